@@ -1,0 +1,64 @@
+//! What a caller hands to the emulator.
+
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+    /// The little-endian bytes of each kernel parameter.
+    pub args: Vec<Vec<u8>>,
+}
+
+/// One allocation of device memory. Regions do not overlap and lie below 2^47.
+#[derive(Debug)]
+pub struct Region<'a> {
+    /// The address at which device code sees `bytes`.
+    pub address: u64,
+    pub bytes: &'a mut [u8],
+    /// What fault messages call it.
+    pub name: String,
+    /// The module variable that lives here. A variable with no region gets private storage, filled
+    /// from its initializer, for the length of one launch.
+    pub symbol: Option<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// Run only these blocks, by index in the grid.
+    pub blocks: Option<Vec<[u32; 3]>>,
+    /// Look for races and uninitialized reads. Bounds, alignment and barriers are always checked.
+    pub check: bool,
+    /// Fill in [`Outcome::counters`](crate::Outcome) and `lines`.
+    pub count: bool,
+    pub schedule: Schedule,
+    pub rounding: Rounding,
+    /// Past this many warp instructions the launch ends with a `Timeout` fault.
+    pub instruction_limit: Option<u64>,
+    /// At this time the launch ends as `OutOfTime`, which blames nobody.
+    pub deadline: Option<Instant>,
+}
+
+/// The order in which warps run. A kernel with a defined result gives it under both.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Schedule {
+    /// Blocks ascend, and each warp in turn runs to its next barrier.
+    #[default]
+    Forward,
+    /// Blocks and warps descend, and the highest lane loses a same-address store.
+    Backward,
+}
+
+/// Disturbed rounding shows how much of a result is rounding error.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Rounding {
+    #[default]
+    Exact,
+    /// Each finite, non-zero result of float arithmetic moves one ulp up or down, pseudo-randomly.
+    Jittered,
+    /// Each finite, non-zero result of float arithmetic moves one ulp away from zero.
+    Inflated,
+}

@@ -1,0 +1,123 @@
+//! What the emulator reports of a launch.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone)]
+pub struct Outcome {
+    pub end: End,
+    /// At most one for each kind and source line, the same ones on every run.
+    pub faults: Vec<Fault>,
+    /// Always counted.
+    pub warp_instructions: u64,
+    pub counters: Counters,
+    /// The counters of each source line, in order.
+    pub lines: Vec<(Location, Counters)>,
+    /// How each region was used, in the caller's order. Always filled in.
+    pub regions: Vec<RegionUse>,
+    /// What device `printf` wrote.
+    pub printed: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum End {
+    /// Every thread finished. There may still be faults that stop nothing, such as races.
+    Completed,
+    /// The last of `faults` stopped the launch.
+    Faulted,
+    /// The launch reached something that the emulator does not implement.
+    Unsupported {
+        what: String,
+        location: Option<Location>,
+    },
+    OutOfTime,
+}
+
+/// A source line. Code inlined from the toolkit's headers counts at the user's line that calls it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub location: Option<Location>,
+    /// One sentence that names the thread, the array and the offset, and a race's other line.
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FaultKind {
+    OutOfBounds,
+    Misaligned,
+    Race,
+    Barrier,
+    Uninitialized,
+    Timeout,
+    /// An illegal geometry, wrong arguments, `trap` or a failed `assert`.
+    Launch,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct RegionUse {
+    pub loaded: ValueKinds,
+    pub stored: ValueKinds,
+    /// Atomics also count as loads and stores.
+    pub atomic: bool,
+}
+
+/// The types that instructions gave to the values of a region.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ValueKinds {
+    pub f32: bool,
+    pub f64: bool,
+    /// Integers and untyped bits, halves included.
+    pub bits: bool,
+}
+
+impl ValueKinds {
+    pub fn any(self) -> bool {
+        self.f32 || self.f64 || self.bits
+    }
+}
+
+/// Totals over the blocks that ran. A request is one instruction of one warp; a sector is an aligned
+/// 32 bytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counters {
+    pub warp_instructions: u64,
+    /// Warp instructions without those that ptxas folds away: `mov`, `cvta`, `ld.param`, and shared
+    /// loads that merge into a wider one.
+    pub issued_instructions: u64,
+    pub fp32_instructions: u64,
+    pub fp64_instructions: u64,
+    /// Division, roots, transcendentals and conversions.
+    pub special_instructions: u64,
+    /// Over active lanes; a multiply-add is two.
+    pub flops: u64,
+    pub barriers: u64,
+    pub shuffles: u64,
+    pub global_load_requests: u64,
+    pub global_load_sectors: u64,
+    pub global_store_requests: u64,
+    pub global_store_sectors: u64,
+    /// The fewest sectors that could hold the distinct bytes of each load and store.
+    pub global_sectors_ideal: u64,
+    /// Distinct 128-byte lines of each load and store: what L1 looks up.
+    pub global_lines: u64,
+    /// Sectors loaded, each counted once for a block: what reaches L2 if L1 keeps everything.
+    pub block_load_sectors: u64,
+    /// Round trips to global memory that a warp waits for in turn. The independent loads of a basic
+    /// block share one, unless a global store stands between them and they are not `.nc`.
+    pub global_load_waits: u64,
+    pub global_atomic_requests: u64,
+    pub global_atomic_lanes: u64,
+    pub local_requests: u64,
+    pub shared_requests: u64,
+    pub shared_wavefronts: u64,
+    pub shared_wavefronts_ideal: u64,
+    /// Wavefronts once neighbouring loads from one base merge into 64 or 128 bits, as ptxas does.
+    pub shared_wavefronts_merged: u64,
+}

@@ -1,0 +1,37 @@
+//! What a caller hands to the extractor.
+
+use std::path::PathBuf;
+
+/// A file, and how its author compiles it.
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    pub file: PathBuf,
+    /// The toolkit folder that holds `bin`, `include` and `nvvm`.
+    pub cuda_root: PathBuf,
+    /// The compute capability, such as 90.
+    pub arch: u32,
+    pub include_dirs: Vec<PathBuf>,
+    /// `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
+    /// Headers read before the file.
+    pub forced_includes: Vec<PathBuf>,
+    /// Where precompiled headers may be kept. Several processes can share it.
+    pub cache_dir: PathBuf,
+}
+
+/// One recorded launch, which turns symbolic facts into numbers.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LaunchValues {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// One for each kernel parameter.
+    pub args: Vec<ArgValue>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum ArgValue {
+    /// The little-endian bytes of a scalar, or of a struct passed by value.
+    Bytes(Vec<u8>),
+    /// Pointers with the same `buffer` point into one allocation, whose start is 256-byte aligned.
+    Pointer { buffer: usize, offset_bytes: u64, buffer_bytes: u64 },
+}

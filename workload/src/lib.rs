@@ -1,0 +1,5 @@
+//! What a CUDA file really runs: its launches, with their geometry, arguments and buffers.
+
+mod toolchain;
+
+pub use toolchain::{NoToolchain, Toolchain};

@@ -1,0 +1,58 @@
+//! Finds NVIDIA's compiler.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+/// A CUDA toolkit: the system's own, or the one that `scripts/setup` unpacks from NVIDIA's wheels.
+#[derive(Debug, Clone)]
+pub struct Toolchain {
+    root: PathBuf,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoToolchain {
+    #[error("no CUDA compiler (nvcc) was found; `warpsmith doctor` shows how to install one")]
+    NotFound,
+    #[error("WARPSMITH_CUDA is {0}, which holds no bin/nvcc")]
+    BadOverride(PathBuf),
+}
+
+impl Toolchain {
+    /// Looks in `WARPSMITH_CUDA`, `CUDA_HOME`, `CUDA_PATH`, `PATH`, `/usr/local/cuda` and
+    /// [`Toolchain::wheel_dir`], in that order.
+    pub fn find() -> Result<Self, NoToolchain> {
+        let at = |root: PathBuf| root.join("bin/nvcc").is_file().then_some(Self { root });
+        if let Some(root) = env::var_os("WARPSMITH_CUDA").map(PathBuf::from) {
+            return at(root.clone()).ok_or(NoToolchain::BadOverride(root));
+        }
+        let on_path = which::which("nvcc")
+            .ok()
+            .and_then(|nvcc| Some(nvcc.canonicalize().ok()?.parent()?.parent()?.to_owned()));
+        [
+            env::var_os("CUDA_HOME").map(PathBuf::from),
+            env::var_os("CUDA_PATH").map(PathBuf::from),
+            on_path,
+            Some("/usr/local/cuda".into()),
+            Self::wheel_dir().map(|dir| dir.join("nvidia/cu13")),
+        ]
+        .into_iter()
+        .flatten()
+        .find_map(at)
+        .ok_or(NoToolchain::NotFound)
+    }
+
+    /// Where NVIDIA's wheels are unpacked when the system has no toolkit.
+    pub fn wheel_dir() -> Option<PathBuf> {
+        Some(dirs::data_dir()?.join("warpsmith/cuda"))
+    }
+
+    /// The folder that holds `bin`, `include` and `nvvm`.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The path of one of the toolkit's programs, such as `nvcc` or `ptxas`.
+    pub fn tool(&self, name: &str) -> PathBuf {
+        self.root.join("bin").join(name)
+    }
+}
