@@ -1,0 +1,133 @@
+//! Runs clang on the device side of a CUDA file.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use crate::{Error, Request};
+
+const DIAGNOSTIC_LINES: usize = 12;
+
+/// Looks at `WARPSMITH_CLANG`, then for `clang++-22` on `PATH`, then in Debian's LLVM folder.
+pub fn find_clang() -> Option<PathBuf> {
+    if let Some(chosen) = env::var_os("WARPSMITH_CLANG") {
+        return which::which(chosen).ok();
+    }
+    which::which("clang++-22").or_else(|_| which::which("/usr/lib/llvm-22/bin/clang++")).ok()
+}
+
+/// A clang command that lacks only the action flags and the file.
+pub(crate) fn device_command(request: &Request) -> Result<Command, Error> {
+    let mut command = toolkit_command(request)?;
+    if let Some(header) = precompiled_header(request)? {
+        // The precompiled header stands in for the wrapper that `-nocudainc` leaves out.
+        command.arg("-nocudainc").arg("-include-pch").arg(header);
+    }
+    for dir in &request.include_dirs {
+        command.arg("-I").arg(dir);
+    }
+    command.args(request.defines.iter().map(|define| format!("-D{define}")));
+    for header in &request.forced_includes {
+        command.arg("-include").arg(header);
+    }
+    Ok(command)
+}
+
+/// Runs [`device_command`] with `action` on the request's file, and returns its standard output.
+pub(crate) fn run(request: &Request, action: &[&str]) -> Result<Vec<u8>, Error> {
+    fs::metadata(&request.file).map_err(Error::io(&request.file))?;
+    let attempt = || output_of(device_command(request)?.args(action).arg("--").arg(&request.file));
+    match attempt() {
+        // A system header changed after the precompiled header was built.
+        Err(Error::Refused(why)) if why.contains(".pch") => {
+            let stale = precompiled_header_path(request)?;
+            fs::remove_file(&stale).map_err(Error::io(&stale))?;
+            attempt()
+        }
+        result => result,
+    }
+}
+
+fn output_of(command: &mut Command) -> Result<Vec<u8>, Error> {
+    tracing::debug!(?command, "running clang");
+    let program = PathBuf::from(command.get_program());
+    let output = command.stdin(Stdio::null()).output().map_err(Error::io(&program))?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let diagnostics = String::from_utf8_lossy(&output.stderr);
+    let first: Vec<&str> = diagnostics.lines().take(DIAGNOSTIC_LINES).collect();
+    Err(Error::Refused(if first.is_empty() { output.status.to_string() } else { first.join("\n") }))
+}
+
+/// The flags that the precompiled header and its users must share.
+fn toolkit_command(request: &Request) -> Result<Command, Error> {
+    let mut command = Command::new(find_clang().ok_or(Error::ClangMissing)?);
+    command.args(["-x", "cuda", "--cuda-device-only", "-std=gnu++17", "-w"]);
+    command.args(["-fno-color-diagnostics", "-Wno-c++11-narrowing", "-Wno-register"]);
+    command.arg(format!("--cuda-gpu-arch=sm_{}", request.arch));
+    command.arg(format!("--cuda-path={}", request.cuda_root.display()));
+    // Math functions stay calls, so that their insides are not taken for the user's loops.
+    // Without the library, clang has to be told the toolkit's generation.
+    command.args(["-nocudalib", "-Xclang", "-target-sdk-version=12.9"]);
+    command.args(["-Xclang", "-target-feature", "-Xclang", "+ptx88"]);
+    // IR that may be optimized, but has not been.
+    command.args(["-O1", "-Xclang", "-disable-llvm-passes"]);
+    command.arg("-isystem").arg(request.cuda_root.join("include/cccl"));
+    command.arg("-isystem").arg(request.cuda_root.join("include"));
+    command.arg("-idirafter").arg(stand_in_headers(&request.cache_dir)?);
+    Ok(command)
+}
+
+/// clang's CUDA wrapper includes a cuRAND header that a minimal toolkit lacks.
+fn stand_in_headers(cache_dir: &Path) -> Result<PathBuf, Error> {
+    let dir = cache_dir.join("clang-include");
+    let dir = std::path::absolute(&dir).map_err(Error::io(&dir))?;
+    fs::create_dir_all(&dir).map_err(Error::io(&dir))?;
+    for name in ["curand_mtgp32_kernel.h", "empty.cu"] {
+        let path = dir.join(name);
+        // Appending leaves the time stamp alone, which precompiled headers check.
+        fs::File::options().create(true).append(true).open(&path).map_err(Error::io(&path))?;
+    }
+    Ok(dir)
+}
+
+/// The CUDA wrapper headers take three quarters of a small file's compile time.
+fn precompiled_header(request: &Request) -> Result<Option<PathBuf>, Error> {
+    let path = precompiled_header_path(request)?;
+    if path.is_file() {
+        return Ok(Some(path));
+    }
+    let mut command = toolkit_command(request)?;
+    let draft = tempfile::NamedTempFile::new_in(&request.cache_dir)
+        .map_err(Error::io(&request.cache_dir))?
+        .into_temp_path();
+    command.args(defines_read_by_headers(request).map(|define| format!("-D{define}")));
+    command.args(["-S", "-Xclang", "-emit-pch", "-o"]).arg(&draft);
+    command.arg(stand_in_headers(&request.cache_dir)?.join("empty.cu"));
+    if let Err(error) = output_of(&mut command) {
+        tracing::debug!(%error, "going on without a precompiled header");
+        return Ok(None);
+    }
+    draft.persist(&path).map_err(|failure| Error::io(&path)(failure.error))?;
+    Ok(Some(path))
+}
+
+fn precompiled_header_path(request: &Request) -> Result<PathBuf, Error> {
+    let command = toolkit_command(request)?;
+    let mut hasher = DefaultHasher::new();
+    command.get_args().for_each(|arg| arg.hash(&mut hasher));
+    defines_read_by_headers(request).for_each(|define| define.hash(&mut hasher));
+    let toolkit_header = request.cuda_root.join("include/cuda.h");
+    for file in [command.get_program().as_ref(), toolkit_header.as_path()] {
+        fs::metadata(file).and_then(|metadata| metadata.modified()).ok().hash(&mut hasher);
+    }
+    Ok(request.cache_dir.join(format!("cuda-{:016x}.pch", hasher.finish())))
+}
+
+/// A user's own `-DTILE=16` must not cost a new precompiled header.
+fn defines_read_by_headers(request: &Request) -> impl Iterator<Item = &String> {
+    let prefixes = ["_", "CUDA", "NDEBUG"];
+    request.defines.iter().filter(move |define| prefixes.iter().any(|p| define.starts_with(p)))
+}
