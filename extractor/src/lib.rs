@@ -6,6 +6,8 @@ mod clang;
 mod error;
 pub mod facts;
 mod request;
+#[cfg(feature = "llvm")]
+pub mod syntax;
 
 #[cfg(feature = "llvm")]
 pub use clang::find_clang;
