@@ -1,7 +1,51 @@
 //! Source transformations driven by the extractor's facts.
+//!
+//! `analysis` answers questions about the kernel, and `emit` prints code in its author's style. Each
+//! transformation has a `legality` test, which yields a plan or a reason, and code that prints the plan.
+
+/// Ends an [`Attempt`] with a reason.
+macro_rules! decline {
+    ($($why:tt)+) => { return Err(format!($($why)+)) };
+}
+
+macro_rules! require {
+    ($condition:expr, $($why:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            decline!($($why)+);
+        }
+    };
+}
+
+mod accumulate;
+mod analysis;
+mod emit;
+mod swap;
+mod tile;
+mod transpose;
+mod warp;
 
 use warpsmith_extractor::facts::KernelFacts;
+use warpsmith_extractor::syntax::{Kernel, TakenNames};
 use warpsmith_extractor::{LaunchValues, Request};
+
+use analysis::Analysis;
+use emit::Draft;
+
+/// A result, or why a transformation does not apply, as the end of a sentence.
+type Attempt<T> = Result<T, String>;
+
+type Transformation = for<'a> fn(Draft<'a>) -> Attempt<Proposal>;
+
+/// Simplest first, each with what it would do.
+const TRANSFORMATIONS: [(&str, Transformation); 6] = [
+    ("swap thread axes", swap::propose),
+    ("keep an accumulator in a register", accumulate::propose),
+    ("transpose through shared memory", transpose::propose),
+    ("spread a reduction over a warp", warp::propose),
+    ("tile through shared memory", tile::propose_shared),
+    ("tile in registers", tile::propose_registers),
+];
 
 /// The kernel to transform.
 pub struct Subject<'a> {
@@ -30,6 +74,24 @@ pub struct Proposals {
     pub declined: Vec<String>,
 }
 
-pub fn propose(_subject: &Subject<'_>) -> Proposals {
-    unimplemented!()
+pub fn propose(subject: &Subject<'_>) -> Proposals {
+    try_all(subject).unwrap_or_else(|why| Proposals {
+        proposals: Vec::new(),
+        declined: vec![format!("Cannot rewrite {}: {why}.", subject.facts.name)],
+    })
+}
+
+fn try_all(subject: &Subject<'_>) -> Attempt<Proposals> {
+    let Subject { request, facts, launch } = *subject;
+    let kernel = Kernel::parse(request, &facts.name, &facts.symbol).map_err(|it| it.to_string())?;
+    let analysis = Analysis::new(&kernel, facts, launch)?;
+    let taken = TakenNames::collect(request).map_err(|error| error.to_string())?;
+    let mut outcome = Proposals::default();
+    for (action, transformation) in TRANSFORMATIONS {
+        match transformation(Draft::new(&analysis, &taken)) {
+            Ok(proposal) => outcome.proposals.push(proposal),
+            Err(why) => outcome.declined.push(format!("Cannot {action}: {why}.")),
+        }
+    }
+    Ok(outcome)
 }

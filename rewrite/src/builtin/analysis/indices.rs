@@ -1,0 +1,136 @@
+//! The variables that say which piece of the work a thread does.
+
+use std::collections::BTreeSet;
+
+use warpsmith_extractor::syntax::{Builtin, Expression, ExpressionKind as Kind, VariableId};
+
+use super::Analysis;
+use super::loops::Limit;
+use crate::builtin::Attempt;
+
+#[derive(Clone, Copy)]
+pub(in crate::builtin) struct Index<'a> {
+    pub variable: VariableId,
+    /// 0 for `x`.
+    pub axis: usize,
+    pub form: Form<'a>,
+    /// What the kernel's guard holds it below.
+    pub limit: Option<Limit<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::builtin) enum Form<'a> {
+    /// `blockIdx.x * blockDim.x + threadIdx.x`, perhaps with a constant in place of `blockDim.x`.
+    Global { width: Option<&'a Expression> },
+    /// `threadIdx.x`
+    Thread,
+    /// `blockIdx.x`
+    Block,
+    /// The quotient or remainder of a global index.
+    Part,
+}
+
+impl Index<'_> {
+    pub(in crate::builtin) fn uses(&self, builtin: Builtin) -> bool {
+        !matches!(
+            (self.form, builtin),
+            (Form::Thread, Builtin::BlockIdx) | (Form::Block, Builtin::ThreadIdx)
+        )
+    }
+}
+
+impl<'a> Analysis<'a> {
+    /// The indices behind `uses`, and whether those also read `blockIdx.z` directly.
+    pub(super) fn indices(&self, mut uses: Vec<&'a Expression>) -> Attempt<(Vec<Index<'a>>, bool)> {
+        let mut indices: Vec<Index<'a>> = Vec::new();
+        let mut reads_block_z = false;
+        let mut seen = BTreeSet::new();
+        while let Some(node) = uses.pop() {
+            match node.kind {
+                Kind::Builtin(Builtin::BlockIdx, 2) => reads_block_z = true,
+                Kind::Builtin(builtin, axis) => decline!(
+                    "line {} uses {}.{} other than to find the thread's element",
+                    self.kernel.line_of(node.span.start),
+                    builtin.name(),
+                    ["x", "y", "z"][axis]
+                ),
+                Kind::Variable(id) if seen.insert(id) => match self.as_index(id) {
+                    Some(index) => indices.push(index),
+                    None => uses.extend(self.meaning(id).into_iter().flat_map(Expression::nodes)),
+                },
+                _ => {}
+            }
+        }
+        indices.sort_by_key(|index| index.variable);
+        for builtin in [Builtin::ThreadIdx, Builtin::BlockIdx] {
+            for axis in 0..3 {
+                let users =
+                    indices.iter().filter(|index| index.axis == axis && index.uses(builtin));
+                let is_direct = reads_block_z && (builtin, axis) == (Builtin::BlockIdx, 2);
+                require!(
+                    users.count() + usize::from(is_direct) <= 1,
+                    "the kernel uses {} in more than one way",
+                    builtin.name()
+                );
+            }
+        }
+        Ok((indices, reads_block_z))
+    }
+
+    fn as_index(&self, variable: VariableId) -> Option<Index<'a>> {
+        let value = self.meaning(variable).filter(|value| value.as_variable().is_none())?;
+        let (form, axis) = match self.chain(value, "+")[..] {
+            [only] => match only.kind {
+                Kind::Builtin(Builtin::ThreadIdx, axis) => (Form::Thread, axis),
+                Kind::Builtin(Builtin::BlockIdx, axis) => (Form::Block, axis),
+                _ => return None,
+            },
+            [a, b] => self.as_global(a, b).or_else(|| self.as_global(b, a))?,
+            _ => return None,
+        };
+        self.kernel[variable].ty.is_index().then_some(Index { variable, axis, form, limit: None })
+    }
+
+    fn as_global(&self, start: &'a Expression, thread: &Expression) -> Option<(Form<'a>, usize)> {
+        let Kind::Builtin(Builtin::ThreadIdx, axis) = thread.kind else { return None };
+        let is_block = |node: &Expression| node.kind == Kind::Builtin(Builtin::BlockIdx, axis);
+        let width = match self.chain(start, "*")[..] {
+            [block, width] | [width, block] if is_block(block) => width,
+            _ => return None,
+        };
+        if width.kind == Kind::Builtin(Builtin::BlockDim, axis) {
+            return Some((Form::Global { width: None }, axis));
+        }
+        let is_block_width = self.recorded_value(width) == Some(self.launch.block[axis].into());
+        is_block_width.then_some((Form::Global { width: Some(width) }, axis))
+    }
+
+    /// Whether `expression` is `variable`, perhaps under another name or type.
+    pub(super) fn is_alias(&self, expression: &'a Expression, variable: VariableId) -> bool {
+        expression.as_variable() == Some(variable)
+            || self.unwrap_once(expression).is_some_and(|inner| self.is_alias(inner, variable))
+    }
+
+    /// How many values of the index the recorded launch has threads for.
+    pub(in crate::builtin) fn launched_count(&self, index: &Index<'a>) -> i64 {
+        let blocks = i64::from(self.launch.grid[index.axis]);
+        let threads = i64::from(self.launch.block[index.axis]);
+        match index.form {
+            Form::Global { .. } | Form::Part => blocks.saturating_mul(threads),
+            Form::Thread => threads,
+            Form::Block => blocks,
+        }
+    }
+
+    /// How many values of the index do work in the recorded launch.
+    pub(in crate::builtin) fn active_count(&self, index: &Index<'a>) -> i64 {
+        let guarded = index.limit.and_then(|limit| self.recorded_count(limit));
+        guarded.unwrap_or(i64::MAX).min(self.launched_count(index)).max(0)
+    }
+
+    /// Whether the guard, and not the grid, is what ends the index in the recorded launch.
+    pub(in crate::builtin) fn is_covered(&self, index: &Index<'a>) -> bool {
+        let count = |limit| self.recorded_count(limit).unwrap_or(0);
+        index.limit.is_some_and(|limit| count(limit) <= self.launched_count(index))
+    }
+}

@@ -1,0 +1,171 @@
+//! Compares expressions by meaning, and evaluates them at the recorded launch.
+
+use warpsmith_extractor::ArgValue;
+use warpsmith_extractor::syntax::{
+    Builtin, Expression, ExpressionKind as Kind, Storage, TypeKind, VariableId,
+};
+
+use super::Analysis;
+
+/// Stands in for an unknown size when only the shape of an index matters.
+const TYPICAL_SIZE: i64 = 1009;
+
+/// Values for some variables.
+pub(super) type Point = [(VariableId, i64)];
+
+impl<'a> Analysis<'a> {
+    /// One step towards what `expression` means: through a name, or a cast between index types.
+    pub(super) fn unwrap_once(&self, expression: &'a Expression) -> Option<&'a Expression> {
+        let (inner, keeps_pointers) = match expression.parts() {
+            (Kind::Variable(id), _) => (self.meaning(*id)?, true),
+            (Kind::Cast, [inner]) => (inner, false),
+            _ => return None,
+        };
+        let (outer, from) = (&expression.ty, &inner.ty);
+        let keeps_value = outer.name == from.name
+            || (outer.is_index() && from.is_index())
+            || (keeps_pointers && outer.kind == TypeKind::Pointer);
+        keeps_value.then_some(inner)
+    }
+
+    pub(in crate::builtin) fn unwrap(&self, expression: &'a Expression) -> &'a Expression {
+        self.unwrap_once(expression).map_or(expression, |inner| self.unwrap(inner))
+    }
+
+    /// The operands of a chain of integer `+` or `*`. Pointer arithmetic counts as a sum.
+    pub(super) fn chain(&self, expression: &'a Expression, operator: &str) -> Vec<&'a Expression> {
+        let expression = self.unwrap(expression);
+        let is_associative = expression.ty.is_index() || expression.ty.kind == TypeKind::Pointer;
+        let operands = match expression.parts() {
+            (Kind::Binary(found), operands) if *found == operator && is_associative => operands,
+            (Kind::AddressOf, [element]) if element.kind == Kind::Index && operator == "+" => {
+                &element.operands
+            }
+            _ => return vec![expression],
+        };
+        operands.iter().flat_map(|operand| self.chain(operand, operator)).collect()
+    }
+
+    /// Expressions with the same key are equal in every build, given equal variables and memory.
+    pub(in crate::builtin) fn key(&self, expression: &'a Expression) -> String {
+        let expression = self.unwrap(expression);
+        let sorted = |terms: Vec<&'a Expression>| {
+            let mut keys: Vec<String> = terms.into_iter().map(|term| self.key(term)).collect();
+            keys.sort();
+            keys.join(",")
+        };
+        for operator in ["+", "*"] {
+            let terms = self.chain(expression, operator);
+            if terms.len() > 1 {
+                return format!("{operator}({})", sorted(terms));
+            }
+        }
+        match expression.parts() {
+            (Kind::Index | Kind::Dereference, operands) => {
+                format!(
+                    "[{}]",
+                    sorted(operands.iter().flat_map(|it| self.chain(it, "+")).collect())
+                )
+            }
+            (Kind::Literal { .. }, _) if expression.is_exact => {
+                format!("'{}'", self.kernel.text(expression.span))
+            }
+            (Kind::Literal { .. }, _) => format!("{expression:p}"),
+            (kind, operands) => {
+                let keys: Vec<String> = operands.iter().map(|operand| self.key(operand)).collect();
+                format!("{kind:?}{}({})", expression.ty.name, keys.join(","))
+            }
+        }
+    }
+
+    /// The value at the recorded launch of an integer that all threads share.
+    pub(in crate::builtin) fn recorded_value(&self, expression: &'a Expression) -> Option<i64> {
+        self.is_uniform(expression).then(|| self.evaluate(expression, &[], None)).flatten()
+    }
+
+    /// Roughly which element `place` is, counting from its array's start.
+    pub(super) fn element(&self, place: &'a Expression, at: &Point) -> Option<i64> {
+        let value = |expression| self.evaluate(expression, at, Some(TYPICAL_SIZE));
+        match place.parts() {
+            (Kind::Index, [base, subscript]) => {
+                let row = match place.ty.kind {
+                    TypeKind::Array { length } => length?,
+                    _ => 1,
+                };
+                let start = match base.kind {
+                    // A table of row pointers.
+                    Kind::Index if !base.ty.is_array() => {
+                        self.element(base, at)?.checked_mul(TYPICAL_SIZE)?
+                    }
+                    Kind::Index => self.element(base, at)?,
+                    _ => value(base)?,
+                };
+                start.checked_add(value(subscript)?.checked_mul(row)?)
+            }
+            (Kind::Dereference, [pointer]) => value(pointer),
+            (Kind::Member(_), [base]) => self.element(base, at),
+            _ => None,
+        }
+    }
+
+    fn evaluate(
+        &self,
+        expression: &'a Expression,
+        at: &Point,
+        unknown: Option<i64>,
+    ) -> Option<i64> {
+        let value = |operand| self.evaluate(operand, at, unknown);
+        match expression.parts() {
+            (Kind::Integer { value, .. }, _) => Some(*value),
+            (Kind::Variable(id), _) => match at.iter().find(|(given, _)| given == id) {
+                Some((_, given)) => Some(*given),
+                None => self.meaning(*id).map_or_else(|| self.argument(*id).or(unknown), value),
+            },
+            (Kind::Builtin(Builtin::BlockDim, axis), _) => Some(self.launch.block[*axis].into()),
+            (Kind::Cast | Kind::Unary("+"), [inner]) => value(inner),
+            (Kind::Unary("-"), [inner]) => value(inner)?.checked_neg(),
+            (Kind::AddressOf, [place]) => self.element(place, at),
+            (Kind::Binary(operator), [left, right]) => {
+                let (left, right) = (value(left)?, value(right)?);
+                match *operator {
+                    "+" => left.checked_add(right),
+                    "-" => left.checked_sub(right),
+                    "*" => left.checked_mul(right),
+                    "/" => left.checked_div(right),
+                    "%" => left.checked_rem(right),
+                    "<<" => left.checked_shl(right.try_into().ok()?),
+                    ">>" => left.checked_shr(right.try_into().ok()?),
+                    _ => None,
+                }
+            }
+            _ => unknown,
+        }
+    }
+
+    fn argument(&self, id: VariableId) -> Option<i64> {
+        let variable = &self.kernel[id];
+        match (variable.storage, variable.ty.kind, self.launch.args.get(id.0)) {
+            (Storage::Constant(value), ..) => value,
+            (
+                Storage::Parameter,
+                TypeKind::Integer { is_signed, .. },
+                Some(ArgValue::Bytes(bytes)),
+            ) => {
+                let is_negative = is_signed && *bytes.last()? >= 0x80;
+                let mut wide = [if is_negative { 0xff } else { 0 }; 8];
+                wide.get_mut(..bytes.len())?.copy_from_slice(bytes);
+                Some(i64::from_le_bytes(wide))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A zero that is written out, and so is zero in every build.
+pub(in crate::builtin) fn is_zero(expression: &Expression) -> bool {
+    match expression.parts() {
+        (Kind::Integer { value: 0, macro_site: None } | Kind::Literal { is_zero: true }, _) => true,
+        (Kind::Cast, [inner]) => is_zero(inner),
+        _ => false,
+    }
+}

@@ -1,0 +1,277 @@
+//! The work that the old launch covered, laid over a new grid.
+
+use warpsmith_extractor::syntax::{Expression, ExpressionKind as Kind, Storage, VariableId, text};
+
+use super::{AXES, Code, Draft, MAX_GRID_YZ, Scope, index_type};
+use crate::builtin::Attempt;
+use crate::builtin::analysis::{Analysis, Condition, Form, Frame, Index, list};
+
+/// A transformation spreads some indices over the threads of a block. Each of the others gets an
+/// axis of the grid to itself, and so is the same throughout a block.
+pub(in crate::builtin) struct Domain<'a> {
+    draft: &'a Draft<'a>,
+    frame: &'a Frame<'a>,
+    ranges: Vec<Range<'a>>,
+    spread: usize,
+}
+
+struct Range<'a> {
+    index: Index<'a>,
+    /// How many values the index takes, as the host can work it out.
+    extent: String,
+    /// Whether the grid alone keeps the index within its limit, if it has an axis to itself.
+    is_extent_the_limit: bool,
+    /// A new parameter that holds the extent, where no guard does.
+    parameter: Option<String>,
+}
+
+impl<'a> Domain<'a> {
+    /// `spread` holds the indices for the grid's first axes, in order.
+    pub(in crate::builtin) fn new(
+        draft: &'a Draft<'a>,
+        frame: &'a Frame<'a>,
+        spread: &[Index<'a>],
+    ) -> Attempt<Self> {
+        let analysis = draft.analysis;
+        let kernel = analysis.kernel;
+        require!(
+            frame.indices.len() + usize::from(frame.reads_block_z) <= 3,
+            "the kernel has more than three indices"
+        );
+        let is_spread = |index: &Index| spread.iter().any(|it| it.variable == index.variable);
+        let mut ranges = Vec::new();
+        let mut guarded = Vec::new();
+        for &index in spread.iter().chain(frame.indices.iter().filter(|index| !is_spread(index))) {
+            let name = &kernel[index.variable].name;
+            let by_guard = extent_by_guard(analysis, &index);
+            let Some(extent) = by_guard.clone().or_else(|| extent_by_launch(&index)) else {
+                decline!("the range of {name} cannot be worked out where the kernel is launched");
+            };
+            let parameter = (is_spread(&index) && !analysis.is_covered(&index)).then(|| {
+                let parameter = draft.names.local(&[&format!("{name}_count")]);
+                draft.argument(
+                    format!("{} {parameter}", index_type(kernel, index.variable)),
+                    extent.clone(),
+                );
+                parameter
+            });
+            if parameter.is_none() && (by_guard.is_some() || is_spread(&index)) {
+                guarded.push(name.clone());
+            }
+            if let Form::Global { width: Some(width) } = index.form {
+                let (axis, width) = (AXES[index.axis], kernel.text(width.span));
+                draft.assume([format!("every launch has blockDim.{axis} equal to {width}")]);
+            }
+            ranges.push(Range {
+                index,
+                extent,
+                is_extent_the_limit: by_guard.is_some(),
+                parameter,
+            });
+        }
+        if !guarded.is_empty() {
+            draft.assume([format!(
+                "every launch has threads for all {} that the guard allows",
+                list(&guarded)
+            )]);
+        }
+        let ignored = frame.ignored_axes(analysis);
+        if !ignored.is_empty() {
+            draft.assume([format!(
+                "the kernel ignores {}, so several threads race to do the same work; it is meant to be done once",
+                list(&ignored)
+            )]);
+        }
+        Ok(Self { draft, frame, ranges, spread: spread.len() })
+    }
+
+    /// Declares the launch. A block takes `per_block` of each spread index: a constant, and its value.
+    pub(in crate::builtin) fn launch(
+        &self,
+        per_block: &[(&str, i64)],
+        block: &[&str],
+    ) -> Attempt<()> {
+        let analysis = self.draft.analysis;
+        let mut grid = Vec::new();
+        for (axis, range) in self.ranges.iter().enumerate() {
+            let share = per_block.get(axis);
+            grid.push(share.map_or(range.extent.clone(), |(size, _)| blocks(&range.extent, size)));
+            let name = &analysis.kernel[range.index.variable].name;
+            let most = MAX_GRID_YZ * share.map_or(1, |(_, size)| *size);
+            require!(
+                axis == 0 || analysis.active_count(&range.index) <= most,
+                "{name} is too large for the grid"
+            );
+            let was_as_limited = range.index.axis > 0
+                && (matches!(range.index.form, Form::Block)
+                    || i64::from(analysis.launch.block[range.index.axis]) * MAX_GRID_YZ <= most);
+            if axis > 0 && !was_as_limited && !matches!(range.index.form, Form::Thread) {
+                self.draft.assume([format!(
+                    "{name} needs at most {MAX_GRID_YZ} blocks along {}",
+                    AXES[axis]
+                )]);
+            }
+        }
+        if self.frame.reads_block_z {
+            grid.resize(2, "1".to_owned());
+            grid.push("old_grid.z".to_owned());
+        }
+        self.draft.launch(&grid, &block.iter().map(|size| (*size).to_owned()).collect::<Vec<_>>());
+        Ok(())
+    }
+
+    /// The first value of the `axis`th spread index in a block that takes `per_block` of them.
+    pub(in crate::builtin) fn block_start(&self, axis: usize, per_block: &str) -> String {
+        let (kernel, id) = (self.draft.analysis.kernel, self.ranges[axis].index.variable);
+        let is_wide = kernel[id].ty.bytes() == Some(8);
+        let cast = if is_wide { format!("({})", index_type(kernel, id)) } else { String::new() };
+        format!("{cast}blockIdx.{} * {per_block}", AXES[axis])
+    }
+
+    /// The values of the indices that are not spread.
+    pub(in crate::builtin) fn block_indices(&self) -> Vec<(VariableId, String)> {
+        let own = self.ranges.iter().zip(AXES).skip(self.spread);
+        own.map(|(range, axis)| (range.index.variable, format!("blockIdx.{axis}"))).collect()
+    }
+
+    /// Whether a variable can differ between the threads of a block, or is no function of the indices.
+    pub(in crate::builtin) fn is_per_thread(&self, id: VariableId) -> bool {
+        let analysis = self.draft.analysis;
+        let is_spread =
+            |id| self.ranges[..self.spread].iter().any(|range| range.index.variable == id);
+        let usage = analysis.usage(id);
+        let definition = analysis.meaning(id).filter(|_| self.frame.defines(analysis, id));
+        match definition.or(usage.adjustment.map(|it| it.value)) {
+            _ if is_spread(id) || self.frame.flat.is_some_and(|flat| flat.variable == id) => true,
+            _ if self.ranges.iter().any(|range| range.index.variable == id) => false,
+            Some(value) => self.frame.indices_in(analysis, value).into_iter().any(is_spread),
+            None => true,
+        }
+    }
+
+    /// The test that the spread indices on `axes` are within their ranges, in the author's order.
+    pub(in crate::builtin) fn in_range(
+        &self,
+        scope: &mut Scope<'a>,
+        axes: &[usize],
+    ) -> Attempt<String> {
+        let mut ranges: Vec<_> = axes.iter().map(|&axis| &self.ranges[axis]).collect();
+        ranges.sort_by_key(|range| range.index.limit.map(|limit| limit.bound.span));
+        let mut tests = Vec::new();
+        for range in ranges {
+            let name = scope.variable(range.index.variable);
+            tests.extend(range.index.limit.map(|limit| scope.within(&name, limit)).transpose()?);
+            tests.extend(range.parameter.as_ref().map(|parameter| format!("{name} < {parameter}")));
+        }
+        Ok(tests.join(" && "))
+    }
+
+    /// The test that the original would have done this element's work.
+    pub(in crate::builtin) fn guard(&self, scope: &mut Scope<'a>) -> Attempt<String> {
+        let mut tests = vec![self.in_range(scope, &Vec::from_iter(0..self.spread))?];
+        for range in self.unguarded_block_ranges() {
+            let name = scope.variable(range.index.variable);
+            tests.extend(range.index.limit.map(|limit| scope.within(&name, limit)).transpose()?);
+        }
+        for &condition in &self.frame.conditions {
+            tests.push(scope.condition(condition)?);
+        }
+        Ok(tests.join(" && "))
+    }
+
+    /// Ends a block that fails the guard, given that the frame's conditions are the same throughout it.
+    pub(in crate::builtin) fn block_exit(
+        &self,
+        scope: &mut Scope<'a>,
+        mut failures: Vec<String>,
+    ) -> Attempt<Code> {
+        for range in self.unguarded_block_ranges() {
+            if let Some(limit) = range.index.limit {
+                let name = scope.variable(range.index.variable);
+                failures.push(scope.beyond(&name, limit)?);
+            }
+        }
+        for &condition in &self.frame.conditions {
+            failures.push(scope.condition(Condition { holds: !condition.holds, ..condition })?);
+        }
+        let mut code = Code::default();
+        if !failures.is_empty() {
+            code.block(format!("if ({})", failures.join(" || ")), Code::from_iter(["return;"]));
+        }
+        Ok(code)
+    }
+
+    /// The comments on the `if` statements that made up the guard.
+    pub(in crate::builtin) fn guard_comments(&self) -> Code {
+        let mut code = Code::default();
+        for guard in &self.frame.guards {
+            code.append(self.draft.comments.above(guard.span));
+        }
+        code
+    }
+
+    fn unguarded_block_ranges(&self) -> impl Iterator<Item = &Range<'a>> {
+        self.ranges[self.spread..].iter().filter(|range| !range.is_extent_the_limit)
+    }
+}
+
+/// How many blocks of `size` cover `extent`.
+pub(in crate::builtin) fn blocks(extent: &str, size: &str) -> String {
+    format!("({extent} + {size} - 1) / {size}")
+}
+
+/// The extent of an index as its guard gives it, if the host can evaluate that.
+pub(in crate::builtin) fn extent_by_guard<'a>(
+    analysis: &Analysis<'a>,
+    index: &Index<'a>,
+) -> Option<String> {
+    let limit = index.limit.filter(|_| analysis.is_covered(index))?;
+    let bound = on_host(analysis, limit.bound, true)?;
+    Some(if limit.is_inclusive { format!("{bound} + 1") } else { bound })
+}
+
+fn extent_by_launch(index: &Index<'_>) -> Option<String> {
+    let axis = AXES[index.axis];
+    match index.form {
+        Form::Global { .. } => Some(format!("old_grid.{axis} * old_block.{axis}")),
+        Form::Thread => Some(format!("old_block.{axis}")),
+        Form::Block => Some(format!("old_grid.{axis}")),
+        Form::Part => None,
+    }
+}
+
+/// `value` in terms of parameters, macros and template arguments.
+fn on_host<'a>(analysis: &Analysis<'a>, value: &'a Expression, is_term: bool) -> Option<String> {
+    let kernel = analysis.kernel;
+    let value = analysis.unwrap(value);
+    let is_macro_or_number = value.is_exact
+        && !kernel.text(value.span).contains(|c: char| !c.is_alphanumeric() && c != '_')
+        && value.nodes().iter().all(|node| node.as_variable().is_none())
+        && (value.operands.is_empty() || value.parenthesized == Some(value.span));
+    match value.parts() {
+        _ if is_macro_or_number => Some(kernel.text(value.span).to_owned()),
+        (Kind::Integer { value, macro_site: None }, _) => Some(value.to_string()),
+        (Kind::Variable(id), _) => {
+            let variable = &kernel[*id];
+            let header = &kernel.source[kernel.span.start..kernel.parameter_list.start];
+            let is_template_argument =
+                kernel.is_template && text::identifiers(header).any(|word| word == variable.name);
+            (variable.storage == Storage::Parameter || is_template_argument)
+                .then(|| variable.name.clone())
+        }
+        (Kind::Member(field), [base]) => {
+            Some(format!("{}.{field}", on_host(analysis, base, false)?))
+        }
+        (Kind::Binary(operator @ ("+" | "-" | "*" | "/")), [left, right])
+            if value.ty.is_integer() =>
+        {
+            let (left, right) = (on_host(analysis, left, false)?, on_host(analysis, right, false)?);
+            Some(if is_term {
+                format!("{left} {operator} {right}")
+            } else {
+                format!("({left} {operator} {right})")
+            })
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,160 @@
+//! A proposal under construction.
+
+use std::cell::RefCell;
+
+use warpsmith_extractor::syntax::{Span, TakenNames};
+
+use super::code::{Style, indentation, line_up_to};
+use super::comments::Comments;
+use super::names::Names;
+use super::{Code, Edits};
+use crate::builtin::Proposal;
+use crate::builtin::analysis::Analysis;
+
+pub(in crate::builtin) struct Draft<'a> {
+    pub analysis: &'a Analysis<'a>,
+    pub names: Names<'a>,
+    pub comments: Comments<'a>,
+    pub style: Style,
+    notes: RefCell<Notes>,
+}
+
+/// Everything that goes around the kernel.
+#[derive(Default)]
+struct Notes {
+    geometry: Vec<String>,
+    /// The declarations of appended parameters, each with the value passed.
+    arguments: Vec<(String, String)>,
+    tunings: Vec<String>,
+    preamble: Code,
+    assumptions: Vec<String>,
+}
+
+impl<'a> Draft<'a> {
+    pub(in crate::builtin) fn new(analysis: &'a Analysis<'a>, taken: &'a TakenNames) -> Self {
+        let kernel = analysis.kernel;
+        let (names, comments) = (Names::new(kernel, taken), Comments::of(kernel));
+        Self { analysis, names, comments, style: Style::of(kernel), notes: Default::default() }
+    }
+
+    pub(in crate::builtin) fn launch(&self, grid: &[String], block: &[String]) {
+        self.notes.borrow_mut().geometry = vec![
+            format!("// grid: {}", grid.join(", ")),
+            format!("// block: {}", block.join(", ")),
+        ];
+    }
+
+    pub(super) fn argument(&self, declaration: String, value: String) {
+        self.notes.borrow_mut().arguments.push((declaration, value));
+    }
+
+    /// Declares a constant at file scope, and returns its name.
+    pub(in crate::builtin) fn constant(
+        &self,
+        wishes: &[&str],
+        value: impl ToString,
+        meaning: &str,
+    ) -> String {
+        let name = self.names.global(wishes);
+        let line = format!("constexpr int {name} = {};  // {meaning}", value.to_string());
+        self.notes.borrow_mut().preamble.line(line);
+        name
+    }
+
+    pub(in crate::builtin) fn tune(&self, constant: &str, choices: impl IntoIterator<Item = i64>) {
+        let choices: Vec<String> = choices.into_iter().map(|choice| choice.to_string()).collect();
+        if choices.len() > 1 {
+            self.notes
+                .borrow_mut()
+                .tunings
+                .push(format!("// tune: {constant} = {}", choices.join(", ")));
+        }
+    }
+
+    /// Adds code between the constants and the kernel.
+    pub(in crate::builtin) fn helper(&self, code: Code) {
+        self.notes.borrow_mut().preamble.append(code);
+    }
+
+    pub(in crate::builtin) fn assume(&self, assumptions: impl IntoIterator<Item = String>) {
+        self.notes.borrow_mut().assumptions.extend(assumptions);
+    }
+
+    /// The white space that starts the line that holds `offset`.
+    pub(in crate::builtin) fn indentation(&self, offset: usize) -> &'a str {
+        indentation(&self.analysis.kernel.source, offset)
+    }
+
+    /// Ends with a new body, which runs in blocks that `__launch_bounds__(bounds)` describes.
+    pub(in crate::builtin) fn with_body(
+        &self,
+        title: String,
+        bounds: &str,
+        body: &Code,
+    ) -> Proposal {
+        let kernel = self.analysis.kernel;
+        let mut edits = Edits::default();
+        let bounds = format!("__launch_bounds__({bounds})");
+        match kernel.launch_bounds {
+            Some(old) => edits.replace(old, bounds),
+            None => self.add_attribute(&mut edits, &bounds),
+        }
+        let outer = self.indentation(kernel.span.start);
+        let mut text = "{\n".to_owned();
+        body.print(&self.style, &format!("{outer}{}", self.style.unit), &mut text);
+        edits.replace(kernel.body.span, format!("{text}{outer}}}"));
+        self.with_edits(title, edits)
+    }
+
+    /// Ends with the kernel edited in place.
+    pub(in crate::builtin) fn with_edits(&self, title: String, mut edits: Edits) -> Proposal {
+        let kernel = self.analysis.kernel;
+        let notes = self.notes.take();
+        let mut header = notes.geometry;
+        if !notes.arguments.is_empty() {
+            let old = kernel.text(kernel.parameter_list).trim_end();
+            let old = Some(old).filter(|old| !["", "void"].contains(&old.trim_start()));
+            let new = notes.arguments.iter().map(|(declaration, _)| declaration.as_str());
+            edits.replace(
+                kernel.parameter_list,
+                old.into_iter().chain(new).collect::<Vec<_>>().join(", "),
+            );
+        }
+        header.extend(
+            notes.arguments.iter().map(|(name, value)| format!("// arg: {name} = {value}")),
+        );
+        header.extend(notes.tunings);
+
+        let mut code: String = header.iter().map(|line| format!("{line}\n")).collect();
+        if !notes.preamble.is_empty() {
+            notes.preamble.print(&self.style, "", &mut code);
+            code.push('\n');
+        }
+        code += &edits.apply(kernel, kernel.span);
+        code.push('\n');
+        Proposal { title, code, assumptions: notes.assumptions }
+    }
+
+    /// Puts `attribute` before the kernel's name, and the name on a line of its own.
+    fn add_attribute(&self, edits: &mut Edits, attribute: &str) {
+        let kernel = self.analysis.kernel;
+        let head = kernel.text(Span { start: 0, end: kernel.parameter_list.start - 1 }).trim_end();
+        let name =
+            head.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_' || c == ':').len();
+        let gap = Span { start: head[..name].trim_end().len(), end: name };
+        if head[gap.start..gap.end].contains('\n') {
+            edits.insert(gap.start, format!(" {attribute}"));
+        } else if kernel.text(kernel.parameter_list).contains('\n') {
+            // The continuation lines are aligned with the name, which has to stay where it is.
+            let global =
+                head[kernel.span.start..].find("__global__").map(|at| kernel.span.start + at);
+            let indent = self.indentation(name);
+            match global.filter(|&at| line_up_to(&kernel.source, at) == indent) {
+                Some(at) => edits.insert(at, format!("{attribute}\n{indent}")),
+                None => edits.insert(name, format!("{attribute} ")),
+            }
+        } else {
+            edits.replace(gap, format!(" {attribute}\n{}", self.indentation(name)));
+        }
+    }
+}

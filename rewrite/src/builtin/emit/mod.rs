@@ -1,0 +1,25 @@
+//! Prints new code in the words and the style of the kernel's author.
+
+mod code;
+mod comments;
+mod domain;
+mod draft;
+mod edits;
+mod names;
+mod phases;
+mod scope;
+mod types;
+
+pub(super) use code::Code;
+pub(super) use domain::{Domain, blocks, extent_by_guard};
+pub(super) use draft::Draft;
+pub(super) use edits::Edits;
+pub(super) use phases::{Phases, cell_name, cell_value};
+pub(super) use scope::Scope;
+pub(super) use types::{ValueType, index_type};
+
+/// Static shared memory is limited to this on every GPU.
+pub(super) const SHARED_BYTES: i64 = 48 * 1024;
+/// The most blocks that a grid has along `y` or `z`.
+pub(super) const MAX_GRID_YZ: i64 = 65_535;
+pub(super) const AXES: [&str; 3] = ["x", "y", "z"];

@@ -1,0 +1,60 @@
+//! Names for new variables and constants, which hide nothing and which no macro replaces.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use warpsmith_extractor::syntax::{ExpressionKind, Kernel, Span, TakenNames, text};
+
+pub(in crate::builtin) struct Names<'a> {
+    kernel: &'a Kernel,
+    taken: &'a TakenNames,
+    /// Those of the whole file, its inactive branches included.
+    in_file: HashSet<&'a str>,
+    in_kernel: RefCell<HashSet<String>>,
+}
+
+impl<'a> Names<'a> {
+    pub(super) fn new(kernel: &'a Kernel, taken: &'a TakenNames) -> Self {
+        let mut code = kernel.text(kernel.span).to_owned();
+        for comment in text::comments(&code, Span { start: 0, end: code.len() }).into_iter().rev() {
+            code.replace_range(comment.start..comment.end, " ");
+        }
+        let mut in_kernel: HashSet<String> = text::identifiers(&code).map(str::to_owned).collect();
+        // Macros bring in names that the text lacks.
+        in_kernel.extend(kernel.variables.iter().map(|variable| variable.name.clone()));
+        for node in kernel.body.expressions() {
+            if let ExpressionKind::Call { name, .. } = &node.kind {
+                in_kernel.insert(name.clone());
+            }
+        }
+        let in_file = text::identifiers(&kernel.source).collect();
+        Self { kernel, taken, in_file, in_kernel: RefCell::new(in_kernel) }
+    }
+
+    /// The first of `wishes` that is free within the kernel, or the first with a number added.
+    pub(in crate::builtin) fn local(&self, wishes: &[&str]) -> String {
+        self.pick(wishes, |name| self.taken.macros.contains(name))
+    }
+
+    /// The same for a name at file scope.
+    pub(in crate::builtin) fn global(&self, wishes: &[&str]) -> String {
+        self.pick(wishes, |name| {
+            self.taken.identifiers.contains(name) || self.in_file.contains(name)
+        })
+    }
+
+    /// Whether a variable of the kernel hides the function `name`.
+    pub(in crate::builtin) fn is_variable(&self, name: &str) -> bool {
+        self.kernel.variables.iter().any(|variable| variable.name == name)
+    }
+
+    fn pick(&self, wishes: &[&str], is_taken: impl Fn(&str) -> bool) -> String {
+        let mut used = self.in_kernel.borrow_mut();
+        let numbered =
+            (2..).map(|number| format!("{}{number}", wishes.first().unwrap_or(&"value")));
+        let mut names = wishes.iter().map(|wish| (*wish).to_owned()).chain(numbered);
+        let name = names.find(|name| !is_taken(name) && !used.contains(name)).unwrap_or_default();
+        used.insert(name.clone());
+        name
+    }
+}
