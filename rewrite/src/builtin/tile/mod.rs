@@ -5,7 +5,7 @@ mod operands;
 mod registers;
 mod shared;
 
-use warpsmith_extractor::syntax::VariableId;
+use warpsmith_extractor::syntax::{Expression, VariableId};
 
 use super::analysis::{Frame, sequence};
 use super::emit::{Code, Domain, Draft, Scope, index_type};
@@ -94,14 +94,19 @@ impl<'a> Tiler<'a> {
         })
     }
 
-    /// An operand's value, or zero where the original does not read it.
-    fn fetch(&self, scope: &mut Scope<'a>, operand: &Operand<'a>) -> Attempt<String> {
+    /// `value` where the original reads `operand`, and elsewhere zero.
+    fn or_zero(
+        &self,
+        scope: &mut Scope<'a>,
+        operand: &Operand<'a>,
+        value: &'a Expression,
+    ) -> Attempt<String> {
         let in_range = self.domain.in_range(scope, &[operand.axis])?;
         let counter = scope.variable(self.counter());
         let in_loop = scope.within(&counter, self.tiling.nest.counted.limit)?;
         Ok(format!(
             "({in_range} && {in_loop}) ? {} : {}",
-            scope.unreplaced(operand.value)?,
+            scope.unreplaced(value)?,
             operand.ty.zero
         ))
     }

@@ -111,7 +111,8 @@ impl<'a> Search<'_, 'a> {
             |leaf: &&Expression| ValueType::of(analysis.kernel, leaf).is_ok_and(|own| own == ty);
         let is_literal =
             |leaf: &&Expression| matches!(leaf.kind, Kind::Literal { .. } | Kind::Integer { .. });
-        if value.ty.name != load.ty.name
+        if !load.is_exact
+            || value.ty.name != load.ty.name
             || !leaves.iter().all(has_type)
             || leaves.iter().any(is_literal)
         {

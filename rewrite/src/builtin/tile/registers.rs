@@ -254,15 +254,25 @@ impl Layout {
                 (tiler.index(operand.axis), format!("{} + {across}", self.first[operand.axis])),
                 (tiler.counter(), format!("{} + threadIdx.{depth}", tiler.tile_start)),
             ];
-            let mut inner = scope.child();
-            let value = tiler.fetch(&mut inner, operand)?;
-            let mut load = inner.declare(&given, |id| tiler.domain.is_per_thread(id))?;
-            scope.absorb(inner);
-            load.line(format!("{next}[{nth}] = {value};"));
-            loads.unrolled(nth, count, load);
-            let store =
-                format!("{}[threadIdx.{depth}][{across}] = {next}[{nth}];", tiler.tiles[position]);
-            stores.unrolled(nth, count, Code::from_iter([store]));
+            let mut assign = |target: &str, value, loaded: Option<&str>| {
+                let mut inner = scope.child();
+                loaded.into_iter().for_each(|text| inner.replace(&[operand.load], text));
+                let value = tiler.or_zero(&mut inner, operand, value)?;
+                let mut code = inner.declare(&given, |id| tiler.domain.is_per_thread(id))?;
+                code.line(format!("{target} = {value};"));
+                scope.absorb(inner);
+                Attempt::Ok(code)
+            };
+            let held = format!("{next}[{nth}]");
+            loads.unrolled(nth, count, assign(&held, operand.load, None)?);
+            // Arithmetic on a value as it is fetched would wait for it to arrive.
+            let slot = format!("{}[threadIdx.{depth}][{across}]", tiler.tiles[position]);
+            let store = if std::ptr::eq(operand.value, operand.load) {
+                Code::from_iter([format!("{slot} = {held};")])
+            } else {
+                assign(&slot, operand.value, Some(&held))?
+            };
+            stores.unrolled(nth, count, store);
         }
         let ty = index_type(draft.analysis.kernel, tiler.counter());
         declarations.lambda(format!("auto {fetch} = [&]({ty} {})", tiler.tile_start), loads);

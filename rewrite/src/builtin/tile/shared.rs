@@ -142,7 +142,7 @@ fn fill_tile<'a>(
             draft.names.local(&[&format!("{}_{}", tiler.stems[position], tiler.name(id))]),
         );
     }
-    let value = tiler.fetch(&mut inner, operand)?;
+    let value = tiler.or_zero(&mut inner, operand, operand.value)?;
     let mut code = inner.declare(&given, |id| changed.contains(&id))?;
     code.line(format!("{}[threadIdx.y][threadIdx.x] = {value};", tiler.tiles[position]));
     scope.absorb(inner);

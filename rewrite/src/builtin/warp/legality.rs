@@ -87,9 +87,10 @@ fn scattered_index<'a>(
         "the loop on line {} does not walk a row of its thread's own",
         analysis.line(counted.statement)
     );
+    let is_gather = |access: &Access<'a>| analysis.accesses_in(access.place).len() > 1;
     require!(
-        !loads.iter().any(|it| is_coalesced(it) && !is_walked(it)),
-        "the loop on line {} has coalesced loads that would become scattered",
+        loads.iter().all(|it| is_walked(it) || is_gather(it)),
+        "the loop on line {} also strides through memory, which lanes cannot share",
         analysis.line(counted.statement)
     );
     Ok(index)
