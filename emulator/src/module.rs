@@ -1,9 +1,21 @@
 //! A parsed PTX module.
 
-use crate::Location;
+use std::fmt;
+use std::sync::OnceLock;
 
-#[derive(Debug)]
-pub struct Module {}
+use crate::lower::{Reach, lower};
+use crate::program::Program;
+use crate::syntax::{self, Declaration, Unit};
+use crate::types::Space;
+use crate::{Location, address};
+
+pub struct Module {
+    unit: Unit,
+    kernels: Vec<Kernel>,
+    /// For each function of the unit. A kernel is decoded when it is first launched.
+    programs: Vec<OnceLock<Program>>,
+    variables: Vec<Variable>,
+}
 
 #[derive(Debug)]
 pub struct Kernel {
@@ -46,12 +58,29 @@ pub struct ParseError {
 
 impl Module {
     /// An instruction that the emulator lacks is no error here: it ends a launch that reaches it.
-    pub fn parse(_ptx: &str) -> Result<Self, ParseError> {
-        unimplemented!()
+    pub fn parse(ptx: &str) -> Result<Self, ParseError> {
+        let mut unit = syntax::parse(ptx)?;
+        relocate(&mut unit);
+        let kernels = (0..unit.functions.len()).filter(|&index| unit.functions[index].is_kernel);
+        let variables =
+            unit.variables.iter().filter(|declared| is_variable(declared)).map(|declared| {
+                Variable {
+                    symbol: declared.name.clone(),
+                    size: declared.size as usize,
+                    is_constant: declared.space == Space::Const,
+                    initializer: declared.initializer.clone(),
+                }
+            });
+        Ok(Self {
+            kernels: kernels.map(|index| describe(&unit, index)).collect(),
+            programs: unit.functions.iter().map(|_| OnceLock::new()).collect(),
+            variables: variables.collect(),
+            unit,
+        })
     }
 
     pub fn kernels(&self) -> &[Kernel] {
-        unimplemented!()
+        &self.kernels
     }
 
     pub fn kernel(&self, symbol: &str) -> Option<&Kernel> {
@@ -59,6 +88,72 @@ impl Module {
     }
 
     pub fn variables(&self) -> &[Variable] {
-        unimplemented!()
+        &self.variables
+    }
+
+    pub(crate) fn declarations(&self) -> &[Declaration] {
+        &self.unit.variables
+    }
+
+    pub(crate) fn program(&self, kernel: &Kernel) -> Option<&Program> {
+        let functions = &self.unit.functions;
+        let index = functions
+            .iter()
+            .position(|function| function.is_kernel && function.name == kernel.symbol)?;
+        Some(self.programs[index].get_or_init(|| lower(&self.unit, index)))
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Module");
+        fields
+            .field("kernels", &self.kernels)
+            .field("variables", &self.variables)
+            .finish_non_exhaustive()
+    }
+}
+
+fn is_variable(declared: &Declaration) -> bool {
+    declared.space != Space::Shared && !declared.is_extern
+}
+
+fn describe(unit: &Unit, index: usize) -> Kernel {
+    let function = &unit.functions[index];
+    let reach = Reach::of(unit, index);
+    let param = |declared: &Declaration| Param {
+        size: declared.size as usize,
+        is_float: declared.ty.is_float(),
+    };
+    let variables = reach.variables.iter().map(|&index| &unit.variables[index]);
+    Kernel {
+        symbol: function.name.clone(),
+        params: function.params.iter().map(param).collect(),
+        static_shared_bytes: reach.shared_layout(unit).static_bytes,
+        max_threads_per_block: function.max_threads,
+        location: function.frame.and_then(|frame| unit.source_map.locate(frame)),
+        variables: variables
+            .filter(|declared| is_variable(declared))
+            .map(|declared| declared.name.clone())
+            .collect(),
+        fingerprint: reach.fingerprint(unit),
+    }
+}
+
+/// Fills in the addresses that initializers hold. They are the same in every launch.
+fn relocate(unit: &mut Unit) {
+    for index in 0..unit.variables.len() {
+        for relocation in unit.variables[index].relocations.clone() {
+            let variable =
+                unit.variables.iter().position(|variable| variable.name == relocation.symbol);
+            let function =
+                || unit.functions.iter().position(|function| function.name == relocation.symbol);
+            let target =
+                variable.map(address::of_variable).or_else(|| function().map(address::of_function));
+            let value =
+                target.unwrap_or(0).wrapping_add_signed(relocation.addend) >> relocation.shift;
+            unit.variables[index].initializer[relocation.at..][..relocation.bytes]
+                .copy_from_slice(&value.to_le_bytes()[..relocation.bytes]);
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! What the emulator reports of a launch.
 
+use std::ops::AddAssign;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone)]
@@ -120,4 +122,50 @@ pub struct Counters {
     pub shared_wavefronts_ideal: u64,
     /// Wavefronts once neighbouring loads from one base merge into 64 or 128 bits, as ptxas does.
     pub shared_wavefronts_merged: u64,
+}
+
+impl Counters {
+    /// Every counter times `factor`, rounded: a sample of blocks scaled up to its grid.
+    pub fn scaled(mut self, factor: f64) -> Self {
+        for counter in self.all() {
+            *counter = (*counter as f64 * factor).round() as u64;
+        }
+        self
+    }
+
+    fn all(&mut self) -> [&mut u64; size_of::<Self>() / size_of::<u64>()] {
+        [
+            &mut self.warp_instructions,
+            &mut self.issued_instructions,
+            &mut self.fp32_instructions,
+            &mut self.fp64_instructions,
+            &mut self.special_instructions,
+            &mut self.flops,
+            &mut self.barriers,
+            &mut self.shuffles,
+            &mut self.global_load_requests,
+            &mut self.global_load_sectors,
+            &mut self.global_store_requests,
+            &mut self.global_store_sectors,
+            &mut self.global_sectors_ideal,
+            &mut self.global_lines,
+            &mut self.block_load_sectors,
+            &mut self.global_load_waits,
+            &mut self.global_atomic_requests,
+            &mut self.global_atomic_lanes,
+            &mut self.local_requests,
+            &mut self.shared_requests,
+            &mut self.shared_wavefronts,
+            &mut self.shared_wavefronts_ideal,
+            &mut self.shared_wavefronts_merged,
+        ]
+    }
+}
+
+impl AddAssign for Counters {
+    fn add_assign(&mut self, mut other: Self) {
+        for (total, more) in self.all().into_iter().zip(other.all()) {
+            *total = total.saturating_add(*more);
+        }
+    }
 }

@@ -1,0 +1,247 @@
+//! Lowers loads, stores, atomics, fences and address conversions.
+
+use super::builder::Builder;
+use crate::address::{LOCAL_WINDOW, SHARED_WINDOW};
+use crate::opcode::Opcode;
+use crate::program::{Action, AtomicOp, MemoryOp, Op, Preset, Row, Strength, Unit};
+use crate::syntax::Operand;
+use crate::types::{Space, Type};
+
+const SCOPES: &[&str] = &["cta", "cluster", "gpu", "sys", "gl"];
+
+impl Builder<'_, '_> {
+    pub(super) fn load_or_store(
+        &mut self,
+        opcode: &mut Opcode,
+        operands: &[Operand],
+    ) -> Option<Unit> {
+        let (action, data, address) = match (opcode.name, operands) {
+            ("st", [address, data, ..]) => (Action::Store, data, address),
+            (_, [data, address, ..]) => (Action::Load, data, address),
+            _ => return None,
+        };
+        let (space, ty) = (opcode.take_space(), opcode.take_type().filter(|&ty| ty != Type::Pred)?);
+        let count =
+            opcode.take_any(&["v2", "v4"]).map_or(1, |vector| if vector == "v2" { 2 } else { 4 });
+        let elements = match data {
+            Operand::Vector(elements) => elements,
+            _ => std::slice::from_ref(data),
+        };
+        let bytes = ty.bytes() * count;
+        if elements.len() != count as usize || bytes > 16 {
+            return None;
+        }
+        if let (Space::Param, Operand::Address(inner)) = (space, address)
+            && let [Operand::Name(name, offset)] = &inner[..]
+            && self.declaration(name).is_some_and(|declared| declared.space == Space::Param)
+        {
+            return self.param_access(action, name, *offset, ty, elements);
+        }
+        let (mut op, mut uses) = self.memory_op(action, space, ty, bytes, address)?;
+        op.is_read_only = opcode.take("nc") || opcode.name == "ldu";
+        if opcode.take_any(&["volatile", "cv"]).is_some() {
+            op.strength = Strength::Volatile;
+        }
+        if self.memory_order(opcode) {
+            op.strength = Strength::Atomic;
+        }
+        if action == Action::Store {
+            uses.extend(self.pack(elements, ty)?);
+            self.emit(Op::Memory(op), &[], &uses);
+        } else {
+            self.load_into(op, elements, &uses)?;
+        }
+        Some(if space == Space::Param { Unit::Folded } else { Unit::Other })
+    }
+
+    fn load_into(&mut self, op: MemoryOp, elements: &[Operand], uses: &[Row]) -> Option<()> {
+        let defs: Option<Vec<_>> =
+            elements.iter().map(|element| self.destination(element, op.ty)).collect();
+        let (defs, words) = (defs?.concat(), op.bytes.div_ceil(4) as usize);
+        // A narrow load leaves its bytes zero-extended in one word.
+        if defs.len() == words && (op.ty.bits() >= 32 || elements.len() == 1 && !op.ty.is_signed())
+        {
+            self.emit(Op::Memory(op), &defs, uses);
+            return Some(());
+        }
+        let loaded = self.temporary(words);
+        self.emit(Op::Memory(op), &loaded, uses);
+        self.unpack(elements, op.ty, &loaded)
+    }
+
+    /// Parameters live in rows, so that this is no memory access.
+    fn param_access(
+        &mut self,
+        action: Action,
+        name: &str,
+        offset: i64,
+        ty: Type,
+        elements: &[Operand],
+    ) -> Option<Unit> {
+        let (base, words) = match self.kernel_param(name) {
+            Some(_) if action == Action::Store => return None,
+            Some((base, size)) => {
+                let words = (base / 4..(base + size.min(1 << 15) as usize).div_ceil(4))
+                    .map(|word| Preset::Param(4 * word));
+                (
+                    base % 4,
+                    words
+                        .collect::<Vec<_>>()
+                        .into_iter()
+                        .map(|word| self.linker.preset(word))
+                        .collect(),
+                )
+            }
+            None => (0, self.register(name)?),
+        };
+        for (index, element) in elements.iter().enumerate() {
+            let byte =
+                base + usize::from(u16::try_from(offset).ok()?) + index * ty.bytes() as usize;
+            if !byte.is_multiple_of(ty.bytes().min(4) as usize) {
+                return None;
+            }
+            let (words, start) = (words.get(byte / 4..byte / 4 + ty.words())?, byte as u32 % 4 * 8);
+            if action == Action::Load {
+                let defs = self.destination(element, ty)?;
+                self.extract(&defs, ty, words, start)?;
+            } else if ty.bits() < 32 {
+                let uses =
+                    [self.word(element)?, words[0], self.literal(start), self.literal(ty.bits())];
+                self.compute("bfi.b32", words, &uses)?;
+            } else {
+                let value = self.source(element, ty)?;
+                self.copy(words, &value);
+            }
+        }
+        Some(Unit::Folded)
+    }
+
+    pub(super) fn atomic(&mut self, opcode: &mut Opcode, operands: &[Operand]) -> Option<Unit> {
+        let (space, ty) =
+            (opcode.take_space(), opcode.take_scalar_type().filter(|ty| ty.bits() >= 16)?);
+        let operation = opcode.take_with(atomic_op)?;
+        if ty.is_float() && !matches!(operation, AtomicOp::Add | AtomicOp::Exchange) {
+            return None;
+        }
+        opcode.take("noftz");
+        let (destination, operands) =
+            operands.split_at_checked(usize::from(opcode.name == "atom"))?;
+        let (mut op, mut uses) =
+            self.memory_op(Action::Atomic(operation), space, ty, ty.bytes(), operands.first()?)?;
+        op.strength = Strength::Atomic;
+        self.memory_order(opcode);
+        for operand in operands.get(1..if operation == AtomicOp::CompareAndSwap { 3 } else { 2 })? {
+            uses.extend(self.source(operand, ty)?);
+        }
+        let defs = match destination {
+            [destination] => {
+                self.destination(destination, ty).filter(|rows| rows.len() == ty.words())?
+            }
+            _ => Vec::new(),
+        };
+        self.emit(Op::Memory(op), &defs, &uses);
+        Some(Unit::Other)
+    }
+
+    /// A plain access of `address`, and the two rows of its base.
+    pub(super) fn memory_op(
+        &mut self,
+        action: Action,
+        mut space: Space,
+        ty: Type,
+        bytes: u32,
+        address: &Operand,
+    ) -> Option<(MemoryOp, Vec<Row>)> {
+        let Operand::Address(inner) = address else { return None };
+        let (mut base, offset) = match inner[..] {
+            [Operand::Integer(address)] => (vec![self.literal(0)], address),
+            [Operand::Name(ref name, offset)] => match self.symbol(name) {
+                Some((own_space, rows)) => {
+                    space = if space == Space::Generic { own_space } else { space };
+                    (rows.to_vec(), offset)
+                }
+                None => (self.named(name)?, offset),
+            },
+            _ => return None,
+        };
+        let is_constant = matches!(space, Space::Const | Space::Param);
+        if space == Space::Register || is_constant && action != Action::Load {
+            return None;
+        }
+        base.resize(2, self.literal(0));
+        Some((MemoryOp::plain(action, space, ty, bytes, offset), base))
+    }
+
+    /// Takes the order, scope and cache hints, and says if there was an order. A release is a fence.
+    fn memory_order(&mut self, opcode: &mut Opcode) -> bool {
+        opcode.drop_cache_hints();
+        opcode.take_any(SCOPES);
+        let order = opcode.take_any(&["relaxed", "acquire", "release", "acq_rel"]);
+        if matches!(order, Some("release" | "acq_rel")) {
+            self.emit(Op::Fence, &[], &[]);
+        }
+        order.is_some()
+    }
+
+    pub(super) fn fence(&mut self, opcode: &mut Opcode) -> Option<Unit> {
+        opcode.take_any(SCOPES)?;
+        opcode.take_any(&["sc", "acq_rel", "acquire", "release"]);
+        self.emit(Op::Fence, &[], &[]);
+        Some(Unit::Other)
+    }
+
+    pub(super) fn convert_address(
+        &mut self,
+        opcode: &mut Opcode,
+        operands: &[Operand],
+    ) -> Option<Unit> {
+        let [destination, address] = operands else { return None };
+        let space = opcode.take_space();
+        let window = match space {
+            Space::Shared => Some(SHARED_WINDOW),
+            Space::Local => Some(LOCAL_WINDOW),
+            Space::Global | Space::Const | Space::Param => None,
+            Space::Register | Space::Generic => return None,
+        };
+        let mut address = self.source(address, Type::U64)?;
+        if opcode.name == "isspacep" {
+            let defs = self.destination(destination, Type::Pred)?;
+            let (shared, one) = (self.literal(SHARED_WINDOW), self.literal(1));
+            match (space, window.map(|window| self.literal(window))) {
+                (_, Some(window)) => {
+                    self.compute("setp.eq.u32", &defs[..1], &[address[1], window])?
+                }
+                (Space::Global, _) => {
+                    let distance = self.computed("sub.u32", &[address[1], shared])?[0];
+                    self.compute("setp.gt.u32", &defs[..1], &[distance, one])?;
+                }
+                _ => return None,
+            }
+            return Some(Unit::Other);
+        }
+        let leaves_generic = opcode.take("to");
+        if let Some(window) = window {
+            address[1] = self.literal(if leaves_generic { 0 } else { window });
+        }
+        let defs =
+            self.destination(destination, opcode.take_type().filter(|&ty| ty == Type::U64)?)?;
+        self.copy(&defs, &address);
+        Some(Unit::Folded)
+    }
+}
+
+pub(super) fn atomic_op(name: &str) -> Option<AtomicOp> {
+    Some(match name {
+        "add" => AtomicOp::Add,
+        "min" => AtomicOp::Min,
+        "max" => AtomicOp::Max,
+        "inc" => AtomicOp::Increment,
+        "dec" => AtomicOp::Decrement,
+        "and" => AtomicOp::And,
+        "or" => AtomicOp::Or,
+        "xor" => AtomicOp::Xor,
+        "exch" => AtomicOp::Exchange,
+        "cas" => AtomicOp::CompareAndSwap,
+        _ => return None,
+    })
+}

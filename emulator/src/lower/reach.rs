@@ -1,0 +1,183 @@
+//! The functions and variables that a kernel can reach.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::pack;
+use crate::program::{SharedArray, SharedLayout};
+use crate::syntax::{Declaration, Operand, Statement, Unit};
+use crate::types::Space;
+
+/// Indices into the unit, in order of first mention.
+pub(crate) struct Reach {
+    /// Starts with the kernel.
+    pub(crate) functions: Vec<usize>,
+    pub(crate) variables: Vec<usize>,
+    /// Also true if a call through a pointer might recurse.
+    pub(super) is_recursive: bool,
+    pub(super) symbols: HashMap<String, Symbol>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Symbol {
+    Function(usize),
+    Variable(usize),
+}
+
+impl Reach {
+    pub(crate) fn of(unit: &Unit, kernel: usize) -> Self {
+        let functions = unit
+            .functions
+            .iter()
+            .enumerate()
+            .map(|(index, f)| (f.name.as_str(), Symbol::Function(index)));
+        let variables = unit
+            .variables
+            .iter()
+            .enumerate()
+            .map(|(index, v)| (v.name.as_str(), Symbol::Variable(index)));
+        let table: HashMap<_, _> = functions.chain(variables).collect();
+        let mut reach = Self {
+            functions: vec![kernel],
+            variables: Vec::new(),
+            is_recursive: false,
+            symbols: HashMap::new(),
+        };
+        let mut queue = vec![Symbol::Function(kernel)];
+        let mut mentions = Vec::new();
+        while let Some(&symbol) = queue.get(mentions.len()) {
+            let mut mentioned = Vec::new();
+            for name in names_in(unit, symbol) {
+                let Some(&found) = table.get(name) else { continue };
+                // A kernel's name is good only for launching it, which is not implemented.
+                if matches!(found, Symbol::Function(index) if unit.functions[index].is_kernel) {
+                    continue;
+                }
+                mentioned.push(found);
+                if reach.symbols.insert(name.to_owned(), found).is_none() {
+                    queue.push(found);
+                    match found {
+                        Symbol::Function(index) => reach.functions.push(index),
+                        Symbol::Variable(index) => reach.variables.push(index),
+                    }
+                }
+            }
+            mentions.push((symbol, mentioned));
+        }
+        let calls_pointer = |&index: &usize| {
+            // Only a call through a pointer has an operand after its arguments.
+            unit.functions[index].instructions().any(|instruction| {
+                instruction.opcode.starts_with("call")
+                    && matches!(instruction.operands[..], [.., _, Operand::Name(..)])
+            })
+        };
+        reach.is_recursive = has_cycle(mentions) || reach.functions[1..].iter().any(calls_pointer);
+        reach
+    }
+
+    pub(crate) fn shared_layout(&self, unit: &Unit) -> SharedLayout {
+        let mut variables = self.variables.clone();
+        variables.sort_unstable();
+        let in_module = variables.iter().map(|&index| &unit.variables[index]);
+        let in_functions =
+            self.functions.iter().flat_map(|&index| &unit.functions[index].declarations);
+        let (dynamic, fixed): (Vec<&Declaration>, Vec<_>) = in_module
+            .chain(in_functions)
+            .filter(|declared| declared.space == Space::Shared)
+            .partition(|declared| declared.is_extern);
+        let (offsets, static_bytes) = pack(fixed.iter().copied());
+        let alignment = dynamic.iter().map(|declared| declared.align).fold(16, u64::max);
+        let dynamic_offset = static_bytes.next_multiple_of(alignment as usize) as u32;
+        let array = |declared: &Declaration, offset, bytes| SharedArray {
+            symbol: declared.name.clone(),
+            offset,
+            bytes,
+        };
+        let fixed = fixed
+            .iter()
+            .zip(offsets)
+            .map(|(each, offset)| array(each, offset as u32, Some(each.size as u32)));
+        let arrays =
+            fixed.chain(dynamic.iter().map(|each| array(each, dynamic_offset, None))).collect();
+        SharedLayout { arrays, static_bytes: static_bytes as u32, dynamic_offset }
+    }
+
+    /// Hashes the code with names replaced by their order of appearance. Mutable module variables
+    /// keep their names, which say what data the kernel touches.
+    pub(crate) fn fingerprint(&self, unit: &Unit) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let mut numbers = HashMap::new();
+        for &index in &self.variables {
+            let variable = &unit.variables[index];
+            let is_private = variable.space == Space::Shared || variable.name.starts_with('$');
+            (variable.space, variable.size, &variable.initializer).hash(&mut hasher);
+            (!is_private).then_some(&variable.name).hash(&mut hasher);
+        }
+        let mut number = |name: &mut String| {
+            let is_special =
+                name.starts_with('%') && super::builder::special_register(name).is_some();
+            if !is_special {
+                let next = numbers.len();
+                *name = numbers.entry(std::mem::take(name)).or_insert(next).to_string();
+            }
+        };
+        let mut hash = |mut operand: Operand, hasher: &mut DefaultHasher| {
+            operand.rename(&mut number);
+            operand.hash(hasher);
+        };
+        let name = |name: &String| Operand::Name(name.clone(), 0);
+        for function in self.functions.iter().map(|&index| &unit.functions[index]) {
+            (function.max_threads, function.required_block, function.min_blocks).hash(&mut hasher);
+            for declared in
+                function.params.iter().chain(&function.results).chain(&function.declarations)
+            {
+                if declared.space != Space::Register {
+                    (declared.space, declared.size, declared.align).hash(&mut hasher);
+                    hash(name(&declared.name), &mut hasher);
+                }
+            }
+            for statement in &function.statements {
+                let operands = match statement {
+                    Statement::Label(label) => vec![name(label)],
+                    Statement::BranchTargets(label, targets) => {
+                        targets.iter().chain([label]).map(name).collect()
+                    }
+                    Statement::Instruction(instruction) => {
+                        instruction.opcode.hash(&mut hasher);
+                        instruction.guard.iter().chain(&instruction.operands).cloned().collect()
+                    }
+                };
+                hash(Operand::List(operands), &mut hasher);
+            }
+        }
+        hasher.finish()
+    }
+}
+
+fn names_in(unit: &Unit, symbol: Symbol) -> Vec<&str> {
+    match symbol {
+        Symbol::Variable(index) => {
+            unit.variables[index].relocations.iter().map(|each| each.symbol.as_str()).collect()
+        }
+        Symbol::Function(index) => {
+            let mut names = Vec::new();
+            for operand in
+                unit.functions[index].instructions().flat_map(|instruction| &instruction.operands)
+            {
+                operand.visit_names(&mut |name| names.push(name));
+            }
+            names
+        }
+    }
+}
+
+/// Peels off what mentions nothing that is left. Only a cycle survives that.
+fn has_cycle(mut mentions: Vec<(Symbol, Vec<Symbol>)>) -> bool {
+    loop {
+        let left: HashSet<_> = mentions.iter().map(|(symbol, _)| *symbol).collect();
+        mentions.retain(|(_, mentioned)| mentioned.iter().any(|symbol| left.contains(symbol)));
+        if mentions.len() == left.len() {
+            return !left.is_empty();
+        }
+    }
+}

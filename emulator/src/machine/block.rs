@@ -1,0 +1,163 @@
+//! One resident block. It is reused for block after block, so that starting one costs little.
+
+use std::sync::atomic::AtomicU32;
+
+use super::barrier::BARRIER_COUNT;
+use super::interpret::Running;
+use super::memory::Span;
+use super::warp::{State, Warp};
+use super::{Grid, Step, Stop};
+use crate::address::STACK_BASE;
+use crate::lanes::{ALL_LANES, Lanes, Mask, POISON};
+use crate::observe::{self, Findings, Observer};
+use crate::program::Preset;
+
+/// How many instructions may pass between two looks at the limits.
+const ACCOUNTING_INTERVAL: u64 = 1 << 14;
+
+pub(super) struct Block<'g> {
+    pub(super) grid: &'g Grid<'g>,
+    pub(super) warps: Vec<Warp>,
+    pub(super) state: BlockState<'g>,
+    /// The presets that differ from block to block, with their rows.
+    varying: Vec<(usize, Preset)>,
+}
+
+/// What a block's warps share.
+pub(super) struct BlockState<'g> {
+    pub(super) ordinal: u64,
+    pub(super) shared: Scratch,
+    /// Every thread's stack, one after the other.
+    pub(super) local: Scratch,
+    pub(super) observers: Vec<Box<dyn Observer + 'g>>,
+    pub(super) findings: Findings,
+    /// For each barrier, the warps that have passed a `bar.arrive`.
+    pub(super) arrived: [Mask; BARRIER_COUNT],
+    /// For each row, the buffer that it last pointed into.
+    pub(super) spans: Vec<Span>,
+    /// The block's instructions so far.
+    pub(super) clock: u64,
+    /// The clock at the last look at the limits. It wraps below zero for what earlier blocks ran.
+    accounted: u64,
+}
+
+/// Memory that is poisoned when a block first touches it.
+pub(super) struct Scratch {
+    pub(super) words: Vec<AtomicU32>,
+    length: usize,
+}
+
+pub(super) enum Progress {
+    Finished,
+    /// Spinning, perhaps on another block.
+    Waiting,
+}
+
+impl Scratch {
+    fn new(bytes: usize) -> Self {
+        Self { words: Vec::new(), length: bytes.div_ceil(4) }
+    }
+
+    #[inline]
+    pub(super) fn touch(&mut self) {
+        if self.words.is_empty() {
+            self.words.resize_with(self.length, || AtomicU32::new(POISON));
+        }
+    }
+}
+
+impl BlockState<'_> {
+    #[inline]
+    pub(super) fn account(&mut self, grid: &Grid, location: Option<u32>) -> Step {
+        let pending = self.clock.wrapping_sub(self.accounted);
+        if pending < ACCOUNTING_INTERVAL {
+            return Ok(());
+        }
+        self.accounted = self.clock;
+        grid.account(pending, self.ordinal, location)
+    }
+}
+
+impl<'g> Block<'g> {
+    pub(super) fn new(grid: &'g Grid<'g>) -> Self {
+        let program = grid.program;
+        let presets = program.presets.iter().copied().enumerate();
+        Self {
+            grid,
+            warps: (0..grid.warps_per_block()).map(|number| Warp::new(grid, number)).collect(),
+            varying: presets
+                .filter(|(_, preset)| matches!(preset, Preset::Block(_) | Preset::StackPointer))
+                .collect(),
+            state: BlockState {
+                ordinal: 0,
+                shared: Scratch::new(grid.shared_bytes()),
+                local: Scratch::new(program.stack_bytes as usize * grid.threads_per_block()),
+                observers: observe::observers(grid),
+                findings: Findings::new(grid),
+                arrived: [0; BARRIER_COUNT],
+                spans: vec![Span::default(); program.row_count],
+                clock: 0,
+                accounted: 0,
+            },
+        }
+    }
+
+    pub(super) fn ordinal(&self) -> u64 {
+        self.state.ordinal
+    }
+
+    pub(super) fn start(&mut self, ordinal: u64) {
+        let state = &mut self.state;
+        state.ordinal = ordinal;
+        state.accounted = state.accounted.wrapping_sub(std::mem::take(&mut state.clock));
+        state.shared.words.clear();
+        state.local.words.clear();
+        state.arrived = [0; BARRIER_COUNT];
+        state.observers.iter_mut().for_each(|observer| observer.block_started(ordinal));
+        let (index, threads) = (self.grid.block_index(ordinal), self.grid.threads_per_block());
+        for warp in &mut self.warps {
+            warp.start(threads);
+            for &(row, preset) in &self.varying {
+                warp.rows[row] = Lanes::splat(if let Preset::Block(axis) = preset {
+                    index[axis]
+                } else {
+                    STACK_BASE
+                });
+            }
+        }
+    }
+
+    pub(super) fn run(&mut self) -> Step<Progress> {
+        let count = self.warps.len();
+        loop {
+            self.state.account(self.grid, self.grid.program.code[0].location)?;
+            for turn in 0..count {
+                let warp =
+                    &mut self.warps[if self.grid.is_backward() { count - 1 - turn } else { turn }];
+                warp.wake(State::Yielded, ALL_LANES, 0);
+                Running { grid: self.grid, block: &mut self.state, warp }.run()?;
+            }
+            if self.warps.iter().all(|warp| warp.live == 0) {
+                return Ok(Progress::Finished);
+            }
+            if self.release_barriers()? {
+                continue;
+            }
+            return if self.warps.iter().all(|warp| warp.lanes_in(State::Yielded) == 0) {
+                Err(self.deadlock())
+            } else if self.grid.has_stopped() {
+                // What it waits for may never come.
+                Err(Stop::Abandoned.into())
+            } else {
+                Ok(Progress::Waiting)
+            };
+        }
+    }
+
+    pub(super) fn finish(self, total: &mut Findings) {
+        let BlockState { observers, mut findings, clock, accounted, .. } = self.state;
+        observers.iter().for_each(|observer| observer.finish(&mut findings));
+        findings.unaccounted_instructions = clock.wrapping_sub(accounted);
+        total.absorb(findings);
+    }
+}

@@ -1,0 +1,167 @@
+//! Device memory.
+//!
+//! Guest code may race, so all of it is held as `AtomicU32` and accessed at that one size. Relaxed
+//! loads and stores of words cost what plain ones do.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::program::Program;
+use crate::{Kernel, Launch, Module, Region, address};
+
+pub(crate) type Words = [AtomicU32];
+
+pub(crate) struct GlobalMemory<'a> {
+    /// The caller's regions, in order, and then the emulator's own.
+    pub(crate) buffers: Vec<Buffer<'a>>,
+    pub(super) region_count: usize,
+    /// Sorted by address.
+    spans: Vec<Span>,
+    /// For each variable of the module, if the kernel names it.
+    pub(super) variable_addresses: Vec<u64>,
+    pub(super) params: Vec<u8>,
+}
+
+pub(crate) struct Buffer<'a> {
+    pub(crate) name: String,
+    /// The bytes of the first word that come before the buffer.
+    pub(crate) lead: u64,
+    storage: Storage<'a>,
+}
+
+enum Storage<'a> {
+    Borrowed(&'a Words),
+    /// For bytes that are not whole aligned words. They are copied back when this is dropped.
+    Copied(Vec<AtomicU32>, &'a mut [u8]),
+}
+
+/// Addresses at which a buffer can be reached.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Span {
+    pub(super) start: u64,
+    pub(super) end: u64,
+    pub(super) buffer: usize,
+}
+
+impl<'a> GlobalMemory<'a> {
+    pub(super) fn new(
+        module: &Module,
+        kernel: &Kernel,
+        program: &Program,
+        launch: &Launch,
+        regions: &'a mut [Region<'_>],
+    ) -> Self {
+        let mut params = Vec::new();
+        for (argument, &offset) in launch.args.iter().zip(&program.param_offsets) {
+            params.resize(offset, 0);
+            params.extend(argument);
+        }
+        params.resize(params.len().next_multiple_of(4), 0);
+        let homes: Vec<_> = (module.declarations().iter())
+            .map(|variable| {
+                regions.iter().position(|region| region.symbol.as_ref() == Some(&variable.name))
+            })
+            .collect();
+        let mut memory = Self {
+            buffers: Vec::new(),
+            region_count: regions.len(),
+            spans: Vec::new(),
+            variable_addresses: vec![0; homes.len()],
+            params: params.clone(),
+        };
+        for Region { address, bytes, name, .. } in regions {
+            memory.add(*address, bytes.len(), name, Storage::borrow(bytes, *address % 4));
+        }
+        for (index, (variable, home)) in module.declarations().iter().zip(homes).enumerate() {
+            let fixed = address::of_variable(index);
+            if let Some(span) = home.map(|region| memory.spans[region]) {
+                // Initializers point at the fixed address, so that must lead here too.
+                memory.spans.push(Span {
+                    start: fixed,
+                    end: fixed + (span.end - span.start),
+                    ..span
+                });
+                memory.variable_addresses[index] = span.start;
+            } else if kernel.variables.contains(&variable.name) {
+                let size = variable.size as usize;
+                let storage = Storage::Copied(words_of(&variable.initializer, 0, size), &mut []);
+                memory.add(fixed, size, &variable.name, storage);
+                memory.variable_addresses[index] = fixed;
+            }
+        }
+        let storage = Storage::Copied(words_of(&params, 0, params.len()), &mut []);
+        memory.add(address::PARAMS, params.len(), "the kernel's parameters", storage);
+        memory.spans.sort_unstable_by_key(|span| (span.start, span.end));
+        memory
+    }
+
+    fn add(&mut self, start: u64, size: usize, name: &str, storage: Storage<'a>) {
+        self.spans.push(Span {
+            start,
+            end: start.saturating_add(size as u64),
+            buffer: self.buffers.len(),
+        });
+        self.buffers.push(Buffer { name: name.to_owned(), lead: start % 4, storage });
+    }
+
+    pub(super) fn span_at(&self, address: u64) -> Option<Span> {
+        let after = self.spans.partition_point(|span| span.start <= address);
+        self.spans[..after].last().copied().filter(|span| address < span.end)
+    }
+
+    pub(super) fn nearest_span(&self, address: u64) -> Option<Span> {
+        let distance =
+            |span: &Span| span.start.saturating_sub(address).max(address.saturating_sub(span.end));
+        self.spans
+            .iter()
+            .copied()
+            .min_by_key(distance)
+            .filter(|span| distance(span) < 1 << 35 && address >= 4096)
+    }
+}
+
+impl Buffer<'_> {
+    #[inline]
+    pub(crate) fn words(&self) -> &Words {
+        match &self.storage {
+            Storage::Borrowed(words) => words,
+            Storage::Copied(words, _) => words,
+        }
+    }
+}
+
+impl Drop for Buffer<'_> {
+    fn drop(&mut self) {
+        if let Storage::Copied(words, home) = &mut self.storage {
+            let bytes = words
+                .iter()
+                .flat_map(|word| word.load(Relaxed).to_le_bytes())
+                .skip(self.lead as usize);
+            home.iter_mut().zip(bytes).for_each(|(home, byte)| *home = byte);
+        }
+    }
+}
+
+impl<'a> Storage<'a> {
+    fn borrow(bytes: &'a mut [u8], lead: u64) -> Self {
+        let start = bytes.as_mut_ptr().cast::<AtomicU32>();
+        if lead == 0
+            && start.is_aligned()
+            && bytes.len().is_multiple_of(4)
+            && cfg!(target_endian = "little")
+        {
+            // SAFETY: the bytes are whole aligned words, any bits are a valid `AtomicU32`, and the
+            // exclusive borrow is given up for `'a`, so that nothing reaches them another way.
+            Self::Borrowed(unsafe { std::slice::from_raw_parts(start, bytes.len() / 4) })
+        } else {
+            Self::Copied(words_of(bytes, lead as usize, bytes.len()), bytes)
+        }
+    }
+}
+
+/// `size` bytes that start with `bytes`, after `lead` zeros.
+fn words_of(bytes: &[u8], lead: usize, size: usize) -> Vec<AtomicU32> {
+    let mut padded = vec![0; (lead + size).next_multiple_of(4)];
+    padded[lead..][..bytes.len()].copy_from_slice(bytes);
+    padded.as_chunks().0.iter().map(|&word| AtomicU32::new(u32::from_le_bytes(word))).collect()
+}

@@ -1,0 +1,165 @@
+//! A warp's registers, and which of its lanes are where.
+
+use super::Grid;
+use crate::address::STACK_BASE;
+use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE};
+use crate::program::Preset;
+
+pub(super) struct Warp {
+    pub(super) number: usize,
+    pub(super) rows: Vec<Lanes>,
+    /// The lanes that have not exited.
+    pub(super) live: Mask,
+    /// Together with the group that is running, these partition `live`.
+    pub(super) groups: Vec<Group>,
+    /// For each lane, what its calls have saved.
+    pub(super) stacks: Vec<Vec<u32>>,
+    pub(super) polling: Polling,
+}
+
+/// Lanes that are at the same instruction.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Group {
+    pub(super) pc: usize,
+    pub(super) mask: Mask,
+    /// How many calls deep.
+    pub(super) depth: u32,
+    pub(super) state: State,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    Ready,
+    /// Seems to wait for another thread, and has let others go first.
+    Yielded,
+    /// At a shuffle, vote or `__syncwarp` that other lanes have yet to reach.
+    AtCollective,
+    AtBarrier,
+}
+
+impl Warp {
+    pub(super) fn new(grid: &Grid, number: usize) -> Self {
+        let mut rows = vec![Lanes::default(); grid.program.row_count];
+        for (row, &preset) in rows.iter_mut().zip(&grid.program.presets) {
+            *row = preset_value(grid, number, preset);
+        }
+        Self {
+            number,
+            rows,
+            live: 0,
+            groups: Vec::new(),
+            stacks: Vec::new(),
+            polling: Polling::default(),
+        }
+    }
+
+    pub(super) fn start(&mut self, threads_per_block: usize) {
+        self.live = ALL_LANES >> ((self.number + 1) * WARP_SIZE).saturating_sub(threads_per_block);
+        self.groups.clear();
+        self.groups.push(Group { pc: 0, mask: self.live, depth: 0, state: State::Ready });
+        self.stacks.clear();
+        self.polling = Polling::default();
+    }
+
+    /// Sets lanes aside, with any others that are at the same place.
+    pub(super) fn park(&mut self, group: Group) {
+        let place = |group: &Group| (group.pc, group.depth, group.state);
+        match self.groups.iter_mut().find(|other| place(other) == place(&group)) {
+            Some(other) => other.mask |= group.mask,
+            None if group.mask != 0 => self.groups.push(group),
+            None => {}
+        }
+    }
+
+    /// Takes the ready group that is furthest behind, with the address at which it meets the next.
+    pub(super) fn take_ready(&mut self) -> Option<(Group, usize)> {
+        let ready = self.groups.iter().enumerate().filter(|(_, group)| group.state == State::Ready);
+        let (index, _) = ready.min_by_key(|(_, group)| (!group.depth, group.pc))?;
+        let group = self.groups.swap_remove(index);
+        let peers = self
+            .groups
+            .iter()
+            .filter(|other| other.state == State::Ready && other.depth == group.depth);
+        Some((group, peers.map(|other| other.pc).min().unwrap_or(usize::MAX)))
+    }
+
+    /// Makes the given lanes ready if they are in `state`, `advance` instructions further on.
+    pub(super) fn wake(&mut self, state: State, lanes: Mask, advance: usize) {
+        while let Some(index) =
+            self.groups.iter().position(|group| group.state == state && group.mask & lanes != 0)
+        {
+            let group = self.groups.swap_remove(index);
+            self.park(Group { mask: group.mask & !lanes, ..group });
+            self.park(Group {
+                pc: group.pc + advance,
+                mask: group.mask & lanes,
+                state: State::Ready,
+                ..group
+            });
+        }
+    }
+
+    pub(super) fn lanes_in(&self, state: State) -> Mask {
+        self.groups
+            .iter()
+            .filter(|group| group.state == state)
+            .fold(0, |lanes, group| lanes | group.mask)
+    }
+}
+
+/// Notices a spin loop by its volatile or atomic reads. Yielding in other loops would be legal, but
+/// would break the lockstep that old code relies on.
+#[derive(Default)]
+pub(super) struct Polling {
+    recent: [u32; 4],
+    suspicion: u32,
+}
+
+impl Polling {
+    const PATIENCE: u32 = 1 << 12;
+
+    /// `signature` stands for a read's instruction, addresses and values. One that repeats counts most.
+    pub(super) fn note(&mut self, signature: u32) {
+        let weight = if self.recent.contains(&signature) { Self::PATIENCE / 32 } else { 1 };
+        self.suspicion = self.suspicion.saturating_add(weight);
+        self.recent.rotate_right(1);
+        self.recent[0] = signature;
+    }
+
+    pub(super) fn should_yield(&mut self) -> bool {
+        let is_spinning = self.suspicion >= Self::PATIENCE;
+        if is_spinning {
+            self.suspicion = 0;
+        }
+        is_spinning
+    }
+}
+
+fn preset_value(grid: &Grid, warp: usize, preset: Preset) -> Lanes {
+    Lanes::splat(match preset {
+        Preset::Thread(axis) => {
+            return Lanes::from_fn(|lane| grid.thread_index(warp * WARP_SIZE + lane)[axis]);
+        }
+        Preset::Lane => return Lanes::from_fn(|lane| lane as u32),
+        Preset::LaneMask(chosen) => {
+            let parts = |own: Mask| [own - 1, own, !(own | (own - 1))].into_iter().zip(chosen);
+            return Lanes::from_fn(|lane| {
+                parts(1 << lane).map(|(lanes, is_chosen)| lanes * u32::from(is_chosen)).sum()
+            });
+        }
+        Preset::Literal(value) => value,
+        Preset::Param(offset) => {
+            let word = grid.memory.params.get(offset..).and_then(|bytes| bytes.first_chunk());
+            word.copied().map_or(0, u32::from_le_bytes)
+        }
+        Preset::Variable { index, high } => {
+            (grid.memory.variable_addresses[index] >> if high { 32 } else { 0 }) as u32
+        }
+        Preset::BlockSize(axis) => grid.launch.block[axis],
+        Preset::GridSize(axis) => grid.launch.grid[axis],
+        Preset::Warp => warp as u32,
+        Preset::DynamicSharedBytes => grid.launch.dynamic_shared_bytes,
+        Preset::StackPointer => STACK_BASE,
+        Preset::Block(_) | Preset::Carry | Preset::Transfer(_) => 0,
+    })
+}

@@ -1,0 +1,177 @@
+//! Decides whether two accesses race.
+//!
+//! A cell remembers only the last write and the last read. Each notes how far the unordered accesses
+//! that it replaced were spread, which is enough to find nearly all races and invent none.
+
+use super::ordering::Ordering;
+use crate::lanes::WARP_SIZE;
+
+/// One access, packed. All zeros is no access.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Record(u64);
+
+/// The first bit and the width of a field of a [`Record`].
+#[derive(Clone, Copy)]
+pub(super) struct Field(u32, u32);
+
+/// Which bytes of the cell.
+pub(super) const BYTES: Field = Field(0, 4);
+const SPREAD: Field = Field(4, 2);
+/// Atomic, or as good as: two such accesses do not race.
+pub(super) const IS_STRONG: Field = Field(6, 1);
+/// A write that left the value as it was.
+pub(super) const IS_SILENT: Field = Field(7, 1);
+pub(super) const THREAD: Field = Field(8, 10);
+/// An index of location. It saturates, and then the line is unknown.
+pub(super) const SITE: Field = Field(18, 10);
+/// It saturates, and then the access counts as ordered within its block.
+pub(super) const TIME: Field = Field(28, 18);
+/// The low bits of the block's ordinal.
+pub(super) const BLOCK: Field = Field(46, 18);
+
+// The values of `SPREAD`.
+const ONE_THREAD: u32 = 0;
+const LANES: u32 = 1;
+const WARPS: u32 = 2;
+const BLOCKS: u32 = 3;
+
+impl Field {
+    pub(super) const fn max(self) -> u32 {
+        (1 << self.1) - 1
+    }
+}
+
+impl Record {
+    #[inline(always)]
+    pub(super) fn get(self, field: Field) -> u32 {
+        (self.0 >> field.0) as u32 & field.max()
+    }
+
+    #[inline(always)]
+    pub(super) fn with(self, field: Field, value: u32) -> Self {
+        Self(
+            self.0 & !(u64::from(field.max()) << field.0)
+                | u64::from(value.min(field.max())) << field.0,
+        )
+    }
+
+    /// Whether it stands for the accesses of several threads.
+    pub(super) fn is_spread(self) -> bool {
+        self.get(SPREAD) != ONE_THREAD
+    }
+
+    pub(super) fn is_from_other_block(self, current: Self) -> bool {
+        self.distance(current) == BLOCKS
+    }
+
+    /// How far apart the current access and the farthest that this record stands for are.
+    #[inline(always)]
+    fn distance(self, current: Self) -> u32 {
+        let threads = self.get(THREAD) ^ current.get(THREAD);
+        let own = match threads {
+            _ if self.get(BLOCK) != current.get(BLOCK) => BLOCKS,
+            32.. => WARPS,
+            1.. => LANES,
+            0 => ONE_THREAD,
+        };
+        own.max(self.get(SPREAD))
+    }
+
+    #[inline(always)]
+    fn can_conflict(self, current: Self) -> bool {
+        self.get(BYTES) & current.get(BYTES) != 0
+            && self.get(IS_STRONG) & current.get(IS_STRONG) == 0
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Cell {
+    pub(super) write: Record,
+    pub(super) read: Record,
+}
+
+/// The earlier access of a race.
+#[derive(Clone, Copy)]
+pub(super) struct Conflict {
+    pub(super) earlier: Record,
+    pub(super) was_write: bool,
+}
+
+pub(super) struct Judge<'a, F> {
+    pub(super) ordering: &'a Ordering,
+    /// Whether an access of another block has been handed over to this one.
+    pub(super) is_handed_over: F,
+}
+
+impl<F: Fn(Record) -> bool> Judge<'_, F> {
+    #[inline(always)]
+    pub(super) fn read(&self, cell: &mut Cell, current: Record) -> Option<Conflict> {
+        let write = cell.write;
+        // Threads that all store one value and then read it back each read their own.
+        let may_be_own = || {
+            write.is_spread()
+                && write.get(IS_STRONG) == 0
+                && write.with(SPREAD, ONE_THREAD).distance(current) <= LANES
+                || write.get(IS_STRONG) == 0
+                    && self.precedes(write.with(SPREAD, ONE_THREAD), current)
+        };
+        let races = write.can_conflict(current)
+            && !self.precedes(write, current)
+            && write.get(IS_SILENT) == 0
+            && !may_be_own();
+        cell.read = self.succeed(cell.read, current);
+        races.then_some(Conflict { earlier: write, was_write: true })
+    }
+
+    #[inline(always)]
+    pub(super) fn write(&self, cell: &mut Cell, current: Record) -> Option<Conflict> {
+        let Cell { write, read } = *cell;
+        let overlaps = write.get(BYTES) & current.get(BYTES) != 0;
+        if current.get(IS_SILENT) != 0 {
+            // Nobody can tell when this one happened, but they could the write that it repeats.
+            cell.write = self
+                .succeed(write, current)
+                .with(IS_SILENT, if overlaps { write.get(IS_SILENT) } else { 1 });
+            return None;
+        }
+        cell.write = self.succeed(write, current);
+        let races =
+            |earlier: Record| earlier.can_conflict(current) && !self.precedes(earlier, current);
+        if races(write) {
+            Some(Conflict { earlier: write, was_write: true })
+        } else {
+            races(read).then_some(Conflict { earlier: read, was_write: false })
+        }
+    }
+
+    /// The record that stands for `current` and for `earlier`, unless that is ordered before it.
+    #[inline(always)]
+    fn succeed(&self, earlier: Record, current: Record) -> Record {
+        let is_alike =
+            (earlier.0 ^ current.0) & Record(0).with(BYTES, 15).with(IS_STRONG, 1).0 == 0;
+        if is_alike && !self.precedes(earlier, current) {
+            current.with(SPREAD, earlier.distance(current))
+        } else {
+            current
+        }
+    }
+
+    #[inline(always)]
+    fn precedes(&self, earlier: Record, current: Record) -> bool {
+        let (time, ordering) = (earlier.get(TIME), self.ordering);
+        let split = |record: Record| {
+            (record.get(THREAD) as usize / WARP_SIZE, record.get(THREAD) as usize % WARP_SIZE)
+        };
+        let ((warp, lane), (other_warp, other_lane)) = (split(current), split(earlier));
+        match earlier.distance(current) {
+            BLOCKS => (self.is_handed_over)(earlier),
+            ONE_THREAD => true,
+            _ if ordering.precedes_barrier(time) || time == TIME.max() => true,
+            WARPS => ordering.warp_knows(warp, other_warp, time),
+            _ => {
+                ordering.lane_knows(warp, lane, other_lane, time)
+                    || ordering.warp_knows(warp, warp, time)
+            }
+        }
+    }
+}

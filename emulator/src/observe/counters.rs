@@ -1,0 +1,175 @@
+//! Counts instructions and memory traffic as the hardware would see them.
+
+use rustc_hash::FxHashMap;
+
+use super::{Access, Findings, Observer, Pattern, banks};
+use crate::Counters;
+use crate::lanes::{Lanes, WARP_SIZE, lanes_of};
+use crate::machine::Grid;
+use crate::program::{Action, Program, Unit};
+use crate::types::Space;
+
+const SECTOR_BYTES: u32 = 32;
+const LINE_BYTES: u32 = 128;
+
+pub(super) struct Counting<'g> {
+    program: &'g Program,
+    /// By index of location, with instructions that have none last.
+    lines: Vec<Counters>,
+    /// The sectors that the block has loaded: a bit for each of 64 neighbours.
+    loaded: FxHashMap<(usize, u32), u64>,
+}
+
+impl<'g> Counting<'g> {
+    pub(super) fn new(grid: &'g Grid) -> Self {
+        let lines = vec![Counters::default(); grid.program.locations.len() + 1];
+        Self { program: grid.program, lines, loaded: FxHashMap::default() }
+    }
+
+    fn line(&mut self, pc: usize) -> &mut Counters {
+        let index = self.program.code[pc]
+            .location
+            .map_or(self.program.locations.len(), |index| index as usize);
+        &mut self.lines[index]
+    }
+
+    fn global(&mut self, access: &Access) {
+        let (op, place, requests) = (access.op, access.place, u64::from(access.is_new_request));
+        if let Action::Atomic(_) = op.action {
+            let line = self.line(access.pc);
+            line.global_atomic_requests += requests;
+            line.global_atomic_lanes += u64::from(place.mask.count_ones());
+            return;
+        }
+        let mut sectors = [0; WARP_SIZE];
+        let (sectors, distinct_addresses) = sectors_of(access, &mut sectors);
+        let same_line =
+            |a: &u32, b: &u32| a / (LINE_BYTES / SECTOR_BYTES) == b / (LINE_BYTES / SECTOR_BYTES);
+        let mut fresh = 0;
+        if op.action == Action::Load {
+            for run in sectors.chunk_by(|a, b| a / 64 == b / 64) {
+                let wanted = run.iter().fold(0u64, |bits, sector| bits | 1 << (sector % 64));
+                let seen = self
+                    .loaded
+                    .entry((place.buffer ^ place.origin << 16, run[0] / 64))
+                    .or_default();
+                fresh += u64::from((wanted & !*seen).count_ones());
+                *seen |= wanted;
+            }
+        }
+        let line = self.line(access.pc);
+        if op.action == Action::Load {
+            line.global_load_requests += requests;
+            line.global_load_sectors += sectors.len() as u64;
+            line.global_load_waits += requests * u64::from(op.waits);
+            line.block_load_sectors += fresh;
+        } else {
+            line.global_store_requests += requests;
+            line.global_store_sectors += sectors.len() as u64;
+        }
+        line.global_sectors_ideal +=
+            u64::from((distinct_addresses * op.bytes).div_ceil(SECTOR_BYTES));
+        line.global_lines += sectors.chunk_by(same_line).count() as u64;
+    }
+
+    fn shared(&mut self, access: &Access) {
+        let (op, place) = (access.op, access.place);
+        let cost = match access.pattern {
+            Pattern::Uniform | Pattern::Consecutive if op.bytes <= 4 => {
+                banks::Wavefronts { actual: 1, ideal: 1 }
+            }
+            _ => banks::wavefronts(&place.addresses, place.mask, op.bytes),
+        };
+        let merged = match op.merged {
+            None => 0,
+            Some((_, bytes)) if bytes == op.bytes => cost.actual,
+            Some((shift, bytes)) => {
+                let starts =
+                    Lanes::from_fn(|lane| place.addresses[lane].wrapping_add_signed(shift));
+                banks::wavefronts(&starts, place.mask, bytes).actual
+            }
+        };
+        let line = self.line(access.pc);
+        line.shared_requests += 1;
+        line.shared_wavefronts += u64::from(cost.actual);
+        line.shared_wavefronts_ideal += u64::from(cost.ideal);
+        line.shared_wavefronts_merged += u64::from(merged);
+    }
+}
+
+/// The distinct sectors of an access in ascending order, and the number of its distinct addresses.
+fn sectors_of<'a>(access: &Access, storage: &'a mut [u32; WARP_SIZE]) -> (&'a [u32], u32) {
+    let addresses = &access.place.addresses;
+    let mut count = 0;
+    let mut push = |sector: u32| {
+        storage[count % WARP_SIZE] = sector;
+        count += 1;
+    };
+    let distinct = match access.pattern {
+        Pattern::Uniform => {
+            push(addresses[0] / SECTOR_BYTES);
+            1
+        }
+        Pattern::Consecutive => {
+            (addresses[0] / SECTOR_BYTES..=addresses[WARP_SIZE - 1] / SECTOR_BYTES).for_each(push);
+            WARP_SIZE
+        }
+        Pattern::Scattered => {
+            let mut sorted = [0; WARP_SIZE];
+            let active = sorted
+                .iter_mut()
+                .zip(lanes_of(access.place.mask))
+                .map(|(to, lane)| *to = addresses[lane])
+                .count();
+            let sorted = &mut sorted[..active];
+            sorted.sort_unstable();
+            sorted
+                .chunk_by(|a, b| a / SECTOR_BYTES == b / SECTOR_BYTES)
+                .for_each(|run| push(run[0] / SECTOR_BYTES));
+            sorted.chunk_by(u32::eq).count()
+        }
+    };
+    (&storage[..count], distinct as u32)
+}
+
+impl Observer for Counting<'_> {
+    fn block_started(&mut self, _ordinal: u64) {
+        self.loaded.clear();
+    }
+
+    fn accessed(&mut self, access: &Access, _findings: &mut Findings) {
+        match access.place.space {
+            Space::Global => self.global(access),
+            Space::Shared => self.shared(access),
+            Space::Local => self.line(access.pc).local_requests += 1,
+            _ => {}
+        }
+    }
+
+    fn finish(&self, findings: &mut Findings) {
+        for (instr, executions) in self.program.code.iter().zip(&findings.executions) {
+            if executions.warps == 0 || instr.cost.unit == Unit::Uncounted {
+                continue;
+            }
+            let line = findings.lines.entry(instr.location).or_default();
+            line.warp_instructions += executions.warps;
+            line.issued_instructions +=
+                if instr.cost.unit == Unit::Folded { 0 } else { executions.warps };
+            line.flops += executions.lanes * u64::from(instr.cost.flops);
+            match instr.cost.unit {
+                Unit::Fp32 => line.fp32_instructions += executions.warps,
+                Unit::Fp64 => line.fp64_instructions += executions.warps,
+                Unit::Special => line.special_instructions += executions.warps,
+                Unit::Barrier => line.barriers += executions.warps,
+                Unit::Shuffle => line.shuffles += executions.warps,
+                Unit::Uncounted | Unit::Folded | Unit::Other => {}
+            }
+        }
+        for (index, &line) in
+            self.lines.iter().enumerate().filter(|(_, line)| **line != Counters::default())
+        {
+            let location = (index < self.program.locations.len()).then_some(index as u32);
+            *findings.lines.entry(location).or_default() += line;
+        }
+    }
+}

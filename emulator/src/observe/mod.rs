@@ -1,0 +1,134 @@
+//! What watches a block run: one interface, and one observer a file.
+
+mod banks;
+mod conflicts;
+mod counters;
+mod findings;
+mod ordering;
+mod races;
+mod usage;
+
+pub(crate) use findings::Findings;
+
+use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane, mask_where};
+use crate::machine::Grid;
+use crate::program::{MemoryOp, SharedArray};
+use crate::types::Space;
+
+/// Each resident block has its own observers. They see one block after another, and change nothing.
+pub(crate) trait Observer {
+    fn block_started(&mut self, _ordinal: u64) {}
+
+    /// Called after the access, which was within bounds.
+    fn accessed(&mut self, access: &Access, findings: &mut Findings);
+
+    /// These lanes waited for each other. [`ALL_LANES`] stands for all that have not exited.
+    fn lanes_met(&mut self, _warp: usize, _lanes: Mask) {}
+
+    /// These warps, one bit each, met at a barrier. [`ALL_LANES`] stands for the whole block.
+    fn warps_met(&mut self, _warps: Mask) {}
+
+    fn fenced(&mut self, _warp: usize) {}
+
+    /// Called once, after the last block.
+    fn finish(&self, _findings: &mut Findings) {}
+}
+
+pub(crate) fn observers<'g>(grid: &'g Grid<'g>) -> Vec<Box<dyn Observer + 'g>> {
+    let mut observers: Vec<Box<dyn Observer>> = vec![Box::new(usage::Usage)];
+    if grid.options.count {
+        observers.push(Box::new(counters::Counting::new(grid)));
+    }
+    if grid.options.check {
+        observers.push(Box::new(races::Races::new(grid)));
+    }
+    observers
+}
+
+/// The lanes of a request that reach one buffer, or shared memory, or local memory.
+pub(crate) struct Place {
+    /// Never generic.
+    pub(crate) space: Space,
+    pub(crate) mask: Mask,
+    /// Offsets into the block's shared or local memory, or else the low words of the addresses. Lanes
+    /// outside the mask repeat the first lane in it.
+    pub(crate) addresses: Lanes,
+    pub(crate) buffer: usize,
+    /// Added to an address, with wrapping, this gives an offset into the buffer's words.
+    pub(crate) origin: usize,
+}
+
+pub(crate) struct Access<'a> {
+    pub(crate) pc: usize,
+    pub(crate) op: &'a MemoryOp,
+    pub(crate) warp: usize,
+    pub(crate) place: &'a Place,
+    pub(crate) pattern: Pattern,
+    /// False if other lanes of the instruction have reached another buffer in this space.
+    pub(crate) is_new_request: bool,
+    pub(crate) is_descending: bool,
+    /// For each word written, the lanes that changed it.
+    pub(crate) changed: [Mask; 4],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pattern {
+    Uniform,
+    /// All 32 lanes, each right after the one before.
+    Consecutive,
+    Scattered,
+}
+
+impl Place {
+    #[inline(always)]
+    pub(crate) fn offset(&self, lane: usize) -> usize {
+        self.origin.wrapping_add(self.addresses[lane] as usize)
+    }
+}
+
+impl Pattern {
+    #[inline(always)]
+    pub(crate) fn of(place: &Place, bytes: u32) -> Self {
+        let addresses = &place.addresses;
+        let has_stride = |stride: u32| {
+            mask_where(|lane| addresses[lane] != addresses[0].wrapping_add(lane as u32 * stride))
+                == 0
+        };
+        if has_stride(0) {
+            Self::Uniform
+        } else if place.mask == ALL_LANES
+            && has_stride(bytes)
+            && addresses[0] < addresses[WARP_SIZE - 1]
+        {
+            Self::Consecutive
+        } else {
+            Self::Scattered
+        }
+    }
+}
+
+impl Access<'_> {
+    /// The lanes in the order in which they take effect.
+    #[inline(always)]
+    pub(crate) fn lanes(&self) -> impl Iterator<Item = usize> + use<> {
+        let (mut rest, is_descending) = (self.place.mask, self.is_descending);
+        std::iter::from_fn(move || {
+            let lane = if is_descending {
+                rest.checked_ilog2()? as usize
+            } else {
+                (rest != 0).then(|| first_lane(rest))?
+            };
+            rest &= !(1 << lane);
+            Some(lane % WARP_SIZE)
+        })
+    }
+}
+
+/// As in "shared `tile`".
+pub(crate) fn shared_array_name(array: &SharedArray) -> String {
+    let demangled = cpp_demangle::Symbol::new(array.symbol.as_bytes())
+        .ok()
+        .and_then(|symbol| symbol.demangle().ok());
+    let name = demangled.as_deref().unwrap_or(&array.symbol);
+    format!("shared `{}`", name.rsplit("::").next().unwrap_or(name))
+}

@@ -1,0 +1,121 @@
+//! Which earlier accesses of a block are known to have happened before a thread's next one.
+
+use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, lanes_of};
+
+/// Time advances at each synchronization that follows an access.
+pub(super) struct Ordering {
+    now: u32,
+    is_time_used: bool,
+    warps: Meetings,
+    /// For each warp.
+    lanes: Vec<Meetings>,
+    /// For each warp, the time of its last fence and of its last volatile or atomic read.
+    fenced: [u32; WARP_SIZE],
+    polled: [u32; WARP_SIZE],
+}
+
+/// Vector clocks for 32 parties.
+#[derive(Clone, Default)]
+struct Meetings {
+    /// When all of them last met.
+    all: u32,
+    /// Up to what time each knows of each other's accesses. Empty until only some meet.
+    some: Vec<Lanes>,
+}
+
+impl Meetings {
+    fn meet(&mut self, parties: Mask, now: u32) {
+        if parties == ALL_LANES {
+            self.all = now;
+            self.some.clear();
+            return;
+        }
+        self.some.resize(WARP_SIZE, Lanes::default());
+        let mut known = Lanes::default();
+        for party in lanes_of(parties) {
+            known = Lanes::from_fn(|other| known[other].max(self.some[party][other]));
+        }
+        known.assign(&Lanes::splat(now), parties);
+        lanes_of(parties).for_each(|party| self.some[party] = known);
+    }
+
+    #[inline]
+    fn knows(&self, party: usize, other: usize, time: u32) -> bool {
+        time < self.all || self.some.get(party).is_some_and(|known| time < known[other])
+    }
+}
+
+impl Ordering {
+    pub(super) fn new(warps: usize) -> Self {
+        Self {
+            now: 1,
+            is_time_used: false,
+            warps: Meetings::default(),
+            lanes: vec![Meetings::default(); warps],
+            fenced: [0; WARP_SIZE],
+            polled: [0; WARP_SIZE],
+        }
+    }
+
+    pub(super) fn restart(&mut self) {
+        if self.now != 1 {
+            self.lanes
+                .iter_mut()
+                .chain([&mut self.warps])
+                .for_each(|meetings| meetings.meet(ALL_LANES, 0));
+        }
+        (self.now, self.fenced, self.polled) = (1, [0; WARP_SIZE], [0; WARP_SIZE]);
+    }
+
+    /// The time of an access that happens now.
+    pub(super) fn stamp(&mut self) -> u32 {
+        self.is_time_used = true;
+        self.now
+    }
+
+    fn tick(&mut self) -> u32 {
+        self.now = self.now.saturating_add(std::mem::take(&mut self.is_time_used).into());
+        self.now
+    }
+
+    pub(super) fn lanes_met(&mut self, warp: usize, lanes: Mask) {
+        let now = self.tick();
+        self.lanes[warp].meet(lanes, now);
+    }
+
+    pub(super) fn warps_met(&mut self, warps: Mask) {
+        let now = self.tick();
+        self.warps.meet(warps, now);
+    }
+
+    pub(super) fn fence(&mut self, warp: usize) -> u32 {
+        self.fenced[warp] = self.tick();
+        self.now
+    }
+
+    pub(super) fn poll(&mut self, warp: usize) {
+        self.polled[warp] = self.now;
+    }
+
+    pub(super) fn has_polled(&self) -> bool {
+        self.polled != [0; WARP_SIZE]
+    }
+
+    #[inline]
+    pub(super) fn precedes_barrier(&self, time: u32) -> bool {
+        time < self.warps.all
+    }
+
+    /// Whether a named barrier, or a fence and then a poll, stands between the other warp's accesses at
+    /// `time` and this warp.
+    #[inline]
+    pub(super) fn warp_knows(&self, warp: usize, other: usize, time: u32) -> bool {
+        self.warps.knows(warp, other, time)
+            || time < self.fenced[other] && self.fenced[other] <= self.polled[warp]
+    }
+
+    #[inline]
+    pub(super) fn lane_knows(&self, warp: usize, lane: usize, other: usize, time: u32) -> bool {
+        self.lanes[warp].knows(lane, other, time)
+    }
+}

@@ -1,0 +1,184 @@
+//! Finds races in shared memory.
+
+use super::conflicts::{
+    BLOCK, BYTES, Cell, Conflict, IS_SILENT, IS_STRONG, Judge, Record, SITE, THREAD, TIME,
+};
+use super::ordering::Ordering;
+use super::{Access, Findings, Observer, Pattern, shared_array_name};
+use crate::FaultKind;
+use crate::lanes::{Mask, WARP_SIZE};
+use crate::machine::Grid;
+use crate::program::{Action, Op, Strength};
+use crate::types::Space;
+
+pub(super) struct Races<'g> {
+    grid: &'g Grid<'g>,
+    ordinal: u64,
+    ordering: Ordering,
+    /// Empty until the block touches shared memory.
+    shared: Vec<Cell>,
+    /// The logarithm of the bytes in a shared cell: of the kernel's narrowest access, or a word.
+    shared_shift: u32,
+    /// With fences, volatile shared memory is a flag between warps. Without, it is old warp-synchronous code.
+    has_fences: bool,
+}
+
+impl<'g> Races<'g> {
+    pub(super) fn new(grid: &'g Grid<'g>) -> Self {
+        let code = &grid.program.code;
+        let sizes = code.iter().filter_map(|instr| match instr.op {
+            Op::Memory(op) if matches!(op.space, Space::Shared | Space::Generic) => Some(op.bytes),
+            _ => None,
+        });
+        Self {
+            grid,
+            ordinal: 0,
+            ordering: Ordering::new(grid.warps_per_block()),
+            shared: Vec::new(),
+            shared_shift: sizes.fold(4, u32::min).ilog2(),
+            has_fences: code.iter().any(|instr| matches!(instr.op, Op::Fence)),
+        }
+    }
+
+    /// What the records of an access's lanes have in common.
+    fn record(&mut self, access: &Access) -> Record {
+        let is_strong = match access.op.strength {
+            Strength::Plain => false,
+            Strength::Volatile => self.has_fences || access.place.space == Space::Global,
+            Strength::Atomic => true,
+        };
+        Record::default()
+            .with(IS_STRONG, is_strong.into())
+            .with(SITE, self.grid.program.code[access.pc].location.unwrap_or(u32::MAX))
+            .with(TIME, self.ordering.stamp())
+            .with(BLOCK, self.ordinal as u32 & BLOCK.max())
+    }
+
+    fn check_shared(&mut self, access: &Access, findings: &mut Findings) {
+        let (common, shift) = (self.record(access).with(BYTES, 1), self.shared_shift);
+        if self.shared.is_empty() {
+            self.shared
+                .resize(self.grid.shared_bytes().next_multiple_of(4) >> shift, Cell::default());
+        }
+        let judge = Judge { ordering: &self.ordering, is_handed_over: |_| false };
+        let found = visit(access, common, shift, |offset, current| {
+            let cell = &mut self.shared[offset >> shift];
+            if access.op.action == Action::Load {
+                judge.read(cell, current)
+            } else {
+                judge.write(cell, current)
+            }
+        });
+        if let Some(race) = found {
+            let arrays = self.grid.program.shared.arrays.iter();
+            let array = arrays
+                .filter(|array| array.offset as usize <= race.offset)
+                .max_by_key(|array| array.offset);
+            let place = || {
+                array.map(|array| (shared_array_name(array), race.offset - array.offset as usize))
+            };
+            self.report(access, &race, findings, || place().unwrap_or_default());
+        }
+    }
+
+    fn report(
+        &self,
+        access: &Access,
+        race: &Race,
+        findings: &mut Findings,
+        place: impl FnOnce() -> (String, usize),
+    ) {
+        findings.faults.report(
+            FaultKind::Race,
+            self.grid.program.code[access.pc].location,
+            self.ordinal,
+            || {
+                let Conflict { earlier, was_write } = race.conflict;
+                let (name, offset) = place();
+                let thread =
+                    self.grid.describe_thread(self.ordinal, race.current.get(THREAD) as usize);
+                let verb = if access.op.action == Action::Load { "reads" } else { "writes" };
+                let is_far = earlier.is_from_other_block(race.current);
+                let [x, y, z] = self.grid.thread_index(earlier.get(THREAD) as usize);
+                let other = match is_far {
+                    true => "another block".to_owned(),
+                    false if earlier.get(THREAD) == race.current.get(THREAD) => {
+                        "another thread".to_owned()
+                    }
+                    false => format!("thread ({x}, {y}, {z})"),
+                };
+                let deed = if was_write { "writes" } else { "reads" };
+                let line = self
+                    .grid
+                    .describe_line(Some(earlier.get(SITE)).filter(|&site| site != SITE.max()));
+                let gap =
+                    if is_far { "and nothing orders the two" } else { "with no barrier between" };
+                format!(
+                    "{thread} {verb} byte {offset} of {name}, which {other} {deed} on {line}, {gap}"
+                )
+            },
+        );
+    }
+}
+
+struct Race {
+    offset: usize,
+    current: Record,
+    conflict: Conflict,
+}
+
+/// Calls `check` with the offset and record of each lane's access to each cell of `1 << shift` bytes,
+/// and returns the first race.
+#[inline(always)]
+fn visit(
+    access: &Access,
+    common: Record,
+    shift: u32,
+    mut check: impl FnMut(usize, Record) -> Option<Conflict>,
+) -> Option<Race> {
+    // Two lanes of a broadcast tell as much as all of them.
+    let is_broadcast = access.pattern == Pattern::Uniform && access.op.action == Action::Load;
+    let mut found = None;
+    for lane in access.lanes().take(if is_broadcast { 2 } else { WARP_SIZE }) {
+        let record = common.with(THREAD, (access.warp * WARP_SIZE + lane) as u32);
+        let mut byte = 0;
+        while byte < access.op.bytes as usize {
+            let current = record.with(IS_SILENT, !access.changed[byte / 4 % 4] >> lane & 1);
+            let offset = access.place.offset(lane) + byte;
+            if let Some(conflict) = check(offset, current) {
+                found.get_or_insert(Race { offset, current, conflict });
+            }
+            byte += 1 << shift;
+        }
+    }
+    found
+}
+
+impl Observer for Races<'_> {
+    fn block_started(&mut self, ordinal: u64) {
+        self.ordinal = ordinal;
+        self.ordering.restart();
+        self.shared.clear();
+    }
+
+    fn accessed(&mut self, access: &Access, findings: &mut Findings) {
+        if access.op.strength != Strength::Plain && access.op.action != Action::Store {
+            self.ordering.poll(access.warp);
+        }
+        if access.place.space == Space::Shared {
+            self.check_shared(access, findings);
+        }
+    }
+
+    fn lanes_met(&mut self, warp: usize, lanes: Mask) {
+        self.ordering.lanes_met(warp, lanes);
+    }
+
+    fn warps_met(&mut self, warps: Mask) {
+        self.ordering.warps_met(warps);
+    }
+
+    fn fenced(&mut self, warp: usize) {
+        self.ordering.fence(warp);
+    }
+}
