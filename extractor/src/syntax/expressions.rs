@@ -178,7 +178,10 @@ impl Lowering<'_> {
                 is_pure: !takes_pointer && self.lookup.is_pure(name),
             }
         };
-        Some((kind, arguments.iter().collect()))
+        // A function that may do anything is no worse for what its default arguments do.
+        let is_impure = matches!(kind, Kind::Call { is_pure: false, .. });
+        let is_dropped = |argument: &&Value| is_impure && argument.kind() == "CXXDefaultArgExpr";
+        Some((kind, arguments.iter().filter(|argument| !is_dropped(argument)).collect()))
     }
 }
 

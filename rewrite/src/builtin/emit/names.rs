@@ -15,11 +15,8 @@ pub(in crate::builtin) struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub(super) fn new(kernel: &'a Kernel, taken: &'a TakenNames) -> Self {
-        let mut code = kernel.text(kernel.span).to_owned();
-        for comment in text::comments(&code, Span { start: 0, end: code.len() }).into_iter().rev() {
-            code.replace_range(comment.start..comment.end, " ");
-        }
-        let mut in_kernel: HashSet<String> = text::identifiers(&code).map(str::to_owned).collect();
+        let mut in_kernel: HashSet<String> =
+            words(kernel, kernel.span).map(str::to_owned).collect();
         // Macros bring in names that the text lacks.
         in_kernel.extend(kernel.variables.iter().map(|variable| variable.name.clone()));
         for node in kernel.body.expressions() {
@@ -27,7 +24,7 @@ impl<'a> Names<'a> {
                 in_kernel.insert(name.clone());
             }
         }
-        let in_file = text::identifiers(&kernel.source).collect();
+        let in_file = words(kernel, Span { start: 0, end: kernel.source.len() }).collect();
         Self { kernel, taken, in_file, in_kernel: RefCell::new(in_kernel) }
     }
 
@@ -57,4 +54,15 @@ impl<'a> Names<'a> {
         used.insert(name.clone());
         name
     }
+}
+
+/// The identifiers within `span`, outside comments.
+fn words(kernel: &Kernel, span: Span) -> impl Iterator<Item = &str> {
+    let comments = text::comments(&kernel.source, span);
+    let starts: Vec<_> = [span.start].into_iter().chain(comments.iter().map(|it| it.end)).collect();
+    let ends = comments.into_iter().map(|it| it.start).chain([span.end]);
+    starts
+        .into_iter()
+        .zip(ends)
+        .flat_map(|(start, end)| text::identifiers(kernel.text(Span { start, end })))
 }

@@ -253,13 +253,23 @@ impl<'a> Scope<'a> {
         belongs_here: impl Fn(VariableId) -> bool,
     ) -> Attempt<Code> {
         let analysis = self.draft.analysis;
-        let is_given = |id| given.iter().any(|(given, _)| *given == id);
+        // An index's old definition is wrong in the new launch, so only `given` can declare it.
+        let is_index =
+            |id| self.frame.is_some_and(|it| it.indices.iter().any(|index| index.variable == id));
+        let reserved: BTreeSet<_> = analysis
+            .kernel
+            .variable_ids()
+            .filter(|&id| is_index(id))
+            .chain(given.iter().map(|(id, _)| *id))
+            .collect();
         let flat = self.frame.and_then(|frame| frame.flat);
         let mut done = BTreeSet::new();
         let mut backwards = Vec::new();
         // A definition mentions only earlier ones, so working backwards finds them all.
         while let Some(id) = (self.mentioned.difference(&done).copied())
-            .filter(|&id| self.floating.contains(&id) && !is_given(id) && belongs_here(id))
+            .filter(|&id| {
+                self.floating.contains(&id) && !reserved.contains(&id) && belongs_here(id)
+            })
             .max_by_key(|&id| (self.setter(id).map(|statement| statement.span), id))
         {
             done.insert(id);
@@ -327,7 +337,10 @@ impl<'a> Scope<'a> {
         match self.replacement(node) {
             Some(text) => {
                 self.require_exact(node)?;
-                edits.replace(node.span, text);
+                // A replacement never needs the parentheses that an operation did.
+                let parentheses =
+                    node.parenthesized.filter(|_| matches!(node.kind, Kind::Binary(_)));
+                edits.replace(parentheses.unwrap_or(node.span), text);
                 Ok(())
             }
             None => node.operands.iter().try_for_each(|operand| self.edit(operand, edits)),
