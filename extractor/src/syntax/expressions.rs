@@ -12,6 +12,8 @@ const BINARY: [&str; 19] = [
 ];
 const UNARY: [&str; 4] = ["-", "+", "!", "~"];
 
+const NUMERIC_LIMITS: [&str; 5] = ["min", "max", "lowest", "infinity", "epsilon"];
+
 impl Lowering<'_> {
     /// `stands_alone` says that no code around `node` comes from a macro that `node` starts or ends in.
     pub(super) fn expression(&mut self, node: &Value, stands_alone: bool) -> Expression {
@@ -168,7 +170,8 @@ impl Lowering<'_> {
             let on_values = arguments.iter().all(|argument| argument.ty().bytes().is_some());
             operator(name.strip_prefix("operator").filter(|_| on_values)?, arguments.len())?
         } else if function.kind() != "FunctionDecl" {
-            return None;
+            let is_limit = arguments.is_empty() && NUMERIC_LIMITS.contains(&name);
+            is_limit.then_some(Kind::Literal { is_zero: false })?
         } else if name == "__ldg" {
             Kind::Dereference
         } else {
@@ -193,6 +196,7 @@ fn implicit_operand(node: &Value) -> Option<&Value> {
             "ImplicitCastExpr" | "ExprWithCleanups" | "MaterializeTemporaryExpr" | "ConstantExpr",
             [inner],
         ) => Some(inner),
+        ("InitListExpr", [inner]) if node.ty().is_number() => Some(inner),
         ("CXXConstructExpr", [inner]) if is_toolkit(node) => Some(inner),
         ("CXXMemberCallExpr", [method]) if method.string("name").starts_with("operator ") => {
             Some(method.child(0)).filter(|object| is_toolkit(object))

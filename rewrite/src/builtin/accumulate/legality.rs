@@ -3,7 +3,7 @@
 use warpsmith_extractor::syntax::{Statement, StatementKind};
 
 use crate::builtin::Attempt;
-use crate::builtin::analysis::{Analysis, Cell, is_loop};
+use crate::builtin::analysis::{Analysis, Cell, Frame, is_loop};
 
 pub(super) struct Accumulator<'a> {
     pub cell: Cell<'a>,
@@ -43,6 +43,11 @@ pub(super) fn check<'a>(analysis: &Analysis<'a>) -> Attempt<Vec<Accumulator<'a>>
     }
     if found.is_empty() {
         return Err(refusal.unwrap_or_else(|| "no loop stores to memory".to_owned()));
+    }
+    if let Ok(frame) = Frame::of(analysis) {
+        for Accumulator { cell, .. } in &mut found {
+            cell.needs_trips.retain(|counted| !frame.implies_trips(analysis, counted));
+        }
     }
     Ok(found)
 }

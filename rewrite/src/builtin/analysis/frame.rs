@@ -11,7 +11,7 @@ use warpsmith_extractor::syntax::{
 
 use super::loops::Limit;
 use super::variables::assignment;
-use super::{Analysis, Form, Index, declared_by, is_zero, may_jump_out, sequence};
+use super::{Analysis, CountedLoop, Form, Index, declared_by, is_zero, may_jump_out, sequence};
 use crate::builtin::Attempt;
 
 pub(in crate::builtin) struct Frame<'a> {
@@ -85,6 +85,13 @@ impl<'a> Frame<'a> {
         analysis.is_defined_by(id, &self.steps, &[])
     }
 
+    /// Whether the guard makes sure that a loop runs: `0 <= index < n` does for a loop from 0 to `n`.
+    pub(in crate::builtin) fn implies_trips(&self, analysis: &Analysis<'a>, counted: &CountedLoop<'a>) -> bool {
+        let mut limits = self.indices.iter().filter_map(|index| index.limit);
+        let bound = analysis.key(counted.limit.bound);
+        is_zero(counted.lower) && limits.any(|it| !it.is_inclusive && analysis.key(it.bound) == bound)
+    }
+
     /// The index variables that `expression` varies with.
     pub(in crate::builtin) fn indices_in(
         &self,
@@ -109,6 +116,11 @@ impl<'a> Frame<'a> {
         place: &'a Expression,
         variable: VariableId,
     ) -> bool {
+        if analysis.expand(place, &[]).iter().any(|node| matches!(node.kind, Kind::Call { .. })) {
+            // The facts come from inlined code, so they see through a function that indexes.
+            let index = self.indices.iter().find(|index| index.variable == variable);
+            return analysis.extracted_stride(place, variable, index).is_some_and(|it| it.abs() == 1);
+        }
         let element = |step: i64| {
             let value = |id| 1 + if id == variable { step } else { 0 };
             let mut at = vec![(variable, value(variable))];
@@ -128,7 +140,7 @@ impl<'a> Frame<'a> {
         {
             for (axis, letter) in ["x", "y", "z"].into_iter().enumerate() {
                 let is_read =
-                    self.indices.iter().any(|index| index.axis == axis && index.uses(builtin))
+                    self.indices.iter().any(|index| index.uses(builtin, axis))
                         || (self.reads_block_z && (builtin, axis) == (Builtin::BlockIdx, 2));
                 if sizes[axis] > 1 && !is_read {
                     ignored.push(format!("{}.{letter}", builtin.name()));
@@ -248,7 +260,10 @@ impl<'a> Frame<'a> {
     }
 
     fn split_flat_index(&mut self, analysis: &Analysis<'a>) {
-        let split = |(position, index)| Some((position, self.split(analysis, index)?));
+        let split = |(position, index): (usize, &Index<'a>)| match index.form {
+            Form::Global { .. } => Some((position, self.split(analysis, index)?)),
+            _ => None,
+        };
         let Some((position, (flat, rows))) = self.indices.iter().enumerate().find_map(split) else {
             return;
         };

@@ -26,16 +26,21 @@ pub(in crate::builtin) enum Form<'a> {
     Thread,
     /// `blockIdx.x`
     Block,
+    /// `blockIdx.y * width + threadIdx.x / width`, in a square block that is launched as a line.
+    /// The other index has `%` in place of `/`.
+    Folded { width: &'a Expression, is_quotient: bool },
     /// The quotient or remainder of a global index.
     Part,
 }
 
 impl Index<'_> {
-    pub(in crate::builtin) fn uses(&self, builtin: Builtin) -> bool {
-        !matches!(
-            (self.form, builtin),
-            (Form::Thread, Builtin::BlockIdx) | (Form::Block, Builtin::ThreadIdx)
-        )
+    /// Whether the index takes in `threadIdx` or `blockIdx` along `axis`.
+    pub(super) fn uses(&self, builtin: Builtin, axis: usize) -> bool {
+        match (self.form, builtin) {
+            (Form::Thread, Builtin::BlockIdx) | (Form::Block, Builtin::ThreadIdx) => false,
+            (Form::Folded { .. }, Builtin::ThreadIdx) => axis == 0,
+            _ => axis == self.axis,
+        }
     }
 }
 
@@ -62,16 +67,23 @@ impl<'a> Analysis<'a> {
             }
         }
         indices.sort_by_key(|index| index.variable);
+        let folds = |wanted: bool| -> Vec<String> {
+            let width = |index: &Index<'a>| match index.form {
+                Form::Folded { width, is_quotient } if is_quotient == wanted => Some(self.key(width)),
+                _ => None,
+            };
+            indices.iter().filter_map(width).collect()
+        };
+        require!(folds(true) == folds(false), "the kernel uses only a part of threadIdx.x");
         for builtin in [Builtin::ThreadIdx, Builtin::BlockIdx] {
             for axis in 0..3 {
-                let users =
-                    indices.iter().filter(|index| index.axis == axis && index.uses(builtin));
-                let is_direct = reads_block_z && (builtin, axis) == (Builtin::BlockIdx, 2);
-                require!(
-                    users.count() + usize::from(is_direct) <= 1,
-                    "the kernel uses {} in more than one way",
-                    builtin.name()
-                );
+                let users = indices.iter().filter(|index| index.uses(builtin, axis)).count();
+                let ways = match (builtin, axis) {
+                    (Builtin::ThreadIdx, 0) => users - folds(false).len(),
+                    (Builtin::BlockIdx, 2) => users + usize::from(reads_block_z),
+                    _ => users,
+                };
+                require!(ways <= 1, "the kernel uses {} in more than one way", builtin.name());
             }
         }
         Ok((indices, reads_block_z))
@@ -91,18 +103,29 @@ impl<'a> Analysis<'a> {
         self.kernel[variable].ty.is_index().then_some(Index { variable, axis, form, limit: None })
     }
 
-    fn as_global(&self, start: &'a Expression, thread: &Expression) -> Option<(Form<'a>, usize)> {
-        let Kind::Builtin(Builtin::ThreadIdx, axis) = thread.kind else { return None };
-        let is_block = |node: &Expression| node.kind == Kind::Builtin(Builtin::BlockIdx, axis);
-        let width = match self.chain(start, "*")[..] {
-            [block, width] | [width, block] if is_block(block) => width,
+    fn as_global(&self, start: &'a Expression, thread: &'a Expression) -> Option<(Form<'a>, usize)> {
+        let [a, b] = self.chain(start, "*")[..] else { return None };
+        let (axis, width) = [(a, b), (b, a)].into_iter().find_map(|(block, width)| match block.kind {
+            Kind::Builtin(Builtin::BlockIdx, axis) => Some((axis, width)),
+            _ => None,
+        })?;
+        let threads = self.launch.block.map(i64::from);
+        let form = match thread.parts() {
+            (Kind::Builtin(Builtin::ThreadIdx, own), _) if *own == axis => {
+                if width.kind == Kind::Builtin(Builtin::BlockDim, axis) {
+                    return Some((Form::Global { width: None }, axis));
+                }
+                (self.recorded_value(width)? == threads[axis]).then_some(Form::Global { width: Some(width) })?
+            }
+            (Kind::Binary(operator @ ("/" | "%")), [lane, divisor]) => {
+                let is_square = self.unwrap(lane).kind == Kind::Builtin(Builtin::ThreadIdx, 0)
+                    && self.key(divisor) == self.key(width)
+                    && self.recorded_value(width)?.checked_pow(2)? == threads[0];
+                is_square.then_some(Form::Folded { width, is_quotient: *operator == "/" })?
+            }
             _ => return None,
         };
-        if width.kind == Kind::Builtin(Builtin::BlockDim, axis) {
-            return Some((Form::Global { width: None }, axis));
-        }
-        let is_block_width = self.recorded_value(width) == Some(self.launch.block[axis].into());
-        is_block_width.then_some((Form::Global { width: Some(width) }, axis))
+        Some((form, axis))
     }
 
     /// Whether `expression` is `variable`, perhaps under another name or type.
@@ -117,6 +140,7 @@ impl<'a> Analysis<'a> {
         let threads = i64::from(self.launch.block[index.axis]);
         match index.form {
             Form::Global { .. } | Form::Part => blocks.saturating_mul(threads),
+            Form::Folded { .. } => blocks * i64::from(self.launch.block[0].isqrt()),
             Form::Thread => threads,
             Form::Block => blocks,
         }

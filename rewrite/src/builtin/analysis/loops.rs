@@ -4,8 +4,8 @@ use warpsmith_extractor::syntax::{
     Expression, ExpressionKind as Kind, Statement, StatementKind, VariableId,
 };
 
-use super::Analysis;
-use super::variables::assignment;
+use super::variables::{assignment, has_effect};
+use super::{Analysis, sequence};
 
 /// `for (counter = lower; counter < limit; counter++)`, where the body changes none of the three.
 #[derive(Clone, Copy)]
@@ -54,6 +54,8 @@ pub(in crate::builtin) enum Combine<'a> {
     Add,
     /// A minimum or maximum, by the name of its function.
     Extreme(&'a str),
+    /// `if (term > target) target = term;`, by the operator with the term on its left.
+    Select(&'static str),
 }
 
 impl<'a> Analysis<'a> {
@@ -102,8 +104,7 @@ impl<'a> Analysis<'a> {
                 Kind::Variable(id) => {
                     !declared.contains(&id) && !self.is_written_in(id, statement.span)
                 }
-                Kind::Assign(_) | Kind::Increment(_) | Kind::Call { is_pure: false, .. } => false,
-                _ => true,
+                _ => !has_effect(node),
             })
     }
 
@@ -130,17 +131,46 @@ impl<'a> Analysis<'a> {
     }
 
     pub(in crate::builtin) fn update(&self, statement: &'a Statement) -> Option<Update<'a>> {
+        if let StatementKind::If { condition, then, otherwise: None } = &statement.kind
+            && let [Statement { kind: StatementKind::Expression(assignment), .. }] = sequence(then)[..]
+            && let (Kind::Assign(None), [target, term]) = assignment.parts()
+        {
+            return self.selection(condition, target, term);
+        }
         let StatementKind::Expression(expression) = &statement.kind else { return None };
         let (target, combine, terms) = match expression.parts() {
             (Kind::Increment(_), [target]) => (target, Combine::Add, vec![]),
             (Kind::Assign(Some("+" | "-")), [target, term]) => (target, Combine::Add, vec![term]),
             (Kind::Assign(None), [target, value]) => {
+                if let (Kind::Conditional, [condition, term, kept]) = value.parts() {
+                    let keeps_target = self.key(kept) == self.key(target);
+                    return self.selection(condition, target, term).filter(|_| keeps_target);
+                }
                 let (combine, terms) = self.folded_terms(value, &self.key(target))?;
                 (target, combine, terms)
             }
             _ => return None,
         };
         Some(Update { target, combine, terms })
+    }
+
+    /// A NaN fails the comparison and is passed over, wherever it comes in the order.
+    fn selection(&self, condition: &'a Expression, target: &'a Expression, term: &'a Expression) -> Option<Update<'a>> {
+        let (Kind::Binary(operator), [left, right]) = condition.parts() else { return None };
+        let sides = [left, right].map(|side| self.key(side));
+        let is_larger = match *operator {
+            ">" | ">=" => true,
+            "<" | "<=" => false,
+            _ => return None,
+        };
+        let takes_larger = if sides == [self.key(term), self.key(target)] {
+            is_larger
+        } else {
+            (sides == [self.key(target), self.key(term)]).then_some(!is_larger)?
+        };
+        let combine = Combine::Select(if takes_larger { ">" } else { "<" });
+        let is_plain = term.ty == target.ty && !term.nodes().into_iter().any(has_effect);
+        is_plain.then(|| Update { target, combine, terms: vec![term] })
     }
 
     fn folded_terms(

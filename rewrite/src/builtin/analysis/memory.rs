@@ -153,6 +153,17 @@ impl<'a> Analysis<'a> {
         format!("{}{}", self.kernel[array.variable].name, array.path.replace("[]", ""))
     }
 
+    /// A word for the array that holds `place`, from which to build names.
+    pub(in crate::builtin) fn stem(&self, place: &'a Expression) -> Attempt<String> {
+        let array = self.array(place)?;
+        let accesses = self.accesses(&self.kernel.body);
+        let mut others = accesses.iter().filter_map(|access| self.array(access.place).ok());
+        let has_siblings = others.any(|other| other.variable == array.variable && other != array);
+        let name = self.array_name(&array);
+        let word = if has_siblings { name.rsplit('.').next() } else { name.split('.').next() };
+        Ok(word.unwrap_or_default().to_owned())
+    }
+
     pub(in crate::builtin) fn written_arrays(&self) -> Attempt<BTreeSet<Array>> {
         let accesses = self.accesses(&self.kernel.body);
         accesses.iter().filter(|access| access.is_write).map(|it| self.array(it.place)).collect()

@@ -5,7 +5,7 @@ use warpsmith_extractor::syntax::{
     Builtin, Expression, ExpressionKind as Kind, Storage, TypeKind, VariableId,
 };
 
-use super::Analysis;
+use super::{Analysis, Form, Index};
 
 /// Stands in for an unknown size when only the shape of an index matters.
 const TYPICAL_SIZE: i64 = 1009;
@@ -83,6 +83,19 @@ impl<'a> Analysis<'a> {
         self.is_uniform(expression).then(|| self.evaluate(expression, &[], None)).flatten()
     }
 
+    /// What the extractor found for the step of `place` along a loop's counter or a thread's index.
+    pub(super) fn extracted_stride(&self, place: &'a Expression, variable: VariableId, index: Option<&Index<'a>>) -> Option<i64> {
+        let (line, array) = (self.kernel.line_of(place.span.start), self.array_name(&self.array(place).ok()?));
+        let column = self.kernel.source[..place.span.start].rsplit('\n').next()?.len() as u32 + 1;
+        let on_line = self.facts.accesses.iter().filter(|it| it.line == line && it.array == array);
+        let access = on_line.min_by_key(|access| access.column.abs_diff(column))?;
+        if let Some(index) = index {
+            return access.thread_strides[index.axis].filter(|_| matches!(index.form, Form::Global { .. } | Form::Thread));
+        }
+        let counts = |at: &usize| self.facts.loops.get(*at).is_some_and(|it| it.var.as_ref() == Some(&self.kernel[variable].name));
+        *access.loop_strides.get(access.loops.iter().rposition(counts)?)?
+    }
+
     /// Roughly which element `place` is, counting from its array's start.
     pub(super) fn element(&self, place: &'a Expression, at: &Point) -> Option<i64> {
         let value = |expression| self.evaluate(expression, at, Some(TYPICAL_SIZE));
@@ -119,7 +132,11 @@ impl<'a> Analysis<'a> {
             (Kind::Integer { value, .. }, _) => Some(*value),
             (Kind::Variable(id), _) => match at.iter().find(|(given, _)| given == id) {
                 Some((_, given)) => Some(*given),
-                None => self.meaning(*id).map_or_else(|| self.argument(*id).or(unknown), value),
+                None => {
+                    let offset = self.usage(*id).adjustment.map(|adjustment| adjustment.value);
+                    let meaning = self.meaning(*id).or(offset.filter(|it| !self.is_mentioned_in(*id, it.span)));
+                    meaning.map_or_else(|| self.argument(*id).or(unknown), value)
+                }
             },
             (Kind::Builtin(Builtin::BlockDim, axis), _) => Some(self.launch.block[*axis].into()),
             (Kind::Cast | Kind::Unary("+"), [inner]) => value(inner),

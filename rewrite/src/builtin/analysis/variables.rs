@@ -243,7 +243,7 @@ pub(in crate::builtin) fn assignment(statement: &Statement) -> Option<(VariableI
     }
 }
 
-fn has_effect(node: &Expression) -> bool {
+pub(super) fn has_effect(node: &Expression) -> bool {
     matches!(node.kind, Kind::Assign(_) | Kind::Increment(_) | Kind::Call { is_pure: false, .. })
 }
 

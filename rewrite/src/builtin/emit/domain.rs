@@ -44,7 +44,7 @@ impl<'a> Domain<'a> {
         for &index in spread.iter().chain(frame.indices.iter().filter(|index| !is_spread(index))) {
             let name = &kernel[index.variable].name;
             let by_guard = extent_by_guard(analysis, &index);
-            let Some(extent) = by_guard.clone().or_else(|| extent_by_launch(&index)) else {
+            let Some(extent) = by_guard.clone().or_else(|| extent_by_launch(analysis, &index)) else {
                 decline!("the range of {name} cannot be worked out where the kernel is launched");
             };
             let parameter = (is_spread(&index) && !analysis.is_covered(&index)).then(|| {
@@ -58,10 +58,13 @@ impl<'a> Domain<'a> {
             if parameter.is_none() && (by_guard.is_some() || is_spread(&index)) {
                 guarded.push(name.clone());
             }
-            if let Form::Global { width: Some(width) } = index.form {
-                let (axis, width) = (AXES[index.axis], kernel.text(width.span));
-                draft.assume([format!("every launch has blockDim.{axis} equal to {width}")]);
-            }
+            draft.assume(match index.form {
+                Form::Global { width: Some(width) } => Some(format!(
+                    "every launch has blockDim.{} equal to {}", AXES[index.axis], kernel.text(width.span))),
+                Form::Folded { width, is_quotient: true } => Some(format!(
+                    "every launch has blockDim.x equal to {0} * {0}", kernel.text(width.span))),
+                _ => None,
+            });
             ranges.push(Range {
                 index,
                 extent,
@@ -230,12 +233,13 @@ pub(in crate::builtin) fn extent_by_guard<'a>(
     Some(if limit.is_inclusive { format!("{bound} + 1") } else { bound })
 }
 
-fn extent_by_launch(index: &Index<'_>) -> Option<String> {
+fn extent_by_launch<'a>(analysis: &Analysis<'a>, index: &Index<'a>) -> Option<String> {
     let axis = AXES[index.axis];
     match index.form {
         Form::Global { .. } => Some(format!("old_grid.{axis} * old_block.{axis}")),
         Form::Thread => Some(format!("old_block.{axis}")),
         Form::Block => Some(format!("old_grid.{axis}")),
+        Form::Folded { width, .. } => Some(format!("old_grid.{axis} * {}", on_host(analysis, width, false)?)),
         Form::Part => None,
     }
 }
@@ -262,9 +266,7 @@ fn on_host<'a>(analysis: &Analysis<'a>, value: &'a Expression, is_term: bool) ->
         (Kind::Member(field), [base]) => {
             Some(format!("{}.{field}", on_host(analysis, base, false)?))
         }
-        (Kind::Binary(operator @ ("+" | "-" | "*" | "/")), [left, right])
-            if value.ty.is_integer() =>
-        {
+        (Kind::Binary(operator @ ("+" | "-" | "*" | "/")), [left, right]) if keeps_width(value) => {
             let (left, right) = (on_host(analysis, left, false)?, on_host(analysis, right, false)?);
             Some(if is_term {
                 format!("{left} {operator} {right}")
@@ -274,4 +276,10 @@ fn on_host<'a>(analysis: &Analysis<'a>, value: &'a Expression, is_term: bool) ->
         }
         _ => None,
     }
+}
+
+/// Widening casts are left out on the host, where a product could then overflow.
+fn keeps_width(operation: &Expression) -> bool {
+    operation.ty.is_integer()
+        && (operation.kind != Kind::Binary("*") || operation.ty.bytes() == Some(4))
 }

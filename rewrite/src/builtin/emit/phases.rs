@@ -170,7 +170,7 @@ pub(in crate::builtin) fn cell_name<'a>(
     count: usize,
 ) -> Attempt<String> {
     let analysis = draft.analysis;
-    let array = analysis.array_name(&analysis.array(cell.place)?).replace('.', "_");
+    let array = analysis.stem(cell.place)?;
     let mut updates =
         body.statements().into_iter().filter_map(|statement| analysis.update(statement));
     let is_sum = updates.any(|it| {

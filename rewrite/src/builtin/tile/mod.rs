@@ -52,9 +52,7 @@ impl<'a> Tiler<'a> {
         let (analysis, names) = (draft.analysis, &draft.names);
         draft.assume(analysis.assume_no_overlap()?);
         let domain = Domain::new(draft, frame, &tiling.indices)?;
-        let array = |operand: &Operand<'a>| {
-            Ok(analysis.array_name(&analysis.array(operand.load)?).replace('.', "_"))
-        };
+        let array = |operand: &Operand<'a>| analysis.stem(operand.load);
         let arrays = tiling.operands.iter().map(array).collect::<Attempt<Vec<String>>>()?;
         let stem = |(operand, array): (&Operand, &String)| {
             let index = &analysis.kernel[tiling.indices[operand.axis].variable].name;

@@ -38,7 +38,7 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     let (mut arrays, mut tiles) = (Vec::new(), Vec::new());
     for load in &plan.loads {
         let array = analysis.array_name(&analysis.array(load.place)?);
-        let own = format!("{}_tile", array.replace('.', "_"));
+        let own = format!("{}_tile", analysis.stem(load.place)?);
         let tile = draft.names.local(&[if plan.loads.len() == 1 { "tile" } else { &own }, &own]);
         code.line(format!("__shared__ {} {tile}[{side}][{side} + 1];", load.ty.text));
         arrays.push(array);

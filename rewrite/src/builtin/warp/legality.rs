@@ -8,7 +8,7 @@ use warpsmith_extractor::syntax::{Expression, Statement, TypeKind, VariableId};
 
 use crate::builtin::Attempt;
 use crate::builtin::analysis::{
-    Access, Analysis, Cell, Combine, Frame, Index, Nest, Start, assignment, declared_by, is_zero,
+    Access, Analysis, Cell, Combine, Frame, Index, Nest, Start, assignment, declared_by, is_loop, is_zero,
 };
 
 /// With fewer iterations, most lanes would idle.
@@ -47,6 +47,14 @@ pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<R
             analysis.trip_count(&nest.counted).is_none_or(|trips| trips >= MIN_TRIPS),
             "the loop on line {line} is too short to occupy a warp"
         );
+        let is_long = |other: &&'a Statement| {
+            let trips = analysis.counted_loop(other).and_then(|counted| analysis.trip_count(&counted));
+            is_loop(other) && trips.is_none_or(|trips| trips >= MIN_TRIPS)
+        };
+        let others = frame.steps.iter().enumerate().filter(|(at, _)| *at != nest.position);
+        if let Some(other) = others.flat_map(|(_, step)| step.statements()).find(is_long) {
+            decline!("the loop on line {} would still run in one lane", analysis.line(other));
+        }
         let mut facts = analysis.facts.loops.iter().filter(|it| it.line == line && it.depth == 1);
         require!(
             !facts.any(|it| it.carries == Carries::Dependence),
@@ -105,8 +113,7 @@ fn accumulators<'a>(
     let before = &frame.steps[..nest.position];
     let is_harmless = |combine, value: &'a Expression| match combine {
         Combine::Add => is_zero(value),
-        Combine::Extreme(_) => {
-            analysis.is_computable(value, &[]) && analysis.reads_only_inputs(value)
+        _ => { analysis.is_computable(value, &[]) && analysis.reads_only_inputs(value)
         }
     };
     let mut found = Vec::new();
@@ -176,7 +183,7 @@ fn combine<'a>(
             TypeKind::Integer { bytes: 4.., .. } => {
                 update.terms.iter().all(|term| match update.combine {
                     Combine::Add => term.ty.is_integer(),
-                    Combine::Extreme(_) => term.ty == *target,
+                    _ => term.ty == *target,
                 })
             }
             _ => false,
