@@ -1,0 +1,65 @@
+//! A compiled file, ready to answer for each of its kernels.
+
+use std::fs;
+use std::path::Path;
+
+use crate::facts::KernelFacts;
+use crate::ir::Kernel;
+use crate::{Error, LaunchValues, Request, analysis, clang, llvm};
+
+/// Full debug information gives variable names; lifetime markers would add branches to loops.
+const EMIT_BITCODE: [&str; 9] = [
+    "-c",
+    "-emit-llvm",
+    "-g",
+    "--cuda-noopt-device-debug",
+    "-fno-discard-value-names",
+    "-Xclang",
+    "-disable-lifetime-markers",
+    "-o",
+    "-",
+];
+
+/// The kernels of one file. It holds nothing of LLVM's, so it can be shared between threads.
+#[derive(Debug)]
+pub struct Program {
+    ir: Vec<u8>,
+    kernels: Vec<Kernel>,
+}
+
+impl Program {
+    pub fn compile(request: &Request) -> Result<Self, Error> {
+        let ir = clang::run(request, &EMIT_BITCODE)?;
+        Self::new(ir, Some(&request.cuda_root))
+    }
+
+    /// Reads LLVM or NVVM IR, as text or bitcode. Lines and names need its debug information.
+    pub fn from_ir(file: &Path) -> Result<Self, Error> {
+        Self::new(fs::read(file).map_err(Error::io(file))?, None)
+    }
+
+    /// The mangled names, in source order.
+    pub fn kernel_symbols(&self) -> Vec<String> {
+        self.kernels.iter().map(|kernel| kernel.symbol.clone()).collect()
+    }
+
+    /// With no launch, the facts hold for any sizes. `None` if there is no such kernel.
+    pub fn analyze(&self, symbol: &str, launch: Option<&LaunchValues>) -> Option<KernelFacts> {
+        Some(analysis::facts(self.kernel(symbol)?, launch))
+    }
+
+    /// A module with just this kernel: inlined and in SSA form, but not otherwise optimized.
+    pub fn llvm_text(&self, symbol: &str) -> Option<String> {
+        llvm::kernel_text(&self.ir, &self.kernel(symbol)?.symbol).ok()
+    }
+
+    fn new(ir: Vec<u8>, toolkit: Option<&Path>) -> Result<Self, Error> {
+        let mut kernels = llvm::kernels(&ir, toolkit)?;
+        kernels.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        Ok(Self { ir, kernels })
+    }
+
+    fn kernel(&self, symbol: &str) -> Option<&Kernel> {
+        self.kernels.iter().find(|kernel| kernel.symbol == symbol)
+    }
+}

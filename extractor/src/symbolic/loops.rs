@@ -1,0 +1,239 @@
+//! Induction variables and trip counts.
+
+use super::arithmetic::apply;
+use super::point::LONGEST_RECURRENCE;
+use super::{Cause, Cond, Kind, Level, Model, Operation, Point, Poly, Range, Variation};
+use crate::flow::LoopId;
+use crate::ir::ValueId;
+
+/// A loop's body is followed twice, so the work doubles with each level.
+const DEEPEST_INDUCTION: usize = 8;
+
+pub(crate) struct LoopForm {
+    /// When the loop is reached, within an iteration of the loop around it.
+    pub entered: Cond,
+    /// When an iteration is followed by another.
+    pub continues: Cond,
+    /// Each phi of the header.
+    pub variables: Vec<(ValueId, Progress)>,
+    /// How many iterations are followed by another, if the affine exit tests are all there is.
+    pub repeats: Option<Poly>,
+    /// Whether `continues` holds nothing but those tests.
+    pub counted: bool,
+    /// Whether the last, failing test comes before the body, as in `for` and `while`.
+    pub tests_first: bool,
+    /// The most and the fewest times that the body runs, in any thread.
+    pub most_trips: Option<i128>,
+    pub fewest_trips: Option<i128>,
+}
+
+/// How a variable changes from one iteration to the next.
+#[derive(Clone)]
+pub(crate) enum Progress {
+    Linear { step: Poly },
+    Recurrence,
+    Unknown,
+}
+
+impl Default for LoopForm {
+    fn default() -> Self {
+        Self {
+            entered: Cond::TRUE,
+            continues: Cond::TRUE,
+            variables: Vec::new(),
+            repeats: None,
+            counted: false,
+            tests_first: false,
+            most_trips: None,
+            fewest_trips: None,
+        }
+    }
+}
+
+impl Model<'_> {
+    /// How often the body runs at a point outside the loop, where that is known exactly.
+    pub(crate) fn trips_at(&self, id: LoopId, point: &Point) -> Option<i128> {
+        let form = &self.loops[id];
+        let repeats = match &form.repeats {
+            Some(repeats) if form.counted => point.value(repeats)?,
+            _ => {
+                let mut point = point.clone();
+                let ends = |iteration| {
+                    point.iterations.retain(|entry| entry.0 != id);
+                    point.iterations.push((id, iteration));
+                    Some(point.holds(&form.continues))
+                        .filter(|&answer| answer != Some(true))
+                        .zip(Some(iteration))
+                };
+                let (answer, iteration) = (0..LONGEST_RECURRENCE).find_map(ends)?;
+                answer.and(Some(iteration))?
+            }
+        };
+        Some(repeats + i128::from(!form.tests_first))
+    }
+
+    /// `(start, slope)` if a test is `start + slope*iteration >= 0`.
+    pub(crate) fn linear_test(&self, id: LoopId, test: &Cond) -> Option<(Poly, Poly)> {
+        let (Cond::NonNegative(poly), level) = (test, self.level(id)) else { return None };
+        let (slope, start) = poly.linear_in(&Kind::Iteration(level), level.variation())?;
+        Some((start, slope))
+    }
+
+    pub(super) fn follow_loop(&mut self, id: LoopId) {
+        let (level, header) = (self.level(id), self.flow.loops[id].header);
+        let outer = self.flow.loops[id].nest.iter().nth_back(1).copied();
+        let phis = self.phis(header);
+        let mut variables: Vec<_> = phis.iter().map(|&phi| (phi, Progress::Unknown)).collect();
+        let mut formulas = vec![None; phis.len()];
+        let mut spread = Variation::everything(level.depth + 1);
+
+        if level.depth < DEEPEST_INDUCTION && !self.flow.tangled && !phis.is_empty() {
+            // A first pass, in terms of the values that the iteration starts with.
+            phis.iter().for_each(|&phi| {
+                self.formulas[phi.0] = Some(Kind::Previous { of: level, phi }.into())
+            });
+            self.follow_region(Some(id));
+            spread = level.variation();
+            for (index, &phi) in phis.iter().enumerate() {
+                let start = self.merge(phi, outer, |from| !self.flow.contains(id, from));
+                let next = self.merge(phi, Some(id), |from| self.flow.contains(id, from));
+                spread = spread | start.variation() | next.variation();
+                if let Some((progress, formula)) = self.classify(level, phi, start, next) {
+                    (variables[index].1, formulas[index]) = (progress, Some(formula));
+                }
+            }
+        }
+        for (phi, formula) in phis.into_iter().zip(formulas) {
+            self.formulas[phi.0] =
+                formula.or_else(|| Some(self.opaque(phi, Cause::Carried(id), spread)));
+        }
+        self.follow_region(Some(id));
+        self.loops[id].variables = variables;
+        self.count(id);
+    }
+
+    /// What decides in which iteration, and by which exit, a loop ends.
+    pub(super) fn ending(&self, id: LoopId) -> Variation {
+        let exits = self.flow.loops[id]
+            .exits
+            .iter()
+            .map(|&(from, to)| self.edge(from, to, Some(id)).variation());
+        let variation = self.loops[id].continues.variation() | exits.collect();
+        variation.without(Variation::levels_from(self.level(id).depth))
+    }
+
+    /// The formula of a value of the last iteration.
+    pub(super) fn after_loop(&self, value: ValueId, formula: Poly, id: LoopId) -> Poly {
+        let (level, form) = (self.level(id), &self.loops[id]);
+        if !formula.variation().meets(level.variation()) {
+            return formula;
+        }
+        let last = formula
+            .linear_in(&Kind::Iteration(level), level.variation())
+            .zip(form.repeats.as_ref());
+        let last = last.map(|((slope, start), repeats)| start + slope * repeats);
+        last.filter(|last| form.counted && !last.is_unwieldy()).unwrap_or_else(|| {
+            let variation = formula.variation().without(Variation::levels_from(level.depth));
+            self.opaque(value, Cause::LeftBy(id), variation | self.ending(id))
+        })
+    }
+
+    fn classify(
+        &self,
+        of: Level,
+        phi: ValueId,
+        start: Poly,
+        next: Poly,
+    ) -> Option<(Progress, Poly)> {
+        let (bits, previous) = (self.bits(phi)?, Kind::Previous { of, phi });
+        let step = next.clone() - previous.clone();
+        let (progress, formula) = if !step.variation().meets(of.variation()) {
+            (Progress::Linear { step: step.clone() }, start + step * Kind::Iteration(of))
+        } else {
+            let foreign = |kind: &Kind| match kind {
+                Kind::Previous { .. } => *kind != previous,
+                Kind::Loaded { .. } | Kind::Opaque { .. } | Kind::Recurrence { .. } => true,
+                _ => false,
+            };
+            if next.contains(foreign) {
+                return None;
+            }
+            (Progress::Recurrence, Kind::Recurrence { of, start, next, bits }.into())
+        };
+        (!formula.is_unwieldy()).then_some((progress, formula))
+    }
+
+    fn count(&mut self, id: LoopId) {
+        let shape = &self.flow.loops[id];
+        let back_edges =
+            shape.latches.iter().map(|&latch| self.edge(latch, shape.header, Some(id)));
+        let mut continues = Cond::any(back_edges);
+        if let [(from, to)] = shape.exits[..]
+            && self.flow.innermost(from) == Some(id)
+            && shape.latches.iter().all(|&latch| self.flow.dominates(from, latch))
+            && !self.flow.tangled
+        {
+            // With one exit, the branches of the body do not matter.
+            let stays = !self.edge(from, to, Some(id)).beyond(&self.reached[from]);
+            continues = self.as_inequality(id, stays);
+        }
+        let limits: Vec<Option<Poly>> =
+            continues.conjuncts().iter().map(|test| self.limit(id, test)).collect();
+        let repeats = limits.iter().flatten().cloned().reduce(|a, b| apply(Operation::Min, a, b));
+        let repeats = repeats.filter(|repeats| !repeats.is_unwieldy());
+        let counted = repeats.is_some() && limits.iter().all(Option::is_some);
+        let tests_first = self.tests_first(id);
+        let form = &mut self.loops[id];
+        (form.continues, form.repeats, form.counted, form.tests_first) =
+            (continues, repeats, counted, tests_first);
+    }
+
+    /// Outer loops must be bounded first, since inner bounds may depend on their variables.
+    pub(super) fn bound_trips(&mut self, id: LoopId) {
+        let (form, exact) = (&self.loops[id], self.trips_at(id, &Point::default()));
+        let unknowns = Variation::DATA | Variation::SYMBOLS;
+        let known = form.repeats.as_ref().filter(|repeats| !repeats.variation().meets(unknowns));
+        let range =
+            known.map(|it| self.bounded_range(it) + Range::only((!form.tests_first).into()));
+        let range = range.filter(|range| range.high < 1 << 40);
+        let fewest = range.filter(|_| form.counted).map(|range| range.low);
+        self.loops[id].most_trips = exact.or(range.map(|range| range.high));
+        self.loops[id].fewest_trips = exact.or(fewest);
+    }
+
+    /// How many iterations pass a test, if it is affine and fails in the end.
+    fn limit(&self, id: LoopId, test: &Cond) -> Option<Poly> {
+        if *test == Cond::FALSE {
+            return Some(0.into());
+        }
+        let (start, slope) = self.linear_test(id, test)?;
+        // A symbolic step such as `blockDim.x*gridDim.x` is positive, or the loop would not end.
+        let falls = slope.terms().next().is_some() && slope.terms().all(|term| term.1 < 0);
+        falls.then(|| apply(Operation::Max, apply(Operation::Floor, start, -slope) + 1, 0.into()))
+    }
+
+    /// A loop that ends only at `i == n` does reach it, so `i != n` means `i < n`.
+    fn as_inequality(&self, id: LoopId, test: Cond) -> Cond {
+        let (Cond::NonZero(poly), level) = (&test, self.level(id)) else { return test };
+        let slope = poly.linear_in(&Kind::Iteration(level), level.variation());
+        match slope.and_then(|(slope, _)| slope.as_constant()) {
+            Some(1..) => Cond::non_negative(-poly.clone() - 1),
+            Some(..=-1) => Cond::non_negative(poly.clone() - 1),
+            _ => test,
+        }
+    }
+
+    fn tests_first(&self, id: LoopId) -> bool {
+        let shape = &self.flow.loops[id];
+        let from_source =
+            shape.latches.iter().any(|&it| self.kernel.blocks[it].loop_place.is_some());
+        shape.exits.iter().filter(|exit| !shape.latches.contains(&exit.0)).any(|&(from, _)| {
+            // clang puts the test of a `for` or a `while` at its keyword.
+            if from_source {
+                self.kernel.blocks[from].exit_place == shape.place
+            } else {
+                from == shape.header
+            }
+        })
+    }
+}
