@@ -1,0 +1,158 @@
+//! Kernels that are one step away from a legal case, and must be left alone.
+
+use std::fs;
+
+use warpsmith_extractor::{ArgValue, LaunchValues};
+use warpsmith_rewrite::builtin::Proposals;
+
+use crate::proposals_for;
+
+const SIZE: i32 = 256;
+const IN_RANGE: &str = "i < n && j < n";
+const PRODUCT: &str = "for (int k = 0; k < n; k++) c[i * n + j] += a[i * n + k] * b[k * n + j];";
+
+/// `buffers` says which allocation `a`, `b` and `c` point into.
+fn propose(guard: &str, body: &str, buffers: [usize; 3]) -> Proposals {
+    let source = format!(
+        "__device__ int calls;
+         __device__ float counted(float x) {{ calls++; return x; }}
+         __device__ float by_lane(float x) {{ return x * threadIdx.x; }}
+         __global__ void kernel(float* a, float* b, float* c, int n) {{
+             int j = blockIdx.x * blockDim.x + threadIdx.x;
+             int i = blockIdx.y * blockDim.y + threadIdx.y;
+             if ({guard}) {{
+                 {body}
+             }}
+         }}"
+    );
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("kernel.cu");
+    fs::write(&file, source).unwrap();
+    let pointer = |buffer| ArgValue::Pointer { buffer, offset_bytes: 0, buffer_bytes: 1 << 20 };
+    let mut args = buffers.map(pointer).to_vec();
+    args.push(ArgValue::Bytes(SIZE.to_le_bytes().to_vec()));
+    proposals_for(&file, "kernel", &LaunchValues { grid: [16, 16, 1], block: [16, 16, 1], args })
+}
+
+#[track_caller]
+fn assert_declines(outcome: &Proposals, verbs: &[&str], reason: &str) {
+    for proposal in &outcome.proposals {
+        assert!(!verbs.iter().any(|verb| proposal.title.contains(verb)), "{}", proposal.code);
+    }
+    assert!(outcome.declined.iter().any(|why| why.contains(reason)), "{:#?}", outcome.declined);
+}
+
+/// Each entry is a test's name, the kernel's body, the moves that must not be made, and the reason.
+macro_rules! declined {
+    ($($name:ident: $body:expr, $verbs:expr, $reason:expr;)*) => {
+        $(#[test] fn $name() {
+            assert_declines(&propose(IN_RANGE, $body, [0, 1, 2]), &$verbs, $reason);
+        })*
+    };
+}
+
+const ALL: [&str; 5] = ["swap", "keep", "tile", "spread", "transpose"];
+
+declined! {
+    a_dependence_through_memory:
+        "for (int k = 1; k < n; k++) c[(i * n + j) * n + k] = c[(i * n + j) * n + k - 1] + a[i * n + k] * b[k * n + j];",
+        ["keep", "tile", "spread"], "a different element of c";
+    an_operand_that_is_the_output:
+        "for (int k = 0; k < n; k++) c[i * n + j] += c[i * n + k] * b[k * n + j];",
+        ALL, "other elements of c";
+    an_operand_that_is_written_afterwards:
+        "float s = 0; for (int k = 0; k < n; k++) s += a[i * n + k] * b[k * n + j]; a[(n + i) * n + j] = s;",
+        ALL, "one unchanging array by row";
+    an_alias_of_the_output:
+        "const float* p = c + i * n; for (int k = 0; k < n; k++) c[i * n + j] += p[k] * b[k * n + j];",
+        ALL, "other elements of c";
+    an_atomic:
+        "for (int k = 0; k < n; k++) atomicAdd(&c[i * n + j], a[i * n + k] * b[k * n + j]);",
+        ALL, "calls atomicAdd";
+    a_helper_with_a_side_effect:
+        "for (int k = 0; k < n; k++) c[i * n + j] += counted(a[i * n + k]) * b[k * n + j];",
+        ALL, "calls counted";
+    a_helper_that_reads_the_thread_index:
+        "for (int k = 0; k < n; k++) c[j * n + i] += by_lane(a[j * n + k]) * b[k * n + i];",
+        ALL, "by_lane may depend";
+    a_barrier:
+        "for (int k = 0; k < n; k++) { c[i * n + j] += a[i * n + k] * b[k * n + j]; __syncthreads(); }",
+        ALL, "calls __syncthreads";
+    a_shuffle:
+        "c[j * n + i] = __shfl_xor_sync(~0u, a[j * n + i], 1);",
+        ALL, "how threads form warps";
+    a_break:
+        "float s = 0; for (int k = 0; k < n; k++) { if (s > 9) break; s += a[i * n + k] * b[k * n + j]; } c[i * n + j] = s;",
+        ALL, "early exit";
+    a_return_in_the_loop:
+        "for (int k = 0; k < n; k++) { c[i * n + j] += a[i * n + k] * b[k * n + j]; if (k == i) return; }",
+        ALL, "end the thread early";
+    a_triangular_loop:
+        "for (int k = 0; k <= i; k++) c[i * n + j] += a[i * n + k] * b[k * n + j];",
+        ["tile"], "differ between threads";
+    a_conditional_operand:
+        "for (int k = 0; k < n; k++) c[i * n + j] += (k < i ? a[i * n + k] : 0) * b[k * n + j];",
+        ["tile"], "one unchanging array by row";
+    a_counter_that_the_body_changes:
+        "for (int k = 0; k < n; k++) { c[i * n + j] += a[i * n + k] * b[k * n + j]; k += i; }",
+        ["tile", "spread"], "does not count up by one";
+    a_counter_that_is_used_afterwards:
+        "int k; float s = 0; for (k = 0; k < n; k++) s += a[i * n + k] * b[k * n + j]; c[i * n + j] = s / k;",
+        ALL, "used outside its loop";
+    an_element_that_threads_share:
+        "for (int k = 0; k < n; k++) c[i] += a[i * n + k] * b[k * n + j];",
+        ALL, "several threads";
+    an_element_that_may_not_exist:
+        "for (int k = 0; k < n; k++) if (a[i * n + k] > 0) c[i * n + j] += b[k * n + j];",
+        ALL, "does not always use c";
+    a_recurrence_across_lanes:
+        "float s = 0; for (int k = 0; k < n; k++) s = s * 0.5f + a[(i * n + j) * n + k]; c[i * n + j] = s;",
+        ["spread"], "spread a reduction";
+    a_sum_that_is_read_midway:
+        "float s = 0, t = 0; for (int k = 0; k < n; k++) { s += a[(i * n + j) * n + k]; t += s; } c[i * n + j] = t;",
+        ["spread"], "spread a reduction";
+    an_integer_sum_of_floats:
+        "int s = 0; for (int k = 0; k < n; k++) s += a[(i * n + j) * n + k]; c[i * n + j] = s;",
+        ["spread"], "spread a reduction";
+    a_transpose_in_place:
+        "c[(n + j) * n + i] = c[i * n + j];",
+        ["transpose"], "no unchanging array";
+    inline_assembly:
+        "float s; asm(\"mov.f32 %0, 0f00000000;\" : \"=f\"(s)); c[j * n + i] = s;",
+        ALL, "not analyzed";
+    a_conditional_build:
+        "c[j * n + i] = 0;\n#ifdef EXTRA\n__syncwarp();\n#endif",
+        ALL, "preprocessor";
+}
+
+#[test]
+fn the_unaltered_product_is_accepted() {
+    assert_eq!(propose(IN_RANGE, PRODUCT, [0, 1, 2]).proposals.len(), 3);
+    assert_eq!(propose(IN_RANGE, PRODUCT, [0, 0, 2]).proposals.len(), 3);
+}
+
+#[test]
+fn arguments_that_alias_the_output() {
+    assert_declines(
+        &propose(IN_RANGE, PRODUCT, [0, 1, 0]),
+        &ALL,
+        "c and a point into one allocation",
+    );
+}
+
+#[test]
+fn a_triangular_guard() {
+    assert_declines(
+        &propose("i < n && j <= i", PRODUCT, [0, 1, 2]),
+        &["tile"],
+        "more than an upper limit",
+    );
+}
+
+#[test]
+fn a_launch_that_stops_short_of_the_guard_keeps_its_extent() {
+    let outcome = propose("i < 2 * n && j < n", PRODUCT, [0, 1, 2]);
+    let tiled = &outcome.proposals.last().unwrap().code;
+    assert!(tiled.contains("// arg: int i_count = old_grid.y * old_block.y"), "{tiled}");
+    assert!(tiled.contains("i < 2 * n && i < i_count"), "{tiled}");
+}
