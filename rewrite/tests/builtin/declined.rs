@@ -107,13 +107,13 @@ declined! {
         ALL, "does not always use c";
     a_recurrence_across_lanes:
         "float s = 0; for (int k = 0; k < n; k++) s = s * 0.5f + a[(i * n + j) * n + k]; c[i * n + j] = s;",
-        ["spread"], "spread a reduction";
+        ["spread"], "XX";
     a_sum_that_is_read_midway:
         "float s = 0, t = 0; for (int k = 0; k < n; k++) { s += a[(i * n + j) * n + k]; t += s; } c[i * n + j] = t;",
-        ["spread"], "spread a reduction";
+        ["spread"], "does more with s";
     an_integer_sum_of_floats:
         "int s = 0; for (int k = 0; k < n; k++) s += a[(i * n + j) * n + k]; c[i * n + j] = s;",
-        ["spread"], "spread a reduction";
+        ["spread"], "order of the updates to s";
     a_transpose_in_place:
         "c[(n + j) * n + i] = c[i * n + j];",
         ["transpose"], "no unchanging array";

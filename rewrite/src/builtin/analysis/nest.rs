@@ -81,7 +81,7 @@ impl<'a> Nest<'a> {
 fn crosses(analysis: &Analysis<'_>, id: VariableId, statement: &Statement) -> bool {
     let usage = analysis.usage(id);
     let is_within = |region: Span| usage.mentions.iter().all(|&at| region.contains(at));
-    let is_private = usage.definition.is_some_and(|it| statement.span.contains(it.statement.span));
+    let is_private = usage.definition.is_some_and(|it| it.statement.span.start >= statement.span.start);
     let stays_before = is_within(Span { start: 0, end: statement.span.start });
     let stays_after = usage.initializer.is_none()
         && is_within(Span { start: statement.span.end, end: usize::MAX });

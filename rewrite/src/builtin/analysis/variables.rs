@@ -31,6 +31,17 @@ pub(in crate::builtin) struct Usage<'a> {
     expanded_nodes: usize,
 }
 
+impl Usage<'_> {
+    pub(in crate::builtin) fn can_drop_initializer(&self) -> bool {
+        self.initializer.is_none_or(|value| !value.nodes().into_iter().any(has_effect))
+    }
+
+    /// Whether an assignment, and not the declaration, gives the variable its only value.
+    pub(in crate::builtin) fn is_defined_later(&self) -> bool {
+        self.definition.is_some() && !self.writes.is_empty()
+    }
+}
+
 /// The one place that gives a variable its value, ahead of all its uses.
 #[derive(Clone, Copy)]
 pub(in crate::builtin) struct Definition<'a> {
@@ -205,7 +216,7 @@ impl<'a> Analysis<'a> {
             if variable.ty.kind == TypeKind::Pointer && is_first && !is_repeated {
                 self.usage[id.0].adjustment = Some(Definition { value: offset, statement });
             }
-        } else if operator.is_none() && usage.mentions.iter().all(is_next_use) {
+        } else if operator.is_none() && usage.can_drop_initializer() && usage.mentions.iter().all(is_next_use) {
             self.record(id, Definition { value, statement }, rest);
         }
     }

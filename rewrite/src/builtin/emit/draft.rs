@@ -112,7 +112,9 @@ impl<'a> Draft<'a> {
         let notes = self.notes.take();
         let mut header = notes.geometry;
         if !notes.arguments.is_empty() {
-            let old = kernel.text(kernel.parameter_list).trim_end();
+            let old = kernel.text(kernel.parameter_list);
+            let ends_in_comment = old.trim_end().lines().last().is_some_and(|it| it.contains("//"));
+            let old = if ends_in_comment { old } else { old.trim_end() };
             let old = Some(old).filter(|old| !["", "void"].contains(&old.trim_start()));
             let new = notes.arguments.iter().map(|(declaration, _)| declaration.as_str());
             edits.replace(

@@ -22,4 +22,5 @@ pub(super) use types::{ValueType, index_type};
 pub(super) const SHARED_BYTES: i64 = 48 * 1024;
 /// The most blocks that a grid has along `y` or `z`.
 pub(super) const MAX_GRID_YZ: i64 = 65_535;
+pub(super) const WARP_LANES: i64 = 32;
 pub(super) const AXES: [&str; 3] = ["x", "y", "z"];

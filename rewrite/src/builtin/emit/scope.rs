@@ -54,10 +54,12 @@ impl<'a> Scope<'a> {
         let analysis = draft.analysis;
         let mut floating: BTreeSet<_> =
             frame.steps.iter().flat_map(|step| declared_by(step)).collect();
-        floating.retain(|&id| match analysis.usage(id).initializer {
-            Some(value) if analysis.is_only_a_counter(id) => analysis.is_fixed(value, &[]),
-            Some(_) => frame.defines(analysis, id),
-            None => true,
+        floating.retain(|&id| {
+            let usage = analysis.usage(id);
+            let has_dead_initializer = usage.is_defined_later() || analysis.is_only_a_counter(id);
+            usage.initializer.is_none()
+                || frame.defines(analysis, id)
+                || (has_dead_initializer && usage.can_drop_initializer())
         });
         floating.extend(
             analysis.kernel.variable_ids().filter(|&id| analysis.usage(id).adjustment.is_some()),

@@ -7,8 +7,8 @@ mod shared;
 
 use warpsmith_extractor::syntax::{Expression, VariableId};
 
-use super::analysis::{Frame, sequence};
-use super::emit::{Code, Domain, Draft, Scope, index_type};
+use super::analysis::{Analysis, Frame, Index, sequence};
+use super::emit::{Code, Domain, Draft, Scope, WARP_LANES, index_type};
 use super::{Attempt, Proposal};
 use legality::Tiling;
 use operands::Operand;
@@ -30,6 +30,12 @@ pub(super) fn propose_registers(draft: Draft<'_>) -> Attempt<Proposal> {
         "the loop also reads memory that is not shared along a row or column"
     );
     registers::write(&Tiler::new(&draft, &frame, &tiling)?)
+}
+
+/// Whether tiling applies, with enough rows and columns to fill its tiles.
+pub(super) fn suits<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> bool {
+    let is_long = |index: &Index<'a>| analysis.active_count(index) >= WARP_LANES;
+    legality::check(analysis, frame).is_ok_and(|tiling| tiling.indices.iter().all(is_long))
 }
 
 /// What the two forms of tiling print alike.

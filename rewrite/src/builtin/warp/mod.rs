@@ -3,8 +3,8 @@
 mod legality;
 
 use super::analysis::{Combine, Frame, is_zero, sequence};
-use super::emit::{Code, Domain, Draft, Scope, ValueType, cell_name, index_type};
-use super::{Attempt, Proposal};
+use super::emit::{Code, Domain, Draft, Scope, ValueType, WARP_LANES, cell_name, index_type};
+use super::{Attempt, Proposal, tile};
 use legality::{Accumulator, Home, Reduction};
 
 const WARPS: [i64; 3] = [2, 4, 8];
@@ -24,12 +24,13 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     let analysis = draft.analysis;
     let frame = Frame::of(analysis)?;
     let plan = legality::check(analysis, &frame)?;
+    require!(!tile::suits(analysis, &frame), "threads share their operands, so tiles serve better");
     let counted = &plan.nest.counted;
     draft.assume(analysis.assume_no_overlap()?);
     let domain = Domain::new(&draft, &frame, &[plan.index])?;
 
     let index = &analysis.kernel[plan.index.variable].name;
-    let lanes = draft.constant(&["LANES", "WARP_LANES"], 32, "threads in a warp");
+    let lanes = draft.constant(&["LANES", "WARP_LANES"], WARP_LANES, "threads in a warp");
     let warps = draft.constant(
         &["WARPS", "BLOCK_WARPS"],
         DEFAULT_WARPS,
@@ -67,7 +68,10 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     scope.absorb(in_loop);
     let mut start = "threadIdx.x".to_owned();
     if !is_zero(counted.lower) {
-        start = format!("{} + {start}", scope.operand(counted.lower, "<<")?);
+        // A negative start would wrap around in 32 bits before it is widened.
+        let is_widened = analysis.kernel[counted.counter].ty.bytes() > counted.lower.ty.bytes();
+        let cast = if is_widened { "(int)" } else { "" };
+        start = format!("{} + {cast}{start}", scope.operand(counted.lower, "<<")?);
     }
     let (ty, in_range) =
         (index_type(analysis.kernel, counted.counter), scope.within(&counter, counted.limit)?);

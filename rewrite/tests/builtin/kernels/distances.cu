@@ -2,13 +2,13 @@
 // grid: (count + 31) / 32, (centers + 3) / 4
 // block: 32, 4
 // args: float[count * dim], float[centers * dim], float[count * centers], count, centers, dim
-// proposes: spread, tile, tile
+// proposes: tile, tile
 // contains: // Euclidean
 __device__ inline float squared(float x) { return x * x; }
 
 __global__ void distances(const float* points, const float* means, float* out, int count, int centers, int dim) {
     int p, c, d;
-    float total, diff;
+    float total, diff = 0;
     p = threadIdx.x + blockDim.x * blockIdx.x;
     c = threadIdx.y + blockDim.y * blockIdx.y;
     bool valid = p < count && c < centers;
