@@ -1,5 +1,23 @@
 //! What a CUDA file really runs: its launches, with their geometry, arguments and buffers.
 
+mod capture;
+mod compiler;
+mod element;
+mod error;
+mod names;
+mod process;
+mod recording;
+mod sources;
+mod spec;
 mod toolchain;
 
+pub use capture::{Capture, Device, Executor, ProgramOutput};
+pub use compiler::{Compiler, Flags, Program, Resources};
+pub use element::Element;
+pub use error::{Diagnostics, Error};
+pub use names::{KernelName, stable_name};
+pub use process::child_command;
+pub use recording::{Buffer, Fill, LaunchRecord, Recording, Sample};
+pub use sources::Sources;
+pub use spec::{Draft, Parameter, Spec};
 pub use toolchain::{NoToolchain, Toolchain};

@@ -1,0 +1,168 @@
+//! Runs a program against the stand-in runtime, and records what it launches.
+
+pub(crate) mod arena;
+mod protocol;
+mod sampler;
+mod server;
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use command_fds::{CommandFdExt, FdMapping};
+use wait_timeout::ChildExt;
+use warpsmith_emulator::{Kernel, Launch, Module, Region};
+
+use crate::{Error, Program, Recording, child_command};
+use server::Server;
+
+/// How to run a program.
+pub struct Capture<'a> {
+    pub args: &'a [String],
+    pub device: Device,
+    pub output: ProgramOutput,
+    /// For the program's own code; time in its kernels does not count.
+    pub time_limit: Duration,
+}
+
+/// What the program hears when it asks about its GPU.
+#[derive(Debug, Clone, Copy)]
+pub struct Device {
+    pub arch: u32,
+    pub sms: u32,
+    pub threads_per_sm: u32,
+    pub shared_bytes_per_sm: u32,
+    pub l2_bytes: u64,
+    pub clock_mhz: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ProgramOutput {
+    /// Shown only if the program fails.
+    Hidden,
+    Inherited,
+    ToStderr,
+}
+
+/// Decides what becomes of each launch.
+pub trait Executor {
+    /// Returns whether the launch ran to its end.
+    fn execute(
+        &mut self,
+        module: &Module,
+        kernel: &Kernel,
+        launch: &Launch,
+        memory: &mut [Region<'_>],
+    ) -> bool;
+}
+
+impl Capture<'_> {
+    /// Runs `program`, whose device code is `module`. A crash is an error, and so is ending with no
+    /// launch; any other exit status is the caller's to judge.
+    pub fn run(
+        &self,
+        program: &Program,
+        module: &Module,
+        executor: &mut dyn Executor,
+    ) -> Result<Recording, Error> {
+        let mut server = Server::new(module, self.device, executor)?;
+        let (mut socket, program_end) = UnixStream::pair()?;
+        let mut log = tempfile::tempfile()?;
+        let descriptors = vec![
+            FdMapping { parent_fd: program_end.into(), child_fd: protocol::SOCKET_FD },
+            FdMapping { parent_fd: server.arena_descriptor()?, child_fd: protocol::ARENA_FD },
+        ];
+        let mut child = self.spawn(program, descriptors, &log)?;
+        let ended = self.serve(&mut server, &mut socket, &mut child);
+        if ended.is_err() {
+            child.kill()?;
+            child.wait()?;
+        }
+        let status = ended?;
+        let recording = server.finish(status.code());
+        let failure = match (status.signal(), status.code()) {
+            (Some(signal), _) if recording.skipped == 0 => {
+                format!("crashed ({})", signal_name(signal))
+            }
+            _ if !recording.launches.is_empty() => return Ok(recording),
+            (_, Some(0)) => "ended without launching a kernel".to_owned(),
+            _ => format!(
+                "ended ({status}) before launching a kernel; `--run 'ARGS'` gives it arguments"
+            ),
+        };
+        Err(Error::Run(failure + &last_output(&mut log)?))
+    }
+
+    fn spawn(
+        &self,
+        program: &Program,
+        descriptors: Vec<FdMapping>,
+        log: &File,
+    ) -> Result<Child, Error> {
+        let (stdout, stderr): (Stdio, Stdio) = match self.output {
+            ProgramOutput::Hidden => (log.try_clone()?.into(), log.try_clone()?.into()),
+            ProgramOutput::Inherited => (Stdio::inherit(), Stdio::inherit()),
+            ProgramOutput::ToStderr => (io::stderr().into(), Stdio::inherit()),
+        };
+        let mut command = child_command(&program.executable);
+        command.arg0(&program.own_name).args(self.args).stdout(stdout).stderr(stderr);
+        command.fd_mappings(descriptors).map_err(io::Error::other)?;
+        command.spawn().map_err(|cause| Error::Tool { tool: "the built program".into(), cause })
+    }
+
+    fn serve(
+        &self,
+        server: &mut Server<'_>,
+        socket: &mut UnixStream,
+        child: &mut Child,
+    ) -> Result<ExitStatus, Error> {
+        let too_slow = || {
+            let seconds = self.time_limit.as_secs();
+            Error::Run(format!(
+                "was still running after {seconds} s; `--program-seconds` raises that limit"
+            ))
+        };
+        let mut time_left = self.time_limit;
+        while !time_left.is_zero() {
+            socket.set_read_timeout(Some(time_left))?;
+            let waiting = Instant::now();
+            let request = protocol::receive(socket);
+            time_left = time_left.saturating_sub(waiting.elapsed());
+            match request {
+                Ok(Some(request)) => protocol::reply(socket, &server.answer(request)?)?,
+                Ok(None) => return child.wait_timeout(time_left)?.ok_or_else(too_slow),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                Err(error) => {
+                    return Err(Error::Run(format!("broke the stand-in runtime: {error}")));
+                }
+            }
+        }
+        Err(too_slow())
+    }
+}
+
+fn signal_name(signal: i32) -> String {
+    match signal {
+        4 => "illegal instruction".into(),
+        6 => "aborted".into(),
+        8 => "arithmetic error".into(),
+        9 => "killed, perhaps for its use of memory".into(),
+        11 => "segmentation fault".into(),
+        other => format!("signal {other}"),
+    }
+}
+
+fn last_output(log: &mut File) -> io::Result<String> {
+    log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(1000)))?;
+    let mut bytes = Vec::new();
+    log.read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(if text.trim().is_empty() {
+        String::new()
+    } else {
+        format!("\nits last output:\n{}", text.trim_end())
+    })
+}

@@ -1,0 +1,125 @@
+//! Keeps the buffers of the first, a middle and the last launch, without knowing how many will come.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Weak};
+
+use super::arena::Arena;
+use crate::{Buffer, LaunchRecord, Sample, stable_name};
+
+/// After this much copying, only launches 1, 2, 4, 8... of a series are copied.
+const COPY_BUDGET_BYTES: u64 = 2 << 30;
+const MAX_SERIES_PER_KERNEL: usize = 8;
+
+#[derive(Default)]
+pub(super) struct Sampler {
+    series: HashMap<Arc<str>, Vec<Series>>,
+    /// The latest copy of each allocation, to share when it has not changed.
+    latest: HashMap<u64, Weak<Vec<u8>>>,
+    copied_bytes: u64,
+}
+
+/// Launches that a rewrite would treat alike.
+struct Series {
+    likeness: Likeness,
+    count: usize,
+    first: Sample,
+    /// The latest two launches whose number is a power of two, with that number.
+    checkpoints: Vec<(usize, Sample)>,
+    last: Sample,
+}
+
+#[derive(PartialEq)]
+struct Likeness {
+    site: u64,
+    block: [u32; 3],
+    /// For each pointer, the first one into the same allocation, and its alignment.
+    pointers: Vec<(usize, u64)>,
+}
+
+impl Sampler {
+    /// Call before `launches[index]`, which is `record`, runs.
+    pub(super) fn observe(
+        &mut self,
+        arena: &Arena,
+        (index, record): (usize, &LaunchRecord),
+        site: u64,
+        variables: &[String],
+        synthetic: bool,
+    ) {
+        let words = record.launch.args.iter().flat_map(|arg| words_of(arg));
+        let pointers: Vec<(u64, u64)> = words.filter_map(|w| Some((arena.owner(w)?, w))).collect();
+        let first_alias = |owner| pointers.iter().position(|p| p.0 == owner).unwrap_or(0);
+        let likeness = Likeness {
+            site,
+            block: record.launch.block,
+            pointers: pointers.iter().map(|&(owner, p)| (first_alias(owner), p % 16)).collect(),
+        };
+        let named = variables.iter().filter_map(|symbol| arena.variable(symbol));
+        let roots: BTreeSet<u64> = pointers.iter().map(|p| p.0).chain(named).collect();
+
+        let mut all = self.series.remove(&record.symbol).unwrap_or_default();
+        let alike = all.iter().position(|series| series.likeness == likeness);
+        match alike.or((all.len() == MAX_SERIES_PER_KERNEL).then(|| all.len() - 1)) {
+            None => {
+                let first = Sample { launch: index, buffers: self.copy(arena, roots), synthetic };
+                let last = first.clone();
+                all.push(Series { likeness, count: 1, first, checkpoints: Vec::new(), last });
+            }
+            Some(position) => {
+                let series = &mut all[position];
+                series.count += 1;
+                let is_checkpoint = series.count.is_power_of_two();
+                let is_held = |&root: &u64| {
+                    let size = arena.get(root).1.len();
+                    series.last.buffers.iter().any(|b| b.address == root && b.bytes.len() == size)
+                };
+                if is_checkpoint || self.copied_bytes < COPY_BUDGET_BYTES {
+                    series.last =
+                        Sample { launch: index, buffers: self.copy(arena, roots), synthetic };
+                } else if roots.iter().all(is_held) {
+                    (series.last.launch, series.last.synthetic) = (index, true);
+                }
+                if is_checkpoint {
+                    series.checkpoints.drain(..series.checkpoints.len().saturating_sub(1));
+                    series.checkpoints.push((series.count, series.last.clone()));
+                }
+            }
+        }
+        self.series.insert(record.symbol.clone(), all);
+    }
+
+    /// Copies `roots` and all that pointers inside them reach.
+    fn copy(&mut self, arena: &Arena, mut pending: BTreeSet<u64>) -> Vec<Buffer> {
+        let mut buffers = BTreeMap::new();
+        while let Some(address) = pending.pop_first() {
+            let (allocation, contents) = arena.get(address);
+            self.copied_bytes += allocation.bytes;
+            let earlier = self.latest.get(&address).and_then(Weak::upgrade);
+            let unchanged = earlier.filter(|earlier| earlier.as_slice() == contents);
+            let bytes = unchanged.unwrap_or_else(|| Arc::new(contents.to_vec()));
+            self.latest.insert(address, Arc::downgrade(&bytes));
+            let variable = allocation.symbol.as_deref().map(stable_name);
+            buffers.insert(address, Buffer { address, bytes, variable });
+            let reached = words_of(contents).filter_map(|word| arena.owner(word));
+            pending.extend(reached.filter(|owner| !buffers.contains_key(owner)));
+        }
+        buffers.into_values().collect()
+    }
+
+    pub(super) fn finish(self) -> Vec<Sample> {
+        let mut samples = Vec::new();
+        for series in self.series.into_values().flatten() {
+            let distance =
+                |(number, _): &(usize, Sample)| number.abs_diff(series.count.div_ceil(2));
+            let middle = series.checkpoints.into_iter().min_by_key(distance).map(|(_, s)| s);
+            samples.extend([Some(series.first), middle, Some(series.last)].into_iter().flatten());
+        }
+        samples.sort_by_key(|sample| sample.launch);
+        samples.dedup_by_key(|sample| sample.launch);
+        samples
+    }
+}
+
+fn words_of(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word))
+}

@@ -1,0 +1,217 @@
+//! Drives nvcc and ptxas, always on a private copy of the sources.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::Serialize;
+use tempfile::TempDir;
+
+use crate::process::{child_command, run_tool};
+use crate::sources::{mirrored, refuse_shell_characters, without_dots};
+use crate::{Diagnostics, Error, Sources, Toolchain};
+
+const COMPAT_HEADER: &str = include_str!("../runtime/compat.h");
+const STAND_IN_RUNTIME: &str = include_str!("../runtime/stand_in_runtime.c");
+
+/// The user's compiler flags, which apply to the original and every candidate alike.
+#[derive(Debug, Clone, Default)]
+pub struct Flags {
+    pub include_dirs: Vec<PathBuf>,
+    /// `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Compiler {
+    pub toolchain: Toolchain,
+    /// The compute capability, such as 90.
+    pub arch: u32,
+    pub flags: Flags,
+    headers: TempDir,
+}
+
+/// A program linked against the stand-in runtime.
+#[derive(Debug)]
+pub struct Program {
+    pub ptx: String,
+    pub(crate) executable: PathBuf,
+    /// What the program would be called beside its source; some look for their data from there.
+    pub(crate) own_name: PathBuf,
+    _folder: TempDir,
+}
+
+/// What ptxas gives one kernel.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Resources {
+    pub registers: u32,
+    pub spill_bytes: u32,
+    pub shared_bytes: u32,
+}
+
+impl Compiler {
+    pub fn new(toolchain: Toolchain, arch: u32, mut flags: Flags) -> Result<Self, Error> {
+        for dir in &mut flags.include_dirs {
+            *dir = dir.canonicalize().map_err(|cause| Error::Read { path: dir.clone(), cause })?;
+            refuse_shell_characters(dir)?;
+        }
+        // Macros travel in a file, because nvcc splits -D at commas and hands it to a shell.
+        let mut macros = String::new();
+        for define in &flags.defines {
+            let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+            macros += &format!("#define {name} {}\n", value.lines().next().unwrap_or_default());
+        }
+        let headers = tempfile::Builder::new().prefix("warpsmith-").tempdir()?;
+        fs::write(headers.path().join("macros.h"), macros)?;
+        fs::write(headers.path().join("compat.h"), COMPAT_HEADER)?;
+        Ok(Self { toolchain, arch, flags, headers })
+    }
+
+    /// The header that lets older code build, for other compilers to read first too.
+    pub fn compat_header(&self) -> PathBuf {
+        self.headers.path().join("compat.h")
+    }
+
+    /// Reads `file` and every project header that it includes.
+    pub fn load(&self, file: &Path) -> Result<Sources, Error> {
+        let mut sources = Sources::of_main(file)?;
+        let folder = self.build_folder()?;
+        let mut nvcc = self.nvcc(folder.path(), Path::new("/"));
+        run_tool(nvcc.args(["-MM", "-MT", "x", "-MF", "includes"]).arg(&sources.main))?;
+        let rule = fs::read(folder.path().join("includes"))?;
+        let toolkit = without_dots(self.toolchain.root());
+        for line in String::from_utf8_lossy(&rule).lines().skip(1) {
+            let path = PathBuf::from(line.trim_end_matches('\\').trim().replace("\\ ", " "));
+            if path.is_absolute() && !without_dots(&path).starts_with(&toolkit) {
+                sources.add(&path)?;
+            }
+        }
+        Ok(sources)
+    }
+
+    /// Compiles the device code.
+    pub fn ptx(&self, sources: &Sources) -> Result<String, Error> {
+        let folder = self.build_folder()?;
+        self.compile(folder.path(), sources, &["-ptx", "-o", "out.ptx"])?;
+        read_output(folder.path(), "out.ptx")
+    }
+
+    /// The replacement text of each object-like macro that is defined at the end of the file.
+    pub(crate) fn macros(&self, sources: &Sources) -> Result<BTreeMap<String, String>, Error> {
+        let folder = self.build_folder()?;
+        self.compile(folder.path(), sources, &["-E", "-Xcompiler", "-dM", "-o", "defined"])?;
+        let text = read_output(folder.path(), "defined")?;
+        let definitions = text.lines().filter_map(|l| l.strip_prefix("#define ")?.split_once(' '));
+        Ok(definitions.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+    }
+
+    /// Builds the whole program against the stand-in runtime.
+    pub fn program(&self, sources: &Sources) -> Result<Program, Error> {
+        let folder = self.build_folder()?;
+        let at = folder.path();
+        let compile = |level| self.compile(at, sources, &["-c", level, "--keep", "-o", "main.o"]);
+        // g++ optimizes a function with no `return` into a crash, and old programs have them.
+        if compile("-O2")?.contains("return statement") {
+            compile("-O0")?;
+        }
+        fs::write(at.join("stand_in_runtime.c"), STAND_IN_RUNTIME)?;
+        let mut link = child_command(self.toolchain.tool("nvcc"));
+        link.current_dir(at).args(["-cudart", "none", "--cudadevrt", "none", "--no-device-link"]);
+        link.args(["-w", "main.o", "stand_in_runtime.c", "-lpthread", "-o", "program"]);
+        run_tool(&mut link).map_err(explain_link_error)?;
+        let ptx_name =
+            Path::new(sources.main.file_name().unwrap_or_default()).with_extension("ptx");
+        Ok(Program {
+            ptx: read_output(at, ptx_name)?,
+            executable: at.join("program"),
+            own_name: sources.main.with_extension(""),
+            _folder: folder,
+        })
+    }
+
+    /// Assembles one kernel, which also finds errors that only ptxas sees.
+    pub fn resources(&self, ptx: &str, symbol: &str) -> Result<Resources, Error> {
+        let folder = self.build_folder()?;
+        fs::write(folder.path().join("in.ptx"), ptx)?;
+        let mut ptxas = child_command(self.toolchain.tool("ptxas"));
+        ptxas.current_dir(folder.path()).arg(format!("-arch=sm_{}", self.arch));
+        let report = run_tool(ptxas.args(["-v", "-e", symbol, "in.ptx", "-o", "out.cubin"]))?;
+        let number_before = |unit: &str| {
+            let before = report.split_once(unit)?.0;
+            before.rsplit(' ').next()?.parse().ok()
+        };
+        Ok(Resources {
+            registers: number_before(" registers").unwrap_or(0),
+            spill_bytes: number_before(" bytes spill stores").unwrap_or(0),
+            shared_bytes: number_before(" bytes smem").unwrap_or(0),
+        })
+    }
+
+    fn build_folder(&self) -> Result<TempDir, Error> {
+        let folder = tempfile::Builder::new().prefix("warpsmith-").tempdir()?;
+        for header in ["macros.h", "compat.h"] {
+            fs::copy(self.headers.path().join(header), folder.path().join(header))?;
+        }
+        Ok(folder)
+    }
+
+    /// nvcc with the user's flags, reading sources from under `root`.
+    fn nvcc(&self, folder: &Path, root: &Path) -> Command {
+        let mut nvcc = child_command(self.toolchain.tool("nvcc"));
+        nvcc.current_dir(folder).env("TMPDIR", folder);
+        nvcc.arg(format!("-gencode=arch=compute_{0},code=compute_{0}", self.arch));
+        nvcc.args(["-x", "cu", "-lineinfo", "-Wno-deprecated-gpu-targets"]);
+        nvcc.args(["-Xcompiler", "-imacros,macros.h", "-include", "compat.h"]);
+        for dir in &self.flags.include_dirs {
+            nvcc.arg("-I").arg(mirrored(root, dir));
+        }
+        nvcc
+    }
+
+    /// Returns the compiler's warnings.
+    fn compile(&self, folder: &Path, sources: &Sources, action: &[&str]) -> Result<String, Error> {
+        let root = mirror_root(folder);
+        sources.write_under(&root)?;
+        for dir in &self.flags.include_dirs {
+            fs::create_dir_all(mirrored(&root, dir))?;
+        }
+        let mut nvcc = self.nvcc(folder, &root);
+        run_tool(nvcc.args(action).arg(mirrored(&root, &sources.main))).map_err(|e| match e {
+            Error::Compile(text) => Error::Compile(Diagnostics(with_user_paths(folder, &text.0))),
+            other => other,
+        })
+    }
+}
+
+fn mirror_root(folder: &Path) -> PathBuf {
+    folder.join("tree")
+}
+
+fn with_user_paths(folder: &Path, text: &str) -> String {
+    text.replace(&*mirror_root(folder).to_string_lossy(), "")
+}
+
+fn read_output(folder: &Path, name: impl AsRef<Path>) -> Result<String, Error> {
+    Ok(with_user_paths(folder, &String::from_utf8_lossy(&fs::read(folder.join(name))?)))
+}
+
+fn explain_link_error(error: Error) -> Error {
+    let Error::Compile(diagnostics) = &error else { return error };
+    let references = diagnostics.0.split("undefined reference to `").skip(1);
+    let mut missing: Vec<&str> = references.filter_map(|rest| rest.split('\'').next()).collect();
+    missing.sort_unstable();
+    missing.dedup();
+    let list = |names: &[&str]| names[..names.len().min(5)].join(", ");
+    let is_cuda = |name: &&str| ["cu", "__cuda", "nv", "npp"].iter().any(|p| name.starts_with(p));
+    let (cuda, own): (Vec<&str>, Vec<&str>) = missing.iter().partition(|name| is_cuda(name));
+    if own.contains(&"main") {
+        Error::NoMain
+    } else if !own.is_empty() {
+        Error::Undefined(list(&own))
+    } else if !cuda.is_empty() {
+        Error::Unsupported(list(&cuda))
+    } else {
+        error
+    }
+}

@@ -1,0 +1,88 @@
+//! Why a file could not be built or run.
+
+use std::fmt;
+use std::io;
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}: {cause}", path.display())]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("{0}")]
+    Input(String),
+    #[error("the file does not compile:\n{0}")]
+    Compile(Diagnostics),
+    #[error("the file has no `main`")]
+    NoMain,
+    #[error("the program uses {0}, which warpsmith's stand-in CUDA runtime lacks")]
+    Unsupported(String),
+    #[error("the program does not link, because nothing in it defines {0}")]
+    Undefined(String),
+    #[error("the program {0}")]
+    Run(String),
+    #[error("{}: {message}", path.display())]
+    Spec { path: PathBuf, message: String },
+    #[error("cannot run {tool}: {cause}")]
+    Tool { tool: String, cause: io::Error },
+    #[error(transparent)]
+    Ptx(#[from] warpsmith_emulator::ParseError),
+    #[error("cannot use a temporary file: {0}")]
+    Scratch(#[from] io::Error),
+}
+
+/// A compiler's complaints, with the user's own paths.
+#[derive(Debug, Clone)]
+pub struct Diagnostics(pub(crate) String);
+
+impl Diagnostics {
+    /// Each error's file, line and message, without the source text that the compiler quotes.
+    pub fn errors(&self) -> impl Iterator<Item = (Option<(&str, u32)>, &str)> {
+        self.0.lines().filter(|line| !line.starts_with(' ')).filter_map(|line| {
+            let markers =
+                [": error", ": fatal error", ": catastrophic error", " error   :", " fatal   :"];
+            let (at, marker) = markers.iter().find_map(|m| Some((line.find(m)?, m)))?;
+            let rest = &line[at + marker.len()..];
+            let message = if marker.ends_with(':') { rest } else { rest.split_once(':')?.1 };
+            Some((parse_place(&line[..at]), message.trim()))
+        })
+    }
+}
+
+/// Reads nvcc's `file(line)` and the host compiler's `file:line:column`.
+fn parse_place(place: &str) -> Option<(&str, u32)> {
+    let (file, line) = match place.strip_suffix(')') {
+        Some(place) => place.rsplit_once('(')?,
+        None => place.rsplit_once(':')?.0.rsplit_once(':')?,
+    };
+    Some((file, line.parse().ok()?))
+}
+
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines: Vec<&str> = self.0.lines().filter(|line| !line.trim().is_empty()).collect();
+        let first_error = lines.iter().position(|line| line.contains("error")).unwrap_or(0);
+        let shown: Vec<&str> = lines[first_error..].iter().take(30).copied().collect();
+        f.write_str(&shown.join("\n"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_errors_of_each_tool_and_leaves_out_quoted_source() {
+        let text = "/a (1)/k.cu(7): error: identifier \"x\" is undefined\n    secret: error: text\n\
+                    /a/k.cu(9): warning #177-D: unused\n/a/k.cu:3:10: fatal error: b.h: No such file\n\
+                    ptxas error   : Entry function uses too much shared data\n";
+        let diagnostics = Diagnostics(text.into());
+        assert_eq!(
+            diagnostics.errors().collect::<Vec<_>>(),
+            [
+                (Some(("/a (1)/k.cu", 7)), "identifier \"x\" is undefined"),
+                (Some(("/a/k.cu", 3)), "b.h: No such file"),
+                (None, "Entry function uses too much shared data"),
+            ]
+        );
+    }
+}

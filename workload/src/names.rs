@@ -1,0 +1,91 @@
+//! Kernel names as the user writes them, from mangled symbols.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct KernelName {
+    /// `scale`
+    pub plain: String,
+    /// `ops::scale<float, 4>`, which names the function in C++ at the end of its file.
+    pub qualified: String,
+    /// With typedefs and template arguments resolved. Empty for an `extern "C"` kernel.
+    pub parameter_types: Vec<String>,
+}
+
+impl KernelName {
+    pub fn of(symbol: &str) -> Self {
+        let qualified = demangle(symbol, DemangleOptions::new().no_return_type().no_params());
+        let whole = stable_name(symbol);
+        let parameters = whole.strip_prefix(&qualified).and_then(|rest| {
+            rest.strip_prefix('(')?.strip_suffix(')').filter(|list| !list.is_empty())
+        });
+        let last = split_outside_brackets(&qualified, ':').pop().unwrap_or_default();
+        Self {
+            plain: last.split('<').next().unwrap_or_default().to_owned(),
+            parameter_types: parameters.map_or_else(Vec::new, |p| split_outside_brackets(p, ',')),
+            qualified,
+        }
+    }
+
+    /// Whether `--kernel wanted` means this kernel.
+    pub fn matches(&self, wanted: &str) -> bool {
+        let squeezed = |name: &str| name.replace(' ', "");
+        let without_arguments = self.qualified.split('<').next().unwrap_or_default();
+        [&self.plain, &self.qualified, without_arguments]
+            .iter()
+            .any(|name| squeezed(name) == squeezed(wanted))
+    }
+}
+
+/// A name that is the same in every build. Symbols in an anonymous namespace hold a hash of the path.
+pub fn stable_name(symbol: &str) -> String {
+    demangle(symbol, DemangleOptions::new().no_return_type())
+}
+
+fn demangle(symbol: &str, options: DemangleOptions) -> String {
+    let mangled = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
+    let name = mangled.and_then(|mangled| mangled.demangle_with_options(&options).ok());
+    let name = name.unwrap_or_else(|| symbol.to_owned()).replace("(anonymous namespace)::", "");
+    match name.strip_prefix("_INTERNAL_").and_then(|rest| rest.split_once("::")) {
+        Some((_hash, rest)) => rest.to_owned(),
+        None => name,
+    }
+}
+
+fn split_outside_brackets(text: &str, separator: char) -> Vec<String> {
+    let mut depth = 0;
+    let parts = text.split(|c| {
+        depth += i32::from("<([".contains(c)) - i32::from(">)]".contains(c));
+        c == separator && depth == 0
+    });
+    parts.map(|part| part.trim().to_owned()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn resolves_a_template_in_a_namespace() {
+        let name = KernelName::of("_ZN3ops5scaleIfLi4EEEvPKT_m");
+        assert_eq!((&*name.plain, &*name.qualified), ("scale", "ops::scale<float, 4>"));
+        assert_eq!(name.parameter_types, ["float const*", "unsigned long"]);
+        assert!(
+            name.matches("scale")
+                && name.matches("ops::scale")
+                && name.matches("ops::scale<float,4>")
+        );
+        assert!(!name.matches("ops"));
+    }
+
+    #[test]
+    fn leaves_a_c_name_alone() {
+        let name = KernelName::of("f");
+        assert_eq!((&*name.plain, name.parameter_types.len()), ("f", 0));
+    }
+
+    #[test]
+    fn an_anonymous_namespace_does_not_depend_on_the_build() {
+        assert_eq!(stable_name("_ZN32_GLOBAL__N__c2de202b_4_a_cu_coef4anonEPf"), "anon(float*)");
+    }
+}

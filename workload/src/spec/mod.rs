@@ -1,0 +1,92 @@
+//! `k.warpsmith.toml`: the launch of a kernel whose file has no `main`.
+
+mod draft;
+mod expression;
+mod instantiate;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::{Element, Error};
+pub use draft::Draft;
+
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    #[serde(skip)]
+    pub path: PathBuf,
+    #[serde(default, rename = "format")]
+    _format: Option<u32>,
+    /// With its namespace and template arguments, if it has any.
+    pub kernel: String,
+    grid: Vec<Number>,
+    block: Vec<Number>,
+    shared: Option<Number>,
+    #[serde(default)]
+    args: BTreeMap<String, toml::Value>,
+}
+
+/// A kernel parameter as the source declares it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Parameter {
+    pub name: String,
+    pub type_text: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged, expecting = "expected a number, or an expression in quotes")]
+enum Number {
+    Integer(i64),
+    Float(f64),
+    Expression(String),
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct BufferSpec {
+    len: Option<Number>,
+    range: Option<[Number; 2]>,
+    file: Option<PathBuf>,
+    #[serde(rename = "type")]
+    element: Option<Element>,
+}
+
+impl Parameter {
+    fn is_pointer(&self) -> bool {
+        self.type_text.contains('*')
+    }
+}
+
+impl Spec {
+    /// Where the spec of `source` is, whether or not it exists.
+    pub fn path_for(source: &Path) -> PathBuf {
+        source.with_extension("warpsmith.toml")
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: Option<u32>,
+        }
+        let text =
+            fs::read_to_string(path).map_err(|cause| Error::Read { path: path.into(), cause })?;
+        let invalid = |message: String| Error::Spec { path: path.into(), message };
+        let version: Version = toml::from_str(&text).map_err(|error| invalid(error.to_string()))?;
+        if let Some(format) = version.format.filter(|&format| format != FORMAT) {
+            return Err(invalid(format!(
+                "it has format {format}, and this warpsmith reads format {FORMAT}"
+            )));
+        }
+        let spec: Self = toml::from_str(&text).map_err(|error| invalid(error.to_string()))?;
+        let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_:<>,*- ".contains(c);
+        if spec.kernel.is_empty() || !spec.kernel.chars().all(is_in_name) {
+            return Err(invalid(format!("{:?} is not the name of a kernel", spec.kernel)));
+        }
+        Ok(Self { path: path.into(), ..spec })
+    }
+}
