@@ -1,0 +1,160 @@
+//! The variables that say which piece of the work a thread does.
+
+use std::collections::BTreeSet;
+
+use warpsmith_extractor::syntax::{Builtin, Expression, ExpressionKind as Kind, VariableId};
+
+use super::Analysis;
+use super::loops::Limit;
+use crate::builtin::Attempt;
+
+#[derive(Clone, Copy)]
+pub(in crate::builtin) struct Index<'a> {
+    pub variable: VariableId,
+    /// 0 for `x`.
+    pub axis: usize,
+    pub form: Form<'a>,
+    /// What the kernel's guard holds it below.
+    pub limit: Option<Limit<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::builtin) enum Form<'a> {
+    /// `blockIdx.x * blockDim.x + threadIdx.x`, perhaps with a constant in place of `blockDim.x`.
+    Global { width: Option<&'a Expression> },
+    /// `threadIdx.x`
+    Thread,
+    /// `blockIdx.x`
+    Block,
+    /// `blockIdx.y * width + threadIdx.x / width`, in a square block that is launched as a line.
+    /// The other index has `%` in place of `/`.
+    Folded { width: &'a Expression, is_quotient: bool },
+    /// The quotient or remainder of a global index.
+    Part,
+}
+
+impl Index<'_> {
+    /// Whether the index takes in `threadIdx` or `blockIdx` along `axis`.
+    pub(super) fn uses(&self, builtin: Builtin, axis: usize) -> bool {
+        match (self.form, builtin) {
+            (Form::Thread, Builtin::BlockIdx) | (Form::Block, Builtin::ThreadIdx) => false,
+            (Form::Folded { .. }, Builtin::ThreadIdx) => axis == 0,
+            _ => axis == self.axis,
+        }
+    }
+}
+
+impl<'a> Analysis<'a> {
+    /// The indices behind `uses`, and whether those also read `blockIdx.z` directly.
+    pub(super) fn indices(&self, mut uses: Vec<&'a Expression>) -> Attempt<(Vec<Index<'a>>, bool)> {
+        let mut indices: Vec<Index<'a>> = Vec::new();
+        let mut reads_block_z = false;
+        let mut seen = BTreeSet::new();
+        while let Some(node) = uses.pop() {
+            match node.kind {
+                Kind::Builtin(Builtin::BlockIdx, 2) => reads_block_z = true,
+                Kind::Builtin(builtin, axis) => decline!(
+                    "line {} uses {}.{} other than to find the thread's element",
+                    self.kernel.line_of(node.span.start),
+                    builtin.name(),
+                    ["x", "y", "z"][axis]
+                ),
+                Kind::Variable(id) if seen.insert(id) => match self.as_index(id) {
+                    Some(index) => indices.push(index),
+                    None => uses.extend(self.meaning(id).into_iter().flat_map(Expression::nodes)),
+                },
+                _ => {}
+            }
+        }
+        indices.sort_by_key(|index| index.variable);
+        let folds = |wanted: bool| -> Vec<String> {
+            let width = |index: &Index<'a>| match index.form {
+                Form::Folded { width, is_quotient } if is_quotient == wanted => Some(self.key(width)),
+                _ => None,
+            };
+            indices.iter().filter_map(width).collect()
+        };
+        require!(folds(true) == folds(false), "the kernel uses only a part of threadIdx.x");
+        for builtin in [Builtin::ThreadIdx, Builtin::BlockIdx] {
+            for axis in 0..3 {
+                let users = indices.iter().filter(|index| index.uses(builtin, axis)).count();
+                let ways = match (builtin, axis) {
+                    (Builtin::ThreadIdx, 0) => users - folds(false).len(),
+                    (Builtin::BlockIdx, 2) => users + usize::from(reads_block_z),
+                    _ => users,
+                };
+                require!(ways <= 1, "the kernel uses {} in more than one way", builtin.name());
+            }
+        }
+        Ok((indices, reads_block_z))
+    }
+
+    fn as_index(&self, variable: VariableId) -> Option<Index<'a>> {
+        let value = self.meaning(variable).filter(|value| value.as_variable().is_none())?;
+        let (form, axis) = match self.chain(value, "+")[..] {
+            [only] => match only.kind {
+                Kind::Builtin(Builtin::ThreadIdx, axis) => (Form::Thread, axis),
+                Kind::Builtin(Builtin::BlockIdx, axis) => (Form::Block, axis),
+                _ => return None,
+            },
+            [a, b] => self.as_global(a, b).or_else(|| self.as_global(b, a))?,
+            _ => return None,
+        };
+        self.kernel[variable].ty.is_index().then_some(Index { variable, axis, form, limit: None })
+    }
+
+    fn as_global(&self, start: &'a Expression, thread: &'a Expression) -> Option<(Form<'a>, usize)> {
+        let [a, b] = self.chain(start, "*")[..] else { return None };
+        let (axis, width) = [(a, b), (b, a)].into_iter().find_map(|(block, width)| match block.kind {
+            Kind::Builtin(Builtin::BlockIdx, axis) => Some((axis, width)),
+            _ => None,
+        })?;
+        let threads = self.launch.block.map(i64::from);
+        let form = match thread.parts() {
+            (Kind::Builtin(Builtin::ThreadIdx, own), _) if *own == axis => {
+                if width.kind == Kind::Builtin(Builtin::BlockDim, axis) {
+                    return Some((Form::Global { width: None }, axis));
+                }
+                (self.recorded_value(width)? == threads[axis]).then_some(Form::Global { width: Some(width) })?
+            }
+            (Kind::Binary(operator @ ("/" | "%")), [lane, divisor]) => {
+                let is_square = self.unwrap(lane).kind == Kind::Builtin(Builtin::ThreadIdx, 0)
+                    && self.key(divisor) == self.key(width)
+                    && self.recorded_value(width)?.checked_pow(2)? == threads[0];
+                is_square.then_some(Form::Folded { width, is_quotient: *operator == "/" })?
+            }
+            _ => return None,
+        };
+        Some((form, axis))
+    }
+
+    /// Whether `expression` is `variable`, perhaps under another name or type.
+    pub(super) fn is_alias(&self, expression: &'a Expression, variable: VariableId) -> bool {
+        expression.as_variable() == Some(variable)
+            || self.unwrap_once(expression).is_some_and(|inner| self.is_alias(inner, variable))
+    }
+
+    /// How many values of the index the recorded launch has threads for.
+    pub(in crate::builtin) fn launched_count(&self, index: &Index<'a>) -> i64 {
+        let blocks = i64::from(self.launch.grid[index.axis]);
+        let threads = i64::from(self.launch.block[index.axis]);
+        match index.form {
+            Form::Global { .. } | Form::Part => blocks.saturating_mul(threads),
+            Form::Folded { .. } => blocks * i64::from(self.launch.block[0].isqrt()),
+            Form::Thread => threads,
+            Form::Block => blocks,
+        }
+    }
+
+    /// How many values of the index do work in the recorded launch.
+    pub(in crate::builtin) fn active_count(&self, index: &Index<'a>) -> i64 {
+        let guarded = index.limit.and_then(|limit| self.recorded_count(limit));
+        guarded.unwrap_or(i64::MAX).min(self.launched_count(index)).max(0)
+    }
+
+    /// Whether the guard, and not the grid, is what ends the index in the recorded launch.
+    pub(in crate::builtin) fn is_covered(&self, index: &Index<'a>) -> bool {
+        let count = |limit| self.recorded_count(limit).unwrap_or(0);
+        index.limit.is_some_and(|limit| count(limit) <= self.launched_count(index))
+    }
+}
