@@ -2,3 +2,36 @@
 
 #[cfg(feature = "llvm")]
 pub mod builtin;
+mod candidate;
+mod context;
+mod edit;
+mod host;
+mod kernel;
+mod patch;
+mod probe;
+mod splice;
+mod tokens;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+pub use candidate::{AppendedArg, Candidate, DeclaredLaunch, Tunable, with_constant};
+pub use context::definitions_used_by;
+pub use edit::replace_unique;
+pub use kernel::{KernelSource, Parameter};
+pub use patch::unified_diff;
+pub use probe::{PROBE_NAME, ProbeLayout};
+pub use splice::{Spliced, splice};
+
+/// A program's source files. They stay bytes, so that an edit keeps every byte it does not change.
+pub type Files = BTreeMap<PathBuf, Vec<u8>>;
+
+/// Why a proposal cannot be used, in words for the model that must mend it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);
+
+macro_rules! refuse {
+    ($($message:tt)*) => { return Err($crate::Refusal(format!($($message)*))) };
+}
+pub(crate) use refuse;

@@ -86,10 +86,15 @@ impl<'a> Frame<'a> {
     }
 
     /// Whether the guard makes sure that a loop runs: `0 <= index < n` does for a loop from 0 to `n`.
-    pub(in crate::builtin) fn implies_trips(&self, analysis: &Analysis<'a>, counted: &CountedLoop<'a>) -> bool {
+    pub(in crate::builtin) fn implies_trips(
+        &self,
+        analysis: &Analysis<'a>,
+        counted: &CountedLoop<'a>,
+    ) -> bool {
         let mut limits = self.indices.iter().filter_map(|index| index.limit);
         let bound = analysis.key(counted.limit.bound);
-        is_zero(counted.lower) && limits.any(|it| !it.is_inclusive && analysis.key(it.bound) == bound)
+        is_zero(counted.lower)
+            && limits.any(|it| !it.is_inclusive && analysis.key(it.bound) == bound)
     }
 
     /// The index variables that `expression` varies with.
@@ -119,7 +124,9 @@ impl<'a> Frame<'a> {
         if analysis.expand(place, &[]).iter().any(|node| matches!(node.kind, Kind::Call { .. })) {
             // The facts come from inlined code, so they see through a function that indexes.
             let index = self.indices.iter().find(|index| index.variable == variable);
-            return analysis.extracted_stride(place, variable, index).is_some_and(|it| it.abs() == 1);
+            return analysis
+                .extracted_stride(place, variable, index)
+                .is_some_and(|it| it.abs() == 1);
         }
         let element = |step: i64| {
             let value = |id| 1 + if id == variable { step } else { 0 };
@@ -139,9 +146,8 @@ impl<'a> Frame<'a> {
             [(Builtin::ThreadIdx, launch.block), (Builtin::BlockIdx, launch.grid)]
         {
             for (axis, letter) in ["x", "y", "z"].into_iter().enumerate() {
-                let is_read =
-                    self.indices.iter().any(|index| index.uses(builtin, axis))
-                        || (self.reads_block_z && (builtin, axis) == (Builtin::BlockIdx, 2));
+                let is_read = self.indices.iter().any(|index| index.uses(builtin, axis))
+                    || (self.reads_block_z && (builtin, axis) == (Builtin::BlockIdx, 2));
                 if sizes[axis] > 1 && !is_read {
                     ignored.push(format!("{}.{letter}", builtin.name()));
                 }

@@ -69,7 +69,9 @@ impl<'a> Analysis<'a> {
         indices.sort_by_key(|index| index.variable);
         let folds = |wanted: bool| -> Vec<String> {
             let width = |index: &Index<'a>| match index.form {
-                Form::Folded { width, is_quotient } if is_quotient == wanted => Some(self.key(width)),
+                Form::Folded { width, is_quotient } if is_quotient == wanted => {
+                    Some(self.key(width))
+                }
                 _ => None,
             };
             indices.iter().filter_map(width).collect()
@@ -103,19 +105,25 @@ impl<'a> Analysis<'a> {
         self.kernel[variable].ty.is_index().then_some(Index { variable, axis, form, limit: None })
     }
 
-    fn as_global(&self, start: &'a Expression, thread: &'a Expression) -> Option<(Form<'a>, usize)> {
+    fn as_global(
+        &self,
+        start: &'a Expression,
+        thread: &'a Expression,
+    ) -> Option<(Form<'a>, usize)> {
         let [a, b] = self.chain(start, "*")[..] else { return None };
-        let (axis, width) = [(a, b), (b, a)].into_iter().find_map(|(block, width)| match block.kind {
-            Kind::Builtin(Builtin::BlockIdx, axis) => Some((axis, width)),
-            _ => None,
-        })?;
+        let (axis, width) =
+            [(a, b), (b, a)].into_iter().find_map(|(block, width)| match block.kind {
+                Kind::Builtin(Builtin::BlockIdx, axis) => Some((axis, width)),
+                _ => None,
+            })?;
         let threads = self.launch.block.map(i64::from);
         let form = match thread.parts() {
             (Kind::Builtin(Builtin::ThreadIdx, own), _) if *own == axis => {
                 if width.kind == Kind::Builtin(Builtin::BlockDim, axis) {
                     return Some((Form::Global { width: None }, axis));
                 }
-                (self.recorded_value(width)? == threads[axis]).then_some(Form::Global { width: Some(width) })?
+                (self.recorded_value(width)? == threads[axis])
+                    .then_some(Form::Global { width: Some(width) })?
             }
             (Kind::Binary(operator @ ("/" | "%")), [lane, divisor]) => {
                 let is_square = self.unwrap(lane).kind == Kind::Builtin(Builtin::ThreadIdx, 0)

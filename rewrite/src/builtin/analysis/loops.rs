@@ -132,7 +132,8 @@ impl<'a> Analysis<'a> {
 
     pub(in crate::builtin) fn update(&self, statement: &'a Statement) -> Option<Update<'a>> {
         if let StatementKind::If { condition, then, otherwise: None } = &statement.kind
-            && let [Statement { kind: StatementKind::Expression(assignment), .. }] = sequence(then)[..]
+            && let [Statement { kind: StatementKind::Expression(assignment), .. }] =
+                sequence(then)[..]
             && let (Kind::Assign(None), [target, term]) = assignment.parts()
         {
             return self.selection(condition, target, term);
@@ -155,7 +156,12 @@ impl<'a> Analysis<'a> {
     }
 
     /// A NaN fails the comparison and is passed over, wherever it comes in the order.
-    fn selection(&self, condition: &'a Expression, target: &'a Expression, term: &'a Expression) -> Option<Update<'a>> {
+    fn selection(
+        &self,
+        condition: &'a Expression,
+        target: &'a Expression,
+        term: &'a Expression,
+    ) -> Option<Update<'a>> {
         let (Kind::Binary(operator), [left, right]) = condition.parts() else { return None };
         let sides = [left, right].map(|side| self.key(side));
         let is_larger = match *operator {

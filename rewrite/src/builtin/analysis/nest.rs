@@ -45,7 +45,8 @@ impl<'a> Nest<'a> {
         let counter = &kernel[counted.counter].name;
         require!(analysis.is_only_a_counter(counted.counter), "{counter} is used outside its loop");
         require!(!super::may_jump_out(counted.body), "the loop on line {line} has an early exit");
-        let mut cells: Vec<Cell> = analysis.cells(&frame.steps, position).into_iter().collect::<Attempt<_>>()?;
+        let mut cells: Vec<Cell> =
+            analysis.cells(&frame.steps, position).into_iter().collect::<Attempt<_>>()?;
         for cell in &mut cells {
             cell.needs_trips.retain(|counted| !frame.implies_trips(analysis, counted));
         }

@@ -84,15 +84,27 @@ impl<'a> Analysis<'a> {
     }
 
     /// What the extractor found for the step of `place` along a loop's counter or a thread's index.
-    pub(super) fn extracted_stride(&self, place: &'a Expression, variable: VariableId, index: Option<&Index<'a>>) -> Option<i64> {
-        let (line, array) = (self.kernel.line_of(place.span.start), self.array_name(&self.array(place).ok()?));
+    pub(super) fn extracted_stride(
+        &self,
+        place: &'a Expression,
+        variable: VariableId,
+        index: Option<&Index<'a>>,
+    ) -> Option<i64> {
+        let (line, array) =
+            (self.kernel.line_of(place.span.start), self.array_name(&self.array(place).ok()?));
         let column = self.kernel.source[..place.span.start].rsplit('\n').next()?.len() as u32 + 1;
         let on_line = self.facts.accesses.iter().filter(|it| it.line == line && it.array == array);
         let access = on_line.min_by_key(|access| access.column.abs_diff(column))?;
         if let Some(index) = index {
-            return access.thread_strides[index.axis].filter(|_| matches!(index.form, Form::Global { .. } | Form::Thread));
+            return access.thread_strides[index.axis]
+                .filter(|_| matches!(index.form, Form::Global { .. } | Form::Thread));
         }
-        let counts = |at: &usize| self.facts.loops.get(*at).is_some_and(|it| it.var.as_ref() == Some(&self.kernel[variable].name));
+        let counts = |at: &usize| {
+            self.facts
+                .loops
+                .get(*at)
+                .is_some_and(|it| it.var.as_ref() == Some(&self.kernel[variable].name))
+        };
         *access.loop_strides.get(access.loops.iter().rposition(counts)?)?
     }
 
@@ -134,7 +146,9 @@ impl<'a> Analysis<'a> {
                 Some((_, given)) => Some(*given),
                 None => {
                     let offset = self.usage(*id).adjustment.map(|adjustment| adjustment.value);
-                    let meaning = self.meaning(*id).or(offset.filter(|it| !self.is_mentioned_in(*id, it.span)));
+                    let meaning = self
+                        .meaning(*id)
+                        .or(offset.filter(|it| !self.is_mentioned_in(*id, it.span)));
                     meaning.map_or_else(|| self.argument(*id).or(unknown), value)
                 }
             },

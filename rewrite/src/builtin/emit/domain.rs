@@ -44,7 +44,8 @@ impl<'a> Domain<'a> {
         for &index in spread.iter().chain(frame.indices.iter().filter(|index| !is_spread(index))) {
             let name = &kernel[index.variable].name;
             let by_guard = extent_by_guard(analysis, &index);
-            let Some(extent) = by_guard.clone().or_else(|| extent_by_launch(analysis, &index)) else {
+            let Some(extent) = by_guard.clone().or_else(|| extent_by_launch(analysis, &index))
+            else {
                 decline!("the range of {name} cannot be worked out where the kernel is launched");
             };
             let parameter = (is_spread(&index) && !analysis.is_covered(&index)).then(|| {
@@ -60,9 +61,14 @@ impl<'a> Domain<'a> {
             }
             draft.assume(match index.form {
                 Form::Global { width: Some(width) } => Some(format!(
-                    "every launch has blockDim.{} equal to {}", AXES[index.axis], kernel.text(width.span))),
+                    "every launch has blockDim.{} equal to {}",
+                    AXES[index.axis],
+                    kernel.text(width.span)
+                )),
                 Form::Folded { width, is_quotient: true } => Some(format!(
-                    "every launch has blockDim.x equal to {0} * {0}", kernel.text(width.span))),
+                    "every launch has blockDim.x equal to {0} * {0}",
+                    kernel.text(width.span)
+                )),
                 _ => None,
             });
             ranges.push(Range {
@@ -239,7 +245,9 @@ fn extent_by_launch<'a>(analysis: &Analysis<'a>, index: &Index<'a>) -> Option<St
         Form::Global { .. } => Some(format!("old_grid.{axis} * old_block.{axis}")),
         Form::Thread => Some(format!("old_block.{axis}")),
         Form::Block => Some(format!("old_grid.{axis}")),
-        Form::Folded { width, .. } => Some(format!("old_grid.{axis} * {}", on_host(analysis, width, false)?)),
+        Form::Folded { width, .. } => {
+            Some(format!("old_grid.{axis} * {}", on_host(analysis, width, false)?))
+        }
         Form::Part => None,
     }
 }

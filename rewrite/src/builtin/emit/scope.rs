@@ -278,8 +278,13 @@ impl<'a> Scope<'a> {
                     let (row, column) = (self.variable(flat.row), self.variable(flat.column));
                     let kernel = analysis.kernel;
                     let is_wider = kernel[id].ty.bytes() > kernel[flat.row].ty.bytes();
-                    let cast = if is_wider { format!("({})", index_type(kernel, id)) } else { String::new() };
-                    let value = format!("{cast}{row} * {} + {column}", self.operand(flat.width, "*")?);
+                    let cast = if is_wider {
+                        format!("({})", index_type(kernel, id))
+                    } else {
+                        String::new()
+                    };
+                    let value =
+                        format!("{cast}{row} * {} + {column}", self.operand(flat.width, "*")?);
                     self.constant(id, &value)
                 }
                 None => match analysis.usage(id).adjustment {

@@ -8,7 +8,8 @@ use warpsmith_extractor::syntax::{Expression, Statement, TypeKind, VariableId};
 
 use crate::builtin::Attempt;
 use crate::builtin::analysis::{
-    Access, Analysis, Cell, Combine, Frame, Index, Nest, Start, assignment, declared_by, is_loop, is_zero,
+    Access, Analysis, Cell, Combine, Frame, Index, Nest, Start, assignment, declared_by, is_loop,
+    is_zero,
 };
 
 /// With fewer iterations, most lanes would idle.
@@ -48,7 +49,8 @@ pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<R
             "the loop on line {line} is too short to occupy a warp"
         );
         let is_long = |other: &&'a Statement| {
-            let trips = analysis.counted_loop(other).and_then(|counted| analysis.trip_count(&counted));
+            let trips =
+                analysis.counted_loop(other).and_then(|counted| analysis.trip_count(&counted));
             is_loop(other) && trips.is_none_or(|trips| trips >= MIN_TRIPS)
         };
         let others = frame.steps.iter().enumerate().filter(|(at, _)| *at != nest.position);
@@ -113,8 +115,7 @@ fn accumulators<'a>(
     let before = &frame.steps[..nest.position];
     let is_harmless = |combine, value: &'a Expression| match combine {
         Combine::Add => is_zero(value),
-        _ => { analysis.is_computable(value, &[]) && analysis.reads_only_inputs(value)
-        }
+        _ => analysis.is_computable(value, &[]) && analysis.reads_only_inputs(value),
     };
     let mut found = Vec::new();
     for &id in nest.carried.iter().filter(|&&id| analysis.is_written_in(id, body.span)) {

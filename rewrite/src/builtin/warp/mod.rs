@@ -148,7 +148,9 @@ impl Stages {
         let other = format!("__shfl_down_sync(0xffffffff, {name}, {distance})");
         match accumulator.combine {
             Combine::Add => self.exchange.line(format!("{name} += {other};")),
-            Combine::Extreme(function) => self.exchange.line(format!("{name} = {function}({name}, {other});")),
+            Combine::Extreme(function) => {
+                self.exchange.line(format!("{name} = {function}({name}, {other});"))
+            }
             Combine::Select(operator) => {
                 let rival = draft.names.local(&["other", &format!("other_{name}")]);
                 self.exchange.line(format!("const auto {rival} = {other};"));

@@ -1,0 +1,234 @@
+//! Keeps host code out of a proposal. Whatever is not known to be device code is refused.
+
+use super::launch::expression;
+use crate::context::function_name;
+use crate::tokens::{Kind, Token, depth_change, one_line};
+use crate::{Refusal, refuse};
+
+const HEADERS: [&str; 20] = [
+    "cuda.h",
+    "cuda_runtime.h",
+    "cuda_fp16.h",
+    "cuda_bf16.h",
+    "cuda_pipeline.h",
+    "cooperative_groups.h",
+    "cooperative_groups/reduce.h",
+    "cub/cub.cuh",
+    "cub/block/block_reduce.cuh",
+    "cub/block/block_scan.cuh",
+    "cub/warp/warp_reduce.cuh",
+    "mma.h",
+    "cstdint",
+    "stdint.h",
+    "cfloat",
+    "float.h",
+    "climits",
+    "limits.h",
+    "cmath",
+    "math.h",
+];
+
+/// What a file-scope item of a proposal is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Include,
+    Constant,
+    Macro,
+    Helper,
+    Kernel,
+}
+
+/// Refuses text that the compiler would split into other tokens than we do.
+pub(super) fn spelling(code: &str, tokens: &[Token<'_>]) -> Result<(), Refusal> {
+    if code.chars().any(|c| c.is_ascii_control() && !"\n\t".contains(c)) || code.contains("??/") {
+        refuse!("the code holds a control character or a trigraph");
+    }
+    let is_in_macro = |at: usize| {
+        tokens.iter().any(|t| t.kind == Kind::Directive && (t.start..t.end).contains(&at))
+    };
+    for (at, _) in code
+        .match_indices('\\')
+        .filter(|(at, _)| code[at + 1..].trim_start_matches([' ', '\t']).starts_with('\n'))
+    {
+        if !is_in_macro(at)
+            || !code[..at].ends_with([' ', '\t', ';', '{', '}', ')', ','])
+            || !code[at + 1..].starts_with('\n')
+        {
+            refuse!("a backslash may end a line only inside a macro, after a space");
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn role(item: &[Token<'_>], kernel_name: &str) -> Result<Role, Refusal> {
+    if item[0].kind == Kind::Directive {
+        return directive_role(&item[0]);
+    }
+    contents(item)?;
+    let head = &item[..item.iter().position(|t| t.is_any(&["{", ";"])).unwrap_or(item.len())];
+    let summary: String = one_line(head).chars().take(60).collect();
+    let before_parameters = head.split(|t| t.is_any(&["(", "="])).next().unwrap_or_default();
+    let has = |word: &str| head.iter().any(|token| token.is(word));
+    let has_body = item[item.len() - 1].is("}");
+    let after_template = if item[0].is("template") {
+        head.iter().rposition(|t| t.is_any(&["struct", "union"])).unwrap_or(0)
+    } else {
+        0
+    };
+    match (item[after_template].text, function_name(item)) {
+        ("static_assert", _) => Ok(Role::Helper),
+        (_, Some(name)) if has("__global__") && has_body && name == kernel_name => Ok(Role::Kernel),
+        (_, Some(_)) if has("__global__") => {
+            refuse!("give one kernel, {kernel_name}, with its body; `{summary}` is not it")
+        }
+        (_, Some(_))
+            if has_body
+                && before_parameters.iter().any(|t| t.is("__device__"))
+                && !has("__host__") =>
+        {
+            Ok(Role::Helper)
+        }
+        (_, Some(_)) if before_parameters.iter().any(|t| t.is("constexpr")) => Ok(Role::Helper),
+        (_, Some(_)) => refuse!(
+            "`{summary}` is host code, or has no body; give only the kernel, constants and `__device__` functions"
+        ),
+        ("typedef", _) => Ok(Role::Helper),
+        ("using" | "namespace", _) if item.get(2).is_some_and(|t| t.is("=")) => Ok(Role::Helper),
+        ("struct" | "union" | "enum", _) if is_plain_type(item) => Ok(Role::Helper),
+        _ if before_parameters.iter().any(|t| t.is("constexpr")) => Ok(Role::Constant),
+        _ if is_plain_constant(item) => Ok(Role::Constant),
+        _ => refuse!(
+            "`{summary}` cannot be added at file scope; give only the kernel, `constexpr` constants, types and `__device__` functions"
+        ),
+    }
+}
+
+/// A type with no variable after it and nothing inside that the host would initialize.
+fn is_plain_type(item: &[Token<'_>]) -> bool {
+    let ends_at_brace = matches!(item, [.., brace, end] if brace.is("}") && end.is(";"));
+    let open = item.iter().position(|token| token.is("{")).unwrap_or(0);
+    let names_before_body = item[..open].iter().rev().take_while(|t| t.is_word()).count();
+    ends_at_brace
+        && names_before_body <= 2
+        && !item[..open].iter().any(|t| t.is("="))
+        && !item.iter().any(|t| t.is_any(&["friend", "static"]))
+}
+
+fn is_plain_constant(item: &[Token<'_>]) -> bool {
+    let Some(equals) = item.iter().position(|token| token.is("=")) else { return false };
+    let words = ["static", "const", "int", "unsigned", "long", "size_t", "float", "double"];
+    let kind = &item[..equals.saturating_sub(1)];
+    let value = item.get(equals + 1..item.len() - 1).unwrap_or_default();
+    kind.iter().any(|t| t.is("const"))
+        && kind.iter().all(|t| t.is_any(&words))
+        && expression(value).is_ok()
+}
+
+fn directive_role(directive: &Token<'_>) -> Result<Role, Refusal> {
+    let parts = directive.directive_parts();
+    match &parts[..] {
+        [include, open, name @ .., close]
+            if include.is("include")
+                && open.is("<")
+                && close.is(">")
+                && HEADERS.contains(&&*one_line(name)) =>
+        {
+            Ok(Role::Include)
+        }
+        [define, _, body @ ..] if define.is("define") => contents(body).map(|()| Role::Macro),
+        _ => refuse!(
+            "`{}` is not allowed here; at file scope, only `#define` and `#include` of the toolkit's headers are",
+            directive.text
+        ),
+    }
+}
+
+/// Checks that nothing in an item can reach outside it.
+fn contents(tokens: &[Token<'_>]) -> Result<(), Refusal> {
+    let mut open: Vec<&str> = Vec::new();
+    // The bracket depth at each open `#if`. Every branch must close what it opens.
+    let mut conditionals: Vec<usize> = Vec::new();
+    for (at, token) in tokens.iter().enumerate() {
+        let follows =
+            |text: &str| at > 0 && tokens[at - 1].is(text) && tokens[at - 1].end == token.start;
+        let next = tokens.get(at + 1).map_or("", |next| next.text);
+        let is_digraph = (token.is_any(&["%", ":"]) && follows("<"))
+            || (token.is_any(&[">", ":"]) && follows("%"))
+            || (token.is(">") && follows(":"));
+        let is_raw_string = token.kind == Kind::Literal
+            && (token.text.starts_with('R')
+                || (at > 0 && tokens[at - 1].is_word() && tokens[at - 1].end == token.start));
+        if is_digraph
+            || is_raw_string
+            || token.is_any(&[
+                "_Pragma",
+                "__pragma",
+                "#",
+                "##",
+                "\\",
+                "__attribute",
+                "__has_include",
+            ])
+        {
+            refuse!("`{}` is not allowed in a proposal", token.text);
+        }
+        if token.is("__attribute__")
+            && !tokens
+                .get(at + 3)
+                .is_some_and(|t| t.is("aligned") && tokens.get(at + 7).is_some_and(|t| t.is(")")))
+            || (token.is("[") && next == "[")
+        {
+            refuse!(
+                "attributes are not allowed in a proposal; use `__align__` and `__forceinline__`"
+            );
+        }
+        if token.is("static")
+            && !open.is_empty()
+            && !["const", "constexpr", "__shared__"].contains(&next)
+        {
+            refuse!(
+                "a static variable keeps state between launches, which breaks under concurrent streams"
+            );
+        }
+        // A macro splits its arguments at such a comma, and so could drop one bracket of a pair.
+        if token.is(",") && open.last() != Some(&"(") && open.contains(&"(") {
+            refuse!("a list in braces cannot stand inside parentheses; name it first");
+        }
+        if token.kind == Kind::Directive {
+            inner_directive(token, open.len(), &mut conditionals)?;
+        }
+        match depth_change(token) {
+            1 => open.push(token.text),
+            -1 if conditionals.last() != Some(&open.len())
+                && open
+                    .pop()
+                    .is_some_and(|o| "() [] {}".contains(&format!("{o}{}", token.text))) => {}
+            -1 => refuse!("the brackets do not match at a `{}`", token.text),
+            _ => {}
+        }
+    }
+    match open.last() {
+        Some(bracket) => refuse!("a `{bracket}` is never closed"),
+        None => Ok(()),
+    }
+}
+
+fn inner_directive(
+    token: &Token<'_>,
+    depth: usize,
+    conditionals: &mut Vec<usize>,
+) -> Result<(), Refusal> {
+    let parts = token.directive_parts();
+    let word = |at: usize| parts.get(at).map_or("", |part| part.text);
+    match word(0) {
+        "pragma" if ["unroll", "nounroll"].contains(&word(1)) => {}
+        "if" | "ifdef" | "ifndef" if depth > 0 => conditionals.push(depth),
+        "else" | "elif" if conditionals.last() == Some(&depth) => {}
+        "endif" if conditionals.pop() == Some(depth) => {}
+        _ => refuse!(
+            "`{}` is not allowed inside a function; `#pragma unroll`, and an `#if` around whole statements, are",
+            token.text
+        ),
+    }
+    Ok(())
+}

@@ -1,0 +1,125 @@
+//! What the user's macros and small functions do when an expression names them.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::context::{function_name, items};
+use crate::tokens::{Token, closing};
+
+const PURE_CALLS: [&str; 19] = [
+    "ceil",
+    "ceilf",
+    "floor",
+    "floorf",
+    "sqrt",
+    "min",
+    "max",
+    "dim3",
+    "sizeof",
+    "size",
+    "int",
+    "unsigned",
+    "long",
+    "float",
+    "double",
+    "size_t",
+    "uint",
+    "static_cast",
+    "return",
+];
+
+/// The bodies of macros and functions, by name. A name has several under `#if` or by overloading.
+pub(super) struct Definitions<'a> {
+    macros: HashMap<&'a str, Vec<Vec<Token<'a>>>>,
+    functions: HashMap<&'a str, Vec<Vec<Token<'a>>>>,
+}
+
+impl<'a> Definitions<'a> {
+    pub(super) fn of<'t>(files: impl Iterator<Item = &'t [Token<'a>]>) -> Self
+    where
+        'a: 't,
+    {
+        let mut definitions = Self { macros: HashMap::new(), functions: HashMap::new() };
+        for tokens in files {
+            for parts in tokens.iter().map(Token::directive_parts) {
+                if let [define, name, body @ ..] = &parts[..]
+                    && define.is("define")
+                {
+                    definitions.macros.entry(name.text).or_default().push(body.to_vec());
+                }
+            }
+            for item in items(tokens) {
+                if let (Some(name), Some(open)) =
+                    (function_name(item), item.iter().position(|t| t.is("{")))
+                {
+                    definitions.functions.entry(name).or_default().push(item[open..].to_vec());
+                }
+            }
+        }
+        definitions
+    }
+
+    /// Whether evaluating `tokens` twice, or not at all, is the same as once.
+    pub(super) fn is_pure(&self, tokens: &[Token<'a>]) -> bool {
+        self.is_pure_within(tokens, &mut HashSet::new())
+    }
+
+    fn is_pure_within(&self, tokens: &[Token<'a>], seen: &mut HashSet<&'a str>) -> bool {
+        tokens.iter().enumerate().all(|(at, token)| {
+            let after_template = || {
+                tokens[at + 1..]
+                    .iter()
+                    .position(|t| t.is(">"))
+                    .and_then(|end| tokens.get(at + end + 2))
+            };
+            let next = tokens
+                .get(at + 1)
+                .and_then(|next| if next.is("<") { after_template() } else { Some(next) });
+            let is_called = token.is_word() && next.is_some_and(|next| next.is("("));
+            match self
+                .macros
+                .get(token.text)
+                .or(self.functions.get(token.text).filter(|_| is_called))
+            {
+                Some(bodies) => {
+                    !seen.insert(token.text)
+                        || bodies.iter().all(|body| self.is_pure_within(body, seen))
+                }
+                None if is_called => token.is_any(&PURE_CALLS),
+                None => !token.is_any(&["=", "++", "--", "<<=", ">>=", "new", "throw"]),
+            }
+        })
+    }
+
+    /// Whether `tokens` can stand as an operand without parentheses.
+    pub(super) fn is_operand(&self, tokens: &[Token<'a>]) -> bool {
+        let is_wrapped = |tokens: &[Token<'_>]| {
+            tokens.first().is_some_and(|t| t.is("("))
+                && closing(tokens, 0) == Some(tokens.len() - 1)
+        };
+        let is_simple_macro = |body: &Vec<Token<'_>>| {
+            is_wrapped(body) || matches!(&body[..], [one] if !self.macros.contains_key(one.text))
+        };
+        let is_in_chain = |token: &Token<'_>| match self.macros.get(token.text) {
+            Some(bodies) => bodies.iter().all(is_simple_macro),
+            None => {
+                token.is_word()
+                    || token.is_any(&[".", "->", "::"])
+                    || token.kind == crate::tokens::Kind::Number
+            }
+        };
+        is_wrapped(tokens) || tokens.iter().all(is_in_chain)
+    }
+
+    /// Every word that the macro `name` may expand to; none if it is no macro.
+    pub(super) fn words_behind(&self, name: &str) -> HashSet<&'a str> {
+        let (mut found, mut pending) = (HashSet::new(), vec![name]);
+        while let Some(name) = pending.pop() {
+            for token in self.macros.get(name).into_iter().flatten().flatten() {
+                if token.is_word() && found.insert(token.text) {
+                    pending.push(token.text);
+                }
+            }
+        }
+        found
+    }
+}

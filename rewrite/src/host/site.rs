@@ -1,0 +1,147 @@
+//! The parts of one `kernel<<<grid, block>>>(arguments)`, and the declarations that feed it.
+
+use std::ops::Range;
+
+use super::purity::Definitions;
+use crate::context::items;
+use crate::tokens::{Kind, Token, closing, depth_change, span, split_list};
+
+pub(super) struct Site<'t, 'a> {
+    /// The function around the launch.
+    pub(super) function: &'t [Token<'a>],
+    /// Where in `function` the launch is, from its namespace to its closing parenthesis.
+    pub(super) extent: Range<usize>,
+    pub(super) template_args: Vec<&'t [Token<'a>]>,
+    /// Grid, block, and perhaps shared bytes and stream.
+    pub(super) configuration: Vec<&'t [Token<'a>]>,
+    pub(super) args: Vec<&'t [Token<'a>]>,
+}
+
+/// A statement that declares one local variable.
+pub(super) struct Local<'t, 'a> {
+    pub(super) name: &'a str,
+    pub(super) statement: &'t [Token<'a>],
+    pub(super) initializer: &'t [Token<'a>],
+}
+
+impl<'t, 'a> Site<'t, 'a> {
+    /// The launch whose kernel is named at byte `offset`, if a launch is there.
+    pub(super) fn at(tokens: &'t [Token<'a>], offset: usize) -> Option<Self> {
+        let function = items(tokens).into_iter().find(|item| span(item).contains(&offset))?;
+        let name = function.iter().position(|token| token.start == offset)?;
+        let is_run = |at: usize, text: &str| {
+            function.get(at..at + 3).is_some_and(|run| run.iter().all(|t| t.is(text)))
+        };
+        let in_statement = |at: &usize| !function[*at].is_any(&[";", "{", "}"]);
+        let open =
+            (name + 1..function.len()).take_while(in_statement).find(|&at| is_run(at, "<"))?;
+        let template_args = match &function[name + 1..open] {
+            [] => Vec::new(),
+            [less, list @ .., more] if less.is("<") && more.is(">") => split_list(list, true),
+            _ => return None,
+        };
+        let is_end = |at: usize| is_run(at, ">") && function.get(at + 3).is_some_and(|t| t.is("("));
+        let close = (open + 3..function.len()).find(|&at| is_end(at))?;
+        let last = closing(function, close + 3)?;
+        let mut first = name;
+        while first >= 2 && function[first - 1].is("::") {
+            first -= if function[first - 2].is_word() && !function[first - 2].is("else") {
+                2
+            } else {
+                1
+            };
+        }
+        let configuration = split_list(&function[open + 3..close], false);
+        let args = split_list(&function[close + 4..last], false);
+        let is_whole = (2..=4).contains(&configuration.len())
+            && configuration.iter().chain(&args).all(|part| !part.is_empty());
+        is_whole.then_some(Self {
+            function,
+            extent: first..last + 1,
+            template_args,
+            configuration,
+            args,
+        })
+    }
+
+    /// Whether the launch is a statement by itself, and not part of a larger expression.
+    pub(super) fn is_statement(&self) -> bool {
+        let before = &self.function[self.extent.start.saturating_sub(1)];
+        let starts = before.is_any(&[";", "{", "}", ")", "else", "do", ":"])
+            || before.kind == Kind::Directive;
+        starts && self.function.get(self.extent.end).is_some_and(|token| token.is(";"))
+    }
+
+    /// Whether declarations can go before the launch with no braces around them.
+    pub(super) fn is_in_block(&self) -> bool {
+        let has_jumps = self.function.iter().any(|token| token.is_any(&["goto", "case"]));
+        let before =
+            self.function[..self.extent.start].iter().rfind(|token| token.kind != Kind::Directive);
+        !has_jumps && before.is_some_and(|token| token.is_any(&[";", "{", "}"]))
+    }
+
+    /// The simple local declarations that are in scope at the launch, nearest first.
+    pub(super) fn locals(&self) -> Vec<Local<'t, 'a>> {
+        let type_words =
+            ["const", "constexpr", "dim3", "int", "unsigned", "long", "size_t", "auto"];
+        let (mut locals, mut depth, mut outermost) = (Vec::new(), 0, 0);
+        for at in (0..self.extent.start).rev() {
+            let token = &self.function[at];
+            if depth == outermost
+                && (token.is_any(&[";", "{", "}"]) || token.kind == Kind::Directive)
+            {
+                let rest = &self.function[at + 1..self.extent.start];
+                let name = rest.iter().take_while(|token| token.is_any(&type_words)).count();
+                if let Some(end) = rest.iter().position(|token| token.is(";"))
+                    && name > 0
+                    && name < end
+                    && rest[name].is_word()
+                    && split_list(&rest[..end], false).len() == 1
+                {
+                    let value = name + 1 + usize::from(rest[name + 1].is("="));
+                    locals.push(Local {
+                        name: rest[name].text,
+                        statement: &rest[..=end],
+                        initializer: &rest[value..end],
+                    });
+                }
+            }
+            depth -= depth_change(token);
+            outermost = outermost.min(depth);
+        }
+        locals
+    }
+
+    /// The locals that nothing uses once `dropped` parts of the launch are gone, given that new code
+    /// uses `kept`.
+    pub(super) fn dead_locals(
+        &self,
+        dropped: &[&[Token<'a>]],
+        kept: &[&str],
+        definitions: &Definitions<'a>,
+    ) -> Vec<Local<'t, 'a>> {
+        let mut gone: Vec<Range<usize>> = dropped.iter().map(|part| span(part)).collect();
+        let mut dead = Vec::new();
+        for local in self.locals() {
+            let own = span(local.statement);
+            let mentions = |token: &&Token<'a>| {
+                token.is(local.name)
+                    || token.directive_parts().iter().any(|t| t.is(local.name))
+                    || definitions.words_behind(token.text).contains(local.name)
+            };
+            let uses: Vec<&Token<'a>> =
+                self.function.iter().filter(mentions).filter(|t| !own.contains(&t.start)).collect();
+            let are_gone =
+                uses.iter().all(|token| gone.iter().any(|range| range.contains(&token.start)));
+            if !uses.is_empty()
+                && are_gone
+                && !kept.contains(&local.name)
+                && definitions.is_pure(local.initializer)
+            {
+                gone.push(own);
+                dead.push(local);
+            }
+        }
+        dead
+    }
+}

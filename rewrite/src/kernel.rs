@@ -1,0 +1,225 @@
+//! Finds a kernel's declarations in source text.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::tokens::{self, Kind, Token, closing, line_number, one_line, span, split_list};
+use crate::{Files, Refusal, refuse};
+
+pub(crate) const ATTRIBUTES: [&str; 6] = [
+    "__launch_bounds__",
+    "__attribute__",
+    "__cluster_dims__",
+    "__maxnreg__",
+    "__align__",
+    "alignas",
+];
+
+/// A `__global__` function's definition or prototype.
+#[derive(Debug, Clone)]
+pub struct KernelSource {
+    pub name: String,
+    pub file: PathBuf,
+    pub first_line: u32,
+    pub last_line: u32,
+    /// From `template` or the first specifier to the closing brace, with `\n` line ends.
+    pub text: String,
+    pub parameters: Vec<Parameter>,
+    /// `template <...>`, or empty.
+    pub template_header: String,
+    pub(crate) template_parameters: Vec<Parameter>,
+    pub(crate) range: Range<usize>,
+    /// Between the parentheses.
+    pub(crate) parameters_range: Range<usize>,
+    pub(crate) is_definition: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Parameter {
+    /// Empty if it has none.
+    pub name: String,
+    pub type_text: String,
+    /// As written, without a default value.
+    pub(crate) declaration: String,
+}
+
+impl KernelSource {
+    /// Every kernel that `files` define in plain text.
+    pub fn all(files: &Files) -> Vec<Self> {
+        let declared = files.iter().flat_map(|(path, source)| Self::declared_in(path, source));
+        declared.filter(|kernel| kernel.is_definition).collect()
+    }
+
+    /// The definition of `name`. `place`, a file and line inside it, tells overloads apart.
+    pub fn find(files: &Files, name: &str, place: Option<(&Path, u32)>) -> Result<Self, Refusal> {
+        let mut found = Self::all(files);
+        found.retain(|kernel| kernel.name == name);
+        if found.len() > 1
+            && let Some((file, line)) = place
+        {
+            let is_here = |k: &Self| {
+                k.file.file_name() == file.file_name()
+                    && (k.first_line..=k.last_line).contains(&line)
+            };
+            found.retain(is_here);
+        }
+        match found.pop() {
+            Some(kernel) if found.is_empty() => Ok(kernel),
+            Some(_) => {
+                refuse!("{name} is defined more than once, and it is unclear which definition runs")
+            }
+            None => refuse!(
+                "the definition of {name} is not plain text in the program's own files; a macro, a specialization or a library makes it"
+            ),
+        }
+    }
+
+    /// How many of x, y and z the kernel reads of its thread and block indices.
+    pub fn axes(&self) -> usize {
+        let tokens = tokens::code(self.text.as_bytes());
+        let reads = tokens.windows(3).filter(|w| w[0].is_any(&["threadIdx", "blockIdx"]));
+        reads.filter_map(|w| "xyz".find(w[2].text)).max().map_or(1, |axis| axis + 1)
+    }
+
+    /// Whether the kernel multiplies by a scalar parameter inside a subscript or a pointer sum.
+    pub fn has_rows(&self) -> bool {
+        let is_size = |token: &Token<'_>| {
+            let is_integer =
+                |p: &Parameter| p.type_text.contains("int") || p.type_text.contains("size_t");
+            self.parameters
+                .iter()
+                .any(|p| token.is(&p.name) && is_integer(p) && !p.type_text.contains('*'))
+        };
+        let tokens = tokens::code(self.text.as_bytes());
+        tokens.windows(3).any(|w| w[1].is("*") && (is_size(&w[0]) || is_size(&w[2])))
+    }
+
+    /// For each template parameter, its name and a likely argument.
+    pub fn guessed_template_arguments(&self) -> Vec<(String, &'static str)> {
+        let guess = |parameter: &Parameter| match &*parameter.type_text {
+            "typename" | "class" => "float",
+            "bool" => "true",
+            _ => "16",
+        };
+        self.template_parameters
+            .iter()
+            .map(|parameter| (parameter.name.clone(), guess(parameter)))
+            .collect()
+    }
+
+    pub(crate) fn declared_in(path: &Path, source: &[u8]) -> Vec<Self> {
+        let tokens = tokens::code(source);
+        let keywords = (0..tokens.len()).filter(|&at| tokens[at].is("__global__"));
+        keywords.filter_map(|keyword| Self::read(path, source, &tokens, keyword)).collect()
+    }
+
+    fn read(path: &Path, source: &[u8], tokens: &[Token<'_>], keyword: usize) -> Option<Self> {
+        let mut open = keyword + 1;
+        while !tokens.get(open)?.is("(") || tokens[open - 1].is_any(&ATTRIBUTES) {
+            if tokens[open].is_any(&[";", "{", "<"]) {
+                return None;
+            }
+            open = closing(tokens, open)? + 1;
+        }
+        let close = closing(tokens, open)?;
+        let after = (close + 1..tokens.len()).find(|&at| tokens[at].is_any(&["{", ";"]))?;
+        let last = closing(tokens, after)?;
+        let (first, template) = declaration_start(tokens, keyword);
+        let range = span(&tokens[first..=last]);
+        let template_list = template.get(2..template.len().saturating_sub(1)).unwrap_or_default();
+        Some(Self {
+            name: tokens[open - 1].text.to_owned(),
+            file: path.to_owned(),
+            first_line: line_number(source, range.start),
+            last_line: line_number(source, range.end),
+            text: String::from_utf8_lossy(&source[range.clone()]).replace("\r\n", "\n"),
+            parameters: parameters(&tokens[open + 1..close]),
+            template_header: one_line(template),
+            template_parameters: parameters(template_list),
+            range,
+            parameters_range: tokens[open].end..tokens[close].start,
+            is_definition: tokens[after].is("{"),
+        })
+    }
+}
+
+/// The first token of the declaration that holds `keyword`, and its template header.
+fn declaration_start<'t, 'a>(tokens: &'t [Token<'a>], keyword: usize) -> (usize, &'t [Token<'a>]) {
+    let specifiers =
+        ["static", "inline", "extern", "\"C\"", "void", "__noinline__", "__forceinline__"];
+    let is_boundary =
+        |token: &Token<'_>| token.is_any(&[";", "{", "}"]) || token.kind == Kind::Directive;
+    let earliest = tokens[..keyword].iter().rposition(is_boundary).map_or(0, |at| at + 1);
+    let mut first = keyword;
+    while first > earliest {
+        let before = &tokens[earliest..first];
+        let opener =
+            |texts: &[&str]| before.iter().rposition(|t| t.is_any(texts)).map(|at| earliest + at);
+        match (tokens[first - 1].text, opener(&["template"]), opener(&ATTRIBUTES)) {
+            (">", Some(template), _) => return (template, &tokens[template..first]),
+            (")", _, Some(attribute)) => first = attribute,
+            (text, ..) if specifiers.contains(&text) => first -= 1,
+            _ => break,
+        }
+    }
+    (first, &[])
+}
+
+fn parameters(list: &[Token<'_>]) -> Vec<Parameter> {
+    if matches!(list, [only] if only.is("void")) {
+        return Vec::new();
+    }
+    let read = |tokens: &[Token<'_>]| {
+        let tokens = tokens.split(|token| token.is("=")).next().unwrap_or_default();
+        let bounds = tokens.iter().position(|token| token.is("[")).unwrap_or(tokens.len());
+        let type_words =
+            ["const", "__restrict__", "int", "float", "double", "long", "char", "short"];
+        let name = tokens[..bounds].iter().rposition(|t| !t.is(")"));
+        let name =
+            name.filter(|&at| at > 0 && tokens[at].is_word() && !tokens[at].is_any(&type_words));
+        let decayed = if bounds < tokens.len() { "*" } else { "" };
+        Parameter {
+            name: name.map_or("", |at| tokens[at].text).to_owned(),
+            type_text: one_line(&tokens[..name.unwrap_or(bounds)]) + decayed,
+            declaration: one_line(tokens),
+        }
+    };
+    split_list(list, true).into_iter().map(read).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn files(source: &str) -> Files {
+        Files::from([("/k.cu".into(), source.into())])
+    }
+
+    #[test]
+    fn reads_a_template_with_attributes() {
+        let source = "SOME_MACRO(x)\n// doc\ntemplate <class T, int N = 4>\nstatic void __global__ __launch_bounds__(N * 32)\n\
+                      k(const Pair<T, T>* __restrict__ p, float a[], int) { if (1) { } }\nint after;";
+        let kernel = KernelSource::find(&files(source), "k", None).unwrap();
+        assert_eq!((kernel.first_line, kernel.last_line), (3, 5));
+        assert_eq!(
+            kernel.guessed_template_arguments(),
+            [("T".into(), "float"), ("N".into(), "16")]
+        );
+        let parameters: Vec<_> =
+            kernel.parameters.iter().map(|p| (&*p.name, &*p.type_text)).collect();
+        assert_eq!(
+            parameters,
+            [("p", "const Pair<T, T>* __restrict__"), ("a", "float*"), ("", "int")]
+        );
+    }
+
+    #[test]
+    fn a_line_tells_overloads_apart_and_a_prototype_is_no_definition() {
+        let files = files(
+            "__global__ void k(int);\n__global__ void k(int a) {}\n__global__ void k(float b) {}",
+        );
+        assert!(KernelSource::find(&files, "k", None).is_err());
+        let kernel = KernelSource::find(&files, "k", Some((Path::new("/k.cu"), 3))).unwrap();
+        assert_eq!(kernel.parameters[0].name, "b");
+    }
+}
