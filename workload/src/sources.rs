@@ -1,5 +1,6 @@
 //! A program's own files, held in memory so that edits never touch the user's copy.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io;
@@ -38,6 +39,17 @@ impl Sources {
         let main = sources.files.entry(self.main.clone()).or_default();
         main.extend_from_slice(format!("\n{text}\n").as_bytes());
         sources
+    }
+
+    /// The text of `file`, if it is one of the program's own.
+    pub fn text(&self, file: &Path) -> Option<Cow<'_, str>> {
+        self.files.get(&without_dots(file)).map(|bytes| String::from_utf8_lossy(bytes))
+    }
+
+    /// The text of a line, without its indentation, if `file` is one of the program's own.
+    pub fn line(&self, file: &str, line: u32) -> Option<String> {
+        let text = self.text(Path::new(file))?;
+        Some(text.lines().nth(line.checked_sub(1)? as usize)?.trim().to_owned())
     }
 
     /// Writes every file under `root`, where relative includes resolve as they do for the user.

@@ -27,12 +27,7 @@ impl Spec {
     ) -> Result<Recording, Error> {
         // Preprocessing takes a while, and most specs name no macro.
         let macros = LazyCell::new(|| compiler.macros(sources).unwrap_or_default());
-        let names = |name: &str| match self.args.get(name) {
-            Some(toml::Value::Integer(value)) => Some(value.to_string()),
-            Some(toml::Value::String(expression)) => Some(expression.clone()),
-            Some(_) => None,
-            None => macros.get(name).cloned(),
-        };
+        let names = |name: &str| self.integer_arg(name).or_else(|| macros.get(name).cloned());
         let (launch, buffers) = self
             .launch(kernel, parameters, &names)
             .map_err(|message| Error::Spec { path: self.path.clone(), message })?;

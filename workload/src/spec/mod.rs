@@ -20,6 +20,8 @@ const FORMAT: u32 = 1;
 pub struct Spec {
     #[serde(skip)]
     pub path: PathBuf,
+    #[serde(skip)]
+    pub text: String,
     #[serde(default, rename = "format")]
     _format: Option<u32>,
     /// With its namespace and template arguments, if it has any.
@@ -69,12 +71,17 @@ impl Spec {
     }
 
     pub fn read(path: &Path) -> Result<Self, Error> {
+        let text =
+            fs::read_to_string(path).map_err(|cause| Error::Read { path: path.into(), cause })?;
+        Self::parse(path, text)
+    }
+
+    /// Reads `text` as if it were saved at `path`.
+    pub fn parse(path: &Path, text: String) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Version {
             format: Option<u32>,
         }
-        let text =
-            fs::read_to_string(path).map_err(|cause| Error::Read { path: path.into(), cause })?;
         let invalid = |message: String| Error::Spec { path: path.into(), message };
         let version: Version = toml::from_str(&text).map_err(|error| invalid(error.to_string()))?;
         if let Some(format) = version.format.filter(|&format| format != FORMAT) {
@@ -87,6 +94,19 @@ impl Spec {
         if spec.kernel.is_empty() || !spec.kernel.chars().all(is_in_name) {
             return Err(invalid(format!("{:?} is not the name of a kernel", spec.kernel)));
         }
-        Ok(Self { path: path.into(), ..spec })
+        Ok(Self { path: path.into(), text, ..spec })
+    }
+
+    /// The value of an expression over the spec's integer arguments.
+    pub fn evaluate(&self, expression: &str) -> Option<i64> {
+        expression::evaluate(expression, &|name| self.integer_arg(name)).ok()
+    }
+
+    fn integer_arg(&self, name: &str) -> Option<String> {
+        match self.args.get(name)? {
+            toml::Value::Integer(value) => Some(value.to_string()),
+            toml::Value::String(expression) => Some(expression.clone()),
+            _ => None,
+        }
     }
 }

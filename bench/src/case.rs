@@ -1,0 +1,210 @@
+//! One launch with its inputs, and how to run it on the emulator.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use warpsmith_emulator::{End, Fault, Kernel, Launch, Module, Options, Outcome, Region};
+use warpsmith_workload::{Buffer, Compiler, Fill, LaunchRecord, Resources, Sources, stable_name};
+
+use crate::{Reason, ReasonKind};
+
+/// One version of a file, compiled.
+#[derive(Debug)]
+pub struct Build {
+    pub sources: Sources,
+    pub ptx: String,
+    pub module: Module,
+    resources: std::sync::Mutex<Vec<(String, Resources)>>,
+}
+
+/// A launch, and what the host clears just before it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Call {
+    pub symbol: String,
+    pub launch: Launch,
+    pub fills: Vec<Fill>,
+}
+
+/// Where a call comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Origin {
+    /// Which `--run`, and which launch in it.
+    pub run: usize,
+    pub launch: usize,
+    pub(crate) sizes: Sizes,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sizes {
+    Recorded,
+    /// Each size is one less, which leaves a grid that rounds up as it was.
+    OneLess,
+    /// Much smaller. The original guards itself, so any grid that covers the sizes serves.
+    Shrunk,
+    /// Much smaller, but the original's result depends on its grid, so a candidate must share it.
+    ShrunkInSameGrid,
+}
+
+/// The memory before a launch.
+#[derive(Debug, Clone)]
+pub(crate) struct Inputs {
+    pub(crate) buffers: Vec<Buffer>,
+    /// What the kernel calls each buffer.
+    pub(crate) names: Vec<String>,
+}
+
+pub(crate) struct Run {
+    pub(crate) outcome: Outcome,
+    /// A buffer that did not change shares its input's bytes.
+    pub(crate) outputs: Vec<Arc<Vec<u8>>>,
+}
+
+impl From<&LaunchRecord> for Call {
+    fn from(record: &LaunchRecord) -> Self {
+        Self { symbol: record.symbol.to_string(), launch: record.launch.clone(), fills: Vec::new() }
+    }
+}
+
+impl Build {
+    pub fn new(sources: Sources, ptx: String) -> Result<Self, warpsmith_workload::Error> {
+        Ok(Self { module: Module::parse(&ptx)?, sources, ptx, resources: Default::default() })
+    }
+
+    /// Runs ptxas the first time that a kernel is asked for.
+    pub fn resources(
+        &self,
+        compiler: &Compiler,
+        symbol: &str,
+    ) -> Result<Resources, warpsmith_workload::Error> {
+        let mut known = self.resources.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        if let Some((_, resources)) = known.iter().find(|(name, _)| name == symbol) {
+            return Ok(*resources);
+        }
+        let resources = compiler.resources(&self.ptx, symbol)?;
+        known.push((symbol.to_owned(), resources));
+        Ok(resources)
+    }
+
+    pub(crate) fn line_of(&self, fault: &Fault) -> Option<String> {
+        fault.location.as_ref().and_then(|at| self.sources.line(&at.file, at.line))
+    }
+
+    pub(crate) fn kernel(&self, symbol: &str) -> Result<&Kernel, Reason> {
+        let missing = || {
+            Reason::new(ReasonKind::Launch, format!("{} is not in the PTX", stable_name(symbol)))
+        };
+        self.module.kernel(symbol).ok_or_else(missing)
+    }
+
+    /// This build's symbol for the module variable in `buffer`.
+    pub(crate) fn symbol_of(&self, buffer: &Buffer) -> Option<String> {
+        let name = buffer.variable.as_ref()?;
+        self.module
+            .variables()
+            .iter()
+            .map(|v| &v.symbol)
+            .find(|symbol| stable_name(symbol) == *name)
+            .cloned()
+    }
+
+    pub(crate) fn run(
+        &self,
+        call: &Call,
+        inputs: &Inputs,
+        options: &Options,
+    ) -> Result<Run, Reason> {
+        let mut memory = inputs.copy_for(call)?;
+        let outcome = self.run_in(&mut memory, call, inputs, options)?;
+        let keep = |(bytes, input): (Vec<u8>, &Buffer)| {
+            if bytes == **input.bytes { input.bytes.clone() } else { Arc::new(bytes) }
+        };
+        Ok(Run { outcome, outputs: memory.into_iter().zip(&inputs.buffers).map(keep).collect() })
+    }
+
+    /// Runs over `memory`, a copy of `inputs`.
+    pub(crate) fn run_in(
+        &self,
+        memory: &mut [Vec<u8>],
+        call: &Call,
+        inputs: &Inputs,
+        options: &Options,
+    ) -> Result<Outcome, Reason> {
+        let described = memory.iter_mut().zip(&inputs.buffers).zip(&inputs.names);
+        let mut regions: Vec<Region<'_>> = described
+            .map(|((bytes, buffer), name)| Region {
+                address: buffer.address,
+                bytes,
+                name: name.clone(),
+                symbol: self.symbol_of(buffer),
+            })
+            .collect();
+        Ok(warpsmith_emulator::run(
+            &self.module,
+            self.kernel(&call.symbol)?,
+            &call.launch,
+            &mut regions,
+            options,
+        ))
+    }
+}
+
+impl Inputs {
+    /// The buffers as `call` finds them.
+    pub(crate) fn copy_for(&self, call: &Call) -> Result<Vec<Vec<u8>>, Reason> {
+        let mut memory: Vec<Vec<u8>> =
+            self.buffers.iter().map(|buffer| buffer.bytes.to_vec()).collect();
+        for fill in call.fills.iter().filter(|fill| fill.bytes > 0) {
+            let owner = self.buffers.iter().position(|buffer| buffer.holds(fill.address));
+            let range = owner.and_then(|at| {
+                memory[at]
+                    .get_mut((fill.address - self.buffers[at].address) as usize..)?
+                    .get_mut(..fill.bytes as usize)
+            });
+            let overrun = || {
+                Reason::new(
+                    ReasonKind::OutOfBounds,
+                    format!("clearing {} bytes overruns the buffer", fill.bytes),
+                )
+            };
+            range.ok_or_else(overrun)?.fill(fill.value);
+        }
+        Ok(memory)
+    }
+}
+
+pub(crate) fn pointer(arg: &[u8]) -> Option<u64> {
+    arg.try_into().ok().map(u64::from_le_bytes)
+}
+
+/// What a kernel whose parameters have `names` calls the allocation at `address`.
+pub(crate) fn name_by_parameter(
+    launch: &Launch,
+    names: &[String],
+    address: u64,
+    bytes: usize,
+) -> Option<String> {
+    let offsets = launch
+        .args
+        .iter()
+        .zip(names)
+        .filter_map(|(arg, name)| Some((pointer(arg)?.checked_sub(address)?, name)));
+    let (offset, name) = offsets.filter(|(offset, _)| *offset <= bytes as u64).min()?;
+    Some(if offset == 0 { name.clone() } else { format!("(the allocation of {name})") })
+}
+
+/// Why a launch did not run to its end.
+pub(crate) fn stopped(outcome: &Outcome) -> Option<Reason> {
+    match &outcome.end {
+        End::Completed => None,
+        End::Faulted => Some(
+            outcome
+                .faults
+                .last()
+                .map_or_else(|| Reason::new(ReasonKind::Launch, "it stopped"), Reason::from),
+        ),
+        End::Unsupported { what, location } => {
+            Some(Reason::unsupported(format!("the emulator lacks {what}")).at(location.as_ref()))
+        }
+        End::OutOfTime => Some(Reason::unsupported("the emulator ran out of time")),
+    }
+}

@@ -1,0 +1,204 @@
+//! What becomes of a captured program's launches: run while affordable, or traced with all checks.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+use warpsmith_emulator::{Counters, End, Kernel, Launch, Module, Options, Outcome, Region};
+use warpsmith_workload::{Compiler, Executor, KernelName};
+
+use crate::case::{name_by_parameter, stopped};
+use crate::cost::estimate;
+use crate::profile::{Profile, block_count};
+use crate::{Build, Error, GpuModel, Reason, ReasonKind};
+
+/// Runs launches until a budget of warp instructions is spent, so that later ones see real data.
+pub struct BudgetedExecutor {
+    left: u64,
+    /// The warp instructions a block of each kernel took last time.
+    per_block: HashMap<String, u64>,
+}
+
+/// Setting up a launch costs about as much as this many instructions.
+const LAUNCH_INSTRUCTIONS: u64 = 2_000;
+
+impl BudgetedExecutor {
+    pub fn new(warp_instructions: u64) -> Self {
+        Self { left: warp_instructions, per_block: HashMap::new() }
+    }
+}
+
+impl Executor for BudgetedExecutor {
+    fn execute(
+        &mut self,
+        module: &Module,
+        kernel: &Kernel,
+        launch: &Launch,
+        memory: &mut [Region<'_>],
+    ) -> bool {
+        let blocks = block_count(launch).max(1);
+        let expected =
+            self.per_block.get(&kernel.symbol).map_or(0, |each| each.saturating_mul(blocks));
+        if expected.saturating_add(LAUNCH_INSTRUCTIONS) > self.left {
+            return false;
+        }
+        let options = Options { instruction_limit: Some(self.left), ..Options::default() };
+        let outcome = warpsmith_emulator::run(module, kernel, launch, memory, &options);
+        self.left = self.left.saturating_sub(outcome.warp_instructions + LAUNCH_INSTRUCTIONS);
+        self.per_block.insert(kernel.symbol.clone(), outcome.warp_instructions / blocks);
+        outcome.end == End::Completed
+    }
+}
+
+/// Runs launches with every check and counter on.
+pub struct Tracer<'a> {
+    left: u64,
+    /// By kernel symbol, so that faults name buffers as the kernel does.
+    parameter_names: HashMap<String, Vec<String>>,
+    /// Hears what each launch printed.
+    on_print: &'a dyn Fn(&str),
+    launches: Vec<(Launch, Option<Profile>, TracedLaunch)>,
+    pub faults: Vec<TracedFault>,
+    /// Why some launch did not run to its end, through no fault of the program.
+    pub incomplete: Option<Reason>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct TracedLaunch {
+    pub kernel: String,
+    pub symbol: String,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// These are `None` for a launch that did not run to its end.
+    pub estimated_us: Option<f64>,
+    pub bottleneck: Option<String>,
+    pub counters: Option<Counters>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct TracedFault {
+    #[serde(flatten)]
+    pub reason: Reason,
+    pub kernel: String,
+    /// The first launch that shows it, from 0.
+    pub launch: usize,
+}
+
+impl<'a> Tracer<'a> {
+    pub fn new(
+        warp_instructions: u64,
+        parameter_names: HashMap<String, Vec<String>>,
+        on_print: &'a dyn Fn(&str),
+    ) -> Self {
+        Self {
+            left: warp_instructions,
+            parameter_names,
+            on_print,
+            launches: Vec::new(),
+            faults: Vec::new(),
+            incomplete: None,
+        }
+    }
+
+    pub fn launches(
+        &self,
+        build: &Build,
+        compiler: &Compiler,
+        gpu: &GpuModel,
+    ) -> Result<Vec<TracedLaunch>, Error> {
+        let mut traced = Vec::with_capacity(self.launches.len());
+        for (launch, profile, entry) in &self.launches {
+            let resources = build.resources(compiler, &entry.symbol)?;
+            let estimate =
+                profile.as_ref().map(|profile| estimate(gpu, launch, resources, profile));
+            let (estimated_us, bottleneck) =
+                estimate.map(|e| (e.estimated_us, e.bottleneck)).unzip();
+            traced.push(TracedLaunch { estimated_us, bottleneck, ..entry.clone() });
+        }
+        Ok(traced)
+    }
+
+    fn note_faults(&mut self, outcome: &Outcome, kernel: &str) {
+        for reason in outcome
+            .faults
+            .iter()
+            .map(Reason::from)
+            .filter(|reason| reason.kind != ReasonKind::Timeout)
+        {
+            let is_same = |known: &TracedFault| {
+                (known.reason.kind, &known.reason.file, known.reason.line, &*known.kernel)
+                    == (reason.kind, &reason.file, reason.line, kernel)
+            };
+            if !self.faults.iter().any(is_same) {
+                self.faults.push(TracedFault {
+                    reason,
+                    kernel: kernel.to_owned(),
+                    launch: self.launches.len(),
+                });
+            }
+        }
+        let why = stopped(outcome).and_then(|reason| match reason.kind {
+            ReasonKind::Timeout => Some(self.out_of_budget(kernel)),
+            ReasonKind::Unsupported => Some(reason),
+            _ => None,
+        });
+        self.incomplete = self.incomplete.take().or(why);
+    }
+
+    fn out_of_budget(&self, kernel: &str) -> Reason {
+        let number = self.launches.len() + 1;
+        Reason::unsupported(format!(
+            "the budget ran out at launch {number}, of {kernel}, which may never end; the rest were logged and not run. `--budget` raises it"
+        ))
+    }
+}
+
+impl Executor for Tracer<'_> {
+    fn execute(
+        &mut self,
+        module: &Module,
+        kernel: &Kernel,
+        launch: &Launch,
+        memory: &mut [Region<'_>],
+    ) -> bool {
+        let name = KernelName::of(&kernel.symbol).plain;
+        let mut profile = None;
+        if self.left == 0 {
+            self.incomplete = self.incomplete.take().or(Some(self.out_of_budget(&name)));
+        } else {
+            let names = self.parameter_names.get(&kernel.symbol).map_or(&[][..], Vec::as_slice);
+            for region in memory.iter_mut().filter(|region| region.symbol.is_none()) {
+                if let Some(name) =
+                    name_by_parameter(launch, names, region.address, region.bytes.len())
+                {
+                    region.name = name;
+                }
+            }
+            let options = Options {
+                check: true,
+                count: true,
+                instruction_limit: Some(self.left),
+                ..Options::default()
+            };
+            let outcome = warpsmith_emulator::run(module, kernel, launch, memory, &options);
+            self.left = self.left.saturating_sub(outcome.warp_instructions + LAUNCH_INSTRUCTIONS);
+            (self.on_print)(&outcome.printed);
+            self.note_faults(&outcome, &name);
+            let sizes = memory.iter().map(|region| region.bytes.len());
+            profile = (outcome.end == End::Completed)
+                .then(|| Profile::scaled(&outcome, sizes, launch, block_count(launch)));
+        }
+        let counters = profile.as_ref().map(|profile| profile.counters);
+        let (grid, block, symbol) = (launch.grid, launch.block, kernel.symbol.clone());
+        let entry = TracedLaunch {
+            kernel: name,
+            symbol,
+            grid,
+            block,
+            estimated_us: None,
+            bottleneck: None,
+            counters,
+        };
+        self.launches.push((launch.clone(), profile, entry));
+        counters.is_some()
+    }
+}

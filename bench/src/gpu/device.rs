@@ -1,0 +1,181 @@
+//! The CUDA driver, through cudarc. Kernels come with raw argument bytes, so launches and copies use
+//! its thin `result` layer; all work goes to the default stream.
+
+use std::ffi::{CString, c_void};
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+use cudarc::driver::{CudaContext, CudaEvent, DriverError, result};
+use warpsmith_emulator::Launch;
+
+use super::DeviceInfo;
+
+/// The stand-in driver has this in its device's name.
+const STAND_IN_MARK: &str = "stand-in";
+const DEFAULT_SHARED_LIMIT_BYTES: u32 = 48 << 10;
+
+pub(super) struct Device {
+    context: Arc<CudaContext>,
+    pub(super) info: DeviceInfo,
+    start: CudaEvent,
+    stop: CudaEvent,
+}
+
+pub(super) struct Module(sys::CUmodule);
+
+#[derive(Clone, Copy)]
+pub(super) struct Function(sys::CUfunction);
+
+/// Device memory, freed when dropped.
+pub(super) struct Allocation {
+    pub(super) address: u64,
+    pub(super) bytes: usize,
+}
+
+impl Device {
+    pub(super) fn open() -> Result<Self, String> {
+        // SAFETY: this only loads the driver library. Without one, any other call would panic.
+        if !unsafe { sys::is_culib_present() } {
+            return Err("NVIDIA's driver (libcuda.so) is not installed".into());
+        }
+        Self::open_first().map_err(describe)
+    }
+
+    fn open_first() -> Result<Self, DriverError> {
+        let context = CudaContext::new(0)?;
+        let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
+        let info = DeviceInfo {
+            is_stand_in: name.contains(STAND_IN_MARK),
+            name,
+            arch: (10 * major + minor) as u32,
+            sms: context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,
+            l2_bytes: context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as u64,
+        };
+        // Without flags, cudarc makes events that cannot time.
+        let event = || context.new_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT));
+        Ok(Self { start: event()?, stop: event()?, info, context })
+    }
+
+    pub(super) fn load(&self, ptx: &str) -> Result<Module, DriverError> {
+        let image = c_string(ptx)?;
+        // SAFETY: the image is NUL-terminated PTX and outlives the call.
+        unsafe { result::module::load_data(image.as_ptr().cast()) }.map(Module)
+    }
+
+    pub(super) fn allocate(&self, bytes: usize) -> Result<Allocation, DriverError> {
+        // SAFETY: the memory is only ever reached through driver calls.
+        Ok(Allocation { address: unsafe { result::malloc_sync(bytes.max(1)) }?, bytes })
+    }
+
+    // The driver checks device addresses, and a kernel's fault ends only this process's context.
+
+    pub(super) fn upload(&self, address: u64, bytes: &[u8]) -> Result<(), DriverError> {
+        // SAFETY: the copy is synchronous, so `bytes` outlives it.
+        unsafe { result::memcpy_htod_sync(address, bytes) }
+    }
+
+    pub(super) fn download(&self, address: u64, size: usize) -> Result<Vec<u8>, DriverError> {
+        let mut bytes = vec![0; size];
+        // SAFETY: the copy is synchronous and exactly fills `bytes`.
+        unsafe { result::memcpy_dtoh_sync(&mut bytes, address) }?;
+        Ok(bytes)
+    }
+
+    pub(super) fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<(), DriverError> {
+        // SAFETY: no host memory is involved.
+        unsafe { result::memcpy_dtod_async(to, from, bytes, null_mut()) }
+    }
+
+    pub(super) fn fill(&self, address: u64, value: u8, bytes: usize) -> Result<(), DriverError> {
+        // SAFETY: no host memory is involved.
+        unsafe { result::memset_d8_async(address, value, bytes, null_mut()) }
+    }
+
+    pub(super) fn launch(&self, function: Function, launch: &Launch) -> Result<(), DriverError> {
+        let mut args: Vec<*mut c_void> =
+            launch.args.iter().map(|arg| arg.as_ptr().cast_mut().cast()).collect();
+        let (grid, block) = (launch.grid.into(), launch.block.into());
+        // SAFETY: each argument has its parameter's size, and the driver copies it before returning.
+        unsafe {
+            result::launch_kernel(
+                function.0,
+                grid,
+                block,
+                launch.dynamic_shared_bytes,
+                null_mut(),
+                &mut args,
+            )
+        }
+    }
+
+    /// The microseconds that the GPU spends on what `enqueue` gives it; `None` past `patience`.
+    pub(super) fn time(
+        &self,
+        patience: Duration,
+        enqueue: impl FnOnce() -> Result<(), DriverError>,
+    ) -> Result<Option<f64>, DriverError> {
+        let stream = self.context.default_stream();
+        let began = Instant::now();
+        self.start.record(&stream)?;
+        enqueue()?;
+        self.stop.record(&stream)?;
+        while !self.stop.try_is_complete()? {
+            if began.elapsed() > patience {
+                return Ok(None);
+            }
+            std::thread::sleep(began.elapsed() / 20);
+        }
+        Ok(Some(f64::from(self.start.elapsed_ms(&self.stop)?) * 1e3))
+    }
+}
+
+impl Module {
+    pub(super) fn function(
+        &self,
+        symbol: &str,
+        dynamic_shared_bytes: u32,
+    ) -> Result<Function, DriverError> {
+        // SAFETY: modules stay loaded until the process ends.
+        let function = unsafe { result::module::get_function(self.0, c_string(symbol)?) }?;
+        if dynamic_shared_bytes > DEFAULT_SHARED_LIMIT_BYTES / 2 {
+            let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the function was just found.
+            unsafe {
+                result::function::set_function_attribute(
+                    function,
+                    limit,
+                    dynamic_shared_bytes as i32,
+                )
+            }?;
+        }
+        Ok(Function(function))
+    }
+
+    pub(super) fn variable(&self, symbol: &str) -> Result<u64, DriverError> {
+        let (name, mut address, mut bytes) = (c_string(symbol)?, 0, 0);
+        // SAFETY: all three pointers are to live locals.
+        unsafe { sys::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.0, name.as_ptr()) }
+            .result()?;
+        Ok(address)
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: the address came from `malloc_sync` and is freed once. After a fault this fails,
+        // and the process is about to end.
+        let _ = unsafe { result::free_sync(self.address) };
+    }
+}
+
+pub(super) fn describe(error: DriverError) -> String {
+    error
+        .error_string()
+        .map_or_else(|_| format!("{:?}", error.0), |text| text.to_string_lossy().into_owned())
+}
+
+fn c_string(text: &str) -> Result<CString, DriverError> {
+    CString::new(text).map_err(|_| DriverError(sys::CUresult::CUDA_ERROR_INVALID_VALUE))
+}

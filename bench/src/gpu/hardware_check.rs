@@ -1,0 +1,103 @@
+//! Jobs packed ahead of time with the emulator's answers, so that a GPU host needs no compiler to
+//! test the worker and the emulator against its card.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Job, Side, Worker};
+use crate::tolerance::Tolerance;
+use crate::{Contender, Error, Judge, ReasonKind};
+
+/// Larger cases are left out, to keep a bundle small.
+const MAX_CASE_BYTES: usize = 2 << 20;
+
+/// What one packed job should give.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct GpuCheck {
+    /// `None` for a pass.
+    pub expected_failure: Option<ReasonKind>,
+    /// Compare every buffer as `f32` values with this error, relative or absolute. It is for
+    /// instructions that the PTX manual only bounds.
+    pub approximate: Option<f64>,
+}
+
+impl GpuCheck {
+    /// Writes the cases of every judge to one file.
+    pub fn pack(
+        &self,
+        judges: &[Judge<'_>],
+        contender: &dyn Contender,
+        path: &Path,
+    ) -> Result<(), Error> {
+        let Some(first) = judges.first() else {
+            return Err(Error::Worker("there is nothing to pack".into()));
+        };
+        let mut job = Job::new(first.oracle.build, contender.build());
+        for judge in judges {
+            for (case, call) in
+                judge.pair(contender).map_err(|reason| Error::Worker(reason.to_string()))?
+            {
+                let bytes: usize =
+                    case.inputs.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
+                if case.reference.is_whole && bytes <= MAX_CASE_BYTES {
+                    job.add(
+                        case,
+                        &call,
+                        true,
+                        case.is_recorded && job.cases.iter().all(|case| !case.is_timed),
+                    );
+                }
+            }
+        }
+        if job.cases.is_empty() {
+            return Err(Error::Worker("every case is too large to pack".into()));
+        }
+        if let Some(error) = self.approximate {
+            job.cases
+                .iter_mut()
+                .flat_map(|case| &mut case.buffers)
+                .for_each(|buffer| buffer.tolerance = Tolerance::approximate(error));
+        }
+        let write = || -> io::Result<()> {
+            let mut file = BufWriter::new(File::create(path)?);
+            writeln!(file, "{}", serde_json::to_string(self)?)?;
+            job.write(&mut file)?;
+            file.flush()
+        };
+        write().map_err(|error| Error::Worker(format!("cannot write {}: {error}", path.display())))
+    }
+
+    /// Runs a packed job. Gives whether it came out as expected, and one line on what happened.
+    pub fn run(path: &Path, worker: &Worker) -> Result<(bool, String), Error> {
+        let read = || -> io::Result<(Self, Job<'static>)> {
+            let (mut file, mut line) = (BufReader::new(File::open(path)?), String::new());
+            file.read_line(&mut line)?;
+            Ok((serde_json::from_str(&line)?, Job::read(&mut file)?))
+        };
+        let (check, job) = read()
+            .map_err(|error| Error::Worker(format!("cannot read {}: {error}", path.display())))?;
+        let results = worker.run(&job)?;
+        Ok(
+            match results
+                .iter()
+                .zip(&job.cases)
+                .find_map(|(result, case)| Some((result.as_ref().err()?, case)))
+            {
+                None => (
+                    check.expected_failure.is_none(),
+                    format!("{} cases agree with the emulator", results.len()),
+                ),
+                Some(((side, reason), case)) => {
+                    let kernel = warpsmith_workload::KernelName::of(&case.calls[0].symbol).plain;
+                    (
+                        *side == Side::Candidate && Some(reason.kind) == check.expected_failure,
+                        format!("{reason} ({kernel}, {})", case.label),
+                    )
+                }
+            },
+        )
+    }
+}

@@ -1,0 +1,139 @@
+//! A candidate that brings its own host code: its launches are paired with the original's in order.
+
+use warpsmith_emulator::Launch;
+use warpsmith_workload::{Buffer, Fill, KernelName, LaunchRecord, Recording};
+
+use crate::case::{Build, Call, Origin, Sizes};
+use crate::{Contender, Reason, ReasonKind};
+
+pub struct PairedProgram<'a> {
+    build: &'a Build,
+    /// For each run: the original's recording, and the candidate's.
+    runs: Vec<(&'a Recording, &'a Recording)>,
+}
+
+impl<'a> PairedProgram<'a> {
+    /// Kernels can be compared one launch at a time only if both programs launch them alike.
+    pub fn new(
+        build: &'a Build,
+        originals: &'a [Recording],
+        candidates: &'a [Recording],
+    ) -> Result<Self, Reason> {
+        let runs: Vec<_> = originals.iter().zip(candidates).collect();
+        for (original, candidate) in &runs {
+            let (expected, found) = (original.launches.len(), candidate.launches.len());
+            if expected != found {
+                return Err(Reason::unsupported(format!(
+                    "the original makes {expected} launches and the candidate {found}, so they cannot be compared one by one"
+                )));
+            }
+            // Later inputs come from kernels, and so differ by rounding.
+            if let Some((ours, theirs)) = original.samples.first().zip(candidate.samples.first()) {
+                let cleared = extra_fills(&original.launches[0], &candidate.launches[0]);
+                let is_cleared =
+                    |buffer: &Buffer| cleared.iter().any(|fill| buffer.holds(fill.address));
+                let differs = |ours: &&Buffer| {
+                    theirs
+                        .buffers
+                        .iter()
+                        .any(|b| b.address == ours.address && b.bytes != ours.bytes)
+                };
+                if ours.buffers.iter().filter(differs).any(|buffer| !is_cleared(buffer)) {
+                    tracing::warn!(
+                        "the two programs fill their buffers differently; both kernels get the original's data"
+                    );
+                }
+            }
+        }
+        Ok(Self { build, runs })
+    }
+}
+
+impl Contender for PairedProgram<'_> {
+    fn build(&self) -> &Build {
+        self.build
+    }
+
+    fn must_fit_default_shared(&self) -> bool {
+        let raises_limit = |source: &Vec<u8>| {
+            String::from_utf8_lossy(source).contains("cudaFuncAttributeMaxDynamicSharedMemorySize")
+        };
+        !self.build.sources.files.values().any(raises_limit)
+    }
+
+    fn call(&self, origin: Origin, original: &Call) -> Result<Option<Call>, Reason> {
+        let (original_run, candidate_run) = self.runs[origin.run];
+        let (recorded, own) =
+            (&original_run.launches[origin.launch], &candidate_run.launches[origin.launch]);
+        let shared_args = recorded.launch.args.len();
+        if own.launch.args.get(..shared_args) != Some(&recorded.launch.args) {
+            let (ours, theirs) =
+                (KernelName::of(&recorded.symbol).plain, KernelName::of(&own.symbol).plain);
+            let number = origin.launch + 1;
+            return Err(Reason::new(
+                ReasonKind::Unsupported,
+                format!(
+                    "launch {number} gives {theirs} other arguments than the original gives {ours}; the two must allocate alike, and may only append parameters"
+                ),
+            ));
+        }
+        let args =
+            original.launch.args.iter().chain(&own.launch.args[shared_args..]).cloned().collect();
+        let mut call = Call {
+            symbol: own.symbol.to_string(),
+            launch: Launch { args, ..own.launch.clone() },
+            fills: extra_fills(recorded, own),
+        };
+        let follows_sizes = own.launch.args.len() == shared_args && call.fills.is_empty();
+        let is_known = match origin.sizes {
+            Sizes::Recorded => true,
+            Sizes::OneLess => {
+                follows_sizes
+                    && [recorded, own]
+                        .iter()
+                        .all(|record| keeps_geometry(&record.launch, &original.launch))
+            }
+            Sizes::Shrunk | Sizes::ShrunkInSameGrid => {
+                call.launch.grid = original.launch.grid;
+                follows_sizes
+                    && (own.launch.grid, own.launch.block)
+                        == (recorded.launch.grid, recorded.launch.block)
+            }
+        };
+        Ok(is_known.then_some(call))
+    }
+}
+
+fn extra_fills(original: &LaunchRecord, candidate: &LaunchRecord) -> Vec<Fill> {
+    let is_reachable =
+        |fill: &&Fill| original.launch.args.iter().any(|arg| *arg == fill.address.to_le_bytes());
+    candidate
+        .fills
+        .iter()
+        .filter(|fill| !original.fills.contains(fill))
+        .filter(is_reachable)
+        .copied()
+        .collect()
+}
+
+/// Whether the host would still launch `recorded`'s geometry at the sizes of `one_less`. It would not
+/// if it gives each row its own block, or each column its own thread of one block.
+fn keeps_geometry(recorded: &Launch, one_less: &Launch) -> bool {
+    let value = |arg: &Vec<u8>| {
+        arg.iter().take(8).rev().fold(0_u64, |value, &byte| value << 8 | u64::from(byte))
+    };
+    let mut old_sizes = recorded
+        .args
+        .iter()
+        .zip(&one_less.args)
+        .filter(|(old, new)| value(old).checked_sub(1) == Some(value(new)))
+        .map(|(old, _)| value(old));
+    old_sizes.all(|size| {
+        let follows = |axis: usize| {
+            let (blocks, threads) =
+                (u64::from(recorded.grid[axis]), u64::from(recorded.block[axis]));
+            blocks.abs_diff(size) <= 8 || blocks % size == 0 || threads == size
+        };
+        !(0..3).any(follows)
+    })
+}

@@ -1,0 +1,158 @@
+//! How far a candidate's floats may be from the original's: a small multiple of what disturbed
+//! rounding does to the original itself.
+
+use serde::{Deserialize, Serialize};
+use warpsmith_workload::Element;
+
+/// Rounding is never allowed to explain more than this share of a typical value.
+const LARGEST_ROUNDING_ERROR: f64 = 1e-3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tolerance {
+    pub(crate) element: Element,
+    /// Holds for values up to `largest`, and grows in proportion beyond.
+    absolute: f64,
+    largest: f64,
+    /// A second limit, where the original shows no cancellation. It keeps small values checked.
+    relative: Option<f64>,
+    /// A relative difference that is always allowed.
+    floor: f64,
+    /// The share of results that rounding alone changes by more than the tolerance, as at a threshold.
+    pub(crate) unstable_share: f64,
+}
+
+/// One buffer before a launch of the original, and after it under each rounding.
+pub(crate) struct Evidence<'a> {
+    pub(crate) input: &'a [u8],
+    pub(crate) exact: &'a [u8],
+    pub(crate) jittered: &'a [u8],
+    pub(crate) inflated: &'a [u8],
+}
+
+impl Tolerance {
+    pub(crate) fn exact(element: Element) -> Self {
+        Self {
+            element,
+            absolute: 0.0,
+            largest: 0.0,
+            relative: None,
+            floor: 0.0,
+            unstable_share: 0.0,
+        }
+    }
+
+    pub(crate) fn approximate(error: f64) -> Self {
+        Self { absolute: error, largest: 1.0, ..Self::exact(Element::F32) }
+    }
+
+    /// For a buffer that a kernel with float arithmetic writes.
+    pub(crate) fn derive(element: Element, evidence: &Evidence<'_>) -> Self {
+        let size = element.bytes();
+        let all = [evidence.exact, evidence.jittered, evidence.inflated];
+        let is_written = |at: &usize| {
+            all.iter().any(|after| after[*at..at + size] != evidence.input[*at..at + size])
+        };
+        let offsets = (0..evidence.input.len() / size).map(|index| index * size).filter(is_written);
+        let results = offsets.map(|at| all.map(|after| element.read(&after[at..])));
+        let results: Vec<[f64; 3]> = results.filter(|[exact, ..]| exact.is_finite()).collect();
+        let count = results.len().max(1) as f64;
+        let typical = results.iter().map(|[exact, ..]| exact.abs()).sum::<f64>() / count;
+        // A few samples of the noise can all be small by chance.
+        let margin = if results.len() < 32 { 16.0 } else { 4.0 };
+        let cap = if element.is_float() {
+            LARGEST_ROUNDING_ERROR.max(8.0 * element.epsilon())
+        } else {
+            0.0
+        };
+
+        let mut tolerance = Self { floor: 2.0 * element.epsilon(), ..Self::exact(element) };
+        let (mut relative_sum, mut relative_max) = (0.0, 0.0_f64);
+        for [exact, jittered, inflated] in results {
+            let limit = cap * exact.abs().max(typical);
+            let errors = [margin * (jittered - exact).abs(), (inflated - exact).abs()];
+            let noise = errors.into_iter().filter(|&error| error <= limit).fold(0.0, f64::max);
+            if !errors.iter().all(|&error| error <= limit) {
+                tolerance.unstable_share += 1.0 / count;
+            }
+            tolerance.absolute = tolerance.absolute.max(noise);
+            tolerance.largest = tolerance.largest.max(exact.abs());
+            let relative = if noise == 0.0 { 0.0 } else { noise / exact.abs() };
+            relative_sum += relative;
+            relative_max = relative_max.max(relative);
+        }
+        let has_no_cancellation =
+            count >= 256.0 && relative_max < cap && relative_max <= 16.0 * relative_sum / count;
+        Self { relative: has_no_cancellation.then_some(2.0 * relative_max), ..tolerance }
+    }
+
+    /// Whether two floats whose bits differ count as the same result.
+    #[inline]
+    pub(crate) fn accepts(&self, expected: f64, found: f64) -> bool {
+        if !expected.is_finite() || !found.is_finite() {
+            return expected.is_nan() && found.is_nan();
+        }
+        (expected - found).abs() <= self.allowed(expected)
+    }
+
+    pub(crate) fn allowed(&self, expected: f64) -> f64 {
+        let size = expected.abs();
+        let absolute = if size > self.largest && self.largest > 0.0 {
+            self.absolute * size / self.largest
+        } else {
+            self.absolute
+        };
+        // Below the normal range, relative precision runs out.
+        let relative = self
+            .relative
+            .map_or(f64::INFINITY, |share| share * size + f64::from(f32::MIN_POSITIVE));
+        absolute.min(relative).max(self.floor * size)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn derive(exact: &[f32], disturbed: &[f32]) -> Tolerance {
+        let bytes =
+            |values: &[f32]| values.iter().flat_map(|v| v.to_le_bytes()).collect::<Vec<u8>>();
+        let (input, exact, disturbed) =
+            (vec![0xAB; exact.len() * 4], bytes(exact), bytes(disturbed));
+        Tolerance::derive(
+            Element::F32,
+            &Evidence { input: &input, exact: &exact, jittered: &disturbed, inflated: &disturbed },
+        )
+    }
+
+    #[test]
+    fn small_values_of_a_long_softmax_are_not_zero() {
+        let exact: Vec<f32> = (0..1000).map(|i| (-(i as f32) / 20.0).exp()).collect();
+        let tolerance = derive(&exact, &exact.iter().map(|v| v * 1.000001).collect::<Vec<_>>());
+        assert!(tolerance.accepts(1e-20, 1.000002e-20));
+        assert!(!tolerance.accepts(1e-20, 0.0) && !tolerance.accepts(1.0, 1.001));
+    }
+
+    #[test]
+    fn a_flipped_threshold_does_not_widen_the_tolerance() {
+        let exact = vec![1.0; 100];
+        let mut flipped = exact.clone();
+        flipped[7] = 0.0;
+        let tolerance = derive(&exact, &flipped);
+        assert!(!tolerance.accepts(1.0, 0.999));
+        assert!((tolerance.unstable_share - 0.01).abs() < 1e-9);
+    }
+
+    #[test]
+    fn nan_and_infinity_equal_only_themselves() {
+        let tolerance = derive(&[1.0], &[1.00001]);
+        assert!(tolerance.accepts(f64::NAN, f64::NAN));
+        for (expected, found) in [
+            (f64::NAN, 1.0),
+            (1.0, f64::NAN),
+            (f64::INFINITY, 1.0),
+            (f64::INFINITY, f64::NEG_INFINITY),
+        ] {
+            assert!(!tolerance.accepts(expected, found));
+        }
+    }
+}
