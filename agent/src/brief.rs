@@ -1,0 +1,119 @@
+//! Puts launches, counters and assumptions into words.
+
+use warpsmith_bench::{Contender, Estimate, Speedup};
+use warpsmith_extractor::{ArgValue, LaunchValues};
+use warpsmith_rewrite::KernelSource;
+use warpsmith_workload::{Element, KernelName, Recording};
+
+use crate::contender::Proposed;
+use crate::{Project, Selection, StaticFacts};
+
+/// How each instantiation is first launched.
+pub(crate) fn launches(selection: &Selection, recordings: &[Recording]) -> Vec<String> {
+    let describe = |symbol: &String| {
+        let (launch, name) =
+            (StaticFacts::launch_values(symbol, recordings)?, KernelName::of(symbol));
+        let count =
+            recordings.first()?.launches.iter().filter(|record| *record.symbol == **symbol).count();
+        let argument = |(position, (parameter, value)): (
+            usize,
+            (&warpsmith_rewrite::Parameter, &ArgValue),
+        )| {
+            let element = Element::of_type(
+                name.parameter_types.get(position).unwrap_or(&parameter.type_text),
+            );
+            match (value, element) {
+                (ArgValue::Pointer { offset_bytes: 0, buffer_bytes, .. }, _) => {
+                    format!("{} = a buffer of {buffer_bytes} bytes", parameter.name)
+                }
+                (ArgValue::Pointer { offset_bytes, buffer_bytes, .. }, _) => format!(
+                    "{} = byte {offset_bytes} of a buffer of {buffer_bytes}",
+                    parameter.name
+                ),
+                (ArgValue::Bytes(bytes), Some((Element::F32, 1))) => {
+                    format!("{} = {}", parameter.name, Element::F32.read(bytes) as f32)
+                }
+                (ArgValue::Bytes(bytes), Some((element, 1))) => {
+                    format!("{} = {}", parameter.name, element.read(bytes))
+                }
+                (ArgValue::Bytes(_), _) => parameter.name.clone(),
+            }
+        };
+        let args: Vec<String> = selection
+            .source
+            .parameters
+            .iter()
+            .zip(&launch.args)
+            .enumerate()
+            .map(argument)
+            .collect();
+        let times = if count > 1 { format!("{count} times, first ") } else { String::new() };
+        Some(format!(
+            "`{}` is launched {times}with grid {:?}, block {:?}, {}.",
+            name.qualified,
+            launch.grid,
+            launch.block,
+            args.join(", ")
+        ))
+    };
+    selection.symbols.iter().filter_map(describe).collect()
+}
+
+pub(crate) fn performance(speedup: Option<&Speedup>, estimate: Option<&Estimate>) -> String {
+    let speedup = speedup.map(|speedup| format!("Speedup {speedup}."));
+    speedup.into_iter().chain(estimate.map(Estimate::to_string)).collect::<Vec<_>>().join(" ")
+}
+
+/// What must hold outside the checked launches for the patch to be right. `declared` are the proposer's.
+pub(crate) fn assumptions(
+    project: &Project,
+    selection: &Selection,
+    recordings: &[Recording],
+    proposed: &Proposed,
+    declared: &[String],
+) -> Vec<String> {
+    let (source, mut all) = (&selection.source, Vec::new());
+    if !proposed.candidate.launch.is_unchanged() {
+        if proposed.edited_launch_sites == 0 {
+            all.push(format!("you change every launch of {} to the one in the comment above it; these files hold none to edit", source.name));
+        } else if project.spec.is_some() || source.file != project.build.sources.main {
+            all.push(format!("no other file launches {}", source.name));
+        }
+    }
+    all.extend(declared.iter().cloned());
+    if !all.iter().any(|assumption| assumption.contains("overlap")) {
+        all.extend(
+            StaticFacts::launch_values(&selection.symbols[0], recordings)
+                .and_then(|launch| separate_buffers(source, &launch)),
+        );
+    }
+    let wide_accesses = |ptx: &str| {
+        ptx.lines()
+            .filter(|line| {
+                line.contains(".global") && (line.contains(".v2.") || line.contains(".v4."))
+            })
+            .count()
+    };
+    if wide_accesses(&proposed.build().ptx) > wide_accesses(&project.build.ptx) {
+        all.push("pointers are aligned as they were in the checked launches".to_owned());
+    }
+    all
+}
+
+fn separate_buffers(source: &KernelSource, launch: &LaunchValues) -> Option<String> {
+    let pointers = source
+        .parameters
+        .iter()
+        .zip(&launch.args)
+        .filter(|(_, value)| matches!(value, ArgValue::Pointer { .. }));
+    let (names, values): (Vec<&str>, Vec<&ArgValue>) =
+        pointers.map(|(parameter, value)| (&*parameter.name, value)).unzip();
+    let (last, others) = names.split_last().filter(|(_, others)| !others.is_empty())?;
+    let has_alias =
+        values.iter().enumerate().any(|(position, value)| values[..position].contains(value));
+    Some(format!(
+        "{} and {last} {}",
+        others.join(", "),
+        if has_alias { "overlap only as in the checked launches" } else { "do not overlap" }
+    ))
+}

@@ -1,0 +1,178 @@
+//! Judges one version of a file against another.
+
+use std::path::Path;
+
+use serde::Serialize;
+use warpsmith_bench::{
+    Depth, GpuCheck, Judge, Judgement, PairedProgram, Reason, ReasonKind, Speedup, Verdict,
+};
+use warpsmith_workload::{self as workload, KernelName, Recording};
+
+use crate::{Context, Error, Project};
+
+/// Two versions of a file, each built and run.
+pub struct Comparison {
+    original: (Project, Vec<Recording>),
+    candidate: (Project, Vec<Recording>),
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Checked {
+    pub verdict: Verdict,
+    pub reason: Option<Reason>,
+    /// Over all the kernels compared.
+    pub speedup: Option<Speedup>,
+    pub coverage: Vec<String>,
+    pub kernels: Vec<CheckedKernel>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct CheckedKernel {
+    pub name: String,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+}
+
+impl From<Reason> for Checked {
+    fn from(reason: Reason) -> Self {
+        let Judgement { verdict, reason, .. } = reason.into();
+        Self { verdict, reason, speedup: None, coverage: Vec::new(), kernels: Vec::new() }
+    }
+}
+
+impl Comparison {
+    /// The inner error is the candidate's fault. A candidate with no spec of its own gets the original's.
+    pub fn open(
+        context: &Context<'_>,
+        original: &Path,
+        candidate: &Path,
+    ) -> Result<Result<Self, Reason>, Error> {
+        let load = |file: &Path, default_spec| {
+            let project = Project::open(context, file, default_spec)?;
+            Ok((project.record(context)?, project))
+                .map(|(recordings, project)| (project, recordings))
+        };
+        let original: (Project, Vec<Recording>) = load(original, None)?;
+        let candidate = match load(candidate, original.0.spec.as_ref()) {
+            Err(Error::Workload(workload::Error::Compile(diagnostics))) => {
+                let (place, message) =
+                    diagnostics.errors().next().unwrap_or((None, "it does not compile"));
+                let (file, line) = place.map(|(file, line)| (file.to_owned(), line)).unzip();
+                return Ok(Err(Reason {
+                    kind: ReasonKind::Compile,
+                    file,
+                    line,
+                    message: message.to_owned(),
+                }));
+            }
+            Err(Error::Workload(workload::Error::Run(what))) => {
+                return Ok(Err(Reason::new(
+                    ReasonKind::Launch,
+                    format!("the candidate program {what}"),
+                )));
+            }
+            other => other?,
+        };
+        Ok(Ok(Self { original, candidate }))
+    }
+
+    /// Judges every kernel that the original launches, or the one that `--kernel` names.
+    pub fn judge(&self, context: &Context<'_>) -> Result<Checked, Error> {
+        let paired = match PairedProgram::new(
+            &self.candidate.0.build,
+            &self.original.1,
+            &self.candidate.1,
+        ) {
+            Ok(paired) => paired,
+            Err(reason) => return Ok(reason.into()),
+        };
+        let mut kernels = Vec::new();
+        for symbol in self.symbols(context)? {
+            let name = KernelName::of(&symbol).qualified;
+            let judgement = match self.judge_of(context, symbol) {
+                Err(reason) => reason.into(),
+                Ok(judge) => {
+                    context.progress.stage(&format!("checking the candidate's {name}"));
+                    judge.judge(&paired, Depth::Full)?
+                }
+            };
+            kernels.push(CheckedKernel { name, judgement });
+        }
+        let with = |verdict| {
+            kernels
+                .iter()
+                .map(|kernel| &kernel.judgement)
+                .find(|judgement| judgement.verdict == verdict)
+        };
+        if let Some(worst) = with(Verdict::Fail).or(with(Verdict::Inconclusive)) {
+            return Ok(Checked {
+                verdict: worst.verdict,
+                reason: worst.reason.clone(),
+                speedup: None,
+                coverage: Vec::new(),
+                kernels,
+            });
+        }
+        let speedup =
+            Speedup::total(kernels.iter().filter_map(|kernel| kernel.judgement.speedup.as_ref()));
+        let lines = |kernel: &CheckedKernel| {
+            kernel
+                .judgement
+                .coverage
+                .iter()
+                .map(|line| format!("{}: {line}", kernel.name))
+                .collect::<Vec<_>>()
+        };
+        Ok(Checked {
+            verdict: Verdict::Pass,
+            reason: None,
+            speedup,
+            coverage: kernels.iter().flat_map(lines).collect(),
+            kernels,
+        })
+    }
+
+    /// Packs the comparison for a GPU host.
+    pub fn pack(&self, context: &Context<'_>, check: &GpuCheck, path: &Path) -> Result<(), Error> {
+        let paired =
+            PairedProgram::new(&self.candidate.0.build, &self.original.1, &self.candidate.1)
+                .map_err(Error::Inconclusive)?;
+        let judges: Result<Vec<_>, _> = self
+            .symbols(context)?
+            .into_iter()
+            .map(|symbol| self.judge_of(context, symbol))
+            .collect();
+        Ok(check.pack(&judges.map_err(Error::Inconclusive)?, &paired, path)?)
+    }
+
+    fn judge_of<'a>(
+        &'a self,
+        context: &'a Context<'a>,
+        symbol: String,
+    ) -> Result<Judge<'a>, Reason> {
+        let oracle = self.original.0.oracle(context, &self.original.1, &[symbol], true)?;
+        Ok(Judge { oracle, compiler: &context.compiler, target: &context.target })
+    }
+
+    fn symbols(&self, context: &Context<'_>) -> Result<Vec<String>, Error> {
+        let mut symbols: Vec<String> = Vec::new();
+        for recording in &self.original.1 {
+            for symbol in recording
+                .samples
+                .iter()
+                .map(|sample| recording.launches[sample.launch].symbol.to_string())
+            {
+                if context.wants(&symbol) && !symbols.contains(&symbol) {
+                    symbols.push(symbol);
+                }
+            }
+        }
+        if symbols.is_empty() {
+            return Err(Error::Usage(format!(
+                "{} is never launched",
+                context.kernel.as_deref().unwrap_or("a kernel")
+            )));
+        }
+        Ok(symbols)
+    }
+}

@@ -1,0 +1,99 @@
+//! Builds and runs the patched program, to confirm that what was judged is what the user gets.
+
+use std::collections::HashMap;
+
+use warpsmith_bench::{Call, Contender};
+use warpsmith_workload::{KernelName, Recording, Sources, Spec, stable_name};
+
+use crate::contender::Proposed;
+use crate::{Context, Error, Project, Selection};
+
+const MOST_LAUNCHES_COMPARED: usize = 4096;
+
+/// The inner error says how the patched program differs from the judged candidate.
+pub(crate) fn confirm(
+    context: &Context<'_>,
+    (project, recordings): (&Project, &[Recording]),
+    selection: &Selection,
+    proposed: &Proposed,
+    spec: Option<Spec>,
+) -> Result<Result<(), String>, Error> {
+    context.progress.stage("building the patched program");
+    let sources =
+        Sources { main: project.build.sources.main.clone(), files: proposed.files.clone() };
+    let (patched, after) = match Project::build(context, sources, spec)
+        .and_then(|patched| Ok((patched.record(context)?, patched)))
+    {
+        Ok((recordings, patched)) => (patched, recordings),
+        Err(Error::Workload(error)) => return Ok(Err(format!("once patched, {error}"))),
+        Err(other) => return Err(other),
+    };
+    for judged in proposed.own_symbols().filter_map(|symbol| proposed.build().module.kernel(symbol))
+    {
+        let mut kernels = patched.build.module.kernels().iter();
+        if !kernels.any(|kernel| {
+            stable_name(&kernel.symbol) == stable_name(&judged.symbol)
+                && kernel.fingerprint == judged.fingerprint
+        }) {
+            return Ok(Err("the patched file compiles to other code than was checked".into()));
+        }
+    }
+    Ok(recordings
+        .iter()
+        .zip(&after)
+        .try_for_each(|(before, after)| compare_runs(before, after, selection, proposed)))
+}
+
+fn compare_runs(
+    before: &Recording,
+    after: &Recording,
+    selection: &Selection,
+    proposed: &Proposed,
+) -> Result<(), String> {
+    let ran_whole = before.skipped == 0 && after.skipped == 0;
+    if ran_whole && before.exit == Some(0) && after.exit != Some(0) {
+        return Err("the patched program fails where the original succeeds; its own check may be stricter than rounding allows".into());
+    }
+    // Launches are matched by their arguments, since a loop that runs until it converges may
+    // take another number of steps.
+    let mut made: HashMap<(String, &[Vec<u8>]), Vec<_>> = HashMap::new();
+    let mut names: HashMap<&str, String> = HashMap::new();
+    for record in &after.launches {
+        let name =
+            names.entry(&record.symbol).or_insert_with(|| KernelName::of(&record.symbol).qualified);
+        made.entry((name.clone(), &record.launch.args)).or_default().push(record);
+    }
+    let originals: Vec<_> = before
+        .launches
+        .iter()
+        .filter(|record| selection.symbols.iter().any(|symbol| **symbol == *record.symbol))
+        .collect();
+    let mut matched = originals.is_empty();
+    for original in
+        originals.iter().step_by(originals.len().div_ceil(MOST_LAUNCHES_COMPARED).max(1))
+    {
+        let declared =
+            proposed.declared_call(&Call::from(*original)).map_err(|reason| reason.message)?;
+        let Some(alike) =
+            made.get(&(KernelName::of(&original.symbol).qualified, &declared.launch.args[..]))
+        else {
+            continue;
+        };
+        let is_cleared = |record: &warpsmith_workload::LaunchRecord| {
+            declared.fills.iter().all(|fill| fill.bytes == 0 || record.fills.contains(fill))
+        };
+        if !alike.iter().any(|record| record.launch == declared.launch && is_cleared(record)) {
+            let (found, expected) = (&alike[0].launch, &declared.launch);
+            return Err(format!(
+                "the patched program launches {:?} blocks of {:?}, but {:?} of {:?} were checked",
+                found.grid, found.block, expected.grid, expected.block
+            ));
+        }
+        matched = true;
+    }
+    if matched {
+        Ok(())
+    } else {
+        Err("the patched program never repeats a launch that was checked; do its sizes vary from run to run?".into())
+    }
+}

@@ -1,0 +1,353 @@
+//! A user's file, compiled, with the launches that its `main` or its spec makes.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use warpsmith_bench::{BudgetedExecutor, Build, Estimate, Oracle, Reason, Target, kernel_costs};
+use warpsmith_emulator::{Kernel, Region};
+use warpsmith_rewrite::{KernelSource, Refusal};
+use warpsmith_workload::{
+    self as workload, Capture, Compiler, Executor, KernelName, Parameter, Program, ProgramOutput,
+    Recording, Sources, Spec,
+};
+
+use crate::{Error, Progress, StaticFacts};
+
+/// What every command is given.
+pub struct Context<'a> {
+    pub compiler: Compiler,
+    pub target: Target,
+    /// The program's command lines; at least one.
+    pub runs: Vec<Vec<String>>,
+    pub kernel: Option<String>,
+    /// The most warp instructions to emulate for one launch, and for one run of the program.
+    pub budget: u64,
+    pub program_time_limit: Duration,
+    pub program_output: ProgramOutput,
+    pub progress: &'a dyn Progress,
+}
+
+pub struct Project {
+    pub build: Build,
+    pub spec: Option<Spec>,
+    /// Text after the file that makes the compiler emit the spec's kernel.
+    pub(crate) instantiation: String,
+    program: Option<Program>,
+}
+
+/// The kernel to work on.
+pub struct Selection {
+    pub source: KernelSource,
+    /// Its instantiations that are launched, the costliest first.
+    pub symbols: Vec<String>,
+    /// Of its costliest launch.
+    pub estimate: Option<Estimate>,
+}
+
+impl Project {
+    /// A spec beside the file is used even if the file has a `main`; failing that, `default_spec` is.
+    pub fn open(
+        context: &Context<'_>,
+        file: &Path,
+        default_spec: Option<&Spec>,
+    ) -> Result<Self, Error> {
+        context.progress.stage(&format!("compiling {}", file.display()));
+        let sources = context.compiler.load(file)?;
+        let spec_path = Spec::path_for(file);
+        let spec =
+            if spec_path.exists() { Some(Spec::read(&spec_path)?) } else { default_spec.cloned() };
+        Self::build(context, sources, spec).map_err(|error| match error {
+            Error::Workload(workload::Error::NoMain) => Error::NeedsSpec(file.to_owned()),
+            Error::Workload(
+                cause @ (workload::Error::Unsupported(_) | workload::Error::Undefined(_)),
+            ) => Error::CannotLink { file: file.to_owned(), cause },
+            other => other,
+        })
+    }
+
+    /// Only the device code, for a file that need not run.
+    pub fn open_without_launches(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
+        let sources = context.compiler.load(file)?;
+        let ptx = context.compiler.ptx(&sources)?;
+        Ok(Self {
+            build: Build::new(sources, ptx)?,
+            spec: None,
+            instantiation: String::new(),
+            program: None,
+        })
+    }
+
+    pub fn static_facts(&self, context: &Context<'_>) -> Result<StaticFacts, String> {
+        StaticFacts::extract(context, &self.build.sources, &self.instantiation)
+    }
+
+    pub(crate) fn build(
+        context: &Context<'_>,
+        sources: Sources,
+        spec: Option<Spec>,
+    ) -> Result<Self, Error> {
+        let compiler = &context.compiler;
+        let Some(spec) = spec else {
+            let program = compiler.program(&sources)?;
+            let build = Build::new(sources, program.ptx.clone())?;
+            return Ok(Self {
+                build,
+                spec: None,
+                instantiation: String::new(),
+                program: Some(program),
+            });
+        };
+        let is_template = spec.kernel.contains('<');
+        let instantiation = if is_template {
+            format!("void* warpsmith_keep = (void*){};", spec.kernel)
+        } else {
+            String::new()
+        };
+        let ptx = compiler.ptx(&sources.with_appended(&instantiation))?;
+        Ok(Self {
+            build: Build::new(sources, ptx)?,
+            spec: Some(spec),
+            instantiation,
+            program: None,
+        })
+    }
+
+    /// Runs the program once for each command line, executing launches while the budget lasts.
+    pub fn record(&self, context: &Context<'_>) -> Result<Vec<Recording>, Error> {
+        self.check_kernel_name(context)?;
+        if self.spec.is_some() && context.runs.iter().any(|args| !args.is_empty()) {
+            context
+                .progress
+                .note("`--run` has no effect, because the spec stands in for the program");
+        }
+        let runs = if self.spec.is_some() { &context.runs[..1] } else { &context.runs[..] };
+        runs.iter()
+            .map(|args| self.run(context, args, &mut BudgetedExecutor::new(context.budget)))
+            .collect()
+    }
+
+    /// With a spec, nothing is executed: its one launch is only recorded.
+    pub fn run(
+        &self,
+        context: &Context<'_>,
+        args: &[String],
+        executor: &mut dyn Executor,
+    ) -> Result<Recording, Error> {
+        if let Some(program) = &self.program {
+            context.progress.stage(&format!("running the program {}", args.join(" ")));
+            let (device, output) = (context.target.model.device(), context.program_output);
+            let capture = Capture { args, device, output, time_limit: context.program_time_limit };
+            return Ok(capture.run(program, &self.build.module, executor)?);
+        }
+        let Some(spec) = &self.spec else { return Ok(Recording::default()) };
+        let in_spec = |message: String| workload::Error::Spec { path: spec.path.clone(), message };
+        let kernel = match self.kernels_named(&spec.kernel)[..] {
+            [kernel] => kernel,
+            [] => {
+                return Err(in_spec(format!(
+                    "{}; give a template its arguments, as in \"k<float>\"",
+                    self.unknown_kernel(&spec.kernel)
+                ))
+                .into());
+            }
+            _ => {
+                return Err(
+                    in_spec(format!("more than one kernel is called {}", spec.kernel)).into()
+                );
+            }
+        };
+        let source = self.source_of(&kernel.symbol).map_err(|refusal| in_spec(refusal.0))?;
+        let parameters: Vec<Parameter> = source
+            .parameters
+            .into_iter()
+            .map(|p| Parameter { name: p.name, type_text: p.type_text })
+            .collect();
+        Ok(spec.instantiate(&context.compiler, &self.build.sources, kernel, &parameters)?)
+    }
+
+    /// Hands every launch to `executor`, a spec's too, and gives the program's exit status.
+    pub fn execute(
+        &self,
+        context: &Context<'_>,
+        args: &[String],
+        executor: &mut dyn Executor,
+    ) -> Result<Option<i32>, Error> {
+        let Recording { launches, samples, exit, .. } = self.run(context, args, executor)?;
+        for sample in samples.into_iter().filter(|_| self.spec.is_some()) {
+            let record = &launches[sample.launch];
+            let mut buffers: Vec<(u64, Vec<u8>)> = sample
+                .buffers
+                .into_iter()
+                .map(|b| (b.address, Arc::unwrap_or_clone(b.bytes)))
+                .collect();
+            let mut memory: Vec<Region<'_>> = buffers
+                .iter_mut()
+                .map(|(address, bytes)| Region {
+                    address: *address,
+                    bytes,
+                    name: String::new(),
+                    symbol: None,
+                })
+                .collect();
+            if let Some(kernel) = self.build.module.kernel(&record.symbol) {
+                executor.execute(&self.build.module, kernel, &record.launch, &mut memory);
+            }
+        }
+        Ok(exit)
+    }
+
+    /// By kernel symbol.
+    pub fn parameter_names(&self) -> HashMap<String, Vec<String>> {
+        self.build
+            .module
+            .kernels()
+            .iter()
+            .map(|kernel| (kernel.symbol.clone(), self.parameter_names_of(&kernel.symbol)))
+            .collect()
+    }
+
+    fn parameter_names_of(&self, symbol: &str) -> Vec<String> {
+        let parameters = self.source_of(symbol).map(|source| source.parameters).unwrap_or_default();
+        parameters.into_iter().map(|parameter| parameter.name).collect()
+    }
+
+    pub fn check_kernel_name(&self, context: &Context<'_>) -> Result<(), Error> {
+        match &context.kernel {
+            Some(wanted) if self.kernels_named(wanted).is_empty() => {
+                Err(Error::Usage(self.unknown_kernel(wanted)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The kernel that `--kernel` names, or else the costliest of the first run.
+    pub fn select(
+        &self,
+        context: &Context<'_>,
+        recordings: &[Recording],
+    ) -> Result<Selection, Error> {
+        context.progress.stage("estimating each kernel's time");
+        let mut costs = Vec::new();
+        for recording in recordings {
+            costs.extend(kernel_costs(
+                &self.build,
+                &context.compiler,
+                recording,
+                &context.target.model,
+                context.budget,
+            )?);
+            if costs.iter().any(|(symbol, ..)| context.wants(symbol)) {
+                break;
+            }
+        }
+        let Some((symbol, time, estimate)) =
+            costs.iter().find(|(symbol, ..)| context.wants(symbol))
+        else {
+            let wanted = context.kernel.as_deref().unwrap_or_default();
+            return Err(Error::Usage(format!(
+                "{wanted} is never launched; the kernels that are: {}",
+                plain_names(costs.iter().map(|cost| &*cost.0))
+            )));
+        };
+        let source = self.source_of(symbol).map_err(|refusal| Error::Usage(refusal.0))?;
+        let mut symbols = vec![symbol.clone()];
+        for sample in recordings
+            .iter()
+            .flat_map(|recording| recording.samples.iter().map(|s| &recording.launches[s.launch]))
+        {
+            let is_same_source = || {
+                self.source_of(&sample.symbol).is_ok_and(|other| {
+                    (&other.file, other.first_line) == (&source.file, source.first_line)
+                })
+            };
+            if !symbols.iter().any(|known| **known == *sample.symbol) && is_same_source() {
+                symbols.push(sample.symbol.to_string());
+            }
+        }
+        if context.kernel.is_none() && costs.iter().any(|(other, ..)| !symbols.contains(other)) {
+            let share =
+                100.0 * time / costs.iter().map(|cost| cost.1).sum::<f64>().max(f64::MIN_POSITIVE);
+            let others = plain_names(
+                costs
+                    .iter()
+                    .map(|cost| &*cost.0)
+                    .filter(|other| !symbols.iter().any(|own| own == other)),
+            );
+            context.progress.note(&format!("taking {}, the costliest kernel ({share:.0}% of estimated kernel time); `--kernel` picks another: {others}", source.name));
+        }
+        Ok(Selection { source, symbols, estimate: estimate.clone() })
+    }
+
+    /// The cases for `symbols`, which share one definition.
+    pub(crate) fn oracle(
+        &self,
+        context: &Context<'_>,
+        recordings: &[Recording],
+        symbols: &[String],
+        one_less: bool,
+    ) -> Result<Oracle<'_>, Reason> {
+        let name = KernelName::of(&symbols[0]).plain;
+        context
+            .progress
+            .stage(&format!("running the original {name} on recorded and fresh inputs"));
+        let names = self.parameter_names_of(&symbols[0]);
+        let oracle = Oracle::new(
+            &self.build,
+            recordings,
+            (symbols, &names),
+            context.budget,
+            context.target.gpu.is_some(),
+            one_less,
+        )?;
+        for fault in oracle.original_faults() {
+            context.progress.note(&format!("the original {name} has a fault of its own: {fault}"));
+        }
+        Ok(oracle)
+    }
+
+    pub fn source_of(&self, symbol: &str) -> Result<KernelSource, Refusal> {
+        let location = self.build.module.kernel(symbol).and_then(|kernel| kernel.location.as_ref());
+        let place = location.map(|location| (PathBuf::from(&location.file), location.line));
+        KernelSource::find(
+            &self.build.sources.files,
+            &KernelName::of(symbol).plain,
+            place.as_ref().map(|(file, line)| (&**file, *line)),
+        )
+    }
+
+    fn kernels_named(&self, wanted: &str) -> Vec<&Kernel> {
+        self.build
+            .module
+            .kernels()
+            .iter()
+            .filter(|kernel| KernelName::of(&kernel.symbol).matches(wanted))
+            .collect()
+    }
+
+    fn unknown_kernel(&self, wanted: &str) -> String {
+        match self.build.module.kernels() {
+            [] => {
+                format!("there is no kernel called {wanted}; the file compiles to no kernel at all")
+            }
+            kernels => format!(
+                "there is no kernel called {wanted}; the file has {}",
+                plain_names(kernels.iter().map(|kernel| &*kernel.symbol))
+            ),
+        }
+    }
+}
+
+impl Context<'_> {
+    /// Whether `--kernel` includes this symbol.
+    pub fn wants(&self, symbol: &str) -> bool {
+        self.kernel.as_ref().is_none_or(|wanted| KernelName::of(symbol).matches(wanted))
+    }
+}
+
+fn plain_names<'a>(symbols: impl Iterator<Item = &'a str>) -> String {
+    let names: std::collections::BTreeSet<String> =
+        symbols.map(|symbol| KernelName::of(symbol).plain).collect();
+    Vec::from_iter(names).join(", ")
+}

@@ -1,0 +1,31 @@
+//! `warpsmith check`
+
+use anyhow::Result;
+use warpsmith_agent::{Checked, Comparison};
+use warpsmith_bench::Verdict;
+
+use super::{context, describe_speedup};
+use crate::Status;
+use crate::args::Check;
+use crate::terminal::{Terminal, list, plain, verdict_word};
+
+pub(crate) fn run(args: &Check, terminal: &Terminal) -> Result<Status> {
+    let context = context(&args.shared, terminal)?;
+    let checked: Checked = match Comparison::open(&context, &args.original, &args.candidate)? {
+        Ok(comparison) => comparison.judge(&context)?,
+        Err(reason) => reason.into(),
+    };
+    terminal.answer(&checked, || {
+        let detail = match (&checked.reason, &checked.speedup) {
+            (Some(reason), _) => plain(&format!("{reason}\n")),
+            (None, Some(speedup)) => describe_speedup(speedup),
+            (None, None) => "the same results\n".to_owned(),
+        };
+        format!("{}: {detail}{}", verdict_word(checked.verdict), list("Checked", &checked.coverage))
+    });
+    Ok(match checked.verdict {
+        Verdict::Pass => Status::Done,
+        Verdict::Fail => Status::Failed,
+        Verdict::Inconclusive => Status::Inconclusive,
+    })
+}

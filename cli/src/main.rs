@@ -1,0 +1,53 @@
+//! The `warpsmith` command.
+
+mod args;
+mod commands;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use serde_json::json;
+use tracing_subscriber::EnvFilter;
+
+use args::{Cli, Command};
+use terminal::Terminal;
+
+/// The exit statuses of the public contract.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Done = 0,
+    Failed = 1,
+    BadInput = 2,
+    Inconclusive = 3,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let level =
+        ["warn", "warn,warpsmith=info", "info,warpsmith=debug"][usize::from(cli.verbose.min(2))];
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
+    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+
+    let terminal = Terminal::new(cli.json, cli.verbose > 0);
+    let result = match &cli.command {
+        Command::Optimize(args) => commands::optimize::run(args, &terminal),
+        Command::Analyze(args) => commands::analyze::run(args, &terminal),
+        Command::Trace(args) => commands::trace::run(args, &terminal),
+        Command::Check(args) => commands::check::run(args, &terminal),
+        Command::Init(args) => commands::init::run(args, &terminal),
+        Command::MockLlm(args) => commands::mock::run(args, &terminal),
+        Command::Doctor => commands::doctor::run(&terminal),
+        Command::GpuCheck(args) => commands::gpu_check::run(args, &terminal),
+        Command::GpuWorker => commands::gpu_check::serve(),
+    };
+    let status = result.unwrap_or_else(|error| {
+        let is_inconclusive =
+            matches!(error.downcast_ref(), Some(warpsmith_agent::Error::Inconclusive(_)));
+        terminal
+            .error(if is_inconclusive { "inconclusive" } else { "error" }, &format!("{error:#}"));
+        terminal.answer(&json!({"error": format!("{error:#}")}), String::new);
+        if is_inconclusive { Status::Inconclusive } else { Status::BadInput }
+    });
+    ExitCode::from(status as u8)
+}
