@@ -26,8 +26,11 @@ struct Analysis<'a> {
     listed_loops: Vec<Option<usize>>,
     /// The site behind each access in the facts. The compiler's own temporaries are left out.
     listed_sites: Vec<usize>,
-    executions: RefCell<BTreeMap<(Option<LoopId>, Cond), Option<f64>>>,
+    executions: RefCell<BTreeMap<Schedule, Option<f64>>>,
 }
+
+/// Blocks with the same innermost loop and guard run equally often.
+type Schedule = (Option<LoopId>, Cond);
 
 pub(crate) fn facts(kernel: &Kernel, launch: Option<&LaunchValues>) -> KernelFacts {
     with_analysis(kernel, launch, |analysis| analysis.facts())

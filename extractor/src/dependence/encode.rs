@@ -270,7 +270,7 @@ impl Writer<'_, '_> {
         for (monomial, coefficient) in known.terms().filter(|term| !term.0.is_empty()) {
             let variable = self.affine(monomial).or_else(|| self.unknown(monomial))?;
             text += &format!(
-                " {} {}{variable}",
+                " {} {}*{variable}",
                 if coefficient < 0 { '-' } else { '+' },
                 coefficient.abs()
             );
@@ -337,7 +337,7 @@ impl Writer<'_, '_> {
         let divides = !matches!(operation, Operation::Shift | Operation::And);
         let divisor = self.point.value(b).filter(|&divisor| divides && divisor > 0)?;
         let (a, quotient, rest) = (self.sum(a)?, self.local(), self.local());
-        self.definitions.push(format!("{a} = {divisor}{quotient} + {rest}"));
+        self.definitions.push(format!("{a} = {divisor}*{quotient} + {rest}"));
         self.definitions.push(match operation {
             Operation::Floor | Operation::Modulo => format!("0 <= {rest} < {divisor}"),
             _ => format!(
