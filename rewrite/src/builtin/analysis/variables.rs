@@ -216,7 +216,10 @@ impl<'a> Analysis<'a> {
             if variable.ty.kind == TypeKind::Pointer && is_first && !is_repeated {
                 self.usage[id.0].adjustment = Some(Definition { value: offset, statement });
             }
-        } else if operator.is_none() && usage.can_drop_initializer() && usage.mentions.iter().all(is_next_use) {
+        } else if operator.is_none()
+            && usage.can_drop_initializer()
+            && usage.mentions.iter().all(is_next_use)
+        {
             self.record(id, Definition { value, statement }, rest);
         }
     }
