@@ -107,7 +107,7 @@ declined! {
         ALL, "does not always use c";
     a_recurrence_across_lanes:
         "float s = 0; for (int k = 0; k < n; k++) s = s * 0.5f + a[(i * n + j) * n + k]; c[i * n + j] = s;",
-        ["spread"], "XX";
+        ["spread"], "does more with s";
     a_sum_that_is_read_midway:
         "float s = 0, t = 0; for (int k = 0; k < n; k++) { s += a[(i * n + j) * n + k]; t += s; } c[i * n + j] = t;",
         ["spread"], "does more with s";

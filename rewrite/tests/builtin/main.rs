@@ -28,7 +28,7 @@ macro_rules! kernels {
 }
 
 kernels! {
-    batched, convolve, covariance, distances, flat_bias, folded, gram, masked, many_matvecs, matvec, min_plus, rank_2k, row_range,
+    batched, convolve, covariance, distances, flat_bias, folded, gram, interior, masked, many_matvecs, matvec, min_plus, rank_2k, row_range,
     sgemm, sparse, transpose, unguarded,
 }
 

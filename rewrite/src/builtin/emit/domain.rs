@@ -4,7 +4,7 @@ use warpsmith_extractor::syntax::{Expression, ExpressionKind as Kind, Storage, V
 
 use super::{AXES, Code, Draft, MAX_GRID_YZ, Scope, index_type};
 use crate::builtin::Attempt;
-use crate::builtin::analysis::{Analysis, Condition, Form, Frame, Index, list};
+use crate::builtin::analysis::{Analysis, Condition, Form, Frame, Index, Limit, list};
 
 /// A transformation spreads some indices over the threads of a block. Each of the others gets an
 /// axis of the grid to itself, and so is the same throughout a block.
@@ -194,6 +194,12 @@ impl<'a> Domain<'a> {
         scope: &mut Scope<'a>,
         mut failures: Vec<String>,
     ) -> Attempt<Code> {
+        // With no columns, the original reads no rows either.
+        for limit in self.ranges[..self.spread].iter().filter_map(|range| range.index.limit) {
+            if may_vanish(self.draft.analysis, &limit) {
+                failures.push(scope.beyond("0", limit)?);
+            }
+        }
         for range in self.unguarded_block_ranges() {
             if let Some(limit) = range.index.limit {
                 let name = scope.variable(range.index.variable);
@@ -234,9 +240,16 @@ pub(in crate::builtin) fn extent_by_guard<'a>(
     analysis: &Analysis<'a>,
     index: &Index<'a>,
 ) -> Option<String> {
-    let limit = index.limit.filter(|_| analysis.is_covered(index))?;
+    let limit = index.limit.filter(|it| analysis.is_covered(index) && !may_vanish(analysis, it))?;
     let bound = on_host(analysis, limit.bound, true)?;
     Some(if limit.is_inclusive { format!("{bound} + 1") } else { bound })
+}
+
+/// Whether a range such as `i < n - 1` can be empty at a size where the old grid is not. An empty
+/// grid is an error, so such a limit cannot size the new one.
+fn may_vanish<'a>(analysis: &Analysis<'a>, limit: &Limit<'a>) -> bool {
+    let shrinks = |node: &&Expression| matches!(node.kind, Kind::Binary("-" | "/" | "%" | ">>"));
+    analysis.expand(limit.bound, &[]).iter().any(shrinks)
 }
 
 fn extent_by_launch<'a>(analysis: &Analysis<'a>, index: &Index<'a>) -> Option<String> {

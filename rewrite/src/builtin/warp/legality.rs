@@ -57,12 +57,13 @@ pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<R
         if let Some(other) = others.flat_map(|(_, step)| step.statements()).find(is_long) {
             decline!("the loop on line {} would still run in one lane", analysis.line(other));
         }
+        let accumulators = accumulators(analysis, frame, &nest)?;
         let mut facts = analysis.facts.loops.iter().filter(|it| it.line == line && it.depth == 1);
         require!(
             !facts.any(|it| it.carries == Carries::Dependence),
             "each iteration of the loop on line {line} needs the one before"
         );
-        let accumulators = accumulators(analysis, frame, &nest)?;
+
         let (shared_steps, delayed_steps) = sort_steps(analysis, frame, &nest, &accumulators)?;
         Ok(Reduction { nest, index, accumulators, shared_steps, delayed_steps })
     })
