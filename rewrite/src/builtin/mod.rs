@@ -83,7 +83,9 @@ pub fn propose(subject: &Subject<'_>) -> Proposals {
 
 fn try_all(subject: &Subject<'_>) -> Attempt<Proposals> {
     let Subject { request, facts, launch } = *subject;
-    let kernel = Kernel::parse(request, &facts.name, &facts.symbol).map_err(|it| it.to_string())?;
+    let mut kernel =
+        Kernel::parse(request, &facts.name, &facts.symbol).map_err(|it| it.to_string())?;
+    analysis::read_while_as_for(&mut kernel.body);
     let analysis = Analysis::new(&kernel, facts, launch)?;
     let taken = TakenNames::collect(request).map_err(|error| error.to_string())?;
     let mut outcome = Proposals::default();

@@ -99,6 +99,9 @@ declined! {
     a_counter_that_is_used_afterwards:
         "int k; float s = 0; for (k = 0; k < n; k++) s += a[i * n + k] * b[k * n + j]; c[i * n + j] = s / k;",
         ALL, "used outside its loop";
+    a_do_while_loop:
+        "int k = 0; float s = 0; do { s += a[i * n + k] * b[k * n + j]; k++; } while (k < n); c[i * n + j] = s;",
+        ALL, "does not count up by one";
     an_element_that_threads_share:
         "for (int k = 0; k < n; k++) c[i] += a[i * n + k] * b[k * n + j];",
         ALL, "several threads";

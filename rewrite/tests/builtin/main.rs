@@ -29,7 +29,7 @@ macro_rules! kernels {
 
 kernels! {
     batched, convolve, covariance, distances, flat_bias, folded, gram, interior, masked, many_matvecs, matvec, min_plus, rank_2k, row_range,
-    sgemm, sparse, transpose, unguarded,
+    sgemm, sparse, transpose, unguarded, while_loop,
 }
 
 fn check(name: &str) {

@@ -47,6 +47,11 @@ impl Index<'_> {
 impl<'a> Analysis<'a> {
     /// The indices behind `uses`, and whether those also read `blockIdx.z` directly.
     pub(super) fn indices(&self, mut uses: Vec<&'a Expression>) -> Attempt<(Vec<Index<'a>>, bool)> {
+        let mut sources = uses.iter().flat_map(|node| self.expand(node, &[]));
+        require!(
+            !sources.any(|node| matches!(node.kind, Kind::Builtin(Builtin::GridDim, _))),
+            "the kernel depends on the size of its grid, as a grid-stride loop does"
+        );
         let mut indices: Vec<Index<'a>> = Vec::new();
         let mut reads_block_z = false;
         let mut seen = BTreeSet::new();

@@ -11,6 +11,7 @@ mod memory;
 mod nest;
 mod values;
 mod variables;
+mod while_loops;
 
 use warpsmith_extractor::LaunchValues;
 use warpsmith_extractor::facts::KernelFacts;
@@ -27,6 +28,7 @@ pub(super) use nest::Nest;
 pub(super) use values::is_zero;
 use variables::Usage;
 pub(super) use variables::assignment;
+pub(super) use while_loops::read_while_as_for;
 
 use super::Attempt;
 

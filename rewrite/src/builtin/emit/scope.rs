@@ -220,6 +220,11 @@ impl<'a> Scope<'a> {
             }
             return Ok(code);
         }
+        require!(
+            statement.statements().iter().all(|part| statement.span.contains(part.span)),
+            "the loop on line {} is apart from its counter's declaration",
+            analysis.line(statement)
+        );
         let text = self.edits(statement)?.apply(analysis.kernel, statement.span);
         Ok(self.commented(statement, &text))
     }

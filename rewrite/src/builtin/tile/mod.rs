@@ -70,7 +70,7 @@ impl<'a> Tiler<'a> {
         let counter = &analysis.kernel[tiling.nest.counted.counter].name;
         let tile_start = names.local(&[&format!("{counter}0"), &format!("{counter}_start")]);
         let doubled = if counter.len() == 1 { counter.repeat(2) } else { "step".to_owned() };
-        let step = names.local(&[&doubled, "step"]);
+        let step = names.local(&[&doubled, "step", "in_tile"]);
         Ok(Self { draft, frame, tiling, domain, stems, tiles, tile_start, step })
     }
 
