@@ -15,7 +15,8 @@ const UNARY: [&str; 4] = ["-", "+", "!", "~"];
 const NUMERIC_LIMITS: [&str; 5] = ["min", "max", "lowest", "infinity", "epsilon"];
 
 impl Lowering<'_> {
-    /// `stands_alone` says that no code around `node` comes from a macro that `node` starts or ends in.
+    /// `stands_alone` says that no code around `node` comes from a macro that `node` starts or ends
+    /// in.
     pub(super) fn expression(&mut self, node: &Value, stands_alone: bool) -> Expression {
         let extent = Extent::of(&self.source, node);
         let span = extent.span();

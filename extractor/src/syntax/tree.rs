@@ -186,7 +186,8 @@ pub struct Expression {
     pub span: Span,
     /// With the parentheses around it, if it has any.
     pub parenthesized: Option<Span>,
-    /// Whether `span` spells this expression and nothing else, so that it can be copied or replaced.
+    /// Whether `span` spells this expression and nothing else, so that it can be copied or
+    /// replaced.
     pub is_exact: bool,
 }
 

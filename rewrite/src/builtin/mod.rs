@@ -1,7 +1,8 @@
 //! Source transformations driven by the extractor's facts.
 //!
-//! `analysis` answers questions about the kernel, and `emit` prints code in its author's style. Each
-//! transformation has a `legality` test, which yields a plan or a reason, and code that prints the plan.
+//! `analysis` answers questions about the kernel, and `emit` prints code in its author's style.
+//! Each transformation has a `legality` test, which yields a plan or a reason, and code that prints
+//! the plan.
 
 /// Ends an [`Attempt`] with a reason.
 macro_rules! decline {

@@ -55,16 +55,19 @@ const ALL: [&str; 5] = ["swap", "keep", "tile", "spread", "transpose"];
 
 declined! {
     a_dependence_through_memory:
-        "for (int k = 1; k < n; k++) c[(i * n + j) * n + k] = c[(i * n + j) * n + k - 1] + a[i * n + k] * b[k * n + j];",
+        "for (int k = 1; k < n;
+         k++) c[(i * n + j) * n + k] = c[(i * n + j) * n + k - 1] + a[i * n + k] * b[k * n + j];",
         ["keep", "tile", "spread"], "a different element of c";
     an_operand_that_is_the_output:
         "for (int k = 0; k < n; k++) c[i * n + j] += c[i * n + k] * b[k * n + j];",
         ALL, "other elements of c";
     an_operand_that_is_written_afterwards:
-        "float s = 0; for (int k = 0; k < n; k++) s += a[i * n + k] * b[k * n + j]; a[(n + i) * n + j] = s;",
+        "float s = 0; for (int k = 0; k < n; k++) s += a[i * n + k] * b[k * n + j];
+         a[(n + i) * n + j] = s;",
         ALL, "one unchanging array by row";
     an_alias_of_the_output:
-        "const float* p = c + i * n; for (int k = 0; k < n; k++) c[i * n + j] += p[k] * b[k * n + j];",
+        "const float* p = c + i * n; for (int k = 0; k < n;
+         k++) c[i * n + j] += p[k] * b[k * n + j];",
         ALL, "other elements of c";
     an_atomic:
         "for (int k = 0; k < n; k++) atomicAdd(&c[i * n + j], a[i * n + k] * b[k * n + j]);",
@@ -76,16 +79,19 @@ declined! {
         "for (int k = 0; k < n; k++) c[j * n + i] += by_lane(a[j * n + k]) * b[k * n + i];",
         ALL, "by_lane may depend";
     a_barrier:
-        "for (int k = 0; k < n; k++) { c[i * n + j] += a[i * n + k] * b[k * n + j]; __syncthreads(); }",
+        "for (int k = 0; k < n; k++) { c[i * n + j] += a[i * n + k] * b[k * n + j];
+         __syncthreads(); }",
         ALL, "calls __syncthreads";
     a_shuffle:
         "c[j * n + i] = __shfl_xor_sync(~0u, a[j * n + i], 1);",
         ALL, "how threads form warps";
     a_break:
-        "float s = 0; for (int k = 0; k < n; k++) { if (s > 9) break; s += a[i * n + k] * b[k * n + j]; } c[i * n + j] = s;",
+        "float s = 0; for (int k = 0; k < n; k++) { if (s > 9) break;
+         s += a[i * n + k] * b[k * n + j]; } c[i * n + j] = s;",
         ALL, "early exit";
     a_return_in_the_loop:
-        "for (int k = 0; k < n; k++) { c[i * n + j] += a[i * n + k] * b[k * n + j]; if (k == i) return; }",
+        "for (int k = 0; k < n; k++) { c[i * n + j] += a[i * n + k] * b[k * n + j];
+         if (k == i) return; }",
         ALL, "end the thread early";
     a_triangular_loop:
         "for (int k = 0; k <= i; k++) c[i * n + j] += a[i * n + k] * b[k * n + j];",
@@ -97,10 +103,12 @@ declined! {
         "for (int k = 0; k < n; k++) { c[i * n + j] += a[i * n + k] * b[k * n + j]; k += i; }",
         ["tile", "spread"], "does not count up by one";
     a_counter_that_is_used_afterwards:
-        "int k; float s = 0; for (k = 0; k < n; k++) s += a[i * n + k] * b[k * n + j]; c[i * n + j] = s / k;",
+        "int k; float s = 0; for (k = 0; k < n; k++) s += a[i * n + k] * b[k * n + j];
+         c[i * n + j] = s / k;",
         ALL, "used outside its loop";
     a_do_while_loop:
-        "int k = 0; float s = 0; do { s += a[i * n + k] * b[k * n + j]; k++; } while (k < n); c[i * n + j] = s;",
+        "int k = 0; float s = 0; do { s += a[i * n + k] * b[k * n + j]; k++; } while (k < n);
+         c[i * n + j] = s;",
         ALL, "does not count up by one";
     an_element_that_threads_share:
         "for (int k = 0; k < n; k++) c[i] += a[i * n + k] * b[k * n + j];",
@@ -109,10 +117,12 @@ declined! {
         "for (int k = 0; k < n; k++) if (a[i * n + k] > 0) c[i * n + j] += b[k * n + j];",
         ALL, "does not always use c";
     a_recurrence_across_lanes:
-        "float s = 0; for (int k = 0; k < n; k++) s = s * 0.5f + a[(i * n + j) * n + k]; c[i * n + j] = s;",
+        "float s = 0; for (int k = 0; k < n; k++) s = s * 0.5f + a[(i * n + j) * n + k];
+         c[i * n + j] = s;",
         ["spread"], "does more with s";
     a_sum_that_is_read_midway:
-        "float s = 0, t = 0; for (int k = 0; k < n; k++) { s += a[(i * n + j) * n + k]; t += s; } c[i * n + j] = t;",
+        "float s = 0, t = 0; for (int k = 0; k < n; k++) { s += a[(i * n + j) * n + k]; t += s;
+         } c[i * n + j] = t;",
         ["spread"], "does more with s";
     an_integer_sum_of_floats:
         "int s = 0; for (int k = 0; k < n; k++) s += a[(i * n + j) * n + k]; c[i * n + j] = s;",

@@ -1,4 +1,5 @@
-//! Each proposal for the kernels in `kernels/` must compile, and match the original on the emulator.
+//! Each proposal for the kernels in `kernels/` must compile, and match the original on the
+//! emulator.
 #![cfg(feature = "llvm")]
 
 mod case;
@@ -28,8 +29,8 @@ macro_rules! kernels {
 }
 
 kernels! {
-    batched, convolve, covariance, distances, flat_bias, folded, gram, interior, masked, many_matvecs, matvec, min_plus, rank_2k, row_range,
-    sgemm, sparse, transpose, unguarded, while_loop,
+    batched, convolve, covariance, distances, flat_bias, folded, gram, interior, many_matvecs,
+    masked, matvec, min_plus, rank_2k, row_range, sgemm, sparse, transpose, unguarded, while_loop,
 }
 
 fn check(name: &str) {

@@ -9,7 +9,7 @@ use warpsmith_extractor::syntax::{
 use super::{Access, Analysis, CountedLoop, is_loop, may_jump_out, sequence};
 use crate::builtin::Attempt;
 
-pub(in crate::builtin) struct Cell<'a> {
+pub(crate) struct Cell<'a> {
     /// The occurrence whose text is used for the load and the store.
     pub place: &'a Expression,
     pub occurrences: Vec<&'a Expression>,
@@ -23,7 +23,7 @@ pub(in crate::builtin) struct Cell<'a> {
 
 /// What the first statement does to the element.
 #[derive(Clone, Copy)]
-pub(in crate::builtin) enum Start<'a> {
+pub(crate) enum Start<'a> {
     /// `cell = value;`
     Assigned(&'a Expression),
     /// `cell *= value;`, with any operator.
@@ -33,11 +33,7 @@ pub(in crate::builtin) enum Start<'a> {
 
 impl<'a> Analysis<'a> {
     /// For each element that the loop `steps[position]` stores, its cell or why it has none.
-    pub(in crate::builtin) fn cells(
-        &self,
-        steps: &[&'a Statement],
-        position: usize,
-    ) -> Vec<Attempt<Cell<'a>>> {
+    pub(crate) fn cells(&self, steps: &[&'a Statement], position: usize) -> Vec<Attempt<Cell<'a>>> {
         let mut seen = BTreeSet::new();
         let stores = self.accesses(steps[position]).into_iter().filter(|access| access.is_write);
         let distinct = stores.filter(|store| seen.insert(self.key(store.place)));

@@ -14,7 +14,7 @@ use super::variables::assignment;
 use super::{Analysis, CountedLoop, Form, Index, declared_by, is_zero, may_jump_out, sequence};
 use crate::builtin::Attempt;
 
-pub(in crate::builtin) struct Frame<'a> {
+pub(crate) struct Frame<'a> {
     /// The kernel's statements in order, with the guard peeled off.
     pub steps: Vec<&'a Statement>,
     /// The `if` statements that were peeled off.
@@ -27,7 +27,7 @@ pub(in crate::builtin) struct Frame<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(in crate::builtin) struct Condition<'a> {
+pub(crate) struct Condition<'a> {
     pub test: &'a Expression,
     /// What `test` is in a thread that goes on.
     pub holds: bool,
@@ -35,7 +35,7 @@ pub(in crate::builtin) struct Condition<'a> {
 
 /// A global index that the kernel splits, so that it equals `row * width + column`.
 #[derive(Clone, Copy)]
-pub(in crate::builtin) struct Flat<'a> {
+pub(crate) struct Flat<'a> {
     pub variable: VariableId,
     pub row: VariableId,
     pub column: VariableId,
@@ -43,7 +43,7 @@ pub(in crate::builtin) struct Flat<'a> {
 }
 
 impl<'a> Frame<'a> {
-    pub(in crate::builtin) fn of(analysis: &Analysis<'a>) -> Attempt<Self> {
+    pub(crate) fn of(analysis: &Analysis<'a>) -> Attempt<Self> {
         let kernel = analysis.kernel;
         analysis.require_no_side_effects(&kernel.body)?;
         require!(!analysis.has_block_memory(), "the kernel already uses shared memory");
@@ -81,16 +81,13 @@ impl<'a> Frame<'a> {
     }
 
     /// Whether one of the steps sets the variable to a value that can be worked out anywhere.
-    pub(in crate::builtin) fn defines(&self, analysis: &Analysis<'a>, id: VariableId) -> bool {
+    pub(crate) fn defines(&self, analysis: &Analysis<'a>, id: VariableId) -> bool {
         analysis.is_defined_by(id, &self.steps, &[])
     }
 
-    /// Whether the guard makes sure that a loop runs: `0 <= index < n` does for a loop from 0 to `n`.
-    pub(in crate::builtin) fn implies_trips(
-        &self,
-        analysis: &Analysis<'a>,
-        counted: &CountedLoop<'a>,
-    ) -> bool {
+    /// Whether the guard makes sure that a loop runs: `0 <= index < n` does for a loop from 0 to
+    /// `n`.
+    pub(crate) fn implies_trips(&self, analysis: &Analysis<'a>, counted: &CountedLoop<'a>) -> bool {
         let mut limits = self.indices.iter().filter_map(|index| index.limit);
         let bound = analysis.key(counted.limit.bound);
         is_zero(counted.lower)
@@ -98,7 +95,7 @@ impl<'a> Frame<'a> {
     }
 
     /// The index variables that `expression` varies with.
-    pub(in crate::builtin) fn indices_in(
+    pub(crate) fn indices_in(
         &self,
         analysis: &Analysis<'a>,
         expression: &'a Expression,
@@ -115,7 +112,7 @@ impl<'a> Frame<'a> {
     }
 
     /// Whether raising `variable` by one moves `place` to a neighbouring element.
-    pub(in crate::builtin) fn is_contiguous(
+    pub(crate) fn is_contiguous(
         &self,
         analysis: &Analysis<'a>,
         place: &'a Expression,
@@ -139,7 +136,7 @@ impl<'a> Frame<'a> {
     }
 
     /// The builtins that vary in the recorded launch although the kernel never reads them.
-    pub(in crate::builtin) fn ignored_axes(&self, analysis: &Analysis<'a>) -> Vec<String> {
+    pub(crate) fn ignored_axes(&self, analysis: &Analysis<'a>) -> Vec<String> {
         let launch = analysis.launch;
         let mut ignored = Vec::new();
         for (builtin, sizes) in
@@ -337,9 +334,7 @@ impl<'a> Frame<'a> {
 
 impl<'a> Condition<'a> {
     /// The sides of an integer comparison, and the operator that holds between them.
-    pub(in crate::builtin) fn as_comparison(
-        &self,
-    ) -> Option<(&'a Expression, &'static str, &'a Expression)> {
+    pub(crate) fn as_comparison(&self) -> Option<(&'a Expression, &'static str, &'a Expression)> {
         let (Kind::Binary(operator), [left, right]) = self.test.parts() else { return None };
         let pairs = [("<", ">="), (">", "<="), ("==", "!=")];
         let mut both_ways = pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);

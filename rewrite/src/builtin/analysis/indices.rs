@@ -9,7 +9,7 @@ use super::loops::Limit;
 use crate::builtin::Attempt;
 
 #[derive(Clone, Copy)]
-pub(in crate::builtin) struct Index<'a> {
+pub(crate) struct Index<'a> {
     pub variable: VariableId,
     /// 0 for `x`.
     pub axis: usize,
@@ -19,7 +19,7 @@ pub(in crate::builtin) struct Index<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(in crate::builtin) enum Form<'a> {
+pub(crate) enum Form<'a> {
     /// `blockIdx.x * blockDim.x + threadIdx.x`, perhaps with a constant in place of `blockDim.x`.
     Global { width: Option<&'a Expression> },
     /// `threadIdx.x`
@@ -148,7 +148,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// How many values of the index the recorded launch has threads for.
-    pub(in crate::builtin) fn launched_count(&self, index: &Index<'a>) -> i64 {
+    pub(crate) fn launched_count(&self, index: &Index<'a>) -> i64 {
         let blocks = i64::from(self.launch.grid[index.axis]);
         let threads = i64::from(self.launch.block[index.axis]);
         match index.form {
@@ -160,13 +160,13 @@ impl<'a> Analysis<'a> {
     }
 
     /// How many values of the index do work in the recorded launch.
-    pub(in crate::builtin) fn active_count(&self, index: &Index<'a>) -> i64 {
+    pub(crate) fn active_count(&self, index: &Index<'a>) -> i64 {
         let guarded = index.limit.and_then(|limit| self.recorded_count(limit));
         guarded.unwrap_or(i64::MAX).min(self.launched_count(index)).max(0)
     }
 
     /// Whether the guard, and not the grid, is what ends the index in the recorded launch.
-    pub(in crate::builtin) fn is_covered(&self, index: &Index<'a>) -> bool {
+    pub(crate) fn is_covered(&self, index: &Index<'a>) -> bool {
         let count = |limit| self.recorded_count(limit).unwrap_or(0);
         index.limit.is_some_and(|limit| count(limit) <= self.launched_count(index))
     }

@@ -9,7 +9,7 @@ use super::{Analysis, sequence};
 
 /// `for (counter = lower; counter < limit; counter++)`, where the body changes none of the three.
 #[derive(Clone, Copy)]
-pub(in crate::builtin) struct CountedLoop<'a> {
+pub(crate) struct CountedLoop<'a> {
     pub statement: &'a Statement,
     pub counter: VariableId,
     pub lower: &'a Expression,
@@ -19,7 +19,7 @@ pub(in crate::builtin) struct CountedLoop<'a> {
 
 /// The right half of `x < bound` or `x <= bound`.
 #[derive(Clone, Copy)]
-pub(in crate::builtin) struct Limit<'a> {
+pub(crate) struct Limit<'a> {
     pub bound: &'a Expression,
     pub is_inclusive: bool,
 }
@@ -43,14 +43,14 @@ impl<'a> Limit<'a> {
 }
 
 /// A statement that folds `terms` into `target`.
-pub(in crate::builtin) struct Update<'a> {
+pub(crate) struct Update<'a> {
     pub target: &'a Expression,
     pub combine: Combine<'a>,
     pub terms: Vec<&'a Expression>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::builtin) enum Combine<'a> {
+pub(crate) enum Combine<'a> {
     Add,
     /// A minimum or maximum, by the name of its function.
     Extreme(&'a str),
@@ -59,10 +59,7 @@ pub(in crate::builtin) enum Combine<'a> {
 }
 
 impl<'a> Analysis<'a> {
-    pub(in crate::builtin) fn counted_loop(
-        &self,
-        statement: &'a Statement,
-    ) -> Option<CountedLoop<'a>> {
+    pub(crate) fn counted_loop(&self, statement: &'a Statement) -> Option<CountedLoop<'a>> {
         let StatementKind::For(parts) = &statement.kind else { return None };
         let (counter, lower) = assignment(parts.start.as_ref()?)?;
         let is_counter = |node: &Expression| node.as_variable() == Some(counter);
@@ -70,10 +67,10 @@ impl<'a> Analysis<'a> {
         let steps_by_one = match parts.step.as_ref()?.parts() {
             (Kind::Increment(1), [target]) => is_counter(target),
             (Kind::Assign(Some("+")), [target, step]) => is_counter(target) && is_one(step),
-            (Kind::Assign(None), [target, sum]) => {
-                let adds_one = matches!(sum.parts(), (Kind::Binary("+"), [a, b]) if is_counter(a) && is_one(b));
-                is_counter(target) && adds_one
-            }
+            (Kind::Assign(None), [target, sum]) => match sum.parts() {
+                (Kind::Binary("+"), [a, b]) => is_counter(target) && is_counter(a) && is_one(b),
+                _ => false,
+            },
             _ => false,
         };
         let (Kind::Binary(operator), [left, right]) = parts.condition.as_ref()?.parts() else {
@@ -92,11 +89,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// Whether `expression` could be evaluated before `statement`, with the value it has within.
-    pub(in crate::builtin) fn is_invariant(
-        &self,
-        expression: &'a Expression,
-        statement: &Statement,
-    ) -> bool {
+    pub(crate) fn is_invariant(&self, expression: &'a Expression, statement: &Statement) -> bool {
         let declared: Vec<_> =
             statement.statements().into_iter().flat_map(super::declared_by).collect();
         self.reads_only_inputs(expression)
@@ -121,7 +114,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// At the recorded launch.
-    pub(in crate::builtin) fn trip_count(&self, counted: &CountedLoop<'a>) -> Option<i64> {
+    pub(crate) fn trip_count(&self, counted: &CountedLoop<'a>) -> Option<i64> {
         self.recorded_count(counted.limit)?.checked_sub(self.recorded_value(counted.lower)?)
     }
 
@@ -130,7 +123,7 @@ impl<'a> Analysis<'a> {
         self.recorded_value(limit.bound)?.checked_add(limit.is_inclusive.into())
     }
 
-    pub(in crate::builtin) fn update(&self, statement: &'a Statement) -> Option<Update<'a>> {
+    pub(crate) fn update(&self, statement: &'a Statement) -> Option<Update<'a>> {
         if let StatementKind::If { condition, then, otherwise: None } = &statement.kind
             && let [Statement { kind: StatementKind::Expression(assignment), .. }] =
                 sequence(then)[..]

@@ -11,7 +11,7 @@ use super::{Analysis, list};
 use crate::builtin::Attempt;
 
 #[derive(Clone)]
-pub(in crate::builtin) struct Access<'a> {
+pub(crate) struct Access<'a> {
     pub place: &'a Expression,
     pub is_write: bool,
     /// Whether a run of the code that was searched can skip it.
@@ -20,14 +20,14 @@ pub(in crate::builtin) struct Access<'a> {
 
 /// What a pointer points into. Distinct arrays are assumed not to overlap.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::builtin) struct Array {
+pub(crate) struct Array {
     pub variable: VariableId,
     /// The way from the variable to the array: `.data` for a field, `[]` for a table of rows.
     path: String,
 }
 
 impl<'a> Analysis<'a> {
-    pub(in crate::builtin) fn accesses(&self, statement: &'a Statement) -> Vec<Access<'a>> {
+    pub(crate) fn accesses(&self, statement: &'a Statement) -> Vec<Access<'a>> {
         let conditional = |accesses: Vec<Access<'a>>| {
             accesses.into_iter().map(|access| Access { is_conditional: true, ..access })
         };
@@ -44,10 +44,7 @@ impl<'a> Analysis<'a> {
         own
     }
 
-    pub(in crate::builtin) fn accesses_in<'e>(
-        &self,
-        expression: &'e Expression,
-    ) -> Vec<Access<'e>> {
+    pub(crate) fn accesses_in<'e>(&self, expression: &'e Expression) -> Vec<Access<'e>> {
         let mut found = Vec::new();
         self.collect(expression, Use::Read, false, &mut found);
         found
@@ -89,7 +86,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// The array that `place` lies in.
-    pub(in crate::builtin) fn array(&self, place: &'a Expression) -> Attempt<Array> {
+    pub(crate) fn array(&self, place: &'a Expression) -> Attempt<Array> {
         self.array_holding(place, &mut Vec::new()).ok_or_else(|| {
             format!(
                 "the array accessed on line {} is not known",
@@ -149,12 +146,12 @@ impl<'a> Analysis<'a> {
         targets.pop_first().filter(|_| targets.is_empty())
     }
 
-    pub(in crate::builtin) fn array_name(&self, array: &Array) -> String {
+    pub(crate) fn array_name(&self, array: &Array) -> String {
         format!("{}{}", self.kernel[array.variable].name, array.path.replace("[]", ""))
     }
 
     /// A word for the array that holds `place`, from which to build names.
-    pub(in crate::builtin) fn stem(&self, place: &'a Expression) -> Attempt<String> {
+    pub(crate) fn stem(&self, place: &'a Expression) -> Attempt<String> {
         let array = self.array(place)?;
         let accesses = self.accesses(&self.kernel.body);
         let mut others = accesses.iter().filter_map(|access| self.array(access.place).ok());
@@ -164,22 +161,25 @@ impl<'a> Analysis<'a> {
         Ok(word.unwrap_or_default().to_owned())
     }
 
-    pub(in crate::builtin) fn written_arrays(&self) -> Attempt<BTreeSet<Array>> {
+    pub(crate) fn written_arrays(&self) -> Attempt<BTreeSet<Array>> {
         let accesses = self.accesses(&self.kernel.body);
         accesses.iter().filter(|access| access.is_write).map(|it| self.array(it.place)).collect()
     }
 
     /// Whether all that `expression` loads is left alone by the kernel.
-    pub(in crate::builtin) fn reads_only_inputs(&self, expression: &'a Expression) -> bool {
+    pub(crate) fn reads_only_inputs(&self, expression: &'a Expression) -> bool {
         self.accesses_in(expression).iter().all(|access| self.is_input(access.place))
     }
 
-    pub(in crate::builtin) fn is_input(&self, place: &'a Expression) -> bool {
-        matches!((self.array(place), self.written_arrays()), (Ok(array), Ok(written)) if !written.contains(&array))
+    pub(crate) fn is_input(&self, place: &'a Expression) -> bool {
+        let (Ok(array), Ok(written)) = (self.array(place), self.written_arrays()) else {
+            return false;
+        };
+        !written.contains(&array)
     }
 
     /// The assumption that what is written overlaps nothing else, unless the launch disproves it.
-    pub(in crate::builtin) fn assume_no_overlap(&self) -> Attempt<Option<String>> {
+    pub(crate) fn assume_no_overlap(&self) -> Attempt<Option<String>> {
         let accesses = self.accesses(&self.kernel.body);
         let arrays = accesses.iter().map(|access| self.array(access.place));
         let mut arrays = arrays.collect::<Attempt<BTreeSet<Array>>>()?;

@@ -5,7 +5,7 @@ use warpsmith_extractor::syntax::{Span, Statement, Storage, VariableId};
 use super::{Analysis, Cell, CountedLoop, Frame, declared_by, is_loop, sequence};
 use crate::builtin::Attempt;
 
-pub(in crate::builtin) struct Nest<'a> {
+pub(crate) struct Nest<'a> {
     /// Of the loop, among the frame's steps.
     pub position: usize,
     pub counted: CountedLoop<'a>,
@@ -19,7 +19,7 @@ pub(in crate::builtin) struct Nest<'a> {
 
 impl<'a> Nest<'a> {
     /// Offers the frame's loops to `accept` in turn. If it takes none, gives the first refusal.
-    pub(in crate::builtin) fn find<T>(
+    pub(crate) fn find<T>(
         analysis: &Analysis<'a>,
         frame: &Frame<'a>,
         accept: impl Fn(Self) -> Attempt<T>,
@@ -77,7 +77,8 @@ impl<'a> Nest<'a> {
     }
 }
 
-/// Whether a variable declared before the loop takes a value across its start, its end or its turns.
+/// Whether a variable declared before the loop takes a value across its start, its end or its
+/// turns.
 fn crosses(analysis: &Analysis<'_>, id: VariableId, statement: &Statement) -> bool {
     let usage = analysis.usage(id);
     let is_within = |region: Span| usage.mentions.iter().all(|&at| region.contains(at));

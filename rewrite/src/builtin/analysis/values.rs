@@ -28,7 +28,7 @@ impl<'a> Analysis<'a> {
         keeps_value.then_some(inner)
     }
 
-    pub(in crate::builtin) fn unwrap(&self, expression: &'a Expression) -> &'a Expression {
+    pub(crate) fn unwrap(&self, expression: &'a Expression) -> &'a Expression {
         self.unwrap_once(expression).map_or(expression, |inner| self.unwrap(inner))
     }
 
@@ -47,7 +47,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// Expressions with the same key are equal in every build, given equal variables and memory.
-    pub(in crate::builtin) fn key(&self, expression: &'a Expression) -> String {
+    pub(crate) fn key(&self, expression: &'a Expression) -> String {
         let expression = self.unwrap(expression);
         let sorted = |terms: Vec<&'a Expression>| {
             let mut keys: Vec<String> = terms.into_iter().map(|term| self.key(term)).collect();
@@ -79,7 +79,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// The value at the recorded launch of an integer that all threads share.
-    pub(in crate::builtin) fn recorded_value(&self, expression: &'a Expression) -> Option<i64> {
+    pub(crate) fn recorded_value(&self, expression: &'a Expression) -> Option<i64> {
         self.is_uniform(expression).then(|| self.evaluate(expression, &[], None)).flatten()
     }
 
@@ -193,7 +193,7 @@ impl<'a> Analysis<'a> {
 }
 
 /// A zero that is written out, and so is zero in every build.
-pub(in crate::builtin) fn is_zero(expression: &Expression) -> bool {
+pub(crate) fn is_zero(expression: &Expression) -> bool {
     match expression.parts() {
         (Kind::Integer { value: 0, macro_site: None } | Kind::Literal { is_zero: true }, _) => true,
         (Kind::Cast, [inner]) => is_zero(inner),

@@ -14,7 +14,7 @@ use super::memory::is_place;
 const MAX_EXPANDED_NODES: usize = 400;
 
 #[derive(Default, Clone)]
-pub(in crate::builtin) struct Usage<'a> {
+pub(crate) struct Usage<'a> {
     /// Every read and write, but not the declaration.
     pub mentions: Vec<Span>,
     /// Not counting the initializer.
@@ -32,45 +32,45 @@ pub(in crate::builtin) struct Usage<'a> {
 }
 
 impl Usage<'_> {
-    pub(in crate::builtin) fn can_drop_initializer(&self) -> bool {
+    pub(crate) fn can_drop_initializer(&self) -> bool {
         self.initializer.is_none_or(|value| !value.nodes().into_iter().any(has_effect))
     }
 
     /// Whether an assignment, and not the declaration, gives the variable its only value.
-    pub(in crate::builtin) fn is_defined_later(&self) -> bool {
+    pub(crate) fn is_defined_later(&self) -> bool {
         self.definition.is_some() && !self.writes.is_empty()
     }
 }
 
 /// The one place that gives a variable its value, ahead of all its uses.
 #[derive(Clone, Copy)]
-pub(in crate::builtin) struct Definition<'a> {
+pub(crate) struct Definition<'a> {
     pub value: &'a Expression,
     pub statement: &'a Statement,
 }
 
 impl<'a> Analysis<'a> {
-    pub(in crate::builtin) fn usage(&self, id: VariableId) -> &Usage<'a> {
+    pub(crate) fn usage(&self, id: VariableId) -> &Usage<'a> {
         &self.usage[id.0]
     }
 
     /// The expression that a variable merely names.
-    pub(in crate::builtin) fn meaning(&self, id: VariableId) -> Option<&'a Expression> {
+    pub(crate) fn meaning(&self, id: VariableId) -> Option<&'a Expression> {
         let usage = self.usage(id);
         usage.definition.filter(|_| usage.expanded_nodes > 0).map(|definition| definition.value)
     }
 
-    pub(in crate::builtin) fn is_written_in(&self, id: VariableId, region: Span) -> bool {
+    pub(crate) fn is_written_in(&self, id: VariableId, region: Span) -> bool {
         let usage = self.usage(id);
         usage.escapes || usage.writes.iter().any(|write| write.overlaps(region))
     }
 
-    pub(in crate::builtin) fn is_mentioned_in(&self, id: VariableId, region: Span) -> bool {
+    pub(crate) fn is_mentioned_in(&self, id: VariableId, region: Span) -> bool {
         self.usage(id).mentions.iter().any(|mention| mention.overlaps(region))
     }
 
     /// The nodes of `expression`, and of what its variables mean, without looking into `opaque`.
-    pub(in crate::builtin) fn expand(
+    pub(crate) fn expand(
         &self,
         expression: &'a Expression,
         opaque: &[VariableId],
@@ -88,20 +88,12 @@ impl<'a> Analysis<'a> {
         nodes
     }
 
-    pub(in crate::builtin) fn depends_on(
-        &self,
-        expression: &'a Expression,
-        id: VariableId,
-    ) -> bool {
+    pub(crate) fn depends_on(&self, expression: &'a Expression, id: VariableId) -> bool {
         self.expand(expression, &[id]).iter().any(|node| node.as_variable() == Some(id))
     }
 
     /// Whether the value follows from arguments, the thread's position, memory and `given` alone.
-    pub(in crate::builtin) fn is_computable(
-        &self,
-        expression: &'a Expression,
-        given: &[VariableId],
-    ) -> bool {
+    pub(crate) fn is_computable(&self, expression: &'a Expression, given: &[VariableId]) -> bool {
         self.expand(expression, given).into_iter().all(|node| match node.kind {
             Kind::Variable(id) if !given.contains(&id) => {
                 let usage = self.usage(id);
@@ -117,11 +109,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// Computable without reading memory, so any thread may evaluate it anywhere.
-    pub(in crate::builtin) fn is_fixed(
-        &self,
-        expression: &'a Expression,
-        given: &[VariableId],
-    ) -> bool {
+    pub(crate) fn is_fixed(&self, expression: &'a Expression, given: &[VariableId]) -> bool {
         let reads_memory = |node: &Expression| !self.accesses_in(node).is_empty();
         let mut offsets = self.expand(expression, given).into_iter().filter_map(|node| {
             self.usage(node.as_variable()?).adjustment.map(|adjustment| adjustment.value)
@@ -132,13 +120,13 @@ impl<'a> Analysis<'a> {
     }
 
     /// Fixed, and the same in every thread of the grid.
-    pub(in crate::builtin) fn is_uniform(&self, expression: &'a Expression) -> bool {
+    pub(crate) fn is_uniform(&self, expression: &'a Expression) -> bool {
         let is_builtin = |node: &&Expression| matches!(node.kind, Kind::Builtin(..));
         self.is_fixed(expression, &[]) && !self.expand(expression, &[]).iter().any(is_builtin)
     }
 
     /// Whether the variable is only used within `for` loops that start by setting it.
-    pub(in crate::builtin) fn is_only_a_counter(&self, id: VariableId) -> bool {
+    pub(crate) fn is_only_a_counter(&self, id: VariableId) -> bool {
         let sets_it = |statement: &&Statement| {
             let StatementKind::For(parts) = &statement.kind else { return false };
             let start = parts.start.as_ref().and_then(assignment);
@@ -243,7 +231,7 @@ impl<'a> Analysis<'a> {
 }
 
 /// The variable and the value of `x = value;` or `T x = value;`.
-pub(in crate::builtin) fn assignment(statement: &Statement) -> Option<(VariableId, &Expression)> {
+pub(crate) fn assignment(statement: &Statement) -> Option<(VariableId, &Expression)> {
     match &statement.kind {
         StatementKind::Declaration(declared) => match &declared[..] {
             [(id, Some(value))] => Some((*id, value)),

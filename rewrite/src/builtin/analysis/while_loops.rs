@@ -9,7 +9,7 @@ use warpsmith_extractor::syntax::{
 use super::{assignment, may_jump_out};
 
 /// Changes the tree within `statement`. The start of such a loop then lies outside the loop's span.
-pub(in crate::builtin) fn read_while_as_for(statement: &mut Statement) {
+pub(crate) fn read_while_as_for(statement: &mut Statement) {
     match &mut statement.kind {
         StatementKind::Block(steps) => {
             while let Some((start, position)) =
@@ -29,7 +29,8 @@ pub(in crate::builtin) fn read_while_as_for(statement: &mut Statement) {
     }
 }
 
-/// The step that declares a counter with a literal, if only the loop at `position` uses that counter.
+/// The step that declares a counter with a literal, if only the loop at `position` uses that
+/// counter.
 fn start_of(steps: &[Statement], position: usize) -> Option<usize> {
     let StatementKind::While { condition, body } = &steps[position].kind else { return None };
     let StatementKind::Block(inside) = &body.kind else { return None };

@@ -3,7 +3,7 @@
 use warpsmith_extractor::syntax::{Kernel, StatementKind};
 
 #[derive(Default, Clone)]
-pub(in crate::builtin) struct Code(Vec<Item>);
+pub(crate) struct Code(Vec<Item>);
 
 #[derive(Clone)]
 enum Item {
@@ -18,48 +18,43 @@ enum Item {
 }
 
 impl Code {
-    pub(in crate::builtin) fn line(&mut self, text: impl Into<String>) -> &mut Self {
+    pub(crate) fn line(&mut self, text: impl Into<String>) -> &mut Self {
         self.0.push(Item::Line(text.into()));
         self
     }
 
-    pub(in crate::builtin) fn gap(&mut self) -> &mut Self {
+    pub(crate) fn gap(&mut self) -> &mut Self {
         self.0.push(Item::Gap);
         self
     }
 
-    pub(in crate::builtin) fn append(&mut self, other: Self) -> &mut Self {
+    pub(crate) fn append(&mut self, other: Self) -> &mut Self {
         self.0.extend(other.0);
         self
     }
 
     /// `head { body }`, or nothing if there is no body.
-    pub(in crate::builtin) fn block(&mut self, head: impl Into<String>, body: Self) -> &mut Self {
+    pub(crate) fn block(&mut self, head: impl Into<String>, body: Self) -> &mut Self {
         if !body.is_empty() {
             self.0.push(Item::Block { head: head.into(), body, tail: "" });
         }
         self
     }
 
-    pub(in crate::builtin) fn lambda(&mut self, head: String, body: Self) -> &mut Self {
+    pub(crate) fn lambda(&mut self, head: String, body: Self) -> &mut Self {
         self.0.push(Item::Block { head, body, tail: ";" });
         self
     }
 
     /// An unrolled loop from zero to `count`.
-    pub(in crate::builtin) fn unrolled(
-        &mut self,
-        counter: &str,
-        count: &str,
-        body: Self,
-    ) -> &mut Self {
+    pub(crate) fn unrolled(&mut self, counter: &str, count: &str, body: Self) -> &mut Self {
         if !body.is_empty() {
             self.line("#pragma unroll");
         }
         self.block(format!("for (int {counter} = 0; {counter} < {count}; {counter}++)"), body)
     }
 
-    pub(in crate::builtin) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.iter().all(|item| matches!(item, Item::Gap))
     }
 
@@ -94,7 +89,7 @@ impl<T: Into<String>> FromIterator<T> for Code {
 }
 
 /// How the kernel's author lays code out.
-pub(in crate::builtin) struct Style {
+pub(crate) struct Style {
     /// One level of indentation.
     pub unit: String,
     has_braces_on_own_line: bool,
@@ -119,7 +114,7 @@ impl Style {
     }
 
     /// What opens a block after its head.
-    pub(in crate::builtin) fn opening(&self, indent: &str) -> String {
+    pub(crate) fn opening(&self, indent: &str) -> String {
         if self.has_braces_on_own_line { format!("\n{indent}{{") } else { " {".to_owned() }
     }
 }

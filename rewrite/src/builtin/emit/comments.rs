@@ -9,7 +9,7 @@ use super::Code;
 use super::code::{line_up_to, outdented};
 
 /// Hands out each comment once, however often its statement is printed.
-pub(in crate::builtin) struct Comments<'a> {
+pub(crate) struct Comments<'a> {
     source: &'a str,
     all: Vec<Span>,
     printed: RefCell<BTreeSet<Span>>,
@@ -22,7 +22,7 @@ impl<'a> Comments<'a> {
     }
 
     /// The comments on the lines just before `code`.
-    pub(in crate::builtin) fn above(&self, code: Span) -> Code {
+    pub(crate) fn above(&self, code: Span) -> Code {
         let mut lines = Code::default();
         for comment in self.run_above(code).into_iter().rev() {
             lines.append(outdented(self.source, comment.start, self.take(comment)));
@@ -31,7 +31,7 @@ impl<'a> Comments<'a> {
     }
 
     /// The comment that follows `code` on its last line, with space before it.
-    pub(in crate::builtin) fn beside(&self, code: Span) -> String {
+    pub(crate) fn beside(&self, code: Span) -> String {
         match self.next_on_line(code).map(|comment| self.take(comment)) {
             None | Some("") => String::new(),
             Some(comment) => format!("  {comment}"),
@@ -39,19 +39,19 @@ impl<'a> Comments<'a> {
     }
 
     /// Where `code` starts, counting the comments that have lines of their own above it.
-    pub(in crate::builtin) fn start_of_those_above(&self, code: Span) -> usize {
+    pub(crate) fn start_of_those_above(&self, code: Span) -> usize {
         let has_own_line =
             |comment: &Span| line_up_to(self.source, comment.start).trim().is_empty();
         self.run_above(code).into_iter().take_while(has_own_line).last().unwrap_or(code).start
     }
 
     /// Where `code` ends, counting the comment beside it.
-    pub(in crate::builtin) fn end_of_line(&self, code: Span) -> usize {
+    pub(crate) fn end_of_line(&self, code: Span) -> usize {
         self.next_on_line(code).unwrap_or(code).end
     }
 
     /// Whether the character before `offset` belongs to a comment.
-    pub(in crate::builtin) fn ends_at(&self, offset: usize) -> bool {
+    pub(crate) fn ends_at(&self, offset: usize) -> bool {
         self.all.iter().any(|comment| comment.start < offset && offset <= comment.end)
     }
 

@@ -8,7 +8,7 @@ use crate::builtin::analysis::{Analysis, Condition, Form, Frame, Index, Limit, l
 
 /// A transformation spreads some indices over the threads of a block. Each of the others gets an
 /// axis of the grid to itself, and so is the same throughout a block.
-pub(in crate::builtin) struct Domain<'a> {
+pub(crate) struct Domain<'a> {
     draft: &'a Draft<'a>,
     frame: &'a Frame<'a>,
     ranges: Vec<Range<'a>>,
@@ -27,7 +27,7 @@ struct Range<'a> {
 
 impl<'a> Domain<'a> {
     /// `spread` holds the indices for the grid's first axes, in order.
-    pub(in crate::builtin) fn new(
+    pub(crate) fn new(
         draft: &'a Draft<'a>,
         frame: &'a Frame<'a>,
         spread: &[Index<'a>],
@@ -87,19 +87,17 @@ impl<'a> Domain<'a> {
         let ignored = frame.ignored_axes(analysis);
         if !ignored.is_empty() {
             draft.assume([format!(
-                "the kernel ignores {}, so several threads race to do the same work; it is meant to be done once",
+                "the kernel ignores {}, so several threads race to do the same work; \
+                 it is meant to be done once",
                 list(&ignored)
             )]);
         }
         Ok(Self { draft, frame, ranges, spread: spread.len() })
     }
 
-    /// Declares the launch. A block takes `per_block` of each spread index: a constant, and its value.
-    pub(in crate::builtin) fn launch(
-        &self,
-        per_block: &[(&str, i64)],
-        block: &[&str],
-    ) -> Attempt<()> {
+    /// Declares the launch. A block takes `per_block` of each spread index: a constant, and its
+    /// value.
+    pub(crate) fn launch(&self, per_block: &[(&str, i64)], block: &[&str]) -> Attempt<()> {
         let analysis = self.draft.analysis;
         let mut grid = Vec::new();
         for (axis, range) in self.ranges.iter().enumerate() {
@@ -130,7 +128,7 @@ impl<'a> Domain<'a> {
     }
 
     /// The first value of the `axis`th spread index in a block that takes `per_block` of them.
-    pub(in crate::builtin) fn block_start(&self, axis: usize, per_block: &str) -> String {
+    pub(crate) fn block_start(&self, axis: usize, per_block: &str) -> String {
         let (kernel, id) = (self.draft.analysis.kernel, self.ranges[axis].index.variable);
         let is_wide = kernel[id].ty.bytes() == Some(8);
         let cast = if is_wide { format!("({})", index_type(kernel, id)) } else { String::new() };
@@ -138,13 +136,14 @@ impl<'a> Domain<'a> {
     }
 
     /// The values of the indices that are not spread.
-    pub(in crate::builtin) fn block_indices(&self) -> Vec<(VariableId, String)> {
+    pub(crate) fn block_indices(&self) -> Vec<(VariableId, String)> {
         let own = self.ranges.iter().zip(AXES).skip(self.spread);
         own.map(|(range, axis)| (range.index.variable, format!("blockIdx.{axis}"))).collect()
     }
 
-    /// Whether a variable can differ between the threads of a block, or is no function of the indices.
-    pub(in crate::builtin) fn is_per_thread(&self, id: VariableId) -> bool {
+    /// Whether a variable can differ between the threads of a block, or is no function of the
+    /// indices.
+    pub(crate) fn is_per_thread(&self, id: VariableId) -> bool {
         let analysis = self.draft.analysis;
         let is_spread =
             |id| self.ranges[..self.spread].iter().any(|range| range.index.variable == id);
@@ -159,11 +158,7 @@ impl<'a> Domain<'a> {
     }
 
     /// The test that the spread indices on `axes` are within their ranges, in the author's order.
-    pub(in crate::builtin) fn in_range(
-        &self,
-        scope: &mut Scope<'a>,
-        axes: &[usize],
-    ) -> Attempt<String> {
+    pub(crate) fn in_range(&self, scope: &mut Scope<'a>, axes: &[usize]) -> Attempt<String> {
         let mut ranges: Vec<_> = axes.iter().map(|&axis| &self.ranges[axis]).collect();
         ranges.sort_by_key(|range| range.index.limit.map(|limit| limit.bound.span));
         let mut tests = Vec::new();
@@ -176,7 +171,7 @@ impl<'a> Domain<'a> {
     }
 
     /// The test that the original would have done this element's work.
-    pub(in crate::builtin) fn guard(&self, scope: &mut Scope<'a>) -> Attempt<String> {
+    pub(crate) fn guard(&self, scope: &mut Scope<'a>) -> Attempt<String> {
         let mut tests = vec![self.in_range(scope, &Vec::from_iter(0..self.spread))?];
         for range in self.unguarded_block_ranges() {
             let name = scope.variable(range.index.variable);
@@ -188,8 +183,9 @@ impl<'a> Domain<'a> {
         Ok(tests.join(" && "))
     }
 
-    /// Ends a block that fails the guard, given that the frame's conditions are the same throughout it.
-    pub(in crate::builtin) fn block_exit(
+    /// Ends a block that fails the guard, given that the frame's conditions are the same throughout
+    /// it.
+    pub(crate) fn block_exit(
         &self,
         scope: &mut Scope<'a>,
         mut failures: Vec<String>,
@@ -217,7 +213,7 @@ impl<'a> Domain<'a> {
     }
 
     /// The comments on the `if` statements that made up the guard.
-    pub(in crate::builtin) fn guard_comments(&self) -> Code {
+    pub(crate) fn guard_comments(&self) -> Code {
         let mut code = Code::default();
         for guard in &self.frame.guards {
             code.append(self.draft.comments.above(guard.span));
@@ -231,15 +227,12 @@ impl<'a> Domain<'a> {
 }
 
 /// How many blocks of `size` cover `extent`.
-pub(in crate::builtin) fn blocks(extent: &str, size: &str) -> String {
+pub(crate) fn blocks(extent: &str, size: &str) -> String {
     format!("({extent} + {size} - 1) / {size}")
 }
 
 /// The extent of an index as its guard gives it, if the host can evaluate that.
-pub(in crate::builtin) fn extent_by_guard<'a>(
-    analysis: &Analysis<'a>,
-    index: &Index<'a>,
-) -> Option<String> {
+pub(crate) fn extent_by_guard<'a>(analysis: &Analysis<'a>, index: &Index<'a>) -> Option<String> {
     let limit = index.limit.filter(|it| analysis.is_covered(index) && !may_vanish(analysis, it))?;
     let bound = on_host(analysis, limit.bound, true)?;
     Some(if limit.is_inclusive { format!("{bound} + 1") } else { bound })

@@ -11,7 +11,7 @@ use super::{Code, Edits};
 use crate::builtin::Proposal;
 use crate::builtin::analysis::Analysis;
 
-pub(in crate::builtin) struct Draft<'a> {
+pub(crate) struct Draft<'a> {
     pub analysis: &'a Analysis<'a>,
     pub names: Names<'a>,
     pub comments: Comments<'a>,
@@ -31,13 +31,13 @@ struct Notes {
 }
 
 impl<'a> Draft<'a> {
-    pub(in crate::builtin) fn new(analysis: &'a Analysis<'a>, taken: &'a TakenNames) -> Self {
+    pub(crate) fn new(analysis: &'a Analysis<'a>, taken: &'a TakenNames) -> Self {
         let kernel = analysis.kernel;
         let (names, comments) = (Names::new(kernel, taken), Comments::of(kernel));
         Self { analysis, names, comments, style: Style::of(kernel), notes: Default::default() }
     }
 
-    pub(in crate::builtin) fn launch(&self, grid: &[String], block: &[String]) {
+    pub(crate) fn launch(&self, grid: &[String], block: &[String]) {
         self.notes.borrow_mut().geometry = vec![
             format!("// grid: {}", grid.join(", ")),
             format!("// block: {}", block.join(", ")),
@@ -49,19 +49,14 @@ impl<'a> Draft<'a> {
     }
 
     /// Declares a constant at file scope, and returns its name.
-    pub(in crate::builtin) fn constant(
-        &self,
-        wishes: &[&str],
-        value: impl ToString,
-        meaning: &str,
-    ) -> String {
+    pub(crate) fn constant(&self, wishes: &[&str], value: impl ToString, meaning: &str) -> String {
         let name = self.names.global(wishes);
         let line = format!("constexpr int {name} = {};  // {meaning}", value.to_string());
         self.notes.borrow_mut().preamble.line(line);
         name
     }
 
-    pub(in crate::builtin) fn tune(&self, constant: &str, choices: impl IntoIterator<Item = i64>) {
+    pub(crate) fn tune(&self, constant: &str, choices: impl IntoIterator<Item = i64>) {
         let choices: Vec<String> = choices.into_iter().map(|choice| choice.to_string()).collect();
         if choices.len() > 1 {
             self.notes
@@ -72,26 +67,21 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds code between the constants and the kernel.
-    pub(in crate::builtin) fn helper(&self, code: Code) {
+    pub(crate) fn helper(&self, code: Code) {
         self.notes.borrow_mut().preamble.append(code);
     }
 
-    pub(in crate::builtin) fn assume(&self, assumptions: impl IntoIterator<Item = String>) {
+    pub(crate) fn assume(&self, assumptions: impl IntoIterator<Item = String>) {
         self.notes.borrow_mut().assumptions.extend(assumptions);
     }
 
     /// The white space that starts the line that holds `offset`.
-    pub(in crate::builtin) fn indentation(&self, offset: usize) -> &'a str {
+    pub(crate) fn indentation(&self, offset: usize) -> &'a str {
         indentation(&self.analysis.kernel.source, offset)
     }
 
     /// Ends with a new body, which runs in blocks that `__launch_bounds__(bounds)` describes.
-    pub(in crate::builtin) fn with_body(
-        &self,
-        title: String,
-        bounds: &str,
-        body: &Code,
-    ) -> Proposal {
+    pub(crate) fn with_body(&self, title: String, bounds: &str, body: &Code) -> Proposal {
         let kernel = self.analysis.kernel;
         let mut edits = Edits::default();
         let bounds = format!("__launch_bounds__({bounds})");
@@ -107,7 +97,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Ends with the kernel edited in place.
-    pub(in crate::builtin) fn with_edits(&self, title: String, mut edits: Edits) -> Proposal {
+    pub(crate) fn with_edits(&self, title: String, mut edits: Edits) -> Proposal {
         let kernel = self.analysis.kernel;
         let notes = self.notes.take();
         let mut header = notes.geometry;

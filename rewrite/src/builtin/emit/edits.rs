@@ -5,15 +5,15 @@ use std::cmp::Reverse;
 use warpsmith_extractor::syntax::{Kernel, Span};
 
 #[derive(Default)]
-pub(in crate::builtin) struct Edits(Vec<(Span, String)>);
+pub(crate) struct Edits(Vec<(Span, String)>);
 
 impl Edits {
-    pub(in crate::builtin) fn replace(&mut self, span: Span, text: impl Into<String>) {
+    pub(crate) fn replace(&mut self, span: Span, text: impl Into<String>) {
         self.0.push((span, text.into()));
     }
 
     /// Insertions at one offset keep their order.
-    pub(in crate::builtin) fn insert(&mut self, offset: usize, text: impl Into<String>) {
+    pub(crate) fn insert(&mut self, offset: usize, text: impl Into<String>) {
         self.replace(Span { start: offset, end: offset }, text);
     }
 

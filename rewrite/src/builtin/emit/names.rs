@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use warpsmith_extractor::syntax::{ExpressionKind, Kernel, Span, TakenNames, text};
 
-pub(in crate::builtin) struct Names<'a> {
+pub(crate) struct Names<'a> {
     kernel: &'a Kernel,
     taken: &'a TakenNames,
     /// Those of the whole file, its inactive branches included.
@@ -29,19 +29,19 @@ impl<'a> Names<'a> {
     }
 
     /// The first of `wishes` that is free within the kernel, or the first with a number added.
-    pub(in crate::builtin) fn local(&self, wishes: &[&str]) -> String {
+    pub(crate) fn local(&self, wishes: &[&str]) -> String {
         self.pick(wishes, |name| self.taken.macros.contains(name))
     }
 
     /// The same for a name at file scope.
-    pub(in crate::builtin) fn global(&self, wishes: &[&str]) -> String {
+    pub(crate) fn global(&self, wishes: &[&str]) -> String {
         self.pick(wishes, |name| {
             self.taken.identifiers.contains(name) || self.in_file.contains(name)
         })
     }
 
     /// Whether a variable of the kernel hides the function `name`.
-    pub(in crate::builtin) fn is_variable(&self, name: &str) -> bool {
+    pub(crate) fn is_variable(&self, name: &str) -> bool {
         self.kernel.variables.iter().any(|variable| variable.name == name)
     }
 

@@ -6,7 +6,7 @@ use super::{Code, Draft, Scope, ValueType};
 use crate::builtin::Attempt;
 use crate::builtin::analysis::{Cell, Combine, Frame, Nest, Start, assignment, declared_by};
 
-pub(in crate::builtin) struct Phases<'a> {
+pub(crate) struct Phases<'a> {
     frame: &'a Frame<'a>,
     nest: &'a Nest<'a>,
     /// The carried variables, then the cells.
@@ -14,7 +14,7 @@ pub(in crate::builtin) struct Phases<'a> {
 }
 
 /// A value that lives across the barriers.
-pub(in crate::builtin) struct Register<'a> {
+pub(crate) struct Register<'a> {
     pub name: String,
     pub ty: ValueType,
     /// Its first value, if the caller is to set that when declaring it.
@@ -27,7 +27,7 @@ pub(in crate::builtin) struct Register<'a> {
 
 impl<'a> Phases<'a> {
     /// Makes `scope` refer to each register by its name and `subscript`.
-    pub(in crate::builtin) fn new(
+    pub(crate) fn new(
         draft: &'a Draft<'a>,
         (frame, nest): (&'a Frame<'a>, &'a Nest<'a>),
         scope: &mut Scope<'a>,
@@ -71,7 +71,7 @@ impl<'a> Phases<'a> {
     }
 
     /// `text` as the declaration of `register`, with the comments that belong to it.
-    pub(in crate::builtin) fn declaration(
+    pub(crate) fn declaration(
         &self,
         scope: &Scope<'a>,
         register: &Register<'a>,
@@ -80,7 +80,7 @@ impl<'a> Phases<'a> {
         register.origin.map_or(Code::from_iter([text]), |origin| scope.commented(origin, text))
     }
 
-    pub(in crate::builtin) fn before(&self, scope: &mut Scope<'a>) -> Attempt<Code> {
+    pub(crate) fn before(&self, scope: &mut Scope<'a>) -> Attempt<Code> {
         let mut code = Code::default();
         for position in 0..=self.nest.position {
             let step = self.frame.steps[position];
@@ -106,7 +106,7 @@ impl<'a> Phases<'a> {
         Ok(code)
     }
 
-    pub(in crate::builtin) fn after(&self, scope: &mut Scope<'a>) -> Attempt<Code> {
+    pub(crate) fn after(&self, scope: &mut Scope<'a>) -> Attempt<Code> {
         let mut code = Code::default();
         for position in self.nest.position..self.frame.steps.len() {
             if position > self.nest.position {
@@ -120,7 +120,7 @@ impl<'a> Phases<'a> {
     }
 
     /// The tests that the loop does not run, in which case the original touches no cell.
-    pub(in crate::builtin) fn idle_tests(&self, scope: &mut Scope<'a>) -> Attempt<Vec<String>> {
+    pub(crate) fn idle_tests(&self, scope: &mut Scope<'a>) -> Attempt<Vec<String>> {
         if self.nest.cells.iter().all(|cell| cell.needs_trips.is_empty()) {
             return Ok(Vec::new());
         }
@@ -163,7 +163,7 @@ impl<'a> Phases<'a> {
 }
 
 /// A name for the register of one of `count` cells, which `body` updates.
-pub(in crate::builtin) fn cell_name<'a>(
+pub(crate) fn cell_name<'a>(
     draft: &Draft<'a>,
     cell: &Cell<'a>,
     body: &'a Statement,
@@ -187,10 +187,7 @@ pub(in crate::builtin) fn cell_name<'a>(
 
 /// What the register of a cell starts with. Unless the start is `Other`, that includes the work of
 /// the cell's first statement.
-pub(in crate::builtin) fn cell_value<'a>(
-    scope: &mut Scope<'a>,
-    cell: &Cell<'a>,
-) -> Attempt<String> {
+pub(crate) fn cell_value<'a>(scope: &mut Scope<'a>, cell: &Cell<'a>) -> Attempt<String> {
     match cell.start {
         Start::Assigned(value) => scope.operand(value, ","),
         Start::Updated(operator, value) => Ok(format!(

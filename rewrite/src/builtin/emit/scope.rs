@@ -30,7 +30,7 @@ const PRECEDENCE: [&[&str]; 11] = [
 ];
 
 #[derive(Clone)]
-pub(in crate::builtin) struct Scope<'a> {
+pub(crate) struct Scope<'a> {
     draft: &'a Draft<'a>,
     frame: Option<&'a Frame<'a>>,
     /// Variables that are not declared where the author did, but wherever a copy needs them.
@@ -44,13 +44,13 @@ pub(in crate::builtin) struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     /// For editing in place, where all declarations stay.
-    pub(in crate::builtin) fn in_place(draft: &'a Draft<'a>) -> Self {
+    pub(crate) fn in_place(draft: &'a Draft<'a>) -> Self {
         let (floating, defined, mentioned, names) = Default::default();
         Self { draft, frame: None, floating, defined, names, replacements: Vec::new(), mentioned }
     }
 
     /// For a new body, where the frame's definitions and bare declarations float.
-    pub(in crate::builtin) fn of_frame(draft: &'a Draft<'a>, frame: &'a Frame<'a>) -> Self {
+    pub(crate) fn of_frame(draft: &'a Draft<'a>, frame: &'a Frame<'a>) -> Self {
         let analysis = draft.analysis;
         let mut floating: BTreeSet<_> =
             frame.steps.iter().flat_map(|step| declared_by(step)).collect();
@@ -69,44 +69,44 @@ impl<'a> Scope<'a> {
     }
 
     /// A scope within this one. What it does not declare, [`Self::absorb`] brings back.
-    pub(in crate::builtin) fn child(&self) -> Self {
+    pub(crate) fn child(&self) -> Self {
         Self { mentioned: BTreeSet::new(), ..self.clone() }
     }
 
-    pub(in crate::builtin) fn absorb(&mut self, child: Self) {
+    pub(crate) fn absorb(&mut self, child: Self) {
         self.mentioned.extend(child.mentioned);
     }
 
     /// Lets a variable float together with its definition.
-    pub(in crate::builtin) fn float(&mut self, id: VariableId) {
+    pub(crate) fn float(&mut self, id: VariableId) {
         self.floating.insert(id);
         self.defined.insert(id);
     }
 
     /// Leaves the declaration of a variable to the caller.
-    pub(in crate::builtin) fn pin(&mut self, id: VariableId) {
+    pub(crate) fn pin(&mut self, id: VariableId) {
         self.floating.remove(&id);
     }
 
     /// Drops the mentions so far of a variable that the caller declares around them.
-    pub(in crate::builtin) fn forget(&mut self, id: VariableId) {
+    pub(crate) fn forget(&mut self, id: VariableId) {
         self.mentioned.remove(&id);
     }
 
-    pub(in crate::builtin) fn rename(&mut self, id: VariableId, name: String) {
+    pub(crate) fn rename(&mut self, id: VariableId, name: String) {
         self.names.insert(id, name);
     }
 
-    pub(in crate::builtin) fn replace(&mut self, occurrences: &[&'a Expression], text: &str) {
+    pub(crate) fn replace(&mut self, occurrences: &[&'a Expression], text: &str) {
         self.replacements.extend(occurrences.iter().map(|&node| (node, text.to_owned())));
     }
 
-    pub(in crate::builtin) fn variable(&mut self, id: VariableId) -> String {
+    pub(crate) fn variable(&mut self, id: VariableId) -> String {
         self.mentioned.insert(id);
         self.names.get(&id).unwrap_or(&self.draft.analysis.kernel[id].name).clone()
     }
 
-    pub(in crate::builtin) fn expression(&mut self, expression: &'a Expression) -> Attempt<String> {
+    pub(crate) fn expression(&mut self, expression: &'a Expression) -> Attempt<String> {
         match (self.replacement(expression), expression.as_variable()) {
             (Some(text), _) => Ok(text),
             (None, Some(id)) if !expression.is_exact => Ok(self.variable(id)),
@@ -115,7 +115,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The text of `expression` even if it has a replacement.
-    pub(in crate::builtin) fn unreplaced(&mut self, expression: &'a Expression) -> Attempt<String> {
+    pub(crate) fn unreplaced(&mut self, expression: &'a Expression) -> Attempt<String> {
         self.require_exact(expression)?;
         let mut edits = Edits::default();
         for operand in &expression.operands {
@@ -125,7 +125,7 @@ impl<'a> Scope<'a> {
     }
 
     /// `expression`, in parentheses if it needs them next to `operator`.
-    pub(in crate::builtin) fn operand(
+    pub(crate) fn operand(
         &mut self,
         expression: &'a Expression,
         operator: &str,
@@ -142,23 +142,19 @@ impl<'a> Scope<'a> {
     }
 
     /// `value < bound`
-    pub(in crate::builtin) fn within(&mut self, value: &str, limit: Limit<'a>) -> Attempt<String> {
+    pub(crate) fn within(&mut self, value: &str, limit: Limit<'a>) -> Attempt<String> {
         let operator = if limit.is_inclusive { "<=" } else { "<" };
         Ok(format!("{value} {operator} {}", self.operand(limit.bound, operator)?))
     }
 
     /// `value >= bound`
-    pub(in crate::builtin) fn beyond(&mut self, value: &str, limit: Limit<'a>) -> Attempt<String> {
+    pub(crate) fn beyond(&mut self, value: &str, limit: Limit<'a>) -> Attempt<String> {
         let operator = if limit.is_inclusive { ">" } else { ">=" };
         Ok(format!("{value} {operator} {}", self.operand(limit.bound, operator)?))
     }
 
     /// The test that a loop runs at least once, or with `runs` false, that it does not.
-    pub(in crate::builtin) fn loop_runs(
-        &mut self,
-        counted: &CountedLoop<'a>,
-        runs: bool,
-    ) -> Attempt<String> {
+    pub(crate) fn loop_runs(&mut self, counted: &CountedLoop<'a>, runs: bool) -> Attempt<String> {
         let operator = match (runs, counted.limit.is_inclusive) {
             (true, false) => ">",
             (true, true) => ">=",
@@ -170,7 +166,7 @@ impl<'a> Scope<'a> {
     }
 
     /// A condition, ready to be joined with `&&` or `||`.
-    pub(in crate::builtin) fn condition(&mut self, condition: Condition<'a>) -> Attempt<String> {
+    pub(crate) fn condition(&mut self, condition: Condition<'a>) -> Attempt<String> {
         if let Some((left, operator, right)) =
             condition.as_comparison().filter(|_| !condition.holds)
         {
@@ -187,7 +183,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The edits that this scope makes within `statement`.
-    pub(in crate::builtin) fn edits(&mut self, statement: &'a Statement) -> Attempt<Edits> {
+    pub(crate) fn edits(&mut self, statement: &'a Statement) -> Attempt<Edits> {
         let mut edits = Edits::default();
         for expression in statement.statements().into_iter().flat_map(Statement::own_expressions) {
             self.edit(expression, &mut edits)?;
@@ -196,7 +192,7 @@ impl<'a> Scope<'a> {
     }
 
     /// A statement with its comments, less what it says about floating variables.
-    pub(in crate::builtin) fn statement(&mut self, statement: &'a Statement) -> Attempt<Code> {
+    pub(crate) fn statement(&mut self, statement: &'a Statement) -> Attempt<Code> {
         let analysis = self.draft.analysis;
         require!(
             statement.is_exact,
@@ -244,7 +240,7 @@ impl<'a> Scope<'a> {
     }
 
     /// `text` in the place of `statement`, with that one's comments.
-    pub(in crate::builtin) fn commented(&self, statement: &Statement, text: &str) -> Code {
+    pub(crate) fn commented(&self, statement: &Statement, text: &str) -> Code {
         let (comments, source) = (&self.draft.comments, &self.draft.analysis.kernel.source);
         let mut code = comments.above(statement.span);
         let text = format!("{text}{}", comments.beside(statement.span));
@@ -252,9 +248,9 @@ impl<'a> Scope<'a> {
         code
     }
 
-    /// Declares what has been mentioned of `given`, with those values, and of the floating variables
-    /// that `belongs_here` accepts.
-    pub(in crate::builtin) fn declare(
+    /// Declares what has been mentioned of `given`, with those values, and of the floating
+    /// variables that `belongs_here` accepts.
+    pub(crate) fn declare(
         &mut self,
         given: &[(VariableId, String)],
         belongs_here: impl Fn(VariableId) -> bool,

@@ -11,7 +11,7 @@ const QUALIFIERS: [&str; 6] =
 
 /// A type that a register or a tile can hold.
 #[derive(Clone, PartialEq)]
-pub(in crate::builtin) struct ValueType {
+pub(crate) struct ValueType {
     pub text: String,
     pub zero: String,
     /// In a template, enough for any instantiation with a number.
@@ -21,11 +21,11 @@ pub(in crate::builtin) struct ValueType {
 
 impl ValueType {
     /// The type of a variable, or of an element of an array.
-    pub(in crate::builtin) fn of(kernel: &Kernel, value: &Expression) -> Attempt<Self> {
+    pub(crate) fn of(kernel: &Kernel, value: &Expression) -> Attempt<Self> {
         Self::new(kernel, &value.ty, written(kernel, value, 0))
     }
 
-    pub(in crate::builtin) fn of_variable(kernel: &Kernel, id: VariableId) -> Attempt<Self> {
+    pub(crate) fn of_variable(kernel: &Kernel, id: VariableId) -> Attempt<Self> {
         Self::new(kernel, &kernel[id].ty, specifiers(kernel, id, 0))
     }
 
@@ -45,7 +45,7 @@ impl ValueType {
 }
 
 /// The type of an index or a counter, without `const`.
-pub(in crate::builtin) fn index_type(kernel: &Kernel, id: VariableId) -> String {
+pub(crate) fn index_type(kernel: &Kernel, id: VariableId) -> String {
     specifiers(kernel, id, 0).unwrap_or_else(|| kernel[id].ty.name.clone())
 }
 

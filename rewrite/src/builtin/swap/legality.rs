@@ -15,14 +15,14 @@ const STORE_WEIGHT: f64 = 2.0;
 const UNKNOWN_TRIPS: u64 = 64;
 const WORTHWHILE_SHARE: f64 = 0.75;
 
-pub(in crate::builtin) struct Swap<'a> {
+pub(crate) struct Swap<'a> {
     /// The axis that takes the place of `x`.
     pub axis: usize,
     /// Every use of either axis.
     pub builtins: Vec<&'a Expression>,
 }
 
-pub(in crate::builtin) fn check<'a>(analysis: &Analysis<'a>) -> Attempt<Swap<'a>> {
+pub(crate) fn check<'a>(analysis: &Analysis<'a>) -> Attempt<Swap<'a>> {
     let (facts, launch) = (analysis.facts, analysis.launch);
     let nodes = analysis.kernel.body.expressions();
     let is_used =
@@ -42,7 +42,10 @@ pub(in crate::builtin) fn check<'a>(analysis: &Analysis<'a>) -> Attempt<Swap<'a>
         }
         require!(!node.ty.is_volatile, "volatile memory may depend on how threads form warps");
     }
-    let is_swapped = |node: &&Expression| matches!(node.kind, Kind::Builtin(_, used) if used == 0 || used == axis);
+    let is_swapped = |node: &&Expression| match node.kind {
+        Kind::Builtin(_, used) => used == 0 || used == axis,
+        _ => false,
+    };
     Ok(Swap { axis, builtins: nodes.into_iter().filter(is_swapped).collect() })
 }
 

@@ -17,7 +17,8 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     Ok(draft.with_edits(title, scope.edits(&draft.analysis.kernel.body)?))
 }
 
-/// Declares the new launch, makes `scope` swap the axes, and returns a title. On failure, does neither.
+/// Declares the new launch, makes `scope` swap the axes, and returns a title. On failure, does
+/// neither.
 pub(super) fn apply<'a>(draft: &'a Draft<'a>, scope: &mut Scope<'a>) -> Attempt<String> {
     let swap = legality::check(draft.analysis)?;
     require!(swap.builtins.iter().all(|node| node.is_exact), "a macro holds the thread's indices");

@@ -42,7 +42,8 @@ pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<T
         );
         let Some((indices, operands)) = choose_indices(analysis, frame, &nest) else {
             decline!(
-                "the loop on line {line} does not read one unchanging array by row and another by column"
+                "the loop on line {line} does not read one unchanging array by row \
+                 and another by column"
             );
         };
         let is_block_wide = |value| {

@@ -155,7 +155,8 @@ impl Layout {
         let [thread, value] =
             [["thread", "owner"], ["nth", "which"]].map(|wishes| draft.names.local(&wishes));
         let mut helper = Code::default();
-        helper.line(format!("static_assert({rows} % {run} == 0 && {columns} % {run} == 0, \"a thread holds whole runs\");"));
+        let has_whole_runs = format!("{rows} % {run} == 0 && {columns} % {run} == 0");
+        helper.line(format!("static_assert({has_whole_runs}, \"a thread holds whole runs\");"));
         helper.gap().line(
             "// Threads take turns run by run, so that a warp's vector reads avoid bank conflicts.",
         );
@@ -178,7 +179,8 @@ impl Layout {
         })
     }
 
-    /// Keeps rows aligned for vectors, while the rows that a warp fills together start in different banks.
+    /// Keeps rows aligned for vectors, while the rows that a warp fills together start in different
+    /// banks.
     fn padding(&self, operand: &Operand<'_>) -> &str {
         if operand.follows_counter { &self.run } else { &self.side }
     }

@@ -1,4 +1,5 @@
-//! The classic form: square blocks, one output a thread, and each thread fetches one element a tile.
+//! The classic form: square blocks, one output a thread, and each thread fetches one element a
+//! tile.
 
 use warpsmith_extractor::syntax::VariableId;
 

@@ -36,7 +36,8 @@ pub(super) enum Home<'a> {
     Itself(VariableId),
     /// A variable to which the warp's total is added.
     Variable(VariableId),
-    /// A cell, by its position in the nest. With a first value like `Itself`'s, it is simply stored.
+    /// A cell, by its position in the nest. With a first value like `Itself`'s, it is simply
+    /// stored.
     Cell(usize, Option<&'a Expression>),
 }
 
@@ -163,7 +164,8 @@ fn accumulators<'a>(
     Ok(found)
 }
 
-/// How the loop folds terms into the accumulator with these uses, if that is all that it does to it.
+/// How the loop folds terms into the accumulator with these uses, if that is all that it does to
+/// it.
 fn combine<'a>(
     analysis: &Analysis<'a>,
     body: &'a Statement,

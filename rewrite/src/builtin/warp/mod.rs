@@ -100,7 +100,8 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
         it.combine == Combine::Add && it.uses.iter().any(|node| !node.ty.is_integer())
     };
     if plan.accumulators.iter().any(is_rounded) {
-        draft.assume([format!("the terms of the {counter} loop may be added in another order, which changes the rounding")]);
+        let terms = format!("the terms of the {counter} loop");
+        draft.assume([format!("{terms} may be added in another order, which changes rounding")]);
     }
     let title = format!("spread the {counter} loop over a warp, and combine with shuffles");
     Ok(draft.with_body(title, &format!("{lanes} * {warps}"), &code))
