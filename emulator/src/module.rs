@@ -1,10 +1,11 @@
 //! A parsed PTX module.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::OnceLock;
 
 use crate::lower::{Reach, lower};
-use crate::program::Program;
+use crate::program::{Op, Program};
 use crate::syntax::{self, Declaration, Unit};
 use crate::types::Space;
 use crate::{Location, address};
@@ -89,6 +90,15 @@ impl Module {
 
     pub fn variables(&self) -> &[Variable] {
         &self.variables
+    }
+
+    /// What would end a launch of `kernel` as unsupported, were it reached.
+    pub fn unsupported(&self, kernel: &Kernel) -> BTreeSet<&str> {
+        let code = self.program(kernel).into_iter().flat_map(|program| &program.code);
+        code.filter_map(|instr| {
+            if let Op::Unsupported(what) = &instr.op { Some(what.as_str()) } else { None }
+        })
+        .collect()
     }
 
     pub(crate) fn declarations(&self) -> &[Declaration] {
