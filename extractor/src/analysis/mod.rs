@@ -145,6 +145,7 @@ impl Analysis<'_> {
             Doubt::Address(None) => "an address is not affine".to_owned(),
             Doubt::Condition => "an access runs under a condition that is not affine".to_owned(),
             Doubt::RowLength => "a subscript is not known to stay inside its row".to_owned(),
+            Doubt::Sizes => "it arises only at some sizes, which a launch would settle".to_owned(),
             Doubt::Pointer => "it is not known where a pointer leads".to_owned(),
             Doubt::Limit => "the question was too hard for the limit on work".to_owned(),
         }

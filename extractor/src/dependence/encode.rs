@@ -3,35 +3,18 @@
 //! The map may hold more than the truth, never less. A part of an address that is not affine
 //! becomes a free dimension, and a condition that is not affine is dropped.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use super::Doubt;
+use super::notation::{Notation, all, any, declare};
 use crate::flow::LoopId;
 use crate::memory::Site;
-use crate::symbolic::{Atom, Cond, Kind, Model, Monomial, Operation, Point, Poly, Variation, gcd};
+use crate::symbolic::{Atom, Cond, Kind, Model, Monomial, Operation, Point, Poly, Variation};
 
 /// A halving loop is listed iteration by iteration, up to this many.
 const MOST_CASES: usize = 32;
 const MOST_COMPARISONS: usize = 12;
 const MOST_UNKNOWNS_IN_CONDITIONS: usize = 4;
 
-/// How the accesses to one allocation are cut into subscripts.
-#[derive(Default)]
-pub(super) struct Layout {
-    /// Divides every offset and width.
-    unit: i128,
-    /// The symbolic lengths of rows, innermost first.
-    pub rows: Vec<Monomial>,
-}
-
-/// The names that all the maps of a kernel share.
-pub(super) struct Notation<'a> {
-    pub model: &'a Model<'a>,
-    /// The axes along which there is more than one thread or block.
-    pub axes: Vec<usize>,
-    parameters: BTreeMap<Monomial, usize>,
-}
-
+#[derive(PartialEq)]
 pub(super) struct Statement {
     pub text: String,
     /// Loops, after the axes.
@@ -41,111 +24,15 @@ pub(super) struct Statement {
     pub doubt: Option<Doubt>,
 }
 
-impl Layout {
-    /// From each access's offset and width.
-    pub(super) fn new(accesses: &[(Poly, u32)]) -> Self {
-        let unit = accesses
-            .iter()
-            .fold(0, |unit, (offset, width)| gcd(gcd(unit, offset.content()), (*width).into()));
-        let terms = accesses.iter().flat_map(|access| access.0.terms());
-        let mut factors: Vec<Monomial> =
-            terms.filter_map(|(monomial, _)| symbolic_factor(monomial)).collect();
-        let mut rows = Vec::new();
-        while let Some(row) =
-            factors.iter().cloned().reduce(|a, b| common_factor(&a, &b)).filter(|it| !it.is_empty())
-        {
-            factors = factors
-                .iter()
-                .filter_map(|it| quotient(it, &row))
-                .filter(|it| !it.is_empty())
-                .collect();
-            rows.push(row);
-        }
-        Layout { unit: unit.max(1), rows }
-    }
-
-    /// Innermost first.
-    fn subscripts(&self, offset: &Poly) -> Vec<Poly> {
-        let mut rest = offset.divided_exactly(self.unit).unwrap_or_default();
-        let mut subscripts = Vec::new();
-        for row in &self.rows {
-            let in_rows = |monomial: &Monomial| {
-                let (origin, others) = split_origin(monomial);
-                let mut left = [origin, quotient(&others, row)?].concat();
-                left.sort();
-                Some(left)
-            };
-            let (outer, inner) = rest.partition(|monomial, _| in_rows(monomial).is_some());
-            subscripts.push(inner);
-            rest = outer
-                .terms()
-                .filter_map(|(monomial, factor)| Some((in_rows(monomial)?, factor)))
-                .collect();
-        }
-        subscripts.push(rest);
-        subscripts
-    }
-}
-
-impl<'a> Notation<'a> {
-    pub(super) fn new(model: &'a Model<'a>) -> Self {
-        let present =
-            model.extents().map_or_else(|| model.used_axes(), |extents| extents.map(|it| it > 1));
-        Notation {
-            model,
-            axes: (0..6).filter(|&axis| present[axis]).collect(),
-            parameters: BTreeMap::new(),
-        }
-    }
-
-    /// The dimensions that say which thread runs. Without a launch, `o` is `blockIdx*blockDim`.
-    pub(super) fn thread_names(&self) -> Vec<String> {
-        let origins = self.axes.iter().filter(|&&axis| axis >= 3 && self.model.launch.is_none());
-        self.axes
-            .iter()
-            .map(|axis| format!("t{axis}"))
-            .chain(origins.map(|axis| format!("o{axis}")))
-            .collect()
-    }
-
-    pub(super) fn dimension_names(&self, depth: usize, unknowns: usize) -> Vec<String> {
-        let (loops, unknowns) =
-            ((0..depth).map(|it| format!("i{it}")), (0..unknowns).map(|it| format!("u{it}")));
-        self.thread_names().into_iter().chain(loops).chain(unknowns).collect()
-    }
-
-    pub(super) fn parameter(&mut self, monomial: &[Atom]) -> String {
-        let next = self.parameters.len();
-        format!("p{}", self.parameters.entry(monomial.to_vec()).or_insert(next))
-    }
-
-    pub(super) fn extent(&mut self, axes: &[usize]) -> String {
-        self.parameter(
-            &axes.iter().map(|&axis| Atom::new(Kind::Extent { axis })).collect::<Vec<_>>(),
-        )
-    }
-
-    /// Puts the braces around a map, and declares the parameters that it uses.
-    pub(super) fn declare(body: &str) -> String {
-        let words = body.split(|c: char| !c.is_ascii_alphanumeric());
-        let used: BTreeSet<&str> = words.filter(|word| word.starts_with('p')).collect();
-        format!("[{}] -> {{ {body} }}", used.into_iter().collect::<Vec<_>>().join(", "))
-    }
-
-    /// With no `address`, the map's range has no dimensions.
-    pub(super) fn statement(
-        &mut self,
-        site: &Site,
-        address: Option<(&Poly, &Layout)>,
-    ) -> Statement {
-        let (model, guard) = (self.model, self.model.guard(site.block));
+impl Statement {
+    /// `offset` is in bytes from the start of the allocation that `notation` is for.
+    pub(super) fn new(notation: &mut Notation, site: &Site, offset: &Poly) -> Self {
+        let (model, guard) = (notation.model, notation.model.guard(site.block));
         let nest = model.flow.nest(site.block);
-        let subscripts = address.map_or(Vec::new(), |(offset, layout)| layout.subscripts(offset));
-        let span = address
-            .zip(site.width)
-            .map_or(1, |((_, layout), width)| i128::from(width.bytes) / layout.unit);
+        let subscripts = notation.layout.subscripts(offset);
+        let span = site.width.map_or(1, |width| i128::from(width.bytes) / notation.layout.unit);
         let mut writer = Writer {
-            notation: self,
+            notation,
             nest,
             point: Point::default(),
             unknowns: vec![],
@@ -160,28 +47,15 @@ impl<'a> Notation<'a> {
             cases.push(writer.case(&subscripts, span, &guard));
         }
         let Writer { unknowns, doubt, .. } = writer;
-        let inputs = self.dimension_names(nest.len(), unknowns.len()).join(", ");
+        let inputs = notation.dimension_names(nest.len(), unknowns.len()).join(", ");
         let outputs: Vec<_> = (0..subscripts.len()).map(|it| format!("s{it}")).collect();
         let body = format!(
             "[{inputs}] -> [{}] : {} and {}",
             outputs.join(", "),
-            self.thread_bounds(),
+            notation.thread_bounds(),
             any(cases)
         );
-        Statement { text: Self::declare(&body), depth: nest.len(), unknowns, doubt }
-    }
-
-    fn thread_bounds(&mut self) -> String {
-        let bounds = self.axes.clone().into_iter().map(|axis| match self.model.extents() {
-            Some(extents) => format!("0 <= t{axis} < {}", extents[axis]),
-            None if axis < 3 => format!("0 <= t{axis} < {}", self.extent(&[axis])),
-            None => {
-                let (blocks, size) = (self.extent(&[axis]), self.extent(&[axis - 3]));
-                let threads = self.extent(&[axis - 3, axis]);
-                format!("0 <= t{axis} < {blocks} and t{axis} <= o{axis} <= {threads} - {size} and {size} >= 1")
-            }
-        });
-        all(bounds.collect())
+        Statement { text: declare(&body), depth: nest.len(), unknowns, doubt }
     }
 }
 
@@ -204,7 +78,10 @@ impl Writer<'_, '_> {
         let mut parts = Vec::new();
         for (position, subscript) in subscripts.iter().enumerate() {
             let (start, span) = (self.sum(subscript), if position == 0 { span } else { 1 });
-            parts.extend(start.map(|start| format!("{start} <= s{position} < {start} + {span}")));
+            parts.extend(start.map(|start| match span {
+                1 => format!("s{position} = {start}"),
+                _ => format!("{start} <= s{position} < {start} + {span}"),
+            }));
         }
         self.in_condition = true;
         parts.extend(guard.conjuncts().iter().map(|cond| self.widened(cond)));
@@ -228,7 +105,8 @@ impl Writer<'_, '_> {
         let (model, level) = (self.notation.model, self.notation.model.level(id));
         let first = Cond::Zero(Kind::Iteration(level).into());
         let mut parts = vec![format!("i{} >= 0", level.depth)];
-        parts.extend(model.loops[id].most_trips.map(|most| format!("i{} <= {most}", level.depth)));
+        let most = model.loops[id].most_trips.filter(|_| !model.loops[id].counted);
+        parts.extend(most.map(|most| format!("i{} <= {most}", level.depth)));
         for test in model.loops[id].continues.conjuncts() {
             let Some((start, slope)) = model.linear_test(id, test) else {
                 parts.extend((*test == Cond::FALSE).then(|| self.widened(&first)));
@@ -280,7 +158,7 @@ impl Writer<'_, '_> {
 
     fn known(&self, atom: &Atom) -> Option<i128> {
         match atom.kind() {
-            Kind::Index { axis, .. } if !self.notation.axes.contains(axis) => Some(0),
+            Kind::Index { axis, .. } if !self.notation.has_axis(*axis) => Some(0),
             _ => self.point.atom(atom),
         }
     }
@@ -397,44 +275,4 @@ fn cases_to_list<'p>(
         }
     }
     cases
-}
-
-/// Takes `blockIdx.x*blockDim.x` out of a product.
-fn split_origin(monomial: &Monomial) -> (Monomial, Monomial) {
-    let origin = monomial.iter().find_map(|atom| match *atom.kind() {
-        Kind::Index { axis: axis @ 3.., .. } => {
-            let origin = vec![atom.clone(), Atom::new(Kind::Extent { axis: axis - 3 })];
-            Some((origin.clone(), quotient(monomial, &origin)?))
-        }
-        _ => None,
-    });
-    origin.unwrap_or_else(|| (Vec::new(), monomial.clone()))
-}
-
-/// The sizes that multiply an index in a term, as `n` does in `i*n`.
-fn symbolic_factor(monomial: &Monomial) -> Option<Monomial> {
-    let (origin, others) = split_origin(monomial);
-    let is_size = |atom: &Atom| matches!(atom.kind(), Kind::Argument { .. } | Kind::Extent { .. });
-    let (sizes, indices): (Monomial, Monomial) = others.into_iter().partition(is_size);
-    (!sizes.is_empty() && origin.len() + indices.len() > 0).then_some(sizes)
-}
-
-fn quotient(dividend: &Monomial, divisor: &Monomial) -> Option<Monomial> {
-    divisor.iter().try_fold(dividend.clone(), |mut rest, atom| {
-        rest.remove(rest.iter().position(|it| it == atom)?);
-        Some(rest)
-    })
-}
-
-fn common_factor(a: &Monomial, b: &Monomial) -> Monomial {
-    let mut rest = b.clone();
-    a.iter().filter_map(|atom| Some(rest.remove(rest.iter().position(|it| it == atom)?))).collect()
-}
-
-pub(super) fn all(parts: Vec<String>) -> String {
-    if parts.is_empty() { "true".to_owned() } else { format!("({})", parts.join(" and ")) }
-}
-
-pub(super) fn any(parts: Vec<String>) -> String {
-    if parts.is_empty() { "false".to_owned() } else { format!("({})", parts.join(" or ")) }
 }

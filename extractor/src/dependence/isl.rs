@@ -30,6 +30,7 @@ unsafe extern "C" {
     fn isl_set_project_out_all_params(set: Raw) -> Raw;
     fn isl_set_dim_min_val(set: Raw, dimension: c_int) -> Raw;
     fn isl_set_dim_max_val(set: Raw, dimension: c_int) -> Raw;
+    fn isl_val_zero(ctx: Raw) -> Raw;
     fn isl_val_is_int(value: Raw) -> c_int;
     fn isl_val_get_num_si(value: Raw) -> c_long;
     fn isl_val_free(value: Raw) -> Raw;
@@ -41,20 +42,18 @@ pub(super) struct Context(Raw);
 pub(super) struct Map<'c>(Raw, PhantomData<&'c Context>);
 
 impl Context {
-    /// Work fails once it has taken `most_operations` since the last [`Context::start_over`].
-    pub(super) fn new(most_operations: u32) -> Self {
+    pub(super) fn new() -> Self {
         let raw = isl_ctx_alloc();
         // SAFETY: the context is new, and isl accepts a null one.
-        unsafe {
-            isl_options_set_on_error(raw, CONTINUE_ON_ERROR);
-            isl_ctx_set_max_operations(raw, most_operations.into());
-        }
+        unsafe { isl_options_set_on_error(raw, CONTINUE_ON_ERROR) };
         Self(raw)
     }
 
-    pub(super) fn start_over(&self) {
+    /// Work fails once it has taken `most_operations` from now.
+    pub(super) fn start_over(&self, most_operations: u32) {
         // SAFETY: the context is live.
         unsafe {
+            isl_ctx_set_max_operations(self.0, most_operations.max(1).into());
             isl_ctx_reset_operations(self.0);
             isl_ctx_reset_error(self.0);
         }
@@ -64,6 +63,21 @@ impl Context {
     pub(super) fn failed(&self) -> bool {
         // SAFETY: the context is live.
         unsafe { isl_ctx_last_error(self.0) != 0 }
+    }
+
+    /// Ends the work begun by [`Context::start_over`], and tells how many operations it took.
+    /// isl has no call for that, so this finds the least limit under which it would go on.
+    pub(super) fn finish(&self) -> u32 {
+        // SAFETY: the context is live, and the probe's value is freed.
+        let exceeded = |limit: u32| unsafe {
+            isl_ctx_set_max_operations(self.0, limit.into());
+            let probe = isl_val_zero(self.0);
+            isl_val_free(probe);
+            probe.is_null()
+        };
+        (0..31)
+            .rev()
+            .fold(0, |used, bit| if exceeded(used | 1 << bit) { used | 1 << bit } else { used })
     }
 
     pub(super) fn parse(&self, text: &str) -> Option<Map<'_>> {

@@ -2,24 +2,29 @@
 
 mod encode;
 mod isl;
+mod layout;
+mod notation;
 mod pair;
 mod phases;
 pub(crate) mod reduction;
 
-use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::facts::{AccessKind, DependenceKind, Direction, Order, Space};
+use crate::ir::Op;
 use crate::memory::{Allocation, Root, Site};
-use crate::symbolic::{Cause, Model, Poly, Range};
-use encode::{Layout, Notation, Statement};
+use crate::symbolic::{Cause, Model, Poly, Range, gcd};
+use encode::Statement;
+use layout::Layout;
+use notation::Notation;
 use pair::{Conflict, Question, Solver};
 use phases::Phases;
 
-const OPERATIONS_PER_PAIR: u32 = 100_000;
-/// Each failure costs a whole pair's operations, so it counts as many questions.
-const QUESTIONS_PER_KERNEL: i32 = 600;
-const QUESTIONS_PER_FAILURE: i32 = 60;
+/// Limits on isl's work, which unlike a timer give the same answer on every machine. A launch's
+/// answers decide what may be rewritten, so they may take longer.
+const OPERATIONS_PER_PAIR: u32 = 300_000;
+const OPERATIONS_WITH_LAUNCH: u32 = 3_000_000;
+const OPERATIONS_WITHOUT_LAUNCH: u32 = 400_000;
 
 pub(crate) struct Found {
     pub kind: DependenceKind,
@@ -48,6 +53,8 @@ pub(crate) enum Doubt {
     Condition,
     /// Holds only if a subscript runs over its row's symbolic length.
     RowLength,
+    /// Without a launch: holds only for large indices, as when `j` passes 512 in `i*512 + j`.
+    Sizes,
     Pointer,
     Limit,
 }
@@ -78,7 +85,7 @@ impl Distance {
 
 /// The dependences among the sites at `positions`, which are in program order.
 pub(crate) fn find(model: &Model, positions: &[usize]) -> Vec<Found> {
-    let context = isl::Context::new(OPERATIONS_PER_PAIR);
+    let context = isl::Context::new();
     let mut search = Search::new(model, &context);
     let (sites, updates) = (&model.memory.sites, reduction::updates(model));
     let exchanges = model.kernel.values.iter().any(|value| value.is_warp_exchange());
@@ -130,46 +137,43 @@ struct Address {
     allocation: Allocation,
     /// In bytes from the allocation's start.
     offset: Poly,
-    bytes: Range,
+    bytes: i128,
+    span: Range,
+    /// Divides all that varies in the offset.
+    period: i128,
+}
+
+/// The accesses to one allocation.
+struct Group<'c, 'a> {
+    solver: Solver<'c, 'a>,
+    statements: Vec<Statement>,
+    /// For each site met so far, its position in `statements`, which holds no repeats.
+    statement_of: HashMap<usize, usize>,
+    answers: HashMap<(usize, usize, Question), Option<Vec<Conflict>>>,
 }
 
 struct Search<'c, 'a> {
     model: &'a Model<'a>,
-    solver: Solver<'c, 'a>,
+    context: &'c isl::Context,
     phases: Phases<'a>,
     addresses: Vec<Option<Address>>,
-    layouts: BTreeMap<Allocation, Layout>,
-    /// By site, and by whether the address is in it. Equal statements have equal numbers.
-    statements: HashMap<(usize, bool), (usize, Rc<Statement>)>,
-    answers: HashMap<(usize, usize, Question), Option<Vec<Conflict>>>,
-    questions_left: i32,
+    groups: BTreeMap<Allocation, Group<'c, 'a>>,
+    operations_left: u32,
 }
 
 impl<'c, 'a> Search<'c, 'a> {
     fn new(model: &'a Model<'a>, context: &'c isl::Context) -> Self {
-        let addresses: Vec<_> =
-            model.memory.sites.iter().map(|site| address(model, site)).collect();
-        let mut accesses: BTreeMap<Allocation, Vec<(Poly, u32)>> = BTreeMap::new();
-        for (site, address) in model.memory.sites.iter().zip(&addresses) {
-            if let Some((address, width)) = address.as_ref().zip(site.width) {
-                accesses
-                    .entry(address.allocation)
-                    .or_default()
-                    .push((address.offset.clone(), width.bytes));
-            }
-        }
         Search {
             model,
-            solver: Solver::new(context, Notation::new(model)),
+            context,
             phases: Phases::new(model),
-            addresses,
-            layouts: accesses
-                .into_iter()
-                .map(|(allocation, it)| (allocation, Layout::new(&it)))
-                .collect(),
-            statements: HashMap::new(),
-            answers: HashMap::new(),
-            questions_left: QUESTIONS_PER_KERNEL,
+            addresses: model.memory.sites.iter().map(|site| Address::of(model, site)).collect(),
+            groups: BTreeMap::new(),
+            operations_left: if model.launch.is_some() {
+                OPERATIONS_WITH_LAUNCH
+            } else {
+                OPERATIONS_WITHOUT_LAUNCH
+            },
         }
     }
 
@@ -178,7 +182,7 @@ impl<'c, 'a> Search<'c, 'a> {
         let Some(reach) = self.reach(&sites[a], &sites[b]) else { return Vec::new() };
         let shared = match (&self.addresses[a], &self.addresses[b]) {
             (Some(first), Some(second)) if first.allocation == second.allocation => {
-                if !first.bytes.meets(second.bytes) {
+                if first.misses(second) {
                     return Vec::new();
                 }
                 Some(first.allocation)
@@ -186,52 +190,85 @@ impl<'c, 'a> Search<'c, 'a> {
             _ => None,
         };
         let common = model.flow.common_nest(sites[a].block, sites[b].block).len();
-        let question =
-            Question { common, distinct: a != b, reach, together: self.phases.together(a, b) };
-        let solved = if model.flow.tangled { None } else { self.solve(a, b, shared, &question) };
+        let question = Question { common, reach, together: self.phases.together(a, b) };
+        let solved =
+            shared.filter(|_| !model.flow.tangled).and_then(|it| self.solve([a, b], it, &question));
         let mut conflicts = solved.unwrap_or_else(|| self.assume_the_worst(&question));
         if shared.is_none() || sites[a].roots.contains(&Root::Unknown) {
             conflicts.iter_mut().for_each(|conflict| conflict.doubt = Some(Doubt::Pointer));
         }
+        // An access meets itself only in another thread or iteration, and in one direction.
+        let is_itself = |it: &Conflict| {
+            matches!(it.order, Order::Program | Order::Barrier)
+                && it.distance.iter().all(|it| *it == Distance::ZERO)
+        };
+        conflicts.retain(|it| a != b || it.forward && (model.flow.tangled || !is_itself(it)));
         conflicts
     }
 
     fn solve(
         &mut self,
-        a: usize,
-        b: usize,
-        shared: Option<Allocation>,
+        sites: [usize; 2],
+        allocation: Allocation,
         question: &Question,
     ) -> Option<Vec<Conflict>> {
-        let [first, second] = [a, b].map(|site| self.statement(site, shared.is_some()));
-        let key = (first.0, second.0, question.clone());
-        if let Some(answer) = self.answers.get(&key) {
+        if !self.groups.contains_key(&allocation) {
+            self.groups.insert(allocation, self.group(allocation, question.reach));
+        }
+        let group = self.groups.get_mut(&allocation)?;
+        let [first, second] = sites.map(|site| {
+            Some(group.statement(
+                site,
+                &self.model.memory.sites[site],
+                &self.addresses[site].as_ref()?.offset,
+            ))
+        });
+        let key = (first?, second?, question.clone());
+        if let Some(answer) = group.answers.get(&key) {
             return answer.clone();
         }
-        if self.questions_left <= 0 {
+        if self.operations_left == 0 {
             return None;
         }
-        let rows = shared.map_or(&[][..], |allocation| &self.layouts[&allocation].rows);
-        let answer = self.solver.conflicts([&first.1, &second.1], rows, question);
-        self.questions_left -= if answer.is_some() { 1 } else { QUESTIONS_PER_FAILURE };
-        self.answers.insert(key, answer.clone());
+        self.context.start_over(self.operations_left.min(OPERATIONS_PER_PAIR));
+        let answer =
+            group.solver.conflicts([key.0, key.1].map(|it| &group.statements[it]), question);
+        self.operations_left = self.operations_left.saturating_sub(self.context.finish());
+        group.answers.insert(key, answer.clone());
         answer
     }
 
-    fn statement(&mut self, site: usize, with_address: bool) -> (usize, Rc<Statement>) {
-        if let Some(known) = self.statements.get(&(site, with_address)) {
-            return known.clone();
+    fn group(&self, allocation: Allocation, reach: Reach) -> Group<'c, 'a> {
+        let model = self.model;
+        let (mut accesses, mut formulas) = (Vec::new(), BTreeSet::new());
+        for (site, address) in model.memory.sites.iter().zip(&self.addresses) {
+            let Some(address) = address.as_ref().filter(|it| it.allocation == allocation) else {
+                continue;
+            };
+            accesses.push((address.offset.clone(), address.bytes));
+            let tests = model
+                .flow
+                .nest(site.block)
+                .iter()
+                .flat_map(|&id| model.loops[id].continues.polys());
+            let guard = model.guard(site.block);
+            formulas.extend(tests.chain(guard.polys()).chain([&address.offset]).cloned());
         }
-        let address = self.addresses[site].as_ref().filter(|_| with_address);
-        let address = address.map(|address| (&address.offset, &self.layouts[&address.allocation]));
-        let new = self.solver.notation.statement(&self.model.memory.sites[site], address);
-        let equal = |(_, old): &&(usize, Rc<Statement>)| {
-            (&old.text, &old.unknowns, old.doubt) == (&new.text, &new.unknowns, new.doubt)
-        };
-        let entry = self.statements.values().find(equal).cloned();
-        let entry = entry.unwrap_or_else(|| (self.statements.len(), Rc::new(new)));
-        self.statements.insert((site, with_address), entry.clone());
-        entry
+        let cooperates =
+            model.kernel.values.iter().any(|it| it.op == Op::Barrier || it.is_warp_exchange());
+        let notation = Notation::new(
+            model,
+            Layout::new(&accesses),
+            reach,
+            cooperates,
+            &Vec::from_iter(formulas),
+        );
+        Group {
+            solver: Solver::new(self.context, notation),
+            statements: Vec::new(),
+            statement_of: HashMap::new(),
+            answers: HashMap::new(),
+        }
     }
 
     fn assume_the_worst(&self, question: &Question) -> Vec<Conflict> {
@@ -245,16 +282,9 @@ impl<'c, 'a> Search<'c, 'a> {
         let mut conflicts = Vec::new();
         for order in [Order::Program].into_iter().chain(between) {
             let either_way = repeats || !matches!(order, Order::Program | Order::Barrier);
-            for (forward, happens) in
-                [(true, question.distinct || either_way), (false, question.distinct && either_way)]
-            {
+            for forward in [true, false].into_iter().filter(|&forward| forward || either_way) {
                 let distance = vec![Distance::UNKNOWN; question.common];
-                conflicts.extend(happens.then_some(Conflict {
-                    forward,
-                    distance,
-                    order,
-                    doubt: Some(Doubt::Limit),
-                }));
+                conflicts.push(Conflict { forward, distance, order, doubt: Some(Doubt::Limit) });
             }
         }
         conflicts
@@ -273,9 +303,34 @@ impl<'c, 'a> Search<'c, 'a> {
     }
 }
 
-fn address(model: &Model, site: &Site) -> Option<Address> {
-    let (allocation, start) = model.memory.allocation(site.sole_root()?);
-    let offset = model.offset(site)? + start;
-    let bytes = model.bounded_range(&offset) + Range::new(0, i128::from(site.width?.bytes) - 1);
-    Some(Address { allocation, offset, bytes })
+impl Group<'_, '_> {
+    fn statement(&mut self, position: usize, site: &Site, offset: &Poly) -> usize {
+        *self.statement_of.entry(position).or_insert_with(|| {
+            let new = Statement::new(&mut self.solver.notation, site, offset);
+            self.statements.iter().position(|old| *old == new).unwrap_or_else(|| {
+                self.statements.push(new);
+                self.statements.len() - 1
+            })
+        })
+    }
+}
+
+impl Address {
+    fn of(model: &Model, site: &Site) -> Option<Self> {
+        let (allocation, start) = model.memory.allocation(site.sole_root()?);
+        let (offset, bytes) = (model.offset(site)? + start, i128::from(site.width?.bytes));
+        let span = model.bounded_range(&offset) + Range::new(0, bytes - 1);
+        let period = (offset.clone() - offset.constant_term()).content();
+        Some(Address { allocation, offset, bytes, span, period })
+    }
+
+    /// The cheap tests: two ranges that do not meet, or two fields of one struct.
+    fn misses(&self, other: &Self) -> bool {
+        let (period, gap) = (
+            gcd(self.period, other.period),
+            other.offset.constant_term() - self.offset.constant_term(),
+        );
+        !self.span.meets(other.span)
+            || period > 0 && (self.bytes..=period - other.bytes).contains(&gap.rem_euclid(period))
+    }
 }

@@ -2,19 +2,21 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::encode::{Notation, Statement, all, any};
+use super::encode::Statement;
 use super::isl::{Context, Map};
+use super::notation::{Notation, Scope, all, any, declare};
 use super::{Distance, Doubt, Reach};
 use crate::facts::{Direction, Order};
-use crate::symbolic::{Monomial, Variation};
+use crate::symbolic::Variation;
+
+/// Without a launch, a conflict counts as certain if indices below this are enough to show it.
+const SMALL_INDEX: i32 = 4;
 
 /// All that the answer depends on, beside the two statements.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Question {
     /// How many loops are around both.
     pub common: usize,
-    /// False if the two are one access. Otherwise the first comes first in the program.
-    pub distinct: bool,
     pub reach: Reach,
     /// See [`super::phases::Phases::together`].
     pub together: BTreeSet<Vec<i64>>,
@@ -30,17 +32,19 @@ pub(super) struct Conflict {
     pub doubt: Option<Doubt>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Scope {
-    Thread,
-    Block,
-    Grid,
-}
-
 pub(super) struct Solver<'c, 'a> {
     pub notation: Notation<'a>,
     context: &'c Context,
     parsed: HashMap<String, Map<'c>>,
+}
+
+/// Conflicts that are alike. They agree in the `level` outermost loops.
+struct Part<'c> {
+    relation: Map<'c>,
+    order: Order,
+    level: usize,
+    /// `None` if either may come first.
+    forward: Option<bool>,
 }
 
 type Pair<'s> = [&'s Statement; 2];
@@ -50,61 +54,46 @@ impl<'c, 'a> Solver<'c, 'a> {
         Self { notation, context, parsed: HashMap::new() }
     }
 
-    /// `None` if isl gave up. `rows` are the symbolic row lengths of the statements' subscripts.
-    pub(super) fn conflicts(
-        &mut self,
-        pair: Pair,
-        rows: &[Monomial],
-        question: &Question,
-    ) -> Option<Vec<Conflict>> {
-        self.context.start_over();
+    /// The first of the pair comes first in the program. `None` if isl gave up.
+    pub(super) fn conflicts(&mut self, pair: Pair, question: &Question) -> Option<Vec<Conflict>> {
         let (first, second) = (self.parse(&pair[0].text)?, self.parse(&pair[1].text)?.reversed());
-        let mut conflicts =
-            self.classify(&first.then(&second), pair, question, pair[0].doubt.or(pair[1].doubt))?;
-        if !rows.is_empty() {
-            let overrun = first.then(&self.overrun(rows)?).then(&second);
-            conflicts.extend(self.classify(&overrun, pair, question, Some(Doubt::RowLength))?);
+        let mut conflicts = Vec::new();
+        let mut relations = vec![(first.then(&second), pair[0].doubt.or(pair[1].doubt))];
+        if !self.notation.layout.rows.is_empty() {
+            relations.push((first.then(&self.overrun()?).then(&second), Some(Doubt::RowLength)));
+        }
+        for (same_address, doubt) in relations {
+            for part in self.split(&same_address, pair, question)? {
+                conflicts.extend(self.describe(&part, pair, question.common, doubt)?);
+            }
         }
         (!self.context.failed()).then_some(conflicts)
     }
 
-    fn classify(
+    /// Sorts the pairs of executions that touch one address by what orders them.
+    fn split(
         &mut self,
         same_address: &Map<'c>,
         pair: Pair,
         question: &Question,
-        doubt: Option<Doubt>,
-    ) -> Option<Vec<Conflict>> {
-        let mut found = Vec::new();
+    ) -> Option<Vec<Part<'c>>> {
         if same_address.is_empty()? {
-            return Some(found);
+            return Some(Vec::new());
         }
-        let mut add =
-            |forward, distance, order| found.push(Conflict { forward, distance, order, doubt });
-        for (forward, distance) in
-            self.in_program_order(same_address, pair, question, Scope::Thread)?
-        {
-            add(forward, distance, Order::Program);
-        }
-        if question.reach == Reach::Thread {
-            return Some(found);
-        }
+        let mut parts =
+            self.in_program_order(same_address, pair, question.common, Scope::Thread)?;
         let mut unordered = Vec::new();
-        let in_block = self.restrict(same_address, pair, Scope::Block, &[], None)?;
-        if !in_block.is_empty()? {
-            let mut races = false;
-            for distances in &question.together {
-                races |= !self
-                    .restrict(same_address, pair, Scope::Block, distances, None)?
-                    .is_empty()?;
-            }
-            if races {
-                unordered.push((in_block, Order::Unknown));
-            } else {
-                for (forward, distance) in
-                    self.in_program_order(same_address, pair, question, Scope::Block)?
-                {
-                    add(forward, distance, Order::Barrier);
+        if question.reach >= Reach::Block && !self.notation.flat {
+            let in_block = self.restrict(same_address, pair, Scope::Block, &[], None)?;
+            if !in_block.is_empty()? {
+                match self.meet_in_a_phase(same_address, pair, question)? {
+                    true => unordered.push((in_block, Order::Unknown)),
+                    false => parts.extend(self.in_program_order(
+                        same_address,
+                        pair,
+                        question.common,
+                        Scope::Block,
+                    )?),
                 }
             }
         }
@@ -112,52 +101,95 @@ impl<'c, 'a> Solver<'c, 'a> {
             let across = self.restrict(same_address, pair, Scope::Grid, &[], None)?;
             unordered.extend((!across.is_empty()?).then_some((across, Order::Nothing)));
         }
-        if let Some((relation, order)) = unordered.into_iter().reduce(|a, b| (a.0.union(&b.0), b.1))
-        {
-            let distance = self.distances(&relation, pair, 0, question.common)?;
-            if question.distinct {
-                add(false, distance.iter().map(Distance::reversed).collect(), order);
-            }
-            add(true, distance, order);
-        }
-        Some(found)
+        let unordered = unordered.into_iter().reduce(|a, b| (a.0.union(&b.0), b.1));
+        parts.extend(unordered.map(|(relation, order)| Part {
+            relation,
+            order,
+            level: 0,
+            forward: None,
+        }));
+        Some(parts)
     }
 
-    /// One entry for each direction and each loop that carries a conflict, and one for no loop.
-    fn in_program_order(
+    fn meet_in_a_phase(
         &mut self,
         same_address: &Map<'c>,
         pair: Pair,
         question: &Question,
+    ) -> Option<bool> {
+        for distances in &question.together {
+            if distances.is_empty()
+                || !self.restrict(same_address, pair, Scope::Block, distances, None)?.is_empty()?
+            {
+                return Some(true);
+            }
+        }
+        Some(false)
+    }
+
+    /// One part for each direction and each loop that carries a conflict, and one for no loop.
+    fn in_program_order(
+        &mut self,
+        same_address: &Map<'c>,
+        pair: Pair,
+        common: usize,
         scope: Scope,
-    ) -> Option<Vec<(bool, Vec<Distance>)>> {
-        let mut found = Vec::new();
-        for level in 0..=question.common {
+    ) -> Option<Vec<Part<'c>>> {
+        let order = if scope == Scope::Thread { Order::Program } else { Order::Barrier };
+        let mut parts = Vec::new();
+        for level in 0..=common {
             let zeros = vec![0; level];
             let remaining = self.restrict(same_address, pair, scope, &zeros, None)?;
             if remaining.is_empty()? {
                 break;
             }
-            if level == question.common {
-                found.extend(question.distinct.then(|| (true, vec![Distance::ZERO; level])));
+            if level == common {
+                parts.push(Part { relation: remaining, order, level, forward: Some(true) });
                 break;
             }
-            for forward in [true, false].into_iter().filter(|&forward| forward || question.distinct)
-            {
-                let carried = self.restrict(same_address, pair, scope, &zeros, Some(forward))?;
-                if !carried.is_empty()? {
-                    let distance = self.distances(&carried, pair, level, question.common)?;
-                    found.push((
-                        forward,
-                        distance
-                            .iter()
-                            .map(|it| if forward { *it } else { it.reversed() })
-                            .collect(),
-                    ));
-                }
+            for forward in [Some(true), Some(false)] {
+                let relation = self.restrict(same_address, pair, scope, &zeros, forward)?;
+                parts.extend((!relation.is_empty()?).then_some(Part {
+                    relation,
+                    order,
+                    level,
+                    forward,
+                }));
             }
         }
-        Some(found)
+        Some(parts)
+    }
+
+    fn describe(
+        &mut self,
+        part: &Part<'c>,
+        pair: Pair,
+        common: usize,
+        mut doubt: Option<Doubt>,
+    ) -> Option<Vec<Conflict>> {
+        let distance = self.distances(&part.relation, pair, part.level, common)?;
+        let within_one_iteration = part.order == Order::Program && part.level == common;
+        if doubt.is_none() && self.notation.model.launch.is_none() && !within_one_iteration {
+            let names = pair.map(|statement| self.notation.dimension_names(statement.depth, 0));
+            let small = names.iter().zip(["", "'"]).flat_map(|(names, mark)| {
+                names.iter().map(move |name| format!("{name}{mark} < {SMALL_INDEX}"))
+            });
+            let small =
+                self.parse(&format!("{{ {} : {} }}", self.tuples(pair), all(small.collect())))?;
+            doubt = part.relation.intersect(&small).is_empty()?.then_some(Doubt::Sizes);
+        }
+        let conflict = |forward| {
+            let distance =
+                distance.iter().map(|it| if forward { *it } else { it.reversed() }).collect();
+            Conflict { forward, distance, order: part.order, doubt }
+        };
+        Some(
+            [true, false]
+                .into_iter()
+                .filter(|&it| part.forward.is_none_or(|only| only == it))
+                .map(conflict)
+                .collect(),
+        )
     }
 
     /// Keeps the executions that are `distances` apart in the outer loops, and then, if `next` is
@@ -170,7 +202,7 @@ impl<'c, 'a> Solver<'c, 'a> {
         distances: &[i64],
         next: Option<bool>,
     ) -> Option<Map<'c>> {
-        let mut parts = vec![self.threads(scope)];
+        let mut parts = vec![self.notation.threads(scope)];
         parts.extend(
             distances
                 .iter()
@@ -192,47 +224,13 @@ impl<'c, 'a> Solver<'c, 'a> {
             let other = pair[1].unknowns.iter().position(|other| agrees && other == unknown);
             parts.extend(other.map(|other| format!("u{position} = u{other}'")));
         }
-        let text = Notation::declare(&format!("{} : {}", self.tuples(pair), all(parts)));
+        let text = declare(&format!("{} : {}", self.tuples(pair), all(parts)));
         Some(relation.intersect(&self.parse(&text)?))
     }
 
-    fn threads(&mut self, scope: Scope) -> String {
-        let symbolic = self.notation.model.launch.is_none();
-        let (threads, blocks): (Vec<usize>, Vec<usize>) =
-            self.notation.axes.iter().partition(|&&axis| axis < 3);
-        let same = |axis: &usize| match symbolic && *axis >= 3 {
-            true => format!("t{axis} = t{axis}' and o{axis} = o{axis}'"),
-            false => format!("t{axis} = t{axis}'"),
-        };
-        let mut differs = |axis: usize| match symbolic && axis >= 3 {
-            true => {
-                let size = self.notation.extent(&[axis - 3]);
-                format!(
-                    "((t{axis} < t{axis}' and o{axis} + {size} <= o{axis}') or (t{axis} > t{axis}' and o{axis} >= o{axis}' + {size}))"
-                )
-            }
-            false => format!("(t{axis} < t{axis}' or t{axis} > t{axis}')"),
-        };
-        // The first axis that differs; the later ones are free, but must keep origins apart.
-        let mut some_differ = |axes: &[usize]| {
-            let case = |first: usize| {
-                let mut parts: Vec<_> =
-                    axes[..first].iter().map(same).chain([differs(axes[first])]).collect();
-                let later = axes[first + 1..].iter().filter(|&&axis| symbolic && axis >= 3);
-                parts.extend(later.map(|axis| format!("(({}) or {})", same(axis), differs(*axis))));
-                all(parts)
-            };
-            any((0..axes.len()).map(case).collect())
-        };
-        match scope {
-            Scope::Thread => all(threads.iter().chain(&blocks).map(same).collect()),
-            Scope::Block => all(blocks.iter().map(same).chain([some_differ(&threads)]).collect()),
-            Scope::Grid => some_differ(&blocks),
-        }
-    }
-
     /// Different subscripts name one element only if one of them runs over a whole row.
-    fn overrun(&mut self, rows: &[Monomial]) -> Option<Map<'c>> {
+    fn overrun(&mut self) -> Option<Map<'c>> {
+        let rows = self.notation.layout.rows.clone();
         let cases = rows.iter().enumerate().map(|(level, row)| {
             let length = self.notation.parameter(row);
             let apart = format!("{length} >= 1 and (s{level} >= s{level}' + {length} or s{level}' >= s{level} + {length})");
@@ -241,7 +239,7 @@ impl<'c, 'a> Solver<'c, 'a> {
         let cases = any(cases.collect());
         let tuple =
             |mark| (0..=rows.len()).map(|it| format!("s{it}{mark}")).collect::<Vec<_>>().join(", ");
-        self.parse(&Notation::declare(&format!("[{}] -> [{}] : {cases}", tuple(""), tuple("'"))))
+        self.parse(&declare(&format!("[{}] -> [{}] : {cases}", tuple(""), tuple("'"))))
     }
 
     /// The loops outside `first` are known to be in the same iteration.

@@ -87,10 +87,13 @@ impl<'a> Model<'a> {
         Some(std::array::from_fn(|axis| [block, grid][axis / 3][axis % 3].max(1).into()))
     }
 
+    pub(crate) fn reads(&self, builtin: Builtin) -> bool {
+        self.kernel.values.iter().any(|value| value.op == Op::Builtin(builtin))
+    }
+
     /// Which of `threadIdx` and `blockIdx` the kernel reads.
     pub(crate) fn used_axes(&self) -> [bool; 6] {
-        let reads =
-            |builtin| self.kernel.values.iter().any(|value| value.op == Op::Builtin(builtin));
+        let reads = |builtin| self.reads(builtin);
         std::array::from_fn(|axis| match axis {
             0 => reads(Builtin::ThreadIdx(0)) || reads(Builtin::Lane),
             1 | 2 => reads(Builtin::ThreadIdx(axis)),
