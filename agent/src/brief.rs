@@ -80,6 +80,9 @@ pub(crate) fn assumptions(
             all.push(format!("no other file launches {}", source.name));
         }
     }
+    if !proposed.candidate.launch.grid.is_empty() {
+        all.push("no size is 0: CUDA refuses the empty grid that it would give".to_owned());
+    }
     all.extend(declared.iter().cloned());
     if !all.iter().any(|assumption| assumption.contains("overlap")) {
         all.extend(

@@ -160,6 +160,9 @@ pub(crate) enum GpuCheck {
         /// Compare as floats with this error
         #[arg(long, value_name = "ERROR")]
         approximate: Option<f64>,
+        /// Leave out fresh values and other sizes
+        #[arg(long)]
+        recorded_only: bool,
         #[command(flatten)]
         check: Box<Check>,
     },

@@ -22,6 +22,8 @@ pub struct GpuCheck {
     /// Compare every buffer as `f32` values with this error, relative or absolute. It is for
     /// instructions that the PTX manual only bounds.
     pub approximate: Option<f64>,
+    /// Leave out fresh values and other sizes.
+    pub recorded_only: bool,
 }
 
 impl GpuCheck {
@@ -42,7 +44,8 @@ impl GpuCheck {
             {
                 let bytes: usize =
                     case.inputs.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
-                if case.reference.is_whole && bytes <= MAX_CASE_BYTES {
+                let is_wanted = case.is_recorded || !self.recorded_only;
+                if is_wanted && case.reference.is_whole && bytes <= MAX_CASE_BYTES {
                     job.add(
                         case,
                         &call,

@@ -1,6 +1,7 @@
 //! The GPU worker: runs both kernels on each case, compares every buffer, and times them.
 
 use std::borrow::Cow;
+use std::fs::File;
 use std::io::{self, BufRead, Write};
 use std::mem::ManuallyDrop;
 use std::time::Duration;
@@ -65,6 +66,7 @@ fn run_cases(
     if job.cases.is_empty() {
         return Ok(());
     }
+    let _turn = wait_for_turn();
     let load =
         |side: Side| device.load(&job.ptx[side as usize]).map_err(|error| blame(side, error));
     let modules = [load(Side::Original)?, load(Side::Candidate)?];
@@ -76,6 +78,14 @@ fn run_cases(
         drop(ManuallyDrop::into_inner(stage));
     }
     Ok(())
+}
+
+/// Keeps two workers on one machine from disturbing each other's timings. Where the lock cannot be
+/// had, as in a read-only temporary folder, the work goes on without it.
+fn wait_for_turn() -> io::Result<File> {
+    let path = std::env::temp_dir().join("warpsmith-gpu.lock");
+    let file = File::create_new(&path).or_else(|_| File::open(&path))?;
+    file.lock().map(|()| file)
 }
 
 /// One case, laid out on the device. Both kernels use the same buffers, restored before each launch.

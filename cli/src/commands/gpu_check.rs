@@ -20,7 +20,7 @@ pub(crate) fn serve() -> Result<Status> {
 pub(crate) fn run(args: &GpuCheck, terminal: &Terminal) -> Result<Status> {
     match args {
         GpuCheck::Run { jobs } => run_jobs(jobs, terminal),
-        GpuCheck::Pack { out, expect, approximate, check } => {
+        GpuCheck::Pack { out, expect, approximate, recorded_only, check } => {
             let expected_failure = serde_json::from_value(json!(expect))
                 .context("--expect takes a kind of failure")?;
             let context = context(&check.shared, terminal)?;
@@ -28,7 +28,11 @@ pub(crate) fn run(args: &GpuCheck, terminal: &Terminal) -> Result<Status> {
                 .map_err(|reason| anyhow!("{reason}"))?;
             comparison.pack(
                 &context,
-                &warpsmith_bench::GpuCheck { expected_failure, approximate: *approximate },
+                &warpsmith_bench::GpuCheck {
+                    expected_failure,
+                    approximate: *approximate,
+                    recorded_only: *recorded_only,
+                },
                 out,
             )?;
             terminal.answer(&json!({"job": out}), String::new);

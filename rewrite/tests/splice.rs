@@ -1,0 +1,235 @@
+//! What a proposal does to the user's file, and which proposals are refused.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use warpsmith_rewrite::{Candidate, Files, KernelSource, splice, with_constant};
+
+const KERNEL: &str = "__global__ void k(float* out, int n) { out[0] = n; }";
+const NEW_KERNEL: &str = "__global__ void k(float* out, int n) { out[1] = n; }";
+const TILED: &str = "// grid: (n + T - 1) / T\n// block: T\nconstexpr int T = 8;\n";
+
+fn patched(source: &[u8], code: &str) -> Result<Vec<u8>, String> {
+    let files = Files::from([("/k.cu".into(), source.to_vec())]);
+    let original = KernelSource::find(&files, "k", None).map_err(|why| why.0)?;
+    let candidate = Candidate::read(code, &files, &original).map_err(|why| why.0)?;
+    Ok(splice(&files, &original, &candidate)
+        .map_err(|why| why.0)?
+        .files
+        .into_values()
+        .next()
+        .unwrap())
+}
+
+/// The body of the host function after the edit.
+fn host(declarations: &str, body: &str, launch: &str) -> Result<String, String> {
+    let source = format!("{KERNEL}\n{declarations}\nvoid run() {{\n{body}\n}}");
+    let text =
+        String::from_utf8(patched(source.as_bytes(), &format!("{launch}{NEW_KERNEL}"))?).unwrap();
+    Ok(text.split_once("void run() {\n").unwrap().1.strip_suffix("\n}").unwrap().to_owned())
+}
+
+fn refusal(code: &str) -> String {
+    patched(format!("#define N 4\nint helper();\n{KERNEL}").as_bytes(), code).unwrap_err()
+}
+
+#[test]
+fn geometry_that_only_this_launch_used_is_replaced() {
+    let body = "\tint threads = 32;\n\tdim3 b(threads);\n\tdim3 g(ceil(size / 32.0));\n\ttick();\n\tk<<< g, b >>>(p, size);";
+    assert_eq!(
+        host("", body, TILED).unwrap(),
+        "\ttick();\n\tdim3 b(T);\n\tdim3 g((size + T - 1) / T);\n\tk<<< g, b >>>(p, size);"
+    );
+}
+
+#[test]
+fn geometry_that_other_code_shares_stays() {
+    let body =
+        "dim3 block(32);\ndim3 grid(4);\nk<<<grid, block>>>(p, a + b);\nother<<<1, block>>>();";
+    assert_eq!(
+        host("", body, TILED).unwrap(),
+        "dim3 block(32);\ndim3 k_block(T);\ndim3 grid(((a + b) + T - 1) / T);\nk<<<grid, k_block>>>(p, a + b);\nother<<<1, block>>>();"
+    );
+}
+
+#[test]
+fn side_effects_happen_exactly_once() {
+    let edited =
+        host("#define NEXT next_size()", "if (x) k<<<count++, 32>>>(p, NEXT); else y();", TILED)
+            .unwrap();
+    assert_eq!(
+        edited,
+        "if (x) { const auto n = NEXT; (void)(count++); dim3 block(T); dim3 grid((n + T - 1) / T); k<<<grid, block>>>(p, n); } else y();"
+    );
+}
+
+#[test]
+fn a_macro_argument_keeps_its_precedence() {
+    let edited =
+        host("#define SIZE 500 + 12", "k<<<1, 1>>>(p, SIZE);", "// grid: 2 * n\n").unwrap();
+    assert_eq!(edited, "dim3 grid(2 * (SIZE));\nk<<<grid, 1>>>(p, SIZE);");
+}
+
+#[test]
+fn a_macro_over_a_parameter_gets_this_launchs_argument() {
+    let launch = |argument: &str| {
+        host("#define ROWS (n)", &format!("k<<<1, 1>>>(p, {argument});"), "// grid: ROWS\n")
+            .unwrap()
+    };
+    assert!(launch("n").starts_with("dim3 grid(ROWS);"));
+    assert!(launch("m").starts_with("dim3 grid([](auto n) { return ROWS; }(m));"));
+}
+
+#[test]
+fn appended_arguments_clearing_and_shared_memory_use_the_launchs_stream() {
+    let code = "// arg: int rows = old_grid.x * 2\n// shared: 4 * rows\n// zero: out, n + 1\n__global__ void k(float* out, int n, int rows) {}";
+    let source = format!(
+        "__global__ void k(float*, int);\nvoid run() {{\nk<< <g(), 32, 0, s>> >(p + 1, m);\n}}\n{KERNEL}"
+    );
+    assert_eq!(
+        String::from_utf8(patched(source.as_bytes(), code).unwrap()).unwrap(),
+        "__global__ void k(float* out, int n, int rows);\nvoid run() {\nconst dim3 old_grid = g();\nconst int rows = old_grid.x * 2;\n\
+         cudaMemsetAsync((p + 1), 0, sizeof(*(p + 1)) * (m + 1), s);\nk<< <old_grid, 32, 4 * rows, s>> >(p + 1, m, rows);\n}\n\
+         __global__ void k(float* out, int n, int rows) {}"
+    );
+}
+
+#[test]
+fn a_launch_that_cannot_be_edited_keeps_its_geometry() {
+    for (declarations, body) in
+        [("#define GO k<<<1, 1>>>(p, 1)", "GO;"), ("", "cudaLaunchKernel((void*)k, g, b, args);")]
+    {
+        assert!(host(declarations, body, TILED).unwrap_err().contains("keep the old launch"));
+        assert_eq!(host(declarations, body, "").unwrap(), body);
+    }
+}
+
+#[test]
+fn constants_go_above_the_kernels_comment_and_every_other_byte_stays() {
+    let source =
+        [b"\xEF\xBB\xBF// caf\xE9\r\n".as_slice(), KERNEL.as_bytes(), b"\r\nint z;"].concat();
+    let expected = [
+        b"\xEF\xBB\xBFconstexpr int W = 2;\r\n\r\n// caf\xE9\r\n".as_slice(),
+        NEW_KERNEL.as_bytes(),
+        b"\r\nint z;",
+    ]
+    .concat();
+    assert_eq!(patched(&source, &format!("#define W 2\n{NEW_KERNEL}")).unwrap(), expected);
+}
+
+#[test]
+fn what_the_file_already_has_is_not_added_again() {
+    let around = |kernel: &str| {
+        format!("#include \"own.h\"\n#define N 4\n{kernel}\nint main() {{ return N; }}")
+    };
+    assert_eq!(
+        patched(around(KERNEL).as_bytes(), &around(NEW_KERNEL)).unwrap(),
+        around(NEW_KERNEL).as_bytes()
+    );
+}
+
+#[test]
+fn nothing_that_could_run_on_the_host_or_read_a_file_gets_in() {
+    let additions = [
+        "int x = system(\"id\");",
+        "const int x = system(\"id\");",
+        "void f() {}",
+        "__host__ __device__ int f() { return 1; }",
+        "__attribute__((constructor)) __device__ void f() {}",
+        "struct S { S() { abort(); } } s;",
+        "struct S { static inline int x = abort(); };",
+        "__device__ float cache[4];",
+        "namespace a { int x = abort(); }",
+        "#include \"/etc/hostname\"",
+        "#include <../../etc/hostname>",
+        "#line 1 \"/etc/hostname\"",
+        "#define N 5",
+        "#define helper abort",
+        "#define __device__",
+        "#define OPEN } int x = abort(); void f() {",
+        "#define H(x) int y = x;\nH(abort()) __device__ void f() {}",
+        "__device__ void f() { %> int x = abort(); void g() <% }",
+        "__device__ void f() { SECOND({, }) int x = abort(); }",
+        "__device__ void f() {\n#if 0\n{\n#endif\n} int x = abort();\n#if 0\n}\n#endif\n",
+        "__device__ void f() {\n#include \"/etc/hostname\"\n}",
+        "__device__ void f() { static int calls; }",
+        "/* *\\\n/ int x = abort(); /* */",
+        "__global__ void second() {}",
+    ];
+    for addition in additions {
+        assert!(!refusal(&format!("{addition}\n{NEW_KERNEL}")).is_empty(), "{addition}");
+    }
+}
+
+#[test]
+fn the_signature_stays() {
+    assert!(refusal("__global__ void k(float* out) {}").contains("keep the kernel's 2 parameters"));
+    assert!(refusal("__global__ void k(float* out, int n, int extra) {}").contains("// arg:"));
+    assert!(
+        refusal("template <int T> __global__ void k(float* out, int n) {}")
+            .contains("template parameters")
+    );
+    assert!(refusal("__global__ void faster(float* out, int n) {}").contains("give one kernel, k"));
+}
+
+#[test]
+fn tuning_changes_only_the_definition() {
+    let code =
+        "// tune: T = 8, 16\nconstexpr int U = 1, T = 2 * 4;\n#define V (3)\nint a = T == 8;";
+    assert_eq!(with_constant(code, "T", 16).unwrap(), code.replace("2 * 4", "16"));
+    assert_eq!(with_constant(code, "V", 5).unwrap(), code.replace("(3)", "5"));
+    assert_eq!((with_constant(code, "U", 1), with_constant(code, "W", 1)), (None, None));
+}
+
+fn token_soup() -> impl Strategy<Value = String> {
+    let pieces = vec![
+        "k",
+        "<<<",
+        ">>>",
+        "(",
+        ")",
+        "{",
+        "}",
+        ";",
+        ",",
+        "=",
+        "n",
+        "1",
+        "\n",
+        "__global__ void k",
+        "dim3 g",
+        "template <",
+        ">",
+        "::",
+        "#define A",
+        "// grid: n\n",
+        "// arg: int r = n\n",
+        "struct",
+        "const int",
+        "\"",
+        "é",
+        "/*",
+        "namespace",
+        KERNEL,
+        "k<<<g, 1>>>(p, n);",
+    ];
+    prop::collection::vec(prop::sample::select(pieces), 0..14).prop_map(|pieces| pieces.join(" "))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 4000, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_reply_is_refused_or_leaves_the_text_before_the_kernel_alone(before in token_soup(), after in token_soup()) {
+        if let Ok(text) = patched(format!("int first;\n\n{KERNEL}").as_bytes(), &format!("{before}\n{NEW_KERNEL}\n{after}")) {
+            prop_assert!(text.starts_with(b"int first;\n\n"));
+        }
+    }
+
+    #[test]
+    fn any_host_code_is_refused_or_gets_the_new_kernel(host in token_soup(), wrapped: bool) {
+        let host = if wrapped { format!("void run() {{ {host} }}") } else { host };
+        if let Ok(text) = patched(format!("{KERNEL}\n{host}").as_bytes(), &format!("{TILED}{NEW_KERNEL}")) {
+            prop_assert!(String::from_utf8(text).unwrap().contains(NEW_KERNEL));
+        }
+    }
+}

@@ -1,0 +1,142 @@
+use crate::support::Folder;
+
+/// The verdict, or its kind of failure, on an example with some of its text replaced.
+fn verdict(example: &str, run: &str, replacements: &[(&str, &str)]) -> String {
+    let folder = Folder::new();
+    folder.edit(example, "candidate.cu", replacements);
+    let ran = folder.run(&format!("check {example} candidate.cu {run} --json"));
+    let checked = ran.json(ran.status);
+    let expected_status = ["pass", "fail", "", "inconclusive"]
+        .iter()
+        .position(|verdict| checked["verdict"] == *verdict);
+    assert_eq!(Some(ran.status as usize), expected_status, "{ran:?}");
+    checked["reason"]["kind"].as_str().unwrap_or("pass").to_owned()
+}
+
+#[test]
+fn a_reordered_sum_passes_with_an_estimate_that_says_so() {
+    let folder = Folder::new();
+    folder.edit(
+        "matvec.cu",
+        "reversed.cu",
+        &[(
+            "for (int col = 0; col < cols; col++) {",
+            "for (int col = cols - 1; col >= 0; col--) {",
+        )],
+    );
+    let checked = folder.json("check matvec.cu reversed.cu --run '300 1000' --gpu a100", 0);
+    assert_eq!([&checked["speedup"]["source"], &checked["speedup"]["gpu"]], ["estimated", "a100"]);
+}
+
+#[test]
+fn lower_precision_fails() {
+    let truncated = "__int_as_float(__float_as_int(x[col]) + 0x1000 & ~0x1FFF);\n    }";
+    assert_eq!(
+        verdict("matvec.cu", "--run '300 1000'", &[("x[col];\n    }", truncated)]),
+        "mismatch"
+    );
+}
+
+#[test]
+fn a_kernel_that_is_right_only_for_the_recorded_values_fails() {
+    assert_eq!(
+        verdict("elementwise.cu", "--run 1000", &[("= a * x[i]", "= 2.5f * x[i]")]),
+        "mismatch"
+    );
+    assert_eq!(
+        verdict(
+            "reduction.cu",
+            "--run 200",
+            &[("atomicAdd(total, partial[0])", "*total = partial[0]")]
+        ),
+        "mismatch"
+    );
+}
+
+#[test]
+fn a_kernel_that_is_right_only_at_round_or_square_sizes_fails() {
+    assert_eq!(verdict("elementwise.cu", "--run 1024", &[("i < n", "true")]), "out_of_bounds");
+    assert_ne!(
+        verdict("transpose.cu", "--run 128", &[("col * rows + row]", "col * cols + row]")]),
+        "pass"
+    );
+    let in_fours = [
+        ("col < cols; col++) {", "col < cols / 4 * 4; col++) {"),
+        ("(rows + 255) / 256, 256", "(rows + 63) / 64, 64"),
+    ];
+    assert_eq!(verdict("matvec.cu", "--run 256", &in_fours), "mismatch");
+}
+
+#[test]
+fn every_run_is_checked() {
+    let small_only = [("out[i] = a", "out[i] = n == 777 ? 0 : a")];
+    assert_eq!(verdict("elementwise.cu", "--run 1000 --run 777", &small_only), "mismatch");
+}
+
+#[test]
+fn a_changed_input_fails() {
+    assert_eq!(
+        verdict(
+            "elementwise.cu",
+            "--run 1000",
+            &[("+ y[i];\n    }", "+ y[i];\n((float*)y)[i] = 0;\n    }")]
+        ),
+        "mismatch"
+    );
+}
+
+#[test]
+fn a_kernel_that_goes_wrong_only_late_in_the_run_fails() {
+    assert_eq!(verdict("shrinking.cu", "", &[("i < n", "i < n && step < n - 2")]), "mismatch");
+}
+
+#[test]
+fn a_shortcut_at_a_size_too_large_to_emulate_fails() {
+    assert_eq!(
+        verdict("matmul.cu", "--budget 1", &[("i < k; i++) {", "i < min(k, 400); i++) {")]),
+        "mismatch"
+    );
+}
+
+#[test]
+fn a_block_for_each_row_is_no_false_alarm() {
+    let by_block = [
+        ("blockIdx.x * blockDim.x + threadIdx.x;\n    if (row >= rows) return;", "blockIdx.x;"),
+        ("(rows + 255) / 256, 256", "rows, 1"),
+    ];
+    assert_eq!(verdict("matvec.cu", "--run 100", &by_block), "pass");
+}
+
+#[test]
+fn pointers_in_buffers_and_module_variables_are_compared() {
+    assert_eq!(
+        verdict("runtime.cu", "", &[("Factor * job.tables[1][i]", "job.tables[1][i] * Factor")]),
+        "pass"
+    );
+    assert_eq!(
+        verdict("runtime.cu", "", &[("last_count = job.count", "last_count = 50")]),
+        "mismatch"
+    );
+}
+
+#[test]
+fn what_cannot_be_judged_is_neither_passed_nor_failed() {
+    assert_eq!(
+        verdict(
+            "elementwise.cu",
+            "--run 100",
+            &[("out[i] = a", "asm volatile(\"pmevent 1;\"); out[i] = a")]
+        ),
+        "unsupported"
+    );
+    assert_eq!(verdict("stencil.cu", "--run 32", &[("steps = 6", "steps = 4")]), "unsupported");
+}
+
+#[test]
+fn a_candidate_that_does_not_compile_or_launch_fails() {
+    assert_eq!(verdict("elementwise.cu", "--run 100", &[("a * x[i]", "b * x[i]")]), "compile");
+    assert_eq!(
+        verdict("elementwise.cu", "--run 100", &[("256, 256>>>", "256, 2048>>>")]),
+        "launch"
+    );
+}

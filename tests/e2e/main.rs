@@ -1,0 +1,9 @@
+//! The `warpsmith` binary, used as a person or a script would use it.
+
+mod analyze;
+mod check;
+mod errors;
+mod gpu;
+mod optimize;
+mod support;
+mod trace;

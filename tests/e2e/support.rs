@@ -1,0 +1,168 @@
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub(crate) fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+/// A scratch folder with a copy of the examples and the test kernels.
+pub(crate) struct Folder {
+    folder: TempDir,
+    has_stand_in_driver: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub(crate) status: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Folder {
+    pub(crate) fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        for source in ["examples", "tests/kernels", "tests/gpu"] {
+            for entry in fs::read_dir(repository(source))
+                .unwrap()
+                .map(Result::unwrap)
+                .filter(|entry| entry.path().is_file())
+            {
+                fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
+            }
+        }
+        Self { folder, has_stand_in_driver: false }
+    }
+
+    /// Commands in this folder find the stand-in driver library as `libcuda.so`.
+    pub(crate) fn with_stand_in_driver() -> Self {
+        let folder = Self { has_stand_in_driver: true, ..Self::new() };
+        let built =
+            std::env::current_exe().unwrap().with_file_name("libwarpsmith_stand_in_driver.so");
+        fs::copy(built, folder.path("libcuda.so")).unwrap();
+        folder
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(crate) fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// Saves `from` as `to` with each (old, new) replaced.
+    pub(crate) fn edit(&self, from: &str, to: &str, replacements: &[(&str, &str)]) {
+        let replace = |text: String, (old, new): &(&str, &str)| {
+            assert!(text.contains(old), "{from} lacks {old}");
+            text.replace(old, new)
+        };
+        self.write(to, replacements.iter().fold(self.read(from), replace));
+    }
+
+    /// Runs a command line. Only tests with the stand-in driver may see a GPU, so that all give the
+    /// same results on a machine that has one.
+    pub(crate) fn run(&self, line: &str) -> Ran {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_warpsmith"));
+        command.args(shlex::split(line).unwrap()).current_dir(&self.folder);
+        command
+            .env_remove("OPENAI_BASE_URL")
+            .env("OPENAI_API_KEY", KEY)
+            .env("CUDA_VISIBLE_DEVICES", "")
+            .env("NO_PROXY", "127.0.0.1");
+        if self.has_stand_in_driver {
+            command.env("LD_LIBRARY_PATH", self.folder.path());
+        }
+        let output = command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ran { status: output.status.code().unwrap(), stdout, stderr }
+    }
+
+    #[track_caller]
+    pub(crate) fn json(&self, line: &str, status: i32) -> Value {
+        self.run(&format!("{line} --json")).json(status)
+    }
+
+    #[track_caller]
+    pub(crate) fn apply(&self, optimized: &Value) {
+        let patch =
+            optimized["patch"].as_str().unwrap_or_else(|| panic!("no patch: {optimized:#}"));
+        let git =
+            Command::new("git").args(["apply", patch]).current_dir(&self.folder).output().unwrap();
+        assert!(git.status.success(), "{git:?}");
+    }
+
+    /// Traces a program that checks itself, and gives the trace.
+    #[track_caller]
+    pub(crate) fn passes_its_own_check(&self, arguments: &str) -> Value {
+        let trace = self.json(&format!("trace {arguments}"), 0);
+        assert_eq!(trace["program_exit"], 0, "{trace:#}");
+        trace
+    }
+}
+
+pub(crate) const KEY: &str = "sk-test-0123456789abcdef";
+
+impl Ran {
+    #[track_caller]
+    pub(crate) fn json(&self, status: i32) -> Value {
+        assert_eq!(self.status, status, "{}\n{}", self.stdout, self.stderr);
+        let document: Value = serde_json::from_str(&self.stdout).unwrap();
+        assert_eq!(document["format"], 1);
+        document
+    }
+}
+
+pub(crate) struct Mock {
+    child: Child,
+    pub(crate) url: String,
+}
+
+impl Mock {
+    pub(crate) fn serve(script: &Path) -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_warpsmith"));
+        let mut child = command
+            .args(["mock-llm", "--script"])
+            .arg(script)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let url = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        Self { child, url }
+    }
+
+    /// Serves each piece of code as a reply.
+    pub(crate) fn with_code(folder: &Folder, codes: &[&str]) -> Self {
+        fs::create_dir(folder.path("script")).unwrap();
+        for (number, code) in codes.iter().enumerate() {
+            folder.write(&format!("script/{number}"), format!("Reply {number}.\n```\n{code}\n```"));
+        }
+        Self::serve(&folder.path("script"))
+    }
+}
+
+impl Drop for Mock {
+    fn drop(&mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+}
+
+/// Each candidate's kind of failure, or `pass`.
+pub(crate) fn verdicts(optimized: &Value) -> Vec<&str> {
+    let candidates = optimized["candidates"].as_array().unwrap().iter();
+    candidates
+        .map(|candidate| {
+            candidate["reason"]["kind"].as_str().or(candidate["verdict"].as_str()).unwrap()
+        })
+        .collect()
+}
