@@ -37,8 +37,9 @@ pub struct Origin {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sizes {
     Recorded,
-    /// Each size is one less, which leaves a grid that rounds up as it was.
-    OneLess,
+    /// Each size is one less, which leaves a grid that rounds up as it was. `is_guarded` if the
+    /// original stays inside buffers that are all cut to match.
+    OneLess { is_guarded: bool },
     /// Much smaller. The original guards itself, so any grid that covers the sizes serves.
     Shrunk,
     /// Much smaller, but the original's result depends on its grid, so a candidate must share it.

@@ -210,7 +210,7 @@ impl Judge<'_> {
             .as_ref()
             .map_or(reference.warp_instructions, |blocks| share * blocks.len() as u64);
         let patience = ran.saturating_mul(PATIENCE).saturating_add(5 * CHEAP_INSTRUCTIONS);
-        let limit = patience.min(self.oracle.budget.saturating_mul(8));
+        let limit = patience.min(self.oracle.limit.saturating_mul(8));
         let forward =
             Options { blocks, check: true, instruction_limit: Some(limit), ..Options::default() };
 

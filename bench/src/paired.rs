@@ -87,11 +87,9 @@ impl Contender for PairedProgram<'_> {
         let follows_sizes = own.launch.args.len() == shared_args && call.fills.is_empty();
         let is_known = match origin.sizes {
             Sizes::Recorded => true,
-            Sizes::OneLess => {
-                follows_sizes
-                    && [recorded, own]
-                        .iter()
-                        .all(|record| keeps_geometry(&record.launch, &original.launch))
+            Sizes::OneLess { is_guarded } => {
+                let keeps = |record: &LaunchRecord| keeps_geometry(&record.launch, &original.launch);
+                follows_sizes && keeps(own) && (is_guarded || keeps(recorded))
             }
             Sizes::Shrunk | Sizes::ShrunkInSameGrid => {
                 call.launch.grid = original.launch.grid;

@@ -39,7 +39,7 @@ pub(crate) fn estimate_pairs(
         let original_resources = oracle.build.resources(judge.compiler, &case.call.symbol)?;
         let original =
             cost::estimate(gpu, &case.call.launch, original_resources, &case.reference.profile);
-        let profile = profile(build, call, &case.inputs, oracle.budget)?;
+        let profile = profile(build, call, &case.inputs, oracle.limit)?;
         let mut candidate = cost::estimate(
             gpu,
             &call.launch,

@@ -125,7 +125,7 @@ fn what_cannot_be_judged_is_neither_passed_nor_failed() {
         verdict(
             "elementwise.cu",
             "--run 100",
-            &[("out[i] = a", "asm volatile(\"pmevent 1;\"); out[i] = a")]
+            &[("out[i] = a", "asm volatile(\"barrier.cluster.arrive;\"); out[i] = a")]
         ),
         "unsupported"
     );

@@ -16,6 +16,9 @@ use reference::{Coverage, Reference};
 use sizes::Resize;
 use values::{Contents, Floats};
 
+/// However small the budget for whole launches, a sample of blocks may take this many instructions.
+const LEAST_SAMPLE_LIMIT: u64 = 50_000_000;
+
 pub struct Oracle<'a> {
     pub(crate) build: &'a Build,
     /// Cheapest first, so that a wrong candidate fails early.
@@ -24,7 +27,8 @@ pub struct Oracle<'a> {
     pub(crate) launches: Vec<(Origin, Call)>,
     /// How many launches of the first run each timed launch stands for.
     pub(crate) weights: BTreeMap<usize, usize>,
-    pub(crate) budget: u64,
+    /// The most warp instructions for a sample of blocks.
+    pub(crate) limit: u64,
 }
 
 /// Builds the cases of one recorded launch.
@@ -56,7 +60,7 @@ impl<'a> Oracle<'a> {
             parameter_names,
             budget: whole_budget,
             budget_left: whole_budget.saturating_mul(4),
-            limit: budget,
+            limit: budget.max(LEAST_SAMPLE_LIMIT),
             cases: Vec::new(),
         };
         let is_wanted = |symbol: &str| symbols.iter().any(|wanted| wanted == symbol);
@@ -107,7 +111,7 @@ impl<'a> Oracle<'a> {
             }
         });
         let weights = recordings.first().map(weights).unwrap_or_default();
-        Ok(Self { build, cases, launches, weights, budget })
+        Ok(Self { build, cases, launches, weights, limit: builder.limit })
     }
 
     /// The faults that the original has itself.
@@ -178,7 +182,7 @@ impl Builder<'_, '_> {
             .map(|resize| (resize, Sizes::Shrunk));
         let slight = Resize::one_less(kernel, &call, &inputs)
             .filter(|_| one_less)
-            .map(|resize| (resize, Sizes::OneLess));
+            .map(|resize| (resize, Sizes::OneLess { is_guarded: false }));
         for (resize, sizes) in shrunken.chain(slight) {
             let case = self.resized(
                 Origin { sizes, ..origin },
@@ -241,9 +245,7 @@ impl Builder<'_, '_> {
         let (snug, roomy) = (resize.call(call, 1), resize.call(call, 2));
         let mut case = [true, false].into_iter().find_map(|exactly| {
             let inputs = resize.inputs(call, inputs, contents, exactly);
-            [Floats::Signed, Floats::Positive].into_iter().find_map(|floats| {
-                self.fresh(origin, (&roomy, &inputs), contents, floats, known_faults)
-            })
+            [Floats::Signed, Floats::Positive].into_iter().find_map(|floats| self.fresh(origin, (&roomy, &inputs), contents, floats, known_faults))
         })?;
         if origin.sizes == Sizes::Shrunk {
             let snug = Call {
@@ -264,6 +266,10 @@ impl Builder<'_, '_> {
             if case.reference.mismatch(&case.inputs, &in_snug_grid.outputs, false).is_some() {
                 case.origin.sizes = Sizes::ShrunkInSameGrid;
             }
+        }
+        if let Sizes::OneLess { is_guarded } = &mut case.origin.sizes {
+            let mut pairs = case.inputs.buffers.iter().zip(&inputs.buffers);
+            *is_guarded = pairs.all(|(new, old)| new.bytes.len() < old.bytes.len());
         }
         case.label = resize.label(self.parameter_names);
         case.has_results().then_some(case)
@@ -326,7 +332,7 @@ pub fn kernel_costs(
     for sample in &recording.samples {
         let call = Call::from(&recording.launches[sample.launch]);
         let resources = build.resources(compiler, &call.symbol)?;
-        let profiled = profile(build, &call, &named_inputs(&call, sample, &[]), budget);
+        let profiled = profile(build, &call, &named_inputs(&call, sample, &[]), budget.max(LEAST_SAMPLE_LIMIT));
         let profiled = profiled.inspect_err(|why| {
             tracing::info!("no estimate for {}: {why}", KernelName::of(&call.symbol).plain)
         });
