@@ -44,6 +44,13 @@ impl Lanes {
         }
     }
 
+    /// Whether each lane holds `stride` more than the one before.
+    #[inline(always)]
+    pub(crate) fn has_stride(&self, stride: u32) -> bool {
+        let off_by = Self::from_fn(|lane| self[lane] ^ self[0].wrapping_add(lane as u32 * stride));
+        off_by.iter().fold(0, |any, bits| any | bits) == 0
+    }
+
     /// The lanes in which a predicate holds. A predicate is the lowest bit of its row.
     #[inline(always)]
     pub(crate) fn truth(&self) -> Mask {

@@ -42,7 +42,7 @@ pub struct Options {
     pub deadline: Option<Instant>,
 }
 
-/// The order in which warps run. A kernel with a defined result gives it under both.
+/// The order in which warps run. A kernel with a defined result gives it under each.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Schedule {
     /// Blocks ascend, and each warp in turn runs to its next barrier.
@@ -50,6 +50,9 @@ pub enum Schedule {
     Forward,
     /// Blocks and warps descend, and the highest lane loses a same-address store.
     Backward,
+    /// Blocks ascend, and the warps of a block take turns at every memory access. Threads that only
+    /// duplicate each other's work then give the result of one.
+    Lockstep,
 }
 
 /// Disturbed rounding shows how much of a result is rounding error.

@@ -2,6 +2,7 @@
 
 mod address;
 mod alu;
+mod fragment;
 mod lanes;
 mod launch;
 mod lower;

@@ -167,3 +167,8 @@ fn relocate(unit: &mut Unit) {
         }
     }
 }
+
+const _: () = {
+    const fn is_shareable<T: Send + Sync>() {}
+    is_shareable::<Module>();
+};

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use crate::Location;
 use crate::alu::Compute;
+use crate::fragment::Fragment;
 use crate::types::{Space, Type};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -26,12 +27,15 @@ pub(crate) struct Program {
     /// What the first rows hold.
     pub(crate) presets: Vec<Preset>,
     pub(crate) row_count: usize,
+    pub(crate) site_count: usize,
     pub(crate) functions: Vec<Function>,
     pub(crate) locations: Vec<Location>,
     pub(crate) shared: SharedLayout,
     /// The local memory of one thread.
     pub(crate) stack_bytes: u32,
     pub(crate) is_recursive: bool,
+    /// The pointers behind all global writes; `None` if they could be any.
+    pub(crate) written_through: Option<Vec<Preset>>,
     /// From `.reqntid`.
     pub(crate) required_block: Option<[u32; 3]>,
     /// Where each parameter starts.
@@ -114,7 +118,16 @@ pub(crate) enum Op {
     Collective(Collective),
     ActiveMask,
     Clock,
-    Fence,
+    /// Says whether it reaches beyond the block.
+    Fence(bool),
+    CommitCopies,
+    /// Waits for all but this many groups.
+    WaitForCopies(u32),
+    /// Uses an address and a number of bytes.
+    LoadPrefix,
+    Matrix(MatrixOp),
+    /// Faults unless all that it uses is a multiple of 16.
+    RequireAligned,
     /// Uses the barrier's number, its thread count or zero, and a predicate to reduce.
     Barrier(Barrier),
     Jump(usize),
@@ -134,6 +147,14 @@ pub(crate) enum Op {
     Unsupported(String),
 }
 
+pub(crate) enum MatrixOp {
+    Distribute {
+        transposes: bool,
+    },
+    /// The fragments of A, B, C and the result.
+    Multiply(Box<[Fragment; 4]>),
+}
+
 /// What analyses know about a computation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Algebra {
@@ -143,6 +164,10 @@ pub(crate) enum Algebra {
     ShiftLeft,
     And,
     Or,
+    /// `and` of predicates.
+    Both,
+    /// `or` of predicates.
+    Either,
     Select,
     /// Float or double arithmetic, whose result [`Rounding`](crate::Rounding) disturbs.
     Rounded,
@@ -160,6 +185,10 @@ pub(crate) struct MemoryOp {
     pub(crate) strength: Strength,
     /// `.nc`: the data does not change during the launch.
     pub(crate) is_read_only: bool,
+    /// Its number among the program's memory instructions, from 1.
+    pub(crate) site: usize,
+    /// The store of a `cp.async`.
+    pub(crate) is_async: bool,
     /// Whether this load starts a round trip of its own.
     pub(crate) waits: bool,
     /// The offset from this address and the size of the load that ptxas issues here; `None` if it
@@ -266,6 +295,8 @@ impl MemoryOp {
             offset,
             strength,
             is_read_only: false,
+            is_async: false,
+            site: 0,
             waits: false,
             merged,
         }

@@ -27,7 +27,7 @@ pub(super) fn decode(opcode: &mut Opcode, ty: Type) -> Option<Scalar> {
         "rem" => Scalar::new(ty, pair, move |[a, b, ..]| {
             value(a).checked_rem(value(b)).unwrap_or(-1) as u64
         }),
-        "abs" => Scalar::new(ty, &[ty], move |[a, ..]| value(a).abs() as u64),
+        "abs" => Scalar::new(ty, &[ty], move |[a, ..]| value(a).unsigned_abs() as u64),
         "neg" => Scalar::new(ty, &[ty], |[a, ..]| a.wrapping_neg()),
         "min" => Scalar::new(ty, pair, move |[a, b, ..]| value(a).min(value(b)).max(floor) as u64),
         "max" => Scalar::new(ty, pair, move |[a, b, ..]| value(a).max(value(b)).max(floor) as u64),

@@ -176,3 +176,48 @@ fn redirect(nearest: f64, shortfall: f64, mode: Mode) -> f64 {
         nearest
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::Rng;
+    use proptest::test_runner::{RngAlgorithm, TestRng};
+    use rustc_apfloat::ieee::{BFloat, Half, Single};
+    use rustc_apfloat::{Float, Round};
+
+    use super::*;
+
+    fn agrees_with_soft_float<F: Float>(format: Format) {
+        let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+        let modes = [
+            (Mode::Nearest, Round::NearestTiesToEven),
+            (Mode::Zero, Round::TowardZero),
+            (Mode::Down, Round::TowardNegative),
+            (Mode::Up, Round::TowardPositive),
+        ];
+        for (mode, round) in modes.into_iter().cycle().take(100_000) {
+            let bits = [(); 3].map(|()| random.next_u64() % (2 * format.sign_bit()));
+            let ([a, b, c], [x, y, z]) =
+                (bits.map(|bits| format.decode(bits)), bits.map(|bits| F::from_bits(bits.into())));
+            let expected = x.mul_add_r(y, z, round).value;
+            if !expected.is_nan() {
+                assert_eq!(
+                    format.encode(sticky_sum(a * b, c, mode), mode),
+                    expected.to_bits() as u64,
+                    "{bits:x?} {mode:?}"
+                );
+            }
+            let integer = i128::from(random.next_u64() as i64 >> (bits[0] % 64));
+            assert_eq!(
+                from_integer(integer, format, mode),
+                F::from_i128_r(integer, round).value.to_bits() as u64
+            );
+        }
+    }
+
+    #[test]
+    fn narrow_formats_round_once_in_every_mode() {
+        agrees_with_soft_float::<Half>(Format::F16);
+        agrees_with_soft_float::<BFloat>(Format::Bf16);
+        agrees_with_soft_float::<Single>(Format::F32);
+    }
+}

@@ -232,3 +232,57 @@ fn source<'a, T: Value>(rows: &'a [Lanes], uses: &[Row], first: usize) -> (&'a L
     let row = |word: usize| if word < T::ROWS { &rows[uses[first + word].index()] } else { UNUSED };
     (row(0), row(1))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::Rng;
+    use proptest::test_runner::{RngAlgorithm, TestRng};
+
+    use super::*;
+    use crate::alu::Scalar;
+    use crate::types::Type;
+
+    const EDGES: [u32; 10] =
+        [0, 1, 31, 32, 64, u32::MAX, 1 << 31, 0x7f80_0000, 0x3f80_0000, 0x7ff0_0000];
+
+    #[test]
+    fn each_vector_form_agrees_with_its_scalar_definition() {
+        let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+        // The opcodes are the string literals of this file, and the comparisons that it builds.
+        let literals = include_str!("vector.rs").split('"').skip(1).step_by(2);
+        let comparisons = literals.clone().flat_map(|test| {
+            ["s32", "u32", "s64", "u64", "f32", "f64"].map(|ty| format!("setp.{test}.{ty}"))
+        });
+        let opcodes: Vec<_> = literals
+            .map(String::from)
+            .chain(comparisons)
+            .filter(|text| find(text).is_some())
+            .collect();
+        assert!(opcodes.len() > 130);
+        for opcode in opcodes {
+            let scalar = Scalar::decode(&opcode).expect(&opcode);
+            let result = scalar.result;
+            let uses: Vec<_> =
+                (2..).map(Row).take(scalar.sources.iter().map(|ty| ty.words()).sum()).collect();
+            let forms = [find(&opcode).unwrap(), scalar.lane_by_lane()];
+            for _ in 0..100 {
+                let mut word = |_| {
+                    EDGES
+                        .get(random.next_u32() as usize % 20)
+                        .copied()
+                        .unwrap_or_else(|| random.next_u32())
+                };
+                let (rows, mask) = ([(); 8].map(|()| Lanes::from_fn(&mut word)), word(0));
+                let [vector, scalar] = forms.each_ref().map(|form| {
+                    let mut rows = rows;
+                    form(&mut rows, &[Row(0), Row(1)][..result.words()], &uses, mask);
+                    let values = (0..WARP_SIZE)
+                        .map(|lane| result.extend(join(rows[0][lane], rows[1][lane])));
+                    let is_nan = |bits| result == Type::F64 && f64::from_bits(bits).is_nan();
+                    values.map(|bits| (!is_nan(bits)).then_some(bits)).collect::<Vec<_>>()
+                });
+                assert_eq!(vector, scalar, "{opcode}");
+            }
+        }
+    }
+}

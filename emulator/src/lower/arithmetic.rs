@@ -195,6 +195,7 @@ fn algebra(text: &str, result: Type) -> Algebra {
     let is_directed = opcode.take_any(&["rz", "rm", "rp", "sat"]).is_some();
     match opcode.name {
         "selp" => Algebra::Select,
+        "cvt" if text == "cvt.rn.f32.f64" => Algebra::Rounded,
         "add" | "sub" | "mul" | "fma" | "mad" | "div" | "rcp" | "sqrt" | "rsqrt" | "sin"
         | "cos" | "lg2" | "ex2" | "tanh"
             if matches!(result, Type::F32 | Type::F64) && !is_directed =>
@@ -206,6 +207,8 @@ fn algebra(text: &str, result: Type) -> Algebra {
         "mul" => Algebra::Multiply,
         "mad" => Algebra::MultiplyAdd,
         "shl" => Algebra::ShiftLeft,
+        "and" if result == Type::Pred => Algebra::Both,
+        "or" if result == Type::Pred => Algebra::Either,
         "and" => Algebra::And,
         "or" => Algebra::Or,
         _ => Algebra::Other,

@@ -99,20 +99,37 @@ impl<'a, 'u> Builder<'a, 'u> {
         let first = self.code.len();
         let cost = self.try_instruction(instruction).unwrap_or_else(|| {
             self.code.truncate(first);
-            self.emit(
-                Op::Unsupported(format!("the instruction `{}`", instruction.opcode)),
-                &[],
-                &[],
-            );
+            self.emit(Op::Unsupported(self.describe_unsupported(instruction)), &[], &[]);
             Cost::of(Unit::Other)
         });
         if self.code.len() == first {
             self.copy(&[], &[]);
         }
-        // Memory is the step that analyses look at; otherwise any will do.
+        // Analyses look for the cost of a memory instruction on its access; otherwise any step will do.
         let steps = &mut self.code[first..];
         let main = steps.iter().position(|step| matches!(step.op, Op::Memory(_))).unwrap_or(0);
         steps[main].cost = cost;
+    }
+
+    fn describe_unsupported(&self, instruction: &Instruction) -> String {
+        let mut unknown = None;
+        for operand in &instruction.operands {
+            operand.visit_names(&mut |name| {
+                if name.starts_with('%')
+                    && self.declaration(name).is_none()
+                    && special_register(name).is_none()
+                {
+                    unknown = Some(name);
+                }
+            });
+        }
+        match unknown {
+            Some(name) if name.starts_with("%envreg") => {
+                "a cooperative launch's grid group".to_owned()
+            }
+            Some(name) => format!("the special register `{name}`"),
+            None => format!("the instruction `{}`", instruction.opcode),
+        }
     }
 
     fn try_instruction(&mut self, instruction: &Instruction) -> Option<Cost> {
@@ -137,6 +154,8 @@ impl<'a, 'u> Builder<'a, 'u> {
             "bar" | "barrier" => self.barrier(opcode, operands),
             "membar" | "fence" => self.fence(opcode),
             "shfl" | "vote" | "match" | "redux" | "activemask" => self.collective(opcode, operands),
+            "cp" => self.async_copy(opcode, operands),
+            "ldmatrix" | "mma" | "wmma" => return self.matrix(opcode, operands),
             "nanosleep" | "prefetch" | "prefetchu" | "pmevent" => {
                 return Some(Cost::of(Unit::Other));
             }
@@ -147,6 +166,25 @@ impl<'a, 'u> Builder<'a, 'u> {
 
     pub(super) fn emit(&mut self, op: Op, defs: &[Row], uses: &[Row]) {
         self.code.push(Instr { guard: self.guard, ..Instr::added(op, defs, uses, self.location) });
+    }
+
+    /// Emits a step for just the lanes in which `predicate` holds.
+    pub(super) fn emit_where(
+        &mut self,
+        mut predicate: Row,
+        op: Op,
+        defs: &[Row],
+        uses: &[Row],
+    ) -> Option<()> {
+        let outer = self.guard.take();
+        if let Some(Guard { row, negated }) = outer {
+            let holds = if negated { self.computed("not.pred", &[row])?[0] } else { row };
+            predicate = self.computed("and.pred", &[predicate, holds])?[0];
+        }
+        self.guard = Some(Guard { row: predicate, negated: false });
+        self.emit(op, defs, uses);
+        self.guard = outer;
+        Some(())
     }
 
     pub(super) fn copy(&mut self, to: &[Row], from: &[Row]) {

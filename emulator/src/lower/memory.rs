@@ -78,29 +78,19 @@ impl Builder<'_, '_> {
         ty: Type,
         elements: &[Operand],
     ) -> Option<Unit> {
-        let (base, words) = match self.kernel_param(name) {
-            Some(_) if action == Action::Store => return None,
-            Some((base, size)) => {
-                let words = (base / 4..(base + size.min(1 << 15) as usize).div_ceil(4))
-                    .map(|word| Preset::Param(4 * word));
-                (
-                    base % 4,
-                    words
-                        .collect::<Vec<_>>()
-                        .into_iter()
-                        .map(|word| self.linker.preset(word))
-                        .collect(),
-                )
-            }
-            None => (0, self.register(name)?),
-        };
+        let kernel_param = self.kernel_param(name);
         for (index, element) in elements.iter().enumerate() {
-            let byte =
-                base + usize::from(u16::try_from(offset).ok()?) + index * ty.bytes() as usize;
+            let within = usize::from(u16::try_from(offset).ok()?) + index * ty.bytes() as usize;
+            let byte = within + kernel_param.map_or(0, |(base, _)| base);
             if !byte.is_multiple_of(ty.bytes().min(4) as usize) {
                 return None;
             }
-            let (words, start) = (words.get(byte / 4..byte / 4 + ty.words())?, byte as u32 % 4 * 8);
+            let (range, start) = (byte / 4..byte / 4 + ty.words(), byte as u32 % 4 * 8);
+            let words: &[Row] = &match kernel_param {
+                Some((_, size)) if action == Action::Store || within as u64 >= size => return None,
+                Some(_) => range.map(|word| self.linker.preset(Preset::Param(4 * word))).collect(),
+                None => self.register(name)?.get(range)?.to_vec(),
+            };
             if action == Action::Load {
                 let defs = self.destination(element, ty)?;
                 self.extract(&defs, ty, words, start)?;
@@ -175,18 +165,18 @@ impl Builder<'_, '_> {
     /// Takes the order, scope and cache hints, and says if there was an order. A release is a fence.
     fn memory_order(&mut self, opcode: &mut Opcode) -> bool {
         opcode.drop_cache_hints();
-        opcode.take_any(SCOPES);
+        let scope = opcode.take_any(SCOPES);
         let order = opcode.take_any(&["relaxed", "acquire", "release", "acq_rel"]);
         if matches!(order, Some("release" | "acq_rel")) {
-            self.emit(Op::Fence, &[], &[]);
+            self.emit(Op::Fence(scope != Some("cta")), &[], &[]);
         }
         order.is_some()
     }
 
     pub(super) fn fence(&mut self, opcode: &mut Opcode) -> Option<Unit> {
-        opcode.take_any(SCOPES)?;
+        let scope = opcode.take_any(SCOPES)?;
         opcode.take_any(&["sc", "acq_rel", "acquire", "release"]);
-        self.emit(Op::Fence, &[], &[]);
+        self.emit(Op::Fence(scope != "cta"), &[], &[]);
         Some(Unit::Other)
     }
 

@@ -7,14 +7,16 @@ mod control;
 mod layout;
 mod memory;
 mod merging;
+mod pointers;
 mod reach;
+mod tensor;
 mod waits;
 
 use std::collections::HashMap;
 
 pub(crate) use reach::Reach;
 
-use crate::program::{Function, Preset, Program, Row, SharedLayout};
+use crate::program::{Function, Op, Preset, Program, Row, SharedLayout};
 use crate::syntax::{self, FrameId, Unit};
 use crate::{Location, address};
 use builder::Builder;
@@ -43,11 +45,16 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         stack_bytes = stack_bytes.saturating_add(frame_bytes);
         bodies.push((layout::order_for_reconvergence(code), frame_bytes));
     }
+    let mut written_through = Some(Vec::new());
     let poison = linker.preset(Preset::Literal(crate::lanes::POISON));
     let (mut code, mut functions, mut row_count) =
         (Vec::new(), Vec::new(), linker.presets.items.len());
     for ((mut body, frame_bytes), &index) in bodies.into_iter().zip(&reach.functions) {
         waits::mark(&mut body);
+        pointers::excuse_guesses(&mut body, &linker.presets.items);
+        pointers::drop_unread_results(&mut body);
+        let more = pointers::written_through(&body, &linker.presets.items);
+        written_through = written_through.zip(more).map(|(known, more)| [known, more].concat());
         merging::mark(&mut body, &linker.presets.items);
         let rows = allocate::assign_rows(&mut body, row_count, poison);
         row_count = rows.end;
@@ -56,8 +63,16 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         code.extend(body);
         functions.push(Function { address: address::of_function(index), entry, frame_bytes, rows });
     }
+    let mut site_count = 1;
+    for instr in &mut code {
+        if let Op::Memory(op) = &mut instr.op {
+            op.site = site_count;
+            site_count += 1;
+        }
+    }
     Program {
         code,
+        site_count,
         presets: linker.presets.items,
         row_count,
         functions,
@@ -65,6 +80,7 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         shared: linker.shared,
         stack_bytes,
         is_recursive: reach.is_recursive,
+        written_through,
         required_block: unit.functions[kernel].required_block,
         param_offsets: linker.param_offsets,
     }

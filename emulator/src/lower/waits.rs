@@ -30,7 +30,7 @@ pub(super) fn mark(code: &mut [Instr]) {
                         before_store = trips;
                     }
                 }
-                Op::Barrier(_) | Op::Fence | Op::Call { .. } => {
+                Op::Barrier(_) | Op::Fence(_) | Op::Call { .. } => {
                     (before_store, before_barrier) = (trips, trips)
                 }
                 _ => {}

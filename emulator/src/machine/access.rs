@@ -6,7 +6,9 @@ use std::sync::atomic::fence;
 use super::block::Scratch;
 use super::bounds::Addresses;
 use super::interpret::Running;
+use super::rounding::Disturbance;
 use super::{Grid, Step, Words, atomic};
+use crate::Rounding;
 use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane, join};
 use crate::observe::{Access, Pattern, Place};
 use crate::program::{Action, AtomicOp, Instr, MemoryOp, Row, Strength};
@@ -21,17 +23,25 @@ impl Running<'_, '_> {
         op: &MemoryOp,
         mut lanes: Mask,
     ) -> Step {
-        let addresses = self.addresses(&instr.uses, op.offset);
         let mut spaces_seen = 0u8;
         while lanes != 0 {
-            let place = self.resolve(instr, op, &addresses, lanes)?;
+            let regular = if lanes == ALL_LANES { self.resolve_regular(instr, op) } else { None };
+            let (place, pattern) = match regular {
+                Some(resolved) => resolved,
+                None => {
+                    let place =
+                        self.resolve(instr, op, &self.addresses(&instr.uses, op.offset), lanes)?;
+                    let pattern = Pattern::of(&place.addresses, place.mask, op.bytes);
+                    (place, pattern)
+                }
+            };
             lanes &= !place.mask;
             let space_bit = 1 << place.space as u8;
             let mut access = Access {
                 pc,
                 op,
                 warp: self.warp.number,
-                pattern: Pattern::of(&place, op.bytes),
+                pattern,
                 place: &place,
                 is_new_request: spaces_seen & space_bit == 0,
                 is_descending: self.grid.is_backward(),
@@ -39,6 +49,9 @@ impl Running<'_, '_> {
             };
             spaces_seen |= space_bit;
             let block = &mut *self.block;
+            if op.action != Action::Load {
+                block.observers.iter().for_each(|observer| observer.will_write(&access));
+            }
             let words = words_at(self.grid, &block.shared, &block.local, &place);
             let rows = &mut self.warp.rows;
             match op.action {
@@ -48,7 +61,7 @@ impl Running<'_, '_> {
                 Action::Store if op.strength == Strength::Plain => {
                     store(words, &mut access, rows, &instr.uses[2..])
                 }
-                _ => synchronizing(words, &mut access, rows, instr),
+                _ => synchronizing(words, &mut access, rows, instr, self.grid.options.rounding),
             }
             if op.strength != Strength::Plain
                 && let Some(value) = instr.defs.first()
@@ -56,17 +69,26 @@ impl Running<'_, '_> {
                 let lane = first_lane(place.mask);
                 let read =
                     rows[value.index()][lane].wrapping_mul(0x9e37_79b9) ^ place.addresses[lane];
-                self.warp.polling.note(read.wrapping_add((pc as u32).wrapping_mul(0x85eb_ca6b)));
+                self.warp.polling.note(
+                    read.wrapping_add((pc as u32).wrapping_mul(0x85eb_ca6b)),
+                    place.space == Space::Global,
+                );
             }
             for observer in &mut block.observers {
                 observer.accessed(&access, &mut block.findings);
+            }
+            if self.grid.options.check {
+                self.track_access(instr, &access);
+                if op.is_async {
+                    self.warp.copies.start(pc, &place);
+                }
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    pub(super) fn addresses(&self, uses: &[Row], offset: i64) -> Addresses {
+    fn addresses(&self, uses: &[Row], offset: i64) -> Addresses {
         let (low, high) = (&self.warp.rows[uses[0].index()], &self.warp.rows[uses[1].index()]);
         let sum = Lanes::from_fn(|lane| low[lane].wrapping_add(offset as u32));
         let carried =
@@ -116,12 +138,17 @@ fn load(words: &Words, access: &Access, rows: &mut [Lanes], defs: &[Row]) {
     let (place, bytes) = (access.place, access.op.bytes);
     let first = place.offset(0) / 4;
     for (word, def) in defs.iter().enumerate() {
+        if place.mask == ALL_LANES && bytes == 4 && access.pattern == Pattern::Consecutive {
+            // Straight into the row: a vector copy of words just stored one by one would stall.
+            rows[def.index()]
+                .iter_mut()
+                .zip(&words[first..][..WARP_SIZE])
+                .for_each(|(to, word)| *to = word.load(Relaxed));
+            continue;
+        }
         let mut values = match access.pattern {
             Pattern::Uniform => Lanes::splat(words[first + word].load(Relaxed)),
-            Pattern::Consecutive if bytes == 4 => {
-                let run = &words[first..][..WARP_SIZE];
-                Lanes::from_fn(|lane| run[lane].load(Relaxed))
-            }
+
             _ => Lanes::from_fn(|lane| words[place.offset(lane) / 4 + word].load(Relaxed)),
         };
         if bytes < 4 {
@@ -163,14 +190,22 @@ fn store(words: &Words, access: &mut Access, rows: &[Lanes], data: &[Row]) {
 
 /// An access by which threads may talk to each other.
 #[inline(never)]
-fn synchronizing(words: &Words, access: &mut Access, rows: &mut [Lanes], instr: &Instr) {
+fn synchronizing(
+    words: &Words,
+    access: &mut Access,
+    rows: &mut [Lanes],
+    instr: &Instr,
+    rounding: Rounding,
+) {
     let is_global = access.place.space == Space::Global;
     let _lock = (is_global && access.op.bytes > 4).then(atomic::lock_wide_accesses);
     fence(Release);
     match access.op.action {
         Action::Load => load(words, access, rows, &instr.defs),
         Action::Store => store(words, access, rows, &instr.uses[2..]),
-        Action::Atomic(operation) => read_modify_write(words, access, rows, instr, operation),
+        Action::Atomic(operation) => {
+            read_modify_write(words, access, rows, instr, operation, rounding)
+        }
     }
     fence(Acquire);
 }
@@ -181,8 +216,13 @@ fn read_modify_write(
     rows: &mut [Lanes],
     instr: &Instr,
     operation: AtomicOp,
+    rounding: Rounding,
 ) {
     let (op, place) = (access.op, access.place);
+    let disturbance = Disturbance {
+        rounding: if operation == AtomicOp::Add { rounding } else { Rounding::Exact },
+        pc: access.pc,
+    };
     for lane in access.lanes() {
         let mut operands = [0; 2];
         for (operand, parts) in operands.iter_mut().zip(instr.uses[2..].chunks(op.ty.words())) {
@@ -193,7 +233,9 @@ fn read_modify_write(
         }
         let change =
             |old| atomic::combine(operation, op.ty, old, operands, place.space == Space::Global);
-        let old = atomic::update(words, place.offset(lane), op.bytes, change);
+        let old = atomic::update(words, place.offset(lane), op.bytes, |old| {
+            disturbance.apply(change(old), op.ty)
+        });
         for (def, word) in instr.defs.iter().zip([old as u32, (old >> 32) as u32]) {
             rows[def.index()][lane] = word;
         }

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicU32;
 
 use super::barrier::BARRIER_COUNT;
+use super::definedness::{Taint, UNWRITTEN};
 use super::interpret::Running;
 use super::memory::Span;
 use super::warp::{State, Warp};
@@ -33,7 +34,7 @@ pub(super) struct BlockState<'g> {
     pub(super) findings: Findings,
     /// For each barrier, the warps that have passed a `bar.arrive`.
     pub(super) arrived: [Mask; BARRIER_COUNT],
-    /// For each row, the buffer that it last pointed into.
+    /// For each memory instruction, the buffer that it reached last.
     pub(super) spans: Vec<Span>,
     /// The block's instructions so far.
     pub(super) clock: u64,
@@ -44,6 +45,8 @@ pub(super) struct BlockState<'g> {
 /// Memory that is poisoned when a block first touches it.
 pub(super) struct Scratch {
     pub(super) words: Vec<AtomicU32>,
+    /// For each word, if checking.
+    pub(super) taints: Vec<Taint>,
     length: usize,
 }
 
@@ -54,14 +57,20 @@ pub(super) enum Progress {
 }
 
 impl Scratch {
-    fn new(bytes: usize) -> Self {
-        Self { words: Vec::new(), length: bytes.div_ceil(4) }
+    fn new(bytes: usize, is_checked: bool) -> Self {
+        let length = bytes.div_ceil(4);
+        Self {
+            words: Vec::new(),
+            taints: vec![UNWRITTEN; if is_checked { length } else { 0 }],
+            length,
+        }
     }
 
     #[inline]
     pub(super) fn touch(&mut self) {
         if self.words.is_empty() {
             self.words.resize_with(self.length, || AtomicU32::new(POISON));
+            self.taints.fill(UNWRITTEN);
         }
     }
 }
@@ -90,12 +99,15 @@ impl<'g> Block<'g> {
                 .collect(),
             state: BlockState {
                 ordinal: 0,
-                shared: Scratch::new(grid.shared_bytes()),
-                local: Scratch::new(program.stack_bytes as usize * grid.threads_per_block()),
+                shared: Scratch::new(grid.shared_bytes(), grid.options.check),
+                local: Scratch::new(
+                    program.stack_bytes as usize * grid.threads_per_block(),
+                    grid.options.check,
+                ),
                 observers: observe::observers(grid),
                 findings: Findings::new(grid),
                 arrived: [0; BARRIER_COUNT],
-                spans: vec![Span::default(); program.row_count],
+                spans: vec![Span::default(); program.site_count],
                 clock: 0,
                 accounted: 0,
             },
@@ -134,23 +146,29 @@ impl<'g> Block<'g> {
             for turn in 0..count {
                 let warp =
                     &mut self.warps[if self.grid.is_backward() { count - 1 - turn } else { turn }];
-                warp.wake(State::Yielded, ALL_LANES, 0);
+
                 Running { grid: self.grid, block: &mut self.state, warp }.run()?;
             }
             if self.warps.iter().all(|warp| warp.live == 0) {
                 return Ok(Progress::Finished);
             }
-            if self.release_barriers()? {
+            if self.release_barriers()?
+                || self.warps.iter().any(|warp| warp.lanes_in(State::Ready) != 0)
+            {
                 continue;
             }
-            return if self.warps.iter().all(|warp| warp.lanes_in(State::Yielded) == 0) {
-                Err(self.deadlock())
-            } else if self.grid.has_stopped() {
-                // What it waits for may never come.
-                Err(Stop::Abandoned.into())
-            } else {
-                Ok(Progress::Waiting)
-            };
+            if self.warps.iter().all(|warp| warp.lanes_in(State::Yielded) == 0) {
+                return Err(self.deadlock());
+            }
+            self.warps.iter_mut().for_each(|warp| warp.wake(State::Yielded, ALL_LANES, 0));
+            if self.warps.iter().any(|warp| warp.polling.reads_global) {
+                // Once a block has stopped, what this one waits for may never come.
+                return if self.grid.has_stopped() {
+                    Err(Stop::Abandoned.into())
+                } else {
+                    Ok(Progress::Waiting)
+                };
+            }
         }
     }
 

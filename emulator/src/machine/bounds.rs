@@ -4,8 +4,8 @@ use super::interpret::Running;
 use super::{Step, Stop};
 use crate::FaultKind;
 use crate::address::{self, LOCAL_WINDOW, SHARED_WINDOW, STACK_BASE};
-use crate::lanes::{Lanes, Mask, WARP_SIZE, first_lane, join, mask_where};
-use crate::observe::{Place, shared_array_name};
+use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane, join, mask_where};
+use crate::observe::{Pattern, Place, shared_array_name};
 use crate::program::{Action, Instr, MemoryOp, SharedArray};
 use crate::types::Space;
 
@@ -13,6 +13,55 @@ use crate::types::Space;
 pub(super) type Addresses = [Lanes; 2];
 
 impl Running<'_, '_> {
+    /// The usual request, resolved from its two ends alone: a whole warp, uniform or consecutive, within
+    /// the shared array or the buffer last reached. Anything else is left to [`Self::resolve`].
+    #[inline(always)]
+    pub(super) fn resolve_regular(
+        &mut self,
+        instr: &Instr,
+        op: &MemoryOp,
+    ) -> Option<(Place, Pattern)> {
+        let (low, high) =
+            (&self.warp.rows[instr.uses[0].index()], &self.warp.rows[instr.uses[1].index()]);
+        let (pattern, stride) = if low[0] == low[WARP_SIZE - 1] {
+            (Pattern::Uniform, 0)
+        } else {
+            (Pattern::Consecutive, op.bytes)
+        };
+        let address = join(low[0], high[0]).wrapping_add_signed(op.offset);
+        let extent = stride * (WARP_SIZE as u32 - 1) + op.bytes;
+        let wraps = low[0].max(address as u32).checked_add(extent).is_none();
+        if wraps || address as u32 & (op.bytes - 1) != 0 || !low.has_stride(stride) {
+            return None;
+        }
+        let (first, buffer, origin) = match op.space {
+            Space::Shared => {
+                let array =
+                    self.grid.program.shared.arrays.get(address::shared_array(address as u32))?;
+                let offset = address::shared_offset(address as u32);
+                if offset.checked_sub(array.offset)? > self.size_of(array).checked_sub(extent)? {
+                    return None;
+                }
+                self.block.shared.touch();
+                (offset, 0, 0)
+            }
+            Space::Global | Space::Const if high.has_stride(0) => {
+                let span = self.block.spans[op.site];
+                if address < span.start || address + u64::from(extent) > span.end {
+                    return None;
+                }
+                (
+                    address as u32,
+                    span.buffer,
+                    (address >> 32 << 32).wrapping_sub(span.start & !3) as usize,
+                )
+            }
+            _ => return None,
+        };
+        let addresses = Lanes::from_fn(|lane| first + lane as u32 * stride);
+        Some((Place { space: op.space, mask: ALL_LANES, addresses, buffer, origin }, pattern))
+    }
+
     /// Resolves the first of `lanes`, and all that reach the same memory. In the result, other lanes
     /// repeat the first one's address.
     #[inline(always)]
@@ -84,7 +133,7 @@ impl Running<'_, '_> {
             }
             _ => {
                 let address = join(low[first], high[first]);
-                let span = &mut self.block.spans[instr.uses[0].index()];
+                let span = &mut self.block.spans[op.site];
                 if !(span.start..span.end).contains(&address) {
                     *span = self.grid.memory.span_at(address).unwrap_or_default();
                 }

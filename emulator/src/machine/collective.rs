@@ -1,6 +1,7 @@
 //! Shuffles, votes and `__syncwarp`: instructions that wait for the lanes of their member mask, which
 //! may come to them by different branches.
 
+use super::definedness::{Source, taint};
 use super::interpret::Running;
 use super::warp::{Group, State};
 use super::{Step, atomic};
@@ -86,6 +87,36 @@ impl Running<'_, '_> {
         inputs
     }
 
+    fn exchange_taints(
+        &mut self,
+        collective: Collective,
+        groups: &[Group],
+        inputs: &Inputs,
+        lanes: Mask,
+    ) {
+        if collective == Collective::Sync || self.warp.taints.is_empty() && lanes == ALL_LANES {
+            return;
+        }
+        let code = &self.grid.program.code;
+        let mut given = Lanes::splat(taint(Source::AbsentLane, code[groups[0].pc].location, 0));
+        for group in groups {
+            given.assign(&self.taint_of(code[group.pc].uses[1]), group.mask & lanes);
+        }
+        let received = if let Collective::Shuffle(shuffle) = collective {
+            let [sources, _] = shuffle_sources(shuffle, inputs);
+            Lanes::from_fn(|lane| given[sources[lane] as usize % given.len()])
+        } else {
+            Lanes::from_fn(|lane| {
+                lanes_of(inputs[0][lane] & lanes).map(|member| given[member]).max().unwrap_or(0)
+            })
+        };
+        for group in groups {
+            for (&def, taints) in code[group.pc].defs.iter().zip([received, Lanes::default()]) {
+                self.set_taint(def, &taints, group.mask & lanes);
+            }
+        }
+    }
+
     fn execute(&mut self, collective: Collective, groups: &[Group], inputs: &Inputs, lanes: Mask) {
         let outputs = evaluate(collective, inputs, lanes);
         for group in groups {
@@ -93,7 +124,11 @@ impl Running<'_, '_> {
                 self.warp.rows[row.index()].assign(output, group.mask & lanes);
             }
         }
-        let mut rest = if self.grid.options.check { lanes } else { 0 };
+        if !self.grid.options.check {
+            return;
+        }
+        self.exchange_taints(collective, groups, inputs, lanes);
+        let mut rest = lanes;
         while rest != 0 {
             let met = rest & inputs[0][first_lane(rest)] | 1 << first_lane(rest);
             rest &= !met;

@@ -1,20 +1,19 @@
 //! Hands blocks to worker threads, and gathers what they found.
 
-use std::collections::VecDeque;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use super::block::{Block, Progress};
 use super::memory::GlobalMemory;
 use super::{Step, Stop};
 use crate::lanes::WARP_SIZE;
-use crate::observe::Findings;
+use crate::observe::{Findings, GlobalShadow};
 use crate::program::Program;
 use crate::{Counters, End, Fault, FaultKind, Launch, Options, Outcome, Schedule};
 
-/// How many threads a worker keeps resident while blocks wait for each other. A large GPU's worth.
+/// How many threads stay resident while blocks wait for each other. A large GPU's worth.
 const MAX_RESIDENT_THREADS: usize = 132 * 2048;
 
 /// What the blocks of one launch share.
@@ -23,12 +22,32 @@ pub(crate) struct Grid<'a> {
     pub(crate) launch: &'a Launch,
     pub(crate) options: &'a Options,
     pub(crate) memory: &'a GlobalMemory<'a>,
+    /// If checking.
+    pub(crate) shadow: Option<GlobalShadow<'a>>,
+    workers: u64,
     block_count: u64,
     /// A block's ordinal is its place in the order in which blocks start.
     next_ordinal: AtomicU64,
     /// The earliest block that stopped. Those before it go on, so that it is the same on every run.
     stopped_ordinal: AtomicU64,
     instructions: AtomicU64,
+    has_waiting_block: AtomicBool,
+}
+
+/// A worker's resident blocks, and why blocks stopped, by ordinal.
+#[derive(Default)]
+struct Pool<'g> {
+    idle: Vec<Block<'g>>,
+    waiting: Vec<Block<'g>>,
+    stops: Vec<(u64, Stop)>,
+}
+
+impl Pool<'_> {
+    fn absorb(&mut self, other: Self) {
+        self.idle.extend(other.idle);
+        self.waiting.extend(other.waiting);
+        self.stops.extend(other.stops);
+    }
 }
 
 impl<'a> Grid<'a> {
@@ -37,99 +56,116 @@ impl<'a> Grid<'a> {
         launch: &'a Launch,
         options: &'a Options,
         memory: &'a GlobalMemory<'a>,
+        cores: usize,
     ) -> Self {
         let block_count = match &options.blocks {
             Some(chosen) => chosen.len() as u64,
             None => launch.grid.iter().copied().map(u64::from).product(),
         };
         let [next_ordinal, stopped_ordinal, instructions] = [0, u64::MAX, 0].map(AtomicU64::new);
+        let workers = block_count.min(cores as u64);
+        let shadow = options.check.then(|| GlobalShadow::new(memory, program, workers > 1));
         Self {
             program,
             launch,
             options,
             memory,
+            shadow,
+            workers,
             block_count,
             next_ordinal,
             stopped_ordinal,
             instructions,
+            has_waiting_block: AtomicBool::new(false),
         }
     }
 
-    pub(super) fn run(&self) -> Outcome {
-        let workers = (rayon::current_num_threads() as u64).min(self.block_count);
-        let gathered = Mutex::new((Findings::new(self), Vec::new()));
+    /// `None` if blocks on several cores raced. Memory is then as it was before.
+    pub(super) fn run(&self) -> Option<Outcome> {
+        let gathered = Mutex::new(Pool::default());
         let work = || {
-            let (blocks, stops) = self.work();
-            let mut gathered = gathered.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-            blocks.into_iter().for_each(|block| block.finish(&mut gathered.0));
-            gathered.1.extend(stops);
-        };
-        rayon::in_place_scope(|scope| {
-            (1..workers).for_each(|_| scope.spawn(|_| work()));
-            work();
-        });
-        let (findings, stops) =
-            gathered.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
-        self.outcome(findings, stops.into_iter().min_by_key(|(ordinal, _)| *ordinal))
-    }
-
-    /// Runs blocks until none is left. One that waits for another is set aside while others run.
-    fn work(&self) -> (Vec<Block<'_>>, Vec<(u64, Stop)>) {
-        let (mut idle, mut waiting, mut stops) = (Vec::<Block>::new(), VecDeque::new(), Vec::new());
-        // How many waiting blocks get a turn before another block starts.
-        let (mut turns, mut starts) = (0, 0);
-        loop {
-            let has_room = waiting.len() * self.threads_per_block() < MAX_RESIDENT_THREADS;
-            let ordinal =
-                (has_room && (turns == 0 || waiting.is_empty())).then(|| self.claim()).flatten();
-            let mut block = match ordinal {
-                Some(ordinal) => {
-                    let mut block = idle.pop().unwrap_or_else(|| Block::new(self));
-                    block.start(ordinal);
-                    // Each round of turns is paid for by as many starts.
-                    starts += 1;
-                    if starts > waiting.len() / 2 {
-                        (turns, starts) = (waiting.len(), 0);
-                    }
-                    block
-                }
-                None => {
-                    let Some(block) = waiting.pop_front() else { return (idle, stops) };
-                    turns = usize::saturating_sub(turns, 1);
-                    block
-                }
-            };
-            match block.run() {
-                Ok(Progress::Waiting) => {
-                    waiting.push_back(block);
-                    std::thread::yield_now();
-                    continue;
-                }
-                Ok(Progress::Finished) => {}
-                Err(stop) if matches!(*stop, Stop::Abandoned) => {}
-                Err(stop) => {
-                    self.stopped_ordinal.fetch_min(block.ordinal(), Relaxed);
-                    stops.push((block.ordinal(), *stop));
+            let mut pool = Pool::default();
+            while self.start_block(&mut pool) {
+                if self.has_waiting_block.load(Relaxed) {
+                    break;
                 }
             }
-            idle.push(block);
+            gathered.lock().unwrap_or_else(PoisonError::into_inner).absorb(pool);
+        };
+        rayon::in_place_scope(|scope| {
+            (1..self.workers).for_each(|_| scope.spawn(|_| work()));
+            work();
+        });
+        let mut pool = gathered.into_inner().unwrap_or_else(PoisonError::into_inner);
+        self.take_turns(&mut pool);
+        if let Some(shadow) = self.shadow.as_ref().filter(|shadow| shadow.is_given_up()) {
+            shadow.undo_writes();
+            return None;
         }
+        let mut findings = Findings::new(self);
+        pool.idle.into_iter().for_each(|block| block.finish(&mut findings));
+        Some(self.outcome(findings, pool.stops.into_iter().min_by_key(|(ordinal, _)| *ordinal)))
+    }
+
+    /// Once blocks wait for each other, the launch goes on with one core. On several, a block would spin
+    /// the instruction limit away whenever the system paused the one that it waits for.
+    fn take_turns<'g>(&'g self, pool: &mut Pool<'g>) {
+        loop {
+            // The resident blocks grow by half in each round, so that turns stay in proportion to starts.
+            for _ in 0..=pool.waiting.len() / 2 {
+                let has_room = pool.waiting.len() * self.threads_per_block() < MAX_RESIDENT_THREADS;
+                if !(has_room && self.start_block(pool)) && pool.waiting.is_empty() {
+                    return;
+                }
+            }
+            for block in std::mem::take(&mut pool.waiting) {
+                self.give_turn(block, pool);
+            }
+        }
+    }
+
+    /// Runs the next block as far as it goes, and says whether there was one.
+    fn start_block<'g>(&'g self, pool: &mut Pool<'g>) -> bool {
+        let Some(ordinal) = self.claim() else { return false };
+        let mut block = pool.idle.pop().unwrap_or_else(|| Block::new(self));
+        block.start(ordinal);
+        self.give_turn(block, pool);
+        true
+    }
+
+    fn give_turn<'g>(&self, mut block: Block<'g>, pool: &mut Pool<'g>) {
+        match block.run() {
+            Ok(Progress::Waiting) => {
+                self.has_waiting_block.store(true, Relaxed);
+                return pool.waiting.push(block);
+            }
+            Ok(Progress::Finished) => {}
+            Err(stop) if matches!(*stop, Stop::Abandoned) => {}
+            Err(stop) => {
+                self.stopped_ordinal.fetch_min(block.ordinal(), Relaxed);
+                pool.stops.push((block.ordinal(), *stop));
+            }
+        }
+        pool.idle.push(block);
     }
 
     fn claim(&self) -> Option<u64> {
         let ordinal = self.next_ordinal.fetch_add(1, Relaxed);
-        (ordinal < self.block_count && self.stopped_ordinal.load(Relaxed) == u64::MAX)
-            .then_some(ordinal)
+        (ordinal < self.block_count && !self.has_stopped()).then_some(ordinal)
     }
 
     pub(super) fn has_stopped(&self) -> bool {
-        self.stopped_ordinal.load(Relaxed) != u64::MAX
+        self.stopped_ordinal.load(Relaxed) != u64::MAX || self.is_given_up()
+    }
+
+    fn is_given_up(&self) -> bool {
+        self.shadow.as_ref().is_some_and(GlobalShadow::is_given_up)
     }
 
     /// Adds to the launch's instructions, and says whether the block may go on.
     pub(super) fn account(&self, instructions: u64, ordinal: u64, location: Option<u32>) -> Step {
         let total = self.instructions.fetch_add(instructions, Relaxed) + instructions;
-        if ordinal > self.stopped_ordinal.load(Relaxed) {
+        if ordinal > self.stopped_ordinal.load(Relaxed) || self.is_given_up() {
             return Err(Stop::Abandoned.into());
         }
         if let Some(timeout) = self.timeout(total, location) {

@@ -3,11 +3,12 @@
 use multiversion::multiversion;
 
 use super::block::BlockState;
+use super::rounding::{Disturbance, disturb};
 use super::warp::{Group, State, Warp};
-use super::{Grid, Step, Stop, rounding};
+use super::{Grid, Step, Stop};
 use crate::lanes::{Lanes, Mask, WARP_SIZE, first_lane, mask_where};
 use crate::program::{Algebra, BarrierKind, Instr, Op, Unit};
-use crate::{FaultKind, Rounding};
+use crate::{FaultKind, Rounding, Schedule};
 
 /// A warp that has its turn.
 pub(super) struct Running<'a, 'g> {
@@ -23,14 +24,21 @@ enum Flow {
     Jump(usize),
     /// The instruction has parked or ended its active lanes.
     Taken,
+    /// The instruction has parked all its lanes.
+    Parked,
 }
 
 impl Running<'_, '_> {
-    /// Runs until every lane has exited, yielded or reached a barrier.
+    /// Runs until every lane has exited, yielded or reached a barrier, or in lockstep for one turn.
     pub(super) fn run(&mut self) -> Step {
         loop {
             while let Some((group, meets_at)) = self.warp.take_ready() {
                 run_group(self, group, meets_at)?;
+                if self.grid.options.schedule == Schedule::Lockstep
+                    && self.warp.lanes_in(State::Ready) != 0
+                {
+                    return Ok(());
+                }
             }
             if !self.finish_collectives(true)? {
                 return Ok(());
@@ -45,12 +53,11 @@ impl Running<'_, '_> {
             Op::Compute(compute, algebra) => {
                 compute(rows, &instr.defs, &instr.uses, active);
                 if *algebra == Algebra::Rounded && self.grid.options.rounding != Rounding::Exact {
-                    rounding::disturb(
+                    disturb(
                         rows,
                         &instr.defs,
                         active,
-                        self.grid.options.rounding,
-                        group.pc,
+                        Disturbance { rounding: self.grid.options.rounding, pc: group.pc },
                     );
                 }
             }
@@ -60,7 +67,13 @@ impl Running<'_, '_> {
                     rows[to.index()].assign(&value, active);
                 }
             }
-            Op::Memory(op) => self.access(group.pc, instr, op, active)?,
+            Op::Memory(op) => {
+                self.access(group.pc, instr, op, active)?;
+                if self.grid.options.schedule == Schedule::Lockstep {
+                    self.warp.park(Group { pc: group.pc + 1, ..group });
+                    return Ok(Flow::Parked);
+                }
+            }
             Op::Jump(target) => return self.jump(instr, group, active, *target),
             Op::Exit => {
                 self.warp.live &= !active;
@@ -118,11 +131,26 @@ impl Running<'_, '_> {
             Op::Clock => define(self.block.clock),
             Op::Barrier(_) => self.arrive(instr, active),
             Op::Printf => self.printf(instr, active)?,
-            Op::Fence => {
+            Op::CommitCopies => self.warp.copies.commit(active),
+            Op::WaitForCopies(keep) => self.wait_for_copies(keep, active),
+            Op::LoadPrefix => self.load_prefix(instr, active)?,
+            Op::Matrix(ref op) => self.matrix(instr, op, active)?,
+            Op::RequireAligned => {
+                let lane = first_lane(active);
+                if instr
+                    .uses
+                    .iter()
+                    .any(|row| !self.warp.rows[row.index()][lane].is_multiple_of(16))
+                {
+                    let deed = "uses a matrix whose address or stride is no multiple of 16 bytes";
+                    return Err(self.fault(FaultKind::Misaligned, instr, lane, deed));
+                }
+            }
+            Op::Fence(is_device_wide) => {
                 self.block
                     .observers
                     .iter_mut()
-                    .for_each(|observer| observer.fenced(self.warp.number));
+                    .for_each(|observer| observer.fenced(self.warp.number, is_device_wide));
                 std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
             }
             _ => unreachable!("the callers handle every other step"),
@@ -206,9 +234,13 @@ fn run_group(running: &mut Running<'_, '_>, mut group: Group, meets_at: usize) -
         if counts {
             running.block.findings.executions[group.pc].add(active);
         }
+        if !running.warp.taints.is_empty() {
+            running.propagate(instr, group.mask, active);
+        }
         match if active == 0 { Flow::Next } else { running.step(instr, group, active)? } {
             Flow::Next => group.pc += 1,
             Flow::Jump(target) => group.pc = target,
+            Flow::Parked => return Ok(()),
             Flow::Taken => {
                 group.pc += 1;
                 group.mask &= !active;

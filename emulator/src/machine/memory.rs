@@ -6,10 +6,10 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::program::Program;
+use crate::program::{Preset, Program};
 use crate::{Kernel, Launch, Module, Region, address};
 
-pub(crate) type Words = [AtomicU32];
+pub(super) type Words = [AtomicU32];
 
 pub(crate) struct GlobalMemory<'a> {
     /// The caller's regions, in order, and then the emulator's own.
@@ -107,6 +107,16 @@ impl<'a> GlobalMemory<'a> {
     pub(super) fn span_at(&self, address: u64) -> Option<Span> {
         let after = self.spans.partition_point(|span| span.start <= address);
         self.spans[..after].last().copied().filter(|span| address < span.end)
+    }
+
+    /// The buffer into which a parameter or variable points.
+    pub(crate) fn buffer_behind(&self, pointer: Preset) -> Option<usize> {
+        let address = match pointer {
+            Preset::Param(offset) => u64::from_le_bytes(*self.params.get(offset..)?.first_chunk()?),
+            Preset::Variable { index, .. } => self.variable_addresses[index],
+            _ => return None,
+        };
+        Some(self.span_at(address)?.buffer)
     }
 
     pub(super) fn nearest_span(&self, address: u64) -> Option<Span> {

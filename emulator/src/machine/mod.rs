@@ -1,14 +1,17 @@
 //! Executes a launch: the grid across cores, a block warp by warp, a warp 32 lanes at a time.
 
 mod access;
+mod async_copy;
 mod atomic;
 mod barrier;
 mod block;
 mod bounds;
 mod call;
 mod collective;
+mod definedness;
 mod grid;
 mod interpret;
+mod matrix;
 mod memory;
 mod printf;
 mod rounding;
@@ -16,12 +19,12 @@ mod validate;
 mod warp;
 
 pub(crate) use grid::Grid;
-pub(crate) use memory::Words;
+pub(crate) use memory::GlobalMemory;
 
 use crate::{
     Counters, End, Fault, FaultKind, Kernel, Launch, Module, Options, Outcome, Region, RegionUse,
 };
-use memory::GlobalMemory;
+use memory::Words;
 
 /// Why a block ended before its threads did.
 #[derive(Debug, Clone)]
@@ -57,7 +60,10 @@ pub(crate) fn run(
     {
         Ok(program) => {
             let memory = GlobalMemory::new(module, kernel, program, launch, regions);
-            Grid::new(program, launch, options, &memory).run()
+            let run_on = |cores| Grid::new(program, launch, options, &memory, cores).run();
+            run_on(rayon::current_num_threads())
+                .or_else(|| run_on(1))
+                .expect("a run on one core is never given up")
         }
         Err(message) => Outcome {
             end: End::Faulted,

@@ -5,40 +5,62 @@ use multiversion::multiversion;
 use crate::Rounding;
 use crate::lanes::{Lanes, Mask, join};
 use crate::program::Row;
+use crate::types::Type;
 
 /// The direction depends on the value and the instruction alone, so that runs repeat and threads that
 /// compute the same thing still agree.
+#[derive(Clone, Copy)]
+pub(super) struct Disturbance {
+    pub(super) rounding: Rounding,
+    pub(super) pc: usize,
+}
+
+impl Disturbance {
+    /// Leaves alone what is not a float or a double.
+    pub(super) fn apply(self, bits: u64, ty: Type) -> u64 {
+        match ty {
+            _ if self.rounding == Rounding::Exact => bits,
+            Type::F32 => self.single(bits as u32).into(),
+            Type::F64 => self.double(bits),
+            _ => bits,
+        }
+    }
+
+    #[inline(always)]
+    fn single(self, bits: u32) -> u32 {
+        let moves = (1..f32::MAX.to_bits()).contains(&(bits & !(1 << 31)));
+        bits.wrapping_add_signed(if moves { self.step(bits) } else { 0 })
+    }
+
+    #[inline(always)]
+    fn double(self, bits: u64) -> u64 {
+        let moves = (1..f64::MAX.to_bits()).contains(&(bits & !(1 << 63)));
+        bits.wrapping_add_signed(if moves {
+            self.step((bits ^ bits >> 32) as u32).into()
+        } else {
+            0
+        })
+    }
+
+    #[inline(always)]
+    fn step(self, bits: u32) -> i32 {
+        let mixed = (bits ^ (self.pc as u32).wrapping_mul(0x9e37_79b9)).wrapping_mul(0x85eb_ca6b);
+        let is_heads = (mixed ^ mixed >> 15).wrapping_mul(0xc2b2_ae35) >> 31 != 0;
+        if self.rounding == Rounding::Inflated || is_heads { 1 } else { -1 }
+    }
+}
+
+/// `defs` holds a float or a double.
 #[multiversion(targets("x86_64+avx2+fma"))]
-pub(super) fn disturb(rows: &mut [Lanes], defs: &[Row], mask: Mask, rounding: Rounding, pc: usize) {
-    let goes_up = |bits: u32| {
-        let mixed = (bits ^ (pc as u32).wrapping_mul(0x9e37_79b9)).wrapping_mul(0x85eb_ca6b);
-        rounding == Rounding::Inflated || (mixed ^ mixed >> 15).wrapping_mul(0xc2b2_ae35) >> 31 != 0
-    };
+pub(super) fn disturb(rows: &mut [Lanes], defs: &[Row], mask: Mask, disturbance: Disturbance) {
     match *defs {
         [single] => {
             let values = &mut rows[single.index()];
-            let moved = Lanes::from_fn(|lane| {
-                let bits = values[lane];
-                let stays = !(1..f32::MAX.to_bits()).contains(&(bits & !(1 << 31)));
-                if stays {
-                    bits
-                } else {
-                    bits.wrapping_add(if goes_up(bits) { 1 } else { u32::MAX })
-                }
-            });
-            values.assign(&moved, mask);
+            values.assign(&Lanes::from_fn(|lane| disturbance.single(values[lane])), mask);
         }
         [low, high] => {
             let (lows, highs) = (rows[low.index()], rows[high.index()]);
-            let moved = |lane: usize| {
-                let bits = join(lows[lane], highs[lane]);
-                let stays = !(1..f64::MAX.to_bits()).contains(&(bits & !(1 << 63)));
-                if stays {
-                    bits
-                } else {
-                    bits.wrapping_add(if goes_up(lows[lane] ^ highs[lane]) { 1 } else { u64::MAX })
-                }
-            };
+            let moved = |lane: usize| disturbance.double(join(lows[lane], highs[lane]));
             rows[low.index()].assign(&Lanes::from_fn(|lane| moved(lane) as u32), mask);
             rows[high.index()].assign(&Lanes::from_fn(|lane| (moved(lane) >> 32) as u32), mask);
         }

@@ -1,6 +1,7 @@
 //! A warp's registers, and which of its lanes are where.
 
 use super::Grid;
+use super::async_copy::AsyncCopies;
 use crate::address::STACK_BASE;
 use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE};
 use crate::program::Preset;
@@ -8,6 +9,8 @@ use crate::program::Preset;
 pub(super) struct Warp {
     pub(super) number: usize,
     pub(super) rows: Vec<Lanes>,
+    /// For each row, which values are undefined. Empty while none is.
+    pub(super) taints: Vec<Lanes>,
     /// The lanes that have not exited.
     pub(super) live: Mask,
     /// Together with the group that is running, these partition `live`.
@@ -15,6 +18,7 @@ pub(super) struct Warp {
     /// For each lane, what its calls have saved.
     pub(super) stacks: Vec<Vec<u32>>,
     pub(super) polling: Polling,
+    pub(super) copies: AsyncCopies,
 }
 
 /// Lanes that are at the same instruction.
@@ -50,6 +54,8 @@ impl Warp {
             groups: Vec::new(),
             stacks: Vec::new(),
             polling: Polling::default(),
+            taints: Vec::new(),
+            copies: AsyncCopies::default(),
         }
     }
 
@@ -58,6 +64,8 @@ impl Warp {
         self.groups.clear();
         self.groups.push(Group { pc: 0, mask: self.live, depth: 0, state: State::Ready });
         self.stacks.clear();
+        self.taints.clear();
+        self.copies.clear();
         self.polling = Polling::default();
     }
 
@@ -113,13 +121,16 @@ impl Warp {
 pub(super) struct Polling {
     recent: [u32; 4],
     suspicion: u32,
+    /// Whether what it waits for may come from another block.
+    pub(super) reads_global: bool,
 }
 
 impl Polling {
     const PATIENCE: u32 = 1 << 12;
 
     /// `signature` stands for a read's instruction, addresses and values. One that repeats counts most.
-    pub(super) fn note(&mut self, signature: u32) {
+    pub(super) fn note(&mut self, signature: u32, is_global: bool) {
+        self.reads_global |= is_global;
         let weight = if self.recent.contains(&signature) { Self::PATIENCE / 32 } else { 1 };
         self.suspicion = self.suspicion.saturating_add(weight);
         self.recent.rotate_right(1);

@@ -19,7 +19,7 @@ pub(super) const BYTES: Field = Field(0, 4);
 const SPREAD: Field = Field(4, 2);
 /// Atomic, or as good as: two such accesses do not race.
 pub(super) const IS_STRONG: Field = Field(6, 1);
-/// A write that left the value as it was.
+/// A write that left the value as it was. On a cell's read, it marks a write that an atomic displaced.
 pub(super) const IS_SILENT: Field = Field(7, 1);
 pub(super) const THREAD: Field = Field(8, 10);
 /// An index of location. It saturates, and then the line is unknown.
@@ -107,19 +107,13 @@ impl<F: Fn(Record) -> bool> Judge<'_, F> {
     #[inline(always)]
     pub(super) fn read(&self, cell: &mut Cell, current: Record) -> Option<Conflict> {
         let write = cell.write;
-        // Threads that all store one value and then read it back each read their own.
-        let may_be_own = || {
-            write.is_spread()
-                && write.get(IS_STRONG) == 0
-                && write.with(SPREAD, ONE_THREAD).distance(current) <= LANES
-                || write.get(IS_STRONG) == 0
-                    && self.precedes(write.with(SPREAD, ONE_THREAD), current)
-        };
-        let races = write.can_conflict(current)
-            && !self.precedes(write, current)
-            && write.get(IS_SILENT) == 0
-            && !may_be_own();
-        cell.read = self.succeed(cell.read, current);
+
+        // Where threads have all stored one value, the reader may be one of them. If it is not, the
+        // schedule in which it reads first shows the race.
+        let may_be_own = write.is_spread() && write.get(IS_STRONG) == 0;
+        let is_visible = write.get(IS_SILENT) == 0 && !may_be_own;
+        let races = write.can_conflict(current) && is_visible && !self.precedes(write, current);
+        cell.read = self.succeed(cell.read, current.with(IS_SILENT, 0));
         races.then_some(Conflict { earlier: write, was_write: true })
     }
 
@@ -134,14 +128,29 @@ impl<F: Fn(Record) -> bool> Judge<'_, F> {
                 .with(IS_SILENT, if overlaps { write.get(IS_SILENT) } else { 1 });
             return None;
         }
-        cell.write = self.succeed(write, current);
         let races =
             |earlier: Record| earlier.can_conflict(current) && !self.precedes(earlier, current);
+        cell.write = self.succeed(write, current);
+        // Atomics of other threads must still find the plain write that this one follows.
+        if current.get(IS_STRONG) != 0 && write.can_conflict(current) && !races(read) {
+            cell.read = write.with(IS_SILENT, 1);
+        }
         if races(write) {
             Some(Conflict { earlier: write, was_write: true })
         } else {
-            races(read).then_some(Conflict { earlier: read, was_write: false })
+            races(read).then_some(Conflict { earlier: read, was_write: read.get(IS_SILENT) != 0 })
         }
+    }
+
+    /// Whether a read of shared memory is one more of many since the last barrier, with no write since then.
+    #[inline(always)]
+    pub(super) fn adds_nothing(&self, Cell { write, read }: Cell, current: Record) -> bool {
+        let same = Record(0).with(BYTES, u32::MAX).with(IS_STRONG, 1).with(BLOCK, u32::MAX).0;
+        let is_old = |record: Record| self.ordering.precedes_barrier(record.get(TIME));
+        ((read.0 ^ current.0) & same == 0)
+            & (read.get(SPREAD) == WARPS)
+            & !is_old(read)
+            & is_old(write)
     }
 
     /// The record that stands for `current` and for `earlier`, unless that is ordered before it.

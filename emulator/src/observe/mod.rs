@@ -6,21 +6,29 @@ mod counters;
 mod findings;
 mod ordering;
 mod races;
+mod shadow;
 mod usage;
 
 pub(crate) use findings::Findings;
+pub(crate) use shadow::GlobalShadow;
 
-use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane, mask_where};
+use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane};
 use crate::machine::Grid;
 use crate::program::{MemoryOp, SharedArray};
 use crate::types::Space;
 
 /// Each resident block has its own observers. They see one block after another, and change nothing.
-pub(crate) trait Observer {
+pub(crate) trait Observer: Send {
     fn block_started(&mut self, _ordinal: u64) {}
+
+    /// Called before a store or an atomic.
+    fn will_write(&self, _access: &Access) {}
 
     /// Called after the access, which was within bounds.
     fn accessed(&mut self, access: &Access, findings: &mut Findings);
+
+    /// The store of a `cp.async`, already seen when it started, has been waited for.
+    fn copy_completed(&mut self, _access: &Access, _findings: &mut Findings) {}
 
     /// These lanes waited for each other. [`ALL_LANES`] stands for all that have not exited.
     fn lanes_met(&mut self, _warp: usize, _lanes: Mask) {}
@@ -28,7 +36,7 @@ pub(crate) trait Observer {
     /// These warps, one bit each, met at a barrier. [`ALL_LANES`] stands for the whole block.
     fn warps_met(&mut self, _warps: Mask) {}
 
-    fn fenced(&mut self, _warp: usize) {}
+    fn fenced(&mut self, _warp: usize, _is_device_wide: bool) {}
 
     /// Called once, after the last block.
     fn finish(&self, _findings: &mut Findings) {}
@@ -39,13 +47,14 @@ pub(crate) fn observers<'g>(grid: &'g Grid<'g>) -> Vec<Box<dyn Observer + 'g>> {
     if grid.options.count {
         observers.push(Box::new(counters::Counting::new(grid)));
     }
-    if grid.options.check {
-        observers.push(Box::new(races::Races::new(grid)));
+    if let Some(shadow) = &grid.shadow {
+        observers.push(Box::new(races::Races::new(grid, shadow)));
     }
     observers
 }
 
 /// The lanes of a request that reach one buffer, or shared memory, or local memory.
+#[derive(Clone)]
 pub(crate) struct Place {
     /// Never generic.
     pub(crate) space: Space,
@@ -88,16 +97,11 @@ impl Place {
 
 impl Pattern {
     #[inline(always)]
-    pub(crate) fn of(place: &Place, bytes: u32) -> Self {
-        let addresses = &place.addresses;
-        let has_stride = |stride: u32| {
-            mask_where(|lane| addresses[lane] != addresses[0].wrapping_add(lane as u32 * stride))
-                == 0
-        };
-        if has_stride(0) {
+    pub(crate) fn of(addresses: &Lanes, mask: Mask, bytes: u32) -> Self {
+        if addresses.has_stride(0) {
             Self::Uniform
-        } else if place.mask == ALL_LANES
-            && has_stride(bytes)
+        } else if mask == ALL_LANES
+            && addresses.has_stride(bytes)
             && addresses[0] < addresses[WARP_SIZE - 1]
         {
             Self::Consecutive
@@ -121,6 +125,17 @@ impl Access<'_> {
             rest &= !(1 << lane);
             Some(lane % WARP_SIZE)
         })
+    }
+}
+
+/// As in "byte 8 of shared `tile`".
+pub(crate) fn describe_shared_byte(grid: &Grid, offset: usize) -> String {
+    let arrays = grid.program.shared.arrays.iter().filter(|array| array.offset as usize <= offset);
+    match arrays.max_by_key(|array| array.offset) {
+        Some(array) => {
+            format!("byte {} of {}", offset - array.offset as usize, shared_array_name(array))
+        }
+        None => format!("byte {offset} of shared memory"),
     }
 }
 

@@ -97,10 +97,6 @@ impl Ordering {
         self.polled[warp] = self.now;
     }
 
-    pub(super) fn has_polled(&self) -> bool {
-        self.polled != [0; WARP_SIZE]
-    }
-
     #[inline]
     pub(super) fn precedes_barrier(&self, time: u32) -> bool {
         time < self.warps.all

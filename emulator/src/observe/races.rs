@@ -1,10 +1,11 @@
-//! Finds races in shared memory.
+//! Finds races in shared and global memory.
 
 use super::conflicts::{
     BLOCK, BYTES, Cell, Conflict, IS_SILENT, IS_STRONG, Judge, Record, SITE, THREAD, TIME,
 };
 use super::ordering::Ordering;
-use super::{Access, Findings, Observer, Pattern, shared_array_name};
+use super::shadow::{GlobalShadow, PAGE_WORDS};
+use super::{Access, Findings, Observer, Pattern, describe_shared_byte};
 use crate::FaultKind;
 use crate::lanes::{Mask, WARP_SIZE};
 use crate::machine::Grid;
@@ -13,6 +14,9 @@ use crate::types::Space;
 
 pub(super) struct Races<'g> {
     grid: &'g Grid<'g>,
+    shadow: &'g GlobalShadow<'g>,
+    /// Whether the block has made a volatile or atomic read of global memory.
+    has_polled: bool,
     ordinal: u64,
     ordering: Ordering,
     /// Empty until the block touches shared memory.
@@ -24,7 +28,7 @@ pub(super) struct Races<'g> {
 }
 
 impl<'g> Races<'g> {
-    pub(super) fn new(grid: &'g Grid<'g>) -> Self {
+    pub(super) fn new(grid: &'g Grid<'g>, shadow: &'g GlobalShadow<'g>) -> Self {
         let code = &grid.program.code;
         let sizes = code.iter().filter_map(|instr| match instr.op {
             Op::Memory(op) if matches!(op.space, Space::Shared | Space::Generic) => Some(op.bytes),
@@ -32,11 +36,13 @@ impl<'g> Races<'g> {
         });
         Self {
             grid,
+            shadow,
+            has_polled: false,
             ordinal: 0,
             ordering: Ordering::new(grid.warps_per_block()),
             shared: Vec::new(),
             shared_shift: sizes.fold(4, u32::min).ilog2(),
-            has_fences: code.iter().any(|instr| matches!(instr.op, Op::Fence)),
+            has_fences: code.iter().any(|instr| matches!(instr.op, Op::Fence(_))),
         }
     }
 
@@ -61,6 +67,13 @@ impl<'g> Races<'g> {
                 .resize(self.grid.shared_bytes().next_multiple_of(4) >> shift, Cell::default());
         }
         let judge = Judge { ordering: &self.ordering, is_handed_over: |_| false };
+        if access.op.action == Action::Load && access.pattern == Pattern::Consecutive {
+            let cells = &self.shared[access.place.offset(0) >> shift..]
+                [..(WARP_SIZE * access.op.bytes as usize) >> shift];
+            if cells.iter().fold(true, |all, &cell| all & judge.adds_nothing(cell, common)) {
+                return;
+            }
+        }
         let found = visit(access, common, shift, |offset, current| {
             let cell = &mut self.shared[offset >> shift];
             if access.op.action == Action::Load {
@@ -70,14 +83,47 @@ impl<'g> Races<'g> {
             }
         });
         if let Some(race) = found {
-            let arrays = self.grid.program.shared.arrays.iter();
-            let array = arrays
-                .filter(|array| array.offset as usize <= race.offset)
-                .max_by_key(|array| array.offset);
-            let place = || {
-                array.map(|array| (shared_array_name(array), race.offset - array.offset as usize))
+            self.report(access, &race, findings, || describe_shared_byte(self.grid, race.offset));
+        }
+    }
+
+    fn check_global(&mut self, access: &Access, findings: &mut Findings) {
+        let (common, shadow, buffer) = (self.record(access), self.shadow, access.place.buffer);
+        // Which flag a block has read is not followed: any fence that a poll comes after will do.
+        let is_handed_over = |earlier: Record| {
+            let Some(fenced) = shadow.last_fence(earlier.get(BLOCK)).filter(|_| self.has_polled)
+            else {
+                return false;
             };
-            self.report(access, &race, findings, || place().unwrap_or_default());
+            earlier.is_spread() || earlier.get(IS_STRONG) != 0 || earlier.get(TIME) < fenced
+        };
+        let judge = Judge { ordering: &self.ordering, is_handed_over };
+        let bytes = BYTES.max() >> 4u32.saturating_sub(access.op.bytes);
+        let mut held = None;
+        let found = visit(access, common, 2, |offset, current| {
+            let page = offset / 4 / PAGE_WORDS;
+            // One lock at a time, or two workers could deadlock.
+            held.take_if(|(held, _)| *held != page);
+            let (_, cells) = held.get_or_insert_with(|| (page, shadow.cells(buffer, page)));
+            let (cell, current) =
+                (&mut cells[offset / 4 % PAGE_WORDS], current.with(BYTES, bytes << (offset % 4)));
+            let conflict = if access.op.action == Action::Load {
+                judge.read(cell, current)
+            } else {
+                judge.write(cell, current)
+            };
+            conflict.inspect(|conflict| {
+                if conflict.earlier.is_from_other_block(current) {
+                    shadow.note_race_between_blocks()
+                }
+            })
+        });
+        drop(held);
+        if let Some(race) = found {
+            let buffer = &self.grid.memory.buffers[buffer];
+            self.report(access, &race, findings, || {
+                format!("byte {} of `{}`", race.offset as u64 - buffer.lead, buffer.name)
+            });
         }
     }
 
@@ -86,7 +132,7 @@ impl<'g> Races<'g> {
         access: &Access,
         race: &Race,
         findings: &mut Findings,
-        place: impl FnOnce() -> (String, usize),
+        place: impl FnOnce() -> String,
     ) {
         findings.faults.report(
             FaultKind::Race,
@@ -94,7 +140,7 @@ impl<'g> Races<'g> {
             self.ordinal,
             || {
                 let Conflict { earlier, was_write } = race.conflict;
-                let (name, offset) = place();
+                let place = place();
                 let thread =
                     self.grid.describe_thread(self.ordinal, race.current.get(THREAD) as usize);
                 let verb = if access.op.action == Action::Load { "reads" } else { "writes" };
@@ -113,9 +159,7 @@ impl<'g> Races<'g> {
                     .describe_line(Some(earlier.get(SITE)).filter(|&site| site != SITE.max()));
                 let gap =
                     if is_far { "and nothing orders the two" } else { "with no barrier between" };
-                format!(
-                    "{thread} {verb} byte {offset} of {name}, which {other} {deed} on {line}, {gap}"
-                )
+                format!("{thread} {verb} {place}, which {other} {deed} on {line}, {gap}")
             },
         );
     }
@@ -157,17 +201,41 @@ fn visit(
 impl Observer for Races<'_> {
     fn block_started(&mut self, ordinal: u64) {
         self.ordinal = ordinal;
+        self.has_polled = false;
         self.ordering.restart();
         self.shared.clear();
     }
 
+    fn will_write(&self, access: &Access) {
+        if access.place.space == Space::Global {
+            let step = if access.pattern == Pattern::Scattered { 1 } else { WARP_SIZE - 1 };
+            for lane in (0..WARP_SIZE).step_by(step) {
+                self.shadow
+                    .preserve(access.place.buffer, access.place.offset(lane) / 4 / PAGE_WORDS);
+            }
+        }
+    }
+
     fn accessed(&mut self, access: &Access, findings: &mut Findings) {
-        if access.op.strength != Strength::Plain && access.op.action != Action::Store {
+        if access.op.strength != Strength::Plain
+            && !self.grid.program.code[access.pc].defs.is_empty()
+        {
             self.ordering.poll(access.warp);
+            self.has_polled |= access.place.space == Space::Global;
         }
-        if access.place.space == Space::Shared {
-            self.check_shared(access, findings);
+        match access.place.space {
+            Space::Shared => self.check_shared(access, findings),
+            Space::Global
+                if access.op.action != Action::Load || self.shadow.tracks(access.place.buffer) =>
+            {
+                self.check_global(access, findings)
+            }
+            _ => {}
         }
+    }
+
+    fn copy_completed(&mut self, access: &Access, findings: &mut Findings) {
+        self.check_shared(access, findings);
     }
 
     fn lanes_met(&mut self, warp: usize, lanes: Mask) {
@@ -178,7 +246,10 @@ impl Observer for Races<'_> {
         self.ordering.warps_met(warps);
     }
 
-    fn fenced(&mut self, warp: usize) {
-        self.ordering.fence(warp);
+    fn fenced(&mut self, warp: usize, is_device_wide: bool) {
+        let time = self.ordering.fence(warp);
+        if is_device_wide {
+            self.shadow.note_fence(self.ordinal as u32 & BLOCK.max(), time);
+        }
     }
 }

@@ -5,7 +5,7 @@ use super::{Declaration, Function, Operand, Relocation, Unit, body};
 use crate::ParseError;
 use crate::types::{Space, Type};
 
-const MAX_VARIABLE_BYTES: u64 = 1 << 38;
+const MAX_VARIABLE_BYTES: u64 = 1 << 33;
 const MAX_ALIGNMENT: u64 = 1 << 16;
 
 pub(crate) fn parse(text: &str) -> Result<Unit, ParseError> {
