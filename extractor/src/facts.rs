@@ -246,7 +246,7 @@ pub enum Order {
     Atomic,
     /// A race, if the dependence is real.
     Nothing,
-    /// A barrier that some paths skip, or the lanes of a warp waiting for each other, may.
+    /// A fence, a barrier that some paths skip, or lanes waiting for each other may.
     #[default]
     Unknown,
 }

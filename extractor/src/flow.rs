@@ -1,5 +1,7 @@
 //! The shape of a kernel's control flow: block order, dominators and natural loops.
 
+use std::collections::HashSet;
+
 use crate::ir::{BlockId, Kernel, Place, ValueId};
 
 pub(crate) type LoopId = usize;
@@ -103,6 +105,22 @@ impl Flow {
     pub(crate) fn common_nest(&self, a: BlockId, b: BlockId) -> &[LoopId] {
         let shared = self.nest(a).iter().zip(self.nest(b)).take_while(|(a, b)| a == b).count();
         &self.nest(a)[..shared]
+    }
+
+    /// Whether every path from `start` meets `goal` before it returns or ends the iteration.
+    pub(crate) fn always_leads_to(&self, start: BlockId, goal: BlockId) -> bool {
+        let between = self.position(start)..self.position(goal);
+        let own_header = self.loop_headed_by(start).filter(|&id| self.contains(id, goal));
+        let (mut seen, mut pending) = (HashSet::from([start, goal]), vec![start]);
+        while let Some(block) = pending.pop() {
+            let successors = &self.successors[block];
+            let repeats = own_header.is_some() && successors.contains(&start);
+            if successors.is_empty() || repeats || !between.contains(&self.position(block)) {
+                return false;
+            }
+            pending.extend(successors.iter().filter(|&&next| seen.insert(next)));
+        }
+        true
     }
 
     /// The instructions of some blocks, in order.

@@ -100,7 +100,10 @@ pub(crate) enum Op {
     /// Sign-extended, but `true` is 1.
     Int(i128),
     Float(f64),
+    /// Also a null pointer.
     Undefined,
+    /// Any other constant, as LLVM prints it: a wide integer, a vector, a function.
+    Literal(String),
     Param(usize),
     Global(usize),
     Alloca {
@@ -245,6 +248,13 @@ impl Value {
     pub(crate) fn incoming(&self) -> impl Iterator<Item = (BlockId, ValueId)> {
         let blocks = if let Op::Phi(blocks) = &self.op { blocks.as_slice() } else { &[] };
         blocks.iter().copied().zip(self.operands.iter().copied())
+    }
+
+    /// Whether it may be part of a home-made lock or of a barrier between blocks.
+    pub(crate) fn may_order_threads(&self) -> bool {
+        let Op::Call { name, effect } = &self.op else { return false };
+        *effect == Effect::Anything
+            || ["fence", "membar", "barrier"].iter().any(|word| name.contains(word))
     }
 
     pub(crate) fn is_warp_exchange(&self) -> bool {

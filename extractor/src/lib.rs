@@ -18,6 +18,8 @@ mod llvm;
 #[cfg(feature = "llvm")]
 mod memory;
 #[cfg(feature = "llvm")]
+mod mlir;
+#[cfg(feature = "llvm")]
 mod program;
 mod request;
 #[cfg(feature = "llvm")]
@@ -31,3 +33,4 @@ pub use error::Error;
 #[cfg(feature = "llvm")]
 pub use program::Program;
 pub use request::{ArgValue, LaunchValues, Request};
+pub use views::json_schema;

@@ -81,6 +81,14 @@ impl<'a> Memory<'a> {
                 }
             }
         }
+        if memory.sites.iter().any(|site| site.pointer.is_none()) {
+            memory.escaped.extend(
+                (0..kernel.globals.len())
+                    .map(Root::Global)
+                    .filter(|&it| memory.space(it) == Space::Shared)
+                    .collect::<Vec<_>>(),
+            );
+        }
         let writes = memory.sites.iter().filter(|site| site.writes());
         memory.written = writes.flat_map(|site| site.roots.iter().copied()).collect();
         memory

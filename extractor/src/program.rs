@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use crate::facts::KernelFacts;
+use crate::facts::{Hint, KernelFacts, ThreadAddresses};
 use crate::ir::Kernel;
-use crate::{Error, LaunchValues, Request, analysis, clang, llvm};
+use crate::{Error, LaunchValues, Request, analysis, clang, llvm, mlir};
 
 /// Full debug information gives variable names; lifetime markers would add branches to loops.
 const EMIT_BITCODE: [&str; 9] = [
@@ -51,6 +51,38 @@ impl Program {
     /// A module with just this kernel: inlined and in SSA form, but not otherwise optimized.
     pub fn llvm_text(&self, symbol: &str) -> Option<String> {
         llvm::kernel_text(&self.ir, &self.kernel(symbol)?.symbol).ok()
+    }
+
+    /// The kernel in MLIR, with affine loops and accesses where they are affine. `None` also for a
+    /// kernel that jumps into the middle of a loop.
+    pub fn mlir_text(&self, symbol: &str) -> Option<String> {
+        mlir::text(self.kernel(symbol)?)
+    }
+
+    /// The first `most` accesses of one thread. `None` if there is no such kernel or thread.
+    pub fn thread_addresses(
+        &self,
+        symbol: &str,
+        launch: &LaunchValues,
+        block: [u32; 3],
+        thread: [u32; 3],
+        most: usize,
+    ) -> Option<ThreadAddresses> {
+        let index = std::array::from_fn(|axis| [thread, block][axis / 3][axis % 3].into());
+        analysis::thread_addresses(self.kernel(symbol)?, launch, index, most)
+    }
+
+    /// A hint to fuse two consecutive launches, if the second reads what the first writes. Each is a
+    /// symbol with its values, and the two must number their buffers alike.
+    pub fn fusion_hint(
+        &self,
+        producer: (&str, &LaunchValues),
+        consumer: (&str, &LaunchValues),
+    ) -> Option<Hint> {
+        analysis::fusion_hint(
+            (self.kernel(producer.0)?, producer.1),
+            (self.kernel(consumer.0)?, consumer.1),
+        )
     }
 
     fn new(ir: Vec<u8>, toolkit: Option<&Path>) -> Result<Self, Error> {

@@ -4,6 +4,7 @@ mod accesses;
 mod hints;
 mod loops;
 mod summary;
+mod thread;
 mod warp;
 mod wording;
 
@@ -12,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::LaunchValues;
 use crate::dependence::{self, Doubt, Found};
-use crate::facts::{Access, Dependence, KernelFacts, Order, ThreadSafety};
+use crate::facts::{Access, Dependence, Hint, KernelFacts, Order, ThreadAddresses, ThreadSafety};
 use crate::flow::LoopId;
 use crate::ir::{BlockId, Kernel};
 use crate::memory::{Root, Site};
@@ -34,6 +35,31 @@ type Schedule = (Option<LoopId>, Cond);
 
 pub(crate) fn facts(kernel: &Kernel, launch: Option<&LaunchValues>) -> KernelFacts {
     with_analysis(kernel, launch, |analysis| analysis.facts())
+}
+
+/// `None` if the launch has no such thread. `index` is `threadIdx`, then `blockIdx`.
+pub(crate) fn thread_addresses(
+    kernel: &Kernel,
+    launch: &LaunchValues,
+    index: [i128; 6],
+    most: usize,
+) -> Option<ThreadAddresses> {
+    with_analysis(kernel, Some(launch), |analysis| {
+        let exists =
+            index.iter().zip(analysis.model.extents()?).all(|(&index, extent)| index < extent);
+        exists.then(|| analysis.thread_addresses(index, most))
+    })
+}
+
+pub(crate) fn fusion_hint(
+    producer: (&Kernel, &LaunchValues),
+    consumer: (&Kernel, &LaunchValues),
+) -> Option<Hint> {
+    with_analysis(producer.0, Some(producer.1), |first| {
+        with_analysis(consumer.0, Some(consumer.1), |second| {
+            hints::fuse::launches((first, &first.facts()), (second, &second.facts()))
+        })
+    })
 }
 
 fn with_analysis<T>(

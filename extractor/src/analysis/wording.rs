@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::ir::{Binary, Builtin, Op, Predicate, Type, ValueId};
+use crate::ir::{Binary, Builtin, Exit, Op, Predicate, Type, ValueId};
 use crate::memory::Root;
-use crate::symbolic::{Cause, Kind, Model, Poly, Variation};
+use crate::symbolic::{Cause, Kind, Model, Poly, Progress, Variation, gcd};
 
 const DEEPEST_EXPRESSION: u32 = 12;
 const LONGEST_TEXT: usize = 160;
@@ -287,8 +287,7 @@ impl Wording<'_> {
     fn choice(self, phi: ValueId, depth: u32) -> Option<String> {
         let (kernel, flow) = (self.0.kernel, &self.0.flow);
         let above = flow.immediate_dominator(kernel[phi].block?);
-        let crate::ir::Exit::Branch { condition, then, otherwise } = kernel.blocks[above].exit
-        else {
+        let Exit::Branch { condition, then, otherwise } = kernel.blocks[above].exit else {
             return None;
         };
         let by = |side| {
@@ -346,14 +345,7 @@ impl Wording<'_> {
             let id =
                 flow.loop_headed_by(kernel[phi].block?).filter(|_| depth < DEEPEST_EXPRESSION)?;
             let (start, step) = (self.start(id, phi)?, self.step(id, phi)?);
-            let count = self.iterations_so_far(id)?;
-            let scale = step
-                .terms
-                .iter()
-                .fold(step.constant, |all, it| crate::symbolic::gcd(all, it.factor));
-            let step = step.divided(scale.max(1)).ok()?;
-            let steps = self.product(phi, Sum::of(phi, count), phi, step, phi).times(scale);
-            Some(self.offset_at(start, depth + 1).plus(steps))
+            Some(self.offset_at(start, depth + 1).plus(self.steps_so_far(id, phi, step)?))
         };
         let never_moves = self.0.formula(phi, kernel[phi].block.unwrap_or(0)).as_constant();
         never_moves
@@ -362,19 +354,33 @@ impl Wording<'_> {
             .unwrap_or_else(|| Sum::of(phi, "?".to_owned()))
     }
 
-    fn iterations_so_far(self, id: usize) -> Option<String> {
+    /// `step` times the number of finished iterations, in terms of the loop's counter.
+    fn steps_so_far(self, id: usize, pointer: ValueId, step: Sum) -> Option<Sum> {
         let kernel = self.0.kernel;
+        let scale = step.terms.iter().fold(step.constant.abs(), |all, term| gcd(all, term.factor));
+        let step = step.divided(scale.max(1)).ok()?;
         let counter = self.0.loops[id].variables.iter().find_map(|&(phi, _)| {
             let name = kernel[phi].variable.as_ref().filter(|_| kernel[phi].ty != Type::Pointer)?;
             let moved =
                 Sum::of(phi, name.name.clone()).plus(self.sum(self.start(id, phi)?).times(-1));
-            let step = self.step(id, phi)?;
-            Some(match step == Sum::constant(1) {
-                true => moved.left_operand(),
-                false => format!("{}/{}", moved.left_operand(), step.right_operand()),
-            })
+            Some((moved, self.step(id, phi)?))
         });
-        Some(counter.unwrap_or_else(|| "iteration".to_owned()))
+        let (count, scale) = match counter {
+            None => (Sum::of(pointer, "iteration".to_owned()), scale),
+            Some((moved, own)) if own.to_string() == step.to_string() => {
+                return Some(moved.times(scale));
+            }
+            Some((moved, own))
+                if own.terms.is_empty() && scale.checked_rem(own.constant) == Some(0) =>
+            {
+                (moved, scale / own.constant)
+            }
+            Some((moved, own)) => (
+                Sum::of(pointer, format!("{}/{}", moved.left_operand(), own.right_operand())),
+                scale,
+            ),
+        };
+        Some(self.product(pointer, count, pointer, step, pointer).times(scale))
     }
 
     /// What a loop's variable holds on entry.
@@ -390,7 +396,7 @@ impl Wording<'_> {
     /// What each iteration adds to a linear variable; in bytes for a pointer.
     pub(super) fn step(self, id: usize, phi: ValueId) -> Option<Sum> {
         let (_, progress) = self.0.loops[id].variables.iter().find(|variable| variable.0 == phi)?;
-        let crate::symbolic::Progress::Linear { step } = progress else { return None };
+        let Progress::Linear { step } = progress else { return None };
         if let Some(constant) = step.as_constant() {
             return Some(Sum::constant(constant));
         }

@@ -255,12 +255,7 @@ fn cases_to_list<'p>(
     let mut cases = vec![Point::default()];
     for &id in nest {
         let recurs = |kind: &Kind| matches!(kind, Kind::Recurrence { of, .. } if of.id == id);
-        let form = &model.loops[id];
-        // The header of a `for` runs once more than its body.
-        if let Some(count) = form
-            .most_trips
-            .filter(|_| form.most_trips == form.fewest_trips)
-            .map(|it| it + i128::from(form.tests_first))
+        if let Some(count) = model.repeats_at(id, &Point::default()).map(|repeats| repeats + 1)
             && count <= (MOST_CASES / cases.len()) as i128
             && formulas.clone().any(|formula| formula.contains(recurs))
         {

@@ -89,15 +89,17 @@ pub(crate) fn find(model: &Model, positions: &[usize]) -> Vec<Found> {
     let mut search = Search::new(model, &context);
     let (sites, updates) = (&model.memory.sites, reduction::updates(model));
     let exchanges = model.kernel.values.iter().any(|value| value.is_warp_exchange());
+    let fences = model.kernel.values.iter().any(|value| value.may_order_threads());
     let mut found = Vec::new();
     for (rank, &a) in positions.iter().enumerate() {
         for &b in positions[rank..].iter().filter(|&&b| sites[a].writes() || sites[b].writes()) {
-            for conflict in search.conflicts(a, b) {
+            for conflict in search.conflicts(a, b, false) {
                 let order = match conflict.order {
                     Order::Program | Order::Barrier => conflict.order,
                     _ if [a, b].iter().all(|&it| sites[it].kind == AccessKind::Atomic) => {
                         Order::Atomic
                     }
+                    _ if fences => Order::Unknown,
                     Order::Unknown if exchanges || search.phases.may_be_separated(a, b) => {
                         Order::Unknown
                     }
@@ -121,6 +123,35 @@ pub(crate) fn find(model: &Model, positions: &[usize]) -> Vec<Found> {
         }
     }
     found
+}
+
+/// Whether running two neighbouring loops as one would turn some dependence around. The lists hold
+/// each loop's sites. `None` if that can be neither shown nor ruled out.
+pub(crate) fn fusion_reverses_one(
+    model: &Model,
+    first: &[usize],
+    second: &[usize],
+) -> Option<bool> {
+    let context = isl::Context::new();
+    let (mut search, sites) = (Search::new(model, &context), &model.memory.sites);
+    search.operations_left /= 4;
+    let pairs = first.iter().flat_map(|&a| second.iter().map(move |&b| (a, b)));
+    let mut answer = Some(false);
+    for (a, b) in pairs.filter(|&(a, b)| sites[a].writes() || sites[b].writes()) {
+        let conflicts = search.conflicts(a, b, true).into_iter();
+        for conflict in conflicts.filter(|conflict| conflict.order == Order::Program) {
+            let common = model.flow.common_nest(sites[a].block, sites[b].block).len();
+            let same_round = conflict.distance[..common]
+                .iter()
+                .all(|it| matches!(it.direction, Direction::Zero | Direction::Any));
+            match conflict.doubt {
+                _ if conflict.forward || !same_round => {}
+                None => return Some(true),
+                Some(_) => answer = None,
+            }
+        }
+    }
+    answer
 }
 
 fn kinds(from: &Site, to: &Site) -> impl Iterator<Item = DependenceKind> {
@@ -177,7 +208,8 @@ impl<'c, 'a> Search<'c, 'a> {
         }
     }
 
-    fn conflicts(&mut self, a: usize, b: usize) -> Vec<Conflict> {
+    /// With `fused`, the first loops that the two do not share count as one.
+    fn conflicts(&mut self, a: usize, b: usize, fused: bool) -> Vec<Conflict> {
         let (model, sites) = (self.model, &self.model.memory.sites);
         let Some(reach) = self.reach(&sites[a], &sites[b]) else { return Vec::new() };
         let shared = match (&self.addresses[a], &self.addresses[b]) {
@@ -189,7 +221,9 @@ impl<'c, 'a> Search<'c, 'a> {
             }
             _ => None,
         };
-        let common = model.flow.common_nest(sites[a].block, sites[b].block).len();
+        let common =
+            model.flow.common_nest(sites[a].block, sites[b].block).len() + usize::from(fused);
+        let reach = if fused { Reach::Thread } else { reach };
         let question = Question { common, reach, together: self.phases.together(a, b) };
         let solved =
             shared.filter(|_| !model.flow.tangled).and_then(|it| self.solve([a, b], it, &question));

@@ -87,7 +87,11 @@ impl<'m> Lowering<'m, '_> {
         let id = ValueId(self.kernel.values.len());
         let ty = node.ty().scalar().unwrap_or_else(|| Type::Other(node.ty().bytes(self.layout)));
         let place = self.debug.place(node);
-        self.kernel.values.push(Value { op, operands: vec![], ty, block, place, variable: None });
+        // Without debug information, the IR's own names are the best there are.
+        let name = Some(node.name())
+            .filter(|name| self.kernel.line == 0 && block.is_some() && !name.is_empty());
+        let variable = name.map(|name| Variable { name, assigned_once: false });
+        self.kernel.values.push(Value { op, operands: vec![], ty, block, place, variable });
         self.ids.insert(node, id);
         id
     }
@@ -136,6 +140,9 @@ impl<'m> Lowering<'m, '_> {
         let op = (node.integer().map(Op::Int))
             .or_else(|| node.float().map(Op::Float))
             .or_else(|| self.global(node))
+            .or_else(|| {
+                node.constant_opcode().is_none().then(|| node.literal().map(Op::Literal))?
+            })
             .unwrap_or(Op::Undefined);
         let id = self.declare(node, op, None);
         if node.constant_opcode().is_some() {

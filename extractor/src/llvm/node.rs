@@ -87,6 +87,26 @@ impl<'m> Node<'m> {
         unsafe { LLVMIsUndef(self.0) != 0 }
     }
 
+    /// A constant as LLVM prints it, after its type. `None` for what is undefined or a null pointer.
+    pub(super) fn literal(self) -> Option<String> {
+        if self.function_name().is_some() {
+            return Some(self.name());
+        }
+        // SAFETY: any value may be asked what it is, and the printed text is ours to free.
+        unsafe {
+            if LLVMIsAConstant(self.0).is_null()
+                || self.is_undefined()
+                || !LLVMIsAConstantPointerNull(self.0).is_null()
+            {
+                return None;
+            }
+            let printed = LLVMPrintValueToString(self.0);
+            let text = std::ffi::CStr::from_ptr(printed).to_string_lossy().into_owned();
+            LLVMDisposeMessage(printed);
+            Some(text.split_once(' ')?.1.to_owned())
+        }
+    }
+
     /// For a `getelementptr`: the type that its first index steps over.
     pub(super) fn indexed_type(self) -> Option<NodeType<'m>> {
         (self.opcode()? == LLVMOpcode::LLVMGetElementPtr)

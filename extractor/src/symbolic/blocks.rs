@@ -1,7 +1,5 @@
 //! Walks the blocks in order, working out when each runs and what its phis hold.
 
-use std::collections::HashSet;
-
 use super::{Cause, Cond, Kind, Model, Poly, Variation, arithmetic};
 use crate::flow::LoopId;
 use crate::ir::{BlockId, Exit, ValueId};
@@ -127,7 +125,7 @@ impl Model<'_> {
             let anything = Variation::everything(self.flow.nest(above).len());
             return self.unknown(above, block, Cause::Branch, anything);
         }
-        if self.always_leads_to(above, block) {
+        if self.flow.always_leads_to(above, block) {
             return known;
         }
         let earlier = |&&from: &&BlockId| self.flow.position(from) < self.flow.position(block);
@@ -141,22 +139,6 @@ impl Model<'_> {
             return Cond::all([known, self.unknown(above, block, Cause::Complexity, variation)]);
         }
         Cond::any(edges)
-    }
-
-    /// Whether every path from `start` meets `goal` before it returns or ends the iteration.
-    fn always_leads_to(&self, start: BlockId, goal: BlockId) -> bool {
-        let between = self.flow.position(start)..self.flow.position(goal);
-        let own_header = self.flow.loop_headed_by(start).filter(|&id| self.flow.contains(id, goal));
-        let (mut seen, mut pending) = (HashSet::from([start, goal]), vec![start]);
-        while let Some(block) = pending.pop() {
-            let successors = &self.flow.successors[block];
-            let repeats = own_header.is_some() && successors.contains(&start);
-            if successors.is_empty() || repeats || !between.contains(&self.flow.position(block)) {
-                return false;
-            }
-            pending.extend(successors.iter().filter(|&&next| seen.insert(next)));
-        }
-        true
     }
 
     fn branch(&self, from: BlockId, to: BlockId) -> Cond {

@@ -4,7 +4,7 @@ use super::arithmetic::apply;
 use super::point::LONGEST_RECURRENCE;
 use super::{Cause, Cond, Kind, Level, Model, Operation, Point, Poly, Range, Variation};
 use crate::flow::LoopId;
-use crate::ir::ValueId;
+use crate::ir::{BlockId, ValueId};
 
 /// A loop's body is followed twice, so the work doubles with each level.
 const DEEPEST_INDUCTION: usize = 8;
@@ -25,6 +25,12 @@ pub(crate) struct LoopForm {
     /// The most and the fewest times that the body runs, in any thread.
     pub most_trips: Option<i128>,
     pub fewest_trips: Option<i128>,
+    /// When an iteration gets past the first test, to the body.
+    body_runs: Cond,
+    /// How often the body runs, on the same terms as `repeats`.
+    trips: Option<Poly>,
+    /// Whether the last, failing test makes accesses.
+    tests_touch_memory: bool,
 }
 
 /// How a variable changes from one iteration to the next.
@@ -46,6 +52,9 @@ impl Default for LoopForm {
             tests_first: false,
             most_trips: None,
             fewest_trips: None,
+            body_runs: Cond::TRUE,
+            trips: None,
+            tests_touch_memory: false,
         }
     }
 }
@@ -53,23 +62,26 @@ impl Default for LoopForm {
 impl Model<'_> {
     /// How often the body runs at a point outside the loop, where that is known exactly.
     pub(crate) fn trips_at(&self, id: LoopId, point: &Point) -> Option<i128> {
+        let mut last = point.clone();
+        last.iterations.push((id, self.repeats_at(id, point)?));
+        Some(last.iterations.last()?.1 + i128::from(last.holds(&self.loops[id].body_runs)?))
+    }
+
+    /// How many iterations are followed by another, where that is known exactly.
+    pub(crate) fn repeats_at(&self, id: LoopId, point: &Point) -> Option<i128> {
         let form = &self.loops[id];
-        let repeats = match &form.repeats {
-            Some(repeats) if form.counted => point.value(repeats)?,
-            _ => {
-                let mut point = point.clone();
-                let ends = |iteration| {
-                    point.iterations.retain(|entry| entry.0 != id);
-                    point.iterations.push((id, iteration));
-                    Some(point.holds(&form.continues))
-                        .filter(|&answer| answer != Some(true))
-                        .zip(Some(iteration))
-                };
-                let (answer, iteration) = (0..LONGEST_RECURRENCE).find_map(ends)?;
-                answer.and(Some(iteration))?
+        if let Some(repeats) = form.repeats.as_ref().filter(|_| form.counted) {
+            return point.value(repeats);
+        }
+        let mut inside = point.clone();
+        for iteration in 0..LONGEST_RECURRENCE {
+            inside.iterations.push((id, iteration));
+            if !inside.holds(&form.continues)? {
+                return Some(iteration);
             }
-        };
-        Some(repeats + i128::from(!form.tests_first))
+            inside.iterations.pop();
+        }
+        None
     }
 
     /// `(start, slope)` if a test is `start + slope*iteration >= 0`.
@@ -177,28 +189,64 @@ impl Model<'_> {
             let stays = !self.edge(from, to, Some(id)).beyond(&self.reached[from]);
             continues = self.as_inequality(id, stays);
         }
-        let limits: Vec<Option<Poly>> =
-            continues.conjuncts().iter().map(|test| self.limit(id, test)).collect();
-        let repeats = limits.iter().flatten().cloned().reduce(|a, b| apply(Operation::Min, a, b));
-        let repeats = repeats.filter(|repeats| !repeats.is_unwieldy());
-        let counted = repeats.is_some() && limits.iter().all(Option::is_some);
-        let tests_first = self.tests_first(id);
-        let form = &mut self.loops[id];
-        (form.continues, form.repeats, form.counted, form.tests_first) =
-            (continues, repeats, counted, tests_first);
+        let first_test = self.first_test(id);
+        let body_runs = match first_test {
+            Some(_) if shape.exits.len() == 1 => continues.clone(),
+            Some((from, to)) => !self.edge(from, to, Some(id)),
+            None => Cond::TRUE,
+        };
+        let limits =
+            |cond: &Cond| cond.conjuncts().iter().map(|test| self.limit(id, test)).collect();
+        let (passes, starts): (Vec<_>, Vec<_>) = (limits(&continues), limits(&body_runs));
+        let repeats = least(passes.iter().flatten().cloned());
+        // An iteration that leaves from the middle of the body still counts as a trip.
+        let later_tests = continues
+            .conjuncts()
+            .iter()
+            .zip(&passes)
+            .filter(|it| !body_runs.conjuncts().contains(it.0));
+        let trips = least(
+            later_tests
+                .filter_map(|it| Some(it.1.clone()? + 1))
+                .chain(starts.iter().flatten().cloned()),
+        );
+        let tests_touch_memory = first_test.is_some_and(|(from, _)| {
+            let tests = self.flow.position(shape.header)..=self.flow.position(from);
+            self.memory.sites.iter().any(|site| tests.contains(&self.flow.position(site.block)))
+        });
+        self.loops[id] = LoopForm {
+            counted: repeats.is_some()
+                && trips.is_some()
+                && passes.iter().chain(&starts).all(Option::is_some),
+            tests_first: first_test.is_some(),
+            continues,
+            body_runs,
+            repeats,
+            trips,
+            tests_touch_memory,
+            ..std::mem::take(&mut self.loops[id])
+        };
     }
 
     /// Outer loops must be bounded first, since inner bounds may depend on their variables.
     pub(super) fn bound_trips(&mut self, id: LoopId) {
         let (form, exact) = (&self.loops[id], self.trips_at(id, &Point::default()));
         let unknowns = Variation::DATA | Variation::SYMBOLS;
-        let known = form.repeats.as_ref().filter(|repeats| !repeats.variation().meets(unknowns));
+        let known = form.trips.as_ref().filter(|trips| !trips.variation().meets(unknowns));
         let range =
-            known.map(|it| self.bounded_range(it) + Range::only((!form.tests_first).into()));
-        let range = range.filter(|range| range.high < 1 << 40);
+            known.map(|trips| self.bounded_range(trips)).filter(|range| range.high < 1 << 40);
         let fewest = range.filter(|_| form.counted).map(|range| range.low);
         self.loops[id].most_trips = exact.or(range.map(|range| range.high));
         self.loops[id].fewest_trips = exact.or(fewest);
+    }
+
+    /// The range of a formula in an access or a bound, given how often each loop can run.
+    pub(crate) fn bounded_range(&self, poly: &Poly) -> Range {
+        poly.range_given(&|kind| {
+            let Kind::Iteration(of) = kind else { return None };
+            let form = &self.loops[of.id];
+            Some(Range::new(0, (form.most_trips? - i128::from(!form.tests_touch_memory)).max(0)))
+        })
     }
 
     /// How many iterations pass a test, if it is affine and fails in the end.
@@ -223,17 +271,19 @@ impl Model<'_> {
         }
     }
 
-    fn tests_first(&self, id: LoopId) -> bool {
-        let shape = &self.flow.loops[id];
-        let from_source =
-            shape.latches.iter().any(|&it| self.kernel.blocks[it].loop_place.is_some());
-        shape.exits.iter().filter(|exit| !shape.latches.contains(&exit.0)).any(|&(from, _)| {
-            // clang puts the test of a `for` or a `while` at its keyword.
-            if from_source {
-                self.kernel.blocks[from].exit_place == shape.place
-            } else {
-                from == shape.header
-            }
-        })
+    /// The exit that a `for` or a `while` tests before its body.
+    fn first_test(&self, id: LoopId) -> Option<(BlockId, BlockId)> {
+        let (shape, blocks) = (&self.flow.loops[id], &self.kernel.blocks);
+        let from_source = shape.latches.iter().any(|&latch| blocks[latch].loop_place.is_some());
+        // clang puts that test at the loop's keyword.
+        let at_keyword = |from: BlockId| {
+            if from_source { blocks[from].exit_place == shape.place } else { from == shape.header }
+        };
+        let is_own = |from| self.flow.innermost(from) == Some(id) && !shape.latches.contains(&from);
+        shape.exits.iter().copied().find(|&(from, _)| is_own(from) && at_keyword(from))
     }
+}
+
+fn least(counts: impl Iterator<Item = Poly>) -> Option<Poly> {
+    counts.reduce(|a, b| apply(Operation::Min, a, b)).filter(|least| !least.is_unwieldy())
 }

@@ -10,6 +10,7 @@ mod poly;
 mod range;
 mod values;
 
+pub(crate) use arithmetic::apply;
 pub(crate) use atom::{Atom, Cause, Kind, Level, Operation, Variation, largest_extent};
 pub(crate) use cond::Cond;
 pub(crate) use loops::{LoopForm, Progress};
@@ -103,15 +104,5 @@ impl<'a> Model<'a> {
 
     pub(crate) fn index(&self, axis: usize) -> Kind {
         Kind::Index { axis, extent: self.extents().map_or(largest_extent(axis), |it| it[axis]) }
-    }
-
-    /// The range of a formula, given how often each loop can run.
-    pub(crate) fn bounded_range(&self, poly: &Poly) -> Range {
-        poly.range_given(&|kind| match kind {
-            Kind::Iteration(of) => {
-                self.loops[of.id].most_trips.map(|most| Range::new(0, (most - 1).max(0)))
-            }
-            _ => None,
-        })
     }
 }

@@ -50,8 +50,14 @@ impl Advisor<'_> {
         {
             let why =
                 format!("{evidence}; along threadIdx.y it is contiguous, so swap the x and y axes");
-            let cost = total(&lost, |it| Some(traffic_at(it, 32.0)? - traffic(it).unwrap_or(0.0)));
-            let saves = saved(&gained).zip(cost).map(|(saved, cost)| saved - cost);
+            let swapped = |access: &Access| match access.thread_strides[1] {
+                Some(stride) => (stride.unsigned_abs() as f64 * f64::from(access.element_bytes))
+                    .clamp(1.0, 32.0),
+                None => 32.0,
+            };
+            let saves = total(&global, |it| {
+                Some(traffic(it).or(traffic_at(it, 32.0))? - traffic_at(it, swapped(it))?)
+            });
             return vec![hint(
                 HintKind::Interchange,
                 worst.line,

@@ -1,5 +1,6 @@
 //! What to change, on what evidence, whether it is legal, and what it should save.
 
+pub(super) mod fuse;
 mod layout;
 mod loops;
 mod reuse;
@@ -28,6 +29,7 @@ impl Analysis<'_> {
             advisor.accumulate(),
             advisor.pad(),
             advisor.interchange_loops(),
+            advisor.fuse_loops(),
             advisor.vectorize(),
             advisor.unroll(),
             advisor.restrict(),
