@@ -91,7 +91,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn one_changed_bit_is_found_wherever_it_is(length in 1usize..10_000, place: prop::sample::Index, bit in 0..8) {
+        fn one_changed_bit_is_found_wherever_it_is(length in 1usize..10_000, place: prop::sample::Index, bit in 0..8_u8) {
             let (input, expected) = (vec![0; length], vec![0x3C; length]);
             let mut found = expected.clone();
             found[place.index(length)] ^= 1 << bit;
