@@ -74,6 +74,9 @@ fn messages_name_the_thread_the_array_and_the_offset() {
         "{race}"
     );
     assert!(race.contains("which thread (0, 0, 0) writes on line"), "{race}");
+    let read_line = SOURCE.lines().position(|line| line.contains("b[I] = a[I % 64];")).unwrap() + 1;
+    let race = message("overwrite_what_another_block_read");
+    assert!(race.contains(&format!("which another block reads on line {read_line},")), "{race}");
     assert!(
         message("failed_assertion")
             .ends_with("(6, 0, 0) of block (1, 0, 0) fails the assertion `I != 70`")

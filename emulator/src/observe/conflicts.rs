@@ -159,7 +159,8 @@ impl<F: Fn(Record) -> bool> Judge<'_, F> {
         let is_alike =
             (earlier.0 ^ current.0) & Record(0).with(BYTES, 15).with(IS_STRONG, 1).0 == 0;
         if is_alike && !self.precedes(earlier, current) {
-            current.with(SPREAD, earlier.distance(current))
+            // Whoever comes next is most often the current thread, so the other's line says more.
+            current.with(SPREAD, earlier.distance(current)).with(SITE, earlier.get(SITE))
         } else {
             current
         }

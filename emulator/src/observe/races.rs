@@ -148,9 +148,7 @@ impl<'g> Races<'g> {
                 let [x, y, z] = self.grid.thread_index(earlier.get(THREAD) as usize);
                 let other = match is_far {
                     true => "another block".to_owned(),
-                    false if earlier.get(THREAD) == race.current.get(THREAD) => {
-                        "another thread".to_owned()
-                    }
+                    false if earlier.is_spread() => "another thread".to_owned(),
                     false => format!("thread ({x}, {y}, {z})"),
                 };
                 let deed = if was_write { "writes" } else { "reads" };

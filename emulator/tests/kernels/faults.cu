@@ -135,6 +135,11 @@ KERNEL(shift_in_place) {
     a[I] = next;  // Race
 }
 
+KERNEL(overwrite_what_another_block_read) {
+    if (blockIdx.x == 0) b[I] = a[I % 64];
+    if (blockIdx.x == 1) a[T] += 1;  // Race
+}
+
 KERNEL(global_exchange_within_a_block) {
     a[I] = -a[I];
     __syncthreads();
