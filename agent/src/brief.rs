@@ -6,13 +6,13 @@ use warpsmith_rewrite::KernelSource;
 use warpsmith_workload::{Element, KernelName, Recording};
 
 use crate::contender::Proposed;
-use crate::{Project, Selection, StaticFacts};
+use crate::static_facts::first_launch;
+use crate::{Project, Selection};
 
 /// How each instantiation is first launched.
 pub(crate) fn launches(selection: &Selection, recordings: &[Recording]) -> Vec<String> {
     let describe = |symbol: &String| {
-        let (launch, name) =
-            (StaticFacts::launch_values(symbol, recordings)?, KernelName::of(symbol));
+        let (launch, name) = (first_launch(symbol, recordings)?, KernelName::of(symbol));
         let count =
             recordings.first()?.launches.iter().filter(|record| *record.symbol == **symbol).count();
         let argument = |(position, (parameter, value)): (
@@ -86,7 +86,7 @@ pub(crate) fn assumptions(
     all.extend(declared.iter().cloned());
     if !all.iter().any(|assumption| assumption.contains("overlap")) {
         all.extend(
-            StaticFacts::launch_values(&selection.symbols[0], recordings)
+            first_launch(&selection.symbols[0], recordings)
                 .and_then(|launch| separate_buffers(source, &launch)),
         );
     }

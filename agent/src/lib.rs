@@ -1,5 +1,6 @@
 //! The search for a faster kernel, and the loading of a user's file that every command shares.
 
+mod analysis;
 mod brief;
 mod check;
 mod confirm;
@@ -15,12 +16,12 @@ mod trial;
 use std::io;
 use std::path::PathBuf;
 
+pub use analysis::{Analysis, AnalyzedKernel, Form, Scope, Subject, ThreadQuery};
 pub use check::{Checked, Comparison};
 pub use endpoint::{Endpoint, EndpointError, MockServer};
 pub use journal::{Attempt, Outcome, Proposer, Summary};
 pub use project::{Context, Project, Selection};
 pub use search::{Limits, Search};
-pub use static_facts::StaticFacts;
 
 /// Hears how the work is going.
 pub trait Progress: Sync {

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpsmith_bench::{BudgetedExecutor, Build, Estimate, Oracle, Reason, Target, kernel_costs};
+use warpsmith_bench::{
+    BudgetedExecutor, Build, Estimate, KernelCost, Oracle, Reason, Target, kernel_costs,
+};
 use warpsmith_emulator::{Kernel, Region};
 use warpsmith_rewrite::{KernelSource, Refusal};
 use warpsmith_workload::{
@@ -13,7 +15,8 @@ use warpsmith_workload::{
     Recording, Sources, Spec,
 };
 
-use crate::{Error, Progress, StaticFacts};
+use crate::static_facts::StaticFacts;
+use crate::{Error, Progress};
 
 /// What every command is given.
 pub struct Context<'a> {
@@ -79,8 +82,8 @@ impl Project {
         })
     }
 
-    pub fn static_facts(&self, context: &Context<'_>) -> Result<StaticFacts, String> {
-        StaticFacts::extract(context, &self.build.sources, &self.instantiation)
+    pub(crate) fn static_facts(&self, context: &Context<'_>) -> Result<StaticFacts, String> {
+        StaticFacts::extract(context, &self.build.sources.main, &self.instantiation)
     }
 
     pub(crate) fn build(
@@ -148,7 +151,7 @@ impl Project {
             [] => {
                 return Err(in_spec(format!(
                     "{}; give a template its arguments, as in \"k<float>\"",
-                    self.unknown_kernel(&spec.kernel)
+                    unknown_kernel(&spec.kernel, self.symbols())
                 ))
                 .into());
             }
@@ -214,12 +217,7 @@ impl Project {
     }
 
     pub fn check_kernel_name(&self, context: &Context<'_>) -> Result<(), Error> {
-        match &context.kernel {
-            Some(wanted) if self.kernels_named(wanted).is_empty() => {
-                Err(Error::Usage(self.unknown_kernel(wanted)))
-            }
-            _ => Ok(()),
-        }
+        context.require_kernel(self.symbols())
     }
 
     /// The kernel that `--kernel` names, or else the costliest of the first run.
@@ -238,17 +236,17 @@ impl Project {
                 &context.target.model,
                 context.budget,
             )?);
-            if costs.iter().any(|(symbol, ..)| context.wants(symbol)) {
+            if costs.iter().any(|cost| context.wants(&cost.symbol)) {
                 break;
             }
         }
-        let Some((symbol, time, estimate)) =
-            costs.iter().find(|(symbol, ..)| context.wants(symbol))
+        let Some(KernelCost { symbol, total_us: time, estimate, .. }) =
+            costs.iter().find(|cost| context.wants(&cost.symbol))
         else {
             let wanted = context.kernel.as_deref().unwrap_or_default();
             return Err(Error::Usage(format!(
                 "{wanted} is never launched; the kernels that are: {}",
-                plain_names(costs.iter().map(|cost| &*cost.0))
+                plain_names(costs.iter().map(|cost| &*cost.symbol))
             )));
         };
         let source = self.source_of(symbol).map_err(|refusal| Error::Usage(refusal.0))?;
@@ -266,13 +264,13 @@ impl Project {
                 symbols.push(sample.symbol.to_string());
             }
         }
-        if context.kernel.is_none() && costs.iter().any(|(other, ..)| !symbols.contains(other)) {
-            let share =
-                100.0 * time / costs.iter().map(|cost| cost.1).sum::<f64>().max(f64::MIN_POSITIVE);
+        if context.kernel.is_none() && costs.iter().any(|cost| !symbols.contains(&cost.symbol)) {
+            let share = 100.0 * time
+                / costs.iter().map(|cost| cost.total_us).sum::<f64>().max(f64::MIN_POSITIVE);
             let others = plain_names(
                 costs
                     .iter()
-                    .map(|cost| &*cost.0)
+                    .map(|cost| &*cost.symbol)
                     .filter(|other| !symbols.iter().any(|own| own == other)),
             );
             context.progress.note(&format!("taking {}, the costliest kernel ({share:.0}% of estimated kernel time); `--kernel` picks another: {others}", source.name));
@@ -326,24 +324,37 @@ impl Project {
             .collect()
     }
 
-    fn unknown_kernel(&self, wanted: &str) -> String {
-        match self.build.module.kernels() {
-            [] => {
-                format!("there is no kernel called {wanted}; the file compiles to no kernel at all")
-            }
-            kernels => format!(
-                "there is no kernel called {wanted}; the file has {}",
-                plain_names(kernels.iter().map(|kernel| &*kernel.symbol))
-            ),
-        }
+    fn symbols(&self) -> impl Iterator<Item = &str> + Clone {
+        self.build.module.kernels().iter().map(|kernel| &*kernel.symbol)
     }
 }
 
 impl Context<'_> {
+    /// Fails if `--kernel` names none of `symbols`.
+    pub(crate) fn require_kernel<'a>(
+        &self,
+        symbols: impl Iterator<Item = &'a str> + Clone,
+    ) -> Result<(), Error> {
+        match &self.kernel {
+            Some(wanted) if !symbols.clone().any(|symbol| self.wants(symbol)) => {
+                Err(Error::Usage(unknown_kernel(wanted, symbols)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Whether `--kernel` includes this symbol.
     pub fn wants(&self, symbol: &str) -> bool {
         self.kernel.as_ref().is_none_or(|wanted| KernelName::of(symbol).matches(wanted))
     }
+}
+
+fn unknown_kernel<'a>(wanted: &str, symbols: impl Iterator<Item = &'a str>) -> String {
+    let names = plain_names(symbols);
+    format!(
+        "there is no kernel called {wanted}; the file has {}",
+        if names.is_empty() { "none" } else { &names }
+    )
 }
 
 fn plain_names<'a>(symbols: impl Iterator<Item = &'a str>) -> String {

@@ -11,9 +11,9 @@ use crate::confirm::confirm;
 use crate::endpoint::Completion;
 use crate::journal::{Attempt, Event, Journal, Outcome, Proposer, Summary};
 use crate::spec_edit::updated_spec;
-use crate::static_facts::Rewritten;
+use crate::static_facts::{Rewritten, first_launch};
 use crate::trial::{Trial, Trials};
-use crate::{Context, Endpoint, Error, Project, StaticFacts, brief};
+use crate::{Context, Endpoint, Error, Project, brief};
 
 const MAX_DEFINITION_BYTES: usize = 12_000;
 
@@ -53,21 +53,21 @@ impl Search<'_> {
         let (symbol, kernel) = (&selection.symbols[0], &selection.source.name);
 
         let extracted = project.static_facts(context);
+        let launch = first_launch(symbol, &recordings);
         let facts =
-            extracted.as_ref().ok().and_then(|extracted| extracted.facts(symbol, &recordings));
-        let (rewrites, declined) =
-            match (&extracted, &facts, StaticFacts::launch_values(symbol, &recordings)) {
-                (Ok(extracted), Some(facts), Some(launch)) if self.use_builtin => {
-                    extracted.rewrites(facts, &launch)
-                }
-                (Err(why), ..) => {
-                    context.progress.note(&format!(
-                        "going on with the emulator's facts alone, and no built-in rewrites: {why}"
-                    ));
-                    Default::default()
-                }
-                _ => Default::default(),
-            };
+            extracted.as_ref().ok().and_then(|extracted| extracted.facts(symbol, launch.as_ref()));
+        let (rewrites, declined) = match (&extracted, &facts, launch) {
+            (Ok(extracted), Some(facts), Some(launch)) if self.use_builtin => {
+                extracted.rewrites(facts, &launch)
+            }
+            (Err(why), ..) => {
+                context.progress.note(&format!(
+                    "going on with the emulator's facts alone, and no built-in rewrites: {why}"
+                ));
+                Default::default()
+            }
+            _ => Default::default(),
+        };
 
         let oracle = project
             .oracle(context, &recordings, &selection.symbols, false)

@@ -1,11 +1,17 @@
 //! The extractor's view of a file. Without it, because clang refuses the file or this build has no
 //! LLVM, the loop goes on with the emulator's facts alone.
 
+use std::path::Path;
+
 use warpsmith_extractor::facts::KernelFacts;
-use warpsmith_extractor::{ArgValue, LaunchValues};
-use warpsmith_workload::{Recording, Sources, stable_name};
+use warpsmith_extractor::{ArgValue, LaunchValues, Request};
+use warpsmith_workload::{LaunchRecord, Recording, stable_name};
 
 use crate::Context;
+#[cfg(not(feature = "llvm"))]
+use absent::Program;
+#[cfg(feature = "llvm")]
+use warpsmith_extractor::Program;
 
 /// A rewritten kernel, in the form of a model's fenced block.
 pub(crate) struct Rewritten {
@@ -14,26 +20,25 @@ pub(crate) struct Rewritten {
     pub(crate) assumptions: Vec<String>,
 }
 
-#[cfg(feature = "llvm")]
-pub struct StaticFacts {
-    request: warpsmith_extractor::Request,
-    pub program: warpsmith_extractor::Program,
-    /// Holds the file that instantiates a spec's template.
+pub(crate) struct StaticFacts {
+    #[cfg_attr(not(feature = "llvm"), expect(dead_code))]
+    request: Request,
+    pub(crate) program: Program,
+    /// Holds the file that instantiates templates.
     _wrapper: Option<tempfile::NamedTempFile>,
 }
 
-#[cfg(feature = "llvm")]
 impl StaticFacts {
     /// `instantiation` is text to read after the file.
     pub(crate) fn extract(
         context: &Context<'_>,
-        sources: &Sources,
+        file: &Path,
         instantiation: &str,
     ) -> Result<Self, String> {
         context.progress.stage("extracting loop and memory features");
         let compiler = &context.compiler;
-        let mut request = warpsmith_extractor::Request {
-            file: sources.main.clone(),
+        let mut request = Request {
+            file: file.to_owned(),
             cuda_root: compiler.toolchain.root().to_owned(),
             arch: compiler.arch,
             include_dirs: compiler.flags.include_dirs.clone(),
@@ -43,33 +48,37 @@ impl StaticFacts {
         };
         let mut wrapper = None;
         if !instantiation.is_empty() {
-            let file =
+            let including =
                 tempfile::NamedTempFile::with_suffix(".cu").map_err(|error| error.to_string())?;
-            let text = format!("#include \"{}\"\n{instantiation}\n", sources.main.display());
-            std::fs::write(&file, text).map_err(|error| error.to_string())?;
-            request.file = file.path().to_owned();
-            wrapper = Some(file);
+            let text = format!("#include \"{}\"\n{instantiation}\n", file.display());
+            std::fs::write(&including, text).map_err(|error| error.to_string())?;
+            request.file = including.path().to_owned();
+            wrapper = Some(including);
         }
-        let program =
-            warpsmith_extractor::Program::compile(&request).map_err(|error| error.to_string())?;
+        let program = Program::compile(&request).map_err(|error| error.to_string())?;
         Ok(Self { request, program, _wrapper: wrapper })
     }
 
-    pub fn symbols(&self) -> Vec<String> {
-        self.program.kernel_symbols()
+    pub(crate) fn of_ir(file: &Path) -> Result<Self, String> {
+        let program = Program::from_ir(file).map_err(|error| error.to_string())?;
+        Ok(Self { request: Request::default(), program, _wrapper: None })
     }
 
-    /// The facts of a kernel at its first launch, or symbolic ones if it has none.
-    pub fn facts(&self, symbol: &str, recordings: &[Recording]) -> Option<KernelFacts> {
-        self.program
-            .analyze(&self.own_symbol(symbol)?, Self::launch_values(symbol, recordings).as_ref())
+    pub(crate) fn facts(&self, symbol: &str, launch: Option<&LaunchValues>) -> Option<KernelFacts> {
+        self.program.analyze(&self.own_symbol(symbol)?, launch)
     }
 
-    pub fn llvm_text(&self, symbol: &str) -> Option<String> {
-        self.program.llvm_text(&self.own_symbol(symbol)?)
+    /// clang and nvcc mangle static and anonymous kernels differently.
+    pub(crate) fn own_symbol(&self, symbol: &str) -> Option<String> {
+        let (all, name) = (self.program.kernel_symbols(), stable_name(symbol));
+        all.iter()
+            .find(|own| *own == symbol)
+            .or_else(|| all.iter().find(|own| stable_name(own) == name))
+            .cloned()
     }
 
     /// The built-in rewrites that apply, simplest first, and why the others do not.
+    #[cfg(feature = "llvm")]
     pub(crate) fn rewrites(
         &self,
         facts: &KernelFacts,
@@ -85,67 +94,89 @@ impl StaticFacts {
         (rewritten.collect(), found.declined)
     }
 
-    /// clang and nvcc mangle static and anonymous kernels differently.
-    fn own_symbol(&self, symbol: &str) -> Option<String> {
-        self.symbols()
-            .into_iter()
-            .find(|own| own == symbol || stable_name(own) == stable_name(symbol))
-    }
-}
-
-#[cfg(not(feature = "llvm"))]
-pub enum StaticFacts {}
-
-#[cfg(not(feature = "llvm"))]
-impl StaticFacts {
-    pub(crate) fn extract(_: &Context<'_>, _: &Sources, _: &str) -> Result<Self, String> {
-        Err("this build of warpsmith has no LLVM".into())
-    }
-
-    pub fn symbols(&self) -> Vec<String> {
-        match *self {}
-    }
-
-    pub fn facts(&self, _: &str, _: &[Recording]) -> Option<KernelFacts> {
-        match *self {}
-    }
-
-    pub fn llvm_text(&self, _: &str) -> Option<String> {
-        match *self {}
-    }
-
+    #[cfg(not(feature = "llvm"))]
     pub(crate) fn rewrites(
         &self,
         _: &KernelFacts,
         _: &LaunchValues,
     ) -> (Vec<Rewritten>, Vec<String>) {
-        match *self {}
+        match self.program {}
     }
 }
 
-impl StaticFacts {
-    /// The geometry and arguments of a kernel's first launch.
-    pub fn launch_values(symbol: &str, recordings: &[Recording]) -> Option<LaunchValues> {
-        let name = stable_name(symbol);
-        let mut samples = recordings.iter().flat_map(|recording| {
-            recording.samples.iter().map(|s| (s, &recording.launches[s.launch]))
-        });
-        let (sample, record) = samples.find(|(_, record)| stable_name(&record.symbol) == name)?;
-        let value = |arg: &Vec<u8>| {
-            let pointer = arg[..].try_into().map(u64::from_le_bytes).unwrap_or(0);
-            match sample.buffers.iter().enumerate().find(|(_, buffer)| buffer.holds(pointer)) {
-                Some((buffer, held)) => ArgValue::Pointer {
-                    buffer,
-                    offset_bytes: pointer - held.address,
-                    buffer_bytes: held.bytes.len() as u64,
-                },
-                None => ArgValue::Bytes(arg.clone()),
+/// The geometry and arguments of a kernel's first launch.
+pub(crate) fn first_launch(symbol: &str, recordings: &[Recording]) -> Option<LaunchValues> {
+    let name = stable_name(symbol);
+    recordings.iter().find_map(|recording| {
+        let mut records = recording.samples.iter().map(|sample| &recording.launches[sample.launch]);
+        Some(launch_values(recording, records.find(|record| stable_name(&record.symbol) == name)?))
+    })
+}
+
+/// Buffers are numbered alike for all launches of `recording`.
+pub(crate) fn launch_values(recording: &Recording, record: &LaunchRecord) -> LaunchValues {
+    // An address can be used again after a free, so the launch's own sample comes first.
+    let (own, others): (Vec<_>, Vec<_>) = recording
+        .samples
+        .iter()
+        .partition(|sample| std::ptr::eq(&recording.launches[sample.launch], record));
+    let value = |arg: &Vec<u8>| {
+        let pointer = arg[..].try_into().map_or(0, u64::from_le_bytes);
+        match own
+            .iter()
+            .chain(&others)
+            .flat_map(|sample| &sample.buffers)
+            .find(|buffer| buffer.holds(pointer))
+        {
+            Some(held) => ArgValue::Pointer {
+                buffer: held.address as usize,
+                offset_bytes: pointer - held.address,
+                buffer_bytes: held.bytes.len() as u64,
+            },
+            None => ArgValue::Bytes(arg.clone()),
+        }
+    };
+    LaunchValues {
+        grid: record.launch.grid,
+        block: record.launch.block,
+        args: record.launch.args.iter().map(value).collect(),
+    }
+}
+
+/// Takes the extractor's place in a build with no LLVM. No value of it can exist.
+#[cfg(not(feature = "llvm"))]
+mod absent {
+    use super::{KernelFacts, LaunchValues, Path, Request};
+    use warpsmith_extractor::facts::{Hint, ThreadAddresses};
+
+    const WHY: &str = "this build of warpsmith has no LLVM";
+
+    pub(crate) enum Program {}
+
+    macro_rules! unreachable_methods {
+        ($($name:ident($($argument:ty),*) -> $result:ty;)*) => {$(
+            pub(crate) fn $name(&self, $(_: $argument),*) -> $result {
+                match *self {}
             }
-        };
-        Some(LaunchValues {
-            grid: record.launch.grid,
-            block: record.launch.block,
-            args: record.launch.args.iter().map(value).collect(),
-        })
+        )*};
+    }
+
+    impl Program {
+        pub(super) fn compile(_: &Request) -> Result<Self, &'static str> {
+            Err(WHY)
+        }
+
+        pub(super) fn from_ir(_: &Path) -> Result<Self, &'static str> {
+            Err(WHY)
+        }
+
+        unreachable_methods! {
+            kernel_symbols() -> Vec<String>;
+            analyze(&str, Option<&LaunchValues>) -> Option<KernelFacts>;
+            llvm_text(&str) -> Option<String>;
+            mlir_text(&str) -> Option<String>;
+            thread_addresses(&str, &LaunchValues, [u32; 3], [u32; 3], usize) -> Option<ThreadAddresses>;
+            fusion_hint((&str, &LaunchValues), (&str, &LaunchValues)) -> Option<Hint>;
+        }
     }
 }

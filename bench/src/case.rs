@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use warpsmith_emulator::{End, Fault, Kernel, Launch, Module, Options, Outcome, Region};
-use warpsmith_workload::{Buffer, Compiler, Fill, LaunchRecord, Resources, Sources, stable_name};
+use warpsmith_workload::{
+    Buffer, Compiler, Fill, LaunchRecord, Resources, Sample, Sources, stable_name,
+};
 
 use crate::{Reason, ReasonKind};
 
@@ -39,7 +41,9 @@ pub(crate) enum Sizes {
     Recorded,
     /// Each size is one less, which leaves a grid that rounds up as it was. `is_guarded` if the
     /// original stays inside buffers that are all cut to match.
-    OneLess { is_guarded: bool },
+    OneLess {
+        is_guarded: bool,
+    },
     /// Much smaller. The original guards itself, so any grid that covers the sizes serves.
     Shrunk,
     /// Much smaller, but the original's result depends on its grid, so a candidate must share it.
@@ -150,6 +154,26 @@ impl Build {
 }
 
 impl Inputs {
+    pub(crate) fn named(call: &Call, sample: &Sample, parameter_names: &[String]) -> Self {
+        let name = |(position, buffer): (usize, &Buffer)| {
+            let by_parameter = name_by_parameter(
+                &call.launch,
+                parameter_names,
+                buffer.address,
+                buffer.bytes.len(),
+            );
+            buffer
+                .variable
+                .clone()
+                .or(by_parameter)
+                .unwrap_or_else(|| format!("buffer {}", position + 1))
+        };
+        Self {
+            names: sample.buffers.iter().enumerate().map(name).collect(),
+            buffers: sample.buffers.clone(),
+        }
+    }
+
     /// The buffers as `call` finds them.
     pub(crate) fn copy_for(&self, call: &Call) -> Result<Vec<Vec<u8>>, Reason> {
         let mut memory: Vec<Vec<u8>> =

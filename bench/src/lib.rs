@@ -9,9 +9,11 @@ mod executors;
 mod gpu;
 mod judge;
 mod model;
+mod nsight;
 mod oracle;
 mod paired;
 mod profile;
+mod ranking;
 mod speed;
 mod target;
 mod tolerance;
@@ -22,9 +24,11 @@ pub use cost::{Estimate, Occupancy};
 pub use executors::{BudgetedExecutor, TracedFault, TracedLaunch, Tracer};
 pub use gpu::{DeviceInfo, GpuCheck, Worker, serve_job};
 pub use judge::{Contender, Depth, Judge};
-pub use model::GpuModel;
-pub use oracle::{Oracle, kernel_costs};
+pub use model::{GpuModel, Roofline};
+pub use nsight::{Counter, Export};
+pub use oracle::Oracle;
 pub use paired::PairedProgram;
+pub use ranking::{KernelCost, kernel_costs};
 pub use target::{Backend, Target};
 pub use verdict::{Judgement, Reason, ReasonKind, Source, Speedup, Verdict};
 
@@ -36,6 +40,8 @@ pub enum Error {
     NoGpu(String),
     #[error("the GPU worker failed: {0}")]
     Worker(String),
+    #[error("cannot read the profile {0}")]
+    Profile(String),
     #[error(transparent)]
     Workload(#[from] warpsmith_workload::Error),
 }

@@ -1,8 +1,9 @@
 //! Descriptions of GPUs.
 
+use std::fmt;
 use std::sync::LazyLock;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{DeviceInfo, Error};
 
@@ -21,6 +22,27 @@ pub struct GpuModel {
     pub threads_per_sm: u32,
     pub blocks_per_sm: u32,
     pub shared_kib_per_sm: u32,
+}
+
+/// Where a kernel stands under the FP32 roofline, if each byte crosses the memory bus once.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Roofline {
+    pub flop_per_byte: f64,
+    pub ridge_flop_per_byte: f64,
+    /// `memory` or `compute`.
+    pub bound: &'static str,
+    pub attainable_gflop_per_s: f64,
+}
+
+impl fmt::Display for Roofline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { flop_per_byte, ridge_flop_per_byte, bound, attainable_gflop_per_s } = self;
+        write!(
+            f,
+            "roofline: {flop_per_byte:.2} flop/byte against a ridge of {ridge_flop_per_byte:.1}, "
+        )?;
+        write!(f, "so at best {bound}-bound, at {attainable_gflop_per_s:.0} GFLOP/s")
+    }
 }
 
 static MODELS: LazyLock<Vec<GpuModel>> = LazyLock::new(|| {
@@ -72,7 +94,19 @@ impl GpuModel {
         }
     }
 
-    pub fn fp32_gflop_per_s(&self) -> f64 {
+    pub fn roofline(&self, flop_per_byte: f64) -> Roofline {
+        let (peak, bandwidth) = (self.fp32_gflop_per_s(), f64::from(self.dram_gb_per_s));
+        let ridge_flop_per_byte = peak / bandwidth;
+        let bound = if flop_per_byte < ridge_flop_per_byte { "memory" } else { "compute" };
+        Roofline {
+            flop_per_byte,
+            ridge_flop_per_byte,
+            bound,
+            attainable_gflop_per_s: peak.min(flop_per_byte * bandwidth),
+        }
+    }
+
+    fn fp32_gflop_per_s(&self) -> f64 {
         2.0 * f64::from(self.sms * self.fp32_lanes) * f64::from(self.clock_mhz) / 1e3
     }
 }

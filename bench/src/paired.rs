@@ -88,7 +88,8 @@ impl Contender for PairedProgram<'_> {
         let is_known = match origin.sizes {
             Sizes::Recorded => true,
             Sizes::OneLess { is_guarded } => {
-                let keeps = |record: &LaunchRecord| keeps_geometry(&record.launch, &original.launch);
+                let keeps =
+                    |record: &LaunchRecord| keeps_geometry(&record.launch, &original.launch);
                 follows_sizes && keeps(own) && (is_guarded || keeps(recorded))
             }
             Sizes::Shrunk | Sizes::ShrunkInSameGrid => {

@@ -7,6 +7,8 @@ use crate::case::{Build, Call, Inputs, stopped};
 
 /// About how many warp instructions a sample runs.
 const SAMPLE_INSTRUCTIONS: u64 = 2_000_000;
+/// However small the budget for whole launches, a sample of blocks may take this many instructions.
+pub(crate) const LEAST_SAMPLE_LIMIT: u64 = 50_000_000;
 const FEWEST_BLOCKS: u64 = 4;
 const MOST_BLOCKS: u64 = 1024;
 

@@ -116,18 +116,52 @@ pub(crate) struct Optimize {
 
 #[derive(Args)]
 pub(crate) struct Analyze {
-    pub(crate) file: PathBuf,
-    /// Print the kernels' code instead of their features
-    #[arg(long, value_enum, value_name = "FORM")]
+    /// A .cu file, or LLVM or NVVM IR as .ll or .bc; several with --csv
+    #[arg(required = true, value_name = "FILE")]
+    pub(crate) files: Vec<PathBuf>,
+    /// Print the kernels in another form
+    #[arg(long, value_enum, value_name = "FORM", conflicts_with_all = ["csv", "profile", "thread", "block"])]
     pub(crate) emit: Option<Emit>,
+    /// Print one row of numeric features for each kernel
+    #[arg(long, conflicts_with_all = ["profile", "thread", "block"])]
+    pub(crate) csv: bool,
+    /// Use the extractor alone: no nvcc, no ptxas, no run of the program
+    #[arg(long, conflicts_with_all = ["thread", "block"])]
+    pub(crate) r#static: bool,
+    /// Nsight Compute's CSV export, to show measured counters beside predicted ones
+    #[arg(long, value_name = "FILE")]
+    pub(crate) profile: Option<PathBuf>,
+    /// List the addresses of this thread of --block
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = index)]
+    pub(crate) thread: Option<[u32; 3]>,
+    /// The block of --thread; either is 0 if left out
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = index)]
+    pub(crate) block: Option<[u32; 3]>,
+    /// How many of a thread's addresses to list
+    #[arg(long, value_name = "N", default_value = "1000")]
+    pub(crate) max_addresses: usize,
     #[command(flatten)]
     pub(crate) shared: Shared,
+}
+
+fn index(text: &str) -> Result<[u32; 3], String> {
+    let mut parts = text
+        .split(',')
+        .map(|part| part.trim().parse())
+        .collect::<Result<Vec<u32>, _>>()
+        .map_err(|error| error.to_string())?;
+    parts.resize(parts.len().max(3), 0);
+    parts.try_into().map_err(|_| "an index has at most three parts".to_owned())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Emit {
     Llvm,
     Ptx,
+    Sass,
+    Mlir,
+    /// The text that goes into prompts
+    Prompt,
 }
 
 #[derive(Args)]

@@ -28,6 +28,8 @@ pub struct KernelSource {
     /// `template <...>`, or empty.
     pub template_header: String,
     pub(crate) template_parameters: Vec<Parameter>,
+    /// `outer::inner::`, or empty.
+    namespaces: String,
     pub(crate) range: Range<usize>,
     /// Between the parentheses.
     pub(crate) parameters_range: Range<usize>,
@@ -107,10 +109,47 @@ impl KernelSource {
             .collect()
     }
 
+    /// With its namespaces, and likely template arguments.
+    pub fn guessed_name(&self) -> String {
+        let arguments: Vec<&str> =
+            self.guessed_template_arguments().into_iter().map(|(_, value)| value).collect();
+        let arguments = if arguments.is_empty() {
+            String::new()
+        } else {
+            format!("<{}>", arguments.join(", "))
+        };
+        format!("{}{}{arguments}", self.namespaces, self.name)
+    }
+
     pub(crate) fn declared_in(path: &Path, source: &[u8]) -> Vec<Self> {
         let tokens = tokens::code(source);
-        let keywords = (0..tokens.len()).filter(|&at| tokens[at].is("__global__"));
-        keywords.filter_map(|keyword| Self::read(path, source, &tokens, keyword)).collect()
+        // For each open brace, the namespace that it opens.
+        let (mut scopes, mut found) = (Vec::new(), Vec::new());
+        for (at, token) in tokens.iter().enumerate() {
+            match token.text {
+                "{" => {
+                    let head = tokens[..at]
+                        .rsplit(|t| !t.is_word() && !t.is("::"))
+                        .next()
+                        .unwrap_or_default();
+                    let name = head
+                        .iter()
+                        .rposition(|t| t.is("namespace"))
+                        .map(|keyword| &head[keyword + 1..]);
+                    scopes.push(
+                        name.filter(|name| !name.is_empty())
+                            .map_or(String::new(), |name| one_line(name) + "::"),
+                    );
+                }
+                "}" => drop(scopes.pop()),
+                "__global__" => found.extend(
+                    Self::read(path, source, &tokens, at)
+                        .map(|kernel| Self { namespaces: scopes.concat(), ..kernel }),
+                ),
+                _ => {}
+            }
+        }
+        found
     }
 
     fn read(path: &Path, source: &[u8], tokens: &[Token<'_>], keyword: usize) -> Option<Self> {
@@ -136,6 +175,7 @@ impl KernelSource {
             parameters: parameters(&tokens[open + 1..close]),
             template_header: one_line(template),
             template_parameters: parameters(template_list),
+            namespaces: String::new(),
             range,
             parameters_range: tokens[open].end..tokens[close].start,
             is_definition: tokens[after].is("{"),

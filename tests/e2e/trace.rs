@@ -70,7 +70,7 @@ fn a_long_program_is_logged_and_not_called_right() {
 fn a_drafted_spec_runs_and_is_never_overwritten() {
     let folder = Folder::new();
     std::fs::remove_file(folder.path("gather.warpsmith.toml")).unwrap();
-    for file in ["gather.cu", "row_sums.cuh --kernel sums::row_sums"] {
+    for file in ["gather.cu", "row_sums.cuh"] {
         folder.json(&format!("init {file}"), 0);
         assert_eq!(
             folder.json(&format!("trace {file}"), 0)["launches"].as_array().unwrap().len(),

@@ -130,13 +130,34 @@ impl Compiler {
         })
     }
 
-    /// Assembles one kernel, which also finds errors that only ptxas sees.
-    pub fn resources(&self, ptx: &str, symbol: &str) -> Result<Resources, Error> {
+    /// One kernel's machine code, with the source line of each run of instructions.
+    pub fn sass(&self, ptx: &str, symbol: &str) -> Result<String, Error> {
+        let missing = || {
+            Error::Input("nvdisasm is not installed; `warpsmith doctor` shows how to get it".into())
+        };
+        let mut nvdisasm = child_command(self.toolchain.find_tool("nvdisasm").ok_or_else(missing)?);
+        let (folder, _) = self.assemble(ptx, symbol)?;
+        run_tool(nvdisasm.current_dir(&folder).args([
+            "--print-code",
+            "--print-line-info",
+            "out.cubin",
+        ]))
+    }
+
+    /// Leaves `out.cubin` in a new folder, and gives what ptxas reports.
+    fn assemble(&self, ptx: &str, symbol: &str) -> Result<(TempDir, String), Error> {
         let folder = self.build_folder()?;
         fs::write(folder.path().join("in.ptx"), ptx)?;
         let mut ptxas = child_command(self.toolchain.tool("ptxas"));
         ptxas.current_dir(folder.path()).arg(format!("-arch=sm_{}", self.arch));
-        let report = run_tool(ptxas.args(["-v", "-e", symbol, "in.ptx", "-o", "out.cubin"]))?;
+        let report =
+            run_tool(ptxas.args(["-v", "-lineinfo", "-e", symbol, "in.ptx", "-o", "out.cubin"]))?;
+        Ok((folder, report))
+    }
+
+    /// Assembles one kernel, which also finds errors that only ptxas sees.
+    pub fn resources(&self, ptx: &str, symbol: &str) -> Result<Resources, Error> {
+        let (_, report) = self.assemble(ptx, symbol)?;
         let number_before = |unit: &str| {
             let before = report.split_once(unit)?.0;
             before.rsplit(' ').next()?.parse().ok()

@@ -5,6 +5,7 @@ mod compiler;
 mod element;
 mod error;
 mod names;
+mod nvvm;
 mod process;
 mod recording;
 mod sources;

@@ -1,6 +1,5 @@
 //! A program's own files, held in memory so that edits never touch the user's copy.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io;
@@ -18,7 +17,8 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub(crate) fn of_main(file: &Path) -> Result<Self, Error> {
+    /// Reads `file` alone, without its headers.
+    pub fn of_main(file: &Path) -> Result<Self, Error> {
         let bytes = read_source(file)?;
         // Only the folder is resolved: a linked file finds its includes beside the link.
         let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty());
@@ -41,14 +41,9 @@ impl Sources {
         sources
     }
 
-    /// The text of `file`, if it is one of the program's own.
-    pub fn text(&self, file: &Path) -> Option<Cow<'_, str>> {
-        self.files.get(&without_dots(file)).map(|bytes| String::from_utf8_lossy(bytes))
-    }
-
     /// The text of a line, without its indentation, if `file` is one of the program's own.
     pub fn line(&self, file: &str, line: u32) -> Option<String> {
-        let text = self.text(Path::new(file))?;
+        let text = String::from_utf8_lossy(self.files.get(&without_dots(Path::new(file)))?);
         Some(text.lines().nth(line.checked_sub(1)? as usize)?.trim().to_owned())
     }
 

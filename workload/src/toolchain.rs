@@ -51,6 +51,11 @@ impl Toolchain {
         &self.root
     }
 
+    /// A program that not every toolkit has, from this one or else from `PATH`.
+    pub fn find_tool(&self, name: &str) -> Option<PathBuf> {
+        Some(self.tool(name)).filter(|path| path.is_file()).or_else(|| which::which(name).ok())
+    }
+
     /// The path of one of the toolkit's programs, such as `nvcc` or `ptxas`.
     pub fn tool(&self, name: &str) -> PathBuf {
         self.root.join("bin").join(name)

@@ -4,10 +4,11 @@ use std::io::{self, BufRead, Read, Write};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use warpsmith_workload::{Buffer, Element};
 
 use super::Timing;
 use crate::Reason;
-use crate::case::{Build, Call};
+use crate::case::{Build, Call, Inputs};
 use crate::oracle::Case;
 use crate::tolerance::Tolerance;
 
@@ -95,19 +96,24 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// One launch, for a profiler to watch.
+    pub(crate) fn single(build: &'a Build, call: &Call, inputs: &Inputs) -> Self {
+        let mut job = Self::new(build, build);
+        let buffers = job.buffers(inputs);
+        job.cases.push(JobCase {
+            label: String::new(),
+            calls: [call.clone(), call.clone()],
+            buffers,
+            is_timed: false,
+        });
+        job
+    }
+
     pub(crate) fn add(&mut self, case: &Case, call: &Call, against_emulator: bool, is_timed: bool) {
-        let mut buffers = Vec::new();
-        for (at, buffer) in case.inputs.buffers.iter().enumerate() {
-            buffers.push(JobBuffer {
-                name: case.inputs.names[at].clone(),
-                address: buffer.address,
-                symbols: self
-                    .builds
-                    .map_or([None, None], |builds| builds.map(|build| build.symbol_of(buffer))),
-                input_blob: self.blob(&buffer.bytes),
-                expected_blob: against_emulator.then(|| self.blob(&case.reference.outputs[at])),
-                tolerance: case.reference.tolerances[at],
-            });
+        let mut buffers = self.buffers(&case.inputs);
+        for (at, buffer) in buffers.iter_mut().enumerate() {
+            buffer.expected_blob = against_emulator.then(|| self.blob(&case.reference.outputs[at]));
+            buffer.tolerance = case.reference.tolerances[at];
         }
         self.cases.push(JobCase {
             label: case.label.clone(),
@@ -117,7 +123,21 @@ impl<'a> Job<'a> {
         });
     }
 
-    pub(super) fn blob(&mut self, bytes: &Arc<Vec<u8>>) -> usize {
+    fn buffers(&mut self, inputs: &Inputs) -> Vec<JobBuffer> {
+        let describe = |(buffer, name): (&Buffer, &String)| JobBuffer {
+            name: name.clone(),
+            address: buffer.address,
+            symbols: self
+                .builds
+                .map_or([None, None], |builds| builds.map(|build| build.symbol_of(buffer))),
+            input_blob: self.blob(&buffer.bytes),
+            expected_blob: None,
+            tolerance: Tolerance::exact(Element::U8),
+        };
+        inputs.buffers.iter().zip(&inputs.names).map(describe).collect()
+    }
+
+    fn blob(&mut self, bytes: &Arc<Vec<u8>>) -> usize {
         self.blobs.iter().position(|blob| Arc::ptr_eq(blob, bytes)).unwrap_or_else(|| {
             self.blob_bytes.push(bytes.len() as u64);
             self.blobs.push(bytes.clone());

@@ -6,18 +6,16 @@ mod values;
 
 use std::collections::BTreeMap;
 
-use warpsmith_workload::{Compiler, KernelName, Recording, Sample};
+use warpsmith_workload::{Recording, Sample};
 
-use crate::case::{Build, Call, Inputs, Origin, Sizes, name_by_parameter};
-use crate::profile::profile;
-use crate::{Error, Estimate, GpuModel, Reason, ReasonKind, cost};
+use crate::case::{Build, Call, Inputs, Origin, Sizes};
+use crate::profile::LEAST_SAMPLE_LIMIT;
+use crate::ranking::weights;
+use crate::{Reason, ReasonKind};
 pub(crate) use reference::{CHEAP_INSTRUCTIONS, Case};
 use reference::{Coverage, Reference};
 use sizes::Resize;
 use values::{Contents, Floats};
-
-/// However small the budget for whole launches, a sample of blocks may take this many instructions.
-const LEAST_SAMPLE_LIMIT: u64 = 50_000_000;
 
 pub struct Oracle<'a> {
     pub(crate) build: &'a Build,
@@ -144,7 +142,7 @@ impl Builder<'_, '_> {
         sample: &Sample,
         one_less: bool,
     ) -> Result<(), Reason> {
-        let inputs = named_inputs(&call, sample, self.parameter_names);
+        let inputs = Inputs::named(&call, sample, self.parameter_names);
         let is_first = self.cases.iter().all(|case| case.call.symbol != call.symbol);
         let reference = self.reference(&call, &inputs)?;
         let (contents, is_cheap) =
@@ -245,7 +243,9 @@ impl Builder<'_, '_> {
         let (snug, roomy) = (resize.call(call, 1), resize.call(call, 2));
         let mut case = [true, false].into_iter().find_map(|exactly| {
             let inputs = resize.inputs(call, inputs, contents, exactly);
-            [Floats::Signed, Floats::Positive].into_iter().find_map(|floats| self.fresh(origin, (&roomy, &inputs), contents, floats, known_faults))
+            [Floats::Signed, Floats::Positive].into_iter().find_map(|floats| {
+                self.fresh(origin, (&roomy, &inputs), contents, floats, known_faults)
+            })
         })?;
         if origin.sizes == Sizes::Shrunk {
             let snug = Call {
@@ -283,75 +283,4 @@ fn blame_original(reason: Reason) -> Reason {
         kind => format!("the original cannot serve as the reference ({kind}): {}", reason.message),
     };
     Reason { kind: ReasonKind::Unsupported, message, ..reason }
-}
-
-fn named_inputs(call: &Call, sample: &Sample, parameter_names: &[String]) -> Inputs {
-    let name = |(position, buffer): (usize, &warpsmith_workload::Buffer)| {
-        let by_parameter =
-            name_by_parameter(&call.launch, parameter_names, buffer.address, buffer.bytes.len());
-        buffer
-            .variable
-            .clone()
-            .or(by_parameter)
-            .unwrap_or_else(|| format!("buffer {}", position + 1))
-    };
-    Inputs {
-        names: sample.buffers.iter().enumerate().map(name).collect(),
-        buffers: sample.buffers.clone(),
-    }
-}
-
-/// For each sampled launch, how many launches of its kernel are nearest to it; those with its own
-/// geometry count as nearer than any without.
-fn weights(recording: &Recording) -> BTreeMap<usize, usize> {
-    let mut weights = BTreeMap::new();
-    for (at, record) in recording.launches.iter().enumerate() {
-        let sampled = recording.samples.iter().map(|sample| sample.launch);
-        let own = sampled.filter(|&sample| recording.launches[sample].symbol == record.symbol);
-        let distance = |&sample: &usize| {
-            (recording.launches[sample].launch.grid != record.launch.grid, sample.abs_diff(at))
-        };
-        if let Some(nearest) = own.min_by_key(distance) {
-            *weights.entry(nearest).or_default() += 1;
-        }
-    }
-    weights
-}
-
-/// Each launched kernel's symbol, estimated time over the whole run in microseconds, and costliest
-/// launch; the costliest kernel first. A kernel that the emulator cannot run has no estimate.
-pub fn kernel_costs(
-    build: &Build,
-    compiler: &Compiler,
-    recording: &Recording,
-    gpu: &GpuModel,
-    budget: u64,
-) -> Result<Vec<(String, f64, Option<Estimate>)>, Error> {
-    let weights = weights(recording);
-    let mut costs: Vec<(String, f64, Option<Estimate>)> = Vec::new();
-    for sample in &recording.samples {
-        let call = Call::from(&recording.launches[sample.launch]);
-        let resources = build.resources(compiler, &call.symbol)?;
-        let profiled = profile(build, &call, &named_inputs(&call, sample, &[]), budget.max(LEAST_SAMPLE_LIMIT));
-        let profiled = profiled.inspect_err(|why| {
-            tracing::info!("no estimate for {}: {why}", KernelName::of(&call.symbol).plain)
-        });
-        let estimate =
-            profiled.ok().map(|profile| cost::estimate(gpu, &call.launch, resources, &profile));
-        let time = |estimate: &Option<Estimate>| {
-            estimate.as_ref().map_or(0.0, |estimate| estimate.estimated_us)
-        };
-        let total = time(&estimate) * weights.get(&sample.launch).copied().unwrap_or(0) as f64;
-        match costs.iter_mut().find(|(symbol, ..)| *symbol == call.symbol) {
-            Some((_, sum, costliest)) => {
-                *sum += total;
-                if time(&estimate) > time(costliest) {
-                    *costliest = estimate;
-                }
-            }
-            None => costs.push((call.symbol, total, estimate)),
-        }
-    }
-    costs.sort_by(|a, b| b.1.total_cmp(&a.1));
-    Ok(costs)
 }

@@ -1,166 +1,198 @@
 //! `warpsmith analyze`
 
+use std::fmt::Write as _;
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail};
-use serde::Serialize;
+use anyhow::{Result, bail};
 use serde_json::json;
-use warpsmith_agent::{Context, Error, Progress, Project, StaticFacts};
-use warpsmith_bench::{Build, Estimate, kernel_costs};
-use warpsmith_extractor::facts::KernelFacts;
-use warpsmith_workload::{self as workload, KernelName, Recording};
+use warpsmith_agent::{Analysis, AnalyzedKernel, Context, Form, Scope, Subject, ThreadQuery};
+use warpsmith_bench::Export;
+use warpsmith_extractor::facts::{KernelFacts, ThreadAddresses};
 
 use super::context;
 use crate::Status;
 use crate::args::{Analyze, Emit};
 use crate::terminal::{Terminal, plain};
 
-/// Enough to get a program to its launches; only their arguments are needed.
-const DEFAULT_BUDGET: u64 = 30_000_000;
-
-#[derive(Serialize)]
-struct Analysis {
-    /// Why there are no static facts.
-    static_facts_error: Option<String>,
-    kernels: Vec<AnalyzedKernel>,
-}
-
-#[derive(Serialize)]
-struct AnalyzedKernel {
-    #[serde(flatten)]
-    facts: KernelFacts,
-    /// The emulator's facts about the costliest launch.
-    estimate: Option<Estimate>,
-}
-
 pub(crate) fn run(args: &Analyze, terminal: &Terminal) -> Result<Status> {
     let context = context(&args.shared, terminal)?;
-    let (project, recordings) = load(&context, args)?;
-    project.check_kernel_name(&context)?;
-    let build = &project.build;
-    let symbols: Vec<&str> = build
-        .module
-        .kernels()
-        .iter()
-        .map(|kernel| &*kernel.symbol)
-        .filter(|symbol| context.wants(symbol))
-        .collect();
-    if symbols.is_empty() {
-        bail!(
-            "{} compiles to no kernel; a template needs a launch, or a spec that gives its arguments",
-            args.file.display()
-        );
+    if args.csv {
+        return table(&context, args, terminal);
     }
-    if args.emit == Some(Emit::Ptx) {
-        return emit(
-            terminal,
-            symbols.iter().filter_map(|symbol| entry_text(&build.ptx, symbol)).collect(),
-        );
-    }
-    let extracted = project.static_facts(&context);
-    if args.emit == Some(Emit::Llvm) {
-        let extracted = extracted.map_err(|why| anyhow!(why))?;
-        return emit(
-            terminal,
-            symbols.iter().filter_map(|symbol| extracted.llvm_text(symbol)).collect(),
-        );
-    }
-    if let Err(why) = &extracted {
-        terminal.note(&format!("only the emulator's facts follow: {why}"));
-    }
-
-    let costs = recordings.first().map(|first| {
-        kernel_costs(build, &context.compiler, first, &context.target.model, context.budget)
-    });
-    let costs = costs.transpose()?.unwrap_or_default();
-    let analyzed = |symbol: &&str| AnalyzedKernel {
-        facts: facts_of(&project, extracted.as_ref().ok(), symbol, &recordings),
-        estimate: costs.iter().find(|cost| cost.0 == *symbol).and_then(|cost| cost.2.clone()),
+    let [file] = &args.files[..] else { bail!("several files need --csv") };
+    let form = match args.emit {
+        None | Some(Emit::Prompt) => None,
+        Some(Emit::Llvm) => Some((Form::Llvm, Scope::Static)),
+        Some(Emit::Mlir) => Some((Form::Mlir, Scope::Static)),
+        Some(Emit::Ptx) => Some((Form::Ptx, Scope::Compiled)),
+        Some(Emit::Sass) => Some((Form::Sass, Scope::Compiled)),
     };
-    let mut kernels: Vec<AnalyzedKernel> = symbols.iter().map(analyzed).collect();
-    kernels.sort_by_key(|kernel| (kernel.facts.file.clone(), kernel.facts.line));
-    let analysis = Analysis { kernels, static_facts_error: extracted.err() };
-    let describe = |kernel| describe(kernel, build, &context.target.model.id);
-    terminal.answer(&analysis, || {
-        plain(&analysis.kernels.iter().map(describe).collect::<Vec<_>>().join("\n"))
-    });
+    let texts = if let Some((form, scope)) = form {
+        Subject::load(&context, file, scope)?.emit(&context, form)?
+    } else {
+        let analysis = analyze(&context, args, file)?;
+        if args.emit.is_none() {
+            terminal.answer(&analysis, || plain(&describe(&analysis, file)));
+            return Ok(Status::Done);
+        }
+        analysis.kernels.iter().map(|kernel| kernel.facts.prompt_text()).collect()
+    };
+    let text = match (form, &texts[..]) {
+        (_, []) => bail!("{} holds no kernel", file.display()),
+        // Each is a module of its own, and two would not be valid together.
+        (Some((Form::Llvm, _)), [first, _, ..]) => {
+            warpsmith_agent::Progress::note(
+                terminal,
+                &format!("showing the first of {} kernels; `--kernel` picks another", texts.len()),
+            );
+            first.clone()
+        }
+        _ => texts.join("\n"),
+    };
+    terminal.answer(&json!({"text": text}), || text.clone());
     Ok(Status::Done)
 }
 
-/// The file and its launches. A file that cannot be run has none, and its facts stay symbolic.
-fn load(context: &Context<'_>, args: &Analyze) -> Result<(Project, Vec<Recording>)> {
-    let without_launches = |why: &dyn std::fmt::Display| {
-        context.progress.note(&format!("the facts are symbolic: {why}"))
-    };
-    if args.emit.is_some() && !workload::Spec::path_for(&args.file).exists() {
-        return Ok((Project::open_without_launches(context, &args.file)?, Vec::new()));
-    }
-    let project = match Project::open(context, &args.file, None) {
-        Err(error @ (Error::NeedsSpec(_) | Error::CannotLink { .. })) => {
-            without_launches(&error);
-            return Ok((Project::open_without_launches(context, &args.file)?, Vec::new()));
-        }
-        other => other?,
-    };
-    let budget = if args.shared.budget.is_some() { context.budget } else { DEFAULT_BUDGET };
-    match project.run(
-        context,
-        &context.runs[0],
-        &mut warpsmith_bench::BudgetedExecutor::new(budget),
-    ) {
-        Err(Error::Workload(
-            error @ (workload::Error::Run(_) | workload::Error::Unsupported(_)),
-        )) => {
-            without_launches(&error);
-            Ok((project, Vec::new()))
-        }
-        other => Ok((project, vec![other?])),
-    }
+fn analyze(context: &Context<'_>, args: &Analyze, file: &Path) -> Result<Analysis> {
+    let profile = args.profile.as_deref().map(Export::read).transpose()?;
+    let query = (args.thread.is_some() || args.block.is_some()).then(|| ThreadQuery {
+        block: args.block.unwrap_or_default(),
+        thread: args.thread.unwrap_or_default(),
+        most_accesses: args.max_addresses,
+    });
+    let subject =
+        Subject::load(context, file, if args.r#static { Scope::Static } else { Scope::Launched })?;
+    Ok(subject.analyze(context, profile.as_ref(), query)?)
 }
 
-fn facts_of(
-    project: &Project,
-    extracted: Option<&StaticFacts>,
-    symbol: &str,
-    recordings: &[Recording],
-) -> KernelFacts {
-    extracted.and_then(|extracted| extracted.facts(symbol, recordings)).unwrap_or_else(|| {
-        let (file, line) = project.source_of(symbol).map_or_else(
-            |_| Default::default(),
-            |source| (source.file.display().to_string(), source.first_line),
+/// A row for each kernel. A file that fails is reported, and the rest still get theirs.
+fn table(context: &Context<'_>, args: &Analyze, terminal: &Terminal) -> Result<Status> {
+    const LAUNCH_COLUMNS: [&str; 4] = ["registers", "spill_bytes", "occupancy", "estimated_us"];
+    if terminal.is_json {
+        bail!("choose one of --csv and --json");
+    }
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    csv.write_record(
+        ["file", "kernel", "symbol"]
+            .into_iter()
+            .chain(KernelFacts::feature_names())
+            .chain(LAUNCH_COLUMNS),
+    )?;
+    let mut status = Status::Done;
+    for file in &args.files {
+        let analysis =
+            analyze(context, args, file).and_then(|analysis| match analysis.static_facts_error {
+                Some(why) => bail!(why),
+                None => Ok(analysis.kernels),
+            });
+        let kernels = analysis.unwrap_or_else(|error| {
+            terminal.error("error", &format!("{}: {error:#}", file.display()));
+            status = Status::BadInput;
+            Vec::new()
+        });
+        for AnalyzedKernel { facts, resources, estimate, .. } in kernels {
+            let (registers, spill_bytes) =
+                resources.map(|r| (r.registers.into(), r.spill_bytes.into())).unzip();
+            let (occupancy, estimated_us) =
+                estimate.map(|e| (e.occupancy.share, e.estimated_us)).unzip();
+            let features =
+                facts.feature_vector().map(|value| Some(value).filter(|value| !value.is_nan()));
+            let numbers =
+                features.into_iter().chain([registers, spill_bytes, occupancy, estimated_us]);
+            let cells =
+                numbers.map(|number| number.map_or(String::new(), |number| number.to_string()));
+            csv.write_record(
+                [file.display().to_string(), facts.name, facts.symbol].into_iter().chain(cells),
+            )?;
+        }
+    }
+    let text = String::from_utf8(csv.into_inner()?)?;
+    terminal.answer(&(), || text);
+    Ok(status)
+}
+
+fn describe(analysis: &Analysis, file: &Path) -> String {
+    if analysis.kernels.is_empty() {
+        return format!("{} holds no kernel\n", file.display());
+    }
+    analysis
+        .kernels
+        .iter()
+        .map(|kernel| describe_kernel(kernel, analysis))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+fn describe_kernel(kernel: &AnalyzedKernel, analysis: &Analysis) -> String {
+    let (facts, gpu) = (&kernel.facts, &analysis.gpu);
+    let mut text = match analysis.static_facts_error {
+        None => facts
+            .annotate(&String::from_utf8_lossy(&std::fs::read(&facts.file).unwrap_or_default())),
+        Some(_) => format!("kernel {} ({}:{})\n", facts.name, facts.file, facts.line),
+    };
+    if let Some(r) = kernel.resources {
+        let _ = writeln!(
+            text,
+            "\nfor {gpu}:\n  {} registers, {} bytes spilled, {} bytes of shared memory",
+            r.registers, r.spill_bytes, r.shared_bytes
         );
-        KernelFacts {
-            name: KernelName::of(symbol).plain,
-            symbol: symbol.to_owned(),
-            file,
-            line,
-            ..KernelFacts::default()
-        }
-    })
-}
-
-fn describe(kernel: &AnalyzedKernel, build: &Build, gpu: &str) -> String {
-    let source = build.sources.text(Path::new(&kernel.facts.file)).unwrap_or_default();
-    let mut text = kernel.facts.annotate(&source);
+    }
+    if let Some(roofline) = kernel.roofline {
+        let _ = writeln!(text, "  {roofline}");
+    }
     if let Some(estimate) = &kernel.estimate {
-        text += &format!(
-            "\nlaunch: grid {:?}, block {:?}, for {gpu}\n  {estimate}\n",
-            estimate.grid, estimate.block
+        let _ = writeln!(
+            text,
+            "  grid {:?}, block {:?}\n  {}",
+            estimate.grid,
+            estimate.block,
+            estimate.to_string().replace(". ", ".\n  ")
         );
+    }
+    if !kernel.profile.is_empty() {
+        let _ = writeln!(text, "\n{:<24}{:>16}{:>16}", "Nsight Compute:", "measured", "predicted");
+        for counter in &kernel.profile {
+            let digits = usize::from(counter.name.ends_with("_us"));
+            let predicted =
+                counter.predicted.map_or("-".to_owned(), |value| format!("{value:.digits$}"));
+            let _ = writeln!(
+                text,
+                "  {:<22}{:>16.digits$}{predicted:>16}",
+                counter.name, counter.measured
+            );
+        }
+    }
+    text + &kernel
+        .thread_addresses
+        .as_ref()
+        .map(|addresses| describe_addresses(facts, addresses))
+        .unwrap_or_default()
+}
+
+fn describe_addresses(facts: &KernelFacts, addresses: &ThreadAddresses) -> String {
+    let mut text = "\none thread's addresses:\n".to_owned();
+    for touch in &addresses.touches {
+        let access = &facts.accesses[touch.access];
+        let place = touch
+            .offset_bytes
+            .map_or(format!("{}, at an address that is not static", access.array), |bytes| {
+                format!("{} + {bytes} bytes", access.array)
+            });
+        let iterations = if touch.iterations.is_empty() {
+            String::new()
+        } else {
+            format!(", iteration {:?}", touch.iterations)
+        };
+        let kind = format!("{:?}", access.kind).to_lowercase();
+        let _ = writeln!(
+            text,
+            "  line {}: {kind} {place}{iterations}{}",
+            access.line,
+            if touch.certain { "" } else { ", if the data leads there" }
+        );
+    }
+    if addresses.truncated {
+        text += "  and more; `--max-addresses` lists them\n";
     }
     text
-}
-
-fn emit(terminal: &Terminal, kernels: Vec<String>) -> Result<Status> {
-    let code = kernels.join("\n");
-    terminal.answer(&json!({"code": code}), || code.clone());
-    Ok(Status::Done)
-}
-
-/// One kernel of nvcc's PTX, in which only a function's last brace starts a line.
-fn entry_text(ptx: &str, symbol: &str) -> Option<String> {
-    let name = ptx.find(&format!(".entry {symbol}("))?;
-    let start = ptx[..name].rfind('\n').map_or(0, |at| at + 1);
-    let end = name + ptx[name..].find("\n\n}\n").map_or(ptx.len() - name, |at| at + 4);
-    Some(ptx[start..end].to_owned())
 }

@@ -43,6 +43,12 @@ pub(crate) fn run(terminal: &Terminal) -> Result<Status> {
     let tools = [
         probe("nvcc", "compiles kernels", in_toolkit("nvcc"), &install_cuda),
         probe("ptxas", "counts registers", in_toolkit("ptxas"), &install_cuda),
+        probe(
+            "nvdisasm",
+            "shows machine code",
+            toolchain.as_ref().ok().and_then(|toolchain| toolchain.find_tool("nvdisasm")),
+            &install_cuda,
+        ),
         probe("g++", "compiles host code", Some("g++".into()), "sudo apt-get install g++"),
         #[cfg(feature = "llvm")]
         probe(
@@ -59,12 +65,12 @@ pub(crate) fn run(terminal: &Terminal) -> Result<Status> {
     terminal.answer(&document, || {
         let mut text: String = tools.iter().map(describe).collect();
         if !cfg!(feature = "llvm") {
-            text += "-        LLVM   not in this build, so there are no static facts or built-in rewrites\n";
+            text += "-        LLVM      not in this build, so there are no static facts or built-in rewrites\n";
         }
         text + &match &gpu {
-            Ok(device) if device.is_stand_in => format!("-        GPU    \"{}\" is no GPU; speedups will be estimated\n", device.name),
-            Ok(device) => format!("{}       GPU    {} (sm_{}, {} SMs); speedups will be measured\n", style("ok").green(), device.name, device.arch, device.sms),
-            Err(why) => format!("-        GPU    {why}; speedups will be estimated\n"),
+            Ok(device) if device.is_stand_in => format!("-        GPU       \"{}\" is no GPU; speedups will be estimated\n", device.name),
+            Ok(device) => format!("{}       GPU       {} (sm_{}, {} SMs); speedups will be measured\n", style("ok").green(), device.name, device.arch, device.sms),
+            Err(why) => format!("-        GPU       {why}; speedups will be estimated\n"),
         }
     });
     Ok(if tools.iter().all(|tool| tool.fix.is_none()) { Status::Done } else { Status::BadInput })
@@ -89,13 +95,13 @@ fn version_of(program: &Path) -> Option<String> {
 fn describe(tool: &Tool) -> String {
     match (&tool.path, &tool.version, &tool.fix) {
         (Some(path), Some(version), _) => format!(
-            "{}       {:<6} {version} ({})\n",
+            "{}       {:<9} {version} ({})\n",
             style("ok").green(),
             tool.name,
             path.display()
         ),
         (.., fix) => format!(
-            "{}  {:<6} {}; to mend it:\n                {}\n",
+            "{}  {:<9} {}; to mend it:\n                   {}\n",
             style("missing").red(),
             tool.name,
             tool.purpose,

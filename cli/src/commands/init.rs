@@ -70,12 +70,10 @@ fn draft(project: &Project, kernel: &KernelSource, wanted: Option<&str>) -> Draf
         }
     };
     let parameters = kernel.parameters.iter().enumerate().map(type_of).collect();
-    let arguments: Vec<&str> = guesses.iter().map(|(_, value)| *value).collect();
-    let name = match (compiled, wanted) {
-        (Some(compiled), _) => compiled.qualified,
-        (None, Some(wanted)) if wanted.contains('<') => wanted.to_owned(),
-        (None, _) if guesses.is_empty() => kernel.name.clone(),
-        (None, _) => format!("{}<{}>", wanted.unwrap_or(&kernel.name), arguments.join(", ")),
-    };
+    let spelled_out = wanted.filter(|wanted| wanted.contains('<')).map(str::to_owned);
+    let name = compiled
+        .map(|name| name.qualified)
+        .or(spelled_out)
+        .unwrap_or_else(|| kernel.guessed_name());
     Draft { kernel: name, parameters, axes: kernel.axes(), has_rows: kernel.has_rows() }
 }

@@ -1,0 +1,165 @@
+//! Gathers all that can be had about a file: it may not run, clang may refuse it, or it may be IR.
+
+use std::fs;
+use std::path::Path;
+
+use warpsmith_bench::{BudgetedExecutor, Build};
+use warpsmith_rewrite::{Files, KernelSource};
+use warpsmith_workload::{self as workload, KernelName, Recording, Sources};
+
+use crate::static_facts::StaticFacts;
+use crate::{Context, Error, Project};
+
+/// Enough to get a program to its launches; only their arguments are needed.
+const CAPTURE_BUDGET: u64 = 30_000_000;
+
+/// How much work to do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// The extractor alone.
+    Static,
+    /// nvcc too, but nothing runs.
+    Compiled,
+    Launched,
+}
+
+pub struct Subject {
+    pub(super) extracted: Result<StaticFacts, String>,
+    pub(super) build: Option<Build>,
+    pub(super) recordings: Vec<Recording>,
+    /// The kernels that `--kernel` leaves, by nvcc's symbols if it ran.
+    pub(super) symbols: Vec<String>,
+}
+
+impl Subject {
+    pub fn load(context: &Context<'_>, file: &Path, scope: Scope) -> Result<Self, Error> {
+        let is_ir =
+            file.extension().is_some_and(|extension| extension == "ll" || extension == "bc");
+        let mut subject = match scope {
+            _ if is_ir => Self::of_ir(context, file, scope)?,
+            Scope::Static => Self::of_source_alone(context, file)?,
+            _ => Self::of_program(context, file, scope)?,
+        };
+        subject.symbols = match (&subject.build, &subject.extracted) {
+            (Some(build), _) => {
+                build.module.kernels().iter().map(|kernel| kernel.symbol.clone()).collect()
+            }
+            (None, Ok(extracted)) => extracted.program.kernel_symbols(),
+            (None, Err(why)) => return Err(Error::Usage(why.clone())),
+        };
+        context.require_kernel(subject.symbols.iter().map(String::as_str))?;
+        subject.symbols.retain(|symbol| context.wants(symbol));
+        Ok(subject)
+    }
+
+    fn new(extracted: Result<StaticFacts, String>, build: Option<Build>) -> Self {
+        Self { extracted, build, recordings: Vec::new(), symbols: Vec::new() }
+    }
+
+    fn of_ir(context: &Context<'_>, file: &Path, scope: Scope) -> Result<Self, Error> {
+        let ir = fs::read(file)
+            .map_err(|cause| workload::Error::Read { path: file.to_owned(), cause })?;
+        let extracted = StaticFacts::of_ir(file);
+        let compiled = (scope != Scope::Static).then(|| {
+            Build::new(
+                Sources { main: file.to_owned(), files: Files::new() },
+                context.compiler.ptx_from_nvvm(&ir)?,
+            )
+        });
+        let build = match compiled.transpose() {
+            Err(error) if scope == Scope::Compiled => return Err(error.into()),
+            Err(error) if extracted.is_ok() => {
+                context
+                    .progress
+                    .note(&format!("there is no PTX, and so no count of registers: {error}"));
+                None
+            }
+            other => other.unwrap_or(None),
+        };
+        Ok(Self::new(extracted, build))
+    }
+
+    fn of_source_alone(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
+        let sources = Sources::of_main(file)?;
+        let extracted = StaticFacts::extract(context, &sources.main, "");
+        let Ok(symbols) = extracted.as_ref().map(|extracted| extracted.program.kernel_symbols())
+        else {
+            return Ok(Self::new(extracted, None));
+        };
+        let guess = guessed_instantiations(&sources, &symbols).and_then(|(text, note)| {
+            StaticFacts::extract(context, &sources.main, &text)
+                .inspect(|_| context.progress.note(&note))
+                .ok()
+        });
+        Ok(Self::new(guess.map_or(extracted, Ok), None))
+    }
+
+    fn of_program(context: &Context<'_>, file: &Path, scope: Scope) -> Result<Self, Error> {
+        let symbolic = |why: &dyn std::fmt::Display| {
+            context.progress.note(&format!("the facts are symbolic: {why}"))
+        };
+        let has_spec = workload::Spec::path_for(file).exists();
+        let opened = if scope == Scope::Launched || has_spec {
+            Project::open(context, file, None)
+        } else {
+            Project::open_without_launches(context, file)
+        };
+        let mut project = match opened {
+            Err(error @ (Error::NeedsSpec(_) | Error::CannotLink { .. })) => {
+                symbolic(&error);
+                Project::open_without_launches(context, file)?
+            }
+            other => other?,
+        };
+        let mut recordings = Vec::new();
+        if scope == Scope::Launched {
+            match project.run(
+                context,
+                &context.runs[0],
+                &mut BudgetedExecutor::new(context.budget.min(CAPTURE_BUDGET)),
+            ) {
+                Err(Error::Workload(
+                    error @ (workload::Error::Run(_) | workload::Error::Unsupported(_)),
+                )) => symbolic(&error),
+                other => recordings.push(other?),
+            }
+        }
+        let symbols: Vec<String> =
+            project.build.module.kernels().iter().map(|kernel| kernel.symbol.clone()).collect();
+        let sources = project.build.sources.clone();
+        if let Some((text, note)) = guessed_instantiations(&sources, &symbols)
+            .filter(|_| recordings.iter().all(|r| r.launches.is_empty()))
+            && let Ok(ptx) = context.compiler.ptx(&sources.with_appended(&text))
+        {
+            context.progress.note(&note);
+            (project.build, project.instantiation) = (Build::new(sources, ptx)?, text);
+        }
+        Ok(Self { recordings, ..Self::new(project.static_facts(context), Some(project.build)) })
+    }
+}
+
+/// Code that instantiates the file's templates that nothing uses, and a note that says so.
+fn guessed_instantiations(sources: &Sources, symbols: &[String]) -> Option<(String, String)> {
+    let compiled: Vec<String> = symbols.iter().map(|symbol| KernelName::of(symbol).plain).collect();
+    let mut unused = KernelSource::all(&sources.files);
+    unused.retain(|kernel| {
+        kernel.file == sources.main
+            && !kernel.template_header.is_empty()
+            && !compiled.contains(&kernel.name)
+    });
+    let names: Vec<String> = unused.iter().map(KernelSource::guessed_name).collect();
+    let text = names
+        .iter()
+        .enumerate()
+        .map(|(number, name)| format!("void* warpsmith_keep_{number} = (void*){name};\n"))
+        .collect();
+    (!names.is_empty()).then(|| {
+        (
+            text,
+            format!(
+                "nothing instantiates these templates, so their arguments are guesses: {}",
+                names.join(", ")
+            ),
+        )
+    })
+}
