@@ -170,7 +170,7 @@ mod tests {
         #[test]
         fn any_mix_of_markers_gives_a_short_summary(parts in prop::collection::vec(prop::sample::select(vec!["```", "\n", "@@", "<<<<<<< SEARCH", "=======", ">>>>>>>", "__global__", " é", "\u{1b}"]), 0..30)) {
             if let Ok(reply) = Reply::read(&parts.concat()) {
-                prop_assert!(reply.summary.chars().count() <= MAX_SUMMARY_CHARS && !reply.summary.contains('\u{1b}'));
+                prop_assert!(reply.summary.chars().count() <= MAX_SUMMARY_CHARS && !reply.summary.contains(char::is_control));
             }
         }
     }
