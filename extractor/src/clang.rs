@@ -1,6 +1,7 @@
 //! Runs clang on the device side of a CUDA file.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
@@ -8,6 +9,7 @@ use std::{env, fs};
 use crate::{Error, Request};
 
 const DIAGNOSTIC_LINES: usize = 12;
+const PRELUDE: &[u8] = include_bytes!("prelude.cuh");
 
 /// Looks at `WARPSMITH_CLANG`, then for `clang++-22` on `PATH`, then in Debian's LLVM folder.
 pub fn find_clang() -> Option<PathBuf> {
@@ -31,7 +33,28 @@ pub(crate) fn device_command(request: &Request) -> Result<Command, Error> {
     for header in &request.forced_includes {
         command.arg("-include").arg(header);
     }
+    if let Some(copy) = copy_with_joined_chevrons(request)? {
+        let mapping = format!("{};{}", request.file.display(), copy.display());
+        command.args(["-Xclang", "-remap-file", "-Xclang", &mapping]);
+    }
     Ok(command)
+}
+
+/// nvcc accepts `kernel << <grid, block >> >`, as some editors write it, and clang does not. The
+/// copy moves only those spaces, so that all other text keeps its place.
+fn copy_with_joined_chevrons(request: &Request) -> Result<Option<PathBuf>, Error> {
+    let Ok(original) = fs::read(&request.file) else { return Ok(None) };
+    let (mut text, mut in_launch) = (original.clone(), false);
+    for (at, window) in original.windows(4).enumerate() {
+        let joined = match window {
+            b"<< <" if !original[..at].trim_ascii_end().ends_with(b"operator") => b"<<< ",
+            b">> >" if in_launch => b" >>>",
+            _ => continue,
+        };
+        in_launch = window == b"<< <";
+        text[at..at + 4].copy_from_slice(joined);
+    }
+    (text != original).then(|| cached_file(&request.cache_dir, "joined.cu", &text)).transpose()
 }
 
 /// Runs [`device_command`] with `action` on the request's file, and returns its standard output.
@@ -76,21 +99,30 @@ fn toolkit_command(request: &Request) -> Result<Command, Error> {
     command.args(["-O1", "-Xclang", "-disable-llvm-passes"]);
     command.arg("-isystem").arg(request.cuda_root.join("include/cccl"));
     command.arg("-isystem").arg(request.cuda_root.join("include"));
-    command.arg("-idirafter").arg(stand_in_headers(&request.cache_dir)?);
+    // clang's CUDA wrapper includes a cuRAND header that a minimal toolkit lacks.
+    let stand_in = cached_file(&request.cache_dir, "curand_mtgp32_kernel.h", b"")?;
+    command.arg("-idirafter").args(stand_in.parent());
+    command.arg("-include").arg(cached_file(&request.cache_dir, "prelude.cuh", PRELUDE)?);
     Ok(command)
 }
 
-/// clang's CUDA wrapper includes a cuRAND header that a minimal toolkit lacks.
-fn stand_in_headers(cache_dir: &Path) -> Result<PathBuf, Error> {
-    let dir = cache_dir.join("clang-include");
-    let dir = std::path::absolute(&dir).map_err(Error::io(&dir))?;
-    fs::create_dir_all(&dir).map_err(Error::io(&dir))?;
-    for name in ["curand_mtgp32_kernel.h", "empty.cu"] {
-        let path = dir.join(name);
-        // Appending leaves the time stamp alone, which precompiled headers check.
-        fs::File::options().create(true).append(true).open(&path).map_err(Error::io(&path))?;
+/// Written once and never replaced, since precompiled headers check their inputs' time stamps.
+fn cached_file(cache_dir: &Path, name: &str, contents: &[u8]) -> Result<PathBuf, Error> {
+    let mut hasher = DefaultHasher::new();
+    (name, contents).hash(&mut hasher);
+    let dir = cache_dir.join(format!("clang-{:016x}", hasher.finish()));
+    let path = std::path::absolute(dir.join(name)).map_err(Error::io(&dir))?;
+    let write = || {
+        fs::create_dir_all(&dir)?;
+        let mut draft = tempfile::NamedTempFile::new_in(&dir)?;
+        draft.write_all(contents)?;
+        draft.persist_noclobber(&path).map(drop).map_err(|failure| failure.error)
+    };
+    // Another process may win the race to write it.
+    match if path.is_file() { Ok(()) } else { write() } {
+        Err(error) if !path.is_file() => Err(Error::io(&path)(error)),
+        _ => Ok(path),
     }
-    Ok(dir)
 }
 
 /// The CUDA wrapper headers take three quarters of a small file's compile time.
@@ -105,7 +137,7 @@ fn precompiled_header(request: &Request) -> Result<Option<PathBuf>, Error> {
         .into_temp_path();
     command.args(defines_read_by_headers(request).map(|define| format!("-D{define}")));
     command.args(["-S", "-Xclang", "-emit-pch", "-o"]).arg(&draft);
-    command.arg(stand_in_headers(&request.cache_dir)?.join("empty.cu"));
+    command.arg(cached_file(&request.cache_dir, "empty.cu", b"")?);
     if let Err(error) = output_of(&mut command) {
         tracing::debug!(%error, "going on without a precompiled header");
         return Ok(None);

@@ -6,7 +6,7 @@ use super::wording::{Sum, Term};
 use crate::facts::{Access, Space};
 use crate::ir::{Binary, Builtin, Op, ValueId};
 use crate::memory::{Root, Site};
-use crate::symbolic::{Atom, Kind, Operation, Poly, Variation};
+use crate::symbolic::{Atom, Cond, Kind, Operation, Poly, Variation};
 
 const LARGEST_ALIGNMENT: i128 = 256;
 
@@ -86,10 +86,20 @@ impl Analysis<'_> {
         access.reuse_in_thread = repeating.try_fold(1u64, |all, level| {
             all.checked_mul(model.loops[level.id].most_trips?.try_into().ok()?)
         });
+        // Under `if (threadIdx.x == 0)`, the other threads of that axis touch nothing.
+        let guard = model.guard(site.block);
+        let pinned: Variation = guard
+            .conjuncts()
+            .iter()
+            .filter(|it| matches!(it, Cond::Zero(_)))
+            .map(Cond::variation)
+            .collect();
         access.reuse_in_block =
             model.extents().filter(|_| access.space != Space::Local).map(|extents| {
-                let sharing = (0..3).filter(|&axis| ignores(Variation::axis(axis)));
-                sharing.fold(1u64, |all, axis| all.saturating_mul(extents[axis] as u64))
+                let sharing = (0..3)
+                    .map(|axis| (axis, Variation::axis(axis)))
+                    .filter(|it| ignores(it.1) && !pinned.meets(it.1));
+                sharing.fold(1u64, |all, (axis, _)| all.saturating_mul(extents[axis] as u64))
             });
         if let Some(root @ Root::Argument(_)) = site.sole_root() {
             let address = offset.clone() + model.memory.misalignment(root);

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use crate::ir::{Binary, Builtin, Exit, Op, Predicate, Type, ValueId};
+use crate::ir::{Binary, Builtin, Effect, Exit, Op, Predicate, Type, ValueId};
 use crate::memory::Root;
 use crate::symbolic::{Cause, Kind, Model, Poly, Progress, Variation, gcd};
 
 const DEEPEST_EXPRESSION: u32 = 12;
 const LONGEST_TEXT: usize = 160;
+const UNNAMED: &str = "<?>";
 
 /// A sum of named things, as written: nothing is multiplied out.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -35,7 +36,7 @@ impl Sum {
 
     pub(super) fn plus(mut self, other: Sum) -> Self {
         for term in other.terms {
-            match self.terms.iter_mut().find(|own| own.text == term.text && term.text != "?") {
+            match self.terms.iter_mut().find(|own| own.text == term.text && term.text != UNNAMED) {
                 Some(own) => own.factor = own.factor.saturating_add(term.factor),
                 None => self.terms.push(term),
             }
@@ -61,7 +62,7 @@ impl Sum {
 
     /// `None` if some part has no name.
     pub(super) fn text(&self) -> Option<String> {
-        Some(self.to_string()).filter(|text| !text.contains("?") || text.contains(" ? "))
+        Some(self.to_string()).filter(|text| !text.contains(UNNAMED))
     }
 
     /// For the left side of a `*`, a `/` or a `%`.
@@ -189,7 +190,7 @@ impl Wording<'_> {
             {
                 Sum::of(id, variable.name.clone())
             }
-            _ if depth > DEEPEST_EXPRESSION => Sum::of(id, "?".to_owned()),
+            _ if depth > DEEPEST_EXPRESSION => Sum::of(id, UNNAMED.to_owned()),
             _ => self.spell_out(id, depth + 1),
         }
     }
@@ -244,15 +245,15 @@ impl Wording<'_> {
             (Op::Load(_), _) if let Some(&slot) = self.0.memory.argument_loads.get(&id) => {
                 self.0.memory.slot_name(slot)
             }
-            (Op::Load(width), _) if value.variable.is_none() => {
+            (Op::Load(width), _) => {
                 let index = self.index_at(value.operands[0], width.bytes, depth);
                 format!(
                     "{}[{}]",
                     self.array_at(value.operands[0], depth),
-                    index.as_deref().unwrap_or("?")
+                    index.as_deref().unwrap_or(UNNAMED)
                 )
             }
-            (Op::Call { name, .. }, _) if value.variable.is_none() => {
+            (Op::Call { name, effect: Effect::Pure }, _) => {
                 format!("{}({})", short_name(name), list())
             }
             (Op::Phi(_), _)
@@ -261,11 +262,11 @@ impl Wording<'_> {
             {
                 text
             }
-            _ => "?".to_owned(),
+            _ => UNNAMED.to_owned(),
         };
         let name =
-            || value.variable.as_ref().map_or("?".to_owned(), |variable| variable.name.clone());
-        Sum::of(id, if text == "?" || text.len() > LONGEST_TEXT { name() } else { text })
+            || value.variable.as_ref().map_or(UNNAMED.to_owned(), |variable| variable.name.clone());
+        Sum::of(id, if text.contains(UNNAMED) || text.len() > LONGEST_TEXT { name() } else { text })
     }
 
     fn product(
@@ -351,7 +352,7 @@ impl Wording<'_> {
         never_moves
             .map(Sum::constant)
             .or_else(steps_so_far)
-            .unwrap_or_else(|| Sum::of(phi, "?".to_owned()))
+            .unwrap_or_else(|| Sum::of(phi, UNNAMED.to_owned()))
     }
 
     /// `step` times the number of finished iterations, in terms of the loop's counter.

@@ -23,7 +23,7 @@ use phases::Phases;
 /// Limits on isl's work, which unlike a timer give the same answer on every machine. A launch's
 /// answers decide what may be rewritten, so they may take longer.
 const OPERATIONS_PER_PAIR: u32 = 300_000;
-const OPERATIONS_WITH_LAUNCH: u32 = 3_000_000;
+const OPERATIONS_WITH_LAUNCH: u32 = 2_000_000;
 const OPERATIONS_WITHOUT_LAUNCH: u32 = 400_000;
 
 pub(crate) struct Found {
@@ -53,7 +53,7 @@ pub(crate) enum Doubt {
     Condition,
     /// Holds only if a subscript runs over its row's symbolic length.
     RowLength,
-    /// Without a launch: holds only for large indices, as when `j` passes 512 in `i*512 + j`.
+    /// Without a launch: holds only for large indices or small sizes, as when `j` passes 512 in `i*512 + j`.
     Sizes,
     Pointer,
     Limit,

@@ -103,6 +103,13 @@ impl<'a> Notation<'a> {
         format!("p{}", self.parameters.entry(monomial.to_vec()).or_insert(next))
     }
 
+    /// The parameters so far that stand for arguments, and not for the launch's sizes.
+    pub(super) fn argument_parameters(&self) -> Vec<String> {
+        let is_argument = |atom: &Atom| matches!(atom.kind(), Kind::Argument { .. });
+        let arguments = self.parameters.iter().filter(|entry| entry.0.iter().any(is_argument));
+        arguments.map(|(_, number)| format!("p{number}")).collect()
+    }
+
     pub(super) fn thread_bounds(&mut self) -> String {
         let reads_grid_size = |axis| self.model.reads(crate::ir::Builtin::GridDim(axis));
         let sized = [0, 1, 2].map(reads_grid_size);

@@ -9,8 +9,9 @@ use super::{Distance, Doubt, Reach};
 use crate::facts::{Direction, Order};
 use crate::symbolic::Variation;
 
-/// Without a launch, a conflict counts as certain if indices below this are enough to show it.
+/// Without a launch, a conflict counts as certain if small indices show it even at large sizes.
 const SMALL_INDEX: i32 = 4;
+const LARGE_SIZE: i32 = 64;
 
 /// All that the answer depends on, beside the two statements.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -174,8 +175,16 @@ impl<'c, 'a> Solver<'c, 'a> {
             let small = names.iter().zip(["", "'"]).flat_map(|(names, mark)| {
                 names.iter().map(move |name| format!("{name}{mark} < {SMALL_INDEX}"))
             });
-            let small =
-                self.parse(&format!("{{ {} : {} }}", self.tuples(pair), all(small.collect())))?;
+            let large = self
+                .notation
+                .argument_parameters()
+                .into_iter()
+                .map(|name| format!("{name} >= {LARGE_SIZE}"));
+            let small = self.parse(&declare(&format!(
+                "{} : {}",
+                self.tuples(pair),
+                all(small.chain(large).collect())
+            )))?;
             doubt = part.relation.intersect(&small).is_empty()?.then_some(Doubt::Sizes);
         }
         let conflict = |forward| {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use crate::flow::{Flow, LoopId};
 use crate::ir::{BlockId, Op, ValueId};
-use crate::symbolic::Model;
+use crate::symbolic::{Model, Variation};
 
 /// The barrier that opened a phase (`None` for the kernel's start), and the loop that has begun a
 /// new iteration since, among those with a barrier in every iteration.
@@ -45,6 +45,9 @@ impl<'a> Phases<'a> {
         let mut ways = BTreeSet::new();
         for &(opener, turned_a) in &self.openings[a] {
             for &(_, turned_b) in self.openings[b].iter().filter(|opening| opening.0 == opener) {
+                if self.loop_keeps_apart(a, b, opener, [turned_a, turned_b]) {
+                    continue;
+                }
                 let mut distances = Vec::new();
                 for &id in common.iter().take_while(|&&id| self.in_step[id]) {
                     distances
@@ -67,12 +70,43 @@ impl<'a> Phases<'a> {
         let common = flow.common_nest(sites[a].block, sites[b].block);
         let loose = common.iter().find(|&&id| !self.in_step[id]);
         let no_wrap_around = common.is_empty() || loose.is_some();
+        // Only a loop's first or last iteration shares a phase with what is outside it.
+        let own_loops = [a, b].map(|site| flow.nest(sites[site].block).get(common.len()));
+        let loops: Vec<_> = own_loops.into_iter().chain([loose]).flatten().collect();
         flow.tangled
             || self.barriers.iter().any(|&barrier| {
                 no_wrap_around && between.contains(&rank(barrier))
-                    || loose
-                        .is_some_and(|&id| flow.contains(id, kernel[barrier].block.unwrap_or(0)))
+                    || loops
+                        .iter()
+                        .any(|&&id| flow.contains(id, kernel[barrier].block.unwrap_or(0)))
             })
+    }
+
+    /// Whether, to share this phase, one thread would have to pass a loop's test and reach `a` while
+    /// another fails it and goes on to `b`, though the test is the same for the whole block.
+    fn loop_keeps_apart(
+        &self,
+        a: usize,
+        b: usize,
+        opener: Option<ValueId>,
+        turned: [Option<LoopId>; 2],
+    ) -> bool {
+        let (model, flow) = (self.model, &self.model.flow);
+        let [inside, after] = [a, b].map(|site| model.memory.sites[site].block);
+        let outer = flow.common_nest(inside, after);
+        let Some(&id) = flow.nest(inside).get(outer.len()) else { return false };
+        let shape = &flow.loops[id];
+        let opened_inside =
+            opener.and_then(|it| model.kernel[it].block).is_some_and(|it| flow.contains(id, it));
+        let outer_turns = turned.map(|turned| turned.filter(|it| outer.contains(it)));
+        let decided_by =
+            model.loops[id].continues.variation() | model.guard(shape.header).variation();
+        shape.nest.iter().all(|&it| self.in_step[it])
+            && shape.exits.iter().all(|exit| exit.0 == shape.header)
+            && inside != shape.header
+            && !decided_by.meets(Variation::THREADS)
+            && outer_turns[0] == outer_turns[1]
+            && (!opened_inside || turned[0] == Some(id))
     }
 
     fn has_barrier(&self, block: BlockId) -> bool {

@@ -65,8 +65,10 @@ impl Model<'_> {
             .map(|(from, value)| {
                 (from, self.edge(from, block, region), self.formula(value, seen_from))
             })
-            .filter(|way| way.1 != Cond::FALSE)
             .collect();
+        // Code that never runs keeps all its ways in, so that its formulas stay the source's.
+        let never_runs = ways.iter().all(|way| way.1 == Cond::FALSE);
+        ways.retain(|way| never_runs || way.1 != Cond::FALSE);
         let depth = self.flow.nest(seen_from).len();
         if self.flow.tangled {
             return self.opaque(phi, Cause::Branch, Variation::everything(depth));
@@ -77,6 +79,9 @@ impl Model<'_> {
         }
         let variation: Variation =
             ways.iter().map(|way| way.1.variation() | way.2.variation()).collect();
+        if never_runs {
+            return self.opaque(phi, Cause::Branch, variation);
+        }
         let left: Vec<_> = ways.iter().filter_map(|way| self.loop_inside(region, way.0)).collect();
         if let Some(&inner) = left.first() {
             let endings = left.iter().map(|&inner| self.ending(inner)).collect();

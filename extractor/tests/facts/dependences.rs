@@ -80,6 +80,20 @@ fn a_missing_barrier_is_a_race() {
 }
 
 #[test]
+fn the_code_after_a_loop_does_not_race_with_its_next_iteration() {
+    assert_eq!(both_ways("rotating", 1, 32)[0].thread_safety, ThreadSafety::Safe);
+}
+
+#[test]
+fn a_conflict_at_some_sizes_only_is_not_certain() {
+    let [launched, symbolic] = both_ways("two_halves", 4, 32);
+    assert_eq!(
+        (launched.thread_safety, symbolic.thread_safety),
+        (ThreadSafety::Safe, ThreadSafety::Unknown)
+    );
+}
+
+#[test]
 fn values_handed_through_a_barrier_are_carried() {
     let [facts, _] = both_ways("tree_sum", 4, 64);
     assert_eq!(facts.loops[0].carries, Carries::Dependence);

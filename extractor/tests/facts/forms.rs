@@ -9,7 +9,7 @@ use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::{ArgValue, Error, LaunchValues, Program, Request};
 
 use crate::accesses::{SOURCE, matmul_launch};
-use crate::{llvm_tool, request};
+use crate::{Source, llvm_tool, request};
 
 fn from_ir(bytes: &[u8]) -> Result<Program, Error> {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -43,6 +43,26 @@ fn defines_and_includes_reach_clang() {
     let facts = Program::compile(&request).unwrap().analyze("_Z1kPd", None).unwrap();
     assert_eq!((facts.loops[0].line, facts.loops[0].trip_count), (3, Some(7)));
     assert_eq!((facts.accesses[0].line, facts.accesses[0].element_bytes), (3, 8));
+}
+
+#[test]
+fn code_that_only_nvcc_accepts_as_written_compiles() {
+    let source = Source::new(
+        "__global__ void k(int* a) { *a = 0; }\nint main() { k << <1, 1 >> >(0); return max(time(0), 1); }",
+    );
+    assert_eq!(source.symbolic("k").accesses[0].column, 32);
+}
+
+#[test]
+fn a_programs_own_min_and_max_are_left_alone() {
+    let source = Source::new(
+        "#include <algorithm>
+         using namespace std;
+         __host__ __device__ int clamp_to(int i, int n) { return min(max(i, 0), n - 1); }
+         __global__ void k(int* a, int n) { a[clamp_to(threadIdx.x, n)] = 0; }
+         int main() { return min(1, 2) + max(3u, 4); }",
+    );
+    assert_eq!(source.symbolic("k").accesses[0].text(), "a[min(max(threadIdx.x, 0), n - 1)]");
 }
 
 #[test]

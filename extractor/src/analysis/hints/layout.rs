@@ -118,28 +118,27 @@ impl Advisor<'_> {
             let own: Vec<_> =
                 conflicted.iter().copied().filter(|access| access.array == *array).collect();
             let worst = own.iter().rev().max_by_key(|access| access.bank_ways)?;
-            let remedy = match worst.row_lengths.last() {
-                Some(length) => format!("add one element to each row of {length}"),
-                None => "skip one element after every 32, or let neighbouring lanes use neighbouring words".to_owned(),
+            let remedy = match worst.row_lengths.last().filter(|_| worst.thread_strides[0].is_some_and(|it| it > 2 && it % 2 == 0)) {
+                Some(length) if length.parse::<u32>().is_ok_and(|it| it % 2 == 0) => format!("add one element to each row of {length}"),
+                _ => "skip one element after every 32, or let neighbouring lanes use neighbouring words".to_owned(),
             };
             let why =
-                format!("{} has a {}-way bank conflict; {remedy}", worst.text(), worst.bank_ways?);
-            let shape = |access: &Access| (access.element_bytes, access.row_lengths.clone());
-            let legality = match self
-                .facts
-                .accesses
-                .iter()
-                .filter(|it| it.array == *array)
-                .all(|it| shape(it) == shape(worst))
-            {
-                true => (
-                    Some(true),
-                    format!("every access to {array} uses the same rows and element size"),
-                ),
-                false => {
-                    (None, format!("{array} is also used with other rows or another element size"))
-                }
+                format!("{} has {}-way bank conflicts; {remedy}", worst.text(), worst.bank_ways?);
+            let alike = |it: &Access| {
+                it.element_bytes == worst.element_bytes
+                    && (it.row_lengths.is_empty() || it.row_lengths == worst.row_lengths)
             };
+            let legality =
+                match self.facts.accesses.iter().filter(|it| it.array == *array).all(alike) {
+                    true => (
+                        Some(true),
+                        format!("every access to {array} uses the same rows and element size"),
+                    ),
+                    false => (
+                        None,
+                        format!("{array} is also used with other rows or another element size"),
+                    ),
+                };
             let saves = total(&own, |it| {
                 Some(it.executions? as f64 / 32.0 * f64::from(it.bank_ways? - 1) * WAVEFRONT_BYTES)
             });
@@ -172,7 +171,8 @@ impl Advisor<'_> {
             global.iter().copied().partition(streams);
         let mut hints = Vec::new();
         if let Some(first) = streaming.first().filter(|_| {
-            others.iter().all(|it| it.thread_strides[0] == Some(0) && it.loops.is_empty())
+            self.facts.summary.barriers.is_empty()
+                && others.iter().all(|it| it.thread_strides[0] == Some(0) && it.loops.is_empty())
         }) {
             let why = format!(
                 "lanes stream through {} an element at a time; let each thread take {} in one 16-byte access",

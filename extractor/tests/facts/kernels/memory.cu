@@ -130,3 +130,14 @@ KERNEL(advancing) {
     b += blockIdx.x * n;
     for (int k = 0; k < n; k += 32) { a[threadIdx.x] += b[threadIdx.x]; b += 32; }
 }
+
+KERNEL(two_halves) { a[THREAD] = a[THREAD + n]; }
+
+KERNEL(rotating) {
+    __shared__ float ring[32];
+    for (int k = 0; k < n; k++) {
+        ring[threadIdx.x] = k;
+        __syncthreads();
+    }
+    a[threadIdx.x] = ring[31 - threadIdx.x];
+}
