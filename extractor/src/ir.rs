@@ -2,6 +2,8 @@
 
 use std::ops::Index;
 
+use crate::facts::Space;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ValueId(pub usize);
 
@@ -32,7 +34,7 @@ pub(crate) struct Param {
 #[derive(Debug)]
 pub(crate) struct Global {
     pub name: String,
-    pub space: crate::facts::Space,
+    pub space: Space,
     /// 0 for dynamic shared memory.
     pub bytes: u64,
 }

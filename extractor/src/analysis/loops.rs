@@ -3,11 +3,11 @@
 use super::Analysis;
 use super::accesses::is_affine;
 use super::wording::Sum;
-use crate::dependence::{Found, reduction};
+use crate::dependence::{Distance, Found, reduction};
 use crate::facts::{Carries, Direction, Loop, LoopShape};
 use crate::flow::{Flow, LoopId};
-use crate::ir::{Binary, Op, Predicate, Type, ValueId};
-use crate::symbolic::{Cond, Kind, Progress, Variation};
+use crate::ir::{Binary, Exit, Op, Predicate, Type, Value, ValueId};
+use crate::symbolic::{Cond, Kind, LoopForm, Poly, Progress, Variation};
 
 /// The exit test that bounds a loop's own variable.
 struct Control {
@@ -57,7 +57,7 @@ impl Analysis<'_> {
         }
     }
 
-    pub(super) fn any_in_loop(&self, id: LoopId, test: impl Fn(&crate::ir::Value) -> bool) -> bool {
+    pub(super) fn any_in_loop(&self, id: LoopId, test: impl Fn(&Value) -> bool) -> bool {
         let kernel = self.model.kernel;
         Flow::values_in(kernel, &self.model.flow.loops[id].blocks).any(|value| test(&kernel[value]))
     }
@@ -168,8 +168,7 @@ impl Analysis<'_> {
         holds: &Cond,
     ) -> Option<bool> {
         let model = self.wording.0;
-        if let crate::ir::Exit::Branch { condition, then, otherwise } =
-            model.kernel.blocks[block].exit
+        if let Exit::Branch { condition, then, otherwise } = model.kernel.blocks[block].exit
             && condition == compare
             && model.flow.contains(id, then) != model.flow.contains(id, otherwise)
             && model.flow.loops[id].latches.iter().all(|&latch| model.flow.dominates(block, latch))
@@ -206,7 +205,7 @@ impl Analysis<'_> {
 
     fn shape(&self, id: LoopId, control: &Control) -> LoopShape {
         let (model, symbolic) = (self.model, self.wording.0);
-        let progress = |form: &crate::symbolic::LoopForm| {
+        let progress = |form: &LoopForm| {
             form.variables.iter().find(|it| it.0 == control.phi).map(|it| it.1.clone())
         };
         let (Some(Progress::Linear { step }), Some(_)) =
@@ -251,9 +250,8 @@ impl Analysis<'_> {
             self.any_in_loop(id, |value| value.op == Op::Barrier || value.is_warp_exchange());
         for found in dependences.iter().filter(|found| in_step || !found.between_threads) {
             let [from, to] = [found.from, found.to].map(|site| &model.memory.sites[site]);
-            let may_be_zero = |it: &crate::dependence::Distance| {
-                !matches!(it.direction, Direction::Positive | Direction::Negative)
-            };
+            let may_be_zero =
+                |it: &Distance| !matches!(it.direction, Direction::Positive | Direction::Negative);
             if model.flow.common_nest(from.block, to.block).get(level.depth) == Some(&id)
                 && found.distance[..level.depth].iter().all(may_be_zero)
                 && found.distance[level.depth].direction != Direction::Zero
@@ -269,7 +267,7 @@ impl Analysis<'_> {
                 ));
             }
         }
-        let changing = |poly: &&crate::symbolic::Poly| {
+        let changing = |poly: &&Poly| {
             poly.atoms().any(|atom| {
                 atom.variation().meets(Variation::DATA) && atom.variation().meets(level.variation())
             })

@@ -4,6 +4,7 @@ use super::Analysis;
 use crate::facts::{ThreadAddresses, Touch};
 use crate::flow::LoopId;
 use crate::ir::BlockId;
+use crate::memory::Site;
 use crate::symbolic::{Cond, Point, Poly};
 
 /// Bounds the work on loops whose accesses this thread skips.
@@ -23,7 +24,7 @@ impl Analysis<'_> {
     /// `index` is `threadIdx`, then `blockIdx`.
     pub(super) fn thread_addresses(&self, index: [i128; 6], most: usize) -> ThreadAddresses {
         let model = self.model;
-        let describe = |site: &crate::memory::Site| {
+        let describe = |site: &Site| {
             (site.block, model.guard(site.block), site.sole_root().and_then(|_| model.offset(site)))
         };
         let mut walk = Walk {

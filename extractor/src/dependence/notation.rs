@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Reach;
 use super::layout::{Layout, split_origin};
+use crate::ir::Builtin;
 use crate::symbolic::{Atom, Kind, Model, Monomial, Poly};
 
 pub(super) struct Notation<'a> {
@@ -111,7 +112,7 @@ impl<'a> Notation<'a> {
     }
 
     pub(super) fn thread_bounds(&mut self) -> String {
-        let reads_grid_size = |axis| self.model.reads(crate::ir::Builtin::GridDim(axis));
+        let reads_grid_size = |axis| self.model.reads(Builtin::GridDim(axis));
         let sized = [0, 1, 2].map(reads_grid_size);
         let mut bounds = Vec::new();
         for position in 0..self.axes.len() {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::flow::LoopId;
-use crate::ir::{Binary, Exit, Op, Predicate, ValueId};
+use crate::ir::{Binary, Cast, Exit, Op, Predicate, ValueId};
+use crate::memory::Site;
 use crate::symbolic::Model;
 
 /// For each site, the operation of the update in memory that it is part of.
@@ -16,7 +17,7 @@ pub(super) fn updates(model: &Model) -> Vec<Option<Binary>> {
                 operations[position] = combines;
             }
             Op::Load(_) if let Some((store, operation)) = stored_back(model, site.instruction) => {
-                let overlaps = |other: &crate::memory::Site| {
+                let overlaps = |other: &Site| {
                     other
                         .roots
                         .iter()
@@ -159,7 +160,7 @@ fn stored_back(model: &Model, load: ValueId) -> Option<(ValueId, Binary)> {
 
 /// `sum += 0.5 * x` on a `float` goes through `double`.
 fn changes_precision(model: &Model, value: ValueId) -> bool {
-    matches!(model.kernel[value].op, Op::Cast(crate::ir::Cast::Convert("extf" | "truncf")))
+    matches!(model.kernel[value].op, Op::Cast(Cast::Convert("extf" | "truncf")))
 }
 
 /// The associative operation by which `user` adds something to `accumulator`.

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use crate::facts::Space;
 use crate::flow::{Flow, LoopId};
 use crate::ir::{Builtin, Effect, Kernel, Op, Type, ValueId};
-use crate::memory::Root;
+use crate::memory::{Root, Slot};
 use crate::symbolic::{Kind, Model, Progress};
 use affine::{Operands, builtin};
 
@@ -88,7 +88,7 @@ impl Printer<'_> {
         for id in (0..kernel.values.len()).map(ValueId).filter(|&id| kernel[id].ty != Type::Pointer)
         {
             let slot = match kernel[id].op {
-                Op::Param(param) => crate::memory::Slot { param, offset: 0 },
+                Op::Param(param) => Slot { param, offset: 0 },
                 _ if let Some(&slot) = memory.argument_loads.get(&id) => slot,
                 _ => continue,
             };

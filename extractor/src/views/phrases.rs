@@ -8,6 +8,11 @@ impl Access {
         format!("{}[{}]", self.array, self.index.as_deref().unwrap_or("?"))
     }
 
+    /// For ranking: how often it runs, or without a launch, a hundred times for each loop.
+    pub(crate) fn weight(&self) -> f64 {
+        self.executions.map_or(100f64.powi(self.loops.len() as i32), |count| count as f64)
+    }
+
     pub(super) fn phrase(&self) -> String {
         let mut notes = Vec::new();
         let stride = self.lane_stride.map(|it| it.to_string()).or(self.lane_stride_formula.clone());

@@ -47,13 +47,12 @@ impl KernelFacts {
 
 /// Roughly the memory transactions that an access causes.
 fn cost(access: &Access) -> f64 {
-    let runs =
-        access.executions.map_or(100f64.powi(access.loops.len() as i32), |count| count as f64);
-    runs * match access.space {
-        Space::Global => f64::from(access.sectors_per_request.unwrap_or(32)),
-        Space::Shared => f64::from(access.bank_ways.unwrap_or(2)),
-        Space::Local | Space::Constant => 0.25,
-    }
+    access.weight()
+        * match access.space {
+            Space::Global => f64::from(access.sectors_per_request.unwrap_or(32)),
+            Space::Shared => f64::from(access.bank_ways.unwrap_or(2)),
+            Space::Local | Space::Constant => 0.25,
+        }
 }
 
 /// As many of the lines as fit, without repeats.

@@ -1,116 +1,15 @@
-//! Hints about how lanes lie in memory: coalescing, bank conflicts, wide loads and aliasing.
+//! Hints about how lanes lie in memory: bank conflicts, wide loads and aliasing.
 
-use super::{Advisor, arrays, hint, is_scattered, total, traffic, traffic_at};
+use super::{Advisor, arrays, hint, is_scattered, total, traffic};
 use crate::analysis::{distinct, listing};
-use crate::facts::{Access, AccessKind, Carries, Hint, HintKind, Space};
+use crate::facts::{Access, AccessKind, Hint, HintKind, Space};
 use crate::memory::Root;
+use crate::symbolic::{Kind, Model};
 
 const WAVEFRONT_BYTES: f64 = 128.0;
 const WIDEST_ACCESS_BYTES: u32 = 16;
 
 impl Advisor<'_> {
-    /// Swaps the thread axes if that helps on the whole; otherwise goes through shared memory.
-    pub(super) fn coalesce(&self) -> Vec<Hint> {
-        let global: Vec<_> =
-            self.facts.accesses.iter().filter(|it| it.space == Space::Global).collect();
-        let scattered: Vec<_> =
-            global.iter().copied().filter(|access| is_scattered(access)).collect();
-        let Some(worst) = scattered.iter().rev().max_by_key(|it| (it.executions, it.loops.len()))
-        else {
-            return vec![];
-        };
-        let evidence = match (worst.sectors_per_request, worst.sectors_per_request_ideal) {
-            (Some(sectors), Some(ideal)) => {
-                format!("{} takes {sectors} sectors a request where {ideal} would do", worst.text())
-            }
-            _ => format!(
-                "neighbouring lanes of {} lie {} elements apart",
-                worst.text(),
-                worst.lane_stride_formula.as_deref().unwrap_or("many")
-            ),
-        };
-        let saved = |accesses: &[&Access]| {
-            total(accesses, |it| {
-                Some(traffic(it)? - traffic_at(it, it.sectors_per_request_ideal?.into())?)
-            })
-        };
-
-        let along_y = |access: &Access| matches!(access.thread_strides[1], Some(-1..=1));
-        let weight = |access: &&Access| {
-            access.executions.map_or(100f64.powi(access.loops.len() as i32), |it| it as f64)
-        };
-        let (gained, lost): (Vec<_>, Vec<_>) = global
-            .iter()
-            .copied()
-            .filter(|it| is_scattered(it) == along_y(it))
-            .partition(|it| along_y(it));
-        let reads_y = self.facts.axes.iter().any(|axis| axis.name == "threadIdx.y" && axis.used);
-        if reads_y
-            && gained.iter().map(weight).sum::<f64>() > 1.5 * lost.iter().map(weight).sum::<f64>()
-        {
-            let why =
-                format!("{evidence}; along threadIdx.y it is contiguous, so swap the x and y axes");
-            let swapped = |access: &Access| match access.thread_strides[1] {
-                Some(stride) => (stride.unsigned_abs() as f64 * f64::from(access.element_bytes))
-                    .clamp(1.0, 32.0),
-                None => 32.0,
-            };
-            let saves = total(&global, |it| {
-                Some(traffic(it).or(traffic_at(it, 32.0))? - traffic_at(it, swapped(it))?)
-            });
-            return vec![hint(
-                HintKind::Interchange,
-                worst.line,
-                why,
-                self.regrouping_threads(),
-                saves,
-            )];
-        }
-        if let Some((&position, _)) =
-            worst.loops.iter().zip(&worst.loop_strides).rfind(|it| matches!(it.1, Some(1 | -1)))
-        {
-            let why = format!(
-                "{evidence}; it is contiguous along {}, so spread that loop over the lanes of a warp",
-                self.loop_name(position)
-            );
-            let legality = match self.facts.loops[position].carries {
-                Carries::None => (Some(true), "its iterations are independent".to_owned()),
-                Carries::Reduction => (
-                    Some(true),
-                    "it only accumulates, though in a new order that rounds differently".to_owned(),
-                ),
-                Carries::Dependence => (
-                    Some(false),
-                    format!("it carries {}", listing(self.facts.loops[position].carried.clone())),
-                ),
-                Carries::Unknown => (None, "its iterations may depend on each other".to_owned()),
-            };
-            let inside: Vec<_> =
-                scattered.iter().copied().filter(|it| it.loops.contains(&position)).collect();
-            return vec![hint(
-                HintKind::Interchange,
-                self.facts.loops[position].line,
-                why,
-                legality,
-                saved(&inside),
-            )];
-        }
-        if reads_y && along_y(worst) {
-            let why = format!(
-                "{evidence}; swapping the axes would scatter {}, so turn a tile around in shared memory",
-                arrays(&lost)
-            );
-            return vec![hint(
-                HintKind::Tile,
-                worst.line,
-                why,
-                self.regrouping_threads(),
-                saved(&gained),
-            )];
-        }
-        Vec::new()
-    }
-
     pub(super) fn pad(&self) -> Vec<Hint> {
         let conflicted: Vec<_> =
             self.facts.accesses.iter().filter(|access| access.bank_ways > Some(1)).collect();
@@ -257,7 +156,7 @@ impl Advisor<'_> {
 
     fn loop_starts_aligned(&self, access: &Access) -> bool {
         self.aligned_without(access, |model, block| {
-            Some(crate::symbolic::Kind::Iteration(model.level(model.flow.innermost(block)?)))
+            Some(Kind::Iteration(model.level(model.flow.innermost(block)?)))
         })
     }
 
@@ -265,7 +164,7 @@ impl Advisor<'_> {
     fn aligned_without(
         &self,
         access: &Access,
-        variable: impl Fn(&crate::symbolic::Model, usize) -> Option<crate::symbolic::Kind>,
+        variable: impl Fn(&Model, usize) -> Option<Kind>,
     ) -> bool {
         let model = self.analysis.model;
         let start = || {

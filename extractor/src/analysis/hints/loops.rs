@@ -1,14 +1,16 @@
 //! Hints that rearrange loops: interchange, fusion and unrolling.
 
 use super::{Advisor, Legality, arrays, hint, total, traffic};
-use crate::facts::{Access, Carries, Direction, Hint, HintKind, LoopShape, Space};
+use crate::dependence::reduction;
+use crate::facts::{Access, Carries, Direction, Hint, HintKind, Loop, LoopShape, Space};
+use crate::symbolic::Progress;
 
 const LONGEST_UNROLLED: u64 = 64;
 
 impl Advisor<'_> {
     /// A nest whose inner loop jumps through memory while the outer one walks.
     pub(super) fn interchange_loops(&self) -> Vec<Hint> {
-        let advise = |(inner, about): (usize, &crate::facts::Loop)| {
+        let advise = |(inner, about): (usize, &Loop)| {
             let (outer, level) = (about.parent?, about.depth.checked_sub(2)? as usize);
             let walks =
                 |access: &Access, level: usize| matches!(access.loop_strides[level], Some(-1..=1));
@@ -77,10 +79,8 @@ impl Advisor<'_> {
             let unknown = model.loops[ids[it]]
                 .variables
                 .iter()
-                .filter(|it| matches!(it.1, crate::symbolic::Progress::Unknown));
-            unknown
-                .into_iter()
-                .any(|&(phi, _)| !crate::dependence::reduction::accumulates(model, ids[it], phi))
+                .filter(|it| matches!(it.1, Progress::Unknown));
+            unknown.into_iter().any(|&(phi, _)| !reduction::accumulates(model, ids[it], phi))
         });
         match () {
             _ if facts.loops[outer].has_barrier => (None, "the nest holds a barrier".to_owned()),

@@ -1,5 +1,6 @@
 //! What to change, on what evidence, whether it is legal, and what it should save.
 
+mod coalesce;
 pub(super) mod fuse;
 mod layout;
 mod loops;
@@ -7,7 +8,7 @@ mod reuse;
 
 use super::Analysis;
 use super::warp::SECTOR_BYTES;
-use crate::facts::{Access, Hint, HintKind, KernelFacts, ThreadSafety};
+use crate::facts::{Access, Hint, HintKind, KernelFacts, Loop, Space, ThreadSafety};
 use crate::memory::Site;
 
 /// Whether a change is legal, and why.
@@ -23,7 +24,7 @@ impl Analysis<'_> {
     pub(super) fn hints(&self, facts: &KernelFacts) -> Vec<Hint> {
         let advisor = Advisor { analysis: self, facts };
         let mut hints = [
-            advisor.coalesce(),
+            Vec::from_iter(advisor.coalesce()),
             advisor.tile_loops(),
             advisor.tile_stencils(),
             advisor.accumulate(),
@@ -85,7 +86,7 @@ impl Advisor<'_> {
 
     fn loop_name(&self, position: usize) -> String {
         match &self.facts.loops[position] {
-            crate::facts::Loop { var: Some(var), .. } => format!("the {var} loop"),
+            Loop { var: Some(var), .. } => format!("the {var} loop"),
             unnamed => format!("the loop at line {}", unnamed.line),
         }
     }
@@ -130,7 +131,7 @@ fn is_scattered(access: &Access) -> bool {
     match access.sectors_per_request.zip(access.sectors_per_request_ideal) {
         Some((sectors, ideal)) => sectors >= 2 * ideal && sectors > ideal + 2,
         None => {
-            access.space == crate::facts::Space::Global
+            access.space == Space::Global
                 && access.lane_stride_formula.is_some()
                 && access.thread_strides[0].is_none()
         }

@@ -2,7 +2,8 @@
 
 use super::{Advisor, arrays, hint, total, traffic};
 use crate::analysis::distinct;
-use crate::facts::{Access, AccessKind, Hint, HintKind, Order, Space};
+use crate::facts::{Access, AccessKind, Dependence, Hint, HintKind, Order, Space};
+use crate::symbolic::{Poly, Variation};
 
 /// Fewer loads of neighbouring elements than this are left to the cache.
 const SMALLEST_STENCIL: usize = 5;
@@ -74,7 +75,7 @@ impl Advisor<'_> {
             let model = self.analysis.model;
             let offsets =
                 distinct(own.iter().filter_map(|access| model.offset(self.site(access)?)));
-            let near = |other: &&crate::symbolic::Poly| {
+            let near = |other: &&Poly| {
                 offsets.iter().any(|it| matches!((it.clone() - *other).as_constant(), Some(1..=32)))
             };
             let sliding = own.iter().any(|access| access.loop_strides.contains(&Some(1)));
@@ -130,11 +131,11 @@ impl Advisor<'_> {
                 store.text(),
                 self.loop_name(position)
             );
-            let touches = |it: &crate::facts::Dependence, line| {
+            let touches = |it: &Dependence, line| {
                 it.array == store.array && [it.from_line, it.to_line].contains(&line)
             };
             let mut related = self.facts.dependences.iter().filter(|it| touches(it, store.line));
-            let interferes = |it: &crate::facts::Dependence| {
+            let interferes = |it: &Dependence| {
                 let ends = [it.from_access, it.to_access].map(|end| &self.facts.accesses[end]);
                 it.between_threads
                     && (it.ordered_by != Order::Barrier || self.facts.loops[position].has_barrier)
@@ -171,6 +172,6 @@ impl Advisor<'_> {
     /// Whether all the threads of a block run a loop equally often.
     fn runs_in_step(&self, position: usize) -> bool {
         let form = &self.analysis.model.loops[self.analysis.loop_ids()[position]];
-        form.counted && !form.continues.variation().meets(crate::symbolic::Variation::THREADS)
+        form.counted && !form.continues.variation().meets(Variation::THREADS)
     }
 }

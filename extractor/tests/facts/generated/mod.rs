@@ -188,13 +188,13 @@ fn trip_counts_are_the_real_ones() {
 #[test]
 fn trip_counts_agree_with_scalar_evolution() {
     let mut compared = 0;
-    // One module holds a single kernel, so that LLVM's loops can be told apart by their counts.
     for case in SUITE.1.iter().filter(|case| !case.facts.loops.is_empty()).take(30) {
         let symbolic = SUITE.0.symbolic(&case.nest.name);
         let ir = SUITE.0.program.llvm_text(&symbolic.symbol).unwrap();
         let printed =
             llvm_tool("opt-22", &["-disable-output", "-passes=print<scalar-evolution>"], &ir);
         let mut ours: Vec<u64> = symbolic.loops.iter().filter_map(|it| it.trip_count).collect();
+        // LLVM names loops by block, so each of its counts must use up one of ours.
         for line in
             printed.lines().filter(|line| !line.contains("max") && !line.contains("multiple exits"))
         {
