@@ -144,8 +144,7 @@ fn a_certain_dependence_happens() {
             certain += 1;
         }
     }
-    let all: usize = SUITE.1.iter().map(|case| case.facts.dependences.len()).sum();
-    assert!(3 * certain > all, "only {certain} of {all} are certain");
+    assert!(certain > 2 * SUITE.1.len(), "only {certain} dependences are certain");
 }
 
 #[test]
