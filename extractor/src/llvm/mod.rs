@@ -128,10 +128,13 @@ fn replace_copy(context: &Context, kernel: FunctionValue, copy: InstructionValue
     builder.position_before(&copy);
     let value = builder.build_load(whole, pointer(1)?, "").ok()?;
     let store = builder.build_store(pointer(0)?, value).ok()?;
-    for (access, index, address) in [(store, 0, to), (value.as_instruction_value()?, 1, from)] {
-        let align = Attribute::get_named_enum_kind_id("align");
-        let align = call.get_enum_attribute(AttributeLoc::Param(index), align);
-        access.set_alignment(align.map_or(1, |align| align.get_enum_value() as u32)).ok()?;
+    // Through `(float4*)&tile[i]` clang keeps the array's alignment, where nvcc takes the type's.
+    let align = Attribute::get_named_enum_kind_id("align");
+    let sides =
+        (0..2).filter_map(|index| call.get_enum_attribute(AttributeLoc::Param(index), align));
+    let align = sides.map(|align| align.get_enum_value() as u32).max().unwrap_or(1);
+    for (access, address) in [(store, to), (value.as_instruction_value()?, from)] {
+        access.set_alignment(align).ok()?;
         access.set_volatile(!is_private(kernel, address)).ok()?;
     }
     Some(())

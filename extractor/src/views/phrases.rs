@@ -16,7 +16,11 @@ impl Access {
     pub(super) fn phrase(&self) -> String {
         let mut notes = Vec::new();
         let stride = self.lane_stride.map(|it| it.to_string()).or(self.lane_stride_formula.clone());
-        notes.extend(stride.map(|stride| format!("lane stride {stride}")));
+        notes.extend(
+            stride
+                .filter(|_| self.space != Space::Local)
+                .map(|stride| format!("lane stride {stride}")),
+        );
         notes.extend(self.sectors_per_request.zip(self.sectors_per_request_ideal).map(
             |(sectors, ideal)| match sectors > ideal {
                 true => format!("{sectors} sectors/request (ideal {ideal})"),
@@ -81,11 +85,11 @@ impl Loop {
 }
 
 impl Dependence {
-    /// Whether it says more than that a thread's statements run in order, or that a sum is a sum.
+    /// Whether it says more than program order and the line about its loop do.
     pub(super) fn is_notable(&self) -> bool {
-        let carried = self.direction.iter().any(|&direction| direction != Direction::Zero);
+        let fixed_distance = self.distance.iter().any(|it| it.is_some_and(|it| it != 0));
         match self.ordered_by {
-            Order::Program => carried && !self.reduction,
+            Order::Program => fixed_distance && !self.reduction,
             Order::Barrier => self.kind == DependenceKind::Raw,
             Order::Atomic => false,
             Order::Nothing | Order::Unknown => true,

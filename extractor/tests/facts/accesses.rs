@@ -119,6 +119,12 @@ fn a_vector_is_one_access() {
 }
 
 #[test]
+fn a_vector_in_a_shared_array_of_scalars_goes_by_quarter_warps() {
+    let facts = SOURCE.launched("wide_tile", &launch([8, 1], [32, 1], 2, &[0]));
+    assert_eq!(access(&facts, "tile[threadIdx.x]").bank_ways, Some(1));
+}
+
+#[test]
 fn toolkit_functions_count_at_the_users_line() {
     let listed: Vec<_> =
         SOURCE.symbolic("total").accesses.iter().map(|it| (it.kind, it.line)).collect();

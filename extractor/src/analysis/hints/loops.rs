@@ -6,6 +6,7 @@ use crate::facts::{Access, Carries, Direction, Hint, HintKind, Loop, LoopShape, 
 use crate::symbolic::Progress;
 
 const LONGEST_UNROLLED: u64 = 64;
+const MOST_UNROLL_HINTS: usize = 2;
 
 impl Advisor<'_> {
     /// A nest whose inner loop jumps through memory while the outer one walks.
@@ -168,6 +169,12 @@ impl Advisor<'_> {
                 None,
             ))
         };
-        self.analysis.loop_ids().into_iter().enumerate().filter_map(advise).collect()
+        self.analysis
+            .loop_ids()
+            .into_iter()
+            .enumerate()
+            .filter_map(advise)
+            .take(MOST_UNROLL_HINTS)
+            .collect()
     }
 }

@@ -141,3 +141,8 @@ KERNEL(rotating) {
     }
     a[threadIdx.x] = ring[31 - threadIdx.x];
 }
+
+KERNEL(wide_tile) {
+    __shared__ float tile[128];
+    ((float4*)tile)[threadIdx.x] = ((float4*)b)[threadIdx.x];
+}
