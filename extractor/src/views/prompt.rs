@@ -5,11 +5,11 @@ use std::collections::HashSet;
 
 use crate::facts::{Access, Dependence, KernelFacts, Order, Space};
 
-/// Characters for each section. At about three a token, the whole stays under 1,000 tokens.
-const HINTS_BUDGET: usize = 1000;
-const LOOPS_BUDGET: usize = 400;
-const ACCESSES_BUDGET: usize = 750;
-const DEPENDENCES_BUDGET: usize = 300;
+/// Characters for each section. At two and a half a token, the whole stays under 1,000 tokens.
+const HINTS_BUDGET: usize = 900;
+const LOOPS_BUDGET: usize = 350;
+const ACCESSES_BUDGET: usize = 600;
+const DEPENDENCES_BUDGET: usize = 200;
 
 impl KernelFacts {
     /// What a model needs most, with the most costly first in each section.

@@ -148,7 +148,7 @@ fn the_prompt_is_short_and_leads_with_the_largest_saving() {
     large.accesses = (0..500)
         .map(|line| warpsmith_extractor::facts::Access { line, ..facts.accesses[0].clone() })
         .collect();
-    assert!(large.prompt_text().len() < 3000 && large.prompt_text().contains(" more\n"));
+    assert!(large.prompt_text().len() < 2500 && large.prompt_text().contains(" more\n"));
 }
 
 #[test]
