@@ -22,6 +22,8 @@ pub(super) struct Statement {
     /// What the last dimensions stand for.
     pub unknowns: Vec<Monomial>,
     pub doubt: Option<Doubt>,
+    /// How many quantified variables it needs, for divisions and choices.
+    pub locals: usize,
 }
 
 impl Statement {
@@ -46,7 +48,7 @@ impl Statement {
             writer.point = point;
             cases.push(writer.case(&subscripts, span, &guard));
         }
-        let Writer { unknowns, doubt, .. } = writer;
+        let Writer { unknowns, doubt, locals, .. } = writer;
         let inputs = notation.dimension_names(nest.len(), unknowns.len()).join(", ");
         let outputs: Vec<_> = (0..subscripts.len()).map(|it| format!("s{it}")).collect();
         let body = format!(
@@ -55,7 +57,7 @@ impl Statement {
             notation.thread_bounds(),
             any(cases)
         );
-        Statement { text: declare(&body), depth: nest.len(), unknowns, doubt }
+        Statement { text: declare(&body), depth: nest.len(), unknowns, doubt, locals }
     }
 }
 

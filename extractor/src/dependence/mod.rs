@@ -264,10 +264,14 @@ impl<'c, 'a> Search<'c, 'a> {
         if self.operations_left == 0 {
             return None;
         }
-        self.context.start_over(self.operations_left.min(OPERATIONS_PER_PAIR));
-        let answer =
-            group.solver.conflicts([key.0, key.1].map(|it| &group.statements[it]), question);
-        self.operations_left = self.operations_left.saturating_sub(self.context.finish());
+        let pair = [key.0, key.1].map(|position| &group.statements[position]);
+        // An operation takes longer on a larger tableau.
+        let size = (pair[0].locals + pair[1].locals).min(1000) as u32;
+        let cost = 1 + size * size / 100;
+        self.context.start_over(self.operations_left.min(OPERATIONS_PER_PAIR) / cost);
+        let answer = group.solver.conflicts(pair, question);
+        self.operations_left =
+            self.operations_left.saturating_sub(self.context.finish().saturating_mul(cost));
         group.answers.insert(key, answer.clone());
         answer
     }
