@@ -23,7 +23,7 @@ use phases::Phases;
 /// Limits on isl's work, which unlike a timer give the same answer on every machine. A launch's
 /// answers decide what may be rewritten, so they may take longer.
 const OPERATIONS_PER_PAIR: u32 = 300_000;
-const OPERATIONS_WITH_LAUNCH: u32 = 3_000_000;
+const OPERATIONS_WITH_LAUNCH: u32 = 2_000_000;
 const OPERATIONS_WITHOUT_LAUNCH: u32 = 400_000;
 
 pub(crate) struct Found {
@@ -53,7 +53,7 @@ pub(crate) enum Doubt {
     Condition,
     /// Holds only if a subscript runs over its row's symbolic length.
     RowLength,
-    /// Without a launch: holds only for large indices, as when `j` passes 512 in `i*512 + j`.
+    /// Without a launch: holds only for large indices or small sizes, as when `j` passes 512 in `i*512 + j`.
     Sizes,
     Pointer,
     Limit,
@@ -264,10 +264,14 @@ impl<'c, 'a> Search<'c, 'a> {
         if self.operations_left == 0 {
             return None;
         }
-        self.context.start_over(self.operations_left.min(OPERATIONS_PER_PAIR));
-        let answer =
-            group.solver.conflicts([key.0, key.1].map(|it| &group.statements[it]), question);
-        self.operations_left = self.operations_left.saturating_sub(self.context.finish());
+        let pair = [key.0, key.1].map(|position| &group.statements[position]);
+        // An operation takes longer on a larger tableau.
+        let size = (pair[0].locals + pair[1].locals).min(1000) as u32;
+        let cost = 1 + size * size / 100;
+        self.context.start_over(self.operations_left.min(OPERATIONS_PER_PAIR) / cost);
+        let answer = group.solver.conflicts(pair, question);
+        self.operations_left =
+            self.operations_left.saturating_sub(self.context.finish().saturating_mul(cost));
         group.answers.insert(key, answer.clone());
         answer
     }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Reach;
 use super::layout::{Layout, split_origin};
+use crate::ir::Builtin;
 use crate::symbolic::{Atom, Kind, Model, Monomial, Poly};
 
 pub(super) struct Notation<'a> {
@@ -103,8 +104,15 @@ impl<'a> Notation<'a> {
         format!("p{}", self.parameters.entry(monomial.to_vec()).or_insert(next))
     }
 
+    /// The parameters so far that stand for arguments, and not for the launch's sizes.
+    pub(super) fn argument_parameters(&self) -> Vec<String> {
+        let is_argument = |atom: &Atom| matches!(atom.kind(), Kind::Argument { .. });
+        let arguments = self.parameters.iter().filter(|entry| entry.0.iter().any(is_argument));
+        arguments.map(|(_, number)| format!("p{number}")).collect()
+    }
+
     pub(super) fn thread_bounds(&mut self) -> String {
-        let reads_grid_size = |axis| self.model.reads(crate::ir::Builtin::GridDim(axis));
+        let reads_grid_size = |axis| self.model.reads(Builtin::GridDim(axis));
         let sized = [0, 1, 2].map(reads_grid_size);
         let mut bounds = Vec::new();
         for position in 0..self.axes.len() {
