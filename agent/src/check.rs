@@ -113,6 +113,10 @@ impl Comparison {
                 kernels,
             });
         }
+        let mut runs = self.original.1.iter().zip(&self.candidate.1);
+        if runs.any(|(original, candidate)| candidate.fails_unlike(original)) {
+            return Ok(Reason::new(ReasonKind::Mismatch, "the kernels agree, but the candidate program fails where the original exits with 0").into());
+        }
         let speedup =
             Speedup::total(kernels.iter().filter_map(|kernel| kernel.judgement.speedup.as_ref()));
         let lines = |kernel: &CheckedKernel| {

@@ -50,8 +50,7 @@ fn compare_runs(
     selection: &Selection,
     proposed: &Proposed,
 ) -> Result<(), String> {
-    let ran_whole = before.skipped == 0 && after.skipped == 0;
-    if ran_whole && before.exit == Some(0) && after.exit != Some(0) {
+    if after.fails_unlike(before) {
         return Err("the patched program fails where the original succeeds; its own check may be stricter than rounding allows".into());
     }
     // Launches are matched by their arguments, since a loop that runs until it converges may

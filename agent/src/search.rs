@@ -317,7 +317,10 @@ impl Session<'_> {
 }
 
 fn note_runs(context: &Context<'_>, recordings: &[Recording]) {
-    for Recording { launches, skipped, exit, .. } in recordings {
+    for Recording { launches, skipped, refused, exit, .. } in recordings {
+        if *refused > 0 {
+            context.progress.note(&format!("CUDA refuses the grid or block of {refused} launches of the original; `warpsmith trace` shows them"));
+        }
         if *skipped > 0 {
             context.progress.note(&format!("{skipped} of {} launches were logged but not run, so later buffers count as synthetic", launches.len()));
         } else if let Some(status) = exit.filter(|&status| status != 0) {

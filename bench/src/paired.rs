@@ -21,6 +21,12 @@ impl<'a> PairedProgram<'a> {
     ) -> Result<Self, Reason> {
         let runs: Vec<_> = originals.iter().zip(candidates).collect();
         for (original, candidate) in &runs {
+            if candidate.refused > original.refused {
+                return Err(Reason::new(
+                    ReasonKind::Launch,
+                    "the candidate launches with a grid or block that CUDA refuses",
+                ));
+            }
             let (expected, found) = (original.launches.len(), candidate.launches.len());
             if expected != found {
                 return Err(Reason::unsupported(format!(

@@ -74,6 +74,18 @@ fn every_run_is_checked() {
 }
 
 #[test]
+fn a_program_that_breaks_around_a_right_kernel_fails() {
+    assert_eq!(
+        verdict("stencil.cu", "--run 32", &[("self_check(current", "self_check(next")]),
+        "mismatch"
+    );
+    assert_eq!(
+        verdict("shrinking.cu", "", &[("(n - step + 30) / 32", "(n - step) / 32")]),
+        "launch"
+    );
+}
+
+#[test]
 fn a_changed_input_fails() {
     assert_eq!(
         verdict(

@@ -14,6 +14,8 @@ pub struct Recording {
     pub exit: Option<i32>,
     /// How many launches were logged but not executed.
     pub skipped: usize,
+    /// How many launches had a grid or block that CUDA refuses. They are not in `launches`.
+    pub refused: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -48,6 +50,13 @@ pub struct Buffer {
     pub bytes: Arc<Vec<u8>>,
     /// For a `__device__` or `__constant__` variable, its [`stable_name`](crate::stable_name).
     pub variable: Option<String>,
+}
+
+impl Recording {
+    /// Whether this run failed and `original` did not. A skipped launch excuses any exit status.
+    pub fn fails_unlike(&self, original: &Self) -> bool {
+        self.skipped + original.skipped == 0 && original.exit == Some(0) && self.exit != Some(0)
+    }
 }
 
 impl Buffer {

@@ -105,13 +105,13 @@ impl Export {
         let job = Job::single(build, &call, &Inputs::named(&call, sample, &[]));
         let ran = Worker { program: ncu.to_owned(), args }.run(&job);
         // ncu's own complaint, such as a lack of permission, says more than the worker's silence.
-        Self::read(log.path()).or_else(|unreadable| {
+        Self::read(log.path()).map_err(|unreadable| {
             let text = std::fs::read_to_string(log.path()).unwrap_or_default();
             let complaint = text
                 .lines()
                 .find_map(|line| line.strip_prefix("==ERROR== "))
                 .map(|line| Error::Worker(line.to_owned()));
-            Err(complaint.or(ran.err()).unwrap_or(unreadable))
+            complaint.or(ran.err()).unwrap_or(unreadable)
         })
     }
 

@@ -88,6 +88,9 @@ impl Capture<'_> {
                 format!("crashed ({})", signal_name(signal))
             }
             _ if !recording.launches.is_empty() => return Ok(recording),
+            _ if recording.refused > 0 => {
+                "launches only with a grid or block that CUDA refuses".to_owned()
+            }
             (_, Some(0)) => "ended without launching a kernel".to_owned(),
             _ => format!(
                 "ended ({status}) before launching a kernel; `--run 'ARGS'` gives it arguments"

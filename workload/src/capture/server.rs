@@ -124,6 +124,7 @@ impl<'a> Server<'a> {
         {
             // Nothing runs and nothing is recorded, as on a GPU, but the executor may want to say so.
             self.executor.execute(self.module, kernel, &launch, &mut []);
+            self.recording.refused += 1;
             return Ok(CUDA_ERROR_INVALID_CONFIGURATION);
         }
         let fills = std::mem::take(&mut self.fills);

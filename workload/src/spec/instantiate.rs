@@ -34,7 +34,7 @@ impl Spec {
         let record =
             LaunchRecord { symbol: kernel.symbol.as_str().into(), launch, fills: Vec::new() };
         let sample = Sample { launch: 0, buffers, synthetic: false };
-        Ok(Recording { launches: vec![record], samples: vec![sample], exit: None, skipped: 0 })
+        Ok(Recording { launches: vec![record], samples: vec![sample], ..Recording::default() })
     }
 
     fn launch(
