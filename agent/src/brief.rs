@@ -74,11 +74,16 @@ pub(crate) fn assumptions(
 ) -> Vec<String> {
     let (source, mut all) = (&selection.source, Vec::new());
     if !proposed.candidate.launch.is_unchanged() {
-        if proposed.edited_launch_sites == 0 {
+        if proposed.edited_launches.is_empty() {
             all.push(format!("you change every launch of {} to the one in the comment above it; these files hold none to edit", source.name));
         } else if project.spec.is_some() || source.file != project.build.sources.main {
             all.push(format!("no other file launches {}", source.name));
         }
+    }
+    if proposed.edited_launches.len() > selection.sites_run {
+        all.push(
+            "the edited launches that never ran cover their work as those that did".to_owned(),
+        );
     }
     if !proposed.candidate.launch.grid.is_empty() {
         all.push("no size is 0: CUDA refuses the empty grid that it would give".to_owned());

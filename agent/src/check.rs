@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 use warpsmith_bench::{
     Depth, GpuCheck, Judge, Judgement, PairedProgram, Reason, ReasonKind, Speedup, Verdict,
+    sample_odd_launches, start_alike,
 };
 use warpsmith_workload::{self as workload, KernelName, Recording};
 
@@ -52,7 +53,7 @@ impl Comparison {
             Ok((project.record(context)?, project))
                 .map(|(recordings, project)| (project, recordings))
         };
-        let original: (Project, Vec<Recording>) = load(original, None)?;
+        let mut original: (Project, Vec<Recording>) = load(original, None)?;
         let candidate = match load(candidate, original.0.spec.as_ref()) {
             Err(Error::Workload(workload::Error::Compile(diagnostics))) => {
                 let (place, message) =
@@ -73,6 +74,21 @@ impl Comparison {
             }
             other => other?,
         };
+        let are_alike = |other: &[Recording]| {
+            original.1.iter().zip(other).all(|(ours, theirs)| start_alike(ours, theirs))
+        };
+        // A program that seeds its data from the clock differs from itself too.
+        if !are_alike(&candidate.1) && are_alike(&original.0.record(context)?) {
+            return Ok(Err(Reason::new(
+                ReasonKind::Unsupported,
+                "the two programs give their first launch different data, so their kernels cannot be compared",
+            )));
+        }
+        original
+            .1
+            .iter_mut()
+            .zip(&candidate.1)
+            .for_each(|(ours, theirs)| sample_odd_launches(ours, theirs));
         Ok(Ok(Self { original, candidate }))
     }
 

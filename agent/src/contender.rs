@@ -1,6 +1,6 @@
 //! A proposal put into a copy of the user's files and compiled, with the launch that it declares.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use warpsmith_bench::{Build, Call, Contender, Origin, Reason, ReasonKind};
 use warpsmith_emulator::{End, Launch, Options, Region};
@@ -17,7 +17,7 @@ pub(crate) struct Proposed {
     pub(crate) candidate: Candidate,
     /// What the user would get.
     pub(crate) files: Files,
-    pub(crate) edited_launch_sites: usize,
+    pub(crate) edited_launches: Vec<String>,
     build: Build,
     /// For each of the original's symbols, the candidate's and its probe's.
     symbols: HashMap<String, (String, Option<String>)>,
@@ -40,6 +40,15 @@ impl Proposed {
             Ok(both) => both,
             Err(Refusal(why)) => return Ok(Err(Reason::new(ReasonKind::Compile, why))),
         };
+        let written: HashSet<&String> = spliced.edited_launches.iter().collect();
+        if written.len() > selection.sites_run {
+            let why = format!(
+                "the kernel is launched in {} ways, and only {} ran; keep the old launch, or reach the others with `--run`",
+                written.len(),
+                selection.sites_run
+            );
+            return Ok(Err(Reason::new(ReasonKind::Unsupported, why)));
+        }
         let names: Vec<KernelName> =
             selection.symbols.iter().map(|symbol| KernelName::of(symbol)).collect();
         let mut appended = project.instantiation.clone();
@@ -64,11 +73,11 @@ impl Proposed {
             Ok((symbol.clone(), (own, probe.map(|probe| probe.symbol.clone()))))
         });
         Ok(symbols.collect::<Result<HashMap<_, _>, Reason>>().and_then(|symbols| {
-            let Spliced { files, edited_launch_sites, .. } = spliced;
+            let Spliced { files, edited_launches, .. } = spliced;
             let proposed = Self {
                 candidate,
                 files,
-                edited_launch_sites,
+                edited_launches,
                 build,
                 symbols,
                 sm_count: context.target.model.sms,

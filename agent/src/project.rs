@@ -1,6 +1,6 @@
 //! A user's file, compiled, with the launches that its `main` or its spec makes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -47,6 +47,8 @@ pub struct Selection {
     pub symbols: Vec<String>,
     /// Of its costliest launch.
     pub estimate: Option<Estimate>,
+    /// How many places in the program launched it.
+    pub sites_run: usize,
 }
 
 impl Project {
@@ -275,7 +277,13 @@ impl Project {
             );
             context.progress.note(&format!("taking {}, the costliest kernel ({share:.0}% of estimated kernel time); `--kernel` picks another: {others}", source.name));
         }
-        Ok(Selection { source, symbols, estimate: estimate.clone() })
+        let launches = recordings
+            .iter()
+            .flat_map(|recording| &recording.launches)
+            .filter(|record| symbols.iter().any(|own| **own == *record.symbol));
+        // Programs load at another address on each run, but keep their place within a page.
+        let sites_run = launches.map(|record| record.site % 4096).collect::<HashSet<_>>().len();
+        Ok(Selection { source, symbols, estimate: estimate.clone(), sites_run })
     }
 
     /// The cases for `symbols`, which share one definition.
@@ -284,7 +292,7 @@ impl Project {
         context: &Context<'_>,
         recordings: &[Recording],
         symbols: &[String],
-        one_less: bool,
+        has_fixed_grid: bool,
     ) -> Result<Oracle<'_>, Reason> {
         let name = KernelName::of(&symbols[0]).plain;
         context
@@ -297,7 +305,7 @@ impl Project {
             (symbols, &names),
             context.budget,
             context.target.gpu.is_some(),
-            one_less,
+            has_fixed_grid,
         )?;
         for fault in oracle.original_faults() {
             context.progress.note(&format!("the original {name} has a fault of its own: {fault}"));

@@ -16,6 +16,8 @@ use crate::trial::{Trial, Trials};
 use crate::{Context, Endpoint, Error, Project, brief};
 
 const MAX_DEFINITION_BYTES: usize = 12_000;
+/// Each builds and runs the whole program.
+const MOST_CONFIRMATIONS: usize = 4;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -41,6 +43,8 @@ struct Session<'a> {
     attempts: Vec<Attempt>,
     /// Each was the best in its time: its number, its trial, and its proposer's assumptions.
     leaders: Vec<(usize, Trial, Vec<String>)>,
+    /// The other candidates that passed and are faster than the original.
+    runners_up: Vec<(usize, Trial, Vec<String>)>,
 }
 
 impl Search<'_> {
@@ -90,6 +94,7 @@ impl Search<'_> {
             journal,
             attempts: Vec::new(),
             leaders: Vec::new(),
+            runners_up: Vec::new(),
         };
 
         // The boldest rewrite goes first, so that the others seldom need a check at full size.
@@ -157,6 +162,8 @@ impl Session<'_> {
         self.attempts.push(attempt);
         if is_best_so_far {
             self.leaders.push((number, trial, assumptions));
+        } else if trial.beats(1.0) {
+            self.runners_up.push((number, trial, assumptions));
         }
         Ok(is_best_so_far)
     }
@@ -262,8 +269,17 @@ impl Session<'_> {
             session: self.journal.folder.clone(),
             candidates: self.attempts,
         };
-        for (number, trial, declared) in self.leaders.into_iter().rev() {
-            let Some(proposed) = &trial.proposed else { continue };
+        let best = self.leaders.pop();
+        let mut others: Vec<_> = self.leaders.into_iter().chain(self.runners_up).collect();
+        others.sort_by(|a, b| b.1.speedup().total_cmp(&a.1.speedup()));
+        for (number, mut trial, declared) in best.into_iter().chain(others).take(MOST_CONFIRMATIONS)
+        {
+            self.trials.check_fully(number, &mut trial)?;
+            let attempt = &mut summary.candidates[number - 1];
+            (attempt.judgement, attempt.fully_checked) = (trial.judgement.clone(), true);
+            let Some(proposed) = trial.proposed.as_ref().filter(|_| trial.beats(1.0)) else {
+                continue;
+            };
             let spec = project.spec.as_ref().zip(self.recordings[0].launches.first()).map(
                 |(spec, original)| {
                     Spec::parse(

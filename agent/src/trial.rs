@@ -76,13 +76,20 @@ impl Trials<'_> {
         if trial.judgement.verdict == Verdict::Pass && trial.speedup() >= HOPELESS_SHARE * best {
             trial = self.tune(number, trial, journal)?;
         }
-        if let Some(proposed) = trial.proposed.as_ref().filter(|_| trial.beats(best)) {
+        if trial.beats(best) {
+            self.check_fully(number, &mut trial)?;
+        }
+        Ok(trial)
+    }
+
+    /// On a GPU this times it afresh, so that a lucky variant's figure is not the one shown.
+    pub(crate) fn check_fully(&self, number: usize, trial: &mut Trial) -> Result<(), Error> {
+        if let Some(proposed) = trial.proposed.as_ref().filter(|_| trial.depth == Depth::Quick) {
             self.context.progress.stage(&format!("candidate {number}: checking at full size"));
-            // On a GPU this times it afresh, so that a lucky variant's figure is not the one shown.
             (trial.judgement, trial.depth) =
                 (self.judge.judge(proposed, Depth::Full)?, Depth::Full);
         }
-        Ok(trial)
+        Ok(())
     }
 
     fn compile(&self, code: &str) -> Result<Result<Proposed, Reason>, Error> {

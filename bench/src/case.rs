@@ -44,10 +44,10 @@ pub(crate) enum Sizes {
     OneLess {
         is_guarded: bool,
     },
-    /// Much smaller. The original guards itself, so any grid that covers the sizes serves.
-    Shrunk,
-    /// Much smaller, but the original's result depends on its grid, so a candidate must share it.
-    ShrunkInSameGrid,
+    /// Other integers. The original guards itself, so any grid that covers the sizes serves.
+    Other,
+    /// Other integers, but the original's result depends on its grid, so a candidate must share it.
+    OtherInSameGrid,
 }
 
 /// The memory before a launch.
@@ -172,6 +172,11 @@ impl Inputs {
             names: sample.buffers.iter().enumerate().map(name).collect(),
             buffers: sample.buffers.clone(),
         }
+    }
+
+    pub(crate) fn is_pointer(&self, bytes: &[u8]) -> bool {
+        pointer(bytes)
+            .is_some_and(|address| self.buffers.iter().any(|buffer| buffer.holds(address)))
     }
 
     /// The buffers as `call` finds them.

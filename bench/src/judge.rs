@@ -124,7 +124,7 @@ impl Judge<'_> {
                 continue;
             };
             let geometry = |launch: &Launch| (launch.grid, launch.block);
-            if case.origin.sizes != Sizes::ShrunkInSameGrid
+            if case.origin.sizes != Sizes::OtherInSameGrid
                 || geometry(&call.launch) == geometry(&case.call.launch)
             {
                 pairs.push((case, call));

@@ -27,7 +27,7 @@ pub use judge::{Contender, Depth, Judge};
 pub use model::{GpuModel, Roofline};
 pub use nsight::{Counter, Export};
 pub use oracle::Oracle;
-pub use paired::PairedProgram;
+pub use paired::{PairedProgram, sample_odd_launches, start_alike};
 pub use ranking::{KernelCost, kernel_costs};
 pub use target::{Backend, Target};
 pub use verdict::{Judgement, Reason, ReasonKind, Source, Speedup, Verdict};

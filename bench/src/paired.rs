@@ -1,9 +1,11 @@
 //! A candidate that brings its own host code: its launches are paired with the original's in order.
 
-use warpsmith_emulator::Launch;
-use warpsmith_workload::{Buffer, Fill, KernelName, LaunchRecord, Recording};
+use std::collections::HashSet;
 
-use crate::case::{Build, Call, Origin, Sizes};
+use warpsmith_emulator::Launch;
+use warpsmith_workload::{Buffer, Fill, KernelName, LaunchRecord, Recording, Sample};
+
+use crate::case::{Build, Call, Origin, Sizes, pointer};
 use crate::{Contender, Reason, ReasonKind};
 
 pub struct PairedProgram<'a> {
@@ -33,26 +35,114 @@ impl<'a> PairedProgram<'a> {
                     "the original makes {expected} launches and the candidate {found}, so they cannot be compared one by one"
                 )));
             }
-            // Later inputs come from kernels, and so differ by rounding.
-            if let Some((ours, theirs)) = original.samples.first().zip(candidate.samples.first()) {
-                let cleared = extra_fills(&original.launches[0], &candidate.launches[0]);
-                let is_cleared =
-                    |buffer: &Buffer| cleared.iter().any(|fill| buffer.holds(fill.address));
-                let differs = |ours: &&Buffer| {
-                    theirs
-                        .buffers
-                        .iter()
-                        .any(|b| b.address == ours.address && b.bytes != ours.bytes)
-                };
-                if ours.buffers.iter().filter(differs).any(|buffer| !is_cleared(buffer)) {
-                    tracing::warn!(
-                        "the two programs fill their buffers differently; both kernels get the original's data"
-                    );
+            for (number, (ours, theirs)) in
+                original.launches.iter().zip(&candidate.launches).enumerate()
+            {
+                if ours.fills.iter().any(|fill| !theirs.fills.contains(fill)) {
+                    return Err(Reason::unsupported(format!(
+                        "before launch {}, the original calls a cudaMemset that the candidate does not",
+                        number + 1
+                    )));
                 }
+            }
+            let variables = |recording: &'a Recording| {
+                recording
+                    .samples
+                    .iter()
+                    .flat_map(|sample| &sample.buffers)
+                    .filter(|buffer| buffer.variable.is_some())
+            };
+            let is_as_compiled = |buffer: &Buffer| {
+                let compiled = build.symbol_of(buffer).and_then(|symbol| {
+                    build.module.variables().iter().find(|v| v.symbol == symbol)
+                });
+                compiled.is_some_and(|v| {
+                    buffer
+                        .bytes
+                        .iter()
+                        .zip(v.initializer.iter().chain(std::iter::repeat(&0)))
+                        .all(|(a, b)| a == b)
+                })
+            };
+            if let Some(new) = variables(candidate).find(|new| {
+                variables(original).all(|old| old.variable != new.variable) && !is_as_compiled(new)
+            }) {
+                let name = new.variable.as_deref().unwrap_or_default();
+                return Err(Reason::unsupported(format!(
+                    "the candidate fills a new variable, {name}, for which the original's inputs have no value"
+                )));
             }
         }
         Ok(Self { build, runs })
     }
+}
+
+/// Whether two programs give their first launch the same data. Later inputs come from kernels, and
+/// so differ by rounding.
+pub fn start_alike(original: &Recording, candidate: &Recording) -> bool {
+    let Some((ours, theirs)) = original.samples.first().zip(candidate.samples.first()) else {
+        return true;
+    };
+    let cleared = extra_fills(&original.launches[0], &candidate.launches[0]);
+    let is_same = |a: &Buffer, b: &Buffer| {
+        a.variable == b.variable && (a.variable.is_some() || a.address == b.address)
+    };
+    let differs = |a: &&Buffer| {
+        theirs
+            .buffers
+            .iter()
+            .any(|b| is_same(a, b) && a.bytes.iter().zip(b.bytes.iter()).any(|(x, y)| x != y))
+    };
+    ours.buffers
+        .iter()
+        .filter(differs)
+        .all(|buffer| cleared.iter().any(|fill| buffer.holds(fill.address)))
+}
+
+/// Adds samples to `original` for launches that `candidate` treats unlike any sampled one, with the
+/// buffers of another launch of the kernel.
+pub fn sample_odd_launches(original: &mut Recording, candidate: &Recording) {
+    const MOST_ADDED: usize = 8;
+    let launches = &original.launches;
+    let geometries = |at: usize| {
+        Some(
+            [&launches[at], candidate.launches.get(at)?]
+                .map(|record| (&record.symbol, record.launch.grid, record.launch.block)),
+        )
+    };
+    let mut seen: HashSet<_> =
+        original.samples.iter().map(|sample| geometries(sample.launch)).collect();
+    let is_changed = |at: &usize| {
+        geometries(*at).is_some_and(|[ours, theirs]| (ours.1, ours.2) != (theirs.1, theirs.2))
+    };
+    let odd: Vec<usize> =
+        (0..launches.len()).filter(is_changed).filter(|&at| seen.insert(geometries(at))).collect();
+    let lent = |&at: &usize| {
+        let pointers = || launches[at].launch.args.iter().filter_map(|arg| pointer(arg));
+        let holds = |sample: &Sample, address: u64| {
+            sample.buffers.iter().any(|buffer| buffer.holds(address))
+        };
+        let has_all = |sample: &&Sample| {
+            pointers().all(|address| {
+                holds(sample, address)
+                    || !original.samples.iter().any(|other| holds(other, address))
+            })
+        };
+        let own = original
+            .samples
+            .iter()
+            .filter(|sample| launches[sample.launch].symbol == launches[at].symbol)
+            .filter(has_all);
+        own.min_by_key(|sample| sample.launch.abs_diff(at)).map(|sample| Sample {
+            launch: at,
+            synthetic: true,
+            ..sample.clone()
+        })
+    };
+    let added: Vec<Sample> =
+        odd.iter().step_by(odd.len().div_ceil(MOST_ADDED).max(1)).filter_map(lent).collect();
+    original.samples.extend(added);
+    original.samples.sort_by_key(|sample| sample.launch);
 }
 
 impl Contender for PairedProgram<'_> {
@@ -98,7 +188,7 @@ impl Contender for PairedProgram<'_> {
                     |record: &LaunchRecord| keeps_geometry(&record.launch, &original.launch);
                 follows_sizes && keeps(own) && (is_guarded || keeps(recorded))
             }
-            Sizes::Shrunk | Sizes::ShrunkInSameGrid => {
+            Sizes::Other | Sizes::OtherInSameGrid => {
                 call.launch.grid = original.launch.grid;
                 follows_sizes
                     && (own.launch.grid, own.launch.block)

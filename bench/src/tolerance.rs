@@ -10,6 +10,8 @@ const LARGEST_ROUNDING_ERROR: f64 = 1e-3;
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tolerance {
     pub(crate) element: Element,
+    /// Whether integers and pointers lie among the floats.
+    pub(crate) is_mixed: bool,
     /// Holds for values up to `largest`, and grows in proportion beyond.
     absolute: f64,
     largest: f64,
@@ -33,12 +35,17 @@ impl Tolerance {
     pub(crate) fn exact(element: Element) -> Self {
         Self {
             element,
+            is_mixed: false,
             absolute: 0.0,
             largest: 0.0,
             relative: None,
             floor: 0.0,
             unstable_share: 0.0,
         }
+    }
+
+    pub(crate) fn mixed(self, is_mixed: bool) -> Self {
+        Self { is_mixed, ..self }
     }
 
     pub(crate) fn approximate(error: f64) -> Self {
@@ -88,6 +95,11 @@ impl Tolerance {
     /// Whether two floats whose bits differ count as the same result.
     #[inline]
     pub(crate) fn accepts(&self, expected: f64, found: f64) -> bool {
+        // Read as floats, integers are NaN or all but zero.
+        let may_be_integer = |value: f64| value.is_nan() || (value != 0.0 && value.abs() < 1e-20);
+        if self.is_mixed && (may_be_integer(expected) || may_be_integer(found)) {
+            return false;
+        }
         if !expected.is_finite() || !found.is_finite() {
             return expected.is_nan() && found.is_nan();
         }

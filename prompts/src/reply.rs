@@ -44,7 +44,11 @@ impl Reply {
             .collect();
 
         let is_diff = |block: &&Vec<&str>| block.iter().any(|line| line.starts_with("@@"));
-        let has_kernel = |block: &&Vec<&str>| block.iter().any(|line| line.contains("__global__"));
+        let has_kernel = |block: &&Vec<&str>| {
+            block
+                .iter()
+                .any(|line| line.split("//").next().is_some_and(|code| code.contains("__global__")))
+        };
         // A model that shows the old kernel or a draft first puts its answer last.
         let change = if text.lines().any(is_search_marker) {
             Change::Edits(search_and_replace(text)?)

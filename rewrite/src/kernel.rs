@@ -29,7 +29,7 @@ pub struct KernelSource {
     pub template_header: String,
     pub(crate) template_parameters: Vec<Parameter>,
     /// `outer::inner::`, or empty.
-    namespaces: String,
+    pub(crate) namespaces: String,
     pub(crate) range: Range<usize>,
     /// Between the parentheses.
     pub(crate) parameters_range: Range<usize>,

@@ -16,7 +16,8 @@ pub struct Spliced {
     pub probed_files: Files,
     /// The probe's line in the kernel's file.
     pub probe_line: Option<u32>,
-    pub edited_launch_sites: usize,
+    /// The old grid and block of each launch that was edited, as written.
+    pub edited_launches: Vec<String>,
 }
 
 /// Replaces `original` by `candidate`, and makes every launch of it the declared one.
@@ -27,7 +28,7 @@ pub fn splice(
 ) -> Result<Spliced, Refusal> {
     let source = &files[&original.file];
     let sites = host::edit_launch_sites(files, original, candidate)?;
-    let is_launched_elsewhere = sites.count == 0 && !candidate.launch.is_unchanged();
+    let is_launched_elsewhere = sites.geometries.is_empty() && !candidate.launch.is_unchanged();
     if is_launched_elsewhere && !candidate.launch.zeroed.is_empty() {
         refuse!("`// zero:` needs a launch site to edit, and these files have none");
     }
@@ -45,7 +46,7 @@ pub fn splice(
     let early = prototypes
         .iter()
         .find(|p| p.file != original.file || p.range.start < original.range.start)
-        .filter(|_| sites.count > 0);
+        .filter(|_| !sites.geometries.is_empty());
     let is_nested =
         tokens::code(&source[..original.range.start]).iter().map(tokens::depth_change).sum::<i32>()
             > 0;
@@ -110,7 +111,7 @@ pub fn splice(
             probed_files: patched.clone(),
             files: patched,
             probe_line: None,
-            edited_launch_sites: 0,
+            edited_launches: Vec::new(),
         });
     }
     let probe = Edit::insert(original.range.end, format!("\n{}\n", probe::definition(candidate)));
@@ -122,7 +123,7 @@ pub fn splice(
         .find(|token| token.is(probe::PROBE_NAME))
         .map(|token| token.start);
     let probe_line = probe_start.map(|start| line_number(probed, start));
-    Ok(Spliced { files: patched, probed_files, probe_line, edited_launch_sites: sites.count })
+    Ok(Spliced { files: patched, probed_files, probe_line, edited_launches: sites.geometries })
 }
 
 fn apply_all(files: &Files, edits: &BTreeMap<PathBuf, Vec<Edit>>) -> Result<Files, Refusal> {

@@ -42,6 +42,36 @@ fn geometry_that_only_this_launch_used_is_replaced() {
 }
 
 #[test]
+fn a_deleted_paragraph_leaves_one_blank_line_and_new_braces_are_outdented() {
+    let edited =
+        host("", "a();\n\ndim3 b(1);\ndim3 g(1);\n\nif (x)\n  k<<<g, b>>>(p, n);", TILED).unwrap();
+    assert_eq!(
+        edited,
+        "a();\n\nif (x) {\n  dim3 b(T);\n  dim3 g((n + T - 1) / T);\n  k<<<g, b>>>(p, n);\n}"
+    );
+}
+
+#[test]
+fn a_launch_outside_the_kernels_namespace_sees_its_constants() {
+    let source = format!("namespace a {{\n{KERNEL}\n}}\nvoid run() {{ a::k<<<1, 1>>>(p, n); }}");
+    let text =
+        String::from_utf8(patched(source.as_bytes(), &format!("{TILED}{NEW_KERNEL}")).unwrap())
+            .unwrap();
+    assert!(text.contains("dim3 block(a::T);"), "{text}");
+}
+
+#[test]
+fn replies_as_models_write_them_are_taken() {
+    let launch = "// Grid: n (one block per row)\n// Block: one warp each\n// shared: none\n// tune: W = {32, 64}\nconstexpr int W = 32;\n\
+                  template <typename T, int V = 32> __host__ __device__ T twice(T x) { return x + x; }\n";
+    assert_eq!(
+        host("", "k<<<1, 1>>>(p, m);", launch).unwrap(),
+        "dim3 grid(m);\nk<<<grid, 1>>>(p, m);"
+    );
+    assert!(refusal(&NEW_KERNEL.replace("= n", "= __expf(n)")).contains("less precise"));
+}
+
+#[test]
 fn geometry_that_other_code_shares_stays() {
     let body =
         "dim3 block(32);\ndim3 grid(4);\nk<<<grid, block>>>(p, a + b);\nother<<<1, block>>>();";
@@ -133,7 +163,7 @@ fn nothing_that_could_run_on_the_host_or_read_a_file_gets_in() {
         "int x = system(\"id\");",
         "const int x = system(\"id\");",
         "void f() {}",
-        "__host__ __device__ int f() { return 1; }",
+        "__host__ __device__ int operator+(dim3, dim3) { return 1; }",
         "__attribute__((constructor)) __device__ void f() {}",
         "struct S { S() { abort(); } } s;",
         "struct S { static inline int x = abort(); };",

@@ -22,6 +22,8 @@ pub struct Recording {
 pub struct LaunchRecord {
     pub symbol: Arc<str>,
     pub launch: Launch,
+    /// Equal for launches from one place in the program.
+    pub site: u64,
     /// The calls of `cudaMemset` since the launch before.
     pub fills: Vec<Fill>,
 }

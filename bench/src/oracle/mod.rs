@@ -1,21 +1,21 @@
 //! The cases that a candidate must pass, each with the original's answer.
 
+mod builder;
 mod reference;
 mod sizes;
 mod values;
 
 use std::collections::BTreeMap;
 
-use warpsmith_workload::{Recording, Sample};
+use warpsmith_workload::Recording;
 
-use crate::case::{Build, Call, Inputs, Origin, Sizes};
+use crate::case::{Build, Call, Origin, Sizes};
 use crate::profile::LEAST_SAMPLE_LIMIT;
 use crate::ranking::weights;
 use crate::{Reason, ReasonKind};
+use builder::Builder;
+use reference::Coverage;
 pub(crate) use reference::{CHEAP_INSTRUCTIONS, Case};
-use reference::{Coverage, Reference};
-use sizes::Resize;
-use values::{Contents, Floats};
 
 pub struct Oracle<'a> {
     pub(crate) build: &'a Build,
@@ -29,20 +29,9 @@ pub struct Oracle<'a> {
     pub(crate) limit: u64,
 }
 
-/// Builds the cases of one recorded launch.
-struct Builder<'a, 'b> {
-    build: &'a Build,
-    parameter_names: &'b [String],
-    /// The most warp instructions that one launch may take to run whole, and that all still may.
-    budget: u64,
-    budget_left: u64,
-    limit: u64,
-    cases: Vec<Case>,
-}
-
 impl<'a> Oracle<'a> {
     /// `symbols` are the instantiations of one kernel. `budget` is in warp instructions for one
-    /// launch; with a GPU to compare the large ones, the emulator only samples them. `one_less`
+    /// launch; with a GPU to compare the large ones, the emulator only samples them. `has_fixed_grid`
     /// adds cases for a candidate whose grid cannot be computed for other sizes.
     pub fn new(
         build: &'a Build,
@@ -50,7 +39,7 @@ impl<'a> Oracle<'a> {
         (symbols, parameter_names): (&[String], &[String]),
         budget: u64,
         has_gpu: bool,
-        one_less: bool,
+        has_fixed_grid: bool,
     ) -> Result<Self, Reason> {
         let whole_budget = if has_gpu { budget.min(CHEAP_INSTRUCTIONS) } else { budget };
         let mut builder = Builder {
@@ -59,6 +48,7 @@ impl<'a> Oracle<'a> {
             budget: whole_budget,
             budget_left: whole_budget.saturating_mul(4),
             limit: budget.max(LEAST_SAMPLE_LIMIT),
+            has_fixed_grid,
             cases: Vec::new(),
         };
         let is_wanted = |symbol: &str| symbols.iter().any(|wanted| wanted == symbol);
@@ -96,7 +86,7 @@ impl<'a> Oracle<'a> {
                 }
                 let call = Call::from(&recording.launches[sample.launch]);
                 builder
-                    .add_launch(origin(sample.launch), &place, call, sample, one_less)
+                    .add_launch(origin(sample.launch), &place, call, sample)
                     .map_err(blame_original)?;
             }
         }
@@ -129,150 +119,7 @@ impl<'a> Oracle<'a> {
 impl Case {
     /// Whether a match here shows that results are right, and not only that nothing else changes.
     pub(crate) fn has_results(&self) -> bool {
-        self.reference.coverage == Coverage::Results
-    }
-}
-
-impl Builder<'_, '_> {
-    fn add_launch(
-        &mut self,
-        origin: Origin,
-        place: &str,
-        call: Call,
-        sample: &Sample,
-        one_less: bool,
-    ) -> Result<(), Reason> {
-        let inputs = Inputs::named(&call, sample, self.parameter_names);
-        let is_first = self.cases.iter().all(|case| case.call.symbol != call.symbol);
-        let reference = self.reference(&call, &inputs)?;
-        let (contents, is_cheap) =
-            (reference.contents.clone(), reference.warp_instructions <= CHEAP_INSTRUCTIONS);
-        let label =
-            format!("{place}{} inputs", if sample.synthetic { "synthetic" } else { "recorded" });
-        let recorded_faults = reference.faults.len();
-        self.cases.push(Case {
-            label,
-            origin,
-            is_recorded: true,
-            call: call.clone(),
-            inputs: inputs.clone(),
-            reference,
-        });
-
-        let original = (&call, &inputs);
-        for floats in [Floats::Signed, Floats::Positive] {
-            let Some(mut case) = self.fresh(origin, original, &contents, floats, recorded_faults)
-            else {
-                continue;
-            };
-            case.label = format!("{place}{}", case.label);
-            self.cases.push(case);
-            if !is_cheap || !is_first {
-                break;
-            }
-        }
-        if !is_first {
-            return Ok(());
-        }
-        let kernel = self.build.kernel(&call.symbol)?;
-        let shrunken = Resize::shrunken(kernel, &call, &inputs)
-            .into_iter()
-            .map(|resize| (resize, Sizes::Shrunk));
-        let slight = Resize::one_less(kernel, &call, &inputs)
-            .filter(|_| one_less)
-            .map(|resize| (resize, Sizes::OneLess { is_guarded: false }));
-        for (resize, sizes) in shrunken.chain(slight) {
-            let case = self.resized(
-                Origin { sizes, ..origin },
-                &resize,
-                original,
-                &contents,
-                recorded_faults,
-            );
-            self.cases.extend(case);
-        }
-        Ok(())
-    }
-
-    fn reference(&mut self, call: &Call, inputs: &Inputs) -> Result<Reference, Reason> {
-        let budget = self.budget.min(self.budget_left.max(CHEAP_INSTRUCTIONS));
-        let reference = Reference::of(self.build, call, inputs, budget, self.limit)?;
-        self.budget_left = self
-            .budget_left
-            .saturating_sub(u64::from(reference.is_whole) * reference.warp_instructions);
-        Ok(reference)
-    }
-
-    /// A case with new values, if the original has no more than `known_faults` on it and gives numbers.
-    fn fresh(
-        &mut self,
-        origin: Origin,
-        original: (&Call, &Inputs),
-        contents: &[Contents],
-        floats: Floats,
-        known_faults: usize,
-    ) -> Option<Case> {
-        let kernel = self.build.kernel(&original.0.symbol).ok()?;
-        let has_integers = contents
-            .iter()
-            .any(|contents| contents.element.is_some_and(|element| !element.is_float()));
-        [true, false].into_iter().skip(usize::from(!has_integers)).find_map(|integers| {
-            let (call, inputs) = values::refresh(kernel, original, contents, floats, integers);
-            let reference = self
-                .reference(&call, &inputs)
-                .inspect_err(|why| tracing::debug!(%why, "dropping a case"))
-                .ok()?;
-            let is_usable = reference.faults.len() <= known_faults
-                && reference.coverage != Coverage::MostlyNotFinite;
-            let label =
-                if floats == Floats::Signed { "fresh values" } else { "fresh positive values" }
-                    .to_owned();
-            is_usable.then_some(Case { label, origin, is_recorded: false, call, inputs, reference })
-        })
-    }
-
-    fn resized(
-        &mut self,
-        origin: Origin,
-        resize: &Resize,
-        (call, inputs): (&Call, &Inputs),
-        contents: &[Contents],
-        known_faults: usize,
-    ) -> Option<Case> {
-        // A block that the grid has to spare must do nothing, or else the sizes do not define the result.
-        let (snug, roomy) = (resize.call(call, 1), resize.call(call, 2));
-        let mut case = [true, false].into_iter().find_map(|exactly| {
-            let inputs = resize.inputs(call, inputs, contents, exactly);
-            [Floats::Signed, Floats::Positive].into_iter().find_map(|floats| {
-                self.fresh(origin, (&roomy, &inputs), contents, floats, known_faults)
-            })
-        })?;
-        if origin.sizes == Sizes::Shrunk {
-            let snug = Call {
-                launch: warpsmith_emulator::Launch {
-                    grid: snug.launch.grid,
-                    ..case.call.launch.clone()
-                },
-                ..snug
-            };
-            let options = warpsmith_emulator::Options {
-                instruction_limit: Some(self.limit),
-                ..Default::default()
-            };
-            let in_snug_grid = case
-                .reference
-                .is_whole
-                .then(|| self.build.run(&snug, &case.inputs, &options).ok())??;
-            if case.reference.mismatch(&case.inputs, &in_snug_grid.outputs, false).is_some() {
-                case.origin.sizes = Sizes::ShrunkInSameGrid;
-            }
-        }
-        if let Sizes::OneLess { is_guarded } = &mut case.origin.sizes {
-            let mut pairs = case.inputs.buffers.iter().zip(&inputs.buffers);
-            *is_guarded = pairs.all(|(new, old)| new.bytes.len() < old.bytes.len());
-        }
-        case.label = resize.label(self.parameter_names);
-        case.has_results().then_some(case)
+        matches!(self.reference.coverage, Coverage::Results | Coverage::SomeNotFinite)
     }
 }
 

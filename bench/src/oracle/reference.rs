@@ -45,6 +45,7 @@ pub(crate) struct Reference {
 pub(super) enum Coverage {
     Results,
     NothingChanged,
+    SomeNotFinite,
     MostlyNotFinite,
 }
 
@@ -54,8 +55,7 @@ impl Reference {
         build: &Build,
         call: &Call,
         inputs: &Inputs,
-        budget: u64,
-        limit: u64,
+        (budget, limit): (u64, u64),
     ) -> Result<Self, Reason> {
         let profile = profile(build, call, inputs, limit)?;
         let expected_instructions = profile.counters.warp_instructions;
@@ -74,10 +74,13 @@ impl Reference {
         };
 
         let exact = run(&Options { check: true, ..base.clone() })?;
-        let contents = Contents::of_buffers(call, inputs, &exact.outcome.regions);
+        let contents =
+            Contents::of_buffers(call, inputs, &exact.outcome.regions, profile.counters.flops > 0);
         let has_atomics = exact.outcome.regions.iter().any(|region| region.atomic);
-        let elements = contents.iter().map(|contents| contents.element.unwrap_or(Element::U32));
-        let mut tolerances: Vec<Tolerance> = elements.map(Tolerance::exact).collect();
+        let exactly = |contents: &Contents| {
+            Tolerance::exact(contents.element.unwrap_or(Element::U32)).mixed(contents.is_mixed)
+        };
+        let mut tolerances: Vec<Tolerance> = contents.iter().map(exactly).collect();
         if profile.counters.flops + profile.counters.special_instructions > 0 || has_atomics {
             // Blocks are alike, so a sample shows the noise, unless atomics sum it over all of them.
             let needs_sample =
@@ -103,7 +106,8 @@ impl Reference {
                     jittered,
                     inflated,
                 };
-                *tolerance = Tolerance::derive(tolerance.element, &evidence);
+                *tolerance =
+                    Tolerance::derive(tolerance.element, &evidence).mixed(contents[at].is_mixed);
             }
         }
 
@@ -175,13 +179,14 @@ fn coverage(inputs: &Inputs, run: &Run, tolerances: &[Tolerance]) -> Coverage {
                 before.bytes.chunks(size).zip(after.chunks(size)).filter(|(old, new)| old != new)
             {
                 changed += 1;
-                finite += u64::from(tolerance.element.read(new).is_finite());
+                finite += u64::from(tolerance.is_mixed || tolerance.element.read(new).is_finite());
             }
         }
     }
     match changed {
         0 => Coverage::NothingChanged,
         _ if 2 * finite < changed => Coverage::MostlyNotFinite,
+        _ if finite < changed => Coverage::SomeNotFinite,
         _ => Coverage::Results,
     }
 }

@@ -66,9 +66,23 @@ impl DeclaredLaunch {
         else {
             return Ok(false);
         };
-        let tokens = tokens::code(value.as_bytes());
+        let mut tokens = tokens::code(value.as_bytes());
+        tokens.retain(|token| !token.is_any(&["{", "}"]));
+        // A remark in parentheses at the end is no part of the expression.
+        if let Some(open) = tokens.iter().rposition(|token| token.is("(")).filter(|&open| open > 0)
+            && tokens::closing(&tokens, open) == Some(tokens.len() - 1)
+            && tokens[open..].windows(2).any(|pair| {
+                pair[1].is_word()
+                    && !pair[1].is_any(&INTEGER_TYPES)
+                    && matches!(pair[0].kind, Kind::Word | Kind::Number)
+            })
+        {
+            tokens.truncate(open);
+        }
         let list = split_list(&tokens, false);
-        match (key.trim(), &list[..]) {
+        match (&*key.trim().to_lowercase(), &list[..]) {
+            ("grid" | "block" | "shared" | "zero" | "arg" | "tune", [[word]])
+                if word.is_any(&["none", "unchanged", "same"]) => {}
             ("grid", _) => self.grid = sizes(&tokens)?,
             ("block", _) => self.block = sizes(&tokens)?,
             ("shared", [bytes]) => self.shared = Some(expression(bytes)?),

@@ -13,6 +13,21 @@ pub use launch::{AppendedArg, DeclaredLaunch, Tunable};
 pub(crate) use vet::Role;
 
 const MAX_CODE_BYTES: usize = 128 << 10;
+/// Their error is small on the checked values and grows outside them.
+const FAST_INTRINSICS: [&str; 12] = [
+    "__expf",
+    "__exp10f",
+    "__logf",
+    "__log2f",
+    "__log10f",
+    "__powf",
+    "__sinf",
+    "__cosf",
+    "__sincosf",
+    "__tanf",
+    "__tanhf",
+    "__fdividef",
+];
 
 #[derive(Debug, Clone)]
 pub struct Candidate {
@@ -64,6 +79,13 @@ impl Candidate {
                 ));
             }
         }
+        let is_known =
+            |name: &str| surroundings.words.contains(name) || original.text.contains(name);
+        if let Some(name) =
+            tokens::words(&tokens).find(|name| FAST_INTRINSICS.contains(name) && !is_known(name))
+        {
+            refuse!("`{name}` is less precise than what the original uses");
+        }
         let kernel = the_kernel(&kept, original, &launch)?;
         refuse_macros_outside_bodies(&kept, &launch)?;
         Ok(Self { launch, tunables, items: kept, kernel })
@@ -101,7 +123,7 @@ pub fn with_constant(code: &str, name: &str, value: i64) -> Option<String> {
         .then(|| format!("{}{value}{}", &code[..range.start], &code[range.end..]))
 }
 
-/// Separates the launch and tuning comments, which stand outside any function, from the code.
+/// Separates the launch and tuning comments from the code.
 fn take_declarations(
     code: &str,
     original: &KernelSource,
@@ -113,11 +135,14 @@ fn take_declarations(
         let line_start = tokens::line_start(code.as_bytes(), token.start);
         let is_own_line =
             token.kind == Kind::Comment && code[line_start..token.start].trim().is_empty();
-        if is_own_line
-            && depth == 0
-            && !original.text.contains(token.text)
-            && launch.read_comment(token.text, &mut tunables)?
-        {
+        if !is_own_line || original.text.contains(token.text) {
+            continue;
+        }
+        // With a capital, or inside a function, a comment that is no valid declaration is prose.
+        let may_be_prose =
+            depth > 0 || token.text.trim_start_matches(['/', ' ']).starts_with(char::is_uppercase);
+        let read = launch.read_comment(token.text, &mut tunables);
+        if if may_be_prose { read.unwrap_or(false) } else { read? } {
             rest += &code[copied..line_start];
             copied = (token.end + 1).min(code.len());
         }

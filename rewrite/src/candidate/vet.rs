@@ -5,8 +5,9 @@ use crate::context::function_name;
 use crate::tokens::{Kind, Token, depth_change, one_line};
 use crate::{Refusal, refuse};
 
-const HEADERS: [&str; 20] = [
+const HEADERS: [&str; 21] = [
     "cuda.h",
+    "device_launch_parameters.h",
     "cuda_runtime.h",
     "cuda_fp16.h",
     "cuda_bf16.h",
@@ -64,10 +65,14 @@ pub(super) fn role(item: &[Token<'_>], kernel_name: &str) -> Result<Role, Refusa
     if item[0].kind == Kind::Directive {
         return directive_role(&item[0]);
     }
+    if item[0].is_any(&["namespace", "extern"]) && item[item.len() - 1].is("{") {
+        refuse!("leave out the `{}` block; the code goes where the kernel is now", item[0].text);
+    }
     contents(item)?;
     let head = &item[..item.iter().position(|t| t.is_any(&["{", ";"])).unwrap_or(item.len())];
     let summary: String = one_line(head).chars().take(60).collect();
-    let before_parameters = head.split(|t| t.is_any(&["(", "="])).next().unwrap_or_default();
+    let enders: &[&str] = if item[0].is("template") { &["("] } else { &["(", "="] };
+    let before_parameters = head.split(|t| t.is_any(enders)).next().unwrap_or_default();
     let has = |word: &str| head.iter().any(|token| token.is(word));
     let has_body = item[item.len() - 1].is("}");
     let after_template = if item[0].is("template") {
@@ -81,10 +86,11 @@ pub(super) fn role(item: &[Token<'_>], kernel_name: &str) -> Result<Role, Refusa
         (_, Some(_)) if has("__global__") => {
             refuse!("give one kernel, {kernel_name}, with its body; `{summary}` is not it")
         }
-        (_, Some(_))
+        // Host code cannot call a function whose name is new, but it could call an operator.
+        (_, Some(name))
             if has_body
                 && before_parameters.iter().any(|t| t.is("__device__"))
-                && !has("__host__") =>
+                && !(has("__host__") && name == "operator") =>
         {
             Ok(Role::Helper)
         }

@@ -18,7 +18,8 @@ use site::Site;
 #[derive(Default)]
 pub(crate) struct SiteEdits {
     pub(crate) edits: BTreeMap<PathBuf, Vec<Edit>>,
-    pub(crate) count: usize,
+    /// The grid and block of each, as written.
+    pub(crate) geometries: Vec<String>,
 }
 
 pub(crate) fn edit_launch_sites(
@@ -69,7 +70,14 @@ pub(crate) fn edit_launch_sites(
                     .chain(reserved.iter().cloned())
                     .collect()
             });
-            let (prelude, bound, hoisted_args) = Default::default();
+            let (prelude, hoisted_args) = Default::default();
+            // The new constants stand beside the kernel, in its namespace.
+            let bound = candidate
+                .items
+                .iter()
+                .flat_map(|item| &item.names)
+                .map(|name| (name.clone(), format!("{}{name}", original.namespaces)))
+                .collect();
             let binder = Binder {
                 site: &site,
                 kernel: &candidate.kernel,
@@ -82,7 +90,12 @@ pub(crate) fn edit_launch_sites(
             let edits = edit_site(source, binder, &candidate.launch)
                 .map_err(|why| Refusal(format!("{place}: {why}")))?;
             result.edits.entry((*path).clone()).or_default().extend(edits);
-            result.count += 1;
+            result.geometries.push(
+                site.configuration[..2]
+                    .iter()
+                    .flat_map(|part| part.iter().map(|token| token.text))
+                    .collect(),
+            );
         }
     }
     Ok(result)
@@ -160,11 +173,7 @@ fn edit_site(
         binder.prelude.iter().chain(changed.values()).cloned().collect::<Vec<_>>().join(" ");
     let kept: Vec<&str> = tokens::words(&tokens::code(new_code.as_bytes())).collect();
     let dead = site.dead_locals(&dropped, &kept, binder.definitions);
-    let removal = |local: &site::Local<'_, '_>| Edit {
-        range: whole_lines(source, span(local.statement)),
-        text: String::new(),
-    };
-    let mut edits: Vec<Edit> = dead.iter().map(removal).collect();
+    let mut edits = removals(source, dead.iter().map(|local| span(local.statement)).collect());
 
     configuration
         .resize(configuration.len().max(if shared.is_empty() { 2 } else { 3 }), String::new());
@@ -243,10 +252,37 @@ fn insert_prelude(
     if site.is_in_block() {
         return Ok(vec![Edit::insert(start, statements)]);
     }
+    // Under an `if` or a loop, the launch is indented already, and the braces go where that is.
+    let (head, end) = (&site.function[site.extent.start - 1], site.function[site.extent.end].end);
+    let head_line = String::from_utf8_lossy(&source[line_start(source, head.start)..head.start]);
+    let outer = &head_line[..head_line.len() - head_line.trim_start().len()];
+    if line.trim().is_empty() && head.is_any(&[")", "else"]) && outer.len() < line.len() {
+        return Ok(vec![
+            Edit::insert(head.end, " {".into()),
+            Edit::insert(start, statements),
+            Edit::insert(end, format!("\n{outer}}}")),
+        ]);
+    }
     Ok(vec![
         Edit::insert(start, format!("{{{gap}{statements}")),
-        Edit::insert(site.function[site.extent.end].end, format!("{gap}}}")),
+        Edit::insert(end, format!("{gap}}}")),
     ])
+}
+
+/// Deletes statements, and one of the two blank lines that a deleted paragraph would leave.
+fn removals(source: &[u8], mut statements: Vec<Range<usize>>) -> Vec<Edit> {
+    statements.sort_by_key(|range| range.start);
+    let lines: Vec<Range<usize>> =
+        statements.into_iter().map(|range| whole_lines(source, range)).collect();
+    let remove = |run: &[Range<usize>]| {
+        let (start, end) = (run[0].start, run[run.len() - 1].end);
+        let above = &source[line_start(source, start.saturating_sub(1))..start];
+        let below = source[end..].split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
+        let is_blank = |line: &[u8]| line.ends_with(b"\n") && line.trim_ascii().is_empty();
+        let is_paragraph = source[..end].ends_with(b"\n") && is_blank(above) && is_blank(below);
+        Edit { range: start..end + if is_paragraph { below.len() } else { 0 }, text: String::new() }
+    };
+    lines.chunk_by(|a, b| a.end == b.start).map(remove).collect()
 }
 
 /// `range`, widened to its lines if nothing but a comment shares them.

@@ -14,6 +14,7 @@ use warpsmith_emulator::Region;
 pub(crate) const BASE: u64 = 0x2B7E_0000_0000;
 pub(crate) const BYTES: u64 = 1 << 38;
 pub(super) const MAX_LIVE_BYTES: u64 = 8 << 30;
+const VARIABLES: u64 = BASE + BYTES / 8 * 7;
 const GAP_UNIT: u64 = 1 << 16;
 
 pub(super) struct Arena {
@@ -54,9 +55,11 @@ impl Arena {
         if bytes > MAX_LIVE_BYTES - self.live_bytes {
             return None;
         }
-        let last = self.allocations.last_key_value();
-        let address = last.map_or(BASE + GAP_UNIT, |(at, last)| at + slot_bytes(last.bytes));
-        if address + slot_bytes(bytes) > BASE + BYTES {
+        // Variables lie apart, so that a new one does not move the program's allocations.
+        let zone = if symbol.is_some() { VARIABLES..BASE + BYTES } else { BASE..VARIABLES };
+        let last = self.allocations.range(zone.clone()).next_back();
+        let address = last.map_or(zone.start + GAP_UNIT, |(at, last)| at + slot_bytes(last.bytes));
+        if address + slot_bytes(bytes) > zone.end {
             return None;
         }
         self.live_bytes += bytes;

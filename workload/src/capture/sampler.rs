@@ -42,7 +42,6 @@ impl Sampler {
         &mut self,
         arena: &Arena,
         (index, record): (usize, &LaunchRecord),
-        site: u64,
         variables: &[String],
         synthetic: bool,
     ) {
@@ -50,7 +49,7 @@ impl Sampler {
         let pointers: Vec<(u64, u64)> = words.filter_map(|w| Some((arena.owner(w)?, w))).collect();
         let first_alias = |owner| pointers.iter().position(|p| p.0 == owner).unwrap_or(0);
         let likeness = Likeness {
-            site,
+            site: record.site,
             block: record.launch.block,
             pointers: pointers.iter().map(|&(owner, p)| (first_alias(owner), p % 16)).collect(),
         };

@@ -87,7 +87,7 @@ impl<'a> Server<'a> {
     fn place_variable(&mut self, symbol: &str, bytes: u64) -> Result<u64, Error> {
         let name = stable_name(symbol);
         let variable = self.module.variables().iter().find(|v| stable_name(&v.symbol) == name);
-        let Some(variable) = variable else { return self.allocate(bytes, None) };
+        let Some(variable) = variable else { return self.allocate(bytes, Some(symbol.to_owned())) };
         let address =
             self.allocate(bytes.max(variable.size as u64), Some(variable.symbol.clone()))?;
         self.arena.write(address, &variable.initializer);
@@ -128,9 +128,9 @@ impl<'a> Server<'a> {
             return Ok(CUDA_ERROR_INVALID_CONFIGURATION);
         }
         let fills = std::mem::take(&mut self.fills);
-        let record = LaunchRecord { symbol: kernel.symbol.as_str().into(), launch, fills };
+        let record = LaunchRecord { symbol: kernel.symbol.as_str().into(), launch, site, fills };
         let (index, synthetic) = (self.recording.launches.len(), self.recording.skipped > 0);
-        self.sampler.observe(&self.arena, (index, &record), site, &kernel.variables, synthetic);
+        self.sampler.observe(&self.arena, (index, &record), &kernel.variables, synthetic);
         if !self.executor.execute(self.module, kernel, &record.launch, &mut self.arena.regions()) {
             self.recording.skipped += 1;
         }

@@ -24,7 +24,10 @@ impl fmt::Display for Draft {
         let sizes: Vec<&str> = self.parameters.iter().filter(is_size).map(|p| &*p.name).collect();
         // Every size starts equal, so any of them bounds any axis or buffer.
         let rank = self.axes.clamp(if self.has_rows { 2 } else { 1 }, 3);
-        let size = ["1_000_000", "512", "64"][rank - 1];
+        let has_indices =
+            self.parameters.iter().any(|p| p.is_pointer() && p.type_text.contains("int"));
+        // Random integers may bound a loop, which at a million rows would take hours.
+        let size = [if has_indices { "2048" } else { "1_000_000" }, "512", "64"][rank - 1];
         let size_name = |axis: usize| sizes.get(axis).or(sizes.first()).copied().unwrap_or(size);
         let block: &[u32] = [&[256][..], &[16, 16], &[8, 8, 4]][self.axes.clamp(1, 3) - 1];
         let blocks = |(axis, n): (usize, &u32)| format!("({} + {}) / {n}", size_name(axis), n - 1);

@@ -31,8 +31,12 @@ impl Spec {
         let (launch, buffers) = self
             .launch(kernel, parameters, &names)
             .map_err(|message| Error::Spec { path: self.path.clone(), message })?;
-        let record =
-            LaunchRecord { symbol: kernel.symbol.as_str().into(), launch, fills: Vec::new() };
+        let record = LaunchRecord {
+            symbol: kernel.symbol.as_str().into(),
+            launch,
+            site: 0,
+            fills: Vec::new(),
+        };
         let sample = Sample { launch: 0, buffers, synthetic: false };
         Ok(Recording { launches: vec![record], samples: vec![sample], ..Recording::default() })
     }

@@ -1,0 +1,262 @@
+//! Makes the cases of each recorded launch: the launch itself, and variations on it.
+
+use warpsmith_emulator::{Kernel, Options};
+use warpsmith_workload::Sample;
+
+use super::reference::{CHEAP_INSTRUCTIONS, Case, Coverage, Reference};
+use super::sizes::{Integers, Resize};
+use super::values::{self, Contents, Values};
+use crate::Reason;
+use crate::case::{Build, Call, Inputs, Origin, Sizes};
+
+/// The kinds of value that only one small case of each kernel gets.
+const UNUSUAL_VALUES: [Values; 5] =
+    [Values::Positive, Values::Large, Values::Negative, Values::Tied, Values::Offset];
+/// A launch this small is its own best base for many variations.
+const TINY_INSTRUCTIONS: u64 = CHEAP_INSTRUCTIONS / 10;
+
+pub(super) struct Builder<'a> {
+    pub(super) build: &'a Build,
+    pub(super) parameter_names: &'a [String],
+    /// The most warp instructions that one launch may take to run whole, and that all still may.
+    pub(super) budget: u64,
+    pub(super) budget_left: u64,
+    /// The most for a sample of blocks.
+    pub(super) limit: u64,
+    /// Whether the candidate's grid is known only at the recorded sizes.
+    pub(super) has_fixed_grid: bool,
+    pub(super) cases: Vec<Case>,
+}
+
+/// What the variations of one launch share.
+struct Seed<'a> {
+    kernel: &'a Kernel,
+    origin: Origin,
+    call: Call,
+    inputs: Inputs,
+    contents: Vec<Contents>,
+    /// How many faults the original has on the recorded inputs.
+    known_faults: usize,
+}
+
+/// The most warp instructions to run whole, and the most for a sample.
+type Allowance = (u64, u64);
+
+impl Builder<'_> {
+    pub(super) fn add_launch(
+        &mut self,
+        origin: Origin,
+        place: &str,
+        call: Call,
+        sample: &Sample,
+    ) -> Result<(), Reason> {
+        let inputs = Inputs::named(&call, sample, self.parameter_names);
+        let is_first = self.cases.iter().all(|case| case.call.symbol != call.symbol);
+        let reference = Reference::of(self.build, &call, &inputs, self.whole_allowance())?;
+        let is_tiny = reference.warp_instructions <= TINY_INSTRUCTIONS;
+        let seed = Seed {
+            kernel: self.build.kernel(&call.symbol)?,
+            origin,
+            call: call.clone(),
+            inputs: inputs.clone(),
+            contents: reference.contents.clone(),
+            known_faults: reference.faults.len(),
+        };
+        let label =
+            format!("{place}{} inputs", if sample.synthetic { "synthetic" } else { "recorded" });
+        self.push(Case { label, origin, is_recorded: true, call, inputs, reference });
+        if let Some(case) = self.ordinary(&seed, &seed.call, &seed.inputs, self.whole_allowance()) {
+            self.push(Case { label: format!("{place}{}", case.label), ..case });
+        }
+        if is_first {
+            self.add_variations(seed, is_tiny);
+        }
+        Ok(())
+    }
+
+    fn add_variations(&mut self, seed: Seed<'_>, is_tiny: bool) {
+        let integers = Integers::of(seed.kernel, &seed.call, &seed.inputs);
+        let mut cases: Vec<Case> = integers
+            .shrunken()
+            .iter()
+            .filter_map(|resize| self.resized(&seed, resize, None))
+            .collect();
+        let small = cases
+            .iter()
+            .find(|case| case.origin.sizes == Sizes::Other)
+            .filter(|_| !is_tiny && !self.has_fixed_grid);
+        let small = small.map(|case| (case.origin, case.call.clone(), case.inputs.clone()));
+        cases.extend(integers.grown().iter().filter_map(|resizes| self.grown(&seed, resizes)));
+        cases.extend(
+            integers
+                .one_less()
+                .filter(|_| self.has_fixed_grid)
+                .and_then(|resize| self.one_less(&seed, &resize)),
+        );
+
+        let seed = small.into_iter().fold(seed, |seed, (origin, call, inputs)| Seed {
+            origin,
+            call,
+            inputs,
+            ..seed
+        });
+        for values in UNUSUAL_VALUES {
+            // A candidate may well give a number where the original overflows.
+            let case = self.fresh(&seed, &seed.call, &seed.inputs, values, self.cheap_allowance());
+            cases.extend(case.filter(|case| case.reference.coverage == Coverage::Results));
+        }
+        cases.extend(integers.nudged().iter().filter_map(|resize| self.nudged(&seed, resize)));
+        cases.into_iter().for_each(|case| self.push(case));
+    }
+
+    fn push(&mut self, case: Case) {
+        self.budget_left = self
+            .budget_left
+            .saturating_sub(u64::from(case.reference.is_whole) * case.reference.warp_instructions);
+        self.cases.push(case);
+    }
+
+    fn whole_allowance(&self) -> Allowance {
+        (self.budget.min(self.budget_left.max(CHEAP_INSTRUCTIONS)), self.limit)
+    }
+
+    /// Made-up data can make a loop very long, and is then not worth the wait.
+    fn cheap_allowance(&self) -> Allowance {
+        (CHEAP_INSTRUCTIONS, CHEAP_INSTRUCTIONS)
+    }
+
+    /// A case with new values, if the original has no new fault on it and gives numbers.
+    fn fresh(
+        &self,
+        seed: &Seed<'_>,
+        call: &Call,
+        inputs: &Inputs,
+        values: Values,
+        allowance: Allowance,
+    ) -> Option<Case> {
+        let mut tried: Option<(Call, Inputs)> = None;
+        [true, false].into_iter().find_map(|boldly| {
+            let (call, inputs) =
+                values::refresh(seed.kernel, (call, inputs), &seed.contents, values, boldly);
+            let is_same = |(old_call, old): (Call, Inputs)| {
+                old_call == call
+                    && old.buffers.iter().zip(&inputs.buffers).all(|(a, b)| a.bytes == b.bytes)
+            };
+            if tried.replace((call.clone(), inputs.clone())).is_some_and(is_same) {
+                return None;
+            }
+            let reference = Reference::of(self.build, &call, &inputs, allowance)
+                .inspect_err(|why| tracing::debug!(%why, "dropping a case"))
+                .ok()?;
+            let is_usable = reference.faults.len() <= seed.known_faults
+                && reference.coverage != Coverage::MostlyNotFinite;
+            is_usable.then(|| Case {
+                label: values.label().to_owned(),
+                origin: seed.origin,
+                is_recorded: false,
+                call,
+                inputs,
+                reference,
+            })
+        })
+    }
+
+    fn ordinary(
+        &self,
+        seed: &Seed<'_>,
+        call: &Call,
+        inputs: &Inputs,
+        allowance: Allowance,
+    ) -> Option<Case> {
+        [Values::Signed, Values::Positive]
+            .into_iter()
+            .find_map(|values| self.fresh(seed, call, inputs, values, allowance))
+    }
+
+    fn fitted(
+        &self,
+        seed: &Seed<'_>,
+        resize: &Resize,
+        grid: [u32; 3],
+        allowance: Allowance,
+    ) -> Option<Case> {
+        let mut call = resize.applied(&seed.call);
+        call.launch.grid = grid;
+        let case = [true, false].into_iter().find_map(|exactly| {
+            let (call, inputs) = resize.inputs(&call, &seed.inputs, &seed.contents, exactly);
+            self.ordinary(seed, &call, &inputs, allowance)
+        });
+        case.filter(Case::has_results)
+            .map(|case| Case { label: resize.label(self.parameter_names), ..case })
+    }
+
+    /// Blocks that the grid has to spare must do nothing, or else the sizes do not define the result.
+    fn resized(&self, seed: &Seed<'_>, resize: &Resize, grown_axis: Option<usize>) -> Option<Case> {
+        let grid = |slack| resize.grid(seed.call.launch.grid, grown_axis, slack);
+        let mut case = self
+            .fitted(seed, resize, grid(2), self.cheap_allowance())
+            .filter(|case| case.reference.is_whole)?;
+        let mut snug = case.call.clone();
+        snug.launch.grid = grid(1);
+        let in_snug_grid = self
+            .build
+            .run(
+                &snug,
+                &case.inputs,
+                &Options { instruction_limit: Some(self.limit), ..Options::default() },
+            )
+            .ok()?;
+        let needs_grid =
+            case.reference.mismatch(&case.inputs, &in_snug_grid.outputs, false).is_some();
+        case.origin.sizes = if needs_grid { Sizes::OtherInSameGrid } else { Sizes::Other };
+        Some(case)
+    }
+
+    /// Which axis, if any, the size runs along is found by trial: along the right one, the original
+    /// does about twice the work as at half the size.
+    fn grown(&self, seed: &Seed<'_>, [resize, half]: &[Resize; 2]) -> Option<Case> {
+        let axes = (0..3).filter(|&axis| axis == 0 || seed.call.launch.grid[axis] > 1).map(Some);
+        std::iter::once(None).chain(axes).find_map(|axis| {
+            let case = self
+                .resized(seed, resize, axis)
+                .filter(|case| case.origin.sizes == Sizes::Other)?;
+            let work = |call: &Call| {
+                let options = Options {
+                    count: true,
+                    instruction_limit: Some(self.limit),
+                    ..Options::default()
+                };
+                let counters = self.build.run(call, &case.inputs, &options).ok()?.outcome.counters;
+                Some(counters.global_sectors_ideal + counters.global_atomic_lanes)
+            };
+            (10 * work(&case.call)? >= 14 * work(&half.applied(&case.call))?).then_some(case)
+        })
+    }
+
+    fn one_less(&self, seed: &Seed<'_>, resize: &Resize) -> Option<Case> {
+        let mut case = self.fitted(seed, resize, seed.call.launch.grid, self.whole_allowance())?;
+        let is_guarded = case
+            .inputs
+            .buffers
+            .iter()
+            .zip(&seed.inputs.buffers)
+            .all(|(new, old)| new.bytes.len() < old.bytes.len());
+        case.origin.sizes = Sizes::OneLess { is_guarded };
+        case.label += " in the same grids";
+        Some(case)
+    }
+
+    fn nudged(&self, seed: &Seed<'_>, resize: &Resize) -> Option<Case> {
+        let mut case = self
+            .ordinary(seed, &resize.applied(&seed.call), &seed.inputs, self.cheap_allowance())
+            .filter(Case::has_results)?;
+        let launch = &seed.call.launch;
+        // A count of channels or batches may be the grid's only source, and 0 of them is no launch.
+        let may_set_geometry = resize.0.iter().any(|change| {
+            launch.grid.iter().chain(&launch.block).any(|&size| u64::from(size) == change.old)
+        });
+        case.origin.sizes = if may_set_geometry { Sizes::OtherInSameGrid } else { Sizes::Other };
+        case.label = resize.label(self.parameter_names);
+        Some(case)
+    }
+}
