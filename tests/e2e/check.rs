@@ -152,3 +152,44 @@ fn a_candidate_that_does_not_compile_or_launch_fails() {
         "launch"
     );
 }
+
+#[test]
+fn kernels_that_agree_on_the_programs_data_are_told_apart_on_other_data() {
+    let folder = Folder::new();
+    folder.write("candidate.cu", format!("#define CANDIDATE\n{}", folder.read("subtle.cu")));
+    let checked = folder.json("check subtle.cu candidate.cu", 1);
+    let kernels = checked["kernels"].as_array().unwrap();
+    assert_eq!(kernels.len(), 11);
+    for kernel in kernels {
+        let is_right = kernel["name"].as_str().unwrap().starts_with("right");
+        assert_eq!(
+            kernel["verdict"],
+            if is_right { "pass" } else { "fail" },
+            "{} {}",
+            kernel["name"],
+            kernel["reason"]
+        );
+    }
+}
+
+#[test]
+fn one_odd_launch_among_many_is_checked() {
+    assert_eq!(
+        verdict(
+            "shrinking.cu",
+            "",
+            &[("(n - step + 30) / 32", "step == 5 ? 1 : (n - step + 30) / 32")]
+        ),
+        "mismatch"
+    );
+}
+
+#[test]
+fn a_new_variable_moves_nothing_but_other_data_cannot_be_compared() {
+    let with_constant = [
+        ("// out = a * x + y", "__constant__ float one = 1;"),
+        ("+ y[i];\n    }", "+ one * y[i];\n    }"),
+    ];
+    assert_eq!(verdict("elementwise.cu", "--run 100", &with_constant), "pass");
+    assert_eq!(verdict("runtime.cu", "", &[("{5, 6}", "{4, 6}")]), "unsupported");
+}

@@ -167,3 +167,17 @@ fn a_spec_follows_its_kernels_new_launch() {
     );
     folder.json("check before.cu k.cu", 0);
 }
+
+#[test]
+fn a_launch_that_never_ran_keeps_its_geometry() {
+    let folder = Folder::new();
+    let launch = "transpose<<<grid, block>>>(in, out, rows, cols);";
+    let either =
+        format!("if (argc > 3) transpose<<<1, block>>>(in, out, rows, cols);\n    else {launch}");
+    folder.edit("transpose.cu", "k.cu", &[(launch, &either)]);
+    let optimized = folder.json("optimize k.cu --run 512 --max-candidates 1", 0);
+    assert_eq!(
+        (verdicts(&optimized), &optimized["outcome"]),
+        (vec!["unsupported"], &"unchanged".into())
+    );
+}
