@@ -13,11 +13,13 @@ mod opcode;
 mod outcome;
 mod program;
 mod syntax;
+mod trace;
 mod types;
 
 pub use launch::{Launch, Options, Region, Rounding, Schedule};
 pub use module::{Kernel, Module, Param, ParseError, Variable};
 pub use outcome::{Counters, End, Fault, FaultKind, Location, Outcome, RegionUse, ValueKinds};
+pub use trace::{Position, TracedAccess, TracedKind, TracedSpace};
 
 /// Runs one launch of `kernel`, a kernel of `module`, over `memory`.
 pub fn run(
@@ -27,5 +29,18 @@ pub fn run(
     memory: &mut [Region<'_>],
     options: &Options,
 ) -> Outcome {
-    machine::run(module, kernel, launch, memory, options)
+    machine::run(module, kernel, launch, memory, options, None)
+}
+
+/// Like [`run`], but on one core, and `on_access` hears each global and shared access as it happens.
+pub fn trace(
+    module: &Module,
+    kernel: &Kernel,
+    launch: &Launch,
+    memory: &mut [Region<'_>],
+    options: &Options,
+    on_access: &mut (dyn FnMut(&TracedAccess) + Send),
+) -> Outcome {
+    let listener = observe::Listener::new(module.source_map(), on_access);
+    machine::run(module, kernel, launch, memory, options, Some(&listener))
 }

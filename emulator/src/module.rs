@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use crate::lower::{Reach, lower};
 use crate::program::{Op, Program};
-use crate::syntax::{self, Declaration, Unit};
+use crate::syntax::{self, Declaration, SourceMap, Unit};
 use crate::types::Space;
 use crate::{Location, address};
 
@@ -103,6 +103,10 @@ impl Module {
 
     pub(crate) fn declarations(&self) -> &[Declaration] {
         &self.unit.variables
+    }
+
+    pub(crate) fn source_map(&self) -> &SourceMap {
+        &self.unit.source_map
     }
 
     pub(crate) fn program(&self, kernel: &Kernel) -> Option<&Program> {

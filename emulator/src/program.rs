@@ -8,6 +8,7 @@ use std::ops::Range;
 use crate::Location;
 use crate::alu::Compute;
 use crate::fragment::Fragment;
+use crate::syntax::FrameId;
 use crate::types::{Space, Type};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -100,6 +101,8 @@ pub(crate) struct Instr {
     pub(crate) cost: Cost,
     /// An index into [`Program::locations`].
     pub(crate) location: Option<u32>,
+    /// Its exact place, with the inlined calls around it.
+    pub(crate) frame: Option<FrameId>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -319,6 +322,7 @@ impl Instr {
             uses: uses.into(),
             cost: Cost::of(Unit::Uncounted),
             location,
+            frame: None,
         }
     }
 

@@ -105,6 +105,7 @@ impl<'a, 'u> Builder<'a, 'u> {
         if self.code.len() == first {
             self.copy(&[], &[]);
         }
+        self.code[first..].iter_mut().for_each(|step| step.frame = instruction.frame);
         // Analyses look for the cost of a memory instruction on its access; otherwise any step will do.
         let steps = &mut self.code[first..];
         let main = steps.iter().position(|step| matches!(step.op, Op::Memory(_))).unwrap_or(0);

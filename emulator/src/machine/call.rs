@@ -57,10 +57,16 @@ impl Running<'_, '_> {
                 ..group
             });
         }
+        for observer in &mut self.block.observers {
+            observer.called(self.warp.number, group.mask, group.pc);
+        }
         Ok(())
     }
 
     pub(super) fn return_from_call(&mut self, group: Group) {
+        for observer in &mut self.block.observers {
+            observer.returned(self.warp.number, group.mask);
+        }
         let program = self.grid.program;
         let stack_pointer = self.stack_pointer();
         for lane in lanes_of(group.mask) {

@@ -9,7 +9,7 @@ use super::block::{Block, Progress};
 use super::memory::GlobalMemory;
 use super::{Step, Stop};
 use crate::lanes::WARP_SIZE;
-use crate::observe::{Findings, GlobalShadow};
+use crate::observe::{Findings, GlobalShadow, Listen};
 use crate::program::Program;
 use crate::{Counters, End, Fault, FaultKind, Launch, Options, Outcome, Schedule};
 
@@ -24,6 +24,8 @@ pub(crate) struct Grid<'a> {
     pub(crate) memory: &'a GlobalMemory<'a>,
     /// If checking.
     pub(crate) shadow: Option<GlobalShadow<'a>>,
+    /// If tracing.
+    pub(crate) listener: Option<&'a dyn Listen>,
     workers: u64,
     block_count: u64,
     /// A block's ordinal is its place in the order in which blocks start.
@@ -56,6 +58,7 @@ impl<'a> Grid<'a> {
         launch: &'a Launch,
         options: &'a Options,
         memory: &'a GlobalMemory<'a>,
+        listener: Option<&'a dyn Listen>,
         cores: usize,
     ) -> Self {
         let block_count = match &options.blocks {
@@ -71,6 +74,7 @@ impl<'a> Grid<'a> {
             options,
             memory,
             shadow,
+            listener,
             workers,
             block_count,
             next_ordinal,

@@ -24,6 +24,7 @@ pub(crate) struct GlobalMemory<'a> {
 
 pub(crate) struct Buffer<'a> {
     pub(crate) name: String,
+    pub(crate) address: u64,
     /// The bytes of the first word that come before the buffer.
     pub(crate) lead: u64,
     storage: Storage<'a>,
@@ -101,7 +102,12 @@ impl<'a> GlobalMemory<'a> {
             end: start.saturating_add(size as u64),
             buffer: self.buffers.len(),
         });
-        self.buffers.push(Buffer { name: name.to_owned(), lead: start % 4, storage });
+        self.buffers.push(Buffer {
+            name: name.to_owned(),
+            address: start,
+            lead: start % 4,
+            storage,
+        });
     }
 
     pub(super) fn span_at(&self, address: u64) -> Option<Span> {

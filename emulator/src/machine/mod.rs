@@ -21,6 +21,7 @@ mod warp;
 pub(crate) use grid::Grid;
 pub(crate) use memory::GlobalMemory;
 
+use crate::observe::Listen;
 use crate::{
     Counters, End, Fault, FaultKind, Kernel, Launch, Module, Options, Outcome, Region, RegionUse,
 };
@@ -52,6 +53,7 @@ pub(crate) fn run(
     launch: &Launch,
     regions: &mut [Region<'_>],
     options: &Options,
+    listener: Option<&dyn Listen>,
 ) -> Outcome {
     let program =
         module.program(kernel).ok_or_else(|| format!("`{}` is not in this module", kernel.symbol));
@@ -60,8 +62,9 @@ pub(crate) fn run(
     {
         Ok(program) => {
             let memory = GlobalMemory::new(module, kernel, program, launch, regions);
-            let run_on = |cores| Grid::new(program, launch, options, &memory, cores).run();
-            run_on(rayon::current_num_threads())
+            let run_on =
+                |cores| Grid::new(program, launch, options, &memory, listener, cores).run();
+            run_on(if listener.is_some() { 1 } else { rayon::current_num_threads() })
                 .or_else(|| run_on(1))
                 .expect("a run on one core is never given up")
         }

@@ -98,7 +98,10 @@ impl<'g> Counting<'g> {
 }
 
 /// The distinct sectors of an access in ascending order, and the number of its distinct addresses.
-fn sectors_of<'a>(access: &Access, storage: &'a mut [u32; WARP_SIZE]) -> (&'a [u32], u32) {
+pub(super) fn sectors_of<'a>(
+    access: &Access,
+    storage: &'a mut [u32; WARP_SIZE],
+) -> (&'a [u32], u32) {
     let addresses = &access.place.addresses;
     let mut count = 0;
     let mut push = |sector: u32| {

@@ -7,10 +7,12 @@ mod findings;
 mod ordering;
 mod races;
 mod shadow;
+mod trace;
 mod usage;
 
 pub(crate) use findings::Findings;
 pub(crate) use shadow::GlobalShadow;
+pub(crate) use trace::{Listen, Listener};
 
 use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane};
 use crate::machine::Grid;
@@ -38,6 +40,11 @@ pub(crate) trait Observer: Send {
 
     fn fenced(&mut self, _warp: usize, _is_device_wide: bool) {}
 
+    /// These lanes entered a function by the call at `pc`.
+    fn called(&mut self, _warp: usize, _lanes: Mask, _pc: usize) {}
+
+    fn returned(&mut self, _warp: usize, _lanes: Mask) {}
+
     /// Called once, after the last block.
     fn finish(&self, _findings: &mut Findings) {}
 }
@@ -49,6 +56,9 @@ pub(crate) fn observers<'g>(grid: &'g Grid<'g>) -> Vec<Box<dyn Observer + 'g>> {
     }
     if let Some(shadow) = &grid.shadow {
         observers.push(Box::new(races::Races::new(grid, shadow)));
+    }
+    if let Some(listener) = grid.listener {
+        observers.push(Box::new(trace::Tracer::new(grid, listener)));
     }
     observers
 }
@@ -128,10 +138,14 @@ impl Access<'_> {
     }
 }
 
+fn shared_array_at<'g>(grid: &'g Grid, offset: usize) -> Option<&'g SharedArray> {
+    let arrays = grid.program.shared.arrays.iter().filter(|array| array.offset as usize <= offset);
+    arrays.max_by_key(|array| array.offset)
+}
+
 /// As in "byte 8 of shared `tile`".
 pub(crate) fn describe_shared_byte(grid: &Grid, offset: usize) -> String {
-    let arrays = grid.program.shared.arrays.iter().filter(|array| array.offset as usize <= offset);
-    match arrays.max_by_key(|array| array.offset) {
+    match shared_array_at(grid, offset) {
         Some(array) => {
             format!("byte {} of {}", offset - array.offset as usize, shared_array_name(array))
         }

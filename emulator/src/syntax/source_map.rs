@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::Location;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct FrameId(usize);
+pub(crate) struct FrameId(u32);
 
 /// File number, line and column.
 pub(super) type Position = [u64; 3];
@@ -45,10 +45,20 @@ impl SourceMap {
             Some(&frame) => frame,
             None => self.add_frame(at, None),
         });
-        let id = FrameId(self.frames.len());
+        let id = FrameId(self.frames.len() as u32);
         self.frames.push(Frame { position, caller });
         self.latest.insert(position, id);
         id
+    }
+
+    /// The frame's place, then each call that it was inlined through.
+    pub(crate) fn positions(&self, frame: FrameId) -> impl Iterator<Item = crate::Position<'_>> {
+        let at = |FrameId(index)| &self.frames[index as usize];
+        let frames = std::iter::successors(Some(at(frame)), move |frame| frame.caller.map(at));
+        frames.filter_map(|&Frame { position: [file, line, column], .. }| {
+            let file = &self.files.get(&file).filter(|_| line != 0)?.path;
+            Some(crate::Position { file, line: line as u32, column: column as u32 })
+        })
     }
 
     /// The innermost line that is the user's, or else the outermost one.
@@ -56,7 +66,7 @@ impl SourceMap {
         let mut found = None;
         let mut next = Some(frame);
         while let Some(FrameId(index)) = next {
-            let Frame { position: [file, line, _], caller } = self.frames[index];
+            let Frame { position: [file, line, _], caller } = self.frames[index as usize];
             if let Some(file) = self.files.get(&file).filter(|_| line != 0) {
                 found = Some((file, line));
                 if !file.is_system {

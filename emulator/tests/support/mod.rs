@@ -5,7 +5,9 @@
 use std::path::Path;
 use std::process::Command;
 
-use warpsmith_emulator::{End, FaultKind, Launch, Module, Options, Outcome, Region};
+use warpsmith_emulator::{
+    End, FaultKind, Kernel, Launch, Module, Options, Outcome, Region, TracedAccess,
+};
 use warpsmith_workload::Toolchain;
 
 pub fn ptx_of(path: &Path, flags: &[&str]) -> String {
@@ -39,7 +41,7 @@ pub struct Run<'a> {
     pub options: Options,
 }
 
-fn address_of(buffer: usize) -> u64 {
+pub fn address_of(buffer: usize) -> u64 {
     0x7000_0000_0000 + ((buffer as u64) << 32)
 }
 
@@ -80,6 +82,19 @@ impl<'a> Run<'a> {
     }
 
     pub fn go(&mut self) -> Outcome {
+        self.with(warpsmith_emulator::run)
+    }
+
+    pub fn trace(&mut self, mut on_access: impl FnMut(&TracedAccess) + Send) -> Outcome {
+        self.with(|module, kernel, launch, regions, options| {
+            warpsmith_emulator::trace(module, kernel, launch, regions, options, &mut on_access)
+        })
+    }
+
+    fn with(
+        &mut self,
+        run: impl FnOnce(&Module, &Kernel, &Launch, &mut [Region], &Options) -> Outcome,
+    ) -> Outcome {
         let kernel = self
             .module
             .kernel(self.kernel)
@@ -92,7 +107,7 @@ impl<'a> Run<'a> {
                 symbol: None,
             })
             .collect();
-        warpsmith_emulator::run(self.module, kernel, &self.launch, &mut regions, &self.options)
+        run(self.module, kernel, &self.launch, &mut regions, &self.options)
     }
 
     /// Runs, and demands that the launch completes without a fault.

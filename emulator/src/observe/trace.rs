@@ -1,0 +1,143 @@
+//! Hands each global and shared access to the caller.
+
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::counters::sectors_of;
+use super::{Access, Findings, Observer, Pattern, Place, shared_array_at};
+use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane, lanes_of};
+use crate::machine::Grid;
+use crate::program::Action;
+use crate::syntax::SourceMap;
+use crate::types::Space;
+use crate::{Position, TracedAccess, TracedKind, TracedSpace, address};
+
+/// What the tracers of all resident blocks share.
+pub(crate) struct Listener<'a> {
+    source_map: &'a SourceMap,
+    on_access: &'a mut (dyn FnMut(&TracedAccess) + Send),
+    /// By the return addresses of a lane, outermost first, and then its own.
+    sites: FxHashMap<Vec<u32>, (usize, Vec<Position<'a>>)>,
+}
+
+/// Hides the listener's lifetime, which a `Mutex` would make invariant in all that holds it.
+pub(crate) trait Listen: Sync {
+    fn hear(&self, grid: &Grid, path: &[u32], access: TracedAccess);
+}
+
+pub(super) struct Tracer<'g> {
+    grid: &'g Grid<'g>,
+    listener: &'g dyn Listen,
+    block: [u32; 3],
+    phase: u32,
+    /// For each thread, the calls that it is in.
+    calls: Vec<Vec<u32>>,
+}
+
+impl<'a> Listener<'a> {
+    pub(crate) fn new(
+        source_map: &'a SourceMap,
+        on_access: &'a mut (dyn FnMut(&TracedAccess) + Send),
+    ) -> Mutex<Self> {
+        Mutex::new(Self { source_map, on_access, sites: FxHashMap::default() })
+    }
+}
+
+impl Listen for Mutex<Listener<'_>> {
+    fn hear(&self, grid: &Grid, path: &[u32], access: TracedAccess) {
+        let listener = &mut *self.lock().unwrap_or_else(PoisonError::into_inner);
+        if !listener.sites.contains_key(path) {
+            let frames = path.iter().rev().filter_map(|&pc| grid.program.code[pc as usize].frame);
+            let positions = frames.flat_map(|frame| listener.source_map.positions(frame)).collect();
+            listener.sites.insert(path.to_vec(), (listener.sites.len(), positions));
+        }
+        let (site, positions) = &listener.sites[path];
+        (listener.on_access)(&TracedAccess { site: *site, positions, ..access });
+    }
+}
+
+impl<'g> Tracer<'g> {
+    pub(super) fn new(grid: &'g Grid<'g>, listener: &'g dyn Listen) -> Self {
+        let calls = vec![Vec::new(); grid.warps_per_block() * WARP_SIZE];
+        Self { grid, listener, block: [0; 3], phase: 0, calls }
+    }
+
+    /// Reports `mask`, the lanes of `access` that came through the same calls.
+    fn report(&mut self, access: &Access, mask: Mask) {
+        let (place, lane) = (access.place, first_lane(mask));
+        let (space, array, base) = if place.space == Space::Shared {
+            let array = shared_array_at(self.grid, place.offset(lane));
+            (TracedSpace::Shared, array.map_or("", |array| &array.symbol), 0)
+        } else {
+            let buffer = &self.grid.memory.buffers[place.buffer];
+            (TracedSpace::Global, &*buffer.name, buffer.address - buffer.lead)
+        };
+        if base == address::PARAMS {
+            return;
+        }
+        let mut addresses = Lanes::splat(place.addresses[lane]);
+        addresses.assign(&place.addresses, mask);
+        let part = Access {
+            pattern: Pattern::of(&addresses, mask, access.op.bytes),
+            place: &Place { mask, addresses, ..*place },
+            ..*access
+        };
+        let traced = TracedAccess {
+            block: self.block,
+            warp: access.warp as u32,
+            phase: self.phase,
+            site: 0,
+            positions: &[],
+            space,
+            array,
+            kind: match access.op.action {
+                Action::Load => TracedKind::Load,
+                Action::Store => TracedKind::Store,
+                Action::Atomic(_) => TracedKind::Atomic,
+            },
+            bytes: access.op.bytes,
+            sectors: sectors_of(&part, &mut [0; WARP_SIZE]).0.len() as u32,
+            mask,
+            addresses: &std::array::from_fn(|lane| base + part.place.offset(lane) as u64),
+        };
+        let path = &mut self.calls[access.warp * WARP_SIZE + lane];
+        path.push(access.pc as u32);
+        self.listener.hear(self.grid, path, traced);
+        path.pop();
+    }
+}
+
+impl Observer for Tracer<'_> {
+    fn block_started(&mut self, ordinal: u64) {
+        (self.block, self.phase) = (self.grid.block_index(ordinal), 0);
+        self.calls.iter_mut().for_each(Vec::clear);
+    }
+
+    fn accessed(&mut self, access: &Access, _: &mut Findings) {
+        let is_traced = matches!(access.place.space, Space::Global | Space::Shared);
+        let mut rest = if is_traced { access.place.mask } else { 0 };
+        while rest != 0 {
+            let calls = &self.calls[access.warp * WARP_SIZE..];
+            let first = &calls[first_lane(rest)];
+            let alike = lanes_of(rest).filter(|&lane| calls[lane].iter().eq(first));
+            let mask = alike.fold(0, |mask, lane| mask | 1 << lane);
+            self.report(access, mask);
+            rest &= !mask;
+        }
+    }
+
+    fn warps_met(&mut self, warps: Mask) {
+        self.phase += u32::from(warps == ALL_LANES);
+    }
+
+    fn called(&mut self, warp: usize, lanes: Mask, pc: usize) {
+        lanes_of(lanes).for_each(|lane| self.calls[warp * WARP_SIZE + lane].push(pc as u32));
+    }
+
+    fn returned(&mut self, warp: usize, lanes: Mask) {
+        for lane in lanes_of(lanes) {
+            self.calls[warp * WARP_SIZE + lane].pop();
+        }
+    }
+}
