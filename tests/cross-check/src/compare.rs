@@ -1,0 +1,245 @@
+//! Compares one kernel's facts with its trace, and keeps the score.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use warpsmith_extractor::facts::{
+    Access, AccessKind, Dependence, DependenceKind, KernelFacts, Order, Space,
+};
+use warpsmith_workload::stable_name;
+
+use crate::dependences::Threads;
+use crate::observation::{Observation, Site};
+use crate::statements::Statements;
+
+#[derive(Serialize)]
+pub(crate) struct Report {
+    pub counts: Counts,
+    disagreements: Vec<Disagreement>,
+    /// Why each kernel that was not compared was not.
+    dropped: BTreeMap<String, String>,
+    program_failure: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct Counts {
+    kernels_recorded: usize,
+    kernels_synthetic: usize,
+    kernels_cut_short: usize,
+    kernels_dropped: usize,
+    dependences_seen: usize,
+    pub dependences_missing: usize,
+    /// Affine accesses to global memory that ran.
+    accesses_compared: usize,
+    accesses_agreeing: usize,
+    /// Those agreeing whose requests all have the same count.
+    accesses_agreeing_in_every_request: usize,
+    /// Affine accesses to global memory with no instruction in the trace.
+    accesses_not_run: usize,
+    /// Traced instructions with no access in the analysis.
+    instructions_unlisted: usize,
+}
+
+#[derive(Serialize)]
+struct Disagreement {
+    kernel: String,
+    file: String,
+    #[serde(flatten)]
+    about: About,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "about", rename_all = "snake_case")]
+enum About {
+    MissingDependence {
+        kind: DependenceKind,
+        array: String,
+        from_line: u32,
+        to_line: u32,
+        threads: Threads,
+    },
+    Sectors {
+        line: u32,
+        column: u32,
+        array: String,
+        kind: AccessKind,
+        predicted: Option<u32>,
+        requests_by_sectors: BTreeMap<u32, u64>,
+    },
+    UnlistedInstruction {
+        line: u32,
+        array: String,
+        kind: AccessKind,
+    },
+}
+
+impl Report {
+    pub(crate) fn new(program_failure: Option<String>, dropped: BTreeMap<String, String>) -> Self {
+        let counts = Counts { kernels_dropped: dropped.len(), ..Counts::default() };
+        Self { counts, disagreements: Vec::new(), dropped, program_failure }
+    }
+
+    pub(crate) fn drop_kernel(&mut self, symbol: &str, why: &str) {
+        self.counts.kernels_dropped += 1;
+        self.dropped.insert(stable_name(symbol), why.to_owned());
+    }
+
+    pub(crate) fn add(&mut self, observation: &Observation, facts: &KernelFacts) -> Result<()> {
+        let text = fs::read(&facts.file).with_context(|| format!("reading {}", facts.file))?;
+        let statements = Statements::of(&String::from_utf8_lossy(&text));
+        let (comparison, counts) =
+            (Comparison { observation, facts, statements }, &mut self.counts);
+        counts.kernels_recorded += usize::from(!observation.is_synthetic);
+        counts.kernels_synthetic += usize::from(observation.is_synthetic);
+        counts.kernels_cut_short += usize::from(observation.is_cut_short);
+        let found = [
+            comparison.dependences(counts),
+            comparison.sectors(counts),
+            comparison.unlisted(counts),
+        ];
+        self.disagreements.extend(found.into_iter().flatten().map(|about| Disagreement {
+            kernel: stable_name(&observation.symbol),
+            file: facts.file.clone(),
+            about,
+        }));
+        Ok(())
+    }
+}
+
+struct Comparison<'a> {
+    observation: &'a Observation,
+    facts: &'a KernelFacts,
+    statements: Statements,
+}
+
+impl Comparison<'_> {
+    fn dependences(&self, counts: &mut Counts) -> Vec<About> {
+        let (mut distinct, mut missing) = (BTreeSet::new(), Vec::new());
+        for seen in &self.observation.dependences {
+            let [from, to] = [seen.from, seen.to].map(|it| &self.observation.sites[it as usize]);
+            let [from_line, to_line] = [from, to].map(|it| self.statements.first_line(it.line));
+            for kind in kinds(from.kind, to.kind) {
+                if !distinct.insert((kind as u8, &from.array, from_line, to_line, seen.threads)) {
+                    continue;
+                }
+                let covers = |listed: &Dependence| {
+                    listed.kind == kind
+                        && allows(listed, seen.threads)
+                        && self.is_at(&self.facts.accesses[listed.from_access], from)
+                        && self.is_at(&self.facts.accesses[listed.to_access], to)
+                };
+                if !self.facts.dependences.iter().any(covers) {
+                    let (array, threads) = (array_of(from), seen.threads);
+                    let about =
+                        About::MissingDependence { kind, array, from_line, to_line, threads };
+                    missing.push(about);
+                }
+            }
+        }
+        counts.dependences_seen += distinct.len();
+        counts.dependences_missing += missing.len();
+        missing
+    }
+
+    /// An instruction answers for one access only, so two accesses of a statement need two.
+    fn sectors(&self, counts: &mut Counts) -> Vec<About> {
+        let mut free: Vec<_> = self.observation.sites.iter().filter(|it| !it.is_shared).collect();
+        let mut take = |wanted: &dyn Fn(&Site) -> bool| {
+            free.iter().position(|site| wanted(site)).map(|position| free.remove(position))
+        };
+        let mut unpaired = Vec::new();
+        for access in self.facts.accesses.iter().filter(|it| it.affine && it.space == Space::Global)
+        {
+            let predicted = access.sectors_per_request;
+            match take(&|site| self.may_be(access, site) && is_most_common(site, predicted)) {
+                Some(site) => {
+                    counts.accesses_compared += 1;
+                    counts.accesses_agreeing += 1;
+                    counts.accesses_agreeing_in_every_request +=
+                        usize::from(site.requests_by_sectors.len() == 1);
+                }
+                None => unpaired.push(access),
+            }
+        }
+        let mut differing = Vec::new();
+        for access in unpaired {
+            match take(&|site| self.may_be(access, site)) {
+                Some(site) => differing.push(About::Sectors {
+                    line: access.line,
+                    column: access.column,
+                    array: access.array.clone(),
+                    kind: access.kind,
+                    predicted: access.sectors_per_request,
+                    requests_by_sectors: site.requests_by_sectors.clone(),
+                }),
+                None => counts.accesses_not_run += 1,
+            }
+        }
+        counts.accesses_compared += differing.len();
+        differing
+    }
+
+    fn unlisted(&self, counts: &mut Counts) -> Vec<About> {
+        let is_listed = |site: &Site| self.facts.accesses.iter().any(|it| self.may_be(it, site));
+        let unlisted: Vec<_> = (self.observation.sites.iter().filter(|site| !is_listed(site)))
+            .map(|site| About::UnlistedInstruction {
+                line: site.line,
+                array: array_of(site),
+                kind: site.kind,
+            })
+            .collect();
+        counts.instructions_unlisted += unlisted.len();
+        unlisted
+    }
+
+    fn may_be(&self, access: &Access, site: &Site) -> bool {
+        access.kind == site.kind
+            && self.is_one_statement(access.call_line.unwrap_or(access.line), site.call_line)
+            && self.is_at(access, site)
+    }
+
+    /// Whether the statement and the array are the same. A name that the trace cannot place, such as
+    /// a pointer loaded from memory, may be any array.
+    fn is_at(&self, access: &Access, site: &Site) -> bool {
+        let in_space = access.space == Space::Global
+            || access.space == if site.is_shared { Space::Shared } else { Space::Constant };
+        self.is_one_statement(access.line, site.line)
+            && access.array.split(" or ").any(|name| {
+                site.names.contains(name)
+                    || in_space && !self.observation.array_names.contains(name)
+            })
+    }
+
+    fn is_one_statement(&self, a: u32, b: u32) -> bool {
+        self.statements.first_line(a) == self.statements.first_line(b)
+    }
+}
+
+fn kinds(from: AccessKind, to: AccessKind) -> impl Iterator<Item = DependenceKind> {
+    let (reads, writes) = (|it| it != AccessKind::Store, |it| it != AccessKind::Load);
+    let candidates = [
+        (writes(from) && reads(to), DependenceKind::Raw),
+        (reads(from) && writes(to), DependenceKind::War),
+        (writes(from) && writes(to), DependenceKind::Waw),
+    ];
+    candidates.into_iter().filter_map(|(holds, kind)| holds.then_some(kind))
+}
+
+fn allows(listed: &Dependence, threads: Threads) -> bool {
+    match threads {
+        Threads::Same => !listed.between_threads,
+        Threads::AcrossBarrier => listed.between_threads,
+        Threads::Concurrent => listed.between_threads && listed.ordered_by != Order::Barrier,
+    }
+}
+
+fn is_most_common(site: &Site, sectors: Option<u32>) -> bool {
+    let requests = sectors.and_then(|sectors| site.requests_by_sectors.get(&sectors));
+    requests == site.requests_by_sectors.values().max()
+}
+
+fn array_of(site: &Site) -> String {
+    Vec::from_iter(site.names.iter().map(String::as_str)).join(", ")
+}
