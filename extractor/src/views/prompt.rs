@@ -5,11 +5,11 @@ use std::collections::HashSet;
 
 use crate::facts::{Access, Dependence, KernelFacts, Order, Space};
 
-/// Characters for each section. At about three a token, the whole stays under 1,000 tokens.
-const HINTS_BUDGET: usize = 1000;
-const LOOPS_BUDGET: usize = 400;
-const ACCESSES_BUDGET: usize = 750;
-const DEPENDENCES_BUDGET: usize = 300;
+/// Characters for each section. At two and a half a token, the whole stays under 1,000 tokens.
+const HINTS_BUDGET: usize = 900;
+const LOOPS_BUDGET: usize = 350;
+const ACCESSES_BUDGET: usize = 600;
+const DEPENDENCES_BUDGET: usize = 200;
 
 impl KernelFacts {
     /// What a model needs most, with the most costly first in each section.
@@ -47,13 +47,12 @@ impl KernelFacts {
 
 /// Roughly the memory transactions that an access causes.
 fn cost(access: &Access) -> f64 {
-    let runs =
-        access.executions.map_or(100f64.powi(access.loops.len() as i32), |count| count as f64);
-    runs * match access.space {
-        Space::Global => f64::from(access.sectors_per_request.unwrap_or(32)),
-        Space::Shared => f64::from(access.bank_ways.unwrap_or(2)),
-        Space::Local | Space::Constant => 0.25,
-    }
+    access.weight()
+        * match access.space {
+            Space::Global => f64::from(access.sectors_per_request.unwrap_or(32)),
+            Space::Shared => f64::from(access.bank_ways.unwrap_or(2)),
+            Space::Local | Space::Constant => 0.25,
+        }
 }
 
 /// As many of the lines as fit, without repeats.
