@@ -130,6 +130,17 @@ fn an_unsupported_instruction_matters_only_when_reached() {
 }
 
 #[test]
+fn unoptimized_groups_are_unsupported_only_if_they_use_reserved_shared_memory() {
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kernels/groups.cu");
+    let module = Module::parse(&support::ptx_of(file.as_ref(), &["-Xcicc", "-O0"])).unwrap();
+    let mut run = Run::new(&module, "ranks", 1, 128).zeros(128).integer(0);
+    run.clean();
+    assert_eq!(run.words_in(0), Vec::from_iter(0..128));
+    let end = Run::new(&module, "ranks", 1, 128).zeros(128).integer(1).go().end;
+    assert!(matches!(&end, End::Unsupported { what, .. } if what.contains("wider")), "{end:?}");
+}
+
+#[test]
 fn a_variable_lives_in_its_region_or_else_for_one_launch() {
     let mut run = Run::new(&MODULE, "bump", 1, 1).zeros(1);
     for _ in 0..2 {

@@ -351,6 +351,7 @@ pub(super) fn special_register(name: &str) -> Option<Special> {
         "%lanemask_ge" => Preset::LaneMask([false, true, true]),
         "%lanemask_gt" => Preset::LaneMask([false, false, true]),
         "%dynamic_smem_size" => Preset::DynamicSharedBytes,
+        "%reserved_smem_offset_1" => Preset::Literal(address::RESERVED_SHARED),
         "%nwarpid" => Preset::Literal(64),
         "WARP_SZ" => Preset::Literal(32),
         "%clock" | "%clock64" | "%globaltimer" => return Some(Special::Clock),

@@ -164,6 +164,10 @@ impl Running<'_, '_> {
         lane: usize,
         address: u64,
     ) -> Box<Stop> {
+        if space == Space::Shared && address::is_reserved_shared(address as u32) {
+            let what = "the shared memory reserved for tiles wider than a warp".to_owned();
+            return Stop::Unsupported { what, location: instr.location }.into();
+        }
         let nearest = match space {
             Space::Shared => {
                 self.grid.program.shared.arrays.get(address::shared_array(address as u32)).map(
