@@ -120,7 +120,7 @@ impl Analysis<'_> {
         match access.space {
             Space::Global => {
                 (access.sectors_per_request, access.sectors_per_request_ideal) =
-                    requests.sectors().unzip()
+                    requests.sectors(self.model, site, &guard).unzip()
             }
             Space::Shared => access.bank_ways = requests.bank_ways(),
             Space::Local | Space::Constant => {}

@@ -3,6 +3,7 @@
 mod accesses;
 mod hints;
 mod loops;
+mod sample;
 mod summary;
 mod thread;
 mod warp;

@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::sample::{RequestSpace, Start};
 use crate::ir::Width;
 use crate::memory::Site;
 use crate::symbolic::{Cond, Kind, Model, Point, Poly, Variation};
 
 pub(super) const SECTOR_BYTES: i128 = 32;
 const BANKS: i128 = 32;
-const WARP: i128 = 32;
-const ITERATIONS_LISTED: i128 = 8;
+pub(super) const WARP: i128 = 32;
+pub(super) const ITERATIONS_LISTED: i128 = 8;
+/// Sampling stops once the most common count of sectors is this many requests ahead.
+const DECISIVE_LEAD: usize = 12;
 /// Stands in for a launch: one warp along x.
 const ONE_WARP: [i128; 6] = [WARP, 1, 1, 1, 1, 1];
 
@@ -20,6 +23,34 @@ pub(super) struct Requests {
     /// A struct that is less aligned than it is long takes several requests; this is the first's.
     bytes: i128,
     row_length: i128,
+    address: Poly,
+}
+
+/// The sectors of each sampled request, and their ideal.
+#[derive(Default)]
+struct Tally(Vec<(u32, u32)>);
+
+impl Tally {
+    fn lead(&self) -> usize {
+        let ranked = ranked(self.0.iter().map(|it| it.0));
+        let votes = |place: usize| ranked.get(place).map_or(0, |it| it.0);
+        votes(0) - votes(1)
+    }
+
+    fn winner(&self) -> Option<(u32, u32)> {
+        let sectors = ranked(self.0.iter().map(|it| it.0)).first()?.1;
+        let ideals = self.0.iter().filter(|it| it.0 == sectors).map(|it| it.1);
+        Some((sectors, ranked(ideals).first()?.1))
+    }
+}
+
+/// Each value after how often it occurs, the most common first.
+fn ranked(values: impl Iterator<Item = u32>) -> Vec<(usize, u32)> {
+    let mut values: Vec<_> = values.collect();
+    values.sort_unstable();
+    let mut ranked: Vec<_> = values.chunk_by(u32::eq).map(|run| (run.len(), run[0])).collect();
+    ranked.sort_unstable_by(|a, b| b.cmp(a));
+    ranked
 }
 
 impl Requests {
@@ -41,6 +72,7 @@ impl Requests {
             listed: Vec::new(),
             bytes: bytes.min(align).min(16).into(),
             row_length: extents[0],
+            address: address.clone(),
         };
         for start in starts(model, site, extents, address.variation() | guard.variation()) {
             requests.listed.extend(lanes(start, extents, &address, guard));
@@ -68,22 +100,56 @@ impl Requests {
         strides.first().copied().filter(|_| strides.len() == 1)
     }
 
-    /// The most common count, and the fewest sectors that could hold the same bytes.
-    pub(super) fn sectors(&self) -> Option<(u32, u32)> {
-        let counts: Vec<_> = (self.listed.iter())
-            .map(|request| {
-                let distinct = self.units(request, self.bytes).len() as u32 * self.bytes as u32;
-                (
-                    self.units(request, SECTOR_BYTES).len() as u32,
-                    distinct.div_ceil(SECTOR_BYTES as u32),
-                )
-            })
-            .collect();
-        counts
-            .iter()
-            .rev()
-            .copied()
-            .max_by_key(|count| counts.iter().filter(|it| *it == count).count())
+    /// The most common count, or the larger of two that tie, and the fewest sectors that could hold
+    /// the same bytes.
+    pub(super) fn sectors(&self, model: &Model, site: &Site, guard: &Cond) -> Option<(u32, u32)> {
+        let mut tally = Tally::default();
+        if let Some(extents) = model.extents() {
+            let nest = model.flow.nest(site.block);
+            let tests = nest.iter().map(|&id| model.loops[id].continues.variation());
+            let matters = self.address.variation() | guard.variation() | tests.collect();
+            let space = RequestSpace::new(model, nest, extents, matters);
+            let count = |start| self.sectors_of(&self.active_lanes(model, start, guard)?);
+            for round in space.rounds() {
+                tally.0.extend(round.into_iter().filter_map(count));
+                if tally.lead() >= DECISIVE_LEAD {
+                    break;
+                }
+            }
+            if tally.0.is_empty() {
+                tally.0.extend(space.corners().filter_map(count));
+            }
+        }
+        if tally.0.is_empty() {
+            tally.0.extend(self.listed.iter().filter_map(|request| self.sectors_of(request)));
+        }
+        tally.winner()
+    }
+
+    fn sectors_of(&self, request: &[(i128, bool)]) -> Option<(u32, u32)> {
+        let distinct = self.units(request, self.bytes).len() as u32 * self.bytes as u32;
+        let sectors = self.units(request, SECTOR_BYTES).len() as u32;
+        (sectors > 0).then_some((sectors, distinct.div_ceil(SECTOR_BYTES as u32)))
+    }
+
+    /// Leaves out the lanes that fail the guard, or have left a loop before this iteration.
+    fn active_lanes(&self, model: &Model, start: Start, guard: &Cond) -> Option<Vec<(i128, bool)>> {
+        let (first, mut point) = start;
+        let extents @ [x, y, z, ..] = point.extents?;
+        let (per_lane, per_warp): (Vec<_>, Vec<_>) =
+            guard.conjuncts().iter().partition(|it| it.variation().meets(lane_variation(extents)));
+        let mut lanes = Vec::new();
+        for rank in first..(first + WARP).min(x * y * z) {
+            point.index.as_mut()?[..3].copy_from_slice(&[rank % x, rank / x % y, rank / (x * y)]);
+            let fails = |tests: &[&Cond]| tests.iter().any(|it| point.holds(it) == Some(false));
+            if rank == first && fails(&per_warp) {
+                return None;
+            }
+            if !fails(&per_lane) && !has_left_a_loop(model, &mut point) {
+                lanes.push((point.value(&self.address).filter(|it| it.abs() < 1 << 100)?, true));
+            }
+        }
+        Some(lanes)
     }
 
     /// Wide accesses go by half or quarter warps. Lanes on one word share it.
@@ -109,19 +175,25 @@ impl Requests {
     }
 }
 
+/// Whether, in some loop, the iteration before the point's was the thread's last.
+fn has_left_a_loop(model: &Model, point: &mut Point) -> bool {
+    (0..point.iterations.len()).any(|level| {
+        let (id, iteration) = point.iterations[level];
+        point.iterations[level].1 -= 1;
+        let has_left = iteration > 0 && point.holds(&model.loops[id].continues) == Some(false);
+        point.iterations[level].1 = iteration;
+        has_left
+    })
+}
+
 /// The thread axes that differ within a warp.
 fn lane_variation([x, y, ..]: [i128; 6]) -> Variation {
     let differs = [x > 1, y > 1 && x % WARP != 0, (x * y) % WARP != 0];
     (0..3).filter(|&axis| differs[axis]).map(Variation::axis).collect()
 }
 
-/// The first thread's rank in the block, and the block and iterations, of each request to list.
-fn starts(
-    model: &Model,
-    site: &Site,
-    extents: [i128; 6],
-    matters: Variation,
-) -> Vec<(i128, Point)> {
+/// A few requests from the start and the middle of the launch.
+fn starts(model: &Model, site: &Site, extents: [i128; 6], matters: Variation) -> Vec<Start> {
     let warps = (extents[0] * extents[1] * extents[2] + WARP - 1) / WARP;
     let nest = model.flow.nest(site.block);
     let rounds = if matters.meets(Variation::LOOPS) { ITERATIONS_LISTED } else { 1 };
@@ -147,7 +219,7 @@ fn starts(
 }
 
 fn lanes(
-    (first, mut point): (i128, Point),
+    (first, mut point): Start,
     extents: [i128; 6],
     address: &Poly,
     guard: &Cond,

@@ -93,6 +93,23 @@ fn sectors_follow_the_blocks_shape_and_the_pointers_offset() {
 }
 
 #[test]
+fn sectors_are_those_of_the_whole_launchs_most_common_request() {
+    let source = Source::new(
+        "__global__ void typical(float* a, float* b, float* c, float* d, int n) {
+            int x = threadIdx.x;
+            a[blockIdx.x + x] = 0;
+            for (int i = 0; i < n; i++) if (i >= 8 || x == 0) b[8*x] = 0;
+            int k = 0;
+            do c[8*x] = 0; while (++k < (x < 2 ? 20 : 1));
+            if (blockIdx.x == gridDim.x - 1 && x < 3) d[8*x] = 0;
+        }",
+    );
+    let facts = source.launched("typical", &launch([4096, 1], [32, 1], 4, &[100]));
+    let sectors: Vec<_> = facts.accesses.iter().map(|it| it.sectors_per_request).collect();
+    assert_eq!(sectors, [5, 32, 2, 3].map(Some));
+}
+
+#[test]
 fn padding_removes_a_bank_conflict() {
     for (kernel, length, ways) in
         [("transpose_tiled", 32, [1, 32]), ("transpose_padded", 33, [1, 1])]
