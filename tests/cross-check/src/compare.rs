@@ -59,6 +59,8 @@ enum About {
         from_line: u32,
         to_line: u32,
         threads: Threads,
+        /// Whether the analysis has the two accesses themselves.
+        are_ends_listed: bool,
     },
     Sectors {
         line: u32,
@@ -132,8 +134,15 @@ impl Comparison<'_> {
                 };
                 if !self.facts.dependences.iter().any(covers) {
                     let (array, threads) = (array_of(from), seen.threads);
-                    let about =
-                        About::MissingDependence { kind, array, from_line, to_line, threads };
+                    let are_ends_listed = self.is_listed(from) && self.is_listed(to);
+                    let about = About::MissingDependence {
+                        kind,
+                        array,
+                        from_line,
+                        to_line,
+                        threads,
+                        are_ends_listed,
+                    };
                     missing.push(about);
                 }
             }
@@ -143,47 +152,55 @@ impl Comparison<'_> {
         missing
     }
 
-    /// An instruction answers for one access only, so two accesses of a statement need two.
+    /// An instruction answers for one access only. Where a statement has several on one array, they
+    /// choose in turn: those that agree, then those that should run, then those that should not.
     fn sectors(&self, counts: &mut Counts) -> Vec<About> {
         let mut free: Vec<_> = self.observation.sites.iter().filter(|it| !it.is_shared).collect();
-        let mut take = |wanted: &dyn Fn(&Site) -> bool| {
-            free.iter().position(|site| wanted(site)).map(|position| free.remove(position))
-        };
-        let mut unpaired = Vec::new();
-        for access in self.facts.accesses.iter().filter(|it| it.affine && it.space == Space::Global)
+        let mut waiting: Vec<_> =
+            self.facts.accesses.iter().filter(|it| it.space == Space::Global).collect();
+        waiting.sort_by_key(|access| !access.affine);
+        let mut pairs = Vec::new();
+        for (should_run, must_agree) in [(true, true), (true, false), (false, true), (false, false)]
         {
-            let predicted = access.sectors_per_request;
-            match take(&|site| self.may_be(access, site) && is_most_common(site, predicted)) {
-                Some(site) => {
-                    counts.accesses_compared += 1;
-                    counts.accesses_agreeing += 1;
-                    counts.accesses_agreeing_in_every_request +=
-                        usize::from(site.requests_by_sectors.len() == 1);
-                }
-                None => unpaired.push(access),
-            }
+            waiting.retain(|&access| {
+                let fits = |site: &&Site| {
+                    should_run == (access.executions != Some(0))
+                        && self.may_be(access, site)
+                        && (!must_agree || access.affine && agrees(access, site))
+                };
+                let position = free.iter().position(fits);
+                pairs.extend(position.map(|position| (access, free.remove(position))));
+                position.is_none()
+            });
         }
+        counts.accesses_not_run += waiting.iter().filter(|access| access.affine).count();
         let mut differing = Vec::new();
-        for access in unpaired {
-            match take(&|site| self.may_be(access, site)) {
-                Some(site) => differing.push(About::Sectors {
+        for (access, site) in pairs.into_iter().filter(|(access, _)| access.affine) {
+            counts.accesses_compared += 1;
+            if agrees(access, site) {
+                counts.accesses_agreeing += 1;
+                counts.accesses_agreeing_in_every_request +=
+                    usize::from(site.requests_by_sectors.len() == 1);
+            } else {
+                differing.push(About::Sectors {
                     line: access.line,
                     column: access.column,
                     array: access.array.clone(),
                     kind: access.kind,
                     predicted: access.sectors_per_request,
                     requests_by_sectors: site.requests_by_sectors.clone(),
-                }),
-                None => counts.accesses_not_run += 1,
+                });
             }
         }
-        counts.accesses_compared += differing.len();
         differing
     }
 
+    fn is_listed(&self, site: &Site) -> bool {
+        self.facts.accesses.iter().any(|access| self.may_be(access, site))
+    }
+
     fn unlisted(&self, counts: &mut Counts) -> Vec<About> {
-        let is_listed = |site: &Site| self.facts.accesses.iter().any(|it| self.may_be(it, site));
-        let unlisted: Vec<_> = (self.observation.sites.iter().filter(|site| !is_listed(site)))
+        let unlisted: Vec<_> = (self.observation.sites.iter().filter(|site| !self.is_listed(site)))
             .map(|site| About::UnlistedInstruction {
                 line: site.line,
                 array: array_of(site),
@@ -235,8 +252,9 @@ fn allows(listed: &Dependence, threads: Threads) -> bool {
     }
 }
 
-fn is_most_common(site: &Site, sectors: Option<u32>) -> bool {
-    let requests = sectors.and_then(|sectors| site.requests_by_sectors.get(&sectors));
+/// Whether no count of sectors is more common in the trace than the predicted one.
+fn agrees(access: &Access, site: &Site) -> bool {
+    let requests = access.sectors_per_request.and_then(|it| site.requests_by_sectors.get(&it));
     requests == site.requests_by_sectors.values().max()
 }
 

@@ -74,7 +74,7 @@ fn subject<'a>(sources: &Sources, module: &'a Module, kernel: &'a Kernel) -> Sub
     let place = kernel.location.as_ref().map(|at| (Path::new(&at.file), at.line));
     let source = KernelSource::find(&sources.files, &KernelName::of(&kernel.symbol).plain, place);
     let parameters = source.map(|source| source.parameters).unwrap_or_default();
-    Subject { module, kernel, parameter_names: parameters.into_iter().map(|it| it.name).collect() }
+    Subject { module, kernel, parameters }
 }
 
 /// Traces each kernel's first launch on a copy of memory, and lets the program go on.

@@ -8,6 +8,7 @@ use warpsmith_emulator::{
 };
 use warpsmith_extractor::facts::AccessKind;
 use warpsmith_extractor::{ArgValue, LaunchValues};
+use warpsmith_rewrite::Parameter;
 use warpsmith_workload::stable_name;
 
 use crate::dependences::{self, Seen, Touch};
@@ -21,7 +22,7 @@ pub(crate) struct Subject<'a> {
     pub module: &'a Module,
     pub kernel: &'a Kernel,
     /// Empty if a macro writes the kernel's head.
-    pub parameter_names: Vec<String>,
+    pub parameters: Vec<Parameter>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -133,7 +134,9 @@ impl<'a> Recorder<'a> {
             dependences: BTreeSet::new(),
         };
         let mut pointers: HashMap<_, BTreeSet<_>> = HashMap::new();
-        for (value, name) in observation.launch_values().args.iter().zip(&subject.parameter_names) {
+        for (value, Parameter { name, .. }) in
+            observation.launch_values().args.iter().zip(&subject.parameters)
+        {
             if let &ArgValue::Pointer { buffer, .. } = value {
                 pointers.entry(memory[buffer].name.clone()).or_default().insert(name.clone());
                 observation.array_names.insert(name.clone());

@@ -19,8 +19,8 @@ pub(crate) fn observe(subject: &Subject, axes: &[Axis]) -> Result<Observation, S
     let [threads, blocks] = ["threadIdx", "blockIdx"]
         .map(|index| ["x", "y", "z"].map(|axis| reads(format!("{index}.{axis}"))));
     let shapes: &[[u32; 3]] = match threads {
-        [_, false, false] => &[[128, 1, 1], [32, 1, 1]],
-        [_, true, false] => &[[16, 16, 1], [8, 4, 1]],
+        [_, false, false] => &[[128, 1, 1], [32, 1, 1], [16, 1, 1]],
+        [_, true, false] => &[[16, 16, 1], [8, 4, 1], [4, 4, 1]],
         [_, _, true] => &[[8, 4, 4], [4, 4, 2]],
     };
     let grid = blocks.map(|is_read| if is_read { 2 } else { 1 });
@@ -46,7 +46,9 @@ fn attempt(
     let (mut args, mut buffers) = (Vec::new(), Vec::new());
     for (position, param) in subject.kernel.params.iter().enumerate() {
         // An `extern "C"` name does not give the types.
-        let is_pointer = types.get(position).is_none_or(|text| text.contains(['*', '&']));
+        let written = subject.parameters.get(position).map(|it| &it.type_text);
+        let text = types.get(position).or(written);
+        let is_pointer = text.is_none_or(|text| text.contains(['*', '&', '[']));
         args.push(match (param.size, param.is_float) {
             (4, true) => 0.5f32.to_le_bytes().to_vec(),
             (8, true) => 0.5f64.to_le_bytes().to_vec(),
