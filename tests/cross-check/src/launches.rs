@@ -10,7 +10,7 @@ use warpsmith_bench::BudgetedExecutor;
 use warpsmith_emulator::{Kernel, Launch, Module, Region};
 use warpsmith_rewrite::KernelSource;
 use warpsmith_workload::{
-    Capture, Compiler, Device, Executor, KernelName, ProgramOutput, Sources, stable_name,
+    Capture, Compiler, Device, Error, Executor, KernelName, ProgramOutput, Sources, stable_name,
 };
 
 use crate::observation::{Observation, Subject};
@@ -43,7 +43,13 @@ pub(crate) fn trace_all(
         launched: BTreeSet::new(),
         traces: Traces::default(),
     };
-    let (module, failure) = match compiler.program(&sources) {
+    // Building the host side takes most of the time, so it is not tried in vain.
+    let may_have_main = sources.files.values().any(|bytes| {
+        let text = String::from_utf8_lossy(bytes);
+        text.match_indices("main").any(|(at, _)| text[at + 4..].trim_start().starts_with('('))
+    });
+    let program = if may_have_main { compiler.program(&sources) } else { Err(Error::NoMain) };
+    let (module, failure) = match program {
         Ok(program) => {
             let module = Module::parse(&program.ptx)?;
             let (output, time_limit) = (ProgramOutput::Hidden, PROGRAM_TIME_LIMIT);
