@@ -9,8 +9,8 @@ pub struct TracedAccess<'a> {
     pub warp: u32,
     /// How many barriers the whole block has passed.
     pub phase: u32,
-    /// Equal for the same instruction reached through the same calls. Counts up from 0.
-    pub site: usize,
+    /// Numbers for the calls that lead to the instruction, and for itself; the same in every launch.
+    pub site: &'a [u32],
     /// The instruction's place, then each call that leads there, inlined or not. Empty if the PTX has
     /// no line information.
     pub positions: &'a [Position<'a>],

@@ -15,7 +15,7 @@ fn accesses_come_in_order_with_their_calls_and_addresses() {
         let lines: Vec<u32> = own.map(|at| at.line).collect();
         heard.push((access.block[0], access.warp, access.phase, access.space, access.kind, lines));
         lanes.push(access.lanes().collect::<Vec<_>>());
-        sites.push(access.site);
+        sites.push(access.site.to_vec());
         if (access.space, access.kind) == (Global, Load) {
             assert_eq!((access.array, access.bytes), ("a", 4));
             sectors += u64::from(access.sectors);
@@ -32,7 +32,8 @@ fn accesses_come_in_order_with_their_calls_and_addresses() {
         ]
     };
     assert_eq!(heard, [of_block(0), of_block(1)].concat());
-    assert_eq!(sites, [0, 1, 0, 1, 2, 3].repeat(2));
+    let first_alike = sites.iter().filter_map(|site| sites.iter().position(|other| other == site));
+    assert_eq!(Vec::from_iter(first_alike), [0, 1, 0, 1, 4, 5].repeat(2));
     assert_eq!(lanes[2][5], (5, address_of(0) + 8 * 37));
     assert_eq!(lanes[4], [(0, 252), (1, 248), (2, 244)]);
     assert_eq!(lanes[11], [0, 1, 2].map(|lane| (lane, address_of(1) + 4)));

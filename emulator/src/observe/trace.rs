@@ -17,13 +17,13 @@ use crate::{Position, TracedAccess, TracedKind, TracedSpace, address};
 pub(crate) struct Listener<'a> {
     source_map: &'a SourceMap,
     on_access: &'a mut (dyn FnMut(&TracedAccess) + Send),
-    /// By the return addresses of a lane, outermost first, and then its own.
-    sites: FxHashMap<Vec<u32>, (usize, Vec<Position<'a>>)>,
+    /// By site.
+    positions: FxHashMap<Vec<u32>, Vec<Position<'a>>>,
 }
 
 /// Hides the listener's lifetime, which a `Mutex` would make invariant in all that holds it.
 pub(crate) trait Listen: Sync {
-    fn hear(&self, grid: &Grid, path: &[u32], access: TracedAccess);
+    fn hear(&self, grid: &Grid, access: TracedAccess);
 }
 
 pub(super) struct Tracer<'g> {
@@ -40,20 +40,21 @@ impl<'a> Listener<'a> {
         source_map: &'a SourceMap,
         on_access: &'a mut (dyn FnMut(&TracedAccess) + Send),
     ) -> Mutex<Self> {
-        Mutex::new(Self { source_map, on_access, sites: FxHashMap::default() })
+        Mutex::new(Self { source_map, on_access, positions: FxHashMap::default() })
     }
 }
 
 impl Listen for Mutex<Listener<'_>> {
-    fn hear(&self, grid: &Grid, path: &[u32], access: TracedAccess) {
+    fn hear(&self, grid: &Grid, access: TracedAccess) {
+        let site = access.site;
         let listener = &mut *self.lock().unwrap_or_else(PoisonError::into_inner);
-        if !listener.sites.contains_key(path) {
-            let frames = path.iter().rev().filter_map(|&pc| grid.program.code[pc as usize].frame);
+        if !listener.positions.contains_key(site) {
+            let frames = site.iter().rev().filter_map(|&pc| grid.program.code[pc as usize].frame);
             let positions = frames.flat_map(|frame| listener.source_map.positions(frame)).collect();
-            listener.sites.insert(path.to_vec(), (listener.sites.len(), positions));
+            listener.positions.insert(site.to_vec(), positions);
         }
-        let (site, positions) = &listener.sites[path];
-        (listener.on_access)(&TracedAccess { site: *site, positions, ..access });
+        let positions = &listener.positions[site];
+        (listener.on_access)(&TracedAccess { positions, ..access });
     }
 }
 
@@ -83,11 +84,13 @@ impl<'g> Tracer<'g> {
             place: &Place { mask, addresses, ..*place },
             ..*access
         };
+        let site = &mut self.calls[access.warp * WARP_SIZE + lane];
+        site.push(access.pc as u32);
         let traced = TracedAccess {
             block: self.block,
             warp: access.warp as u32,
             phase: self.phase,
-            site: 0,
+            site,
             positions: &[],
             space,
             array,
@@ -101,10 +104,8 @@ impl<'g> Tracer<'g> {
             mask,
             addresses: &std::array::from_fn(|lane| base + part.place.offset(lane) as u64),
         };
-        let path = &mut self.calls[access.warp * WARP_SIZE + lane];
-        path.push(access.pc as u32);
-        self.listener.hear(self.grid, path, traced);
-        path.pop();
+        self.listener.hear(self.grid, traced);
+        site.pop();
     }
 }
 

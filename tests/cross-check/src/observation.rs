@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use warpsmith_emulator::{
-    End, FaultKind, Kernel, Launch, Module, Options, Region, TracedAccess, TracedKind, TracedSpace,
+    End, FaultKind, Kernel, Launch, Module, Options, Region, Schedule, TracedAccess, TracedKind,
+    TracedSpace,
 };
 use warpsmith_extractor::facts::AccessKind;
 use warpsmith_extractor::{ArgValue, LaunchValues};
@@ -68,24 +69,44 @@ impl Subject<'_> {
     ) -> Result<Observation, String> {
         let blocks = sample(launch.grid);
         let mut recorder = Recorder::new(self, launch, memory, &blocks);
-        let options = Options {
-            blocks: Some(blocks.clone()),
-            instruction_limit: Some(MOST_WARP_INSTRUCTIONS),
+        let share = |blocks: &[[u32; 3]], schedule, shares: usize| Options {
+            blocks: Some(blocks.to_vec()),
+            schedule,
+            instruction_limit: Some(MOST_WARP_INSTRUCTIONS / shares as u64),
             ..Options::default()
         };
-        let hear = &mut |access: &TracedAccess| recorder.hear(access);
-        let outcome =
-            warpsmith_emulator::trace(self.module, self.kernel, launch, memory, &options, hear);
-        let Recorder { mut observation, touches, .. } = recorder;
-        match (outcome.end, outcome.faults.last()) {
-            (End::Unsupported { what, .. }, _) => return Err(format!("unsupported: {what}")),
-            (End::Faulted, Some(fault)) if fault.kind != FaultKind::Timeout => {
-                return Err(format!("fault: {}", fault.message));
+        if !self.trace(launch, memory, &share(&blocks, Schedule::Forward, 1), &mut recorder)? {
+            // The first warps used up the limit. Starting over in equal shares is a fairer sample.
+            recorder = Recorder::new(self, launch, memory, &blocks);
+            recorder.observation.is_cut_short = true;
+            for &block in &blocks {
+                let options = share(&[block], Schedule::Lockstep, blocks.len());
+                self.trace(launch, memory, &options, &mut recorder)?;
             }
-            (end, _) => observation.is_cut_short |= end != End::Completed,
         }
+        let Recorder { mut observation, touches, .. } = recorder;
         observation.dependences = dependences::among(touches, &observation.sites);
         Ok(observation)
+    }
+
+    /// Says whether the blocks ran to their end.
+    fn trace(
+        &self,
+        launch: &Launch,
+        memory: &mut [Region<'_>],
+        options: &Options,
+        recorder: &mut Recorder,
+    ) -> Result<bool, String> {
+        let hear = &mut |access: &TracedAccess| recorder.hear(access);
+        let outcome =
+            warpsmith_emulator::trace(self.module, self.kernel, launch, memory, options, hear);
+        match (outcome.end, outcome.faults.last()) {
+            (End::Unsupported { what, .. }, _) => Err(format!("unsupported: {what}")),
+            (End::Faulted, Some(fault)) if fault.kind != FaultKind::Timeout => {
+                Err(format!("fault: {}", fault.message))
+            }
+            (end, _) => Ok(end == End::Completed),
+        }
     }
 }
 
@@ -114,7 +135,7 @@ struct Recorder<'a> {
     /// The parameters that point into each allocation, by its name.
     pointers: HashMap<String, BTreeSet<String>>,
     /// For each of the emulator's sites, its positions in the observation's.
-    known_sites: Vec<Vec<usize>>,
+    known_sites: HashMap<Vec<u32>, Vec<usize>>,
     touches: Vec<Touch>,
     touches_left: Vec<usize>,
 }
@@ -143,7 +164,7 @@ impl<'a> Recorder<'a> {
             }
         }
         let touches_left = vec![MOST_TOUCHES / blocks.len().max(1); blocks.len()];
-        let (known_sites, touches) = (Vec::new(), Vec::new());
+        let (known_sites, touches) = (HashMap::new(), Vec::new());
         Self { observation, blocks, pointers, known_sites, touches, touches_left }
     }
 
@@ -168,9 +189,8 @@ impl<'a> Recorder<'a> {
 
     fn site(&mut self, access: &TracedAccess) -> usize {
         let Observation { file, sites, array_names, .. } = &mut self.observation;
-        self.known_sites.resize(self.known_sites.len().max(access.site + 1), Vec::new());
-        let known = &mut self.known_sites[access.site];
-        if let Some(&site) = known.iter().find(|&&site| sites[site].array == access.array) {
+        let mut known = self.known_sites.get(access.site).into_iter().flatten();
+        if let Some(&site) = known.find(|&&site| sites[site].array == access.array) {
             return site;
         }
         let call_line = access.positions.last().map_or(0, |at| at.line);
@@ -178,7 +198,7 @@ impl<'a> Recorder<'a> {
         let mut names = self.pointers.get(access.array).cloned().unwrap_or_default();
         names.extend(stable_name(access.array).rsplit("::").next().map(str::to_owned));
         array_names.extend(names.iter().cloned());
-        known.push(sites.len());
+        self.known_sites.entry(access.site.to_vec()).or_default().push(sites.len());
         sites.push(Site {
             line: innermost.map_or(call_line, |at| at.line),
             call_line,
