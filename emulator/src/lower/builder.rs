@@ -105,6 +105,7 @@ impl<'a, 'u> Builder<'a, 'u> {
         if self.code.len() == first {
             self.copy(&[], &[]);
         }
+        self.code[first..].iter_mut().for_each(|step| step.frame = instruction.frame);
         // Analyses look for the cost of a memory instruction on its access; otherwise any step will do.
         let steps = &mut self.code[first..];
         let main = steps.iter().position(|step| matches!(step.op, Op::Memory(_))).unwrap_or(0);
@@ -350,6 +351,7 @@ pub(super) fn special_register(name: &str) -> Option<Special> {
         "%lanemask_ge" => Preset::LaneMask([false, true, true]),
         "%lanemask_gt" => Preset::LaneMask([false, false, true]),
         "%dynamic_smem_size" => Preset::DynamicSharedBytes,
+        "%reserved_smem_offset_1" => Preset::Literal(address::RESERVED_SHARED),
         "%nwarpid" => Preset::Literal(64),
         "WARP_SZ" => Preset::Literal(32),
         "%clock" | "%clock64" | "%globaltimer" => return Some(Special::Clock),
