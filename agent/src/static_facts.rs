@@ -85,7 +85,7 @@ impl StaticFacts {
         launch: &LaunchValues,
     ) -> (Vec<Rewritten>, Vec<String>) {
         use warpsmith_rewrite::builtin::{Subject, propose};
-        let found = propose(&Subject { request: &self.request, facts, launch });
+        let found = propose(&Subject { request: &self.request, facts, launch, only: &[] });
         let rewritten = found.proposals.into_iter().map(|p| Rewritten {
             title: p.title,
             code: p.code,

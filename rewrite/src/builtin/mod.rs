@@ -30,6 +30,7 @@ use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::syntax::{Kernel, TakenNames};
 use warpsmith_extractor::{LaunchValues, Request};
 
+use crate::Move;
 use analysis::Analysis;
 use emit::Draft;
 
@@ -38,14 +39,14 @@ type Attempt<T> = Result<T, String>;
 
 type Transformation = for<'a> fn(Draft<'a>) -> Attempt<Proposal>;
 
-/// Simplest first, each with what it would do.
-const TRANSFORMATIONS: [(&str, Transformation); 6] = [
-    ("swap thread axes", swap::propose),
-    ("keep an accumulator in a register", accumulate::propose),
-    ("transpose through shared memory", transpose::propose),
-    ("spread a reduction over a warp", warp::propose),
-    ("tile through shared memory", tile::propose_shared),
-    ("tile in registers", tile::propose_registers),
+/// Simplest first, each with what it would do and the move that it cannot do without.
+const TRANSFORMATIONS: &[(&str, Move, Transformation)] = &[
+    ("swap thread axes", Move::Interchange, swap::propose),
+    ("keep an accumulator in a register", Move::Scalar, accumulate::propose),
+    ("transpose through shared memory", Move::Tile, transpose::propose),
+    ("spread a reduction over a warp", Move::Interchange, warp::propose),
+    ("tile through shared memory", Move::Tile, tile::propose_shared),
+    ("tile in registers", Move::Tile, tile::propose_registers),
 ];
 
 /// The kernel to transform.
@@ -54,6 +55,8 @@ pub struct Subject<'a> {
     /// The facts at `launch`.
     pub facts: &'a KernelFacts,
     pub launch: &'a LaunchValues,
+    /// The moves that proposals may be made of. Empty allows all.
+    pub only: &'a [Move],
 }
 
 /// One rewritten kernel.
@@ -61,6 +64,8 @@ pub struct Subject<'a> {
 pub struct Proposal {
     /// What was done, in a few words: "tile the k loop through shared memory".
     pub title: String,
+    /// The kinds of change that it makes, the main one first.
+    pub moves: Vec<Move>,
     /// What a model would put in its fenced block: launch comments, constants, helpers, the kernel.
     pub code: String,
     /// What the rewrite takes for granted, in the user's names.
@@ -83,15 +88,18 @@ pub fn propose(subject: &Subject<'_>) -> Proposals {
 }
 
 fn try_all(subject: &Subject<'_>) -> Attempt<Proposals> {
-    let Subject { request, facts, launch } = *subject;
+    let Subject { request, facts, launch, only } = *subject;
     let mut kernel =
         Kernel::parse(request, &facts.name, &facts.symbol).map_err(|it| it.to_string())?;
     analysis::read_while_as_for(&mut kernel.body);
     let analysis = Analysis::new(&kernel, facts, launch)?;
     let taken = TakenNames::collect(request).map_err(|error| error.to_string())?;
     let mut outcome = Proposals::default();
-    for (action, transformation) in TRANSFORMATIONS {
-        match transformation(Draft::new(&analysis, &taken)) {
+    for &(action, main, transformation) in TRANSFORMATIONS {
+        if !main.is_allowed_by(only) {
+            continue;
+        }
+        match transformation(Draft::new(&analysis, &taken, main, only)) {
             Ok(proposal) => outcome.proposals.push(proposal),
             Err(why) => outcome.declined.push(format!("Cannot {action}: {why}.")),
         }

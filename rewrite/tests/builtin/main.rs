@@ -92,7 +92,7 @@ fn proposals_for(file: &Path, name: &str, launch: &LaunchValues) -> Proposals {
     let program = Program::compile(&request).unwrap();
     let facts = program.analyze(&program.kernel_symbols()[0], Some(launch)).unwrap();
     assert_eq!(facts.name, name);
-    propose(&Subject { request: &request, facts: &facts, launch })
+    propose(&Subject { request: &request, facts: &facts, launch, only: &[] })
 }
 
 /// Sets every tuned constant to the last value on its `// tune:` line.

@@ -8,6 +8,7 @@ use super::code::{Style, indentation, line_up_to};
 use super::comments::Comments;
 use super::names::Names;
 use super::{Code, Edits};
+use crate::Move;
 use crate::builtin::Proposal;
 use crate::builtin::analysis::Analysis;
 
@@ -16,12 +17,14 @@ pub(crate) struct Draft<'a> {
     pub names: Names<'a>,
     pub comments: Comments<'a>,
     pub style: Style,
+    only: &'a [Move],
     notes: RefCell<Notes>,
 }
 
 /// Everything that goes around the kernel.
 #[derive(Default)]
 struct Notes {
+    moves: Vec<Move>,
     geometry: Vec<String>,
     /// The declarations of appended parameters, each with the value passed.
     arguments: Vec<(String, String)>,
@@ -31,10 +34,29 @@ struct Notes {
 }
 
 impl<'a> Draft<'a> {
-    pub(crate) fn new(analysis: &'a Analysis<'a>, taken: &'a TakenNames) -> Self {
+    pub(crate) fn new(
+        analysis: &'a Analysis<'a>,
+        taken: &'a TakenNames,
+        main: Move,
+        only: &'a [Move],
+    ) -> Self {
         let kernel = analysis.kernel;
         let (names, comments) = (Names::new(kernel, taken), Comments::of(kernel));
-        Self { analysis, names, comments, style: Style::of(kernel), notes: Default::default() }
+        let notes = RefCell::new(Notes { moves: vec![main], ..Notes::default() });
+        Self { analysis, names, comments, style: Style::of(kernel), only, notes }
+    }
+
+    /// Whether the user lets a proposal make this move beside its main one.
+    pub(crate) fn allows(&self, further: Move) -> bool {
+        further.is_allowed_by(self.only)
+    }
+
+    /// Records a move that [`Self::allows`] has allowed.
+    pub(crate) fn makes(&self, further: Move) {
+        let moves = &mut self.notes.borrow_mut().moves;
+        if !moves.contains(&further) {
+            moves.push(further);
+        }
     }
 
     pub(crate) fn launch(&self, grid: &[String], block: &[String]) {
@@ -124,7 +146,7 @@ impl<'a> Draft<'a> {
         }
         code += &edits.apply(kernel, kernel.span);
         code.push('\n');
-        Proposal { title, code, assumptions: notes.assumptions }
+        Proposal { title, moves: notes.moves, code, assumptions: notes.assumptions }
     }
 
     /// Puts `attribute` before the kernel's name, and the name on a line of its own.

@@ -7,6 +7,7 @@ use warpsmith_extractor::syntax::ExpressionKind as Kind;
 use super::analysis::{Form, Frame, Index};
 use super::emit::{AXES, Draft, MAX_GRID_YZ, Scope, blocks, extent_by_guard};
 use super::{Attempt, Proposal};
+use crate::Move;
 use legality::Swap;
 
 const MAX_BLOCK_Z: u32 = 64;
@@ -20,6 +21,7 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
 /// Declares the new launch, makes `scope` swap the axes, and returns a title. On failure, does
 /// neither.
 pub(super) fn apply<'a>(draft: &'a Draft<'a>, scope: &mut Scope<'a>) -> Attempt<String> {
+    require!(draft.allows(Move::Interchange), "interchange is not among the moves allowed");
     let swap = legality::check(draft.analysis)?;
     require!(swap.builtins.iter().all(|node| node.is_exact), "a macro holds the thread's indices");
     if keep_block_shape(draft, &swap).is_none() {
@@ -30,6 +32,7 @@ pub(super) fn apply<'a>(draft: &'a Draft<'a>, scope: &mut Scope<'a>) -> Attempt<
             scope.replace(&[node], &format!("{}.{}", builtin.name(), AXES[swap.axis - axis]));
         }
     }
+    draft.makes(Move::Interchange);
     let other = AXES[swap.axis];
     draft.assume([format!(
         "the old x axis needs at most {MAX_GRID_YZ} blocks, the limit along {other}"
