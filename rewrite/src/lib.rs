@@ -7,6 +7,7 @@ mod context;
 mod edit;
 mod host;
 mod kernel;
+mod lift;
 mod moves;
 mod patch;
 mod probe;
@@ -20,6 +21,7 @@ pub use candidate::{AppendedArg, Candidate, DeclaredLaunch, Tunable, with_consta
 pub use context::definitions_used_by;
 pub use edit::replace_unique;
 pub use kernel::{KernelSource, Parameter};
+pub use lift::{Followed, Geometry, LiftedLaunches};
 pub use moves::Move;
 pub use patch::unified_diff;
 pub use probe::{PROBE_NAME, ProbeLayout};

@@ -13,7 +13,7 @@ use crate::tokens::{self, Token, line_number, line_start, one_line, span};
 use crate::{Candidate, DeclaredLaunch, Files, KernelSource, Refusal, refuse};
 use binding::Binder;
 use purity::Definitions;
-use site::Site;
+pub(crate) use site::Site;
 
 #[derive(Default)]
 pub(crate) struct SiteEdits {

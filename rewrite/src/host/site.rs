@@ -6,15 +6,15 @@ use super::purity::Definitions;
 use crate::context::items;
 use crate::tokens::{Kind, Token, closing, depth_change, span, split_list};
 
-pub(super) struct Site<'t, 'a> {
+pub(crate) struct Site<'t, 'a> {
     /// The function around the launch.
-    pub(super) function: &'t [Token<'a>],
+    pub(crate) function: &'t [Token<'a>],
     /// Where in `function` the launch is, from its namespace to its closing parenthesis.
-    pub(super) extent: Range<usize>,
+    pub(crate) extent: Range<usize>,
     pub(super) template_args: Vec<&'t [Token<'a>]>,
     /// Grid, block, and perhaps shared bytes and stream.
-    pub(super) configuration: Vec<&'t [Token<'a>]>,
-    pub(super) args: Vec<&'t [Token<'a>]>,
+    pub(crate) configuration: Vec<&'t [Token<'a>]>,
+    pub(crate) args: Vec<&'t [Token<'a>]>,
 }
 
 /// A statement that declares one local variable.
@@ -26,7 +26,7 @@ pub(super) struct Local<'t, 'a> {
 
 impl<'t, 'a> Site<'t, 'a> {
     /// The launch whose kernel is named at byte `offset`, if a launch is there.
-    pub(super) fn at(tokens: &'t [Token<'a>], offset: usize) -> Option<Self> {
+    pub(crate) fn at(tokens: &'t [Token<'a>], offset: usize) -> Option<Self> {
         let function = items(tokens).into_iter().find(|item| span(item).contains(&offset))?;
         let name = function.iter().position(|token| token.start == offset)?;
         let is_run = |at: usize, text: &str| {

@@ -1,0 +1,328 @@
+//! Follows the names in a host expression to their definitions: locals, the one caller's arguments,
+//! constants, macros and one-line functions. What it cannot follow stays opaque.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+
+use super::syntax::{Syntax, cast_to, parse};
+use super::term::{Term, Value};
+use crate::context::{declared_names, function_name, items};
+use crate::tokens::{Kind, Token, closing, depth_change, split_list};
+
+const MAX_DEPTH: usize = 48;
+/// Names that refer to others twice over would otherwise take exponential time.
+const MAX_STEPS: usize = 20_000;
+const BUILT_IN: [&str; 9] =
+    ["dim3", "int", "float", "min", "max", "ceil", "ceilf", "floor", "floorf"];
+const NOT_TYPES: [&str; 6] = ["return", "else", "case", "do", "delete", "throw"];
+
+pub(super) struct Program<'t, 'a> {
+    pub(super) items: Vec<&'t [Token<'a>]>,
+    /// Macros, constants and functions, by their positions in `items`.
+    globals: HashMap<&'a str, Vec<usize>>,
+    /// The macros that functions define in their bodies.
+    inner_macros: HashMap<&'a str, Vec<(usize, usize)>>,
+    steps: Cell<usize>,
+}
+
+/// Where an expression stands.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'s, 'a> {
+    item: usize,
+    /// The token before which its names are declared.
+    before: usize,
+    /// The parameters of the macro or function that is being expanded.
+    bound: &'s [(&'a str, Term)],
+    depth: usize,
+}
+
+impl Scope<'_, '_> {
+    pub(super) fn at(item: usize, before: usize) -> Self {
+        Self { item, before, bound: &[], depth: 0 }
+    }
+
+    fn moved(self, item: usize, before: usize) -> Self {
+        Self { item, before, bound: &[], ..self }
+    }
+}
+
+impl<'t, 'a> Program<'t, 'a> {
+    pub(super) fn of(files: &'t [Vec<Token<'a>>]) -> Self {
+        let items: Vec<_> = files.iter().flat_map(|tokens| items(tokens)).collect();
+        let (mut globals, mut inner_macros) = (HashMap::new(), HashMap::new());
+        for (position, item) in items.iter().enumerate() {
+            let is_prototype = function_name(item).is_some()
+                && item.last().is_some_and(|last| last.is(";"))
+                && !item.iter().any(|token| token.is("dim3"));
+            for name in declared_names(item).into_iter().filter(|_| !is_prototype) {
+                globals.entry(name).or_insert_with(Vec::new).push(position);
+            }
+            for (at, token) in item.iter().enumerate().skip(1) {
+                if let [define, name, ..] = token.directive_parts()[..]
+                    && define.is("define")
+                {
+                    inner_macros.entry(name.text).or_insert_with(Vec::new).push((position, at));
+                }
+            }
+        }
+        Self { items, globals, inner_macros, steps: Cell::new(0) }
+    }
+
+    /// The meaning of `tokens`, an expression of the user's.
+    pub(super) fn term(&self, tokens: &[Token<'a>], scope: Scope<'_, 'a>) -> Term {
+        if scope.depth == 0 {
+            self.steps.set(0);
+        }
+        match parse(tokens) {
+            Some(syntax) => self.resolve(&syntax, scope),
+            None => {
+                let words = tokens.iter().filter(|token| token.is_word());
+                Term::Opaque(words.map(|w| self.resolve(&Syntax::Name(w.text), scope)).collect())
+            }
+        }
+    }
+
+    fn resolve(&self, syntax: &Syntax<'a>, scope: Scope<'_, 'a>) -> Term {
+        self.steps.set(self.steps.get() + 1);
+        if scope.depth >= MAX_DEPTH || self.steps.get() > MAX_STEPS {
+            return Term::Unknown;
+        }
+        let scope = Scope { depth: scope.depth + 1, ..scope };
+        match syntax {
+            Syntax::Integer(value) => Term::integer(*value),
+            Syntax::Float(value) => Term::Value(Value::Float(*value)),
+            Syntax::Name(name) => match scope.bound.iter().find(|(bound, _)| bound == name) {
+                Some((_, term)) => self.copy(term),
+                None => self.local(name, scope).unwrap_or_else(|| self.global(name, scope)),
+            },
+            Syntax::Member(whole, field) => {
+                let whole = self.resolve(whole, scope);
+                let is_dim3 = std::iter::successors(Some(&whole), |term| term.source())
+                    .any(|term| matches!(term, Term::Apply(name, _) if name == "dim3"));
+                match ["x", "y", "z"].iter().position(|axis| axis == field).filter(|_| is_dim3) {
+                    Some(axis) => whole.axis(axis),
+                    None => Term::Apply(format!(".{field}"), vec![whole]),
+                }
+            }
+            Syntax::Apply(name, operands) => {
+                let operands = operands.iter().map(|part| self.resolve(part, scope)).collect();
+                if BUILT_IN.contains(name) || !name.starts_with(is_word_start) {
+                    Term::Apply((*name).to_owned(), operands)
+                } else {
+                    self.expand(name, operands, scope)
+                }
+            }
+        }
+    }
+
+    fn copy(&self, term: &Term) -> Term {
+        let is_too_large = term.any(&mut |_| {
+            self.steps.set(self.steps.get() + 1);
+            self.steps.get() > MAX_STEPS
+        });
+        if is_too_large { Term::Unknown } else { term.clone() }
+    }
+
+    fn local(&self, name: &str, scope: Scope<'_, 'a>) -> Option<Term> {
+        let function = self.items[scope.item];
+        let body = function.iter().position(|token| token.is("{"))?;
+        let (mut depth, mut outermost) = (0, 0);
+        let declared = (1..scope.before.min(function.len())).rev().find(|&at| {
+            depth += i32::from(function[at].is("}")) - i32::from(function[at].is("{"));
+            outermost = outermost.min(depth);
+            depth == outermost && function[at].is(name) && declared_type(function, at).is_some()
+        })?;
+        let first = if declared < body {
+            self.parameter(declared, scope)
+        } else {
+            self.initial_value(declared, scope)
+        };
+        let is_fixed = declared_type(function, declared)?.iter().any(|word| word.is("constexpr"));
+        let value = Box::new(self.after_writes(first, declared, scope));
+        Some(Term::Named { place: (scope.item, declared), is_fixed, value })
+    }
+
+    fn initial_value(&self, declared: usize, scope: Scope<'_, 'a>) -> Option<Term> {
+        let (item, scope) = (self.items[scope.item], scope.moved(scope.item, declared));
+        let type_words = declared_type(item, declared)?;
+        let is_dim3 = type_words.iter().any(|word| word.is("dim3"));
+        let operands = match item.get(declared + 1)?.text {
+            "=" => vec![self.term(expression_at(item, declared + 2), scope)],
+            "(" | "{" => {
+                let list = split_list(&item[declared + 2..closing(item, declared + 1)?], false);
+                list.into_iter().map(|part| self.term(part, scope)).collect()
+            }
+            _ if is_dim3 => Vec::new(),
+            _ => return None,
+        };
+        let last_word = &type_words[type_words.len() - 1..];
+        Some(match (if is_dim3 { Some("dim3") } else { cast_to(last_word) }, &operands[..]) {
+            (Some(conversion), _) => Term::Apply(conversion.to_owned(), operands),
+            (None, [only]) => only.clone(),
+            (None, _) => Term::Opaque(operands),
+        })
+    }
+
+    /// A variable has a known value if it, or each of its sizes, is given one just once.
+    fn after_writes(&self, mut value: Option<Term>, declared: usize, scope: Scope<'_, 'a>) -> Term {
+        let function = self.items[scope.item];
+        let mut written_axes = [false; 3];
+        for at in (declared + 1..function.len()).filter(|&at| function[at].is(function[declared].text)) {
+            if declared_type(function, at).is_some() || function[at - 1].is_any(&[".", "->"]) {
+                continue;
+            }
+            let has_field = function.get(at + 1).is_some_and(|token| token.is("."));
+            let after = at + if has_field { 3 } else { 1 };
+            let is_addressed = function[at - 1].is("&") && function[at - 2].is_any(&["(", ",", ")"]);
+            let is_stepped = function[at - 1].is_any(&["++", "--"]);
+            match function.get(after..).unwrap_or_default() {
+                [equals, ..] if equals.is("=") => {}
+                [step, ..] if step.is_any(&["++", "--", "<<=", ">>="]) => return Term::Unknown,
+                [operator, equals, ..] if equals.is("=") && operator.end == equals.start => {
+                    return Term::Unknown;
+                }
+                _ if is_addressed || is_stepped => return Term::Unknown,
+                _ => continue,
+            }
+            let assigned = expression_at(function, after + 1);
+            let term = || self.term(assigned, scope.moved(scope.item, at));
+            let axis = ["x", "y", "z"].iter().position(|axis| function[after - 1].is(axis));
+            value = Some(match (value, axis.filter(|_| has_field)) {
+                _ if assigned.iter().any(|token| token.is_any(&["argv", "optarg"])) => {
+                    Term::Opaque(Vec::new())
+                }
+                _ if at >= scope.before => return Term::Unknown,
+                (None, _) if !has_field => term(),
+                (Some(Term::Apply(name, mut sizes)), Some(axis))
+                    if name == "dim3" && !written_axes[axis] && sizes.len() != 1 =>
+                {
+                    sizes.resize(3, Term::integer(1));
+                    (sizes[axis], written_axes[axis]) = (term(), true);
+                    Term::Apply(name, sizes)
+                }
+                _ => return Term::Unknown,
+            });
+        }
+        value.unwrap_or(Term::Unknown)
+    }
+
+    /// What the function's only caller passes.
+    fn parameter(&self, declared: usize, scope: Scope<'_, 'a>) -> Option<Term> {
+        let function = self.items[scope.item];
+        let Some(name) = function_name(function).filter(|name| *name != "main") else {
+            return Some(Term::Opaque(Vec::new()));
+        };
+        let open = function.iter().position(|token| token.is(name))? + 1;
+        let Some(earlier) = function.get(open + 1..declared) else { return Some(Term::Unknown) };
+        let position = split_list(earlier, true).len().saturating_sub(1);
+        let bodies = self.items.iter().enumerate().flat_map(|(item, tokens)| {
+            let body = tokens.iter().position(|token| token.is("{")).unwrap_or(tokens.len());
+            (body..tokens.len()).filter(|&at| tokens[at].is(name)).map(move |at| (item, at))
+        });
+        let passed = || {
+            let [(item, at)] = bodies.take(2).collect::<Vec<_>>()[..] else { return None };
+            let caller = self.items[item];
+            let open = (at..caller.len()).find(|&at| caller[at].is("("))?;
+            let arguments = split_list(caller.get(open + 1..closing(caller, open)?)?, false);
+            Some(self.term(arguments.get(position)?, scope.moved(item, at)))
+        };
+        Some(passed().unwrap_or(Term::Unknown))
+    }
+
+    /// Each definition of `name` outside functions: its item, and its token in that.
+    fn definitions(&self, name: &str) -> Vec<(usize, usize)> {
+        let outer = self.globals.get(name).into_iter().flatten().map(|&item| (item, 0));
+        outer.chain(self.inner_macros.get(name).into_iter().flatten().copied()).collect()
+    }
+
+    fn global(&self, name: &str, scope: Scope<'_, 'a>) -> Term {
+        let definitions = self.definitions(name);
+        let Some(&(item, at)) = definitions.first() else { return Term::Opaque(Vec::new()) };
+        let tokens = self.items[item];
+        let value = if tokens[at].kind == Kind::Directive {
+            let scope = Scope { bound: &[], ..scope };
+            let body = |&(item, at): &(usize, usize)| {
+                self.term(self.items[item][at].directive_parts().get(2..).unwrap_or_default(), scope)
+            };
+            // Which branch of an `#if` holds is not known here.
+            match &definitions[..] {
+                [only] => body(only),
+                all => Term::Opaque(all.iter().map(body).collect()),
+            }
+        } else if tokens.iter().any(|token| token.is_any(&["const", "constexpr"])) {
+            let declared = tokens.iter().position(|token| token.is(name));
+            let value = declared.and_then(|at| self.initial_value(at, scope.moved(item, 0)));
+            value.unwrap_or(Term::Unknown)
+        } else {
+            let value = Box::new(Term::Unknown);
+            return Term::Named { place: (item, place_of(tokens, name)), is_fixed: false, value };
+        };
+        let place = (item, at + place_of(tokens, name));
+        Term::Named { place, is_fixed: true, value: Box::new(value) }
+    }
+
+    /// A call of a macro, or of a function that is one `return`.
+    fn expand(&self, name: &str, operands: Vec<Term>, scope: Scope<'_, 'a>) -> Term {
+        let expanded = || {
+            let [(item, at)] = self.definitions(name)[..] else { return None };
+            let parts = self.items[item][at].directive_parts();
+            let tokens = if parts.is_empty() { self.items[item] } else { &parts[..] };
+            let open = tokens.iter().position(|token| token.is(name))? + 1;
+            let close = closing(tokens, open)?;
+            let names = split_list(tokens.get(open + 1..close)?, true);
+            let names: Option<Vec<&str>> = names.iter().map(|p| Some(p.last()?.text)).collect();
+            let names = names.filter(|names| names.len() == operands.len())?;
+            let bound: Vec<_> = names.into_iter().zip(operands.iter().cloned()).collect();
+            match &tokens[close + 1..] {
+                body if !parts.is_empty() => Some(self.term(body, Scope { bound: &bound, ..scope })),
+                [_, keyword, body @ .., _, _] if keyword.is("return") => {
+                    let value = self.term(body, Scope { bound: &bound, ..scope.moved(item, 0) });
+                    Some(match cast_to(tokens.get(open.checked_sub(2)?..open - 1)?) {
+                        Some(cast) => Term::Apply(cast.to_owned(), vec![value]),
+                        None => value,
+                    })
+                }
+                _ => None,
+            }
+        };
+        expanded().unwrap_or(Term::Opaque(operands))
+    }
+}
+
+fn is_word_start(first: char) -> bool {
+    first.is_alphabetic() || first == '_'
+}
+
+fn place_of(tokens: &[Token<'_>], name: &str) -> usize {
+    tokens.iter().position(|token| token.is(name)).unwrap_or(0)
+}
+
+/// The tokens from `start` to the end of the expression there.
+fn expression_at<'t, 'a>(tokens: &'t [Token<'a>], start: usize) -> &'t [Token<'a>] {
+    let (rest, mut depth) = (tokens.get(start..).unwrap_or_default(), 0);
+    let length = rest.iter().position(|token| {
+        depth += depth_change(token);
+        depth < 0 || (depth == 0 && token.is_any(&[",", ";"]))
+    });
+    &rest[..length.unwrap_or(rest.len())]
+}
+
+/// The words of its type, if the name at `at` is being declared.
+fn declared_type<'t, 'a>(tokens: &'t [Token<'a>], at: usize) -> Option<&'t [Token<'a>]> {
+    let is_type_word = |token: &&Token<'a>| token.is_word() && !token.is_any(&NOT_TYPES);
+    if tokens.get(at.checked_sub(1)?)?.is(",") {
+        // A later name of `int a = 1, b = 2;`.
+        let mut depth = 0;
+        let boundary = tokens[..at].iter().rposition(|token| {
+            depth += depth_change(token);
+            depth > 0 || (depth == 0 && token.is(";")) || token.is("}") || token.kind == Kind::Directive
+        });
+        let start = boundary.map_or(0, |boundary| boundary + 1);
+        let words = tokens[start..at].iter().take_while(is_type_word).count();
+        let is_in_call = boundary.is_some_and(|boundary| tokens[boundary].is("("));
+        return (words >= 2 && !is_in_call).then(|| &tokens[start..start + words - 1]);
+    }
+    let end = at - usize::from(tokens[at - 1].is("&") && at >= 3 && tokens[at - 3].is("const"));
+    let words = tokens[..end].iter().rev().take_while(is_type_word).count();
+    (words > 0).then(|| &tokens[end - words..end])
+}
