@@ -1,5 +1,5 @@
 // What NVIDIA's own code reaches on this GPU, timed as warpsmith times kernels: the median of 21
-// runs, each after an L2 flush. Usage: peers sgemm N | peers copy BYTES. Prints microseconds.
+// runs, each after an L2 flush. Usage: peers cuBLAS N | peers copy BYTES. Prints microseconds.
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -45,7 +45,7 @@ int main(int argc, char** argv) {
     if (argc != 3) return 2;
     size_t n = std::atoll(argv[2]);
     float us;
-    if (std::string(argv[1]) == "sgemm") {
+    if (std::string(argv[1]) == "cuBLAS") {
         float *a = random_array(n * n), *b = random_array(n * n), *c = random_array(n * n);
         const float one = 1, zero = 0;
         cublasHandle_t handle;

@@ -7,8 +7,10 @@ use warpsmith_bench::{
     Depth, GpuCheck, Judge, Judgement, PairedProgram, Reason, ReasonKind, Speedup, Verdict,
     sample_odd_launches, start_alike,
 };
-use warpsmith_workload::{self as workload, KernelName, Recording};
+use warpsmith_rewrite::Files;
+use warpsmith_workload::{self as workload, KernelName, Recording, Sources};
 
+use crate::host::ProjectHost;
 use crate::{Context, Error, Project};
 
 /// Two versions of a file, each built and run.
@@ -24,6 +26,7 @@ pub struct Checked {
     /// Over all the kernels compared.
     pub speedup: Option<Speedup>,
     pub coverage: Vec<String>,
+    pub assumptions: Vec<String>,
     pub kernels: Vec<CheckedKernel>,
 }
 
@@ -37,7 +40,8 @@ pub struct CheckedKernel {
 impl From<Reason> for Checked {
     fn from(reason: Reason) -> Self {
         let Judgement { verdict, reason, .. } = reason.into();
-        Self { verdict, reason, speedup: None, coverage: Vec::new(), kernels: Vec::new() }
+        let (coverage, assumptions, kernels) = Default::default();
+        Self { verdict, reason, speedup: None, coverage, assumptions, kernels }
     }
 }
 
@@ -54,6 +58,7 @@ impl Comparison {
                 .map(|(recordings, project)| (project, recordings))
         };
         let mut original: (Project, Vec<Recording>) = load(original, None)?;
+        original.0.check_buffer_names(context)?;
         let candidate = match load(candidate, original.0.spec.as_ref()) {
             Err(Error::Workload(workload::Error::Compile(diagnostics))) => {
                 let (place, message) =
@@ -94,21 +99,23 @@ impl Comparison {
 
     /// Judges every kernel that the original launches, or the one that `--kernel` names.
     pub fn judge(&self, context: &Context<'_>) -> Result<Checked, Error> {
+        let host = ProjectHost::of(&self.candidate.0);
         let paired = match PairedProgram::new(
-            &self.candidate.0.build,
+            (&self.candidate.0.build, &host),
             &self.original.1,
             &self.candidate.1,
         ) {
             Ok(paired) => paired,
             Err(reason) => return Ok(reason.into()),
         };
-        let mut kernels = Vec::new();
+        let (mut kernels, mut assumptions) = (Vec::new(), context.rules.assumptions());
         for symbol in self.symbols(context)? {
             let name = KernelName::of(&symbol).qualified;
             let judgement = match self.judge_of(context, symbol) {
                 Err(reason) => reason.into(),
                 Ok(judge) => {
                     context.progress.stage(&format!("checking the candidate's {name}"));
+                    assumptions.extend(judge.oracle.lockstep_assumption());
                     judge.judge(&paired, Depth::Full)?
                 }
             };
@@ -126,8 +133,14 @@ impl Comparison {
                 reason: worst.reason.clone(),
                 speedup: None,
                 coverage: Vec::new(),
+                assumptions,
                 kernels,
             });
+        }
+        let [original, candidate] =
+            [&self.original, &self.candidate].map(|(project, _)| &project.build.sources);
+        if let Some(reason) = new_fast_intrinsic(context, original, &candidate.files) {
+            return Ok(reason.into());
         }
         let mut runs = self.original.1.iter().zip(&self.candidate.1);
         if runs.any(|(original, candidate)| candidate.fails_unlike(original)) {
@@ -148,15 +161,20 @@ impl Comparison {
             reason: None,
             speedup,
             coverage: kernels.iter().flat_map(lines).collect(),
+            assumptions,
             kernels,
         })
     }
 
     /// Packs the comparison for a GPU host.
     pub fn pack(&self, context: &Context<'_>, check: &GpuCheck, path: &Path) -> Result<(), Error> {
-        let paired =
-            PairedProgram::new(&self.candidate.0.build, &self.original.1, &self.candidate.1)
-                .map_err(Error::Inconclusive)?;
+        let host = ProjectHost::of(&self.candidate.0);
+        let paired = PairedProgram::new(
+            (&self.candidate.0.build, &host),
+            &self.original.1,
+            &self.candidate.1,
+        )
+        .map_err(Error::Inconclusive)?;
         let judges: Result<Vec<_>, _> = self
             .symbols(context)?
             .into_iter()
@@ -195,4 +213,22 @@ impl Comparison {
         }
         Ok(symbols)
     }
+}
+
+/// A fast intrinsic's error is small on the checked values and grows outside them, so it needs the
+/// user's own `--tolerance`.
+pub(crate) fn new_fast_intrinsic(
+    context: &Context<'_>,
+    original: &Sources,
+    candidate: &Files,
+) -> Option<Reason> {
+    let (name, file, line) = warpsmith_rewrite::new_fast_intrinsic(&original.files, candidate)?;
+    context.rules.tolerance.is_none().then(|| Reason {
+        kind: ReasonKind::Mismatch,
+        file: Some(file.display().to_string()),
+        line: Some(line),
+        message: format!(
+            "`{name}` is less precise than what the original uses; only `--tolerance` allows that"
+        ),
+    })
 }

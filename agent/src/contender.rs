@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use warpsmith_bench::{Build, Call, Contender, Origin, Reason, ReasonKind};
 use warpsmith_emulator::{End, Launch, Options, Region};
-use warpsmith_rewrite::{Candidate, Files, PROBE_NAME, ProbeLayout, Refusal, Spliced, splice};
+use warpsmith_rewrite::{Candidate, PROBE_NAME, ProbeLayout, Refusal, Spliced, splice};
 use warpsmith_workload::{self as workload, Diagnostics, Fill, KernelName, Sources, stable_name};
 
+use crate::check::new_fast_intrinsic;
 use crate::{Context, Error, Project, Selection};
 
 const MOST_ERRORS_SHOWN: usize = 5;
@@ -15,8 +16,6 @@ const PROBE_OUTPUT_ADDRESS: u64 = 0x1000_0000;
 
 pub(crate) struct Proposed {
     pub(crate) candidate: Candidate,
-    /// What the user would get.
-    pub(crate) files: Files,
     pub(crate) edited_launches: Vec<String>,
     build: Build,
     /// For each of the original's symbols, the candidate's and its probe's.
@@ -40,6 +39,9 @@ impl Proposed {
             Ok(both) => both,
             Err(Refusal(why)) => return Ok(Err(Reason::new(ReasonKind::Compile, why))),
         };
+        if let Some(reason) = new_fast_intrinsic(context, original, &spliced.files) {
+            return Ok(Err(Reason { kind: ReasonKind::Compile, ..reason }));
+        }
         let written: HashSet<&String> = spliced.edited_launches.iter().collect();
         if written.len() > selection.sites_run {
             let why = format!(
@@ -73,11 +75,9 @@ impl Proposed {
             Ok((symbol.clone(), (own, probe.map(|probe| probe.symbol.clone()))))
         });
         Ok(symbols.collect::<Result<HashMap<_, _>, Reason>>().and_then(|symbols| {
-            let Spliced { files, edited_launches, .. } = spliced;
             let proposed = Self {
                 candidate,
-                files,
-                edited_launches,
+                edited_launches: spliced.edited_launches,
                 build,
                 symbols,
                 sm_count: context.target.model.sms,

@@ -4,14 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-use warpsmith_bench::{Judgement, Speedup};
+use serde::{Deserialize, Serialize};
+use warpsmith_bench::{Estimate, Judgement, Reason, Rules, Speedup};
 use warpsmith_prompts::Prompt;
 
 use crate::Error;
 
-const FORMAT: u32 = 1;
-const JOURNAL: &str = "journal.jsonl";
+pub(crate) const FORMAT: u32 = 1;
+pub(crate) const JOURNAL: &str = "journal.jsonl";
 const SESSION_FILES: [&str; 3] = [JOURNAL, "best.patch", "report.html"];
 const DEFAULT_PARENT: &str = "warpsmith-out";
 
@@ -20,6 +20,7 @@ const DEFAULT_PARENT: &str = "warpsmith-out";
 pub struct Attempt {
     /// From 1.
     pub number: usize,
+    pub kernel: String,
     pub proposer: Proposer,
     pub title: String,
     /// The constants that tuning changed.
@@ -30,9 +31,11 @@ pub struct Attempt {
     #[serde(flatten)]
     pub judgement: Judgement,
     pub code: String,
+    /// What its proposer takes for granted.
+    pub assumptions: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Proposer {
     Builtin,
@@ -64,6 +67,34 @@ pub struct Summary {
     pub declined: Vec<String>,
     pub session: PathBuf,
     pub candidates: Vec<Attempt>,
+    /// The costliest first.
+    pub kernels: Vec<KernelResult>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct KernelResult {
+    pub name: String,
+    pub outcome: Outcome,
+    /// Over all of its launches, from the same source as the session's speedup.
+    pub original_us: Option<f64>,
+    /// The cost model's view of the original's costliest launch.
+    pub estimate: Option<Estimate>,
+    pub speedup: Option<Speedup>,
+    pub best: Option<usize>,
+    pub stop_reason: String,
+}
+
+/// What else it takes to judge a session's candidates again.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// Where the command ran.
+    pub folder: PathBuf,
+    pub include_dirs: Vec<PathBuf>,
+    pub defines: Vec<String>,
+    pub budget: Option<u64>,
+    pub rules: Rules,
+    pub all_kernels: bool,
 }
 
 #[derive(Serialize)]
@@ -76,6 +107,7 @@ pub(crate) enum Event<'a> {
         gpu: &'a str,
         runs: &'a [Vec<String>],
         model: Option<&'a str>,
+        settings: &'a Settings,
     },
     Prompt {
         number: usize,
@@ -86,10 +118,12 @@ pub(crate) enum Event<'a> {
         text: &'a str,
         finish_reason: Option<&'a str>,
     },
+    /// Compiled, and estimated or timed, but not checked.
     Variant {
         number: usize,
         constants: &'a [(String, i64)],
-        judgement: &'a Judgement,
+        speedup: Option<&'a Speedup>,
+        reason: Option<&'a Reason>,
     },
     Candidate(&'a Attempt),
     Confirmation {

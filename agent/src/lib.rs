@@ -3,15 +3,16 @@
 mod analysis;
 mod brief;
 mod check;
-mod confirm;
 mod contender;
 mod endpoint;
+mod host;
 mod journal;
 mod project;
 mod search;
+mod selection;
 mod spec_edit;
 mod static_facts;
-mod trial;
+mod stored;
 
 use std::io;
 use std::path::PathBuf;
@@ -19,9 +20,12 @@ use std::path::PathBuf;
 pub use analysis::{Analysis, AnalyzedKernel, Form, Scope, Subject, ThreadQuery};
 pub use check::{Checked, Comparison};
 pub use endpoint::{Endpoint, EndpointError, MockServer};
-pub use journal::{Attempt, Outcome, Proposer, Summary};
-pub use project::{Context, Project, Selection};
-pub use search::{Limits, Search};
+pub use journal::{Attempt, KernelResult, Outcome, Proposer, Settings, Summary};
+pub use project::{Context, Project};
+pub use search::{Limits, Search, Seeds};
+pub use selection::Selection;
+pub use stored::StoredSession;
+pub use warpsmith_rewrite::Move;
 
 /// Hears how the work is going.
 pub trait Progress: Sync {
@@ -54,4 +58,13 @@ pub enum Error {
     Endpoint(#[from] EndpointError),
     #[error(transparent)]
     Prompt(#[from] warpsmith_prompts::RenderError),
+}
+
+impl Error {
+    fn inconclusive(why: String) -> Self {
+        Self::Inconclusive(warpsmith_bench::Reason::new(
+            warpsmith_bench::ReasonKind::Unsupported,
+            why,
+        ))
+    }
 }

@@ -5,16 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpsmith_bench::{
-    BudgetedExecutor, Build, Estimate, KernelCost, Oracle, Reason, Target, kernel_costs,
-};
+use warpsmith_bench::{BudgetedExecutor, Build, Oracle, Reason, Rules, Scope, Target};
 use warpsmith_emulator::{Kernel, Region};
 use warpsmith_rewrite::{KernelSource, Refusal};
 use warpsmith_workload::{
     self as workload, Capture, Compiler, Executor, KernelName, Parameter, Program, ProgramOutput,
-    Recording, Sources, Spec,
+    Recording, Sources, Spec, stable_name,
 };
 
+use crate::host::ProjectHost;
 use crate::static_facts::StaticFacts;
 use crate::{Error, Progress};
 
@@ -27,6 +26,7 @@ pub struct Context<'a> {
     pub kernel: Option<String>,
     /// The most warp instructions to emulate for one launch, and for one run of the program.
     pub budget: u64,
+    pub rules: Rules,
     pub program_time_limit: Duration,
     pub program_output: ProgramOutput,
     pub progress: &'a dyn Progress,
@@ -38,17 +38,6 @@ pub struct Project {
     /// Text after the file that makes the compiler emit the spec's kernel.
     pub(crate) instantiation: String,
     program: Option<Program>,
-}
-
-/// The kernel to work on.
-pub struct Selection {
-    pub source: KernelSource,
-    /// Its instantiations that are launched, the costliest first.
-    pub symbols: Vec<String>,
-    /// Of its costliest launch.
-    pub estimate: Option<Estimate>,
-    /// How many places in the program launched it.
-    pub sites_run: usize,
 }
 
 impl Project {
@@ -213,77 +202,27 @@ impl Project {
             .collect()
     }
 
-    fn parameter_names_of(&self, symbol: &str) -> Vec<String> {
+    pub(crate) fn parameter_names_of(&self, symbol: &str) -> Vec<String> {
         let parameters = self.source_of(symbol).map(|source| source.parameters).unwrap_or_default();
         parameters.into_iter().map(|parameter| parameter.name).collect()
     }
 
-    pub fn check_kernel_name(&self, context: &Context<'_>) -> Result<(), Error> {
-        context.require_kernel(self.symbols())
+    /// Fails if `--ignore` or `--unordered` names what no kernel has.
+    pub(crate) fn check_buffer_names(&self, context: &Context<'_>) -> Result<(), Error> {
+        let variables =
+            self.build.module.variables().iter().map(|variable| stable_name(&variable.symbol));
+        let known: HashSet<String> =
+            self.parameter_names().into_values().flatten().chain(variables).collect();
+        match context.rules.names().find(|name| !known.contains(*name)) {
+            Some(name) => Err(Error::Usage(format!(
+                "no kernel has a parameter, and the file no device variable, called {name}"
+            ))),
+            None => Ok(()),
+        }
     }
 
-    /// The kernel that `--kernel` names, or else the costliest of the first run.
-    pub fn select(
-        &self,
-        context: &Context<'_>,
-        recordings: &[Recording],
-    ) -> Result<Selection, Error> {
-        context.progress.stage("estimating each kernel's time");
-        let mut costs = Vec::new();
-        for recording in recordings {
-            costs.extend(kernel_costs(
-                &self.build,
-                &context.compiler,
-                recording,
-                &context.target.model,
-                context.budget,
-            )?);
-            if costs.iter().any(|cost| context.wants(&cost.symbol)) {
-                break;
-            }
-        }
-        let Some(KernelCost { symbol, total_us: time, estimate, .. }) =
-            costs.iter().find(|cost| context.wants(&cost.symbol))
-        else {
-            let wanted = context.kernel.as_deref().unwrap_or_default();
-            return Err(Error::Usage(format!(
-                "{wanted} is never launched; the kernels that are: {}",
-                plain_names(costs.iter().map(|cost| &*cost.symbol))
-            )));
-        };
-        let source = self.source_of(symbol).map_err(|refusal| Error::Usage(refusal.0))?;
-        let mut symbols = vec![symbol.clone()];
-        for sample in recordings
-            .iter()
-            .flat_map(|recording| recording.samples.iter().map(|s| &recording.launches[s.launch]))
-        {
-            let is_same_source = || {
-                self.source_of(&sample.symbol).is_ok_and(|other| {
-                    (&other.file, other.first_line) == (&source.file, source.first_line)
-                })
-            };
-            if !symbols.iter().any(|known| **known == *sample.symbol) && is_same_source() {
-                symbols.push(sample.symbol.to_string());
-            }
-        }
-        if context.kernel.is_none() && costs.iter().any(|cost| !symbols.contains(&cost.symbol)) {
-            let share = 100.0 * time
-                / costs.iter().map(|cost| cost.total_us).sum::<f64>().max(f64::MIN_POSITIVE);
-            let others = plain_names(
-                costs
-                    .iter()
-                    .map(|cost| &*cost.symbol)
-                    .filter(|other| !symbols.iter().any(|own| own == other)),
-            );
-            context.progress.note(&format!("taking {}, the costliest kernel ({share:.0}% of estimated kernel time); `--kernel` picks another: {others}", source.name));
-        }
-        let launches = recordings
-            .iter()
-            .flat_map(|recording| &recording.launches)
-            .filter(|record| symbols.iter().any(|own| **own == *record.symbol));
-        // Programs load at another address on each run, but keep their place within a page.
-        let sites_run = launches.map(|record| record.site % 4096).collect::<HashSet<_>>().len();
-        Ok(Selection { source, symbols, estimate: estimate.clone(), sites_run })
+    pub fn check_kernel_name(&self, context: &Context<'_>) -> Result<(), Error> {
+        context.require_kernel(self.symbols())
     }
 
     /// The cases for `symbols`, which share one definition.
@@ -299,14 +238,16 @@ impl Project {
             .progress
             .stage(&format!("running the original {name} on recorded and fresh inputs"));
         let names = self.parameter_names_of(&symbols[0]);
-        let oracle = Oracle::new(
-            &self.build,
-            recordings,
-            (symbols, &names),
-            context.budget,
-            context.target.gpu.is_some(),
+        let scope = Scope {
+            symbols,
+            parameter_names: &names,
+            host: &ProjectHost::of(self),
+            rules: &context.rules,
+            budget: context.budget,
+            has_gpu: context.target.gpu.is_some(),
             has_fixed_grid,
-        )?;
+        };
+        let oracle = Oracle::new(&self.build, recordings, scope)?;
         for fault in oracle.original_faults() {
             context.progress.note(&format!("the original {name} has a fault of its own: {fault}"));
         }
@@ -365,7 +306,7 @@ fn unknown_kernel<'a>(wanted: &str, symbols: impl Iterator<Item = &'a str>) -> S
     )
 }
 
-fn plain_names<'a>(symbols: impl Iterator<Item = &'a str>) -> String {
+pub(crate) fn plain_names<'a>(symbols: impl Iterator<Item = &'a str>) -> String {
     let names: std::collections::BTreeSet<String> =
         symbols.map(|symbol| KernelName::of(symbol).plain).collect();
     Vec::from_iter(names).join(", ")

@@ -7,18 +7,12 @@ use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::{ArgValue, LaunchValues, Request};
 use warpsmith_workload::{LaunchRecord, Recording, stable_name};
 
-use crate::Context;
+use crate::search::Proposal;
+use crate::{Context, Move};
 #[cfg(not(feature = "llvm"))]
 use absent::Program;
 #[cfg(feature = "llvm")]
 use warpsmith_extractor::Program;
-
-/// A rewritten kernel, in the form of a model's fenced block.
-pub(crate) struct Rewritten {
-    pub(crate) title: String,
-    pub(crate) code: String,
-    pub(crate) assumptions: Vec<String>,
-}
 
 pub(crate) struct StaticFacts {
     #[cfg_attr(not(feature = "llvm"), expect(dead_code))]
@@ -77,16 +71,18 @@ impl StaticFacts {
             .cloned()
     }
 
-    /// The built-in rewrites that apply, simplest first, and why the others do not.
+    /// The built-in rewrites that apply, the boldest first, and why the others do not.
     #[cfg(feature = "llvm")]
     pub(crate) fn rewrites(
         &self,
         facts: &KernelFacts,
         launch: &LaunchValues,
-    ) -> (Vec<Rewritten>, Vec<String>) {
+        only: &[Move],
+    ) -> (Vec<Proposal>, Vec<String>) {
         use warpsmith_rewrite::builtin::{Subject, propose};
-        let found = propose(&Subject { request: &self.request, facts, launch, only: &[] });
-        let rewritten = found.proposals.into_iter().map(|p| Rewritten {
+        let found = propose(&Subject { request: &self.request, facts, launch, only });
+        let rewritten = found.proposals.into_iter().rev().map(|p| Proposal {
+            proposer: crate::Proposer::Builtin,
             title: p.title,
             code: p.code,
             assumptions: p.assumptions,
@@ -99,7 +95,8 @@ impl StaticFacts {
         &self,
         _: &KernelFacts,
         _: &LaunchValues,
-    ) -> (Vec<Rewritten>, Vec<String>) {
+        _: &[Move],
+    ) -> (Vec<Proposal>, Vec<String>) {
         match self.program {}
     }
 }

@@ -8,7 +8,11 @@ use warpsmith_workload::{
     Buffer, Compiler, Fill, LaunchRecord, Resources, Sample, Sources, stable_name,
 };
 
+use crate::scratch::Scratch;
 use crate::{Reason, ReasonKind};
+
+/// A buffer this small is one number, such as a total, at every size.
+pub(crate) const LARGEST_SCALAR_BYTES: usize = 8;
 
 /// One version of a file, compiled.
 #[derive(Debug)]
@@ -44,6 +48,8 @@ pub(crate) enum Sizes {
     OneLess {
         is_guarded: bool,
     },
+    /// Other integers, in the geometry that the original's host code gives them.
+    Lifted,
     /// Other integers. The original guards itself, so any grid that covers the sizes serves.
     Other,
     /// Other integers, but the original's result depends on its grid, so a candidate must share it.
@@ -120,8 +126,8 @@ impl Build {
     ) -> Result<Run, Reason> {
         let mut memory = inputs.copy_for(call)?;
         let outcome = self.run_in(&mut memory, call, inputs, options)?;
-        let keep = |(bytes, input): (Vec<u8>, &Buffer)| {
-            if bytes == **input.bytes { input.bytes.clone() } else { Arc::new(bytes) }
+        let keep = |(bytes, input): (Scratch, &Buffer)| {
+            if *bytes == **input.bytes { input.bytes.clone() } else { Arc::new(bytes.into_vec()) }
         };
         Ok(Run { outcome, outputs: memory.into_iter().zip(&inputs.buffers).map(keep).collect() })
     }
@@ -129,7 +135,7 @@ impl Build {
     /// Runs over `memory`, a copy of `inputs`.
     pub(crate) fn run_in(
         &self,
-        memory: &mut [Vec<u8>],
+        memory: &mut [Scratch],
         call: &Call,
         inputs: &Inputs,
         options: &Options,
@@ -174,15 +180,22 @@ impl Inputs {
         }
     }
 
+    pub(crate) fn memory(&self) -> Vec<Arc<Vec<u8>>> {
+        self.buffers.iter().map(|buffer| buffer.bytes.clone()).collect()
+    }
+
     pub(crate) fn is_pointer(&self, bytes: &[u8]) -> bool {
         pointer(bytes)
             .is_some_and(|address| self.buffers.iter().any(|buffer| buffer.holds(address)))
     }
 
     /// The buffers as `call` finds them.
-    pub(crate) fn copy_for(&self, call: &Call) -> Result<Vec<Vec<u8>>, Reason> {
-        let mut memory: Vec<Vec<u8>> =
-            self.buffers.iter().map(|buffer| buffer.bytes.to_vec()).collect();
+    pub(crate) fn copy_for(&self, call: &Call) -> Result<Vec<Scratch>, Reason> {
+        let copies: Result<Vec<_>, _> =
+            self.buffers.iter().map(|buffer| Scratch::of(&buffer.bytes)).collect();
+        let mut memory = copies.map_err(|error| {
+            Reason::unsupported(format!("the buffers cannot be copied: {error}"))
+        })?;
         for fill in call.fills.iter().filter(|fill| fill.bytes > 0) {
             let owner = self.buffers.iter().position(|buffer| buffer.holds(fill.address));
             let range = owner.and_then(|at| {

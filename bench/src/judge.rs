@@ -4,8 +4,8 @@ use warpsmith_emulator::{Fault, Launch, Options, Schedule};
 use warpsmith_workload::{Compiler, KernelName};
 
 use crate::case::{Build, Call, Origin, Sizes, stopped};
-use crate::gpu::{Job, Side};
-use crate::oracle::{CHEAP_INSTRUCTIONS, Case};
+use crate::gpu::{Job, Outcome};
+use crate::oracle::{CHEAP_INSTRUCTIONS, Case, has_race};
 use crate::profile::{block_count, corner_and_spread_blocks};
 use crate::speed::Timed;
 use crate::{Error, Judgement, Occupancy, Oracle, Reason, ReasonKind, Target, Verdict, speed};
@@ -16,7 +16,7 @@ const MOST_LAUNCHES_VALIDATED: usize = 4096;
 const DEFAULT_SHARED_LIMIT_BYTES: u32 = 48 << 10;
 
 /// Another version of the original's file.
-pub trait Contender {
+pub trait Contender: Sync {
     fn build(&self) -> &Build;
 
     /// What this version launches where the original launches `original`; `None` if that is unknown
@@ -31,7 +31,7 @@ pub trait Contender {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
-    /// Enough to rank a candidate. It is not enough to accept one.
+    /// The cheap cases, on the emulator. It is not enough to accept a candidate.
     Quick,
     Full,
 }
@@ -48,6 +48,17 @@ pub(crate) enum Stop {
     Tool(Error),
 }
 
+impl Stop {
+    /// The inner error is the candidate's fault.
+    pub(crate) fn sort<T>(result: Result<T, Self>) -> Result<Result<T, Reason>, Error> {
+        match result {
+            Ok(value) => Ok(Ok(value)),
+            Err(Self::Verdict(reason)) => Ok(Err(reason)),
+            Err(Self::Tool(error)) => Err(error),
+        }
+    }
+}
+
 impl From<Reason> for Stop {
     fn from(reason: Reason) -> Self {
         Self::Verdict(reason)
@@ -62,11 +73,7 @@ impl<E: Into<Error>> From<E> for Stop {
 
 impl Judge<'_> {
     pub fn judge(&self, contender: &dyn Contender, depth: Depth) -> Result<Judgement, Error> {
-        match self.examine(contender, depth) {
-            Ok(judgement) => Ok(judgement),
-            Err(Stop::Verdict(reason)) => Ok(reason.into()),
-            Err(Stop::Tool(error)) => Err(error),
-        }
+        Ok(Stop::sort(self.examine(contender, depth))?.unwrap_or_else(Judgement::from))
     }
 
     fn examine(&self, contender: &dyn Contender, depth: Depth) -> Result<Judgement, Stop> {
@@ -74,7 +81,7 @@ impl Judge<'_> {
         self.validate_launches(contender)?;
         let pairs = self.pair(contender)?;
         let mut coverage = Coverage::default();
-        let mut doubt = None;
+        let (mut doubt, mut racing) = (None, false);
         for &(case, ref call) in &pairs {
             let is_costly = case.reference.warp_instructions > CHEAP_INSTRUCTIONS;
             if depth == Depth::Quick && is_costly {
@@ -86,8 +93,15 @@ impl Judge<'_> {
                     doubt = doubt.or(Some(reason))
                 }
                 Err(reason) => return Err(reason.into()),
-                Ok(true) => coverage.whole.push(case),
-                Ok(false) => coverage.sampled.push(case),
+                Ok(races) => {
+                    racing |= races;
+                    if case.reference.is_whole {
+                        &mut coverage.whole
+                    } else {
+                        &mut coverage.sampled
+                    }
+                    .push(case);
+                }
             }
         }
         if let Some(reason) = doubt {
@@ -96,10 +110,8 @@ impl Judge<'_> {
 
         let mut timed = speed::estimate_pairs(self, build, &pairs)?;
         let device = self.target.gpu.as_ref().map(|(_, device)| device);
-        if device.is_some() {
-            coverage.on_gpu = self.run_on_gpu(build, &pairs, depth, &mut timed)?;
-        }
         if depth == Depth::Full {
+            coverage.on_gpu = self.run_on_gpu(build, &pairs, racing, &mut timed)?;
             coverage.require_results(&pairs)?;
         }
         Ok(Judgement {
@@ -107,10 +119,7 @@ impl Judge<'_> {
             reason: None,
             speedup: speed::speedup(self.target, &timed),
             coverage: coverage.describe(device.map_or("", |device| &device.name)),
-            estimate: timed
-                .into_iter()
-                .max_by(|a, b| a.total_us().total_cmp(&b.total_us()))
-                .map(|timed| timed.candidate),
+            estimate: speed::costliest(timed),
         })
     }
 
@@ -134,7 +143,7 @@ impl Judge<'_> {
     }
 
     /// Launches that are not executed must still be ones that a GPU accepts.
-    fn validate_launches(&self, contender: &dyn Contender) -> Result<(), Stop> {
+    pub(crate) fn validate_launches(&self, contender: &dyn Contender) -> Result<(), Stop> {
         let (build, launches) = (contender.build(), &self.oracle.launches);
         let stride = launches.len().div_ceil(MOST_LAUNCHES_VALIDATED).max(1);
         for (origin, original) in launches.iter().step_by(stride).chain(launches.last()) {
@@ -196,7 +205,7 @@ impl Judge<'_> {
         Ok(())
     }
 
-    /// Returns whether every block ran.
+    /// Returns whether the candidate keeps a race of the original's.
     fn emulate(&self, build: &Build, case: &Case, call: &Call) -> Result<bool, Reason> {
         let reference = &case.reference;
         let share = case.reference.warp_instructions / block_count(&call.launch).max(1);
@@ -214,8 +223,10 @@ impl Judge<'_> {
         let forward =
             Options { blocks, check: true, instruction_limit: Some(limit), ..Options::default() };
 
+        let mut races = false;
         for schedule in [Schedule::Forward, Schedule::Backward] {
-            let run = build.run(call, &case.inputs, &Options { schedule, ..forward.clone() })?;
+            let mut run =
+                build.run(call, &case.inputs, &Options { schedule, ..forward.clone() })?;
             let is_inherited = |fault: &&Fault| {
                 reference
                     .faults
@@ -233,6 +244,12 @@ impl Judge<'_> {
                 Some(reason) => return Err(reason),
                 None => {}
             }
+            races |= has_race(&run.outcome.faults);
+            if races && reference.single_block.is_some() {
+                let lockstep =
+                    Options { schedule: Schedule::Lockstep, check: false, ..forward.clone() };
+                run = build.run(call, &case.inputs, &lockstep)?;
+            }
             let has_atomics = run.outcome.regions.iter().any(|region| region.atomic);
             // A sample of blocks leaves only part of a sum that atomics build.
             let is_comparable = reference.is_whole
@@ -248,52 +265,50 @@ impl Judge<'_> {
                 break;
             }
         }
-        Ok(reference.is_whole)
+        Ok(races)
     }
 
+    /// Gives the cases that were compared. `races` if the candidate keeps a race of the original's.
     fn run_on_gpu<'c>(
         &self,
         build: &Build,
         pairs: &[(&'c Case, Call)],
-        depth: Depth,
+        races: bool,
         timed: &mut [Timed],
     ) -> Result<Vec<&'c Case>, Stop> {
-        let Some((worker, _)) = &self.target.gpu else { return Ok(Vec::new()) };
-        let is_timed = |position: usize| timed.iter().any(|timed| timed.pair == position);
-        let chosen: Vec<usize> = (0..pairs.len())
-            .filter(|&position| depth == Depth::Full || is_timed(position))
-            .collect();
-        let mut job = Job::new(self.oracle.build, build);
-        for &position in &chosen {
-            let (case, call) = &pairs[position];
+        let Some((worker, device)) = &self.target.gpu else { return Ok(Vec::new()) };
+        // A GPU does not run threads that duplicate each other in lockstep.
+        let is_compared = |case: &Case| !(races && case.reference.single_block.is_some());
+        let mut job = Job::new([self.oracle.build, build]);
+        for (position, (case, call)) in pairs.iter().enumerate() {
             // A racy original gives another answer on each run of a GPU.
-            job.add(
-                case,
-                call,
-                case.reference.is_racy() && case.reference.is_whole,
-                is_timed(position),
-            );
+            let added = job.add(case, [call], case.reference.is_racy() && case.reference.is_whole);
+            added.is_compared = is_compared(case);
+            added.timing = timed
+                .iter()
+                .any(|timed| timed.pair == position)
+                .then(|| self.oracle.l2(case, device));
         }
         let answer = worker.run(&job)?;
-        for (&position, result) in chosen.iter().zip(answer) {
+        for (position, result) in answer.into_iter().enumerate() {
             let case = pairs[position].0;
             let label = format!("{}, on the GPU", case.label);
             match result {
-                Err((Side::Candidate, reason)) => {
+                Err((0, reason)) => {
+                    let reason = Reason::unsupported(format!("the original fails: {reason}"));
+                    return Err(reason.in_case(&label).into());
+                }
+                Err((_, reason)) => {
                     return Err(excuse_if_racy(case, reason).in_case(&label).into());
                 }
-                Err((Side::Original, reason)) => {
-                    return Err(Reason::unsupported(format!("the original fails: {reason}"))
-                        .in_case(&label)
-                        .into());
-                }
-                Ok(timing) => timed
+                Ok(Outcome::Timed(timing)) => timed
                     .iter_mut()
                     .filter(|timed| timed.pair == position)
-                    .for_each(|timed| timed.measured = timing),
+                    .for_each(|timed| timed.measured = Some(timing)),
+                Ok(_) => {}
             }
         }
-        Ok(chosen.into_iter().map(|position| pairs[position].0).collect())
+        Ok(pairs.iter().map(|(case, _)| *case).filter(|case| is_compared(case)).collect())
     }
 }
 

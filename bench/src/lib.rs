@@ -7,6 +7,7 @@ mod compare;
 mod cost;
 mod executors;
 mod gpu;
+mod host;
 mod judge;
 mod model;
 mod nsight;
@@ -14,23 +15,27 @@ mod oracle;
 mod paired;
 mod profile;
 mod ranking;
+mod rules;
+mod scratch;
 mod speed;
 mod target;
-mod tolerance;
 mod verdict;
 
 pub use case::{Build, Call, Origin};
 pub use cost::{Estimate, Occupancy};
 pub use executors::{BudgetedExecutor, TracedFault, TracedLaunch, Tracer};
-pub use gpu::{DeviceInfo, GpuCheck, Worker, serve_job};
+pub use gpu::{DeviceInfo, GpuCheck, Worker, serve_jobs};
+pub use host::{Followed, Host};
 pub use judge::{Contender, Depth, Judge};
 pub use model::{GpuModel, Roofline};
 pub use nsight::{Counter, Export};
-pub use oracle::Oracle;
+pub use oracle::{Oracle, Scope};
 pub use paired::{PairedProgram, sample_odd_launches, start_alike};
 pub use ranking::{KernelCost, kernel_costs};
+pub use rules::{Rules, Unordered};
+pub use speed::Forecast;
 pub use target::{Backend, Target};
-pub use verdict::{Judgement, Reason, ReasonKind, Source, Speedup, Verdict};
+pub use verdict::{Judgement, L2, Reason, ReasonKind, Source, Speedup, Verdict};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use warpsmith_emulator::Launch;
 use warpsmith_workload::{Buffer, Fill, KernelName, LaunchRecord, Recording, Sample};
 
-use crate::case::{Build, Call, Origin, Sizes, pointer};
-use crate::{Contender, Reason, ReasonKind};
+use crate::case::{Build, Call, LARGEST_SCALAR_BYTES, Origin, Sizes, pointer};
+use crate::{Contender, Followed, Host, Reason, ReasonKind};
 
 pub struct PairedProgram<'a> {
     build: &'a Build,
+    host: &'a dyn Host,
     /// For each run: the original's recording, and the candidate's.
     runs: Vec<(&'a Recording, &'a Recording)>,
 }
@@ -17,7 +18,7 @@ pub struct PairedProgram<'a> {
 impl<'a> PairedProgram<'a> {
     /// Kernels can be compared one launch at a time only if both programs launch them alike.
     pub fn new(
-        build: &'a Build,
+        (build, host): (&'a Build, &'a dyn Host),
         originals: &'a [Recording],
         candidates: &'a [Recording],
     ) -> Result<Self, Reason> {
@@ -73,7 +74,7 @@ impl<'a> PairedProgram<'a> {
                 )));
             }
         }
-        Ok(Self { build, runs })
+        Ok(Self { build, host, runs })
     }
 }
 
@@ -181,6 +182,8 @@ impl Contender for PairedProgram<'_> {
             fills: extra_fills(recorded, own),
         };
         let follows_sizes = own.launch.args.len() == shared_args && call.fills.is_empty();
+        let geometry = |record: &LaunchRecord| (record.launch.grid, record.launch.block);
+        let is_alike = follows_sizes && geometry(own) == geometry(recorded);
         let is_known = match origin.sizes {
             Sizes::Recorded => true,
             Sizes::OneLess { is_guarded } => {
@@ -188,11 +191,27 @@ impl Contender for PairedProgram<'_> {
                     |record: &LaunchRecord| keeps_geometry(&record.launch, &original.launch);
                 follows_sizes && keeps(own) && (is_guarded || keeps(recorded))
             }
+            Sizes::Lifted => match self.host.follow(&Call::from(own), &original.launch.args) {
+                Followed::Launch(launch) | Followed::RoundedDown(launch) => {
+                    call.launch = launch;
+                    call.fills.iter().all(|fill| fill.bytes <= LARGEST_SCALAR_BYTES as u64)
+                }
+                Followed::Elsewhere if self.runs.len() == 1 => {
+                    return Err(Reason::unsupported(
+                        "at other sizes the candidate's host code takes a path that did not run; add a `--run` that takes it",
+                    ));
+                }
+                Followed::Elsewhere => false,
+                Followed::Unknown => {
+                    call.launch = original.launch.clone();
+                    is_alike
+                        && own.launch.dynamic_shared_bytes == recorded.launch.dynamic_shared_bytes
+                }
+            },
             Sizes::Other | Sizes::OtherInSameGrid => {
-                call.launch.grid = original.launch.grid;
-                follows_sizes
-                    && (own.launch.grid, own.launch.block)
-                        == (recorded.launch.grid, recorded.launch.block)
+                (call.launch.grid, call.launch.block) =
+                    (original.launch.grid, original.launch.block);
+                is_alike && original.launch.block == recorded.launch.block
             }
         };
         Ok(is_known.then_some(call))

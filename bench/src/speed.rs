@@ -1,11 +1,25 @@
 //! A candidate's speedup over all of a kernel's launches: measured if a real GPU timed them.
 
+use std::sync::PoisonError;
+
 use crate::case::{Build, Call};
-use crate::gpu::Timing;
+use crate::gpu::{Job, Outcome, Purpose, Timing};
 use crate::judge::{Judge, Stop};
 use crate::oracle::Case;
 use crate::profile::profile;
-use crate::{Estimate, Source, Speedup, Target, cost};
+use crate::{Contender, DeviceInfo, Error, Estimate, L2, Reason, Source, Speedup, Target, cost};
+
+/// Below this share of its peak clock, a GPU is being throttled.
+const THROTTLED_SHARE: f64 = 0.75;
+/// A context takes up to about half of this.
+const MOST_UNSHARED_BYTES: u64 = 1536 << 20;
+
+/// How fast a candidate should be, if it is right. Nothing about it has been checked.
+#[derive(Debug, Clone)]
+pub struct Forecast {
+    pub speedup: Option<Speedup>,
+    pub estimate: Option<Estimate>,
+}
 
 /// One recorded launch that stands for `weight` of them.
 pub(crate) struct Timed {
@@ -13,14 +27,115 @@ pub(crate) struct Timed {
     pub(crate) pair: usize,
     weight: f64,
     original_us: f64,
-    pub(crate) candidate: Estimate,
+    candidate: Estimate,
     pub(crate) measured: Option<Timing>,
 }
 
 impl Timed {
-    pub(crate) fn total_us(&self) -> f64 {
+    fn total_us(&self) -> f64 {
         self.weight * self.candidate.estimated_us
     }
+}
+
+impl Judge<'_> {
+    /// By the cost model. The inner error is the candidate's fault.
+    pub fn forecast(&self, contender: &dyn Contender) -> Result<Result<Forecast, Reason>, Error> {
+        Stop::sort(self.validate_launches(contender).and_then(|()| {
+            let timed = estimate_pairs(self, contender.build(), &self.pair(contender)?)?;
+            Ok(Forecast { speedup: speedup(self.target, &timed), estimate: costliest(timed) })
+        }))
+    }
+
+    /// Times each contender briefly, with no check. Where no real GPU is at hand, none gets a figure.
+    pub fn rank(
+        &self,
+        contenders: &[&dyn Contender],
+    ) -> Result<Vec<Result<Option<Speedup>, Reason>>, Error> {
+        let mut results = vec![Ok(None); contenders.len()];
+        let mut left: Vec<usize> = (0..contenders.len()).collect();
+        while !left.is_empty() {
+            match self.time_briefly(&left.iter().map(|&at| contenders[at]).collect::<Vec<_>>())? {
+                Ok(speedups) => {
+                    left.drain(..)
+                        .zip(speedups.into_iter().skip(1))
+                        .for_each(|(at, speedup)| results[at] = Ok(speedup));
+                }
+                // The full check says what is wrong with the original.
+                Err((0, _)) => break,
+                Err((version, reason)) => results[left.remove(version - 1)] = Err(reason),
+            }
+        }
+        Ok(results)
+    }
+
+    /// The original's own time, as a speedup of 1.
+    pub fn baseline(&self) -> Result<Option<Speedup>, Error> {
+        if let Some(measured) = self.time_briefly(&[])?.ok().and_then(|mut all| all.pop()?) {
+            return Ok(Some(measured));
+        }
+        let pairs: Vec<_> =
+            self.oracle.cases.iter().map(|case| (case, case.call.clone())).collect();
+        let timed = Stop::sort(estimate_pairs(self, self.oracle.build, &pairs))?;
+        Ok(timed.ok().and_then(|timed| speedup(self.target, &timed)))
+    }
+
+    /// The speedup of the original and of each contender, or which of them failed.
+    fn time_briefly(&self, contenders: &[&dyn Contender]) -> Result<Briefly, Error> {
+        let Some((worker, device)) = &self.target.gpu else { return Ok(Ok(Vec::new())) };
+        let oracle = &self.oracle;
+        let mut known_us = oracle.timed_us.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut job = Job::new(
+            std::iter::once(oracle.build).chain(contenders.iter().map(|each| each.build())),
+        );
+        job.purpose = Purpose::Rank;
+        let cases: Vec<_> =
+            oracle.cases.iter().filter_map(|case| Some((case, oracle.weight(case)?))).collect();
+        for (case, _) in &cases {
+            let mut calls = Vec::new();
+            for (contender, version) in contenders.iter().zip(1..) {
+                match contender.call(case.origin, &case.call) {
+                    Ok(Some(call)) => calls.push(call),
+                    Ok(None) => return Ok(Ok(Vec::new())),
+                    Err(reason) => return Ok(Err((version, reason))),
+                }
+            }
+            let added = job.add(case, &calls, false);
+            (added.timing, added.original_us) =
+                (Some(oracle.l2(case, device)), known_us.get(&case.origin.launch).copied());
+        }
+        let mut parts = vec![Vec::new(); contenders.len() + 1];
+        for (result, (case, weight)) in worker.run(&job)?.into_iter().zip(cases) {
+            let times = match result {
+                Ok(Outcome::Ranked(times)) if times.len() == parts.len() => times,
+                Ok(_) => return Err(Error::Worker("it did not time every version".into())),
+                Err((version, reason)) => {
+                    return Ok(Err((
+                        version,
+                        reason.in_case(&format!("{}, on the GPU", case.label)),
+                    )));
+                }
+            };
+            known_us.insert(case.origin.launch, times[0]);
+            for (parts, us) in parts.iter_mut().zip(&times).filter(|_| !device.is_stand_in) {
+                parts.push(measured(
+                    self.target,
+                    device,
+                    oracle.l2(case, device),
+                    [weight * times[0], weight * us],
+                ));
+            }
+        }
+        Ok(Ok(parts.iter().map(|parts| Speedup::total(parts.iter())).collect()))
+    }
+}
+
+type Briefly = Result<Vec<Option<Speedup>>, (usize, Reason)>;
+
+pub(crate) fn costliest(timed: Vec<Timed>) -> Option<Estimate> {
+    timed
+        .into_iter()
+        .max_by(|a, b| a.total_us().total_cmp(&b.total_us()))
+        .map(|timed| timed.candidate)
 }
 
 pub(crate) fn estimate_pairs(
@@ -29,13 +144,9 @@ pub(crate) fn estimate_pairs(
     pairs: &[(&Case, Call)],
 ) -> Result<Vec<Timed>, Stop> {
     let (oracle, gpu) = (&judge.oracle, &judge.target.model);
-    // A later run is timed only if the first never launches the kernel.
-    let first_run = pairs.iter().map(|(case, _)| case.origin.run).min();
     let mut timed = Vec::new();
     for (pair, (case, call)) in pairs.iter().enumerate() {
-        if !(case.is_recorded && Some(case.origin.run) == first_run) {
-            continue;
-        }
+        let Some(weight) = oracle.weight(case) else { continue };
         let original_resources = oracle.build.resources(judge.compiler, &case.call.symbol)?;
         let original =
             cost::estimate(gpu, &case.call.launch, original_resources, &case.reference.profile);
@@ -48,11 +159,7 @@ pub(crate) fn estimate_pairs(
         );
         candidate.estimated_us +=
             call.fills.iter().map(|fill| cost::fill_us(gpu, fill.bytes)).sum::<f64>();
-        let weight = oracle
-            .weights
-            .get(&case.origin.launch)
-            .filter(|_| first_run == Some(0))
-            .map_or(1.0, |&count| count as f64);
+
         timed.push(Timed {
             pair,
             weight,
@@ -68,23 +175,51 @@ pub(crate) fn speedup(target: &Target, timed: &[Timed]) -> Option<Speedup> {
     let real_device =
         target.gpu.as_ref().map(|(_, device)| device).filter(|device| !device.is_stand_in);
     let device = real_device.filter(|_| timed.iter().all(|timed| timed.measured.is_some()));
-    let part = |timed: &Timed| {
-        let timing = timed.measured.filter(|_| device.is_some());
-        let estimated = (timed.original_us, timed.candidate.estimated_us);
-        let (original_us, candidate_us) =
-            timing.map_or(estimated, |timing| (timing.original_us, timing.candidate_us));
-        let value = original_us / candidate_us;
-        Speedup {
-            value,
-            source: if timing.is_some() { Source::Measured } else { Source::Estimated },
-            gpu: target.model.id.clone(),
-            device: device.map(|device| device.name.clone()),
-            interval: timing.map(|Timing { ratio_interval: [low, high], .. }| {
-                [low.min(value), high.max(value)]
-            }),
-            original_us: timed.weight * original_us,
-            candidate_us: timed.weight * candidate_us,
+    let part = |timed: &Timed| match device.zip(timed.measured) {
+        None => estimated(
+            target,
+            [timed.original_us, timed.candidate.estimated_us].map(|us| timed.weight * us),
+        ),
+        Some((device, timing)) => {
+            let times = [timing.original_us, timing.candidate_us].map(|us| timed.weight * us);
+            let mut speedup = measured(target, device, timing.l2, times);
+            let [low, high] = timing.ratio_interval;
+            speedup.interval = Some([low.min(speedup.value), high.max(speedup.value)]);
+            if timing.clock_mhz < THROTTLED_SHARE * f64::from(device.peak_mhz) {
+                speedup.warnings.push(format!(
+                    "the GPU ran well below its {} MHz, as when it is throttled; `nvidia-smi -q -d PERFORMANCE` says why",
+                    device.peak_mhz
+                ));
+            }
+            speedup
         }
     };
     Speedup::total(timed.iter().map(part).collect::<Vec<_>>().iter())
+}
+
+fn estimated(target: &Target, [original_us, candidate_us]: [f64; 2]) -> Speedup {
+    Speedup {
+        value: original_us / candidate_us,
+        source: Source::Estimated,
+        gpu: target.model.id.clone(),
+        device: None,
+        interval: None,
+        original_us,
+        candidate_us,
+        l2: None,
+        warnings: Vec::new(),
+    }
+}
+
+fn measured(target: &Target, device: &DeviceInfo, l2: L2, times: [f64; 2]) -> Speedup {
+    let shared = (device.used_bytes > MOST_UNSHARED_BYTES).then(|| {
+        "other programs hold memory on this GPU, and may disturb timings; CUDA_VISIBLE_DEVICES picks another".to_owned()
+    });
+    Speedup {
+        source: Source::Measured,
+        device: Some(device.name.clone()),
+        l2: Some(l2),
+        warnings: shared.into_iter().collect(),
+        ..estimated(target, times)
+    }
 }

@@ -63,6 +63,23 @@ pub struct Speedup {
     /// Summed over the kernel's launches in the first run.
     pub original_us: f64,
     pub candidate_us: f64,
+    /// For a measurement.
+    #[serde(default)]
+    pub l2: Option<L2>,
+    /// What makes the figure less sure.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+}
+
+/// The cache's state at the start of each timed launch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum L2 {
+    Flushed,
+    /// As in a loop of launches whose data stays in it.
+    Warm,
+    /// Flushed for some launches, and warm for others.
+    Mixed,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,12 +161,20 @@ impl Speedup {
                 })
         };
         let first = parts.clone().next()?;
-        let interval = first.interval.map(|_| [bound(0), bound(1)]);
+        let interval = parts.clone().find_map(|part| part.interval).map(|_| [bound(0), bound(1)]);
+        let l2 =
+            if parts.clone().all(|part| part.l2 == first.l2) { first.l2 } else { Some(L2::Mixed) };
+        let mut warnings: Vec<String> =
+            parts.clone().flat_map(|part| part.warnings.clone()).collect();
+        warnings.sort();
+        warnings.dedup();
         Some(Self {
             value: original_us / candidate_us,
             interval,
             original_us,
             candidate_us,
+            l2,
+            warnings,
             ..first.clone()
         })
     }

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+use warpsmith_agent::Move;
+use warpsmith_bench::Unordered;
 
 /// Optimizes handwritten CUDA kernels, and hands back a checked patch.
 #[derive(Parser)]
@@ -32,6 +34,8 @@ pub(crate) enum Command {
     Trace(OneFile),
     /// Compare two versions of a file: same results? faster?
     Check(Check),
+    /// Time an earlier session's leading candidates on a GPU
+    Confirm(Confirm),
     /// Draft a spec that launches a kernel whose file has no main
     Init(OneFile),
     /// Serve scripted replies as an OpenAI-compatible endpoint
@@ -41,12 +45,12 @@ pub(crate) enum Command {
     /// The two halves of scripts/gpu-check
     #[command(hide = true, subcommand)]
     GpuCheck(GpuCheck),
-    /// Run one GPU job from standard input
+    /// Run GPU jobs from standard input
     #[command(hide = true)]
     GpuWorker,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Program and target")]
 pub(crate) struct Shared {
     /// Work on this kernel only
@@ -83,6 +87,28 @@ pub(crate) enum Backend {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Comparison")]
+pub(crate) struct Comparing {
+    /// Let floats differ by this share of their size or of a typical result's, and allow fast
+    /// intrinsics [default: the original's own rounding error]
+    #[arg(long, value_name = "ERROR", value_parser = tolerance)]
+    pub(crate) tolerance: Option<f64>,
+    /// Do not compare this scratch buffer: a kernel's parameter, or a device variable
+    #[arg(long, value_name = "BUFFER", value_delimiter = ',')]
+    pub(crate) ignore: Vec<String>,
+    /// Compare without order. Buffers named together move together; BYTES is the size of an entry
+    #[arg(long, value_name = "BUFFER[,BUFFER][:BYTES]")]
+    pub(crate) unordered: Vec<Unordered>,
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|error| (0.0..1.0).contains(error))
+        .ok_or("it must be a number from 0 to below 1, such as 1e-4")
+}
+
+#[derive(Args)]
 pub(crate) struct OneFile {
     pub(crate) file: PathBuf,
     #[command(flatten)]
@@ -107,9 +133,31 @@ pub(crate) struct Optimize {
     /// How many proposals to judge; tuning variants are not counted
     #[arg(long, value_name = "N", default_value = "12", value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) max_candidates: u32,
+    /// How many tuning variants to compile for a kernel [default: 32; with a GPU, 64]
+    #[arg(long, value_name = "N")]
+    pub(crate) max_variants: Option<usize>,
+    /// Make only these moves: tile, interchange, vectorize, coarsen, unroll, fuse, scalar, block, restrict
+    #[arg(long, value_name = "MOVES", value_delimiter = ',')]
+    pub(crate) only: Vec<Move>,
+    /// Optimize every kernel, the costliest first, into one patch
+    #[arg(long, conflicts_with = "kernel")]
+    pub(crate) all: bool,
     /// Stop after this many replies in a row with no gain
     #[arg(long, value_name = "N", default_value = "8", value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) patience: u32,
+    #[command(flatten)]
+    pub(crate) shared: Shared,
+    #[command(flatten)]
+    pub(crate) comparing: Comparing,
+}
+
+#[derive(Args)]
+pub(crate) struct Confirm {
+    /// The session folder. The result takes its place, and what it held moves to DIR/previous
+    pub(crate) dir: PathBuf,
+    /// How many tuning variants to time for a kernel
+    #[arg(long, value_name = "N", default_value = "64")]
+    pub(crate) max_variants: usize,
     #[command(flatten)]
     pub(crate) shared: Shared,
 }
@@ -170,6 +218,8 @@ pub(crate) struct Check {
     pub(crate) candidate: PathBuf,
     #[command(flatten)]
     pub(crate) shared: Shared,
+    #[command(flatten)]
+    pub(crate) comparing: Comparing,
 }
 
 #[derive(Args)]

@@ -23,7 +23,12 @@ enum Status {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
+            Terminal::new(true, false).answer(&json!({"error": error.to_string()}), String::new);
+        }
+        error.exit()
+    });
     let level =
         ["warn", "warn,warpsmith=info", "info,warpsmith=debug"][usize::from(cli.verbose.min(2))];
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
@@ -35,6 +40,7 @@ fn main() -> ExitCode {
         Command::Analyze(args) => commands::analyze::run(args, &terminal),
         Command::Trace(args) => commands::trace::run(args, &terminal),
         Command::Check(args) => commands::check::run(args, &terminal),
+        Command::Confirm(args) => commands::confirm::run(args, &terminal),
         Command::Init(args) => commands::init::run(args, &terminal),
         Command::MockLlm(args) => commands::mock::run(args, &terminal),
         Command::Doctor => commands::doctor::run(&terminal),

@@ -32,6 +32,8 @@ pub struct Kernel {
     pub variables: Vec<String>,
     /// Equal for kernels with the same code, whatever their lines and label numbers.
     pub fingerprint: u64,
+    /// For x, y and z: whether it reads `threadIdx` or `blockDim`.
+    pub reads_thread_axes: [bool; 3],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -151,6 +153,7 @@ fn describe(unit: &Unit, index: usize) -> Kernel {
             .map(|declared| declared.name.clone())
             .collect(),
         fingerprint: reach.fingerprint(unit),
+        reads_thread_axes: reach.thread_axes_read(unit),
     }
 }
 

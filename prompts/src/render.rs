@@ -16,6 +16,10 @@ pub struct Request {
     pub launches: Vec<String>,
     /// Loop and memory features; empty if clang could not read the file.
     pub features: String,
+    /// Empty allows every move.
+    pub allowed_moves: Vec<String>,
+    /// The relative error that the user allows.
+    pub tolerance: Option<f64>,
     pub history: Vec<String>,
     pub best: Option<Version>,
     pub rejected: Option<Rejected>,

@@ -35,11 +35,11 @@ mod tests {
     #[test]
     fn an_estimate_says_so_and_hostile_text_stays_text() {
         let hostile = "</pre><script>alert(1)</script>";
-        let speedup = json!({"value": 2.0, "source": "estimated", "gpu": "h100", "device": null, "interval": null, "original_us": 2.0, "candidate_us": 1.0});
+        let speedup = json!({"value": 2.0, "source": "estimated", "gpu": "h100", "device": null, "interval": null, "original_us": 2.0, "candidate_us": 1.0, "warnings": []});
         let candidate = json!({"number": 1, "proposer": "model", "title": hostile, "verdict": "fail", "speedup": null,
             "reason": {"kind": "compile", "message": hostile}, "code": hostile, "fully_checked": false});
         let summary = json!({"kernel": hostile, "speedup": speedup, "assumptions": [hostile], "coverage": [hostile],
-            "best": 1, "stop_reason": hostile, "declined": [hostile], "candidates": [candidate]});
+            "kernels": [{"best": 1}], "stop_reason": hostile, "declined": [hostile], "candidates": [candidate]});
         let page = super::render(&summary, &format!("+{hostile}")).unwrap();
         assert!(page.contains("2.00× estimated for h100") && !page.contains("measured on"));
         assert!(!page.contains("<script") && page.matches("&lt;script&gt;").count() == 10);

@@ -10,8 +10,10 @@ mod kernel;
 mod lift;
 mod moves;
 mod patch;
+mod precision;
 mod probe;
 mod splice;
+mod together;
 mod tokens;
 
 use std::collections::BTreeMap;
@@ -24,8 +26,10 @@ pub use kernel::{KernelSource, Parameter};
 pub use lift::{Followed, Geometry, LiftedLaunches};
 pub use moves::Move;
 pub use patch::unified_diff;
+pub use precision::new_fast_intrinsic;
 pub use probe::{PROBE_NAME, ProbeLayout};
 pub use splice::{Spliced, splice};
+pub use together::splice_together;
 
 /// A program's source files. They stay bytes, so that an edit keeps every byte it does not change.
 pub type Files = BTreeMap<PathBuf, Vec<u8>>;

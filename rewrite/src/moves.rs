@@ -1,11 +1,12 @@
 //! The kinds of change that a rewrite is made of, by the names that `--only` takes.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Refusal;
+use crate::{KernelSource, Refusal, refuse, tokens};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -59,6 +60,42 @@ impl Move {
     /// An empty list allows every move.
     pub fn is_allowed_by(self, only: &[Self]) -> bool {
         only.is_empty() || only.contains(&self)
+    }
+
+    /// Refuses `code` if it has a word, new to the kernel, that only other moves need.
+    pub fn refuse_others(
+        only: &[Self],
+        code: &str,
+        original: &KernelSource,
+    ) -> Result<(), Refusal> {
+        let [old, new] = [&original.text, code].map(|text| tokens::code(text.as_bytes()));
+        let known: HashSet<&str> = tokens::words(&old).collect();
+        for word in tokens::words(&new).filter(|word| !known.contains(word)) {
+            let moves = Self::needing(word);
+            if !moves.is_empty() && !moves.iter().any(|it| it.is_allowed_by(only)) {
+                let names: Vec<&str> = only.iter().map(|it| it.name()).collect();
+                refuse!(
+                    "`{word}` belongs to the move `{}`, and only these are allowed: {}",
+                    moves[0],
+                    names.join(", ")
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn needing(word: &str) -> &'static [Self] {
+        const SCALARS: [&str; 7] = ["float", "double", "half", "int", "char", "short", "longlong"];
+        let scalar = word.strip_suffix(['2', '4']).map(|stem| stem.trim_start_matches(['_', 'u']));
+        match word {
+            "__shared__" => &[Self::Tile, Self::Interchange],
+            "unroll" => &[Self::Unroll, Self::Tile, Self::Coarsen, Self::Vectorize],
+            "__restrict__" => &[Self::Restrict],
+            "__launch_bounds__" => &[Self::Block],
+            _ if word.starts_with("__shfl") => &[Self::Interchange],
+            _ if scalar.is_some_and(|scalar| SCALARS.contains(&scalar)) => &[Self::Vectorize],
+            _ => &[],
+        }
     }
 }
 

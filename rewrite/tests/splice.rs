@@ -68,7 +68,6 @@ fn replies_as_models_write_them_are_taken() {
         host("", "k<<<1, 1>>>(p, m);", launch).unwrap(),
         "dim3 grid(m);\nk<<<grid, 1>>>(p, m);"
     );
-    assert!(refusal(&NEW_KERNEL.replace("= n", "= __expf(n)")).contains("less precise"));
 }
 
 #[test]

@@ -193,3 +193,86 @@ fn a_new_variable_moves_nothing_but_other_data_cannot_be_compared() {
     assert_eq!(verdict("elementwise.cu", "--run 100", &with_constant), "pass");
     assert_eq!(verdict("runtime.cu", "", &[("{5, 6}", "{4, 6}")]), "unsupported");
 }
+
+#[test]
+fn a_candidates_own_grid_is_followed_to_other_sizes() {
+    let with_grid =
+        |grid| verdict("elementwise.cu", "--run 1024", &[("(n + 255) / 256, 256", grid)]);
+    assert_eq!(with_grid("(n + 63) / 64, 64"), "pass");
+    assert_eq!(with_grid("n / 64, 64"), "mismatch");
+    assert_eq!(with_grid("min((n + 63) / 64, 16), 64"), "mismatch");
+}
+
+#[test]
+fn an_original_with_no_guards_is_checked_at_round_sizes() {
+    let folder = Folder::new();
+    let unguarded =
+        [("row < m && col < n", "true"), ("(m + 31) / 32, (n + 31) / 32", "m / 32, n / 32")];
+    folder.edit("matmul.cu", "round.cu", &unguarded);
+    folder.edit(
+        "round.cu",
+        "square.cu",
+        &[("A[row * k + i] * B[i * n + col];", "A[row * n + i] * B[i * n + col];")],
+    );
+    let checked = folder.json("check round.cu square.cu --run 192", 1);
+    assert!(checked["reason"].to_string().contains("m = 96, n = 160, k = 96"), "{checked:#}");
+}
+
+#[test]
+fn a_failure_says_where_the_wrong_elements_lie() {
+    let folder = Folder::new();
+    folder.edit("transpose.cu", "short.cu", &[("col < cols", "col < cols - 1")]);
+    let checked = folder.json("check transpose.cu short.cu --run '7 11'", 1);
+    assert!(
+        checked["reason"].to_string().contains("7 of 77 elements differ: the last row"),
+        "{checked:#}"
+    );
+}
+
+#[test]
+fn appends_are_compared_without_order_only_when_the_user_says_so() {
+    let reversed = (
+        "int i = blockIdx.x * blockDim.x + threadIdx.x;\n    if (i < n && in",
+        "int i = n - 1 - (blockIdx.x * blockDim.x + threadIdx.x);\n    if (i >= 0 && in",
+    );
+    let (kernel, unordered) =
+        ("--kernel keep_positive", "--kernel keep_positive --unordered places,values");
+    assert_eq!(verdict("appends.cu", kernel, &[reversed]), "unsupported");
+    assert_eq!(verdict("appends.cu", unordered, &[reversed]), "pass");
+    assert_eq!(
+        verdict("appends.cu", unordered, &[("places[slot] = i", "places[slot] = i ^ 1")]),
+        "mismatch"
+    );
+}
+
+#[test]
+fn scratch_data_and_fast_intrinsics_need_the_users_leave() {
+    let folder = Folder::new();
+    folder.edit(
+        "appends.cu",
+        "k.cu",
+        &[("scratch[i] =", "float e ="), ("scratch[i] * scratch[i]", "e * e"), ("expf", "__expf")],
+    );
+    let check = |options, status| {
+        folder.json(&format!("check appends.cu k.cu --kernel squares {options}"), status)
+    };
+    assert!(check("--tolerance 1e-4", 1)["reason"].to_string().contains("scratch["));
+    assert_eq!(check("--ignore scratch", 1)["reason"]["kind"], "mismatch");
+    let assumptions = check("--ignore scratch --tolerance 1e-4", 0)["assumptions"].to_string();
+    assert!(assumptions.contains("left in scratch") && assumptions.contains("1e-4"));
+    assert!(check("--ignore scrach", 2)["error"].to_string().contains("scrach"));
+}
+
+#[test]
+fn threads_that_repeat_each_other_mean_to_work_once() {
+    let folder = Folder::new();
+    let check = |edits: &[(&str, &str)], status| {
+        folder.edit("appends.cu", "k.cu", edits);
+        folder.json("check appends.cu k.cu --kernel add_columns", status)
+    };
+    assert!(check(&[], 0)["assumptions"].to_string().contains("differ only in threadIdx.y"));
+    check(&[("dim3(32, 4)", "32")], 0);
+    let four_times =
+        [("sums[col] += in[row * n + col]", "atomicAdd(&sums[col], in[row * n + col])")];
+    assert_eq!(check(&four_times, 1)["reason"]["kind"], "mismatch");
+}

@@ -22,7 +22,7 @@ fn the_worker_passes_or_fails_each_test_kernel_as_expected() {
 #[test]
 fn the_stand_ins_timings_are_never_shown_as_measured() {
     let folder = Folder::with_stand_in_driver();
-    let optimized = folder.json("optimize stencil.cu --run 512 --backend gpu", 0);
+    let optimized = folder.json("optimize stencil.cu --run 512 --backend gpu --max-variants 2", 0);
     assert!(
         optimized["coverage"].to_string().contains("guard bands, on warpsmith stand-in driver"),
         "{optimized:#}"
@@ -31,4 +31,26 @@ fn the_stand_ins_timings_are_never_shown_as_measured() {
     for file in ["journal.jsonl", "report.html"] {
         assert!(!folder.read(&format!("warpsmith-out/diffuse/{file}")).contains("measured"));
     }
+}
+
+#[test]
+fn confirm_judges_a_sessions_leaders_again_on_the_gpu() {
+    let folder = Folder::with_stand_in_driver();
+    folder.json(
+        "optimize matvec.cu --run '200 700' --backend emulator --max-variants 0 --out out",
+        0,
+    );
+    let confirmed = folder.json("confirm out --max-variants 2", 0);
+    assert!(
+        confirmed["coverage"].to_string().contains("on warpsmith stand-in driver"),
+        "{confirmed:#}"
+    );
+    assert!(folder.path("out/previous/best.patch").exists());
+    folder.apply(&confirmed);
+
+    let without_gpu = Folder::new();
+    let journal = folder.path("out").display().to_string();
+    assert!(
+        without_gpu.json(&format!("confirm {journal}"), 2)["error"].to_string().contains("no GPU")
+    );
 }

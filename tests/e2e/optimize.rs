@@ -181,3 +181,25 @@ fn a_launch_that_never_ran_keeps_its_geometry() {
         (vec!["unsupported"], &"unchanged".into())
     );
 }
+
+#[test]
+fn every_kernel_goes_into_one_patch_and_the_total_counts_unchanged_ones() {
+    let folder = Folder::new();
+    let optimized = folder.json("optimize two_products.cu --all --only tile --max-variants 0", 0);
+    let kernels = optimized["kernels"].as_array().unwrap();
+    let outcomes: Vec<_> = kernels.iter().map(|kernel| &kernel["outcome"]).collect();
+    assert_eq!(outcomes, ["improved", "improved", "unchanged"], "{optimized:#}");
+    let total: f64 = kernels.iter().map(|kernel| kernel["original_us"].as_f64().unwrap()).sum();
+    assert!((optimized["speedup"]["original_us"].as_f64().unwrap() - total).abs() < 1e-6);
+    folder.apply(&optimized);
+    folder.passes_its_own_check("two_products.cu --run 45");
+}
+
+#[test]
+fn only_limits_a_models_moves_too() {
+    let folder = Folder::new();
+    let mock = Mock::serve(&repository("examples/replies/matmul/3-right.md"));
+    let optimized = with_model(&folder, &mock, "matmul.cu --run 64 --only vectorize,unroll");
+    assert!(prompts(&folder)[0].contains("only these kinds of change: vectorize, unroll"));
+    assert!(optimized["candidates"][0]["reason"].to_string().contains("the move `tile`"));
+}

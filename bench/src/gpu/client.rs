@@ -1,29 +1,47 @@
-//! Starts a worker, hands it a job, and reads its answer.
+//! Starts a worker, hands it jobs, and reads its answers. One that has seen no failure is kept, since
+//! a CUDA context and large buffers take seconds to set up.
 
-use std::io::Read;
+use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::Stdio;
-use std::time::Duration;
+use std::process::{Child, Stdio};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use wait_timeout::ChildExt;
 use warpsmith_workload::child_command;
 
-use super::job::{Answer, CaseResult, DeviceInfo, Job};
+use super::job::{Answer, CaseResult, DeviceInfo, Job, Reply};
 use crate::Error;
 
 /// The worker times out its own launches; this is for a driver that never returns.
 const TIME_LIMIT: Duration = Duration::from_secs(900);
+/// A profiler around the worker writes its results as it ends.
+const TIME_TO_END: Duration = Duration::from_secs(30);
 
-/// A command that runs [`serve_job`](crate::serve_job) on its standard input and output.
+/// A command that runs [`serve_jobs`](crate::serve_jobs) on its standard input and output.
 #[derive(Debug, Clone)]
 pub struct Worker {
-    pub program: PathBuf,
-    pub args: Vec<String>,
+    pub(crate) program: PathBuf,
+    pub(crate) args: Vec<String>,
+    running: Arc<Mutex<Option<Process>>>,
+}
+
+#[derive(Debug)]
+struct Process {
+    child: Child,
+    replies: Receiver<Reply>,
+    /// Those of its last job.
+    blobs: Vec<Arc<Vec<u8>>>,
 }
 
 impl Worker {
+    pub fn new(program: PathBuf, args: Vec<String>) -> Self {
+        Self { program, args, running: Arc::default() }
+    }
+
     pub fn device(&self) -> Result<DeviceInfo, Error> {
-        Ok(self.ask(&Job::empty())?.0)
+        Ok(self.ask(&Job::new([]))?.0)
     }
 
     pub(crate) fn run(&self, job: &Job<'_>) -> Result<Vec<CaseResult>, Error> {
@@ -35,41 +53,70 @@ impl Worker {
     }
 
     fn ask(&self, job: &Job<'_>) -> Result<(DeviceInfo, Vec<CaseResult>), Error> {
-        let failed = |error: std::io::Error| Error::Worker(error.to_string());
-        let mut command = child_command(&self.program);
-        let mut child = command
-            .args(&self.args)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .map_err(failed)?;
-        let (stdin, stdout) = (child.stdin.take(), child.stdout.take());
-        let (status, output) = std::thread::scope(|scope| {
-            // A worker with no GPU answers without reading, so a broken pipe says nothing.
-            scope.spawn(|| stdin.map(|mut stdin| job.write(&mut stdin)));
-            let reader = scope.spawn(|| {
-                let mut output = Vec::new();
-                stdout.map(|mut stdout| stdout.read_to_end(&mut output));
-                output
-            });
-            let status = child.wait_timeout(TIME_LIMIT);
-            if !matches!(status, Ok(Some(_))) {
-                let _ = child.kill().and_then(|()| child.wait());
-            }
-            (status, reader.join().unwrap_or_default())
-        });
-        let status = status
-            .map_err(failed)?
-            .ok_or_else(|| Error::Worker(format!("no answer in {} s", TIME_LIMIT.as_secs())))?;
-        // A kernel's printf shares the stream, so the answer is the last line.
-        let last_line =
-            output.trim_ascii_end().rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
-        match serde_json::from_slice(last_line)
-            .map_err(|_| Error::Worker(format!("it ended ({status}) with no answer")))?
-        {
+        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        let started = running.take().map_or_else(|| self.start(), Ok);
+        let mut process = started.map_err(|error| Error::Worker(error.to_string()))?;
+        match process.ask(job).map_err(Error::Worker)? {
             Answer::NoGpu(why) => Err(Error::NoGpu(why)),
             Answer::Failed(why) => Err(Error::Worker(why)),
-            Answer::Done { device, cases } => Ok((device, cases)),
+            Answer::Done { device, cases } => {
+                *running = cases.iter().all(Result::is_ok).then_some(process);
+                Ok((device, cases))
+            }
+        }
+    }
+
+    fn start(&self) -> io::Result<Process> {
+        let mut command = child_command(&self.program);
+        let mut child =
+            command.args(&self.args).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let (sender, replies) = channel();
+        std::thread::spawn(move || {
+            let lines = BufReader::new(stdout).split(b'\n').map_while(Result::ok);
+            lines
+                .filter_map(|line| serde_json::from_slice(&line).ok())
+                .try_for_each(|reply| sender.send(reply))
+        });
+        Ok(Process { child, replies, blobs: Vec::new() })
+    }
+}
+
+impl Process {
+    fn ask(&mut self, job: &Job<'_>) -> Result<Answer, String> {
+        let (mut stdin, deadline) = (self.child.stdin.take(), Instant::now() + TIME_LIMIT);
+        let kept = std::mem::replace(&mut self.blobs, job.blobs.clone());
+        let answer = std::thread::scope(|scope| {
+            // A worker with no GPU answers without reading, so a broken pipe says nothing.
+            scope.spawn(|| stdin.as_mut().map(|stdin| job.write(stdin, &kept)));
+            loop {
+                match self.replies.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+                {
+                    Ok(Reply { ticket, answer: Answer::Done { .. } })
+                        if ticket != Some(job.ticket) => {}
+                    Ok(reply) => return Ok(reply.answer),
+                    Err(why) => {
+                        let _ = self.child.kill();
+                        return Err(why);
+                    }
+                }
+            }
+        });
+        self.child.stdin = stdin;
+        answer.map_err(|why| match (why, self.child.wait()) {
+            (RecvTimeoutError::Disconnected, Ok(status)) => {
+                format!("it ended ({status}) with no answer")
+            }
+            _ => format!("no answer in {} s", TIME_LIMIT.as_secs()),
+        })
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.child.stdin = None;
+        if !matches!(self.child.wait_timeout(TIME_TO_END), Ok(Some(_))) {
+            let _ = self.child.kill().and_then(|()| self.child.wait());
         }
     }
 }

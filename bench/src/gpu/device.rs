@@ -16,13 +16,23 @@ use super::DeviceInfo;
 const STAND_IN_MARK: &str = "stand-in";
 const DEFAULT_SHARED_LIMIT_BYTES: u32 = 48 << 10;
 
+/// About 100 µs: longer than the host takes to queue a launch between its events.
+const HOLD_CYCLES: u64 = 200_000;
+/// Long enough for the events' own few microseconds not to count.
+const CLOCK_CYCLES: u64 = 1_000_000;
+const CHUNK_BYTES: usize = 32 << 20;
+
 pub(super) struct Device {
     context: Arc<CudaContext>,
     pub(super) info: DeviceInfo,
     start: CudaEvent,
     stop: CudaEvent,
+    hold: (Module, Function),
+    /// Twice the size of L2.
+    flush: Allocation,
 }
 
+/// Unloaded when dropped.
 pub(super) struct Module(sys::CUmodule);
 
 #[derive(Clone, Copy)]
@@ -46,27 +56,56 @@ impl Device {
     fn open_first() -> Result<Self, DriverError> {
         let context = CudaContext::new(0)?;
         let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
+        let (free_bytes, total_bytes) = result::mem_get_info()?;
         let info = DeviceInfo {
             is_stand_in: name.contains(STAND_IN_MARK),
             name,
             arch: (10 * major + minor) as u32,
             sms: context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,
             l2_bytes: context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as u64,
+            peak_mhz: context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? as u32 / 1000,
+            used_bytes: total_bytes.saturating_sub(free_bytes) as u64,
         };
         // Without flags, cudarc makes events that cannot time.
         let event = || context.new_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT));
-        Ok(Self { start: event()?, stop: event()?, info, context })
+        let module = Module::load(include_str!("hold.ptx"))?;
+        let (hold, flush) =
+            (module.function("hold", 0)?, Allocation::new(2 * info.l2_bytes as usize)?);
+        Ok(Self { start: event()?, stop: event()?, hold: (module, hold), flush, info, context })
     }
 
     pub(super) fn load(&self, ptx: &str) -> Result<Module, DriverError> {
-        let image = c_string(ptx)?;
-        // SAFETY: the image is NUL-terminated PTX and outlives the call.
-        unsafe { result::module::load_data(image.as_ptr().cast()) }.map(Module)
+        Module::load(ptx)
     }
 
     pub(super) fn allocate(&self, bytes: usize) -> Result<Allocation, DriverError> {
-        // SAFETY: the memory is only ever reached through driver calls.
-        Ok(Allocation { address: unsafe { result::malloc_sync(bytes.max(1)) }?, bytes })
+        Allocation::new(bytes)
+    }
+
+    pub(super) fn flush_l2(&self) -> Result<(), DriverError> {
+        self.fill(self.flush.address, 0, self.flush.bytes)
+    }
+
+    /// Keeps the GPU busy while the next launch is queued, so that host time stays out of its timing.
+    pub(super) fn hold(&self) -> Result<(), DriverError> {
+        self.spin(HOLD_CYCLES)
+    }
+
+    /// How fast the SMs run now.
+    pub(super) fn clock_mhz(&self) -> Result<f64, DriverError> {
+        self.hold()?;
+        let time = self.time(Duration::from_secs(10), || self.spin(CLOCK_CYCLES))?;
+        Ok(time.map_or(0.0, |us| CLOCK_CYCLES as f64 / us))
+    }
+
+    fn spin(&self, cycles: u64) -> Result<(), DriverError> {
+        // The stand-in's launches take no host time that its events would see.
+        let cycles = if self.info.is_stand_in { 10 } else { cycles };
+        let args = vec![cycles.to_le_bytes().to_vec()];
+        self.launch(
+            self.hold.1,
+            &Launch { grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0, args },
+        )
     }
 
     // The driver checks device addresses, and a kernel's fault ends only this process's context.
@@ -81,6 +120,25 @@ impl Device {
         // SAFETY: the copy is synchronous and exactly fills `bytes`.
         unsafe { result::memcpy_dtoh_sync(&mut bytes, address) }?;
         Ok(bytes)
+    }
+
+    /// The bytes at `address`, which are `known` itself if they are the same. Most are, and one
+    /// small buffer used again is much faster than a fresh large one.
+    pub(super) fn download_if_unlike(
+        &self,
+        address: u64,
+        known: &Arc<Vec<u8>>,
+    ) -> Result<Arc<Vec<u8>>, DriverError> {
+        let mut chunk = vec![0; known.len().min(CHUNK_BYTES)];
+        for (part, from) in known.chunks(CHUNK_BYTES).zip((address..).step_by(CHUNK_BYTES)) {
+            let found = &mut chunk[..part.len()];
+            // SAFETY: the copy is synchronous and exactly fills `found`.
+            unsafe { result::memcpy_dtoh_sync(found, from) }?;
+            if found != part {
+                return self.download(address, known.len()).map(Arc::new);
+            }
+        }
+        Ok(known.clone())
     }
 
     pub(super) fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<(), DriverError> {
@@ -125,19 +183,28 @@ impl Device {
             if began.elapsed() > patience {
                 return Ok(None);
             }
-            std::thread::sleep(began.elapsed() / 20);
+            // A sleep can overrun by a millisecond, which would dwarf a short kernel.
+            if began.elapsed() > Duration::from_millis(2) {
+                std::thread::sleep(began.elapsed() / 20);
+            }
         }
         Ok(Some(f64::from(self.start.elapsed_ms(&self.stop)?) * 1e3))
     }
 }
 
 impl Module {
+    fn load(ptx: &str) -> Result<Self, DriverError> {
+        let image = c_string(ptx)?;
+        // SAFETY: the image is NUL-terminated PTX and outlives the call.
+        unsafe { result::module::load_data(image.as_ptr().cast()) }.map(Self)
+    }
+
     pub(super) fn function(
         &self,
         symbol: &str,
         dynamic_shared_bytes: u32,
     ) -> Result<Function, DriverError> {
-        // SAFETY: modules stay loaded until the process ends.
+        // SAFETY: the module is loaded.
         let function = unsafe { result::module::get_function(self.0, c_string(symbol)?) }?;
         if dynamic_shared_bytes > DEFAULT_SHARED_LIMIT_BYTES / 2 {
             let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
@@ -159,6 +226,20 @@ impl Module {
         unsafe { sys::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.0, name.as_ptr()) }
             .result()?;
         Ok(address)
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: its functions belong to a stage, which is dropped first.
+        let _ = unsafe { result::module::unload(self.0) };
+    }
+}
+
+impl Allocation {
+    fn new(bytes: usize) -> Result<Self, DriverError> {
+        // SAFETY: the memory is only ever reached through driver calls.
+        Ok(Self { address: unsafe { result::malloc_sync(bytes.max(1)) }?, bytes })
     }
 }
 

@@ -7,9 +7,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Side, Worker};
-use crate::tolerance::Tolerance;
-use crate::{Contender, Error, Judge, ReasonKind};
+use warpsmith_workload::KernelName;
+
+use super::job::{JobCase, Version};
+use super::{Job, Purpose, Worker};
+use crate::compare::Tolerance;
+use crate::{Contender, Error, Judge, L2, Reason, ReasonKind};
 
 /// Larger cases are left out, to keep a bundle small.
 const MAX_CASE_BYTES: usize = 2 << 20;
@@ -37,7 +40,8 @@ impl GpuCheck {
         let Some(first) = judges.first() else {
             return Err(Error::Worker("there is nothing to pack".into()));
         };
-        let mut job = Job::new(first.oracle.build, contender.build());
+        let mut job = Job::new([first.oracle.build, contender.build()]);
+        job.purpose = Purpose::Survey;
         for judge in judges {
             for (case, call) in
                 judge.pair(contender).map_err(|reason| Error::Worker(reason.to_string()))?
@@ -46,12 +50,9 @@ impl GpuCheck {
                     case.inputs.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
                 let is_wanted = case.is_recorded || !self.recorded_only;
                 if is_wanted && case.reference.is_whole && bytes <= MAX_CASE_BYTES {
-                    job.add(
-                        case,
-                        &call,
-                        true,
-                        case.is_recorded && job.cases.iter().all(|case| !case.is_timed),
-                    );
+                    let is_timed =
+                        case.is_recorded && job.cases.iter().all(|case| case.timing.is_none());
+                    job.add(case, [&call], true).timing = is_timed.then_some(L2::Flushed);
                 }
             }
         }
@@ -61,46 +62,42 @@ impl GpuCheck {
         if let Some(error) = self.approximate {
             job.cases
                 .iter_mut()
-                .flat_map(|case| &mut case.buffers)
+                .flat_map(|case| &mut case.yardstick.buffers)
                 .for_each(|buffer| buffer.tolerance = Tolerance::approximate(error));
         }
         let write = || -> io::Result<()> {
             let mut file = BufWriter::new(File::create(path)?);
             writeln!(file, "{}", serde_json::to_string(self)?)?;
-            job.write(&mut file)?;
+            job.write(&mut file, &[])?;
             file.flush()
         };
         write().map_err(|error| Error::Worker(format!("cannot write {}: {error}", path.display())))
     }
 
-    /// Runs a packed job. Gives whether it came out as expected, and one line on what happened.
+    /// Runs a packed job. Gives whether it came out as expected, and what happened.
     pub fn run(path: &Path, worker: &Worker) -> Result<(bool, String), Error> {
         let read = || -> io::Result<(Self, Job<'static>)> {
             let (mut file, mut line) = (BufReader::new(File::open(path)?), String::new());
             file.read_line(&mut line)?;
-            Ok((serde_json::from_str(&line)?, Job::read(&mut file)?))
+            Ok((serde_json::from_str(&line)?, Job::read(&mut file, &[])?))
         };
         let (check, job) = read()
             .map_err(|error| Error::Worker(format!("cannot read {}: {error}", path.display())))?;
         let results = worker.run(&job)?;
-        Ok(
-            match results
-                .iter()
-                .zip(&job.cases)
-                .find_map(|(result, case)| Some((result.as_ref().err()?, case)))
-            {
-                None => (
-                    check.expected_failure.is_none(),
-                    format!("{} cases agree with the emulator", results.len()),
-                ),
-                Some(((side, reason), case)) => {
-                    let kernel = warpsmith_workload::KernelName::of(&case.calls[0].symbol).plain;
-                    (
-                        *side == Side::Candidate && Some(reason.kind) == check.expected_failure,
-                        format!("{reason} ({kernel}, {})", case.label),
-                    )
-                }
-            },
-        )
+        let failures: Vec<_> = results
+            .iter()
+            .zip(&job.cases)
+            .filter_map(|(result, case)| Some((result.as_ref().err()?, case)))
+            .collect();
+        let Some(((version, reason), _)) = failures.first() else {
+            let agreed = format!("{} cases agree with the emulator", results.len());
+            return Ok((check.expected_failure.is_none(), agreed));
+        };
+        let is_expected = *version == 1 && Some(reason.kind) == check.expected_failure;
+        let describe = |((_, reason), case): &(&(Version, Reason), &JobCase)| {
+            format!("{reason} ({}, {})", KernelName::of(&case.calls[0].symbol).plain, case.label)
+        };
+        let shown = failures.iter().take(if is_expected { 1 } else { usize::MAX });
+        Ok((is_expected, shown.map(describe).collect::<Vec<_>>().join("\n")))
     }
 }

@@ -1,40 +1,79 @@
-//! What the worker reads and answers. A job is one line of JSON, then the bytes of its blobs.
+//! What the worker reads and answers. A job is one line of JSON, then the bytes of those of its blobs
+//! that the job before it did not have.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, Read, Write};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use warpsmith_workload::{Buffer, Element};
+use warpsmith_workload::Buffer;
 
 use super::Timing;
-use crate::Reason;
 use crate::case::{Build, Call, Inputs};
+use crate::compare::{Memory, Yardstick};
 use crate::oracle::Case;
-use crate::tolerance::Tolerance;
+use crate::{L2, Reason};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
+
+/// Which of a job's builds: 0 is the original.
+pub(crate) type Version = usize;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Job<'a> {
-    format: u32,
-    /// The original's, then the candidate's, as in every pair here.
-    pub(super) ptx: [String; 2],
+    /// Comes back in the answer. A kernel's `printf` shares the stream, and cannot know it.
+    pub(super) ticket: u64,
+    /// By version, as is every list here that has one item for each.
+    pub(super) ptx: Vec<String>,
     pub(super) cases: Vec<JobCase>,
+    pub(crate) purpose: Purpose,
     /// How long the original may take for one launch.
     pub(super) patience_seconds: f64,
-    blob_bytes: Vec<u64>,
     #[serde(skip)]
     pub(super) blobs: Vec<Arc<Vec<u8>>>,
     #[serde(skip)]
-    builds: Option<[&'a Build; 2]>,
+    builds: Vec<&'a Build>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Purpose {
+    /// Compare version 1 with the original, and time the pair.
+    Check,
+    /// The same, going on after a mismatch.
+    Survey,
+    /// Only time each version, briefly.
+    Rank,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct JobCase {
+struct Header<J> {
+    format: u32,
+    blobs: Vec<Blob>,
+    job: J,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Blob {
+    /// This many bytes follow.
+    Sent(u64),
+    /// The blob at this position in the job before.
+    Kept(usize),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct JobCase {
     pub(super) label: String,
-    pub(super) calls: [Call; 2],
+    pub(super) calls: Vec<Call>,
+    /// The call of the original whose result is the reference.
+    pub(super) reference: Call,
     pub(super) buffers: Vec<JobBuffer>,
-    pub(super) is_timed: bool,
+    pub(super) yardstick: Yardstick,
+    pub(crate) is_compared: bool,
+    pub(crate) timing: Option<L2>,
+    /// Spares a ranking the original's launches.
+    pub(crate) original_us: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,29 +81,39 @@ pub(super) struct JobBuffer {
     pub(super) name: String,
     /// As recorded. The worker moves every pointer into it to where the buffer really is.
     pub(super) address: u64,
-    /// For a module variable, its symbol in each module.
-    pub(super) symbols: [Option<String>; 2],
+    /// For a module variable, its symbol in each version.
+    pub(super) symbols: Vec<Option<String>>,
     pub(super) input_blob: usize,
     /// The emulator's answer, to compare with in place of the original's on the GPU.
     pub(super) expected_blob: Option<usize>,
-    pub(super) tolerance: Tolerance,
+    /// Whether the emulator saw the original change it.
+    pub(super) is_written: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Side {
-    Original,
-    Candidate,
+pub(crate) enum Outcome {
+    Passed,
+    Timed(Timing),
+    /// Microseconds, by version.
+    Ranked(Vec<f64>),
 }
 
-pub(crate) type CaseResult = Result<Option<Timing>, (Side, Reason)>;
+pub(crate) type CaseResult = Result<Outcome, (Version, Reason)>;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Reply {
+    /// `None` if the job was not read.
+    pub(super) ticket: Option<u64>,
+    pub(super) answer: Answer,
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Answer {
     NoGpu(String),
     Failed(String),
-    /// `cases` stops after the first that fails.
+    /// After a case that fails, there may be no more, and the worker ends.
     Done {
         device: DeviceInfo,
         cases: Vec<CaseResult>,
@@ -79,100 +128,148 @@ pub struct DeviceInfo {
     pub l2_bytes: u64,
     /// A driver library that only imitates a GPU. Its timings are never shown.
     pub is_stand_in: bool,
+    #[serde(default)]
+    pub peak_mhz: u32,
+    /// The memory that was taken when the worker began, its own context included.
+    #[serde(default)]
+    pub used_bytes: u64,
 }
 
 impl<'a> Job<'a> {
-    /// A job that only asks which GPU there is.
-    pub(super) fn empty() -> Self {
-        let (ptx, cases, blob_bytes, blobs) = Default::default();
-        Self { format: FORMAT, ptx, cases, patience_seconds: 60.0, blob_bytes, blobs, builds: None }
-    }
-
-    pub(crate) fn new(original: &'a Build, candidate: &'a Build) -> Self {
+    /// With no builds, it only asks which GPU there is.
+    pub(crate) fn new(builds: impl IntoIterator<Item = &'a Build>) -> Self {
+        let builds: Vec<&Build> = builds.into_iter().collect();
         Self {
-            ptx: [original.ptx.clone(), candidate.ptx.clone()],
-            builds: Some([original, candidate]),
-            ..Self::empty()
+            ticket: RandomState::new().hash_one(()),
+            ptx: builds.iter().map(|build| build.ptx.clone()).collect(),
+            cases: Vec::new(),
+            purpose: Purpose::Check,
+            patience_seconds: 60.0,
+            blobs: Vec::new(),
+            builds,
         }
     }
 
     /// One launch, for a profiler to watch.
     pub(crate) fn single(build: &'a Build, call: &Call, inputs: &Inputs) -> Self {
-        let mut job = Self::new(build, build);
-        let buffers = job.buffers(inputs);
-        job.cases.push(JobCase {
-            label: String::new(),
-            calls: [call.clone(), call.clone()],
-            buffers,
-            is_timed: false,
-        });
+        let mut job = Self::new([build, build]);
+        job.push(vec![call.clone(); 2], inputs);
         job
     }
 
-    pub(crate) fn add(&mut self, case: &Case, call: &Call, against_emulator: bool, is_timed: bool) {
-        let mut buffers = self.buffers(&case.inputs);
-        for (at, buffer) in buffers.iter_mut().enumerate() {
-            buffer.expected_blob = against_emulator.then(|| self.blob(&case.reference.outputs[at]));
-            buffer.tolerance = case.reference.tolerances[at];
+    /// `calls` are those of the versions after the original.
+    pub(crate) fn add<'c>(
+        &mut self,
+        case: &Case,
+        calls: impl IntoIterator<Item = &'c Call>,
+        against_emulator: bool,
+    ) -> &mut JobCase {
+        let outputs = &case.reference.outputs;
+        let expected: Vec<_> =
+            outputs.iter().map(|bytes| against_emulator.then(|| self.blob(bytes))).collect();
+        let calls = std::iter::once(case.call.clone()).chain(calls.into_iter().cloned());
+        let added = self.push(calls.collect(), &case.inputs);
+        for (at, buffer) in added.buffers.iter_mut().enumerate() {
+            buffer.expected_blob = expected[at];
+            buffer.is_written = !Arc::ptr_eq(&outputs[at], &case.inputs.buffers[at].bytes);
         }
-        self.cases.push(JobCase {
-            label: case.label.clone(),
-            calls: [case.call.clone(), call.clone()],
-            buffers,
-            is_timed,
-        });
+        added.label = case.label.clone();
+        added.reference = case.reference.defined(&case.call);
+        (added.yardstick, added.is_compared) = (case.reference.yardstick.clone(), true);
+        added
     }
 
-    fn buffers(&mut self, inputs: &Inputs) -> Vec<JobBuffer> {
+    fn push(&mut self, calls: Vec<Call>, inputs: &Inputs) -> &mut JobCase {
         let describe = |(buffer, name): (&Buffer, &String)| JobBuffer {
             name: name.clone(),
             address: buffer.address,
-            symbols: self
-                .builds
-                .map_or([None, None], |builds| builds.map(|build| build.symbol_of(buffer))),
+            symbols: self.builds.iter().map(|build| build.symbol_of(buffer)).collect(),
             input_blob: self.blob(&buffer.bytes),
             expected_blob: None,
-            tolerance: Tolerance::exact(Element::U8),
+            is_written: true,
         };
-        inputs.buffers.iter().zip(&inputs.names).map(describe).collect()
+        let buffers = inputs.buffers.iter().zip(&inputs.names).map(describe).collect();
+        self.cases.push_mut(JobCase {
+            label: String::new(),
+            reference: calls[0].clone(),
+            calls,
+            buffers,
+            yardstick: Yardstick::default(),
+            is_compared: false,
+            timing: None,
+            original_us: None,
+        })
     }
 
     fn blob(&mut self, bytes: &Arc<Vec<u8>>) -> usize {
-        self.blobs.iter().position(|blob| Arc::ptr_eq(blob, bytes)).unwrap_or_else(|| {
-            self.blob_bytes.push(bytes.len() as u64);
+        position_of(bytes, &self.blobs).unwrap_or_else(|| {
             self.blobs.push(bytes.clone());
             self.blobs.len() - 1
         })
     }
 
-    pub(super) fn write(&self, to: &mut impl Write) -> io::Result<()> {
-        to.write_all((serde_json::to_string(self)? + "\n").as_bytes())?;
-        self.blobs.iter().try_for_each(|blob| to.write_all(blob))
+    /// `kept` are the blobs of the job before.
+    pub(super) fn write(&self, to: &mut impl Write, kept: &Memory) -> io::Result<()> {
+        let describe = |blob: &Arc<Vec<u8>>| {
+            position_of(blob, kept).map_or(Blob::Sent(blob.len() as u64), Blob::Kept)
+        };
+        let header =
+            Header { format: FORMAT, blobs: self.blobs.iter().map(describe).collect(), job: self };
+        to.write_all((serde_json::to_string(&header)? + "\n").as_bytes())?;
+        let mut new = self.blobs.iter().filter(|blob| position_of(blob, kept).is_none());
+        new.try_for_each(|blob| to.write_all(blob))
     }
 
-    pub(super) fn read(from: &mut impl BufRead) -> io::Result<Self> {
+    pub(super) fn read(from: &mut impl BufRead, kept: &Memory) -> io::Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
         let invalid = |what: &str| io::Error::new(io::ErrorKind::InvalidData, what);
         let mut line = String::new();
         from.read_line(&mut line)?;
-        let mut job: Self = serde_json::from_str(&line)?;
-        if job.format != FORMAT {
+        if serde_json::from_str::<Versioned>(&line)?.format != FORMAT {
             return Err(invalid("the job is from another version of warpsmith"));
         }
-        for &size in &job.blob_bytes {
-            let mut blob = Vec::new();
-            if from.by_ref().take(size).read_to_end(&mut blob)? as u64 != size {
-                return Err(invalid("the job is cut short"));
-            }
-            job.blobs.push(Arc::new(blob));
+        let Header::<Self> { blobs, mut job, .. } = serde_json::from_str(&line)?;
+        for blob in blobs {
+            job.blobs.push(match blob {
+                Blob::Kept(at) => {
+                    kept.get(at).ok_or_else(|| invalid("the job counts on one before it"))?.clone()
+                }
+                Blob::Sent(size) => {
+                    let mut bytes = Vec::new();
+                    bytes.try_reserve_exact(size as usize)?;
+                    if from.by_ref().take(size).read_to_end(&mut bytes)? as u64 != size {
+                        return Err(invalid("the job is cut short"));
+                    }
+                    Arc::new(bytes)
+                }
+            });
         }
-        let size = |blob: usize| job.blob_bytes.get(blob);
-        let is_whole = |b: &JobBuffer| {
-            size(b.input_blob).is_some()
-                && b.expected_blob.is_none_or(|blob| size(blob) == size(b.input_blob))
-        };
-        if !job.cases.iter().flat_map(|case| &case.buffers).all(is_whole) {
-            return Err(invalid("the job names a blob that it lacks"));
+        if job.cases.iter().all(|case| job.holds_all_of(case)) {
+            Ok(job)
+        } else {
+            Err(invalid("the job names a blob, buffer or version that it lacks"))
         }
-        Ok(job)
     }
+
+    fn holds_all_of(&self, case: &JobCase) -> bool {
+        let (versions, count) = (self.ptx.len(), case.buffers.len());
+        let size = |blob: usize| self.blobs.get(blob).map(|bytes| bytes.len());
+        let is_whole = |buffer: &JobBuffer| {
+            size(buffer.input_blob).is_some()
+                && buffer.expected_blob.is_none_or(|blob| size(blob) == size(buffer.input_blob))
+                && buffer.symbols.len() == versions
+        };
+        case.calls.len() == versions
+            && versions > usize::from(self.purpose != Purpose::Rank)
+            && case.buffers.iter().all(is_whole)
+            && (!case.is_compared || case.yardstick.buffers.len() == count)
+            && case.yardstick.unordered.iter().flatten().all(|&(at, bytes)| at < count && bytes > 0)
+    }
+}
+
+fn position_of(bytes: &Arc<Vec<u8>>, among: &Memory) -> Option<usize> {
+    among.iter().position(|blob| Arc::ptr_eq(blob, bytes))
 }

@@ -5,12 +5,13 @@ mod client;
 mod device;
 mod hardware_check;
 mod job;
+mod stage;
 mod timer;
 mod worker;
 
 pub use client::Worker;
 pub use hardware_check::GpuCheck;
 pub use job::DeviceInfo;
-pub(crate) use job::{Job, Side};
+pub(crate) use job::{Job, Outcome, Purpose};
 pub(crate) use timer::Timing;
-pub use worker::serve_job;
+pub use worker::serve_jobs;

@@ -4,13 +4,16 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::Side;
+use super::job::Version;
+use crate::L2;
 
 const FEWEST_PAIRS: usize = 6;
 const ENOUGH_PAIRS: usize = 20;
 const MOST_PAIRS: usize = 500;
 /// The width of the ratio's interval that is good enough, as a share of the ratio.
 const TARGET_WIDTH: f64 = 0.01;
+/// Noise and warming up are small beside a launch this long.
+const LONG_US: f64 = 50_000.0;
 const TIME_LIMIT: Duration = Duration::from_millis(1000);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -21,25 +24,44 @@ pub(crate) struct Timing {
     /// A 95% confidence interval for the median of original over candidate.
     pub(crate) ratio_interval: [f64; 2],
     pub(crate) pairs: usize,
+    pub(crate) l2: L2,
+    /// Just after the last launch.
+    pub(crate) clock_mhz: f64,
 }
 
-/// `time` runs one side once, from restored inputs and a flushed L2, and gives its microseconds.
-pub(super) fn measure<E>(mut time: impl FnMut(Side) -> Result<f64, E>) -> Result<Timing, E> {
+/// `time` runs one version once, and gives its microseconds. Both have run before.
+pub(super) fn measure<E>(
+    l2: L2,
+    mut time: impl FnMut(Version) -> Result<f64, E>,
+) -> Result<Timing, E> {
     let began = Instant::now();
     let mut pairs: Vec<[f64; 2]> = Vec::new();
     loop {
         // Each goes first in turn, so that drifting clocks favour neither.
         pairs.push(if pairs.len().is_multiple_of(2) {
-            [time(Side::Original)?, time(Side::Candidate)?]
+            [time(0)?, time(1)?]
         } else {
-            let candidate = time(Side::Candidate)?;
-            [time(Side::Original)?, candidate]
+            let candidate = time(1)?;
+            [time(0)?, candidate]
         });
-        let timing = summarize(&pairs);
+        let timing = summarize(&pairs, l2);
         if is_enough(&timing, began.elapsed()) {
             return Ok(timing);
         }
     }
+}
+
+/// One version's time, well enough to rank it: a median after a warm-up, unless the warm-up shows
+/// it to be long and far behind `best_us`.
+pub(super) fn glance<E>(best_us: f64, mut time: impl FnMut() -> Result<f64, E>) -> Result<f64, E> {
+    let first_us = time()?;
+    if first_us > LONG_US || first_us > (2.0 * best_us).max(1000.0) {
+        return Ok(first_us);
+    }
+    let count = if first_us < 100.0 { 15 } else { 5 };
+    let mut times = (0..count).map(|_| time()).collect::<Result<Vec<f64>, E>>()?;
+    times.sort_by(f64::total_cmp);
+    Ok(times[count / 2])
 }
 
 fn is_enough(timing: &Timing, elapsed: Duration) -> bool {
@@ -50,7 +72,7 @@ fn is_enough(timing: &Timing, elapsed: Duration) -> bool {
         || (timing.pairs >= FEWEST_PAIRS && elapsed >= TIME_LIMIT)
 }
 
-fn summarize(pairs: &[[f64; 2]]) -> Timing {
+fn summarize(pairs: &[[f64; 2]], l2: L2) -> Timing {
     let sorted = |value: fn(&[f64; 2]) -> f64| {
         let mut values: Vec<f64> = pairs.iter().map(value).collect();
         values.sort_by(f64::total_cmp);
@@ -64,6 +86,8 @@ fn summarize(pairs: &[[f64; 2]]) -> Timing {
         candidate_us: sorted(|pair| pair[1])[count / 2],
         ratio_interval: [ratios[rank], ratios[count - 1 - rank]],
         pairs: count,
+        l2,
+        clock_mhz: 0.0,
     }
 }
 
@@ -71,21 +95,21 @@ fn summarize(pairs: &[[f64; 2]]) -> Timing {
 mod tests {
     use super::*;
 
-    fn measure_with(mut time: impl FnMut(Side, usize) -> f64) -> Timing {
+    fn measure_with(mut time: impl FnMut(Version, usize) -> f64) -> Timing {
         let mut calls = 0;
-        measure::<()>(|side| {
+        measure::<()>(L2::Flushed, |version| {
             calls += 1;
-            Ok(time(side, calls))
+            Ok(time(version, calls))
         })
         .unwrap()
     }
 
     #[test]
     fn a_steady_ratio_stops_early_and_ignores_a_spike() {
-        let timing = measure_with(|side, call| {
+        let timing = measure_with(|version, call| {
             if call == 3 {
                 900.0
-            } else if side == Side::Original {
+            } else if version == 0 {
                 30.0
             } else {
                 10.0
@@ -97,9 +121,18 @@ mod tests {
                 original_us: 30.0,
                 candidate_us: 10.0,
                 ratio_interval: [3.0, 3.0],
-                pairs: ENOUGH_PAIRS
+                pairs: ENOUGH_PAIRS,
+                l2: L2::Flushed,
+                clock_mhz: 0.0
             }
         );
+    }
+
+    #[test]
+    fn a_glance_skips_the_warm_up_and_spares_a_slow_version() {
+        let mut times = [900.0, 210.0, 200.0, 800.0, 190.0, 205.0, 5000.0].into_iter();
+        assert_eq!(glance(300.0, || times.next().ok_or(())), Ok(205.0));
+        assert_eq!(glance(300.0, || times.next().ok_or(())), Ok(5000.0));
     }
 
     #[test]

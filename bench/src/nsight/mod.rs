@@ -103,7 +103,7 @@ impl Export {
         args.extend(worker.args.iter().cloned());
         let call = Call::from(&recording.launches[sample.launch]);
         let job = Job::single(build, &call, &Inputs::named(&call, sample, &[]));
-        let ran = Worker { program: ncu.to_owned(), args }.run(&job);
+        let ran = Worker::new(ncu.to_owned(), args).run(&job);
         // ncu's own complaint, such as a lack of permission, says more than the worker's silence.
         Self::read(log.path()).map_err(|unreadable| {
             let text = std::fs::read_to_string(log.path()).unwrap_or_default();

@@ -3,11 +3,12 @@
 use warpsmith_emulator::{Kernel, Options};
 use warpsmith_workload::Sample;
 
-use super::reference::{CHEAP_INSTRUCTIONS, Case, Coverage, Reference};
+use super::Scope;
+use super::reference::{CHEAP_INSTRUCTIONS, Case, Coverage, Reference, Subject};
 use super::sizes::{Integers, Resize};
 use super::values::{self, Contents, Values};
-use crate::Reason;
-use crate::case::{Build, Call, Inputs, Origin, Sizes};
+use crate::case::{Build, Call, Inputs, LARGEST_SCALAR_BYTES, Origin, Sizes, stopped};
+use crate::{Followed, Reason};
 
 /// The kinds of value that only one small case of each kernel gets.
 const UNUSUAL_VALUES: [Values; 5] =
@@ -17,14 +18,13 @@ const TINY_INSTRUCTIONS: u64 = CHEAP_INSTRUCTIONS / 10;
 
 pub(super) struct Builder<'a> {
     pub(super) build: &'a Build,
-    pub(super) parameter_names: &'a [String],
+    pub(super) scope: Scope<'a>,
     /// The most warp instructions that one launch may take to run whole, and that all still may.
     pub(super) budget: u64,
     pub(super) budget_left: u64,
     /// The most for a sample of blocks.
     pub(super) limit: u64,
-    /// Whether the candidate's grid is known only at the recorded sizes.
-    pub(super) has_fixed_grid: bool,
+
     pub(super) cases: Vec<Case>,
 }
 
@@ -50,9 +50,9 @@ impl Builder<'_> {
         call: Call,
         sample: &Sample,
     ) -> Result<(), Reason> {
-        let inputs = Inputs::named(&call, sample, self.parameter_names);
+        let inputs = Inputs::named(&call, sample, self.scope.parameter_names);
         let is_first = self.cases.iter().all(|case| case.call.symbol != call.symbol);
-        let reference = Reference::of(self.build, &call, &inputs, self.whole_allowance())?;
+        let reference = self.reference(&call, &inputs, self.whole_allowance())?;
         let is_tiny = reference.warp_instructions <= TINY_INSTRUCTIONS;
         let seed = Seed {
             kernel: self.build.kernel(&call.symbol)?,
@@ -81,16 +81,20 @@ impl Builder<'_> {
             .iter()
             .filter_map(|resize| self.resized(&seed, resize, None))
             .collect();
+        // An original with no guards, or a grid that rounds down, runs only at round sizes.
+        if cases.iter().all(|case| case.origin.sizes != Sizes::Lifted) {
+            cases.extend(integers.rounded().iter().find_map(|resize| self.lifted(&seed, resize)));
+        }
         let small = cases
             .iter()
-            .find(|case| case.origin.sizes == Sizes::Other)
-            .filter(|_| !is_tiny && !self.has_fixed_grid);
+            .find(|case| matches!(case.origin.sizes, Sizes::Other | Sizes::Lifted))
+            .filter(|_| !is_tiny && !self.scope.has_fixed_grid);
         let small = small.map(|case| (case.origin, case.call.clone(), case.inputs.clone()));
         cases.extend(integers.grown().iter().filter_map(|resizes| self.grown(&seed, resizes)));
         cases.extend(
             integers
                 .one_less()
-                .filter(|_| self.has_fixed_grid)
+                .filter(|_| self.scope.has_fixed_grid)
                 .and_then(|resize| self.one_less(&seed, &resize)),
         );
 
@@ -107,6 +111,20 @@ impl Builder<'_> {
         }
         cases.extend(integers.nudged().iter().filter_map(|resize| self.nudged(&seed, resize)));
         cases.into_iter().for_each(|case| self.push(case));
+    }
+
+    fn reference(
+        &self,
+        call: &Call,
+        inputs: &Inputs,
+        allowance: Allowance,
+    ) -> Result<Reference, Reason> {
+        let Scope { rules, parameter_names, .. } = self.scope;
+        Reference::of(
+            Subject { build: self.build, inputs, rules, parameter_names },
+            call,
+            allowance,
+        )
     }
 
     fn push(&mut self, case: Case) {
@@ -145,7 +163,8 @@ impl Builder<'_> {
             if tried.replace((call.clone(), inputs.clone())).is_some_and(is_same) {
                 return None;
             }
-            let reference = Reference::of(self.build, &call, &inputs, allowance)
+            let reference = self
+                .reference(&call, &inputs, allowance)
                 .inspect_err(|why| tracing::debug!(%why, "dropping a case"))
                 .ok()?;
             let is_usable = reference.faults.len() <= seed.known_faults
@@ -187,28 +206,94 @@ impl Builder<'_> {
             self.ordinary(seed, &call, &inputs, allowance)
         });
         case.filter(Case::has_results)
-            .map(|case| Case { label: resize.label(self.parameter_names), ..case })
+            .map(|case| Case { label: resize.label(self.scope.parameter_names), ..case })
+    }
+
+    fn resized(&self, seed: &Seed<'_>, resize: &Resize, grown_axis: Option<usize>) -> Option<Case> {
+        match self.in_spare_grid(seed, resize, grown_axis) {
+            Some(mut case) if case.origin.sizes == Sizes::Other => {
+                // A host's grid can fall short, as one that swaps its axes does when they differ.
+                if let Some(call) = self.followed(seed, &case.call).filter(|call| {
+                    call.launch.block == case.call.launch.block
+                        && self.differs(&case, call) == Some(false)
+                }) {
+                    (case.call, case.origin.sizes) = (call, Sizes::Lifted);
+                }
+                Some(case)
+            }
+            other => self.lifted(seed, resize).or(other),
+        }
     }
 
     /// Blocks that the grid has to spare must do nothing, or else the sizes do not define the result.
-    fn resized(&self, seed: &Seed<'_>, resize: &Resize, grown_axis: Option<usize>) -> Option<Case> {
+    fn in_spare_grid(
+        &self,
+        seed: &Seed<'_>,
+        resize: &Resize,
+        grown_axis: Option<usize>,
+    ) -> Option<Case> {
         let grid = |slack| resize.grid(seed.call.launch.grid, grown_axis, slack);
         let mut case = self
             .fitted(seed, resize, grid(2), self.cheap_allowance())
             .filter(|case| case.reference.is_whole)?;
         let mut snug = case.call.clone();
         snug.launch.grid = grid(1);
-        let in_snug_grid = self
-            .build
-            .run(
-                &snug,
-                &case.inputs,
-                &Options { instruction_limit: Some(self.limit), ..Options::default() },
-            )
-            .ok()?;
-        let needs_grid =
-            case.reference.mismatch(&case.inputs, &in_snug_grid.outputs, false).is_some();
-        case.origin.sizes = if needs_grid { Sizes::OtherInSameGrid } else { Sizes::Other };
+        case.origin.sizes = if self.differs(&case, &snug) == Some(false) {
+            Sizes::Other
+        } else {
+            Sizes::OtherInSameGrid
+        };
+        Some(case)
+    }
+
+    /// Whether the original gives another result with `call`; `None` if it does not finish.
+    fn differs(&self, case: &Case, call: &Call) -> Option<bool> {
+        let options = Options { instruction_limit: Some(self.limit), ..Options::default() };
+        let run = self.build.run(&case.reference.defined(call), &case.inputs, &options).ok()?;
+        stopped(&run.outcome)
+            .is_none()
+            .then(|| case.reference.mismatch(&case.inputs, &run.outputs, false).is_some())
+    }
+
+    /// `call` in the geometry that the host would give it.
+    fn followed(&self, seed: &Seed<'_>, call: &Call) -> Option<Call> {
+        let Followed::Launch(launch) = self.scope.host.follow(&seed.call, &call.launch.args) else {
+            return None;
+        };
+        // A tree in shared memory is seldom meant for any block, whatever the host would launch.
+        let is_tree_safe = launch.block == seed.call.launch.block
+            || launch.block.iter().all(|size| size.is_power_of_two())
+            || seed.kernel.static_shared_bytes + launch.dynamic_shared_bytes == 0;
+        is_tree_safe.then(|| Call { launch, ..call.clone() })
+    }
+
+    /// For an original whose result depends on its geometry.
+    fn lifted(&self, seed: &Seed<'_>, resize: &Resize) -> Option<Case> {
+        let (call, inputs) =
+            resize.inputs(&resize.applied(&seed.call), &seed.inputs, &seed.contents, true);
+        let call = self.followed(seed, &call)?;
+        let mut case = self
+            .ordinary(seed, &call, &inputs, self.cheap_allowance())
+            .filter(|case| case.has_results() && case.reference.is_whole)?;
+        // In a buffer that is too long, the original may write past its real end unseen.
+        let is_cut = |at: usize| {
+            let old_bytes = seed.inputs.buffers[at].bytes.len();
+            case.reference.outputs[at] == case.inputs.buffers[at].bytes
+                || old_bytes <= LARGEST_SCALAR_BYTES
+                || seed.contents[at]
+                    .element
+                    .is_some_and(|element| resize.new_length(old_bytes, element).is_some())
+        };
+        // A host's grid falls short if more blocks along an axis would do more work with no fault.
+        let falls_short = |axis: usize| {
+            let mut wider = case.call.clone();
+            wider.launch.grid[axis] = wider.launch.grid[axis].saturating_mul(2);
+            seed.call.launch.grid[axis].max(call.launch.grid[axis]) > 1
+                && self.differs(&case, &wider) == Some(true)
+        };
+        let is_defined = (0..inputs.buffers.len()).all(is_cut) && !(0..3).any(falls_short);
+        case.origin.sizes = if is_defined { Sizes::Lifted } else { Sizes::OtherInSameGrid };
+        case.label = resize.label(self.scope.parameter_names);
         Some(case)
     }
 
@@ -219,7 +304,10 @@ impl Builder<'_> {
         std::iter::once(None).chain(axes).find_map(|axis| {
             let case = self
                 .resized(seed, resize, axis)
-                .filter(|case| case.origin.sizes == Sizes::Other)?;
+                .filter(|case| case.origin.sizes != Sizes::OtherInSameGrid)?;
+            if case.origin.sizes == Sizes::Lifted {
+                return Some(case);
+            }
             let work = |call: &Call| {
                 let options = Options {
                     count: true,
@@ -256,7 +344,7 @@ impl Builder<'_> {
             launch.grid.iter().chain(&launch.block).any(|&size| u64::from(size) == change.old)
         });
         case.origin.sizes = if may_set_geometry { Sizes::OtherInSameGrid } else { Sizes::Other };
-        case.label = resize.label(self.parameter_names);
+        case.label = resize.label(self.scope.parameter_names);
         Some(case)
     }
 }

@@ -6,16 +6,19 @@ mod sizes;
 mod values;
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 
-use warpsmith_workload::Recording;
+use warpsmith_workload::{KernelName, Recording};
 
 use crate::case::{Build, Call, Origin, Sizes};
 use crate::profile::LEAST_SAMPLE_LIMIT;
 use crate::ranking::weights;
-use crate::{Reason, ReasonKind};
+use crate::{DeviceInfo, Host, L2, Reason, ReasonKind, Rules};
 use builder::Builder;
 use reference::Coverage;
-pub(crate) use reference::{CHEAP_INSTRUCTIONS, Case};
+pub(crate) use reference::{CHEAP_INSTRUCTIONS, Case, has_race};
+
+const SHORTEST_LOOP: f64 = 4.0;
 
 pub struct Oracle<'a> {
     pub(crate) build: &'a Build,
@@ -24,31 +27,43 @@ pub struct Oracle<'a> {
     /// Every distinct launch of the kernel, with the first place where it occurs.
     pub(crate) launches: Vec<(Origin, Call)>,
     /// How many launches of the first run each timed launch stands for.
-    pub(crate) weights: BTreeMap<usize, usize>,
+    weights: BTreeMap<usize, usize>,
     /// The most warp instructions for a sample of blocks.
     pub(crate) limit: u64,
+    /// By launch: how long the original takes on the GPU, once a ranking has timed it.
+    pub(crate) timed_us: Mutex<BTreeMap<usize, f64>>,
+}
+
+/// What an oracle is to cover.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    /// The instantiations of one kernel.
+    pub symbols: &'a [String],
+    pub parameter_names: &'a [String],
+    pub host: &'a dyn Host,
+    pub rules: &'a Rules,
+    /// In warp instructions for one launch.
+    pub budget: u64,
+    /// With a GPU to compare the large launches, the emulator only samples them.
+    pub has_gpu: bool,
+    /// Adds cases for a candidate whose grid may not be known at other sizes.
+    pub has_fixed_grid: bool,
 }
 
 impl<'a> Oracle<'a> {
-    /// `symbols` are the instantiations of one kernel. `budget` is in warp instructions for one
-    /// launch; with a GPU to compare the large ones, the emulator only samples them. `has_fixed_grid`
-    /// adds cases for a candidate whose grid cannot be computed for other sizes.
     pub fn new(
         build: &'a Build,
         recordings: &[Recording],
-        (symbols, parameter_names): (&[String], &[String]),
-        budget: u64,
-        has_gpu: bool,
-        has_fixed_grid: bool,
+        scope: Scope<'_>,
     ) -> Result<Self, Reason> {
-        let whole_budget = if has_gpu { budget.min(CHEAP_INSTRUCTIONS) } else { budget };
+        let Scope { symbols, budget, .. } = scope;
+        let whole_budget = if scope.has_gpu { budget.min(CHEAP_INSTRUCTIONS) } else { budget };
         let mut builder = Builder {
             build,
-            parameter_names,
+            scope,
             budget: whole_budget,
             budget_left: whole_budget.saturating_mul(4),
             limit: budget.max(LEAST_SAMPLE_LIMIT),
-            has_fixed_grid,
             cases: Vec::new(),
         };
         let is_wanted = |symbol: &str| symbols.iter().any(|wanted| wanted == symbol);
@@ -99,7 +114,48 @@ impl<'a> Oracle<'a> {
             }
         });
         let weights = recordings.first().map(weights).unwrap_or_default();
-        Ok(Self { build, cases, launches, weights, limit: builder.limit })
+        Ok(Self {
+            build,
+            cases,
+            launches,
+            weights,
+            limit: builder.limit,
+            timed_us: Mutex::default(),
+        })
+    }
+
+    /// How many launches a timed case stands for. A later run is timed only if the first never
+    /// launches the kernel.
+    pub(crate) fn weight(&self, case: &Case) -> Option<f64> {
+        let first_run = self.cases.iter().map(|case| case.origin.run).min()?;
+        let count = self.weights.get(&case.origin.launch).filter(|_| first_run == 0);
+        (case.is_recorded && case.origin.run == first_run)
+            .then(|| count.map_or(1.0, |&count| count as f64))
+    }
+
+    /// A loop of launches finds its data in L2, if that fits in the half that one SM is near.
+    pub(crate) fn l2(&self, case: &Case, device: &DeviceInfo) -> L2 {
+        let launches: f64 = self.cases.iter().filter_map(|other| self.weight(other)).sum();
+        let bytes: usize = case.inputs.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
+        if launches >= SHORTEST_LOOP && 2 * bytes as u64 <= device.l2_bytes {
+            L2::Warm
+        } else {
+            L2::Flushed
+        }
+    }
+
+    /// What the reference takes the original to mean, if its threads duplicate each other's work.
+    pub fn lockstep_assumption(&self) -> Option<String> {
+        let (case, single) =
+            self.cases.iter().find_map(|case| Some((case, case.reference.single_block?)))?;
+        let axes = (0..3).filter(|&axis| single[axis] != case.call.launch.block[axis]);
+        let axes: Vec<&str> =
+            axes.map(|axis| ["threadIdx.x", "threadIdx.y", "threadIdx.z"][axis]).collect();
+        Some(format!(
+            "{} is meant to do its work once: its threads that differ only in {} race to repeat it, so their result in lockstep is the reference",
+            KernelName::of(&case.call.symbol).plain,
+            axes.join(" and ")
+        ))
     }
 
     /// The faults that the original has itself.

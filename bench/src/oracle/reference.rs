@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use warpsmith_emulator::{Fault, FaultKind, Options, Rounding, Schedule};
-use warpsmith_workload::Element;
+use warpsmith_workload::{Element, KernelName};
 
 use super::values::Contents;
-use crate::case::{Build, Call, Inputs, Origin, Run, stopped};
-use crate::compare::Comparison;
+use crate::case::{Build, Call, Inputs, Origin, Run, pointer, stopped};
+use crate::compare::{Evidence, Memory, Rule, STRETCH_BYTES, Tolerance, Yardstick};
 use crate::profile::{Profile, block_count, corner_and_spread_blocks, profile};
-use crate::tolerance::{Evidence, Tolerance};
-use crate::{Reason, ReasonKind};
+use crate::{Reason, ReasonKind, Rules};
 
 /// A launch below this many warp instructions takes a moment.
 pub(crate) const CHEAP_INSTRUCTIONS: u64 = 10_000_000;
@@ -31,7 +30,10 @@ pub(crate) struct Reference {
     /// Whether every block ran. If not, `outputs` hold only what a sample of blocks wrote.
     pub(crate) is_whole: bool,
     pub(crate) outputs: Vec<Arc<Vec<u8>>>,
-    pub(crate) tolerances: Vec<Tolerance>,
+    pub(crate) yardstick: Yardstick,
+    /// Where threads race only by duplicating each other's work, the block that has each just once.
+    /// It gives `outputs`, as the whole block does in lockstep.
+    pub(crate) single_block: Option<[u32; 3]>,
     /// The original's own races and uninitialized reads, each with the text of its line.
     pub(crate) faults: Vec<(Fault, Option<String>)>,
     pub(crate) has_atomics: bool,
@@ -49,137 +51,203 @@ pub(super) enum Coverage {
     MostlyNotFinite,
 }
 
+/// The original, and the inputs of one case.
+#[derive(Clone, Copy)]
+pub(super) struct Subject<'a> {
+    pub(super) build: &'a Build,
+    pub(super) inputs: &'a Inputs,
+    pub(super) rules: &'a Rules,
+    pub(super) parameter_names: &'a [String],
+}
+
 impl Reference {
     /// `budget` is the most warp instructions to run whole; `limit` is the most for a sample.
     pub(super) fn of(
-        build: &Build,
+        subject: Subject<'_>,
         call: &Call,
-        inputs: &Inputs,
         (budget, limit): (u64, u64),
     ) -> Result<Self, Reason> {
+        let Subject { build, inputs, .. } = subject;
         let profile = profile(build, call, inputs, limit)?;
         let expected_instructions = profile.counters.warp_instructions;
         let is_whole =
             expected_instructions <= budget || profile.sample_size == block_count(&call.launch);
-        let sample = Some(corner_and_spread_blocks(&call.launch, profile.sample_size));
-        let blocks = if is_whole { None } else { sample.clone() };
+        let sample = corner_and_spread_blocks(&call.launch, profile.sample_size);
         let base = Options {
-            blocks,
+            blocks: (!is_whole).then(|| sample.clone()),
             instruction_limit: Some(limit.saturating_mul(4)),
             ..Options::default()
         };
-        let run = |options: &Options| {
-            let run = build.run(call, inputs, options)?;
-            stopped(&run.outcome).map_or(Ok(run), Err)
-        };
 
-        let exact = run(&Options { check: true, ..base.clone() })?;
+        let mut exact = subject.run(call, &Options { check: true, ..base.clone() })?;
+        let faults = std::mem::take(&mut exact.outcome.faults);
+        let warp_instructions =
+            if is_whole { exact.outcome.warp_instructions } else { expected_instructions };
+        let (mut call, mut single_block) = (call.clone(), None);
+        if has_race(&faults)
+            && let Some((single, run)) = subject.without_duplicates(&call, &base)
+        {
+            (single_block, call, exact) = (Some(single.launch.block), single, run);
+        }
         let contents =
-            Contents::of_buffers(call, inputs, &exact.outcome.regions, profile.counters.flops > 0);
+            Contents::of_buffers(&call, inputs, &exact.outcome.regions, profile.counters.flops > 0);
         let has_atomics = exact.outcome.regions.iter().any(|region| region.atomic);
-        let exactly = |contents: &Contents| {
-            Tolerance::exact(contents.element.unwrap_or(Element::U32)).mixed(contents.is_mixed)
-        };
-        let mut tolerances: Vec<Tolerance> = contents.iter().map(exactly).collect();
+        let mut yardstick = subject.yardstick(&call, &contents);
         if profile.counters.flops + profile.counters.special_instructions > 0 || has_atomics {
             // Blocks are alike, so a sample shows the noise, unless atomics sum it over all of them.
             let needs_sample =
                 is_whole && !has_atomics && expected_instructions > CHEAP_INSTRUCTIONS;
             let options = Options {
-                blocks: if needs_sample { sample } else { base.blocks.clone() },
+                blocks: needs_sample.then_some(sample).or(base.blocks.clone()),
                 ..base.clone()
             };
-            let sampled = needs_sample.then(|| run(&options)).transpose()?;
-            let [jittered, inflated] = [Rounding::Jittered, Rounding::Inflated]
-                .map(|rounding| run(&Options { rounding, ..options.clone() }).ok());
-            let undisturbed = sampled.as_ref().unwrap_or(&exact);
-            for (at, tolerance) in tolerances
-                .iter_mut()
-                .enumerate()
-                .filter(|(at, _)| exact.outcome.regions[*at].stored.any())
+            let sampled = needs_sample.then(|| subject.run(&call, &options)).transpose()?;
+            let undisturbed = &sampled.as_ref().unwrap_or(&exact).outputs;
+            let [jittered, inflated] = [Rounding::Jittered, Rounding::Inflated].map(|rounding| {
+                let run = subject.run(&call, &Options { rounding, ..options.clone() });
+                yardstick.arranged(run.as_ref().map_or(undisturbed, |run| &run.outputs))
+            });
+            let undisturbed = yardstick.arranged(undisturbed);
+            let is_written = |(at, _): &(usize, _)| exact.outcome.regions[*at].stored.any();
+            for (at, Rule { tolerance, .. }) in
+                yardstick.buffers.iter_mut().enumerate().filter(is_written)
             {
-                let [jittered, inflated] = [&jittered, &inflated]
-                    .map(|run| &run.as_ref().unwrap_or(undisturbed).outputs[at]);
                 let evidence = Evidence {
                     input: &inputs.buffers[at].bytes,
-                    exact: &undisturbed.outputs[at],
-                    jittered,
-                    inflated,
+                    exact: &undisturbed[at],
+                    jittered: &jittered[at],
+                    inflated: &inflated[at],
                 };
                 *tolerance =
-                    Tolerance::derive(tolerance.element, &evidence).mixed(contents[at].is_mixed);
+                    Tolerance::derive(tolerance.element, &evidence, subject.rules.tolerance)
+                        .mixed(tolerance.is_mixed);
             }
         }
 
-        let with_line = |fault: &Fault| (fault.clone(), build.line_of(fault));
         let reference = Self {
-            warp_instructions: if is_whole {
-                exact.outcome.warp_instructions
-            } else {
-                expected_instructions
-            },
+            warp_instructions,
             is_whole,
-            coverage: coverage(inputs, &exact, &tolerances),
-            faults: exact.outcome.faults.iter().map(with_line).collect(),
+            coverage: coverage(inputs, &exact, &yardstick),
+            faults: faults.iter().map(|fault| (fault.clone(), build.line_of(fault))).collect(),
             outputs: exact.outputs,
-            tolerances,
+            yardstick,
+            single_block,
             has_atomics,
             contents,
             profile,
         };
         if has_atomics || reference.is_racy() {
-            let backward = run(&Options { schedule: Schedule::Backward, ..base })?;
+            let backward = subject.run(&call, &Options { schedule: Schedule::Backward, ..base })?;
             if let Some(difference) = reference.mismatch(inputs, &backward.outputs, false) {
-                let race = reference.faults.iter().find(|(fault, _)| fault.kind == FaultKind::Race);
+                let race = faults.iter().find(|fault| fault.kind == FaultKind::Race);
                 let message = format!(
-                    "its result depends on the order of its threads: run backwards, {}",
+                    "its result depends on the order of its threads: run backwards, {}. If that does not matter, name the buffer with `--unordered` or `--ignore`",
                     difference.message
                 );
                 return Err(Reason::new(ReasonKind::Race, message)
-                    .at(race.and_then(|(fault, _)| fault.location.as_ref())));
+                    .at(race.and_then(|fault| fault.location.as_ref())));
             }
         }
         Ok(reference)
     }
 
+    /// Whether a race leaves `outputs` in doubt.
     pub(crate) fn is_racy(&self) -> bool {
-        self.faults.iter().any(|(fault, _)| fault.kind == FaultKind::Race)
+        self.single_block.is_none() && has_race(self.faults.iter().map(|(fault, _)| fault))
+    }
+
+    /// `call` of the original, with no thread that duplicates another.
+    pub(crate) fn defined(&self, call: &Call) -> Call {
+        let mut call = call.clone();
+        call.launch.block = self.single_block.unwrap_or(call.launch.block);
+        call
     }
 
     /// The first buffer of `found` that differs from the original's.
     pub(crate) fn mismatch(
         &self,
         inputs: &Inputs,
-        found: &[Arc<Vec<u8>>],
+        found: &Memory,
         only_where_both_wrote: bool,
     ) -> Option<Reason> {
-        let differing = (0..found.len()).filter(|&at| !Arc::ptr_eq(&found[at], &self.outputs[at]));
-        let mismatches = differing.filter_map(|at| {
-            let (name, input) = (&inputs.names[at], &inputs.buffers[at].bytes);
-            Comparison {
-                name,
-                tolerance: &self.tolerances[at],
-                input,
-                expected: &self.outputs[at],
-                found: &found[at],
-                only_where_both_wrote,
-            }
-            .mismatch()
-        });
-        mismatches.min_by_key(|reason| reason.kind == ReasonKind::Unsupported)
+        self.yardstick.mismatch([&inputs.memory(), &self.outputs, found], only_where_both_wrote)
     }
 }
 
-fn coverage(inputs: &Inputs, run: &Run, tolerances: &[Tolerance]) -> Coverage {
+impl Subject<'_> {
+    fn run(&self, call: &Call, options: &Options) -> Result<Run, Reason> {
+        let run = self.build.run(call, self.inputs, options)?;
+        stopped(&run.outcome).map_or(Ok(run), Err)
+    }
+
+    /// The call with one thread along each axis that the kernel ignores, if that ends all races and
+    /// gives what lockstep does.
+    fn without_duplicates(&self, call: &Call, options: &Options) -> Option<(Call, Run)> {
+        let (mut single, is_read) =
+            (call.clone(), self.build.kernel(&call.symbol).ok()?.reads_thread_axes);
+        single.launch.block =
+            std::array::from_fn(|axis| if is_read[axis] { call.launch.block[axis] } else { 1 });
+        if single == *call {
+            return None;
+        }
+        let run = self.run(&single, &Options { check: true, ..options.clone() }).ok()?;
+        let lockstep =
+            self.run(call, &Options { schedule: Schedule::Lockstep, ..options.clone() }).ok()?;
+        (!has_race(&run.outcome.faults) && run.outputs == lockstep.outputs).then_some((single, run))
+    }
+
+    /// With no tolerance yet.
+    fn yardstick(&self, call: &Call, contents: &[Contents]) -> Yardstick {
+        let (inputs, args) = (self.inputs, &call.launch.args);
+        let parameter = |name: &String| self.parameter_names.iter().position(|own| own == name);
+        let buffer = |name: &String| match parameter(name) {
+            Some(at) => inputs.buffers.iter().position(|buffer| {
+                args.get(at).and_then(|arg| pointer(arg)).is_some_and(|p| buffer.holds(p))
+            }),
+            None => inputs.names.iter().position(|own| own == name),
+        };
+        let rule = |(at, (contents, name)): (usize, (&Contents, &String))| Rule {
+            name: name.clone(),
+            tolerance: Tolerance::exact(contents.element.unwrap_or(Element::U32))
+                .mixed(contents.is_mixed),
+            is_ignored: self.rules.ignored.iter().any(|name| buffer(name) == Some(at)),
+        };
+        let buffers: Vec<Rule> = contents.iter().zip(&inputs.names).enumerate().map(rule).collect();
+        let types = KernelName::of(&call.symbol).parameter_types;
+        let entries = |name: &String, bytes: Option<usize>| {
+            let at = buffer(name)?;
+            let declared =
+                parameter(name).and_then(|position| Element::of_type(types.get(position)?));
+            let (element, lanes) = declared.unwrap_or((buffers[at].tolerance.element, 1));
+            Some((at, bytes.unwrap_or(element.bytes() * lanes)))
+        };
+        let groups = self.rules.unordered.iter().map(|group| {
+            group.names.iter().filter_map(|name| entries(name, group.entry_bytes)).collect()
+        });
+        let words =
+            args.iter().filter_map(|arg| arg.first_chunk().filter(|_| !inputs.is_pointer(arg)));
+        Yardstick {
+            unordered: groups.collect(),
+            widths: words.map(|word| u32::from_le_bytes(*word) as usize).collect(),
+            buffers,
+        }
+    }
+}
+
+pub(crate) fn has_race<'a>(faults: impl IntoIterator<Item = &'a Fault>) -> bool {
+    faults.into_iter().any(|fault| fault.kind == FaultKind::Race)
+}
+
+fn coverage(inputs: &Inputs, run: &Run, yardstick: &Yardstick) -> Coverage {
     let (mut changed, mut finite) = (0_u64, 0_u64);
-    for ((before, after), tolerance) in inputs.buffers.iter().zip(&run.outputs).zip(tolerances) {
-        if !Arc::ptr_eq(&before.bytes, after) {
-            let size = tolerance.element.bytes();
-            for (_, new) in
-                before.bytes.chunks(size).zip(after.chunks(size)).filter(|(old, new)| old != new)
-            {
-                changed += 1;
-                finite += u64::from(tolerance.is_mixed || tolerance.element.read(new).is_finite());
+    for ((before, after), rule) in inputs.buffers.iter().zip(&run.outputs).zip(&yardstick.buffers) {
+        if !rule.is_ignored && !Arc::ptr_eq(&before.bytes, after) {
+            let Tolerance { element, is_mixed, .. } = rule.tolerance;
+            for (old, new) in differing(&before.bytes, after, STRETCH_BYTES) {
+                for (_, value) in differing(old, new, element.bytes()) {
+                    changed += 1;
+                    finite += u64::from(is_mixed || element.read(value).is_finite());
+                }
             }
         }
     }
@@ -189,4 +257,12 @@ fn coverage(inputs: &Inputs, run: &Run, tolerances: &[Tolerance]) -> Coverage {
         _ if finite < changed => Coverage::SomeNotFinite,
         _ => Coverage::Results,
     }
+}
+
+fn differing<'a>(
+    old: &'a [u8],
+    new: &'a [u8],
+    size: usize,
+) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+    old.chunks(size).zip(new.chunks(size)).filter(|(old, new)| old != new)
 }

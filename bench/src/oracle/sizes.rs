@@ -99,6 +99,19 @@ impl Integers {
         all
     }
 
+    /// Smaller multiples of each usual block size, unequal where there are several.
+    pub(super) fn rounded(&self) -> Vec<Resize> {
+        let multiples = [32, 64, 128, 256, 1024].into_iter().flat_map(|unit: u64| {
+            [[3, 5], [3, 3], [1, 1]].map(|factors| {
+                self.resize(&|place, old| old.min(unit * factors[place as usize % 2]))
+            })
+        });
+        let mut all: Vec<Resize> = multiples.flatten().collect();
+        all.retain(|resize| resize.0.iter().any(|change| change.new != change.old));
+        all.dedup();
+        all
+    }
+
     pub(super) fn one_less(&self) -> Option<Resize> {
         self.resize(&|_, old| old - 1)
     }
@@ -216,7 +229,7 @@ impl Resize {
     }
 
     /// Equal old sizes leave it open which product was meant, so this is the largest.
-    fn new_length(&self, old_bytes: usize, element: Element) -> Option<usize> {
+    pub(super) fn new_length(&self, old_bytes: usize, element: Element) -> Option<usize> {
         let size = element.bytes() as u64;
         let product = |subset: usize| {
             let chosen = self.0.iter().enumerate().filter(|(place, _)| subset >> place & 1 == 1);

@@ -1,16 +1,16 @@
 //! `warpsmith check`
 
 use anyhow::Result;
-use warpsmith_agent::{Checked, Comparison};
+use warpsmith_agent::{Checked, Comparison, Context};
 use warpsmith_bench::Verdict;
 
-use super::{context, describe_speedup};
+use super::{context, describe_speedup, rules};
 use crate::Status;
 use crate::args::Check;
 use crate::terminal::{Terminal, list, plain, verdict_word};
 
 pub(crate) fn run(args: &Check, terminal: &Terminal) -> Result<Status> {
-    let context = context(&args.shared, terminal)?;
+    let context = Context { rules: rules(&args.comparing), ..context(&args.shared, terminal)? };
     let checked: Checked = match Comparison::open(&context, &args.original, &args.candidate)? {
         Ok(comparison) => comparison.judge(&context)?,
         Err(reason) => reason.into(),
@@ -21,7 +21,8 @@ pub(crate) fn run(args: &Check, terminal: &Terminal) -> Result<Status> {
             (None, Some(speedup)) => describe_speedup(speedup),
             (None, None) => "the same results\n".to_owned(),
         };
-        format!("{}: {detail}{}", verdict_word(checked.verdict), list("Checked", &checked.coverage))
+        let lists = list("Assumes", &checked.assumptions) + &list("Checked", &checked.coverage);
+        format!("{}: {detail}{lists}", verdict_word(checked.verdict))
     });
     Ok(match checked.verdict {
         Verdict::Pass => Status::Done,

@@ -13,7 +13,7 @@ use crate::args::GpuCheck;
 use crate::terminal::Terminal;
 
 pub(crate) fn serve() -> Result<Status> {
-    warpsmith_bench::serve_job(io::stdin().lock(), io::stdout().lock())?;
+    warpsmith_bench::serve_jobs(io::stdin().lock(), io::stdout().lock())?;
     Ok(Status::Done)
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod analyze;
 pub(crate) mod check;
+pub(crate) mod confirm;
 pub(crate) mod doctor;
 pub(crate) mod gpu_check;
 pub(crate) mod init;
@@ -13,10 +14,10 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use warpsmith_agent::{Context, Progress};
-use warpsmith_bench::{Source, Speedup, Target, Worker};
+use warpsmith_bench::{L2, Rules, Source, Speedup, Target, Worker};
 use warpsmith_workload::{Compiler, Flags, ProgramOutput, Toolchain};
 
-use crate::args::{Backend, Shared};
+use crate::args::{Backend, Comparing, Shared};
 use crate::terminal::Terminal;
 
 const DEFAULT_BUDGET_MILLIONS: u32 = 300;
@@ -43,6 +44,7 @@ fn context<'a>(shared: &Shared, terminal: &'a Terminal) -> Result<Context<'a>> {
         runs: if runs.is_empty() { vec![Vec::new()] } else { runs },
         kernel: shared.kernel.clone(),
         budget: u64::from(shared.budget.unwrap_or(DEFAULT_BUDGET_MILLIONS)) * 1_000_000,
+        rules: Rules::default(),
         program_time_limit: Duration::from_secs(shared.program_seconds.into()),
         program_output: if terminal.is_verbose {
             ProgramOutput::ToStderr
@@ -53,20 +55,33 @@ fn context<'a>(shared: &Shared, terminal: &'a Terminal) -> Result<Context<'a>> {
     })
 }
 
+fn rules(Comparing { tolerance, ignore, unordered }: &Comparing) -> Rules {
+    Rules { tolerance: *tolerance, ignored: ignore.clone(), unordered: unordered.clone() }
+}
+
 fn worker() -> Result<Worker> {
     let program = std::env::current_exe().context("cannot find warpsmith's own binary")?;
-    Ok(Worker { program, args: vec!["gpu-worker".into()] })
+    Ok(Worker::new(program, vec!["gpu-worker".into()]))
 }
 
 /// The speedup, and a line on where it comes from.
 fn describe_speedup(speedup: &Speedup) -> String {
     let times = format!("{:.1} µs to {:.1} µs", speedup.original_us, speedup.candidate_us);
-    match (speedup.source, speedup.interval) {
+    let cache = match speedup.l2 {
+        Some(L2::Warm) => "with L2 warm, as in the program's loop",
+        Some(L2::Mixed) => "with L2 warm for loops of launches and flushed for the rest",
+        _ => "with L2 flushed",
+    };
+    let method = match (speedup.source, speedup.interval) {
+        (Source::Estimated, _) => " by the cost model; nothing was timed on a GPU".to_owned(),
+        (Source::Measured, None) => format!(", {cache}"),
         (Source::Measured, Some([low, high])) => {
-            format!("{speedup}\n  {times}, with L2 flushed; 95% interval {low:.2}× to {high:.2}×\n")
+            format!(", {cache}; 95% interval {low:.2}× to {high:.2}×")
         }
-        _ => format!("{speedup}\n  {times} by the cost model; nothing was timed on a GPU\n"),
-    }
+    };
+    let warnings: String =
+        speedup.warnings.iter().map(|text| format!("  warning: {text}\n")).collect();
+    format!("{speedup}\n  {times}{method}\n{warnings}")
 }
 
 /// `path` as a shell would need it.

@@ -4,9 +4,9 @@ use std::fs;
 
 use anyhow::{Context as _, Result, bail};
 use console::style;
-use warpsmith_agent::{Endpoint, Limits, Search, Summary};
+use warpsmith_agent::{Context, Endpoint, KernelResult, Limits, Search, Seeds, Summary};
 
-use super::{context, describe_speedup, quoted};
+use super::{context, describe_speedup, quoted, rules};
 use crate::Status;
 use crate::args::Optimize;
 use crate::terminal::{Terminal, list, plain};
@@ -18,20 +18,31 @@ pub(crate) fn run(args: &Optimize, terminal: &Terminal) -> Result<Status> {
             "--model and --no-builtin need an endpoint; give --endpoint URL, or set OPENAI_BASE_URL"
         );
     }
-    let context = context(&args.shared, terminal)?;
+    let context = Context { rules: rules(&args.comparing), ..context(&args.shared, terminal)? };
     let key = std::env::var("OPENAI_API_KEY").ok();
     let endpoint = url.map(|url| Endpoint::connect(url, args.model.as_deref(), key)).transpose()?;
     let search = Search {
         context: &context,
         file: &args.file,
         out: args.out.as_deref(),
-        use_builtin: !args.no_builtin,
+        seeds: if args.no_builtin { Seeds::Nothing } else { Seeds::Builtin },
         endpoint: endpoint.as_ref(),
         limits: Limits {
             candidates: args.max_candidates as usize,
+            variants: args.max_variants.unwrap_or(if context.target.gpu.is_some() {
+                64
+            } else {
+                32
+            }),
             patience: args.patience as usize,
         },
+        only: &args.only,
+        all_kernels: args.all,
     };
+    search_and_show(&search, terminal)
+}
+
+pub(super) fn search_and_show(search: &Search<'_>, terminal: &Terminal) -> Result<Status> {
     let summary = search.run()?;
 
     let patch = summary.patch.as_ref().map(fs::read).transpose()?.unwrap_or_default();
@@ -49,11 +60,11 @@ pub(crate) fn run(args: &Optimize, terminal: &Terminal) -> Result<Status> {
                 quoted(root),
                 quoted(patch)
             ),
-            (None, _) if endpoint.is_none() => format!(
+            (None, _) if search.endpoint.is_none() => format!(
                 "Next:   warpsmith optimize {} --endpoint URL --model NAME\n",
-                quoted(&args.file)
+                quoted(search.file)
             ),
-            (None, _) => format!("Next:   warpsmith analyze {}\n", quoted(&args.file)),
+            (None, _) => format!("Next:   warpsmith analyze {}\n", quoted(search.file)),
         };
         format!("\n{}Report: {}\n{next}", result(&summary), report.display())
     });
@@ -61,18 +72,32 @@ pub(crate) fn run(args: &Optimize, terminal: &Terminal) -> Result<Status> {
 }
 
 fn result(summary: &Summary) -> String {
-    let (kernel, stopped) = (style(&summary.kernel).bold(), plain(&summary.stop_reason));
+    let is_single = summary.kernels.len() == 1;
+    let kernel = style(if is_single { &summary.kernel } else { "Total kernel time" }).bold();
+    let lines: Vec<String> =
+        summary.kernels.iter().filter(|_| !is_single).map(kernel_line).collect();
+    let (kernels, stopped) = (list("Kernels", &lines), plain(&summary.stop_reason));
     match &summary.speedup {
         Some(speedup) => format!(
-            "{kernel} is {}: {}{}{}Stopped: {stopped}\n\n",
+            "{kernel} is {}: {}{kernels}{}{}Stopped: {stopped}\n\n",
             style("improved").green(),
             describe_speedup(speedup),
             list("Assumes", &summary.assumptions),
             list("Checked", &summary.coverage),
         ),
         None => format!(
-            "{kernel} is unchanged: no candidate was both right and faster\n{}Stopped: {stopped}\n\n",
+            "{kernel} is unchanged: no candidate was both right and faster\n{kernels}{}Stopped: {stopped}\n\n",
             list("Rewrites that do not apply", &summary.declined)
         ),
+    }
+}
+
+fn kernel_line(kernel: &KernelResult) -> String {
+    match &kernel.speedup {
+        Some(speedup) => format!(
+            "{}: {speedup}, {:.1} µs to {:.1} µs",
+            kernel.name, speedup.original_us, speedup.candidate_us
+        ),
+        None => format!("{}: unchanged; {}", kernel.name, kernel.stop_reason),
     }
 }

@@ -102,6 +102,15 @@ impl Reach {
         SharedLayout { arrays, static_bytes: static_bytes as u32, dynamic_offset }
     }
 
+    pub(crate) fn thread_axes_read(&self, unit: &Unit) -> [bool; 3] {
+        let names =
+            self.functions.iter().flat_map(|&index| names_in(unit, Symbol::Function(index)));
+        let axes: HashSet<&str> = names
+            .filter_map(|name| name.strip_prefix("%tid").or(name.strip_prefix("%ntid")))
+            .collect();
+        [".x", ".y", ".z"].map(|axis| axes.contains(axis) || axes.contains(""))
+    }
+
     /// Hashes the code with names replaced by their order of appearance. Mutable module variables
     /// keep their names, which say what data the kernel touches.
     pub(crate) fn fingerprint(&self, unit: &Unit) -> u64 {

@@ -13,21 +13,6 @@ pub use launch::{AppendedArg, DeclaredLaunch, Tunable};
 pub(crate) use vet::Role;
 
 const MAX_CODE_BYTES: usize = 128 << 10;
-/// Their error is small on the checked values and grows outside them.
-const FAST_INTRINSICS: [&str; 12] = [
-    "__expf",
-    "__exp10f",
-    "__logf",
-    "__log2f",
-    "__log10f",
-    "__powf",
-    "__sinf",
-    "__cosf",
-    "__sincosf",
-    "__tanf",
-    "__tanhf",
-    "__fdividef",
-];
 
 #[derive(Debug, Clone)]
 pub struct Candidate {
@@ -78,13 +63,6 @@ impl Candidate {
                     Item { role, names, lead, text: code[range.start..end].to_owned() },
                 ));
             }
-        }
-        let is_known =
-            |name: &str| surroundings.words.contains(name) || original.text.contains(name);
-        if let Some(name) =
-            tokens::words(&tokens).find(|name| FAST_INTRINSICS.contains(name) && !is_known(name))
-        {
-            refuse!("`{name}` is less precise than what the original uses");
         }
         let kernel = the_kernel(&kept, original, &launch)?;
         refuse_macros_outside_bodies(&kept, &launch)?;

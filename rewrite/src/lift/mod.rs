@@ -54,19 +54,13 @@ struct Formula {
 
 impl LiftedLaunches {
     /// The launches of `kernel` in the last `searched` of `sources`.
-    pub fn of(sources: &[&[u8]], searched: usize, kernel: &str) -> Self {
+    pub fn of<'a>(sources: &[&'a [u8]], searched: usize, kernel: &str) -> Self {
         let lexed: Vec<_> = sources.iter().map(|source| tokens::code(source)).collect();
         let program = Program::of(&lexed);
-        let lift = |site: Site<'_, '_>| {
+        let lift = |site: Site<'_, 'a>| {
             let item = program.items.iter().position(|item| std::ptr::eq(*item, site.function))?;
             let at = site.extent.start;
-            let range = |part: &[Token<'_>]| {
-                let start = site.function.partition_point(|token| token.start < part[0].start);
-                start..start + part.len()
-            };
-            let term = |part: &[Token<'_>]| {
-                program.term(&program.items[item][range(part)], Scope::at(item, at))
-            };
+            let term = |part: &[Token<'a>]| program.term(part, Scope::at(item, at));
             let [grid, block] = [0, 1].map(|position| term(site.configuration[position]));
             let shared = site.configuration.get(2).map_or(Term::integer(0), |bytes| term(bytes));
             Some(Lifted {
@@ -114,7 +108,10 @@ impl Lifted {
             formulas.push((Formula::of(term, given, true), *value));
         }
         let value = |formula: &Formula, args| Evaluator::new(args).value(&formula.term);
-        if formulas.iter().any(|(formula, size)| value(formula, old).is_some_and(|v| v.integer() != *size)) {
+        if formulas
+            .iter()
+            .any(|(formula, size)| value(formula, old).is_some_and(|v| v.integer() != *size))
+        {
             return None;
         }
 
@@ -145,8 +142,9 @@ impl Lifted {
         }) else {
             return Some(Followed::Unknown);
         };
-        let tiny: Vec<_> =
-            (0..new.len()).map(|at| if is_changed(&at) { Some(TINY_SIZE) } else { new[at] }).collect();
+        let tiny: Vec<_> = (0..new.len())
+            .map(|at| if is_changed(&at) { Some(TINY_SIZE) } else { new[at] })
+            .collect();
         let rounds_down = formulas[..3]
             .iter()
             .any(|(formula, _)| value(formula, &tiny).is_some_and(|blocks| blocks.integer() == 0));
@@ -175,8 +173,9 @@ impl Formula {
         let aliases = |at: usize| std::iter::successors(Some(&args[at]), |arg| arg.source());
         let passed: Vec<usize> = (0..args.len()).filter(|&at| aliases(at).any(is_same)).collect();
         if matches!(term, Term::Named { .. }) {
-            let is_derived = |at: &usize| !passed.contains(at) && args[*at].any(&mut |t| is_same(t));
-            // `n` and `2 * n` cannot change apart, but `n` and `rows` in `n = rows * cols` can.
+            let is_derived =
+                |at: &usize| !passed.contains(at) && args[*at].any(&mut |t| is_same(t));
+            // An argument that is computed from this name cannot change while the name stays.
             self.pinned.extend((0..args.len()).filter(is_derived));
         }
         match term {
@@ -212,10 +211,15 @@ fn conditions<'t, 'a>(function: &'t [Token<'a>], site: usize) -> Vec<&'t [Token<
         let close = closing(function, at + 1)?;
         let decides = || {
             let mut end = statement_end(close + 1)?;
-            let leaves = function[close..end].iter().any(|token| token.is_any(&["return", "exit", "throw"]));
+            let leaves =
+                function[close..end].iter().any(|token| token.is_any(&["return", "exit", "throw"]));
             while function.get(end + 1).is_some_and(|token| token.is("else")) {
                 let is_chain = function.get(end + 2)?.is("if");
-                end = statement_end(if is_chain { closing(function, end + 3)? + 1 } else { end + 2 })?;
+                end = statement_end(if is_chain {
+                    closing(function, end + 3)? + 1
+                } else {
+                    end + 2
+                })?;
             }
             Some(leaves || site < end)
         };

@@ -73,6 +73,9 @@ impl<'t, 'a> Program<'t, 'a> {
         if scope.depth == 0 {
             self.steps.set(0);
         }
+        if tokens.iter().any(|token| token.is_any(&["argv", "optarg"])) {
+            return Term::Opaque(Vec::new());
+        }
         match parse(tokens) {
             Some(syntax) => self.resolve(&syntax, scope),
             None => {
@@ -167,13 +170,16 @@ impl<'t, 'a> Program<'t, 'a> {
     fn after_writes(&self, mut value: Option<Term>, declared: usize, scope: Scope<'_, 'a>) -> Term {
         let function = self.items[scope.item];
         let mut written_axes = [false; 3];
-        for at in (declared + 1..function.len()).filter(|&at| function[at].is(function[declared].text)) {
+        for at in
+            (declared + 1..function.len()).filter(|&at| function[at].is(function[declared].text))
+        {
             if declared_type(function, at).is_some() || function[at - 1].is_any(&[".", "->"]) {
                 continue;
             }
             let has_field = function.get(at + 1).is_some_and(|token| token.is("."));
             let after = at + if has_field { 3 } else { 1 };
-            let is_addressed = function[at - 1].is("&") && function[at - 2].is_any(&["(", ",", ")"]);
+            let is_addressed =
+                function[at - 1].is("&") && function[at - 2].is_any(&["(", ",", ")"]);
             let is_stepped = function[at - 1].is_any(&["++", "--"]);
             match function.get(after..).unwrap_or_default() {
                 [equals, ..] if equals.is("=") => {}
@@ -242,7 +248,10 @@ impl<'t, 'a> Program<'t, 'a> {
         let value = if tokens[at].kind == Kind::Directive {
             let scope = Scope { bound: &[], ..scope };
             let body = |&(item, at): &(usize, usize)| {
-                self.term(self.items[item][at].directive_parts().get(2..).unwrap_or_default(), scope)
+                self.term(
+                    self.items[item][at].directive_parts().get(2..).unwrap_or_default(),
+                    scope,
+                )
             };
             // Which branch of an `#if` holds is not known here.
             match &definitions[..] {
@@ -274,7 +283,9 @@ impl<'t, 'a> Program<'t, 'a> {
             let names = names.filter(|names| names.len() == operands.len())?;
             let bound: Vec<_> = names.into_iter().zip(operands.iter().cloned()).collect();
             match &tokens[close + 1..] {
-                body if !parts.is_empty() => Some(self.term(body, Scope { bound: &bound, ..scope })),
+                body if !parts.is_empty() => {
+                    Some(self.term(body, Scope { bound: &bound, ..scope }))
+                }
                 [_, keyword, body @ .., _, _] if keyword.is("return") => {
                     let value = self.term(body, Scope { bound: &bound, ..scope.moved(item, 0) });
                     Some(match cast_to(tokens.get(open.checked_sub(2)?..open - 1)?) {
@@ -315,7 +326,10 @@ fn declared_type<'t, 'a>(tokens: &'t [Token<'a>], at: usize) -> Option<&'t [Toke
         let mut depth = 0;
         let boundary = tokens[..at].iter().rposition(|token| {
             depth += depth_change(token);
-            depth > 0 || (depth == 0 && token.is(";")) || token.is("}") || token.kind == Kind::Directive
+            depth > 0
+                || (depth == 0 && token.is(";"))
+                || token.is("}")
+                || token.kind == Kind::Directive
         });
         let start = boundary.map_or(0, |boundary| boundary + 1);
         let words = tokens[start..at].iter().take_while(is_type_word).count();

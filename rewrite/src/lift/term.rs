@@ -6,7 +6,11 @@ use std::cell::Cell;
 pub(super) enum Term {
     Value(Value),
     /// A variable, constant or macro: where it is declared, and what it holds.
-    Named { place: (usize, usize), is_fixed: bool, value: Box<Self> },
+    Named {
+        place: (usize, usize),
+        is_fixed: bool,
+        value: Box<Self>,
+    },
     Apply(String, Vec<Self>),
     /// Some function of these and of the program's input.
     Opaque(Vec<Self>),

@@ -27,7 +27,8 @@ succeed!(
     cuCtxSetCurrent,
     cuDevicePrimaryCtxRelease_v2,
     cuFuncSetAttribute,
-    cuEventDestroy_v2
+    cuEventDestroy_v2,
+    cuModuleUnload
 );
 
 /// Functions whose only work is to put one value where their first argument points.
@@ -69,6 +70,14 @@ unsafe fn text(pointer: *const c_char) -> String {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, room: c_int) -> Status {
     unsafe { name.copy_from(NAME.as_ptr(), (NAME.count_bytes() + 1).min(room as usize)) };
+    Status::Success
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize) -> Status {
+    for bytes in [free, total] {
+        unsafe { bytes.write(1 << 32) };
+    }
     Status::Success
 }
 

@@ -102,6 +102,27 @@ impl Spec {
         expression::evaluate(expression, &|name| self.integer_arg(name)).ok()
     }
 
+    /// The launch as C++ would write it, for a kernel with these parameters.
+    pub fn as_host_code(&self, kernel: &str, parameters: &[String]) -> String {
+        let list = |numbers: &[Number]| {
+            let text = |number: &Number| match number {
+                Number::Integer(value) => value.to_string(),
+                Number::Float(value) => value.to_string(),
+                Number::Expression(text) => text.clone(),
+            };
+            numbers.iter().map(text).collect::<Vec<_>>().join(", ")
+        };
+        let declared: Vec<String> = parameters.iter().map(|name| format!("long {name}")).collect();
+        format!(
+            "int main({}) {{ {kernel}<<<dim3({}), dim3({}), {}>>>({}); }}",
+            declared.join(", "),
+            list(&self.grid),
+            list(&self.block),
+            list(&[self.shared.clone().unwrap_or(Number::Integer(0))]),
+            parameters.join(", ")
+        )
+    }
+
     fn integer_arg(&self, name: &str) -> Option<String> {
         match self.args.get(name)? {
             toml::Value::Integer(value) => Some(value.to_string()),

@@ -1,26 +1,26 @@
 //! Compares one buffer after the original and after a candidate.
 
-use crate::tolerance::Tolerance;
+use super::{STRETCH_BYTES, Tolerance, pattern};
 use crate::{Reason, ReasonKind};
 
-/// Equal stretches are skipped this many bytes at a time.
-const STRETCH_BYTES: usize = 4096;
+/// With more wrong elements than this, no pattern is looked for.
+const MOST_LISTED: usize = 1 << 22;
 
-pub(crate) struct Comparison<'a> {
-    pub(crate) name: &'a str,
-    pub(crate) tolerance: &'a Tolerance,
-    pub(crate) input: &'a [u8],
-    pub(crate) expected: &'a [u8],
-    pub(crate) found: &'a [u8],
-    /// When only some blocks of each ran, only what both wrote can be compared.
-    pub(crate) only_where_both_wrote: bool,
+pub(super) struct Comparison<'a> {
+    pub(super) name: &'a str,
+    pub(super) tolerance: &'a Tolerance,
+    pub(super) widths: &'a [usize],
+    pub(super) input: &'a [u8],
+    pub(super) expected: &'a [u8],
+    pub(super) found: &'a [u8],
+    pub(super) only_where_both_wrote: bool,
 }
 
 impl Comparison<'_> {
-    pub(crate) fn mismatch(&self) -> Option<Reason> {
+    pub(super) fn mismatch(&self) -> Option<Reason> {
         let element = self.tolerance.element;
         let size = element.bytes();
-        let (mut wrong, mut first, mut last) = (0_usize, None, 0);
+        let (mut wrong, mut listed) = (0_usize, Vec::new());
         let stretches =
             self.expected.chunks(STRETCH_BYTES).zip(self.found.chunks(STRETCH_BYTES)).enumerate();
         for (stretch, (expected, found)) in
@@ -41,12 +41,13 @@ impl Comparison<'_> {
                 };
                 if expected != found && !is_close() && !is_unknown() {
                     wrong += 1;
-                    last = at;
-                    first.get_or_insert(at);
+                    if wrong <= MOST_LISTED {
+                        listed.push(at / size);
+                    }
                 }
             }
         }
-        let first = first?;
+        let first = listed.first()? * size;
         let [before, expected, found] =
             [self.input, self.expected, self.found].map(|bytes| element.read(&bytes[first..]));
         let show = |value: f64| {
@@ -64,12 +65,14 @@ impl Comparison<'_> {
             ""
         };
         let (name, total) = (self.name, self.expected.len() / size);
+        let place = pattern::describe(&listed, total, self.widths)
+            .filter(|_| wrong <= MOST_LISTED && !self.only_where_both_wrote)
+            .map_or(String::new(), |place| format!(": {place}"));
         let message = format!(
-            "{name}[{}] is {} where the original gives {}{how}; {wrong} of {total} elements differ, the last at {}",
+            "{name}[{}] is {} where the original gives {}{how}; {wrong} of {total} elements differ{place}",
             first / size,
             show(found),
             show(expected),
-            last / size,
         );
         if wrong as f64 <= (4.0 * self.tolerance.unstable_share * total as f64).ceil() {
             return Some(Reason::unsupported(format!(
@@ -97,7 +100,7 @@ mod tests {
             found[place.index(length)] ^= 1 << bit;
             for element in [Element::F32, Element::I64, Element::U8] {
                 let tolerance = &Tolerance::exact(element);
-                let comparison = Comparison { name: "a", tolerance, input: &input, expected: &expected, found: &found, only_where_both_wrote: false };
+                let comparison = Comparison { name: "a", tolerance, widths: &[7], input: &input, expected: &expected, found: &found, only_where_both_wrote: false };
                 let reason = comparison.mismatch().unwrap();
                 prop_assert_eq!(reason.kind, ReasonKind::Mismatch);
                 let start = format!("a[{}] is", place.index(length) / element.bytes());

@@ -3,24 +3,23 @@
 use std::collections::HashMap;
 
 use warpsmith_bench::{Call, Contender};
+use warpsmith_rewrite::Files;
 use warpsmith_workload::{KernelName, Recording, Sources, Spec, stable_name};
 
+use super::Original;
 use crate::contender::Proposed;
-use crate::{Context, Error, Project, Selection};
+use crate::{Error, Project, Selection};
 
 const MOST_LAUNCHES_COMPARED: usize = 4096;
 
-/// The inner error says how the patched program differs from the judged candidate.
-pub(crate) fn confirm(
-    context: &Context<'_>,
-    (project, recordings): (&Project, &[Recording]),
-    selection: &Selection,
-    proposed: &Proposed,
-    spec: Option<Spec>,
+/// The inner error says how the patched program differs from the `judged` candidates.
+pub(super) fn rerun(
+    Original { context, project, recordings }: Original<'_>,
+    (files, spec): (&Files, Option<Spec>),
+    judged: &[(&Selection, &Proposed)],
 ) -> Result<Result<(), String>, Error> {
     context.progress.stage("building the patched program");
-    let sources =
-        Sources { main: project.build.sources.main.clone(), files: proposed.files.clone() };
+    let sources = Sources { main: project.build.sources.main.clone(), files: files.clone() };
     let (patched, after) = match Project::build(context, sources, spec)
         .and_then(|patched| Ok((patched.record(context)?, patched)))
     {
@@ -28,20 +27,20 @@ pub(crate) fn confirm(
         Err(Error::Workload(error)) => return Ok(Err(format!("once patched, {error}"))),
         Err(other) => return Err(other),
     };
-    for judged in proposed.own_symbols().filter_map(|symbol| proposed.build().module.kernel(symbol))
-    {
-        let mut kernels = patched.build.module.kernels().iter();
-        if !kernels.any(|kernel| {
-            stable_name(&kernel.symbol) == stable_name(&judged.symbol)
-                && kernel.fingerprint == judged.fingerprint
-        }) {
-            return Ok(Err("the patched file compiles to other code than was checked".into()));
+    Ok(judged.iter().try_for_each(|(selection, proposed)| {
+        for checked in
+            proposed.own_symbols().filter_map(|symbol| proposed.build().module.kernel(symbol))
+        {
+            if !patched.build.module.kernels().iter().any(|kernel| {
+                stable_name(&kernel.symbol) == stable_name(&checked.symbol)
+                    && kernel.fingerprint == checked.fingerprint
+            }) {
+                return Err("the patched file compiles to other code than was checked".into());
+            }
         }
-    }
-    Ok(recordings
-        .iter()
-        .zip(&after)
-        .try_for_each(|(before, after)| compare_runs(before, after, selection, proposed)))
+        let mut runs = recordings.iter().zip(&after);
+        runs.try_for_each(|(before, after)| compare_runs(before, after, selection, proposed))
+    }))
 }
 
 fn compare_runs(

@@ -1,8 +1,12 @@
 //! How far a candidate's floats may be from the original's: a small multiple of what disturbed
 //! rounding does to the original itself.
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 use warpsmith_workload::Element;
+
+use super::STRETCH_BYTES;
 
 /// Rounding is never allowed to explain more than this share of a typical value.
 const LARGEST_ROUNDING_ERROR: f64 = 1e-3;
@@ -53,17 +57,29 @@ impl Tolerance {
     }
 
     /// For a buffer that a kernel with float arithmetic writes.
-    pub(crate) fn derive(element: Element, evidence: &Evidence<'_>) -> Self {
+    /// `allowed` is the user's relative error, which overrides the evidence.
+    pub(crate) fn derive(element: Element, evidence: &Evidence<'_>, allowed: Option<f64>) -> Self {
         let size = element.bytes();
         let all = [evidence.exact, evidence.jittered, evidence.inflated];
         let is_written = |at: &usize| {
             all.iter().any(|after| after[*at..at + size] != evidence.input[*at..at + size])
         };
-        let offsets = (0..evidence.input.len() / size).map(|index| index * size).filter(is_written);
+        let end = evidence.input.len() / size * size;
+        let stretches =
+            (0..end).step_by(STRETCH_BYTES).map(|start| start..end.min(start + STRETCH_BYTES));
+        let offsets = stretches
+            .filter(|range| {
+                all.iter().any(|after| after[range.clone()] != evidence.input[range.clone()])
+            })
+            .flat_map(|range| range.step_by(size))
+            .filter(is_written);
         let results = offsets.map(|at| all.map(|after| element.read(&after[at..])));
         let results: Vec<[f64; 3]> = results.filter(|[exact, ..]| exact.is_finite()).collect();
         let count = results.len().max(1) as f64;
         let typical = results.iter().map(|[exact, ..]| exact.abs()).sum::<f64>() / count;
+        if let Some(error) = allowed.filter(|_| element.is_float()) {
+            return Self { absolute: error * typical, floor: error, ..Self::exact(element) };
+        }
         // A few samples of the noise can all be small by chance.
         let margin = if results.len() < 32 { 16.0 } else { 4.0 };
         let cap = if element.is_float() {
@@ -90,6 +106,16 @@ impl Tolerance {
         let has_no_cancellation =
             count >= 256.0 && relative_max < cap && relative_max <= 16.0 * relative_sum / count;
         Self { relative: has_no_cancellation.then_some(2.0 * relative_max), ..tolerance }
+    }
+
+    /// An order of entries in which floats that are close stay close.
+    pub(super) fn order(&self, a: &[u8], b: &[u8]) -> Ordering {
+        if !self.element.is_float() || self.is_mixed {
+            return a.cmp(b);
+        }
+        let pairs = a.chunks_exact(self.element.bytes()).zip(b.chunks_exact(self.element.bytes()));
+        let mut orders = pairs.map(|(a, b)| self.element.read(a).total_cmp(&self.element.read(b)));
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     }
 
     /// Whether two floats whose bits differ count as the same result.
@@ -133,6 +159,7 @@ mod tests {
         Tolerance::derive(
             Element::F32,
             &Evidence { input: &input, exact: &exact, jittered: &disturbed, inflated: &disturbed },
+            None,
         )
     }
 

@@ -1,0 +1,263 @@
+//! One case, laid out on the device. Every version uses the same buffers, restored before each launch.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cudarc::driver::DriverError;
+use cudarc::driver::sys::CUresult;
+
+use super::device::{Allocation, Device, Function, Module, describe};
+use super::job::{Job, JobCase, Version};
+use crate::case::Call;
+use crate::compare::Memory;
+use crate::{L2, Reason, ReasonKind};
+
+/// On both sides of each buffer. A stray read of it is a NaN, or -1.
+const GUARD_BYTES: usize = 4096;
+const GUARD_VALUE: u8 = 0xFF;
+/// A candidate is endless once it takes this many times as long as the original, plus a few seconds.
+const PATIENCE: f64 = 100.0;
+const GRACE: Duration = Duration::from_secs(3);
+
+pub(super) enum Failure {
+    Kernel(Version, Reason),
+    Driver(DriverError),
+}
+
+impl From<DriverError> for Failure {
+    fn from(error: DriverError) -> Self {
+        Self::Driver(error)
+    }
+}
+
+pub(super) struct Stage<'a> {
+    pub(super) device: &'a Device,
+    pub(super) case: &'a JobCase,
+    job: &'a Job<'a>,
+    guarded: Vec<Allocation>,
+    pristine: Vec<Allocation>,
+    /// The buffers that a timed launch needs restored.
+    is_written: Vec<bool>,
+    /// For each version, where each buffer is. Only module variables differ.
+    addresses: Vec<Vec<u64>>,
+    calls: Vec<(Function, Call)>,
+    /// For the original, and for the others.
+    patience: [Duration; 2],
+}
+
+impl<'a> Stage<'a> {
+    pub(super) fn new(
+        device: &'a Device,
+        job: &'a Job<'a>,
+        case: &'a JobCase,
+        modules: &[Module],
+    ) -> Result<Self, Failure> {
+        let mut stage = Self {
+            device,
+            case,
+            job,
+            guarded: Vec::new(),
+            pristine: Vec::new(),
+            is_written: case.buffers.iter().map(|buffer| buffer.is_written).collect(),
+            addresses: vec![Vec::new(); modules.len()],
+            calls: Vec::new(),
+            patience: [Duration::try_from_secs_f64(job.patience_seconds).unwrap_or(GRACE); 2],
+        };
+        for buffer in &case.buffers {
+            let size = job.blobs[buffer.input_blob].len();
+            let guarded = device.allocate(size + 2 * GUARD_BYTES)?;
+            let inside = guarded.address + GUARD_BYTES as u64;
+            for ((addresses, symbol), module) in
+                stage.addresses.iter_mut().zip(&buffer.symbols).zip(modules)
+            {
+                addresses
+                    .push(symbol.as_ref().map_or(Ok(inside), |symbol| module.variable(symbol))?);
+            }
+            stage.guarded.push(guarded);
+            stage.pristine.push(device.allocate(size)?);
+        }
+        for (buffer, pristine) in case.buffers.iter().zip(&stage.pristine) {
+            device.upload(pristine.address, &stage.relocated(0, &job.blobs[buffer.input_blob]))?;
+        }
+        for (version, (call, module)) in case.calls.iter().zip(modules).enumerate() {
+            let function = module.function(&call.symbol, call.launch.dynamic_shared_bytes);
+            stage.calls.push((
+                function.map_err(|error| blame(version, error))?,
+                stage.placed(version, call),
+            ));
+            stage.restore(version, |at| {
+                version == 0 || case.buffers[at].symbols[version].is_some()
+            })?;
+        }
+        stage.reset_guards()?;
+        Ok(stage)
+    }
+
+    /// Sets the others' time limit from the original's time.
+    pub(super) fn expect(&mut self, original_us: f64) {
+        self.patience[1] =
+            GRACE + Duration::try_from_secs_f64(PATIENCE * original_us / 1e6).unwrap_or(GRACE);
+    }
+
+    pub(super) fn run_reference(&mut self) -> Result<(), Failure> {
+        let original_us = self.launch(0, &self.placed(0, &self.case.reference))?;
+        self.expect(original_us);
+        Ok(())
+    }
+
+    pub(super) fn run_candidate(&self) -> Result<(), Failure> {
+        self.reset_guards()?;
+        self.restore(1, |_| true)?;
+        self.launch(1, &self.calls[1].1).map(drop)
+    }
+
+    /// The microseconds of one launch.
+    pub(super) fn time(&self, version: Version, l2: L2) -> Result<f64, Failure> {
+        self.restore(version, |at| self.is_written[at])?;
+        if l2 == L2::Flushed {
+            self.device.flush_l2()?;
+        }
+        self.device.hold()?;
+        self.launch(version, &self.calls[version].1)
+    }
+
+    fn restore(
+        &self,
+        version: Version,
+        is_wanted: impl Fn(usize) -> bool,
+    ) -> Result<(), DriverError> {
+        let pairs = self.addresses[version].iter().zip(&self.pristine).enumerate();
+        pairs.filter(|(at, _)| is_wanted(*at)).try_for_each(|(_, (&address, pristine))| {
+            self.device.copy(address, pristine.address, pristine.bytes)
+        })
+    }
+
+    fn launch(&self, version: Version, call: &Call) -> Result<f64, Failure> {
+        let patience = self.patience[version.min(1)];
+        let time = self.device.time(patience, || {
+            call.fills.iter().try_for_each(|fill| {
+                self.device.fill(fill.address, fill.value, fill.bytes as usize)
+            })?;
+            self.device.launch(self.calls[version].0, &call.launch)
+        });
+        let endless = || {
+            let message = format!("still running after {:.0} s", patience.as_secs_f64());
+            Failure::Kernel(version, Reason::new(ReasonKind::Timeout, message))
+        };
+        time.map_err(|error| blame(version, error))?.ok_or_else(endless)
+    }
+
+    /// What the reference left, or the emulator's answer if the job has that.
+    pub(super) fn expected(&mut self) -> Result<Vec<Arc<Vec<u8>>>, DriverError> {
+        let mut expected = Vec::new();
+        for (at, buffer) in self.case.buffers.iter().enumerate().filter(|_| self.case.is_compared) {
+            let input = &self.job.blobs[buffer.input_blob];
+            let bytes = match buffer.expected_blob {
+                Some(blob) => Arc::new(self.relocated(0, &self.job.blobs[blob]).into_owned()),
+                None => self.device.download_if_unlike(self.addresses[0][at], input)?,
+            };
+            self.is_written[at] |= !Arc::ptr_eq(&bytes, input);
+            expected.push(bytes);
+        }
+        Ok(expected)
+    }
+
+    fn guards(allocation: &Allocation) -> [(u64, &'static str); 2] {
+        [
+            (allocation.address, "before the start"),
+            (allocation.address + (allocation.bytes - GUARD_BYTES) as u64, "past the end"),
+        ]
+    }
+
+    pub(super) fn reset_guards(&self) -> Result<(), DriverError> {
+        self.guarded
+            .iter()
+            .flat_map(Self::guards)
+            .try_for_each(|(address, _)| self.device.fill(address, GUARD_VALUE, GUARD_BYTES))
+    }
+
+    /// Judges what the candidate left.
+    pub(super) fn verify(&self, expected: &Memory) -> Result<(), Failure> {
+        for (buffer, guarded) in self.case.buffers.iter().zip(&self.guarded) {
+            for (address, place) in Self::guards(guarded) {
+                if self.device.download(address, GUARD_BYTES)? != [GUARD_VALUE; GUARD_BYTES] {
+                    let message = format!("a store lands {place} of {}", buffer.name);
+                    return Err(Failure::Kernel(1, Reason::new(ReasonKind::OutOfBounds, message)));
+                }
+            }
+        }
+        if !self.case.is_compared {
+            return Ok(());
+        }
+        let found = self.addresses[1].iter().zip(expected);
+        let found =
+            found.map(|(&address, expected)| self.device.download_if_unlike(address, expected));
+        let found = found.collect::<Result<Vec<_>, _>>()?;
+        let inputs: Vec<_> = self
+            .case
+            .buffers
+            .iter()
+            .map(|buffer| self.job.blobs[buffer.input_blob].clone())
+            .collect();
+        let mismatch = self.case.yardstick.mismatch([&inputs, expected, &found], false);
+        mismatch.map_or(Ok(()), |reason| Err(Failure::Kernel(1, reason)))
+    }
+
+    /// `call` with its pointers moved to the real buffers.
+    fn placed(&self, version: Version, call: &Call) -> Call {
+        let mut call = call.clone();
+        call.launch
+            .args
+            .iter_mut()
+            .for_each(|arg| *arg = self.relocated(version, arg).into_owned());
+        call.fills
+            .iter_mut()
+            .for_each(|fill| fill.address = self.moved(version, fill.address).unwrap_or(0));
+        call
+    }
+
+    /// `bytes` with every aligned pointer to a recorded buffer moved to the real one.
+    fn relocated<'b>(&self, version: Version, bytes: &'b [u8]) -> Cow<'b, [u8]> {
+        let mut result = Cow::Borrowed(bytes);
+        let first = self.case.buffers.iter().map(|buffer| buffer.address).min().unwrap_or(u64::MAX);
+        let words = bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).enumerate();
+        for (position, word) in words.filter(|&(_, word)| word >= first && word < 1 << 47) {
+            if let Some(moved) = self.moved(version, word) {
+                result.to_mut()[8 * position..][..8].copy_from_slice(&moved.to_le_bytes());
+            }
+        }
+        result
+    }
+
+    fn moved(&self, version: Version, pointer: u64) -> Option<u64> {
+        let mut buffers =
+            self.case.buffers.iter().zip(&self.pristine).zip(&self.addresses[version]);
+        buffers.find_map(|((buffer, pristine), real)| {
+            pointer
+                .checked_sub(buffer.address)
+                .filter(|&offset| offset <= pristine.bytes as u64)
+                .map(|offset| real + offset)
+        })
+    }
+}
+
+/// A driver error is a kernel's fault only if it is one that kernels cause.
+pub(super) fn blame(version: Version, error: DriverError) -> Failure {
+    let kind = match error.0 {
+        CUresult::CUDA_ERROR_ILLEGAL_ADDRESS | CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE => {
+            ReasonKind::OutOfBounds
+        }
+        CUresult::CUDA_ERROR_MISALIGNED_ADDRESS => ReasonKind::Misaligned,
+        CUresult::CUDA_ERROR_LAUNCH_TIMEOUT => ReasonKind::Timeout,
+        CUresult::CUDA_ERROR_INVALID_PTX => ReasonKind::Compile,
+        CUresult::CUDA_ERROR_LAUNCH_FAILED
+        | CUresult::CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+        | CUresult::CUDA_ERROR_INVALID_VALUE
+        | CUresult::CUDA_ERROR_ILLEGAL_INSTRUCTION
+        | CUresult::CUDA_ERROR_HARDWARE_STACK_ERROR
+        | CUresult::CUDA_ERROR_ASSERT => ReasonKind::Launch,
+        _ => return Failure::Driver(error),
+    };
+    Failure::Kernel(version, Reason::new(kind, describe(error)))
+}
