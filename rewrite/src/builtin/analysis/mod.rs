@@ -9,6 +9,8 @@ mod indices;
 mod loops;
 mod memory;
 mod nest;
+#[allow(dead_code)]
+mod polynomial;
 mod values;
 mod variables;
 mod while_loops;
@@ -25,6 +27,8 @@ pub(super) use indices::{Form, Index};
 pub(super) use loops::{Combine, CountedLoop, Limit};
 pub(super) use memory::Access;
 pub(super) use nest::Nest;
+#[allow(unused_imports)]
+pub(super) use polynomial::Polynomial;
 pub(super) use values::is_zero;
 use variables::Usage;
 pub(super) use variables::assignment;

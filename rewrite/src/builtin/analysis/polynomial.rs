@@ -1,0 +1,188 @@
+//! Addresses as sums of products, which shows how far apart two of them are at every size.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use warpsmith_extractor::ArgValue;
+use warpsmith_extractor::syntax::{
+    Expression, ExpressionKind as Kind, Storage, TypeKind, VariableId,
+};
+
+use super::Analysis;
+
+/// A product with more terms is left unexpanded.
+const MAX_TERMS: usize = 64;
+
+/// The coefficient of each product of factors. No coefficient is zero.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Polynomial(BTreeMap<Vec<Factor>, i64>);
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Factor {
+    /// One of the variables that the caller varies.
+    Free(VariableId),
+    /// A size, a macro, a pointer, or an operation that is no sum or product.
+    Opaque { key: String, uses: BTreeSet<VariableId>, recorded: Option<i64> },
+}
+
+impl Polynomial {
+    /// What raising `variable` by one adds, if that is the same for all its values.
+    pub(crate) fn slope(&self, variable: VariableId) -> Option<Self> {
+        let mut slope = Self::default();
+        for (factors, &coefficient) in &self.0 {
+            let (own, rest): (Vec<_>, Vec<_>) =
+                factors.iter().cloned().partition(|factor| factor.uses(variable));
+            match own[..] {
+                [] => {}
+                [Factor::Free(_)] => slope.add_term(rest, coefficient),
+                _ => return None,
+            }
+        }
+        Some(slope)
+    }
+
+    /// The slope, if it is the same number in every build.
+    pub(crate) fn stride(&self, variable: VariableId) -> Option<i64> {
+        self.slope(variable)?.as_constant()
+    }
+
+    /// `self + times * other`
+    pub(crate) fn plus(&self, times: i64, other: &Self) -> Self {
+        let mut sum = self.clone();
+        for (factors, coefficient) in &other.0 {
+            sum.add_term(factors.clone(), coefficient.wrapping_mul(times));
+        }
+        sum
+    }
+
+    /// `self - other`, if that is the same number in every build.
+    pub(crate) fn distance_from(&self, other: &Self) -> Option<i64> {
+        self.plus(-1, other).as_constant()
+    }
+
+    pub(crate) fn as_constant(&self) -> Option<i64> {
+        self.0.keys().all(Vec::is_empty).then(|| self.0.values().sum())
+    }
+
+    /// Whether, in the recorded launch, this is a multiple of `divisor` wherever `variable` is.
+    /// Terms whose value is not known are taken to be.
+    pub(crate) fn is_recorded_multiple(&self, divisor: i64, variable: VariableId) -> bool {
+        let mut sums: BTreeMap<Vec<VariableId>, i64> = BTreeMap::new();
+        for (factors, &coefficient) in &self.0 {
+            let (mut free, mut value) = (Vec::new(), coefficient);
+            for factor in factors {
+                match factor {
+                    Factor::Free(id) => free.push(*id),
+                    Factor::Opaque { recorded, .. } => {
+                        value = value.wrapping_mul(recorded.unwrap_or(0));
+                    }
+                }
+            }
+            let sum = sums.entry(free).or_default();
+            *sum = sum.wrapping_add(value);
+        }
+        sums.iter().all(|(free, sum)| free.contains(&variable) || sum % divisor == 0)
+    }
+
+    fn times(&self, other: &Self) -> Option<Self> {
+        let mut product = Self::default();
+        for (left, a) in &self.0 {
+            for (right, b) in &other.0 {
+                let mut factors = [&left[..], right].concat();
+                factors.sort();
+                product.add_term(factors, a.wrapping_mul(*b));
+            }
+        }
+        (product.0.len() <= MAX_TERMS).then_some(product)
+    }
+
+    fn term(factors: Vec<Factor>, coefficient: i64) -> Self {
+        let mut term = Self::default();
+        term.add_term(factors, coefficient);
+        term
+    }
+
+    fn add_term(&mut self, factors: Vec<Factor>, coefficient: i64) {
+        let sum = self.0.remove(&factors).unwrap_or(0).wrapping_add(coefficient);
+        if sum != 0 {
+            self.0.insert(factors, sum);
+        }
+    }
+}
+
+impl Factor {
+    fn uses(&self, variable: VariableId) -> bool {
+        match self {
+            Self::Free(id) => *id == variable,
+            Self::Opaque { uses, .. } => uses.contains(&variable),
+        }
+    }
+}
+
+impl<'a> Analysis<'a> {
+    /// Where an element lies, counted in elements, as a function of `free`.
+    pub(crate) fn address(&self, place: &'a Expression, free: &[VariableId]) -> Option<Polynomial> {
+        let start = |base| self.polynomial(base, free);
+        match place.parts() {
+            (Kind::Index, [base, subscript]) if !place.ty.is_array() => {
+                Some(start(base).plus(1, &self.polynomial(subscript, free)))
+            }
+            (Kind::Index, [base, subscript]) => {
+                // A row of a nested array, whose length a macro may set.
+                let recorded = match place.ty.kind {
+                    TypeKind::Array { length } => length,
+                    _ => None,
+                };
+                let (key, uses) = (place.ty.name.clone(), BTreeSet::new());
+                let length = Polynomial::term(vec![Factor::Opaque { key, uses, recorded }], 1);
+                let is_outermost = !(base.ty.is_array() && base.kind == Kind::Index)
+                    && !matches!(self.unwrap(base).kind, Kind::Binary(_) | Kind::AddressOf);
+                let rows = self.polynomial(subscript, free).times(&length)?;
+                (is_outermost || base.kind == Kind::Index).then(|| start(base).plus(1, &rows))
+            }
+            (Kind::Dereference, [pointer]) if !place.ty.is_array() => Some(start(pointer)),
+            _ => None,
+        }
+    }
+
+    /// An integer or a pointer as a function of `free`.
+    pub(crate) fn polynomial(&self, value: &'a Expression, free: &[VariableId]) -> Polynomial {
+        if let Some(id) = value.as_variable().filter(|id| free.contains(id)) {
+            return Polynomial::term(vec![Factor::Free(id)], 1);
+        }
+        if let Some(inner) = self.unwrap_once(value) {
+            return self.polynomial(inner, free);
+        }
+        let of = |operand| self.polynomial(operand, free);
+        let is_exact = value.ty.is_index() || value.ty.kind == TypeKind::Pointer;
+        let expanded = match value.parts() {
+            (Kind::Integer { value, macro_site: None }, _) => {
+                Some(Polynomial::term(vec![], *value))
+            }
+            (Kind::Index, _) if value.ty.is_array() => self.address(value, free),
+            (Kind::AddressOf, [place]) => self.address(place, free),
+            // A smaller integer or a float is converted first, and so is a value of its own.
+            _ if !is_exact => None,
+            (Kind::Binary("+"), [a, b]) => Some(of(a).plus(1, &of(b))),
+            (Kind::Binary("-"), [a, b]) if b.ty.is_integer() => Some(of(a).plus(-1, &of(b))),
+            (Kind::Binary("*"), [a, b]) => of(a).times(&of(b)),
+            (Kind::Unary("-"), [a]) => Some(Polynomial::default().plus(-1, &of(a))),
+            _ => None,
+        };
+        expanded.unwrap_or_else(|| {
+            let uses = free.iter().copied().filter(|&id| self.depends_on(value, id)).collect();
+            let recorded = self.recorded_value(value).or_else(|| self.recorded_offset(value));
+            Polynomial::term(vec![Factor::Opaque { key: self.key(value), uses, recorded }], 1)
+        })
+    }
+
+    /// How many elements into its allocation a pointer parameter points in the recorded launch.
+    fn recorded_offset(&self, pointer: &Expression) -> Option<i64> {
+        let id =
+            pointer.as_variable().filter(|&id| self.kernel[id].storage == Storage::Parameter)?;
+        let ArgValue::Pointer { offset_bytes, .. } = self.launch.args.get(id.0)? else {
+            return None;
+        };
+        let access = self.facts.accesses.iter().find(|it| it.array == self.kernel[id].name)?;
+        offset_bytes.checked_div(access.element_bytes.into())?.try_into().ok()
+    }
+}
