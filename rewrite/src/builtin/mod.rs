@@ -20,10 +20,12 @@ macro_rules! require {
 
 mod accumulate;
 mod analysis;
+mod coarsen;
 mod emit;
 mod swap;
 mod tile;
 mod transpose;
+mod vectorize;
 mod warp;
 
 use warpsmith_extractor::facts::KernelFacts;
@@ -43,6 +45,8 @@ type Transformation = for<'a> fn(Draft<'a>) -> Attempt<Proposal>;
 const TRANSFORMATIONS: &[(&str, Move, Transformation)] = &[
     ("swap thread axes", Move::Interchange, swap::propose),
     ("keep an accumulator in a register", Move::Scalar, accumulate::propose),
+    ("coarsen the threads", Move::Coarsen, coarsen::propose),
+    ("vectorize", Move::Vectorize, vectorize::propose),
     ("transpose through shared memory", Move::Tile, transpose::propose),
     ("spread a reduction over a warp", Move::Interchange, warp::propose),
     ("tile through shared memory", Move::Tile, tile::propose_shared),
@@ -93,13 +97,17 @@ fn try_all(subject: &Subject<'_>) -> Attempt<Proposals> {
         Kernel::parse(request, &facts.name, &facts.symbol).map_err(|it| it.to_string())?;
     analysis::read_while_as_for(&mut kernel.body);
     let analysis = Analysis::new(&kernel, facts, launch)?;
+    let unstrided = analysis.without_grid_stride();
+    let unstrided = unstrided.as_ref().and_then(|it| it.analysis(facts));
     let taken = TakenNames::collect(request).map_err(|error| error.to_string())?;
     let mut outcome = Proposals::default();
     for &(action, main, transformation) in TRANSFORMATIONS {
         if !main.is_allowed_by(only) {
             continue;
         }
-        match transformation(Draft::new(&analysis, &taken, main, only)) {
+        let mut draft = Draft::new(&analysis, &taken, main, only);
+        draft.unstrided = unstrided.as_ref();
+        match transformation(draft) {
             Ok(proposal) => outcome.proposals.push(proposal),
             Err(why) => outcome.declined.push(format!("Cannot {action}: {why}.")),
         }

@@ -80,6 +80,22 @@ impl<'a> Frame<'a> {
         Ok(frame)
     }
 
+    /// With a global index left whole, even if the kernel divides it into a row and a column.
+    pub(crate) fn unsplit(analysis: &Analysis<'a>) -> Attempt<Self> {
+        let mut frame = Self::of(analysis)?;
+        if frame.flat.take().is_some() {
+            frame.conditions.clear();
+            for guard in frame.guards.clone() {
+                if let StatementKind::If { condition, then, .. } = &guard.kind {
+                    frame.add_condition(analysis, condition, !is_return(then));
+                }
+            }
+            frame.indices = analysis.indices(frame.uses(analysis))?.0;
+            frame.find_limits(analysis);
+        }
+        Ok(frame)
+    }
+
     /// Whether one of the steps sets the variable to a value that can be worked out anywhere.
     pub(crate) fn defines(&self, analysis: &Analysis<'a>, id: VariableId) -> bool {
         analysis.is_defined_by(id, &self.steps, &[])
@@ -188,15 +204,7 @@ impl<'a> Frame<'a> {
     }
 
     fn add_condition(&mut self, analysis: &Analysis<'a>, test: &'a Expression, holds: bool) {
-        let meaning = analysis.unwrap(test);
-        match (meaning.parts(), holds) {
-            ((Kind::Binary("&&"), parts), true) | ((Kind::Binary("||"), parts), false) => {
-                parts.iter().for_each(|part| self.add_condition(analysis, part, holds));
-            }
-            ((Kind::Unary("!"), [inner]), _) => self.add_condition(analysis, inner, !holds),
-            ((Kind::Binary(_), _), _) => self.conditions.push(Condition { test: meaning, holds }),
-            _ => self.conditions.push(Condition { test, holds }),
-        }
+        self.conditions.extend(Condition { test, holds }.parts(analysis));
     }
 
     fn require_plain_variables(&self, analysis: &Analysis<'a>) -> Attempt<()> {
@@ -333,6 +341,20 @@ impl<'a> Frame<'a> {
 }
 
 impl<'a> Condition<'a> {
+    /// The simplest conditions that together say the same, in the order of their evaluation.
+    pub(crate) fn parts(self, analysis: &Analysis<'a>) -> Vec<Self> {
+        let Self { test, holds } = self;
+        let meaning = analysis.unwrap(test);
+        match (meaning.parts(), holds) {
+            ((Kind::Binary("&&"), parts), true) | ((Kind::Binary("||"), parts), false) => {
+                parts.iter().flat_map(|test| Self { test, holds }.parts(analysis)).collect()
+            }
+            ((Kind::Unary("!"), [test]), _) => Self { test, holds: !holds }.parts(analysis),
+            ((Kind::Binary(_), _), _) => vec![Self { test: meaning, holds }],
+            _ => vec![self],
+        }
+    }
+
     /// The sides of an integer comparison, and the operator that holds between them.
     pub(crate) fn as_comparison(&self) -> Option<(&'a Expression, &'static str, &'a Expression)> {
         let (Kind::Binary(operator), [left, right]) = self.test.parts() else { return None };

@@ -110,6 +110,12 @@ impl<'a> Analysis<'a> {
         self.kernel[variable].ty.is_index().then_some(Index { variable, axis, form, limit: None })
     }
 
+    /// The form and the axis of a sum such as `blockIdx.x * blockDim.x + threadIdx.x`.
+    pub(super) fn global_form(&self, value: &'a Expression) -> Option<(Form<'a>, usize)> {
+        let [a, b] = self.chain(value, "+")[..] else { return None };
+        self.as_global(a, b).or_else(|| self.as_global(b, a))
+    }
+
     fn as_global(
         &self,
         start: &'a Expression,

@@ -5,12 +5,15 @@
 
 mod cells;
 mod frame;
+mod grid_stride;
 mod indices;
 mod loops;
 mod memory;
 mod nest;
-#[allow(dead_code)]
+mod order;
 mod polynomial;
+mod streaming;
+mod trends;
 mod values;
 mod variables;
 mod while_loops;
@@ -27,8 +30,9 @@ pub(super) use indices::{Form, Index};
 pub(super) use loops::{Combine, CountedLoop, Limit};
 pub(super) use memory::Access;
 pub(super) use nest::Nest;
-#[allow(unused_imports)]
+pub(super) use order::always_evaluates;
 pub(super) use polynomial::Polynomial;
+pub(super) use trends::Trend;
 pub(super) use values::is_zero;
 use variables::Usage;
 pub(super) use variables::assignment;
@@ -41,6 +45,8 @@ pub(super) struct Analysis<'a> {
     pub(super) facts: &'a KernelFacts,
     pub(super) launch: &'a LaunchValues,
     usage: Vec<Usage<'a>>,
+    /// The indices that were the counters of grid-stride loops, which covered them on any grid.
+    pub(super) strided: Vec<warpsmith_extractor::syntax::VariableId>,
 }
 
 impl<'a> Analysis<'a> {
@@ -73,7 +79,7 @@ impl<'a> Analysis<'a> {
             directives.all(|directive| directive.trim_start().starts_with("pragma")),
             "preprocessor directives make the kernel differ between builds"
         );
-        let mut analysis = Self { kernel, facts, launch, usage: Vec::new() };
+        let mut analysis = Self { kernel, facts, launch, usage: Vec::new(), strided: Vec::new() };
         analysis.survey_variables();
         Ok(analysis)
     }

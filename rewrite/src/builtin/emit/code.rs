@@ -2,6 +2,8 @@
 
 use warpsmith_extractor::syntax::{Kernel, StatementKind};
 
+const LONG_LINE: usize = 96;
+
 #[derive(Default, Clone)]
 pub(crate) struct Code(Vec<Item>);
 
@@ -46,6 +48,23 @@ impl Code {
         self
     }
 
+    /// `head`, the `parts` with `joint` between them, and `tail`: on one line if they are short.
+    pub(crate) fn joined(
+        &mut self,
+        head: &str,
+        parts: &[String],
+        joint: &str,
+        tail: &str,
+    ) -> &mut Self {
+        let line = format!("{head}{}{tail}", parts.join(&format!("{joint} ")));
+        if line.len() <= LONG_LINE {
+            return self.line(line);
+        }
+        let text =
+            format!("{head}{}{tail}", parts.join(&format!("{joint}\n{}", " ".repeat(head.len()))));
+        self.append(text.lines().collect())
+    }
+
     /// An unrolled loop from zero to `count`.
     pub(crate) fn unrolled(&mut self, counter: &str, count: &str, body: Self) -> &mut Self {
         if !body.is_empty() {
@@ -85,6 +104,15 @@ impl Code {
 impl<T: Into<String>> FromIterator<T> for Code {
     fn from_iter<I: IntoIterator<Item = T>>(lines: I) -> Self {
         Self(lines.into_iter().map(|line| Item::Line(line.into())).collect())
+    }
+}
+
+/// `value + amount`, as a person would write it.
+pub(crate) fn plus(value: &str, amount: i64) -> String {
+    match amount {
+        0 => value.to_owned(),
+        1.. => format!("{value} + {amount}"),
+        _ => format!("{value} - {}", amount.unsigned_abs()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use warpsmith_extractor::syntax::{Expression, ExpressionKind as Kind, Storage, VariableId, text};
 
-use super::{AXES, Code, Draft, MAX_GRID_YZ, Scope, index_type};
+use super::{AXES, Code, Draft, MAX_GRID_YZ, Scope, index_type, plus};
 use crate::builtin::Attempt;
 use crate::builtin::analysis::{Analysis, Condition, Form, Frame, Index, Limit, list};
 
@@ -25,6 +25,21 @@ struct Range<'a> {
     parameter: Option<String>,
 }
 
+impl<'a> Range<'a> {
+    /// A grid-stride loop may run no times, but a grid may not be empty.
+    fn of_loop(analysis: &Analysis<'a>, index: Index<'a>) -> Attempt<Self> {
+        let last =
+            index.limit.and_then(|limit| Some((on_host(analysis, limit.bound, true)?, limit)));
+        let Some((bound, limit)) = last else {
+            let name = &analysis.kernel[index.variable].name;
+            decline!("the range of {name} cannot be worked out where the kernel is launched");
+        };
+        let count = plus(&bound, limit.is_inclusive.into());
+        let extent = format!("({count} > 0 ? {count} : 1)");
+        Ok(Self { index, extent, is_extent_the_limit: false, parameter: None })
+    }
+}
+
 impl<'a> Domain<'a> {
     /// `spread` holds the indices for the grid's first axes, in order.
     pub(crate) fn new(
@@ -43,6 +58,10 @@ impl<'a> Domain<'a> {
         let mut guarded = Vec::new();
         for &index in spread.iter().chain(frame.indices.iter().filter(|index| !is_spread(index))) {
             let name = &kernel[index.variable].name;
+            if analysis.strided.contains(&index.variable) {
+                ranges.push(Range::of_loop(analysis, index)?);
+                continue;
+            }
             let by_guard = extent_by_guard(analysis, &index);
             let Some(extent) = by_guard.clone().or_else(|| extent_by_launch(analysis, &index))
             else {

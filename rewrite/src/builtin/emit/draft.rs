@@ -1,6 +1,7 @@
 //! A proposal under construction.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use warpsmith_extractor::syntax::{Span, TakenNames};
 
@@ -14,6 +15,8 @@ use crate::builtin::analysis::Analysis;
 
 pub(crate) struct Draft<'a> {
     pub analysis: &'a Analysis<'a>,
+    /// The same kernel with a thread for each turn of its grid-stride loops, if it has any.
+    pub unstrided: Option<&'a Analysis<'a>>,
     pub names: Names<'a>,
     pub comments: Comments<'a>,
     pub style: Style,
@@ -29,7 +32,8 @@ struct Notes {
     /// The declarations of appended parameters, each with the value passed.
     arguments: Vec<(String, String)>,
     tunings: Vec<String>,
-    preamble: Code,
+    constants: Code,
+    helpers: Code,
     assumptions: Vec<String>,
 }
 
@@ -43,7 +47,12 @@ impl<'a> Draft<'a> {
         let kernel = analysis.kernel;
         let (names, comments) = (Names::new(kernel, taken), Comments::of(kernel));
         let notes = RefCell::new(Notes { moves: vec![main], ..Notes::default() });
-        Self { analysis, names, comments, style: Style::of(kernel), only, notes }
+        Self { analysis, unstrided: None, names, comments, style: Style::of(kernel), only, notes }
+    }
+
+    /// For a transformation that lays the work over a new grid, and prints a whole new body.
+    pub(crate) fn without_grid_stride(self) -> Self {
+        Self { analysis: self.unstrided.unwrap_or(self.analysis), ..self }
     }
 
     /// Whether the user lets a proposal make this move beside its main one.
@@ -74,12 +83,13 @@ impl<'a> Draft<'a> {
     pub(crate) fn constant(&self, wishes: &[&str], value: impl ToString, meaning: &str) -> String {
         let name = self.names.global(wishes);
         let line = format!("constexpr int {name} = {};  // {meaning}", value.to_string());
-        self.notes.borrow_mut().preamble.line(line);
+        self.notes.borrow_mut().constants.line(line);
         name
     }
 
     pub(crate) fn tune(&self, constant: &str, choices: impl IntoIterator<Item = i64>) {
-        let choices: Vec<String> = choices.into_iter().map(|choice| choice.to_string()).collect();
+        let choices: Vec<String> =
+            BTreeSet::from_iter(choices).into_iter().map(|choice| choice.to_string()).collect();
         if choices.len() > 1 {
             self.notes
                 .borrow_mut()
@@ -90,7 +100,7 @@ impl<'a> Draft<'a> {
 
     /// Adds code between the constants and the kernel.
     pub(crate) fn helper(&self, code: Code) {
-        self.notes.borrow_mut().preamble.append(code);
+        self.notes.borrow_mut().helpers.append(code);
     }
 
     pub(crate) fn assume(&self, assumptions: impl IntoIterator<Item = String>) {
@@ -140,8 +150,10 @@ impl<'a> Draft<'a> {
         header.extend(notes.tunings);
 
         let mut code: String = header.iter().map(|line| format!("{line}\n")).collect();
-        if !notes.preamble.is_empty() {
-            notes.preamble.print(&self.style, "", &mut code);
+        let mut preamble = notes.constants;
+        preamble.append(notes.helpers);
+        if !preamble.is_empty() {
+            preamble.print(&self.style, "", &mut code);
             code.push('\n');
         }
         code += &edits.apply(kernel, kernel.span);

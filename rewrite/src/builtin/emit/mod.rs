@@ -5,18 +5,22 @@ mod comments;
 mod domain;
 mod draft;
 mod edits;
+mod lanes;
 mod names;
 mod phases;
 mod scope;
 mod types;
+mod vectors;
 
-pub(super) use code::Code;
+pub(super) use code::{Code, plus};
 pub(super) use domain::{Domain, blocks, extent_by_guard};
 pub(super) use draft::Draft;
 pub(super) use edits::Edits;
+pub(super) use lanes::Lanes;
 pub(super) use phases::{Phases, cell_name, cell_value};
 pub(super) use scope::Scope;
 pub(super) use types::{ValueType, index_type};
+pub(super) use vectors::{VECTOR_BYTES, Vectors};
 
 /// Static shared memory is limited to this on every GPU.
 pub(super) const SHARED_BYTES: i64 = 48 * 1024;

@@ -40,6 +40,15 @@ impl<'a> Names<'a> {
         })
     }
 
+    /// A name within a new function, where only a macro can get in its way.
+    pub(crate) fn in_helper(&self, wish: &str) -> String {
+        let mut name = wish.to_owned();
+        while self.taken.macros.contains(&name) {
+            name.push('_');
+        }
+        name
+    }
+
     /// Whether a variable of the kernel hides the function `name`.
     pub(crate) fn is_variable(&self, name: &str) -> bool {
         self.kernel.variables.iter().any(|variable| variable.name == name)

@@ -83,6 +83,17 @@ impl<'a> Scope<'a> {
         self.defined.insert(id);
     }
 
+    /// Floats the definitions in nested statements that `value` needs, and returns them.
+    pub(crate) fn float_definitions(&mut self, value: &'a Expression) -> Vec<VariableId> {
+        let analysis = self.draft.analysis;
+        let named = analysis.expand(value, &[]).into_iter().filter_map(Expression::as_variable);
+        let nested: BTreeSet<_> = named
+            .filter(|id| analysis.meaning(*id).is_some() && !self.defined.contains(id))
+            .collect();
+        nested.iter().for_each(|&id| self.float(id));
+        nested.into_iter().collect()
+    }
+
     /// Leaves the declaration of a variable to the caller.
     pub(crate) fn pin(&mut self, id: VariableId) {
         self.floating.remove(&id);
@@ -141,6 +152,21 @@ impl<'a> Scope<'a> {
         Ok(if binds_loosely && !has_own { format!("({text})") } else { text })
     }
 
+    /// A pointer to `place`.
+    pub(crate) fn address(&mut self, place: &'a Expression) -> Attempt<String> {
+        let text = self.unreplaced(place)?;
+        let (function, _) = text.split_once('(').unwrap_or_default();
+        match place.parts() {
+            (Kind::Dereference, [pointer])
+                if text.starts_with('*') || function.trim() == "__ldg" =>
+            {
+                self.operand(pointer, "*")
+            }
+            (Kind::Index, _) => Ok(format!("&{text}")),
+            _ => decline!("the address of {text} cannot be written"),
+        }
+    }
+
     /// `value < bound`
     pub(crate) fn within(&mut self, value: &str, limit: Limit<'a>) -> Attempt<String> {
         let operator = if limit.is_inclusive { "<=" } else { "<" };
@@ -189,6 +215,14 @@ impl<'a> Scope<'a> {
             self.edit(expression, &mut edits)?;
         }
         Ok(edits)
+    }
+
+    pub(crate) fn statements(&mut self, statements: &[&'a Statement]) -> Attempt<Code> {
+        let mut code = Code::default();
+        for statement in statements {
+            code.append(self.statement(statement)?);
+        }
+        Ok(code)
     }
 
     /// A statement with its comments, less what it says about floating variables.

@@ -3,7 +3,9 @@
 mod legality;
 mod operands;
 mod registers;
+mod shapes;
 mod shared;
+mod staging;
 
 use warpsmith_extractor::syntax::{Expression, VariableId};
 
@@ -17,12 +19,14 @@ use operands::Operand;
 const MULTIPROCESSORS: i64 = 132;
 
 pub(super) fn propose_shared(draft: Draft<'_>) -> Attempt<Proposal> {
+    let draft = draft.without_grid_stride();
     let frame = Frame::of(draft.analysis)?;
     let tiling = legality::check(draft.analysis, &frame)?;
     shared::write(&Tiler::new(&draft, &frame, &tiling)?)
 }
 
 pub(super) fn propose_registers(draft: Draft<'_>) -> Attempt<Proposal> {
+    let draft = draft.without_grid_stride();
     let frame = Frame::of(draft.analysis)?;
     let tiling = legality::check(draft.analysis, &frame)?;
     require!(
@@ -98,6 +102,13 @@ impl<'a> Tiler<'a> {
         })
     }
 
+    /// The test that the original reads `operand`.
+    fn is_read(&self, scope: &mut Scope<'a>, operand: &Operand<'a>) -> Attempt<String> {
+        let in_range = self.domain.in_range(scope, &[operand.axis])?;
+        let counter = scope.variable(self.counter());
+        Ok(format!("{in_range} && {}", scope.within(&counter, self.tiling.nest.counted.limit)?))
+    }
+
     /// `value` where the original reads `operand`, and elsewhere zero.
     fn or_zero(
         &self,
@@ -105,14 +116,8 @@ impl<'a> Tiler<'a> {
         operand: &Operand<'a>,
         value: &'a Expression,
     ) -> Attempt<String> {
-        let in_range = self.domain.in_range(scope, &[operand.axis])?;
-        let counter = scope.variable(self.counter());
-        let in_loop = scope.within(&counter, self.tiling.nest.counted.limit)?;
-        Ok(format!(
-            "({in_range} && {in_loop}) ? {} : {}",
-            scope.unreplaced(value)?,
-            operand.ty.zero
-        ))
+        let is_read = self.is_read(scope, operand)?;
+        Ok(format!("({is_read}) ? {} : {}", scope.unreplaced(value)?, operand.ty.zero))
     }
 
     /// The loop over tiles of `depth` iterations, with the original loop's comments.

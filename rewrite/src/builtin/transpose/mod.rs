@@ -11,6 +11,7 @@ const ROWS: [i64; 3] = [4, 8, 16];
 const DEFAULT_ROWS: i64 = 8;
 
 pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
+    let draft = draft.without_grid_stride();
     let analysis = draft.analysis;
     let frame = Frame::of(analysis)?;
     let plan = legality::check(analysis, &frame)?;
