@@ -24,6 +24,8 @@ pub(crate) struct Frame<'a> {
     pub conditions: Vec<Condition<'a>>,
     pub flat: Option<Flat<'a>>,
     pub reads_block_z: bool,
+    /// What the guard holds at zero, as `if (threadIdx.x == 0)` does.
+    pinned: Vec<(Builtin, usize)>,
 }
 
 #[derive(Clone, Copy)]
@@ -44,6 +46,16 @@ pub(crate) struct Flat<'a> {
 
 impl<'a> Frame<'a> {
     pub(crate) fn of(analysis: &Analysis<'a>) -> Attempt<Self> {
+        Self::read(analysis, false)
+    }
+
+    /// Also accepts a guard that picks the first thread, and leaves that test out. The new launch
+    /// must then have no threads but those for the indices.
+    pub(crate) fn for_new_launch(analysis: &Analysis<'a>) -> Attempt<Self> {
+        Self::read(analysis, true).or_else(|_| Self::of(analysis))
+    }
+
+    fn read(analysis: &Analysis<'a>, drops_pins: bool) -> Attempt<Self> {
         let kernel = analysis.kernel;
         analysis.require_no_side_effects(&kernel.body)?;
         require!(!analysis.has_block_memory(), "the kernel already uses shared memory");
@@ -54,6 +66,7 @@ impl<'a> Frame<'a> {
             conditions: Vec::new(),
             flat: None,
             reads_block_z: false,
+            pinned: Vec::new(),
         };
         frame.peel(analysis, &kernel.body);
         for step in &frame.steps {
@@ -62,7 +75,15 @@ impl<'a> Frame<'a> {
             require!(step.is_exact, "a macro writes the statement on line {line}");
         }
         frame.require_plain_variables(analysis)?;
+        if drops_pins {
+            let pinned = &mut frame.pinned;
+            frame.conditions.retain(|&it| analysis.pins(it).map(|it| pinned.extend(it)).is_none());
+        }
         (frame.indices, frame.reads_block_z) = analysis.indices(frame.uses(analysis))?;
+        require!(
+            !frame.pinned.iter().any(|&(builtin, axis)| frame.reads(builtin, axis)),
+            "the guard picks one value of an index that the kernel uses"
+        );
         for index in &frame.indices {
             let name = &kernel[index.variable].name;
             require!(
@@ -143,14 +164,18 @@ impl<'a> Frame<'a> {
             [(Builtin::ThreadIdx, launch.block), (Builtin::BlockIdx, launch.grid)]
         {
             for (axis, letter) in ["x", "y", "z"].into_iter().enumerate() {
-                let is_read = self.indices.iter().any(|index| index.uses(builtin, axis))
-                    || (self.reads_block_z && (builtin, axis) == (Builtin::BlockIdx, 2));
+                let is_read = self.reads(builtin, axis) || self.pinned.contains(&(builtin, axis));
                 if sizes[axis] > 1 && !is_read {
                     ignored.push(format!("{}.{letter}", builtin.name()));
                 }
             }
         }
         ignored
+    }
+
+    fn reads(&self, builtin: Builtin, axis: usize) -> bool {
+        self.indices.iter().any(|index| index.uses(builtin, axis))
+            || (self.reads_block_z && (builtin, axis) == (Builtin::BlockIdx, 2))
     }
 
     fn peel(&mut self, analysis: &Analysis<'a>, block: &'a Statement) {

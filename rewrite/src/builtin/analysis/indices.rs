@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use warpsmith_extractor::syntax::{Builtin, Expression, ExpressionKind as Kind, VariableId};
 
-use super::Analysis;
 use super::loops::Limit;
+use super::{Analysis, Condition};
 use crate::builtin::Attempt;
 
 #[derive(Clone, Copy)]
@@ -96,18 +96,44 @@ impl<'a> Analysis<'a> {
         Ok((indices, reads_block_z))
     }
 
-    fn as_index(&self, variable: VariableId) -> Option<Index<'a>> {
-        let value = self.meaning(variable).filter(|value| value.as_variable().is_none())?;
-        let (form, axis) = match self.chain(value, "+")[..] {
-            [only] => match only.kind {
-                Kind::Builtin(Builtin::ThreadIdx, axis) => (Form::Thread, axis),
-                Kind::Builtin(Builtin::BlockIdx, axis) => (Form::Block, axis),
-                _ => return None,
-            },
-            [a, b] => self.as_global(a, b).or_else(|| self.as_global(b, a))?,
+    /// The builtins that a test such as `tid == 0` holds at zero, if that is all that it does.
+    pub(super) fn pins(&self, condition: Condition<'a>) -> Option<Vec<(Builtin, usize)>> {
+        let number = |value: &Expression| match value.kind {
+            Kind::Integer { value, macro_site: None } => Some(value),
+            _ => None,
+        };
+        let position = match condition.as_comparison() {
+            Some((left, "==", right)) if number(left) == Some(0) => right,
+            Some((left, "==" | "<=", right)) if number(right) == Some(0) => left,
+            Some((left, "<", right)) if number(right) == Some(1) => left,
+            None if !condition.holds => condition.test,
             _ => return None,
         };
+        let (form, axis) = self.as_position(position)?;
+        match form {
+            Form::Thread => Some(vec![(Builtin::ThreadIdx, axis)]),
+            Form::Block => Some(vec![(Builtin::BlockIdx, axis)]),
+            Form::Global { .. } => Some(vec![(Builtin::ThreadIdx, axis), (Builtin::BlockIdx, axis)]),
+            Form::Folded { .. } | Form::Part => None,
+        }
+    }
+
+    fn as_index(&self, variable: VariableId) -> Option<Index<'a>> {
+        let value = self.meaning(variable).filter(|value| value.as_variable().is_none())?;
+        let (form, axis) = self.as_position(value)?;
         self.kernel[variable].ty.is_index().then_some(Index { variable, axis, form, limit: None })
+    }
+
+    fn as_position(&self, value: &'a Expression) -> Option<(Form<'a>, usize)> {
+        match self.chain(value, "+")[..] {
+            [only] => match only.kind {
+                Kind::Builtin(Builtin::ThreadIdx, axis) => Some((Form::Thread, axis)),
+                Kind::Builtin(Builtin::BlockIdx, axis) => Some((Form::Block, axis)),
+                _ => None,
+            },
+            [a, b] => self.as_global(a, b).or_else(|| self.as_global(b, a)),
+            _ => None,
+        }
     }
 
     fn as_global(

@@ -6,9 +6,12 @@
 mod cells;
 mod frame;
 mod indices;
+mod iterations;
 mod loops;
 mod memory;
 mod nest;
+mod polynomials;
+mod triangle;
 mod values;
 mod variables;
 mod while_loops;
@@ -22,9 +25,12 @@ use warpsmith_extractor::syntax::{
 pub(super) use cells::{Cell, Start};
 pub(super) use frame::{Condition, Frame};
 pub(super) use indices::{Form, Index};
+pub(super) use iterations::Reordered;
 pub(super) use loops::{Combine, CountedLoop, Limit};
-pub(super) use memory::Access;
+pub(super) use memory::{Access, Array};
 pub(super) use nest::Nest;
+pub(super) use polynomials::Polynomial;
+pub(super) use triangle::Triangle;
 pub(super) use values::is_zero;
 use variables::Usage;
 pub(super) use variables::assignment;
@@ -36,6 +42,8 @@ pub(super) struct Analysis<'a> {
     pub(super) kernel: &'a Kernel,
     pub(super) facts: &'a KernelFacts,
     pub(super) launch: &'a LaunchValues,
+    /// The indices that were the counters of loops, which the old launch knows nothing of.
+    pub(super) lifted: Vec<warpsmith_extractor::syntax::VariableId>,
     usage: Vec<Usage<'a>>,
 }
 
@@ -69,7 +77,7 @@ impl<'a> Analysis<'a> {
             directives.all(|directive| directive.trim_start().starts_with("pragma")),
             "preprocessor directives make the kernel differ between builds"
         );
-        let mut analysis = Self { kernel, facts, launch, usage: Vec::new() };
+        let mut analysis = Self { kernel, facts, launch, lifted: Vec::new(), usage: Vec::new() };
         analysis.survey_variables();
         Ok(analysis)
     }

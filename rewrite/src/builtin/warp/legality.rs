@@ -1,266 +1,294 @@
-//! When the iterations of a loop may be dealt out to the lanes of a warp.
+//! When a team of threads may share the work of one.
 //!
-//! The loop must do nothing but fold terms into accumulators that it does not otherwise read. The
-//! steps before it run in every lane, unless they touch the output: those wait for the first lane.
+//! Each long loop must do nothing but fold terms into accumulators, and store elements that are an
+//! iteration's own. The other steps run in every thread of the team, or in the first if they store.
+//! A barrier goes wherever one thread could otherwise use memory that another changes.
 
-use warpsmith_extractor::facts::Carries;
-use warpsmith_extractor::syntax::{Expression, Statement, TypeKind, VariableId};
+use warpsmith_extractor::syntax::{Expression, Statement, StatementKind, VariableId};
 
+use super::folds::{self, Fold, Held, Home};
 use crate::builtin::Attempt;
 use crate::builtin::analysis::{
-    Access, Analysis, Cell, Combine, Frame, Index, Nest, Start, assignment, declared_by, is_loop,
-    is_zero,
+    Access, Analysis, Array, CountedLoop, Frame, Polynomial, Reordered, declared_by, is_loop,
 };
 
-/// With fewer iterations, most lanes would idle.
-const MIN_TRIPS: i64 = 16;
+/// With fewer iterations, most of a team would idle.
+pub(super) const MIN_TRIPS: i64 = 16;
+/// Taken for a loop whose length depends on the thread or on data.
+const UNKNOWN_TRIPS: i64 = 256;
 
-pub(super) struct Reduction<'a> {
-    pub nest: Nest<'a>,
-    pub index: Index<'a>,
-    pub accumulators: Vec<Accumulator<'a>>,
-    /// The steps before the loop that every lane runs, and those that the first runs after it.
-    pub shared_steps: Vec<&'a Statement>,
-    pub delayed_steps: Vec<&'a Statement>,
+pub(super) struct Plan<'a> {
+    pub held: Vec<Held<'a>>,
+    /// One for each of the frame's steps.
+    pub stages: Vec<Stage<'a>>,
+    pub assumptions: Vec<String>,
 }
 
-pub(super) struct Accumulator<'a> {
-    /// Every use within the loop.
-    pub uses: Vec<&'a Expression>,
-    pub combine: Combine<'a>,
-    pub home: Home<'a>,
+pub(super) enum Stage<'a> {
+    Everyone,
+    First,
+    Split(Split<'a>),
 }
 
-pub(super) enum Home<'a> {
-    /// A variable whose first value is harmless in every lane: zero for a sum, any for an extreme.
-    Itself(VariableId),
-    /// A variable to which the warp's total is added.
-    Variable(VariableId),
-    /// A cell, by its position in the nest. With a first value like `Itself`'s, it is simply
-    /// stored.
-    Cell(usize, Option<&'a Expression>),
+/// A loop whose iterations the team deals out. Every thread runs what its step has around it.
+pub(super) struct Split<'a> {
+    pub counted: CountedLoop<'a>,
+    pub trips: i64,
+    pub folds: Vec<Fold<'a>>,
+    /// The accesses within the loop, but for those to accumulators and held elements.
+    pub accesses: Vec<Access<'a>>,
 }
 
-pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<Reduction<'a>> {
-    Nest::find(analysis, frame, |nest| {
-        let line = analysis.line(nest.counted.statement);
-        let index = scattered_index(analysis, frame, &nest)?;
-        require!(
-            analysis.trip_count(&nest.counted).is_none_or(|trips| trips >= MIN_TRIPS),
-            "the loop on line {line} is too short to occupy a warp"
-        );
-        let is_long = |other: &&'a Statement| {
-            let trips =
-                analysis.counted_loop(other).and_then(|counted| analysis.trip_count(&counted));
-            is_loop(other) && trips.is_none_or(|trips| trips >= MIN_TRIPS)
-        };
-        let others = frame.steps.iter().enumerate().filter(|(at, _)| *at != nest.position);
-        if let Some(other) = others.flat_map(|(_, step)| step.statements()).find(is_long) {
-            decline!("the loop on line {} would still run in one lane", analysis.line(other));
-        }
-        let accumulators = accumulators(analysis, frame, &nest)?;
-        let mut facts = analysis.facts.loops.iter().filter(|it| it.line == line && it.depth == 1);
-        require!(
-            !facts.any(|it| it.carries == Carries::Dependence),
-            "each iteration of the loop on line {line} needs the one before"
-        );
-
-        let (shared_steps, delayed_steps) = sort_steps(analysis, frame, &nest, &accumulators)?;
-        Ok(Reduction { nest, index, accumulators, shared_steps, delayed_steps })
-    })
-}
-
-/// The index that puts neighbouring threads far apart in an array that the loop walks in order.
-fn scattered_index<'a>(
-    analysis: &Analysis<'a>,
-    frame: &Frame<'a>,
-    nest: &Nest<'a>,
-) -> Attempt<Index<'a>> {
-    let counted = &nest.counted;
-    let Some(&index) = frame.indices.iter().rev().min_by_key(|index| index.axis) else {
-        decline!("the threads have no index");
-    };
-    let varies = |value| {
-        let mut sources =
-            analysis.expand(value, &[]).into_iter().filter_map(Expression::as_variable);
-        frame.indices_in(analysis, value).contains(&index.variable)
-            || sources.any(|id| nest.carried.contains(&id))
-    };
-    let is_walked =
-        |access: &Access<'a>| frame.is_contiguous(analysis, access.place, counted.counter);
-    let is_coalesced =
-        |access: &Access<'a>| frame.is_contiguous(analysis, access.place, index.variable);
-    let mut loads = analysis.accesses(counted.body);
-    loads.retain(|access| analysis.depends_on(access.place, counted.counter));
-    require!(
-        loads.iter().any(|it| is_walked(it)
-            && !is_coalesced(it)
-            && (varies(it.place) || varies(counted.lower))),
-        "the loop on line {} does not walk a row of its thread's own",
-        analysis.line(counted.statement)
-    );
-    let is_gather = |access: &Access<'a>| analysis.accesses_in(access.place).len() > 1;
-    require!(
-        loads.iter().all(|it| is_walked(it) || is_gather(it)),
-        "the loop on line {} also strides through memory, which lanes cannot share",
-        analysis.line(counted.statement)
-    );
-    Ok(index)
-}
-
-fn accumulators<'a>(
-    analysis: &Analysis<'a>,
-    frame: &Frame<'a>,
-    nest: &Nest<'a>,
-) -> Attempt<Vec<Accumulator<'a>>> {
-    let body = nest.counted.body;
-    let before = &frame.steps[..nest.position];
-    let is_harmless = |combine, value: &'a Expression| match combine {
-        Combine::Add => is_zero(value),
-        _ => analysis.is_computable(value, &[]) && analysis.reads_only_inputs(value),
-    };
-    let mut found = Vec::new();
-    for &id in nest.carried.iter().filter(|&&id| analysis.is_written_in(id, body.span)) {
-        let mut uses = body.expressions();
-        uses.retain(|node| node.as_variable() == Some(id));
-        let combine = combine(analysis, body, &uses, &analysis.kernel[id].name)?;
-        let mut earlier = before.iter().filter(|step| analysis.is_mentioned_in(id, step.span));
-        let first_value = match (earlier.next(), earlier.next()) {
-            (None, _) => analysis.usage(id).initializer,
-            (Some(only), None) => {
-                assignment(only).filter(|(target, _)| *target == id).map(|it| it.1)
-            }
+impl<'a> Plan<'a> {
+    pub(super) fn splits(&self) -> impl Iterator<Item = &Split<'a>> {
+        self.stages.iter().filter_map(|stage| match stage {
+            Stage::Split(split) => Some(split),
             _ => None,
-        };
-        let is_own = combine != Combine::Add || first_value.is_some_and(is_zero);
-        found.push(Accumulator {
-            uses,
-            combine,
-            home: if is_own { Home::Itself(id) } else { Home::Variable(id) },
-        });
-    }
-    for (position, cell) in nest.cells.iter().enumerate() {
-        let name = analysis.array_name(&analysis.array(cell.place)?);
-        let Cell { occurrences, start, .. } = cell;
-        let uses: Vec<_> =
-            occurrences.iter().copied().filter(|it| body.span.contains(it.span)).collect();
-        let combine = combine(analysis, body, &uses, &name)?;
-        let earlier = occurrences.iter().filter(|it| it.span.end <= body.span.start).count();
-        let first_value = match *start {
-            Start::Assigned(value) if earlier == 1 && is_harmless(combine, value) => Some(value),
-            _ => None,
-        };
-        require!(
-            first_value.is_some() || combine == Combine::Add,
-            "the first value of {name} is not known"
-        );
-        found.push(Accumulator { uses, combine, home: Home::Cell(position, first_value) });
-    }
-    require!(
-        !found.is_empty(),
-        "the loop on line {} accumulates nothing",
-        analysis.line(nest.counted.statement)
-    );
-    Ok(found)
-}
-
-/// How the loop folds terms into the accumulator with these uses, if that is all that it does to
-/// it.
-fn combine<'a>(
-    analysis: &Analysis<'a>,
-    body: &'a Statement,
-    uses: &[&'a Expression],
-    name: &str,
-) -> Attempt<Combine<'a>> {
-    let is_use = |node: &&Expression| uses.iter().any(|it| std::ptr::eq(*it, *node));
-    let mut combines = Vec::new();
-    let mut explained = 0;
-    for statement in body.statements() {
-        let Some(update) = analysis.update(statement).filter(|update| is_use(&update.target))
-        else {
-            continue;
-        };
-        let target = &update.target.ty;
-        // Rounding each partial sum to a narrower type would depend on the order.
-        let keeps_type = match target.kind {
-            TypeKind::Float { .. } => true,
-            TypeKind::Integer { bytes: 4.., .. } => {
-                update.terms.iter().all(|term| match update.combine {
-                    Combine::Add => term.ty.is_integer(),
-                    _ => term.ty == *target,
-                })
-            }
-            _ => false,
-        };
-        require!(keeps_type, "the order of the updates to {name} matters in its type");
-        let in_terms = update.terms.iter().flat_map(|term| term.nodes()).filter(is_use).count();
-        if in_terms == 0 {
-            explained += statement.expressions().into_iter().filter(is_use).count();
-        }
-        combines.push(update.combine);
-    }
-    combines.dedup();
-    match combines[..] {
-        [combine] if explained == uses.len() => Ok(combine),
-        _ => decline!("the loop does more with {name} than take a sum, a minimum or a maximum"),
+        })
     }
 }
 
-fn sort_steps<'a>(
+pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<Plan<'a>> {
+    let steps = &frame.steps;
+    let lengths: Vec<_> = steps.iter().map(|step| length(analysis, step)).collect();
+    let long: Vec<_> = (0..steps.len()).filter(|&at| lengths[at] >= MIN_TRIPS).collect();
+    let Some(&last) = long.last() else { decline!("no loop is long enough to share") };
+    let mut plan = Plan {
+        held: folds::held_elements(analysis, frame, &long),
+        stages: Vec::new(),
+        assumptions: Vec::new(),
+    };
+    let longest = lengths.iter().copied().max().unwrap_or_default();
+    for position in 0..steps.len() {
+        let stage = match long.contains(&position).then(|| split(analysis, frame, &mut plan, position)) {
+            Some(Ok(split)) => Stage::Split(split),
+            Some(Err(why)) if lengths[position].saturating_mul(MIN_TRIPS) > longest => return Err(why),
+            _ if position > last => Stage::First,
+            _ => unsplit(analysis, frame, &plan, position)?,
+        };
+        plan.stages.push(stage);
+    }
+    require!(plan.splits().next().is_some(), "no loop is long enough to share");
+    Ok(plan)
+}
+
+/// About how many iterations the innermost loops of `statement` take in all.
+fn length<'a>(analysis: &Analysis<'a>, statement: &'a Statement) -> i64 {
+    let within = statement.children().into_iter().map(|it| length(analysis, it)).max();
+    if !is_loop(statement) {
+        return within.unwrap_or(0);
+    }
+    let own = analysis.counted_loop(statement).map_or(UNKNOWN_TRIPS, |it| trips(analysis, &it));
+    own.saturating_mul(within.unwrap_or(0).max(1))
+}
+
+fn trips<'a>(analysis: &Analysis<'a>, counted: &CountedLoop<'a>) -> i64 {
+    let most = || i64::try_from(analysis.loop_facts(counted)?.trip_count_max?).ok();
+    // A bound that is loaded from memory has no maximum but that of its type.
+    let plausible = || most().filter(|&most| most < i64::from(i32::MAX) / 2);
+    analysis.trip_count(counted).or_else(plausible).unwrap_or(UNKNOWN_TRIPS)
+}
+
+fn unsplit<'a>(
     analysis: &Analysis<'a>,
     frame: &Frame<'a>,
-    nest: &Nest<'a>,
-    accumulators: &[Accumulator<'a>],
-) -> Attempt<(Vec<&'a Statement>, Vec<&'a Statement>)> {
-    let is_replaced = |position| {
-        accumulators.iter().any(
-            |it| matches!(it.home, Home::Cell(cell, Some(_)) if nest.cells[cell].first == position),
-        )
+    plan: &Plan<'a>,
+    position: usize,
+) -> Attempt<Stage<'a>> {
+    let step = frame.steps[position];
+    let (held, stored): (Vec<_>, Vec<_>) = (analysis.accesses(step).into_iter())
+        .filter(|access| access.is_write)
+        .partition(|access| is_held(&plan.held, access.place));
+    if stored.is_empty() {
+        return Ok(Stage::Everyone);
+    }
+    let mut changed = analysis.changed_by(step).into_iter().chain(declared_by(step));
+    require!(
+        held.is_empty() && !changed.any(|id| analysis.is_live_into(id, &frame.steps[position + 1..])),
+        "line {} both stores and sets a value that the loop needs",
+        analysis.line(step)
+    );
+    Ok(Stage::First)
+}
+
+/// Of the loops that are nested in the step, takes the innermost long one that walks memory in
+/// order, or else the longest.
+fn split<'a>(
+    analysis: &Analysis<'a>,
+    frame: &Frame<'a>,
+    plan: &mut Plan<'a>,
+    position: usize,
+) -> Attempt<Split<'a>> {
+    let step = frame.steps[position];
+    let mut loops = Vec::new();
+    for statement in only_path(step).into_iter().filter(|it| is_loop(it)) {
+        let Some(counted) = analysis.counted_loop(statement) else { break };
+        loops.push(counted);
+    }
+    let rank = |counted: &CountedLoop<'a>| {
+        let accesses = analysis.accesses(counted.body);
+        let walks = accesses.iter().any(|it| frame.is_contiguous(analysis, it.place, counted.counter));
+        let trips = trips(analysis, counted);
+        std::cmp::Reverse((walks && trips >= MIN_TRIPS, trips))
     };
-    let before = (0..nest.position)
-        .filter(|&position| !is_replaced(position))
-        .map(|position| frame.steps[position]);
-    let touches_output = |step: &&'a Statement| {
-        analysis.accesses(step).iter().any(|it| !analysis.is_input(it.place))
-    };
-    let (delayed, shared): (Vec<_>, Vec<_>) = before.partition(touches_output);
-    for step in &delayed {
-        let later = shared
-            .iter()
-            .chain([&nest.counted.statement])
-            .filter(|it| it.span.start > step.span.start);
-        for other in later {
-            let conflicts = |id| {
-                let is_set_by = |it: &Statement| {
-                    analysis.is_written_in(id, it.span) || declared_by(it).contains(&id)
-                };
-                let is_summed = std::ptr::eq(*other, nest.counted.statement)
-                    && accumulators
-                        .iter()
-                        .any(|it| matches!(it.home, Home::Variable(own) if own == id));
-                !is_summed
-                    && !analysis.is_only_a_counter(id)
-                    && ((is_set_by(step) && analysis.is_mentioned_in(id, other.span))
-                        || (is_set_by(other) && analysis.is_mentioned_in(id, step.span)))
-            };
+    loops.sort_by_key(rank);
+    let mut refusal = None;
+    for counted in loops {
+        match split_at(analysis, frame, plan, position, counted) {
+            Ok(split) => return Ok(split),
+            Err(why) => refusal = refusal.or(Some(why)),
+        }
+    }
+    Err(refusal.unwrap_or_else(|| {
+        format!("the loop on line {} does not count up by one to a fixed limit", analysis.line(step))
+    }))
+}
+
+/// `statement`, and those within it, as long as each holds all the loops of the one before.
+fn only_path(statement: &Statement) -> Vec<&Statement> {
+    let mut holders = statement.children();
+    holders.retain(|child| child.statements().into_iter().any(is_loop));
+    let has_two_ways = matches!(statement.kind, StatementKind::If { otherwise: Some(_), .. });
+    match holders[..] {
+        [only] if !has_two_ways => [vec![statement], only_path(only)].concat(),
+        _ => vec![statement],
+    }
+}
+
+fn split_at<'a>(
+    analysis: &Analysis<'a>,
+    frame: &Frame<'a>,
+    plan: &mut Plan<'a>,
+    position: usize,
+    counted: CountedLoop<'a>,
+) -> Attempt<Split<'a>> {
+    let (step, line) = (frame.steps[position], analysis.line(counted.statement));
+    let (trips, counter) = (trips(analysis, &counted), counted.counter);
+    require!(trips >= MIN_TRIPS, "the loop on line {line} is too short to share");
+    require!(
+        analysis.is_only_a_counter(counter),
+        "{} is used outside its loop",
+        analysis.kernel[counter].name
+    );
+    require!(analysis.runs_to_its_end(&counted), "the loop on line {line} has an early exit");
+    let folds = folds::folds(analysis, frame, &plan.held, position, counted.body)?;
+    let mut accesses = analysis.accesses(step);
+    accesses.retain(|access| !is_held(&plan.held, access.place) && !is_folded(&folds, access.place));
+    for fold in &folds {
+        if let Home::Memory(place) = fold.home {
+            let array = analysis.array(place)?;
             require!(
-                !analysis.kernel.variable_ids().any(conflicts),
-                "line {} uses the output, and the loop depends on it",
-                analysis.line(step)
+                accesses.iter().all(|it| analysis.array(it.place).is_ok_and(|it| it != array)),
+                "the loop on line {line} also uses other elements of {}, which it writes",
+                analysis.array_name(&array)
             );
         }
     }
-    let counted = &nest.counted;
-    let is_held = |access: &Access| {
-        nest.cells.iter().flat_map(|it| &it.occurrences).any(|it| std::ptr::eq(*it, access.place))
+    if !std::ptr::eq(step, counted.statement) {
+        require_same_surroundings(analysis, step, &counted, &folds, &accesses)?;
+    }
+    let reordered = Reordered { counted: &counted, region: step, accesses: &accesses, mirror: None };
+    plan.assumptions.extend(analysis.require_own_elements(&reordered)?);
+    Ok(Split { counted, trips, folds, accesses })
+}
+
+/// What `step` has around the loop must go the same way in every thread, and store nothing.
+fn require_same_surroundings<'a>(
+    analysis: &Analysis<'a>,
+    step: &'a Statement,
+    counted: &CountedLoop<'a>,
+    folds: &[Fold<'a>],
+    accesses: &[Access<'a>],
+) -> Attempt<()> {
+    let inside = counted.statement.span;
+    let is_local = |&id: &VariableId| {
+        let mentions = &analysis.usage(id).mentions;
+        folds.iter().any(|fold| matches!(fold.home, Home::Variable(own) if own == id))
+            || (mentions.iter().all(|&at| inside.contains(at) || !step.span.contains(at))
+                && !analysis.is_live_into(id, &[counted.body]))
+            || id == counted.counter
     };
+    let mut outside = accesses.iter().filter(|it| !counted.body.span.contains(it.place.span));
+    let keeps_owners = accesses.iter().all(|access| !access.is_write)
+        || analysis.polynomial(counted.lower).is_some_and(|it| analysis.is_steady(&it, step, &[]));
     require!(
-        analysis
-            .accesses(counted.statement)
-            .iter()
-            .all(|access| is_held(access) || analysis.is_input(access.place)),
-        "the loop on line {} reads an array that the kernel writes",
+        analysis.changed_by(counted.statement).iter().all(is_local)
+            && outside.all(|access| analysis.is_input(access.place))
+            && keeps_owners,
+        "the code around the loop on line {} uses its results",
         analysis.line(counted.statement)
     );
-    Ok((shared, delayed))
+    Ok(())
+}
+
+fn is_held(held: &[Held<'_>], place: &Expression) -> bool {
+    held.iter().flat_map(|it| &it.occurrences).any(|it| std::ptr::eq(*it, place))
+}
+
+fn is_folded(folds: &[Fold<'_>], place: &Expression) -> bool {
+    folds.iter().flat_map(|it| &it.uses).any(|it| std::ptr::eq(*it, place))
+}
+
+/// The memory that the team has used since its last barrier.
+#[derive(Default)]
+pub(super) struct Unordered(Vec<Touch>);
+
+struct Touch {
+    array: Array,
+    is_write: bool,
+    by: Who,
+}
+
+#[derive(PartialEq)]
+enum Who {
+    Anyone,
+    First,
+    /// Iteration `n` of a split loop uses `start + n * step`, so loops that agree in both give each
+    /// element to the same thread.
+    Owner { start: Polynomial, step: Polynomial },
+}
+
+impl Unordered {
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// Notes the accesses of a stage, and returns whether a barrier has to come before them.
+    pub(super) fn add<'a>(
+        &mut self,
+        analysis: &Analysis<'a>,
+        plan: &Plan<'a>,
+        stage: &Stage<'a>,
+        accesses: &[Access<'a>],
+    ) -> Attempt<bool> {
+        let mut touches = Vec::new();
+        for access in accesses.iter().filter(|it| !is_held(&plan.held, it.place)) {
+            let by = match stage {
+                Stage::Everyone => Who::Anyone,
+                Stage::First => Who::First,
+                Stage::Split(split) => owner(analysis, &split.counted, access).unwrap_or(Who::Anyone),
+            };
+            touches.push(Touch { array: analysis.array(access.place)?, is_write: access.is_write, by });
+        }
+        let conflicts = |new: &Touch| {
+            let mut shared = self.0.iter().filter(|old| old.array == new.array);
+            shared.any(|old| (old.is_write || new.is_write) && (old.by != new.by || new.by == Who::Anyone))
+        };
+        let needs_barrier = touches.iter().any(conflicts);
+        if needs_barrier {
+            self.clear();
+        }
+        self.0.extend(touches);
+        Ok(needs_barrier)
+    }
+}
+
+fn owner<'a>(analysis: &Analysis<'a>, counted: &CountedLoop<'a>, access: &Access<'a>) -> Option<Who> {
+    let address = analysis.address(access.place)?;
+    let (step, _) = address.split(counted.counter)?;
+    let start = address.with(counted.counter, &analysis.polynomial(counted.lower)?)?;
+    let is_fixed = analysis.is_computable(access.place, &[counted.counter])
+        && analysis.is_computable(counted.lower, &[])
+        && !start.reads_output();
+    (is_fixed && !step.is_zero()).then_some(Who::Owner { start, step })
 }
