@@ -173,6 +173,14 @@ impl<'a> Frame<'a> {
         ignored
     }
 
+    /// How many threads do work of their own in the recorded launch.
+    pub(crate) fn thread_count(&self, analysis: &Analysis<'a>) -> i64 {
+        let batches = if self.reads_block_z { analysis.launch.grid[2].into() } else { 1 };
+        self.indices
+            .iter()
+            .fold(batches, |count: i64, it| count.saturating_mul(analysis.active_count(it)))
+    }
+
     fn reads(&self, builtin: Builtin, axis: usize) -> bool {
         self.indices.iter().any(|index| index.uses(builtin, axis))
             || (self.reads_block_z && (builtin, axis) == (Builtin::BlockIdx, 2))

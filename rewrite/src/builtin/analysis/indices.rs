@@ -113,12 +113,14 @@ impl<'a> Analysis<'a> {
         match form {
             Form::Thread => Some(vec![(Builtin::ThreadIdx, axis)]),
             Form::Block => Some(vec![(Builtin::BlockIdx, axis)]),
-            Form::Global { .. } => Some(vec![(Builtin::ThreadIdx, axis), (Builtin::BlockIdx, axis)]),
+            Form::Global { .. } => {
+                Some(vec![(Builtin::ThreadIdx, axis), (Builtin::BlockIdx, axis)])
+            }
             Form::Folded { .. } | Form::Part => None,
         }
     }
 
-    fn as_index(&self, variable: VariableId) -> Option<Index<'a>> {
+    pub(super) fn as_index(&self, variable: VariableId) -> Option<Index<'a>> {
         let value = self.meaning(variable).filter(|value| value.as_variable().is_none())?;
         let (form, axis) = self.as_position(value)?;
         self.kernel[variable].ty.is_index().then_some(Index { variable, axis, form, limit: None })

@@ -65,18 +65,13 @@ impl<'a> Analysis<'a> {
         loops.find(|it| lines.contains(&it.line) && it.var.as_ref().is_none_or(|it| it == name))
     }
 
-    /// Whether a value is the same throughout `region`, but for the variables in `except`.
-    pub(crate) fn is_steady(
-        &self,
-        value: &Polynomial,
-        region: &Statement,
-        except: &[VariableId],
-    ) -> bool {
+    /// Whether a value is the same throughout `region`.
+    pub(crate) fn is_steady(&self, value: &Polynomial, region: &Statement) -> bool {
         let own: Vec<_> = region.statements().into_iter().flat_map(declared_by).collect();
-        let varies = |id| {
+        let varies = |&id: &VariableId| {
             self.meaning(id).is_none() && (own.contains(&id) || self.is_written_in(id, region.span))
         };
-        !value.reads_output() && value.inputs().all(|id| except.contains(&id) || !varies(id))
+        !value.reads_output() && !self.kernel.variable_ids().filter(varies).any(|id| value.uses(id))
     }
 
     /// Shows that no iteration stores what another uses, and returns what that takes for granted.
@@ -135,21 +130,21 @@ impl<'a> Analysis<'a> {
         if store.step != other.step {
             let (first, second) = (store.rest.split(it.mirror?)?, other.rest.split(it.mirror?)?);
             let is_mirrored = first.0 == other.step && second.0 == store.step;
-            return (is_flat && is_mirrored && first.1 == second.1).then_some(Separation::WithinRows);
+            return (is_flat && is_mirrored && first.1 == second.1)
+                .then_some(Separation::WithinRows);
         }
         if store.rest != other.rest {
             // Fields of interleaved records.
-            let (gap, step) = (store.rest.minus(&other.rest)?, store.step.as_constant()?);
-            return (is_flat && gap.as_constant()?.checked_rem(step)? != 0)
-                .then_some(Separation::Proved);
+            let (gap, step) = (store.rest.distance_from(&other.rest)?, store.step.as_constant()?);
+            return (is_flat && gap.checked_rem(step)? != 0).then_some(Separation::Proved);
         }
         let inner: Vec<_> = store.inner.iter().chain(&other.inner).collect();
         if inner.iter().any(|(_, step)| *step == store.step) {
             return None;
         }
         let fills = |counted: &CountedLoop<'a>, step: &Polynomial, whole: &Polynomial| {
-            let length = self.polynomial(counted.limit.bound).and_then(|it| it.times(step));
-            self.polynomial(counted.lower).is_some_and(|lower| lower.is_natural(|_| false))
+            let length = self.terms(counted.limit.bound).times(step);
+            self.terms(counted.lower).is_natural(|_| false)
                 && !counted.limit.is_inclusive
                 && length.as_ref() == Some(whole)
         };
@@ -176,7 +171,7 @@ impl<'a> Analysis<'a> {
         loops: &[CountedLoop<'a>],
         place: &'a Expression,
     ) -> Option<Walk<'a>> {
-        let (step, mut rest) = self.address(place)?.split(it.counted.counter)?;
+        let (step, mut rest) = self.location(place)?.split(it.counted.counter)?;
         let mut inner = Vec::new();
         for &own in loops.iter().filter(|own| own.body.span.contains(place.span)) {
             let (own_step, own_rest) = rest.split(own.counter)?;
@@ -184,7 +179,7 @@ impl<'a> Analysis<'a> {
             inner.extend((!own_step.is_zero()).then_some((own, own_step)));
         }
         let mut parts = inner.iter().map(|(_, step)| step).chain([&step, &rest]);
-        parts.all(|part| self.is_steady(part, it.region, &[])).then_some(Walk { step, inner, rest })
+        parts.all(|part| self.is_steady(part, it.region)).then_some(Walk { step, inner, rest })
     }
 }
 

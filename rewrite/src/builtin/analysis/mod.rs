@@ -10,7 +10,8 @@ mod iterations;
 mod loops;
 mod memory;
 mod nest;
-mod polynomials;
+#[allow(dead_code)]
+mod polynomial;
 mod triangle;
 mod values;
 mod variables;
@@ -29,7 +30,7 @@ pub(super) use iterations::Reordered;
 pub(super) use loops::{Combine, CountedLoop, Limit};
 pub(super) use memory::{Access, Array};
 pub(super) use nest::Nest;
-pub(super) use polynomials::Polynomial;
+pub(super) use polynomial::Polynomial;
 pub(super) use triangle::Triangle;
 pub(super) use values::is_zero;
 use variables::Usage;

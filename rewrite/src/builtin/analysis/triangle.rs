@@ -39,9 +39,12 @@ impl<'a> Triangle<'a> {
             (left, operator @ (">" | ">="), right) => (right, operator, left),
             _ => return None,
         };
-        let low = analysis.polynomial(low)?.minus(&Polynomial::variable(smaller))?;
-        let high = analysis.polynomial(high)?.minus(&Polynomial::variable(larger))?;
-        let gap = low.minus(&high)?.as_constant()?.checked_add((operator.len() == 1).into())?;
+        let beyond = |value, index| {
+            analysis.polynomial(value, &[index]).distance_from(&Polynomial::variable(index))
+        };
+        let gap = beyond(low, smaller)?
+            .checked_sub(beyond(high, larger)?)?
+            .checked_add((operator.len() == 1).into())?;
         // An unsigned difference could wrap around.
         let nodes = analysis.expand(condition.test, &[smaller, larger]);
         let subtracts = nodes.iter().any(|node| node.kind == Kind::Binary("-"));

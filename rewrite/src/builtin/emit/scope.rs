@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_extractor::syntax::{
-    Expression, ExpressionKind as Kind, Statement, StatementKind, VariableId,
+    Expression, ExpressionKind as Kind, Span, Statement, StatementKind, VariableId,
 };
 
 use super::code::outdented;
@@ -97,6 +97,7 @@ impl<'a> Scope<'a> {
         self.names.insert(id, name);
     }
 
+    /// A later replacement of the same node wins.
     pub(crate) fn replace(&mut self, occurrences: &[&'a Expression], text: &str) {
         self.replacements.extend(occurrences.iter().map(|&node| (node, text.to_owned())));
     }
@@ -225,6 +226,38 @@ impl<'a> Scope<'a> {
         Ok(self.commented(statement, &text))
     }
 
+    /// A loop or an `if` with its comments, and with `inside` in the place of its `body`.
+    pub(crate) fn with_inside(
+        &mut self,
+        statement: &'a Statement,
+        body: &Statement,
+        inside: Code,
+    ) -> Attempt<Code> {
+        let (analysis, comments) = (self.draft.analysis, &self.draft.comments);
+        let (kernel, start) = (analysis.kernel, statement.span.start);
+        let mut parts = statement.children();
+        parts.retain(|part| part.span != body.span);
+        let mut closers = kernel
+            .text(Span { start, end: body.span.start })
+            .rmatch_indices(')')
+            .map(|(at, _)| start + at + 1);
+        let is_whole =
+            statement.is_exact && parts.iter().all(|it| statement.span.contains(it.span));
+        let Some(end) = closers.find(|&end| !comments.ends_at(end)).filter(|_| is_whole) else {
+            decline!("the statement on line {} cannot be taken apart", analysis.line(statement));
+        };
+        let mut edits = Edits::default();
+        for expression in parts.into_iter().chain([statement]).flat_map(Statement::own_expressions)
+        {
+            self.edit(expression, &mut edits)?;
+        }
+        let head = edits.apply(kernel, Span { start, end });
+        let (above, last) = head.rsplit_once('\n').unwrap_or(("", &head));
+        let mut code = comments.above(statement.span);
+        code.append(outdented(&kernel.source, start, above)).block(last.trim_start(), inside);
+        Ok(code)
+    }
+
     /// One variable of a declaration as a statement of its own, unless it floats.
     pub(super) fn declarator(
         &mut self,
@@ -336,7 +369,7 @@ impl<'a> Scope<'a> {
     }
 
     fn replacement(&mut self, node: &Expression) -> Option<String> {
-        if let Some((_, text)) = self.replacements.iter().find(|(it, _)| std::ptr::eq(*it, node)) {
+        if let Some((_, text)) = self.replacements.iter().rfind(|(it, _)| std::ptr::eq(*it, node)) {
             return Some(text.clone());
         }
         let id = node.as_variable()?;

@@ -60,7 +60,8 @@ pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<L
     let (widest, diagonal) = range(analysis, frame, &counted)?;
     let accesses = analysis.accesses(counted.body);
     let mirror = diagonal.map(|index| index.variable);
-    let reordered = Reordered { counted: &counted, region: counted.statement, accesses: &accesses, mirror };
+    let reordered =
+        Reordered { counted: &counted, region: counted.statement, accesses: &accesses, mirror };
     let mut assumptions = analysis.require_own_elements(&reordered)?;
     assumptions.extend(assume_natural_start(analysis, frame, &counted)?);
     let (once, dropped) = other_steps(analysis, frame, position, &counted, &accesses)?;
@@ -101,7 +102,9 @@ fn range<'a>(
     counted: &CountedLoop<'a>,
 ) -> Attempt<(Option<Limit<'a>>, Option<Index<'a>>)> {
     let beyond = |value, index: &Index<'a>| {
-        analysis.polynomial(value)?.minus(&Polynomial::variable(index.variable))?.as_constant()
+        analysis
+            .polynomial(value, &[index.variable])
+            .distance_from(&Polynomial::variable(index.variable))
     };
     let mut indices = frame.indices.iter().copied();
     let Limit { bound, is_inclusive } = counted.limit;
@@ -113,7 +116,8 @@ fn range<'a>(
     if analysis.is_uniform(bound) {
         return Ok((None, indices.find(|it| beyond(counted.lower, it).is_some_and(|it| it >= 0))));
     }
-    let stays_below = |it: &Index<'a>| beyond(bound, it).is_some_and(|it| it <= i64::from(!is_inclusive));
+    let stays_below =
+        |it: &Index<'a>| beyond(bound, it).is_some_and(|it| it <= i64::from(!is_inclusive));
     match indices.find(stays_below) {
         Some(index @ Index { limit: Some(limit), .. }) => Ok((Some(limit), Some(index))),
         _ => decline!("the limit of the loop on line {line} differs between threads"),
@@ -127,7 +131,7 @@ fn assume_natural_start<'a>(
     counted: &CountedLoop<'a>,
 ) -> Attempt<Option<String>> {
     let is_index = |id| frame.indices.iter().any(|index| index.variable == id);
-    if analysis.polynomial(counted.lower).is_some_and(|start| start.is_natural(is_index)) {
+    if analysis.terms(counted.lower).is_natural(is_index) {
         return Ok(None);
     }
     require!(
@@ -153,7 +157,8 @@ fn other_steps<'a>(
             let array = analysis.array(access.place)?;
             for other in in_loop.iter().filter(|other| other.is_write || access.is_write) {
                 require!(
-                    analysis.array(other.place)? != array || starts_past(analysis, counted, other, access).is_some(),
+                    analysis.array(other.place)? != array
+                        || starts_past(analysis, counted, other, access).is_some(),
                     "line {line} and the loop may use the same element of {}",
                     analysis.array_name(&array)
                 );
@@ -198,10 +203,10 @@ fn starts_past<'a>(
     moving: &Access<'a>,
     other: &Access<'a>,
 ) -> Option<()> {
-    let address = analysis.address(moving.place)?;
+    let address = analysis.location(moving.place)?;
     let (step, _) = address.split(counted.counter)?;
-    let start = address.with(counted.counter, &analysis.polynomial(counted.lower)?)?;
-    let turns = start.minus(&analysis.address(other.place)?)?.multiple_of(&step)?;
+    let start = address.with(counted.counter, &analysis.terms(counted.lower))?;
+    let turns = start.plus(-1, &analysis.location(other.place)?).multiple_of(&step)?;
     let is_fixed = analysis.is_computable(other.place, &[]) && !start.reads_output();
     (turns > 0 && is_fixed).then_some(())
 }

@@ -40,9 +40,18 @@ fn rewrite(statement: &mut Statement, lift: &Lift<'_>) {
 fn as_guarded_steps(parts: &ForLoop, lift: &Lift<'_>) -> Option<Vec<Statement>> {
     let (counted, test) = (&lift.counted, parts.condition.as_ref()?);
     let counter = test.operands.iter().find(|it| it.as_variable() == Some(counted.counter))?;
-    let node = |kind, operands| Expression { kind, operands, parenthesized: None, is_exact: false, ..test.clone() };
-    let compare = |operator, with: &Expression| node(Kind::Binary(operator), vec![counter.clone(), with.clone()]);
-    let below = |limit: Limit<'_>| compare(if limit.is_inclusive { "<=" } else { "<" }, limit.bound);
+    let node = |kind, operands| Expression {
+        kind,
+        operands,
+        parenthesized: None,
+        is_exact: false,
+        ..test.clone()
+    };
+    let compare = |operator, with: &Expression| {
+        node(Kind::Binary(operator), vec![counter.clone(), with.clone()])
+    };
+    let below =
+        |limit: Limit<'_>| compare(if limit.is_inclusive { "<=" } else { "<" }, limit.bound);
     let tests = (lift.widest.into_iter().chain([counted.limit]).map(below))
         .chain((!is_zero(counted.lower)).then(|| compare(">=", counted.lower)));
     let condition = tests.reduce(|left, right| node(Kind::Binary("&&"), vec![left, right]))?;

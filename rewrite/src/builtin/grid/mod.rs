@@ -69,11 +69,17 @@ fn once<'a>(draft: &'a Draft<'a>, frame: &'a Frame<'a>, plan: &Lift<'a>) -> Atte
     let tests = frame.conditions.iter().map(|&condition| scope.condition(condition));
     let tests = tests.collect::<Attempt<Vec<_>>>()?.join(" && ");
     let within = match frame.indices.first() {
-        Some(index) => index.limit.map(|it| scope.within(&kernel[index.variable].name, it)).transpose()?,
+        Some(index) => {
+            index.limit.map(|it| scope.within(&kernel[index.variable].name, it)).transpose()?
+        }
         None => None,
     };
     let mut body = scope.declare(&[], |_| true)?;
-    if tests.is_empty() { body.append(steps) } else { body.block(format!("if ({tests})"), steps) };
+    if tests.is_empty() {
+        body.append(steps)
+    } else {
+        body.block(format!("if ({tests})"), steps)
+    };
 
     let is_first_line = "blockIdx.y + blockIdx.z + threadIdx.y == 0";
     let counter = &kernel[plan.counted.counter].name;
@@ -82,7 +88,10 @@ fn once<'a>(draft: &'a Draft<'a>, frame: &'a Frame<'a>, plan: &Lift<'a>) -> Atte
         let (ty, name) = (index_type(kernel, index.variable), &kernel[index.variable].name);
         let start = "blockIdx.x * blockDim.x + threadIdx.x";
         let mut each = Code::default();
-        each.block(format!("for ({ty} {name} = {start}; {within}; {name} += gridDim.x * blockDim.x)"), body);
+        each.block(
+            format!("for ({ty} {name} = {start}; {within}; {name} += gridDim.x * blockDim.x)"),
+            body,
+        );
         code.block(format!("if ({is_first_line})"), each);
     } else {
         code.block(format!("if (blockIdx.x + threadIdx.x + {is_first_line})"), body);

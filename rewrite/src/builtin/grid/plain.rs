@@ -17,7 +17,9 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     let mut spread = frame.indices.clone();
     // Lanes go along the index that most accesses walk, and a block's rows along the longest other.
     let scattered = |index: &Index<'_>| {
-        let moves = accesses.iter().filter(|it| frame.indices_in(analysis, it.place).contains(&index.variable));
+        let moves = accesses
+            .iter()
+            .filter(|it| frame.indices_in(analysis, it.place).contains(&index.variable));
         moves.filter(|it| !frame.is_contiguous(analysis, it.place, index.variable)).count()
     };
     spread.sort_by_key(|index| (scattered(index), -analysis.active_count(index)));
@@ -25,10 +27,12 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     spread.truncate(2);
     let domain = Domain::new(&draft, &frame, &spread)?;
 
-    let sizes = if spread.len() == 1 { vec![THREADS] } else { vec![WARP_LANES, THREADS / WARP_LANES] };
+    let sizes =
+        if spread.len() == 1 { vec![THREADS] } else { vec![WARP_LANES, THREADS / WARP_LANES] };
     let wishes = [["BLOCK_X", "BLOCK_WIDTH"], ["BLOCK_Y", "BLOCK_HEIGHT"]];
     let constant = |axis: usize| {
-        let meaning = format!("values of {} in a block", analysis.kernel[spread[axis].variable].name);
+        let meaning =
+            format!("values of {} in a block", analysis.kernel[spread[axis].variable].name);
         draft.constant(&wishes[axis], sizes[axis], &meaning)
     };
     let names: Vec<String> = (0..spread.len()).map(constant).collect();
@@ -58,7 +62,10 @@ fn steps<'a>(draft: &'a Draft<'a>, frame: &'a Frame<'a>, scope: &mut Scope<'a>) 
         for mut cell in found {
             cell.needs_trips.retain(|counted| !frame.implies_trips(analysis, counted));
             let key = analysis.key(cell.place);
-            if cells.iter().all(|(other, _)| other.last < cell.first || analysis.key(other.place) != key) {
+            if cells
+                .iter()
+                .all(|(other, _)| other.last < cell.first || analysis.key(other.place) != key)
+            {
                 let name = cell_name(draft, &cell, frame.steps[position], count)?;
                 scope.replace(&cell.occurrences, &name);
                 draft.makes(Move::Scalar);
@@ -72,17 +79,23 @@ fn steps<'a>(draft: &'a Draft<'a>, frame: &'a Frame<'a>, scope: &mut Scope<'a>) 
     };
     let mut code = Code::default();
     for (position, &step) in frame.steps.iter().enumerate() {
-        let mut starting: Vec<_> = cells.iter().filter(|(cell, _)| cell.first == position).collect();
+        let mut starting: Vec<_> =
+            cells.iter().filter(|(cell, _)| cell.first == position).collect();
         starting.sort_by_key(|(cell, _)| !matches!(cell.start, Start::Other));
         let mut is_printed = false;
         for (cell, name) in starting {
-            let (ty, mut value) = (ValueType::of(analysis.kernel, cell.place)?, cell_value(scope, cell)?);
+            let (ty, mut value) =
+                (ValueType::of(analysis.kernel, cell.place)?, cell_value(scope, cell)?);
             if !cell.needs_trips.is_empty() {
                 value = format!("{} ? {value} : {}", runs(scope, cell)?, ty.zero);
             }
             let text = format!("{} {name} = {value};", ty.text);
             is_printed = !matches!(cell.start, Start::Other);
-            code.append(if is_printed { scope.commented(step, &text) } else { Code::from_iter([text]) });
+            code.append(if is_printed {
+                scope.commented(step, &text)
+            } else {
+                Code::from_iter([text])
+            });
         }
         if !is_printed {
             code.append(scope.statement(step)?);

@@ -8,13 +8,10 @@ mod shared;
 use warpsmith_extractor::syntax::{Expression, VariableId};
 
 use super::analysis::{Analysis, Frame, Index, sequence};
-use super::emit::{Code, Domain, Draft, Scope, WARP_LANES, index_type};
+use super::emit::{Code, Domain, Draft, MULTIPROCESSORS, Scope, WARP_LANES, index_type};
 use super::{Attempt, Proposal};
 use legality::Tiling;
 use operands::Operand;
-
-/// Defaults are chosen to occupy a GPU of this many multiprocessors, as an H100 has.
-const MULTIPROCESSORS: i64 = 132;
 
 pub(super) fn propose_shared(draft: Draft<'_>) -> Attempt<Proposal> {
     let frame = Frame::of(draft.analysis)?;
@@ -57,7 +54,7 @@ impl<'a> Tiler<'a> {
     fn new(draft: &'a Draft<'a>, frame: &'a Frame<'a>, tiling: &'a Tiling<'a>) -> Attempt<Self> {
         let (analysis, names) = (draft.analysis, &draft.names);
         draft.assume(analysis.assume_no_overlap()?);
-        let domain = Domain::new(draft, frame, &tiling.indices)?;
+        let domain = Domain::new(draft, frame, &tiling.indices)?.within(tiling.triangle);
         let array = |operand: &Operand<'a>| analysis.stem(operand.load);
         let arrays = tiling.operands.iter().map(array).collect::<Attempt<Vec<String>>>()?;
         let stem = |(operand, array): (&Operand, &String)| {

@@ -45,9 +45,7 @@ pub(super) fn held_elements<'a>(
     let all: Vec<_> = frame.steps.iter().flat_map(|step| analysis.accesses(step)).collect();
     let held = |(first, step): (usize, &&'a Statement)| {
         let StatementKind::Expression(expression) = &step.kind else { return None };
-        let (Kind::Assign(None), [place, value]) =
-            expression.parts()
-        else {
+        let (Kind::Assign(None), [place, value]) = expression.parts() else {
             return None;
         };
         let mut occurrences = vec![all.iter().find(|it| std::ptr::eq(it.place, place))?.place];
@@ -62,10 +60,13 @@ pub(super) fn held_elements<'a>(
         let is_in_loop = |&at: &usize| {
             occurrences.iter().any(|it: &&Expression| frame.steps[at].span.contains(it.span))
         };
-        let is_fixed =
-            analysis.is_computable(place, &[]) && analysis.accesses_in(place).len() == 1;
-        (is_fixed && place.ty.is_number() && loops.iter().any(is_in_loop))
-            .then_some(Held { place, occurrences, first, value })
+        let is_fixed = analysis.is_computable(place, &[]) && analysis.accesses_in(place).len() == 1;
+        (is_fixed && place.ty.is_number() && loops.iter().any(is_in_loop)).then_some(Held {
+            place,
+            occurrences,
+            first,
+            value,
+        })
     };
     frame.steps.iter().enumerate().filter_map(held).collect()
 }
@@ -102,7 +103,7 @@ pub(super) fn folds<'a>(
     let mut seen = Vec::new();
     for store in accesses.iter().filter(|access| access.is_write) {
         let (key, place) = (analysis.key(store.place), store.place);
-        let stays = analysis.address(place).is_some_and(|it| analysis.is_steady(&it, step, &[]));
+        let stays = analysis.location(place).is_some_and(|it| analysis.is_steady(&it, step));
         if !stays || seen.contains(&key) {
             continue;
         }

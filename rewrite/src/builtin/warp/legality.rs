@@ -60,12 +60,15 @@ pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<P
     };
     let longest = lengths.iter().copied().max().unwrap_or_default();
     for position in 0..steps.len() {
-        let stage = match long.contains(&position).then(|| split(analysis, frame, &mut plan, position)) {
-            Some(Ok(split)) => Stage::Split(split),
-            Some(Err(why)) if lengths[position].saturating_mul(MIN_TRIPS) > longest => return Err(why),
-            _ if position > last => Stage::First,
-            _ => unsplit(analysis, frame, &plan, position)?,
-        };
+        let stage =
+            match long.contains(&position).then(|| split(analysis, frame, &mut plan, position)) {
+                Some(Ok(split)) => Stage::Split(split),
+                Some(Err(why)) if lengths[position].saturating_mul(MIN_TRIPS) > longest => {
+                    return Err(why);
+                }
+                _ if position > last => Stage::First,
+                _ => unsplit(analysis, frame, &plan, position)?,
+            };
         plan.stages.push(stage);
     }
     require!(plan.splits().next().is_some(), "no loop is long enough to share");
@@ -104,7 +107,8 @@ fn unsplit<'a>(
     }
     let mut changed = analysis.changed_by(step).into_iter().chain(declared_by(step));
     require!(
-        held.is_empty() && !changed.any(|id| analysis.is_live_into(id, &frame.steps[position + 1..])),
+        held.is_empty()
+            && !changed.any(|id| analysis.is_live_into(id, &frame.steps[position + 1..])),
         "line {} both stores and sets a value that the loop needs",
         analysis.line(step)
     );
@@ -127,7 +131,8 @@ fn split<'a>(
     }
     let rank = |counted: &CountedLoop<'a>| {
         let accesses = analysis.accesses(counted.body);
-        let walks = accesses.iter().any(|it| frame.is_contiguous(analysis, it.place, counted.counter));
+        let walks =
+            accesses.iter().any(|it| frame.is_contiguous(analysis, it.place, counted.counter));
         let trips = trips(analysis, counted);
         std::cmp::Reverse((walks && trips >= MIN_TRIPS, trips))
     };
@@ -140,7 +145,10 @@ fn split<'a>(
         }
     }
     Err(refusal.unwrap_or_else(|| {
-        format!("the loop on line {} does not count up by one to a fixed limit", analysis.line(step))
+        format!(
+            "the loop on line {} does not count up by one to a fixed limit",
+            analysis.line(step)
+        )
     }))
 }
 
@@ -173,7 +181,8 @@ fn split_at<'a>(
     require!(analysis.runs_to_its_end(&counted), "the loop on line {line} has an early exit");
     let folds = folds::folds(analysis, frame, &plan.held, position, counted.body)?;
     let mut accesses = analysis.accesses(step);
-    accesses.retain(|access| !is_held(&plan.held, access.place) && !is_folded(&folds, access.place));
+    accesses
+        .retain(|access| !is_held(&plan.held, access.place) && !is_folded(&folds, access.place));
     for fold in &folds {
         if let Home::Memory(place) = fold.home {
             let array = analysis.array(place)?;
@@ -187,7 +196,8 @@ fn split_at<'a>(
     if !std::ptr::eq(step, counted.statement) {
         require_same_surroundings(analysis, step, &counted, &folds, &accesses)?;
     }
-    let reordered = Reordered { counted: &counted, region: step, accesses: &accesses, mirror: None };
+    let reordered =
+        Reordered { counted: &counted, region: step, accesses: &accesses, mirror: None };
     plan.assumptions.extend(analysis.require_own_elements(&reordered)?);
     Ok(Split { counted, trips, folds, accesses })
 }
@@ -210,7 +220,7 @@ fn require_same_surroundings<'a>(
     };
     let mut outside = accesses.iter().filter(|it| !counted.body.span.contains(it.place.span));
     let keeps_owners = accesses.iter().all(|access| !access.is_write)
-        || analysis.polynomial(counted.lower).is_some_and(|it| analysis.is_steady(&it, step, &[]));
+        || analysis.is_steady(&analysis.terms(counted.lower), step);
     require!(
         analysis.changed_by(counted.statement).iter().all(is_local)
             && outside.all(|access| analysis.is_input(access.place))
@@ -245,7 +255,10 @@ enum Who {
     First,
     /// Iteration `n` of a split loop uses `start + n * step`, so loops that agree in both give each
     /// element to the same thread.
-    Owner { start: Polynomial, step: Polynomial },
+    Owner {
+        start: Polynomial,
+        step: Polynomial,
+    },
 }
 
 impl Unordered {
@@ -266,13 +279,21 @@ impl Unordered {
             let by = match stage {
                 Stage::Everyone => Who::Anyone,
                 Stage::First => Who::First,
-                Stage::Split(split) => owner(analysis, &split.counted, access).unwrap_or(Who::Anyone),
+                Stage::Split(split) => {
+                    owner(analysis, &split.counted, access).unwrap_or(Who::Anyone)
+                }
             };
-            touches.push(Touch { array: analysis.array(access.place)?, is_write: access.is_write, by });
+            touches.push(Touch {
+                array: analysis.array(access.place)?,
+                is_write: access.is_write,
+                by,
+            });
         }
         let conflicts = |new: &Touch| {
             let mut shared = self.0.iter().filter(|old| old.array == new.array);
-            shared.any(|old| (old.is_write || new.is_write) && (old.by != new.by || new.by == Who::Anyone))
+            shared.any(|old| {
+                (old.is_write || new.is_write) && (old.by != new.by || new.by == Who::Anyone)
+            })
         };
         let needs_barrier = touches.iter().any(conflicts);
         if needs_barrier {
@@ -283,10 +304,14 @@ impl Unordered {
     }
 }
 
-fn owner<'a>(analysis: &Analysis<'a>, counted: &CountedLoop<'a>, access: &Access<'a>) -> Option<Who> {
-    let address = analysis.address(access.place)?;
+fn owner<'a>(
+    analysis: &Analysis<'a>,
+    counted: &CountedLoop<'a>,
+    access: &Access<'a>,
+) -> Option<Who> {
+    let address = analysis.location(access.place)?;
     let (step, _) = address.split(counted.counter)?;
-    let start = address.with(counted.counter, &analysis.polynomial(counted.lower)?)?;
+    let start = address.with(counted.counter, &analysis.terms(counted.lower))?;
     let is_fixed = analysis.is_computable(access.place, &[counted.counter])
         && analysis.is_computable(counted.lower, &[])
         && !start.reads_output();

@@ -9,7 +9,7 @@ mod team;
 use super::analysis::{Combine, Frame, list};
 use super::emit::{Code, Draft, Scope};
 use super::{Attempt, Proposal, tile};
-use crate::Move;
+
 use stages::Writer;
 use team::{Shape, Team};
 
@@ -48,8 +48,12 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     code.append(rest);
 
     let stores = plan.splits().any(|split| split.accesses.iter().any(|access| access.is_write));
-    if stores && draft.allows(Move::Restrict) {
-        draft.restrict_inputs();
+    if stores {
+        // Loads may then go ahead of the stores.
+        let mut inputs = analysis.accesses(&analysis.kernel.body);
+        inputs.retain(|access| analysis.is_input(access.place));
+        draft
+            .restrict(inputs.iter().filter_map(|it| Some(analysis.array(it.place).ok()?.variable)));
     }
     let counters = |wanted: &dyn Fn(&legality::Split<'_>) -> bool| {
         let names = plan.splits().filter(|split| wanted(split));

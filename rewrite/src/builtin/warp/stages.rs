@@ -44,12 +44,14 @@ impl<'s, 'a> Writer<'s, 'a> {
         in_range: Option<String>,
     ) -> Attempt<Self> {
         let (held, unordered, pieces) = Default::default();
-        let mut writer = Self { draft, frame, plan, team, scope, in_range, held, unordered, pieces };
+        let mut writer =
+            Self { draft, frame, plan, team, scope, in_range, held, unordered, pieces };
         for (at, held) in plan.held.iter().enumerate() {
             let is_sum = |fold: &Fold| {
                 fold.combine == Combine::Add && matches!(fold.home, Home::Held(own) if own == at)
             };
-            let name = writer.name(held.place, plan.splits().flat_map(|it| &it.folds).any(is_sum))?;
+            let name =
+                writer.name(held.place, plan.splits().flat_map(|it| &it.folds).any(is_sum))?;
             writer.scope.replace(&held.occurrences, &name);
             writer.held.push(name);
         }
@@ -62,7 +64,11 @@ impl<'s, 'a> Writer<'s, 'a> {
             match stage {
                 Stage::Split(split) => self.split(stage, split, step)?,
                 Stage::First => {
-                    self.order(stage, &analysis.accesses(step))?;
+                    // A barrier between two such steps would part a variable from its uses.
+                    let stages = plan.stages[position..].iter().zip(&self.frame.steps[position..]);
+                    let run = stages.take_while(|(it, _)| matches!(it, Stage::First));
+                    let accesses: Vec<_> = run.flat_map(|(_, it)| analysis.accesses(it)).collect();
+                    self.order(stage, &accesses)?;
                     let code = self.scope.statement(step)?;
                     self.push(Runners::First, code);
                 }
@@ -81,7 +87,9 @@ impl<'s, 'a> Writer<'s, 'a> {
             let is_first = format!("{} == 0", self.team.rank);
             match (runners, &self.in_range) {
                 (Runners::First, None) => code.block(format!("if ({is_first})"), piece),
-                (Runners::First, Some(guard)) => code.block(format!("if ({guard} && {is_first})"), piece),
+                (Runners::First, Some(guard)) => {
+                    code.block(format!("if ({guard} && {is_first})"), piece)
+                }
                 (Runners::InRange, Some(guard)) => code.block(format!("if ({guard})"), piece),
                 _ => code.append(piece),
             };
@@ -118,7 +126,8 @@ impl<'s, 'a> Writer<'s, 'a> {
         if let Some(at) = self.plan.held.iter().position(|held| held.first == position) {
             let held = &self.plan.held[at];
             let (ty, value) = (ValueType::of(kernel, held.place)?, self.guarded(held.value)?);
-            let code = self.scope.commented(step, &format!("{} {} = {value};", ty.text, self.held[at]));
+            let code =
+                self.scope.commented(step, &format!("{} {} = {value};", ty.text, self.held[at]));
             self.push(Runners::All, code);
             return Ok(());
         }
@@ -143,7 +152,8 @@ impl<'s, 'a> Writer<'s, 'a> {
     fn is_definition(&self, value: &'a Expression) -> bool {
         let analysis = self.draft.analysis;
         analysis.kernel.variable_ids().any(|id| {
-            self.frame.defines(analysis, id) && analysis.meaning(id).is_some_and(|it| std::ptr::eq(it, value))
+            self.frame.defines(analysis, id)
+                && analysis.meaning(id).is_some_and(|it| std::ptr::eq(it, value))
         })
     }
 
@@ -188,8 +198,11 @@ impl<'s, 'a> Writer<'s, 'a> {
             };
             if !fold.is_fresh {
                 let ty = ty?;
-                self.push(Runners::All, Code::from_iter([format!("{} {share} = {};", ty.text, ty.zero)]));
-                in_loop.replace_again(&fold.uses, &share);
+                self.push(
+                    Runners::All,
+                    Code::from_iter([format!("{} {share} = {};", ty.text, ty.zero)]),
+                );
+                in_loop.replace(&fold.uses, &share);
             }
             shares.push((total, share));
         }
@@ -207,7 +220,10 @@ impl<'s, 'a> Writer<'s, 'a> {
         }
         for (fold, (total, _)) in split.folds.iter().zip(&shares) {
             if let Home::Memory(place) = fold.home {
-                self.order(&Stage::First, &[Access { place, is_write: true, is_conditional: false }])?;
+                self.order(
+                    &Stage::First,
+                    &[Access { place, is_write: true, is_conditional: false }],
+                )?;
                 let code = self.add_to_memory(split, step, place, total)?;
                 self.push(Runners::First, code);
             }
@@ -237,36 +253,40 @@ impl<'s, 'a> Writer<'s, 'a> {
         {
             return Ok(add);
         }
-        let test = if in_every_turn { self.scope.loop_runs(counted, true)? } else { format!("{total} != 0") };
+        let test = if in_every_turn {
+            self.scope.loop_runs(counted, true)?
+        } else {
+            format!("{total} != 0")
+        };
         let mut code = Code::default();
         code.block(format!("if ({test})"), add);
         Ok(code)
     }
 
     /// `statement`, with the split loop in it dealt out.
-    fn around(&self, scope: &mut Scope<'a>, split: &Split<'a>, statement: &'a Statement) -> Attempt<Code> {
+    fn around(
+        &self,
+        scope: &mut Scope<'a>,
+        split: &Split<'a>,
+        statement: &'a Statement,
+    ) -> Attempt<Code> {
         if std::ptr::eq(statement, split.counted.statement) {
             return self.dealt_out(scope, split);
         }
         if !statement.span.contains(split.counted.statement.span) {
             return scope.statement(statement);
         }
-        let (mut code, mut inside) = (Code::default(), Code::default());
+        let mut inside = Code::default();
         let body = match &statement.kind {
             StatementKind::For(parts) => &parts.body,
             StatementKind::If { then, .. } => then,
             _ => statement,
         };
-        let head = scope.head(statement, body)?;
-        code.append(self.draft.comments.above(statement.span));
+
         for step in sequence(body) {
             inside.append(self.around(scope, split, step)?);
         }
-        match head.as_str() {
-            "" => code.bare_block(inside),
-            _ => code.block(head, inside),
-        };
-        Ok(code)
+        scope.with_inside(statement, body, inside)
     }
 
     fn dealt_out(&self, outer: &mut Scope<'a>, split: &Split<'a>) -> Attempt<Code> {
@@ -287,9 +307,13 @@ impl<'s, 'a> Writer<'s, 'a> {
             let cast = if is_widened { "(int)" } else { "" };
             start = format!("{} + {cast}{start}", outer.operand(counted.lower, "<<")?);
         }
-        let (ty, in_range) = (index_type(kernel, counted.counter), outer.within(&counter, counted.limit)?);
+        let (ty, in_range) =
+            (index_type(kernel, counted.counter), outer.within(&counter, counted.limit)?);
         code.line(format!("#pragma unroll {}", team.unroll));
-        code.block(format!("for ({ty} {counter} = {start}; {in_range}; {counter} += {})", team.size), body);
+        code.block(
+            format!("for ({ty} {counter} = {start}; {in_range}; {counter} += {})", team.size),
+            body,
+        );
         Ok(code)
     }
 }

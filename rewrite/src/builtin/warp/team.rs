@@ -7,7 +7,9 @@ use warpsmith_extractor::syntax::{Expression, VariableId};
 use super::legality::{Plan, Split};
 use crate::builtin::Attempt;
 use crate::builtin::analysis::{Access, Analysis, Combine, Frame, Index};
-use crate::builtin::emit::{Code, Domain, Draft, MAX_BLOCK_THREADS, MULTIPROCESSORS, RESIDENT_THREADS, WARP_LANES};
+use crate::builtin::emit::{
+    Code, Domain, Draft, MAX_BLOCK_THREADS, MULTIPROCESSORS, RESIDENT_THREADS, WARP_LANES,
+};
 
 /// A row this long keeps a block's loads in flight, and may stay in L1 for a second pass.
 const LONG_ROW: i64 = 2048;
@@ -24,13 +26,18 @@ pub(super) enum Shape<'a> {
 }
 
 /// Chooses by the way that the loops walk memory, and by how many threads the kernel has now.
-pub(super) fn shape<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>, plan: &Plan<'a>) -> Attempt<Shape<'a>> {
+pub(super) fn shape<'a>(
+    analysis: &Analysis<'a>,
+    frame: &Frame<'a>,
+    plan: &Plan<'a>,
+) -> Attempt<Shape<'a>> {
     let (threads, trips) = (frame.thread_count(analysis), longest(plan));
     let Some(&lead) = frame.indices.iter().rev().min_by_key(|index| index.axis) else {
         return Ok(Shape::Block);
     };
     let is_own = |value: &'a Expression| {
-        !frame.indices_in(analysis, value).is_empty() || !analysis.is_computable(value, &counters(analysis))
+        !frame.indices_in(analysis, value).is_empty()
+            || !analysis.is_computable(value, &counters(analysis))
     };
     let count = |wanted: &dyn Fn(&Split<'a>, &Access<'a>) -> bool| {
         let each = plan.splits().flat_map(|split| split.accesses.iter().map(move |it| (split, it)));
@@ -39,7 +46,8 @@ pub(super) fn shape<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>, plan: &Plan<
             .filter(|(split, it)| wanted(split, it))
             .count()
     };
-    let along = |access: &Access<'a>, variable| frame.is_contiguous(analysis, access.place, variable);
+    let along =
+        |access: &Access<'a>, variable| frame.is_contiguous(analysis, access.place, variable);
     let rows = count(&|split, it| {
         let differs = |value| {
             frame.indices_in(analysis, value).contains(&lead.variable)
@@ -55,7 +63,10 @@ pub(super) fn shape<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>, plan: &Plan<
     let is_wide = |index: &&Index<'a>| analysis.active_count(index) >= WIDTHS[2];
     let across = frame.indices.iter().filter(is_wide).max_by_key(|index| columns(index));
     if let Some(&index) = across.filter(|index| columns(index) >= rows.max(1)) {
-        require!(threads * 2 <= RESIDENT_THREADS, "the threads already fill the GPU, and read neighbouring elements");
+        require!(
+            threads * 2 <= RESIDENT_THREADS,
+            "the threads already fill the GPU, and read neighbouring elements"
+        );
         return Ok(Shape::Column(index));
     }
     require!(
@@ -93,7 +104,12 @@ pub(super) struct Team<'a> {
 
 impl<'a> Team<'a> {
     /// Declares the constants and the launch.
-    pub(super) fn new(draft: &'a Draft<'a>, frame: &'a Frame<'a>, plan: &Plan<'a>, shape: Shape<'a>) -> Attempt<Self> {
+    pub(super) fn new(
+        draft: &'a Draft<'a>,
+        frame: &'a Frame<'a>,
+        plan: &Plan<'a>,
+        shape: Shape<'a>,
+    ) -> Attempt<Self> {
         let analysis = draft.analysis;
         let (threads, trips) = (frame.thread_count(analysis).max(1), longest(plan));
         let name = |index: Index<'_>| &analysis.kernel[index.variable].name;
@@ -120,7 +136,11 @@ impl<'a> Team<'a> {
                 let wanted = (RESIDENT_THREADS / threads).max((trips / 32).min(256));
                 members = power_of_two(wanted.min(trips / 2)).clamp(128, MAX_BLOCK_THREADS);
                 (rank, width) = ("threadIdx.x", lanes());
-                size = draft.constant(&["THREADS", "BLOCK_THREADS"], members, "threads in a block, which share each long loop");
+                size = draft.constant(
+                    &["THREADS", "BLOCK_THREADS"],
+                    members,
+                    "threads in a block, which share each long loop",
+                );
                 draft.tune(&size, near(members, 64, MAX_BLOCK_THREADS));
                 domain.launch(&[], &[&size])?;
                 launch_bounds = size.clone();
@@ -135,7 +155,11 @@ impl<'a> Team<'a> {
                 let meaning = format!("neighbouring values of {} in a block", name(index));
                 width = draft.constant(&["COLUMNS", "BLOCK_COLUMNS"], columns, &meaning);
                 let meaning = format!("threads that share the work for one {}", name(index));
-                size = draft.constant(&["SLICES", "COLUMN_SLICES"], format!("{block} / {width}"), &meaning);
+                size = draft.constant(
+                    &["SLICES", "COLUMN_SLICES"],
+                    format!("{block} / {width}"),
+                    &meaning,
+                );
                 draft.tune(&width, near(columns, WIDTHS[2], 64));
                 domain.launch(&[(&width, columns)], &[&width, &size])?;
                 let start = domain.block_start(0, &width);
@@ -148,7 +172,18 @@ impl<'a> Team<'a> {
         let meaning = "iterations whose loads are in flight together";
         let unroll = draft.constant(&["UNROLL", "LOADS_AHEAD"], most.min(8), meaning);
         draft.tune(&unroll, [8, 16].into_iter().filter(|&choice| choice <= most));
-        Ok(Self { draft, shape, domain, rank, size, unroll, launch_bounds, indices, width, helpers: RefCell::default() })
+        Ok(Self {
+            draft,
+            shape,
+            domain,
+            rank,
+            size,
+            unroll,
+            launch_bounds,
+            indices,
+            width,
+            helpers: RefCell::default(),
+        })
     }
 
     pub(super) fn barrier(&self) -> &'static str {
@@ -182,21 +217,31 @@ impl<'a> Team<'a> {
             Combine::Extreme(function) if function.contains("max") => ("max", "largest"),
             _ => ("min", "smallest"),
         };
-        let name = draft.names.global(&[&format!("{team}_{result}"), &format!("{result}_over_{team}")]);
-        let [ty, value, other, parts, offset, warp] =
-            [["T", "Value"], ["value", "own"], ["other", "rival"], ["parts", "shares"], ["offset", "distance"], ["warp", "part"]]
-                .map(|wishes| draft.names.in_helper(&wishes));
+        let name =
+            draft.names.global(&[&format!("{team}_{result}"), &format!("{result}_over_{team}")]);
+        let [ty, value, other, parts, offset, warp] = [
+            ["T", "Value"],
+            ["value", "own"],
+            ["other", "rival"],
+            ["parts", "shares"],
+            ["offset", "distance"],
+            ["warp", "part"],
+        ]
+        .map(|wishes| draft.names.in_helper(&wishes));
         let fold = |term: &str| {
             Code::from_iter(match combine {
                 Combine::Add => vec![format!("{value} += {term};")],
-                Combine::Extreme(function) => vec![format!("{value} = {function}({value}, {term});")],
+                Combine::Extreme(function) => {
+                    vec![format!("{value} = {function}({value}, {term});")]
+                }
                 Combine::Select(operator) => vec![
                     format!("const {ty} {other} = {term};"),
                     format!("if ({other} {operator} {value}) {value} = {other};"),
                 ],
             })
         };
-        let halving = |count| format!("for (int {offset} = {count} / 2; {offset} > 0; {offset} /= 2)");
+        let halving =
+            |count| format!("for (int {offset} = {count} / 2; {offset} > 0; {offset} /= 2)");
         let mut body = Code::default();
         if let Shape::Column(_) = self.shape {
             let own = format!("{parts}[threadIdx.y][threadIdx.x] = {value};");
@@ -208,7 +253,10 @@ impl<'a> Team<'a> {
             body.line(own).line("__syncthreads();").block(halving(size), round);
             body.line(format!("{value} = {parts}[0][threadIdx.x];"));
         } else {
-            body.block(halving(width), fold(&format!("__shfl_xor_sync(0xffffffff, {value}, {offset})")));
+            body.block(
+                halving(width),
+                fold(&format!("__shfl_xor_sync(0xffffffff, {value}, {offset})")),
+            );
         }
         if let Shape::Block = self.shape {
             body.line(format!("__shared__ {ty} {parts}[{size} / {width}];"));
@@ -223,7 +271,9 @@ impl<'a> Team<'a> {
         }
         body.line(format!("return {value};"));
         let mut helper = Code::default();
-        helper.gap().line(format!("// Gives every thread of a {team} the {meaning} of their values."));
+        helper
+            .gap()
+            .line(format!("// Gives every thread of a {team} the {meaning} of their values."));
         helper.line(format!("template <typename {ty}>"));
         helper.block(format!("static __device__ __forceinline__ {ty} {name}({ty} {value})"), body);
         draft.helper(helper);
