@@ -1,28 +1,37 @@
-//! A test file: one kernel, under comment lines that say how to launch it and what to expect.
+//! A test file: kernels, each under comment lines that say how to launch it and what to expect.
 //!
 //! ```text
-//! // sizes: m, n, k                    names for the sizes that the test varies
+//! // sizes: m, n, k                    names for the sizes that the test varies; starts a case
+//! // recorded: 512, 256                the sizes that the rewrites see, if not the usual ones
+//! // checked: 4099, 3                  more sizes to compare at; may repeat
 //! // grid: (n + 15) / 16, m            with `block`, the original launch
 //! // args: m, 1.5, float[m * k]        scalars, and buffers with their lengths
 //! // instance: <float>                 for a template
+//! // only: vectorize, coarsen          the moves allowed, if not all
 //! // proposes: swap, tile              the first words of all titles, in order
 //! // declines: differ between threads  part of a reason; may repeat
 //! // contains: a_tile[TILE][TILE]      part of a proposal's code; may repeat
+//! // lacks: __restrict__               part of no proposal's code; may repeat
 //! ```
+//!
+//! A buffer written `float[n] + k` starts `k` elements past an aligned address.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 pub(crate) struct Case {
     pub(crate) path: PathBuf,
+    /// The case's own part of the file.
     pub(crate) source: String,
 }
 
 impl Case {
-    pub(crate) fn read(name: &str) -> Self {
+    pub(crate) fn read_all(name: &str) -> Vec<Self> {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/builtin/kernels");
         let path = folder.join(name).with_extension("cu");
-        Self { source: fs::read_to_string(&path).unwrap(), path }
+        let text = fs::read_to_string(&path).unwrap();
+        let case = |part| Self { source: format!("// sizes: {part}"), path: path.clone() };
+        text.split("// sizes: ").skip(1).map(case).collect()
     }
 
     pub(crate) fn field(&self, key: &str) -> &str {
@@ -33,9 +42,15 @@ impl Case {
         self.field(key).split(", ").filter(|item| !item.is_empty()).collect()
     }
 
-    /// The kernel has the file's name.
     pub(crate) fn name(&self) -> &str {
-        self.path.file_stem().unwrap().to_str().unwrap()
+        let (_, head) = self.source.split_once("__global__").unwrap();
+        head.split('(').next().unwrap().split_whitespace().last().unwrap()
+    }
+
+    /// The sizes on each line with this key.
+    pub(crate) fn sizes(&self, key: &str) -> Vec<Vec<i32>> {
+        let numbers = |line: &str| line.split(", ").map(|size| size.parse().unwrap()).collect();
+        fields(&self.source, key).map(numbers).collect()
     }
 }
 

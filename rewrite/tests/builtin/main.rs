@@ -31,43 +31,66 @@ macro_rules! kernels {
 kernels! {
     batched, convolve, covariance, distances, flat_bias, folded, gram, interior, many_matvecs,
     masked, matvec, min_plus, rank_2k, row_range, sgemm, sparse, transpose, unguarded, while_loop,
+    lifted, teams,
 }
 
-fn check(name: &str) {
-    let case = Case::read(name);
-    let original = Machine::compile(&case, &[]);
-    let launch = original.set_up(0, &RECORDED).launch_values();
-    let Proposals { proposals, declined } = proposals_for(&case.path, name, &launch);
-    let mut codes: Vec<String> = proposals.iter().map(|proposal| proposal.code.clone()).collect();
-    let report = format!("{}\n{}", codes.join("\n"), declined.join("\n"));
-    println!("{report}");
-
-    let verbs: Vec<_> = proposals.iter().filter_map(|it| it.title.split(' ').next()).collect();
-    assert_eq!(verbs, case.list("proposes"));
-    for part in fields(&case.source, "contains").chain(fields(&case.source, "declines")) {
-        assert!(report.contains(part), "`{part}` is missing");
-    }
-
-    if !case.field("tuned").is_empty() {
-        codes.extend(
-            codes
-                .clone()
-                .iter()
-                .filter(|code| code.contains("// tune:"))
-                .map(|it| with_last_choices(it)),
+fn check(file: &str) {
+    let cases = Case::read_all(file);
+    let mut versions: Vec<_> = cases.iter().map(|case| (case, Vec::new())).collect();
+    let originals = machine::compile(&versions);
+    let request = request_for(&cases[0].path);
+    let program = Program::compile(&request).unwrap();
+    for (case, codes) in &mut versions {
+        let machine = Machine { case, module: &originals };
+        let recorded = case.sizes("recorded").pop().unwrap_or(RECORDED.to_vec());
+        let launch = &machine.set_up(0, &recorded).launch_values();
+        let facts = &program.analyze(&machine.kernel(0).symbol, Some(launch)).unwrap();
+        let only: Vec<_> = case.list("only").iter().map(|it| it.parse().unwrap()).collect();
+        *codes = expected_codes(
+            case,
+            propose(&Subject { request: &request, facts, launch, only: &only }),
         );
     }
-    let machine = Machine::compile(&case, &codes);
-    let compare = |sizes: [i32; 3]| {
-        let expected = machine.run(0, &sizes).unwrap();
-        for version in 1..=codes.len() {
+    let module = machine::compile(&versions);
+    for (case, codes) in versions.iter().filter(|(_, codes)| !codes.is_empty()) {
+        compare(&Machine { case, module: &module }, codes.len());
+    }
+}
+
+/// Checks the proposals against the case's comments, and returns the versions to run.
+fn expected_codes(case: &Case, Proposals { proposals, declined }: Proposals) -> Vec<String> {
+    let mut codes: Vec<String> = proposals.iter().map(|proposal| proposal.code.clone()).collect();
+    let (name, report) = (case.name(), format!("{}\n{}", codes.join("\n"), declined.join("\n")));
+    println!("{name}:\n{report}");
+
+    let verbs: Vec<_> = proposals.iter().filter_map(|it| it.title.split(' ').next()).collect();
+    assert_eq!(verbs, case.list("proposes"), "{name}");
+    for part in fields(&case.source, "contains").chain(fields(&case.source, "declines")) {
+        assert!(report.contains(part), "{name}: `{part}` is missing");
+    }
+    for part in fields(&case.source, "lacks") {
+        assert!(!codes.concat().contains(part), "{name}: `{part}` is there");
+    }
+    if !case.field("tuned").is_empty() {
+        let tunable = codes.iter().filter(|code| code.contains("// tune:"));
+        codes.extend(tunable.map(|it| with_last_choices(it)).collect::<Vec<_>>());
+    }
+    codes
+}
+
+fn compare(machine: &Machine<'_>, versions: usize) {
+    let name = machine.case.name();
+    let compare_at = |sizes: &[i32]| {
+        let expected = machine.run(0, sizes).unwrap();
+        for version in 1..=versions {
             let found = machine
-                .run(version, &sizes)
-                .unwrap_or_else(|why| panic!("version {version} at {sizes:?}: {why}"));
-            assert!(found == expected, "version {version} differs at {sizes:?}");
+                .run(version, sizes)
+                .unwrap_or_else(|why| panic!("{name} {version} at {sizes:?}: {why}"));
+            assert!(found == expected, "{name} {version} differs at {sizes:?}");
         }
     };
-    CHECKED.into_iter().for_each(compare);
+    CHECKED.iter().for_each(|sizes| compare_at(sizes));
+    machine.case.sizes("checked").iter().for_each(|sizes| compare_at(sizes));
     let config =
         Config { cases: 6, failure_persistence: None, max_shrink_iters: 0, ..Config::default() };
     let mut runner =
@@ -75,20 +98,24 @@ fn check(name: &str) {
     let sizes = (1..70, 1..70, 0..50).prop_map(<[i32; 3]>::from);
     runner
         .run(&sizes, |sizes| {
-            compare(sizes);
+            compare_at(&sizes);
             Ok(())
         })
         .unwrap();
 }
 
-fn proposals_for(file: &Path, name: &str, launch: &LaunchValues) -> Proposals {
-    let request = Request {
+fn request_for(file: &Path) -> Request {
+    Request {
         file: file.to_owned(),
         cuda_root: Toolchain::find().unwrap().root().to_owned(),
         arch: 90,
         cache_dir: Path::new(env!("CARGO_TARGET_TMPDIR")).join("builtin"),
         ..Request::default()
-    };
+    }
+}
+
+fn proposals_for(file: &Path, name: &str, launch: &LaunchValues) -> Proposals {
+    let request = request_for(file);
     let program = Program::compile(&request).unwrap();
     let facts = program.analyze(&program.kernel_symbols()[0], Some(launch)).unwrap();
     assert_eq!(facts.name, name);

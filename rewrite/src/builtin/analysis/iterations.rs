@@ -178,8 +178,9 @@ impl<'a> Analysis<'a> {
             rest = own_rest;
             inner.extend((!own_step.is_zero()).then_some((own, own_step)));
         }
-        let mut parts = inner.iter().map(|(_, step)| step).chain([&step, &rest]);
-        parts.all(|part| self.is_steady(part, it.region)).then_some(Walk { step, inner, rest })
+        let parts = inner.iter().map(|(_, step)| step).chain([&step, &rest]);
+        let is_steady = { parts }.all(|part| self.is_steady(part, it.region));
+        is_steady.then_some(Walk { step, inner, rest })
     }
 }
 

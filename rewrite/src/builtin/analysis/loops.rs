@@ -119,7 +119,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// How many values from zero on are within `limit`, at the recorded launch.
-    pub(super) fn recorded_count(&self, limit: Limit<'a>) -> Option<i64> {
+    pub(crate) fn recorded_count(&self, limit: Limit<'a>) -> Option<i64> {
         self.recorded_value(limit.bound)?.checked_add(limit.is_inclusive.into())
     }
 

@@ -177,8 +177,10 @@ fn other_steps<'a>(
                 [index] => analysis.is_covered(&index),
                 _ => false,
             };
+            let moves_pointer =
+                analysis.kernel.variable_ids().any(|id| analysis.usage(id).adjustment.is_some());
             require!(
-                is_plain && is_covered && analysis.lifted.is_empty() && !frame.reads_block_z,
+                is_plain && !moves_pointer && is_covered && analysis.lifted.is_empty() && !frame.reads_block_z,
                 "line {line} stores once for all iterations, and cannot be set apart"
             );
             once.push(step);

@@ -12,7 +12,7 @@ const THREADS: i64 = 256;
 /// The title is left to the caller.
 pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     let analysis = draft.analysis;
-    let frame = Frame::of(analysis)?;
+    let frame = Frame::for_new_launch(analysis)?;
     let accesses = analysis.accesses(&analysis.kernel.body);
     let mut spread = frame.indices.clone();
     // Lanes go along the index that most accesses walk, and a block's rows along the longest other.

@@ -1,0 +1,142 @@
+// Loops that a warp, a block or a column of threads shares.
+
+// sizes: rows, unused, cols
+// recorded: 64, 1, 4096
+// checked: 3, 1, 2500
+// grid: (rows + 255) / 256
+// block: 256
+// args: float[rows * cols], float[rows * cols], float[cols], float[rows], float[rows], rows, cols
+// only: interchange
+// proposes: spread
+// contains: block_sum(
+// tuned: yes
+__global__ void two_products(float* a, float* b, float* x, float* t, float* y, int rows, int cols) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < rows) {
+        int j;
+        for (j = 0; j < cols; j++) {
+            t[i] += a[i * cols + j] * x[j];
+            y[i] += b[i * cols + j] * x[j];
+        }
+        y[i] = 2 * t[i] + 3 * y[i];
+    }
+}
+
+// sizes: cols, unused, rows
+// recorded: 512, 1, 512
+// checked: 20, 1, 700
+// grid: (cols + 255) / 256
+// block: 256
+// args: float[rows * cols], float[cols], float[cols], rows, cols
+// only: interchange
+// proposes: spread
+// contains: column_sum(
+// tuned: yes
+__global__ void deviation(const float* data, const float* mean, float* spread, int rows, int cols) {
+    int j = blockIdx.x * blockDim.x + threadIdx.x;
+    if (j >= cols) return;
+    const float centre = mean[j];
+    spread[j] = 0.0;
+    for (int i = 0; i < rows; i++) spread[j] += (data[i * cols + j] - centre) * (data[i * cols + j] - centre);
+    spread[j] = sqrtf(spread[j]);
+    if (spread[j] <= 20) spread[j] = 1.0;
+}
+
+// sizes: cols, unused, rows
+// recorded: 256, 1, 512
+// checked: 9, 1, 700
+// grid: 1
+// block: 64
+// args: float[rows * cols], float[cols], rows, cols, cols / 2
+// only: interchange
+// proposes: spread
+// contains: // grid: 1
+__global__ void lone_norm(const float* a, float* norm, int rows, int cols, int k) {
+    int tid = blockIdx.x * blockDim.x + threadIdx.x;
+    if (tid == 0) {
+        float sum = 0;
+        for (int i = 0; i < rows; i++) sum += a[i * cols + k] * a[i * cols + k];
+        norm[k] = sqrtf(sum);
+    }
+}
+
+// sizes: cols, unused, rows
+// recorded: 256, 1, 512
+// checked: 20, 1, 300
+// grid: (cols + 63) / 64
+// block: 64
+// args: float[rows * cols], float[rows], float[cols], rows, cols, cols / 3
+// only: interchange, restrict
+// proposes: spread
+// contains: column_sum(
+__global__ void project_out(float* a, float* q, float* r, int rows, int cols, int k) {
+    int j = blockIdx.x * blockDim.x + threadIdx.x;
+    if (j > k && j < cols) {
+        r[j] = 0.0;
+        int i;
+        for (i = 0; i < rows; i++) r[j] += q[i] * a[i * cols + j];
+        for (i = 0; i < rows; i++) a[i * cols + j] -= q[i] * r[j];
+    }
+}
+
+// sizes: rows, unused, cols
+// recorded: 4096, 1, 256
+// grid: (rows + 63) / 64
+// block: 64
+// args: double[rows * cols], double[rows * cols], rows, cols
+// instance: <double>
+// only: interchange
+// proposes: spread
+// contains: warp_max(
+template <typename T>
+__global__ void normalize(const T* in, T* out, int rows, int cols) {
+    const int row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row >= rows) return;
+    const T* x = in + row * cols;
+    T* y = out + row * cols;
+    // The largest keeps the terms small.
+    T largest = -100;
+    for (int j = 0; j < cols; ++j)
+        if (x[j] > largest) largest = x[j];
+    T total = 1;
+    for (int j = 0; j < cols; ++j) {
+        y[j] = largest - x[j];
+        total += y[j];
+    }
+    for (int j = 0; j < cols; ++j) y[j] /= total;
+}
+template __global__ void normalize<double>(const double*, double*, int, int);
+
+// sizes: rows, unused, cols
+// recorded: 4096, 1, 256
+// grid: (rows + 63) / 64
+// block: 64
+// args: float[rows * cols], float[rows * cols], rows, cols
+// only: interchange
+// proposes: spread
+// contains: __syncwarp();
+__global__ void reverse_through_memory(float* a, float* b, int rows, int cols) {
+    const int row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row < rows) {
+        for (int j = 0; j < cols; j++) a[row * cols + j] *= 2;
+        for (int j = 0; j < cols; j++) b[row * cols + j] = a[row * cols + cols - 1 - j];
+    }
+}
+
+// sizes: channels, images, pixels
+// recorded: 16, 8, 1024
+// checked: 2, 3, 1100
+// grid: (channels + 31) / 32
+// block: 32
+// args: int[images * channels * pixels], int[channels], channels, images, pixels
+// only: interchange
+// proposes: spread
+// contains: for (int p = threadIdx.x;
+__global__ void channel_sums(const int* x, int* sums, int channels, int images, int pixels) {
+    const int c = blockIdx.x * blockDim.x + threadIdx.x;
+    if (c >= channels) return;
+    int sum = 0;
+    for (int n = 0; n < images; n++)
+        for (int p = 0; p < pixels; p++) sum += x[(n * channels + c) * pixels + p];
+    sums[c] = sum;
+}
