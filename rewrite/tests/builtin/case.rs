@@ -14,7 +14,8 @@
 //! // lacks: __restrict__               part of no proposal's code; may repeat
 //! ```
 //!
-//! A buffer written `float[n] + k` starts `k` elements past an aligned address.
+//! A buffer written `float[n] + k` starts `k` elements past an aligned address. A scalar written
+//! `count = m * n` names its parameter, which the new launch may then use.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -44,7 +45,8 @@ impl Case {
 
     pub(crate) fn name(&self) -> &str {
         let (_, head) = self.source.split_once("__global__").unwrap();
-        head.split('(').next().unwrap().split_whitespace().last().unwrap()
+        let mut names = head.split('(').filter_map(|part| part.split_whitespace().last());
+        names.find(|name| !name.starts_with("__")).unwrap()
     }
 
     /// The sizes on each line with this key.

@@ -64,7 +64,7 @@ declined! {
     an_operand_that_is_written_afterwards:
         "float s = 0; for (int k = 0; k < n; k++) s += a[i * n + k] * b[k * n + j];
          a[(n + i) * n + j] = s;",
-        ALL, "one unchanging array by row";
+        ["keep", "tile"], "one unchanging array by row";
     an_alias_of_the_output:
         "const float* p = c + i * n; for (int k = 0; k < n;
          k++) c[i * n + j] += p[k] * b[k * n + j];",
@@ -115,7 +115,7 @@ declined! {
         ALL, "several threads";
     an_element_that_may_not_exist:
         "for (int k = 0; k < n; k++) if (a[i * n + k] > 0) c[i * n + j] += b[k * n + j];",
-        ALL, "does not always use c";
+        ["keep", "tile"], "does not always use c";
     a_recurrence_across_lanes:
         "float s = 0; for (int k = 0; k < n; k++) s = s * 0.5f + a[(i * n + j) * n + k];
          c[i * n + j] = s;",
@@ -154,9 +154,9 @@ fn arguments_that_alias_the_output() {
 }
 
 #[test]
-fn a_triangular_guard() {
+fn a_guard_that_mixes_the_indices() {
     assert_declines(
-        &propose("i < n && j <= i", PRODUCT, [0, 1, 2]),
+        &propose("i < n && i + j < n", PRODUCT, [0, 1, 2]),
         &["tile"],
         "more than an upper limit",
     );

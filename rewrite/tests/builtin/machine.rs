@@ -62,10 +62,12 @@ impl Machine<'_> {
         let mangled = |name: &str| format!("{}{name}", name.len());
         let name = self.case.name();
         let start = match version {
-            0 => format!("_Z{}", mangled(name)),
-            _ => format!("_ZN{}", mangled(&format!("{name}_version{version}"))),
+            0 => mangled(name),
+            _ => mangled(&format!("{name}_version{version}")),
         };
-        self.module.kernels().iter().find(|kernel| kernel.symbol.starts_with(&start)).unwrap()
+        let is_wanted =
+            |it: &&Kernel| it.symbol.trim_start_matches(['_', 'Z', 'N', 'L']).starts_with(&start);
+        self.module.kernels().iter().find(is_wanted).unwrap()
     }
 
     pub(crate) fn set_up(&self, version: usize, sizes: &[i32]) -> Setup {
@@ -148,6 +150,9 @@ impl Setup {
 /// Stores the grid, the block, then each argument's value or length. The buffers' shifts follow.
 fn geometry_kernel(case: &Case, version: usize, code: &str) -> String {
     let sizes: String = case.list("sizes").iter().map(|size| format!(", int {size}")).collect();
+    let named = case.list("args").into_iter().filter_map(|arg| arg.split_once(" = "));
+    let named: String =
+        named.map(|(name, value)| format!("[[maybe_unused]] int {name} = {value}; ")).collect();
     let new = |key| fields(code, key).next().map_or(format!("old_{key}"), str::to_owned);
     let length = |arg: &&str| {
         arg.split_once('[').map_or(*arg, |(_, rest)| rest.rsplit_once(']').unwrap().0).to_owned()
@@ -165,7 +170,7 @@ fn geometry_kernel(case: &Case, version: usize, code: &str) -> String {
         .map(|(at, value)| format!("values[{at}] = {value}; "))
         .collect();
     format!(
-        "extern \"C\" __global__ void {}_geometry{version}(double* values{sizes}) {{\n\
+        "extern \"C\" __global__ void {}_geometry{version}(double* values{sizes}) {{ {named}\n\
          [[maybe_unused]] dim3 old_grid({}), old_block({}), grid = dim3({}), block = dim3({});\n{stores}\n}}\n",
         case.name(),
         case.field("grid"),

@@ -44,7 +44,10 @@ fn check(file: &str) {
         let machine = Machine { case, module: &originals };
         let recorded = case.sizes("recorded").pop().unwrap_or(RECORDED.to_vec());
         let launch = &machine.set_up(0, &recorded).launch_values();
-        let facts = &program.analyze(&machine.kernel(0).symbol, Some(launch)).unwrap();
+        let mangled = format!("{}{}", case.name().len(), case.name());
+        let symbols = program.kernel_symbols();
+        let symbol = symbols.iter().find(|symbol| symbol.contains(&mangled)).unwrap();
+        let facts = &program.analyze(symbol, Some(launch)).unwrap();
         let only: Vec<_> = case.list("only").iter().map(|it| it.parse().unwrap()).collect();
         *codes = expected_codes(
             case,

@@ -168,8 +168,9 @@ impl<'a> Scope<'a> {
 
     /// A condition, ready to be joined with `&&` or `||`.
     pub(crate) fn condition(&mut self, condition: Condition<'a>) -> Attempt<String> {
+        let is_made_up = !condition.test.is_exact;
         if let Some((left, operator, right)) =
-            condition.as_comparison().filter(|_| !condition.holds)
+            condition.as_comparison().filter(|_| !condition.holds || is_made_up)
         {
             return Ok(format!(
                 "{} {operator} {}",

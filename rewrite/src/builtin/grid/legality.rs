@@ -180,7 +180,11 @@ fn other_steps<'a>(
             let moves_pointer =
                 analysis.kernel.variable_ids().any(|id| analysis.usage(id).adjustment.is_some());
             require!(
-                is_plain && !moves_pointer && is_covered && analysis.lifted.is_empty() && !frame.reads_block_z,
+                is_plain
+                    && !moves_pointer
+                    && is_covered
+                    && analysis.lifted.is_empty()
+                    && !frame.reads_block_z,
                 "line {line} stores once for all iterations, and cannot be set apart"
             );
             once.push(step);

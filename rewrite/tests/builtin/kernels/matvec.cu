@@ -3,7 +3,7 @@
 // block: 128
 // args: float[rows * cols], float[cols], float[rows], float[rows], float[rows], float[rows], rows, cols
 // proposes: keep, spread
-// contains: __shfl_down_sync
+// contains: __shfl_xor_sync
 constexpr int THREADS = 2 * 64;
 
 __global__ void matvec(const float* a, const float* x, const float* bias, float* y, float* norm, float* peak,
