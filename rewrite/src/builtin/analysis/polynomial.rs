@@ -197,10 +197,9 @@ impl<'a> Analysis<'a> {
                 let (key, uses) = (place.ty.name.clone(), BTreeSet::new());
                 let length = Factor::Opaque { key, uses, recorded, nature: Nature::Size };
                 let length = Polynomial::term(vec![length], 1);
-                let is_outermost = !(base.ty.is_array() && base.kind == Kind::Index)
-                    && !matches!(self.unwrap(base).kind, Kind::Binary(_) | Kind::AddressOf);
+                let is_moved = matches!(self.unwrap(base).kind, Kind::Binary(_) | Kind::AddressOf);
                 let rows = self.polynomial(subscript, free).times(&length)?;
-                (is_outermost || base.kind == Kind::Index).then(|| start(base).plus(1, &rows))
+                (!is_moved || base.kind == Kind::Index).then(|| start(base).plus(1, &rows))
             }
             (Kind::Dereference, [pointer]) if !place.ty.is_array() => Some(start(pointer)),
             _ => None,

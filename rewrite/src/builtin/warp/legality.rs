@@ -59,11 +59,11 @@ pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<P
         assumptions: Vec::new(),
     };
     let longest = lengths.iter().copied().max().unwrap_or_default();
-    for position in 0..steps.len() {
+    for (position, length) in lengths.iter().enumerate() {
         let stage =
             match long.contains(&position).then(|| split(analysis, frame, &mut plan, position)) {
                 Some(Ok(split)) => Stage::Split(split),
-                Some(Err(why)) if lengths[position].saturating_mul(MIN_TRIPS) > longest => {
+                Some(Err(why)) if length.saturating_mul(MIN_TRIPS) > longest => {
                     return Err(why);
                 }
                 _ if position > last => Stage::First,
