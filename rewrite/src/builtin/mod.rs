@@ -22,6 +22,7 @@ mod accumulate;
 mod analysis;
 mod coarsen;
 mod emit;
+mod grid;
 mod swap;
 mod tile;
 mod transpose;
@@ -48,7 +49,9 @@ const TRANSFORMATIONS: &[(&str, Move, Transformation)] = &[
     ("coarsen the threads", Move::Coarsen, coarsen::propose),
     ("vectorize", Move::Vectorize, vectorize::propose),
     ("transpose through shared memory", Move::Tile, transpose::propose),
-    ("spread a reduction over a warp", Move::Interchange, warp::propose),
+    ("spread a reduction over several threads", Move::Interchange, warp::propose),
+    ("move a loop onto the grid", Move::Interchange, grid::propose),
+    ("move a loop onto the grid and tile", Move::Interchange, grid::propose_tiled),
     ("tile through shared memory", Move::Tile, tile::propose_shared),
     ("tile in registers", Move::Tile, tile::propose_registers),
 ];

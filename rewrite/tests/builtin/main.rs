@@ -32,6 +32,7 @@ kernels! {
     batched, convolve, covariance, distances, flat_bias, folded, gram, interior, many_matvecs,
     masked, matvec, min_plus, rank_2k, row_range, sgemm, sparse, transpose, unguarded, while_loop,
     stencils, streams,
+    lifted, teams,
 }
 
 fn check(file: &str) {

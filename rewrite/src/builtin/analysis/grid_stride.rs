@@ -34,7 +34,7 @@ struct GridStride<'a> {
 impl Unstrided {
     pub(crate) fn analysis<'a>(&'a self, facts: &'a KernelFacts) -> Option<Analysis<'a>> {
         let analysis = Analysis::new(&self.kernel, facts, &self.launch).ok()?;
-        Some(Analysis { strided: self.counters.clone(), ..analysis })
+        Some(Analysis { lifted: self.counters.clone(), ..analysis })
     }
 }
 
@@ -94,7 +94,7 @@ impl<'a> Analysis<'a> {
         let earlier: Vec<_> = before.iter().copied().filter(is_about_counter).collect();
         let setter = start.or(earlier.last().copied())?;
         let first = self.unwrap(assignment(setter).filter(|(id, _)| *id == counter)?.1);
-        let (Form::Global { width }, axis) = self.global_form(first)? else { return None };
+        let (Form::Global { width }, axis) = self.as_position(first)? else { return None };
         let (Kind::Binary(operator), [left, right]) = condition.parts() else { return None };
         let (limited, limit) = Limit::read(left, operator, right)?;
 

@@ -21,7 +21,16 @@ enum Factor {
     /// One of the variables that the caller varies.
     Free(VariableId),
     /// A size, a macro, a pointer, or an operation that is no sum or product.
-    Opaque { key: String, uses: BTreeSet<VariableId>, recorded: Option<i64> },
+    Opaque { key: String, uses: BTreeSet<VariableId>, recorded: Option<i64>, nature: Nature },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Nature {
+    /// Positive, though another build may change it: a macro, or the length of an array's rows.
+    Size,
+    /// It is loaded from an array that the kernel writes.
+    Output,
+    Other,
 }
 
 impl Polynomial {
@@ -83,7 +92,56 @@ impl Polynomial {
         sums.iter().all(|(free, sum)| free.contains(&variable) || sum % divisor == 0)
     }
 
-    fn times(&self, other: &Self) -> Option<Self> {
+    pub(crate) fn variable(id: VariableId) -> Self {
+        Self::term(vec![Factor::Free(id)], 1)
+    }
+
+    pub(crate) fn is_zero(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The `step` and the `rest` in `step * variable + rest`, if neither holds the variable.
+    pub(crate) fn split(&self, variable: VariableId) -> Option<(Self, Self)> {
+        let step = self.slope(variable)?;
+        let rest = self.plus(-1, &step.times(&Self::variable(variable))?);
+        Some((step, rest))
+    }
+
+    /// With `value` in the place of a variable that it is linear in.
+    pub(crate) fn with(&self, variable: VariableId, value: &Self) -> Option<Self> {
+        let (step, rest) = self.split(variable)?;
+        Some(step.times(value)?.plus(1, &rest))
+    }
+
+    /// The whole number that gives this when multiplied by `unit`.
+    pub(crate) fn multiple_of(&self, unit: &Self) -> Option<i64> {
+        let (factors, coefficient) = unit.0.first_key_value()?;
+        let times = self.0.get(factors).unwrap_or(&0).checked_div(*coefficient)?;
+        (Self::default().plus(times, unit) == *self).then_some(times)
+    }
+
+    pub(super) fn uses(&self, variable: VariableId) -> bool {
+        self.0.keys().flatten().any(|factor| factor.uses(variable))
+    }
+
+    pub(crate) fn reads_output(&self) -> bool {
+        self.0.keys().flatten().any(|factor| factor.is(Nature::Output))
+    }
+
+    /// Whether it is never negative, given that the variables that `is_natural` accepts are not.
+    pub(crate) fn is_natural(&self, is_natural: impl Fn(VariableId) -> bool) -> bool {
+        self.0.values().all(|&coefficient| coefficient > 0)
+            && self.0.keys().flatten().all(|factor| match factor {
+                Factor::Free(id) => is_natural(*id),
+                _ => factor.is(Nature::Size),
+            })
+    }
+
+    pub(crate) fn is_never_zero(&self) -> bool {
+        self.0.len() == 1 && self.0.keys().flatten().all(|factor| factor.is(Nature::Size))
+    }
+
+    pub(super) fn times(&self, other: &Self) -> Option<Self> {
         let mut product = Self::default();
         for (left, a) in &self.0 {
             for (right, b) in &other.0 {
@@ -110,6 +168,10 @@ impl Polynomial {
 }
 
 impl Factor {
+    fn is(&self, wanted: Nature) -> bool {
+        matches!(self, Self::Opaque { nature, .. } if *nature == wanted)
+    }
+
     fn uses(&self, variable: VariableId) -> bool {
         match self {
             Self::Free(id) => *id == variable,
@@ -133,10 +195,11 @@ impl<'a> Analysis<'a> {
                     _ => None,
                 };
                 let (key, uses) = (place.ty.name.clone(), BTreeSet::new());
-                let length = Polynomial::term(vec![Factor::Opaque { key, uses, recorded }], 1);
+                let length = Factor::Opaque { key, uses, recorded, nature: Nature::Size };
+                let length = Polynomial::term(vec![length], 1);
                 let is_moved = matches!(self.unwrap(base).kind, Kind::Binary(_) | Kind::AddressOf);
                 let rows = self.polynomial(subscript, free).times(&length)?;
-                (!is_moved).then(|| start(base).plus(1, &rows))
+                (!is_moved || base.kind == Kind::Index).then(|| start(base).plus(1, &rows))
             }
             (Kind::Dereference, [pointer]) if !place.ty.is_array() => Some(start(pointer)),
             _ => None,
@@ -170,8 +233,43 @@ impl<'a> Analysis<'a> {
         expanded.unwrap_or_else(|| {
             let uses = free.iter().copied().filter(|&id| self.depends_on(value, id)).collect();
             let recorded = self.recorded_value(value).or_else(|| self.recorded_offset(value));
-            Polynomial::term(vec![Factor::Opaque { key: self.key(value), uses, recorded }], 1)
+            let nature = match value.kind {
+                Kind::Integer { value: 1.., .. } => Nature::Size,
+                Kind::Variable(id)
+                    if matches!(self.kernel[id].storage, Storage::Constant(Some(1..))) =>
+                {
+                    Nature::Size
+                }
+                _ if self.reads_only_inputs(value) => Nature::Other,
+                _ => Nature::Output,
+            };
+            Polynomial::term(
+                vec![Factor::Opaque { key: self.key(value), uses, recorded, nature }],
+                1,
+            )
         })
+    }
+
+    /// [`Self::polynomial`] in the thread's indices, and in all variables that name no expression.
+    pub(crate) fn terms(&self, value: &'a Expression) -> Polynomial {
+        self.polynomial(value, &self.unknowns())
+    }
+
+    /// Which element `place` is, or is a field of, in the same terms.
+    pub(crate) fn location(&self, place: &'a Expression) -> Option<Polynomial> {
+        match place.parts() {
+            (Kind::Member(_), [base]) => self.location(base),
+            (Kind::Variable(id), _) => Some(Polynomial::variable(*id)),
+            _ => self.address(place, &self.unknowns()),
+        }
+    }
+
+    fn unknowns(&self) -> Vec<VariableId> {
+        let is_unknown = |&id: &VariableId| match self.kernel[id].storage {
+            Storage::Constant(_) | Storage::Memory => false,
+            _ => self.meaning(id).is_none() || self.as_index(id).is_some(),
+        };
+        self.kernel.variable_ids().filter(is_unknown).collect()
     }
 
     /// How many elements into its allocation a pointer parameter points in the recorded launch.

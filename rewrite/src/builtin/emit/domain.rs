@@ -1,10 +1,12 @@
 //! The work that the old launch covered, laid over a new grid.
 
+use std::cell::RefCell;
+
 use warpsmith_extractor::syntax::{Expression, ExpressionKind as Kind, Storage, VariableId, text};
 
 use super::{AXES, Code, Draft, MAX_GRID_YZ, Scope, index_type, plus};
 use crate::builtin::Attempt;
-use crate::builtin::analysis::{Analysis, Condition, Form, Frame, Index, Limit, list};
+use crate::builtin::analysis::{Analysis, Condition, Form, Frame, Index, Limit, Triangle, list};
 
 /// A transformation spreads some indices over the threads of a block. Each of the others gets an
 /// axis of the grid to itself, and so is the same throughout a block.
@@ -13,6 +15,9 @@ pub(crate) struct Domain<'a> {
     frame: &'a Frame<'a>,
     ranges: Vec<Range<'a>>,
     spread: usize,
+    triangle: Option<Triangle<'a>>,
+    /// The constants that count a block's values of each spread index, once the launch is declared.
+    per_block: RefCell<Vec<String>>,
 }
 
 struct Range<'a> {
@@ -21,23 +26,10 @@ struct Range<'a> {
     extent: String,
     /// Whether the grid alone keeps the index within its limit, if it has an axis to itself.
     is_extent_the_limit: bool,
+    /// Whether the limit can leave no value at a size where the old grid has blocks.
+    may_be_empty: bool,
     /// A new parameter that holds the extent, where no guard does.
     parameter: Option<String>,
-}
-
-impl<'a> Range<'a> {
-    /// A grid-stride loop may run no times, but a grid may not be empty.
-    fn of_loop(analysis: &Analysis<'a>, index: Index<'a>) -> Attempt<Self> {
-        let last =
-            index.limit.and_then(|limit| Some((on_host(analysis, limit.bound, true)?, limit)));
-        let Some((bound, limit)) = last else {
-            let name = &analysis.kernel[index.variable].name;
-            decline!("the range of {name} cannot be worked out where the kernel is launched");
-        };
-        let count = plus(&bound, limit.is_inclusive.into());
-        let extent = format!("({count} > 0 ? {count} : 1)");
-        Ok(Self { index, extent, is_extent_the_limit: false, parameter: None })
-    }
 }
 
 impl<'a> Domain<'a> {
@@ -58,13 +50,11 @@ impl<'a> Domain<'a> {
         let mut guarded = Vec::new();
         for &index in spread.iter().chain(frame.indices.iter().filter(|index| !is_spread(index))) {
             let name = &kernel[index.variable].name;
-            if analysis.strided.contains(&index.variable) {
-                ranges.push(Range::of_loop(analysis, index)?);
-                continue;
-            }
-            let by_guard = extent_by_guard(analysis, &index);
-            let Some(extent) = by_guard.clone().or_else(|| extent_by_launch(analysis, &index))
-            else {
+            let is_lifted = analysis.lifted.contains(&index.variable);
+            let may_be_empty = may_be_empty(analysis, frame, &index);
+            let by_guard = extent_by_guard(analysis, &index).filter(|_| !may_be_empty);
+            let fallback = if is_lifted { extent_or_one } else { extent_by_launch };
+            let Some(extent) = by_guard.clone().or_else(|| fallback(analysis, &index)) else {
                 decline!("the range of {name} cannot be worked out where the kernel is launched");
             };
             let parameter = (is_spread(&index) && !analysis.is_covered(&index)).then(|| {
@@ -75,7 +65,7 @@ impl<'a> Domain<'a> {
                 );
                 parameter
             });
-            if parameter.is_none() && (by_guard.is_some() || is_spread(&index)) {
+            if !is_lifted && parameter.is_none() && (by_guard.is_some() || is_spread(&index)) {
                 guarded.push(name.clone());
             }
             draft.assume(match index.form {
@@ -94,6 +84,7 @@ impl<'a> Domain<'a> {
                 index,
                 extent,
                 is_extent_the_limit: by_guard.is_some(),
+                may_be_empty,
                 parameter,
             });
         }
@@ -111,13 +102,20 @@ impl<'a> Domain<'a> {
                 list(&ignored)
             )]);
         }
-        Ok(Self { draft, frame, ranges, spread: spread.len() })
+        let per_block = RefCell::default();
+        Ok(Self { draft, frame, ranges, spread: spread.len(), triangle: None, per_block })
+    }
+
+    /// Makes a condition between the two spread indices a part of their ranges.
+    pub(crate) fn within(self, triangle: Option<Triangle<'a>>) -> Self {
+        Self { triangle, ..self }
     }
 
     /// Declares the launch. A block takes `per_block` of each spread index: a constant, and its
     /// value.
     pub(crate) fn launch(&self, per_block: &[(&str, i64)], block: &[&str]) -> Attempt<()> {
         let analysis = self.draft.analysis;
+        self.per_block.replace(per_block.iter().map(|(size, _)| (*size).to_owned()).collect());
         let mut grid = Vec::new();
         for (axis, range) in self.ranges.iter().enumerate() {
             let share = per_block.get(axis);
@@ -129,6 +127,7 @@ impl<'a> Domain<'a> {
                 "{name} is too large for the grid"
             );
             let was_as_limited = range.index.axis > 0
+                && !analysis.lifted.contains(&range.index.variable)
                 && (matches!(range.index.form, Form::Block)
                     || i64::from(analysis.launch.block[range.index.axis]) * MAX_GRID_YZ <= most);
             if axis > 0 && !was_as_limited && !matches!(range.index.form, Form::Thread) {
@@ -138,6 +137,7 @@ impl<'a> Domain<'a> {
                 )]);
             }
         }
+        grid.resize(grid.len().max(1), "1".to_owned());
         if self.frame.reads_block_z {
             grid.resize(2, "1".to_owned());
             grid.push("old_grid.z".to_owned());
@@ -186,7 +186,54 @@ impl<'a> Domain<'a> {
             tests.extend(range.index.limit.map(|limit| scope.within(&name, limit)).transpose()?);
             tests.extend(range.parameter.as_ref().map(|parameter| format!("{name} < {parameter}")));
         }
+        match (self.triangle, axes) {
+            (Some(triangle), &[axis]) => tests.extend(self.has_partner(scope, triangle, axis)?),
+            (Some(triangle), [_, _]) => tests.push(scope.condition(triangle.condition)?),
+            _ => {}
+        }
         Ok(tests.join(" && "))
+    }
+
+    /// The tests that the triangle pairs the index on `axis` with some value of the other.
+    fn has_partner(
+        &self,
+        scope: &mut Scope<'a>,
+        triangle: Triangle<'a>,
+        axis: usize,
+    ) -> Attempt<Vec<String>> {
+        let (own, gap) = (self.ranges[axis].index.variable, triangle.gap);
+        let name = scope.variable(own);
+        if own == triangle.larger {
+            return Ok(Vec::from_iter((gap > 0).then(|| format!("{name} >= {gap}"))));
+        }
+        let (other, least) = (&self.ranges[1 - axis], plus(&name, gap));
+        let mut tests = Vec::new();
+        tests.extend(self.tighter_limit(triangle).map(|it| scope.within(&least, it)).transpose()?);
+        tests.extend(other.parameter.as_ref().map(|parameter| format!("{least} < {parameter}")));
+        Ok(tests)
+    }
+
+    /// The larger index's limit, unless the smaller one's already leaves room for the gap.
+    fn tighter_limit(&self, triangle: Triangle<'a>) -> Option<Limit<'a>> {
+        let analysis = self.draft.analysis;
+        let limit = |id| self.ranges[self.axis_of(id)].index.limit;
+        let larger = limit(triangle.larger)?;
+        let room = limit(triangle.smaller).and_then(|smaller| {
+            let room =
+                analysis.terms(larger.bound).distance_from(&analysis.terms(smaller.bound))?;
+            room.checked_add(i64::from(larger.is_inclusive) - i64::from(smaller.is_inclusive))
+        });
+        room.is_none_or(|room| room < triangle.gap).then_some(larger)
+    }
+
+    fn axis_of(&self, spread: VariableId) -> usize {
+        self.ranges.iter().position(|range| range.index.variable == spread).unwrap_or_default()
+    }
+
+    /// The frame's conditions, but for the triangle.
+    fn conditions(&self) -> impl Iterator<Item = Condition<'a>> {
+        let all = self.frame.conditions.iter().copied();
+        all.filter(|condition| !self.triangle.is_some_and(|it| it.is(condition)))
     }
 
     /// The test that the original would have done this element's work.
@@ -196,7 +243,7 @@ impl<'a> Domain<'a> {
             let name = scope.variable(range.index.variable);
             tests.extend(range.index.limit.map(|limit| scope.within(&name, limit)).transpose()?);
         }
-        for &condition in &self.frame.conditions {
+        for condition in self.conditions() {
             tests.push(scope.condition(condition)?);
         }
         Ok(tests.join(" && "))
@@ -210,10 +257,8 @@ impl<'a> Domain<'a> {
         mut failures: Vec<String>,
     ) -> Attempt<Code> {
         // With no columns, the original reads no rows either.
-        for limit in self.ranges[..self.spread].iter().filter_map(|range| range.index.limit) {
-            if may_vanish(self.draft.analysis, &limit) {
-                failures.push(scope.beyond("0", limit)?);
-            }
+        for range in self.ranges[..self.spread].iter().filter(|range| range.may_be_empty) {
+            failures.extend(range.index.limit.map(|it| scope.beyond("0", it)).transpose()?);
         }
         for range in self.unguarded_block_ranges() {
             if let Some(limit) = range.index.limit {
@@ -221,10 +266,21 @@ impl<'a> Domain<'a> {
                 failures.push(scope.beyond(&name, limit)?);
             }
         }
-        for &condition in &self.frame.conditions {
+        if let Some(triangle @ Triangle { smaller, larger, gap, .. }) = self.triangle {
+            let limit = self.tighter_limit(triangle).filter(|_| gap > 0);
+            failures.extend(limit.map(|it| scope.beyond(&gap.to_string(), it)).transpose()?);
+            let sizes = self.per_block.borrow();
+            let [low, high] = [smaller, larger].map(|id| self.axis_of(id));
+            let [first_low, first_high] = [low, high].map(|it| self.block_start(it, &sizes[it]));
+            failures.push(format!("{first_high} + {} <= {}", sizes[high], plus(&first_low, gap)));
+        }
+        for condition in self.conditions() {
             failures.push(scope.condition(Condition { holds: !condition.holds, ..condition })?);
         }
         let mut code = Code::default();
+        if self.triangle.is_some() {
+            code.line("// A block on the far side of the diagonal has nothing to do.");
+        }
         if !failures.is_empty() {
             code.block(format!("if ({})", failures.join(" || ")), Code::from_iter(["return;"]));
         }
@@ -262,6 +318,22 @@ pub(crate) fn extent_by_guard<'a>(analysis: &Analysis<'a>, index: &Index<'a>) ->
 fn may_vanish<'a>(analysis: &Analysis<'a>, limit: &Limit<'a>) -> bool {
     let shrinks = |node: &&Expression| matches!(node.kind, Kind::Binary("-" | "/" | "%" | ">>"));
     analysis.expand(limit.bound, &[]).iter().any(shrinks)
+}
+
+/// The old grid says nothing about a lifted loop, unless an index has the same limit.
+fn may_be_empty<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>, index: &Index<'a>) -> bool {
+    let Some(limit) = index.limit else { return false };
+    let launched = frame.indices.iter().filter(|it| !analysis.lifted.contains(&it.variable));
+    let bound = analysis.terms(limit.bound);
+    let is_launched =
+        launched.filter_map(|it| it.limit).any(|it| analysis.terms(it.bound) == bound);
+    may_vanish(analysis, &limit) || !(is_launched || bound.is_never_zero())
+}
+
+fn extent_or_one<'a>(analysis: &Analysis<'a>, index: &Index<'a>) -> Option<String> {
+    let limit = index.limit?;
+    let bound = on_host(analysis, limit.bound, true)?;
+    Some(format!("({bound} > 0 ? {} : 1)", plus(&bound, limit.is_inclusive.into())))
 }
 
 fn extent_by_launch<'a>(analysis: &Analysis<'a>, index: &Index<'a>) -> Option<String> {

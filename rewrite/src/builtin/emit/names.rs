@@ -40,13 +40,10 @@ impl<'a> Names<'a> {
         })
     }
 
-    /// A name within a new function, where only a macro can get in its way.
-    pub(crate) fn in_helper(&self, wish: &str) -> String {
-        let mut name = wish.to_owned();
-        while self.taken.macros.contains(&name) {
-            name.push('_');
-        }
-        name
+    /// The same for a name within a helper, which sees nothing of the kernel.
+    pub(crate) fn in_helper(&self, wishes: &[&str]) -> String {
+        let free = wishes.iter().find(|wish| !self.taken.macros.contains(**wish));
+        free.map_or_else(|| self.local(wishes), |wish| (*wish).to_owned())
     }
 
     /// Whether a variable of the kernel hides the function `name`.

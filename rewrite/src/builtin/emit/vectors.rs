@@ -19,7 +19,7 @@ pub(crate) struct Vectors<'a> {
 impl<'a> Vectors<'a> {
     pub(crate) fn declare(draft: &'a Draft<'a>, width: &str) -> Self {
         let name = draft.names.global(&["Vector", "Packet", "AlignedValues"]);
-        let words = ["T", "to", "from", "values", "e"].map(|wish| draft.names.in_helper(wish));
+        let words = ["T", "to", "from", "values", "e"].map(|wish| draft.names.in_helper(&[wish]));
         let [element, _, _, values, _] = &words;
         let mut code = Code::default();
         code.gap();
@@ -64,7 +64,7 @@ impl<'a> Vectors<'a> {
     pub(crate) fn load_existing(&self) -> String {
         let [element, to, from, _, nth] = &self.words;
         let (is_aligned, name) = (self.alignment_test(), self.draft.names.global(&["load_run"]));
-        let [test, exists] = ["Test", "exists"].map(|wish| self.draft.names.in_helper(wish));
+        let [test, exists] = ["Test", "exists"].map(|wish| self.draft.names.in_helper(&[wish]));
         let (mut body, mut whole) = (Code::default(), self.load_body());
         whole.line("return;");
         body.block(format!("if ({exists}({} - 1) && {is_aligned}({from}))", self.width), whole);
@@ -83,7 +83,7 @@ impl<'a> Vectors<'a> {
 
     fn load_body(&self) -> Code {
         let ([_, to, from, values, nth], ty) = (&self.words, &self.ty);
-        let whole = self.draft.names.in_helper("whole");
+        let whole = self.draft.names.in_helper(&["whole"]);
         let mut code = Code::from_iter([format!(
             "const {ty} {whole} = *reinterpret_cast<const {ty}*>({from});"
         )]);
@@ -94,7 +94,7 @@ impl<'a> Vectors<'a> {
 
     fn store_body(&self) -> Code {
         let ([_, to, from, values, nth], ty) = (&self.words, &self.ty);
-        let whole = self.draft.names.in_helper("whole");
+        let whole = self.draft.names.in_helper(&["whole"]);
         let mut code = Code::from_iter([format!("{ty} {whole};")]);
         let each = format!("{whole}.{values}[{nth}] = {from}[{nth}];");
         code.unrolled(nth, &self.width, Code::from_iter([each]));

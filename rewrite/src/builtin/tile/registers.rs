@@ -225,7 +225,7 @@ fn declare_offset(tiler: &Tiler<'_>, side: &str, longest: &str) -> String {
     let names = &tiler.draft.names;
     let offset = names.global(&["tile_offset", "offset_in_tile"]);
     let [thread, nth, count, run] =
-        ["thread", "nth", "count", "run"].map(|wish| names.in_helper(wish));
+        ["thread", "nth", "count", "run"].map(|wish| names.in_helper(&[wish]));
     let mut helper = Code::default();
     helper.gap().line(
         "// Threads take turns run by run, so that a warp's vector reads avoid bank conflicts.",
