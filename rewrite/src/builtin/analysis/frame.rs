@@ -24,6 +24,8 @@ pub(crate) struct Frame<'a> {
     pub conditions: Vec<Condition<'a>>,
     pub flat: Option<Flat<'a>>,
     pub reads_block_z: bool,
+    /// What the guard holds at zero, as `if (threadIdx.x == 0)` does.
+    pinned: Vec<(Builtin, usize)>,
 }
 
 #[derive(Clone, Copy)]
@@ -44,6 +46,16 @@ pub(crate) struct Flat<'a> {
 
 impl<'a> Frame<'a> {
     pub(crate) fn of(analysis: &Analysis<'a>) -> Attempt<Self> {
+        Self::read(analysis, false)
+    }
+
+    /// Also accepts a guard that picks the first thread, and leaves that test out. The new launch
+    /// must then have no threads but those for the indices.
+    pub(crate) fn for_new_launch(analysis: &Analysis<'a>) -> Attempt<Self> {
+        Self::read(analysis, true).or_else(|_| Self::of(analysis))
+    }
+
+    fn read(analysis: &Analysis<'a>, drops_pins: bool) -> Attempt<Self> {
         let kernel = analysis.kernel;
         analysis.require_no_side_effects(&kernel.body)?;
         require!(!analysis.has_block_memory(), "the kernel already uses shared memory");
@@ -54,6 +66,7 @@ impl<'a> Frame<'a> {
             conditions: Vec::new(),
             flat: None,
             reads_block_z: false,
+            pinned: Vec::new(),
         };
         frame.peel(analysis, &kernel.body);
         for step in &frame.steps {
@@ -62,7 +75,15 @@ impl<'a> Frame<'a> {
             require!(step.is_exact, "a macro writes the statement on line {line}");
         }
         frame.require_plain_variables(analysis)?;
+        if drops_pins {
+            let pinned = &mut frame.pinned;
+            frame.conditions.retain(|&it| analysis.pins(it).map(|it| pinned.extend(it)).is_none());
+        }
         (frame.indices, frame.reads_block_z) = analysis.indices(frame.uses(analysis))?;
+        require!(
+            !frame.pinned.iter().any(|&(builtin, axis)| frame.reads(builtin, axis)),
+            "the guard picks one value of an index that the kernel uses"
+        );
         for index in &frame.indices {
             let name = &kernel[index.variable].name;
             require!(
@@ -77,6 +98,22 @@ impl<'a> Frame<'a> {
             !has_race || !frame.ignored_axes(analysis).is_empty(),
             "threads use each other's results"
         );
+        Ok(frame)
+    }
+
+    /// With a global index left whole, even if the kernel divides it into a row and a column.
+    pub(crate) fn unsplit(analysis: &Analysis<'a>) -> Attempt<Self> {
+        let mut frame = Self::of(analysis)?;
+        if frame.flat.take().is_some() {
+            frame.conditions.clear();
+            for guard in frame.guards.clone() {
+                if let StatementKind::If { condition, then, .. } = &guard.kind {
+                    frame.add_condition(analysis, condition, !is_return(then));
+                }
+            }
+            frame.indices = analysis.indices(frame.uses(analysis))?.0;
+            frame.find_limits(analysis);
+        }
         Ok(frame)
     }
 
@@ -143,14 +180,26 @@ impl<'a> Frame<'a> {
             [(Builtin::ThreadIdx, launch.block), (Builtin::BlockIdx, launch.grid)]
         {
             for (axis, letter) in ["x", "y", "z"].into_iter().enumerate() {
-                let is_read = self.indices.iter().any(|index| index.uses(builtin, axis))
-                    || (self.reads_block_z && (builtin, axis) == (Builtin::BlockIdx, 2));
+                let is_read = self.reads(builtin, axis) || self.pinned.contains(&(builtin, axis));
                 if sizes[axis] > 1 && !is_read {
                     ignored.push(format!("{}.{letter}", builtin.name()));
                 }
             }
         }
         ignored
+    }
+
+    /// How many threads do work of their own in the recorded launch.
+    pub(crate) fn thread_count(&self, analysis: &Analysis<'a>) -> i64 {
+        let batches = if self.reads_block_z { analysis.launch.grid[2].into() } else { 1 };
+        self.indices
+            .iter()
+            .fold(batches, |count: i64, it| count.saturating_mul(analysis.active_count(it)))
+    }
+
+    fn reads(&self, builtin: Builtin, axis: usize) -> bool {
+        self.indices.iter().any(|index| index.uses(builtin, axis))
+            || (self.reads_block_z && (builtin, axis) == (Builtin::BlockIdx, 2))
     }
 
     fn peel(&mut self, analysis: &Analysis<'a>, block: &'a Statement) {
@@ -188,15 +237,7 @@ impl<'a> Frame<'a> {
     }
 
     fn add_condition(&mut self, analysis: &Analysis<'a>, test: &'a Expression, holds: bool) {
-        let meaning = analysis.unwrap(test);
-        match (meaning.parts(), holds) {
-            ((Kind::Binary("&&"), parts), true) | ((Kind::Binary("||"), parts), false) => {
-                parts.iter().for_each(|part| self.add_condition(analysis, part, holds));
-            }
-            ((Kind::Unary("!"), [inner]), _) => self.add_condition(analysis, inner, !holds),
-            ((Kind::Binary(_), _), _) => self.conditions.push(Condition { test: meaning, holds }),
-            _ => self.conditions.push(Condition { test, holds }),
-        }
+        self.conditions.extend(Condition { test, holds }.parts(analysis));
     }
 
     fn require_plain_variables(&self, analysis: &Analysis<'a>) -> Attempt<()> {
@@ -333,6 +374,20 @@ impl<'a> Frame<'a> {
 }
 
 impl<'a> Condition<'a> {
+    /// The simplest conditions that together say the same, in the order of their evaluation.
+    pub(crate) fn parts(self, analysis: &Analysis<'a>) -> Vec<Self> {
+        let Self { test, holds } = self;
+        let meaning = analysis.unwrap(test);
+        match (meaning.parts(), holds) {
+            ((Kind::Binary("&&"), parts), true) | ((Kind::Binary("||"), parts), false) => {
+                parts.iter().flat_map(|test| Self { test, holds }.parts(analysis)).collect()
+            }
+            ((Kind::Unary("!"), [test]), _) => Self { test, holds: !holds }.parts(analysis),
+            ((Kind::Binary(_), _), _) => vec![Self { test: meaning, holds }],
+            _ => vec![self],
+        }
+    }
+
     /// The sides of an integer comparison, and the operator that holds between them.
     pub(crate) fn as_comparison(&self) -> Option<(&'a Expression, &'static str, &'a Expression)> {
         let (Kind::Binary(operator), [left, right]) = self.test.parts() else { return None };

@@ -1,8 +1,9 @@
 //! A proposal under construction.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
-use warpsmith_extractor::syntax::{Span, TakenNames};
+use warpsmith_extractor::syntax::{Span, Storage, TakenNames, VariableId};
 
 use super::code::{Style, indentation, line_up_to};
 use super::comments::Comments;
@@ -14,9 +15,12 @@ use crate::builtin::analysis::Analysis;
 
 pub(crate) struct Draft<'a> {
     pub analysis: &'a Analysis<'a>,
+    /// The same kernel with a thread for each turn of its grid-stride loops, if it has any.
+    pub unstrided: Option<&'a Analysis<'a>>,
     pub names: Names<'a>,
     pub comments: Comments<'a>,
     pub style: Style,
+    taken: &'a TakenNames,
     only: &'a [Move],
     notes: RefCell<Notes>,
 }
@@ -29,7 +33,12 @@ struct Notes {
     /// The declarations of appended parameters, each with the value passed.
     arguments: Vec<(String, String)>,
     tunings: Vec<String>,
-    preamble: Code,
+    constants: Code,
+    helpers: Code,
+    /// What a new body starts with.
+    prologue: Code,
+    /// Where parameters get a `__restrict__`.
+    restricted: Vec<usize>,
     assumptions: Vec<String>,
 }
 
@@ -43,7 +52,30 @@ impl<'a> Draft<'a> {
         let kernel = analysis.kernel;
         let (names, comments) = (Names::new(kernel, taken), Comments::of(kernel));
         let notes = RefCell::new(Notes { moves: vec![main], ..Notes::default() });
-        Self { analysis, names, comments, style: Style::of(kernel), only, notes }
+        Self {
+            analysis,
+            unstrided: None,
+            names,
+            comments,
+            style: Style::of(kernel),
+            taken,
+            only,
+            notes,
+        }
+    }
+
+    /// For a transformation that lays the work over a new grid, and prints a whole new body.
+    pub(crate) fn without_grid_stride(self) -> Self {
+        Self { analysis: self.unstrided.unwrap_or(self.analysis), ..self }
+    }
+
+    /// Goes on with a changed tree, and keeps the moves, the assumptions and the prologue.
+    pub(crate) fn successor<'b>(&'b self, analysis: &'b Analysis<'b>) -> Draft<'b> {
+        let Notes { moves, assumptions, prologue, .. } = &*self.notes.borrow();
+        let (moves, assumptions, prologue) = (moves.clone(), assumptions.clone(), prologue.clone());
+        let next = Draft::new(analysis, self.taken, moves[0], self.only);
+        next.notes.replace(Notes { moves, assumptions, prologue, ..Notes::default() });
+        next
     }
 
     /// Whether the user lets a proposal make this move beside its main one.
@@ -74,12 +106,13 @@ impl<'a> Draft<'a> {
     pub(crate) fn constant(&self, wishes: &[&str], value: impl ToString, meaning: &str) -> String {
         let name = self.names.global(wishes);
         let line = format!("constexpr int {name} = {};  // {meaning}", value.to_string());
-        self.notes.borrow_mut().preamble.line(line);
+        self.notes.borrow_mut().constants.line(line);
         name
     }
 
     pub(crate) fn tune(&self, constant: &str, choices: impl IntoIterator<Item = i64>) {
-        let choices: Vec<String> = choices.into_iter().map(|choice| choice.to_string()).collect();
+        let choices: Vec<String> =
+            BTreeSet::from_iter(choices).into_iter().map(|choice| choice.to_string()).collect();
         if choices.len() > 1 {
             self.notes
                 .borrow_mut()
@@ -90,11 +123,38 @@ impl<'a> Draft<'a> {
 
     /// Adds code between the constants and the kernel.
     pub(crate) fn helper(&self, code: Code) {
-        self.notes.borrow_mut().preamble.append(code);
+        self.notes.borrow_mut().helpers.append(code);
     }
 
     pub(crate) fn assume(&self, assumptions: impl IntoIterator<Item = String>) {
-        self.notes.borrow_mut().assumptions.extend(assumptions);
+        for assumption in assumptions {
+            let known = &mut self.notes.borrow_mut().assumptions;
+            if !known.contains(&assumption) {
+                known.push(assumption);
+            }
+        }
+    }
+
+    /// Adds code ahead of whatever body [`Self::with_body`] is given.
+    pub(crate) fn prologue(&self, code: Code) {
+        self.notes.borrow_mut().prologue.append(code);
+    }
+
+    /// Marks those of `pointers` that are plain parameters `__restrict__`, if that move is allowed.
+    /// The proposal must assume that the arrays do not overlap.
+    pub(crate) fn restrict(&self, pointers: impl IntoIterator<Item = VariableId>) {
+        let kernel = self.analysis.kernel;
+        for id in pointers.into_iter().filter(|_| self.allows(Move::Restrict)) {
+            let Some(declarator) = kernel[id].declarator else { continue };
+            let (prefix, at) = (kernel.text(declarator.prefix), declarator.name.start);
+            let is_plain = kernel[id].storage == Storage::Parameter
+                && prefix.matches('*').count() == 1
+                && !kernel[id].ty.name.contains("restrict");
+            if is_plain && !self.notes.borrow().restricted.contains(&at) {
+                self.notes.borrow_mut().restricted.push(at);
+                self.makes(Move::Restrict);
+            }
+        }
     }
 
     /// The white space that starts the line that holds `offset`.
@@ -113,7 +173,12 @@ impl<'a> Draft<'a> {
         }
         let outer = self.indentation(kernel.span.start);
         let mut text = "{\n".to_owned();
-        body.print(&self.style, &format!("{outer}{}", self.style.unit), &mut text);
+        let mut whole = self.notes.borrow().prologue.clone();
+        whole.append(body.clone()).print(
+            &self.style,
+            &format!("{outer}{}", self.style.unit),
+            &mut text,
+        );
         edits.replace(kernel.body.span, format!("{text}{outer}}}"));
         self.with_edits(title, edits)
     }
@@ -123,8 +188,15 @@ impl<'a> Draft<'a> {
         let kernel = self.analysis.kernel;
         let notes = self.notes.take();
         let mut header = notes.geometry;
-        if !notes.arguments.is_empty() {
-            let old = kernel.text(kernel.parameter_list);
+        let mut qualifiers = Edits::default();
+        for &at in &notes.restricted {
+            let space = if kernel.source[..at].ends_with('*') { " " } else { "" };
+            qualifiers.insert(at, format!("{space}__restrict__ "));
+        }
+        let old = &qualifiers.apply(kernel, kernel.parameter_list)[..];
+        if notes.arguments.is_empty() {
+            edits.replace(kernel.parameter_list, old);
+        } else {
             let ends_in_comment = old.trim_end().lines().last().is_some_and(|it| it.contains("//"));
             let old = if ends_in_comment { old } else { old.trim_end() };
             let old = Some(old).filter(|old| !["", "void"].contains(&old.trim_start()));
@@ -140,8 +212,10 @@ impl<'a> Draft<'a> {
         header.extend(notes.tunings);
 
         let mut code: String = header.iter().map(|line| format!("{line}\n")).collect();
-        if !notes.preamble.is_empty() {
-            notes.preamble.print(&self.style, "", &mut code);
+        let mut preamble = notes.constants;
+        preamble.append(notes.helpers);
+        if !preamble.is_empty() {
+            preamble.print(&self.style, "", &mut code);
             code.push('\n');
         }
         code += &edits.apply(kernel, kernel.span);

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_extractor::syntax::{
-    Expression, ExpressionKind as Kind, Statement, StatementKind, VariableId,
+    Expression, ExpressionKind as Kind, Span, Statement, StatementKind, VariableId,
 };
 
 use super::code::outdented;
@@ -83,6 +83,17 @@ impl<'a> Scope<'a> {
         self.defined.insert(id);
     }
 
+    /// Floats the definitions in nested statements that `value` needs, and returns them.
+    pub(crate) fn float_definitions(&mut self, value: &'a Expression) -> Vec<VariableId> {
+        let analysis = self.draft.analysis;
+        let named = analysis.expand(value, &[]).into_iter().filter_map(Expression::as_variable);
+        let nested: BTreeSet<_> = named
+            .filter(|id| analysis.meaning(*id).is_some() && !self.defined.contains(id))
+            .collect();
+        nested.iter().for_each(|&id| self.float(id));
+        nested.into_iter().collect()
+    }
+
     /// Leaves the declaration of a variable to the caller.
     pub(crate) fn pin(&mut self, id: VariableId) {
         self.floating.remove(&id);
@@ -97,6 +108,7 @@ impl<'a> Scope<'a> {
         self.names.insert(id, name);
     }
 
+    /// A later replacement of the same node wins.
     pub(crate) fn replace(&mut self, occurrences: &[&'a Expression], text: &str) {
         self.replacements.extend(occurrences.iter().map(|&node| (node, text.to_owned())));
     }
@@ -141,6 +153,21 @@ impl<'a> Scope<'a> {
         Ok(if binds_loosely && !has_own { format!("({text})") } else { text })
     }
 
+    /// A pointer to `place`.
+    pub(crate) fn address(&mut self, place: &'a Expression) -> Attempt<String> {
+        let text = self.unreplaced(place)?;
+        let (function, _) = text.split_once('(').unwrap_or_default();
+        match place.parts() {
+            (Kind::Dereference, [pointer])
+                if text.starts_with('*') || function.trim() == "__ldg" =>
+            {
+                self.operand(pointer, "*")
+            }
+            (Kind::Index, _) => Ok(format!("&{text}")),
+            _ => decline!("the address of {text} cannot be written"),
+        }
+    }
+
     /// `value < bound`
     pub(crate) fn within(&mut self, value: &str, limit: Limit<'a>) -> Attempt<String> {
         let operator = if limit.is_inclusive { "<=" } else { "<" };
@@ -167,8 +194,9 @@ impl<'a> Scope<'a> {
 
     /// A condition, ready to be joined with `&&` or `||`.
     pub(crate) fn condition(&mut self, condition: Condition<'a>) -> Attempt<String> {
+        let is_made_up = !condition.test.is_exact;
         if let Some((left, operator, right)) =
-            condition.as_comparison().filter(|_| !condition.holds)
+            condition.as_comparison().filter(|_| !condition.holds || is_made_up)
         {
             return Ok(format!(
                 "{} {operator} {}",
@@ -189,6 +217,14 @@ impl<'a> Scope<'a> {
             self.edit(expression, &mut edits)?;
         }
         Ok(edits)
+    }
+
+    pub(crate) fn statements(&mut self, statements: &[&'a Statement]) -> Attempt<Code> {
+        let mut code = Code::default();
+        for statement in statements {
+            code.append(self.statement(statement)?);
+        }
+        Ok(code)
     }
 
     /// A statement with its comments, less what it says about floating variables.
@@ -223,6 +259,38 @@ impl<'a> Scope<'a> {
         );
         let text = self.edits(statement)?.apply(analysis.kernel, statement.span);
         Ok(self.commented(statement, &text))
+    }
+
+    /// A loop or an `if` with its comments, and with `inside` in the place of its `body`.
+    pub(crate) fn with_inside(
+        &mut self,
+        statement: &'a Statement,
+        body: &Statement,
+        inside: Code,
+    ) -> Attempt<Code> {
+        let (analysis, comments) = (self.draft.analysis, &self.draft.comments);
+        let (kernel, start) = (analysis.kernel, statement.span.start);
+        let mut parts = statement.children();
+        parts.retain(|part| part.span != body.span);
+        let mut closers = kernel
+            .text(Span { start, end: body.span.start })
+            .rmatch_indices(')')
+            .map(|(at, _)| start + at + 1);
+        let is_whole =
+            statement.is_exact && parts.iter().all(|it| statement.span.contains(it.span));
+        let Some(end) = closers.find(|&end| !comments.ends_at(end)).filter(|_| is_whole) else {
+            decline!("the statement on line {} cannot be taken apart", analysis.line(statement));
+        };
+        let mut edits = Edits::default();
+        for expression in parts.into_iter().chain([statement]).flat_map(Statement::own_expressions)
+        {
+            self.edit(expression, &mut edits)?;
+        }
+        let head = edits.apply(kernel, Span { start, end });
+        let (above, last) = head.rsplit_once('\n').unwrap_or(("", &head));
+        let mut code = comments.above(statement.span);
+        code.append(outdented(&kernel.source, start, above)).block(last.trim_start(), inside);
+        Ok(code)
     }
 
     /// One variable of a declaration as a statement of its own, unless it floats.
@@ -336,7 +404,7 @@ impl<'a> Scope<'a> {
     }
 
     fn replacement(&mut self, node: &Expression) -> Option<String> {
-        if let Some((_, text)) = self.replacements.iter().find(|(it, _)| std::ptr::eq(*it, node)) {
+        if let Some((_, text)) = self.replacements.iter().rfind(|(it, _)| std::ptr::eq(*it, node)) {
             return Some(text.clone());
         }
         let id = node.as_variable()?;

@@ -3,26 +3,27 @@
 mod legality;
 mod operands;
 mod registers;
+mod shapes;
 mod shared;
+mod staging;
 
 use warpsmith_extractor::syntax::{Expression, VariableId};
 
 use super::analysis::{Analysis, Frame, Index, sequence};
-use super::emit::{Code, Domain, Draft, Scope, WARP_LANES, index_type};
+use super::emit::{Code, Domain, Draft, MULTIPROCESSORS, Scope, WARP_LANES, index_type};
 use super::{Attempt, Proposal};
 use legality::Tiling;
 use operands::Operand;
 
-/// Defaults are chosen to occupy a GPU of this many multiprocessors, as an H100 has.
-const MULTIPROCESSORS: i64 = 132;
-
 pub(super) fn propose_shared(draft: Draft<'_>) -> Attempt<Proposal> {
+    let draft = draft.without_grid_stride();
     let frame = Frame::of(draft.analysis)?;
     let tiling = legality::check(draft.analysis, &frame)?;
     shared::write(&Tiler::new(&draft, &frame, &tiling)?)
 }
 
 pub(super) fn propose_registers(draft: Draft<'_>) -> Attempt<Proposal> {
+    let draft = draft.without_grid_stride();
     let frame = Frame::of(draft.analysis)?;
     let tiling = legality::check(draft.analysis, &frame)?;
     require!(
@@ -57,7 +58,7 @@ impl<'a> Tiler<'a> {
     fn new(draft: &'a Draft<'a>, frame: &'a Frame<'a>, tiling: &'a Tiling<'a>) -> Attempt<Self> {
         let (analysis, names) = (draft.analysis, &draft.names);
         draft.assume(analysis.assume_no_overlap()?);
-        let domain = Domain::new(draft, frame, &tiling.indices)?;
+        let domain = Domain::new(draft, frame, &tiling.indices)?.within(tiling.triangle);
         let array = |operand: &Operand<'a>| analysis.stem(operand.load);
         let arrays = tiling.operands.iter().map(array).collect::<Attempt<Vec<String>>>()?;
         let stem = |(operand, array): (&Operand, &String)| {
@@ -98,6 +99,13 @@ impl<'a> Tiler<'a> {
         })
     }
 
+    /// The test that the original reads `operand`.
+    fn is_read(&self, scope: &mut Scope<'a>, operand: &Operand<'a>) -> Attempt<String> {
+        let in_range = self.domain.in_range(scope, &[operand.axis])?;
+        let counter = scope.variable(self.counter());
+        Ok(format!("{in_range} && {}", scope.within(&counter, self.tiling.nest.counted.limit)?))
+    }
+
     /// `value` where the original reads `operand`, and elsewhere zero.
     fn or_zero(
         &self,
@@ -105,14 +113,8 @@ impl<'a> Tiler<'a> {
         operand: &Operand<'a>,
         value: &'a Expression,
     ) -> Attempt<String> {
-        let in_range = self.domain.in_range(scope, &[operand.axis])?;
-        let counter = scope.variable(self.counter());
-        let in_loop = scope.within(&counter, self.tiling.nest.counted.limit)?;
-        Ok(format!(
-            "({in_range} && {in_loop}) ? {} : {}",
-            scope.unreplaced(value)?,
-            operand.ty.zero
-        ))
+        let is_read = self.is_read(scope, operand)?;
+        Ok(format!("({is_read}) ? {} : {}", scope.unreplaced(value)?, operand.ty.zero))
     }
 
     /// The loop over tiles of `depth` iterations, with the original loop's comments.
