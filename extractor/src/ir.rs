@@ -48,6 +48,8 @@ pub(crate) struct Block {
     pub loop_place: Option<Place>,
     /// Whether that loop has a `#pragma unroll`.
     pub unroll_pragma: bool,
+    /// Whether clang calls it the body of a `for` or a `while`; `None` if the IR has no labels.
+    pub starts_body: Option<bool>,
 }
 
 #[derive(Debug)]

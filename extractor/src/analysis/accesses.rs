@@ -1,10 +1,9 @@
 //! The facts about each load, store and atomic update.
 
-use super::Analysis;
 use super::warp::Requests;
-use super::wording::{Sum, Term};
+use super::{Analysis, subscripts};
 use crate::facts::{Access, Space};
-use crate::ir::{Binary, Builtin, Op, ValueId};
+use crate::ir::ValueId;
 use crate::memory::{Root, Site};
 use crate::symbolic::{Atom, Cond, Kind, Operation, Poly, Variation};
 
@@ -129,63 +128,10 @@ impl Analysis<'_> {
 
     /// Subscripts and row lengths, for declared dimensions and for `i*n + j` alike.
     fn dimensions(&self, pointer: ValueId, access: &Access) -> (Vec<String>, Vec<String>) {
-        let (mut subscripts, mut lengths) = (Vec::new(), Vec::new());
-        let Ok(mut index) = self.wording.offset(pointer).divided(access.element_bytes.into())
-        else {
-            return (access.index.iter().cloned().collect(), Vec::new());
-        };
-        while let Some((rows, length, column)) =
-            self.split_rows(&index).filter(|_| lengths.len() < 4)
-        {
-            subscripts.insert(0, column);
-            lengths.insert(0, length);
-            index = rows;
+        match self.wording.offset(pointer).divided(access.element_bytes.into()) {
+            Ok(index) => subscripts::of(self.wording, &index).unwrap_or_default(),
+            Err(_) => (access.index.iter().cloned().collect(), Vec::new()),
         }
-        subscripts.insert(0, index);
-        let texts = |sums: Vec<Sum>| sums.iter().map(Sum::text).collect::<Option<Vec<_>>>();
-        texts(subscripts).zip(texts(lengths)).unwrap_or_default()
-    }
-
-    /// `(rows, length, column)` with `index = rows*length + column`.
-    fn split_rows(&self, index: &Sum) -> Option<(Sum, Sum, Sum)> {
-        let (kernel, wording) = (self.model.kernel, self.wording);
-        let moves = |id| !wording.variation(id).is_uniform();
-        if let [term @ Term { factor: 1, .. }] = &index.terms[..] {
-            let inside = wording.definition(term.value).plus(Sum::constant(index.constant));
-            return if inside.terms.len() > 1 { self.split_rows(&inside) } else { None };
-        }
-        let as_row = |term: &Term| match (&kernel[term.value].op, &kernel[term.value].operands[..])
-        {
-            _ if !moves(term.value) => None,
-            (Op::Binary(Binary::Mul), &[a, b]) if term.factor == 1 && moves(a) != moves(b) => {
-                let (row, length) = if moves(a) { (a, b) } else { (b, a) };
-                let is_block_size = matches!(
-                    kernel[kernel.without_casts(length)].op,
-                    Op::Builtin(Builtin::BlockDim(_))
-                );
-                (!is_block_size).then(|| (wording.sum(row), wording.sum(length)))
-            }
-            _ => (term.factor > 1).then(|| (wording.sum(term.value), Sum::constant(term.factor))),
-        };
-        let rows: Vec<_> = index.terms.iter().map(as_row).collect();
-        let length = rows.iter().flatten().map(|row| &row.1).min_by_key(|it| it.constant)?.clone();
-        let (mut all_rows, mut column) = (Sum::default(), Sum::constant(index.constant));
-        for (term, row) in index.terms.iter().zip(rows) {
-            let multiple =
-                row.and_then(|(row, own)| match (own.terms.is_empty(), length.terms.is_empty()) {
-                    (true, true) if length.constant > 0 => {
-                        Some(row.times(own.divided(length.constant).ok()?.constant))
-                    }
-                    _ => (own.to_string() == length.to_string()).then_some(row),
-                });
-            match multiple {
-                Some(rows) => all_rows = all_rows.plus(rows),
-                None => column = column.plus(Sum { terms: vec![term.clone()], constant: 0 }),
-            }
-        }
-        let splits =
-            !all_rows.terms.is_empty() && column.terms.iter().any(|term| moves(term.value));
-        splits.then_some((all_rows, length, column))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Analysis;
 use super::accesses::is_affine;
 use super::wording::Sum;
-use crate::dependence::{Distance, Found, reduction};
+use crate::dependence::{Distance, Doubt, Found, reduction};
 use crate::facts::{Carries, Direction, Loop, LoopShape};
 use crate::flow::{Flow, LoopId};
 use crate::ir::{Binary, Exit, Op, Predicate, Type, Value, ValueId};
@@ -208,8 +208,8 @@ impl Analysis<'_> {
         let progress = |form: &LoopForm| {
             form.variables.iter().find(|it| it.0 == control.phi).map(|it| it.1.clone())
         };
-        let (Some(Progress::Linear { step }), Some(_)) =
-            (progress(&symbolic.loops[id]), &control.upper)
+        let (Some(Progress::Linear { step }), true) =
+            (progress(&symbolic.loops[id]), control.upper.is_some() || symbolic.loops[id].counted)
         else {
             let geometric =
                 self.step_text(id, control.phi).is_some_and(|step| step.starts_with(['*', '/']));
@@ -248,6 +248,10 @@ impl Analysis<'_> {
         // Threads that wait for each other inside the loop also hand values from one iteration to the next.
         let in_step =
             self.any_in_loop(id, |value| value.op == Op::Barrier || value.is_warp_exchange());
+        let accumulates = |update: &Found| {
+            let mut own = dependences.iter().filter(|it| it.from == update.from);
+            own.any(|it| it.reduction && !it.between_threads && it.doubt.is_none())
+        };
         for found in dependences.iter().filter(|found| in_step || !found.between_threads) {
             let [from, to] = [found.from, found.to].map(|site| &model.memory.sites[site]);
             let may_be_zero =
@@ -257,6 +261,10 @@ impl Analysis<'_> {
                 && found.distance[level.depth].direction != Direction::Zero
             {
                 let kind = match (found.reduction, &found.doubt) {
+                    // `row[x] *= 2` accumulates only if rows overlap.
+                    (true, Some(Doubt::RowLength | Doubt::Sizes)) if !accumulates(found) => {
+                        Carries::Unknown
+                    }
                     (true, _) => Carries::Reduction,
                     (false, None) => Carries::Dependence,
                     (false, Some(_)) => Carries::Unknown,

@@ -4,6 +4,7 @@ mod accesses;
 mod hints;
 mod loops;
 mod sample;
+mod subscripts;
 mod summary;
 mod thread;
 mod warp;
@@ -79,8 +80,11 @@ fn with_analysis<T>(
     let listed_loops = (0..loops.len()).map(|id| written.iter().position(|&it| it == id)).collect();
 
     let has_names = kernel.line > 0;
-    let is_temporary = |&root: &Root| {
-        has_names && matches!(root, Root::Local(_)) && model.memory.root_name(root).is_none()
+    let is_temporary = |&root: &Root| match root {
+        Root::Local(_) => has_names && model.memory.root_name(root).is_none(),
+        // Where clang keeps the values that a local array starts with.
+        Root::Global(index) => kernel.globals[index].name.starts_with("__const."),
+        _ => false,
     };
     let sites = model.memory.sites.iter().enumerate();
     let listed_sites =
@@ -207,7 +211,9 @@ impl Analysis<'_> {
             ));
         }
         if self.model.launch.is_none() && !accesses.is_empty() {
-            assumptions.push("sizes are positive, and blockDim.x is at least 32".to_owned());
+            let warp =
+                if self.model.used_axes()[0] { ", and blockDim.x is at least 32" } else { "" };
+            assumptions.push(format!("sizes are positive{warp}"));
             assumptions.push(
                 "the launch has one thread or block along each axis that the kernel does not read"
                     .to_owned(),

@@ -66,14 +66,14 @@ impl Sum {
     }
 
     /// For the left side of a `*`, a `/` or a `%`.
-    fn left_operand(&self) -> String {
+    pub(super) fn left_operand(&self) -> String {
         match self.terms.len() + usize::from(self.constant != 0) {
             0 | 1 => self.to_string(),
             _ => format!("({self})"),
         }
     }
 
-    fn right_operand(&self) -> String {
+    pub(super) fn right_operand(&self) -> String {
         let text = self.to_string();
         let mut depth = 0;
         let splits = text.chars().any(|c| {

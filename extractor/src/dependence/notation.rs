@@ -99,6 +99,12 @@ impl<'a> Notation<'a> {
         self.axes.iter().flat_map(Axis::names).chain(loops).chain(unknowns).collect()
     }
 
+    /// The dimensions of the axes that a launch is unlikely to use.
+    pub(super) fn incidental_names(&self) -> Vec<String> {
+        let axes = self.axes.iter().filter(|axis| self.model.is_incidental(axis.number));
+        axes.flat_map(Axis::names).collect()
+    }
+
     pub(super) fn parameter(&mut self, monomial: &[Atom]) -> String {
         let next = self.parameters.len();
         format!("p{}", self.parameters.entry(monomial.to_vec()).or_insert(next))

@@ -175,6 +175,8 @@ impl<'c, 'a> Solver<'c, 'a> {
             let small = names.iter().zip(["", "'"]).flat_map(|(names, mark)| {
                 names.iter().map(move |name| format!("{name}{mark} < {SMALL_INDEX}"))
             });
+            let incidental = self.notation.incidental_names();
+            let small = small.chain(incidental.iter().map(|it| format!("{it} = 0 and {it}' = 0")));
             let large = self
                 .notation
                 .argument_parameters()

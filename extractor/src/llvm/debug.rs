@@ -46,6 +46,8 @@ pub(super) struct DebugInfo<'m> {
 struct SourceFile {
     holds_kernel: bool,
     in_toolkit: bool,
+    /// clang makes `threadIdx.x` a call into this file, though it is the caller who reads it.
+    holds_builtins: bool,
 }
 
 impl<'m> Metadata<'m> {
@@ -244,7 +246,8 @@ impl<'m> DebugInfo<'m> {
 
     fn place_of(&mut self, location: Metadata<'m>) -> Place {
         let mut place = Place::default();
-        for (depth, frame) in location.frames().enumerate() {
+        let mut is_innermost = true;
+        for frame in location.frames() {
             // SAFETY: the frame is a location, and a location has a scope.
             let (line, column, file) = unsafe {
                 let file = LLVMDIScopeGetFile(LLVMDILocationGetScope(frame.0));
@@ -253,7 +256,9 @@ impl<'m> DebugInfo<'m> {
             let Some(file) = Metadata::new(file).map(|file| self.source_file(file)) else {
                 continue;
             };
-            place.in_toolkit |= depth == 0 && file.in_toolkit && !file.holds_kernel;
+            if !file.holds_builtins && std::mem::take(&mut is_innermost) {
+                place.in_toolkit = file.in_toolkit && !file.holds_kernel;
+            }
             if file.holds_kernel && place.line == 0 {
                 (place.line, place.column) = (line, column);
             }
@@ -273,7 +278,8 @@ impl<'m> DebugInfo<'m> {
                     || ["/lib/clang/", "/include/c++/"]
                         .iter()
                         .any(|part| path.to_string_lossy().contains(part));
-            SourceFile { holds_kernel: path == self.kernel_file, in_toolkit }
+            let holds_builtins = path.ends_with("__clang_cuda_builtin_vars.h");
+            SourceFile { holds_kernel: path == self.kernel_file, in_toolkit, holds_builtins }
         })
     }
 }

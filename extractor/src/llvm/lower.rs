@@ -100,11 +100,14 @@ impl<'m> Lowering<'m, '_> {
         let Some((&end, body)) = nodes.split_last() else { return };
         let values = body.iter().filter_map(|&node| self.define(node)).collect();
         let (exit, looping) = (self.exit(end), self.debug.loop_of(end));
+        let label = end.parent_block().map(Node::name).unwrap_or_default();
         self.kernel.blocks.push(Block {
             values,
             exit,
             exit_place: self.debug.place(end),
             loop_place: looping.map(|(place, _)| place),
+            starts_body: (!label.is_empty())
+                .then(|| ["for.body", "while.body"].iter().any(|it| label.starts_with(it))),
             unroll_pragma: looping.is_some_and(|(_, unrolled)| unrolled),
         });
     }
@@ -199,6 +202,10 @@ impl<'m> Lowering<'m, '_> {
             LLVMICmp => Op::Compare(predicate(node.int_predicate()?, operands)),
             LLVMFCmp => Op::FloatCompare(FLOAT_PREDICATES[node.float_predicate()? as usize]),
             LLVMBitCast if node.ty().scalar() == Some(Type::Pointer) => Op::Cast(Cast::Same),
+            LLVMExtractValue if let Some(field) = inserted(operands[0], &node.field_path()?) => {
+                *operands = vec![field];
+                Op::Cast(Cast::Same)
+            }
             LLVMCall => self.call(node, operands)?,
             LLVMFence | LLVMVAArg => other(Effect::Unpredictable),
             _ => plain_op(opcode).unwrap_or_else(|| other(Effect::Pure)),
@@ -277,9 +284,28 @@ impl<'m> Lowering<'m, '_> {
             let assigned_once = values_held.get(&(variable, call)).is_some_and(|it| it.len() == 1);
             let better = |old: &Variable| assigned_once && !old.assigned_once && !value.is_phi();
             if value.variable.as_ref().is_none_or(better) {
-                let name = self.debug.first_string(variable);
+                // A range-based `for` has variables that the user never sees.
+                let name = self.debug.first_string(variable).filter(|name| {
+                    !["__begin", "__end", "__range"].iter().any(|it| name.starts_with(it))
+                });
                 value.variable = name.map(|name| Variable { name, assigned_once });
             }
+        }
+    }
+}
+
+/// The value that was put at `path` in a struct, as when a function returns a `dim3`.
+fn inserted<'m>(mut whole: Node<'m>, path: &[u32]) -> Option<Node<'m>> {
+    if path.is_empty() {
+        return Some(whole);
+    }
+    loop {
+        let (own, operands) = (whole.field_path()?, whole.operands());
+        match (&operands[..], path.strip_prefix(&own[..])) {
+            (&[outer], _) => return inserted(outer, &[&own, path].concat()),
+            (&[_, field], Some(rest)) => return inserted(field, rest),
+            (&[earlier, _], None) if !own.starts_with(path) => whole = earlier,
+            _ => return None,
         }
     }
 }
@@ -346,6 +372,10 @@ fn combining_operation(operation: LLVMAtomicRMWBinOp) -> Option<Binary> {
 
 /// The unqualified name behind a symbol that has no debug information.
 fn last_name(symbol: &str) -> String {
+    // A plain name can read as a mangled type: `s` is `short`.
+    if !symbol.starts_with("_Z") {
+        return symbol.to_owned();
+    }
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
     let demangled = cpp_demangle::Symbol::new(symbol)
         .ok()

@@ -114,6 +114,16 @@ impl<'m> Node<'m> {
             .then(|| NodeType(unsafe { LLVMGetGEPSourceElementType(self.0) }, PhantomData))
     }
 
+    /// For an `insertvalue` or an `extractvalue`: the field's number at each level.
+    pub(super) fn field_path(self) -> Option<Vec<u32>> {
+        use LLVMOpcode::{LLVMExtractValue, LLVMInsertValue};
+        // SAFETY: the opcode is checked first, and both have at least one index.
+        matches!(self.instruction_opcode()?, LLVMExtractValue | LLVMInsertValue).then(|| unsafe {
+            let count = LLVMGetNumIndices(self.0) as usize;
+            std::slice::from_raw_parts(LLVMGetIndices(self.0), count).to_vec()
+        })
+    }
+
     pub(super) fn integer(self) -> Option<i128> {
         match self.ty().scalar()? {
             Type::Int(1) => self.signed_constant().map(|bit| i128::from(bit != 0)),

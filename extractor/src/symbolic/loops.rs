@@ -275,12 +275,17 @@ impl Model<'_> {
     fn first_test(&self, id: LoopId) -> Option<(BlockId, BlockId)> {
         let (shape, blocks) = (&self.flow.loops[id], &self.kernel.blocks);
         let from_source = shape.latches.iter().any(|&latch| blocks[latch].loop_place.is_some());
-        // clang puts that test at the loop's keyword.
-        let at_keyword = |from: BlockId| {
-            if from_source { blocks[from].exit_place == shape.place } else { from == shape.header }
+        let comes_first = |from: BlockId| {
+            let mut onward = self.flow.successors[from].iter().filter(|&&it| it != shape.header);
+            match onward.find(|&&it| self.flow.contains(id, it)).map(|&it| blocks[it].starts_body) {
+                _ if !from_source => from == shape.header,
+                Some(Some(starts_body)) => starts_body,
+                // clang puts that test at the loop's keyword.
+                _ => blocks[from].exit_place == shape.place,
+            }
         };
         let is_own = |from| self.flow.innermost(from) == Some(id) && !shape.latches.contains(&from);
-        shape.exits.iter().copied().find(|&(from, _)| is_own(from) && at_keyword(from))
+        shape.exits.iter().copied().find(|&(from, _)| is_own(from) && comes_first(from))
     }
 }
 

@@ -102,6 +102,13 @@ impl<'a> Model<'a> {
         })
     }
 
+    /// Whether only the toolkit reads an index along y or z, as `thread_rank()` does in any kernel.
+    pub(crate) fn is_incidental(&self, axis: usize) -> bool {
+        let index = if axis < 3 { Builtin::ThreadIdx(axis) } else { Builtin::BlockIdx(axis - 3) };
+        let mut reads = self.kernel.values.iter().filter(|value| value.op == Op::Builtin(index));
+        !axis.is_multiple_of(3) && reads.all(|read| read.place.in_toolkit)
+    }
+
     pub(crate) fn index(&self, axis: usize) -> Kind {
         Kind::Index { axis, extent: self.extents().map_or(largest_extent(axis), |it| it[axis]) }
     }

@@ -54,7 +54,7 @@ impl Access {
 
 impl Loop {
     pub(super) fn phrase(&self) -> String {
-        let mut head = format!("loop {}", self.var.as_deref().unwrap_or("without a counter"));
+        let mut head = self.var.as_ref().map_or("loop".to_owned(), |var| format!("loop {var}"));
         for (word, part) in [("from", &self.lower), ("to", &self.upper), ("step", &self.step)] {
             head.extend(
                 part.as_ref()

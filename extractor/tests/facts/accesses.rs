@@ -1,6 +1,6 @@
 use std::sync::LazyLock;
 
-use warpsmith_extractor::facts::{AccessKind, Space};
+use warpsmith_extractor::facts::{AccessKind, Space, ThreadSafety};
 use warpsmith_extractor::{ArgValue, LaunchValues};
 
 use crate::{Source, access, launch, pointer};
@@ -122,6 +122,43 @@ fn padding_removes_a_bank_conflict() {
         assert_eq!(shared[1].row_lengths, [length.to_string()]);
         assert_eq!(facts.summary.static_shared_bytes, 32 * length * 4);
     }
+}
+
+#[test]
+fn dimensions_are_recovered_however_the_index_is_written() {
+    let facts = SOURCE.symbolic("volume");
+    for (text, subscripts, lengths) in [
+        ("a[c]", "k, j, i", "ny, nx"),
+        ("a[c - 1]", "k, j, i - 1", "ny, nx"),
+        ("a[c + nx]", "k, j + 1, i", "ny, nx"),
+        ("a[c - slice]", "k - 1, j, i", "ny, nx"),
+        ("a[k*nx*ny + j*nx + i]", "k, j, i", "ny, nx"),
+        ("a[i*2 + j*64]", "j, i*2", "64"),
+        ("a[(j + 1)*(nx + 2) + i]", "j + 1, i", "nx + 2"),
+        ("a[i + j]", "i + j", ""),
+    ] {
+        let found = access(&facts, text);
+        assert_eq!([found.subscripts.join(", "), found.row_lengths.join(", ")], [subscripts, lengths]);
+    }
+}
+
+#[test]
+fn a_plain_name_is_not_demangled() {
+    assert_eq!(SOURCE.symbolic("one_letter").accesses[0].array, "s");
+}
+
+#[test]
+fn a_cooperative_groups_rank_is_static_and_makes_no_certain_race() {
+    let source = Source::new(
+        "#include <cooperative_groups.h>
+        __global__ void ranked(float* a, float* b) {
+            a[cooperative_groups::this_grid().thread_rank()] = 0;
+            b[blockIdx.x*blockDim.x + threadIdx.x] = 0;
+        }",
+    );
+    let facts = source.launched("ranked", &launch([4, 1], [64, 1], 2, &[]));
+    assert_eq!((facts.accesses[0].lane_stride, facts.thread_safety), (Some(1), ThreadSafety::Safe));
+    assert_ne!(source.symbolic("ranked").thread_safety, ThreadSafety::Race);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use std::sync::LazyLock;
 
-use warpsmith_extractor::facts::{Carries, Loop, LoopShape};
+use warpsmith_extractor::facts::{Carries, HintKind, Loop, LoopShape};
 
 use crate::{Source, access, launch};
 
@@ -73,7 +73,34 @@ fn an_exit_on_data_leaves_only_a_bound() {
 
 #[test]
 fn the_iteration_that_breaks_is_a_trip() {
-    assert_eq!(loops("breaks_at_ten")[0].trip_count, Some(11));
+    for kernel in ["breaks_at_ten", "in_a_macro"] {
+        assert_eq!(loops(kernel)[0].trip_count, Some(11), "{kernel}");
+    }
+}
+
+#[test]
+fn a_range_based_loop_shows_nothing_of_the_compilers() {
+    let facts = SOURCE.symbolic("ranged");
+    let about = &facts.loops[0];
+    assert_eq!((header(about).as_str(), about.trip_count), ("? | w | w + 4 | 1", Some(4)));
+    assert!(facts.accesses.iter().all(|access| ["a", "w"].contains(&access.array.as_str())));
+}
+
+#[test]
+fn counters_that_meet_are_counted() {
+    let about = &loops("meeting")[0];
+    assert_eq!((about.shape, about.trip_count), (LoopShape::Counted, Some(50)));
+}
+
+#[test]
+fn rows_that_may_overlap_are_no_reduction() {
+    assert_eq!(SOURCE.symbolic("pitched").loops[0].carries, Carries::Unknown);
+}
+
+#[test]
+fn a_loop_without_loads_waits_for_none() {
+    let unrolls = |kernel| SOURCE.symbolic(kernel).hints.iter().any(|it| it.kind == HintKind::Unroll);
+    assert_eq!([unrolls("counted"), unrolls("downward")], [true, false]);
 }
 
 #[test]

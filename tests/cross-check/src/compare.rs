@@ -40,6 +40,11 @@ pub(crate) struct Counts {
     accesses_not_run: usize,
     /// Traced instructions with no access in the analysis.
     instructions_unlisted: usize,
+    /// Loops for which LLVM's scalar evolution has a constant.
+    trip_counts_compared: usize,
+    trip_counts_agreeing: usize,
+    /// Loops of kernels that have more in the toolkit's headers, so that the lists do not pair up.
+    loops_unpaired: usize,
 }
 
 #[derive(Serialize)]
@@ -69,6 +74,11 @@ enum About {
         kind: AccessKind,
         predicted: Option<u32>,
         requests_by_sectors: BTreeMap<u32, u64>,
+    },
+    TripCount {
+        line: u32,
+        predicted: Option<u64>,
+        by_llvm: u64,
     },
     UnlistedInstruction {
         line: u32,
@@ -107,6 +117,26 @@ impl Report {
             about,
         }));
         Ok(())
+    }
+
+    pub(crate) fn add_trips(&mut self, facts: &KernelFacts, by_llvm: &[Option<u64>]) {
+        if by_llvm.len() != facts.loops.len() {
+            self.counts.loops_unpaired += facts.loops.len();
+            return;
+        }
+        for (about, &by_llvm) in facts.loops.iter().zip(by_llvm) {
+            let Some(by_llvm) = by_llvm else { continue };
+            self.counts.trip_counts_compared += 1;
+            if about.trip_count == Some(by_llvm) {
+                self.counts.trip_counts_agreeing += 1;
+            } else {
+                self.disagreements.push(Disagreement {
+                    kernel: stable_name(&facts.symbol),
+                    file: facts.file.clone(),
+                    about: About::TripCount { line: about.line, predicted: about.trip_count, by_llvm },
+                });
+            }
+        }
     }
 }
 

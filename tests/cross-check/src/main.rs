@@ -4,6 +4,7 @@
 
 mod compare;
 mod dependences;
+mod evolution;
 mod launches;
 mod observation;
 mod statements;
@@ -72,11 +73,17 @@ fn cross_check(args: Args) -> Result<Report> {
     };
     let mut report = Report::new(traces.program_failure, traces.dropped);
     for observation in &traces.observations {
+        let launch = observation.launch_values();
         let facts = clang_symbol(&program, &observation.symbol)
-            .and_then(|symbol| program.analyze(&symbol, Some(&observation.launch_values())));
-        match facts {
-            Some(facts) => report.add(observation, &facts)?,
-            None => report.drop_kernel(&observation.symbol, "clang has no such kernel"),
+            .and_then(|symbol| program.analyze(&symbol, Some(&launch)));
+        let Some(facts) = facts else {
+            report.drop_kernel(&observation.symbol, "clang has no such kernel");
+            continue;
+        };
+        report.add(observation, &facts)?;
+        if !facts.loops.is_empty() {
+            let ir = program.llvm_text(&facts.symbol).context("the kernel has no IR")?;
+            report.add_trips(&facts, &evolution::trip_counts(&ir, &launch)?);
         }
     }
     Ok(report)

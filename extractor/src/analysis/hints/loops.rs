@@ -2,7 +2,7 @@
 
 use super::{Advisor, Legality, arrays, hint, total, traffic};
 use crate::dependence::reduction;
-use crate::facts::{Access, Carries, Direction, Hint, HintKind, Loop, LoopShape, Space};
+use crate::facts::{Access, AccessKind, Carries, Direction, Hint, HintKind, Loop, LoopShape, Space};
 use crate::symbolic::Progress;
 
 const LONGEST_UNROLLED: u64 = 64;
@@ -136,7 +136,7 @@ impl Advisor<'_> {
             let innermost = self.facts.loops.iter().all(|other| other.parent != Some(position));
             let loads = self
                 .directly_in(position)
-                .filter(|it| it.space == Space::Global)
+                .filter(|it| (it.space, it.kind) == (Space::Global, AccessKind::Load))
                 .filter(moves)
                 .count();
             let why = match fixed_trips {

@@ -1,4 +1,5 @@
 #define KERNEL(name) __global__ void name(float* a, float* b, int n)
+#define UNTIL_TEN(k) for (int k = 0;; k++) { a[k] = 1; if (k >= 10) break; }
 #define AT(m, r, c) m[(r) * n + (c)]
 
 KERNEL(counted) { for (int k = 0; k < n; k++) a[k] = b[k]; }
@@ -19,6 +20,11 @@ KERNEL(breaks_at_ten) { for (int k = 0; k < n; k++) { a[k] = 1; if (k >= 10) bre
 KERNEL(recurrence) { for (int k = 1; k < n; k++) a[k] = a[k - 1] + 1; }
 KERNEL(scatter) { for (int k = 0; k < n; k++) a[(int)b[k]] = k; }
 KERNEL(sum_in_memory) { for (int k = 0; k < n; k++) b[threadIdx.x] += a[k]; }
+
+KERNEL(ranged) { float w[4] = {1, 2, 3, 4}; for (float e : w) *a += e; }
+KERNEL(meeting) { for (int i = 0, j = n - 1; i < j; i++, j--) a[i] = b[j]; }
+KERNEL(in_a_macro) { UNTIL_TEN(k) }
+KERNEL(pitched) { for (int y = 0; y < n; y++) ((float*)((char*)a + y * n))[threadIdx.x] *= 2; }
 
 KERNEL(grid_stride) {
     int stride = blockDim.x * gridDim.x;

@@ -146,3 +146,12 @@ KERNEL(wide_tile) {
     __shared__ float tile[128];
     ((float4*)tile)[threadIdx.x] = ((float4*)b)[threadIdx.x];
 }
+
+KERNEL(one_letter) { extern __shared__ float s[]; s[threadIdx.x] = 0; }
+
+__global__ void volume(float* a, int nx, int ny) {
+    int i = THREAD, j = blockIdx.y, k = blockIdx.z;
+    int c = (k * ny + j) * nx + i, slice = nx * ny;
+    a[c] = a[c - 1] + a[c + nx] + a[c - slice] + a[k * nx * ny + j * nx + i] + a[2 * i + j * 64];
+    a[(j + 1) * (nx + 2) + i] = a[i + j];
+}

@@ -10,7 +10,7 @@ use std::{env, fs};
 use serde_json::Value;
 
 #[test]
-fn no_dependence_is_missing_and_sectors_agree() {
+fn no_dependence_is_missing_and_sectors_and_trips_agree() {
     let seeds = env::var("WARPSMITH_SEEDS").unwrap_or_else(|_| "0..60".to_owned());
     let (first, end) = seeds.split_once("..").unwrap();
     let seeds = first.parse().unwrap()..end.parse().unwrap();
@@ -30,4 +30,6 @@ fn no_dependence_is_missing_and_sectors_agree() {
     assert!(count("dependences_seen") > 10 * nests && count("accesses_compared") > 3 * nests);
     assert_eq!((count("dependences_missing"), count("instructions_unlisted")), (0, 0));
     assert!(100 * count("accesses_agreeing") >= 95 * count("accesses_compared"));
+    assert!(count("trip_counts_compared") > nests / 2);
+    assert_eq!(count("trip_counts_agreeing"), count("trip_counts_compared"));
 }
