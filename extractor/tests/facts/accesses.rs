@@ -138,7 +138,10 @@ fn dimensions_are_recovered_however_the_index_is_written() {
         ("a[i + j]", "i + j", ""),
     ] {
         let found = access(&facts, text);
-        assert_eq!([found.subscripts.join(", "), found.row_lengths.join(", ")], [subscripts, lengths]);
+        assert_eq!(
+            [found.subscripts.join(", "), found.row_lengths.join(", ")],
+            [subscripts, lengths]
+        );
     }
 }
 

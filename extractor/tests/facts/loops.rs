@@ -99,7 +99,8 @@ fn rows_that_may_overlap_are_no_reduction() {
 
 #[test]
 fn a_loop_without_loads_waits_for_none() {
-    let unrolls = |kernel| SOURCE.symbolic(kernel).hints.iter().any(|it| it.kind == HintKind::Unroll);
+    let unrolls =
+        |kernel| SOURCE.symbolic(kernel).hints.iter().any(|it| it.kind == HintKind::Unroll);
     assert_eq!([unrolls("counted"), unrolls("downward")], [true, false]);
 }
 

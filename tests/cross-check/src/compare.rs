@@ -133,7 +133,11 @@ impl Report {
                 self.disagreements.push(Disagreement {
                     kernel: stable_name(&facts.symbol),
                     file: facts.file.clone(),
-                    about: About::TripCount { line: about.line, predicted: about.trip_count, by_llvm },
+                    about: About::TripCount {
+                        line: about.line,
+                        predicted: about.trip_count,
+                        by_llvm,
+                    },
                 });
             }
         }

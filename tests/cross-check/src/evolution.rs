@@ -91,7 +91,8 @@ fn integer_parameters<'a>(head: &'a str, args: &[ArgValue]) -> Vec<(&'a str, &'a
     let integer = |(parameter, arg): (&'a str, &ArgValue)| {
         let (ty, name) = (parameter.trim().split(' ').next()?, parameter.rsplit(' ').next()?);
         let ArgValue::Bytes(bytes) = arg else { return None };
-        let is_named = name.starts_with('%') && !name[1..].starts_with(|c: char| c.is_ascii_digit());
+        let is_named =
+            name.starts_with('%') && !name[1..].starts_with(|c: char| c.is_ascii_digit());
         let value = bytes.iter().rev().fold(0, |high, &byte| high << 8 | u64::from(byte));
         (is_named && ty == format!("i{}", 8 * bytes.len())).then_some((name, ty, value))
     };

@@ -2,7 +2,9 @@
 
 use super::{Advisor, Legality, arrays, hint, total, traffic};
 use crate::dependence::reduction;
-use crate::facts::{Access, AccessKind, Carries, Direction, Hint, HintKind, Loop, LoopShape, Space};
+use crate::facts::{
+    Access, AccessKind, Carries, Direction, Hint, HintKind, Loop, LoopShape, Space,
+};
 use crate::symbolic::Progress;
 
 const LONGEST_UNROLLED: u64 = 64;
