@@ -35,6 +35,18 @@ impl StaticFacts {
         file: &Path,
         instantiation: &str,
     ) -> Result<Self, String> {
+        Self::extract_by(context, file, instantiation, |request| {
+            Program::compile(request).map_err(|error| error.to_string())
+        })
+    }
+
+    /// `compile` may edit the request.
+    pub(crate) fn extract_by(
+        context: &Context<'_>,
+        file: &Path,
+        instantiation: &str,
+        compile: impl FnOnce(&mut Request) -> Result<Program, String>,
+    ) -> Result<Self, String> {
         context.progress.stage("extracting loop and memory features");
         let compiler = &context.compiler;
         let mut request = Request {
@@ -44,6 +56,7 @@ impl StaticFacts {
             include_dirs: compiler.flags.include_dirs.clone(),
             defines: compiler.flags.defines.clone(),
             forced_includes: vec![compiler.compat_header()],
+            edited: Default::default(),
             cache_dir: dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("warpsmith"),
         };
         let mut wrapper = None;
@@ -55,7 +68,7 @@ impl StaticFacts {
             request.file = including.path().to_owned();
             wrapper = Some(including);
         }
-        let program = Program::compile(&request).map_err(|error| error.to_string())?;
+        let program = compile(&mut request)?;
         Ok(Self { request, program, _wrapper: wrapper })
     }
 

@@ -1,5 +1,6 @@
 //! Runs clang on the device side of a CUDA file.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,7 +9,6 @@ use std::{env, fs};
 
 use crate::{Error, Request};
 
-const DIAGNOSTIC_LINES: usize = 12;
 const PRELUDE: &[u8] = include_bytes!("prelude.cuh");
 
 /// Looks at `WARPSMITH_CLANG`, then for `clang++-22` on `PATH`, then in Debian's LLVM folder.
@@ -19,8 +19,8 @@ pub fn find_clang() -> Option<PathBuf> {
     which::which("clang++-22").or_else(|_| which::which("/usr/lib/llvm-22/bin/clang++")).ok()
 }
 
-/// A clang command that lacks only the action flags and the file.
-pub(crate) fn device_command(request: &Request) -> Result<Command, Error> {
+/// A clang command that lacks only the edits, the action flags and the file.
+fn device_command(request: &Request) -> Result<Command, Error> {
     let mut command = toolkit_command(request)?;
     if let Some(header) = precompiled_header(request)? {
         // The precompiled header stands in for the wrapper that `-nocudainc` leaves out.
@@ -33,18 +33,25 @@ pub(crate) fn device_command(request: &Request) -> Result<Command, Error> {
     for header in &request.forced_includes {
         command.arg("-include").arg(header);
     }
-    if let Some(copy) = copy_with_joined_chevrons(request)? {
-        let mapping = format!("{};{}", request.file.display(), copy.display());
-        command.args(["-Xclang", "-remap-file", "-Xclang", &mapping]);
-    }
     Ok(command)
 }
 
-/// nvcc accepts `kernel << <grid, block >> >`, as some editors write it, and clang does not. The
-/// copy moves only those spaces, so that all other text keeps its place.
-fn copy_with_joined_chevrons(request: &Request) -> Result<Option<PathBuf>, Error> {
-    let Ok(original) = fs::read(&request.file) else { return Ok(None) };
-    let (mut text, mut in_launch) = (original.clone(), false);
+/// The request's edits, and the one that the main file may need.
+fn edits(request: &Request) -> Result<BTreeMap<PathBuf, Vec<u8>>, Error> {
+    let mut edits = request.edited.clone();
+    let on_disk = fs::read(&request.file).map_err(Error::io(&request.file))?;
+    let original = edits.get(&request.file).unwrap_or(&on_disk);
+    let joined = with_joined_chevrons(original);
+    if joined != *original {
+        edits.insert(request.file.clone(), joined);
+    }
+    Ok(edits)
+}
+
+/// nvcc accepts `kernel << <grid, block >> >`, as some editors write it, and clang does not. Only
+/// those spaces move, so that all other text keeps its place.
+fn with_joined_chevrons(original: &[u8]) -> Vec<u8> {
+    let (mut text, mut in_launch) = (original.to_vec(), false);
     for (at, window) in original.windows(4).enumerate() {
         let joined = match window {
             b"<< <" if !original[..at].trim_ascii_end().ends_with(b"operator") => b"<<< ",
@@ -54,13 +61,22 @@ fn copy_with_joined_chevrons(request: &Request) -> Result<Option<PathBuf>, Error
         in_launch = window == b"<< <";
         text[at..at + 4].copy_from_slice(joined);
     }
-    (text != original).then(|| cached_file(&request.cache_dir, "joined.cu", &text)).transpose()
+    text
 }
 
 /// Runs [`device_command`] with `action` on the request's file, and returns its standard output.
 pub(crate) fn run(request: &Request, action: &[&str]) -> Result<Vec<u8>, Error> {
-    fs::metadata(&request.file).map_err(Error::io(&request.file))?;
-    let attempt = || output_of(device_command(request)?.args(action).arg("--").arg(&request.file));
+    let (mut copies, mut remaps) = (Vec::new(), Vec::new());
+    for (file, text) in edits(request)? {
+        let copy = tempfile::NamedTempFile::new().map_err(Error::io(&env::temp_dir()))?;
+        fs::write(&copy, text).map_err(Error::io(copy.path()))?;
+        let mapping = format!("{};{}", file.display(), copy.path().display());
+        remaps.extend(["-Xclang", "-remap-file", "-Xclang", &mapping].map(str::to_owned));
+        copies.push(copy);
+    }
+    let attempt = || {
+        output_of(device_command(request)?.args(&remaps).args(action).arg("--").arg(&request.file))
+    };
     match attempt() {
         // A system header changed after the precompiled header was built.
         Err(Error::Refused(why)) if why.contains(".pch") => {
@@ -79,9 +95,12 @@ fn output_of(command: &mut Command) -> Result<Vec<u8>, Error> {
     if output.status.success() {
         return Ok(output.stdout);
     }
-    let diagnostics = String::from_utf8_lossy(&output.stderr);
-    let first: Vec<&str> = diagnostics.lines().take(DIAGNOSTIC_LINES).collect();
-    Err(Error::Refused(if first.is_empty() { output.status.to_string() } else { first.join("\n") }))
+    let diagnostics = String::from_utf8_lossy(&output.stderr).into_owned();
+    Err(Error::Refused(if diagnostics.is_empty() {
+        output.status.to_string()
+    } else {
+        diagnostics
+    }))
 }
 
 /// The flags that the precompiled header and its users must share.
@@ -89,6 +108,7 @@ fn toolkit_command(request: &Request) -> Result<Command, Error> {
     let mut command = Command::new(find_clang().ok_or(Error::ClangMissing)?);
     command.args(["-x", "cuda", "--cuda-device-only", "-std=gnu++17", "-w"]);
     command.args(["-fno-color-diagnostics", "-Wno-c++11-narrowing", "-Wno-register"]);
+    command.arg("-ferror-limit=0");
     command.arg(format!("--cuda-gpu-arch=sm_{}", request.arch));
     command.arg(format!("--cuda-path={}", request.cuda_root.display()));
     // Math functions stay calls, so that their insides are not taken for the user's loops.

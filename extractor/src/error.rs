@@ -3,13 +3,15 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+const LINES_SHOWN: usize = 12;
+
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     #[error("clang 22 was not found; install clang-22, or set WARPSMITH_CLANG to its clang++")]
     ClangMissing,
-    /// Holds clang's first diagnostics.
-    #[error("clang refused the file:\n{0}")]
+    /// Holds all of clang's diagnostics.
+    #[error("clang refused the file:\n{}", Vec::from_iter(.0.lines().take(LINES_SHOWN)).join("\n"))]
     Refused(String),
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },

@@ -1,5 +1,6 @@
 //! What a caller hands to the extractor.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 /// A file, and how its author compiles it.
@@ -15,6 +16,8 @@ pub struct Request {
     pub defines: Vec<String>,
     /// Headers read before the file.
     pub forced_includes: Vec<PathBuf>,
+    /// Text to read in place of what these files hold.
+    pub edited: BTreeMap<PathBuf, Vec<u8>>,
     /// Where precompiled headers may be kept. Several processes can share it.
     pub cache_dir: PathBuf,
 }

@@ -10,6 +10,7 @@ mod kernel;
 mod moves;
 mod patch;
 mod probe;
+mod prune;
 mod splice;
 mod tokens;
 
@@ -23,6 +24,7 @@ pub use kernel::{KernelSource, Parameter};
 pub use moves::Move;
 pub use patch::unified_diff;
 pub use probe::{PROBE_NAME, ProbeLayout};
+pub use prune::{PRUNED_MARK, without_host_code};
 pub use splice::{Spliced, splice};
 
 /// A program's source files. They stay bytes, so that an edit keeps every byte it does not change.

@@ -132,3 +132,25 @@ fn a_file_that_clang_refuses_gets_the_emulators_facts() {
     assert_eq!(analysis["kernels"][0]["estimate"]["counters"]["global_load_sectors"], 256);
     assert_eq!(folder.json("optimize k.cu --run 1024", 0)["outcome"], "unchanged");
 }
+
+#[test]
+fn kernels_are_read_though_the_host_code_needs_what_is_not_installed() {
+    let folder = Folder::new();
+    let source = "#include <absent/blas.h>
+        texture<uchar4, 1, cudaReadModeNormalizedFloat> colours;
+        template <int N> __global__ void k(float* a) {
+            for (int i = 0; i < N; i++) a[i] = tex1Dfetch(colours, i).w;
+        }
+        int main() { blas_t handle; blas_open(&handle); k<7><<<1, 1>>>(0); }";
+    folder.write("k.cu", source);
+    let analysis = folder.json("analyze k.cu", 0);
+    assert!(analysis["host_code_error"].as_str().unwrap().contains("absent/blas.h"));
+    assert_eq!(fields(&analysis["kernels"][0]["loops"][0], &["line", "trip_count"]), json!([4, 7]));
+
+    let hidden =
+        "#define DEVICE __device__\nDEVICE void f() { oops(); }\n__global__ void k() { f(); }";
+    for source in [hidden, "#include \"own.h\"\n__global__ void k() {}", "oops here;"] {
+        folder.write("bad.cu", source);
+        assert_eq!(folder.run("analyze --static bad.cu").status, 2, "{source}");
+    }
+}

@@ -1,5 +1,7 @@
 //! All that is known about each kernel of a file, for `analyze`.
 
+#[cfg(feature = "llvm")]
+mod salvage;
 mod subject;
 
 use std::collections::HashSet;
@@ -22,6 +24,8 @@ pub struct Analysis {
     pub gpu: String,
     /// Why there are no static facts.
     pub static_facts_error: Option<String>,
+    /// The first error in host code that was left out, so that the kernels could be read.
+    pub host_code_error: Option<String>,
     pub kernels: Vec<AnalyzedKernel>,
 }
 
@@ -123,6 +127,7 @@ impl Subject {
         Ok(Analysis {
             gpu: gpu.id.clone(),
             static_facts_error: self.extracted.as_ref().err().cloned(),
+            host_code_error: self.host_code_error.clone(),
             kernels,
         })
     }

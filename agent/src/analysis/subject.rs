@@ -25,6 +25,8 @@ pub enum Scope {
 
 pub struct Subject {
     pub(super) extracted: Result<StaticFacts, String>,
+    /// The first error in the host code that the extractor did without.
+    pub(super) host_code_error: Option<String>,
     pub(super) build: Option<Build>,
     pub(super) recordings: Vec<Recording>,
     /// The kernels that `--kernel` leaves, by nvcc's symbols if it ran.
@@ -38,8 +40,18 @@ impl Subject {
         let mut subject = match scope {
             _ if is_ir => Self::of_ir(context, file, scope)?,
             Scope::Static => Self::of_source_alone(context, file)?,
-            _ => Self::of_program(context, file, scope)?,
+            _ => match Self::of_program(context, file, scope) {
+                Err(Error::Workload(refusal @ workload::Error::Compile(_)))
+                    if scope == Scope::Launched =>
+                {
+                    Self::despite_nvcc(context, file, refusal)?
+                }
+                subject => subject?,
+            },
         };
+        if let Some(why) = &subject.host_code_error {
+            context.progress.note(&format!("host code that does not compile was left out: {why}"));
+        }
         subject.symbols = match (&subject.build, &subject.extracted) {
             (Some(build), _) => {
                 build.module.kernels().iter().map(|kernel| kernel.symbol.clone()).collect()
@@ -53,7 +65,13 @@ impl Subject {
     }
 
     fn new(extracted: Result<StaticFacts, String>, build: Option<Build>) -> Self {
-        Self { extracted, build, recordings: Vec::new(), symbols: Vec::new() }
+        Self {
+            extracted,
+            host_code_error: None,
+            build,
+            recordings: Vec::new(),
+            symbols: Vec::new(),
+        }
     }
 
     fn of_ir(context: &Context<'_>, file: &Path, scope: Scope) -> Result<Self, Error> {
@@ -81,17 +99,50 @@ impl Subject {
 
     fn of_source_alone(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
         let sources = Sources::of_main(file)?;
-        let extracted = StaticFacts::extract(context, &sources.main, "");
-        let Ok(symbols) = extracted.as_ref().map(|extracted| extracted.program.kernel_symbols())
-        else {
-            return Ok(Self::new(extracted, None));
+        let plain = Self::extract(context, &sources.main, "");
+        let Ok(symbols) = plain.extracted.as_ref().map(|it| it.program.kernel_symbols()) else {
+            return Ok(plain);
         };
         let guess = guessed_instantiations(&sources, &symbols).and_then(|(text, note)| {
-            StaticFacts::extract(context, &sources.main, &text)
-                .inspect(|_| context.progress.note(&note))
-                .ok()
+            let guess = Self::extract(context, &sources.main, &text);
+            let gains = guess.extracted.as_ref().ok()?.program.kernel_symbols() != symbols;
+            gains.then_some(guess).inspect(|_| context.progress.note(&note))
         });
-        Ok(Self::new(guess.map_or(extracted, Ok), None))
+        let subject = guess.unwrap_or(plain);
+        match (&subject.host_code_error, &subject.extracted) {
+            (Some(why), Ok(it)) if it.program.kernel_symbols().is_empty() => {
+                Err(Error::Usage(format!("clang refused the file:\n{why}")))
+            }
+            _ => Ok(subject),
+        }
+    }
+
+    /// nvcc's error stands unless clang can read the kernels.
+    fn despite_nvcc(
+        context: &Context<'_>,
+        file: &Path,
+        refusal: workload::Error,
+    ) -> Result<Self, Error> {
+        let subject = Self::of_source_alone(context, file).ok();
+        let subject = subject.filter(|it| it.extracted.is_ok() && it.host_code_error.is_some());
+        let subject = subject.ok_or(refusal)?;
+        context.progress.note("the facts are symbolic: nvcc cannot build the file");
+        Ok(subject)
+    }
+
+    fn extract(context: &Context<'_>, file: &Path, instantiation: &str) -> Self {
+        #[cfg(feature = "llvm")]
+        {
+            let mut host_code_error = None;
+            let extracted = StaticFacts::extract_by(context, file, instantiation, |request| {
+                let program;
+                (program, host_code_error) = super::salvage::compile(request)?;
+                Ok(program)
+            });
+            Self { host_code_error, ..Self::new(extracted, None) }
+        }
+        #[cfg(not(feature = "llvm"))]
+        Self::new(StaticFacts::extract(context, file, instantiation), None)
     }
 
     fn of_program(context: &Context<'_>, file: &Path, scope: Scope) -> Result<Self, Error> {
@@ -134,7 +185,15 @@ impl Subject {
             context.progress.note(&note);
             (project.build, project.instantiation) = (Build::new(sources, ptx)?, text);
         }
-        Ok(Self { recordings, ..Self::new(project.static_facts(context), Some(project.build)) })
+        let mut subject =
+            Self::extract(context, &project.build.sources.main, &project.instantiation);
+        // A launch that was left out may have been a template's only use.
+        if let (Some(why), Ok(extracted)) = (&subject.host_code_error, &subject.extracted)
+            && symbols.iter().any(|symbol| extracted.own_symbol(symbol).is_none())
+        {
+            subject = Self::new(Err(format!("clang refused the file:\n{why}")), None);
+        }
+        Ok(Self { recordings, build: Some(project.build), ..subject })
     }
 }
 

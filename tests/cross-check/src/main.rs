@@ -97,6 +97,7 @@ fn request(compiler: &Compiler, file: &std::path::Path) -> Result<Request> {
         include_dirs: compiler.flags.include_dirs.clone(),
         defines: compiler.flags.defines.clone(),
         forced_includes: vec![compiler.compat_header()],
+        edited: Default::default(),
         cache_dir: dirs::cache_dir().unwrap_or_else(env::temp_dir).join("warpsmith"),
     })
 }
