@@ -5,13 +5,16 @@
 
 mod cells;
 mod frame;
+mod grid_stride;
 mod indices;
 mod iterations;
 mod loops;
 mod memory;
 mod nest;
-#[allow(dead_code)]
+mod order;
 mod polynomial;
+mod streaming;
+mod trends;
 mod triangle;
 mod values;
 mod variables;
@@ -30,7 +33,9 @@ pub(super) use iterations::Reordered;
 pub(super) use loops::{Combine, CountedLoop, Limit};
 pub(super) use memory::{Access, Array};
 pub(super) use nest::Nest;
+pub(super) use order::always_evaluates;
 pub(super) use polynomial::Polynomial;
+pub(super) use trends::Trend;
 pub(super) use triangle::Triangle;
 pub(super) use values::is_zero;
 use variables::Usage;

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use warpsmith_extractor::syntax::{Expression, ExpressionKind as Kind, Storage, VariableId, text};
 
-use super::{AXES, Code, Draft, MAX_GRID_YZ, Scope, index_type};
+use super::{AXES, Code, Draft, MAX_GRID_YZ, Scope, index_type, plus};
 use crate::builtin::Attempt;
 use crate::builtin::analysis::{Analysis, Condition, Form, Frame, Index, Limit, Triangle, list};
 
@@ -334,10 +334,6 @@ fn extent_or_one<'a>(analysis: &Analysis<'a>, index: &Index<'a>) -> Option<Strin
     let limit = index.limit?;
     let bound = on_host(analysis, limit.bound, true)?;
     Some(format!("({bound} > 0 ? {} : 1)", plus(&bound, limit.is_inclusive.into())))
-}
-
-fn plus(value: &str, more: i64) -> String {
-    if more == 0 { value.to_owned() } else { format!("{value} + {more}") }
 }
 
 fn extent_by_launch<'a>(analysis: &Analysis<'a>, index: &Index<'a>) -> Option<String> {
