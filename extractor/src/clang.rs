@@ -106,9 +106,9 @@ fn output_of(command: &mut Command) -> Result<Vec<u8>, Error> {
 /// The flags that the precompiled header and its users must share.
 fn toolkit_command(request: &Request) -> Result<Command, Error> {
     let mut command = Command::new(find_clang().ok_or(Error::ClangMissing)?);
-    command.args(["-x", "cuda", "--cuda-device-only", "-std=gnu++17", "-w"]);
-    command.args(["-fno-color-diagnostics", "-Wno-c++11-narrowing", "-Wno-register"]);
-    command.arg("-ferror-limit=0");
+    command.args(["-x", "cuda", "--cuda-device-only", "-std=gnu++17"]);
+    // Unlike `-w`, this also lifts the warnings that clang makes errors and nvcc does not.
+    command.args(["-Wno-everything", "-fno-color-diagnostics", "-ferror-limit=0"]);
     command.arg(format!("--cuda-gpu-arch=sm_{}", request.arch));
     command.arg(format!("--cuda-path={}", request.cuda_root.display()));
     // Math functions stay calls, so that their insides are not taken for the user's loops.

@@ -154,3 +154,13 @@ fn kernels_are_read_though_the_host_code_needs_what_is_not_installed() {
         assert_eq!(folder.run("analyze --static bad.cu").status, 2, "{source}");
     }
 }
+
+#[test]
+fn a_librarys_kernels_are_shown_only_by_name() {
+    let folder = Folder::new();
+    folder.write("k.cu", "namespace cub { __global__ void theirs() {} }\n__global__ void own() {}");
+    for (option, name) in [("", "own"), ("--kernel theirs", "theirs")] {
+        let kernels = &folder.json(&format!("analyze --static k.cu {option}"), 0)["kernels"];
+        assert_eq!((&kernels[0]["name"], &kernels[1]), (&json!(name), &Value::Null));
+    }
+}

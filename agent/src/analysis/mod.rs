@@ -7,6 +7,7 @@ mod subject;
 use std::collections::HashSet;
 use std::path::Path;
 
+use rayon::prelude::*;
 use serde::Serialize;
 use warpsmith_bench::{Counter, Estimate, Export, Roofline, kernel_costs};
 use warpsmith_extractor::facts::{Hint, KernelFacts, ThreadAddresses};
@@ -78,8 +79,8 @@ impl Subject {
         let costs = costs.transpose()?.unwrap_or_default();
         let fusions = self.fusion_hints();
         let mut kernels = Vec::new();
-        for symbol in &self.symbols {
-            let mut facts = self.facts(symbol);
+        let all_facts: Vec<_> = self.symbols.par_iter().map(|symbol| self.facts(symbol)).collect();
+        for (symbol, mut facts) in self.symbols.iter().zip(all_facts) {
             facts.hints.extend(
                 fusions
                     .iter()

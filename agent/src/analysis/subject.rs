@@ -5,7 +5,7 @@ use std::path::Path;
 
 use warpsmith_bench::{BudgetedExecutor, Build};
 use warpsmith_rewrite::{Files, KernelSource};
-use warpsmith_workload::{self as workload, KernelName, Recording, Sources};
+use warpsmith_workload::{self as workload, KernelName, Recording, Sources, stable_name};
 
 use crate::static_facts::StaticFacts;
 use crate::{Context, Error, Project};
@@ -60,7 +60,10 @@ impl Subject {
             (None, Err(why)) => return Err(Error::Usage(why.clone())),
         };
         context.require_kernel(subject.symbols.iter().map(String::as_str))?;
-        subject.symbols.retain(|symbol| context.wants(symbol));
+        subject.symbols.retain(|symbol| match context.kernel {
+            Some(_) => context.wants(symbol),
+            None => !is_from_a_library(symbol),
+        });
         Ok(subject)
     }
 
@@ -195,6 +198,12 @@ impl Subject {
         }
         Ok(Self { recordings, build: Some(project.build), ..subject })
     }
+}
+
+/// Merely including CUB or Thrust brings kernels along.
+fn is_from_a_library(symbol: &str) -> bool {
+    let name = stable_name(symbol);
+    ["cub::", "thrust::"].iter().any(|namespace| name.starts_with(namespace))
 }
 
 /// Code that instantiates the file's templates that nothing uses, and a note that says so.

@@ -313,7 +313,11 @@ impl Wording<'_> {
             }
         }
         sum.text().map(|text| {
-            if divisor == 1 { text } else { format!("{}/{divisor}", sum.left_operand()) }
+            if divisor == 1 {
+                without_outer_brackets(text)
+            } else {
+                format!("{}/{divisor}", sum.left_operand())
+            }
         })
     }
 
@@ -439,6 +443,18 @@ impl Wording<'_> {
             base = kernel[base].operands[0];
         }
         self.sum_at(base, depth + 1).text().unwrap_or_else(|| "unknown".to_owned())
+    }
+}
+
+fn without_outer_brackets(text: String) -> String {
+    let mut depth = 0;
+    let first_close = text.find(|c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        depth == 0
+    });
+    match first_close {
+        Some(end @ 1..) if end + 1 == text.len() => text[1..end].to_owned(),
+        _ => text,
     }
 }
 

@@ -40,6 +40,8 @@ pub(crate) struct Counts {
     accesses_not_run: usize,
     /// Traced instructions with no access in the analysis.
     instructions_unlisted: usize,
+    /// Loads that only unoptimized code makes, whose dependences are not counted.
+    loads_of_assigned_values: usize,
     /// Loops for which LLVM's scalar evolution has a constant.
     trip_counts_compared: usize,
     trip_counts_agreeing: usize,
@@ -155,6 +157,9 @@ impl Comparison<'_> {
         let (mut distinct, mut missing) = (BTreeSet::new(), Vec::new());
         for seen in &self.observation.dependences {
             let [from, to] = [seen.from, seen.to].map(|it| &self.observation.sites[it as usize]);
+            if self.is_assigned_value(from) || self.is_assigned_value(to) {
+                continue;
+            }
             let [from_line, to_line] = [from, to].map(|it| self.statements.first_line(it.line));
             for kind in kinds(from.kind, to.kind) {
                 if !distinct.insert((kind as u8, &from.array, from_line, to_line, seen.threads)) {
@@ -233,8 +238,16 @@ impl Comparison<'_> {
         self.facts.accesses.iter().any(|access| self.may_be(access, site))
     }
 
+    /// In `a = b = c`, unoptimized nvcc loads `b` after it stores it, and clang keeps the value.
+    fn is_assigned_value(&self, site: &Site) -> bool {
+        site.reads_back && !self.is_listed(site)
+    }
+
     fn unlisted(&self, counts: &mut Counts) -> Vec<About> {
-        let unlisted: Vec<_> = (self.observation.sites.iter().filter(|site| !self.is_listed(site)))
+        let sites = self.observation.sites.iter();
+        let (assigned, others): (Vec<_>, Vec<_>) = sites.partition(|it| self.is_assigned_value(it));
+        counts.loads_of_assigned_values += assigned.len();
+        let unlisted: Vec<_> = (others.into_iter().filter(|site| !self.is_listed(site)))
             .map(|site| About::UnlistedInstruction {
                 line: site.line,
                 array: array_of(site),

@@ -40,7 +40,8 @@ fn trips(answer: &str, from_header: &[&str]) -> Option<u64> {
         line.starts_with("do.body")
             || ["label %for.body", "label %while.body"].iter().any(|it| line.contains(it))
     };
-    let tests_first = from_header.iter().find(enters_body).is_some_and(|it| it.contains("br i1"));
+    let tests_first = from_header[0].split(':').next()?.contains(".cond")
+        && from_header.iter().find(enters_body).is_some_and(|it| it.contains("br i1"));
     let mut exits = answer.lines().skip(1).take_while(|line| line.contains("exit count for"));
     let ends_there = !first.contains("multiple exits")
         || exits.any(|line| line.contains(".cond") && count(line) == Some(back_edges));

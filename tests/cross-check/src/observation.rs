@@ -58,6 +58,9 @@ pub(crate) struct Site {
     pub names: BTreeSet<String>,
     /// How many requests touched each number of sectors.
     pub requests_by_sectors: BTreeMap<u32, u64>,
+    /// Whether it only ever loads what the warp's access before it stored.
+    #[serde(default)]
+    pub reads_back: bool,
 }
 
 impl Subject<'_> {
@@ -138,6 +141,8 @@ struct Recorder<'a> {
     known_sites: HashMap<Vec<u32>, Vec<usize>>,
     touches: Vec<Touch>,
     touches_left: Vec<usize>,
+    /// For each block and warp whose last access was a store, its first lane and address.
+    last_stores: HashMap<(usize, u32), (u32, u64)>,
 }
 
 impl<'a> Recorder<'a> {
@@ -164,14 +169,20 @@ impl<'a> Recorder<'a> {
             }
         }
         let touches_left = vec![MOST_TOUCHES / blocks.len().max(1); blocks.len()];
-        let (known_sites, touches) = (HashMap::new(), Vec::new());
-        Self { observation, blocks, pointers, known_sites, touches, touches_left }
+        let (known_sites, touches, last_stores) = Default::default();
+        Self { observation, blocks, pointers, known_sites, touches, touches_left, last_stores }
     }
 
     fn hear(&mut self, access: &TracedAccess) {
         let site = self.site(access);
         *self.observation.sites[site].requests_by_sectors.entry(access.sectors).or_default() += 1;
         let block = self.blocks.iter().position(|&it| it == access.block).unwrap_or_default();
+        let (warp, first) = ((block, access.warp), access.lanes().next());
+        let stored = self.last_stores.remove(&warp);
+        self.observation.sites[site].reads_back &= stored.is_some() && stored == first;
+        if access.kind == TracedKind::Store {
+            self.last_stores.extend(first.map(|first| (warp, first)));
+        }
         let Some(left) = self.touches_left[block].checked_sub(access.lanes().count()) else {
             self.observation.is_cut_short = true;
             return;
@@ -212,6 +223,7 @@ impl<'a> Recorder<'a> {
             array: access.array.to_owned(),
             names,
             requests_by_sectors: BTreeMap::new(),
+            reads_back: access.kind == TracedKind::Load,
         });
         sites.len() - 1
     }

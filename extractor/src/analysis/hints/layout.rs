@@ -65,6 +65,8 @@ impl Advisor<'_> {
             it.thread_strides[0] == Some(1)
                 && narrow(it)
                 && it.reuse_in_thread.is_none_or(|it| it <= 1)
+                // A sliding window is a stencil, and its start is aligned in one step of four.
+                && !it.loop_strides.iter().any(|stride| matches!(stride, Some(1 | -1)))
         };
         let (streaming, others): (Vec<&Access>, Vec<&Access>) =
             global.iter().copied().partition(streams);
