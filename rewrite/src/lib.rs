@@ -12,6 +12,7 @@ mod moves;
 mod patch;
 mod precision;
 mod probe;
+mod prune;
 mod splice;
 mod together;
 mod tokens;
@@ -28,6 +29,7 @@ pub use moves::Move;
 pub use patch::unified_diff;
 pub use precision::new_fast_intrinsic;
 pub use probe::{PROBE_NAME, ProbeLayout};
+pub use prune::{PRUNED_MARK, without_host_code};
 pub use splice::{Spliced, splice};
 pub use together::splice_together;
 

@@ -1,10 +1,13 @@
 //! All that is known about each kernel of a file, for `analyze`.
 
+#[cfg(feature = "llvm")]
+mod salvage;
 mod subject;
 
 use std::collections::HashSet;
 use std::path::Path;
 
+use rayon::prelude::*;
 use serde::Serialize;
 use warpsmith_bench::{Counter, Estimate, Export, Roofline, kernel_costs};
 use warpsmith_extractor::facts::{Hint, KernelFacts, ThreadAddresses};
@@ -22,6 +25,8 @@ pub struct Analysis {
     pub gpu: String,
     /// Why there are no static facts.
     pub static_facts_error: Option<String>,
+    /// The first error in host code that was left out, so that the kernels could be read.
+    pub host_code_error: Option<String>,
     pub kernels: Vec<AnalyzedKernel>,
 }
 
@@ -74,8 +79,8 @@ impl Subject {
         let costs = costs.transpose()?.unwrap_or_default();
         let fusions = self.fusion_hints();
         let mut kernels = Vec::new();
-        for symbol in &self.symbols {
-            let mut facts = self.facts(symbol);
+        let all_facts: Vec<_> = self.symbols.par_iter().map(|symbol| self.facts(symbol)).collect();
+        for (symbol, mut facts) in self.symbols.iter().zip(all_facts) {
             facts.hints.extend(
                 fusions
                     .iter()
@@ -123,6 +128,7 @@ impl Subject {
         Ok(Analysis {
             gpu: gpu.id.clone(),
             static_facts_error: self.extracted.as_ref().err().cloned(),
+            host_code_error: self.host_code_error.clone(),
             kernels,
         })
     }

@@ -40,6 +40,13 @@ pub(crate) struct Counts {
     accesses_not_run: usize,
     /// Traced instructions with no access in the analysis.
     instructions_unlisted: usize,
+    /// Loads that only unoptimized code makes, whose dependences are not counted.
+    loads_of_assigned_values: usize,
+    /// Loops for which LLVM's scalar evolution has a constant.
+    trip_counts_compared: usize,
+    trip_counts_agreeing: usize,
+    /// Loops of kernels that have more in the toolkit's headers, so that the lists do not pair up.
+    loops_unpaired: usize,
 }
 
 #[derive(Serialize)]
@@ -69,6 +76,11 @@ enum About {
         kind: AccessKind,
         predicted: Option<u32>,
         requests_by_sectors: BTreeMap<u32, u64>,
+    },
+    TripCount {
+        line: u32,
+        predicted: Option<u64>,
+        by_llvm: u64,
     },
     UnlistedInstruction {
         line: u32,
@@ -108,6 +120,30 @@ impl Report {
         }));
         Ok(())
     }
+
+    pub(crate) fn add_trips(&mut self, facts: &KernelFacts, by_llvm: &[Option<u64>]) {
+        if by_llvm.len() != facts.loops.len() {
+            self.counts.loops_unpaired += facts.loops.len();
+            return;
+        }
+        for (about, &by_llvm) in facts.loops.iter().zip(by_llvm) {
+            let Some(by_llvm) = by_llvm else { continue };
+            self.counts.trip_counts_compared += 1;
+            if about.trip_count == Some(by_llvm) {
+                self.counts.trip_counts_agreeing += 1;
+            } else {
+                self.disagreements.push(Disagreement {
+                    kernel: stable_name(&facts.symbol),
+                    file: facts.file.clone(),
+                    about: About::TripCount {
+                        line: about.line,
+                        predicted: about.trip_count,
+                        by_llvm,
+                    },
+                });
+            }
+        }
+    }
 }
 
 struct Comparison<'a> {
@@ -121,6 +157,9 @@ impl Comparison<'_> {
         let (mut distinct, mut missing) = (BTreeSet::new(), Vec::new());
         for seen in &self.observation.dependences {
             let [from, to] = [seen.from, seen.to].map(|it| &self.observation.sites[it as usize]);
+            if self.is_assigned_value(from) || self.is_assigned_value(to) {
+                continue;
+            }
             let [from_line, to_line] = [from, to].map(|it| self.statements.first_line(it.line));
             for kind in kinds(from.kind, to.kind) {
                 if !distinct.insert((kind as u8, &from.array, from_line, to_line, seen.threads)) {
@@ -199,8 +238,16 @@ impl Comparison<'_> {
         self.facts.accesses.iter().any(|access| self.may_be(access, site))
     }
 
+    /// In `a = b = c`, unoptimized nvcc loads `b` after it stores it, and clang keeps the value.
+    fn is_assigned_value(&self, site: &Site) -> bool {
+        site.reads_back && !self.is_listed(site)
+    }
+
     fn unlisted(&self, counts: &mut Counts) -> Vec<About> {
-        let unlisted: Vec<_> = (self.observation.sites.iter().filter(|site| !self.is_listed(site)))
+        let sites = self.observation.sites.iter();
+        let (assigned, others): (Vec<_>, Vec<_>) = sites.partition(|it| self.is_assigned_value(it));
+        counts.loads_of_assigned_values += assigned.len();
+        let unlisted: Vec<_> = (others.into_iter().filter(|site| !self.is_listed(site)))
             .map(|site| About::UnlistedInstruction {
                 line: site.line,
                 array: array_of(site),
