@@ -2,6 +2,7 @@
 //!
 //! A wrong candidate is a [`Verdict`]; an `Err` means that a tool failed.
 
+mod access_log;
 mod case;
 mod compare;
 mod cost;
@@ -19,9 +20,10 @@ mod target;
 mod tolerance;
 mod verdict;
 
+pub use access_log::{AccessFilter, AccessLog};
 pub use case::{Build, Call, Origin};
 pub use cost::{Estimate, Occupancy};
-pub use executors::{BudgetedExecutor, TracedFault, TracedLaunch, Tracer};
+pub use executors::{BudgetedExecutor, TracedFault, TracedLaunch, TracedLine, Tracer};
 pub use gpu::{DeviceInfo, GpuCheck, Worker, serve_job};
 pub use judge::{Contender, Depth, Judge};
 pub use model::{GpuModel, Roofline};

@@ -14,12 +14,8 @@ pub(crate) const STACK_BASE: u32 = 0x10_0000;
 const SLOT_SHIFT: u32 = 20;
 const SLOT_BIAS: u32 = 1 << (SLOT_SHIFT - 2);
 
-/// In the slot below the first array's. Cooperative groups keep scratch there for wide tiles.
-pub(crate) const RESERVED_SHARED: u32 = SLOT_BIAS;
-
-pub(crate) fn is_reserved_shared(address: u32) -> bool {
-    address.wrapping_sub(RESERVED_SHARED) < 1024
-}
+/// The words by which the blocks of a cooperative launch synchronize.
+pub(crate) const GRID_WORKSPACE: u64 = 0x1_0004 << 32;
 
 pub(crate) fn of_function(index: usize) -> u64 {
     0x1_0003 << 32 | ((index as u64) * 16)

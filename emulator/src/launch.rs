@@ -1,8 +1,11 @@
 //! What a caller hands to the emulator.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
+
+use crate::Environment;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Launch {
@@ -35,7 +38,11 @@ pub struct Options {
     /// Fill in [`Outcome::counters`](crate::Outcome) and `lines`.
     pub count: bool,
     pub schedule: Schedule,
+    /// With `check`: a launch that races is undone and run again in lockstep, so that its result is the
+    /// one that a GPU usually gives. The races reported are those of the first run.
+    pub replays_races: bool,
     pub rounding: Rounding,
+    pub environment: Option<Arc<Environment>>,
     /// Past this many warp instructions the launch ends with a `Timeout` fault.
     pub instruction_limit: Option<u64>,
     /// At this time the launch ends as `OutOfTime`, which blames nobody.

@@ -2,6 +2,7 @@
 
 mod address;
 mod alu;
+mod environment;
 mod fragment;
 mod lanes;
 mod launch;
@@ -13,12 +14,18 @@ mod opcode;
 mod outcome;
 mod program;
 mod syntax;
+mod texture;
 mod trace;
 mod types;
 
+pub use environment::{Environment, Heap, WrittenWords};
 pub use launch::{Launch, Options, Region, Rounding, Schedule};
 pub use module::{Kernel, Module, Param, ParseError, Variable};
-pub use outcome::{Counters, End, Fault, FaultKind, Location, Outcome, RegionUse, ValueKinds};
+pub use observe::shared_array_name;
+pub use outcome::{
+    Counters, Culprit, End, Fault, FaultKind, Location, Outcome, RegionUse, ValueKinds,
+};
+pub use texture::{Addressing, ChannelKind, Texture};
 pub use trace::{Position, TracedAccess, TracedKind, TracedSpace};
 
 /// Runs one launch of `kernel`, a kernel of `module`, over `memory`.
@@ -32,7 +39,7 @@ pub fn run(
     machine::run(module, kernel, launch, memory, options, None)
 }
 
-/// Like [`run`], but on one core, and `on_access` hears each global and shared access as it happens.
+/// Like [`run`], but on one core, and `on_access` hears each access as it happens.
 pub fn trace(
     module: &Module,
     kernel: &Kernel,

@@ -101,7 +101,12 @@ impl Module {
         .collect()
     }
 
-    pub(crate) fn declarations(&self) -> &[Declaration] {
+    pub fn calls_malloc(&self, kernel: &Kernel) -> bool {
+let code = self.program(kernel).map_or(&[][..], |program| &program.code);
+code.iter().any(|instr| matches!(instr.op, Op::Allocate | Op::Free))
+}
+
+pub(crate) fn declarations(&self) -> &[Declaration] {
         &self.unit.variables
     }
 

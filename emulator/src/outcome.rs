@@ -47,6 +47,28 @@ pub struct Fault {
     pub location: Option<Location>,
     /// One sentence that names the thread, the array and the offset, and a race's other line.
     pub message: String,
+    pub culprit: Culprit,
+}
+
+/// Who commits a fault, and on what. A fault of the whole launch has no thread, and one that concerns
+/// no memory has no address.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Culprit {
+    pub block: Option<[u32; 3]>,
+    pub thread: Option<[u32; 3]>,
+    /// The buffer or shared array that holds the address, or else the nearest one.
+    pub array: Option<String>,
+    /// In bytes from the start of `array`.
+    pub offset: Option<i64>,
+    /// A shared one is an offset into the block's memory, and a local one into the thread's.
+    pub address: Option<i64>,
+}
+
+impl Culprit {
+    /// This thread, at the memory that `place` names.
+    pub(crate) fn at(self, place: Self) -> Self {
+        Self { block: self.block, thread: self.thread, ..place }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ use crate::Location;
 use crate::alu::Compute;
 use crate::fragment::Fragment;
 use crate::syntax::FrameId;
+use crate::texture::Geometry;
 use crate::types::{Space, Type};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,6 +42,8 @@ pub(crate) struct Program {
     pub(crate) required_block: Option<[u32; 3]>,
     /// Where each parameter starts.
     pub(crate) param_offsets: Vec<usize>,
+    /// The first thing that the code needs from an [`Environment`](crate::Environment), and where.
+    pub(crate) needs: Option<(&'static str, Option<u32>)>,
 }
 
 pub(crate) struct Function {
@@ -49,6 +52,8 @@ pub(crate) struct Function {
     pub(crate) frame_bytes: u32,
     /// The rows that a recursive call must save.
     pub(crate) rows: Range<usize>,
+    /// Only a pointer from elsewhere leads to it. In a replayed launch that may be another build's.
+    pub(crate) is_foreign: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -56,6 +61,8 @@ pub(crate) struct SharedLayout {
     pub(crate) arrays: Vec<SharedArray>,
     pub(crate) static_bytes: u32,
     pub(crate) dynamic_offset: u32,
+    /// The words that start as zero.
+    pub(crate) zeroed: Range<usize>,
 }
 
 #[derive(Debug, Clone)]
@@ -85,6 +92,10 @@ pub(crate) enum Preset {
     /// The lanes below, at and above each lane, as chosen.
     LaneMask([bool; 3]),
     DynamicSharedBytes,
+    /// The low or high word of the address of a cooperative launch's workspace.
+    GridWorkspace {
+        high: bool,
+    },
     /// The local address of the running function's frame.
     StackPointer,
     /// The flag of `add.cc` and its kin.
@@ -133,6 +144,15 @@ pub(crate) enum Op {
     RequireAligned,
     /// Uses the barrier's number, its thread count or zero, and a predicate to reduce.
     Barrier(Barrier),
+    /// Uses the address of an `mbarrier` in this space, and a count or a phase.
+    PhasedBarrier(PhaseStep, Space),
+    /// Uses a handle, a layer and three coordinates. Defines a texel's address, whether there is such a
+    /// texel, and for a fetch the four channels.
+    Texture(TextureOp),
+    /// Uses a size, and defines an address.
+    Allocate,
+    /// Uses an address.
+    Free,
     Jump(usize),
     JumpTable(Box<[usize]>),
     /// Uses the callee's address.
@@ -148,6 +168,32 @@ pub(crate) enum Op {
     AssertFailed,
     Trap,
     Unsupported(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum PhaseStep {
+    Init,
+    Invalidate,
+    Arrive,
+    ArriveAndDrop,
+    /// The phase also waits for the thread's `cp.async`s.
+    ArriveAfterCopies,
+    /// Whether the phase of this parity is complete.
+    Test,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum TextureOp {
+    Fetch { geometry: Geometry, is_integer: bool },
+    Locate { geometry: Geometry, bytes: u32, edge: SurfaceEdge },
+}
+
+/// What becomes of an access outside a surface.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SurfaceEdge {
+    Trap,
+    Clamp,
+    Zero,
 }
 
 pub(crate) enum MatrixOp {

@@ -1,5 +1,6 @@
 //! What a traced launch hands to its caller.
 
+use crate::Location;
 use crate::lanes::{WARP_SIZE, lanes_of};
 
 /// What one instruction of one warp does to one array.
@@ -14,9 +15,14 @@ pub struct TracedAccess<'a> {
     /// The instruction's place, then each call that leads there, inlined or not. Empty if the PTX has
     /// no line information.
     pub positions: &'a [Position<'a>],
-    pub space: TracedSpace,
-    /// A region's name, or the symbol of a shared array or of a variable that has no region.
+    /// The line that faults and counters give it.
+pub location: Option<&'a Location>,
+pub space: TracedSpace,
+    /// A region's name, or the symbol of a shared array or of a variable that has no region. Empty for
+/// local memory.
     pub array: &'a str,
+/// The address of `array`.
+pub start: u64,
     pub kind: TracedKind,
     /// For each lane.
     pub bytes: u32,
@@ -36,9 +42,7 @@ pub struct Position<'a> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TracedSpace {
-    Global,
-    Shared,
-}
+    Global, Shared, Local, Constant, }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TracedKind {
@@ -48,7 +52,8 @@ pub enum TracedKind {
 }
 
 impl TracedAccess<'_> {
-    /// Each active lane with its address. A shared one is an offset into the block's memory.
+    /// Each active lane with its address. A shared one is an offset into the block's memory, and a
+/// local one into the thread's.
     pub fn lanes(&self) -> impl Iterator<Item = (u32, u64)> {
         lanes_of(self.mask).map(|lane| (lane as u32, self.addresses[lane]))
     }

@@ -111,7 +111,8 @@ impl Space {
             "param" | "param::entry" | "param::func" => Self::Param,
             "global" => Self::Global,
             "const" => Self::Const,
-            "shared" | "shared::cta" => Self::Shared,
+            // Without cluster launches, a cluster is one block.
+            "shared" | "shared::cta" | "shared::cluster" => Self::Shared,
             "local" => Self::Local,
             _ => return None,
         })

@@ -10,6 +10,7 @@ mod float;
 mod integer;
 pub(crate) mod rounding;
 mod vector;
+mod video;
 
 pub(crate) use integer::with_carry;
 
@@ -43,6 +44,10 @@ impl Scalar {
         let scalar = match opcode.name {
             "cvt" => convert::decode(opcode),
             "set" | "setp" | "selp" | "slct" | "testp" => compare::decode(opcode),
+            name if name.starts_with('v') => video::decode(opcode),
+            _ if opcode.text.contains(".s16x2") || opcode.text.contains(".u16x2") => {
+                video::decode_half_words(opcode)
+            }
             _ => match opcode.take_scalar_type()? {
                 ty if ty.is_float() => float::decode(opcode, ty),
                 ty => bits::decode(opcode, ty).or_else(|| integer::decode(opcode, ty)),

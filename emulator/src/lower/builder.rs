@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::reach::Symbol;
+use super::reach::{RESERVED_SHARED, Symbol};
 use super::{Linker, pack};
 use crate::address;
 use crate::opcode::Opcode;
@@ -125,9 +125,6 @@ impl<'a, 'u> Builder<'a, 'u> {
             });
         }
         match unknown {
-            Some(name) if name.starts_with("%envreg") => {
-                "a cooperative launch's grid group".to_owned()
-            }
             Some(name) => format!("the special register `{name}`"),
             None => format!("the instruction `{}`", instruction.opcode),
         }
@@ -155,6 +152,12 @@ impl<'a, 'u> Builder<'a, 'u> {
             "bar" | "barrier" => self.barrier(opcode, operands),
             "membar" | "fence" => self.fence(opcode),
             "shfl" | "vote" | "match" | "redux" | "activemask" => self.collective(opcode, operands),
+            "mbarrier" => self.phased_barrier(opcode, operands),
+            "cp" if opcode.text.starts_with("cp.async.mbarrier.") => {
+                self.phased_barrier(opcode, operands)
+            }
+            "tex" => self.texture(opcode, operands),
+            "suld" | "sust" => self.surface(opcode, operands),
             "cp" => self.async_copy(opcode, operands),
             "ldmatrix" | "mma" | "wmma" => return self.matrix(opcode, operands),
             "nanosleep" | "prefetch" | "prefetchu" | "pmevent" => {
@@ -167,6 +170,11 @@ impl<'a, 'u> Builder<'a, 'u> {
 
     pub(super) fn emit(&mut self, op: Op, defs: &[Row], uses: &[Row]) {
         self.code.push(Instr { guard: self.guard, ..Instr::added(op, defs, uses, self.location) });
+    }
+
+    /// Notes that the kernel cannot run without an environment.
+    pub(super) fn need(&mut self, what: &'static str) {
+        self.linker.needs.get_or_insert((what, self.location));
     }
 
     /// Emits a step for just the lanes in which `predicate` holds.
@@ -284,7 +292,11 @@ impl<'a, 'u> Builder<'a, 'u> {
             return self.register(name);
         }
         match special_register(name) {
+            Some(Special::ReservedShared) => Some(self.symbol(RESERVED_SHARED)?.1.to_vec()),
             Some(Special::Preset(preset)) => {
+                if matches!(preset, Preset::GridWorkspace { .. }) {
+                    self.need("a cooperative launch's grid group");
+                }
                 Some(vec![self.linker.preset(preset), self.literal(0)])
             }
             Some(Special::Clock) => {
@@ -329,6 +341,7 @@ impl<'a, 'u> Builder<'a, 'u> {
 pub(super) enum Special {
     Preset(Preset),
     Clock,
+    ReservedShared,
 }
 
 pub(super) fn special_register(name: &str) -> Option<Special> {
@@ -351,7 +364,9 @@ pub(super) fn special_register(name: &str) -> Option<Special> {
         "%lanemask_ge" => Preset::LaneMask([false, true, true]),
         "%lanemask_gt" => Preset::LaneMask([false, false, true]),
         "%dynamic_smem_size" => Preset::DynamicSharedBytes,
-        "%reserved_smem_offset_1" => Preset::Literal(address::RESERVED_SHARED),
+        "%envreg1" => Preset::GridWorkspace { high: true },
+        "%envreg2" => Preset::GridWorkspace { high: false },
+        RESERVED_SHARED => return Some(Special::ReservedShared),
         "%nwarpid" => Preset::Literal(64),
         "WARP_SZ" => Preset::Literal(32),
         "%clock" | "%clock64" | "%globaltimer" => return Some(Special::Clock),

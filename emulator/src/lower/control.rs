@@ -4,7 +4,9 @@ use super::builder::Builder;
 use super::memory::atomic_op;
 use super::reach::Symbol;
 use crate::opcode::Opcode;
-use crate::program::{Barrier, BarrierKind, Collective, Op, Preset, Row, Shuffle, Unit};
+use crate::program::{
+    Action, Barrier, BarrierKind, Collective, Op, PhaseStep, Preset, Row, Shuffle, Unit,
+};
 use crate::syntax::{Declaration, Operand, Statement};
 use crate::types::Type;
 
@@ -82,6 +84,11 @@ impl Builder<'_, '_> {
         } else {
             match callee.as_str() {
                 "vprintf" => self.emit(Op::Printf, &results, arguments.get(..4)?),
+                "malloc" | "free" => {
+                    self.need("device `malloc`");
+                    let op = if callee == "free" { Op::Free } else { Op::Allocate };
+                    self.emit(op, &results, arguments.get(..2)?);
+                }
                 "__assertfail" => self.emit(Op::AssertFailed, &[], arguments.get(..2)?),
                 _ => self.emit(
                     Op::Unsupported(format!("the external function `{callee}`")),
@@ -137,6 +144,47 @@ impl Builder<'_, '_> {
         }
         self.emit(Op::Barrier(Barrier { kind, is_aligned }), &defs, &uses);
         Some(Unit::Barrier)
+    }
+
+    pub(super) fn phased_barrier(
+        &mut self,
+        opcode: &mut Opcode,
+        mut operands: &[Operand],
+    ) -> Option<Unit> {
+        let steps = ["init", "inval", "arrive", "arrive_drop", "test_wait", "try_wait"];
+        let step = match opcode.take_any(&steps)? {
+            "init" => PhaseStep::Init,
+            "inval" => PhaseStep::Invalidate,
+            "arrive" if opcode.take("async") && opcode.take("mbarrier") => {
+                PhaseStep::ArriveAfterCopies
+            }
+            "arrive" => PhaseStep::Arrive,
+            "arrive_drop" => PhaseStep::ArriveAndDrop,
+            _ => PhaseStep::Test,
+        };
+        // A token is its phase's number, so it is tested as a parity is.
+        for implied in ["b64", "parity", "noComplete", "release", "acquire", "cta", "cluster"] {
+            opcode.take(implied);
+        }
+        let defs = match step {
+            PhaseStep::Arrive | PhaseStep::ArriveAndDrop => {
+                self.destination(operands.split_off_first()?, Type::U64)?
+            }
+            PhaseStep::Test => self.destination(operands.split_off_first()?, Type::Pred)?,
+            _ => Vec::new(),
+        };
+        let (op, base) =
+            self.memory_op(Action::Store, opcode.take_space(), Type::U64, 8, operands.first()?)?;
+        let offset = self.wide_literal(op.offset as u64);
+        let mut uses = self.computed("add.s64", &[&base[..], &offset].concat())?;
+        uses.push(match operands.get(1) {
+            Some(operand) => self.word(operand)?,
+            None => {
+                self.literal((step != PhaseStep::ArriveAfterCopies || opcode.take("noinc")).into())
+            }
+        });
+        self.emit(Op::PhasedBarrier(step, op.space), &defs, &uses);
+        Some(Unit::Other)
     }
 
     pub(super) fn collective(

@@ -10,6 +10,7 @@ mod merging;
 mod pointers;
 mod reach;
 mod tensor;
+mod texture;
 mod waits;
 
 use std::collections::HashMap;
@@ -37,6 +38,7 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         param_offsets,
         presets: Interner::default(),
         locations: Interner::default(),
+        needs: None,
     };
     let mut stack_bytes = if reach.is_recursive { RECURSION_STACK_BYTES } else { 0 };
     let mut bodies = Vec::new();
@@ -61,7 +63,9 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         let entry = code.len();
         body.iter_mut().flat_map(|instr| instr.targets_mut()).for_each(|target| *target += entry);
         code.extend(body);
-        functions.push(Function { address: address::of_function(index), entry, frame_bytes, rows });
+        let (address, is_foreign) =
+            (address::of_function(index), functions.len() >= reach.own_functions);
+        functions.push(Function { address, entry, frame_bytes, rows, is_foreign });
     }
     let mut site_count = 1;
     for instr in &mut code {
@@ -83,6 +87,7 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         written_through,
         required_block: unit.functions[kernel].required_block,
         param_offsets: linker.param_offsets,
+        needs: linker.needs,
     }
 }
 
@@ -94,6 +99,7 @@ struct Linker<'a> {
     param_offsets: Vec<usize>,
     presets: Interner<Preset>,
     locations: Interner<Location>,
+    needs: Option<(&'static str, Option<u32>)>,
 }
 
 impl Linker<'_> {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::preset_number;
-use crate::program::{Action, Algebra, Instr, Op, Preset, Row, Strength};
+use crate::program::{Action, Algebra, Instr, Op, Preset, Row, Strength, TextureOp};
 use crate::types::Space;
 
 /// One bit for each of the first presets. The last bit stands for anything else.
@@ -28,6 +28,7 @@ pub(super) fn written_through(code: &[Instr], presets: &[Preset]) -> Option<Vec<
             let found = match instr.op {
                 Op::Memory(op) if op.bytes >= 8 && !op.ty.is_float() => UNKNOWN,
                 Op::Memory(_) => 0,
+                Op::Texture(TextureOp::Locate { .. }) | Op::Allocate => UNKNOWN,
                 _ => instr.uses.iter().fold(0, |all, &row| all | of(&origins, row)),
             };
             for &def in &instr.defs {

@@ -1,6 +1,8 @@
 //! `cp.async`. The data moves at once, but counts as undefined, and as still being written, until the
 //! thread waits for it. So a missing wait or barrier is a fault under `check`.
 
+use std::ops::Range;
+
 use super::Step;
 use super::interpret::Running;
 use crate::lanes::{Lanes, Mask, join, lanes_of, mask_where};
@@ -42,19 +44,26 @@ impl AsyncCopies {
 impl Running<'_, '_> {
     /// Completes all of the lanes' committed groups but the last `keep`.
     pub(super) fn wait_for_copies(&mut self, keep: u32, lanes: Mask) {
+        for words in self.finish_copies(Some(keep), lanes) {
+            self.block.shared.taints[words].fill(0);
+        }
+    }
+
+    /// Ends those copies, or with no `keep` even the uncommitted ones, and gives the words that they fill.
+    pub(super) fn finish_copies(&mut self, keep: Option<u32>, lanes: Mask) -> Vec<Range<usize>> {
+        let mut filled = Vec::new();
         let AsyncCopies { commits, pending } = &mut self.warp.copies;
         for copy in pending.iter_mut() {
             let mask = lanes
                 & copy.place.mask
-                & mask_where(|lane| commits[lane].wrapping_sub(copy.commits[lane]) > keep);
+                & mask_where(|lane| Some(commits[lane].wrapping_sub(copy.commits[lane])) > keep);
             let (Op::Memory(op), true) = (&self.grid.program.code[copy.pc].op, mask != 0) else {
                 continue;
             };
             copy.place.mask &= !mask;
             let place = &Place { mask, ..copy.place };
-            for lane in lanes_of(mask) {
-                self.block.shared.taints[place.offset(lane) / 4..][..op.bytes as usize / 4].fill(0);
-            }
+            let starts = lanes_of(mask).map(|lane| place.offset(lane) / 4);
+            filled.extend(starts.map(|start| start..start + op.bytes as usize / 4));
             let access = Access {
                 pc: copy.pc,
                 op,
@@ -70,6 +79,7 @@ impl Running<'_, '_> {
             }
         }
         pending.retain(|copy| copy.place.mask != 0);
+        filled
     }
 
     /// Loads as many bytes as each lane asks for, and zeros for the rest.

@@ -133,14 +133,12 @@ impl Block<'_> {
     }
 
     fn barrier_fault(&self, (thread, group): (usize, &Group), rest: &str) -> Box<Stop> {
-        let message = format!(
-            "{} waits at a barrier {rest}",
-            self.grid.describe_thread(self.state.ordinal, thread)
-        );
+        let report =
+            self.grid.blame(self.state.ordinal, thread, &format!("waits at a barrier {rest}"));
         Stop::Fault {
             kind: FaultKind::Barrier,
             location: self.grid.program.code[group.pc].location,
-            message,
+            report,
         }
         .into()
     }

@@ -1,15 +1,19 @@
 //! One resident block. It is reused for block after block, so that starting one costs little.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU32;
+
+use rustc_hash::FxHashMap;
 
 use super::barrier::BARRIER_COUNT;
 use super::definedness::{Taint, UNWRITTEN};
 use super::interpret::Running;
 use super::memory::Span;
+use super::phased_barrier::PhasedBarrier;
 use super::warp::{State, Warp};
 use super::{Grid, Step, Stop};
 use crate::address::STACK_BASE;
-use crate::lanes::{ALL_LANES, Lanes, Mask, POISON};
+use crate::lanes::{ALL_LANES, Lanes, Mask, POISON, WARP_SIZE, first_lane};
 use crate::observe::{self, Findings, Observer};
 use crate::program::Preset;
 
@@ -34,6 +38,10 @@ pub(super) struct BlockState<'g> {
     pub(super) findings: Findings,
     /// For each barrier, the warps that have passed a `bar.arrive`.
     pub(super) arrived: [Mask; BARRIER_COUNT],
+    /// By offset into shared memory.
+    pub(super) phased_barriers: FxHashMap<usize, PhasedBarrier>,
+    /// The buffer and offset of each unwritten word of global memory that the block has loaded.
+    pub(super) unwritten_loads: Vec<(usize, usize)>,
     /// For each memory instruction, the buffer that it reached last.
     pub(super) spans: Vec<Span>,
     /// The block's instructions so far.
@@ -48,6 +56,7 @@ pub(super) struct Scratch {
     /// For each word, if checking.
     pub(super) taints: Vec<Taint>,
     length: usize,
+    zeroed: Range<usize>,
 }
 
 pub(super) enum Progress {
@@ -57,33 +66,40 @@ pub(super) enum Progress {
 }
 
 impl Scratch {
-    fn new(bytes: usize, is_checked: bool) -> Self {
+    fn new(bytes: usize, zeroed: Range<usize>, is_checked: bool) -> Self {
         let length = bytes.div_ceil(4);
         Self {
             words: Vec::new(),
             taints: vec![UNWRITTEN; if is_checked { length } else { 0 }],
             length,
+            zeroed,
         }
     }
 
     #[inline]
     pub(super) fn touch(&mut self) {
         if self.words.is_empty() {
-            self.words.resize_with(self.length, || AtomicU32::new(POISON));
-            self.taints.fill(UNWRITTEN);
+            self.reset();
         }
+    }
+
+    fn reset(&mut self) {
+        self.words.resize_with(self.length, || AtomicU32::new(POISON));
+        self.words[self.zeroed.clone()].fill_with(AtomicU32::default);
+        self.taints.fill(UNWRITTEN);
+        self.taints.get_mut(self.zeroed.clone()).unwrap_or_default().fill(0);
     }
 }
 
 impl BlockState<'_> {
     #[inline]
-    pub(super) fn account(&mut self, grid: &Grid, location: Option<u32>) -> Step {
+    pub(super) fn account(&mut self, grid: &Grid, thread: usize, location: Option<u32>) -> Step {
         let pending = self.clock.wrapping_sub(self.accounted);
         if pending < ACCOUNTING_INTERVAL {
             return Ok(());
         }
         self.accounted = self.clock;
-        grid.account(pending, self.ordinal, location)
+        grid.account(pending, self.ordinal, thread, location)
     }
 }
 
@@ -99,14 +115,21 @@ impl<'g> Block<'g> {
                 .collect(),
             state: BlockState {
                 ordinal: 0,
-                shared: Scratch::new(grid.shared_bytes(), grid.options.check),
+                shared: Scratch::new(
+                    grid.shared_bytes(),
+                    program.shared.zeroed.clone(),
+                    grid.options.check,
+                ),
                 local: Scratch::new(
                     program.stack_bytes as usize * grid.threads_per_block(),
+                    0..0,
                     grid.options.check,
                 ),
                 observers: observe::observers(grid),
                 findings: Findings::new(grid),
                 arrived: [0; BARRIER_COUNT],
+                phased_barriers: FxHashMap::default(),
+                unwritten_loads: Vec::new(),
                 spans: vec![Span::default(); program.site_count],
                 clock: 0,
                 accounted: 0,
@@ -125,6 +148,8 @@ impl<'g> Block<'g> {
         state.shared.words.clear();
         state.local.words.clear();
         state.arrived = [0; BARRIER_COUNT];
+        state.phased_barriers.clear();
+        state.unwritten_loads.clear();
         state.observers.iter_mut().for_each(|observer| observer.block_started(ordinal));
         let (index, threads) = (self.grid.block_index(ordinal), self.grid.threads_per_block());
         for warp in &mut self.warps {
@@ -142,7 +167,9 @@ impl<'g> Block<'g> {
     pub(super) fn run(&mut self) -> Step<Progress> {
         let count = self.warps.len();
         loop {
-            self.state.account(self.grid, self.grid.program.code[0].location)?;
+            let live = self.warps.iter().find(|warp| warp.live != 0);
+            let thread = live.map_or(0, |warp| warp.number * WARP_SIZE + first_lane(warp.live));
+            self.state.account(self.grid, thread, self.grid.program.code[0].location)?;
             for turn in 0..count {
                 let warp =
                     &mut self.warps[if self.grid.is_backward() { count - 1 - turn } else { turn }];

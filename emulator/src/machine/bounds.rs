@@ -2,12 +2,12 @@
 
 use super::interpret::Running;
 use super::{Step, Stop};
-use crate::FaultKind;
 use crate::address::{self, LOCAL_WINDOW, SHARED_WINDOW, STACK_BASE};
 use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane, join, mask_where};
 use crate::observe::{Pattern, Place, shared_array_name};
 use crate::program::{Action, Instr, MemoryOp, SharedArray};
 use crate::types::Space;
+use crate::{Culprit, FaultKind};
 
 /// The low and high word of each lane's address.
 pub(super) type Addresses = [Lanes; 2];
@@ -164,33 +164,32 @@ impl Running<'_, '_> {
         lane: usize,
         address: u64,
     ) -> Box<Stop> {
-        if space == Space::Shared && address::is_reserved_shared(address as u32) {
-            let what = "the shared memory reserved for tiles wider than a warp".to_owned();
-            return Stop::Unsupported { what, location: instr.location }.into();
-        }
+        let mut culprit = Culprit { address: Some(address as i64), ..Culprit::default() };
         let nearest = match space {
             Space::Shared => {
-                self.grid.program.shared.arrays.get(address::shared_array(address as u32)).map(
-                    |array| {
-                        let offset = address::shared_offset(address as u32)
-                            .wrapping_sub(array.offset) as i32;
-                        (shared_array_name(array), offset.into(), self.size_of(array).into())
-                    },
-                )
+                let in_block = address::shared_offset(address as u32);
+                let array =
+                    self.grid.program.shared.arrays.get(address::shared_array(address as u32));
+                array.map(|array| {
+                    let name = shared_array_name(&array.symbol);
+                    let offset = in_block.wrapping_sub(array.offset) as i32;
+                    let described = format!("shared `{name}`");
+                    (culprit.array, culprit.address) = (Some(name), Some((in_block as i32).into()));
+                    (described, offset.into(), self.size_of(array).into())
+                })
             }
             Space::Local => {
-                let offset = (address as u32).wrapping_sub(STACK_BASE) as i32;
-                Some((
-                    "its local memory".to_owned(),
-                    offset.into(),
-                    self.grid.program.stack_bytes.into(),
-                ))
+                let offset = i64::from((address as u32).wrapping_sub(STACK_BASE) as i32);
+                culprit.address = Some(offset);
+                Some(("its local memory".to_owned(), offset, self.grid.program.stack_bytes.into()))
             }
             _ => self.grid.memory.nearest_span(address).map(|span| {
-                let name = format!("`{}`", self.grid.memory.buffers[span.buffer].name);
-                (name, address.wrapping_sub(span.start) as i64, (span.end - span.start) as i64)
+                let name = culprit.array.insert(self.grid.memory.buffers[span.buffer].name.clone());
+                let offset = address.wrapping_sub(span.start) as i64;
+                (format!("`{name}`"), offset, (span.end - span.start) as i64)
             }),
         };
+        culprit.offset = nearest.as_ref().map(|(_, offset, _)| *offset);
         let verb = match op.action {
             Action::Load => "reads",
             Action::Store => "writes",
@@ -212,6 +211,8 @@ impl Running<'_, '_> {
                 (FaultKind::OutOfBounds, format!("address {address:#x}, which is in no allocation"))
             }
         };
-        self.fault(kind, instr, lane, &format!("{verb} {bytes} bytes at {place}"))
+        let mut report = self.blame(lane, &format!("{verb} {bytes} bytes at {place}"));
+        report.culprit = report.culprit.at(culprit);
+        Stop::Fault { kind, location: instr.location, report }.into()
     }
 }

@@ -18,15 +18,16 @@ impl Running<'_, '_> {
         frame_bytes: u32,
         caller: usize,
     ) -> Step {
-        self.block.account(self.grid, instr.location)?;
+        self.account(instr, group.mask)?;
         let program = self.grid.program;
         let stack_pointer = self.stack_pointer();
         self.warp.stacks.resize(WARP_SIZE, Vec::new());
         for lane in lanes_of(group.mask) {
             let rows = &mut self.warp.rows;
             let target = join(rows[instr.uses[0].index()][lane], rows[instr.uses[1].index()][lane]);
-            let Some(callee) =
-                program.functions[1..].iter().find(|function| function.address == target)
+            let is_live = self.grid.options.environment.is_some();
+            let Some(callee) = (program.functions[1..].iter())
+                .find(|function| function.address == target && (is_live || !function.is_foreign))
             else {
                 // The pointer may be good, and come from memory that another kernel wrote.
                 let what = "a call to a function that the kernel does not name".to_owned();

@@ -54,18 +54,18 @@ impl Running<'_, '_> {
             };
             if is_forced {
                 let lane = first_lane(lanes);
-                let message = format!(
-                    "{} waits for the lanes {:#010x}, but lane {} does not execute the instruction with that mask",
-                    self.describe_lane(lane),
+                let deed = format!(
+                    "waits for the lanes {:#010x}, but lane {} does not execute the instruction with that mask",
                     inputs[0][lane],
                     first_lane(missing(lane)),
                 );
+                let report = self.blame(lane, &deed);
                 let faults = &mut self.block.findings.faults;
                 faults.report(
                     FaultKind::Barrier,
                     code[groups[0].pc].location,
                     self.block.ordinal,
-                    || message,
+                    || report,
                 );
             }
             if lanes != 0 {

@@ -1,25 +1,28 @@
-//! Finds uses of uninitialized shared and local memory.
+//! Finds uses of uninitialized memory.
 //!
 //! Loading an undefined value is harmless: tiles have cells that only idle threads read. So such a value
 //! carries a taint through registers and memory, and is a fault only when it reaches global memory, an
 //! address or a branch. A warp that has loaded none pays nothing for its registers.
 
 use super::interpret::Running;
-use crate::FaultKind;
 use crate::lanes::{Lanes, Mask, WARP_SIZE, lanes_of, mask_where};
-use crate::observe::{Access, Pattern, describe_shared_byte};
+use crate::observe::{Access, Pattern, Report, describe_shared_byte};
 use crate::program::{Action, Algebra, AtomicOp, Instr, Op, Row};
 use crate::types::Space;
+use crate::{Culprit, FaultKind, WrittenWords};
 
 /// Where an undefined value came from, packed as location, word and source above four free bits; zero
 /// for a defined value. In memory those four bits say which bytes of the word are undefined.
 pub(super) type Taint = u32;
 
 const ALL_BYTES: Taint = 0xf;
+const MAX_WORD: usize = 0xffff;
 const NO_LOCATION: u32 = 0x3ff;
 
 #[derive(Clone, Copy)]
 pub(super) enum Source {
+    /// Its word is a position, from 1, in the block's list of such loads.
+    Global = 0,
     Shared = 1,
     Local = 2,
     AbsentLane = 3,
@@ -27,7 +30,7 @@ pub(super) enum Source {
 
 pub(super) fn taint(source: Source, location: Option<u32>, word: usize) -> Taint {
     location.unwrap_or(NO_LOCATION).min(NO_LOCATION) << 22
-        | (word as u32 & 0xffff) << 6
+        | (word.min(MAX_WORD) as u32) << 6
         | (source as u32) << 4
 }
 
@@ -73,6 +76,9 @@ impl Running<'_, '_> {
                         active,
                         "an address",
                     ),
+                    Op::Texture(_) => {
+                        self.demand(instr, &self.taint_of_any(&instr.uses), active, "an address")
+                    }
                     Op::Collective(_) | Op::Matrix(_) => return,
                     // Recursion restores registers, but not their taints.
                     Op::Return if self.grid.program.is_recursive => self.warp.taints.clear(),
@@ -125,10 +131,54 @@ impl Running<'_, '_> {
     #[inline(always)]
     pub(super) fn track_access(&mut self, instr: &Instr, access: &Access) {
         let is_scratch = matches!(access.place.space, Space::Shared | Space::Local);
-        if is_scratch && (!self.warp.taints.is_empty() || !self.is_plainly_defined(access)) {
-            self.track_scratch(instr, access);
-        } else if !self.warp.taints.is_empty() {
+        if is_scratch {
+            if !self.warp.taints.is_empty() || !self.is_plainly_defined(access) {
+                self.track_scratch(instr, access);
+            }
+            return;
+        }
+        if !self.warp.taints.is_empty() {
             self.track_global(instr, access);
+        }
+        if let Some(written) = self.grid.memory.buffers[access.place.buffer].written {
+            self.track_partly_written(instr, access, written);
+        }
+    }
+
+    #[inline(never)]
+    fn track_partly_written(&mut self, instr: &Instr, access: &Access, written: &WrittenWords) {
+        let (op, place) = (access.op, access.place);
+        let (starts, bytes) = match access.pattern {
+            Pattern::Uniform => (1, op.bytes as usize),
+            Pattern::Consecutive => (1, op.bytes as usize * WARP_SIZE),
+            Pattern::Scattered => (place.mask, op.bytes as usize),
+        };
+        let runs = || {
+            let offsets = lanes_of(starts).map(|lane| place.offset(lane));
+            offsets.map(|offset| offset / 4..(offset + bytes).div_ceil(4))
+        };
+        if op.action != Action::Store && !runs().all(|words| written.has_words(words)) {
+            for word in 0..op.bytes.div_ceil(4) as usize {
+                let (mut loaded, loads) = (Lanes::default(), &mut self.block.unwritten_loads);
+                for lane in lanes_of(place.mask) {
+                    let offset = place.offset(lane) + 4 * word;
+                    if !written.has_words(offset / 4..offset / 4 + 1) {
+                        loads
+                            .extend((loads.len() + 1 < MAX_WORD).then_some((place.buffer, offset)));
+                        let is_listed = loads.last() == Some(&(place.buffer, offset));
+                        let number = if is_listed { loads.len() } else { MAX_WORD };
+                        loaded[lane] = taint(Source::Global, instr.location, number);
+                    }
+                }
+                if !matches!(op.action, Action::Load | Action::Atomic(AtomicOp::Exchange)) {
+                    self.demand(instr, &loaded, place.mask, "global memory");
+                } else if let Some(&def) = instr.defs.get(word) {
+                    self.set_taint(def, &loaded, place.mask);
+                }
+            }
+        }
+        if op.action != Action::Load {
+            runs().for_each(|words| written.mark_words(words));
         }
     }
 
@@ -174,6 +224,8 @@ impl Running<'_, '_> {
         let (op, place) = (access.op, access.place);
         let source = if place.space == Space::Shared { Source::Shared } else { Source::Local };
         let operands = self.taint_of_any(&instr.uses[2..]);
+        let stack_words = self.grid.program.stack_bytes as usize / 4;
+        let own_words = if place.space == Space::Shared { usize::MAX } else { stack_words };
         for word in 0..op.bytes.div_ceil(4) as usize {
             let data = if op.action == Action::Store {
                 self.taint_of(instr.uses[2 + word])
@@ -193,8 +245,8 @@ impl Running<'_, '_> {
                 let cell = &mut scratch.taints[index];
                 if *cell & bytes == bytes {
                     let carried = *cell & !ALL_BYTES;
-                    loaded[lane] =
-                        if carried != 0 { carried } else { taint(source, instr.location, index) };
+                    let origin = || taint(source, instr.location, index % own_words);
+                    loaded[lane] = if carried != 0 { carried } else { origin() };
                 }
                 let stored = match op.action {
                     Action::Load => continue,
@@ -225,22 +277,34 @@ impl Running<'_, '_> {
         let (location, word, source) =
             (taints[lane] >> 22, taints[lane] >> 6 & 0xffff, taints[lane] >> 4 & 3);
         let location = if location == NO_LOCATION { instr.location } else { Some(location) };
+        let loads = &self.block.unwritten_loads;
         self.block.findings.faults.report(FaultKind::Uninitialized, location, ordinal, || {
-            let what = match source {
+            let unnamed = |what: &str| (what.to_owned(), Culprit::default());
+            let (memory, place) = match loads.get((word as usize).wrapping_sub(1)) {
                 _ if source == Source::Shared as u32 => {
-                    format!(
-                        "{} is read before it is written",
-                        describe_shared_byte(grid, 4 * word as usize)
-                    )
+                    describe_shared_byte(grid, 4 * word as usize)
                 }
                 _ if source == Source::Local as u32 => {
-                    "a local array is read before it is written".to_owned()
+                    let at = Some(4 * i64::from(word)).filter(|_| (word as usize) < MAX_WORD);
+                    let place = Culprit { offset: at, address: at, ..Culprit::default() };
+                    let byte = at.map(|at| format!("byte {at} of ")).unwrap_or_default();
+                    (byte + "local memory", place)
                 }
-                _ => "a shuffle reads a lane that does not take part".to_owned(),
+                Some(&(buffer, offset)) if source == Source::Global as u32 => {
+                    grid.memory.buffers[buffer].describe_byte(offset)
+                }
+                _ => unnamed("global memory"),
             };
-            let (thread, line) =
+            let what = match source == Source::AbsentLane as u32 {
+                true => "a shuffle reads a lane that does not take part".to_owned(),
+                false => format!("{memory} is read before it is written"),
+            };
+            let (who, line) =
                 (grid.describe_thread(ordinal, thread), grid.describe_line(instr.location));
-            format!("{what}, and in {thread} the value reaches {sink} on {line}")
+            Report {
+                message: format!("{what}, and in {who} the value reaches {sink} on {line}"),
+                culprit: grid.culprit(ordinal, thread).at(place),
+            }
         });
     }
 }

@@ -7,11 +7,12 @@ use std::time::Instant;
 
 use super::block::{Block, Progress};
 use super::memory::GlobalMemory;
-use super::{Step, Stop};
+use super::{Step, Stop, Undo};
+use crate::environment::HeapState;
 use crate::lanes::WARP_SIZE;
-use crate::observe::{Findings, GlobalShadow, Listen};
+use crate::observe::{Findings, GlobalShadow, Listen, Report};
 use crate::program::Program;
-use crate::{Counters, End, Fault, FaultKind, Launch, Options, Outcome, Schedule};
+use crate::{Counters, Culprit, End, Fault, FaultKind, Heap, Launch, Options, Outcome, Schedule};
 
 /// How many threads stay resident while blocks wait for each other. A large GPU's worth.
 const MAX_RESIDENT_THREADS: usize = 132 * 2048;
@@ -26,6 +27,7 @@ pub(crate) struct Grid<'a> {
     pub(crate) shadow: Option<GlobalShadow<'a>>,
     /// If tracing.
     pub(crate) listener: Option<&'a dyn Listen>,
+    heap_before: Option<HeapState>,
     workers: u64,
     block_count: u64,
     /// A block's ordinal is its place in the order in which blocks start.
@@ -60,6 +62,7 @@ impl<'a> Grid<'a> {
         memory: &'a GlobalMemory<'a>,
         listener: Option<&'a dyn Listen>,
         cores: usize,
+        is_undoable: bool,
     ) -> Self {
         let block_count = match &options.blocks {
             Some(chosen) => chosen.len() as u64,
@@ -67,7 +70,9 @@ impl<'a> Grid<'a> {
         };
         let [next_ordinal, stopped_ordinal, instructions] = [0, u64::MAX, 0].map(AtomicU64::new);
         let workers = block_count.min(cores as u64);
-        let shadow = options.check.then(|| GlobalShadow::new(memory, program, workers > 1));
+        let shadow =
+            options.check.then(|| GlobalShadow::new(memory, program, workers > 1, is_undoable));
+        let heap = options.environment.as_ref().and_then(|environment| environment.heap.as_ref());
         Self {
             program,
             launch,
@@ -75,6 +80,7 @@ impl<'a> Grid<'a> {
             memory,
             shadow,
             listener,
+            heap_before: heap.filter(|_| program.needs.is_some()).map(|heap| heap.checkpoint()),
             workers,
             block_count,
             next_ordinal,
@@ -85,7 +91,7 @@ impl<'a> Grid<'a> {
     }
 
     /// `None` if blocks on several cores raced. Memory is then as it was before.
-    pub(super) fn run(&self) -> Option<Outcome> {
+    pub(super) fn run(&self, undo_if: Undo<'_>) -> Option<Outcome> {
         let gathered = Mutex::new(Pool::default());
         let work = || {
             let mut pool = Pool::default();
@@ -102,13 +108,29 @@ impl<'a> Grid<'a> {
         });
         let mut pool = gathered.into_inner().unwrap_or_else(PoisonError::into_inner);
         self.take_turns(&mut pool);
-        if let Some(shadow) = self.shadow.as_ref().filter(|shadow| shadow.is_given_up()) {
-            shadow.undo_writes();
+        if self.is_given_up() {
+            self.undo();
             return None;
         }
         let mut findings = Findings::new(self);
         pool.idle.into_iter().for_each(|block| block.finish(&mut findings));
-        Some(self.outcome(findings, pool.stops.into_iter().min_by_key(|(ordinal, _)| *ordinal)))
+        let outcome =
+            self.outcome(findings, pool.stops.into_iter().min_by_key(|(ordinal, _)| *ordinal));
+        if undo_if.is_some_and(|undo_if| undo_if(&outcome)) {
+            self.undo();
+        }
+        Some(outcome)
+    }
+
+    fn undo(&self) {
+        self.shadow.iter().for_each(GlobalShadow::undo_writes);
+        if let Some((heap, before)) = self.heap().zip(self.heap_before.clone()) {
+            *heap.state() = before;
+        }
+    }
+
+    pub(super) fn heap(&self) -> Option<&'a Heap> {
+        self.options.environment.as_ref()?.heap.as_deref()
     }
 
     /// Once blocks wait for each other, the launch goes on with one core. On several, a block would spin
@@ -167,12 +189,18 @@ impl<'a> Grid<'a> {
     }
 
     /// Adds to the launch's instructions, and says whether the block may go on.
-    pub(super) fn account(&self, instructions: u64, ordinal: u64, location: Option<u32>) -> Step {
+    pub(super) fn account(
+        &self,
+        instructions: u64,
+        ordinal: u64,
+        thread: usize,
+        location: Option<u32>,
+    ) -> Step {
         let total = self.instructions.fetch_add(instructions, Relaxed) + instructions;
         if ordinal > self.stopped_ordinal.load(Relaxed) || self.is_given_up() {
             return Err(Stop::Abandoned.into());
         }
-        if let Some(timeout) = self.timeout(total, location) {
+        if let Some(timeout) = self.timeout(total, location, Some((ordinal, thread))) {
             return Err(timeout.into());
         }
         match self.options.deadline {
@@ -181,27 +209,43 @@ impl<'a> Grid<'a> {
         }
     }
 
-    fn timeout(&self, instructions: u64, location: Option<u32>) -> Option<Stop> {
+    fn timeout(
+        &self,
+        instructions: u64,
+        location: Option<u32>,
+        running: Option<(u64, usize)>,
+    ) -> Option<Stop> {
         let limit = self.options.instruction_limit.filter(|&limit| instructions > limit)?;
-        let message = format!("the launch did not end within {limit} warp instructions");
-        Some(Stop::Fault { kind: FaultKind::Timeout, location, message })
+        let mut message = format!("the launch did not end within {limit} warp instructions");
+        let mut culprit = Culprit::default();
+        if let Some((ordinal, thread)) = running {
+            message += &format!("; {} was still running", self.describe_thread(ordinal, thread));
+            culprit = self.culprit(ordinal, thread);
+        }
+        Some(Stop::Fault {
+            kind: FaultKind::Timeout,
+            location,
+            report: Report { message, culprit },
+        })
     }
 
     fn outcome(&self, findings: Findings, stop: Option<(u64, Stop)>) -> Outcome {
         let warp_instructions = self.instructions.load(Relaxed) + findings.unaccounted_instructions;
         let (last_ordinal, stop) = match stop {
             Some((ordinal, stop)) => (ordinal, Some(stop)),
-            None => (u64::MAX, self.timeout(warp_instructions, self.program.code[0].location)),
+            None => {
+                (u64::MAX, self.timeout(warp_instructions, self.program.code[0].location, None))
+            }
         };
         let locate =
             |index: Option<u32>| index.map(|index| self.program.locations[index as usize].clone());
         let mut faults = findings.faults.up_to(last_ordinal, locate);
         let end = match stop {
             None => End::Completed,
-            Some(Stop::Fault { kind, location, message }) => {
+            Some(Stop::Fault { kind, location, report: Report { message, culprit } }) => {
                 let location = locate(location);
                 faults.retain(|fault| (fault.kind, &fault.location) != (kind, &location));
-                faults.push(Fault { kind, location, message });
+                faults.push(Fault { kind, location, message, culprit });
                 End::Faulted
             }
             Some(Stop::Unsupported { what, location }) => {
@@ -255,6 +299,17 @@ impl<'a> Grid<'a> {
 
     pub(crate) fn thread_index(&self, thread: usize) -> [u32; 3] {
         unflatten(thread as u64, self.launch.block)
+    }
+
+    pub(crate) fn culprit(&self, ordinal: u64, thread: usize) -> Culprit {
+        let (block, thread) = (Some(self.block_index(ordinal)), Some(self.thread_index(thread)));
+        Culprit { block, thread, ..Culprit::default() }
+    }
+
+    /// `deed` says what the thread does.
+    pub(crate) fn blame(&self, ordinal: u64, thread: usize, deed: &str) -> Report {
+        let message = format!("{} {deed}", self.describe_thread(ordinal, thread));
+        Report { message, culprit: self.culprit(ordinal, thread) }
     }
 
     /// As in "thread (3, 0, 0) of block (1, 0, 0)".

@@ -7,6 +7,7 @@ use super::rounding::{Disturbance, disturb};
 use super::warp::{Group, State, Warp};
 use super::{Grid, Step, Stop};
 use crate::lanes::{Lanes, Mask, WARP_SIZE, first_lane, mask_where};
+use crate::observe::Report;
 use crate::program::{Algebra, BarrierKind, Instr, Op, Unit};
 use crate::{FaultKind, Rounding, Schedule};
 
@@ -133,6 +134,9 @@ impl Running<'_, '_> {
             Op::Printf => self.printf(instr, active)?,
             Op::CommitCopies => self.warp.copies.commit(active),
             Op::WaitForCopies(keep) => self.wait_for_copies(keep, active),
+            Op::PhasedBarrier(step, space) => self.phased_barrier(instr, (step, space), active)?,
+            Op::Texture(op) => self.texture(instr, op, active)?,
+            Op::Allocate | Op::Free => self.use_heap(instr, active)?,
             Op::LoadPrefix => self.load_prefix(instr, active)?,
             Op::Matrix(ref op) => self.matrix(instr, op, active)?,
             Op::RequireAligned => {
@@ -162,7 +166,7 @@ impl Running<'_, '_> {
     fn jump(&mut self, instr: &Instr, group: Group, active: Mask, target: usize) -> Step<Flow> {
         let mut state = State::Ready;
         if target <= group.pc {
-            self.block.account(self.grid, instr.location)?;
+            self.account(instr, active)?;
             if self.warp.polling.should_yield() {
                 state = State::Yielded;
             }
@@ -175,7 +179,7 @@ impl Running<'_, '_> {
     }
 
     fn jump_through_table(&mut self, instr: &Instr, mut group: Group, targets: &[usize]) -> Step {
-        self.block.account(self.grid, instr.location)?;
+        self.account(instr, group.mask)?;
         let indices = self.warp.rows[instr.uses[0].index()];
         while group.mask != 0 {
             let lane = first_lane(group.mask);
@@ -194,8 +198,17 @@ impl Running<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn describe_lane(&self, lane: usize) -> String {
-        self.grid.describe_thread(self.block.ordinal, self.warp.number * WARP_SIZE + lane)
+    #[inline(always)]
+    pub(super) fn account(&mut self, instr: &Instr, lanes: Mask) -> Step {
+        self.block.account(
+            self.grid,
+            self.warp.number * WARP_SIZE + first_lane(lanes),
+            instr.location,
+        )
+    }
+
+    pub(super) fn blame(&self, lane: usize, deed: &str) -> Report {
+        self.grid.blame(self.block.ordinal, self.warp.number * WARP_SIZE + lane, deed)
     }
 
     /// A fault that stops the launch. `deed` says what the lane's thread does.
@@ -207,12 +220,7 @@ impl Running<'_, '_> {
         lane: usize,
         deed: &str,
     ) -> Box<Stop> {
-        Stop::Fault {
-            kind,
-            location: instr.location,
-            message: format!("{} {deed}", self.describe_lane(lane)),
-        }
-        .into()
+        Stop::Fault { kind, location: instr.location, report: self.blame(lane, deed) }.into()
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::program::{Preset, Program};
-use crate::{Kernel, Launch, Module, Region, address};
+use crate::{Culprit, Kernel, Launch, Module, Options, Region, WrittenWords, address};
 
 pub(super) type Words = [AtomicU32];
 
@@ -27,6 +27,8 @@ pub(crate) struct Buffer<'a> {
     pub(crate) address: u64,
     /// The bytes of the first word that come before the buffer.
     pub(crate) lead: u64,
+    /// `None` if all of it counts as written.
+    pub(crate) written: Option<&'a WrittenWords>,
     storage: Storage<'a>,
 }
 
@@ -51,6 +53,7 @@ impl<'a> GlobalMemory<'a> {
         program: &Program,
         launch: &Launch,
         regions: &'a mut [Region<'_>],
+        options: &'a Options,
     ) -> Self {
         let mut params = Vec::new();
         for (argument, &offset) in launch.args.iter().zip(&program.param_offsets) {
@@ -73,6 +76,14 @@ impl<'a> GlobalMemory<'a> {
         for Region { address, bytes, name, .. } in regions {
             memory.add(*address, bytes.len(), name, Storage::borrow(bytes, *address % 4));
         }
+        if let Some(environment) = &options.environment {
+            for buffer in memory.buffers.iter_mut().filter(|buffer| buffer.lead == 0) {
+                let written = environment.partly_written.get(&buffer.address).map(|map| &**map);
+                let fits =
+                    |map: &&WrittenWords| map.bits.len() == buffer.words().len().div_ceil(32);
+                buffer.written = written.filter(fits);
+            }
+        }
         for (index, (variable, home)) in module.declarations().iter().zip(homes).enumerate() {
             let fixed = address::of_variable(index);
             if let Some(span) = home.map(|region| memory.spans[region]) {
@@ -92,6 +103,10 @@ impl<'a> GlobalMemory<'a> {
         }
         let storage = Storage::Copied(words_of(&params, 0, params.len()), &mut []);
         memory.add(address::PARAMS, params.len(), "the kernel's parameters", storage);
+        if program.needs.is_some() {
+            let storage = Storage::Copied(words_of(&[], 0, 8), &mut []);
+            memory.add(address::GRID_WORKSPACE, 8, "the grid's barrier", storage);
+        }
         memory.spans.sort_unstable_by_key(|span| (span.start, span.end));
         memory
     }
@@ -106,6 +121,7 @@ impl<'a> GlobalMemory<'a> {
             name: name.to_owned(),
             address: start,
             lead: start % 4,
+            written: None,
             storage,
         });
     }
@@ -137,6 +153,18 @@ impl<'a> GlobalMemory<'a> {
 }
 
 impl Buffer<'_> {
+    /// As in "byte 8 of `x`", for an offset into its words.
+    pub(crate) fn describe_byte(&self, offset: usize) -> (String, Culprit) {
+        let offset = offset as i64 - self.lead as i64;
+        let place = Culprit {
+            array: Some(self.name.clone()),
+            offset: Some(offset),
+            address: Some(self.address as i64 + offset),
+            ..Culprit::default()
+        };
+        (format!("byte {offset} of `{}`", self.name), place)
+    }
+
     #[inline]
     pub(crate) fn words(&self) -> &Words {
         match &self.storage {

@@ -10,20 +10,24 @@ mod call;
 mod collective;
 mod definedness;
 mod grid;
+mod heap;
 mod interpret;
 mod matrix;
 mod memory;
+mod phased_barrier;
 mod printf;
 mod rounding;
+mod texture;
 mod validate;
 mod warp;
 
 pub(crate) use grid::Grid;
 pub(crate) use memory::GlobalMemory;
 
-use crate::observe::Listen;
+use crate::observe::{Listen, Report};
 use crate::{
-    Counters, End, Fault, FaultKind, Kernel, Launch, Module, Options, Outcome, Region, RegionUse,
+    Counters, Culprit, End, Fault, FaultKind, Kernel, Launch, Module, Options, Outcome, Region,
+    RegionUse, Schedule,
 };
 use memory::Words;
 
@@ -33,7 +37,7 @@ enum Stop {
     Fault {
         kind: FaultKind,
         location: Option<u32>,
-        message: String,
+        report: Report,
     },
     Unsupported {
         what: String,
@@ -55,31 +59,76 @@ pub(crate) fn run(
     options: &Options,
     listener: Option<&dyn Listen>,
 ) -> Outcome {
+    let region_count = regions.len();
+    let never_started = |end, faults| Outcome {
+        end,
+        faults,
+        warp_instructions: 0,
+        counters: Counters::default(),
+        lines: Vec::new(),
+        regions: vec![RegionUse::default(); region_count],
+        printed: String::new(),
+    };
     let program =
         module.program(kernel).ok_or_else(|| format!("`{}` is not in this module", kernel.symbol));
-    match program
+    let program = match program
         .and_then(|program| validate::check(program, kernel, launch, options).map(|()| program))
     {
-        Ok(program) => {
-            let memory = GlobalMemory::new(module, kernel, program, launch, regions);
-            let run_on =
-                |cores| Grid::new(program, launch, options, &memory, listener, cores).run();
-            run_on(if listener.is_some() { 1 } else { rayon::current_num_threads() })
-                .or_else(|| run_on(1))
-                .expect("a run on one core is never given up")
+        Ok(program) => program,
+        Err(message) => {
+            let (location, culprit) = (kernel.location.clone(), Culprit::default());
+            let fault = Fault { kind: FaultKind::Launch, location, message, culprit };
+            return never_started(End::Faulted, vec![fault]);
         }
-        Err(message) => Outcome {
-            end: End::Faulted,
-            faults: vec![Fault {
-                kind: FaultKind::Launch,
-                location: kernel.location.clone(),
-                message,
-            }],
-            warp_instructions: 0,
-            counters: Counters::default(),
-            lines: Vec::new(),
-            regions: vec![RegionUse::default(); regions.len()],
-            printed: String::new(),
-        },
+    };
+    // Even if no block that runs here would reach it: a GPU may be given the rest.
+    if let Some((what, location)) = program.needs.filter(|_| options.environment.is_none()) {
+        let what = format!("{what} outside the program's own run");
+        let location = location.map(|index| program.locations[index as usize].clone());
+        return never_started(End::Unsupported { what, location }, Vec::new());
     }
+
+    let memory = GlobalMemory::new(module, kernel, program, launch, regions, options);
+    let attempt = |options: &Options, listener: Option<&dyn Listen>, undo_if: Undo<'_>| {
+        let run_on = |cores| {
+            Grid::new(program, launch, options, &memory, listener, cores, undo_if.is_some())
+                .run(undo_if)
+        };
+        run_on(if listener.is_some() { 1 } else { rayon::current_num_threads() })
+            .or_else(|| run_on(1))
+            .expect("a run on one core is never given up")
+    };
+    if !(options.check && options.replays_races) {
+        return attempt(options, listener, None);
+    }
+    // A listener must hear only the run that counts.
+    let is_rehearsal = |outcome: &Outcome| listener.is_some() || deserves_replay(outcome);
+    let first = attempt(options, None, Some(&is_rehearsal));
+    if !is_rehearsal(&first) {
+        return first;
+    }
+    let schedule = if deserves_replay(&first) { Schedule::Lockstep } else { options.schedule };
+    with_races_of(first, attempt(&Options { schedule, ..options.clone() }, listener, None))
+}
+
+/// Says of a finished run whether its writes are to be undone.
+type Undo<'a> = Option<&'a dyn Fn(&Outcome) -> bool>;
+
+fn deserves_replay(outcome: &Outcome) -> bool {
+    let has = |kind| outcome.faults.iter().any(|fault| fault.kind == kind);
+    has(FaultKind::Race) && !has(FaultKind::Timeout)
+}
+
+/// A race shows at its later access, so a replay would name many of them again at the other line.
+fn with_races_of(first: Outcome, mut replay: Outcome) -> Outcome {
+    if deserves_replay(&first) {
+        let stop = replay.faults.pop_if(|_| replay.end == End::Faulted);
+        replay.faults.retain(|fault| fault.kind != FaultKind::Race);
+        replay
+            .faults
+            .extend(first.faults.into_iter().filter(|fault| fault.kind == FaultKind::Race));
+        replay.faults.sort_by(|a, b| (&a.location, a.kind).cmp(&(&b.location, b.kind)));
+        replay.faults.extend(stop);
+    }
+    replay
 }

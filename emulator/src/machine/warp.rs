@@ -2,7 +2,7 @@
 
 use super::Grid;
 use super::async_copy::AsyncCopies;
-use crate::address::STACK_BASE;
+use crate::address::{GRID_WORKSPACE, STACK_BASE};
 use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE};
 use crate::program::Preset;
 
@@ -170,6 +170,12 @@ fn preset_value(grid: &Grid, warp: usize, preset: Preset) -> Lanes {
         Preset::GridSize(axis) => grid.launch.grid[axis],
         Preset::Warp => warp as u32,
         Preset::DynamicSharedBytes => grid.launch.dynamic_shared_bytes,
+        Preset::GridWorkspace { high } => {
+            let is_cooperative =
+                grid.options.environment.as_ref().is_some_and(|e| e.max_cooperative_blocks.is_some());
+            let address = if is_cooperative { GRID_WORKSPACE } else { 0 };
+            (address >> if high { 32 } else { 0 }) as u32
+        }
         Preset::StackPointer => STACK_BASE,
         Preset::Block(_) | Preset::Carry | Preset::Transfer(_) => 0,
     })

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::lanes::Mask;
 use crate::machine::Grid;
-use crate::{Counters, Fault, FaultKind, Location, RegionUse, ValueKinds};
+use crate::{Counters, Culprit, Fault, FaultKind, Location, RegionUse, ValueKinds};
 
 pub(crate) struct Findings {
     pub(crate) faults: Faults,
@@ -27,7 +27,13 @@ pub(crate) struct Executions {
 
 /// For each kind and line, the first fault of the earliest block, with that block's ordinal.
 #[derive(Default)]
-pub(crate) struct Faults(BTreeMap<(FaultKind, Option<u32>), (u64, String)>);
+pub(crate) struct Faults(BTreeMap<(FaultKind, Option<u32>), (u64, Report)>);
+
+#[derive(Debug, Clone)]
+pub(crate) struct Report {
+    pub(crate) message: String,
+    pub(crate) culprit: Culprit,
+}
 
 impl Findings {
     pub(crate) fn new(grid: &Grid) -> Self {
@@ -46,8 +52,8 @@ impl Findings {
     }
 
     pub(crate) fn absorb(&mut self, other: Self) {
-        for ((kind, location), (ordinal, message)) in other.faults.0 {
-            self.faults.report(kind, location, ordinal, || message);
+        for ((kind, location), (ordinal, report)) in other.faults.0 {
+            self.faults.report(kind, location, ordinal, || report);
         }
         for (location, counters) in other.lines {
             *self.lines.entry(location).or_default() += counters;
@@ -82,10 +88,10 @@ impl Faults {
         kind: FaultKind,
         location: Option<u32>,
         ordinal: u64,
-        message: impl FnOnce() -> String,
+        describe: impl FnOnce() -> Report,
     ) {
         if self.0.get(&(kind, location)).is_none_or(|(earlier, _)| ordinal < *earlier) {
-            self.0.insert((kind, location), (ordinal, message()));
+            self.0.insert((kind, location), (ordinal, describe()));
         }
     }
 
@@ -97,10 +103,11 @@ impl Faults {
     ) -> Vec<Fault> {
         let kept = self.0.into_iter().filter(|(_, (ordinal, _))| *ordinal <= last_ordinal);
         let mut faults: Vec<_> = kept
-            .map(|((kind, location), (_, message))| Fault {
+            .map(|((kind, location), (_, Report { message, culprit }))| Fault {
                 kind,
                 location: locate(location),
                 message,
+                culprit,
             })
             .collect();
         faults.sort_by(|a, b| (&a.location, a.kind).cmp(&(&b.location, b.kind)));

@@ -10,10 +10,11 @@ mod shadow;
 mod trace;
 mod usage;
 
-pub(crate) use findings::Findings;
+pub(crate) use findings::{Findings, Report};
 pub(crate) use shadow::GlobalShadow;
 pub(crate) use trace::{Listen, Listener};
 
+use crate::Culprit;
 use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane};
 use crate::machine::Grid;
 use crate::program::{MemoryOp, SharedArray};
@@ -39,6 +40,11 @@ pub(crate) trait Observer: Send {
     fn warps_met(&mut self, _warps: Mask) {}
 
     fn fenced(&mut self, _warp: usize, _is_device_wide: bool) {}
+
+    /// The warp arrives at an `mbarrier`, which keeps `clock` for those who wait there.
+    fn released(&mut self, _warp: usize, _clock: &mut Lanes) {}
+
+    fn acquired(&mut self, _warp: usize, _clock: &Lanes) {}
 
     /// These lanes entered a function by the call at `pc`.
     fn called(&mut self, _warp: usize, _lanes: Mask, _pc: usize) {}
@@ -144,20 +150,20 @@ fn shared_array_at<'g>(grid: &'g Grid, offset: usize) -> Option<&'g SharedArray>
 }
 
 /// As in "byte 8 of shared `tile`".
-pub(crate) fn describe_shared_byte(grid: &Grid, offset: usize) -> String {
-    match shared_array_at(grid, offset) {
-        Some(array) => {
-            format!("byte {} of {}", offset - array.offset as usize, shared_array_name(array))
-        }
-        None => format!("byte {offset} of shared memory"),
-    }
+pub(crate) fn describe_shared_byte(grid: &Grid, address: usize) -> (String, Culprit) {
+    let mut place = Culprit { address: Some(address as i64), ..Culprit::default() };
+    let Some(array) = shared_array_at(grid, address) else {
+        return (format!("byte {address} of shared memory"), place);
+    };
+    let offset = *place.offset.insert(address as i64 - i64::from(array.offset));
+    let name = place.array.insert(shared_array_name(&array.symbol));
+    (format!("byte {offset} of shared `{name}`"), place)
 }
 
-/// As in "shared `tile`".
-pub(crate) fn shared_array_name(array: &SharedArray) -> String {
-    let demangled = cpp_demangle::Symbol::new(array.symbol.as_bytes())
-        .ok()
-        .and_then(|symbol| symbol.demangle().ok());
-    let name = demangled.as_deref().unwrap_or(&array.symbol);
-    format!("shared `{}`", name.rsplit("::").next().unwrap_or(name))
+/// What the source calls the shared array with this symbol.
+pub fn shared_array_name(symbol: &str) -> String {
+    let demangled =
+        cpp_demangle::Symbol::new(symbol.as_bytes()).ok().and_then(|symbol| symbol.demangle().ok());
+    let name = demangled.as_deref().unwrap_or(symbol);
+    name.rsplit("::").next().unwrap_or(name).to_owned()
 }

@@ -9,9 +9,8 @@ pub(super) struct Ordering {
     warps: Meetings,
     /// For each warp.
     lanes: Vec<Meetings>,
-    /// For each warp, the time of its last fence and of its last volatile or atomic read.
-    fenced: [u32; WARP_SIZE],
-    polled: [u32; WARP_SIZE],
+    /// What all fences so far have released. A volatile or atomic read acquires it.
+    fenced: Option<Lanes>,
 }
 
 /// Vector clocks for 32 parties.
@@ -21,6 +20,10 @@ struct Meetings {
     all: u32,
     /// Up to what time each knows of each other's accesses. Empty until only some meet.
     some: Vec<Lanes>,
+}
+
+fn latest(a: &Lanes, b: &Lanes) -> Lanes {
+    Lanes::from_fn(|party| a[party].max(b[party]))
 }
 
 impl Meetings {
@@ -33,7 +36,7 @@ impl Meetings {
         self.some.resize(WARP_SIZE, Lanes::default());
         let mut known = Lanes::default();
         for party in lanes_of(parties) {
-            known = Lanes::from_fn(|other| known[other].max(self.some[party][other]));
+            known = latest(&known, &self.some[party]);
         }
         known.assign(&Lanes::splat(now), parties);
         lanes_of(parties).for_each(|party| self.some[party] = known);
@@ -52,8 +55,7 @@ impl Ordering {
             is_time_used: false,
             warps: Meetings::default(),
             lanes: vec![Meetings::default(); warps],
-            fenced: [0; WARP_SIZE],
-            polled: [0; WARP_SIZE],
+            fenced: None,
         }
     }
 
@@ -64,7 +66,7 @@ impl Ordering {
                 .chain([&mut self.warps])
                 .for_each(|meetings| meetings.meet(ALL_LANES, 0));
         }
-        (self.now, self.fenced, self.polled) = (1, [0; WARP_SIZE], [0; WARP_SIZE]);
+        (self.now, self.fenced) = (1, None);
     }
 
     /// The time of an access that happens now.
@@ -89,12 +91,29 @@ impl Ordering {
     }
 
     pub(super) fn fence(&mut self, warp: usize) -> u32 {
-        self.fenced[warp] = self.tick();
+        let mut clock = self.fenced.unwrap_or_default();
+        self.release(warp, &mut clock);
+        self.fenced = Some(clock);
         self.now
     }
 
     pub(super) fn poll(&mut self, warp: usize) {
-        self.polled[warp] = self.now;
+        if let Some(clock) = self.fenced {
+            self.acquire(warp, &clock);
+        }
+    }
+
+    /// Adds to `clock` the warp's accesses so far, and those that it knows of.
+    pub(super) fn release(&mut self, warp: usize, clock: &mut Lanes) {
+        if let Some(known) = self.warps.some.get(warp) {
+            *clock = latest(clock, known);
+        }
+        clock[warp] = self.tick();
+    }
+
+    pub(super) fn acquire(&mut self, warp: usize, clock: &Lanes) {
+        self.warps.some.resize(WARP_SIZE, Lanes::default());
+        self.warps.some[warp] = latest(&self.warps.some[warp], clock);
     }
 
     #[inline]
@@ -102,12 +121,11 @@ impl Ordering {
         time < self.warps.all
     }
 
-    /// Whether a named barrier, or a fence and then a poll, stands between the other warp's accesses at
+    /// Whether a named barrier, or a release and then an acquire, stands between the other warp's accesses at
     /// `time` and this warp.
     #[inline]
     pub(super) fn warp_knows(&self, warp: usize, other: usize, time: u32) -> bool {
         self.warps.knows(warp, other, time)
-            || time < self.fenced[other] && self.fenced[other] <= self.polled[warp]
     }
 
     #[inline]

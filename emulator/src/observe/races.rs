@@ -5,12 +5,12 @@ use super::conflicts::{
 };
 use super::ordering::Ordering;
 use super::shadow::{GlobalShadow, PAGE_WORDS};
-use super::{Access, Findings, Observer, Pattern, describe_shared_byte};
-use crate::FaultKind;
-use crate::lanes::{Mask, WARP_SIZE};
+use super::{Access, Findings, Observer, Pattern, Report, describe_shared_byte};
+use crate::lanes::{Lanes, Mask, WARP_SIZE};
 use crate::machine::Grid;
 use crate::program::{Action, Op, Strength};
 use crate::types::Space;
+use crate::{Culprit, FaultKind};
 
 pub(super) struct Races<'g> {
     grid: &'g Grid<'g>,
@@ -121,9 +121,7 @@ impl<'g> Races<'g> {
         drop(held);
         if let Some(race) = found {
             let buffer = &self.grid.memory.buffers[buffer];
-            self.report(access, &race, findings, || {
-                format!("byte {} of `{}`", race.offset as u64 - buffer.lead, buffer.name)
-            });
+            self.report(access, &race, findings, || buffer.describe_byte(race.offset));
         }
     }
 
@@ -132,7 +130,7 @@ impl<'g> Races<'g> {
         access: &Access,
         race: &Race,
         findings: &mut Findings,
-        place: impl FnOnce() -> String,
+        place: impl FnOnce() -> (String, Culprit),
     ) {
         findings.faults.report(
             FaultKind::Race,
@@ -140,9 +138,7 @@ impl<'g> Races<'g> {
             self.ordinal,
             || {
                 let Conflict { earlier, was_write } = race.conflict;
-                let place = place();
-                let thread =
-                    self.grid.describe_thread(self.ordinal, race.current.get(THREAD) as usize);
+                let (byte, place) = place();
                 let verb = if access.op.action == Action::Load { "reads" } else { "writes" };
                 let is_far = earlier.is_from_other_block(race.current);
                 let [x, y, z] = self.grid.thread_index(earlier.get(THREAD) as usize);
@@ -157,7 +153,10 @@ impl<'g> Races<'g> {
                     .describe_line(Some(earlier.get(SITE)).filter(|&site| site != SITE.max()));
                 let gap =
                     if is_far { "and nothing orders the two" } else { "with no barrier between" };
-                format!("{thread} {verb} {place}, which {other} {deed} on {line}, {gap}")
+                let deed = format!("{verb} {byte}, which {other} {deed} on {line}, {gap}");
+                let Report { message, culprit } =
+                    self.grid.blame(self.ordinal, race.current.get(THREAD) as usize, &deed);
+                Report { message, culprit: culprit.at(place) }
             },
         );
     }
@@ -242,6 +241,14 @@ impl Observer for Races<'_> {
 
     fn warps_met(&mut self, warps: Mask) {
         self.ordering.warps_met(warps);
+    }
+
+    fn released(&mut self, warp: usize, clock: &mut Lanes) {
+        self.ordering.release(warp, clock);
+    }
+
+    fn acquired(&mut self, warp: usize, clock: &Lanes) {
+        self.ordering.acquire(warp, clock);
     }
 
     fn fenced(&mut self, warp: usize, is_device_wide: bool) {

@@ -20,6 +20,7 @@ pub(crate) struct GlobalShadow<'a> {
     /// With blocks on several cores, a race between them makes results and messages a matter of chance.
     /// So such a run is given up, its writes are undone, and it is repeated on one core.
     is_tentative: bool,
+    is_undoable: bool,
     is_given_up: AtomicBool,
 }
 
@@ -27,18 +28,24 @@ type PageTable = [OnceLock<Box<Page>>];
 
 struct Page {
     cells: Mutex<[Cell; PAGE_WORDS]>,
-    /// The words as they were before the first write of a tentative run.
+    /// The words as they were before the first write of an undoable run, and then their marks.
     original: OnceLock<Box<[u32]>>,
 }
 
 impl<'a> GlobalShadow<'a> {
-    pub(crate) fn new(memory: &'a GlobalMemory<'a>, program: &Program, is_tentative: bool) -> Self {
+    pub(crate) fn new(
+        memory: &'a GlobalMemory<'a>,
+        program: &Program,
+        is_tentative: bool,
+        is_undoable: bool,
+    ) -> Self {
         let tables = memory.buffers.iter().map(|_| OnceLock::new()).collect();
         let shadow = Self {
             memory,
             tables,
             fences: OnceLock::new(),
             is_tentative,
+            is_undoable: is_undoable || is_tentative,
             is_given_up: AtomicBool::new(false),
         };
         let written: Vec<_> = match &program.written_through {
@@ -75,13 +82,20 @@ impl<'a> GlobalShadow<'a> {
 
     /// Must come before each write to the page.
     pub(super) fn preserve(&self, buffer: usize, page: usize) {
-        if self.is_tentative {
-            let words =
-                self.memory.buffers[buffer].words()[page * PAGE_WORDS..].iter().take(PAGE_WORDS);
-            self.page(buffer, page)
-                .original
-                .get_or_init(|| words.map(|word| word.load(Relaxed)).collect());
+        if self.is_undoable {
+            self.page(buffer, page).original.get_or_init(|| {
+                let [words, marks] = self.contents(buffer, page);
+                words.iter().chain(marks).map(|word| word.load(Relaxed)).collect()
+            });
         }
+    }
+
+    /// A page's words, and the marks that say which of them are written.
+    fn contents(&self, buffer: usize, page: usize) -> [&[AtomicU32]; 2] {
+        let buffer = &self.memory.buffers[buffer];
+        let marks = buffer.written.map_or(&[][..], |written| &written.bits);
+        [(buffer.words(), PAGE_WORDS), (marks, PAGE_WORDS / 32)]
+            .map(|(all, each)| all.chunks(each).nth(page).unwrap_or_default())
     }
 
     pub(super) fn note_race_between_blocks(&self) {
@@ -95,13 +109,13 @@ impl<'a> GlobalShadow<'a> {
     }
 
     pub(crate) fn undo_writes(&self) {
-        for (buffer, table) in self.memory.buffers.iter().zip(&self.tables) {
-            for (words, page) in
-                buffer.words().chunks(PAGE_WORDS).zip(table.get().into_iter().flatten())
-            {
-                let original =
-                    page.get().and_then(|page| page.original.get()).into_iter().flatten();
-                words.iter().zip(original).for_each(|(word, &value)| word.store(value, Relaxed));
+        for (buffer, table) in self.tables.iter().enumerate() {
+            for (number, page) in table.get().into_iter().flatten().enumerate() {
+                let Some(original) = page.get().and_then(|page| page.original.get()) else {
+                    continue;
+                };
+                let words = self.contents(buffer, number).into_iter().flatten();
+                words.zip(original).for_each(|(word, &value)| word.store(value, Relaxed));
             }
         }
     }

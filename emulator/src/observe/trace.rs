@@ -1,4 +1,4 @@
-//! Hands each global and shared access to the caller.
+//! Hands each access to the caller.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -67,14 +67,22 @@ impl<'g> Tracer<'g> {
     /// Reports `mask`, the lanes of `access` that came through the same calls.
     fn report(&mut self, access: &Access, mask: Mask) {
         let (place, lane) = (access.place, first_lane(mask));
-        let (space, array, base) = if place.space == Space::Shared {
-            let array = shared_array_at(self.grid, place.offset(lane));
-            (TracedSpace::Shared, array.map_or("", |array| &array.symbol), 0)
-        } else {
-            let buffer = &self.grid.memory.buffers[place.buffer];
-            (TracedSpace::Global, &*buffer.name, buffer.address - buffer.lead)
-        };
-        if base == address::PARAMS {
+        let (space, array, start, base) = match place.space {
+Space::Shared => {
+let array = shared_array_at(self.grid, place.offset(lane));
+let (symbol, start) = array.map_or(("", 0), |array| (&array.symbol, array.offset));
+(TracedSpace::Shared, symbol, start.into(), 0)
+}
+Space::Local => (TracedSpace::Local, "", 0, 0),
+space => {
+let buffer = &self.grid.memory.buffers[place.buffer];
+let space = if space == Space::Const { TracedSpace::Constant } else { TracedSpace::Global };
+(space, &*buffer.name, buffer.address, buffer.address - buffer.lead)
+}
+};
+let program = self.grid.program;
+let frame_bytes = if space == TracedSpace::Local { program.stack_bytes.into() } else { u64::MAX };
+if base == address::PARAMS {
             return;
         }
         let mut addresses = Lanes::splat(place.addresses[lane]);
@@ -91,9 +99,7 @@ impl<'g> Tracer<'g> {
             warp: access.warp as u32,
             phase: self.phase,
             site,
-            positions: &[],
-            space,
-            array,
+            positions: &[], location: program.code[access.pc].location.map(|at| &program.locations[at as usize]), space, array, start,
             kind: match access.op.action {
                 Action::Load => TracedKind::Load,
                 Action::Store => TracedKind::Store,
@@ -102,7 +108,7 @@ impl<'g> Tracer<'g> {
             bytes: access.op.bytes,
             sectors: sectors_of(&part, &mut [0; WARP_SIZE]).0.len() as u32,
             mask,
-            addresses: &std::array::from_fn(|lane| base + part.place.offset(lane) as u64),
+            addresses: &std::array::from_fn(|lane| base + part.place.offset(lane) as u64 % frame_bytes),
         };
         self.listener.hear(self.grid, traced);
         site.pop();
@@ -116,8 +122,7 @@ impl Observer for Tracer<'_> {
     }
 
     fn accessed(&mut self, access: &Access, _: &mut Findings) {
-        let is_traced = matches!(access.place.space, Space::Global | Space::Shared);
-        let mut rest = if is_traced { access.place.mask } else { 0 };
+        let mut rest = if access.place.space == Space::Param { 0 } else { access.place.mask };
         while rest != 0 {
             let calls = &self.calls[access.warp * WARP_SIZE..];
             let first = &calls[first_lane(rest)];

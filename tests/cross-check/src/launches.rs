@@ -97,8 +97,7 @@ impl Executor for FirstLaunches<'_> {
         module: &Module,
         kernel: &Kernel,
         launch: &Launch,
-        memory: &mut [Region<'_>],
-    ) -> bool {
+        memory: &mut [Region<'_>], environment: &std::sync::Arc<warpsmith_emulator::Environment>, ) -> bool {
         if self.launched.insert(kernel.symbol.clone()) {
             let mut contents: Vec<_> = memory.iter().map(|region| region.bytes.to_vec()).collect();
             let mut copy: Vec<_> = (memory.iter().zip(&mut contents))
@@ -112,6 +111,6 @@ impl Executor for FirstLaunches<'_> {
             let subject = subject(self.sources, module, kernel);
             self.traces.observations.extend(subject.observe(launch, &mut copy).ok());
         }
-        self.rest.execute(module, kernel, launch, memory)
+        self.rest.execute(module, kernel, launch, memory, environment)
     }
 }

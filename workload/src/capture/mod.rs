@@ -10,11 +10,12 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use command_fds::{CommandFdExt, FdMapping};
 use wait_timeout::ChildExt;
-use warpsmith_emulator::{Kernel, Launch, Module, Region};
+use warpsmith_emulator::{Environment, Kernel, Launch, Module, Region};
 
 use crate::{Error, Program, Recording, child_command};
 use server::Server;
@@ -55,8 +56,10 @@ pub trait Executor {
         module: &Module,
         kernel: &Kernel,
         launch: &Launch,
-        memory: &mut [Region<'_>],
-    ) -> bool;
+        memory: &mut [Region<'_>], environment: &Arc<Environment>, ) -> bool;
+
+/// Whether it checks each launch as it comes. Then unwritten memory is followed, and no samples are kept.
+fn is_tracing(&self) -> bool { false }
 }
 
 impl Capture<'_> {
@@ -89,7 +92,7 @@ impl Capture<'_> {
             }
             _ if !recording.launches.is_empty() => return Ok(recording),
             _ if recording.refused > 0 => {
-                "launches only with a grid or block that CUDA refuses".to_owned()
+                "launches only with a grid, block or shared size that CUDA refuses".to_owned()
             }
             (_, Some(0)) => "ended without launching a kernel".to_owned(),
             _ => format!(
