@@ -197,7 +197,13 @@ impl Project {
                 })
                 .collect();
             if let Some(kernel) = self.build.module.kernel(&record.symbol) {
-                executor.execute(&self.build.module, kernel, &record.launch, &mut memory, &Arc::default());
+                executor.execute(
+                    &self.build.module,
+                    kernel,
+                    &record.launch,
+                    &mut memory,
+                    &Arc::default(),
+                );
             }
         }
         Ok(exit)

@@ -54,7 +54,8 @@ impl AccessLog {
         let is_wanted = (blocks.is_empty() || blocks.contains(&access.block))
             && (lines.is_empty() || lines.iter().any(|range| range.contains(&line.unwrap_or(0))));
         let (true, &Ok(rows)) = (is_wanted, &self.rows) else { return };
-        let position = access.positions.iter().find(|at| (Some(at.file), Some(at.line)) == (file, line));
+        let position =
+            access.positions.iter().find(|at| (Some(at.file), Some(at.line)) == (file, line));
         let (space, array) = match access.space {
             TracedSpace::Global => ("global", access.array),
             TracedSpace::Constant => ("constant", access.array),

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::Serialize;
-use warpsmith_emulator::{Counters, Culprit, End, Environment, FaultKind, Kernel, Launch, Location, Module, Options, Outcome, Region};
+use warpsmith_emulator::{
+    Counters, Culprit, End, Environment, FaultKind, Kernel, Launch, Location, Module, Options,
+    Outcome, Region,
+};
 use warpsmith_workload::{Compiler, Executor, KernelName};
 
 use crate::case::{name_by_parameter, stopped};
@@ -35,14 +38,19 @@ impl Executor for BudgetedExecutor {
         kernel: &Kernel,
         launch: &Launch,
         memory: &mut [Region<'_>],
- environment: &Arc<Environment>,   ) -> bool {
+        environment: &Arc<Environment>,
+    ) -> bool {
         let blocks = block_count(launch).max(1);
         let expected =
             self.per_block.get(&kernel.symbol).map_or(0, |each| each.saturating_mul(blocks));
         if expected.saturating_add(LAUNCH_INSTRUCTIONS) > self.left {
             return false;
         }
-        let options = Options { instruction_limit: Some(self.left), environment: Some(environment.clone()), ..Options::default() };
+        let options = Options {
+            instruction_limit: Some(self.left),
+            environment: Some(environment.clone()),
+            ..Options::default()
+        };
         let outcome = warpsmith_emulator::run(module, kernel, launch, memory, &options);
         self.left = self.left.saturating_sub(outcome.warp_instructions + LAUNCH_INSTRUCTIONS);
         self.per_block.insert(kernel.symbol.clone(), outcome.warp_instructions / blocks);
@@ -51,15 +59,17 @@ impl Executor for BudgetedExecutor {
 }
 
 /// Runs launches with every check and counter on.
-pub struct Tracer<'a> { budget: u64, left: u64,
+pub struct Tracer<'a> {
+    budget: u64,
+    left: u64,
     /// By kernel symbol, so that faults name buffers as the kernel does.
     parameter_names: HashMap<String, Vec<String>>,
     /// Hears what each launch printed.
     on_print: &'a dyn Fn(&str),
-log: Option<&'a mut AccessLog>,
-/// By kernel symbol and line, over the launches that ran to their end.
-lines: BTreeMap<(String, Location), Counters>,
- launches: Vec<(Launch, Option<Profile>, TracedLaunch)>,
+    log: Option<&'a mut AccessLog>,
+    /// By kernel symbol and line, over the launches that ran to their end.
+    lines: BTreeMap<(String, Location), Counters>,
+    launches: Vec<(Launch, Option<Profile>, TracedLaunch)>,
     pub faults: Vec<TracedFault>,
     /// Why some launch did not run to its end, through no fault of the program.
     pub incomplete: Option<Reason>,
@@ -75,26 +85,27 @@ pub struct TracedLaunch {
     pub estimated_us: Option<f64>,
     pub bottleneck: Option<String>,
     pub counters: Option<Counters>,
-/// Whether its threads race, so that its results are those of warps in lockstep.
-pub lockstep: bool,
+    /// Whether its threads race, so that its results are those of warps in lockstep.
+    pub lockstep: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
 pub struct TracedLine {
-pub kernel: String,
-pub symbol: String,
-#[serde(flatten)]
-pub location: Location,
-pub source: Option<String>,
-pub counters: Counters,
+    pub kernel: String,
+    pub symbol: String,
+    #[serde(flatten)]
+    pub location: Location,
+    pub source: Option<String>,
+    pub counters: Counters,
 }
 
 #[derive(Debug, Clone, Serialize)]
 pub struct TracedFault {
     #[serde(flatten)]
     pub reason: Reason,
-#[serde(flatten)]
-pub culprit: Culprit, pub kernel: String,
+    #[serde(flatten)]
+    pub culprit: Culprit,
+    pub kernel: String,
     /// The first launch that shows it, from 0.
     pub launch: usize,
 }
@@ -103,10 +114,17 @@ impl<'a> Tracer<'a> {
     pub fn new(
         warp_instructions: u64,
         parameter_names: HashMap<String, Vec<String>>,
-        on_print: &'a dyn Fn(&str), log: Option<&'a mut AccessLog>, ) -> Self {
+        on_print: &'a dyn Fn(&str),
+        log: Option<&'a mut AccessLog>,
+    ) -> Self {
         Self {
-            budget: warp_instructions, left: warp_instructions, parameter_names,
-            on_print, log, lines: BTreeMap::new(), launches: Vec::new(),
+            budget: warp_instructions,
+            left: warp_instructions,
+            parameter_names,
+            on_print,
+            log,
+            lines: BTreeMap::new(),
+            launches: Vec::new(),
             faults: Vec::new(),
             incomplete: None,
         }
@@ -131,31 +149,33 @@ impl<'a> Tracer<'a> {
     }
 
     /// Call between runs of the program, so that each has the whole budget.
-pub fn renew_budget(&mut self) {
-self.left = self.budget;
-}
+    pub fn renew_budget(&mut self) {
+        self.left = self.budget;
+    }
 
-/// Each kernel's lines, in order.
-pub fn lines(&self, build: &Build) -> Vec<TracedLine> {
-let describe = |((symbol, location), &counters): (&(String, Location), _)| TracedLine {
-kernel: KernelName::of(symbol).plain,
-symbol: symbol.clone(),
-location: location.clone(),
-source: build.sources.line(&location.file, location.line),
-counters,
-};
-self.lines.iter().map(describe).collect()
-}
+    /// Each kernel's lines, in order.
+    pub fn lines(&self, build: &Build) -> Vec<TracedLine> {
+        let describe = |((symbol, location), &counters): (&(String, Location), _)| TracedLine {
+            kernel: KernelName::of(symbol).plain,
+            symbol: symbol.clone(),
+            location: location.clone(),
+            source: build.sources.line(&location.file, location.line),
+            counters,
+        };
+        self.lines.iter().map(describe).collect()
+    }
 
-fn note_faults(&mut self, outcome: &Outcome, kernel: &str) {
-for fault in outcome.faults.iter().filter(|fault| fault.kind != FaultKind::Timeout) {
-let reason = Reason::from(fault);
+    fn note_faults(&mut self, outcome: &Outcome, kernel: &str) {
+        for fault in outcome.faults.iter().filter(|fault| fault.kind != FaultKind::Timeout) {
+            let reason = Reason::from(fault);
             let is_same = |known: &TracedFault| {
                 (known.reason.kind, &known.reason.file, known.reason.line, &*known.kernel)
                     == (reason.kind, &reason.file, reason.line, kernel)
             };
             if !self.faults.iter().any(is_same) {
-                self.faults.push(TracedFault { reason, culprit: fault.culprit.clone(),
+                self.faults.push(TracedFault {
+                    reason,
+                    culprit: fault.culprit.clone(),
                     kernel: kernel.to_owned(),
                     launch: self.launches.len(),
                 });
@@ -184,7 +204,8 @@ impl Executor for Tracer<'_> {
         kernel: &Kernel,
         launch: &Launch,
         memory: &mut [Region<'_>],
- environment: &Arc<Environment>,   ) -> bool {
+        environment: &Arc<Environment>,
+    ) -> bool {
         let name = KernelName::of(&kernel.symbol).plain;
         let (mut profile, mut lockstep) = (None, false);
         if self.left == 0 {
@@ -200,20 +221,33 @@ impl Executor for Tracer<'_> {
             }
             let options = Options {
                 check: true,
-                count: true, replays_races: true, environment: Some(environment.clone()), instruction_limit: Some(self.left), ..Options::default() };
-let outcome = match self.log.as_mut().filter(|log| log.wants(&kernel.symbol)) {
-Some(log) => {
-let number = self.launches.len();
-warpsmith_emulator::trace(module, kernel, launch, memory, &options, &mut |access| log.write(number, &name, access))
-}
-None => warpsmith_emulator::run(module, kernel, launch, memory, &options),
-};
-if outcome.end == End::Completed {
-lockstep = outcome.faults.iter().any(|fault| fault.kind == FaultKind::Race);
-for (location, counters) in &outcome.lines {
-*self.lines.entry((kernel.symbol.clone(), location.clone())).or_default() += *counters;
-}
-}
+                count: true,
+                replays_races: true,
+                environment: Some(environment.clone()),
+                instruction_limit: Some(self.left),
+                ..Options::default()
+            };
+            let outcome = match self.log.as_mut().filter(|log| log.wants(&kernel.symbol)) {
+                Some(log) => {
+                    let number = self.launches.len();
+                    warpsmith_emulator::trace(
+                        module,
+                        kernel,
+                        launch,
+                        memory,
+                        &options,
+                        &mut |access| log.write(number, &name, access),
+                    )
+                }
+                None => warpsmith_emulator::run(module, kernel, launch, memory, &options),
+            };
+            if outcome.end == End::Completed {
+                lockstep = outcome.faults.iter().any(|fault| fault.kind == FaultKind::Race);
+                for (location, counters) in &outcome.lines {
+                    *self.lines.entry((kernel.symbol.clone(), location.clone())).or_default() +=
+                        *counters;
+                }
+            }
             self.left = self.left.saturating_sub(outcome.warp_instructions + LAUNCH_INSTRUCTIONS);
             (self.on_print)(&outcome.printed);
             self.note_faults(&outcome, &name);
@@ -229,9 +263,15 @@ for (location, counters) in &outcome.lines {
             grid,
             block,
             estimated_us: None,
-            bottleneck: None, counters, lockstep, };
+            bottleneck: None,
+            counters,
+            lockstep,
+        };
         self.launches.push((launch.clone(), profile, entry));
-        counters.is_some() }
+        counters.is_some()
+    }
 
-fn is_tracing(&self) -> bool { true }
+    fn is_tracing(&self) -> bool {
+        true
+    }
 }

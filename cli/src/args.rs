@@ -60,9 +60,9 @@ pub(crate) struct Shared {
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     pub(crate) defines: Vec<String>,
     /// Another file of the program, with host code only: C, C++, an object or an archive
-#[arg(long = "link", value_name = "FILE")]
-pub(crate) linked: Vec<PathBuf>,
-/// The program's command line. Repeat it: the first is timed, and all are checked
+    #[arg(long = "link", value_name = "FILE")]
+    pub(crate) linked: Vec<PathBuf>,
+    /// The program's command line. Repeat it: the first is timed, and all are checked
     #[arg(long = "run", value_name = "ARGS", allow_hyphen_values = true)]
     pub(crate) runs: Vec<String>,
     /// The GPU to optimize for [default: the one at hand, or else h100]
@@ -95,29 +95,30 @@ pub(crate) struct OneFile {
 
 #[derive(Args)]
 pub(crate) struct Trace {
-pub(crate) file: PathBuf,
-/// Write every memory access to this file, as CSV
-#[arg(long, value_name = "FILE")]
-pub(crate) out: Option<PathBuf>,
-/// Write only this block's accesses. Repeat it for more
-#[arg(long = "block", value_name = "X[,Y[,Z]]", value_parser = index, requires = "out")]
-pub(crate) blocks: Vec<[u32; 3]>,
-/// Write only the accesses of these source lines. Repeat it for more
-#[arg(long = "line", value_name = "FIRST[-LAST]", value_parser = line_range, requires = "out")]
-pub(crate) lines: Vec<RangeInclusive<u32>>,
-#[command(flatten)]
-pub(crate) shared: Shared,
+    pub(crate) file: PathBuf,
+    /// Write every memory access to this file, as CSV
+    #[arg(long, value_name = "FILE")]
+    pub(crate) out: Option<PathBuf>,
+    /// Write only this block's accesses. Repeat it for more
+    #[arg(long = "block", value_name = "X[,Y[,Z]]", value_parser = index, requires = "out")]
+    pub(crate) blocks: Vec<[u32; 3]>,
+    /// Write only the accesses of these source lines. Repeat it for more
+    #[arg(long = "line", value_name = "FIRST[-LAST]", value_parser = line_range, requires = "out")]
+    pub(crate) lines: Vec<RangeInclusive<u32>>,
+    #[command(flatten)]
+    pub(crate) shared: Shared,
 }
 
 fn line_range(text: &str) -> Result<RangeInclusive<u32>, String> {
-let (first, last) = text.split_once('-').unwrap_or((text, text));
-match [first, last].map(|number| number.trim().parse()) {
-[Ok(first), Ok(last)] if 0 < first && first <= last => Ok(first..=last),
-_ => Err("give a line, as in 12, or a range, as in 12-20".to_owned()),
-}
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match [first, last].map(|number| number.trim().parse()) {
+        [Ok(first), Ok(last)] if 0 < first && first <= last => Ok(first..=last),
+        _ => Err("give a line, as in 12, or a range, as in 12-20".to_owned()),
+    }
 }
 
-#[derive(Args)] pub(crate) struct Optimize {
+#[derive(Args)]
+pub(crate) struct Optimize {
     pub(crate) file: PathBuf,
     /// The session folder [default: warpsmith-out/KERNEL]
     #[arg(long, value_name = "DIR")]

@@ -15,9 +15,9 @@ pub struct Environment {
     /// Texture and surface objects, by handle.
     pub textures: BTreeMap<u64, Texture>,
     /// For a cooperative launch, whose grid may synchronize, how many blocks the device holds at once.
-pub max_cooperative_blocks: Option<u64>,
-/// What the program has allowed this kernel.
-pub max_dynamic_shared_bytes: Option<u32>,
+    pub max_cooperative_blocks: Option<u64>,
+    /// What the program has allowed this kernel.
+    pub max_dynamic_shared_bytes: Option<u32>,
     /// By address, the regions that are not known to be written throughout. A checked launch keeps
     /// these up to date, and reports the use of other words.
     pub partly_written: BTreeMap<u64, Arc<WrittenWords>>,

@@ -102,11 +102,11 @@ impl Module {
     }
 
     pub fn calls_malloc(&self, kernel: &Kernel) -> bool {
-let code = self.program(kernel).map_or(&[][..], |program| &program.code);
-code.iter().any(|instr| matches!(instr.op, Op::Allocate | Op::Free))
-}
+        let code = self.program(kernel).map_or(&[][..], |program| &program.code);
+        code.iter().any(|instr| matches!(instr.op, Op::Allocate | Op::Free))
+    }
 
-pub(crate) fn declarations(&self) -> &[Declaration] {
+    pub(crate) fn declarations(&self) -> &[Declaration] {
         &self.unit.variables
     }
 

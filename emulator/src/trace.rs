@@ -16,13 +16,13 @@ pub struct TracedAccess<'a> {
     /// no line information.
     pub positions: &'a [Position<'a>],
     /// The line that faults and counters give it.
-pub location: Option<&'a Location>,
-pub space: TracedSpace,
+    pub location: Option<&'a Location>,
+    pub space: TracedSpace,
     /// A region's name, or the symbol of a shared array or of a variable that has no region. Empty for
-/// local memory.
+    /// local memory.
     pub array: &'a str,
-/// The address of `array`.
-pub start: u64,
+    /// The address of `array`.
+    pub start: u64,
     pub kind: TracedKind,
     /// For each lane.
     pub bytes: u32,
@@ -42,7 +42,11 @@ pub struct Position<'a> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TracedSpace {
-    Global, Shared, Local, Constant, }
+    Global,
+    Shared,
+    Local,
+    Constant,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TracedKind {
@@ -53,7 +57,7 @@ pub enum TracedKind {
 
 impl TracedAccess<'_> {
     /// Each active lane with its address. A shared one is an offset into the block's memory, and a
-/// local one into the thread's.
+    /// local one into the thread's.
     pub fn lanes(&self) -> impl Iterator<Item = (u32, u64)> {
         lanes_of(self.mask).map(|lane| (lane as u32, self.addresses[lane]))
     }

@@ -14,7 +14,15 @@ use crate::{Diagnostics, Error, Sources, Toolchain};
 
 const COMPAT_HEADER: &str = include_str!("../runtime/compat.h");
 /// The first includes the rest.
-const STAND_IN_RUNTIME: [(&str, &str); 7] = [("stand_in_runtime.c", include_str!("../runtime/stand_in_runtime.c")),("device.c", include_str!("../runtime/device.c")),("streams.c", include_str!("../runtime/streams.c")),("kernels.c", include_str!("../runtime/kernels.c")),("memory.c", include_str!("../runtime/memory.c")),("textures.c", include_str!("../runtime/textures.c")),("graphs.c", include_str!("../runtime/graphs.c")),];
+const STAND_IN_RUNTIME: [(&str, &str); 7] = [
+    ("stand_in_runtime.c", include_str!("../runtime/stand_in_runtime.c")),
+    ("device.c", include_str!("../runtime/device.c")),
+    ("streams.c", include_str!("../runtime/streams.c")),
+    ("kernels.c", include_str!("../runtime/kernels.c")),
+    ("memory.c", include_str!("../runtime/memory.c")),
+    ("textures.c", include_str!("../runtime/textures.c")),
+    ("graphs.c", include_str!("../runtime/graphs.c")),
+];
 
 /// The user's compiler flags, which apply to the original and every candidate alike.
 #[derive(Debug, Clone, Default)]
@@ -30,8 +38,10 @@ pub struct Compiler {
     /// The compute capability, such as 90.
     pub arch: u32,
     pub flags: Flags,
-/// Host sources, objects and archives that complete a program.
-linked: Vec<PathBuf>, headers: TempDir, }
+    /// Host sources, objects and archives that complete a program.
+    linked: Vec<PathBuf>,
+    headers: TempDir,
+}
 
 /// A program linked against the stand-in runtime.
 #[derive(Debug)]
@@ -66,21 +76,26 @@ impl Compiler {
         let headers = tempfile::Builder::new().prefix("warpsmith-").tempdir()?;
         fs::write(headers.path().join("macros.h"), macros)?;
         fs::write(headers.path().join("compat.h"), COMPAT_HEADER)?;
-        Ok(Self { toolchain, arch, flags, linked: Vec::new(), headers }) }
+        Ok(Self { toolchain, arch, flags, linked: Vec::new(), headers })
+    }
 
-/// Adds files with no device code to every program that is built.
-pub fn linking(mut self, files: &[PathBuf]) -> Result<Self, Error> {
-for file in files {
-let path = file.canonicalize().map_err(|cause| Error::Read { path: file.clone(), cause })?;
-refuse_shell_characters(&path)?;
-let extension = path.extension().unwrap_or_default();
-if !["c", "cc", "cpp", "cxx", "o", "a"].iter().any(|known| extension == *known) {
-return Err(Error::Input(format!("`--link` takes .c, .cc, .cpp, .cxx, .o and .a files, not {}; all device code must be in the main file or included by it", file.display())));
-}
-self.linked.push(path);
-}
-Ok(self)
-}
+    /// Adds files with no device code to every program that is built.
+    pub fn linking(mut self, files: &[PathBuf]) -> Result<Self, Error> {
+        for file in files {
+            let path =
+                file.canonicalize().map_err(|cause| Error::Read { path: file.clone(), cause })?;
+            refuse_shell_characters(&path)?;
+            let extension = path.extension().unwrap_or_default();
+            if !["c", "cc", "cpp", "cxx", "o", "a"].iter().any(|known| extension == *known) {
+                return Err(Error::Input(format!(
+                    "`--link` takes .c, .cc, .cpp, .cxx, .o and .a files, not {}; all device code must be in the main file or included by it",
+                    file.display()
+                )));
+            }
+            self.linked.push(path);
+        }
+        Ok(self)
+    }
 
     /// The header that lets older code build, for other compilers to read first too.
     pub fn compat_header(&self) -> PathBuf {
@@ -124,13 +139,17 @@ Ok(self)
     pub fn program(&self, sources: &Sources) -> Result<Program, Error> {
         let folder = self.build_folder()?;
         let at = folder.path();
-        compile_host_code(|level| self.compile(at, sources, &["-c", level, "--keep", "-o", "main.o"]))?;
-for (name, text) in STAND_IN_RUNTIME { fs::write(at.join(name), text)?; }
-let objects = self.host_objects(at)?;
+        compile_host_code(|level| {
+            self.compile(at, sources, &["-c", level, "--keep", "-o", "main.o"])
+        })?;
+        for (name, text) in STAND_IN_RUNTIME {
+            fs::write(at.join(name), text)?;
+        }
+        let objects = self.host_objects(at)?;
         let mut link = child_command(self.toolchain.tool("nvcc"));
         link.current_dir(at).args(["-cudart", "none", "--cudadevrt", "none", "--no-device-link"]);
         link.args(["-w", "main.o"]).args(objects);
-link.args([STAND_IN_RUNTIME[0].0, "-lpthread", "-o", "program"]);
+        link.args([STAND_IN_RUNTIME[0].0, "-lpthread", "-o", "program"]);
         run_tool(&mut link).map_err(explain_link_error)?;
         let ptx_name =
             Path::new(sources.main.file_name().unwrap_or_default()).with_extension("ptx");
@@ -143,26 +162,28 @@ link.args([STAND_IN_RUNTIME[0].0, "-lpthread", "-o", "program"]);
     }
 
     /// Compiles the linked sources into `folder`.
-fn host_objects(&self, folder: &Path) -> Result<Vec<PathBuf>, Error> {
-let mut objects = self.linked.clone();
-for (number, file) in objects.iter_mut().enumerate() {
-if file.extension().is_some_and(|extension| extension == "o" || extension == "a") {
-continue;
-}
-let source = std::mem::replace(file, format!("linked{number}.o").into());
-compile_host_code(|level| {
-let mut nvcc = child_command(self.toolchain.tool("nvcc"));
-nvcc.current_dir(folder).env("TMPDIR", folder).args(["-Xcompiler", "-imacros,macros.h"]);
-for dir in &self.flags.include_dirs {
-nvcc.arg("-I").arg(dir);
-}
-run_tool(nvcc.args(["-c", level, "-o"]).arg(&*file).arg(&source))
-})?;
-}
-Ok(objects)
-}
+    fn host_objects(&self, folder: &Path) -> Result<Vec<PathBuf>, Error> {
+        let mut objects = self.linked.clone();
+        for (number, file) in objects.iter_mut().enumerate() {
+            if file.extension().is_some_and(|extension| extension == "o" || extension == "a") {
+                continue;
+            }
+            let source = std::mem::replace(file, format!("linked{number}.o").into());
+            compile_host_code(|level| {
+                let mut nvcc = child_command(self.toolchain.tool("nvcc"));
+                nvcc.current_dir(folder)
+                    .env("TMPDIR", folder)
+                    .args(["-Xcompiler", "-imacros,macros.h"]);
+                for dir in &self.flags.include_dirs {
+                    nvcc.arg("-I").arg(dir);
+                }
+                run_tool(nvcc.args(["-c", level, "-o"]).arg(&*file).arg(&source))
+            })?;
+        }
+        Ok(objects)
+    }
 
-/// One kernel's machine code, with the source line of each run of instructions.
+    /// One kernel's machine code, with the source line of each run of instructions.
     pub fn sass(&self, ptx: &str, symbol: &str) -> Result<String, Error> {
         let missing = || {
             Error::Input("nvdisasm is not installed; `warpsmith doctor` shows how to get it".into())
@@ -239,10 +260,10 @@ Ok(objects)
 
 /// g++ optimizes a function with no `return` into a crash, and old programs have them.
 fn compile_host_code(compile: impl Fn(&str) -> Result<String, Error>) -> Result<(), Error> {
-if compile("-O2")?.contains("return statement") {
-compile("-O0")?;
-}
-Ok(())
+    if compile("-O2")?.contains("return statement") {
+        compile("-O0")?;
+    }
+    Ok(())
 }
 
 fn mirror_root(folder: &Path) -> PathBuf {

@@ -38,7 +38,8 @@ fn context<'a>(shared: &Shared, terminal: &'a Terminal) -> Result<Context<'a>> {
     let flags =
         Flags { include_dirs: shared.include_dirs.clone(), defines: shared.defines.clone() };
     Ok(Context {
-        compiler: Compiler::new(Toolchain::find()?, target.model.arch, flags)?.linking(&shared.linked)?,
+        compiler: Compiler::new(Toolchain::find()?, target.model.arch, flags)?
+            .linking(&shared.linked)?,
         target,
         runs: if runs.is_empty() { vec![Vec::new()] } else { runs },
         kernel: shared.kernel.clone(),

@@ -8,7 +8,9 @@ use std::path::Path;
 use anyhow::{Context as _, Result, ensure};
 use serde::Serialize;
 use warpsmith_agent::Project;
-use warpsmith_bench::{AccessFilter, AccessLog, Reason, TracedFault, TracedLaunch, TracedLine, Tracer};
+use warpsmith_bench::{
+    AccessFilter, AccessLog, Reason, TracedFault, TracedLaunch, TracedLine, Tracer,
+};
 use warpsmith_workload::ProgramOutput;
 
 use super::context;
@@ -28,10 +30,10 @@ struct Trace {
     /// Why some launch did not run to its end.
     incomplete: Option<Reason>,
     launches: Vec<TracedLaunch>,
-/// Summed over each kernel's launches.
-lines: Vec<TracedLine>,
-/// How many rows `--out` wrote.
-accesses_written: Option<u64>,
+    /// Summed over each kernel's launches.
+    lines: Vec<TracedLine>,
+    /// How many rows `--out` wrote.
+    accesses_written: Option<u64>,
 }
 
 pub(crate) fn run(args: &args::Trace, terminal: &Terminal) -> Result<Status> {
@@ -52,26 +54,29 @@ pub(crate) fn run(args: &args::Trace, terminal: &Terminal) -> Result<Status> {
     };
     let mut trace = Trace { gpu: context.target.model.id.clone(), ..Trace::default() };
     let mut log = args.out.as_ref().map(|path| open_log(path, args, &project)).transpose()?;
-let mut tracer = Tracer::new(budget, project.parameter_names(), &print, log.as_mut());
-for run in &context.runs { tracer.renew_budget();
+    let mut tracer = Tracer::new(budget, project.parameter_names(), &print, log.as_mut());
+    for run in &context.runs {
+        tracer.renew_budget();
         match project.execute(&context, run, &mut tracer) {
             Ok(exit) => {
                 trace.program_exit = trace.program_exit.filter(|&status| status != 0).or(exit)
             }
             // A fault in a kernel may well be why the program went wrong.
-            Err(error) if !tracer.faults.is_empty() || tracer.incomplete.is_some() => terminal.error("error", &error.to_string()),
+            Err(error) if !tracer.faults.is_empty() || tracer.incomplete.is_some() => {
+                terminal.error("error", &error.to_string())
+            }
             Err(error) => return Err(error.into()),
         }
-        }
-trace.launches = tracer.launches(&project.build, &context.compiler, &context.target.model)?;
-trace.lines = tracer.lines(&project.build);
-(trace.faults, trace.incomplete) = (tracer.faults, tracer.incomplete);
-if let Some((log, path)) = log.zip(args.out.as_ref()) {
-let rows = log.finish().with_context(|| format!("cannot write {}", path.display()))?;
-trace.accesses_written = Some(rows);
-}
-trace.launches.retain(|launch| context.wants(&launch.symbol));
-trace.lines.retain(|line| context.wants(&line.symbol));
+    }
+    trace.launches = tracer.launches(&project.build, &context.compiler, &context.target.model)?;
+    trace.lines = tracer.lines(&project.build);
+    (trace.faults, trace.incomplete) = (tracer.faults, tracer.incomplete);
+    if let Some((log, path)) = log.zip(args.out.as_ref()) {
+        let rows = log.finish().with_context(|| format!("cannot write {}", path.display()))?;
+        trace.accesses_written = Some(rows);
+    }
+    trace.launches.retain(|launch| context.wants(&launch.symbol));
+    trace.lines.retain(|line| context.wants(&line.symbol));
     trace.faults.retain(|fault| trace.launches.iter().any(|launch| launch.kernel == fault.kernel));
 
     terminal.answer(&trace, || plain(&describe(&trace)));
@@ -83,17 +88,21 @@ trace.lines.retain(|line| context.wants(&line.symbol));
 }
 
 fn open_log(path: &Path, args: &args::Trace, project: &Project) -> Result<AccessLog> {
-let real = path.canonicalize().ok();
-let spec = project.spec.iter().map(|spec| &spec.path);
-let mut inputs = project.build.sources.files.keys().chain(spec).chain(&args.shared.linked);
-ensure!(
-real.is_none() || !inputs.any(|input| input.canonicalize().ok() == real),
-"--out would overwrite {}, which is part of the program",
-path.display()
-);
-let filter = AccessFilter { kernel: args.shared.kernel.clone(), blocks: args.blocks.clone(), lines: args.lines.clone() };
-let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
-Ok(AccessLog::new(file, filter))
+    let real = path.canonicalize().ok();
+    let spec = project.spec.iter().map(|spec| &spec.path);
+    let mut inputs = project.build.sources.files.keys().chain(spec).chain(&args.shared.linked);
+    ensure!(
+        real.is_none() || !inputs.any(|input| input.canonicalize().ok() == real),
+        "--out would overwrite {}, which is part of the program",
+        path.display()
+    );
+    let filter = AccessFilter {
+        kernel: args.shared.kernel.clone(),
+        blocks: args.blocks.clone(),
+        lines: args.lines.clone(),
+    };
+    let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(AccessLog::new(file, filter))
 }
 
 fn describe(trace: &Trace) -> String {
@@ -105,23 +114,32 @@ fn describe(trace: &Trace) -> String {
             let all: Vec<&TracedLaunch> =
                 trace.launches.iter().filter(|launch| launch.symbol == first.symbol).collect();
             text += &describe_kernel(&all, &trace.gpu);
-text += &describe_lines(trace.lines.iter().filter(|line| line.symbol == first.symbol));
+            text += &describe_lines(trace.lines.iter().filter(|line| line.symbol == first.symbol));
         }
     }
     text.push('\n');
     for fault in &trace.faults {
         let _ = writeln!(text, "fault in {}: {}", fault.kernel, fault.reason);
     }
-    let mut racing: Vec<&str> = trace.launches.iter().filter(|launch| launch.lockstep).map(|launch| &*launch.kernel).collect();
-racing.sort_unstable();
-racing.dedup();
-if !racing.is_empty() {
-let _ = writeln!(text, "threads race in {}, so the program was given the results of warps that run in lockstep. A GPU does not promise those", racing.join(", "));
-}
-if let Some(rows) = trace.accesses_written {
-let _ = writeln!(text, "wrote {rows} accesses");
-}
-if let Some(reason) = &trace.incomplete {
+    let mut racing: Vec<&str> = trace
+        .launches
+        .iter()
+        .filter(|launch| launch.lockstep)
+        .map(|launch| &*launch.kernel)
+        .collect();
+    racing.sort_unstable();
+    racing.dedup();
+    if !racing.is_empty() {
+        let _ = writeln!(
+            text,
+            "threads race in {}, so the program was given the results of warps that run in lockstep. A GPU does not promise those",
+            racing.join(", ")
+        );
+    }
+    if let Some(rows) = trace.accesses_written {
+        let _ = writeln!(text, "wrote {rows} accesses");
+    }
+    if let Some(reason) = &trace.incomplete {
         let _ = writeln!(text, "inconclusive: {}", reason.message);
     } else if trace.faults.is_empty() {
         text += "no faults\n";
@@ -134,40 +152,58 @@ if let Some(reason) = &trace.incomplete {
 
 /// A table of one kernel's lines, without the columns that would be empty.
 fn describe_lines<'a>(lines: impl Iterator<Item = &'a TracedLine>) -> String {
-let lines: Vec<_> = lines.collect();
-let Some(first) = lines.first() else { return String::new() };
-let has_one_file = lines.iter().all(|line| line.location.file == first.location.file);
-let count = |count: u64| if count == 0 { String::new() } else { count.to_string() };
-let traffic = |requests: u64, cost: u64| match requests {
-0 => String::new(),
-_ => format!("{requests} × {:.1}", cost as f64 / requests as f64),
-};
-let header = ["line", "instructions", "loads × sectors", "stores × sectors", "atomics", "shared × wavefronts", "local"];
-let mut rows = vec![(header.map(String::from), String::new())];
-for TracedLine { location, source, counters: c, .. } in lines {
-let file = Path::new(&location.file).file_name().unwrap_or_default().display();
-let cells = [
-if has_one_file { location.line.to_string() } else { format!("{file}:{}", location.line) },
-count(c.warp_instructions),
-traffic(c.global_load_requests, c.global_load_sectors),
-traffic(c.global_store_requests, c.global_store_sectors),
-count(c.global_atomic_requests),
-traffic(c.shared_requests, c.shared_wavefronts),
-count(c.local_requests),
-];
-let source = source.as_deref().unwrap_or_default();
-rows.push((cells, console::truncate_str(source, MAX_SOURCE_CHARS, "…").into_owned()));
-}
-let widths: Vec<(usize, usize)> = (0..header.len())
-.filter(|&column| rows[1..].iter().any(|(cells, _)| !cells[column].is_empty()))
-.map(|column| (column, rows.iter().map(|(cells, _)| cells[column].chars().count()).fold(0, usize::max)))
-.collect();
-let mut text = String::from("\n");
-for (cells, source) in &rows {
-let padded = widths.iter().map(|&(column, width)| format!("  {:>width$}", cells[column]));
-let _ = writeln!(text, "{}", format!("{}  {source}", padded.collect::<String>()).trim_end());
-}
-text
+    let lines: Vec<_> = lines.collect();
+    let Some(first) = lines.first() else { return String::new() };
+    let has_one_file = lines.iter().all(|line| line.location.file == first.location.file);
+    let count = |count: u64| if count == 0 { String::new() } else { count.to_string() };
+    let traffic = |requests: u64, cost: u64| match requests {
+        0 => String::new(),
+        _ => format!("{requests} × {:.1}", cost as f64 / requests as f64),
+    };
+    let header = [
+        "line",
+        "instructions",
+        "loads × sectors",
+        "stores × sectors",
+        "atomics",
+        "shared × wavefronts",
+        "local",
+    ];
+    let mut rows = vec![(header.map(String::from), String::new())];
+    for TracedLine { location, source, counters: c, .. } in lines {
+        let file = Path::new(&location.file).file_name().unwrap_or_default().display();
+        let cells = [
+            if has_one_file {
+                location.line.to_string()
+            } else {
+                format!("{file}:{}", location.line)
+            },
+            count(c.warp_instructions),
+            traffic(c.global_load_requests, c.global_load_sectors),
+            traffic(c.global_store_requests, c.global_store_sectors),
+            count(c.global_atomic_requests),
+            traffic(c.shared_requests, c.shared_wavefronts),
+            count(c.local_requests),
+        ];
+        let source = source.as_deref().unwrap_or_default();
+        rows.push((cells, console::truncate_str(source, MAX_SOURCE_CHARS, "…").into_owned()));
+    }
+    let widths: Vec<(usize, usize)> = (0..header.len())
+        .filter(|&column| rows[1..].iter().any(|(cells, _)| !cells[column].is_empty()))
+        .map(|column| {
+            (
+                column,
+                rows.iter().map(|(cells, _)| cells[column].chars().count()).fold(0, usize::max),
+            )
+        })
+        .collect();
+    let mut text = String::from("\n");
+    for (cells, source) in &rows {
+        let padded = widths.iter().map(|&(column, width)| format!("  {:>width$}", cells[column]));
+        let _ =
+            writeln!(text, "{}", format!("{}  {source}", padded.collect::<String>()).trim_end());
+    }
+    text
 }
 
 /// Totals over one kernel's launches.

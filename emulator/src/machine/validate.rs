@@ -53,15 +53,20 @@ pub(super) fn check(
         }
     }
     if let Some(environment) = &options.environment {
-let (bytes, blocks) = (launch.dynamic_shared_bytes, grid.map(u64::from).iter().product::<u64>());
-if let Some(limit) = environment.max_dynamic_shared_bytes.filter(|&limit| bytes > limit) {
-return Err(format!("the launch asks for {bytes} bytes of dynamic shared memory, but the kernel may have {limit}; `cudaFuncSetAttribute` raises that"));
-}
-if let Some(limit) = environment.max_cooperative_blocks.filter(|&limit| blocks > limit) {
-return Err(format!("the cooperative launch has {blocks} blocks, but the device holds {limit} at once"));
-}
-}
-let given: Vec<_> = launch.args.iter().map(Vec::len).collect();
+        let (bytes, blocks) =
+            (launch.dynamic_shared_bytes, grid.map(u64::from).iter().product::<u64>());
+        if let Some(limit) = environment.max_dynamic_shared_bytes.filter(|&limit| bytes > limit) {
+            return Err(format!(
+                "the launch asks for {bytes} bytes of dynamic shared memory, but the kernel may have {limit}; `cudaFuncSetAttribute` raises that"
+            ));
+        }
+        if let Some(limit) = environment.max_cooperative_blocks.filter(|&limit| blocks > limit) {
+            return Err(format!(
+                "the cooperative launch has {blocks} blocks, but the device holds {limit} at once"
+            ));
+        }
+    }
+    let given: Vec<_> = launch.args.iter().map(Vec::len).collect();
     let expected: Vec<_> = kernel.params.iter().map(|param| param.size).collect();
     if given != expected || given.len() != program.param_offsets.len() {
         return Err(format!(

@@ -171,8 +171,11 @@ fn preset_value(grid: &Grid, warp: usize, preset: Preset) -> Lanes {
         Preset::Warp => warp as u32,
         Preset::DynamicSharedBytes => grid.launch.dynamic_shared_bytes,
         Preset::GridWorkspace { high } => {
-            let is_cooperative =
-                grid.options.environment.as_ref().is_some_and(|e| e.max_cooperative_blocks.is_some());
+            let is_cooperative = grid
+                .options
+                .environment
+                .as_ref()
+                .is_some_and(|e| e.max_cooperative_blocks.is_some());
             let address = if is_cooperative { GRID_WORKSPACE } else { 0 };
             (address >> if high { 32 } else { 0 }) as u32
         }

@@ -68,21 +68,23 @@ impl<'g> Tracer<'g> {
     fn report(&mut self, access: &Access, mask: Mask) {
         let (place, lane) = (access.place, first_lane(mask));
         let (space, array, start, base) = match place.space {
-Space::Shared => {
-let array = shared_array_at(self.grid, place.offset(lane));
-let (symbol, start) = array.map_or(("", 0), |array| (&array.symbol, array.offset));
-(TracedSpace::Shared, symbol, start.into(), 0)
-}
-Space::Local => (TracedSpace::Local, "", 0, 0),
-space => {
-let buffer = &self.grid.memory.buffers[place.buffer];
-let space = if space == Space::Const { TracedSpace::Constant } else { TracedSpace::Global };
-(space, &*buffer.name, buffer.address, buffer.address - buffer.lead)
-}
-};
-let program = self.grid.program;
-let frame_bytes = if space == TracedSpace::Local { program.stack_bytes.into() } else { u64::MAX };
-if base == address::PARAMS {
+            Space::Shared => {
+                let array = shared_array_at(self.grid, place.offset(lane));
+                let (symbol, start) = array.map_or(("", 0), |array| (&array.symbol, array.offset));
+                (TracedSpace::Shared, symbol, start.into(), 0)
+            }
+            Space::Local => (TracedSpace::Local, "", 0, 0),
+            space => {
+                let buffer = &self.grid.memory.buffers[place.buffer];
+                let space =
+                    if space == Space::Const { TracedSpace::Constant } else { TracedSpace::Global };
+                (space, &*buffer.name, buffer.address, buffer.address - buffer.lead)
+            }
+        };
+        let program = self.grid.program;
+        let frame_bytes =
+            if space == TracedSpace::Local { program.stack_bytes.into() } else { u64::MAX };
+        if base == address::PARAMS {
             return;
         }
         let mut addresses = Lanes::splat(place.addresses[lane]);
@@ -99,7 +101,11 @@ if base == address::PARAMS {
             warp: access.warp as u32,
             phase: self.phase,
             site,
-            positions: &[], location: program.code[access.pc].location.map(|at| &program.locations[at as usize]), space, array, start,
+            positions: &[],
+            location: program.code[access.pc].location.map(|at| &program.locations[at as usize]),
+            space,
+            array,
+            start,
             kind: match access.op.action {
                 Action::Load => TracedKind::Load,
                 Action::Store => TracedKind::Store,
@@ -108,7 +114,9 @@ if base == address::PARAMS {
             bytes: access.op.bytes,
             sectors: sectors_of(&part, &mut [0; WARP_SIZE]).0.len() as u32,
             mask,
-            addresses: &std::array::from_fn(|lane| base + part.place.offset(lane) as u64 % frame_bytes),
+            addresses: &std::array::from_fn(|lane| {
+                base + part.place.offset(lane) as u64 % frame_bytes
+            }),
         };
         self.listener.hear(self.grid, traced);
         site.pop();

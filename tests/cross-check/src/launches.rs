@@ -97,7 +97,9 @@ impl Executor for FirstLaunches<'_> {
         module: &Module,
         kernel: &Kernel,
         launch: &Launch,
-        memory: &mut [Region<'_>], environment: &std::sync::Arc<warpsmith_emulator::Environment>, ) -> bool {
+        memory: &mut [Region<'_>],
+        environment: &std::sync::Arc<warpsmith_emulator::Environment>,
+    ) -> bool {
         if self.launched.insert(kernel.symbol.clone()) {
             let mut contents: Vec<_> = memory.iter().map(|region| region.bytes.to_vec()).collect();
             let mut copy: Vec<_> = (memory.iter().zip(&mut contents))

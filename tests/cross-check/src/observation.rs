@@ -169,7 +169,9 @@ impl<'a> Recorder<'a> {
     }
 
     fn hear(&mut self, access: &TracedAccess) {
-if matches!(access.space, TracedSpace::Local | TracedSpace::Constant) { return; }
+        if matches!(access.space, TracedSpace::Local | TracedSpace::Constant) {
+            return;
+        }
         let site = self.site(access);
         *self.observation.sites[site].requests_by_sectors.entry(access.sectors).or_default() += 1;
         let block = self.blocks.iter().position(|&it| it == access.block).unwrap_or_default();

@@ -56,10 +56,14 @@ pub trait Executor {
         module: &Module,
         kernel: &Kernel,
         launch: &Launch,
-        memory: &mut [Region<'_>], environment: &Arc<Environment>, ) -> bool;
+        memory: &mut [Region<'_>],
+        environment: &Arc<Environment>,
+    ) -> bool;
 
-/// Whether it checks each launch as it comes. Then unwritten memory is followed, and no samples are kept.
-fn is_tracing(&self) -> bool { false }
+    /// Whether it checks each launch as it comes. Then unwritten memory is followed, and no samples are kept.
+    fn is_tracing(&self) -> bool {
+        false
+    }
 }
 
 impl Capture<'_> {

@@ -27,8 +27,9 @@ pub(super) struct Server<'a> {
     sampler: Sampler,
     recording: Recording,
     fills: Vec<Fill>,
-environment: Arc<Environment>,
-textures_made: u64, }
+    environment: Arc<Environment>,
+    textures_made: u64,
+}
 
 impl<'a> Server<'a> {
     pub(super) fn new(
@@ -37,7 +38,17 @@ impl<'a> Server<'a> {
         executor: &'a mut dyn Executor,
     ) -> io::Result<Self> {
         let (arena, sampler, recording) = (Arena::new()?, Sampler::default(), Recording::default());
-        Ok(Self { module, device, executor, arena, sampler, recording, fills: Vec::new(), environment: Arc::default(), textures_made: 0 })
+        Ok(Self {
+            module,
+            device,
+            executor,
+            arena,
+            sampler,
+            recording,
+            fills: Vec::new(),
+            environment: Arc::default(),
+            textures_made: 0,
+        })
     }
 
     pub(super) fn arena_descriptor(&self) -> io::Result<OwnedFd> {
@@ -57,32 +68,43 @@ impl<'a> Server<'a> {
                 words
             }
             Request::Allocate { bytes, is_device_only } => {
-let address = self.allocate(bytes, None)?;
-if is_device_only && self.executor.is_tracing() {
-let written = Arc::new(WrittenWords::none_of(bytes as usize));
-self.environment().partly_written.insert(address, written);
-}
-vec![address]
-}
-Request::Release { address } => {
-self.environment().partly_written.remove(&address);
-let was_texture = self.environment().textures.remove(&address).is_some();
-vec![(was_texture || self.arena.release(address)?).into()]
-}
+                let address = self.allocate(bytes, None)?;
+                if is_device_only && self.executor.is_tracing() {
+                    let written = Arc::new(WrittenWords::none_of(bytes as usize));
+                    self.environment().partly_written.insert(address, written);
+                }
+                vec![address]
+            }
+            Request::Release { address } => {
+                self.environment().partly_written.remove(&address);
+                let was_texture = self.environment().textures.remove(&address).is_some();
+                vec![(was_texture || self.arena.release(address)?).into()]
+            }
             Request::Variable { symbol, bytes } => vec![self.place_variable(&symbol, bytes)?],
             Request::Describe { symbol } => {
-let kernel = self.kernel(&symbol)?;
-let limits = [kernel.static_shared_bytes, kernel.max_threads_per_block.unwrap_or(1024).min(1024)];
-limits.map(u64::from).into_iter().chain(kernel.params.iter().map(|p| p.size as u64)).collect()
-}
-Request::Launch(request) => vec![self.launch(&request)?],
-Request::Written { address, bytes, rows, pitch } => {
-(0..rows).for_each(|row| self.note_written(address.wrapping_add(row.wrapping_mul(pitch)), bytes));
-Vec::new()
-}
-Request::Texture(texture) => vec![texture.map_or(0, |texture| self.add_texture(texture))],
-Request::Fill(fill) => {
-self.note_written(fill.address, fill.bytes);
+                let kernel = self.kernel(&symbol)?;
+                let limits = [
+                    kernel.static_shared_bytes,
+                    kernel.max_threads_per_block.unwrap_or(1024).min(1024),
+                ];
+                limits
+                    .map(u64::from)
+                    .into_iter()
+                    .chain(kernel.params.iter().map(|p| p.size as u64))
+                    .collect()
+            }
+            Request::Launch(request) => vec![self.launch(&request)?],
+            Request::Written { address, bytes, rows, pitch } => {
+                (0..rows).for_each(|row| {
+                    self.note_written(address.wrapping_add(row.wrapping_mul(pitch)), bytes)
+                });
+                Vec::new()
+            }
+            Request::Texture(texture) => {
+                vec![texture.map_or(0, |texture| self.add_texture(texture))]
+            }
+            Request::Fill(fill) => {
+                self.note_written(fill.address, fill.bytes);
                 self.fills.push(fill);
                 Vec::new()
             }
@@ -95,25 +117,25 @@ self.note_written(fill.address, fill.bytes);
     }
 
     fn environment(&mut self) -> &mut Environment {
-Arc::make_mut(&mut self.environment)
-}
+        Arc::make_mut(&mut self.environment)
+    }
 
-fn note_written(&self, address: u64, bytes: u64) {
-let Some(start) = self.arena.owner(address) else { return };
-if let Some(written) = self.environment.partly_written.get(&start) {
-let end = (address - start).saturating_add(bytes).min(self.arena.get(start).0.bytes);
-written.mark((address - start) as usize..end as usize);
-}
-}
+    fn note_written(&self, address: u64, bytes: u64) {
+        let Some(start) = self.arena.owner(address) else { return };
+        if let Some(written) = self.environment.partly_written.get(&start) {
+            let end = (address - start).saturating_add(bytes).min(self.arena.get(start).0.bytes);
+            written.mark((address - start) as usize..end as usize);
+        }
+    }
 
-fn add_texture(&mut self, texture: Texture) -> u64 {
-self.textures_made += 1;
-let handle = self.textures_made;
-self.environment().textures.insert(handle, texture);
-handle
-}
+    fn add_texture(&mut self, texture: Texture) -> u64 {
+        self.textures_made += 1;
+        let handle = self.textures_made;
+        self.environment().textures.insert(handle, texture);
+        handle
+    }
 
-fn kernel(&self, symbol: &str) -> Result<&'a Kernel, Error> {
+    fn kernel(&self, symbol: &str) -> Result<&'a Kernel, Error> {
         let missing =
             || Error::Run(format!("launches {}, which is not in its PTX", stable_name(symbol)));
         self.module.kernel(symbol).ok_or_else(missing)
@@ -138,7 +160,8 @@ fn kernel(&self, symbol: &str) -> Result<&'a Kernel, Error> {
 
     /// Returns the CUDA status.
     fn launch(&mut self, request: &LaunchRequest) -> Result<u64, Error> {
-let (kernel, site, mut bytes) = (self.kernel(&request.symbol)?, request.site, &request.args[..]);
+        let (kernel, site, mut bytes) =
+            (self.kernel(&request.symbol)?, request.site, &request.args[..]);
         if self.recording.launches.len() == MAX_LAUNCHES {
             return Err(Error::Run(format!(
                 "launched more than {MAX_LAUNCHES} kernels; give it a smaller size with `--run` or `-D`"
@@ -154,51 +177,67 @@ let (kernel, site, mut bytes) = (self.kernel(&request.symbol)?, request.site, &r
             args: args.collect(),
         };
         self.prepare_environment(kernel, request)?;
-if let Some(status) = refusal(&launch, request) {
-// Nothing runs and nothing is recorded, as on a GPU, but the executor may want to say so.
-self.executor.execute(self.module, kernel, &launch, &mut [], &self.environment);
-self.recording.refused += 1;
-return Ok(status);
-}
-let fills = std::mem::take(&mut self.fills);
+        if let Some(status) = refusal(&launch, request) {
+            // Nothing runs and nothing is recorded, as on a GPU, but the executor may want to say so.
+            self.executor.execute(self.module, kernel, &launch, &mut [], &self.environment);
+            self.recording.refused += 1;
+            return Ok(status);
+        }
+        let fills = std::mem::take(&mut self.fills);
         let record = LaunchRecord { symbol: kernel.symbol.as_str().into(), launch, site, fills };
         let (index, synthetic) = (self.recording.launches.len(), self.recording.skipped > 0);
         if !self.executor.is_tracing() {
-self.sampler.observe(&self.arena, (index, &record), &kernel.variables, synthetic);
-}
-let mut memory = self.arena.regions();
-if !self.executor.execute(self.module, kernel, &record.launch, &mut memory, &self.environment) {
-self.recording.skipped += 1;
-// What it would have written is unknown.
-self.environment().partly_written.clear();
-}
-self.recording.launches.push(record);
-        Ok(0) }
+            self.sampler.observe(&self.arena, (index, &record), &kernel.variables, synthetic);
+        }
+        let mut memory = self.arena.regions();
+        if !self.executor.execute(
+            self.module,
+            kernel,
+            &record.launch,
+            &mut memory,
+            &self.environment,
+        ) {
+            self.recording.skipped += 1;
+            // What it would have written is unknown.
+            self.environment().partly_written.clear();
+        }
+        self.recording.launches.push(record);
+        Ok(0)
+    }
 
-fn prepare_environment(&mut self, kernel: &Kernel, request: &LaunchRequest) -> Result<(), Error> {
-if self.environment.heap.is_none() && self.module.calls_malloc(kernel) {
-let bytes = request.heap_bytes.saturating_add(HEAP_SLACK_BYTES) / 16 * 16;
-let start = self.allocate(bytes, Some("the device's heap".to_owned()))?;
-self.environment().heap = Some(Arc::new(Heap::new(start..start + bytes, request.heap_bytes)));
-}
-let environment = self.environment();
-environment.partly_written.retain(|_, written| !written.is_complete());
-environment.max_dynamic_shared_bytes = Some(request.max_dynamic_shared_bytes);
-environment.max_cooperative_blocks = request.max_cooperative_blocks;
-Ok(())
-}
+    fn prepare_environment(
+        &mut self,
+        kernel: &Kernel,
+        request: &LaunchRequest,
+    ) -> Result<(), Error> {
+        if self.environment.heap.is_none() && self.module.calls_malloc(kernel) {
+            let bytes = request.heap_bytes.saturating_add(HEAP_SLACK_BYTES) / 16 * 16;
+            let start = self.allocate(bytes, Some("the device's heap".to_owned()))?;
+            self.environment().heap =
+                Some(Arc::new(Heap::new(start..start + bytes, request.heap_bytes)));
+        }
+        let environment = self.environment();
+        environment.partly_written.retain(|_, written| !written.is_complete());
+        environment.max_dynamic_shared_bytes = Some(request.max_dynamic_shared_bytes);
+        environment.max_cooperative_blocks = request.max_cooperative_blocks;
+        Ok(())
+    }
 }
 
 /// The status with which CUDA would refuse a launch.
 fn refusal(launch: &Launch, request: &LaunchRequest) -> Option<u64> {
-let Launch { grid, block, dynamic_shared_bytes, .. } = *launch;
-let [blocks, threads] = [grid, block].map(|size| size.map(u128::from).iter().product::<u128>());
-if blocks == 0 || !(1..=1024).contains(&threads) || grid[1].max(grid[2]) > 65535 || block[2] > 64 {
-Some(CUDA_ERROR_INVALID_CONFIGURATION)
-} else if dynamic_shared_bytes > request.max_dynamic_shared_bytes {
-Some(CUDA_ERROR_INVALID_VALUE)
-} else {
-let limit = request.max_cooperative_blocks?;
-(blocks > limit.into()).then_some(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)
-}
+    let Launch { grid, block, dynamic_shared_bytes, .. } = *launch;
+    let [blocks, threads] = [grid, block].map(|size| size.map(u128::from).iter().product::<u128>());
+    if blocks == 0
+        || !(1..=1024).contains(&threads)
+        || grid[1].max(grid[2]) > 65535
+        || block[2] > 64
+    {
+        Some(CUDA_ERROR_INVALID_CONFIGURATION)
+    } else if dynamic_shared_bytes > request.max_dynamic_shared_bytes {
+        Some(CUDA_ERROR_INVALID_VALUE)
+    } else {
+        let limit = request.max_cooperative_blocks?;
+        (blocks > limit.into()).then_some(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)
+    }
 }
