@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::Texture;
@@ -22,6 +22,8 @@ pub struct Environment {
     /// these up to date, and reports the use of other words.
     pub partly_written: BTreeMap<u64, Arc<WrittenWords>>,
     pub heap: Option<Arc<Heap>>,
+/// Set by a launch, for the runtime to tell the program.
+pub has_failed_assertion: Arc<AtomicBool>,
 }
 
 /// One bit for each 32-bit word of a region. A word counts once any of its bytes is written.
@@ -70,7 +72,14 @@ impl WrittenWords {
         self.pieces(words).all(|(bits, wanted)| bits.load(Relaxed) & wanted == wanted)
     }
 
-    #[inline]
+    /// For `count` words, a power of two below 32, that start at a multiple of it.
+#[inline]
+pub(crate) fn has_aligned_words(&self, first: usize, count: u32) -> bool {
+let wanted = (1 << count) - 1;
+self.bits[first / 32].load(Relaxed) >> (first % 32) & wanted == wanted
+}
+
+#[inline]
     fn pieces(&self, words: Range<usize>) -> impl Iterator<Item = (&AtomicU32, u32)> {
         (words.start / 32..words.end.div_ceil(32)).map(move |index| {
             let from = |word: usize| {

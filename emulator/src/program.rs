@@ -38,13 +38,18 @@ pub(crate) struct Program {
     pub(crate) is_recursive: bool,
     /// The pointers behind all global writes; `None` if they could be any.
     pub(crate) written_through: Option<Vec<Preset>>,
-    /// From `.reqntid`.
+    pub(crate) bypasses: Vec<Bypass>,
+/// From `.reqntid`.
     pub(crate) required_block: Option<[u32; 3]>,
     /// Where each parameter starts.
     pub(crate) param_offsets: Vec<usize>,
     /// The first thing that the code needs from an [`Environment`](crate::Environment), and where.
     pub(crate) needs: Option<(&'static str, Option<u32>)>,
 }
+
+/// One way out of a branch, which goes around the barrier that the other way leads to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Bypass { pub(crate) branch: usize, pub(crate) is_taken: bool, pub(crate) barrier: usize }
 
 pub(crate) struct Function {
     pub(crate) address: u64,
@@ -120,7 +125,10 @@ pub(crate) struct Instr {
 pub(crate) struct Guard {
     pub(crate) row: Row,
     pub(crate) negated: bool,
-}
+/// Whether it guards the branch of a [`Bypass`].
+pub(crate) decides_barrier: bool, }
+
+impl Guard { pub(crate) fn new(row: Row, negated: bool) -> Self { Self { row, negated, decides_barrier: false } } }
 
 pub(crate) enum Op {
     /// Copies each row used to the row defined in its place.
@@ -140,8 +148,8 @@ pub(crate) enum Op {
     /// Uses an address and a number of bytes.
     LoadPrefix,
     Matrix(MatrixOp),
-    /// Faults unless all that it uses is a multiple of 16.
-    RequireAligned,
+    /// Faults unless all that it uses is a multiple of this.
+    RequireAligned(u32),
     /// Uses the barrier's number, its thread count or zero, and a predicate to reduce.
     Barrier(Barrier),
     /// Uses the address of an `mbarrier` in this space, and a count or a phase.

@@ -40,7 +40,7 @@ fn a_program_that_does_not_build_or_run_is_explained() {
         ("int main() {}", "without launching a kernel"),
         ("#include <cstdio>\nint main() { std::puts(\"usage: k N\"); return 1; }", "usage: k N"),
         ("int main() { for (volatile int i = 0; i < 1;) {} }", "still running after 1 s"),
-        ("int main() { cudaGraph_t g; cudaGraphCreate(&g, 0); }", "uses cudaGraphCreate"),
+        ("int main() { cudaIpcCloseMemHandle(0); }", "uses cudaIpcCloseMemHandle"),
     ] {
         folder.write("k.cu", source);
         let limit = if cause.contains("still running") { "--program-seconds 1" } else { "" };

@@ -85,8 +85,14 @@ cudaError_t cudaDeviceCanAccessPeer(int *can, int ordinal, int peer) { return *c
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) { return fail(cudaErrorInvalidDevice); }
 SAME_AS(cudaDeviceDisablePeerAccess, cudaDeviceEnablePeerAccess)
 
-SUCCEEDS(cudaDeviceSynchronize) SUCCEEDS(cudaDeviceReset) SUCCEEDS(cudaSetDeviceFlags)
-SUCCEEDS(cudaThreadSynchronize) SUCCEEDS(cudaThreadExit)
+// A kernel's failure shows when the program waits, and lasts until the device is reset.
+static cudaError_t kernel_error;
+cudaError_t cudaDeviceSynchronize(void) { return kernel_error ? fail(kernel_error) : cudaSuccess; }
+cudaError_t cudaDeviceReset(void) { return kernel_error = cudaSuccess; }
+SAME_AS(cudaThreadSynchronize, cudaDeviceSynchronize) SAME_AS(cudaThreadExit, cudaDeviceReset)
+SAME_AS(cudaStreamSynchronize, cudaDeviceSynchronize) SAME_AS(cudaEventSynchronize, cudaDeviceSynchronize)
+
+SUCCEEDS(cudaSetDeviceFlags)
 SUCCEEDS(cudaDeviceSetCacheConfig) SUCCEEDS(cudaDeviceSetSharedMemConfig)
 SUCCEEDS(cudaCtxResetPersistingL2Cache) SUCCEEDS(cudaProfilerStart) SUCCEEDS(cudaProfilerStop)
 
@@ -110,6 +116,7 @@ const char *cudaGetErrorString(cudaError_t error) {
     case cudaErrorInvalidDevice: return "invalid device ordinal";
     case cudaErrorInvalidResourceHandle: return "invalid resource handle";
     case cudaErrorCooperativeLaunchTooLarge: return "too many blocks in cooperative launch";
+    case cudaErrorAssert: return "device-side assert triggered";
     case cudaErrorNotSupported: return "operation not supported";
     default: return "unknown error";
   }

@@ -141,6 +141,7 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, 
 static cudaError_t send_launch(const struct work *work) {
   uint64_t status;
   ask(LAUNCH, work->words, work->payload, work->payload_bytes, &status);
+  if (status == cudaErrorAssert) return kernel_error = status, cudaSuccess;
   return status ? fail(status) : cudaSuccess;
 }
 

@@ -136,6 +136,6 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
   return cudaSuccess;
 }
 
-SUCCEEDS(cudaStreamSynchronize) SUCCEEDS(cudaStreamQuery) SUCCEEDS(cudaStreamDestroy)
+SUCCEEDS(cudaStreamQuery) SUCCEEDS(cudaStreamDestroy)
 SUCCEEDS(cudaStreamSetAttribute) SUCCEEDS(cudaStreamAttachMemAsync)
-SUCCEEDS(cudaEventSynchronize) SUCCEEDS(cudaEventQuery)
+SUCCEEDS(cudaEventQuery)

@@ -135,9 +135,9 @@ impl<'a, 'u> Builder<'a, 'u> {
         self.guard = match &instruction.guard {
             None => None,
             Some(Operand::Name(name, 0)) => {
-                Some(Guard { row: self.register(name)?[0], negated: false })
+                Some(Guard::new(self.register(name)?[0], false))
             }
-            Some(Operand::Not(name)) => Some(Guard { row: self.register(name)?[0], negated: true }),
+            Some(Operand::Not(name)) => Some(Guard::new(self.register(name)?[0], true)),
             Some(_) => return None,
         };
         let opcode = &mut Opcode::new(&instruction.opcode);
@@ -160,7 +160,13 @@ impl<'a, 'u> Builder<'a, 'u> {
             "suld" | "sust" => self.surface(opcode, operands),
             "cp" => self.async_copy(opcode, operands),
             "ldmatrix" | "mma" | "wmma" => return self.matrix(opcode, operands),
-            "nanosleep" | "prefetch" | "prefetchu" | "pmevent" => {
+            "createpolicy" => {
+let (policy, none) = (self.destination(operands.first()?, Type::U64)?, self.wide_literal(0));
+self.copy(&policy, &none);
+return Some(Cost::of(Unit::Other));
+}
+// Hints, and waits for earlier launches, which have always ended.
+"nanosleep" | "prefetch" | "prefetchu" | "applypriority" | "pmevent" | "griddepcontrol" => {
                 return Some(Cost::of(Unit::Other));
             }
             _ => return self.arithmetic(opcode, operands),
@@ -186,11 +192,11 @@ impl<'a, 'u> Builder<'a, 'u> {
         uses: &[Row],
     ) -> Option<()> {
         let outer = self.guard.take();
-        if let Some(Guard { row, negated }) = outer {
+        if let Some(Guard { row, negated, .. }) = outer {
             let holds = if negated { self.computed("not.pred", &[row])?[0] } else { row };
             predicate = self.computed("and.pred", &[predicate, holds])?[0];
         }
-        self.guard = Some(Guard { row: predicate, negated: false });
+        self.guard = Some(Guard::new(predicate, false));
         self.emit(op, defs, uses);
         self.guard = outer;
         Some(())

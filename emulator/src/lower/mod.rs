@@ -3,6 +3,7 @@
 mod allocate;
 mod arithmetic;
 mod builder;
+mod bypasses;
 mod control;
 mod layout;
 mod memory;
@@ -47,7 +48,7 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         stack_bytes = stack_bytes.saturating_add(frame_bytes);
         bodies.push((layout::order_for_reconvergence(code), frame_bytes));
     }
-    let mut written_through = Some(Vec::new());
+    let (mut written_through, mut bypasses) = (Some(Vec::new()), Vec::new());
     let poison = linker.preset(Preset::Literal(crate::lanes::POISON));
     let (mut code, mut functions, mut row_count) =
         (Vec::new(), Vec::new(), linker.presets.items.len());
@@ -61,6 +62,7 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         let rows = allocate::assign_rows(&mut body, row_count, poison);
         row_count = rows.end;
         let entry = code.len();
+bypasses.extend(bypasses::mark(&mut body, entry));
         body.iter_mut().flat_map(|instr| instr.targets_mut()).for_each(|target| *target += entry);
         code.extend(body);
         let (address, is_foreign) =
@@ -84,8 +86,7 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         shared: linker.shared,
         stack_bytes,
         is_recursive: reach.is_recursive,
-        written_through,
-        required_block: unit.functions[kernel].required_block,
+written_through, bypasses,        required_block: unit.functions[kernel].required_block,
         param_offsets: linker.param_offsets,
         needs: linker.needs,
     }

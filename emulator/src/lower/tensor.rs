@@ -241,7 +241,7 @@ impl Builder<'_, '_> {
             self.computed("add.u32", &[base[0], offset])?[0],
             self.computed("mul.lo.u32", &[stride, size])?[0],
         ];
-        self.emit(Op::RequireAligned, &[], &uses);
+        self.emit(Op::RequireAligned(16), &[], &uses);
         Some(())
     }
 

@@ -6,7 +6,7 @@ use super::block::BlockState;
 use super::rounding::{Disturbance, disturb};
 use super::warp::{Group, State, Warp};
 use super::{Grid, Step, Stop};
-use crate::lanes::{Lanes, Mask, WARP_SIZE, first_lane, mask_where};
+use crate::lanes::{Lanes, Mask, WARP_SIZE, first_lane, lanes_of, mask_where};
 use crate::observe::Report;
 use crate::program::{Algebra, BarrierKind, Instr, Op, Unit};
 use crate::{FaultKind, Rounding, Schedule};
@@ -139,18 +139,13 @@ impl Running<'_, '_> {
             Op::Allocate | Op::Free => self.use_heap(instr, active)?,
             Op::LoadPrefix => self.load_prefix(instr, active)?,
             Op::Matrix(ref op) => self.matrix(instr, op, active)?,
-            Op::RequireAligned => {
-                let lane = first_lane(active);
-                if instr
-                    .uses
-                    .iter()
-                    .any(|row| !self.warp.rows[row.index()][lane].is_multiple_of(16))
-                {
-                    let deed = "uses a matrix whose address or stride is no multiple of 16 bytes";
-                    return Err(self.fault(FaultKind::Misaligned, instr, lane, deed));
-                }
-            }
-            Op::Fence(is_device_wide) => {
+            Op::RequireAligned(bytes) => {
+let is_off = |lane: usize| instr.uses.iter().any(|row| !self.warp.rows[row.index()][lane].is_multiple_of(bytes));
+if let Some(lane) = lanes_of(active).find(|&lane| is_off(lane)) {
+let deed = format!("uses an address or a stride that is no multiple of {bytes} bytes");
+return Err(self.fault(FaultKind::Misaligned, instr, lane, &deed));
+} }
+Op::Fence(is_device_wide) => {
                 self.block
                     .observers
                     .iter_mut()
@@ -235,7 +230,9 @@ fn run_group(running: &mut Running<'_, '_>, mut group: Group, meets_at: usize) -
             None => group.mask,
             Some(guard) => {
                 let truth = running.warp.rows[guard.row.index()].truth();
-                group.mask & if guard.negated { !truth } else { truth }
+                let active = group.mask & if guard.negated { !truth } else { truth };
+if guard.decides_barrier { running.warp.note_branch(group, active); }
+active
             }
         };
         running.block.clock += u64::from(instr.cost.unit != Unit::Uncounted);

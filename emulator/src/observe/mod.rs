@@ -6,6 +6,7 @@ mod counters;
 mod findings;
 mod ordering;
 mod races;
+mod repeats;
 mod shadow;
 mod trace;
 mod usage;

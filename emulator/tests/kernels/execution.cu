@@ -32,6 +32,10 @@ extern "C" __global__ void greet(int n) {
     if (T == 1) printf("%d|%5.2f|%-4s|%03x|%e|%g|%lld|%c%%\n", n - blockIdx.x, 3.14159, "ab", 10, 1234.5, 0.25, 1ll << 40, 'z');
 }
 
+extern "C" __global__ void cluster_barrier(int n) {
+    if (n > 0) asm volatile("barrier.cluster.arrive;");
+}
+
 extern "C" __global__ void sample_texture(float* a, int n) {
     if (n > 0) a[0] = tex1Dfetch<float>(cudaTextureObject_t(n), 0);
 }

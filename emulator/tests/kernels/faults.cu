@@ -37,6 +37,10 @@ KERNEL(misaligned_vector) {
     b[I] = reinterpret_cast<volatile long long*>(a + 1)[0];  // Misaligned
 }
 
+KERNEL(misaligned_vector_atomic) {
+    atomicAdd(reinterpret_cast<float2*>(b + T), make_float2(1, 2));  // Misaligned
+}
+
 KERNEL(failed_assertion) {
     assert(I != 70);  // Launch
 }
@@ -62,6 +66,67 @@ KERNEL(barrier_after_others_exit) {
     tile[T] = a[I];
     __syncthreads();
     b[I] = tile[39 - T];
+}
+
+KERNEL(barrier_that_some_threads_skip) {
+    if (T < 16) __syncthreads();  // Barrier
+    b[I] = a[I];
+}
+
+KERNEL(barrier_inside_the_condition_of_a_tree) {
+    __shared__ int tile[64];
+    tile[T] = a[I];
+    __syncthreads();
+#pragma unroll 1
+    for (int half = blockDim.x / 2; half > 0; half /= 2) {
+        if (T < half) {
+            tile[T] += tile[T + half];
+            __syncthreads();  // Barrier
+        }
+    }
+    if (T == 0) b[I] = tile[0];
+}
+
+KERNEL(barrier_in_a_loop_that_some_threads_leave_early) {
+    int sum = 0;
+#pragma unroll 1
+    for (int i = T; i < a[100]; i += 64) {
+        sum += a[i];
+        __syncthreads();  // Barrier
+    }
+    atomicAdd(b, sum);
+}
+
+KERNEL(early_return_that_stores_first) {
+    __shared__ int tile[64];
+    if (T >= 40) {
+        b[I] = 0;
+        return;
+    }
+    tile[T] = a[I];
+    __syncthreads();
+    b[I] = tile[39 - T];
+}
+
+KERNEL(returns_from_a_loop_with_a_uniform_condition) {
+#pragma unroll 1
+    for (int i = 0; i < a[9]; i++) {
+        if (a[i] % 2) __syncthreads();
+        for (int j = 0; j < a[T % 5]; j++) b[I] += a[j];
+        if (T < 8 * i) return;
+    }
+    atomicAdd(b + 300, 1);
+}
+
+KERNEL(sum_that_meets_a_neighbour_late) {
+#pragma unroll 1
+    for (int i = 0; i < a[9]; i++) b[I] += a[i];
+    b[I + 256] = b[I ^ 1];  // Race
+}
+
+KERNEL(repeated_stores_that_differ_late) {
+#pragma unroll 1
+    for (int i = 0; i < a[9]; i++) b[I / 2] = i < a[7] ? a[0] : T;  // Race
 }
 
 KERNEL(shuffle_that_waits_for_lanes_at_a_barrier) {

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use warpsmith_emulator::{Environment, Heap, Kernel, Launch, Module, Texture, WrittenWords};
 
@@ -15,6 +16,7 @@ use crate::{Error, Fill, LaunchRecord, Recording, stable_name};
 const MAX_LAUNCHES: usize = 1_000_000;
 const CUDA_ERROR_INVALID_VALUE: u64 = 1;
 const CUDA_ERROR_INVALID_CONFIGURATION: u64 = 9;
+const CUDA_ERROR_ASSERT: u64 = 710;
 const CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE: u64 = 720;
 /// Device `malloc` seldom reuses addresses, so it gets more of them than it may have in use.
 const HEAP_SLACK_BYTES: u64 = 64 << 20;
@@ -202,7 +204,8 @@ impl<'a> Server<'a> {
             self.environment().partly_written.clear();
         }
         self.recording.launches.push(record);
-        Ok(0)
+let has_failed = self.environment.has_failed_assertion.swap(false, Relaxed);
+Ok(if has_failed { CUDA_ERROR_ASSERT } else { 0 })
     }
 
     fn prepare_environment(
