@@ -22,8 +22,8 @@ pub struct Environment {
     /// these up to date, and reports the use of other words.
     pub partly_written: BTreeMap<u64, Arc<WrittenWords>>,
     pub heap: Option<Arc<Heap>>,
-/// Set by a launch, for the runtime to tell the program.
-pub has_failed_assertion: Arc<AtomicBool>,
+    /// Set by a launch, for the runtime to tell the program.
+    pub has_failed_assertion: Arc<AtomicBool>,
 }
 
 /// One bit for each 32-bit word of a region. A word counts once any of its bytes is written.
@@ -73,13 +73,13 @@ impl WrittenWords {
     }
 
     /// For `count` words, a power of two below 32, that start at a multiple of it.
-#[inline]
-pub(crate) fn has_aligned_words(&self, first: usize, count: u32) -> bool {
-let wanted = (1 << count) - 1;
-self.bits[first / 32].load(Relaxed) >> (first % 32) & wanted == wanted
-}
+    #[inline]
+    pub(crate) fn has_aligned_words(&self, first: usize, count: u32) -> bool {
+        let wanted = (1 << count) - 1;
+        self.bits[first / 32].load(Relaxed) >> (first % 32) & wanted == wanted
+    }
 
-#[inline]
+    #[inline]
     fn pieces(&self, words: Range<usize>) -> impl Iterator<Item = (&AtomicU32, u32)> {
         (words.start / 32..words.end.div_ceil(32)).map(move |index| {
             let from = |word: usize| {

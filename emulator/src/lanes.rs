@@ -52,12 +52,12 @@ impl Lanes {
     }
 
     /// As `==`, but with no call.
-#[inline(always)]
-pub(crate) fn equals(&self, other: &Self) -> bool {
-Self::from_fn(|lane| self[lane] ^ other[lane]).iter().fold(0, |any, bits| any | bits) == 0
-}
+    #[inline(always)]
+    pub(crate) fn equals(&self, other: &Self) -> bool {
+        Self::from_fn(|lane| self[lane] ^ other[lane]).iter().fold(0, |any, bits| any | bits) == 0
+    }
 
-/// The lanes in which a predicate holds. A predicate is the lowest bit of its row.
+    /// The lanes in which a predicate holds. A predicate is the lowest bit of its row.
     #[inline(always)]
     pub(crate) fn truth(&self) -> Mask {
         mask_where(|lane| self[lane] & 1 != 0)

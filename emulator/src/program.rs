@@ -39,7 +39,7 @@ pub(crate) struct Program {
     /// The pointers behind all global writes; `None` if they could be any.
     pub(crate) written_through: Option<Vec<Preset>>,
     pub(crate) bypasses: Vec<Bypass>,
-/// From `.reqntid`.
+    /// From `.reqntid`.
     pub(crate) required_block: Option<[u32; 3]>,
     /// Where each parameter starts.
     pub(crate) param_offsets: Vec<usize>,
@@ -49,7 +49,11 @@ pub(crate) struct Program {
 
 /// One way out of a branch, which goes around the barrier that the other way leads to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Bypass { pub(crate) branch: usize, pub(crate) is_taken: bool, pub(crate) barrier: usize }
+pub(crate) struct Bypass {
+    pub(crate) branch: usize,
+    pub(crate) is_taken: bool,
+    pub(crate) barrier: usize,
+}
 
 pub(crate) struct Function {
     pub(crate) address: u64,
@@ -125,10 +129,15 @@ pub(crate) struct Instr {
 pub(crate) struct Guard {
     pub(crate) row: Row,
     pub(crate) negated: bool,
-/// Whether it guards the branch of a [`Bypass`].
-pub(crate) decides_barrier: bool, }
+    /// Whether it guards the branch of a [`Bypass`].
+    pub(crate) decides_barrier: bool,
+}
 
-impl Guard { pub(crate) fn new(row: Row, negated: bool) -> Self { Self { row, negated, decides_barrier: false } } }
+impl Guard {
+    pub(crate) fn new(row: Row, negated: bool) -> Self {
+        Self { row, negated, decides_barrier: false }
+    }
+}
 
 pub(crate) enum Op {
     /// Copies each row used to the row defined in its place.

@@ -124,15 +124,15 @@ fn printf_writes_in_block_order() {
 #[test]
 fn an_unsupported_instruction_matters_only_when_reached() {
     Run::new(&MODULE, "cluster_barrier", 1, 1).integer(0).clean();
-let outcome = Run::new(&MODULE, "cluster_barrier", 1, 1).integer(1).go();
-let End::Unsupported { what, location } = outcome.end else { panic!("{:?}", outcome.end) };
-assert!(what.contains("cluster") && location.unwrap().file.ends_with("execution.cu"), "{what}");
+    let outcome = Run::new(&MODULE, "cluster_barrier", 1, 1).integer(1).go();
+    let End::Unsupported { what, location } = outcome.end else { panic!("{:?}", outcome.end) };
+    assert!(what.contains("cluster") && location.unwrap().file.ends_with("execution.cu"), "{what}");
 }
 
 #[test]
 fn a_kernel_with_textures_does_not_start_outside_its_program() {
-let end = Run::new(&MODULE, "sample_texture", 1, 1).zeros(1).integer(0).go().end;
-assert!(matches!(&end, End::Unsupported { what, .. } if what.contains("textures")), "{end:?}");
+    let end = Run::new(&MODULE, "sample_texture", 1, 1).zeros(1).integer(0).go().end;
+    assert!(matches!(&end, End::Unsupported { what, .. } if what.contains("textures")), "{end:?}");
 }
 
 #[test]
@@ -140,10 +140,11 @@ fn unoptimized_groups_work_with_and_without_reserved_shared_memory() {
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kernels/groups.cu");
     let module = Module::parse(&support::ptx_of(file.as_ref(), &["-Xcicc", "-O0"])).unwrap();
     for is_wide in [0, 1] {
-let mut run = Run::new(&module, "ranks", 1, 128).zeros(128).integer(is_wide);
-run.clean();
-assert_eq!(run.words_in(0), Vec::from_iter(0..128));
-} }
+        let mut run = Run::new(&module, "ranks", 1, 128).zeros(128).integer(is_wide);
+        run.clean();
+        assert_eq!(run.words_in(0), Vec::from_iter(0..128));
+    }
+}
 
 #[test]
 fn a_variable_lives_in_its_region_or_else_for_one_launch() {

@@ -134,9 +134,7 @@ impl<'a, 'u> Builder<'a, 'u> {
         self.guard = None;
         self.guard = match &instruction.guard {
             None => None,
-            Some(Operand::Name(name, 0)) => {
-                Some(Guard::new(self.register(name)?[0], false))
-            }
+            Some(Operand::Name(name, 0)) => Some(Guard::new(self.register(name)?[0], false)),
             Some(Operand::Not(name)) => Some(Guard::new(self.register(name)?[0], true)),
             Some(_) => return None,
         };
@@ -161,12 +159,14 @@ impl<'a, 'u> Builder<'a, 'u> {
             "cp" => self.async_copy(opcode, operands),
             "ldmatrix" | "mma" | "wmma" => return self.matrix(opcode, operands),
             "createpolicy" => {
-let (policy, none) = (self.destination(operands.first()?, Type::U64)?, self.wide_literal(0));
-self.copy(&policy, &none);
-return Some(Cost::of(Unit::Other));
-}
-// Hints, and waits for earlier launches, which have always ended.
-"nanosleep" | "prefetch" | "prefetchu" | "applypriority" | "pmevent" | "griddepcontrol" => {
+                let (policy, none) =
+                    (self.destination(operands.first()?, Type::U64)?, self.wide_literal(0));
+                self.copy(&policy, &none);
+                return Some(Cost::of(Unit::Other));
+            }
+            // Hints, and waits for earlier launches, which have always ended.
+            "nanosleep" | "prefetch" | "prefetchu" | "applypriority" | "pmevent"
+            | "griddepcontrol" => {
                 return Some(Cost::of(Unit::Other));
             }
             _ => return self.arithmetic(opcode, operands),

@@ -22,7 +22,11 @@ pub(super) fn mark(code: &mut [Instr], entry: usize) -> Vec<Bypass> {
             let side = if leads_there[a] { b } else { a };
             if leads_there[a] != leads_there[b] && follows[side] && !is_exit[side] {
                 let is_taken = *target == graph.blocks[side].start;
-                bypasses.push(Bypass { branch: entry + branch, is_taken, barrier: entry + barrier });
+                bypasses.push(Bypass {
+                    branch: entry + branch,
+                    is_taken,
+                    barrier: entry + barrier,
+                });
                 code[branch].guard.iter_mut().for_each(|guard| guard.decides_barrier = true);
             }
         }

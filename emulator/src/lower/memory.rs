@@ -121,41 +121,52 @@ impl Builder<'_, '_> {
         op.strength = Strength::Atomic;
         self.memory_order(opcode);
         if let Some(vector) = opcode.take_any(&["v2", "v4"]) {
-let count = if vector == "v2" { 2 } else { 4 };
-return self.vector_atomic(op, &uses, count, destination.first(), operands.get(1)?);
-}
-for operand in operands.get(1..if operation == AtomicOp::CompareAndSwap { 3 } else { 2 })? {
-uses.extend(self.source(operand, ty)?);
-}
-let defs = match destination {
-[destination] => { self.destination(destination, ty).filter(|rows| rows.len() == ty.words())? }
-_ => Vec::new(),
-};
-self.emit(Op::Memory(op), &defs, &uses);
-Some(Unit::Other)
-}
+            let count = if vector == "v2" { 2 } else { 4 };
+            return self.vector_atomic(op, &uses, count, destination.first(), operands.get(1)?);
+        }
+        for operand in operands.get(1..if operation == AtomicOp::CompareAndSwap { 3 } else { 2 })? {
+            uses.extend(self.source(operand, ty)?);
+        }
+        let defs = match destination {
+            [destination] => {
+                self.destination(destination, ty).filter(|rows| rows.len() == ty.words())?
+            }
+            _ => Vec::new(),
+        };
+        self.emit(Op::Memory(op), &defs, &uses);
+        Some(Unit::Other)
+    }
 
-/// Only each element is atomic, so this is one atomic after another.
-fn vector_atomic(&mut self, op: MemoryOp, base: &[Row], count: usize, results: Option<&Operand>, values: &Operand) -> Option<Unit> {
-let Operand::Vector(values) = values else { return None };
-if op.bytes != 4 || op.action != Action::Atomic(AtomicOp::Add) || values.len() != count { return None; }
-let offset = self.literal(op.offset as u32);
-let start = self.computed("add.u32", &[base[0], offset])?;
-self.emit(Op::RequireAligned(4 * count as u32), &[], &start);
-let (values, old) = (self.pack(values, op.ty)?, self.temporary(count));
-for (index, (&value, &old)) in values.iter().zip(&old).enumerate() {
-let op = MemoryOp { offset: op.offset.wrapping_add(4 * index as i64), ..op };
-self.emit(Op::Memory(op), &[old], &[base[0], base[1], value]);
-}
-match results {
-Some(Operand::Vector(results)) => self.unpack(results, op.ty, &old)?,
-Some(_) => return None,
-None => {}
-}
-Some(Unit::Other)
-}
+    /// Only each element is atomic, so this is one atomic after another.
+    fn vector_atomic(
+        &mut self,
+        op: MemoryOp,
+        base: &[Row],
+        count: usize,
+        results: Option<&Operand>,
+        values: &Operand,
+    ) -> Option<Unit> {
+        let Operand::Vector(values) = values else { return None };
+        if op.bytes != 4 || op.action != Action::Atomic(AtomicOp::Add) || values.len() != count {
+            return None;
+        }
+        let offset = self.literal(op.offset as u32);
+        let start = self.computed("add.u32", &[base[0], offset])?;
+        self.emit(Op::RequireAligned(4 * count as u32), &[], &start);
+        let (values, old) = (self.pack(values, op.ty)?, self.temporary(count));
+        for (index, (&value, &old)) in values.iter().zip(&old).enumerate() {
+            let op = MemoryOp { offset: op.offset.wrapping_add(4 * index as i64), ..op };
+            self.emit(Op::Memory(op), &[old], &[base[0], base[1], value]);
+        }
+        match results {
+            Some(Operand::Vector(results)) => self.unpack(results, op.ty, &old)?,
+            Some(_) => return None,
+            None => {}
+        }
+        Some(Unit::Other)
+    }
 
-/// A plain access of `address`, and the two rows of its base.
+    /// A plain access of `address`, and the two rows of its base.
     pub(super) fn memory_op(
         &mut self,
         action: Action,

@@ -62,7 +62,7 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         let rows = allocate::assign_rows(&mut body, row_count, poison);
         row_count = rows.end;
         let entry = code.len();
-bypasses.extend(bypasses::mark(&mut body, entry));
+        bypasses.extend(bypasses::mark(&mut body, entry));
         body.iter_mut().flat_map(|instr| instr.targets_mut()).for_each(|target| *target += entry);
         code.extend(body);
         let (address, is_foreign) =
@@ -86,7 +86,9 @@ bypasses.extend(bypasses::mark(&mut body, entry));
         shared: linker.shared,
         stack_bytes,
         is_recursive: reach.is_recursive,
-written_through, bypasses,        required_block: unit.functions[kernel].required_block,
+        written_through,
+        bypasses,
+        required_block: unit.functions[kernel].required_block,
         param_offsets: linker.param_offsets,
         needs: linker.needs,
     }

@@ -54,7 +54,8 @@ impl Block<'_> {
                 continue;
             };
             if counts[id] == 0 {
-                self.check_same_instruction(warps)?; self.check_nobody_bypassed(warps);
+                self.check_same_instruction(warps)?;
+                self.check_nobody_bypassed(warps);
             }
             self.release(warps);
             let met = warps | std::mem::take(&mut self.state.arrived[id]);
@@ -88,27 +89,35 @@ impl Block<'_> {
     }
 
     /// Threads that have exited did not hold the barrier up, but they may have run the code beyond it.
-fn check_nobody_bypassed(&mut self, warps: Mask) {
-let (grid, ordinal) = (self.grid, self.state.ordinal);
-let is_gone = |warp: &Warp| warp.branches.iter().any(|(_, [a, b])| (a | b) & !warp.live != 0);
-if !self.warps.iter().any(is_gone) { return; }
-let Some((_, &Group { pc, .. })) = self.groups_of(warps).next() else { return };
-for bypass in grid.program.bypasses.iter().filter(|bypass| bypass.barrier == pc) {
-let mut bypassers = self.warps.iter().filter_map(|warp| {
-let (_, lanes) = warp.branches.iter().find(|(at, _)| *at == bypass.branch)?;
-Some((warp, lanes[usize::from(bypass.is_taken)])).filter(|(_, lanes)| *lanes != 0)
-});
-// If those who wait went that way too, it was in an earlier round of a loop.
-let were_alone = bypassers.clone().all(|(warp, lanes)| lanes & warp.live == 0);
-if let Some((warp, lanes)) = bypassers.next().filter(|_| were_alone) {
-let line = grid.describe_line(grid.program.code[bypass.branch].location);
-let deed = format!("branches on {line} around the barrier at which other threads wait, and goes on");
-let report = || grid.blame(ordinal, warp.number * WARP_SIZE + first_lane(lanes), &deed);
-let location = grid.program.code[pc].location;
-self.state.findings.faults.report(FaultKind::Barrier, location, ordinal, report);
-} } }
+    fn check_nobody_bypassed(&mut self, warps: Mask) {
+        let (grid, ordinal) = (self.grid, self.state.ordinal);
+        let is_gone =
+            |warp: &Warp| warp.branches.iter().any(|(_, [a, b])| (a | b) & !warp.live != 0);
+        if !self.warps.iter().any(is_gone) {
+            return;
+        }
+        let Some((_, &Group { pc, .. })) = self.groups_of(warps).next() else { return };
+        for bypass in grid.program.bypasses.iter().filter(|bypass| bypass.barrier == pc) {
+            let mut bypassers = self.warps.iter().filter_map(|warp| {
+                let (_, lanes) = warp.branches.iter().find(|(at, _)| *at == bypass.branch)?;
+                Some((warp, lanes[usize::from(bypass.is_taken)])).filter(|(_, lanes)| *lanes != 0)
+            });
+            // If those who wait went that way too, it was in an earlier round of a loop.
+            let were_alone = bypassers.clone().all(|(warp, lanes)| lanes & warp.live == 0);
+            if let Some((warp, lanes)) = bypassers.next().filter(|_| were_alone) {
+                let line = grid.describe_line(grid.program.code[bypass.branch].location);
+                let deed = format!(
+                    "branches on {line} around the barrier at which other threads wait, and goes on"
+                );
+                let report =
+                    || grid.blame(ordinal, warp.number * WARP_SIZE + first_lane(lanes), &deed);
+                let location = grid.program.code[pc].location;
+                self.state.findings.faults.report(FaultKind::Barrier, location, ordinal, report);
+            }
+        }
+    }
 
-fn release(&mut self, warps: Mask) {
+    fn release(&mut self, warps: Mask) {
         let code = &self.grid.program.code;
         let (mut threads, mut agreeing) = (0, 0);
         for (thread, group) in
@@ -130,9 +139,10 @@ fn release(&mut self, warps: Mask) {
                     warp.rows[def.index()].assign(&Lanes::splat(result), group.mask);
                 }
             }
-            warp.wake(State::AtBarrier, ALL_LANES, 1); }
-let is_settled = |warp: &&mut Warp| warp.live == 0 || warps >> warp.number & 1 != 0;
-self.warps.iter_mut().filter(is_settled).for_each(|warp| warp.branches.clear());
+            warp.wake(State::AtBarrier, ALL_LANES, 1);
+        }
+        let is_settled = |warp: &&mut Warp| warp.live == 0 || warps >> warp.number & 1 != 0;
+        self.warps.iter_mut().filter(is_settled).for_each(|warp| warp.branches.clear());
     }
 
     /// Every live thread waits, and no barrier is complete.

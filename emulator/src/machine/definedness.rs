@@ -148,10 +148,12 @@ impl Running<'_, '_> {
     #[inline(never)]
     fn track_partly_written(&mut self, instr: &Instr, access: &Access, written: &WrittenWords) {
         let (op, place) = (access.op, access.place);
-let words = op.bytes.div_ceil(4);
-let is_written = |lane| written.has_aligned_words(place.offset(lane) / 4, words);
-if access.pattern == Pattern::Scattered && (0..WARP_SIZE).all(is_written) { return; }
-let (starts, bytes) = match access.pattern {
+        let words = op.bytes.div_ceil(4);
+        let is_written = |lane| written.has_aligned_words(place.offset(lane) / 4, words);
+        if access.pattern == Pattern::Scattered && (0..WARP_SIZE).all(is_written) {
+            return;
+        }
+        let (starts, bytes) = match access.pattern {
             Pattern::Uniform => (1, op.bytes as usize),
             Pattern::Consecutive => (1, op.bytes as usize * WARP_SIZE),
             Pattern::Scattered => (place.mask, op.bytes as usize),

@@ -140,12 +140,19 @@ impl Running<'_, '_> {
             Op::LoadPrefix => self.load_prefix(instr, active)?,
             Op::Matrix(ref op) => self.matrix(instr, op, active)?,
             Op::RequireAligned(bytes) => {
-let is_off = |lane: usize| instr.uses.iter().any(|row| !self.warp.rows[row.index()][lane].is_multiple_of(bytes));
-if let Some(lane) = lanes_of(active).find(|&lane| is_off(lane)) {
-let deed = format!("uses an address or a stride that is no multiple of {bytes} bytes");
-return Err(self.fault(FaultKind::Misaligned, instr, lane, &deed));
-} }
-Op::Fence(is_device_wide) => {
+                let is_off = |lane: usize| {
+                    instr
+                        .uses
+                        .iter()
+                        .any(|row| !self.warp.rows[row.index()][lane].is_multiple_of(bytes))
+                };
+                if let Some(lane) = lanes_of(active).find(|&lane| is_off(lane)) {
+                    let deed =
+                        format!("uses an address or a stride that is no multiple of {bytes} bytes");
+                    return Err(self.fault(FaultKind::Misaligned, instr, lane, &deed));
+                }
+            }
+            Op::Fence(is_device_wide) => {
                 self.block
                     .observers
                     .iter_mut()
@@ -231,8 +238,10 @@ fn run_group(running: &mut Running<'_, '_>, mut group: Group, meets_at: usize) -
             Some(guard) => {
                 let truth = running.warp.rows[guard.row.index()].truth();
                 let active = group.mask & if guard.negated { !truth } else { truth };
-if guard.decides_barrier { running.warp.note_branch(group, active); }
-active
+                if guard.decides_barrier {
+                    running.warp.note_branch(group, active);
+                }
+                active
             }
         };
         running.block.clock += u64::from(instr.cost.unit != Unit::Uncounted);

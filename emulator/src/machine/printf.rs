@@ -38,7 +38,9 @@ impl Running<'_, '_> {
     }
 
     pub(super) fn assertion_failure(&mut self, instr: &Instr, lane: usize) -> Box<Stop> {
-if let Some(environment) = &self.grid.options.environment { environment.has_failed_assertion.store(true, Relaxed); }
+        if let Some(environment) = &self.grid.options.environment {
+            environment.has_failed_assertion.store(true, Relaxed);
+        }
         match self.string(instr, lane, self.pointer(instr, lane, 0)) {
             Ok(condition) => self.fault(
                 FaultKind::Launch,

@@ -19,8 +19,9 @@ pub(super) struct Warp {
     pub(super) stacks: Vec<Vec<u32>>,
     pub(super) polling: Polling,
     pub(super) copies: AsyncCopies,
-/// Since its last barrier, the branches that can bypass one, with the lanes that went on and that jumped.
-pub(super) branches: Vec<(usize, [Mask; 2])>, }
+    /// Since its last barrier, the branches that can bypass one, with the lanes that went on and that jumped.
+    pub(super) branches: Vec<(usize, [Mask; 2])>,
+}
 
 /// Lanes that are at the same instruction.
 #[derive(Debug, Clone, Copy)]
@@ -56,7 +57,8 @@ impl Warp {
             stacks: Vec::new(),
             polling: Polling::default(),
             taints: Vec::new(),
-            copies: AsyncCopies::default(), branches: Vec::new(),
+            copies: AsyncCopies::default(),
+            branches: Vec::new(),
         }
     }
 
@@ -66,19 +68,21 @@ impl Warp {
         self.groups.push(Group { pc: 0, mask: self.live, depth: 0, state: State::Ready });
         self.stacks.clear();
         self.taints.clear();
-        self.copies.clear(); self.branches.clear();
+        self.copies.clear();
+        self.branches.clear();
         self.polling = Polling::default();
     }
 
     #[inline(never)]
-pub(super) fn note_branch(&mut self, group: Group, jumping: Mask) {
-let staying = group.mask & !jumping;
-match self.branches.iter_mut().find(|(pc, _)| *pc == group.pc) {
-Some((_, lanes)) => *lanes = [lanes[0] | staying, lanes[1] | jumping],
-None => self.branches.push((group.pc, [staying, jumping])),
-} }
+    pub(super) fn note_branch(&mut self, group: Group, jumping: Mask) {
+        let staying = group.mask & !jumping;
+        match self.branches.iter_mut().find(|(pc, _)| *pc == group.pc) {
+            Some((_, lanes)) => *lanes = [lanes[0] | staying, lanes[1] | jumping],
+            None => self.branches.push((group.pc, [staying, jumping])),
+        }
+    }
 
-/// Sets lanes aside, with any others that are at the same place.
+    /// Sets lanes aside, with any others that are at the same place.
     pub(super) fn park(&mut self, group: Group) {
         let place = |group: &Group| (group.pc, group.depth, group.state);
         match self.groups.iter_mut().find(|other| place(other) == place(&group)) {

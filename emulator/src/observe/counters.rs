@@ -18,29 +18,38 @@ pub(super) struct Counting<'g> {
     lines: Vec<Counters>,
     /// The sectors that the block has loaded: a bit for each of 64 neighbours.
     loaded: FxHashMap<(usize, u32), u64>,
-/// By the low bits of the buffer's number.
-recent: [Recent; 4],
+    /// By the low bits of the buffer's number.
+    recent: [Recent; 4],
 }
 
 /// What a load or a store touches.
 #[derive(Clone, Copy, Default)]
-struct Touched { sectors: u32, lines: u32, addresses: u32 }
+struct Touched {
+    sectors: u32,
+    lines: u32,
+    addresses: u32,
+}
 
 /// The last request to a buffer that gave each lane a sector of its own. Lanes that walk along rows make
 /// it many times over.
 #[derive(Default)]
 struct Recent {
-/// The buffer, origin and mask.
-key: (usize, usize, Mask),
-sectors: Lanes,
-touched: Touched,
-is_loaded: bool,
+    /// The buffer, origin and mask.
+    key: (usize, usize, Mask),
+    sectors: Lanes,
+    touched: Touched,
+    is_loaded: bool,
 }
 
 impl<'g> Counting<'g> {
     pub(super) fn new(grid: &'g Grid) -> Self {
         let lines = vec![Counters::default(); grid.program.locations.len() + 1];
-        Self { program: grid.program, lines, loaded: FxHashMap::default(), recent: Default::default() }
+        Self {
+            program: grid.program,
+            lines,
+            loaded: FxHashMap::default(),
+            recent: Default::default(),
+        }
     }
 
     fn line(&mut self, pc: usize) -> &mut Counters {
@@ -59,54 +68,61 @@ impl<'g> Counting<'g> {
             return;
         }
         let (touched, fresh) = self.touch(access);
-let line = self.line(access.pc);
-if op.action == Action::Load {
-line.global_load_requests += requests;
-line.global_load_sectors += u64::from(touched.sectors);
-line.global_load_waits += requests * u64::from(op.waits);
-line.block_load_sectors += u64::from(fresh);
-} else {
-line.global_store_requests += requests;
-line.global_store_sectors += u64::from(touched.sectors);
-}
-line.global_sectors_ideal += u64::from((touched.addresses * op.bytes).div_ceil(SECTOR_BYTES));
-line.global_lines += u64::from(touched.lines);
-}
+        let line = self.line(access.pc);
+        if op.action == Action::Load {
+            line.global_load_requests += requests;
+            line.global_load_sectors += u64::from(touched.sectors);
+            line.global_load_waits += requests * u64::from(op.waits);
+            line.block_load_sectors += u64::from(fresh);
+        } else {
+            line.global_store_requests += requests;
+            line.global_store_sectors += u64::from(touched.sectors);
+        }
+        line.global_sectors_ideal +=
+            u64::from((touched.addresses * op.bytes).div_ceil(SECTOR_BYTES));
+        line.global_lines += u64::from(touched.lines);
+    }
 
-/// Also gives how many sectors the block loads for the first time.
-fn touch(&mut self, access: &Access) -> (Touched, u32) {
-let (place, is_load) = (access.place, access.op.action == Action::Load);
-if access.pattern != Pattern::Scattered { return self.touch_afresh(access); }
-let (slot, key) = (place.buffer % self.recent.len(), (place.buffer, place.origin, place.mask));
-let sectors = Lanes::from_fn(|lane| place.addresses[lane] / SECTOR_BYTES);
-let recent = &self.recent[slot];
-let is_same = recent.key == key && recent.sectors.equals(&sectors);
-if is_same && (recent.is_loaded || !is_load) { return (recent.touched, 0); }
-let (touched, fresh) = self.touch_afresh(access);
-if touched.sectors == place.mask.count_ones() {
-self.recent[slot] = Recent { key, sectors, touched, is_loaded: is_load };
-}
-(touched, fresh)
-}
+    /// Also gives how many sectors the block loads for the first time.
+    fn touch(&mut self, access: &Access) -> (Touched, u32) {
+        let (place, is_load) = (access.place, access.op.action == Action::Load);
+        if access.pattern != Pattern::Scattered {
+            return self.touch_afresh(access);
+        }
+        let (slot, key) =
+            (place.buffer % self.recent.len(), (place.buffer, place.origin, place.mask));
+        let sectors = Lanes::from_fn(|lane| place.addresses[lane] / SECTOR_BYTES);
+        let recent = &self.recent[slot];
+        let is_same = recent.key == key && recent.sectors.equals(&sectors);
+        if is_same && (recent.is_loaded || !is_load) {
+            return (recent.touched, 0);
+        }
+        let (touched, fresh) = self.touch_afresh(access);
+        if touched.sectors == place.mask.count_ones() {
+            self.recent[slot] = Recent { key, sectors, touched, is_loaded: is_load };
+        }
+        (touched, fresh)
+    }
 
-fn touch_afresh(&mut self, access: &Access) -> (Touched, u32) {
-let mut storage = [0; WARP_SIZE];
-let (sectors, addresses) = sectors_of(access, &mut storage);
-let mut fresh = 0;
-if access.op.action == Action::Load {
-let buffer = access.place.buffer ^ access.place.origin << 16;
-for run in sectors.chunk_by(|a, b| a / 64 == b / 64) {
-let wanted = run.iter().fold(0u64, |bits, sector| bits | 1 << (sector % 64));
-let seen = self.loaded.entry((buffer, run[0] / 64)).or_default();
-fresh += (wanted & !*seen).count_ones();
-*seen |= wanted;
-} }
-let line_of = |sector: &u32| sector / (LINE_BYTES / SECTOR_BYTES);
-let lines = sectors.chunk_by(|a, b| line_of(a) == line_of(b)).count() as u32;
-(Touched { sectors: sectors.len() as u32, lines, addresses }, fresh)
-}
+    fn touch_afresh(&mut self, access: &Access) -> (Touched, u32) {
+        let mut storage = [0; WARP_SIZE];
+        let (sectors, addresses) = sectors_of(access, &mut storage);
+        let mut fresh = 0;
+        if access.op.action == Action::Load {
+            let buffer = access.place.buffer ^ access.place.origin << 16;
+            for run in sectors.chunk_by(|a, b| a / 64 == b / 64) {
+                let wanted = run.iter().fold(0u64, |bits, sector| bits | 1 << (sector % 64));
+                let seen = self.loaded.entry((buffer, run[0] / 64)).or_default();
+                fresh += (wanted & !*seen).count_ones();
+                *seen |= wanted;
+            }
+        }
+        let line_of = |sector: &u32| sector / (LINE_BYTES / SECTOR_BYTES);
+        let lines = sectors.chunk_by(|a, b| line_of(a) == line_of(b)).count() as u32;
+        (Touched { sectors: sectors.len() as u32, lines, addresses }, fresh)
+    }
 
-fn shared(&mut self, access: &Access) {
+    fn shared(&mut self, access: &Access) {
         let (op, place) = (access.op, access.place);
         let cost = match access.pattern {
             Pattern::Uniform | Pattern::Consecutive if op.bytes <= 4 => {
@@ -171,7 +187,8 @@ pub(super) fn sectors_of<'a>(
 
 impl Observer for Counting<'_> {
     fn block_started(&mut self, _ordinal: u64) {
-        self.loaded.clear(); self.recent.iter_mut().for_each(|recent| recent.is_loaded = false);
+        self.loaded.clear();
+        self.recent.iter_mut().for_each(|recent| recent.is_loaded = false);
     }
 
     fn accessed(&mut self, access: &Access, _findings: &mut Findings) {

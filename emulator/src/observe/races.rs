@@ -19,7 +19,9 @@ pub(super) struct Races<'g> {
     /// Whether the block has made a volatile or atomic read of global memory.
     has_polled: bool,
     ordinal: u64,
-    ordering: Ordering, repeats: Repeats,    /// Empty until the block touches shared memory.
+    ordering: Ordering,
+    repeats: Repeats,
+    /// Empty until the block touches shared memory.
     shared: Vec<Cell>,
     /// The logarithm of the bytes in a shared cell: of the kernel's narrowest access, or a word.
     shared_shift: u32,
@@ -40,7 +42,8 @@ impl<'g> Races<'g> {
             has_polled: false,
             ordinal: 0,
             ordering: Ordering::new(grid.warps_per_block()),
-            repeats: Repeats::new(grid.program.site_count), shared: Vec::new(),
+            repeats: Repeats::new(grid.program.site_count),
+            shared: Vec::new(),
             shared_shift: sizes.fold(4, u32::min).ilog2(),
             has_fences: code.iter().any(|instr| matches!(instr.op, Op::Fence(_))),
         }
@@ -88,8 +91,10 @@ impl<'g> Races<'g> {
     }
 
     fn check_global(&mut self, access: &Access, findings: &mut Findings) {
-        if self.repeats.is_redundant(access, self.ordering.stamp()) { return; }
-let (common, shadow, buffer) = (self.record(access), self.shadow, access.place.buffer);
+        if self.repeats.is_redundant(access, self.ordering.stamp()) {
+            return;
+        }
+        let (common, shadow, buffer) = (self.record(access), self.shadow, access.place.buffer);
         // Which flag a block has read is not followed: any fence that a poll comes after will do.
         let is_handed_over = |earlier: Record| {
             let Some(fenced) = shadow.last_fence(earlier.get(BLOCK)).filter(|_| self.has_polled)
@@ -201,12 +206,13 @@ impl Observer for Races<'_> {
         self.ordinal = ordinal;
         self.has_polled = false;
         self.ordering.restart();
-        self.shared.clear(); self.repeats.forget();
+        self.shared.clear();
+        self.repeats.forget();
     }
 
     fn will_write(&self, access: &Access) {
         if access.place.space == Space::Global && !self.repeats.is_rewrite(access) {
-let step = if access.pattern == Pattern::Scattered { 1 } else { WARP_SIZE - 1 };
+            let step = if access.pattern == Pattern::Scattered { 1 } else { WARP_SIZE - 1 };
             for lane in (0..WARP_SIZE).step_by(step) {
                 self.shadow
                     .preserve(access.place.buffer, access.place.offset(lane) / 4 / PAGE_WORDS);

@@ -204,8 +204,8 @@ impl<'a> Server<'a> {
             self.environment().partly_written.clear();
         }
         self.recording.launches.push(record);
-let has_failed = self.environment.has_failed_assertion.swap(false, Relaxed);
-Ok(if has_failed { CUDA_ERROR_ASSERT } else { 0 })
+        let has_failed = self.environment.has_failed_assertion.swap(false, Relaxed);
+        Ok(if has_failed { CUDA_ERROR_ASSERT } else { 0 })
     }
 
     fn prepare_environment(
