@@ -3,6 +3,7 @@
 mod allocate;
 mod arithmetic;
 mod builder;
+mod bypasses;
 mod control;
 mod layout;
 mod memory;
@@ -10,6 +11,7 @@ mod merging;
 mod pointers;
 mod reach;
 mod tensor;
+mod texture;
 mod waits;
 
 use std::collections::HashMap;
@@ -37,6 +39,7 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         param_offsets,
         presets: Interner::default(),
         locations: Interner::default(),
+        needs: None,
     };
     let mut stack_bytes = if reach.is_recursive { RECURSION_STACK_BYTES } else { 0 };
     let mut bodies = Vec::new();
@@ -45,7 +48,7 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         stack_bytes = stack_bytes.saturating_add(frame_bytes);
         bodies.push((layout::order_for_reconvergence(code), frame_bytes));
     }
-    let mut written_through = Some(Vec::new());
+    let (mut written_through, mut bypasses) = (Some(Vec::new()), Vec::new());
     let poison = linker.preset(Preset::Literal(crate::lanes::POISON));
     let (mut code, mut functions, mut row_count) =
         (Vec::new(), Vec::new(), linker.presets.items.len());
@@ -59,9 +62,12 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         let rows = allocate::assign_rows(&mut body, row_count, poison);
         row_count = rows.end;
         let entry = code.len();
+        bypasses.extend(bypasses::mark(&mut body, entry));
         body.iter_mut().flat_map(|instr| instr.targets_mut()).for_each(|target| *target += entry);
         code.extend(body);
-        functions.push(Function { address: address::of_function(index), entry, frame_bytes, rows });
+        let (address, is_foreign) =
+            (address::of_function(index), functions.len() >= reach.own_functions);
+        functions.push(Function { address, entry, frame_bytes, rows, is_foreign });
     }
     let mut site_count = 1;
     for instr in &mut code {
@@ -81,8 +87,10 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         stack_bytes,
         is_recursive: reach.is_recursive,
         written_through,
+        bypasses,
         required_block: unit.functions[kernel].required_block,
         param_offsets: linker.param_offsets,
+        needs: linker.needs,
     }
 }
 
@@ -94,6 +102,7 @@ struct Linker<'a> {
     param_offsets: Vec<usize>,
     presets: Interner<Preset>,
     locations: Interner<Location>,
+    needs: Option<(&'static str, Option<u32>)>,
 }
 
 impl Linker<'_> {

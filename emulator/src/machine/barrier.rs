@@ -55,6 +55,7 @@ impl Block<'_> {
             };
             if counts[id] == 0 {
                 self.check_same_instruction(warps)?;
+                self.check_nobody_bypassed(warps);
             }
             self.release(warps);
             let met = warps | std::mem::take(&mut self.state.arrived[id]);
@@ -87,6 +88,35 @@ impl Block<'_> {
         }
     }
 
+    /// Threads that have exited did not hold the barrier up, but they may have run the code beyond it.
+    fn check_nobody_bypassed(&mut self, warps: Mask) {
+        let (grid, ordinal) = (self.grid, self.state.ordinal);
+        let is_gone =
+            |warp: &Warp| warp.branches.iter().any(|(_, [a, b])| (a | b) & !warp.live != 0);
+        if !self.warps.iter().any(is_gone) {
+            return;
+        }
+        let Some((_, &Group { pc, .. })) = self.groups_of(warps).next() else { return };
+        for bypass in grid.program.bypasses.iter().filter(|bypass| bypass.barrier == pc) {
+            let mut bypassers = self.warps.iter().filter_map(|warp| {
+                let (_, lanes) = warp.branches.iter().find(|(at, _)| *at == bypass.branch)?;
+                Some((warp, lanes[usize::from(bypass.is_taken)])).filter(|(_, lanes)| *lanes != 0)
+            });
+            // If those who wait went that way too, it was in an earlier round of a loop.
+            let were_alone = bypassers.clone().all(|(warp, lanes)| lanes & warp.live == 0);
+            if let Some((warp, lanes)) = bypassers.next().filter(|_| were_alone) {
+                let line = grid.describe_line(grid.program.code[bypass.branch].location);
+                let deed = format!(
+                    "branches on {line} around the barrier at which other threads wait, and goes on"
+                );
+                let report =
+                    || grid.blame(ordinal, warp.number * WARP_SIZE + first_lane(lanes), &deed);
+                let location = grid.program.code[pc].location;
+                self.state.findings.faults.report(FaultKind::Barrier, location, ordinal, report);
+            }
+        }
+    }
+
     fn release(&mut self, warps: Mask) {
         let code = &self.grid.program.code;
         let (mut threads, mut agreeing) = (0, 0);
@@ -111,6 +141,8 @@ impl Block<'_> {
             }
             warp.wake(State::AtBarrier, ALL_LANES, 1);
         }
+        let is_settled = |warp: &&mut Warp| warp.live == 0 || warps >> warp.number & 1 != 0;
+        self.warps.iter_mut().filter(is_settled).for_each(|warp| warp.branches.clear());
     }
 
     /// Every live thread waits, and no barrier is complete.
@@ -133,14 +165,12 @@ impl Block<'_> {
     }
 
     fn barrier_fault(&self, (thread, group): (usize, &Group), rest: &str) -> Box<Stop> {
-        let message = format!(
-            "{} waits at a barrier {rest}",
-            self.grid.describe_thread(self.state.ordinal, thread)
-        );
+        let report =
+            self.grid.blame(self.state.ordinal, thread, &format!("waits at a barrier {rest}"));
         Stop::Fault {
             kind: FaultKind::Barrier,
             location: self.grid.program.code[group.pc].location,
-            message,
+            report,
         }
         .into()
     }

@@ -6,7 +6,8 @@ use super::block::BlockState;
 use super::rounding::{Disturbance, disturb};
 use super::warp::{Group, State, Warp};
 use super::{Grid, Step, Stop};
-use crate::lanes::{Lanes, Mask, WARP_SIZE, first_lane, mask_where};
+use crate::lanes::{Lanes, Mask, WARP_SIZE, first_lane, lanes_of, mask_where};
+use crate::observe::Report;
 use crate::program::{Algebra, BarrierKind, Instr, Op, Unit};
 use crate::{FaultKind, Rounding, Schedule};
 
@@ -133,17 +134,22 @@ impl Running<'_, '_> {
             Op::Printf => self.printf(instr, active)?,
             Op::CommitCopies => self.warp.copies.commit(active),
             Op::WaitForCopies(keep) => self.wait_for_copies(keep, active),
+            Op::PhasedBarrier(step, space) => self.phased_barrier(instr, (step, space), active)?,
+            Op::Texture(op) => self.texture(instr, op, active)?,
+            Op::Allocate | Op::Free => self.use_heap(instr, active)?,
             Op::LoadPrefix => self.load_prefix(instr, active)?,
             Op::Matrix(ref op) => self.matrix(instr, op, active)?,
-            Op::RequireAligned => {
-                let lane = first_lane(active);
-                if instr
-                    .uses
-                    .iter()
-                    .any(|row| !self.warp.rows[row.index()][lane].is_multiple_of(16))
-                {
-                    let deed = "uses a matrix whose address or stride is no multiple of 16 bytes";
-                    return Err(self.fault(FaultKind::Misaligned, instr, lane, deed));
+            Op::RequireAligned(bytes) => {
+                let is_off = |lane: usize| {
+                    instr
+                        .uses
+                        .iter()
+                        .any(|row| !self.warp.rows[row.index()][lane].is_multiple_of(bytes))
+                };
+                if let Some(lane) = lanes_of(active).find(|&lane| is_off(lane)) {
+                    let deed =
+                        format!("uses an address or a stride that is no multiple of {bytes} bytes");
+                    return Err(self.fault(FaultKind::Misaligned, instr, lane, &deed));
                 }
             }
             Op::Fence(is_device_wide) => {
@@ -162,7 +168,7 @@ impl Running<'_, '_> {
     fn jump(&mut self, instr: &Instr, group: Group, active: Mask, target: usize) -> Step<Flow> {
         let mut state = State::Ready;
         if target <= group.pc {
-            self.block.account(self.grid, instr.location)?;
+            self.account(instr, active)?;
             if self.warp.polling.should_yield() {
                 state = State::Yielded;
             }
@@ -175,7 +181,7 @@ impl Running<'_, '_> {
     }
 
     fn jump_through_table(&mut self, instr: &Instr, mut group: Group, targets: &[usize]) -> Step {
-        self.block.account(self.grid, instr.location)?;
+        self.account(instr, group.mask)?;
         let indices = self.warp.rows[instr.uses[0].index()];
         while group.mask != 0 {
             let lane = first_lane(group.mask);
@@ -194,8 +200,17 @@ impl Running<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn describe_lane(&self, lane: usize) -> String {
-        self.grid.describe_thread(self.block.ordinal, self.warp.number * WARP_SIZE + lane)
+    #[inline(always)]
+    pub(super) fn account(&mut self, instr: &Instr, lanes: Mask) -> Step {
+        self.block.account(
+            self.grid,
+            self.warp.number * WARP_SIZE + first_lane(lanes),
+            instr.location,
+        )
+    }
+
+    pub(super) fn blame(&self, lane: usize, deed: &str) -> Report {
+        self.grid.blame(self.block.ordinal, self.warp.number * WARP_SIZE + lane, deed)
     }
 
     /// A fault that stops the launch. `deed` says what the lane's thread does.
@@ -207,12 +222,7 @@ impl Running<'_, '_> {
         lane: usize,
         deed: &str,
     ) -> Box<Stop> {
-        Stop::Fault {
-            kind,
-            location: instr.location,
-            message: format!("{} {deed}", self.describe_lane(lane)),
-        }
-        .into()
+        Stop::Fault { kind, location: instr.location, report: self.blame(lane, deed) }.into()
     }
 }
 
@@ -227,7 +237,11 @@ fn run_group(running: &mut Running<'_, '_>, mut group: Group, meets_at: usize) -
             None => group.mask,
             Some(guard) => {
                 let truth = running.warp.rows[guard.row.index()].truth();
-                group.mask & if guard.negated { !truth } else { truth }
+                let active = group.mask & if guard.negated { !truth } else { truth };
+                if guard.decides_barrier {
+                    running.warp.note_branch(group, active);
+                }
+                active
             }
         };
         running.block.clock += u64::from(instr.cost.unit != Unit::Uncounted);

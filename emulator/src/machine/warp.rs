@@ -2,7 +2,7 @@
 
 use super::Grid;
 use super::async_copy::AsyncCopies;
-use crate::address::STACK_BASE;
+use crate::address::{GRID_WORKSPACE, STACK_BASE};
 use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE};
 use crate::program::Preset;
 
@@ -19,6 +19,8 @@ pub(super) struct Warp {
     pub(super) stacks: Vec<Vec<u32>>,
     pub(super) polling: Polling,
     pub(super) copies: AsyncCopies,
+    /// Since its last barrier, the branches that can bypass one, with the lanes that went on and that jumped.
+    pub(super) branches: Vec<(usize, [Mask; 2])>,
 }
 
 /// Lanes that are at the same instruction.
@@ -56,6 +58,7 @@ impl Warp {
             polling: Polling::default(),
             taints: Vec::new(),
             copies: AsyncCopies::default(),
+            branches: Vec::new(),
         }
     }
 
@@ -66,7 +69,17 @@ impl Warp {
         self.stacks.clear();
         self.taints.clear();
         self.copies.clear();
+        self.branches.clear();
         self.polling = Polling::default();
+    }
+
+    #[inline(never)]
+    pub(super) fn note_branch(&mut self, group: Group, jumping: Mask) {
+        let staying = group.mask & !jumping;
+        match self.branches.iter_mut().find(|(pc, _)| *pc == group.pc) {
+            Some((_, lanes)) => *lanes = [lanes[0] | staying, lanes[1] | jumping],
+            None => self.branches.push((group.pc, [staying, jumping])),
+        }
     }
 
     /// Sets lanes aside, with any others that are at the same place.
@@ -170,6 +183,15 @@ fn preset_value(grid: &Grid, warp: usize, preset: Preset) -> Lanes {
         Preset::GridSize(axis) => grid.launch.grid[axis],
         Preset::Warp => warp as u32,
         Preset::DynamicSharedBytes => grid.launch.dynamic_shared_bytes,
+        Preset::GridWorkspace { high } => {
+            let is_cooperative = grid
+                .options
+                .environment
+                .as_ref()
+                .is_some_and(|e| e.max_cooperative_blocks.is_some());
+            let address = if is_cooperative { GRID_WORKSPACE } else { 0 };
+            (address >> if high { 32 } else { 0 }) as u32
+        }
         Preset::StackPointer => STACK_BASE,
         Preset::Block(_) | Preset::Carry | Preset::Transfer(_) => 0,
     })

@@ -4,13 +4,14 @@ use super::conflicts::{
     BLOCK, BYTES, Cell, Conflict, IS_SILENT, IS_STRONG, Judge, Record, SITE, THREAD, TIME,
 };
 use super::ordering::Ordering;
+use super::repeats::Repeats;
 use super::shadow::{GlobalShadow, PAGE_WORDS};
-use super::{Access, Findings, Observer, Pattern, describe_shared_byte};
-use crate::FaultKind;
-use crate::lanes::{Mask, WARP_SIZE};
+use super::{Access, Findings, Observer, Pattern, Report, describe_shared_byte};
+use crate::lanes::{Lanes, Mask, WARP_SIZE};
 use crate::machine::Grid;
 use crate::program::{Action, Op, Strength};
 use crate::types::Space;
+use crate::{Culprit, FaultKind};
 
 pub(super) struct Races<'g> {
     grid: &'g Grid<'g>,
@@ -19,6 +20,7 @@ pub(super) struct Races<'g> {
     has_polled: bool,
     ordinal: u64,
     ordering: Ordering,
+    repeats: Repeats,
     /// Empty until the block touches shared memory.
     shared: Vec<Cell>,
     /// The logarithm of the bytes in a shared cell: of the kernel's narrowest access, or a word.
@@ -40,6 +42,7 @@ impl<'g> Races<'g> {
             has_polled: false,
             ordinal: 0,
             ordering: Ordering::new(grid.warps_per_block()),
+            repeats: Repeats::new(grid.program.site_count),
             shared: Vec::new(),
             shared_shift: sizes.fold(4, u32::min).ilog2(),
             has_fences: code.iter().any(|instr| matches!(instr.op, Op::Fence(_))),
@@ -88,6 +91,9 @@ impl<'g> Races<'g> {
     }
 
     fn check_global(&mut self, access: &Access, findings: &mut Findings) {
+        if self.repeats.is_redundant(access, self.ordering.stamp()) {
+            return;
+        }
         let (common, shadow, buffer) = (self.record(access), self.shadow, access.place.buffer);
         // Which flag a block has read is not followed: any fence that a poll comes after will do.
         let is_handed_over = |earlier: Record| {
@@ -121,9 +127,7 @@ impl<'g> Races<'g> {
         drop(held);
         if let Some(race) = found {
             let buffer = &self.grid.memory.buffers[buffer];
-            self.report(access, &race, findings, || {
-                format!("byte {} of `{}`", race.offset as u64 - buffer.lead, buffer.name)
-            });
+            self.report(access, &race, findings, || buffer.describe_byte(race.offset));
         }
     }
 
@@ -132,7 +136,7 @@ impl<'g> Races<'g> {
         access: &Access,
         race: &Race,
         findings: &mut Findings,
-        place: impl FnOnce() -> String,
+        place: impl FnOnce() -> (String, Culprit),
     ) {
         findings.faults.report(
             FaultKind::Race,
@@ -140,9 +144,7 @@ impl<'g> Races<'g> {
             self.ordinal,
             || {
                 let Conflict { earlier, was_write } = race.conflict;
-                let place = place();
-                let thread =
-                    self.grid.describe_thread(self.ordinal, race.current.get(THREAD) as usize);
+                let (byte, place) = place();
                 let verb = if access.op.action == Action::Load { "reads" } else { "writes" };
                 let is_far = earlier.is_from_other_block(race.current);
                 let [x, y, z] = self.grid.thread_index(earlier.get(THREAD) as usize);
@@ -157,7 +159,10 @@ impl<'g> Races<'g> {
                     .describe_line(Some(earlier.get(SITE)).filter(|&site| site != SITE.max()));
                 let gap =
                     if is_far { "and nothing orders the two" } else { "with no barrier between" };
-                format!("{thread} {verb} {place}, which {other} {deed} on {line}, {gap}")
+                let deed = format!("{verb} {byte}, which {other} {deed} on {line}, {gap}");
+                let Report { message, culprit } =
+                    self.grid.blame(self.ordinal, race.current.get(THREAD) as usize, &deed);
+                Report { message, culprit: culprit.at(place) }
             },
         );
     }
@@ -202,10 +207,11 @@ impl Observer for Races<'_> {
         self.has_polled = false;
         self.ordering.restart();
         self.shared.clear();
+        self.repeats.forget();
     }
 
     fn will_write(&self, access: &Access) {
-        if access.place.space == Space::Global {
+        if access.place.space == Space::Global && !self.repeats.is_rewrite(access) {
             let step = if access.pattern == Pattern::Scattered { 1 } else { WARP_SIZE - 1 };
             for lane in (0..WARP_SIZE).step_by(step) {
                 self.shadow
@@ -242,6 +248,14 @@ impl Observer for Races<'_> {
 
     fn warps_met(&mut self, warps: Mask) {
         self.ordering.warps_met(warps);
+    }
+
+    fn released(&mut self, warp: usize, clock: &mut Lanes) {
+        self.ordering.release(warp, clock);
+    }
+
+    fn acquired(&mut self, warp: usize, clock: &Lanes) {
+        self.ordering.acquire(warp, clock);
     }
 
     fn fenced(&mut self, warp: usize, is_device_wide: bool) {

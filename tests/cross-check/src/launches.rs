@@ -98,6 +98,7 @@ impl Executor for FirstLaunches<'_> {
         kernel: &Kernel,
         launch: &Launch,
         memory: &mut [Region<'_>],
+        environment: &std::sync::Arc<warpsmith_emulator::Environment>,
     ) -> bool {
         if self.launched.insert(kernel.symbol.clone()) {
             let mut contents: Vec<_> = memory.iter().map(|region| region.bytes.to_vec()).collect();
@@ -112,6 +113,6 @@ impl Executor for FirstLaunches<'_> {
             let subject = subject(self.sources, module, kernel);
             self.traces.observations.extend(subject.observe(launch, &mut copy).ok());
         }
-        self.rest.execute(module, kernel, launch, memory)
+        self.rest.execute(module, kernel, launch, memory, environment)
     }
 }
