@@ -25,6 +25,7 @@ mod emit;
 mod grid;
 mod swap;
 mod tile;
+mod touch_up;
 mod transpose;
 mod vectorize;
 mod warp;
@@ -54,6 +55,13 @@ const TRANSFORMATIONS: &[(&str, Move, Transformation)] = &[
     ("move a loop onto the grid and tile", Move::Interchange, grid::propose_tiled),
     ("tile through shared memory", Move::Tile, tile::propose_shared),
     ("tile in registers", Move::Tile, tile::propose_registers),
+];
+
+/// Tried where nothing above applies, and where the user names their move.
+const TOUCH_UPS: &[(&str, Move, Transformation)] = &[
+    ("mark pointers __restrict__", Move::Restrict, touch_up::restrict::propose),
+    ("unroll", Move::Unroll, touch_up::unroll::propose),
+    ("reshape the blocks", Move::Block, touch_up::block::propose),
 ];
 
 /// The kernel to transform.

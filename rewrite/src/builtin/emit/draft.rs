@@ -83,6 +83,11 @@ impl<'a> Draft<'a> {
         further.is_allowed_by(self.only)
     }
 
+    /// Whether the user named this move, and so wants to see it even where it promises little.
+    pub(crate) fn is_asked_for(&self, wanted: Move) -> bool {
+        self.only.contains(&wanted)
+    }
+
     /// Records a move that [`Self::allows`] has allowed.
     pub(crate) fn makes(&self, further: Move) {
         let moves = &mut self.notes.borrow_mut().moves;
@@ -141,8 +146,9 @@ impl<'a> Draft<'a> {
     }
 
     /// Marks those of `pointers` that are plain parameters `__restrict__`, if that move is allowed.
-    /// The proposal must assume that the arrays do not overlap.
-    pub(crate) fn restrict(&self, pointers: impl IntoIterator<Item = VariableId>) {
+    /// The proposal must assume that the arrays do not overlap. Returns those that it marks.
+    pub(crate) fn restrict(&self, pointers: impl IntoIterator<Item = VariableId>) -> Vec<VariableId> {
+    let mut marked = Vec::new();
         let kernel = self.analysis.kernel;
         for id in pointers.into_iter().filter(|_| self.allows(Move::Restrict)) {
             let Some(declarator) = kernel[id].declarator else { continue };
@@ -152,9 +158,10 @@ impl<'a> Draft<'a> {
                 && !kernel[id].ty.name.contains("restrict");
             if is_plain && !self.notes.borrow().restricted.contains(&at) {
                 self.notes.borrow_mut().restricted.push(at);
-                self.makes(Move::Restrict);
+                self.makes(Move::Restrict); marked.push(id);
             }
         }
+        marked
     }
 
     /// The white space that starts the line that holds `offset`.
@@ -162,16 +169,21 @@ impl<'a> Draft<'a> {
         indentation(&self.analysis.kernel.source, offset)
     }
 
+    /// Adds `__launch_bounds__(bounds)`, in the place of any that the kernel has.
+    pub(crate) fn bound_launch(&self, edits: &mut Edits, bounds: &str) {
+        let bounds = format!("__launch_bounds__({bounds})");
+        match self.analysis.kernel.launch_bounds {
+            Some(old) => edits.replace(old, bounds),
+            None => self.add_attribute(edits, &bounds),
+        }
+    }
+
     /// Ends with a new body, which runs in blocks that `__launch_bounds__(bounds)` describes.
     pub(crate) fn with_body(&self, title: String, bounds: &str, body: &Code) -> Proposal {
         let kernel = self.analysis.kernel;
         let mut edits = Edits::default();
-        let bounds = format!("__launch_bounds__({bounds})");
-        match kernel.launch_bounds {
-            Some(old) => edits.replace(old, bounds),
-            None => self.add_attribute(&mut edits, &bounds),
-        }
-        let outer = self.indentation(kernel.span.start);
+        self.bound_launch(&mut edits, bounds);
+let outer = self.indentation(kernel.span.start);
         let mut text = "{\n".to_owned();
         let mut whole = self.notes.borrow().prologue.clone();
         whole.append(body.clone()).print(

@@ -142,12 +142,13 @@ impl<'a> Tiler<'a> {
         (self.counter(), format!("{} + {}", self.tile_start, self.step))
     }
 
-    /// The loop over one tile. Full tiles take the unrolled path.
-    fn step_loop(&self, scope: &mut Scope<'a>, depth: &str, body: Code) -> Attempt<Code> {
+    /// The loop over one tile, unrolled whole or `slab` steps at a time.
+    fn step_loop(&self, scope: &mut Scope<'a>, depth: &str, slab: Option<&str>, body: Code) -> Attempt<Code> {
         let (counted, step) = (&self.tiling.nest.counted, &self.step);
         let mut code = Code::default();
         if self.tiling.ignores_zeros {
-            code.unrolled(step, depth, body);
+            code.line(slab.map_or("#pragma unroll".to_owned(), |it| format!("#pragma unroll {it}")));
+code.block(format!("for (int {step} = 0; {step} < {depth}; {step}++)"), body);
             return Ok(code);
         }
         let kernel = self.draft.analysis.kernel;
@@ -164,7 +165,8 @@ impl<'a> Tiler<'a> {
             format!("{left} < {depth} ? {left} : {depth}")
         };
         let steps = self.draft.names.local(&["steps", "tile_steps"]);
-        code.line(format!("const int {steps} = {count};")).line(format!("#pragma unroll {depth}"));
+        code.line(format!("const int {steps} = {count};"));
+code.line(format!("#pragma unroll {}", slab.unwrap_or(depth)));
         code.block(format!("for (int {step} = 0; {step} < {steps}; {step}++)"), body);
         Ok(code)
     }

@@ -3,7 +3,7 @@
 
 use warpsmith_extractor::syntax::VariableId;
 
-use super::shapes::{self, SIDE, Shapes};
+use super::shapes::{self, RESIDENT_BLOCKS, SLAB, Shapes};
 use super::{Tiler, preceded, staging};
 use crate::builtin::analysis::is_zero;
 use crate::builtin::emit::{Code, Phases, Scope, VECTOR_BYTES, index_type};
@@ -11,7 +11,8 @@ use crate::builtin::{Attempt, Proposal};
 
 /// The names in the new kernel. Pairs are for `x` and `y`.
 pub(super) struct Layout {
-    side: String,
+    /// Threads of a block.
+    sides: [String; 2],
     pub threads: String,
     /// Iterations in a tile.
     pub depth: String,
@@ -25,8 +26,10 @@ pub(super) struct Layout {
     pub first: [String; 2],
     /// Where the thread stands among the block's.
     place: [String; 2],
-    /// Which of an operand's two tiles is in use.
-    pub buffer: String,
+    /// Which of an operand's two tiles is in use, if it has two.
+    buffer: Option<String>,
+    /// Iterations that are fetched and unrolled together, if a tile can have more.
+    pub slab: Option<String>,
     /// The most values that a thread may fetch at once.
     pub width: i64,
     run: String,
@@ -56,16 +59,24 @@ pub(super) fn write<'a>(tiler: &'a Tiler<'a>) -> Attempt<Proposal> {
     let idle = phases.idle_tests(&mut scope)?;
     code.append(domain.block_exit(&mut scope, idle)?).gap();
     code.append(layout.warp_tiles(tiler)).gap();
-    code.line("// Each tile has two buffers, so that one barrier a turn is enough.");
+    if let Some(buffer) = buffer {
+        code.line("// Each tile has two buffers, so that one barrier a turn is enough.");
+        code.line(format!("int {buffer} = 0;"));
+    }
+    let buffers = if buffer.is_some() { "[2]" } else { "" };
     for (operand, tile) in tiling.operands.iter().zip(&tiler.tiles) {
         let (ty, span) = (&operand.ty.text, &layout.span[operand.axis]);
         // A warp fills such a tile down its columns, which the padding spreads over the banks.
         let padding = if operand.follows_counter { format!(" + {run}") } else { String::new() };
         code.line(format!(
-            "__shared__ __align__({VECTOR_BYTES}) {ty} {tile}[2][{depth}][{span}{padding}];"
+            "__shared__ __align__({VECTOR_BYTES}) {ty} {tile}{buffers}[{depth}][{span}{padding}];"
         ));
     }
-    code.line(format!("int {buffer} = 0;")).gap();
+    let staging::Staging { declarations, fetch, store: mut per_tile } =
+        staging::write(tiler, &layout, &mut scope)?;
+    code.gap().append(declarations);
+    code.line(format!("{fetch}({});", scope.operand(tiling.nest.counted.lower, ",")?)).gap();
+
     for register in &phases.registers {
         let text =
             format!("{} {}[{}][{}] = {{}};", register.ty.text, register.name, count[1], count[0]);
@@ -74,70 +85,69 @@ pub(super) fn write<'a>(tiler: &'a Tiler<'a>) -> Attempt<Proposal> {
     code.append(layout.each_output_in_range(tiler, &mut scope, |inner| phases.before(inner))?)
         .gap();
 
-    let staging::Staging { declarations, fetch, store: mut per_tile } =
-        staging::write(tiler, &layout, &mut scope)?;
-    code.append(declarations).gap();
-    code.line(format!("{fetch}({});", scope.operand(tiling.nest.counted.lower, ",")?));
     per_tile.line("__syncthreads();").gap();
     per_tile.line(format!("{fetch}({} + {depth});", tiler.tile_start));
-    per_tile.append(layout.compute(tiler, &mut scope)?).line(format!("{buffer} ^= 1;"));
+    per_tile.append(layout.compute(tiler, &mut scope)?);
+    per_tile.line(buffer.as_ref().map_or("__syncthreads();".to_owned(), |it| format!("{it} ^= 1;")));
     code.append(tiler.tile_loop(&mut scope, depth, per_tile)?).gap();
     code.append(layout.each_output_in_range(tiler, &mut scope, |inner| phases.after(inner))?);
 
     let body = preceded(scope.declare(&domain.block_indices(), |_| true)?, code);
     let title = tiler.title(", with a tile of outputs in each thread's registers");
-    Ok(draft.with_body(title, &format!("{threads}, 2"), &body))
+    Ok(draft.with_body(title, &format!("{threads}, {RESIDENT_BLOCKS}"), &body))
 }
 
 impl Layout {
     fn declare(tiler: &Tiler<'_>, phases: &Phases<'_>, nth: [String; 2]) -> Attempt<Self> {
         let (draft, names) = (tiler.draft, &tiler.draft.names);
-        let Shapes { choices: [across, down, depths], run, width } = shapes::choose(tiler, phases)?;
+        let Shapes { choices: [wide, high, across, down, depths], is_doubled, run, width } =
+            shapes::choose(tiler, phases)?;
         let [column, row] = [0, 1].map(|axis| tiler.name(tiler.index(axis)));
-        let tuned = |wishes: &[&str], values: &[i64], meaning: String| {
-            let name = draft.constant(wishes, values[0], &meaning);
+        let tuned = |wishes: &[&str], values: &[i64], index: &str, holder: &str| {
+            let name = draft.constant(wishes, values[0], &format!("values of {index} in a {holder}"));
             draft.tune(&name, values.iter().copied());
             name
         };
-        let rows = tuned(&["TM", "THREAD_ROWS"], &down, format!("values of {row} in a thread"));
-        let columns =
-            tuned(&["TN", "THREAD_COLS"], &across, format!("values of {column} in a thread"));
-        let counter = tiler.name(tiler.counter());
-        let depth = tuned(&["BK", "TILE_DEPTH"], &depths, format!("values of {counter} in a tile"));
-        let side =
-            draft.constant(&["SIDE", "BLOCK_SIDE"], SIDE, "threads along each side of a block");
-        let threads = draft.constant(
-            &["THREADS", "BLOCK_THREADS"],
-            format!("{side} * {side}"),
-            "threads in a block",
-        );
-        let per_block = |wishes: &[&str], count: &str, index: &str| {
-            draft.constant(
-                wishes,
-                format!("{side} * {count}"),
-                &format!("values of {index} in a block"),
-            )
+        let block_rows = tuned(&["BM", "BLOCK_ROWS"], &high, row, "block");
+        let block_columns = tuned(&["BN", "BLOCK_COLS"], &wide, column, "block");
+        let depth = tuned(&["BK", "TILE_DEPTH"], &depths, tiler.name(tiler.counter()), "tile");
+        let rows = tuned(&["TM", "THREAD_ROWS"], &down, row, "thread");
+        let columns = tuned(&["TN", "THREAD_COLS"], &across, column, "thread");
+        let side = |wishes: &[&str], value: String, index: &str| {
+            draft.constant(wishes, value, &format!("threads of a block along {index}"))
         };
-        let block_rows = per_block(&["BM", "BLOCK_ROWS"], &rows, row);
-        let block_columns = per_block(&["BN", "BLOCK_COLS"], &columns, column);
+        let sides = [
+            side(&["THREADS_X", "BLOCK_WIDTH"], format!("{block_columns} / {columns}"), column),
+            side(&["THREADS_Y", "BLOCK_HEIGHT"], format!("{block_rows} / {rows}"), row),
+        ];
+        let threads =
+            draft.constant(&["THREADS", "BLOCK_THREADS"], sides.join(" * "), "threads in a block");
         let run = draft.constant(
             &["RUN", "RUN_LENGTH"],
             run,
             "neighbouring values that a thread reads from a tile at once",
         );
-        let shares = [(&*block_columns, across[0] * SIDE), (&*block_rows, down[0] * SIDE)];
-        tiler.domain.launch(&shares, &[&threads])?;
+        let slab = depths.iter().any(|&depth| depth > SLAB).then(|| {
+            let meaning = "iterations of a tile that are fetched and unrolled together";
+            draft.constant(&["SLAB", "SLAB_DEPTH"], SLAB, meaning)
+        });
+        draft.helper(Code::from_iter([format!(
+            "static_assert({} % 8 == 0 && {} % 4 == 0, \"a block takes whole warps\");",
+            sides[0], sides[1]
+        )]));
+        tiler.domain.launch(&[(&block_columns, wide[0]), (&block_rows, high[0])], &[&threads])?;
         Ok(Self {
-            offset: declare_offset(tiler, &side, &run),
-            side,
+            offset: declare_offset(tiler, &run),
+            sides,
             threads,
             depth,
+            slab,
             count: [columns, rows],
             span: [block_columns, block_rows],
             nth,
             first: [column, row].map(|index| names.local(&[&format!("first_{index}")])),
             place: [["tx", "thread_col"], ["ty", "thread_row"]].map(|wishes| names.local(&wishes)),
-            buffer: names.local(&["buffer", "current"]),
+            buffer: is_doubled.then(|| names.local(&["buffer", "current"])),
             width,
             run,
         })
@@ -145,7 +155,7 @@ impl Layout {
 
     /// Shared memory serves a warp's vector reads in half the passes if its lanes agree in pairs.
     fn warp_tiles(&self, tiler: &Tiler<'_>) -> Code {
-        let Self { side, place: [x, y], .. } = self;
+        let Self { sides: [side, _], place: [x, y], .. } = self;
         let [warp, lane] = [["warp", "warp_id"], ["lane", "lane_id"]]
             .map(|wishes| tiler.draft.names.local(&wishes));
         Code::from_iter([
@@ -158,7 +168,13 @@ impl Layout {
 
     /// Where the thread's current output lies in the block, along `axis`.
     fn position(&self, axis: usize) -> String {
-        format!("{}({}, {}, {})", self.offset, self.place[axis], self.nth[axis], self.count[axis])
+        let Self { offset, place, nth, count, sides, .. } = self;
+        format!("{offset}({}, {}, {}, {})", place[axis], sides[axis], nth[axis], count[axis])
+    }
+
+    /// The buffer of `tile` that is in use.
+    pub(super) fn current(&self, tile: &str) -> String {
+        self.buffer.as_ref().map_or(tile.to_owned(), |buffer| format!("{tile}[{buffer}]"))
     }
 
     /// Loops over the thread's outputs, with `print` run in a scope that has their indices.
@@ -207,8 +223,7 @@ impl Layout {
         let body = self.each_output(tiler, scope, Some(tiler.counter_in_tile()), |inner| {
             for (operand, tile) in tiler.tiling.operands.iter().zip(&tiler.tiles) {
                 let element = format!(
-                    "{tile}[{}][{}][{}]",
-                    self.buffer,
+                    "{}[{}][{}]", self.current(tile),
                     tiler.step,
                     self.position(operand.axis)
                 );
@@ -216,23 +231,23 @@ impl Layout {
             }
             tiler.loop_body(inner)
         })?;
-        tiler.step_loop(scope, &self.depth, body)
+        tiler.step_loop(scope, &self.depth, self.slab.as_deref(), body)
     }
 }
 
 /// The function that places a thread's outputs along one side of the block.
-fn declare_offset(tiler: &Tiler<'_>, side: &str, longest: &str) -> String {
+fn declare_offset(tiler: &Tiler<'_>, longest: &str) -> String {
     let names = &tiler.draft.names;
     let offset = names.global(&["tile_offset", "offset_in_tile"]);
-    let [thread, nth, count, run] =
-        ["thread", "nth", "count", "run"].map(|wish| names.in_helper(&[wish]));
+    let [thread, side, nth, count, run] =
+        ["thread", "threads", "nth", "count", "run"].map(|wish| names.in_helper(&[wish]));
     let mut helper = Code::default();
     helper.gap().line(
         "// Threads take turns run by run, so that a warp's vector reads avoid bank conflicts.",
     );
     helper.block(
         format!(
-            "static __device__ __forceinline__ int {offset}(int {thread}, int {nth}, int {count})"
+            "static __device__ __forceinline__ int {offset}(int {thread}, int {side}, int {nth}, int {count})"
         ),
         Code::from_iter([
             format!("const int {run} = {count} < {longest} ? {count} : {longest};"),

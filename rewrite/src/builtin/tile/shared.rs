@@ -65,7 +65,7 @@ pub(super) fn write<'a>(tiler: &'a Tiler<'a>) -> Attempt<Proposal> {
         let body = tiler.loop_body(&mut inner)?;
         let body = preceded(inner.declare(&[tiler.counter_in_tile()], is_local)?, body);
         scope.absorb(inner);
-        tiler.step_loop(scope, &side, body)
+        tiler.step_loop(scope, &side, None, body)
     };
     per_tile.append(if tiling.is_harmless {
         compute(&mut scope)?

@@ -97,7 +97,7 @@ impl<'a> Stager<'_, 'a> {
     ) -> Attempt<[Code; 3]> {
         let Self { tiler, layout, pass, nth, at, .. } = self;
         let operand = &tiler.tiling.operands[position];
-        let Layout { threads, depth, buffer, .. } = layout;
+        let Layout { threads, depth, slab, .. } = layout;
         let (span, index) = (&layout.span[operand.axis], tiler.index(operand.axis));
         let next = tiler.draft.names.local(&[&format!("{}_next", tiler.stems[position])]);
         let vectors = self.vectors.as_ref().filter(|_| is_vector);
@@ -118,9 +118,14 @@ impl<'a> Stager<'_, 'a> {
             ),
         };
         // The position along the counter and along the index, of the value `shift` further on.
-        let coordinates = |shift: &str| match operand.follows_counter {
-            true => [format!("{at} % {depth}{shift}"), format!("{at} / {depth}")],
-            false => [format!("{at} / {span}"), format!("{at} % {span}{shift}")],
+        let coordinates = |shift: &str| match (operand.follows_counter, slab) {
+            (true, None) => [format!("{at} % {depth}{shift}"), format!("{at} / {depth}")],
+            // A warp that went further along a row would store to the same few banks.
+            (true, Some(slab)) => [
+                format!("{at} / ({span} * {slab}) * {slab} + {at} % {slab}{shift}"),
+                format!("{at} / {slab} % {span}"),
+            ],
+            (false, _) => [format!("{at} / {span}"), format!("{at} % {span}{shift}")],
         };
         let given = |shift: &str| -> [(VariableId, String); 2] {
             let [step, across] = coordinates(shift);
@@ -130,7 +135,7 @@ impl<'a> Stager<'_, 'a> {
             ]
         };
         let each_pass = |body: Code| {
-            let mut each = Code::from_iter([format!("const int {at} = {first};")]);
+            let mut each = Code::from_iter([format!("const unsigned {at} = {first};")]);
             each.append(body);
             let mut code = Code::default();
             code.unrolled(pass, &passes, each);
@@ -154,7 +159,7 @@ impl<'a> Stager<'_, 'a> {
 
         let shift = vectors.map_or(String::new(), |_| format!(" + {nth}"));
         let [step, across] = coordinates(&shift);
-        let slot = format!("{}[{buffer}][{step}][{across}]", tiler.tiles[position]);
+        let slot = format!("{}[{step}][{across}]", layout.current(&tiler.tiles[position]));
         // Arithmetic on a value as it is fetched would wait for it to arrive.
         let mut store = self.statement(scope, &given(&shift), |inner| {
             if std::ptr::eq(operand.value, operand.load) {

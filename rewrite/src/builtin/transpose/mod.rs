@@ -22,16 +22,21 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     let sides: Vec<i64> =
         SIDES.into_iter().filter(|side| bytes * side * (side + 1) <= SHARED_BYTES).collect();
     require!(!sides.is_empty(), "the tiles would not fit in shared memory");
+    // Narrow elements take more of them in flight to keep memory busy.
+    let (default_side, default_rows) = match plan.loads.iter().map(|load| load.ty.bytes).sum() {
+        ..4_i64 if sides.len() > 1 => (SIDES[1], ROWS[0]),
+        _ => (SIDES[0], DEFAULT_ROWS),
+    };
     let side =
-        draft.constant(&["TILE", "TILE_SIDE", "TILE_EDGE"], SIDES[0], "rows and columns of a tile");
+        draft.constant(&["TILE", "TILE_SIDE", "TILE_EDGE"], default_side, "rows and columns of a tile");
     let rows =
-        draft.constant(&["PASS_ROWS"], DEFAULT_ROWS, "rows of a tile that a block moves at once");
+        draft.constant(&["PASS_ROWS"], default_rows, "rows of a tile that a block moves at once");
     draft.helper(Code::from_iter([format!(
         "static_assert({side} % {rows} == 0, \"a tile takes whole passes\");"
     )]));
     draft.tune(&side, sides);
     draft.tune(&rows, ROWS);
-    domain.launch(&[(side.as_str(), SIDES[0]); 2], &[&side, &rows])?;
+    domain.launch(&[(side.as_str(), default_side); 2], &[&side, &rows])?;
 
     let mut code = Code::from_iter([
         "// The extra column puts the elements of each column in different banks.",
