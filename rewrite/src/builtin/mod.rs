@@ -112,16 +112,21 @@ fn try_all(subject: &Subject<'_>) -> Attempt<Proposals> {
     let unstrided = unstrided.as_ref().and_then(|it| it.analysis(facts));
     let taken = TakenNames::collect(request).map_err(|error| error.to_string())?;
     let mut outcome = Proposals::default();
-    for &(action, main, transformation) in TRANSFORMATIONS {
-        if !main.is_allowed_by(only) {
-            continue;
-        }
+    let run = |outcome: &mut Proposals,
+               &(action, main, transformation): &(&str, Move, Transformation)| {
         let mut draft = Draft::new(&analysis, &taken, main, only);
         draft.unstrided = unstrided.as_ref();
         match transformation(draft) {
             Ok(proposal) => outcome.proposals.push(proposal),
             Err(why) => outcome.declined.push(format!("Cannot {action}: {why}.")),
         }
+    };
+    for entry in TRANSFORMATIONS.iter().filter(|(_, main, _)| main.is_allowed_by(only)) {
+        run(&mut outcome, entry);
+    }
+    let is_last_resort = only.is_empty() && outcome.proposals.is_empty();
+    for entry in TOUCH_UPS.iter().filter(|(_, main, _)| is_last_resort || only.contains(main)) {
+        run(&mut outcome, entry);
     }
     Ok(outcome)
 }

@@ -147,8 +147,11 @@ impl<'a> Draft<'a> {
 
     /// Marks those of `pointers` that are plain parameters `__restrict__`, if that move is allowed.
     /// The proposal must assume that the arrays do not overlap. Returns those that it marks.
-    pub(crate) fn restrict(&self, pointers: impl IntoIterator<Item = VariableId>) -> Vec<VariableId> {
-    let mut marked = Vec::new();
+    pub(crate) fn restrict(
+        &self,
+        pointers: impl IntoIterator<Item = VariableId>,
+    ) -> Vec<VariableId> {
+        let mut marked = Vec::new();
         let kernel = self.analysis.kernel;
         for id in pointers.into_iter().filter(|_| self.allows(Move::Restrict)) {
             let Some(declarator) = kernel[id].declarator else { continue };
@@ -158,7 +161,8 @@ impl<'a> Draft<'a> {
                 && !kernel[id].ty.name.contains("restrict");
             if is_plain && !self.notes.borrow().restricted.contains(&at) {
                 self.notes.borrow_mut().restricted.push(at);
-                self.makes(Move::Restrict); marked.push(id);
+                self.makes(Move::Restrict);
+                marked.push(id);
             }
         }
         marked
@@ -183,7 +187,7 @@ impl<'a> Draft<'a> {
         let kernel = self.analysis.kernel;
         let mut edits = Edits::default();
         self.bound_launch(&mut edits, bounds);
-let outer = self.indentation(kernel.span.start);
+        let outer = self.indentation(kernel.span.start);
         let mut text = "{\n".to_owned();
         let mut whole = self.notes.borrow().prologue.clone();
         whole.append(body.clone()).print(

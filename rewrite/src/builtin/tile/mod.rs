@@ -143,12 +143,20 @@ impl<'a> Tiler<'a> {
     }
 
     /// The loop over one tile, unrolled whole or `slab` steps at a time.
-    fn step_loop(&self, scope: &mut Scope<'a>, depth: &str, slab: Option<&str>, body: Code) -> Attempt<Code> {
+    fn step_loop(
+        &self,
+        scope: &mut Scope<'a>,
+        depth: &str,
+        slab: Option<&str>,
+        body: Code,
+    ) -> Attempt<Code> {
         let (counted, step) = (&self.tiling.nest.counted, &self.step);
         let mut code = Code::default();
         if self.tiling.ignores_zeros {
-            code.line(slab.map_or("#pragma unroll".to_owned(), |it| format!("#pragma unroll {it}")));
-code.block(format!("for (int {step} = 0; {step} < {depth}; {step}++)"), body);
+            code.line(
+                slab.map_or("#pragma unroll".to_owned(), |it| format!("#pragma unroll {it}")),
+            );
+            code.block(format!("for (int {step} = 0; {step} < {depth}; {step}++)"), body);
             return Ok(code);
         }
         let kernel = self.draft.analysis.kernel;
@@ -166,7 +174,7 @@ code.block(format!("for (int {step} = 0; {step} < {depth}; {step}++)"), body);
         };
         let steps = self.draft.names.local(&["steps", "tile_steps"]);
         code.line(format!("const int {steps} = {count};"));
-code.line(format!("#pragma unroll {}", slab.unwrap_or(depth)));
+        code.line(format!("#pragma unroll {}", slab.unwrap_or(depth)));
         code.block(format!("for (int {step} = 0; {step} < {steps}; {step}++)"), body);
         Ok(code)
     }

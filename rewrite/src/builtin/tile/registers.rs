@@ -88,7 +88,8 @@ pub(super) fn write<'a>(tiler: &'a Tiler<'a>) -> Attempt<Proposal> {
     per_tile.line("__syncthreads();").gap();
     per_tile.line(format!("{fetch}({} + {depth});", tiler.tile_start));
     per_tile.append(layout.compute(tiler, &mut scope)?);
-    per_tile.line(buffer.as_ref().map_or("__syncthreads();".to_owned(), |it| format!("{it} ^= 1;")));
+    per_tile
+        .line(buffer.as_ref().map_or("__syncthreads();".to_owned(), |it| format!("{it} ^= 1;")));
     code.append(tiler.tile_loop(&mut scope, depth, per_tile)?).gap();
     code.append(layout.each_output_in_range(tiler, &mut scope, |inner| phases.after(inner))?);
 
@@ -104,7 +105,8 @@ impl Layout {
             shapes::choose(tiler, phases)?;
         let [column, row] = [0, 1].map(|axis| tiler.name(tiler.index(axis)));
         let tuned = |wishes: &[&str], values: &[i64], index: &str, holder: &str| {
-            let name = draft.constant(wishes, values[0], &format!("values of {index} in a {holder}"));
+            let name =
+                draft.constant(wishes, values[0], &format!("values of {index} in a {holder}"));
             draft.tune(&name, values.iter().copied());
             name
         };
@@ -223,7 +225,8 @@ impl Layout {
         let body = self.each_output(tiler, scope, Some(tiler.counter_in_tile()), |inner| {
             for (operand, tile) in tiler.tiling.operands.iter().zip(&tiler.tiles) {
                 let element = format!(
-                    "{}[{}][{}]", self.current(tile),
+                    "{}[{}][{}]",
+                    self.current(tile),
                     tiler.step,
                     self.position(operand.axis)
                 );

@@ -1,7 +1,9 @@
 //! Tells the compiler that arrays do not overlap, so that it may load ahead of stores.
 
 use warpsmith_extractor::ArgValue;
-use warpsmith_extractor::syntax::{Expression, ExpressionKind as Kind, TypeKind, VariableId};
+use warpsmith_extractor::syntax::{
+    Expression, ExpressionKind as Kind, Storage, TypeKind, VariableId,
+};
 
 use crate::Move;
 use crate::builtin::analysis::{Analysis, list};
@@ -65,6 +67,7 @@ fn lent_pointers(analysis: &Analysis<'_>) -> Attempt<Vec<VariableId>> {
             lent.push(array.variable);
         }
     }
+    lent.retain(|&id| analysis.kernel[id].storage != Storage::Local);
     lent.sort();
     lent.dedup();
     Ok(lent)

@@ -27,8 +27,11 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
         ..4_i64 if sides.len() > 1 => (SIDES[1], ROWS[0]),
         _ => (SIDES[0], DEFAULT_ROWS),
     };
-    let side =
-        draft.constant(&["TILE", "TILE_SIDE", "TILE_EDGE"], default_side, "rows and columns of a tile");
+    let side = draft.constant(
+        &["TILE", "TILE_SIDE", "TILE_EDGE"],
+        default_side,
+        "rows and columns of a tile",
+    );
     let rows =
         draft.constant(&["PASS_ROWS"], default_rows, "rows of a tile that a block moves at once");
     draft.helper(Code::from_iter([format!(
