@@ -25,6 +25,7 @@ mod emit;
 mod grid;
 mod swap;
 mod tile;
+mod touch_up;
 mod transpose;
 mod vectorize;
 mod warp;
@@ -54,6 +55,13 @@ const TRANSFORMATIONS: &[(&str, Move, Transformation)] = &[
     ("move a loop onto the grid and tile", Move::Interchange, grid::propose_tiled),
     ("tile through shared memory", Move::Tile, tile::propose_shared),
     ("tile in registers", Move::Tile, tile::propose_registers),
+];
+
+/// Tried where nothing above applies, and where the user names their move.
+const TOUCH_UPS: &[(&str, Move, Transformation)] = &[
+    ("mark pointers __restrict__", Move::Restrict, touch_up::restrict::propose),
+    ("unroll", Move::Unroll, touch_up::unroll::propose),
+    ("reshape the blocks", Move::Block, touch_up::block::propose),
 ];
 
 /// The kernel to transform.
@@ -104,16 +112,21 @@ fn try_all(subject: &Subject<'_>) -> Attempt<Proposals> {
     let unstrided = unstrided.as_ref().and_then(|it| it.analysis(facts));
     let taken = TakenNames::collect(request).map_err(|error| error.to_string())?;
     let mut outcome = Proposals::default();
-    for &(action, main, transformation) in TRANSFORMATIONS {
-        if !main.is_allowed_by(only) {
-            continue;
-        }
+    let run = |outcome: &mut Proposals,
+               &(action, main, transformation): &(&str, Move, Transformation)| {
         let mut draft = Draft::new(&analysis, &taken, main, only);
         draft.unstrided = unstrided.as_ref();
         match transformation(draft) {
             Ok(proposal) => outcome.proposals.push(proposal),
             Err(why) => outcome.declined.push(format!("Cannot {action}: {why}.")),
         }
+    };
+    for entry in TRANSFORMATIONS.iter().filter(|(_, main, _)| main.is_allowed_by(only)) {
+        run(&mut outcome, entry);
+    }
+    let is_last_resort = only.is_empty() && outcome.proposals.is_empty();
+    for entry in TOUCH_UPS.iter().filter(|(_, main, _)| is_last_resort || only.contains(main)) {
+        run(&mut outcome, entry);
     }
     Ok(outcome)
 }
