@@ -22,6 +22,13 @@ pub struct Request {
     pub cache_dir: PathBuf,
 }
 
+#[cfg(feature = "llvm")]
+impl Request {
+    pub(crate) fn read(&self, file: &std::path::Path) -> std::io::Result<Vec<u8>> {
+        self.edited.get(file).map_or_else(|| std::fs::read(file), |text| Ok(text.clone()))
+    }
+}
+
 /// One recorded launch, which turns symbolic facts into numbers.
 #[derive(Debug, Clone, PartialEq)]
 pub struct LaunchValues {

@@ -1,7 +1,6 @@
 //! Finds a kernel in the dump, and lowers its header and its variables.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -29,7 +28,7 @@ pub(super) fn kernel(
     let not_written = || SyntaxError::NotWritten(name.to_owned());
     let (function, written) = find(dump, name, symbol).ok_or_else(not_written)?;
     let file = PathBuf::from(written["loc"]["file"].as_str().ok_or_else(not_written)?);
-    let source = Source::decode(&fs::read(&file).map_err(crate::Error::io(&file))?);
+    let source = Source::decode(&request.read(&file).map_err(crate::Error::io(&file))?);
 
     let name_token = Token::at(&source, &written["loc"]);
     let body = function.child_of_kind("CompoundStmt").ok_or_else(not_written)?;

@@ -20,9 +20,13 @@ macro_rules! require {
 
 mod accumulate;
 mod analysis;
+mod chain;
 mod coarsen;
 mod emit;
+mod exchange;
+mod fuse;
 mod grid;
+mod serial;
 mod swap;
 mod tile;
 mod touch_up;
@@ -47,6 +51,10 @@ type Transformation = for<'a> fn(Draft<'a>) -> Attempt<Proposal>;
 const TRANSFORMATIONS: &[(&str, Move, Transformation)] = &[
     ("swap thread axes", Move::Interchange, swap::propose),
     ("keep an accumulator in a register", Move::Scalar, accumulate::propose),
+    ("exchange two loops", Move::Interchange, exchange::propose),
+    ("fuse two loops", Move::Fuse, fuse::propose),
+    ("read ahead of a serial loop", Move::Scalar, serial::propose_ahead),
+    ("stage the rows of a serial loop", Move::Tile, serial::propose_staged),
     ("coarsen the threads", Move::Coarsen, coarsen::propose),
     ("vectorize", Move::Vectorize, vectorize::propose),
     ("transpose through shared memory", Move::Tile, transpose::propose),
@@ -103,18 +111,33 @@ pub fn propose(subject: &Subject<'_>) -> Proposals {
 }
 
 fn try_all(subject: &Subject<'_>) -> Attempt<Proposals> {
-    let Subject { request, facts, launch, only } = *subject;
+    let kernel = read(subject)?;
+    let analysis = Analysis::new(&kernel, subject.facts, subject.launch)?;
+    let taken = TakenNames::collect(subject.request).map_err(|error| error.to_string())?;
+    let mut outcome = transform(subject, &analysis, &taken);
+    for chained in chain::propose(subject, &analysis, &taken) {
+        if outcome.proposals.iter().all(|known| known.code != chained.code) {
+            outcome.proposals.push(chained);
+        }
+    }
+    Ok(outcome)
+}
+
+fn read(&Subject { request, facts, .. }: &Subject<'_>) -> Attempt<Kernel> {
     let mut kernel =
         Kernel::parse(request, &facts.name, &facts.symbol).map_err(|it| it.to_string())?;
     analysis::read_while_as_for(&mut kernel.body);
-    let analysis = Analysis::new(&kernel, facts, launch)?;
+    Ok(kernel)
+}
+
+fn transform(subject: &Subject<'_>, analysis: &Analysis<'_>, taken: &TakenNames) -> Proposals {
+    let Subject { facts, only, .. } = *subject;
     let unstrided = analysis.without_grid_stride();
     let unstrided = unstrided.as_ref().and_then(|it| it.analysis(facts));
-    let taken = TakenNames::collect(request).map_err(|error| error.to_string())?;
     let mut outcome = Proposals::default();
     let run = |outcome: &mut Proposals,
                &(action, main, transformation): &(&str, Move, Transformation)| {
-        let mut draft = Draft::new(&analysis, &taken, main, only);
+        let mut draft = Draft::new(analysis, taken, main, only);
         draft.unstrided = unstrided.as_ref();
         match transformation(draft) {
             Ok(proposal) => outcome.proposals.push(proposal),
@@ -128,5 +151,5 @@ fn try_all(subject: &Subject<'_>) -> Attempt<Proposals> {
     for entry in TOUCH_UPS.iter().filter(|(_, main, _)| is_last_resort || only.contains(main)) {
         run(&mut outcome, entry);
     }
-    Ok(outcome)
+    outcome
 }

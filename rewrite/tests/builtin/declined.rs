@@ -127,6 +127,29 @@ declined! {
     an_integer_sum_of_floats:
         "int s = 0; for (int k = 0; k < n; k++) s += a[(i * n + j) * n + k]; c[i * n + j] = s;",
         ["spread"], "order of the updates to s";
+    a_dependence_that_an_exchange_would_reverse:
+        "float* p = c + (i * n + j) * 64; for (int x = 0; x < 7; x++)
+         for (int y = 1; y < 8; y++) p[y * 8 + x] = p[(y - 1) * 8 + x + 1] + 1;",
+        ["exchange"], "element of c out of order";
+    a_recurrence_through_a_nest:
+        "float s = 0; for (int x = 0; x < n; x++)
+         for (int y = 0; y < n; y++) s = s * 0.5f + a[(i * n + j + y) * n + x]; c[i * n + j] = s;",
+        ["exchange"], "does more with s";
+    windows_that_overlap:
+        "for (int x = 0; x < 32; x++)
+         for (int y = 0; y < 3; y++) c[(i * n + j) * 80 + 2 * x + y] += a[x] * b[y];",
+        ["move", "spread"], "may use what another stores in c";
+    a_loop_that_reads_ahead_of_the_one_before:
+        "float* p = c + (i * n + j) * n; for (int k = 0; k < n - 1; k++) p[k] *= 2;
+         for (int k = 0; k < n - 1; k++) b[(i * n + j) * n + k] = p[k + 1];",
+        ["fuse"], "needs all of the one before";
+    a_loop_that_needs_the_total_of_the_one_before:
+        "float* p = c + (i * n + j) * n; float s = 0; for (int k = 0; k < n; k++) s += p[k];
+         for (int k = 0; k < n; k++) p[k] /= s;",
+        ["fuse"], "both use s";
+    a_serial_loop_that_reads_its_output_backwards:
+        "float* p = c + (i * n + j) * n; for (int k = 0; k < n; k++) p[k] += p[n - 1 - k];",
+        ["read", "stage", "move", "spread"], "in an order that is not known";
     a_transpose_in_place:
         "c[(n + j) * n + i] = c[i * n + j];",
         ["transpose"], "no unchanging array";

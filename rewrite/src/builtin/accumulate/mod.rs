@@ -87,7 +87,7 @@ fn load<'a>(
     let declaration = format!("{} {name} = {value};", ty.text);
     if matches!(cell.start, Start::Other) {
         let start = draft.comments.start_of_those_above(first.span);
-        let (present, wanted) = (draft.indentation(start), statement_indentation(draft, first));
+        let (present, wanted) = (draft.indentation(start), draft.statement_indentation(first));
         let missing = wanted.strip_prefix(present).unwrap_or_default();
         edits.insert(start, format!("{missing}{declaration}\n{present}"));
     } else {
@@ -104,7 +104,7 @@ fn store<'a>(
     edits: &mut Edits,
 ) -> Attempt<()> {
     let Accumulator { cell, last, .. } = accumulator;
-    let indent = statement_indentation(draft, last);
+    let indent = draft.statement_indentation(last);
     let mut text = format!("{} = {name};", scope.unreplaced(cell.place)?);
     if let Some(runs) = trip_test(scope, accumulator)? {
         text = format!("if ({runs})\n{indent}{}{text}", draft.style.unit);
@@ -119,13 +119,4 @@ fn trip_test<'a>(scope: &mut Scope<'a>, accumulator: &Accumulator<'a>) -> Attemp
     let mut tests = tests.collect::<Attempt<Vec<_>>>()?;
     tests.dedup();
     Ok((!tests.is_empty()).then(|| tests.join(" && ")))
-}
-
-/// A loop's `#pragma` may stand at the margin, so this looks past it.
-fn statement_indentation<'a>(draft: &Draft<'a>, statement: &Statement) -> &'a str {
-    let mut text = draft.analysis.kernel.text(statement.span);
-    while let Some((_, rest)) = text.strip_prefix('#').and_then(|pragma| pragma.split_once('\n')) {
-        text = rest.trim_start();
-    }
-    draft.indentation(statement.span.end - text.len())
 }

@@ -1,9 +1,11 @@
 //! When the iterations of a loop leave each other alone, in variables and in memory.
 
-use warpsmith_extractor::facts::{Carries, Loop};
-use warpsmith_extractor::syntax::{Expression, Statement, StatementKind, Storage, VariableId};
+use warpsmith_extractor::facts::{Carries, Dependence, Direction, Loop};
+use warpsmith_extractor::syntax::{
+    Expression, Statement, StatementKind, Storage, TypeKind, VariableId,
+};
 
-use super::{Access, Analysis, CountedLoop, Polynomial, assignment, declared_by, is_loop};
+use super::{Access, Analysis, Combine, CountedLoop, Polynomial, assignment, declared_by, is_loop};
 use crate::builtin::Attempt;
 
 /// What some code does first with a variable.
@@ -65,6 +67,75 @@ impl<'a> Analysis<'a> {
         loops.find(|it| lines.contains(&it.line) && it.var.as_ref().is_none_or(|it| it == name))
     }
 
+    /// How the loop folds terms into the accumulator with these uses, if that is all that it does to
+    /// it.
+    pub(crate) fn combine(
+        &self,
+        body: &'a Statement,
+        uses: &[&'a Expression],
+        name: &str,
+    ) -> Attempt<Combine<'a>> {
+        let is_use = |node: &&Expression| uses.iter().any(|it| std::ptr::eq(*it, *node));
+        let mut combines = Vec::new();
+        let mut explained = 0;
+        for statement in body.statements() {
+            let Some(update) = self.update(statement).filter(|update| is_use(&update.target))
+            else {
+                continue;
+            };
+            let target = &update.target.ty;
+            // Rounding each partial sum to a narrower type would depend on the order.
+            let keeps_type = match target.kind {
+                TypeKind::Float { .. } => true,
+                TypeKind::Integer { bytes: 4.., .. } => {
+                    update.terms.iter().all(|term| match update.combine {
+                        Combine::Add => term.ty.is_integer(),
+                        _ => term.ty == *target,
+                    })
+                }
+                _ => false,
+            };
+            require!(keeps_type, "the order of the updates to {name} matters in its type");
+            let in_terms = update.terms.iter().flat_map(|term| term.nodes()).filter(is_use).count();
+            if in_terms == 0 {
+                explained += statement.expressions().into_iter().filter(is_use).count();
+            }
+            combines.push(update.combine);
+        }
+        combines.dedup();
+        match combines[..] {
+            [combine] if explained == uses.len() => Ok(combine),
+            _ => decline!("the loop does more with {name} than take a sum, a minimum or a maximum"),
+        }
+    }
+
+    /// How far `place` moves with the counter at the recorded launch.
+    pub(crate) fn recorded_step(&self, place: &'a Expression, counter: VariableId) -> Option<i64> {
+        self.extracted_stride(place, counter, None)
+    }
+
+    /// The directions along a nest's loops of the dependences within one run of it, at the recorded
+    /// launch, if `is_wanted` accepts them.
+    pub(crate) fn recorded_directions(
+        &self,
+        nest: &[CountedLoop<'a>],
+        is_wanted: impl Fn(&Dependence) -> bool,
+    ) -> Option<Vec<&'a [Direction]>> {
+        let (facts, innermost) = (self.facts, self.loop_facts(nest.last()?)?);
+        let position = facts.loops.iter().position(|it| std::ptr::eq(it, innermost))?;
+        let levels = (innermost.depth as usize).checked_sub(nest.len())?..innermost.depth as usize;
+        let is_inside = |access: usize| facts.accesses[access].loops.contains(&position);
+        let within = facts.dependences.iter().filter(|it| {
+            let mut outer = it.direction.iter().take(levels.start);
+            !it.between_threads
+                && is_wanted(it)
+                && is_inside(it.from_access)
+                && is_inside(it.to_access)
+                && !outer.any(|it| matches!(it, Direction::Positive | Direction::Negative))
+        });
+        within.map(|it| it.direction.get(levels.clone())).collect()
+    }
+
     /// Whether a value is the same throughout `region`.
     pub(crate) fn is_steady(&self, value: &Polynomial, region: &Statement) -> bool {
         let own: Vec<_> = region.statements().into_iter().flat_map(declared_by).collect();
@@ -80,9 +151,12 @@ impl<'a> Analysis<'a> {
         let loops: Vec<_> =
             it.region.statements().into_iter().filter_map(|it| self.counted_loop(it)).collect();
         let around = loops.iter().filter(|own| own.statement.span.contains(it.counted.body.span));
-        let carries: Vec<_> = around.map(|own| Some(self.loop_facts(own)?.carries)).collect();
-        let is_confirmed =
-            carries.iter().all(|it| matches!(it, Some(Carries::None | Carries::Reduction)));
+        let around: Vec<_> = around.copied().collect();
+        let is_confirmed = |store| {
+            let array = &self.access_facts(store)?.array;
+            let recorded = self.recorded_directions(&around, |it| it.array == *array)?;
+            recorded.iter().all(|it| it.last() == Some(&Direction::Zero)).then_some(())
+        };
         let mut assumptions = Vec::new();
         for store in it.accesses.iter().filter(|access| access.is_write) {
             let array = self.array(store.place)?;
@@ -93,7 +167,7 @@ impl<'a> Analysis<'a> {
                 }
                 match self.separation(it, &loops, [store.place, other.place]) {
                     Some(Separation::Proved) => {}
-                    Some(Separation::WithinRows) if is_confirmed => assumptions.push(format!(
+                    Some(Separation::WithinRows) if is_confirmed(store.place).is_some() => assumptions.push(format!(
                         "different values of {} use different elements of {name}, as they do in \
                          the recorded launch",
                         self.kernel[counter].name
@@ -106,7 +180,7 @@ impl<'a> Analysis<'a> {
             }
         }
         require!(
-            carries.last() != Some(&Some(Carries::Dependence)),
+            self.loop_facts(it.counted).is_none_or(|it| it.carries != Carries::Dependence),
             "each iteration of the loop on line {line} needs the one before"
         );
         assumptions.sort();
@@ -133,9 +207,13 @@ impl<'a> Analysis<'a> {
             return (is_flat && is_mirrored && first.1 == second.1)
                 .then_some(Separation::WithinRows);
         }
-        if store.rest != other.rest {
+        let gap = store.rest.plus(-1, &other.rest);
+        // The two meet, if at all, in different iterations of another loop.
+        let is_shifted =
+            !gap.is_zero() && store.inner.iter().any(|(_, step)| gap.multiple_of(step).is_some());
+        if !gap.is_zero() && !is_shifted {
             // Fields of interleaved records.
-            let (gap, step) = (store.rest.distance_from(&other.rest)?, store.step.as_constant()?);
+            let (gap, step) = (gap.as_constant()?, store.step.as_constant()?);
             return (is_flat && gap.checked_rem(step)? != 0).then_some(Separation::Proved);
         }
         let inner: Vec<_> = store.inner.iter().chain(&other.inner).collect();
@@ -154,7 +232,7 @@ impl<'a> Analysis<'a> {
                 let is_minor = |(counted, step): &&(CountedLoop<'a>, Polynomial)| {
                     step.is_never_zero() && fills(counted, step, &store.step)
                 };
-                inner.iter().all(is_minor)
+                (!is_shifted && inner.iter().all(is_minor))
                     || (inner.iter().all(|(_, step)| step == first)
                         && store.step.is_never_zero()
                         && fills(it.counted, &store.step, first))

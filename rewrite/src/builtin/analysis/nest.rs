@@ -9,7 +9,7 @@ pub(crate) struct Nest<'a> {
     /// Of the loop, among the frame's steps.
     pub position: usize,
     pub counted: CountedLoop<'a>,
-    /// Everything that the loop stores.
+    /// The elements that the loop updates throughout.
     pub cells: Vec<Cell<'a>>,
     /// The variables whose values are carried into the loop or out of it.
     pub carried: Vec<VariableId>,
@@ -24,9 +24,27 @@ impl<'a> Nest<'a> {
         frame: &Frame<'a>,
         accept: impl Fn(Self) -> Attempt<T>,
     ) -> Attempt<T> {
+        Self::search(analysis, frame, false, accept)
+    }
+
+    /// The same, but a loop may also store to elements that are no cells.
+    pub(crate) fn find_storing<T>(
+        analysis: &Analysis<'a>,
+        frame: &Frame<'a>,
+        accept: impl Fn(Self) -> Attempt<T>,
+    ) -> Attempt<T> {
+        Self::search(analysis, frame, true, accept)
+    }
+
+    fn search<T>(
+        analysis: &Analysis<'a>,
+        frame: &Frame<'a>,
+        may_store: bool,
+        accept: impl Fn(Self) -> Attempt<T>,
+    ) -> Attempt<T> {
         let mut refusal = None;
         for position in (0..frame.steps.len()).filter(|&at| is_loop(frame.steps[at])) {
-            match Self::at(analysis, frame, position).and_then(&accept) {
+            match Self::at(analysis, frame, position, may_store).and_then(&accept) {
                 Ok(accepted) => return Ok(accepted),
                 Err(why) => refusal = refusal.or(Some(why)),
             }
@@ -35,7 +53,12 @@ impl<'a> Nest<'a> {
             .unwrap_or_else(|| "there is no loop that every thread within the guard runs".into()))
     }
 
-    fn at(analysis: &Analysis<'a>, frame: &Frame<'a>, position: usize) -> Attempt<Self> {
+    fn at(
+        analysis: &Analysis<'a>,
+        frame: &Frame<'a>,
+        position: usize,
+        may_store: bool,
+    ) -> Attempt<Self> {
         let kernel = analysis.kernel;
         let statement = frame.steps[position];
         let line = analysis.line(statement);
@@ -45,8 +68,9 @@ impl<'a> Nest<'a> {
         let counter = &kernel[counted.counter].name;
         require!(analysis.is_only_a_counter(counted.counter), "{counter} is used outside its loop");
         require!(!super::may_jump_out(counted.body), "the loop on line {line} has an early exit");
+        let cells = analysis.cells(&frame.steps, position).into_iter();
         let mut cells: Vec<Cell> =
-            analysis.cells(&frame.steps, position).into_iter().collect::<Attempt<_>>()?;
+            cells.filter(|cell| !may_store || cell.is_ok()).collect::<Attempt<_>>()?;
         for cell in &mut cells {
             cell.needs_trips.retain(|counted| !frame.implies_trips(analysis, counted));
         }

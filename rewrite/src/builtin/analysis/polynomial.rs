@@ -115,9 +115,17 @@ impl Polynomial {
 
     /// The whole number that gives this when multiplied by `unit`.
     pub(crate) fn multiple_of(&self, unit: &Self) -> Option<i64> {
+        self.quotient(unit).filter(|&times| Self::default().plus(times, unit) == *self)
+    }
+
+    /// How often the first term of `unit` goes into this.
+    pub(crate) fn quotient(&self, unit: &Self) -> Option<i64> {
         let (factors, coefficient) = unit.0.first_key_value()?;
-        let times = self.0.get(factors).unwrap_or(&0).checked_div(*coefficient)?;
-        (Self::default().plus(times, unit) == *self).then_some(times)
+        self.0.get(factors).unwrap_or(&0).checked_div(*coefficient)
+    }
+
+    pub(crate) fn shares_a_term_with(&self, other: &Self) -> bool {
+        self.0.keys().any(|factors| other.0.contains_key(factors))
     }
 
     pub(super) fn uses(&self, variable: VariableId) -> bool {

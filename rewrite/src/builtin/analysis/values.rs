@@ -1,9 +1,9 @@
 //! Compares expressions by meaning, and evaluates them at the recorded launch.
 
-use warpsmith_extractor::ArgValue;
 use warpsmith_extractor::syntax::{
     Builtin, Expression, ExpressionKind as Kind, Storage, TypeKind, VariableId,
 };
+use warpsmith_extractor::{ArgValue, facts};
 
 use super::{Analysis, Form, Index};
 
@@ -83,6 +83,15 @@ impl<'a> Analysis<'a> {
         self.is_uniform(expression).then(|| self.evaluate(expression, &[], None)).flatten()
     }
 
+    /// What the extractor found for an access.
+    pub(crate) fn access_facts(&self, place: &'a Expression) -> Option<&'a facts::Access> {
+        let (line, array) =
+            (self.kernel.line_of(place.span.start), self.array_name(&self.array(place).ok()?));
+        let column = self.kernel.source[..place.span.start].rsplit('\n').next()?.len() as u32 + 1;
+        let on_line = self.facts.accesses.iter().filter(|it| it.line == line && it.array == array);
+        on_line.min_by_key(|access| access.column.abs_diff(column))
+    }
+
     /// What the extractor found for the step of `place` along a loop's counter or a thread's index.
     pub(super) fn extracted_stride(
         &self,
@@ -90,11 +99,7 @@ impl<'a> Analysis<'a> {
         variable: VariableId,
         index: Option<&Index<'a>>,
     ) -> Option<i64> {
-        let (line, array) =
-            (self.kernel.line_of(place.span.start), self.array_name(&self.array(place).ok()?));
-        let column = self.kernel.source[..place.span.start].rsplit('\n').next()?.len() as u32 + 1;
-        let on_line = self.facts.accesses.iter().filter(|it| it.line == line && it.array == array);
-        let access = on_line.min_by_key(|access| access.column.abs_diff(column))?;
+        let access = self.access_facts(place)?;
         if let Some(index) = index {
             return access.thread_strides[index.axis]
                 .filter(|_| matches!(index.form, Form::Global { .. } | Form::Thread));

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use warpsmith_extractor::syntax::{Span, Storage, TakenNames, VariableId};
+use warpsmith_extractor::syntax::{Span, Statement, Storage, TakenNames, VariableId};
 
 use super::code::{Style, indentation, line_up_to};
 use super::comments::Comments;
@@ -180,6 +180,22 @@ impl<'a> Draft<'a> {
             Some(old) => edits.replace(old, bounds),
             None => self.add_attribute(edits, &bounds),
         }
+    }
+
+    /// The text of `code`, to stand where `statement` starts.
+    pub(crate) fn in_place_of(&self, statement: &Statement, code: &Code) -> String {
+        let mut text = String::new();
+        code.print(&self.style, self.statement_indentation(statement), &mut text);
+        text.trim().to_owned()
+    }
+
+    /// A loop's `#pragma` may stand at the margin, so this looks past it.
+    pub(crate) fn statement_indentation(&self, statement: &Statement) -> &'a str {
+        let mut text = self.analysis.kernel.text(statement.span);
+        while let Some((_, rest)) = text.strip_prefix('#').and_then(|it| it.split_once('\n')) {
+            text = rest.trim_start();
+        }
+        self.indentation(statement.span.end - text.len())
     }
 
     /// Ends with a new body, which runs in blocks that `__launch_bounds__(bounds)` describes.

@@ -14,10 +14,12 @@ use crate::Move;
 use legality::Lift;
 
 pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
+    let draft = draft.without_grid_stride();
     lift(&draft, &[warp::propose, plain::propose])
 }
 
 pub(super) fn propose_tiled(draft: Draft<'_>) -> Attempt<Proposal> {
+    let draft = draft.without_grid_stride();
     require!(draft.allows(Move::Tile), "tiling is not among the moves allowed");
     draft.makes(Move::Tile);
     lift(&draft, &[tile::propose_registers, tile::propose_shared])

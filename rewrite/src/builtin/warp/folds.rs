@@ -1,7 +1,7 @@
 //! The accumulators of a loop: what it folds terms into, and reads in no other way.
 
 use warpsmith_extractor::syntax::{
-    Expression, ExpressionKind as Kind, Statement, StatementKind, TypeKind, VariableId,
+    Expression, ExpressionKind as Kind, Statement, StatementKind, VariableId,
 };
 
 use crate::builtin::Attempt;
@@ -82,7 +82,7 @@ pub(super) fn folds<'a>(
     let (step, before) = (frame.steps[position], &frame.steps[..position]);
     let mut found = Vec::new();
     let mut add = |uses: Vec<&'a Expression>, name: &str, home, starts_at_zero| {
-        let combine = combine(analysis, body, &uses, name)?;
+        let combine = analysis.combine(body, &uses, name)?;
         let is_fresh = combine != Combine::Add || starts_at_zero;
         found.push(Fold { uses, combine, home, is_fresh });
         Attempt::Ok(combine)
@@ -139,47 +139,5 @@ fn last_value<'a>(
     match assignment(step) {
         Some((target, value)) => (target == id).then_some(value),
         None => analysis.usage(id).initializer.filter(|_| !analysis.is_written_in(id, step.span)),
-    }
-}
-
-/// How the loop folds terms into the accumulator with these uses, if that is all that it does to
-/// it.
-fn combine<'a>(
-    analysis: &Analysis<'a>,
-    body: &'a Statement,
-    uses: &[&'a Expression],
-    name: &str,
-) -> Attempt<Combine<'a>> {
-    let is_use = |node: &&Expression| uses.iter().any(|it| std::ptr::eq(*it, *node));
-    let mut combines = Vec::new();
-    let mut explained = 0;
-    for statement in body.statements() {
-        let Some(update) = analysis.update(statement).filter(|update| is_use(&update.target))
-        else {
-            continue;
-        };
-        let target = &update.target.ty;
-        // Rounding each partial sum to a narrower type would depend on the order.
-        let keeps_type = match target.kind {
-            TypeKind::Float { .. } => true,
-            TypeKind::Integer { bytes: 4.., .. } => {
-                update.terms.iter().all(|term| match update.combine {
-                    Combine::Add => term.ty.is_integer(),
-                    _ => term.ty == *target,
-                })
-            }
-            _ => false,
-        };
-        require!(keeps_type, "the order of the updates to {name} matters in its type");
-        let in_terms = update.terms.iter().flat_map(|term| term.nodes()).filter(is_use).count();
-        if in_terms == 0 {
-            explained += statement.expressions().into_iter().filter(is_use).count();
-        }
-        combines.push(update.combine);
-    }
-    combines.dedup();
-    match combines[..] {
-        [combine] if explained == uses.len() => Ok(combine),
-        _ => decline!("the loop does more with {name} than take a sum, a minimum or a maximum"),
     }
 }

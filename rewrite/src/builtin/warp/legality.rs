@@ -34,6 +34,7 @@ pub(super) enum Stage<'a> {
 pub(super) struct Split<'a> {
     pub counted: CountedLoop<'a>,
     pub trips: i64,
+    pub is_length_guessed: bool,
     pub folds: Vec<Fold<'a>>,
     /// The accesses within the loop, but for those to accumulators and held elements.
     pub accesses: Vec<Access<'a>>,
@@ -86,10 +87,14 @@ fn length<'a>(analysis: &Analysis<'a>, statement: &'a Statement) -> i64 {
 }
 
 fn trips<'a>(analysis: &Analysis<'a>, counted: &CountedLoop<'a>) -> i64 {
+    known_trips(analysis, counted).unwrap_or(UNKNOWN_TRIPS)
+}
+
+fn known_trips<'a>(analysis: &Analysis<'a>, counted: &CountedLoop<'a>) -> Option<i64> {
     let most = || i64::try_from(analysis.loop_facts(counted)?.trip_count_max?).ok();
     // A bound that is loaded from memory has no maximum but that of its type.
     let plausible = || most().filter(|&most| most < i64::from(i32::MAX) / 2);
-    analysis.trip_count(counted).or_else(plausible).unwrap_or(UNKNOWN_TRIPS)
+    analysis.trip_count(counted).or_else(plausible)
 }
 
 fn unsplit<'a>(
@@ -199,7 +204,8 @@ fn split_at<'a>(
     let reordered =
         Reordered { counted: &counted, region: step, accesses: &accesses, mirror: None };
     plan.assumptions.extend(analysis.require_own_elements(&reordered)?);
-    Ok(Split { counted, trips, folds, accesses })
+    let is_length_guessed = known_trips(analysis, &counted).is_none();
+    Ok(Split { counted, trips, is_length_guessed, folds, accesses })
 }
 
 /// What `step` has around the loop must go the same way in every thread, and store nothing.

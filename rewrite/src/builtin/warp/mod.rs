@@ -14,6 +14,7 @@ use stages::Writer;
 use team::{Shape, Team};
 
 pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
+    let draft = draft.without_grid_stride();
     let analysis = draft.analysis;
     let frame = Frame::for_new_launch(analysis)?;
     let plan = legality::check(analysis, &frame)?;
@@ -71,7 +72,7 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
         format!("the terms of {loops} may be added in another order, which changes rounding")
     }));
     let over = match shape {
-        Shape::Warp(_) => "a warp",
+        Shape::Warp(_) => "the lanes of a warp",
         Shape::Block => "a block",
         Shape::Column(_) => "several threads for each column",
     };

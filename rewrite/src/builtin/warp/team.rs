@@ -18,7 +18,7 @@ const WIDTHS: [i64; 3] = [32, 16, 8];
 
 #[derive(Clone, Copy)]
 pub(super) enum Shape<'a> {
-    /// A warp for each value of the index.
+    /// A warp, or a part of one, for each value of the index.
     Warp(Index<'a>),
     Block,
     /// Lanes keep neighbouring values of the index, and the threads along `y` form the team.
@@ -97,8 +97,10 @@ pub(super) struct Team<'a> {
     pub launch_bounds: String,
     /// The values of the indices.
     pub indices: Vec<(VariableId, String)>,
-    /// The constant for a warp's lanes, or for a block's columns.
+    /// The constant for the lanes that shuffle, or for a block's columns.
     width: String,
+    /// The call that gives a team's lanes, if they are a part of a warp.
+    mask: Option<String>,
     helpers: RefCell<Vec<(Combine<'a>, String)>>,
 }
 
@@ -120,17 +122,29 @@ impl<'a> Team<'a> {
         };
         let domain = Domain::new(draft, frame, &spread)?;
         let mut indices = domain.block_indices();
+        let part = part_of_warp(plan, threads).filter(|_| matches!(shape, Shape::Warp(_)));
         let (rank, size, members, width, launch_bounds);
         match shape {
             Shape::Warp(index) => {
-                (rank, members, width) = ("threadIdx.x", WARP_LANES, lanes());
-                let meaning = format!("warps in a block, each with its own {}", name(index));
-                let warps = draft.constant(&["WARPS", "BLOCK_WARPS"], 4, &meaning);
-                draft.tune(&warps, [2, 4, 8]);
-                domain.launch(&[(&warps, 4)], &[&width, &warps])?;
-                let start = domain.block_start(0, &warps);
+                let rows;
+                (rank, members) = ("threadIdx.x", part.unwrap_or(WARP_LANES));
+                if part.is_some() {
+                    let meaning = format!("lanes that share the work for one {}", name(index));
+                    width = draft.constant(&["LANES", "ROW_LANES"], members, &meaning);
+                    let meaning = format!("values of {} in a block", name(index));
+                    rows =
+                        draft.constant(&["ROWS", "BLOCK_ROWS"], format!("128 / {width}"), &meaning);
+                    draft.tune(&width, [4, 8, 16, WARP_LANES]);
+                } else {
+                    width = lanes();
+                    let meaning = format!("warps in a block, each with its own {}", name(index));
+                    rows = draft.constant(&["WARPS", "BLOCK_WARPS"], 4, &meaning);
+                    draft.tune(&rows, [2, 4, 8]);
+                }
+                domain.launch(&[(&rows, 128 / members)], &[&width, &rows])?;
+                let start = domain.block_start(0, &rows);
                 indices.insert(0, (index.variable, format!("{start} + threadIdx.y")));
-                (size, launch_bounds) = (width.clone(), format!("{width} * {warps}"));
+                (size, launch_bounds) = (width.clone(), format!("{width} * {rows}"));
             }
             Shape::Block => {
                 let wanted = (RESIDENT_THREADS / threads).max((trips / 32).min(256));
@@ -181,13 +195,17 @@ impl<'a> Team<'a> {
             unroll,
             launch_bounds,
             indices,
+            mask: part.map(|_| define_mask(draft, &width)),
             width,
             helpers: RefCell::default(),
         })
     }
 
-    pub(super) fn barrier(&self) -> &'static str {
-        if self.combines_at_barrier() { "__syncthreads();" } else { "__syncwarp();" }
+    pub(super) fn barrier(&self) -> String {
+        if self.combines_at_barrier() {
+            return "__syncthreads();".to_owned();
+        }
+        format!("__syncwarp({});", self.mask.as_deref().unwrap_or_default())
     }
 
     pub(super) fn combines_at_barrier(&self) -> bool {
@@ -207,6 +225,7 @@ impl<'a> Team<'a> {
     fn define_helper(&self, combine: Combine<'a>) -> String {
         let (draft, size, width) = (self.draft, &self.size, &self.width);
         let team = match self.shape {
+            Shape::Warp(_) if self.mask.is_some() => "row",
             Shape::Warp(_) => "warp",
             Shape::Block => "block",
             Shape::Column(_) => "column",
@@ -253,9 +272,10 @@ impl<'a> Team<'a> {
             body.line(own).line("__syncthreads();").block(halving(size), round);
             body.line(format!("{value} = {parts}[0][threadIdx.x];"));
         } else {
+            let mask = self.mask.as_deref().unwrap_or("0xffffffff");
             body.block(
                 halving(width),
-                fold(&format!("__shfl_xor_sync(0xffffffff, {value}, {offset})")),
+                fold(&format!("__shfl_xor_sync({mask}, {value}, {offset})")),
             );
         }
         if let Shape::Block = self.shape {
@@ -279,6 +299,28 @@ impl<'a> Team<'a> {
         draft.helper(helper);
         name
     }
+}
+
+/// The lanes for a row, if the rows are many and may be too short to keep a warp's loads in flight.
+fn part_of_warp(plan: &Plan<'_>, rows: i64) -> Option<i64> {
+    let lanes = power_of_two(longest(plan) / 8).clamp(8, WARP_LANES);
+    let may_be_short = lanes < WARP_LANES || plan.splits().any(|split| split.is_length_guessed);
+    (may_be_short && rows * WARP_LANES > RESIDENT_THREADS).then_some(lanes)
+}
+
+/// Returns the call.
+fn define_mask(draft: &Draft<'_>, lanes: &str) -> String {
+    let name = draft.names.global(&["row_mask", "lanes_of_row"]);
+    let own = format!("0xffffffffu >> ({WARP_LANES} - {lanes})");
+    let body = format!("return ({own}) << (threadIdx.y * {lanes} % {WARP_LANES});");
+    let mut helper = Code::default();
+    helper.gap().line("// The lanes of the warp that share this thread's row.");
+    helper.block(
+        format!("static __device__ __forceinline__ unsigned {name}()"),
+        Code::from_iter([body]),
+    );
+    draft.helper(helper);
+    format!("{name}()")
 }
 
 /// The largest that is at most `value`, and at least one.

@@ -140,3 +140,38 @@ __global__ void channel_sums(const int* x, int* sums, int channels, int images, 
         for (int p = 0; p < pixels; p++) sum += x[(n * channels + c) * pixels + p];
     sums[c] = sum;
 }
+
+// sizes: rows, unused, cols
+// recorded: 20000, 1, 32
+// grid: (rows + 63) / 64
+// block: 64
+// args: float[rows * cols], float[rows * cols], rows, cols
+// only: interchange
+// proposes: spread
+// contains: __syncwarp(row_mask());
+// tuned: yes
+__global__ void short_rows(float* a, float* b, int rows, int cols) {
+    const int row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row >= rows || row % 3 == 1) return;
+    float sum = 0;
+    for (int j = 0; j < cols; j++) {
+        sum += a[row * cols + j];
+        a[row * cols + j] += 1;
+    }
+    for (int j = 0; j < cols; j++) b[row * cols + j] = a[row * cols + cols - 1 - j] - sum;
+}
+
+// sizes: rows, unused, cols
+// recorded: 4096, 1, 256
+// grid: 2
+// block: 32
+// args: float[rows * cols], float[cols], float[rows], rows, cols
+// only: interchange
+// proposes: spread
+__global__ void strided_rows(const float* a, const float* x, float* y, int rows, int cols) {
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < rows; i += gridDim.x * blockDim.x) {
+        float dot = 0;
+        for (int j = 0; j < cols; j++) dot += a[i * cols + j] * x[j];
+        y[i] = dot;
+    }
+}
