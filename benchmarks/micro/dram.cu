@@ -36,6 +36,14 @@ __global__ void gather(const float* in, float* out, unsigned mask) {
     out[thread_number()] = in[(hash ^ hash >> 15) * 2246822519u >> 4 & mask];
 }
 
+// Copies a matrix of 8192 floats a row. One side goes down its columns, in runs of `run` vectors.
+template <bool SCATTERS>
+__global__ void copy_runs(const float4* in, float4* out, unsigned run) {
+    unsigned along = thread_number(), row = along / run % 8192;
+    unsigned down = row * 2048 + along / run / 8192 * run + along % run;
+    out[SCATTERS ? down : along] = in[SCATTERS ? along : down];
+}
+
 template <typename T, int ITEMS>
 void copies(std::vector<int> block_sizes) {
     constexpr size_t BYTES = 128 * MIB;
@@ -57,6 +65,12 @@ void cases() {
     for (int stride : {1, 2, 8, 16, 32, 64}) {
         bench("strided-read", {stride}, {FLOATS}, LAUNCH { read<<<FLOATS / stride / 256, 256>>>(a, b, stride); });
         bench("strided-write", {stride}, {FLOATS}, LAUNCH { write<<<FLOATS / stride / 256, 256>>>(a, stride); });
+    }
+    for (int run : {1, 2, 4, 8, 16, 32, 128}) {
+        bench("read-runs", {16 * run}, {FLOATS, FLOATS},
+              LAUNCH { copy_runs<false><<<FLOATS / 1024, 256>>>((float4*)a, (float4*)b, run); });
+        bench("write-runs", {16 * run}, {FLOATS, FLOATS},
+              LAUNCH { copy_runs<true><<<FLOATS / 1024, 256>>>((float4*)a, (float4*)b, run); });
     }
     for (int mib : {4, 256})
         bench("gather", {mib}, {mib * MIB / 4, 4 * MIB}, LAUNCH { gather<<<16384, 256>>>(a, b, mib * MIB / 4 - 1); });
