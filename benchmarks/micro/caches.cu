@@ -81,6 +81,11 @@ __global__ void cell_sum(const float* in, float* out, int rounds, int step) {
     for (int i = 0; i < rounds; i++) out[thread_number()] += in[i * step + threadIdx.x];
 }
 
+// Each row of the block does the same work on the same cells.
+__global__ void shared_cell_sum(const float* in, float* out, int rounds) {
+    for (int i = 0; i < rounds; i++) out[thread_number()] += in[i];
+}
+
 // With a store between them that may overlap, the cell is also loaded again.
 __global__ void two_cells(const float* in, float* first, float* second, int rounds) {
     for (int i = 0; i < rounds; i++) {
@@ -153,6 +158,9 @@ void cases() {
             bench("cell", {blocks, step}, {MIB, MIB}, LAUNCH { cell_sum<<<blocks, 256>>>(a, b, 1024, step); });
         bench("two-cells", {blocks}, {1024, MIB, MIB}, LAUNCH { two_cells<<<blocks, 256>>>(a, b, c, 512); });
     }
+
+    for (int rows : {1, 8})
+        bench("cell-rows", {rows}, {1024, MIB}, LAUNCH { shared_cell_sum<<<SMS, dim3(32, rows)>>>(a, b, 1024); });
 
     for (int count : {1, 32, 1024, 262144}) {
         bench("atomic-float", {count}, {MIB}, LAUNCH { global_atomics<<<2048, 256>>>(a, count, 1, 32); });

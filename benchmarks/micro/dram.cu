@@ -44,6 +44,23 @@ __global__ void copy_runs(const float4* in, float4* out, unsigned run) {
     out[SCATTERS ? down : along] = in[SCATTERS ? along : down];
 }
 
+// A copy through shared memory: a block lives for one round trip to DRAM, a barrier and its stores.
+template <int ITEMS>
+__global__ void staged_copy(const float* __restrict__ in, float* __restrict__ out) {
+    extern __shared__ float stage[];
+    unsigned first = blockIdx.x * blockDim.x * ITEMS + threadIdx.x;
+    for (int i = 0; i < ITEMS; i++) stage[threadIdx.x + i * blockDim.x] = in[first + i * blockDim.x];
+    __syncthreads();
+    for (int i = 0; i < ITEMS; i++) out[first + i * blockDim.x] = stage[(threadIdx.x ^ 32) + i * blockDim.x];
+}
+
+// Unused shared memory keeps blocks off an SM.
+template <int ITEMS>
+void staged_copies(int threads, int shared_kib) {
+    bench("staged", {ITEMS, threads, shared_kib}, {32 * MIB, 32 * MIB},
+          LAUNCH { staged_copy<ITEMS><<<32 * MIB / ITEMS / threads, threads, shared_kib << 10>>>(a, b); });
+}
+
 template <typename T, int ITEMS>
 void copies(std::vector<int> block_sizes) {
     constexpr size_t BYTES = 128 * MIB;
@@ -84,6 +101,8 @@ void cases() {
     copies<float2, 1>({256});
     copies<float4, 1>({128, 1024});
     copies<float4, 4>({256});
+    for (int threads : {128, 256, 1024}) staged_copies<1>(threads, 4), staged_copies<2>(threads, 8);
+    for (int threads : {64, 256}) staged_copies<1>(threads, 48), staged_copies<4>(threads, 48), staged_copies<16>(threads, 48);
     constexpr size_t HALF = FLOATS / 2;
     for (int blocks : {SMS, 2 * SMS, 4 * SMS, 8 * SMS}) {
         bench("copy-in-turn", {4, blocks}, {HALF, HALF}, LAUNCH { copy_in_turn<<<blocks, 256>>>(a, b, HALF); });

@@ -47,6 +47,50 @@ __global__ void __launch_bounds__(SIDE * SIDE) tiled_product(const float* a, con
         c[(top + place(threadIdx.y, i / EACH)) * n + first + place(threadIdx.x, i % EACH)] = sums[i / EACH][i % EACH];
 }
 
+// The same with bounds tests, and if AHEAD with the next tiles loaded while these are used.
+template <int EACH, int DEPTH, bool AHEAD>
+__global__ void __launch_bounds__(256) guarded_product(const float* a, const float* b, float* c, int n) {
+    constexpr int TILE = 16 * EACH, PARTS = TILE * DEPTH / 256;
+    __shared__ __align__(16) float left[AHEAD + 1][DEPTH][TILE + 4], right[AHEAD + 1][DEPTH][TILE];
+    auto place = [](int thread, int i) { return (i / 4 * 16 + thread) * 4 + i % 4; };
+    unsigned thread = threadIdx.y * 16 + threadIdx.x;
+    int top = blockIdx.y * TILE, first = blockIdx.x * TILE;
+    float sums[EACH][EACH] = {}, next_left[PARTS], next_right[PARTS];
+    auto load = [&](int start) {
+#pragma unroll
+        for (int part = 0; part < PARTS; part++) {
+            unsigned at = part * 256 + thread;
+            int i = top + at / DEPTH, k = start + at % DEPTH, l = start + at / TILE, j = first + at % TILE;
+            next_left[part] = i < n && k < n ? a[i * n + k] : 0;
+            next_right[part] = l < n && j < n ? b[l * n + j] : 0;
+        }
+    };
+    if (AHEAD) load(0);
+    for (int start = 0, side = 0; start < n; start += DEPTH, side ^= AHEAD) {
+        if (!AHEAD) load(start);
+#pragma unroll
+        for (int part = 0; part < PARTS; part++) {
+            unsigned at = part * 256 + thread;
+            left[side][at % DEPTH][at / DEPTH] = next_left[part];
+            right[side][at / TILE][at % TILE] = next_right[part];
+        }
+        __syncthreads();
+        if (AHEAD) load(start + DEPTH);
+#pragma unroll
+        for (int k = 0; k < DEPTH; k++)
+#pragma unroll
+            for (int i = 0; i < EACH * EACH; i++)
+                sums[i / EACH][i % EACH] +=
+                    left[side][k][place(threadIdx.y, i / EACH)] * right[side][k][place(threadIdx.x, i % EACH)];
+        if (!AHEAD) __syncthreads();
+    }
+#pragma unroll
+    for (int cell = 0; cell < EACH * EACH; cell++) {
+        int i = top + place(threadIdx.y, cell / EACH), j = first + place(threadIdx.x, cell % EACH);
+        if (i < n && j < n) c[i * n + j] = sums[cell / EACH][cell % EACH];
+    }
+}
+
 template <bool BY_ROW, bool IN_MEMORY>
 __global__ void thread_dots(const float* a, const float* x, float* y, int n) {
     int i = column();
@@ -152,6 +196,17 @@ void tiled_products() {
     }
 }
 
+template <int EACH, int DEPTH>
+void guarded_products() {
+    for (size_t n : {512, 1024, 3072}) {
+        dim3 grid(n / 16 / EACH, n / 16 / EACH), block(16, 16);
+        bench("guarded", {(int)n, EACH, DEPTH}, {n * n, n * n, n * n},
+              LAUNCH { guarded_product<EACH, DEPTH, false><<<grid, block>>>(a, b, c, n); });
+        bench("ahead", {(int)n, EACH, DEPTH}, {n * n, n * n, n * n},
+              LAUNCH { guarded_product<EACH, DEPTH, true><<<grid, block>>>(a, b, c, n); });
+    }
+}
+
 void cases() {
     products<PLAIN>("plain", {256, 1024, 3072});
     products<PLAIN>("plain", {1024}, dim3(16, 16));
@@ -171,6 +226,10 @@ void cases() {
     tiled_products<16, 8, 4, 8>();
     tiled_products<16, 8, 8, 8>();
     tiled_products<16, 8, 4, 32>();
+    guarded_products<4, 8>();
+    guarded_products<4, 32>();
+    guarded_products<8, 8>();
+    guarded_products<8, 16>();
     for (size_t size : {1024, 4096}) {
         int n = size;
         std::array<size_t, 3> vectors = {size * size, size, size}, squares = {size * size, size * size};
