@@ -8,7 +8,7 @@ use warpsmith_workload::{Compiler, Executor, KernelName};
 
 use crate::case::{name_by_parameter, stopped};
 use crate::cost::estimate;
-use crate::profile::{Profile, block_count};
+use crate::profile::{Profile, block_count, blocks_to_watch};
 use crate::{Build, Error, GpuModel, Reason, ReasonKind};
 
 /// Runs launches until a budget of warp instructions is spent, so that later ones see real data.
@@ -176,6 +176,7 @@ impl Executor for Tracer<'_> {
             let options = Options {
                 check: true,
                 count: true,
+watched: blocks_to_watch(launch),
                 instruction_limit: Some(self.left),
                 ..Options::default()
             };
@@ -185,7 +186,7 @@ impl Executor for Tracer<'_> {
             self.note_faults(&outcome, &name);
             let sizes = memory.iter().map(|region| region.bytes.len());
             profile = (outcome.end == End::Completed)
-                .then(|| Profile::scaled(&outcome, sizes, launch, block_count(launch)));
+                .then(|| Profile::of_whole(module.steps(kernel), launch, sizes.collect(), &outcome));
         }
         let counters = profile.as_ref().map(|profile| profile.counters);
         let (grid, block, symbol) = (launch.grid, launch.block, kernel.symbol.clone());

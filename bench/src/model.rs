@@ -1,13 +1,29 @@
 //! Descriptions of GPUs.
 
-use std::fmt;
+use std::path::Path;
 use std::sync::LazyLock;
+use std::{fmt, fs};
 
 use serde::{Deserialize, Serialize};
+use toml::Table;
 
 use crate::{DeviceInfo, Error};
 
+const FORMAT: i64 = 1;
+/// The first is the default, and lends the others the keys that they leave out.
+const FILES: [&str; 7] = [
+    include_str!("../gpus/h100.toml"),
+    include_str!("../gpus/h200.toml"),
+    include_str!("../gpus/a100.toml"),
+    include_str!("../gpus/a100-40gb.toml"),
+    include_str!("../gpus/a6000.toml"),
+    include_str!("../gpus/rtx4090.toml"),
+    include_str!("../gpus/t4.toml"),
+];
+
+/// `docs/cost-model.md` explains each field.
 #[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct GpuModel {
     pub id: String,
     #[serde(rename = "match")]
@@ -22,6 +38,15 @@ pub struct GpuModel {
     pub threads_per_sm: u32,
     pub blocks_per_sm: u32,
     pub shared_kib_per_sm: u32,
+    pub(crate) l1_kib_per_sm: u32,
+    pub(crate) load_store_lanes: u32,
+    pub(crate) matrix_flops: u32,
+    pub(crate) launch_us: f64,
+    pub(crate) l1_latency_cycles: f64,
+    pub(crate) l2_latency_cycles: f64,
+    pub(crate) dram_latency_cycles: f64,
+    l2_bytes_per_sm_cycle: f64,
+    dram_efficiency: f64,
 }
 
 /// Where a kernel stands under the FP32 roofline, if each byte crosses the memory bus once.
@@ -46,12 +71,16 @@ impl fmt::Display for Roofline {
 }
 
 static MODELS: LazyLock<Vec<GpuModel>> = LazyLock::new(|| {
-    #[derive(Deserialize)]
-    struct File {
-        gpu: Vec<GpuModel>,
-    }
-    toml::from_str::<File>(include_str!("../gpus.toml")).expect("gpus.toml is tested").gpu
+    FILES.map(|text| GpuModel::parse(text, "").expect("the built-in files are tested")).into()
 });
+
+/// The keys of the built-in GPU `id`, with those that it inherits.
+fn built_in_keys(id: &str) -> Option<Table> {
+    let tables: Vec<Table> = FILES.iter().filter_map(|text| text.parse().ok()).collect();
+    let is_named = |table: &&Table| table["id"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(id));
+    let own = tables.iter().find(is_named)?;
+    Some(tables[0].clone().into_iter().chain(own.clone()).collect())
+}
 
 impl Default for GpuModel {
     fn default() -> Self {
@@ -60,17 +89,53 @@ impl Default for GpuModel {
 }
 
 impl GpuModel {
-    pub fn named(id: &str) -> Result<Self, Error> {
-        MODELS.iter().find(|model| model.id.eq_ignore_ascii_case(id)).cloned().ok_or_else(|| {
+    /// `name` is the id of a built-in GPU, or the path of a `.toml` file.
+    pub fn named(name: &str) -> Result<Self, Error> {
+        let path = Path::new(name);
+        if path.extension().is_some_and(|extension| extension == "toml") {
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+            let text = fs::read_to_string(path).map_err(|error| error.to_string());
+            return text.and_then(|text| Self::parse(&text, &stem)).map_err(|why| Error::GpuFile(name.to_owned(), why));
+        }
+        MODELS.iter().find(|model| model.id.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
             let ids: Vec<&str> = MODELS.iter().map(|model| &*model.id).collect();
-            Error::UnknownGpu(id.to_owned(), ids.join(", "))
+            Error::UnknownGpu(name.to_owned(), ids.join(", "))
         })
+    }
+
+    fn parse(text: &str, default_id: &str) -> Result<Self, String> {
+        let mut own: Table = text.parse().map_err(|error: toml::de::Error| error.to_string())?;
+        if own.remove("format").is_some_and(|format| format.as_integer() != Some(FORMAT)) {
+            return Err(format!("this version reads only `format = {FORMAT}`"));
+        }
+        let like = own.remove("like").unwrap_or_else(|| "h100".into());
+        let mut keys = like.as_str().and_then(built_in_keys).ok_or(format!("`like` is {like}, which is no built-in GPU"))?;
+        for (key, value) in &own {
+            let number = value.as_float().or(value.as_integer().map(|number| number as f64));
+            let most = if key == "dram_efficiency" { 1.0 } else { 100_000.0 };
+            if number.is_some_and(|number| !(0.001..=most).contains(&number)) {
+                return Err(format!("`{key}` must be above 0 and at most {most}"));
+            }
+        }
+        keys.remove("format");
+        keys.insert("id".into(), default_id.into());
+        keys.extend(own);
+        let model: Self = keys.try_into().map_err(|error| error.to_string().trim().replace('\n', " "))?;
+        if ![model.l1_latency_cycles, model.l2_latency_cycles, model.dram_latency_cycles].is_sorted() {
+            return Err("the latencies must rise from L1 to L2 to DRAM".into());
+        }
+        Ok(model)
+    }
+
+    /// Whether this describes the card.
+    pub(crate) fn matches(&self, device: &DeviceInfo) -> bool {
+        device.name.contains(&self.name_part) && device.arch == self.arch
     }
 
     /// A card that is not listed keeps its own name and size, and takes its rates from the listed
     /// one with the nearest architecture.
     pub(crate) fn of_device(device: &DeviceInfo) -> Self {
-        if let Some(model) = MODELS.iter().find(|model| device.name.contains(&model.name_part)) {
+        if let Some(model) = MODELS.iter().find(|model| model.matches(device)) {
             return Self { sms: device.sms, ..model.clone() };
         }
         let nearest = MODELS.iter().min_by_key(|model| model.arch.abs_diff(device.arch));
@@ -106,6 +171,15 @@ impl GpuModel {
         }
     }
 
+    /// What a copy reaches.
+    pub(crate) fn dram_bytes_per_cycle(&self) -> f64 {
+        self.dram_efficiency * f64::from(self.dram_gb_per_s) * 1e3 / f64::from(self.clock_mhz)
+    }
+
+    pub(crate) fn l2_bytes_per_cycle(&self) -> f64 {
+        self.l2_bytes_per_sm_cycle * f64::from(self.sms)
+    }
+
     fn fp32_gflop_per_s(&self) -> f64 {
         2.0 * f64::from(self.sms * self.fp32_lanes) * f64::from(self.clock_mhz) / 1e3
     }
@@ -126,5 +200,29 @@ mod tests {
             );
         }
         assert!(GpuModel::named("h9000").unwrap_err().to_string().contains("h100, h200"));
+    }
+
+    #[test]
+    fn a_users_file_changes_only_what_it_names() {
+        let model = GpuModel::parse("like = 'a6000'\nsms = 72\nlaunch_us = 4", "a10").unwrap();
+        assert_eq!((&*model.id, model.arch, model.sms, model.launch_us), ("a10", 86, 72, 4.0));
+    }
+
+    #[test]
+    fn a_bad_file_is_refused_by_its_key() {
+        for (text, expected) in [
+            ("sms = 0", "`sms` must be above 0"),
+            ("launch_us = nan", "`launch_us` must be above 0"),
+            ("dram_efficiency = 90", "at most 1"),
+            ("sms = 'many'", "sms"),
+            ("cores = 4", "unknown field `cores`"),
+            ("like = 'h9000'", "no built-in GPU"),
+            ("format = 2", "format = 1"),
+            ("l2_latency_cycles = 9000", "must rise"),
+            ("sms =", "line 1"),
+        ] {
+            let why = GpuModel::parse(text, "own").unwrap_err();
+            assert!(why.contains(expected), "{text}: {why}");
+        }
     }
 }

@@ -27,7 +27,8 @@ impl Target {
             let model = if device.is_stand_in {
                 without_gpu.model.clone()
             } else {
-                GpuModel::of_device(&device)
+                let described = wanted.clone().filter(|wanted| wanted.matches(&device));
+                described.unwrap_or_else(|| GpuModel::of_device(&device))
             };
             match wanted.filter(|wanted| wanted.id != model.id) {
                 Some(wanted) => Err(Error::NoGpu(format!(

@@ -2,6 +2,7 @@
 //   (nothing)      time every case, and print its name and microseconds: cold, warm, in a train
 //   CASE           launch that case once, for `warpsmith analyze --run CASE`
 //   --once PREFIX  launch each case that starts so once, and print its name, for a profiler
+//   --list PREFIX  the same with no write to the buffers, for a runtime whose memory starts as zeros
 #pragma once
 #include <algorithm>
 #include <array>
@@ -66,11 +67,10 @@ void bench(std::string name, std::vector<long long> numbers, std::array<size_t, 
     for (long long number : numbers) name += "-" + std::to_string(number);
     bool is_listed = arguments.size() == 2 && name.rfind(arguments[1], 0) == 0;
     if (!arguments.empty() && !is_listed && arguments[0] != name) return;
-    float* buffers[3];
-    for (int i = 0; i < 3; i++) {
-        size_t bytes = std::max<size_t>(floats[i], 1) * sizeof(float);
-        cudaMalloc(&buffers[i], bytes);
-        cudaMemset(buffers[i], 0, bytes);
+    float* buffers[3] = {};
+    for (int i = 0; i < 3 && floats[i] > 0; i++) {
+        cudaMalloc(&buffers[i], floats[i] * sizeof(float));
+        if (!is_listed || arguments[0] != "--list") cudaMemset(buffers[i], 0, floats[i] * sizeof(float));
     }
     auto work = [&] { launch(buffers[0], buffers[1], buffers[2]); };
     if (arguments.empty()) print_times(name, work);

@@ -61,7 +61,7 @@ pub(crate) struct Shared {
     /// The program's command line. Repeat it: the first is timed, and all are checked
     #[arg(long = "run", value_name = "ARGS", allow_hyphen_values = true)]
     pub(crate) runs: Vec<String>,
-    /// The GPU to optimize for [default: the one at hand, or else h100]
+    /// The GPU to optimize for, by name or as a .toml file [default: the one at hand, or else h100]
     #[arg(long, value_name = "MODEL")]
     pub(crate) gpu: Option<String>,
     /// Where kernels are timed; the emulator gives estimates

@@ -34,6 +34,8 @@ pub struct Options {
     pub check: bool,
     /// Fill in [`Outcome::counters`](crate::Outcome) and `lines`.
     pub count: bool,
+    /// With `count`: those of these blocks that finish get a place in [`Outcome::records`](crate::Outcome).
+    pub watched: Vec<[u32; 3]>,
     pub schedule: Schedule,
     pub rounding: Rounding,
     /// Past this many warp instructions the launch ends with a `Timeout` fault.

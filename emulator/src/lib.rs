@@ -5,6 +5,7 @@ mod alu;
 mod fragment;
 mod lanes;
 mod launch;
+mod listing;
 mod lower;
 mod machine;
 mod module;
@@ -17,6 +18,7 @@ mod trace;
 mod types;
 
 pub use launch::{Launch, Options, Region, Rounding, Schedule};
+pub use listing::{BlockRecord, Step, StepKind, Traffic};
 pub use module::{Kernel, Module, Param, ParseError, Variable};
 pub use outcome::{Counters, End, Fault, FaultKind, Location, Outcome, RegionUse, ValueKinds};
 pub use trace::{Position, TracedAccess, TracedKind, TracedSpace};

@@ -8,7 +8,7 @@ use crate::lower::{Reach, lower};
 use crate::program::{Op, Program};
 use crate::syntax::{self, Declaration, SourceMap, Unit};
 use crate::types::Space;
-use crate::{Location, address};
+use crate::{Location, Step, address, listing};
 
 pub struct Module {
     unit: Unit,
@@ -107,6 +107,11 @@ impl Module {
 
     pub(crate) fn source_map(&self) -> &SourceMap {
         &self.unit.source_map
+    }
+
+    /// What the counts of a [`BlockRecord`](crate::BlockRecord) refer to.
+    pub fn steps(&self, kernel: &Kernel) -> Vec<Step> {
+        self.program(kernel).map(listing::steps).unwrap_or_default()
     }
 
     pub(crate) fn program(&self, kernel: &Kernel) -> Option<&Program> {

@@ -4,6 +4,8 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
+use crate::BlockRecord;
+
 #[derive(Debug, Clone)]
 pub struct Outcome {
     pub end: End,
@@ -14,6 +16,8 @@ pub struct Outcome {
     pub counters: Counters,
     /// The counters of each source line, in order.
     pub lines: Vec<(Location, Counters)>,
+    /// Of the watched blocks, in the order of the grid.
+    pub records: Vec<BlockRecord>,
     /// How each region was used, in the caller's order. Always filled in.
     pub regions: Vec<RegionUse>,
     /// What device `printf` wrote.

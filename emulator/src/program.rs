@@ -99,6 +99,8 @@ pub(crate) struct Instr {
     pub(crate) defs: Box<[Row]>,
     pub(crate) uses: Box<[Row]>,
     pub(crate) cost: Cost,
+    /// Follows `.pragma "nounroll"`.
+    pub(crate) stays_rolled: bool,
     /// An index into [`Program::locations`].
     pub(crate) location: Option<u32>,
     /// Its exact place, with the inlined calls around it.
@@ -282,6 +284,8 @@ pub(crate) enum Unit {
     Fp32,
     Fp64,
     Special,
+    /// A division or root that takes a sequence of instructions.
+    Division(Type),
     Barrier,
     Shuffle,
     Other,
@@ -321,6 +325,7 @@ impl Instr {
             defs: defs.into(),
             uses: uses.into(),
             cost: Cost::of(Unit::Uncounted),
+stays_rolled: false,
             location,
             frame: None,
         }

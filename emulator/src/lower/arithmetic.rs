@@ -30,7 +30,7 @@ impl Builder<'_, '_> {
             return self.extended_precision(opcode, destination, sources, writes_carry);
         }
         let scalar = Scalar::decode(opcode.text)?;
-        let cost = cost(opcode.name, &scalar);
+        let cost = cost(opcode, &scalar);
         let uses = self.sources(sources, &scalar.sources)?;
         if let Operand::Pair(results) = destination {
             self.predicate_pair(opcode, results, &uses)?;
@@ -225,9 +225,11 @@ fn is_rounding_constant(operand: &Operand) -> bool {
     }
 }
 
-fn cost(name: &str, scalar: &Scalar) -> Cost {
-    let ty = scalar.sources[0];
+fn cost(opcode: &Opcode, scalar: &Scalar) -> Cost {
+    let (name, ty) = (opcode.name, scalar.sources[0]);
+    let is_approximate = opcode.text.contains(".approx") || opcode.text.contains(".full");
     let unit = match name {
+        "div" | "rem" | "rcp" | "sqrt" if !is_approximate => Unit::Division(ty),
         "div" | "rem" | "rcp" | "sqrt" | "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" => {
             Unit::Special
         }

@@ -88,6 +88,9 @@ impl<'a, 'u> Builder<'a, 'u> {
         if self.leave().is_none() {
             self.emit(Op::Trap, &[], &[]);
         }
+        for &start in self.function.rolled_loops.iter().filter_map(|&at| starts.get(at)) {
+            self.code[start].stays_rolled = true;
+        }
         self.code
             .iter_mut()
             .flat_map(Instr::targets_mut)

@@ -127,8 +127,10 @@ impl<'g> Block<'g> {
         state.arrived = [0; BARRIER_COUNT];
         state.observers.iter_mut().for_each(|observer| observer.block_started(ordinal));
         let (index, threads) = (self.grid.block_index(ordinal), self.grid.threads_per_block());
+        let watched = if self.grid.is_watched(ordinal) { self.grid.program.code.len() } else { 0 };
         for warp in &mut self.warps {
             warp.start(threads);
+            warp.executions = vec![0; watched];
             for &(row, preset) in &self.varying {
                 warp.rows[row] = Lanes::splat(if let Preset::Block(axis) = preset {
                     index[axis]
@@ -150,6 +152,7 @@ impl<'g> Block<'g> {
                 Running { grid: self.grid, block: &mut self.state, warp }.run()?;
             }
             if self.warps.iter().all(|warp| warp.live == 0) {
+                self.report_executions();
                 return Ok(Progress::Finished);
             }
             if self.release_barriers()?
@@ -169,6 +172,14 @@ impl<'g> Block<'g> {
                     Ok(Progress::Waiting)
                 };
             }
+        }
+    }
+
+    fn report_executions(&mut self) {
+        if self.warps.iter().any(|warp| !warp.executions.is_empty()) {
+            let executions: Vec<_> = self.warps.iter().map(|warp| &warp.executions[..]).collect();
+            let BlockState { observers, findings, .. } = &mut self.state;
+            observers.iter_mut().for_each(|observer| observer.block_finished(&executions, findings));
         }
     }
 

@@ -214,8 +214,11 @@ impl<'a> Grid<'a> {
         let mut lines: Vec<_> =
             findings.lines.iter().filter_map(|(&at, &line)| Some((locate(at)?, line))).collect();
         lines.sort_by(|a, b| a.0.cmp(&b.0));
+        let mut records = findings.records;
+        records.sort_by_key(|record| [2, 1, 0].map(|axis| record.index[axis]));
         Outcome {
             end,
+            records,
             faults,
             warp_instructions,
             counters,
@@ -251,6 +254,11 @@ impl<'a> Grid<'a> {
             Some(chosen) => chosen[position as usize],
             None => unflatten(position, self.launch.grid),
         }
+    }
+
+    pub(crate) fn is_watched(&self, ordinal: u64) -> bool {
+        let Options { count, watched, .. } = self.options;
+        *count && !watched.is_empty() && watched.contains(&self.block_index(ordinal))
     }
 
     pub(crate) fn thread_index(&self, thread: usize) -> [u32; 3] {

@@ -233,6 +233,9 @@ fn run_group(running: &mut Running<'_, '_>, mut group: Group, meets_at: usize) -
         running.block.clock += u64::from(instr.cost.unit != Unit::Uncounted);
         if counts {
             running.block.findings.executions[group.pc].add(active);
+            if let Some(count) = running.warp.executions.get_mut(group.pc) {
+                *count += 1;
+            }
         }
         if !running.warp.taints.is_empty() {
             running.propagate(instr, group.mask, active);

@@ -19,6 +19,8 @@ pub(super) struct Warp {
     pub(super) stacks: Vec<Vec<u32>>,
     pub(super) polling: Polling,
     pub(super) copies: AsyncCopies,
+    /// For each instruction, if the block is watched.
+    pub(super) executions: Vec<u64>,
 }
 
 /// Lanes that are at the same instruction.
@@ -56,6 +58,7 @@ impl Warp {
             polling: Polling::default(),
             taints: Vec::new(),
             copies: AsyncCopies::default(),
+executions: Vec::new(),
         }
     }
 

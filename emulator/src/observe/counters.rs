@@ -73,6 +73,17 @@ impl<'g> Counting<'g> {
     }
 
     fn shared(&mut self, access: &Access) {
+        let (cost, merged) = shared_wavefronts(access);
+        let line = self.line(access.pc);
+        line.shared_requests += 1;
+        line.shared_wavefronts += u64::from(cost.actual);
+        line.shared_wavefronts_ideal += u64::from(cost.ideal);
+        line.shared_wavefronts_merged += u64::from(merged);
+    }
+}
+
+/// The cost of a shared access as written, and its wavefronts once ptxas has merged loads.
+pub(super) fn shared_wavefronts(access: &Access) -> (banks::Wavefronts, u32) {
         let (op, place) = (access.op, access.place);
         let cost = match access.pattern {
             Pattern::Uniform | Pattern::Consecutive if op.bytes <= 4 => {
@@ -89,12 +100,7 @@ impl<'g> Counting<'g> {
                 banks::wavefronts(&starts, place.mask, bytes).actual
             }
         };
-        let line = self.line(access.pc);
-        line.shared_requests += 1;
-        line.shared_wavefronts += u64::from(cost.actual);
-        line.shared_wavefronts_ideal += u64::from(cost.ideal);
-        line.shared_wavefronts_merged += u64::from(merged);
-    }
+(cost, merged)
 }
 
 /// The distinct sectors of an access in ascending order, and the number of its distinct addresses.
@@ -162,7 +168,7 @@ impl Observer for Counting<'_> {
             match instr.cost.unit {
                 Unit::Fp32 => line.fp32_instructions += executions.warps,
                 Unit::Fp64 => line.fp64_instructions += executions.warps,
-                Unit::Special => line.special_instructions += executions.warps,
+                Unit::Special | Unit::Division(_) => line.special_instructions += executions.warps,
                 Unit::Barrier => line.barriers += executions.warps,
                 Unit::Shuffle => line.shuffles += executions.warps,
                 Unit::Uncounted | Unit::Folded | Unit::Other => {}

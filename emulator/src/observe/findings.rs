@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::lanes::Mask;
 use crate::machine::Grid;
-use crate::{Counters, Fault, FaultKind, Location, RegionUse, ValueKinds};
+use crate::{BlockRecord, Counters, Fault, FaultKind, Location, RegionUse, ValueKinds};
 
 pub(crate) struct Findings {
     pub(crate) faults: Faults,
@@ -12,6 +12,7 @@ pub(crate) struct Findings {
     pub(crate) executions: Vec<Executions>,
     /// By index of location.
     pub(crate) lines: BTreeMap<Option<u32>, Counters>,
+    pub(crate) records: Vec<BlockRecord>,
     pub(crate) buffers: Vec<RegionUse>,
     /// By ordinal of block.
     pub(crate) printed: BTreeMap<u64, String>,
@@ -38,6 +39,7 @@ impl Findings {
                 if grid.options.count { grid.program.code.len() } else { 0 }
             ],
             lines: BTreeMap::new(),
+records: Vec::new(),
             buffers: vec![RegionUse::default(); grid.memory.buffers.len()],
             printed: BTreeMap::new(),
             printed_bytes: 0,
@@ -62,6 +64,7 @@ impl Findings {
             total.stored = either(total.stored, more.stored);
             total.atomic |= more.atomic;
         }
+        self.records.extend(other.records);
         self.printed.extend(other.printed);
         self.unaccounted_instructions += other.unaccounted_instructions;
     }

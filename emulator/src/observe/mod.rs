@@ -6,6 +6,7 @@ mod counters;
 mod findings;
 mod ordering;
 mod races;
+mod record;
 mod shadow;
 mod trace;
 mod usage;
@@ -45,6 +46,9 @@ pub(crate) trait Observer: Send {
 
     fn returned(&mut self, _warp: usize, _lanes: Mask) {}
 
+    /// Called for a watched block, with each warp's executions of each instruction.
+    fn block_finished(&mut self, _executions: &[&[u64]], _findings: &mut Findings) {}
+
     /// Called once, after the last block.
     fn finish(&self, _findings: &mut Findings) {}
 }
@@ -53,6 +57,9 @@ pub(crate) fn observers<'g>(grid: &'g Grid<'g>) -> Vec<Box<dyn Observer + 'g>> {
     let mut observers: Vec<Box<dyn Observer>> = vec![Box::new(usage::Usage)];
     if grid.options.count {
         observers.push(Box::new(counters::Counting::new(grid)));
+    }
+    if !grid.options.watched.is_empty() {
+        observers.push(Box::new(record::Recorder::new(grid)));
     }
     if let Some(shadow) = &grid.shadow {
         observers.push(Box::new(races::Races::new(grid, shadow)));

@@ -45,7 +45,13 @@ pub(super) fn parse(
                 frame = location(tokens, map)?.or(frame);
                 function.frame = function.frame.or(frame);
             }
-            Token::Word(".pragma") => tokens.skip_past(';')?,
+            Token::Word(".pragma") => {
+                tokens.advance();
+                if tokens.peek() == Token::Text("nounroll") {
+                    function.rolled_loops.push(function.statements.len());
+                }
+                tokens.skip_past(';')?;
+            }
             Token::Word(word) if word.starts_with('.') => {
                 function.declarations.extend(parser::declarations(tokens)?);
             }

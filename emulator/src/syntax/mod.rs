@@ -28,6 +28,8 @@ pub(crate) struct Function {
     /// Those of nested scopes have been renamed apart, as have labels.
     pub(crate) declarations: Vec<Declaration>,
     pub(crate) statements: Vec<Statement>,
+    /// The statements that follow `.pragma "nounroll"`.
+    pub(crate) rolled_loops: Vec<usize>,
     pub(crate) max_threads: Option<u32>,
     pub(crate) min_blocks: Option<u32>,
     pub(crate) required_block: Option<[u32; 3]>,

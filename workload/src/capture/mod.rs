@@ -57,6 +57,11 @@ pub trait Executor {
         launch: &Launch,
         memory: &mut [Region<'_>],
     ) -> bool;
+
+    /// Whether the recording is to keep copies of some launches' buffers.
+    fn needs_samples(&self) -> bool {
+        true
+    }
 }
 
 impl Capture<'_> {

@@ -1,0 +1,93 @@
+//! Where a launch's loads find their data, and what crosses the memory bus.
+
+use warpsmith_emulator::Traffic;
+
+use super::{Cache, Placement};
+use crate::GpuModel;
+use crate::profile::Profile;
+
+const LINE_BYTES: f64 = 128.0;
+/// L2 is in two halves, and keeps a copy in each of what both read.
+const L2_USABLE_SHARE: f64 = 0.6;
+
+pub(super) struct Caches {
+    /// By region.
+    pub(super) regions: Vec<RegionTraffic>,
+    /// How many lines a warp may touch between two loads of one, and still find it in L1 or L2.
+    l1_reach: f64,
+    l2_reach: f64,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct RegionTraffic {
+    /// Of the sectors that are new to a block, the share that no other block has left in L1.
+    pub(super) l1_miss_share: f64,
+    /// The chance that data which is new to a warp is on its way from DRAM.
+    pub(super) dram_wait_share: f64,
+    /// For each sector that is new to a block, and for each that it stores.
+    pub(super) dram_bytes_per_load: f64,
+    pub(super) dram_bytes_per_store: f64,
+    /// Over the whole launch.
+    pub(super) written_sectors: f64,
+}
+
+impl Caches {
+    pub(super) fn of(gpu: &GpuModel, profile: &Profile, placement: &Placement, cache: Cache) -> Self {
+        let Profile { read, written, busy_blocks, .. } = profile;
+        let blocks = placement.grid_blocks;
+        let l2_bytes = L2_USABLE_SHARE * f64::from(gpu.l2_mib) * f64::from(1 << 20);
+        let footprint = |blocks: f64| -> f64 {
+            read.iter().zip(written).map(|(read, written)| read.sectors.bytes(blocks).max(written.sectors.bytes(blocks))).sum()
+        };
+        // Blocks that run together share their loads, and so do as many more as L2 has room for.
+        let wave = (placement.resident * placement.sms * blocks / busy_blocks).min(blocks);
+        let mut sharing = wave;
+        while sharing < blocks && footprint(1.25 * sharing) <= l2_bytes {
+            sharing = (1.25 * sharing).min(blocks);
+        }
+        let cold_share = match cache {
+            Cache::Flushed => 1.0,
+            Cache::Warm => (footprint(blocks) / l2_bytes - 1.0).clamp(0.0, 1.0),
+        };
+
+        let traffic = || profile.work.iter().filter_map(|work| work.traffic.as_deref());
+        let sum = |of: &dyn Fn(&Traffic) -> f64| traffic().map(of).sum::<f64>();
+        let of_region = |region: usize| {
+            let own = |of: &dyn Fn(&Traffic) -> f64| sum(&|traffic| if traffic.region == Some(region) { of(traffic) } else { 0.0 });
+            let (read, written) = (&read[region], &written[region]);
+            let read_bytes = cold_share * blocks / sharing * read.pairs.bytes(sharing);
+            let written_bytes = cold_share * blocks / sharing * written.sectors.bytes(sharing);
+            let new_sectors = own(&|traffic| traffic.new_sectors);
+            let stored_sectors = own(&|traffic| if traffic.is_write { traffic.sectors } else { 0.0 });
+            let whole = read.sectors.bytes(blocks);
+            let asked_on_sm = 32.0 * new_sectors * placement.on_busiest_sm;
+            RegionTraffic {
+                l1_miss_share: if whole <= placement.l1_bytes / 2.0 { (whole / asked_on_sm.max(1.0)).min(1.0) } else { 1.0 },
+                dram_wait_share: (read_bytes / (blocks / wave * read.pairs.bytes(wave)).max(1.0)).min(1.0),
+                dram_bytes_per_load: read_bytes / (busy_blocks * new_sectors).max(1.0),
+                dram_bytes_per_store: written_bytes / (busy_blocks * stored_sectors).max(1.0),
+                written_sectors: written.sectors.bytes(blocks) / 32.0,
+            }
+        };
+
+        let block_lines = sum(&|traffic| traffic.block_lines).max(1.0);
+        let unshared_warps = placement.warps * block_lines / sum(&|traffic| traffic.warp_lines).max(1.0);
+        let reach = |bytes: f64, blocks: f64| {
+            let lines = bytes / LINE_BYTES / blocks;
+            if block_lines <= lines { f64::MAX } else { lines / unshared_warps }
+        };
+        Self {
+            regions: (0..read.len()).map(of_region).collect(),
+            l1_reach: reach(placement.l1_bytes, placement.resident),
+            l2_reach: if footprint(wave) <= l2_bytes { f64::MAX } else { reach(l2_bytes, placement.resident * placement.sms) },
+        }
+    }
+
+    /// The sectors that a warp loads again after L1 has dropped them, and after L2 has.
+    pub(super) fn evicted_sectors(&self, traffic: &Traffic) -> [f64; 2] {
+        [self.l1_reach, self.l2_reach].map(|reach| {
+            let by_distance = traffic.reloaded_sectors.iter().zip(0..);
+            by_distance.map(|(sectors, bucket)| sectors * (f64::from(bucket) + 1.0 - reach.log2()).clamp(0.0, 1.0)).sum()
+        })
+    }
+}

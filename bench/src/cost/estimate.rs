@@ -1,0 +1,62 @@
+//! What the model says of one launch.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use warpsmith_emulator::Counters;
+use warpsmith_workload::Resources;
+
+use super::Occupancy;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Estimate {
+    pub estimated_us: f64,
+    /// What limits the launch, in words.
+    pub bottleneck: String,
+    /// What would lift that limit.
+    #[serde(default)]
+    pub remedy: String,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub resources: Resources,
+    pub occupancy: Occupancy,
+    /// What crosses the memory bus, if L2 starts empty.
+    pub dram_bytes: u64,
+    /// Scaled up from a sample of the blocks.
+    pub counters: Counters,
+}
+
+/// The few figures that say what to try next.
+impl fmt::Display for Estimate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { estimated_us, bottleneck, remedy, resources, occupancy, counters: c, .. } = self;
+        let ratio = |actual: u64, ideal: u64| actual as f64 / ideal.max(1) as f64;
+        write!(f, "A launch takes an estimated {estimated_us:.1} µs, limited by {bottleneck}. {remedy} ")?;
+        write!(
+            f,
+            "It uses {} registers and reaches {:.0}% occupancy. ",
+            resources.registers,
+            100.0 * occupancy.share
+        )?;
+        write!(
+            f,
+            "It runs {} warp instructions and {} global loads, ",
+            c.warp_instructions, c.global_load_requests
+        )?;
+        let waste = ratio(c.global_load_sectors + c.global_store_sectors, c.global_sectors_ideal);
+        write!(f, "and moves {waste:.1}× the sectors that it needs.")?;
+        if c.shared_requests > 0 {
+            let conflicts = ratio(c.shared_wavefronts, c.shared_wavefronts_ideal);
+            write!(
+                f,
+                " Its {} shared accesses take {conflicts:.1}× the ideal wavefronts.",
+                c.shared_requests
+            )?;
+        }
+        if resources.spill_bytes > 0 {
+            write!(f, " It spills {} bytes.", resources.spill_bytes)?;
+        }
+        Ok(())
+    }
+}
+

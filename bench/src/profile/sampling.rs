@@ -1,0 +1,144 @@
+//! Runs few blocks of a launch, and weighs them so that they stand for all.
+//!
+//! Many blocks get a short trial. Those that end within it are known exactly, and so is the share of
+//! those that do not, as in a triangular grid. Only a few of the long ones then run to their end.
+
+use warpsmith_emulator::{BlockRecord, Counters, FaultKind, Launch, Options, Outcome};
+
+use super::blocks::{block_count, neighbours, spread_blocks};
+use crate::Reason;
+use crate::case::stopped;
+
+const TRIED_BLOCKS: u64 = 128;
+const TRIAL_INSTRUCTIONS: u64 = 16_000;
+/// About how many warp instructions the long blocks of a sample run, if they are alike.
+const SAMPLE_INSTRUCTIONS: u64 = 2_000_000;
+/// How many times as many they may run if they are not.
+const UNEVEN_FACTOR: u64 = 8;
+const FEWEST_BLOCKS: u64 = 4;
+const MOST_BLOCKS: u64 = 1024;
+
+pub(super) struct Sample {
+    /// Each with the number of blocks that it stands for.
+    pub(super) records: Vec<(BlockRecord, f64)>,
+    /// Of the whole launch.
+    pub(super) counters: Counters,
+}
+
+/// What a run of some blocks must start from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Memory {
+    AsLeft,
+    AsAtLaunch,
+}
+
+/// Blocks that ran to their end, with their counters' sum.
+#[derive(Default)]
+struct Finished {
+    records: Vec<BlockRecord>,
+    counters: Counters,
+}
+
+impl Sample {
+    pub(super) fn take(
+        launch: &Launch,
+        limit: u64,
+        mut run: impl FnMut(&Options, Memory) -> Result<Outcome, Reason>,
+    ) -> Result<Self, Reason> {
+        let mut run = |blocks: &[[u32; 3]], limit: u64, memory: Memory| {
+            let options = Options {
+                blocks: Some(blocks.to_vec()),
+                watched: blocks.to_vec(),
+                count: true,
+                instruction_limit: Some(limit),
+                ..Options::default()
+            };
+            run(&options, memory)
+        };
+        let tried = spread_blocks(launch, TRIED_BLOCKS);
+        let (mut short, mut long) = (Finished::default(), Vec::new());
+        if tried.is_empty() {
+            short.add(run(&[], limit, Memory::AsLeft)?)?;
+        }
+        for &block in &tried {
+            let outcome = run(&[block], TRIAL_INSTRUCTIONS, Memory::AsLeft)?;
+            if outcome.faults.last().is_some_and(|fault| fault.kind == FaultKind::Timeout) {
+                long.push(block);
+            } else {
+                short.add(outcome)?;
+            }
+        }
+        let weight = block_count(launch) as f64 / tried.len().max(1) as f64;
+        let short_blocks: Vec<_> = short.records.iter().map(|record| record.index).collect();
+        // Neighbours show what blocks share.
+        let middle = long.get(long.len() / 2).copied().or_else(|| short.busy_block());
+        let mut cluster = middle.map_or(Vec::new(), |middle| [vec![middle], neighbours(launch, middle)].concat());
+        cluster.retain(|block| !short_blocks.contains(block));
+        let mut sample = short.weighed(|_| weight);
+        if cluster.is_empty() {
+            return Ok(sample);
+        }
+
+        let mut finished = Finished::default();
+        let memory = if long.is_empty() { Memory::AsLeft } else { Memory::AsAtLaunch };
+        finished.add(run(&cluster, limit, memory)?)?;
+        let chosen = choose(&long, &finished.records, limit);
+        let rest: Vec<_> = chosen.iter().copied().filter(|block| !cluster.contains(block)).collect();
+        for some in rest.chunks(FEWEST_BLOCKS as usize) {
+            finished.add(run(some, limit, Memory::AsLeft)?)?;
+        }
+        let weight = weight * long.len() as f64 / chosen.len().max(1) as f64;
+        let more = finished.weighed(|block| if chosen.contains(&block) { weight } else { 0.0 });
+        sample.records.extend(more.records);
+        sample.counters += more.counters;
+        Ok(sample)
+    }
+}
+
+/// The `long` blocks to run, given how the middle one and its neighbours went.
+fn choose(long: &[[u32; 3]], cluster: &[BlockRecord], limit: u64) -> Vec<[u32; 3]> {
+    let lengths = cluster.iter().map(instructions);
+    let (least, most) = (lengths.clone().min().unwrap_or(1), lengths.max().unwrap_or(1).max(1));
+    let budget = SAMPLE_INSTRUCTIONS * if least == most { 1 } else { UNEVEN_FACTOR };
+    // An odd count takes in the middle block, which has run.
+    let count = ((budget.min(limit) / most).max(3) as usize | 1).min(long.len());
+    (0..count).map(|stratum| long[(2 * stratum + 1) * long.len() / (2 * count)]).collect()
+}
+
+fn instructions(record: &BlockRecord) -> u64 {
+    record.executions.iter().sum()
+}
+
+impl Finished {
+    fn add(&mut self, outcome: Outcome) -> Result<(), Reason> {
+        stopped(&outcome).map_or(Ok(()), Err)?;
+        self.counters += outcome.counters;
+        self.records.extend(outcome.records);
+        Ok(())
+    }
+
+    /// The middle one of those that do most.
+    fn busy_block(&self) -> Option<[u32; 3]> {
+        let most = self.records.iter().map(instructions).max()?;
+        let busy: Vec<_> = self.records.iter().filter(|record| 2 * instructions(record) >= most).collect();
+        Some(busy[busy.len() / 2].index)
+    }
+
+    fn weighed(self, weight: impl Fn([u32; 3]) -> f64) -> Sample {
+        let ran: u64 = self.records.iter().map(instructions).sum();
+        let weighed = |record: BlockRecord| {
+            let weight = weight(record.index);
+            (record, weight)
+        };
+        let records: Vec<_> = self.records.into_iter().map(weighed).collect();
+        let whole: f64 = records.iter().map(|(record, weight)| weight * instructions(record) as f64).sum();
+        Sample { records, counters: self.counters.scaled(whole / ran.max(1) as f64) }
+    }
+}
+
+/// How many blocks take about a sample's instructions, in a launch that takes `instructions`.
+pub(super) fn affordable_blocks(launch: &Launch, instructions: u64) -> u64 {
+    let total = block_count(launch);
+    let affordable = SAMPLE_INSTRUCTIONS / (instructions / total.max(1)).max(1);
+    affordable.clamp(FEWEST_BLOCKS, MOST_BLOCKS).min(total)
+}
