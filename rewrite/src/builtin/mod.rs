@@ -21,6 +21,7 @@ macro_rules! require {
 mod accumulate;
 mod analysis;
 mod emit;
+mod grid;
 mod swap;
 mod tile;
 mod transpose;
@@ -44,7 +45,9 @@ const TRANSFORMATIONS: &[(&str, Move, Transformation)] = &[
     ("swap thread axes", Move::Interchange, swap::propose),
     ("keep an accumulator in a register", Move::Scalar, accumulate::propose),
     ("transpose through shared memory", Move::Tile, transpose::propose),
-    ("spread a reduction over a warp", Move::Interchange, warp::propose),
+    ("spread a reduction over several threads", Move::Interchange, warp::propose),
+    ("move a loop onto the grid", Move::Interchange, grid::propose),
+    ("move a loop onto the grid and tile", Move::Interchange, grid::propose_tiled),
     ("tile through shared memory", Move::Tile, tile::propose_shared),
     ("tile in registers", Move::Tile, tile::propose_registers),
 ];

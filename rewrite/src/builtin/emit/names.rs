@@ -40,6 +40,12 @@ impl<'a> Names<'a> {
         })
     }
 
+    /// The same for a name within a helper, which sees nothing of the kernel.
+    pub(crate) fn in_helper(&self, wishes: &[&str]) -> String {
+        let free = wishes.iter().find(|wish| !self.taken.macros.contains(**wish));
+        free.map_or_else(|| self.local(wishes), |wish| (*wish).to_owned())
+    }
+
     /// Whether a variable of the kernel hides the function `name`.
     pub(crate) fn is_variable(&self, name: &str) -> bool {
         self.kernel.variables.iter().any(|variable| variable.name == name)

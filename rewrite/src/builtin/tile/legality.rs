@@ -8,7 +8,9 @@ use warpsmith_extractor::syntax::{Expression, ExpressionKind as Kind, Span};
 
 use super::operands::{Operand, Search};
 use crate::builtin::Attempt;
-use crate::builtin::analysis::{Access, Analysis, Combine, Frame, Index, Nest, is_loop, sequence};
+use crate::builtin::analysis::{
+    Access, Analysis, Combine, Frame, Index, Nest, Triangle, is_loop, sequence,
+};
 
 /// A shorter loop does not pay for the barriers.
 const MIN_TRIPS: i64 = 4;
@@ -17,6 +19,8 @@ pub(super) struct Tiling<'a> {
     pub nest: Nest<'a>,
     /// For `x` and `y`.
     pub indices: [Index<'a>; 2],
+    /// The part of the guard that compares the two.
+    pub triangle: Option<Triangle<'a>>,
     pub operands: Vec<Operand<'a>>,
     /// Iterations in which every operand is zero change nothing, so the last tile can be padded.
     pub ignores_zeros: bool,
@@ -55,8 +59,11 @@ pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<T
             is_block_wide(counted.lower) && is_block_wide(counted.limit.bound),
             "the bounds of the loop on line {line} differ between threads"
         );
+        let triangle = Triangle::find(analysis, &frame.conditions, indices.map(|it| it.variable));
+        let mut conditions =
+            frame.conditions.iter().filter(|it| !triangle.is_some_and(|own| own.is(it)));
         require!(
-            frame.conditions.iter().all(|condition| is_block_wide(condition.test)),
+            conditions.all(|condition| is_block_wide(condition.test)),
             "the guard is more than an upper limit on each index"
         );
         let offsets = analysis.kernel.variable_ids().filter_map(|id| analysis.usage(id).adjustment);
@@ -82,7 +89,7 @@ pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<T
                     && indices.iter().all(|index| !used.contains(&index.variable))
             });
         let ignores_zeros = ignores_zeros(analysis, &nest, &operands);
-        Ok(Tiling { nest, indices, operands, ignores_zeros, is_harmless })
+        Ok(Tiling { nest, indices, triangle, operands, ignores_zeros, is_harmless })
     })
 }
 
