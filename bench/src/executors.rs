@@ -176,7 +176,7 @@ impl Executor for Tracer<'_> {
             let options = Options {
                 check: true,
                 count: true,
-watched: blocks_to_watch(launch),
+                watched: blocks_to_watch(launch),
                 instruction_limit: Some(self.left),
                 ..Options::default()
             };
@@ -185,8 +185,9 @@ watched: blocks_to_watch(launch),
             (self.on_print)(&outcome.printed);
             self.note_faults(&outcome, &name);
             let sizes = memory.iter().map(|region| region.bytes.len());
-            profile = (outcome.end == End::Completed)
-                .then(|| Profile::of_whole(module.steps(kernel), launch, sizes.collect(), &outcome));
+            profile = (outcome.end == End::Completed).then(|| {
+                Profile::of_whole(module.steps(kernel), launch, sizes.collect(), &outcome)
+            });
         }
         let counters = profile.as_ref().map(|profile| profile.counters);
         let (grid, block, symbol) = (launch.grid, launch.block, kernel.symbol.clone());

@@ -77,7 +77,8 @@ static MODELS: LazyLock<Vec<GpuModel>> = LazyLock::new(|| {
 /// The keys of the built-in GPU `id`, with those that it inherits.
 fn built_in_keys(id: &str) -> Option<Table> {
     let tables: Vec<Table> = FILES.iter().filter_map(|text| text.parse().ok()).collect();
-    let is_named = |table: &&Table| table["id"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(id));
+    let is_named =
+        |table: &&Table| table["id"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(id));
     let own = tables.iter().find(is_named)?;
     Some(tables[0].clone().into_iter().chain(own.clone()).collect())
 }
@@ -95,7 +96,9 @@ impl GpuModel {
         if path.extension().is_some_and(|extension| extension == "toml") {
             let stem = path.file_stem().unwrap_or_default().to_string_lossy();
             let text = fs::read_to_string(path).map_err(|error| error.to_string());
-            return text.and_then(|text| Self::parse(&text, &stem)).map_err(|why| Error::GpuFile(name.to_owned(), why));
+            return text
+                .and_then(|text| Self::parse(&text, &stem))
+                .map_err(|why| Error::GpuFile(name.to_owned(), why));
         }
         MODELS.iter().find(|model| model.id.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
             let ids: Vec<&str> = MODELS.iter().map(|model| &*model.id).collect();
@@ -109,7 +112,10 @@ impl GpuModel {
             return Err(format!("this version reads only `format = {FORMAT}`"));
         }
         let like = own.remove("like").unwrap_or_else(|| "h100".into());
-        let mut keys = like.as_str().and_then(built_in_keys).ok_or(format!("`like` is {like}, which is no built-in GPU"))?;
+        let mut keys = like
+            .as_str()
+            .and_then(built_in_keys)
+            .ok_or(format!("`like` is {like}, which is no built-in GPU"))?;
         for (key, value) in &own {
             let number = value.as_float().or(value.as_integer().map(|number| number as f64));
             let most = if key == "dram_efficiency" { 1.0 } else { 100_000.0 };
@@ -120,8 +126,11 @@ impl GpuModel {
         keys.remove("format");
         keys.insert("id".into(), default_id.into());
         keys.extend(own);
-        let model: Self = keys.try_into().map_err(|error| error.to_string().trim().replace('\n', " "))?;
-        if ![model.l1_latency_cycles, model.l2_latency_cycles, model.dram_latency_cycles].is_sorted() {
+        let model: Self =
+            keys.try_into().map_err(|error| error.to_string().trim().replace('\n', " "))?;
+        if ![model.l1_latency_cycles, model.l2_latency_cycles, model.dram_latency_cycles]
+            .is_sorted()
+        {
             return Err("the latencies must rise from L1 to L2 to DRAM".into());
         }
         Ok(model)

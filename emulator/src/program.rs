@@ -325,7 +325,7 @@ impl Instr {
             defs: defs.into(),
             uses: uses.into(),
             cost: Cost::of(Unit::Uncounted),
-stays_rolled: false,
+            stays_rolled: false,
             location,
             frame: None,
         }

@@ -32,12 +32,22 @@ pub(super) struct RegionTraffic {
 }
 
 impl Caches {
-    pub(super) fn of(gpu: &GpuModel, profile: &Profile, placement: &Placement, cache: Cache) -> Self {
+    pub(super) fn of(
+        gpu: &GpuModel,
+        profile: &Profile,
+        placement: &Placement,
+        cache: Cache,
+    ) -> Self {
         let Profile { read, written, busy_blocks, .. } = profile;
         let blocks = placement.grid_blocks;
         let l2_bytes = L2_USABLE_SHARE * f64::from(gpu.l2_mib) * f64::from(1 << 20);
         let footprint = |blocks: f64| -> f64 {
-            read.iter().zip(written).map(|(read, written)| read.sectors.bytes(blocks).max(written.sectors.bytes(blocks))).sum()
+            read.iter()
+                .zip(written)
+                .map(|(read, written)| {
+                    read.sectors.bytes(blocks).max(written.sectors.bytes(blocks))
+                })
+                .sum()
         };
         // Blocks that run together share their loads, and so do as many more as L2 has room for.
         let wave = (placement.resident * placement.sms * blocks / busy_blocks).min(blocks);
@@ -53,17 +63,25 @@ impl Caches {
         let traffic = || profile.work.iter().filter_map(|work| work.traffic.as_deref());
         let sum = |of: &dyn Fn(&Traffic) -> f64| traffic().map(of).sum::<f64>();
         let of_region = |region: usize| {
-            let own = |of: &dyn Fn(&Traffic) -> f64| sum(&|traffic| if traffic.region == Some(region) { of(traffic) } else { 0.0 });
+            let own = |of: &dyn Fn(&Traffic) -> f64| {
+                sum(&|traffic| if traffic.region == Some(region) { of(traffic) } else { 0.0 })
+            };
             let (read, written) = (&read[region], &written[region]);
             let read_bytes = cold_share * blocks / sharing * read.pairs.bytes(sharing);
             let written_bytes = cold_share * blocks / sharing * written.sectors.bytes(sharing);
             let new_sectors = own(&|traffic| traffic.new_sectors);
-            let stored_sectors = own(&|traffic| if traffic.is_write { traffic.sectors } else { 0.0 });
+            let stored_sectors =
+                own(&|traffic| if traffic.is_write { traffic.sectors } else { 0.0 });
             let whole = read.sectors.bytes(blocks);
             let asked_on_sm = 32.0 * new_sectors * placement.on_busiest_sm;
             RegionTraffic {
-                l1_miss_share: if whole <= placement.l1_bytes / 2.0 { (whole / asked_on_sm.max(1.0)).min(1.0) } else { 1.0 },
-                dram_wait_share: (read_bytes / (blocks / wave * read.pairs.bytes(wave)).max(1.0)).min(1.0),
+                l1_miss_share: if whole <= placement.l1_bytes / 2.0 {
+                    (whole / asked_on_sm.max(1.0)).min(1.0)
+                } else {
+                    1.0
+                },
+                dram_wait_share: (read_bytes / (blocks / wave * read.pairs.bytes(wave)).max(1.0))
+                    .min(1.0),
                 dram_bytes_per_load: read_bytes / (busy_blocks * new_sectors).max(1.0),
                 dram_bytes_per_store: written_bytes / (busy_blocks * stored_sectors).max(1.0),
                 written_sectors: written.sectors.bytes(blocks) / 32.0,
@@ -71,7 +89,8 @@ impl Caches {
         };
 
         let block_lines = sum(&|traffic| traffic.block_lines).max(1.0);
-        let unshared_warps = placement.warps * block_lines / sum(&|traffic| traffic.warp_lines).max(1.0);
+        let unshared_warps =
+            placement.warps * block_lines / sum(&|traffic| traffic.warp_lines).max(1.0);
         let reach = |bytes: f64, blocks: f64| {
             let lines = bytes / LINE_BYTES / blocks;
             if block_lines <= lines { f64::MAX } else { lines / unshared_warps }
@@ -79,7 +98,11 @@ impl Caches {
         Self {
             regions: (0..read.len()).map(of_region).collect(),
             l1_reach: reach(placement.l1_bytes, placement.resident),
-            l2_reach: if footprint(wave) <= l2_bytes { f64::MAX } else { reach(l2_bytes, placement.resident * placement.sms) },
+            l2_reach: if footprint(wave) <= l2_bytes {
+                f64::MAX
+            } else {
+                reach(l2_bytes, placement.resident * placement.sms)
+            },
         }
     }
 
@@ -87,7 +110,11 @@ impl Caches {
     pub(super) fn evicted_sectors(&self, traffic: &Traffic) -> [f64; 2] {
         [self.l1_reach, self.l2_reach].map(|reach| {
             let by_distance = traffic.reloaded_sectors.iter().zip(0..);
-            by_distance.map(|(sectors, bucket)| sectors * (f64::from(bucket) + 1.0 - reach.log2()).clamp(0.0, 1.0)).sum()
+            by_distance
+                .map(|(sectors, bucket)| {
+                    sectors * (f64::from(bucket) + 1.0 - reach.log2()).clamp(0.0, 1.0)
+                })
+                .sum()
         })
     }
 }

@@ -60,18 +60,33 @@ impl Demand {
     }
 
     pub(super) fn busiest(&self) -> Unit {
-        self.paths().into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(Unit::Issue, |path| path.0)
+        self.paths()
+            .into_iter()
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .map_or(Unit::Issue, |path| path.0)
     }
 
     /// The parts of the GPU that work side by side, each with its largest user.
     fn paths(&self) -> [(Unit, f64); 4] {
         let largest = |units: &[Unit]| {
-            let unit = units.iter().copied().max_by(|&a, &b| self[a].total_cmp(&self[b])).unwrap_or(Unit::Issue);
+            let unit = units
+                .iter()
+                .copied()
+                .max_by(|&a, &b| self[a].total_cmp(&self[b]))
+                .unwrap_or(Unit::Issue);
             (unit, self[unit])
         };
-        let summed = |units: &[Unit]| (largest(units).0, units.iter().map(|&unit| self[unit]).sum());
+        let summed =
+            |units: &[Unit]| (largest(units).0, units.iter().map(|&unit| self[unit]).sum());
         [
-            largest(&[Unit::Fp32, Unit::Integer, Unit::Fp64, Unit::Special, Unit::Matrix, Unit::Issue]),
+            largest(&[
+                Unit::Fp32,
+                Unit::Integer,
+                Unit::Fp64,
+                Unit::Special,
+                Unit::Matrix,
+                Unit::Issue,
+            ]),
             summed(&[Unit::Shared, Unit::L1, Unit::Local]),
             largest(&[Unit::L2Reads, Unit::L2Writes, Unit::Atomics]),
             largest(&[Unit::Dram]),

@@ -31,7 +31,10 @@ impl fmt::Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { estimated_us, bottleneck, remedy, resources, occupancy, counters: c, .. } = self;
         let ratio = |actual: u64, ideal: u64| actual as f64 / ideal.max(1) as f64;
-        write!(f, "A launch takes an estimated {estimated_us:.1} µs, limited by {bottleneck}. {remedy} ")?;
+        write!(
+            f,
+            "A launch takes an estimated {estimated_us:.1} µs, limited by {bottleneck}. {remedy} "
+        )?;
         write!(
             f,
             "It uses {} registers and reaches {:.0}% occupancy. ",
@@ -59,4 +62,3 @@ impl fmt::Display for Estimate {
         Ok(())
     }
 }
-

@@ -57,10 +57,17 @@ struct Placement {
 }
 
 impl Placement {
-    fn of(gpu: &GpuModel, launch: &Launch, resources: Resources, occupancy: Occupancy, busy_blocks: f64) -> Self {
+    fn of(
+        gpu: &GpuModel,
+        launch: &Launch,
+        resources: Resources,
+        occupancy: Occupancy,
+        busy_blocks: f64,
+    ) -> Self {
         // A sample cannot tell a hair more than a whole number from it.
         let on_busiest_sm = (busy_blocks / f64::from(gpu.sms) - 1e-3).ceil().max(1.0);
-        let shared_bytes = f64::from(resources.shared_bytes) + f64::from(launch.dynamic_shared_bytes);
+        let shared_bytes =
+            f64::from(resources.shared_bytes) + f64::from(launch.dynamic_shared_bytes);
         let cache_bytes = f64::from(gpu.l1_kib_per_sm) * 1024.0;
         Self {
             grid_blocks: (block_count(launch) as f64).max(1.0),
@@ -68,7 +75,8 @@ impl Placement {
             on_busiest_sm,
             sms: busy_blocks / on_busiest_sm,
             resident: on_busiest_sm.min(occupancy.blocks_per_sm.max(1).into()),
-            l1_bytes: (cache_bytes - f64::from(occupancy.blocks_per_sm) * (shared_bytes + 1024.0)).max(cache_bytes / 8.0),
+            l1_bytes: (cache_bytes - f64::from(occupancy.blocks_per_sm) * (shared_bytes + 1024.0))
+                .max(cache_bytes / 8.0),
         }
     }
 }
@@ -79,20 +87,36 @@ pub(crate) fn fill_us(gpu: &GpuModel, bytes: u64) -> f64 {
 }
 
 /// With L2 flushed.
-pub(crate) fn estimate(gpu: &GpuModel, launch: &Launch, resources: Resources, profile: &Profile) -> Estimate {
+pub(crate) fn estimate(
+    gpu: &GpuModel,
+    launch: &Launch,
+    resources: Resources,
+    profile: &Profile,
+) -> Estimate {
     Estimate::of(gpu, launch, resources, profile, Cache::Flushed)
 }
 
 impl Estimate {
     /// `profile` is that of `launch`.
-    pub fn of(gpu: &GpuModel, launch: &Launch, resources: Resources, profile: &Profile, cache: Cache) -> Self {
+    pub fn of(
+        gpu: &GpuModel,
+        launch: &Launch,
+        resources: Resources,
+        profile: &Profile,
+        cache: Cache,
+    ) -> Self {
         let occupancy = Occupancy::of(gpu, launch.block, launch.dynamic_shared_bytes, resources);
         let placement = &Placement::of(gpu, launch, resources, occupancy, profile.busy_blocks);
         let outline = Outline::of(profile);
         let pricer = Pricer { gpu, placement, caches: &Caches::of(gpu, profile, placement, cache) };
         let steps = profile.steps.iter().zip(&profile.work).zip(&outline.is_predicated);
-        let mut prices: Vec<Price> =
-            steps.map(|((step, work), &is_gone)| if is_gone { Price::default() } else { pricer.price(step, work) }).collect();
+        let mut prices: Vec<Price> = steps
+            .map(
+                |((step, work), &is_gone)| {
+                    if is_gone { Price::default() } else { pricer.price(step, work) }
+                },
+            )
+            .collect();
         add_spills(&mut prices, profile, resources);
         let mut demand = Demand::default();
         prices.iter().for_each(|price| demand += price.demand);
@@ -106,12 +130,18 @@ impl Estimate {
         };
         let Placement { on_busiest_sm, resident, .. } = *placement;
         let last_wave = on_busiest_sm % resident;
-        let waves = (on_busiest_sm / resident).floor() * together(resident) + if last_wave > 0.0 { together(last_wave) } else { 0.0 };
+        let waves = (on_busiest_sm / resident).floor() * together(resident)
+            + if last_wave > 0.0 { together(last_wave) } else { 0.0 };
         let dispatch = placement.grid_blocks / f64::from(gpu.sms) * DISPATCH_CYCLES;
         let busy = overlapped([waves.max(profile.longest_block * alone), dispatch], 8.0);
 
-        let dram_bytes = profile.busy_blocks * prices.iter().map(|price| price.dram_bytes).sum::<f64>();
-        let distinct_bytes = profile.read.iter().chain(&profile.written).map(|footprint| footprint.sectors.bytes(placement.grid_blocks));
+        let dram_bytes =
+            profile.busy_blocks * prices.iter().map(|price| price.dram_bytes).sum::<f64>();
+        let distinct_bytes = profile
+            .read
+            .iter()
+            .chain(&profile.written)
+            .map(|footprint| footprint.sectors.bytes(placement.grid_blocks));
         let evidence = Evidence {
             profile,
             placement,

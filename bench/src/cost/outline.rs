@@ -58,7 +58,8 @@ impl Outline {
                 kind => !ends_stretch(kind) && kind != StepKind::Barrier,
             };
             let issued = steps[at + 1..target].iter().filter(|step| step.is_issued);
-            is_predicated[at] = issued.take(MOST_PREDICATED + 1).count() <= MOST_PREDICATED && (at + 1..target).all(is_plain);
+            is_predicated[at] = issued.take(MOST_PREDICATED + 1).count() <= MOST_PREDICATED
+                && (at + 1..target).all(is_plain);
             is_target[target] |= !is_predicated[at];
         }
         let divider = Divider { profile, is_predicated: &is_predicated, is_target, loop_end };
@@ -102,7 +103,8 @@ impl Divider<'_> {
         let mut earlier = work[..range.start].iter().rev().map(|work| work.most_executions);
         let entries = earlier.find(|&count| count > 0.0).unwrap_or(1.0);
         let (own, body) = (&steps[range.clone()], self.parts(range.clone(), true));
-        let branches = own.iter().filter(|step| matches!(step.kind, StepKind::Jump(_)) && step.is_issued);
+        let branches =
+            own.iter().filter(|step| matches!(step.kind, StepKind::Jump(_)) && step.is_issued);
         Loop {
             trips: (work[range.start].most_executions / entries).max(1.0),
             has_barrier: own.iter().any(|step| step.kind == StepKind::Barrier),

@@ -68,7 +68,10 @@ pub(super) struct Pricer<'a> {
 impl Pricer<'_> {
     pub(super) fn price(&self, step: &Step, work: &Work) -> Price {
         let mut price = match (&work.traffic, step.kind) {
-            (Some(traffic), StepKind::Load { .. } | StepKind::Store { .. } | StepKind::Atomic { .. }) => self.access(step, traffic),
+            (
+                Some(traffic),
+                StepKind::Load { .. } | StepKind::Store { .. } | StepKind::Atomic { .. },
+            ) => self.access(step, traffic),
             _ if step.is_issued => self.arithmetic(step.kind, work.executions),
             _ => Price::default(),
         };
@@ -90,7 +93,8 @@ impl Pricer<'_> {
                 // Multiplications go to another pipe, and so does much that looks like addition.
                 _ => 1.5 * INTEGER_LANES,
             };
-            Demand::on(unit, instructions * 32.0 / lanes).and(Unit::Issue, instructions / SCHEDULERS)
+            Demand::on(unit, instructions * 32.0 / lanes)
+                .and(Unit::Issue, instructions / SCHEDULERS)
         };
         let sequence = |unit: Unit, instructions: f64, special: f64| {
             let mut demand = pipe(unit, instructions);
@@ -107,15 +111,26 @@ impl Pricer<'_> {
             StepKind::Fp32Division => (sequence(Unit::Fp32, 10.0, 1.0), 50.0),
             StepKind::Fp64Division => (sequence(Unit::Fp64, 10.0, 1.0), 120.0),
             StepKind::Shuffle => (pipe(Unit::Shared, 1.0), SHARED_LATENCY),
-            StepKind::Matrix { flops_per_lane } => {
-                (issue.and(Unit::Matrix, 32.0 * f64::from(flops_per_lane) / f64::from(gpu.matrix_flops)), 32.0)
+            StepKind::Matrix { flops_per_lane } => (
+                issue.and(
+                    Unit::Matrix,
+                    32.0 * f64::from(flops_per_lane) / f64::from(gpu.matrix_flops),
+                ),
+                32.0,
+            ),
+            StepKind::Barrier => {
+                (Demand::on(Unit::Issue, BARRIER_CYCLES_PER_WARP), BARRIER_LATENCY)
             }
-            StepKind::Barrier => (Demand::on(Unit::Issue, BARRIER_CYCLES_PER_WARP), BARRIER_LATENCY),
             _ => (issue, 0.0),
         };
         // A warp has one scheduler's share of each pipe.
         let busiest = Unit::ALL.iter().map(|&unit| demand[unit]).fold(0.0, f64::max);
-        Price { demand: demand * executions, issue_cycles: SCHEDULERS * busiest, latency, ..Price::default() }
+        Price {
+            demand: demand * executions,
+            issue_cycles: SCHEDULERS * busiest,
+            latency,
+            ..Price::default()
+        }
     }
 
     fn access(&self, step: &Step, traffic: &Traffic) -> Price {
@@ -123,7 +138,9 @@ impl Pricer<'_> {
         let passes = traffic.wavefronts.max(issued * 32.0 / f64::from(self.gpu.load_store_lanes));
         let Some(region) = traffic.region else {
             let passes = match step.kind {
-                StepKind::Atomic { is_float: true } => SHARED_FLOAT_ATOMIC_CYCLES * passes.max(traffic.collisions),
+                StepKind::Atomic { is_float: true } => {
+                    SHARED_FLOAT_ATOMIC_CYCLES * passes.max(traffic.collisions)
+                }
                 StepKind::Atomic { .. } => passes.max(traffic.collisions),
                 _ => passes,
             };
@@ -142,7 +159,8 @@ impl Pricer<'_> {
             StepKind::Load { .. } => self.load(&mut price, traffic, region),
             _ => self.write(&mut price, traffic, region),
         }
-        price.demand[Unit::Dram] = self.placement.sms * price.dram_bytes / self.gpu.dram_bytes_per_cycle();
+        price.demand[Unit::Dram] =
+            self.placement.sms * price.dram_bytes / self.gpu.dram_bytes_per_cycle();
         price
     }
 
@@ -155,14 +173,17 @@ impl Pricer<'_> {
         let (gpu, region) = (self.gpu, self.caches.regions[region]);
         let [left_l1, left_l2] = self.caches.evicted_sectors(traffic);
         let sectors = region.l1_miss_share * traffic.new_sectors + left_l1;
-        let lines = region.l1_miss_share * traffic.new_lines + left_l1 * traffic.lines / traffic.sectors;
+        let lines =
+            region.l1_miss_share * traffic.new_lines + left_l1 * traffic.lines / traffic.sectors;
         price.demand[Unit::L1] += L1_CYCLES_PER_FILLED_SECTOR * sectors;
-        price.demand[Unit::L2Reads] = (LINK_CYCLES_PER_READ_SECTOR * sectors).max(self.l2_cycles(sectors + L2_READ_REQUEST_SECTORS * lines));
+        price.demand[Unit::L2Reads] = (LINK_CYCLES_PER_READ_SECTOR * sectors)
+            .max(self.l2_cycles(sectors + L2_READ_REQUEST_SECTORS * lines));
         price.dram_bytes = region.dram_bytes_per_load * traffic.new_sectors + 32.0 * left_l2;
         price.latency += STORE_TO_LOAD_CYCLES * traffic.loads_after_store / traffic.requests;
         price.misses = [
             (
-                region.l1_miss_share * traffic.first_loads / traffic.requests + left_l1 / traffic.sectors,
+                region.l1_miss_share * traffic.first_loads / traffic.requests
+                    + left_l1 / traffic.sectors,
                 gpu.l2_latency_cycles - gpu.l1_latency_cycles,
             ),
             (
@@ -175,14 +196,17 @@ impl Pricer<'_> {
     /// A store or an atomic, both of which go through to L2.
     fn write(&self, price: &mut Price, traffic: &Traffic, region: usize) {
         let region = self.caches.regions[region];
-        let link = (LINK_CYCLES_PER_WRITTEN_SECTOR * traffic.sectors).max(LINK_CYCLES_PER_WRITTEN_LINE * traffic.lines);
-        let sectors = L2_WRITE_SECTORS * traffic.sectors + L2_PARTIAL_WRITE_SECTORS * traffic.partial_sectors;
+        let link = (LINK_CYCLES_PER_WRITTEN_SECTOR * traffic.sectors)
+            .max(LINK_CYCLES_PER_WRITTEN_LINE * traffic.lines);
+        let sectors =
+            L2_WRITE_SECTORS * traffic.sectors + L2_PARTIAL_WRITE_SECTORS * traffic.partial_sectors;
         price.demand[Unit::L2Writes] = link.max(self.l2_cycles(sectors));
         price.dram_bytes = region.dram_bytes_per_store * traffic.sectors;
         if traffic.lanes > 0.0 {
             // L2 takes the atomics on one sector in turn.
             let turns = traffic.sectors * traffic.collisions / traffic.requests;
-            price.demand[Unit::Atomics] = ATOMIC_CYCLES * turns * self.placement.sms / region.written_sectors.clamp(1.0, 64.0);
+            price.demand[Unit::Atomics] = ATOMIC_CYCLES * turns * self.placement.sms
+                / region.written_sectors.clamp(1.0, 64.0);
             price.misses[0] = (1.0, self.gpu.l2_latency_cycles);
         }
     }

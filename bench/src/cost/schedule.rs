@@ -47,7 +47,12 @@ struct Walk<'a> {
     depth: usize,
 }
 
-pub(super) fn block_time(profile: &Profile, outline: &Outline, prices: &[Price], window: usize) -> BlockTime {
+pub(super) fn block_time(
+    profile: &Profile,
+    outline: &Outline,
+    prices: &[Price],
+    window: usize,
+) -> BlockTime {
     let registers = profile.steps.iter().flat_map(|step| step.defs.iter().chain(&step.uses)).max();
     let mut walk = Walk {
         profile,
@@ -100,12 +105,17 @@ impl Walk<'_> {
         let steps = &self.profile.steps[looped.steps.clone()];
         let count = self.profile.work[looped.steps.start].most_executions;
         // Only the first round waits for what came before.
-        let inputs = steps.iter().flat_map(|step| &step.uses).map(|&row| self.ready[row as usize].0);
+        let inputs =
+            steps.iter().flat_map(|step| &step.uses).map(|&row| self.ready[row as usize].0);
         self.advance(inputs.fold(self.clock, f64::max) - self.clock, count / looped.trips);
         if looped.has_barrier {
             self.end_phase(count / looped.trips);
         }
-        let rounds = if looped.is_unrollable { (looped.trips / 2.0).clamp(1.0, UNROLLED_ROUNDS) } else { 1.0 } as usize;
+        let rounds = if looped.is_unrollable {
+            (looped.trips / 2.0).clamp(1.0, UNROLLED_ROUNDS)
+        } else {
+            1.0
+        } as usize;
         let go_round = |walk: &mut Self| {
             walk.depth += 1;
             walk.parts(&looped.body, rounds);
@@ -133,11 +143,14 @@ impl Walk<'_> {
         // By space: shared, then global.
         let mut last_store = [self.clock; 2];
         let (mut waits_for_load, mut is_held_back) = (false, false);
-        let stores_between = positions.iter().any(|&at| self.prices[at].is_global && matches!(steps[at].kind, StepKind::Store { .. }));
+        let stores_between = positions.iter().any(|&at| {
+            self.prices[at].is_global && matches!(steps[at].kind, StepKind::Store { .. })
+        });
         for &at in positions.iter().cycle().take(rounds * positions.len()) {
             let (step, price) = (&steps[at], &self.prices[at]);
             let operands = step.uses.iter().map(|&row| self.ready[row as usize]);
-            let (mut start, mut is_delayed) = operands.fold((self.clock, false), |a, b| if b.0 > a.0 { b } else { a });
+            let (mut start, mut is_delayed) =
+                operands.fold((self.clock, false), |a, b| if b.0 > a.0 { b } else { a });
             let space = usize::from(price.is_global);
             let mut latency = price.latency + price.miss_cycles(1.0);
             match step.kind {
@@ -151,7 +164,9 @@ impl Walk<'_> {
                             latency = price.latency + price.miss_cycles(rounds as f64);
                         }
                         let words = step.defs.len();
-                        let freed = (in_flight.len() + words).saturating_sub(self.window).min(in_flight.len());
+                        let freed = (in_flight.len() + words)
+                            .saturating_sub(self.window)
+                            .min(in_flight.len());
                         start = in_flight.drain(..freed).fold(start, f64::max);
                         in_flight.extend(std::iter::repeat_n(start + latency, words));
                         is_delayed = true;
@@ -161,7 +176,9 @@ impl Walk<'_> {
                     self.copies.back_mut().into_iter().for_each(|group| *group = group.max(start));
                     continue;
                 }
-                StepKind::Store { .. } | StepKind::Atomic { .. } => last_store[space] = last_store[space].max(start + price.issue_cycles),
+                StepKind::Store { .. } | StepKind::Atomic { .. } => {
+                    last_store[space] = last_store[space].max(start + price.issue_cycles)
+                }
                 StepKind::WaitForCopies(kept) => {
                     let due = self.copies.len().saturating_sub(kept as usize);
                     start = self.copies.drain(..due).fold(start, f64::max);
@@ -170,17 +187,23 @@ impl Walk<'_> {
                 }
                 _ => {}
             }
-            step.defs.iter().for_each(|&row| self.ready[row as usize] = (start + latency, is_delayed));
+            step.defs
+                .iter()
+                .for_each(|&row| self.ready[row as usize] = (start + latency, is_delayed));
             if price.issue_cycles > 0.0 {
-                waits_for_load |= is_delayed && start > self.clock && !matches!(step.kind, StepKind::Load { .. });
+                waits_for_load |=
+                    is_delayed && start > self.clock && !matches!(step.kind, StepKind::Load { .. });
                 starts.push((start, price.issue_cycles));
             }
         }
         starts.sort_by(|a, b| a.0.total_cmp(&b.0));
         let end = starts.iter().fold(self.clock, |end, (start, cycles)| end.max(*start) + cycles);
-        let branches = positions.last().is_some_and(|&at| matches!(steps[at].kind, StepKind::Jump(_)) && steps[at].is_issued);
+        let branches = positions
+            .last()
+            .is_some_and(|&at| matches!(steps[at].kind, StepKind::Jump(_)) && steps[at].is_issued);
         let cycles = end - self.clock + if branches { BRANCH_CYCLES } else { 0.0 };
-        let count = positions.iter().map(|&at| work[at].most_executions).fold(0.0, f64::max) / rounds as f64;
+        let count = positions.iter().map(|&at| work[at].most_executions).fold(0.0, f64::max)
+            / rounds as f64;
         self.advance(cycles, count);
         if waits_for_load {
             self.time.load_cycles += cycles * count;

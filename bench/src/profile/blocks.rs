@@ -10,7 +10,8 @@ pub(crate) fn block_count(launch: &Launch) -> u64 {
 pub(super) fn neighbours(launch: &Launch, block: [u32; 3]) -> Vec<[u32; 3]> {
     let along = |axis: usize| {
         let mut next = block;
-        next[axis] = if block[axis] + 1 < launch.grid[axis] { block[axis] + 1 } else { block[axis] - 1 };
+        next[axis] =
+            if block[axis] + 1 < launch.grid[axis] { block[axis] + 1 } else { block[axis] - 1 };
         next
     };
     (0..3).filter(|&axis| launch.grid[axis] > 1).map(along).collect()

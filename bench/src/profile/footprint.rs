@@ -34,7 +34,8 @@ impl Growth {
     fn of(blocks: &[Sampled<'_>], grid: [u32; 3], buffer_bytes: Option<usize>, size: u32) -> Self {
         let piece_bytes = f64::from(size) * SECTOR_BYTES;
         let union = |blocks: &[&Sampled<'_>]| {
-            let mut pieces: Vec<u32> = blocks.iter().flat_map(|block| block.1).map(|sector| sector / size).collect();
+            let mut pieces: Vec<u32> =
+                blocks.iter().flat_map(|block| block.1).map(|sector| sector / size).collect();
             // This sort merges ascending runs.
             pieces.sort();
             pieces.chunk_by(u32::eq).count() as f64 * piece_bytes
@@ -56,7 +57,8 @@ impl Growth {
         let count: f64 = grid.iter().product();
         let mut growth = Self {
             grid,
-            block_bytes: all.iter().map(|block| block.2 * union(&[block])).sum::<f64>() / count.max(1.0),
+            block_bytes: all.iter().map(|block| block.2 * union(&[block])).sum::<f64>()
+                / count.max(1.0),
             new_share: std::array::from_fn(new_share),
             most_bytes: buffer_bytes.map_or(f64::MAX, |bytes| (bytes as f64).max(piece_bytes)),
         };
@@ -94,14 +96,20 @@ mod tests {
     fn growth(first_sector: impl Fn(u32, u32) -> u32) -> Growth {
         let indices = [[8, 8, 0], [9, 8, 0], [8, 9, 0], [2, 3, 0], [13, 14, 0]];
         let sectors = indices.map(|[x, y, _]| [0, 1, 2, 3].map(|at| first_sector(x, y) + at));
-        let blocks: Vec<_> = indices.iter().zip(&sectors).map(|(&index, own)| (index, &own[..], 256.0 / 5.0)).collect();
+        let blocks: Vec<_> = indices
+            .iter()
+            .zip(&sectors)
+            .map(|(&index, own)| (index, &own[..], 256.0 / 5.0))
+            .collect();
         Footprint::of(&blocks, [16, 16, 1], Some(1 << 20)).sectors
     }
 
     #[test]
     fn blocks_that_share_along_an_axis_add_nothing_along_it() {
-        let [own, by_row, by_column] = [growth(|x, y| 4 * (16 * y + x)), growth(|_, y| 4 * y), growth(|x, _| 4 * x)];
-        let blocks_worth = |growth: Growth| [16.0, 256.0].map(|blocks| (growth.bytes(blocks) / 128.0).round());
+        let [own, by_row, by_column] =
+            [growth(|x, y| 4 * (16 * y + x)), growth(|_, y| 4 * y), growth(|x, _| 4 * x)];
+        let blocks_worth =
+            |growth: Growth| [16.0, 256.0].map(|blocks| (growth.bytes(blocks) / 128.0).round());
         assert_eq!(blocks_worth(own), [16.0, 256.0]);
         assert_eq!(blocks_worth(by_row), [1.0, 16.0]);
         assert_eq!(blocks_worth(by_column), [16.0, 16.0]);

@@ -66,7 +66,11 @@ pub(crate) fn profile(
 /// For [`Profile::of_whole`].
 pub(crate) fn blocks_to_watch(launch: &Launch) -> Vec<[u32; 3]> {
     let mut watched = blocks::spread_blocks(launch, WATCHED_BLOCKS);
-    watched.extend(watched.get(watched.len() / 2).map_or(Vec::new(), |&middle| blocks::neighbours(launch, middle)));
+    watched.extend(
+        watched
+            .get(watched.len() / 2)
+            .map_or(Vec::new(), |&middle| blocks::neighbours(launch, middle)),
+    );
     watched
 }
 
@@ -80,7 +84,9 @@ impl Profile {
         memory: &mut [Region<'_>],
         limit: u64,
     ) -> Result<Self, Reason> {
-        let run = |options: &Options, _| Ok(warpsmith_emulator::run(module, kernel, launch, memory, options));
+        let run = |options: &Options, _| {
+            Ok(warpsmith_emulator::run(module, kernel, launch, memory, options))
+        };
         let sample = Sample::take(launch, limit, run)?;
         let sizes = memory.iter().map(|region| region.bytes.len()).collect();
         Ok(Self::of(module.steps(kernel), launch, sizes, sample))
@@ -123,7 +129,9 @@ impl Profile {
         let regions = records.iter().map(|(record, _)| record.read.len()).max().unwrap_or(0);
         let footprints = |sectors: fn(&BlockRecord) -> &[Vec<u32>]| {
             let of_region = |region: usize| {
-                let blocks = records.iter().map(|(record, weight)| (record.index, &sectors(record)[region][..], *weight));
+                let blocks = records
+                    .iter()
+                    .map(|(record, weight)| (record.index, &sectors(record)[region][..], *weight));
                 Footprint::of(&blocks.collect::<Vec<_>>(), launch.grid, sizes.get(region).copied())
             };
             (0..regions).map(of_region).collect()

@@ -72,7 +72,8 @@ impl Sample {
         let short_blocks: Vec<_> = short.records.iter().map(|record| record.index).collect();
         // Neighbours show what blocks share.
         let middle = long.get(long.len() / 2).copied().or_else(|| short.busy_block());
-        let mut cluster = middle.map_or(Vec::new(), |middle| [vec![middle], neighbours(launch, middle)].concat());
+        let mut cluster =
+            middle.map_or(Vec::new(), |middle| [vec![middle], neighbours(launch, middle)].concat());
         cluster.retain(|block| !short_blocks.contains(block));
         let mut sample = short.weighed(|_| weight);
         if cluster.is_empty() {
@@ -83,7 +84,8 @@ impl Sample {
         let memory = if long.is_empty() { Memory::AsLeft } else { Memory::AsAtLaunch };
         finished.add(run(&cluster, limit, memory)?)?;
         let chosen = choose(&long, &finished.records, limit);
-        let rest: Vec<_> = chosen.iter().copied().filter(|block| !cluster.contains(block)).collect();
+        let rest: Vec<_> =
+            chosen.iter().copied().filter(|block| !cluster.contains(block)).collect();
         for some in rest.chunks(FEWEST_BLOCKS as usize) {
             finished.add(run(some, limit, Memory::AsLeft)?)?;
         }
@@ -120,7 +122,8 @@ impl Finished {
     /// The middle one of those that do most.
     fn busy_block(&self) -> Option<[u32; 3]> {
         let most = self.records.iter().map(instructions).max()?;
-        let busy: Vec<_> = self.records.iter().filter(|record| 2 * instructions(record) >= most).collect();
+        let busy: Vec<_> =
+            self.records.iter().filter(|record| 2 * instructions(record) >= most).collect();
         Some(busy[busy.len() / 2].index)
     }
 
@@ -131,7 +134,8 @@ impl Finished {
             (record, weight)
         };
         let records: Vec<_> = self.records.into_iter().map(weighed).collect();
-        let whole: f64 = records.iter().map(|(record, weight)| weight * instructions(record) as f64).sum();
+        let whole: f64 =
+            records.iter().map(|(record, weight)| weight * instructions(record) as f64).sum();
         Sample { records, counters: self.counters.scaled(whole / ran.max(1) as f64) }
     }
 }

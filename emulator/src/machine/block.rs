@@ -179,7 +179,9 @@ impl<'g> Block<'g> {
         if self.warps.iter().any(|warp| !warp.executions.is_empty()) {
             let executions: Vec<_> = self.warps.iter().map(|warp| &warp.executions[..]).collect();
             let BlockState { observers, findings, .. } = &mut self.state;
-            observers.iter_mut().for_each(|observer| observer.block_finished(&executions, findings));
+            observers
+                .iter_mut()
+                .for_each(|observer| observer.block_finished(&executions, findings));
         }
     }
 

@@ -78,7 +78,7 @@ pub(crate) fn run(
             warp_instructions: 0,
             counters: Counters::default(),
             lines: Vec::new(),
-records: Vec::new(),
+            records: Vec::new(),
             regions: vec![RegionUse::default(); regions.len()],
             printed: String::new(),
         },

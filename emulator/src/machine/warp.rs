@@ -58,7 +58,7 @@ impl Warp {
             polling: Polling::default(),
             taints: Vec::new(),
             copies: AsyncCopies::default(),
-executions: Vec::new(),
+            executions: Vec::new(),
         }
     }
 

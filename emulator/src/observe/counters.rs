@@ -84,23 +84,22 @@ impl<'g> Counting<'g> {
 
 /// The cost of a shared access as written, and its wavefronts once ptxas has merged loads.
 pub(super) fn shared_wavefronts(access: &Access) -> (banks::Wavefronts, u32) {
-        let (op, place) = (access.op, access.place);
-        let cost = match access.pattern {
-            Pattern::Uniform | Pattern::Consecutive if op.bytes <= 4 => {
-                banks::Wavefronts { actual: 1, ideal: 1 }
-            }
-            _ => banks::wavefronts(&place.addresses, place.mask, op.bytes),
-        };
-        let merged = match op.merged {
-            None => 0,
-            Some((_, bytes)) if bytes == op.bytes => cost.actual,
-            Some((shift, bytes)) => {
-                let starts =
-                    Lanes::from_fn(|lane| place.addresses[lane].wrapping_add_signed(shift));
-                banks::wavefronts(&starts, place.mask, bytes).actual
-            }
-        };
-(cost, merged)
+    let (op, place) = (access.op, access.place);
+    let cost = match access.pattern {
+        Pattern::Uniform | Pattern::Consecutive if op.bytes <= 4 => {
+            banks::Wavefronts { actual: 1, ideal: 1 }
+        }
+        _ => banks::wavefronts(&place.addresses, place.mask, op.bytes),
+    };
+    let merged = match op.merged {
+        None => 0,
+        Some((_, bytes)) if bytes == op.bytes => cost.actual,
+        Some((shift, bytes)) => {
+            let starts = Lanes::from_fn(|lane| place.addresses[lane].wrapping_add_signed(shift));
+            banks::wavefronts(&starts, place.mask, bytes).actual
+        }
+    };
+    (cost, merged)
 }
 
 /// The distinct sectors of an access in ascending order, and the number of its distinct addresses.

@@ -39,7 +39,7 @@ impl Findings {
                 if grid.options.count { grid.program.code.len() } else { 0 }
             ],
             lines: BTreeMap::new(),
-records: Vec::new(),
+            records: Vec::new(),
             buffers: vec![RegionUse::default(); grid.memory.buffers.len()],
             printed: BTreeMap::new(),
             printed_bytes: 0,

@@ -43,7 +43,13 @@ struct History {
 
 impl<'g> Recorder<'g> {
     pub(super) fn new(grid: &'g Grid<'g>) -> Self {
-        Self { grid, index: None, traffic: Vec::new(), block: Default::default(), warps: Vec::new() }
+        Self {
+            grid,
+            index: None,
+            traffic: Vec::new(),
+            block: Default::default(),
+            warps: Vec::new(),
+        }
     }
 
     fn global(&mut self, access: &Access) {
@@ -104,7 +110,8 @@ impl<'g> Recorder<'g> {
         let mut footprints = vec![Vec::new(); self.grid.memory.buffers.len()];
         for (&(buffer, line), sectors) in &self.block {
             let sectors = lanes_of(bits_of(sectors).into());
-            footprints[buffer as usize].extend(sectors.map(|at| line * SECTORS_PER_LINE + at as u32));
+            footprints[buffer as usize]
+                .extend(sectors.map(|at| line * SECTORS_PER_LINE + at as u32));
         }
         footprints.iter_mut().for_each(|sectors| sectors.sort_unstable());
         footprints

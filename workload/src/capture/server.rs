@@ -130,7 +130,9 @@ impl<'a> Server<'a> {
         let fills = std::mem::take(&mut self.fills);
         let record = LaunchRecord { symbol: kernel.symbol.as_str().into(), launch, site, fills };
         let (index, synthetic) = (self.recording.launches.len(), self.recording.skipped > 0);
-        if self.executor.needs_samples() {self.sampler.observe(&self.arena, (index, &record), &kernel.variables, synthetic);}
+        if self.executor.needs_samples() {
+            self.sampler.observe(&self.arena, (index, &record), &kernel.variables, synthetic);
+        }
         if !self.executor.execute(self.module, kernel, &record.launch, &mut self.arena.regions()) {
             self.recording.skipped += 1;
         }
