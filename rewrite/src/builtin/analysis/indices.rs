@@ -126,7 +126,7 @@ impl<'a> Analysis<'a> {
         self.kernel[variable].ty.is_index().then_some(Index { variable, axis, form, limit: None })
     }
 
-    fn as_position(&self, value: &'a Expression) -> Option<(Form<'a>, usize)> {
+    pub(super) fn as_position(&self, value: &'a Expression) -> Option<(Form<'a>, usize)> {
         match self.chain(value, "+")[..] {
             [only] => match only.kind {
                 Kind::Builtin(Builtin::ThreadIdx, axis) => Some((Form::Thread, axis)),
