@@ -24,7 +24,7 @@ mod verdict;
 
 pub use access_log::{AccessFilter, AccessLog};
 pub use case::{Build, Call, Origin};
-pub use cost::{Estimate, Occupancy};
+pub use cost::{Cache, Estimate, Occupancy};
 pub use executors::{BudgetedExecutor, TracedFault, TracedLaunch, TracedLine, Tracer};
 pub use gpu::{DeviceInfo, GpuCheck, Worker, serve_jobs};
 pub use host::{Followed, Host};
@@ -33,6 +33,7 @@ pub use model::{GpuModel, Roofline};
 pub use nsight::{Counter, Export};
 pub use oracle::{Oracle, Scope};
 pub use paired::{PairedProgram, sample_odd_launches, start_alike};
+pub use profile::Profile;
 pub use ranking::{KernelCost, kernel_costs};
 pub use rules::{Rules, Unordered};
 pub use speed::Forecast;
@@ -41,8 +42,10 @@ pub use verdict::{Judgement, L2, Reason, ReasonKind, Source, Speedup, Verdict};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("unknown GPU `{0}`; the choices are {1}")]
+    #[error("unknown GPU `{0}`; the choices are {1}, or a .toml file that describes one")]
     UnknownGpu(String, String),
+    #[error("cannot use the GPU file {0}: {1}")]
+    GpuFile(String, String),
     #[error("no GPU can be used: {0}")]
     NoGpu(String),
     #[error("the GPU worker failed: {0}")]

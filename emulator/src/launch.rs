@@ -37,6 +37,8 @@ pub struct Options {
     pub check: bool,
     /// Fill in [`Outcome::counters`](crate::Outcome) and `lines`.
     pub count: bool,
+    /// With `count`: those of these blocks that finish get a place in [`Outcome::records`](crate::Outcome).
+    pub watched: Vec<[u32; 3]>,
     pub schedule: Schedule,
     /// With `check`: a launch that races is undone and run again in lockstep, so that its result is the
     /// one that a GPU usually gives. The races reported are those of the first run.

@@ -6,6 +6,7 @@ mod environment;
 mod fragment;
 mod lanes;
 mod launch;
+mod listing;
 mod lower;
 mod machine;
 mod module;
@@ -20,6 +21,7 @@ mod types;
 
 pub use environment::{Environment, Heap, WrittenWords};
 pub use launch::{Launch, Options, Region, Rounding, Schedule};
+pub use listing::{BlockRecord, Step, StepKind, Traffic};
 pub use module::{Kernel, Module, Param, ParseError, Variable};
 pub use observe::shared_array_name;
 pub use outcome::{

@@ -66,6 +66,7 @@ pub(crate) fn run(
         warp_instructions: 0,
         counters: Counters::default(),
         lines: Vec::new(),
+        records: Vec::new(),
         regions: vec![RegionUse::default(); region_count],
         printed: String::new(),
     };

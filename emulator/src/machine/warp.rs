@@ -21,6 +21,8 @@ pub(super) struct Warp {
     pub(super) copies: AsyncCopies,
     /// Since its last barrier, the branches that can bypass one, with the lanes that went on and that jumped.
     pub(super) branches: Vec<(usize, [Mask; 2])>,
+    /// For each instruction, if the block is watched.
+    pub(super) executions: Vec<u64>,
 }
 
 /// Lanes that are at the same instruction.
@@ -59,6 +61,7 @@ impl Warp {
             taints: Vec::new(),
             copies: AsyncCopies::default(),
             branches: Vec::new(),
+            executions: Vec::new(),
         }
     }
 

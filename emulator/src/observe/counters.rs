@@ -123,28 +123,33 @@ impl<'g> Counting<'g> {
     }
 
     fn shared(&mut self, access: &Access) {
-        let (op, place) = (access.op, access.place);
-        let cost = match access.pattern {
-            Pattern::Uniform | Pattern::Consecutive if op.bytes <= 4 => {
-                banks::Wavefronts { actual: 1, ideal: 1 }
-            }
-            _ => banks::wavefronts(&place.addresses, place.mask, op.bytes),
-        };
-        let merged = match op.merged {
-            None => 0,
-            Some((_, bytes)) if bytes == op.bytes => cost.actual,
-            Some((shift, bytes)) => {
-                let starts =
-                    Lanes::from_fn(|lane| place.addresses[lane].wrapping_add_signed(shift));
-                banks::wavefronts(&starts, place.mask, bytes).actual
-            }
-        };
+        let (cost, merged) = shared_wavefronts(access);
         let line = self.line(access.pc);
         line.shared_requests += 1;
         line.shared_wavefronts += u64::from(cost.actual);
         line.shared_wavefronts_ideal += u64::from(cost.ideal);
         line.shared_wavefronts_merged += u64::from(merged);
     }
+}
+
+/// The cost of a shared access as written, and its wavefronts once ptxas has merged loads.
+pub(super) fn shared_wavefronts(access: &Access) -> (banks::Wavefronts, u32) {
+    let (op, place) = (access.op, access.place);
+    let cost = match access.pattern {
+        Pattern::Uniform | Pattern::Consecutive if op.bytes <= 4 => {
+            banks::Wavefronts { actual: 1, ideal: 1 }
+        }
+        _ => banks::wavefronts(&place.addresses, place.mask, op.bytes),
+    };
+    let merged = match op.merged {
+        None => 0,
+        Some((_, bytes)) if bytes == op.bytes => cost.actual,
+        Some((shift, bytes)) => {
+            let starts = Lanes::from_fn(|lane| place.addresses[lane].wrapping_add_signed(shift));
+            banks::wavefronts(&starts, place.mask, bytes).actual
+        }
+    };
+    (cost, merged)
 }
 
 /// The distinct sectors of an access in ascending order, and the number of its distinct addresses.
@@ -213,7 +218,7 @@ impl Observer for Counting<'_> {
             match instr.cost.unit {
                 Unit::Fp32 => line.fp32_instructions += executions.warps,
                 Unit::Fp64 => line.fp64_instructions += executions.warps,
-                Unit::Special => line.special_instructions += executions.warps,
+                Unit::Special | Unit::Division(_) => line.special_instructions += executions.warps,
                 Unit::Barrier => line.barriers += executions.warps,
                 Unit::Shuffle => line.shuffles += executions.warps,
                 Unit::Uncounted | Unit::Folded | Unit::Other => {}
