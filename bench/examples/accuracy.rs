@@ -7,11 +7,12 @@
 
 use std::error::Error;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
 
 use warpsmith_bench::{Cache, Estimate, GpuModel, Profile, Reason};
-use warpsmith_emulator::{Kernel, Launch, Module, Region};
+use warpsmith_emulator::{Environment, Kernel, Launch, Module, Region};
 use warpsmith_workload::{Capture, Compiler, Executor, Flags, ProgramOutput, Toolchain};
 
 const INSTRUCTION_LIMIT: u64 = 300_000_000;
@@ -28,6 +29,7 @@ impl Executor for Profiler {
         kernel: &Kernel,
         launch: &Launch,
         memory: &mut [Region<'_>],
+        _: &Arc<Environment>,
     ) -> bool {
         self.0.push(Profile::in_place(module, kernel, launch, memory, INSTRUCTION_LIMIT));
         true

@@ -171,7 +171,7 @@ impl Handover<'_> {
                     .map(|time| time.original_us),
                 speedup,
                 estimate: searched.selection.estimate.clone(),
-best: winner.map(|(number, _)| *number),
+                best: winner.map(|(number, _)| *number),
                 stop_reason: searched.stop_reason.clone(),
             });
         }
@@ -179,7 +179,7 @@ best: winner.map(|(number, _)| *number),
             name: name.clone(),
             outcome: Outcome::Unchanged,
             original_us: None,
-estimate: None,
+            estimate: None,
             speedup: None,
             best: None,
             stop_reason: why.clone(),

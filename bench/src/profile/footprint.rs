@@ -10,8 +10,6 @@ pub(crate) struct Footprint {
     pub(crate) sectors: Growth,
     /// In aligned pairs of sectors, which is how DRAM is read.
     pub(crate) pairs: Growth,
-    /// The mean length of the unbroken runs that blocks which start together reach.
-    pub(crate) run_bytes: f64,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -27,57 +25,29 @@ pub(crate) struct Growth {
 impl Footprint {
     pub(super) fn of(blocks: &[Sampled<'_>], grid: [u32; 3], buffer_bytes: Option<usize>) -> Self {
         let [sectors, pairs] = [1, 2].map(|size| Growth::of(blocks, grid, buffer_bytes, size));
-        let runs = |blocks: &[&Sampled<'_>]| {
-            let pairs = pieces(blocks, 2);
-            (
-                pairs.len() as f64 * 2.0 * SECTOR_BYTES,
-                pairs.chunk_by(|a, b| a + 1 == *b).count() as f64,
-            )
-        };
-        let busy: Vec<_> = blocks.iter().filter(|block| !block.1.is_empty()).collect();
-        let (bytes, count) =
-            busy.iter().map(|block| runs(&[block])).fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
-        let axis = grid.iter().position(|&extent| extent > 1).unwrap_or(0);
-        let joined = adjacent(&busy, axis).next().map_or(1.0, |[a, b]| {
-            let ([a, b], both) = ([a, b].map(|block| runs(&[block])), runs(&[a, b]));
-            let goes_on = both.0 > 1.25 * a.0 && both.1 < 0.75 * (a.1 + b.1);
-            if goes_on { f64::from(grid[axis]) } else { 1.0 }
-        });
-        Self { sectors, pairs, run_bytes: joined * bytes / f64::max(count, 1.0) }
+        Self { sectors, pairs }
     }
-}
-
-/// The distinct pieces of `size` sectors that `blocks` reach, ascending.
-fn pieces(blocks: &[&Sampled<'_>], size: u32) -> Vec<u32> {
-    let mut pieces: Vec<u32> =
-        blocks.iter().flat_map(|block| block.1).map(|sector| sector / size).collect();
-    // This sort merges ascending runs.
-    pieces.sort();
-    pieces.dedup();
-    pieces
-}
-
-/// The pairs of `blocks` that are neighbours along `axis`.
-fn adjacent<'a, 'b>(
-    blocks: &[&'a Sampled<'b>],
-    axis: usize,
-) -> impl Iterator<Item = [&'a Sampled<'b>; 2]> {
-    blocks.iter().filter_map(move |&a| {
-        let mut index = a.0;
-        index[axis] += 1;
-        Some([a, *blocks.iter().find(|b| b.0 == index)?])
-    })
 }
 
 impl Growth {
     /// Counts in pieces of `size` sectors.
     fn of(blocks: &[Sampled<'_>], grid: [u32; 3], buffer_bytes: Option<usize>, size: u32) -> Self {
         let piece_bytes = f64::from(size) * SECTOR_BYTES;
-        let union = |blocks: &[&Sampled<'_>]| pieces(blocks, size).len() as f64 * piece_bytes;
+        let union = |blocks: &[&Sampled<'_>]| {
+            let mut pieces: Vec<u32> =
+                blocks.iter().flat_map(|block| block.1).map(|sector| sector / size).collect();
+            // This sort merges ascending runs.
+            pieces.sort();
+            pieces.chunk_by(u32::eq).count() as f64 * piece_bytes
+        };
         let all: Vec<_> = blocks.iter().filter(|block| !block.1.is_empty()).collect();
         let new_share = |axis: usize| {
+            let is_next = |a: &Sampled<'_>, b: &Sampled<'_>| {
+                (0..3).all(|other| b.0[other] == a.0[other] + u32::from(other == axis))
+            };
+            let next = |a| Some([a, *all.iter().find(|b| is_next(a, b))?]);
             let (mut new, mut whole) = (0.0, 0.0);
-            for [a, b] in adjacent(&all, axis).take(8) {
+            for [a, b] in all.iter().copied().filter_map(next).take(8) {
                 new += union(&[a, b]) - union(&[a]);
                 whole += union(&[b]);
             }

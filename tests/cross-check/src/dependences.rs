@@ -145,7 +145,17 @@ mod tests {
     fn site(kind: AccessKind, bytes: u32, is_shared: bool) -> Site {
         let (array, names, requests_by_sectors) =
             (is_shared.to_string(), Default::default(), Default::default());
-        Site { line: 1, call_line: 1, kind, bytes, is_shared, array, names, requests_by_sectors }
+        Site {
+            line: 1,
+            call_line: 1,
+            reads_back: false,
+            kind,
+            bytes,
+            is_shared,
+            array,
+            names,
+            requests_by_sectors,
+        }
     }
 
     #[test]
