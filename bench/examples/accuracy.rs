@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
 
-use warpsmith_bench::{Cache, Estimate, GpuModel, Profile, Reason};
+use warpsmith_bench::{Estimate, GpuModel, L2, Profile, Reason};
 use warpsmith_emulator::{Environment, Kernel, Launch, Module, Region};
 use warpsmith_workload::{Capture, Compiler, Executor, Flags, ProgramOutput, Toolchain};
 
@@ -81,7 +81,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         };
         let profile = profile.map_err(|why| format!("{name}: {why}"))?;
         let resources = compiler.resources(&program.ptx, &record.symbol)?;
-        let estimate = Estimate::of(&gpu, &record.launch, resources, &profile, Cache::Flushed);
+        let estimate = Estimate::of(&gpu, &record.launch, resources, &profile, L2::Flushed);
         let (measured, estimated) = (time.parse()?, estimate.estimated_us);
         println!("{name:<36} {measured:>12.1} {estimated:>12.1}  {}", estimate.bottleneck);
         all.push(Times { measured, estimated });

@@ -1,6 +1,6 @@
 //! One launch with its inputs, and how to run it on the emulator.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use warpsmith_emulator::{End, Fault, Kernel, Launch, Module, Options, Outcome, Region};
@@ -8,6 +8,7 @@ use warpsmith_workload::{
     Buffer, Compiler, Fill, LaunchRecord, Resources, Sample, Sources, stable_name,
 };
 
+use crate::profile::{Profile, profile};
 use crate::scratch::Scratch;
 use crate::{Reason, ReasonKind};
 
@@ -20,7 +21,8 @@ pub struct Build {
     pub sources: Sources,
     pub ptx: String,
     pub module: Module,
-    resources: std::sync::Mutex<Vec<(String, Resources)>>,
+    resources: Mutex<Vec<(String, Resources)>>,
+    profiles: Mutex<Vec<(Call, Inputs, Arc<Profile>)>>,
 }
 
 /// A launch, and what the host clears just before it.
@@ -78,7 +80,13 @@ impl From<&LaunchRecord> for Call {
 
 impl Build {
     pub fn new(sources: Sources, ptx: String) -> Result<Self, warpsmith_workload::Error> {
-        Ok(Self { module: Module::parse(&ptx)?, sources, ptx, resources: Default::default() })
+        Ok(Self {
+            module: Module::parse(&ptx)?,
+            sources,
+            ptx,
+            resources: Mutex::default(),
+            profiles: Mutex::default(),
+        })
     }
 
     /// Runs ptxas the first time that a kernel is asked for.
@@ -87,13 +95,37 @@ impl Build {
         compiler: &Compiler,
         symbol: &str,
     ) -> Result<Resources, warpsmith_workload::Error> {
-        let mut known = self.resources.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut known = self.resources.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, resources)) = known.iter().find(|(name, _)| name == symbol) {
             return Ok(*resources);
         }
         let resources = compiler.resources(&self.ptx, symbol)?;
         known.push((symbol.to_owned(), resources));
         Ok(resources)
+    }
+
+    /// Samples a recorded launch the first time that it is asked for.
+    pub(crate) fn profile(
+        &self,
+        call: &Call,
+        inputs: &Inputs,
+        limit: u64,
+    ) -> Result<Arc<Profile>, Reason> {
+        let known = || self.profiles.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_same = |own: &Inputs| {
+            own.buffers
+                .iter()
+                .map(|it| Arc::as_ptr(&it.bytes))
+                .eq(inputs.buffers.iter().map(|it| Arc::as_ptr(&it.bytes)))
+        };
+        if let Some((.., found)) =
+            known().iter().find(|(own, data, _)| own == call && is_same(data))
+        {
+            return Ok(found.clone());
+        }
+        let found = Arc::new(profile(self, call, inputs, limit)?);
+        known().push((call.clone(), inputs.clone(), found.clone()));
+        Ok(found)
     }
 
     pub(crate) fn line_of(&self, fault: &Fault) -> Option<String> {

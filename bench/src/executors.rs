@@ -11,9 +11,8 @@ use warpsmith_emulator::{
 use warpsmith_workload::{Compiler, Executor, KernelName};
 
 use crate::case::{name_by_parameter, stopped};
-use crate::cost::estimate;
 use crate::profile::{Profile, block_count, blocks_to_watch};
-use crate::{AccessLog, Build, Error, GpuModel, Reason, ReasonKind};
+use crate::{AccessLog, Build, Error, Estimate, GpuModel, L2, Reason, ReasonKind};
 
 /// Runs launches until a budget of warp instructions is spent, so that later ones see real data.
 pub struct BudgetedExecutor {
@@ -139,8 +138,9 @@ impl<'a> Tracer<'a> {
         let mut traced = Vec::with_capacity(self.launches.len());
         for (launch, profile, entry) in &self.launches {
             let resources = build.resources(compiler, &entry.symbol)?;
-            let estimate =
-                profile.as_ref().map(|profile| estimate(gpu, launch, resources, profile));
+            let estimate = profile
+                .as_ref()
+                .map(|profile| Estimate::of(gpu, launch, resources, profile, L2::Flushed));
             let (estimated_us, bottleneck) =
                 estimate.map(|e| (e.estimated_us, e.bottleneck)).unzip();
             traced.push(TracedLaunch { estimated_us, bottleneck, ..entry.clone() });

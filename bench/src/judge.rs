@@ -92,6 +92,10 @@ impl Judge<'_> {
                 Err(reason) if reason.kind == ReasonKind::Unsupported => {
                     doubt = doubt.or(Some(reason))
                 }
+                // An empty grid at a tiny size says less than a wrong result at another.
+                Err(reason) if reason.kind == ReasonKind::Launch && !case.is_recorded => {
+                    doubt = Some(reason)
+                }
                 Err(reason) => return Err(reason.into()),
                 Ok(races) => {
                     racing |= races;
@@ -276,7 +280,7 @@ impl Judge<'_> {
         races: bool,
         timed: &mut [Timed],
     ) -> Result<Vec<&'c Case>, Stop> {
-        let Some((worker, device)) = &self.target.gpu else { return Ok(Vec::new()) };
+        let Some((worker, _)) = &self.target.gpu else { return Ok(Vec::new()) };
         // A GPU does not run threads that duplicate each other in lockstep.
         let is_compared = |case: &Case| !(races && case.reference.single_block.is_some());
         let mut job = Job::new([self.oracle.build, build]);
@@ -287,7 +291,7 @@ impl Judge<'_> {
             added.timing = timed
                 .iter()
                 .any(|timed| timed.pair == position)
-                .then(|| self.oracle.l2(case, device));
+                .then(|| self.oracle.l2(case, &self.target.model));
         }
         let answer = worker.run(&job)?;
         for (position, result) in answer.into_iter().enumerate() {

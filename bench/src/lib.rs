@@ -24,7 +24,7 @@ mod verdict;
 
 pub use access_log::{AccessFilter, AccessLog};
 pub use case::{Build, Call, Origin};
-pub use cost::{Cache, Estimate, Occupancy};
+pub use cost::{Estimate, Occupancy};
 pub use executors::{BudgetedExecutor, TracedFault, TracedLaunch, TracedLine, Tracer};
 pub use gpu::{DeviceInfo, GpuCheck, Worker, serve_jobs};
 pub use host::{Followed, Host};

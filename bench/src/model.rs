@@ -152,6 +152,7 @@ impl GpuModel {
             id: device.name.clone(),
             arch: device.arch,
             sms: device.sms,
+            l2_mib: (device.l2_bytes >> 20).max(1) as u32,
             ..nearest.cloned().unwrap_or_default()
         }
     }

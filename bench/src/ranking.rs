@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use warpsmith_workload::{Compiler, KernelName, Recording};
+use warpsmith_workload::{Compiler, KernelName, LaunchRecord, Recording};
 
 use crate::case::{Build, Call, Inputs};
-use crate::profile::{LEAST_SAMPLE_LIMIT, profile};
-use crate::{Error, Estimate, GpuModel, cost};
+use crate::profile::LEAST_SAMPLE_LIMIT;
+use crate::{Error, Estimate, GpuModel, L2};
 
 #[derive(Debug, Clone)]
 pub struct KernelCost {
@@ -32,8 +32,7 @@ pub fn kernel_costs(
     for (position, sample) in recording.samples.iter().enumerate() {
         let call = Call::from(&recording.launches[sample.launch]);
         let resources = build.resources(compiler, &call.symbol)?;
-        let profiled = profile(
-            build,
+        let profiled = build.profile(
             &call,
             &Inputs::named(&call, sample, &[]),
             budget.max(LEAST_SAMPLE_LIMIT),
@@ -41,8 +40,11 @@ pub fn kernel_costs(
         let profiled = profiled.inspect_err(|why| {
             tracing::info!("no estimate for {}: {why}", KernelName::of(&call.symbol).plain)
         });
+        let is_own = |launch: &&LaunchRecord| *launch.symbol == call.symbol;
+        let launches = recording.launches.iter().filter(is_own).count();
+        let l2 = L2::of(gpu, launches as f64, &sample.buffers);
         let estimate =
-            profiled.ok().map(|profile| cost::estimate(gpu, &call.launch, resources, &profile));
+            profiled.ok().map(|profile| Estimate::of(gpu, &call.launch, resources, &profile, l2));
         let time = |estimate: &Option<Estimate>| {
             estimate.as_ref().map_or(0.0, |estimate| estimate.estimated_us)
         };

@@ -6,7 +6,6 @@ use crate::case::{Build, Call};
 use crate::gpu::{Job, Outcome, Purpose, Timing};
 use crate::judge::{Judge, Stop};
 use crate::oracle::Case;
-use crate::profile::profile;
 use crate::{Contender, DeviceInfo, Error, Estimate, L2, Reason, Source, Speedup, Target, cost};
 
 /// Below this share of its peak clock, a GPU is being throttled.
@@ -100,8 +99,10 @@ impl Judge<'_> {
                 }
             }
             let added = job.add(case, &calls, false);
-            (added.timing, added.original_us) =
-                (Some(oracle.l2(case, device)), known_us.get(&case.origin.launch).copied());
+            (added.timing, added.original_us) = (
+                Some(oracle.l2(case, &self.target.model)),
+                known_us.get(&case.origin.launch).copied(),
+            );
         }
         let mut parts = vec![Vec::new(); contenders.len() + 1];
         for (result, (case, weight)) in worker.run(&job)?.into_iter().zip(cases) {
@@ -120,7 +121,7 @@ impl Judge<'_> {
                 parts.push(measured(
                     self.target,
                     device,
-                    oracle.l2(case, device),
+                    oracle.l2(case, &self.target.model),
                     [weight * times[0], weight * us],
                 ));
             }
@@ -147,16 +148,13 @@ pub(crate) fn estimate_pairs(
     let mut timed = Vec::new();
     for (pair, (case, call)) in pairs.iter().enumerate() {
         let Some(weight) = oracle.weight(case) else { continue };
-        let original_resources = oracle.build.resources(judge.compiler, &case.call.symbol)?;
-        let original =
-            cost::estimate(gpu, &case.call.launch, original_resources, &case.reference.profile);
-        let profile = profile(build, call, &case.inputs, oracle.limit)?;
-        let mut candidate = cost::estimate(
-            gpu,
-            &call.launch,
-            build.resources(judge.compiler, &call.symbol)?,
-            &profile,
-        );
+        let estimate = |build: &Build, call: &Call| -> Result<Estimate, Stop> {
+            let resources = build.resources(judge.compiler, &call.symbol)?;
+            let profile = build.profile(call, &case.inputs, oracle.limit)?;
+            Ok(Estimate::of(gpu, &call.launch, resources, &profile, oracle.l2(case, gpu)))
+        };
+        let (original, mut candidate) =
+            (estimate(oracle.build, &case.call)?, estimate(build, call)?);
         candidate.estimated_us +=
             call.fills.iter().map(|fill| cost::fill_us(gpu, fill.bytes)).sum::<f64>();
 

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use serde_json::json;
+use tempfile::TempDir;
+
 use crate::{Error, Request};
 
+const OVERLAY: &str = "overlay.json";
 const PRELUDE: &[u8] = include_bytes!("prelude.cuh");
 
 /// Looks at `WARPSMITH_CLANG`, then for `clang++-22` on `PATH`, then in Debian's LLVM folder.
@@ -66,16 +70,13 @@ fn with_joined_chevrons(original: &[u8]) -> Vec<u8> {
 
 /// Runs [`device_command`] with `action` on the request's file, and returns its standard output.
 pub(crate) fn run(request: &Request, action: &[&str]) -> Result<Vec<u8>, Error> {
-    let (mut copies, mut remaps) = (Vec::new(), Vec::new());
-    for (file, text) in edits(request)? {
-        let copy = tempfile::NamedTempFile::new().map_err(Error::io(&env::temp_dir()))?;
-        fs::write(&copy, text).map_err(Error::io(copy.path()))?;
-        let mapping = format!("{};{}", file.display(), copy.path().display());
-        remaps.extend(["-Xclang", "-remap-file", "-Xclang", &mapping].map(str::to_owned));
-        copies.push(copy);
-    }
+    let overlay = overlay(edits(request)?).map_err(Error::io(&env::temp_dir()))?;
     let attempt = || {
-        output_of(device_command(request)?.args(&remaps).args(action).arg("--").arg(&request.file))
+        let mut command = device_command(request)?;
+        if let Some(folder) = &overlay {
+            command.arg("-ivfsoverlay").arg(folder.path().join(OVERLAY));
+        }
+        output_of(command.args(action).arg("--").arg(&request.file))
     };
     match attempt() {
         // A system header changed after the precompiled header was built.
@@ -86,6 +87,24 @@ pub(crate) fn run(request: &Request, action: &[&str]) -> Result<Vec<u8>, Error> 
         }
         result => result,
     }
+}
+
+/// A folder with the edited texts, and the map that shows them to clang under their own names.
+fn overlay(edits: BTreeMap<PathBuf, Vec<u8>>) -> io::Result<Option<TempDir>> {
+    if edits.is_empty() {
+        return Ok(None);
+    }
+    let (folder, mut roots) = (TempDir::new()?, Vec::new());
+    for (file, text) in edits {
+        let (name, copy) =
+            (std::path::absolute(file)?, folder.path().join(roots.len().to_string()));
+        fs::write(&copy, text)?;
+        let [name, copy] = [&name, &copy].map(|path| path.to_string_lossy());
+        roots.push(json!({"type": "file", "name": name, "external-contents": copy}));
+    }
+    let map = json!({"version": 0, "use-external-names": false, "roots": roots});
+    fs::write(folder.path().join(OVERLAY), map.to_string())?;
+    Ok(Some(folder))
 }
 
 fn output_of(command: &mut Command) -> Result<Vec<u8>, Error> {

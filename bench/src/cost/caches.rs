@@ -2,9 +2,9 @@
 
 use warpsmith_emulator::Traffic;
 
-use super::{Cache, Placement};
-use crate::GpuModel;
+use super::Placement;
 use crate::profile::Profile;
+use crate::{GpuModel, L2};
 
 const LINE_BYTES: f64 = 128.0;
 /// L2 is in two halves, and keeps a copy in each of what both read.
@@ -32,12 +32,7 @@ pub(super) struct RegionTraffic {
 }
 
 impl Caches {
-    pub(super) fn of(
-        gpu: &GpuModel,
-        profile: &Profile,
-        placement: &Placement,
-        cache: Cache,
-    ) -> Self {
+    pub(super) fn of(gpu: &GpuModel, profile: &Profile, placement: &Placement, l2: L2) -> Self {
         let Profile { read, written, busy_blocks, .. } = profile;
         let blocks = placement.grid_blocks;
         let l2_bytes = L2_USABLE_SHARE * f64::from(gpu.l2_mib) * f64::from(1 << 20);
@@ -55,9 +50,9 @@ impl Caches {
         while sharing < blocks && footprint(1.25 * sharing) <= l2_bytes {
             sharing = (1.25 * sharing).min(blocks);
         }
-        let cold_share = match cache {
-            Cache::Flushed => 1.0,
-            Cache::Warm => (footprint(blocks) / l2_bytes - 1.0).clamp(0.0, 1.0),
+        let cold_share = match l2 {
+            L2::Flushed | L2::Mixed => 1.0,
+            L2::Warm => (footprint(blocks) / l2_bytes - 1.0).clamp(0.0, 1.0),
         };
 
         let traffic = || profile.work.iter().filter_map(|work| work.traffic.as_deref());

@@ -10,10 +10,10 @@ mod price;
 mod schedule;
 
 use warpsmith_emulator::Launch;
-use warpsmith_workload::Resources;
+use warpsmith_workload::{Buffer, Resources};
 
-use crate::GpuModel;
 use crate::profile::{Profile, block_count};
+use crate::{GpuModel, L2};
 use bottleneck::Evidence;
 use caches::Caches;
 use demand::{Demand, Unit, overlapped};
@@ -32,13 +32,15 @@ const DISPATCH_CYCLES: f64 = 150.0;
 /// What a thread needs for addresses and counters, and so cannot load into.
 const RESERVED_REGISTERS: u32 = 14;
 const LEAST_WINDOW: u32 = 16;
+const SHORTEST_LOOP: f64 = 4.0;
 
-/// What L2 holds when a launch starts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Cache {
-    Flushed,
-    /// What an equal launch has just left there.
-    Warm,
+impl L2 {
+    /// A loop of launches finds its data in L2, if that fits in the half that one SM is near.
+    pub(crate) fn of(gpu: &GpuModel, launches: f64, buffers: &[Buffer]) -> Self {
+        let bytes: usize = buffers.iter().map(|buffer| buffer.bytes.len()).sum();
+        let fits = 2 * bytes as u64 <= u64::from(gpu.l2_mib) << 20;
+        if launches >= SHORTEST_LOOP && fits { Self::Warm } else { Self::Flushed }
+    }
 }
 
 /// How a launch's blocks lie on the GPU.
@@ -86,16 +88,6 @@ pub(crate) fn fill_us(gpu: &GpuModel, bytes: u64) -> f64 {
     gpu.launch_us + bytes as f64 / gpu.dram_bytes_per_cycle() / f64::from(gpu.clock_mhz)
 }
 
-/// With L2 flushed.
-pub(crate) fn estimate(
-    gpu: &GpuModel,
-    launch: &Launch,
-    resources: Resources,
-    profile: &Profile,
-) -> Estimate {
-    Estimate::of(gpu, launch, resources, profile, Cache::Flushed)
-}
-
 impl Estimate {
     /// `profile` is that of `launch`.
     pub fn of(
@@ -103,12 +95,12 @@ impl Estimate {
         launch: &Launch,
         resources: Resources,
         profile: &Profile,
-        cache: Cache,
+        l2: L2,
     ) -> Self {
         let occupancy = Occupancy::of(gpu, launch.block, launch.dynamic_shared_bytes, resources);
         let placement = &Placement::of(gpu, launch, resources, occupancy, profile.busy_blocks);
         let outline = Outline::of(profile);
-        let pricer = Pricer { gpu, placement, caches: &Caches::of(gpu, profile, placement, cache) };
+        let pricer = Pricer { gpu, placement, caches: &Caches::of(gpu, profile, placement, l2) };
         let steps = profile.steps.iter().zip(&profile.work).zip(&outline.is_predicated);
         let mut prices: Vec<Price> = steps
             .map(

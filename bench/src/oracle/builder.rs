@@ -1,20 +1,20 @@
 //! Makes the cases of each recorded launch: the launch itself, and variations on it.
 
-use warpsmith_emulator::{Kernel, Options};
+use warpsmith_emulator::{Counters, Kernel, Options};
 use warpsmith_workload::Sample;
 
 use super::Scope;
-use super::reference::{CHEAP_INSTRUCTIONS, Case, Coverage, Reference, Subject};
+use super::reference::{CHEAP_INSTRUCTIONS, Case, Coverage, Extent, Reference, Subject};
 use super::sizes::{Integers, Resize};
 use super::values::{self, Contents, Values};
 use crate::case::{Build, Call, Inputs, LARGEST_SCALAR_BYTES, Origin, Sizes, stopped};
-use crate::{Followed, Reason};
+use crate::{Followed, Reason, ReasonKind};
 
 /// The kinds of value that only one small case of each kernel gets.
 const UNUSUAL_VALUES: [Values; 5] =
     [Values::Positive, Values::Large, Values::Negative, Values::Tied, Values::Offset];
 /// A launch this small is its own best base for many variations.
-const TINY_INSTRUCTIONS: u64 = CHEAP_INSTRUCTIONS / 10;
+pub(super) const TINY_INSTRUCTIONS: u64 = CHEAP_INSTRUCTIONS / 10;
 
 pub(super) struct Builder<'a> {
     pub(super) build: &'a Build,
@@ -37,10 +37,19 @@ struct Seed<'a> {
     contents: Vec<Contents>,
     /// How many faults the original has on the recorded inputs.
     known_faults: usize,
+    /// Of the recorded launch.
+    counters: Counters,
+    /// About how many warp instructions `call` takes.
+    instructions: u64,
 }
 
-/// The most warp instructions to run whole, and the most for a sample.
-type Allowance = (u64, u64);
+impl Seed<'_> {
+    /// Made-up data can make a loop very long, and is then not worth the wait.
+    fn cheap_extent(&self, expected_instructions: u64) -> Extent {
+        let (budget, counters) = (CHEAP_INSTRUCTIONS, self.counters);
+        Extent { expected_instructions, budget, limit: 4 * budget, counters }
+    }
+}
 
 impl Builder<'_> {
     pub(super) fn add_launch(
@@ -52,7 +61,8 @@ impl Builder<'_> {
     ) -> Result<(), Reason> {
         let inputs = Inputs::named(&call, sample, self.scope.parameter_names);
         let is_first = self.cases.iter().all(|case| case.call.symbol != call.symbol);
-        let reference = self.reference(&call, &inputs, self.whole_allowance())?;
+        let counters = self.build.profile(&call, &inputs, self.limit)?.counters;
+        let reference = self.reference(&call, &inputs, self.full_extent(counters))?;
         let is_tiny = reference.warp_instructions <= TINY_INSTRUCTIONS;
         let seed = Seed {
             kernel: self.build.kernel(&call.symbol)?,
@@ -61,11 +71,15 @@ impl Builder<'_> {
             inputs: inputs.clone(),
             contents: reference.contents.clone(),
             known_faults: reference.faults.len(),
+            counters,
+            instructions: reference.warp_instructions,
         };
         let label =
             format!("{place}{} inputs", if sample.synthetic { "synthetic" } else { "recorded" });
         self.push(Case { label, origin, is_recorded: true, call, inputs, reference });
-        if let Some(case) = self.ordinary(&seed, &seed.call, &seed.inputs, self.whole_allowance()) {
+        if let Some(case) =
+            self.ordinary(&seed, &seed.call, &seed.inputs, self.full_extent(counters))
+        {
             self.push(Case { label: format!("{place}{}", case.label), ..case });
         }
         if is_first {
@@ -89,8 +103,15 @@ impl Builder<'_> {
             .iter()
             .find(|case| matches!(case.origin.sizes, Sizes::Other | Sizes::Lifted))
             .filter(|_| !is_tiny && !self.scope.has_fixed_grid);
-        let small = small.map(|case| (case.origin, case.call.clone(), case.inputs.clone()));
-        cases.extend(integers.grown().iter().filter_map(|resizes| self.grown(&seed, resizes)));
+        let small = small.map(|case| {
+            (case.origin, case.call.clone(), case.inputs.clone(), case.reference.warp_instructions)
+        });
+        cases.extend(
+            integers
+                .grown()
+                .iter()
+                .filter_map(|sizes| sizes.iter().find_map(|size| self.grown(&seed, size))),
+        );
         cases.extend(
             integers
                 .one_less()
@@ -98,33 +119,27 @@ impl Builder<'_> {
                 .and_then(|resize| self.one_less(&seed, &resize)),
         );
 
-        let seed = small.into_iter().fold(seed, |seed, (origin, call, inputs)| Seed {
-            origin,
-            call,
-            inputs,
-            ..seed
+        let seed = small.into_iter().fold(seed, |seed, (origin, call, inputs, instructions)| {
+            Seed { instructions, origin, call, inputs, ..seed }
         });
         for values in UNUSUAL_VALUES {
             // A candidate may well give a number where the original overflows.
-            let case = self.fresh(&seed, &seed.call, &seed.inputs, values, self.cheap_allowance());
+            let case = self.fresh(
+                &seed,
+                &seed.call,
+                &seed.inputs,
+                values,
+                seed.cheap_extent(seed.instructions),
+            );
             cases.extend(case.filter(|case| case.reference.coverage == Coverage::Results));
         }
         cases.extend(integers.nudged().iter().filter_map(|resize| self.nudged(&seed, resize)));
         cases.into_iter().for_each(|case| self.push(case));
     }
 
-    fn reference(
-        &self,
-        call: &Call,
-        inputs: &Inputs,
-        allowance: Allowance,
-    ) -> Result<Reference, Reason> {
+    fn reference(&self, call: &Call, inputs: &Inputs, extent: Extent) -> Result<Reference, Reason> {
         let Scope { rules, parameter_names, .. } = self.scope;
-        Reference::of(
-            Subject { build: self.build, inputs, rules, parameter_names },
-            call,
-            allowance,
-        )
+        Reference::of(Subject { build: self.build, inputs, rules, parameter_names }, call, extent)
     }
 
     fn push(&mut self, case: Case) {
@@ -134,13 +149,25 @@ impl Builder<'_> {
         self.cases.push(case);
     }
 
-    fn whole_allowance(&self) -> Allowance {
-        (self.budget.min(self.budget_left.max(CHEAP_INSTRUCTIONS)), self.limit)
+    fn full_extent(&self, counters: Counters) -> Extent {
+        Extent {
+            expected_instructions: counters.warp_instructions,
+            budget: self.budget.min(self.budget_left.max(CHEAP_INSTRUCTIONS)),
+            limit: self.limit.saturating_mul(4),
+            counters,
+        }
     }
 
-    /// Made-up data can make a loop very long, and is then not worth the wait.
-    fn cheap_allowance(&self) -> Allowance {
-        (CHEAP_INSTRUCTIONS, CHEAP_INSTRUCTIONS)
+    /// For a launch at other sizes, if it ends soon and with no fault.
+    fn whole_extent(
+        &self,
+        seed: &Seed<'_>,
+        call: &Call,
+        inputs: &Inputs,
+    ) -> Result<Extent, Reason> {
+        let options = Options { instruction_limit: Some(CHEAP_INSTRUCTIONS), ..Options::default() };
+        let outcome = self.build.run(call, inputs, &options)?.outcome;
+        stopped(&outcome).map_or(Ok(seed.cheap_extent(outcome.warp_instructions)), Err)
     }
 
     /// A case with new values, if the original has no new fault on it and gives numbers.
@@ -150,7 +177,7 @@ impl Builder<'_> {
         call: &Call,
         inputs: &Inputs,
         values: Values,
-        allowance: Allowance,
+        extent: Extent,
     ) -> Option<Case> {
         let mut tried: Option<(Call, Inputs)> = None;
         [true, false].into_iter().find_map(|boldly| {
@@ -164,7 +191,7 @@ impl Builder<'_> {
                 return None;
             }
             let reference = self
-                .reference(&call, &inputs, allowance)
+                .reference(&call, &inputs, extent)
                 .inspect_err(|why| tracing::debug!(%why, "dropping a case"))
                 .ok()?;
             let is_usable = reference.faults.len() <= seed.known_faults
@@ -185,40 +212,49 @@ impl Builder<'_> {
         seed: &Seed<'_>,
         call: &Call,
         inputs: &Inputs,
-        allowance: Allowance,
+        extent: Extent,
     ) -> Option<Case> {
         [Values::Signed, Values::Positive]
             .into_iter()
-            .find_map(|values| self.fresh(seed, call, inputs, values, allowance))
+            .find_map(|values| self.fresh(seed, call, inputs, values, extent))
     }
 
+    /// With no `extent`, only a launch that is cheap to run whole.
     fn fitted(
         &self,
         seed: &Seed<'_>,
         resize: &Resize,
         grid: [u32; 3],
-        allowance: Allowance,
+        extent: Option<Extent>,
     ) -> Option<Case> {
         let mut call = resize.applied(&seed.call);
         call.launch.grid = grid;
         let case = [true, false].into_iter().find_map(|exactly| {
             let (call, inputs) = resize.inputs(&call, &seed.inputs, &seed.contents, exactly);
-            self.ordinary(seed, &call, &inputs, allowance)
+            match extent.map_or_else(|| self.whole_extent(seed, &call, &inputs), Ok) {
+                Ok(extent) => self.ordinary(seed, &call, &inputs, extent).map(Some),
+                // Other buffers would not make it shorter.
+                Err(reason) => (reason.kind == ReasonKind::Timeout).then_some(None),
+            }
         });
-        case.filter(Case::has_results)
-            .map(|case| Case { label: resize.label(self.scope.parameter_names), ..case })
+        let case = case.flatten().filter(Case::has_results)?;
+        Some(Case { label: resize.label(self.scope.parameter_names), ..case })
     }
 
     fn resized(&self, seed: &Seed<'_>, resize: &Resize, grown_axis: Option<usize>) -> Option<Case> {
         match self.in_spare_grid(seed, resize, grown_axis) {
             Some(mut case) if case.origin.sizes == Sizes::Other => {
-                // A host's grid can fall short, as one that swaps its axes does when they differ.
-                if let Some(call) = self.followed(seed, &case.call).filter(|call| {
-                    call.launch.block == case.call.launch.block
-                        && self.differs(&case, call) == Some(false)
-                }) {
+                let own = &case.call.launch;
+                let followed = self.followed(seed, &case.call);
+                let Some(call) = followed.filter(|call| call.launch.block == own.block) else {
+                    return Some(case);
+                };
+                if self.differs(&case, &call) == Some(false) {
                     (case.call, case.origin.sizes) = (call, Sizes::Lifted);
+                } else if call.launch.grid.iter().zip(own.grid).any(|(&host, own)| host > own) {
+                    return self.lifted(seed, resize);
                 }
+                // Otherwise the host's grid falls short, as one that swaps its axes does.
                 Some(case)
             }
             other => self.lifted(seed, resize).or(other),
@@ -233,12 +269,19 @@ impl Builder<'_> {
         grown_axis: Option<usize>,
     ) -> Option<Case> {
         let grid = |slack| resize.grid(seed.call.launch.grid, grown_axis, slack);
-        let mut case = self
-            .fitted(seed, resize, grid(2), self.cheap_allowance())
-            .filter(|case| case.reference.is_whole)?;
+        let mut case = self.fitted(seed, resize, grid(2), None)?;
         let mut snug = case.call.clone();
         snug.launch.grid = grid(1);
-        case.origin.sizes = if self.differs(&case, &snug) == Some(false) {
+        // One size may run along several axes, and a grid that grew along one then falls short.
+        let falls_short = |axis: usize| {
+            let mut wider = case.call.clone();
+            wider.launch.grid[axis] = wider.launch.grid[axis].saturating_mul(2);
+            resize.0.iter().any(|change| change.new > change.old)
+                && seed.call.launch.grid[axis] > 1
+                && self.differs(&case, &wider) != Some(false)
+        };
+        case.origin.sizes = if self.differs(&case, &snug) == Some(false) && !(0..3).any(falls_short)
+        {
             Sizes::Other
         } else {
             Sizes::OtherInSameGrid
@@ -246,9 +289,10 @@ impl Builder<'_> {
         Some(case)
     }
 
-    /// Whether the original gives another result with `call`; `None` if it does not finish.
+    /// Whether the original gives another result with `call`; `None` if it faults or takes far longer.
     fn differs(&self, case: &Case, call: &Call) -> Option<bool> {
-        let options = Options { instruction_limit: Some(self.limit), ..Options::default() };
+        let limit = 4 * case.reference.warp_instructions + CHEAP_INSTRUCTIONS;
+        let options = Options { instruction_limit: Some(limit), ..Options::default() };
         let run = self.build.run(&case.reference.defined(call), &case.inputs, &options).ok()?;
         stopped(&run.outcome)
             .is_none()
@@ -272,9 +316,8 @@ impl Builder<'_> {
         let (call, inputs) =
             resize.inputs(&resize.applied(&seed.call), &seed.inputs, &seed.contents, true);
         let call = self.followed(seed, &call)?;
-        let mut case = self
-            .ordinary(seed, &call, &inputs, self.cheap_allowance())
-            .filter(|case| case.has_results() && case.reference.is_whole)?;
+        let extent = self.whole_extent(seed, &call, &inputs).ok()?;
+        let mut case = self.ordinary(seed, &call, &inputs, extent).filter(Case::has_results)?;
         // In a buffer that is too long, the original may write past its real end unseen.
         let is_cut = |at: usize| {
             let old_bytes = seed.inputs.buffers[at].bytes.len();
@@ -322,7 +365,12 @@ impl Builder<'_> {
     }
 
     fn one_less(&self, seed: &Seed<'_>, resize: &Resize) -> Option<Case> {
-        let mut case = self.fitted(seed, resize, seed.call.launch.grid, self.whole_allowance())?;
+        let mut case = self.fitted(
+            seed,
+            resize,
+            seed.call.launch.grid,
+            Some(self.full_extent(seed.counters)),
+        )?;
         let is_guarded = case
             .inputs
             .buffers
@@ -336,7 +384,12 @@ impl Builder<'_> {
 
     fn nudged(&self, seed: &Seed<'_>, resize: &Resize) -> Option<Case> {
         let mut case = self
-            .ordinary(seed, &resize.applied(&seed.call), &seed.inputs, self.cheap_allowance())
+            .ordinary(
+                seed,
+                &resize.applied(&seed.call),
+                &seed.inputs,
+                seed.cheap_extent(seed.instructions),
+            )
             .filter(Case::has_results)?;
         let launch = &seed.call.launch;
         // A count of channels or batches may be the grid's only source, and 0 of them is no launch.

@@ -13,16 +13,14 @@ use warpsmith_workload::{KernelName, Recording};
 use crate::case::{Build, Call, Origin, Sizes};
 use crate::profile::LEAST_SAMPLE_LIMIT;
 use crate::ranking::weights;
-use crate::{DeviceInfo, Host, L2, Reason, ReasonKind, Rules};
-use builder::Builder;
+use crate::{GpuModel, Host, L2, Reason, ReasonKind, Rules};
+use builder::{Builder, TINY_INSTRUCTIONS};
 use reference::Coverage;
 pub(crate) use reference::{CHEAP_INSTRUCTIONS, Case, has_race};
 
-const SHORTEST_LOOP: f64 = 4.0;
-
 pub struct Oracle<'a> {
     pub(crate) build: &'a Build,
-    /// Cheapest first, so that a wrong candidate fails early.
+    /// Cheapest first, so that a wrong candidate fails early, and on the user's own data if that is small.
     pub(crate) cases: Vec<Case>,
     /// Every distinct launch of the kernel, with the first place where it occurs.
     pub(crate) launches: Vec<(Origin, Call)>,
@@ -107,7 +105,9 @@ impl<'a> Oracle<'a> {
         }
         let mut cases = builder.cases;
         cases.sort_by_key(|case| {
-            if case.reference.is_whole {
+            if case.is_recorded && case.reference.warp_instructions <= TINY_INSTRUCTIONS {
+                0
+            } else if case.reference.is_whole {
                 case.reference.warp_instructions
             } else {
                 CHEAP_INSTRUCTIONS
@@ -133,15 +133,9 @@ impl<'a> Oracle<'a> {
             .then(|| count.map_or(1.0, |&count| count as f64))
     }
 
-    /// A loop of launches finds its data in L2, if that fits in the half that one SM is near.
-    pub(crate) fn l2(&self, case: &Case, device: &DeviceInfo) -> L2 {
-        let launches: f64 = self.cases.iter().filter_map(|other| self.weight(other)).sum();
-        let bytes: usize = case.inputs.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
-        if launches >= SHORTEST_LOOP && 2 * bytes as u64 <= device.l2_bytes {
-            L2::Warm
-        } else {
-            L2::Flushed
-        }
+    pub(crate) fn l2(&self, case: &Case, gpu: &GpuModel) -> L2 {
+        let launches = self.cases.iter().filter_map(|other| self.weight(other)).sum();
+        L2::of(gpu, launches, &case.inputs.buffers)
     }
 
     /// What the reference takes the original to mean, if its threads duplicate each other's work.

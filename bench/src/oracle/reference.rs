@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use warpsmith_emulator::{Fault, FaultKind, Options, Rounding, Schedule};
+use warpsmith_emulator::{Counters, Fault, FaultKind, Options, Rounding, Schedule};
 use warpsmith_workload::{Element, KernelName};
 
 use super::values::Contents;
 use crate::case::{Build, Call, Inputs, Origin, Run, pointer, stopped};
 use crate::compare::{Evidence, Memory, Rule, STRETCH_BYTES, Tolerance, Yardstick};
-use crate::profile::{Profile, block_count, corner_and_spread_blocks, profile};
+use crate::profile::{affordable_blocks, block_count, corner_and_spread_blocks};
 use crate::{Reason, ReasonKind, Rules};
 
 /// A launch below this many warp instructions takes a moment.
@@ -37,7 +37,6 @@ pub(crate) struct Reference {
     /// The original's own races and uninitialized reads, each with the text of its line.
     pub(crate) faults: Vec<(Fault, Option<String>)>,
     pub(crate) has_atomics: bool,
-    pub(crate) profile: Profile,
     pub(super) contents: Vec<Contents>,
     pub(super) coverage: Coverage,
 }
@@ -51,6 +50,19 @@ pub(super) enum Coverage {
     MostlyNotFinite,
 }
 
+/// How much of a launch to run, in warp instructions.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    /// About how many the whole launch takes.
+    pub(super) expected_instructions: u64,
+    /// Past this, only a sample of blocks runs.
+    pub(super) budget: u64,
+    /// Past this, the run counts as endless.
+    pub(super) limit: u64,
+    /// Of the recorded launch. They tell whether the kernel computes with floats.
+    pub(super) counters: Counters,
+}
+
 /// The original, and the inputs of one case.
 #[derive(Clone, Copy)]
 pub(super) struct Subject<'a> {
@@ -61,25 +73,21 @@ pub(super) struct Subject<'a> {
 }
 
 impl Reference {
-    /// `budget` is the most warp instructions to run whole; `limit` is the most for a sample.
-    pub(super) fn of(
-        subject: Subject<'_>,
-        call: &Call,
-        (budget, limit): (u64, u64),
-    ) -> Result<Self, Reason> {
+    pub(super) fn of(subject: Subject<'_>, call: &Call, extent: Extent) -> Result<Self, Reason> {
         let Subject { build, inputs, .. } = subject;
-        let profile = profile(build, call, inputs, limit)?;
-        let expected_instructions = profile.counters.warp_instructions;
-        let is_whole =
-            expected_instructions <= budget || profile.sample_size == block_count(&call.launch);
-        let sample = corner_and_spread_blocks(&call.launch, profile.sample_size);
+        let Extent { expected_instructions, budget, limit, mut counters } = extent;
+        let sample_size = affordable_blocks(&call.launch, expected_instructions);
+        let is_whole = expected_instructions <= budget || sample_size == block_count(&call.launch);
+        let sample = corner_and_spread_blocks(&call.launch, sample_size);
         let base = Options {
             blocks: (!is_whole).then(|| sample.clone()),
-            instruction_limit: Some(limit.saturating_mul(4)),
+            instruction_limit: Some(limit),
             ..Options::default()
         };
 
-        let mut exact = subject.run(call, &Options { check: true, ..base.clone() })?;
+        let count = expected_instructions <= CHEAP_INSTRUCTIONS;
+        let mut exact = subject.run(call, &Options { check: true, count, ..base.clone() })?;
+        counters += exact.outcome.counters;
         let faults = std::mem::take(&mut exact.outcome.faults);
         let warp_instructions =
             if is_whole { exact.outcome.warp_instructions } else { expected_instructions };
@@ -90,10 +98,10 @@ impl Reference {
             (single_block, call, exact) = (Some(single.launch.block), single, run);
         }
         let contents =
-            Contents::of_buffers(&call, inputs, &exact.outcome.regions, profile.counters.flops > 0);
+            Contents::of_buffers(&call, inputs, &exact.outcome.regions, counters.flops > 0);
         let has_atomics = exact.outcome.regions.iter().any(|region| region.atomic);
         let mut yardstick = subject.yardstick(&call, &contents);
-        if profile.counters.flops + profile.counters.special_instructions > 0 || has_atomics {
+        if counters.flops + counters.special_instructions > 0 || has_atomics {
             // Blocks are alike, so a sample shows the noise, unless atomics sum it over all of them.
             let needs_sample =
                 is_whole && !has_atomics && expected_instructions > CHEAP_INSTRUCTIONS;
@@ -134,7 +142,6 @@ impl Reference {
             single_block,
             has_atomics,
             contents,
-            profile,
         };
         if has_atomics || reference.is_racy() {
             let backward = subject.run(&call, &Options { schedule: Schedule::Backward, ..base })?;

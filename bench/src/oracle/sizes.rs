@@ -116,16 +116,22 @@ impl Integers {
         self.resize(&|_, old| old - 1)
     }
 
-    /// Each size in turn at more than twice its own, with the others tiny; and the same at half of that.
-    pub(super) fn grown(&self) -> Vec<[Resize; 2]> {
-        let grow = |chosen: u64, divisor: u64| {
-            self.resize(&|place, old| {
-                if place == chosen { (2 * old + 37).max(LEAST_GROWN_SIZE) / divisor } else { 5 }
-            })
+    /// Each size in turn at more than twice its own, with the others tiny; and the same at half of
+    /// that. Where one size is every side of a matrix, only the second, smaller choice is affordable.
+    pub(super) fn grown(&self) -> Vec<Vec<[Resize; 2]>> {
+        let grow = |chosen: u64, size: u64| {
+            self.resize(&|place, _| if place == chosen { size } else { 5 })
         };
-        let places =
-            self.sizes.iter().zip(0..).filter(|(size, _)| size.old <= LARGEST_SIZE_TO_GROW);
-        places.filter_map(|(_, place)| Some([grow(place, 1)?, grow(place, 2)?])).collect()
+        let choices = |(size, place): (&Change, u64)| {
+            let mut sizes = vec![(2 * size.old + 37).max(LEAST_GROWN_SIZE), 2 * size.old + 37];
+            sizes.dedup();
+            sizes
+                .iter()
+                .filter_map(|&size| Some([grow(place, size)?, grow(place, size / 2)?]))
+                .collect()
+        };
+        let places = self.sizes.iter().zip(0..);
+        places.filter(|(size, _)| size.old <= LARGEST_SIZE_TO_GROW).map(choices).collect()
     }
 
     /// Each small integer in turn one less, or one more.

@@ -12,6 +12,7 @@ use crate::Reason;
 use crate::case::{Build, Call, Inputs};
 pub(crate) use blocks::{block_count, corner_and_spread_blocks};
 pub(crate) use footprint::Footprint;
+pub(crate) use sampling::affordable_blocks;
 use sampling::{Memory, Sample};
 
 /// However small the budget for whole launches, a sample of blocks may take this many instructions.
@@ -22,8 +23,6 @@ const WATCHED_BLOCKS: u64 = 32;
 #[derive(Debug, Clone)]
 pub struct Profile {
     pub(crate) counters: Counters,
-    /// How many blocks a check of a sample can afford.
-    pub(crate) sample_size: u64,
     pub(crate) steps: Vec<Step>,
     /// For each step, what a typical block does there.
     pub(crate) work: Vec<Work>,
@@ -137,7 +136,6 @@ impl Profile {
             (0..regions).map(of_region).collect()
         };
         Self {
-            sample_size: sampling::affordable_blocks(launch, counters.warp_instructions),
             counters,
             steps,
             work,

@@ -141,7 +141,7 @@ impl Finished {
 }
 
 /// How many blocks take about a sample's instructions, in a launch that takes `instructions`.
-pub(super) fn affordable_blocks(launch: &Launch, instructions: u64) -> u64 {
+pub(crate) fn affordable_blocks(launch: &Launch, instructions: u64) -> u64 {
     let total = block_count(launch);
     let affordable = SAMPLE_INSTRUCTIONS / (instructions / total.max(1)).max(1);
     affordable.clamp(FEWEST_BLOCKS, MOST_BLOCKS).min(total)

@@ -136,7 +136,12 @@ impl<'t, 'a> Program<'t, 'a> {
             depth == outermost && function[at].is(name) && declared_type(function, at).is_some()
         })?;
         let first = if declared < body {
-            self.parameter(declared, scope)
+            // A number is no `dim3`, even where its value is not known.
+            let cast = cast_to(declared_type(function, declared)?);
+            self.parameter(declared, scope).map(|passed| match (cast, passed) {
+                (Some(cast), Term::Unknown) => Term::Apply(cast.to_owned(), vec![Term::Unknown]),
+                (_, passed) => passed,
+            })
         } else {
             self.initial_value(declared, scope)
         };

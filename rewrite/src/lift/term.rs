@@ -60,14 +60,15 @@ impl Term {
 
     /// One size of a `dim3`, or of the number that stands for one.
     pub(super) fn axis(&self, axis: usize) -> Self {
-        let chain = std::iter::successors(Some(self), |term| term.source());
-        match chain.last().unwrap_or(self) {
+        let chain = || std::iter::successors(Some(self), |term| term.source());
+        let is_number = chain().any(|term| matches!(term, Self::Apply(cast, _) if cast == "int"));
+        match chain().last().unwrap_or(self) {
             Self::Apply(name, sizes) if name == "dim3" => match &sizes[..] {
                 [only] => only.axis(axis),
                 _ => sizes.get(axis).cloned().unwrap_or(Self::integer(1)),
             },
             _ if axis == 0 => self.clone(),
-            Self::Opaque(_) | Self::Unknown => Self::Opaque(vec![self.clone()]),
+            Self::Opaque(_) | Self::Unknown if !is_number => Self::Opaque(vec![self.clone()]),
             _ => Self::integer(1),
         }
     }

@@ -6,7 +6,9 @@ mod legality;
 mod stages;
 mod team;
 
-use super::analysis::{Combine, Frame, list};
+use warpsmith_extractor::syntax::Statement;
+
+use super::analysis::{Combine, Frame, is_loop, list};
 use super::emit::{Code, Draft, Scope};
 use super::{Attempt, Proposal, tile};
 
@@ -18,8 +20,19 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     let analysis = draft.analysis;
     let frame = Frame::for_new_launch(analysis)?;
     let plan = legality::check(analysis, &frame)?;
+    // A lone parallel loop does better on the grid, unless a serial one holds it.
+    let is_nested = |split: &legality::Split<'_>| {
+        let holds =
+            |step: &&Statement| is_loop(step) && !std::ptr::eq(*step, split.counted.statement);
+        frame
+            .steps
+            .iter()
+            .filter(|step| step.span.contains(split.counted.statement.span))
+            .any(holds)
+    };
     require!(
-        plan.splits().count() > 1 || plan.splits().any(|split| !split.folds.is_empty()),
+        plan.splits().count() > 1
+            || plan.splits().any(|split| !split.folds.is_empty() || is_nested(split)),
         "the loop accumulates nothing"
     );
     let shape = team::shape(analysis, &frame, &plan)?;

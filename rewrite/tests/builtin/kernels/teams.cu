@@ -67,7 +67,7 @@ __global__ void lone_norm(const float* a, float* norm, int rows, int cols, int k
 // block: 64
 // args: float[rows * cols], float[rows], float[cols], rows, cols, cols / 3
 // only: interchange, restrict
-// proposes: spread
+// proposes: spread, mark
 // contains: column_sum(
 __global__ void project_out(float* a, float* q, float* r, int rows, int cols, int k) {
     int j = blockIdx.x * blockDim.x + threadIdx.x;
