@@ -123,6 +123,15 @@ pub(crate) fn first_launch(symbol: &str, recordings: &[Recording]) -> Option<Lau
     })
 }
 
+/// The middle one of the launches that were kept, since the first of a loop is often a special case.
+pub(crate) fn typical_launch(symbol: &str, recordings: &[Recording]) -> Option<LaunchValues> {
+    recordings.iter().find_map(|recording| {
+        let records = recording.samples.iter().map(|sample| &recording.launches[sample.launch]);
+        let own: Vec<_> = records.filter(|record| *record.symbol == *symbol).collect();
+        Some(launch_values(recording, own.get(own.len().saturating_sub(1) / 2)?))
+    })
+}
+
 /// Buffers are numbered alike for all launches of `recording`.
 pub(crate) fn launch_values(recording: &Recording, record: &LaunchRecord) -> LaunchValues {
     // An address can be used again after a free, so the launch's own sample comes first.

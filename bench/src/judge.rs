@@ -6,7 +6,7 @@ use warpsmith_workload::{Compiler, KernelName};
 use crate::case::{Build, Call, Origin, Sizes, stopped};
 use crate::gpu::{Job, Outcome};
 use crate::oracle::{CHEAP_INSTRUCTIONS, Case, has_race};
-use crate::profile::{block_count, corner_and_spread_blocks};
+use crate::profile::{block_count, corner_and_spread_blocks, is_thinned};
 use crate::speed::Timed;
 use crate::{Error, Judgement, Occupancy, Oracle, Reason, ReasonKind, Target, Verdict, speed};
 
@@ -224,8 +224,16 @@ impl Judge<'_> {
             .map_or(reference.warp_instructions, |blocks| share * blocks.len() as u64);
         let patience = ran.saturating_mul(PATIENCE).saturating_add(5 * CHEAP_INSTRUCTIONS);
         let limit = patience.min(self.oracle.limit.saturating_mul(8));
-        let forward =
-            Options { blocks, check: true, instruction_limit: Some(limit), ..Options::default() };
+        let kernel = build.kernel(&call.symbol)?;
+        let only_first_warp = !reference.is_whole
+            && is_thinned(&build.module, kernel, &call.launch, reference.warp_instructions);
+        let forward = Options {
+            blocks,
+            only_first_warp,
+            check: true,
+            instruction_limit: Some(limit),
+            ..Options::default()
+        };
 
         let mut races = false;
         for schedule in [Schedule::Forward, Schedule::Backward] {

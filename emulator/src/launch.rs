@@ -33,6 +33,8 @@ pub struct Region<'a> {
 pub struct Options {
     /// Run only these blocks, by index in the grid.
     pub blocks: Option<Vec<[u32; 3]>>,
+    /// Of each block, run only the first warp. It suits kernels whose warps never meet.
+    pub only_first_warp: bool,
     /// Look for races and uninitialized reads. Bounds, alignment and barriers are always checked.
     pub check: bool,
     /// Fill in [`Outcome::counters`](crate::Outcome) and `lines`.

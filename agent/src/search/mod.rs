@@ -12,7 +12,7 @@ use warpsmith_rewrite::Move;
 use warpsmith_workload::Recording;
 
 use crate::journal::{Event, Journal, Proposer, Settings, Summary};
-use crate::static_facts::{StaticFacts, first_launch};
+use crate::static_facts::{StaticFacts, typical_launch};
 use crate::{Context, Endpoint, Error, Project, Selection, StoredSession};
 use handover::Handover;
 use session::{Log, Searched, Session};
@@ -143,7 +143,7 @@ impl Search<'_> {
         log: &mut Log,
     ) -> Result<Searched<'a>, Error> {
         let Selection { symbols, source, .. } = trials.selection;
-        let launch = first_launch(&symbols[0], trials.original.recordings);
+        let launch = typical_launch(&symbols[0], trials.original.recordings);
         let facts = extracted.and_then(|extracted| extracted.facts(&symbols[0], launch.as_ref()));
         let (mut seeds, declined) = match (self.seeds, extracted.zip(facts.as_ref()).zip(launch)) {
             (Seeds::Builtin, Some(((extracted, facts), launch))) => {

@@ -13,6 +13,7 @@ use crate::{Followed, Reason, ReasonKind};
 /// The kinds of value that only one small case of each kernel gets.
 const UNUSUAL_VALUES: [Values; 5] =
     [Values::Positive, Values::Large, Values::Negative, Values::Tied, Values::Offset];
+const LAST_RESORT_BUDGETS: u64 = 4;
 /// A launch this small is its own best base for many variations.
 pub(super) const TINY_INSTRUCTIONS: u64 = CHEAP_INSTRUCTIONS / 10;
 
@@ -29,6 +30,7 @@ pub(super) struct Builder<'a> {
 }
 
 /// What the variations of one launch share.
+#[derive(Clone)]
 struct Seed<'a> {
     kernel: &'a Kernel,
     origin: Origin,
@@ -41,6 +43,8 @@ struct Seed<'a> {
     counters: Counters,
     /// About how many warp instructions `call` takes.
     instructions: u64,
+    /// Whether spare blocks do nothing. A grid in which they would fault then falls short.
+    is_guarded: bool,
 }
 
 impl Seed<'_> {
@@ -73,6 +77,7 @@ impl Builder<'_> {
             known_faults: reference.faults.len(),
             counters,
             instructions: reference.warp_instructions,
+            is_guarded: false,
         };
         let label =
             format!("{place}{} inputs", if sample.synthetic { "synthetic" } else { "recorded" });
@@ -83,18 +88,26 @@ impl Builder<'_> {
             self.push(Case { label: format!("{place}{}", case.label), ..case });
         }
         if is_first {
-            self.add_variations(seed, is_tiny);
+            self.add_variations(seed.clone(), is_tiny);
+            self.add_last_resort(&seed);
         }
         Ok(())
     }
 
-    fn add_variations(&mut self, seed: Seed<'_>, is_tiny: bool) {
+    fn add_variations(&mut self, mut seed: Seed<'_>, is_tiny: bool) {
         let integers = Integers::of(seed.kernel, &seed.call, &seed.inputs);
         let mut cases: Vec<Case> = integers
             .shrunken()
             .iter()
             .filter_map(|resize| self.resized(&seed, resize, None))
             .collect();
+        seed.is_guarded = cases.iter().any(|case| {
+            let mut wider = case.call.clone();
+            for (size, old) in wider.launch.grid.iter_mut().zip(seed.call.launch.grid) {
+                *size = size.saturating_mul(old.min(2));
+            }
+            wider != case.call && self.differs(case, &wider) == Some(false)
+        });
         // An original with no guards, or a grid that rounds down, runs only at round sizes.
         if cases.iter().all(|case| case.origin.sizes != Sizes::Lifted) {
             cases.extend(integers.rounded().iter().find_map(|resize| self.lifted(&seed, resize)));
@@ -135,6 +148,21 @@ impl Builder<'_> {
         }
         cases.extend(integers.nudged().iter().filter_map(|resize| self.nudged(&seed, resize)));
         cases.into_iter().for_each(|case| self.push(case));
+    }
+
+    /// Where sizes cannot be varied and no GPU runs the launch, it is worth more than the budget.
+    fn add_last_resort(&mut self, seed: &Seed<'_>) {
+        let budget = self.budget.saturating_mul(LAST_RESORT_BUDGETS);
+        let is_whole =
+            |case: &Case| case.call.symbol == seed.call.symbol && case.reference.is_whole;
+        if self.scope.has_gpu || seed.instructions > budget || self.cases.iter().any(is_whole) {
+            return;
+        }
+        let extent =
+            Extent { budget, limit: budget.saturating_mul(2), ..self.full_extent(seed.counters) };
+        if let Some(case) = self.ordinary(seed, &seed.call, &seed.inputs, extent) {
+            self.push(case);
+        }
     }
 
     fn reference(&self, call: &Call, inputs: &Inputs, extent: Extent) -> Result<Reference, Reason> {
@@ -276,7 +304,7 @@ impl Builder<'_> {
         let falls_short = |axis: usize| {
             let mut wider = case.call.clone();
             wider.launch.grid[axis] = wider.launch.grid[axis].saturating_mul(2);
-            resize.0.iter().any(|change| change.new > change.old)
+            resize.grows()
                 && seed.call.launch.grid[axis] > 1
                 && self.differs(&case, &wider) != Some(false)
         };
@@ -332,7 +360,7 @@ impl Builder<'_> {
             let mut wider = case.call.clone();
             wider.launch.grid[axis] = wider.launch.grid[axis].saturating_mul(2);
             seed.call.launch.grid[axis].max(call.launch.grid[axis]) > 1
-                && self.differs(&case, &wider) == Some(true)
+                && self.differs(&case, &wider).unwrap_or(seed.is_guarded && resize.grows())
         };
         let is_defined = (0..inputs.buffers.len()).all(is_cut) && !(0..3).any(falls_short);
         case.origin.sizes = if is_defined { Sizes::Lifted } else { Sizes::OtherInSameGrid };

@@ -8,7 +8,7 @@ use warpsmith_workload::{Element, KernelName};
 use super::values::Contents;
 use crate::case::{Build, Call, Inputs, Origin, Run, pointer, stopped};
 use crate::compare::{Evidence, Memory, Rule, STRETCH_BYTES, Tolerance, Yardstick};
-use crate::profile::{affordable_blocks, block_count, corner_and_spread_blocks};
+use crate::profile::{affordable_blocks, block_count, corner_and_spread_blocks, is_thinned};
 use crate::{Reason, ReasonKind, Rules};
 
 /// A launch below this many warp instructions takes a moment.
@@ -77,10 +77,15 @@ impl Reference {
         let Subject { build, inputs, .. } = subject;
         let Extent { expected_instructions, budget, limit, mut counters } = extent;
         let sample_size = affordable_blocks(&call.launch, expected_instructions);
-        let is_whole = expected_instructions <= budget || sample_size == block_count(&call.launch);
+        let kernel = build.kernel(&call.symbol)?;
+        let only_first_warp = expected_instructions > budget
+            && is_thinned(&build.module, kernel, &call.launch, expected_instructions);
+        let is_whole = expected_instructions <= budget
+            || (sample_size == block_count(&call.launch) && !only_first_warp);
         let sample = corner_and_spread_blocks(&call.launch, sample_size);
         let base = Options {
             blocks: (!is_whole).then(|| sample.clone()),
+            only_first_warp,
             instruction_limit: Some(limit),
             ..Options::default()
         };

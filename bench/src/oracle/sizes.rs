@@ -158,6 +158,10 @@ impl Resize {
         self.0.iter().map(describe).collect::<Vec<_>>().join(", ")
     }
 
+    pub(super) fn grows(&self) -> bool {
+        self.0.iter().any(|change| change.new > change.old)
+    }
+
     /// The call with the new integers, in the old grid.
     pub(super) fn applied(&self, call: &Call) -> Call {
         let mut call = call.clone();

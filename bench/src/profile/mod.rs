@@ -12,8 +12,8 @@ use crate::Reason;
 use crate::case::{Build, Call, Inputs};
 pub(crate) use blocks::{block_count, corner_and_spread_blocks};
 pub(crate) use footprint::Footprint;
-pub(crate) use sampling::affordable_blocks;
-use sampling::{Memory, Sample};
+use sampling::{Memory, Sample, has_lone_warps};
+pub(crate) use sampling::{affordable_blocks, is_thinned};
 
 /// However small the budget for whole launches, a sample of blocks may take this many instructions.
 pub(crate) const LEAST_SAMPLE_LIMIT: u64 = 50_000_000;
@@ -51,7 +51,9 @@ pub(crate) fn profile(
     limit: u64,
 ) -> Result<Profile, Reason> {
     let mut memory = inputs.copy_for(call)?;
-    let sample = Sample::take(&call.launch, limit, |options, state| {
+    let kernel = build.kernel(&call.symbol)?;
+    let has_lone_warps = has_lone_warps(&build.module, kernel, &call.launch);
+    let sample = Sample::take(&call.launch, has_lone_warps, limit, |options, state| {
         if state == Memory::AsAtLaunch {
             memory.clear();
             memory = inputs.copy_for(call)?;
@@ -59,7 +61,7 @@ pub(crate) fn profile(
         build.run_in(&mut memory, call, inputs, options)
     })?;
     let sizes = inputs.buffers.iter().map(|buffer| buffer.bytes.len()).collect();
-    Ok(Profile::of(build.module.steps(build.kernel(&call.symbol)?), &call.launch, sizes, sample))
+    Ok(Profile::of(build.module.steps(kernel), &call.launch, sizes, sample))
 }
 
 /// For [`Profile::of_whole`].
@@ -86,7 +88,7 @@ impl Profile {
         let run = |options: &Options, _| {
             Ok(warpsmith_emulator::run(module, kernel, launch, memory, options))
         };
-        let sample = Sample::take(launch, limit, run)?;
+        let sample = Sample::take(launch, has_lone_warps(module, kernel, launch), limit, run)?;
         let sizes = memory.iter().map(|region| region.bytes.len()).collect();
         Ok(Self::of(module.steps(kernel), launch, sizes, sample))
     }

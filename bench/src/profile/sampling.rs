@@ -3,7 +3,11 @@
 //! Many blocks get a short trial. Those that end within it are known exactly, and so is the share of
 //! those that do not, as in a triangular grid. Only a few of the long ones then run to their end.
 
-use warpsmith_emulator::{BlockRecord, Counters, FaultKind, Launch, Options, Outcome};
+use std::cell::Cell;
+
+use warpsmith_emulator::{
+    BlockRecord, Counters, FaultKind, Kernel, Launch, Module, Options, Outcome, StepKind,
+};
 
 use super::blocks::{block_count, neighbours, spread_blocks};
 use crate::Reason;
@@ -15,6 +19,8 @@ const TRIAL_INSTRUCTIONS: u64 = 16_000;
 const SAMPLE_INSTRUCTIONS: u64 = 2_000_000;
 /// How many times as many they may run if they are not.
 const UNEVEN_FACTOR: u64 = 8;
+/// Of a block longer than this, one warp stands for all, if they never meet.
+const LONGEST_WHOLE_BLOCK: u64 = 2 * SAMPLE_INSTRUCTIONS;
 const FEWEST_BLOCKS: u64 = 4;
 const MOST_BLOCKS: u64 = 1024;
 
@@ -42,11 +48,14 @@ struct Finished {
 impl Sample {
     pub(super) fn take(
         launch: &Launch,
+        has_lone_warps: bool,
         limit: u64,
         mut run: impl FnMut(&Options, Memory) -> Result<Outcome, Reason>,
     ) -> Result<Self, Reason> {
+        let is_thin = Cell::new(false);
         let mut run = |blocks: &[[u32; 3]], limit: u64, memory: Memory| {
             let options = Options {
+                only_first_warp: is_thin.get(),
                 blocks: Some(blocks.to_vec()),
                 watched: blocks.to_vec(),
                 count: true,
@@ -62,7 +71,7 @@ impl Sample {
         }
         for &block in &tried {
             let outcome = run(&[block], TRIAL_INSTRUCTIONS, Memory::AsLeft)?;
-            if outcome.faults.last().is_some_and(|fault| fault.kind == FaultKind::Timeout) {
+            if has_timed_out(&outcome) {
                 long.push(block);
             } else {
                 short.add(outcome)?;
@@ -82,7 +91,13 @@ impl Sample {
 
         let mut finished = Finished::default();
         let memory = if long.is_empty() { Memory::AsLeft } else { Memory::AsAtLaunch };
-        finished.add(run(&cluster, limit, memory)?)?;
+        let most = if has_lone_warps { LONGEST_WHOLE_BLOCK * cluster.len() as u64 } else { limit };
+        let mut outcome = run(&cluster, most.min(limit), memory)?;
+        if has_lone_warps && has_timed_out(&outcome) {
+            is_thin.set(true);
+            outcome = run(&cluster, limit, Memory::AsAtLaunch)?;
+        }
+        finished.add(outcome)?;
         let chosen = choose(&long, &finished.records, limit);
         let rest: Vec<_> =
             chosen.iter().copied().filter(|block| !cluster.contains(block)).collect();
@@ -90,6 +105,9 @@ impl Sample {
             finished.add(run(some, limit, Memory::AsLeft)?)?;
         }
         let weight = weight * long.len() as f64 / chosen.len().max(1) as f64;
+        if is_thin.get() {
+            finished.widen(launch.block.iter().product::<u32>().div_ceil(32));
+        }
         let more = finished.weighed(|block| if chosen.contains(&block) { weight } else { 0.0 });
         sample.records.extend(more.records);
         sample.counters += more.counters;
@@ -107,6 +125,10 @@ fn choose(long: &[[u32; 3]], cluster: &[BlockRecord], limit: u64) -> Vec<[u32; 3
     (0..count).map(|stratum| long[(2 * stratum + 1) * long.len() / (2 * count)]).collect()
 }
 
+fn has_timed_out(outcome: &Outcome) -> bool {
+    outcome.faults.last().is_some_and(|fault| fault.kind == FaultKind::Timeout)
+}
+
 fn instructions(record: &BlockRecord) -> u64 {
     record.executions.iter().sum()
 }
@@ -117,6 +139,17 @@ impl Finished {
         self.counters += outcome.counters;
         self.records.extend(outcome.records);
         Ok(())
+    }
+
+    /// Takes each block's other warps to do what its first did.
+    fn widen(&mut self, warps: u32) {
+        self.counters = self.counters.scaled(warps.into());
+        for record in &mut self.records {
+            record.executions.iter_mut().for_each(|count| *count *= u64::from(warps));
+            for (_, traffic) in &mut record.traffic {
+                traffic.absorb(&traffic.clone(), f64::from(warps - 1));
+            }
+        }
     }
 
     /// The middle one of those that do most.
@@ -138,6 +171,25 @@ impl Finished {
             records.iter().map(|(record, weight)| weight * instructions(record) as f64).sum();
         Sample { records, counters: self.counters.scaled(whole / ran.max(1) as f64) }
     }
+}
+
+/// Whether a block has several warps, which never meet.
+pub(super) fn has_lone_warps(module: &Module, kernel: &Kernel, launch: &Launch) -> bool {
+    launch.block.iter().map(|&size| u64::from(size)).product::<u64>() > 32
+        && kernel.static_shared_bytes == 0
+        && launch.dynamic_shared_bytes == 0
+        && module.steps(kernel).iter().all(|step| !matches!(step.kind, StepKind::Barrier))
+}
+
+/// Whether a sample of a launch that takes `instructions` should run one warp of each block.
+pub(crate) fn is_thinned(
+    module: &Module,
+    kernel: &Kernel,
+    launch: &Launch,
+    instructions: u64,
+) -> bool {
+    instructions / block_count(launch).max(1) > LONGEST_WHOLE_BLOCK
+        && has_lone_warps(module, kernel, launch)
 }
 
 /// How many blocks take about a sample's instructions, in a launch that takes `instructions`.

@@ -155,6 +155,9 @@ impl<'g> Block<'g> {
         let watched = if self.grid.is_watched(ordinal) { self.grid.program.code.len() } else { 0 };
         for warp in &mut self.warps {
             warp.start(threads);
+            if self.grid.options.only_first_warp && warp.number > 0 {
+                warp.retire();
+            }
             warp.executions = vec![0; watched];
             for &(row, preset) in &self.varying {
                 warp.rows[row] = Lanes::splat(if let Preset::Block(axis) = preset {

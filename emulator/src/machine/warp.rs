@@ -76,6 +76,11 @@ impl Warp {
         self.polling = Polling::default();
     }
 
+    pub(super) fn retire(&mut self) {
+        self.live = 0;
+        self.groups.clear();
+    }
+
     #[inline(never)]
     pub(super) fn note_branch(&mut self, group: Group, jumping: Mask) {
         let staying = group.mask & !jumping;
