@@ -99,12 +99,8 @@ impl Comparison {
 
     /// Judges every kernel that the original launches, or the one that `--kernel` names.
     pub fn judge(&self, context: &Context<'_>) -> Result<Checked, Error> {
-        let host = ProjectHost::of(&self.candidate.0);
-        let paired = match PairedProgram::new(
-            (&self.candidate.0.build, &host),
-            &self.original.1,
-            &self.candidate.1,
-        ) {
+        let hosts = self.hosts();
+        let paired = match self.paired(&hosts) {
             Ok(paired) => paired,
             Err(reason) => return Ok(reason.into()),
         };
@@ -168,19 +164,23 @@ impl Comparison {
 
     /// Packs the comparison for a GPU host.
     pub fn pack(&self, context: &Context<'_>, check: &GpuCheck, path: &Path) -> Result<(), Error> {
-        let host = ProjectHost::of(&self.candidate.0);
-        let paired = PairedProgram::new(
-            (&self.candidate.0.build, &host),
-            &self.original.1,
-            &self.candidate.1,
-        )
-        .map_err(Error::Inconclusive)?;
+        let hosts = self.hosts();
+        let paired = self.paired(&hosts).map_err(Error::Inconclusive)?;
         let judges: Result<Vec<_>, _> = self
             .symbols(context)?
             .into_iter()
             .map(|symbol| self.judge_of(context, symbol))
             .collect();
         Ok(check.pack(&judges.map_err(Error::Inconclusive)?, &paired, path)?)
+    }
+
+    fn hosts(&self) -> [ProjectHost<'_>; 2] {
+        [&self.original.0, &self.candidate.0].map(ProjectHost::of)
+    }
+
+    fn paired<'a>(&'a self, hosts: &'a [ProjectHost<'_>; 2]) -> Result<PairedProgram<'a>, Reason> {
+        let candidate = (&self.candidate.0.build, &hosts[1] as _);
+        PairedProgram::new(candidate, (&self.original.1, &hosts[0]), &self.candidate.1)
     }
 
     fn judge_of<'a>(

@@ -41,8 +41,15 @@ impl Host for ProjectHost<'_> {
         };
         let Launch { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes, .. } =
             recorded.launch;
-        let [old, new] = [&recorded.launch.args[..], args]
+        let [mut old, mut new] = [&recorded.launch.args[..], args]
             .map(|args| args.iter().zip(&kernel.params).map(integer).collect::<Vec<_>>());
+        // A buffer that grows moves, which is no change of size.
+        let types = KernelName::of(&recorded.symbol).parameter_types;
+        for ((old, new), _) in
+            old.iter_mut().zip(&mut new).zip(types).filter(|(_, ty)| ty.ends_with('*'))
+        {
+            (*old, *new) = (None, None);
+        }
         let launch = |[gx, gy, gz, bx, by, bz, dynamic_shared_bytes]: Geometry,
                       appended: Vec<i64>| {
             let appended = appended.iter().zip(&kernel.params[new.len()..]);

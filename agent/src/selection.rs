@@ -9,6 +9,9 @@ use warpsmith_workload::Recording;
 use crate::project::plain_names;
 use crate::{Context, Error, Project};
 
+/// A kernel that cannot be worked on, and why.
+pub(crate) type Skipped = (String, String);
+
 /// One kernel to work on.
 pub struct Selection {
     pub source: KernelSource,
@@ -54,7 +57,7 @@ impl Project {
         &self,
         context: &Context<'_>,
         recordings: &[Recording],
-    ) -> Result<(Vec<Selection>, Vec<(String, String)>), Error> {
+    ) -> Result<(Vec<Selection>, Vec<Skipped>), Error> {
         let (mut selections, mut refused) = (Vec::<Selection>::new(), Vec::new());
         for cost in self.costs(context, recordings)? {
             if selections.iter().all(|selection| !selection.symbols.contains(&cost.symbol)) {

@@ -36,7 +36,7 @@ enum Event {
         kernel: String,
         runs: Vec<Vec<String>>,
         #[serde(default)]
-        settings: Settings,
+        settings: Box<Settings>,
     },
     Candidate(Box<Candidate>),
     #[serde(other)]
@@ -101,7 +101,7 @@ impl StoredSession {
         let speedup =
             |candidate: &Candidate| candidate.speedup.as_ref().map_or(0.0, |speedup| speedup.value);
         candidates.sort_by(|a, b| speedup(b).total_cmp(&speedup(a)));
-        Ok(Self { file, kernel, runs, settings, candidates })
+        Ok(Self { file, kernel, runs, settings: *settings, candidates })
     }
 
     pub(crate) fn leaders(&self, kernel: &str) -> Vec<Proposal> {

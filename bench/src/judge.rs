@@ -1,6 +1,6 @@
 //! Puts a candidate through the oracle's cases, on the emulator and on the GPU if there is one.
 
-use warpsmith_emulator::{Fault, Launch, Options, Schedule};
+use warpsmith_emulator::{Fault, FaultKind, Launch, Options, Schedule};
 use warpsmith_workload::{Compiler, KernelName};
 
 use crate::case::{Build, Call, Origin, Sizes, stopped};
@@ -8,7 +8,9 @@ use crate::gpu::{Job, Outcome};
 use crate::oracle::{CHEAP_INSTRUCTIONS, Case, has_race};
 use crate::profile::{block_count, corner_and_spread_blocks, is_thinned};
 use crate::speed::Timed;
-use crate::{Error, Judgement, Occupancy, Oracle, Reason, ReasonKind, Target, Verdict, speed};
+use crate::{
+    Error, Judgement, Occupancy, Oracle, Reason, ReasonKind, Target, Verdict, leftovers, speed,
+};
 
 /// A candidate may take this many times the original's instructions before it counts as endless.
 const PATIENCE: u64 = 50;
@@ -111,6 +113,8 @@ impl Judge<'_> {
         if let Some(reason) = doubt {
             return Err(reason.into());
         }
+
+        leftovers::check(build, &pairs, self.oracle.limit.saturating_mul(8))?;
 
         let mut timed = speed::estimate_pairs(self, build, &pairs)?;
         let device = self.target.gpu.as_ref().map(|(_, device)| device);
@@ -245,8 +249,10 @@ impl Judge<'_> {
                     .iter()
                     .any(|(known, line)| known.kind == fault.kind && *line == build.line_of(fault))
             };
+            // A barrier that some threads miss is the cause of the races around it.
+            let new_faults = run.outcome.faults.iter().filter(|fault| !is_inherited(fault));
             let new_fault =
-                run.outcome.faults.iter().find(|fault| !is_inherited(fault)).map(Reason::from);
+                new_faults.min_by_key(|fault| fault.kind != FaultKind::Barrier).map(Reason::from);
             match new_fault.or_else(|| stopped(&run.outcome)) {
                 Some(reason) if reason.kind == ReasonKind::Timeout && limit < patience => {
                     return Err(Reason::unsupported(

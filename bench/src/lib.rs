@@ -10,6 +10,7 @@ mod executors;
 mod gpu;
 mod host;
 mod judge;
+mod leftovers;
 mod model;
 mod nsight;
 mod oracle;

@@ -6,11 +6,13 @@ use warpsmith_emulator::Launch;
 use warpsmith_workload::{Buffer, Fill, KernelName, LaunchRecord, Recording, Sample};
 
 use crate::case::{Build, Call, LARGEST_SCALAR_BYTES, Origin, Sizes, pointer};
+use crate::leftovers::is_as_compiled;
 use crate::{Contender, Followed, Host, Reason, ReasonKind};
 
 pub struct PairedProgram<'a> {
     build: &'a Build,
     host: &'a dyn Host,
+    original_host: &'a dyn Host,
     /// For each run: the original's recording, and the candidate's.
     runs: Vec<(&'a Recording, &'a Recording)>,
 }
@@ -19,7 +21,7 @@ impl<'a> PairedProgram<'a> {
     /// Kernels can be compared one launch at a time only if both programs launch them alike.
     pub fn new(
         (build, host): (&'a Build, &'a dyn Host),
-        originals: &'a [Recording],
+        (originals, original_host): (&'a [Recording], &'a dyn Host),
         candidates: &'a [Recording],
     ) -> Result<Self, Reason> {
         let runs: Vec<_> = originals.iter().zip(candidates).collect();
@@ -53,28 +55,18 @@ impl<'a> PairedProgram<'a> {
                     .flat_map(|sample| &sample.buffers)
                     .filter(|buffer| buffer.variable.is_some())
             };
-            let is_as_compiled = |buffer: &Buffer| {
-                let compiled = build.symbol_of(buffer).and_then(|symbol| {
-                    build.module.variables().iter().find(|v| v.symbol == symbol)
-                });
-                compiled.is_some_and(|v| {
-                    buffer
-                        .bytes
-                        .iter()
-                        .zip(v.initializer.iter().chain(std::iter::repeat(&0)))
-                        .all(|(a, b)| a == b)
-                })
-            };
-            if let Some(new) = variables(candidate).find(|new| {
-                variables(original).all(|old| old.variable != new.variable) && !is_as_compiled(new)
-            }) {
+            // What its kernels put there later is judged with them.
+            let mut seen: HashSet<_> = variables(original).map(|old| &old.variable).collect();
+            if let Some(new) = variables(candidate)
+                .find(|new| seen.insert(&new.variable) && !is_as_compiled(build, new))
+            {
                 let name = new.variable.as_deref().unwrap_or_default();
                 return Err(Reason::unsupported(format!(
                     "the candidate fills a new variable, {name}, for which the original's inputs have no value"
                 )));
             }
         }
-        Ok(Self { build, host, runs })
+        Ok(Self { build, host, original_host, runs })
     }
 }
 
@@ -211,7 +203,19 @@ impl Contender for PairedProgram<'_> {
             Sizes::Other | Sizes::OtherInSameGrid => {
                 (call.launch.grid, call.launch.block) =
                     (original.launch.grid, original.launch.block);
-                is_alike && original.launch.block == recorded.launch.block
+                // Equal geometries may come from other formulas, as with swapped axes on a square.
+                let grids =
+                    [(self.original_host, recorded), (self.host, own)].map(|(host, record)| {
+                        match host.follow(&Call::from(record), &original.launch.args) {
+                            Followed::Launch(launch) | Followed::RoundedDown(launch) => {
+                                Some(launch.grid)
+                            }
+                            _ => None,
+                        }
+                    });
+                is_alike
+                    && original.launch.block == recorded.launch.block
+                    && !matches!(grids, [Some(ours), Some(theirs)] if ours != theirs)
             }
         };
         Ok(is_known.then_some(call))

@@ -2,6 +2,7 @@
 
 mod analyze;
 mod check;
+mod corpus;
 mod errors;
 mod gpu;
 mod optimize;

@@ -12,6 +12,7 @@ use super::session::{Log, Searched};
 use super::trial::{Trial, Trials};
 use crate::contender::Proposed;
 use crate::journal::{Event, KernelResult, Outcome, Summary};
+use crate::selection::Skipped;
 use crate::spec_edit::updated_spec;
 use crate::{Error, Selection, brief};
 
@@ -22,8 +23,7 @@ pub(super) struct Handover<'a> {
     pub(super) original: Original<'a>,
     pub(super) log: Log,
     pub(super) searched: Vec<Searched<'a>>,
-    /// The kernels that could not be worked on, and why.
-    pub(super) skipped: Vec<(String, String)>,
+    pub(super) skipped: Vec<Skipped>,
 }
 
 /// A position in `searched`, and one in its finalists.

@@ -3,7 +3,7 @@
 use multiversion::multiversion;
 
 use super::block::BlockState;
-use super::rounding::{Disturbance, disturb};
+use super::rounding::Disturbance;
 use super::warp::{Group, State, Warp};
 use super::{Grid, Step, Stop};
 use crate::lanes::{Lanes, Mask, WARP_SIZE, first_lane, lanes_of, mask_where};
@@ -52,14 +52,12 @@ impl Running<'_, '_> {
         let rows = &mut self.warp.rows;
         match &instr.op {
             Op::Compute(compute, algebra) => {
-                compute(rows, &instr.defs, &instr.uses, active);
-                if *algebra == Algebra::Rounded && self.grid.options.rounding != Rounding::Exact {
-                    disturb(
-                        rows,
-                        &instr.defs,
-                        active,
-                        Disturbance { rounding: self.grid.options.rounding, pc: group.pc },
-                    );
+                let rounding = self.grid.options.rounding;
+                if *algebra == Algebra::Rounded && rounding != Rounding::Exact {
+                    let run = |rows: &mut [Lanes]| compute(rows, &instr.defs, &instr.uses, active);
+                    Disturbance { rounding, pc: group.pc }.around(run, rows, instr, active);
+                } else {
+                    compute(rows, &instr.defs, &instr.uses, active);
                 }
             }
             Op::Move => {

@@ -4,7 +4,7 @@ use multiversion::multiversion;
 
 use crate::Rounding;
 use crate::lanes::{Lanes, Mask, join};
-use crate::program::Row;
+use crate::program::{Instr, Row};
 use crate::types::Type;
 
 /// The direction depends on the value and the instruction alone, so that runs repeat and threads that
@@ -16,6 +16,32 @@ pub(super) struct Disturbance {
 }
 
 impl Disturbance {
+    /// Runs `instr` by `compute`, and disturbs its result. The jitter of a multiply-add moves its first
+    /// factor too, since the same source may as well round the product before a sum that cancels.
+    #[inline(never)]
+    pub(super) fn around(
+        self,
+        compute: impl Fn(&mut [Lanes]),
+        rows: &mut [Lanes],
+        instr: &Instr,
+        mask: Mask,
+    ) {
+        let width = instr.defs.len();
+        let is_fused = instr.cost.flops == 2 && instr.uses.len() == 3 * width;
+        let factor =
+            &instr.uses[..if is_fused && self.rounding == Rounding::Jittered { width } else { 0 }];
+        let before =
+            [factor.first(), factor.get(1)].map(|row| row.map(|row| (*row, rows[row.index()])));
+        disturb(rows, factor, mask, self);
+        compute(rows);
+        for (row, values) in
+            before.into_iter().flatten().filter(|(row, _)| !instr.defs.contains(row))
+        {
+            rows[row.index()] = values;
+        }
+        disturb(rows, &instr.defs, mask, self);
+    }
+
     /// Leaves alone what is not a float or a double.
     pub(super) fn apply(self, bits: u64, ty: Type) -> u64 {
         match ty {
@@ -52,7 +78,7 @@ impl Disturbance {
 
 /// `defs` holds a float or a double.
 #[multiversion(targets("x86_64+avx2+fma"))]
-pub(super) fn disturb(rows: &mut [Lanes], defs: &[Row], mask: Mask, disturbance: Disturbance) {
+fn disturb(rows: &mut [Lanes], defs: &[Row], mask: Mask, disturbance: Disturbance) {
     match *defs {
         [single] => {
             let values = &mut rows[single.index()];

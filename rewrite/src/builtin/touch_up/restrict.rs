@@ -38,8 +38,9 @@ pub(super) fn apply(draft: &Draft<'_>) -> Attempt<Vec<String>> {
         _ => None,
     };
     let is_safe = |&id: &VariableId| {
+        let is_handed_over = synchronizes && written.contains(&id);
         !analysis.usage(id).mentions.is_empty()
-            && !(synchronizes && written.contains(&id))
+            && !is_handed_over
             && lent.iter().all(|&other| other != id && buffer(other) != buffer(id))
     };
     let marked = draft.restrict(kernel.variable_ids().filter(is_safe));

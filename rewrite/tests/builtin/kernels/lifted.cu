@@ -46,7 +46,7 @@ __global__ void lower_gram(float* c, const float* a, int m, int n) {
 // args: float[m * k], float[k * n], float[m * n], m, n, k
 // instance: <float>
 // only: interchange, tile
-// proposes: move, move
+// proposes: spread, move, move
 template <typename T>
 __global__ void serial_product(const T* a, const T* b, T* c, int m, int n, int depth) {
     for (int i = 0; i < m; i++) {
