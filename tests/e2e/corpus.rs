@@ -21,7 +21,7 @@ const MUTATIONS: &[(&str, &str, &str)] = &[
     (" - ", " + ", ANY_FAULT),
     (" * ", " + ", ANY_FAULT),
     (" += ", " = ", "mismatch race timeout"),
-    (" = 0", " = 1", "mismatch out_of_bounds"),
+    (" = 0", " = 1", "mismatch out_of_bounds uninitialized"),
     (" : 0", " : 1", "mismatch out_of_bounds"),
     ("threadIdx.x", "threadIdx.y", ANY_FAULT),
 ];

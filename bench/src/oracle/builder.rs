@@ -11,8 +11,14 @@ use crate::case::{Build, Call, Inputs, LARGEST_SCALAR_BYTES, Origin, Sizes, stop
 use crate::{Followed, Reason, ReasonKind};
 
 /// The kinds of value that only one small case of each kernel gets.
-const UNUSUAL_VALUES: [Values; 5] =
-    [Values::Positive, Values::Large, Values::Negative, Values::Tied, Values::Offset];
+const UNUSUAL_VALUES: [Values; 6] = [
+    Values::Positive,
+    Values::Large,
+    Values::Negative,
+    Values::Tied,
+    Values::Offset,
+    Values::Spiked,
+];
 const LAST_RESORT_BUDGETS: u64 = 4;
 /// A launch this small is its own best base for many variations.
 pub(super) const TINY_INSTRUCTIONS: u64 = CHEAP_INSTRUCTIONS / 10;

@@ -28,6 +28,8 @@ pub(super) enum Values {
     Tied,
     /// Far from zero and close together, where a careless formula cancels.
     Offset,
+    /// A few far above the rest, which a maximum over only some of the values misses.
+    Spiked,
 }
 
 /// How one kernel parameter is passed.
@@ -104,12 +106,13 @@ impl Values {
             Self::Negative => "negative values",
             Self::Tied => "ties and zeros",
             Self::Offset => "values near 100",
+            Self::Spiked => "a few outliers",
         }
     }
 
     fn fill_floats(self, element: Element, bytes: &mut [u8], seed: u64) {
         let (low, high) = match self {
-            Self::Signed => (-1.0, 1.0),
+            Self::Signed | Self::Spiked => (-1.0, 1.0),
             Self::Positive => (0.25, 1.75),
             Self::Large => (-120.0, 120.0),
             Self::Negative => (-2.0, -0.25),
@@ -117,7 +120,15 @@ impl Values {
             Self::Offset => (99.0, 101.0),
         };
         element.fill_uniform(bytes, low, high, seed);
-        if self == Self::Tied {
+        if self == Self::Spiked {
+            for value in bytes.chunks_exact_mut(element.bytes()) {
+                // One value in a hundred, from 100 to 10,000.
+                let rank = (element.read(value) - 0.98) / 0.02;
+                if rank > 0.0 {
+                    element.write(100.0 + 9900.0 * rank, value);
+                }
+            }
+        } else if self == Self::Tied {
             let zeros = bytes.len() / element.bytes() / 4;
             for (position, value) in bytes.chunks_exact_mut(element.bytes()).enumerate() {
                 element
