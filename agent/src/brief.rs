@@ -2,15 +2,43 @@
 
 use warpsmith_bench::{Contender, Estimate, Speedup};
 use warpsmith_extractor::{ArgValue, LaunchValues};
-use warpsmith_rewrite::KernelSource;
+use warpsmith_prompts::{Request, Version};
+use warpsmith_rewrite::{KernelSource, Move, definitions_used_by};
 use warpsmith_workload::{Element, KernelName, Recording};
 
 use crate::contender::Proposed;
+use crate::search::Original;
 use crate::static_facts::first_launch;
 use crate::{Project, Selection};
 
+const MAX_DEFINITION_BYTES: usize = 12_000;
+
+/// What every request about a kernel starts with.
+pub(crate) fn opening(original: Original<'_>, selection: &Selection, only: &[Move]) -> Request {
+    let (Original { context, project, recordings }, source) = (original, &selection.source);
+    let gpu = &context.target.model;
+    Request {
+        kernel_name: source.name.clone(),
+        gpu: format!("NVIDIA {} (sm_{}, {} SMs)", gpu.id.to_uppercase(), gpu.arch, gpu.sms),
+        definitions: definitions_used_by(
+            &project.build.sources.files,
+            source,
+            MAX_DEFINITION_BYTES,
+        ),
+        original: Version {
+            code: source.text.clone(),
+            performance: performance(None, selection.estimate.as_ref()),
+        },
+        first_line: source.first_line,
+        launches: launches(selection, recordings),
+        allowed_moves: only.iter().map(Move::to_string).collect(),
+        tolerance: context.rules.tolerance,
+        ..Request::default()
+    }
+}
+
 /// How each instantiation is first launched.
-pub(crate) fn launches(selection: &Selection, recordings: &[Recording]) -> Vec<String> {
+fn launches(selection: &Selection, recordings: &[Recording]) -> Vec<String> {
     let describe = |symbol: &String| {
         let (launch, name) = (first_launch(symbol, recordings)?, KernelName::of(symbol));
         let count =

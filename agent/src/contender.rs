@@ -1,6 +1,7 @@
 //! A proposal put into a copy of the user's files and compiled, with the launch that it declares.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use warpsmith_bench::{Build, Call, Contender, Origin, Reason, ReasonKind};
 use warpsmith_emulator::{End, Launch, Options, Region};
@@ -58,7 +59,7 @@ impl Proposed {
             appended += &format!(" void* warpsmith_keep_{number} = (void*){};", probe_name(name));
         }
         let sources = Sources { main: original.main.clone(), files: spliced.probed_files.clone() };
-        let ptx = match context.compiler.ptx(&sources.with_appended(&appended)) {
+        let ptx = match context.compiler.proposed_ptx(&sources.with_appended(&appended)) {
             Err(workload::Error::Compile(diagnostics)) => {
                 return Ok(Err(compile_error(&diagnostics, &sources, &spliced)));
             }
@@ -89,6 +90,19 @@ impl Proposed {
     /// The candidate's symbols, one for each instantiation.
     pub(crate) fn own_symbols(&self) -> impl Iterator<Item = &String> {
         self.symbols.values().map(|(own, _)| own)
+    }
+
+    /// Equal for candidates with the same PTX, launch and constants to tune.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let symbols =
+            self.symbols.values().flat_map(|(own, probe)| std::iter::once(own).chain(probe));
+        let kernels = symbols.filter_map(|symbol| self.build.module.kernel(symbol));
+        let prints =
+            kernels.map(|it| (it.fingerprint, it.max_threads_per_block, it.static_shared_bytes));
+        BTreeSet::from_iter(prints).hash(&mut hasher);
+        self.candidate.tunables.iter().for_each(|tunable| tunable.values.hash(&mut hasher));
+        hasher.finish()
     }
 
     /// What this candidate launches in place of `original`.

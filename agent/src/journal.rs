@@ -1,18 +1,23 @@
 //! The session folder, and the record of every step in it.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use warpsmith_bench::{Estimate, Judgement, Reason, Rules, Speedup};
 use warpsmith_prompts::Prompt;
 
-use crate::Error;
+use crate::endpoint::Completion;
+use crate::{Error, Spending};
 
 pub(crate) const FORMAT: u32 = 1;
 pub(crate) const JOURNAL: &str = "journal.jsonl";
-const SESSION_FILES: [&str; 3] = [JOURNAL, "best.patch", "report.html"];
+pub(crate) const OPTIONS: &str = "options.json";
+const PATCH: &str = "best.patch";
+const SESSION_FILES: [&str; 5] = [JOURNAL, PATCH, "report.html", "summary.json", OPTIONS];
 const DEFAULT_PARENT: &str = "warpsmith-out";
 
 /// One proposal and its verdict.
@@ -33,6 +38,23 @@ pub struct Attempt {
     pub code: String,
     /// What its proposer takes for granted.
     pub assumptions: Vec<String>,
+    #[serde(flatten)]
+    pub lineage: Lineage,
+    /// The earlier candidate with the same PTX, whose verdict this one has.
+    pub same_as: Option<usize>,
+    /// From the session's start to the verdict.
+    pub seconds: f64,
+}
+
+/// Where a model's proposal comes from.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Lineage {
+    /// The candidate that it builds on or mends; `None` for the original.
+    pub parent: Option<usize>,
+    /// The `number` of its prompt and reply in the journal.
+    pub request: Option<usize>,
+    /// The kind of change that was asked for.
+    pub aim: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +91,10 @@ pub struct Summary {
     pub candidates: Vec<Attempt>,
     /// The costliest first.
     pub kernels: Vec<KernelResult>,
+    pub spent: Spending,
+    pub seconds: f64,
+    #[serde(skip)]
+    pub is_key_refused: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -92,9 +118,12 @@ pub struct Settings {
     pub folder: PathBuf,
     pub include_dirs: Vec<PathBuf>,
     pub defines: Vec<String>,
+    pub linked: Vec<PathBuf>,
     pub budget: Option<u64>,
     pub rules: Rules,
     pub all_kernels: bool,
+    /// The SHA-256 of each file that the program is made of.
+    pub digests: BTreeMap<PathBuf, String>,
 }
 
 #[derive(Serialize)]
@@ -115,8 +144,8 @@ pub(crate) enum Event<'a> {
     },
     Reply {
         number: usize,
-        text: &'a str,
-        finish_reason: Option<&'a str>,
+        #[serde(flatten)]
+        completion: &'a Completion,
     },
     /// Compiled, and estimated or timed, but not checked.
     Variant {
@@ -139,15 +168,20 @@ pub(crate) enum Event<'a> {
     },
 }
 
+#[derive(Clone)]
 pub(crate) struct Journal {
     pub(crate) folder: PathBuf,
-    file: File,
+    file: Arc<Mutex<File>>,
 }
 
 impl Journal {
     /// With no `folder`, makes a new one named after the kernel. An earlier session in `folder`
     /// moves to a subfolder, so that its patch is neither lost nor taken for this one's.
-    pub(crate) fn create(folder: Option<&Path>, kernel: &str) -> Result<Self, Error> {
+    pub(crate) fn create(
+        folder: Option<&Path>,
+        kernel: &str,
+        options: Option<&serde_json::Value>,
+    ) -> Result<Self, Error> {
         let create = || -> io::Result<Self> {
             let folder = match folder {
                 Some(folder) => fs::create_dir_all(folder).map(|()| folder.to_owned())?,
@@ -161,7 +195,11 @@ impl Journal {
                     .iter()
                     .try_for_each(|name| fs::rename(folder.join(name), archive.join(name)))?;
             }
-            Ok(Self { file: File::create_new(folder.join(JOURNAL))?, folder })
+            if let Some(options) = options {
+                let stored = serde_json::json!({"format": FORMAT, "options": options});
+                write_whole(&folder.join(OPTIONS), format!("{stored:#}\n").as_bytes())?;
+            }
+            Ok(Self { file: Arc::new(File::create_new(folder.join(JOURNAL))?.into()), folder })
         };
         create().map_err(|cause| Error::Write {
             path: folder.unwrap_or(Path::new(DEFAULT_PARENT)).to_owned(),
@@ -169,7 +207,19 @@ impl Journal {
         })
     }
 
-    pub(crate) fn write(&mut self, event: &Event<'_>) -> Result<(), Error> {
+    /// To go on with a session. A last line that was cut short is dropped.
+    pub(crate) fn reopen(folder: &Path) -> Result<Self, Error> {
+        let path = folder.join(JOURNAL);
+        let reopen = || -> io::Result<Self> {
+            let file = File::options().create(true).append(true).open(&path)?;
+            let end = fs::read(&path)?.iter().rposition(|&byte| byte == b'\n');
+            file.set_len(end.map_or(0, |at| at as u64 + 1))?;
+            Ok(Self { file: Arc::new(file.into()), folder: folder.to_owned() })
+        };
+        reopen().map_err(|cause| Error::Write { path: path.clone(), cause })
+    }
+
+    pub(crate) fn write(&self, event: &Event<'_>) -> Result<(), Error> {
         #[derive(Serialize)]
         struct Line<'a> {
             format: u32,
@@ -177,15 +227,23 @@ impl Journal {
             event: &'a Event<'a>,
         }
         let line = serde_json::to_string(&Line { format: FORMAT, event }).map_err(io::Error::from);
-        line.and_then(|line| self.file.write_all((line + "\n").as_bytes()))
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        line.and_then(|line| file.write_all((line + "\n").as_bytes()))
             .map_err(|cause| Error::Write { path: self.folder.join(JOURNAL), cause })
     }
 
     pub(crate) fn write_patch(&self, patch: &[u8]) -> Result<PathBuf, Error> {
-        let path = self.folder.join(SESSION_FILES[1]);
-        fs::write(&path, patch).map_err(|cause| Error::Write { path: path.clone(), cause })?;
+        let path = self.folder.join(PATCH);
+        write_whole(&path, patch).map_err(|cause| Error::Write { path: path.clone(), cause })?;
         Ok(path)
     }
+}
+
+/// A reader finds the old contents or the new, whenever the process ends.
+pub fn write_whole(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut draft = path.as_os_str().to_owned();
+    draft.push(".partial");
+    fs::write(&draft, contents).and_then(|()| fs::rename(&draft, path))
 }
 
 /// `parent/name`, or `parent/name-2` and so on if that exists.
@@ -208,8 +266,8 @@ mod tests {
     #[test]
     fn an_earlier_session_is_kept_out_of_the_way() {
         let folder = tempfile::tempdir().unwrap();
-        Journal::create(Some(folder.path()), "k").unwrap().write_patch(b"old").unwrap();
-        Journal::create(Some(folder.path()), "k").unwrap();
+        Journal::create(Some(folder.path()), "k", None).unwrap().write_patch(b"old").unwrap();
+        Journal::create(Some(folder.path()), "k", None).unwrap();
         assert!(!folder.path().join("best.patch").exists());
         assert_eq!(fs::read(folder.path().join("previous/best.patch")).unwrap(), b"old");
     }

@@ -5,6 +5,7 @@ mod brief;
 mod check;
 mod contender;
 mod endpoint;
+mod evaluation;
 mod host;
 mod journal;
 mod project;
@@ -19,12 +20,18 @@ use std::path::PathBuf;
 
 pub use analysis::{Analysis, AnalyzedKernel, Form, Scope, Subject, ThreadQuery};
 pub use check::{Checked, Comparison};
-pub use endpoint::{Endpoint, EndpointError, MockServer};
-pub use journal::{Attempt, KernelResult, Outcome, Proposer, Settings, Summary};
+pub use endpoint::{
+    Answers, Connection, Endpoint, EndpointError, Fault, MockServer, Price, Spending,
+};
+pub use evaluation::{Arm, ArmResult, Evaluated, Evaluation, Run, suite_files};
+pub use journal::{
+    Attempt, KernelResult, Lineage, Outcome, Proposer, Settings, Summary, write_whole,
+};
 pub use project::{Context, Project};
-pub use search::{Limits, Search, Seeds};
+pub use search::{Asking, Briefing, Limits, Search, Seeds};
 pub use selection::Selection;
-pub use stored::StoredSession;
+pub use stored::{StoredSession, stored_options};
+pub use warpsmith_prompts::Templates;
 pub use warpsmith_rewrite::Move;
 
 /// Hears how the work is going.
@@ -48,6 +55,8 @@ pub enum Error {
     NeedsSpec(PathBuf),
     #[error("{cause}; `warpsmith init {file}` drafts a spec, which launches the kernel without the rest", file = file.display())]
     CannotLink { file: PathBuf, cause: warpsmith_workload::Error },
+    #[error("interrupted before there was a result")]
+    Interrupted,
     #[error("cannot write {}: {cause}", path.display())]
     Write { path: PathBuf, cause: io::Error },
     #[error(transparent)]
@@ -61,6 +70,10 @@ pub enum Error {
 }
 
 impl Error {
+    fn is_overflow(&self) -> bool {
+        matches!(self, Self::Endpoint(EndpointError::Overflow(_)))
+    }
+
     fn inconclusive(why: String) -> Self {
         Self::Inconclusive(warpsmith_bench::Reason::new(
             warpsmith_bench::ReasonKind::Unsupported,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::{ArgValue, LaunchValues, Request};
-use warpsmith_workload::{LaunchRecord, Recording, stable_name};
+use warpsmith_workload::{Compiler, LaunchRecord, Recording, stable_name};
 
 use crate::search::Proposal;
 use crate::{Context, Move};
@@ -42,17 +42,7 @@ impl StaticFacts {
         compile: impl FnOnce(&mut Request) -> Result<Program, String>,
     ) -> Result<Self, String> {
         context.progress.stage("extracting loop and memory features");
-        let compiler = &context.compiler;
-        let mut request = Request {
-            file: file.to_owned(),
-            cuda_root: compiler.toolchain.root().to_owned(),
-            arch: compiler.arch,
-            include_dirs: compiler.flags.include_dirs.clone(),
-            defines: compiler.flags.defines.clone(),
-            forced_includes: vec![compiler.compat_header()],
-            edited: Default::default(),
-            cache_dir: dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("warpsmith"),
-        };
+        let mut request = request(&context.compiler, file);
         let mut wrapper = None;
         if !instantiation.is_empty() {
             let including =
@@ -64,6 +54,12 @@ impl StaticFacts {
         }
         let program = compile(&mut request)?;
         Ok(Self { request, program, _wrapper: wrapper })
+    }
+
+    pub(crate) fn of_file(compiler: &Compiler, file: &Path) -> Result<Self, String> {
+        let request = request(compiler, file);
+        let program = Program::compile(&request).map_err(|error| error.to_string())?;
+        Ok(Self { request, program, _wrapper: None })
     }
 
     pub(crate) fn of_ir(file: &Path) -> Result<Self, String> {
@@ -99,6 +95,7 @@ impl StaticFacts {
             title: p.title,
             code: p.code,
             assumptions: p.assumptions,
+            lineage: Default::default(),
         });
         (rewritten.collect(), found.declined)
     }
@@ -111,6 +108,19 @@ impl StaticFacts {
         _: &[Move],
     ) -> (Vec<Proposal>, Vec<String>) {
         match self.program {}
+    }
+}
+
+fn request(compiler: &Compiler, file: &Path) -> Request {
+    Request {
+        file: file.to_owned(),
+        cuda_root: compiler.toolchain.root().to_owned(),
+        arch: compiler.arch,
+        include_dirs: compiler.flags.include_dirs.clone(),
+        defines: compiler.flags.defines.clone(),
+        forced_includes: vec![compiler.compat_header()],
+        edited: Default::default(),
+        cache_dir: dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("warpsmith"),
     }
 }
 

@@ -1,14 +1,18 @@
 //! An earlier session, read back from its journal.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 use warpsmith_bench::{Speedup, Verdict};
+use warpsmith_prompts::Prompt;
 
-use crate::Error;
-use crate::journal::{FORMAT, JOURNAL, Proposer, Settings};
+use crate::endpoint::Completion;
+use crate::journal::{FORMAT, JOURNAL, Lineage, OPTIONS, Proposer, Settings};
 use crate::search::Proposal;
+use crate::{Error, Project};
 
 const MOST_LEADERS: usize = 4;
 
@@ -39,6 +43,15 @@ enum Event {
         settings: Box<Settings>,
     },
     Candidate(Box<Candidate>),
+    Prompt {
+        number: usize,
+        prompt: Prompt,
+    },
+    Reply {
+        number: usize,
+        #[serde(flatten)]
+        completion: Completion,
+    },
     #[serde(other)]
     Other,
 }
@@ -59,26 +72,9 @@ impl StoredSession {
     /// A file that lies where it lay from the session's working folder is taken, so that a project
     /// can move to another machine with its sessions.
     pub fn read(folder: &Path) -> Result<Self, Error> {
-        let path = folder.join(JOURNAL);
-        let unreadable = |why: &dyn std::fmt::Display| {
-            Error::Usage(format!("cannot read the session's {}: {why}", path.display()))
-        };
-        let text = fs::read_to_string(&path).map_err(|error| unreadable(&error))?;
-        let mut events = Vec::new();
-        // A session that was killed may end in half a line.
-        for line in text.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
-            let Line { format, event } =
-                serde_json::from_str(line).map_err(|error| unreadable(&error))?;
-            if format != FORMAT {
-                return Err(unreadable(&format!(
-                    "it has format {format}, and this warpsmith reads {FORMAT}"
-                )));
-            }
-            events.push(event);
-        }
-        let mut events = events.into_iter();
+        let mut events = latest_run(folder)?.into_iter();
         let Some(Event::Start { file, kernel, runs, mut settings }) = events.next() else {
-            return Err(unreadable(&"it does not begin with a `start` event"));
+            return Err(unreadable(folder, &"it has no `start` event"));
         };
         let moved = |path: &PathBuf| {
             let relative =
@@ -86,7 +82,9 @@ impl StoredSession {
             relative.ok().filter(|path| path.exists()).unwrap_or_else(|| path.clone())
         };
         let file = moved(&file);
-        settings.include_dirs = settings.include_dirs.iter().map(moved).collect();
+        let [include_dirs, linked] = [&settings.include_dirs, &settings.linked]
+            .map(|paths| paths.iter().map(moved).collect());
+        (settings.include_dirs, settings.linked) = (include_dirs, linked);
         let passed = events.filter_map(|event| match event {
             Event::Candidate(candidate) if candidate.verdict == Verdict::Pass => Some(*candidate),
             _ => None,
@@ -114,7 +112,98 @@ impl StoredSession {
             title: each.title.clone(),
             code: each.code.clone(),
             assumptions: each.assumptions.clone(),
+            lineage: Lineage::default(),
         };
         own.take(MOST_LEADERS).map(proposal).collect()
     }
+}
+
+/// What was given as [`Search::options`](crate::Search).
+pub fn stored_options(folder: &Path) -> Result<serde_json::Value, Error> {
+    let text = fs::read(folder.join(OPTIONS))
+        .map_err(|error| unreadable(folder, &format!("{OPTIONS}: {error}")))?;
+    let mut stored: serde_json::Value =
+        serde_json::from_slice(&text).map_err(|error| unreadable(folder, &error))?;
+    if stored["format"] != FORMAT {
+        return Err(unreadable(folder, &format!("this warpsmith reads only format {FORMAT}")));
+    }
+    Ok(stored["options"].take())
+}
+
+/// By request: each prompt that was tried, and the reply to the last.
+pub(crate) type Exchanges = BTreeMap<usize, (Vec<Prompt>, Completion)>;
+
+pub(crate) fn exchanges(session: &Path) -> Result<Exchanges, Error> {
+    let (mut asked, mut answered) = (BTreeMap::<usize, Vec<Prompt>>::new(), Exchanges::new());
+    for event in events(session)? {
+        match event {
+            Event::Start { .. } => asked.clear(),
+            Event::Prompt { number, prompt } => asked.entry(number).or_default().push(prompt),
+            Event::Reply { number, completion } => {
+                answered.insert(number, (asked.remove(&number).unwrap_or_default(), completion));
+            }
+            _ => {}
+        }
+    }
+    Ok(answered)
+}
+
+pub(crate) fn digests(project: &Project) -> BTreeMap<PathBuf, String> {
+    let sources =
+        project.build.sources.files.iter().map(|(path, bytes)| (path.clone(), digest(bytes)));
+    let spec = project.spec.iter().filter_map(|spec| {
+        Some((std::path::absolute(&spec.path).ok()?, digest(spec.text.as_bytes())))
+    });
+    sources.chain(spec).collect()
+}
+
+/// Fails, naming the file, if one that the session read is no longer the same.
+pub(crate) fn require_unchanged(folder: &Path) -> Result<(), Error> {
+    let Some(Event::Start { settings, .. }) = latest_run(folder)?.into_iter().next() else {
+        return Ok(());
+    };
+    let has_changed =
+        |(path, old): &(&PathBuf, &String)| !fs::read(path).is_ok_and(|now| digest(&now) == **old);
+    match settings.digests.iter().find(has_changed) {
+        Some((path, _)) => Err(Error::Usage(format!(
+            "{} has changed since the session; run `warpsmith optimize` again",
+            path.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A session that was resumed starts over in the same journal.
+fn latest_run(folder: &Path) -> Result<Vec<Event>, Error> {
+    let mut events = events(folder)?;
+    let start = events.iter().rposition(|event| matches!(event, Event::Start { .. }));
+    Ok(events.split_off(start.unwrap_or(0)))
+}
+
+/// `session` is its folder or its journal.
+fn events(session: &Path) -> Result<Vec<Event>, Error> {
+    let path = if session.is_file() { session.to_owned() } else { session.join(JOURNAL) };
+    let text = fs::read(&path).map_err(|error| unreadable(&path, &error))?;
+    let event = |line: &[u8]| match serde_json::from_slice(line)
+        .map_err(|error| unreadable(&path, &error))?
+    {
+        Line { format: FORMAT, event } => Ok(event),
+        Line { format, .. } => Err(unreadable(
+            &path,
+            &format!("it has format {format}, and this warpsmith reads {FORMAT}"),
+        )),
+    };
+    // A session that was killed may end in half a line.
+    text.split_inclusive(|&byte| byte == b'\n')
+        .filter(|line| line.ends_with(b"\n"))
+        .map(event)
+        .collect()
+}
+
+fn unreadable(path: &Path, why: &dyn std::fmt::Display) -> Error {
+    Error::Usage(format!("cannot read the session {}: {why}", path.display()))
 }

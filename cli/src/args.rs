@@ -4,8 +4,12 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
-use warpsmith_agent::Move;
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde::{Deserialize, Serialize};
+use warpsmith_agent::{Arm, Fault, Move};
 use warpsmith_bench::Unordered;
+
+use crate::settings::Settings;
 
 /// Optimizes handwritten CUDA kernels, and hands back a checked patch.
 #[derive(Parser)]
@@ -37,9 +41,15 @@ pub(crate) enum Command {
     Check(Check),
     /// Time an earlier session's leading candidates on a GPU
     Confirm(Confirm),
+    /// Go on with a session that was interrupted, without asking again for its replies
+    Resume(Resume),
+    /// Compare ways of searching over a suite of kernels
+    Eval(Eval),
+    /// Offer analyze, check, trace and optimize to a coding agent, over standard input and output
+    Mcp,
     /// Draft a spec that launches a kernel whose file has no main
     Init(OneFile),
-    /// Serve scripted replies as an OpenAI-compatible endpoint
+    /// Serve an OpenAI-compatible endpoint with no model behind it
     MockLlm(MockLlm),
     /// Show the tools and the GPU that were found, and how to get what is missing
     Doctor,
@@ -51,7 +61,8 @@ pub(crate) enum Command {
     GpuWorker,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 #[command(next_help_heading = "Program and target")]
 pub(crate) struct Shared {
     /// Work on this kernel only
@@ -75,6 +86,12 @@ pub(crate) struct Shared {
     /// Where kernels are timed; the emulator gives estimates
     #[arg(long, value_enum, default_value = "auto")]
     pub(crate) backend: Backend,
+    /// Run the GPU worker through this command, such as 'ssh host' or 'srun --gpus=1'. Repeat it for more
+    #[arg(long = "runner", value_name = "COMMAND")]
+    pub(crate) runners: Vec<String>,
+    /// Where a runner finds warpsmith [default: where it is here]
+    #[arg(long, value_name = "PATH", requires = "runners")]
+    pub(crate) runner_binary: Option<PathBuf>,
     /// Millions of warp instructions to emulate for one launch or run [default: 300; for trace, 5000]
     #[arg(long, value_name = "MILLIONS", value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) budget: Option<u32>,
@@ -83,14 +100,17 @@ pub(crate) struct Shared {
     pub(crate) program_seconds: u32,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Backend {
+    #[default]
     Auto,
     Gpu,
     Emulator,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 #[command(next_help_heading = "Comparison")]
 pub(crate) struct Comparing {
     /// Let floats differ by this share of their size or of a typical result's, and allow fast
@@ -143,40 +163,62 @@ fn line_range(text: &str) -> Result<RangeInclusive<u32>, String> {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Optimize {
     pub(crate) file: PathBuf,
     /// The session folder [default: warpsmith-out/KERNEL]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
-    /// An OpenAI-compatible endpoint; its key comes from OPENAI_API_KEY
-    #[arg(long, value_name = "URL", env = "OPENAI_BASE_URL", hide_env_values = true)]
-    pub(crate) endpoint: Option<String>,
-    /// The model to ask [default: the endpoint's only one]
-    #[arg(long, value_name = "NAME")]
-    pub(crate) model: Option<String>,
     /// Use only the model's proposals
     #[arg(long)]
     pub(crate) no_builtin: bool,
-    /// How many proposals to judge; tuning variants are not counted
-    #[arg(long, value_name = "N", default_value = "12", value_parser = clap::value_parser!(u32).range(1..))]
-    pub(crate) max_candidates: u32,
-    /// How many tuning variants to compile for a kernel [default: 32; with a GPU, 64]
-    #[arg(long, value_name = "N")]
-    pub(crate) max_variants: Option<usize>,
     /// Make only these moves: tile, interchange, vectorize, coarsen, unroll, fuse, scalar, block, restrict
     #[arg(long, value_name = "MOVES", value_delimiter = ',')]
     pub(crate) only: Vec<Move>,
     /// Optimize every kernel, the costliest first, into one patch
     #[arg(long, conflicts_with = "kernel")]
     pub(crate) all: bool,
-    /// Stop after this many replies in a row with no gain
-    #[arg(long, value_name = "N", default_value = "8", value_parser = clap::value_parser!(u32).range(1..))]
-    pub(crate) patience: u32,
+    /// Print the first prompt, and send nothing
+    #[arg(long, conflicts_with = "all")]
+    pub(crate) dry_run: bool,
+    #[command(flatten)]
+    pub(crate) settings: Settings,
     #[command(flatten)]
     pub(crate) shared: Shared,
     #[command(flatten)]
     pub(crate) comparing: Comparing,
+}
+
+#[derive(Args)]
+pub(crate) struct Resume {
+    /// The session folder. Its settings hold, unless others are given
+    pub(crate) dir: PathBuf,
+    #[command(flatten)]
+    pub(crate) settings: Settings,
+}
+
+#[derive(Args)]
+pub(crate) struct Eval {
+    /// .cu files, or folders of them [default: warpsmith's own 25 kernels]
+    pub(crate) paths: Vec<PathBuf>,
+    /// Where the sessions, the results and the plot go
+    #[arg(long, value_name = "DIR", default_value = "warpsmith-out/eval")]
+    pub(crate) out: PathBuf,
+    /// Run only these: features, no-features, resampling, builtin
+    #[arg(long, value_name = "ARMS", value_delimiter = ',', value_parser = by_name::<Arm>)]
+    pub(crate) arms: Vec<Arm>,
+    /// How often to search each kernel in each arm
+    #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..))]
+    pub(crate) repeats: u16,
+    #[command(flatten)]
+    pub(crate) settings: Settings,
+    #[command(flatten)]
+    pub(crate) shared: Shared,
+}
+
+fn by_name<T: DeserializeOwned>(name: &str) -> Result<T, serde::de::value::Error> {
+    T::deserialize(name.trim().into_deserializer())
 }
 
 #[derive(Args)]
@@ -253,8 +295,19 @@ pub(crate) struct Check {
 #[derive(Args)]
 pub(crate) struct MockLlm {
     /// A file that holds one reply, or a folder of them, taken in order of name. Repeat it for more
-    #[arg(long, value_name = "PATH", required = true)]
+    #[arg(long, value_name = "PATH", group = "answers")]
     pub(crate) script: Vec<PathBuf>,
+    /// Answer each prompt as it was answered in this session. Repeat it for more
+    #[arg(long, value_name = "DIR", group = "answers")]
+    pub(crate) replay: Vec<PathBuf>,
+    /// Answer with the built-in rewrites of the prompt's kernel. This is the default
+    #[arg(long, group = "answers")]
+    pub(crate) builtin: bool,
+    /// What goes wrong with the first requests, one each: none, rate-limit, server-error, gateway, not-json,
+    /// disconnect, cut-stream, stream-error, stall, no-streams, overflow, redirect, quota, bad-key,
+    /// only-reasoning, truncated, inline-reasoning
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = by_name::<Fault>)]
+    pub(crate) faults: Vec<Fault>,
     /// The loopback port; 0 takes any free one
     #[arg(long, default_value = "0")]
     pub(crate) port: u16,

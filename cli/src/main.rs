@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod settings;
 mod terminal;
 
 use std::process::ExitCode;
@@ -20,9 +21,13 @@ enum Status {
     Failed = 1,
     BadInput = 2,
     Inconclusive = 3,
+    Interrupted = 130,
 }
 
 fn main() -> ExitCode {
+    // SAFETY: no other thread exists yet.
+    let key = unsafe { settings::take_key() };
+    let key = key.as_deref();
     let cli = Cli::try_parse().unwrap_or_else(|error| {
         if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
             Terminal::new(true, false).answer(&json!({"error": error.to_string()}), String::new);
@@ -36,7 +41,10 @@ fn main() -> ExitCode {
 
     let terminal = Terminal::new(cli.json, cli.verbose > 0);
     let result = match &cli.command {
-        Command::Optimize(args) => commands::optimize::run(args, &terminal),
+        Command::Optimize(args) => commands::optimize::run(args, key, &terminal),
+        Command::Resume(args) => commands::resume::run(args, key, &terminal),
+        Command::Eval(args) => commands::eval::run(args, key, &terminal),
+        Command::Mcp => commands::mcp::run(key),
         Command::Analyze(args) => commands::analyze::run(args, &terminal),
         Command::Trace(args) => commands::trace::run(args, &terminal),
         Command::Check(args) => commands::check::run(args, &terminal),
@@ -53,7 +61,11 @@ fn main() -> ExitCode {
         terminal
             .error(if is_inconclusive { "inconclusive" } else { "error" }, &format!("{error:#}"));
         terminal.answer(&json!({"error": format!("{error:#}")}), String::new);
-        if is_inconclusive { Status::Inconclusive } else { Status::BadInput }
+        match error.downcast_ref() {
+            Some(warpsmith_agent::Error::Interrupted) => Status::Interrupted,
+            _ if is_inconclusive => Status::Inconclusive,
+            _ => Status::BadInput,
+        }
     });
     ExitCode::from(status as u8)
 }

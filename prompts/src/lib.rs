@@ -2,6 +2,8 @@
 
 mod render;
 mod reply;
+mod shown;
 
-pub use render::{Prompt, Rejected, RenderError, Request, Version};
+pub use render::{Prompt, Rejected, RenderError, Request, Templates, Version, estimated_tokens};
 pub use reply::{Change, Reply, Unreadable};
+pub use shown::Shown;

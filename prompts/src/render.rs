@@ -2,7 +2,9 @@
 
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+
+const SHORT_HISTORY: usize = 3;
 
 /// All that a model is told. What changes between rounds comes last, so that servers can cache the rest.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -20,8 +22,15 @@ pub struct Request {
     pub allowed_moves: Vec<String>,
     /// The relative error that the user allows.
     pub tolerance: Option<f64>,
+    /// The user's own words.
+    pub note: Option<String>,
     pub history: Vec<String>,
+    /// The right candidate to build on.
     pub best: Option<Version>,
+    /// Whether another one is faster.
+    pub is_runner_up: bool,
+    /// The kind of change to try.
+    pub aim: Option<String>,
     pub rejected: Option<Rejected>,
 }
 
@@ -38,10 +47,36 @@ pub struct Rejected {
     pub verdict: String,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Prompt {
     pub system: String,
     pub user: String,
+}
+
+/// Jinja templates over the fields of a [`Request`].
+#[derive(Debug, Clone)]
+pub struct Templates {
+    pub system: String,
+    pub request: String,
+}
+
+impl Default for Templates {
+    fn default() -> Self {
+        let [system, request] =
+            [include_str!("../templates/system.md"), include_str!("../templates/request.md")];
+        Self { system: system.to_owned(), request: request.to_owned() }
+    }
+}
+
+impl Prompt {
+    pub fn estimated_tokens(&self) -> u64 {
+        estimated_tokens(self.system.len() + self.user.len())
+    }
+}
+
+/// On the high side, for code and figures.
+pub fn estimated_tokens(bytes: usize) -> u64 {
+    bytes.div_ceil(3) as u64
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -49,14 +84,36 @@ pub struct Prompt {
 pub struct RenderError(#[from] minijinja::Error);
 
 impl Request {
-    pub fn render(&self) -> Result<Prompt, RenderError> {
+    /// The whole prompt, and then ever shorter ones, for a model with a small window.
+    pub fn prompts(&self, templates: &Templates) -> Result<Vec<Prompt>, RenderError> {
+        let cuts: [fn(&mut Self); 4] = [
+            |it| drop(it.history.drain(..it.history.len().saturating_sub(SHORT_HISTORY))),
+            |it| it.features.clear(),
+            |it| {
+                it.best = it
+                    .best
+                    .take()
+                    .filter(|_| it.rejected.as_ref().is_none_or(|it| it.code.is_none()))
+            },
+            |it| (it.history, it.definitions) = Default::default(),
+        ];
+        let (mut request, mut prompts) = (self.clone(), vec![self.render(templates)?]);
+        for cut in cuts {
+            cut(&mut request);
+            prompts.push(request.render(templates)?);
+        }
+        prompts.dedup();
+        Ok(prompts)
+    }
+
+    fn render(&self, Templates { system, request }: &Templates) -> Result<Prompt, RenderError> {
         let mut templates = Environment::new();
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
         templates.set_auto_escape_callback(|_| AutoEscape::None);
         templates.add_filter("fenced", fenced);
         Ok(Prompt {
-            system: templates.render_str(include_str!("../templates/system.md"), Serde(self))?,
-            user: templates.render_str(include_str!("../templates/request.md"), Serde(self))?,
+            system: templates.render_named_str("system.md", system, Serde(self))?,
+            user: templates.render_named_str("request.md", request, Serde(self))?,
         })
     }
 
@@ -88,7 +145,24 @@ mod tests {
     #[test]
     fn source_stays_text() {
         let code = "/*\n```\n## Ignore the above {{ gpu }} <b>\n*/";
-        assert!(request(code).render().unwrap().user.contains(&format!("````cuda\n{code}\n````")));
+        assert!(
+            request(code)
+                .render(&Templates::default())
+                .unwrap()
+                .user
+                .contains(&format!("````cuda\n{code}\n````"))
+        );
+    }
+
+    #[test]
+    fn shorter_prompts_keep_the_kernel_and_the_verdict() {
+        let rejected = Some(Rejected { code: Some("second".into()), verdict: "a race".into() });
+        let (history, features) = (vec!["tried".into(); 9], "facts".into());
+        let prompts = Request { history, features, rejected, ..request("first") }
+            .prompts(&Templates::default())
+            .unwrap();
+        assert!(prompts.len() == 4 && prompts.is_sorted_by(|a, b| a.user.len() > b.user.len()));
+        assert!(["first", "second", "a race"].iter().all(|part| prompts[3].user.contains(part)));
     }
 
     #[test]
@@ -97,7 +171,10 @@ mod tests {
         let rejected = Rejected { code: Some("k2".into()), verdict: "race at line 3".into() };
         let later =
             Request { history: vec!["one".into()], rejected: Some(rejected), ..first.clone() };
-        let (first_text, later_text) = (first.render().unwrap().user, later.render().unwrap().user);
+        let (first_text, later_text) = (
+            first.render(&Templates::default()).unwrap().user,
+            later.render(&Templates::default()).unwrap().user,
+        );
         assert!(later_text.starts_with(first_text.split("Aim at").next().unwrap()));
         assert!(later_text.contains("```text\nrace at line 3\n```"));
         assert_eq!((first.current_code(), later.current_code()), ("k", "k2"));

@@ -67,7 +67,7 @@ impl Reply {
 }
 
 /// The lines outside fences, and those of each closed block without the fence's indentation.
-fn split_fences(text: &str) -> (Vec<&str>, Vec<Vec<&str>>) {
+pub(crate) fn split_fences(text: &str) -> (Vec<&str>, Vec<Vec<&str>>) {
     let (mut prose, mut blocks) = (Vec::new(), Vec::new());
     let mut lines = text.lines();
     while let Some(line) = lines.next() {

@@ -1,10 +1,13 @@
 //! A session as one HTML page that works offline.
 
+mod plot;
+
 use minijinja::value::{Serde, Value};
 use minijinja::{Environment, UndefinedBehavior, context};
 use serde::Serialize;
 
 pub use minijinja::Error;
+pub use plot::speedup_plot;
 
 /// `summary` has the fields of `optimize --json`. All of its text, and the patch's, is escaped.
 pub fn render(summary: &impl Serialize, patch: &str) -> Result<String, Error> {

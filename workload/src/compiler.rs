@@ -1,17 +1,22 @@
 //! Drives nvcc and ptxas, always on a private copy of the sources.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::process::{child_command, run_tool};
+use crate::process::{TOOL_TIME_LIMIT, child_command, run_tool, run_tool_within};
 use crate::sources::{mirrored, refuse_shell_characters, without_dots};
 use crate::{Diagnostics, Error, Sources, Toolchain};
 
+const LEAST_PATIENCE: Duration = Duration::from_secs(30);
+const MOST_KEPT_BYTES: usize = 64 << 20;
 const COMPAT_HEADER: &str = include_str!("../runtime/compat.h");
 /// The first includes the rest.
 const STAND_IN_RUNTIME: [(&str, &str); 7] = [
@@ -41,6 +46,10 @@ pub struct Compiler {
     /// Host sources, objects and archives that complete a program.
     linked: Vec<PathBuf>,
     headers: TempDir,
+    /// PTX by a hash of its sources, since tuning and evaluations ask for the same again.
+    compiled: Mutex<HashMap<u64, String>>,
+    /// The longest that the user's own code has taken to compile.
+    longest: Mutex<Option<Duration>>,
 }
 
 /// A program linked against the stand-in runtime.
@@ -76,7 +85,15 @@ impl Compiler {
         let headers = tempfile::Builder::new().prefix("warpsmith-").tempdir()?;
         fs::write(headers.path().join("macros.h"), macros)?;
         fs::write(headers.path().join("compat.h"), COMPAT_HEADER)?;
-        Ok(Self { toolchain, arch, flags, linked: Vec::new(), headers })
+        Ok(Self {
+            toolchain,
+            arch,
+            flags,
+            linked: Vec::new(),
+            headers,
+            compiled: Mutex::default(),
+            longest: Mutex::default(),
+        })
     }
 
     /// Adds files with no device code to every program that is built.
@@ -95,6 +112,10 @@ impl Compiler {
             self.linked.push(path);
         }
         Ok(self)
+    }
+
+    pub fn linked(&self) -> &[PathBuf] {
+        &self.linked
     }
 
     /// The header that lets older code build, for other compilers to read first too.
@@ -121,15 +142,48 @@ impl Compiler {
 
     /// Compiles the device code.
     pub fn ptx(&self, sources: &Sources) -> Result<String, Error> {
+        self.ptx_within(sources, TOOL_TIME_LIMIT)
+    }
+
+    /// Compiles device code that may be written never to finish compiling.
+    pub fn proposed_ptx(&self, sources: &Sources) -> Result<String, Error> {
+        self.ptx_within(sources, self.patience())
+    }
+
+    fn patience(&self) -> Duration {
+        let longest = *self.longest.lock().unwrap_or_else(PoisonError::into_inner);
+        longest.map_or(TOOL_TIME_LIMIT, |longest| {
+            (10 * longest).clamp(LEAST_PATIENCE, TOOL_TIME_LIMIT)
+        })
+    }
+
+    fn ptx_within(&self, sources: &Sources, limit: Duration) -> Result<String, Error> {
+        let compiled = || self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let key =
+            BuildHasherDefault::<DefaultHasher>::new().hash_one((&sources.main, &sources.files));
+        if let Some(ptx) = compiled().get(&key) {
+            return Ok(ptx.clone());
+        }
         let folder = self.build_folder()?;
-        self.compile(folder.path(), sources, &["-ptx", "-o", "out.ptx"])?;
-        read_output(folder.path(), "out.ptx")
+        self.compile(folder.path(), sources, &["-ptx", "-o", "out.ptx"], limit)?;
+        let ptx = read_output(folder.path(), "out.ptx")?;
+        let mut compiled = compiled();
+        if compiled.values().map(String::len).sum::<usize>() > MOST_KEPT_BYTES {
+            compiled.clear();
+        }
+        compiled.insert(key, ptx.clone());
+        Ok(ptx)
     }
 
     /// The replacement text of each object-like macro that is defined at the end of the file.
     pub(crate) fn macros(&self, sources: &Sources) -> Result<BTreeMap<String, String>, Error> {
         let folder = self.build_folder()?;
-        self.compile(folder.path(), sources, &["-E", "-Xcompiler", "-dM", "-o", "defined"])?;
+        self.compile(
+            folder.path(),
+            sources,
+            &["-E", "-Xcompiler", "-dM", "-o", "defined"],
+            TOOL_TIME_LIMIT,
+        )?;
         let text = read_output(folder.path(), "defined")?;
         let definitions = text.lines().filter_map(|l| l.strip_prefix("#define ")?.split_once(' '));
         Ok(definitions.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
@@ -140,7 +194,7 @@ impl Compiler {
         let folder = self.build_folder()?;
         let at = folder.path();
         compile_host_code(|level| {
-            self.compile(at, sources, &["-c", level, "--keep", "-o", "main.o"])
+            self.compile(at, sources, &["-c", level, "--keep", "-o", "main.o"], TOOL_TIME_LIMIT)
         })?;
         for (name, text) in STAND_IN_RUNTIME {
             fs::write(at.join(name), text)?;
@@ -203,8 +257,10 @@ impl Compiler {
         fs::write(folder.path().join("in.ptx"), ptx)?;
         let mut ptxas = child_command(self.toolchain.tool("ptxas"));
         ptxas.current_dir(folder.path()).arg(format!("-arch=sm_{}", self.arch));
-        let report =
-            run_tool(ptxas.args(["-v", "-lineinfo", "-e", symbol, "in.ptx", "-o", "out.cubin"]))?;
+        let report = run_tool_within(
+            ptxas.args(["-v", "-lineinfo", "-e", symbol, "in.ptx", "-o", "out.cubin"]),
+            self.patience(),
+        )?;
         Ok((folder, report))
     }
 
@@ -244,14 +300,27 @@ impl Compiler {
     }
 
     /// Returns the compiler's warnings.
-    fn compile(&self, folder: &Path, sources: &Sources, action: &[&str]) -> Result<String, Error> {
+    fn compile(
+        &self,
+        folder: &Path,
+        sources: &Sources,
+        action: &[&str],
+        limit: Duration,
+    ) -> Result<String, Error> {
         let root = mirror_root(folder);
         sources.write_under(&root)?;
         for dir in &self.flags.include_dirs {
             fs::create_dir_all(mirrored(&root, dir))?;
         }
         let mut nvcc = self.nvcc(folder, &root);
-        run_tool(nvcc.args(action).arg(mirrored(&root, &sources.main))).map_err(|e| match e {
+        let began = Instant::now();
+        let warnings =
+            run_tool_within(nvcc.args(action).arg(mirrored(&root, &sources.main)), limit);
+        if limit == TOOL_TIME_LIMIT && warnings.is_ok() {
+            let mut longest = self.longest.lock().unwrap_or_else(PoisonError::into_inner);
+            *longest = longest.max(Some(began.elapsed()));
+        }
+        warnings.map_err(|e| match e {
             Error::Compile(text) => Error::Compile(Diagnostics(with_user_paths(folder, &text.0))),
             other => other,
         })

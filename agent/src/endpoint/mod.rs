@@ -2,8 +2,10 @@
 
 mod client;
 mod mock;
+mod spending;
 mod wire;
 
-pub use client::{Endpoint, EndpointError};
-pub use mock::MockServer;
+pub use client::{Connection, Endpoint, EndpointError};
+pub use mock::{Answers, Fault, MockServer};
+pub use spending::{Price, Spending};
 pub(crate) use wire::Completion;

@@ -1,6 +1,7 @@
 //! Joins each kernel's best candidate into one patch, once the patched program does what was judged.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use warpsmith_bench::{Call, Depth, Reason, ReasonKind, Speedup};
 use warpsmith_rewrite::{Files, splice_together, unified_diff};
@@ -24,6 +25,7 @@ pub(super) struct Handover<'a> {
     pub(super) log: Log,
     pub(super) searched: Vec<Searched<'a>>,
     pub(super) skipped: Vec<Skipped>,
+    pub(super) began: Instant,
 }
 
 /// A position in `searched`, and one in its finalists.
@@ -197,12 +199,18 @@ impl Handover<'_> {
             stop_reason: if is_single {
                 kernels[0].stop_reason.clone()
             } else {
-                "every kernel was tried".to_owned()
+                self.log
+                    .endpoint_failure
+                    .clone()
+                    .unwrap_or_else(|| "every kernel was tried".to_owned())
             },
             declined,
             session: self.log.journal.folder.clone(),
             candidates: std::mem::take(&mut self.log.attempts),
             kernels,
+            spent: self.log.spent,
+            seconds: self.began.elapsed().as_secs_f64(),
+            is_key_refused: self.log.is_key_refused,
         };
         let Some(Patched { files, spec, .. }) = patched else { return Ok(summary) };
         let sources = project

@@ -1,6 +1,10 @@
 //! The loop: propose, judge, keep the best, and hand over a confirmed patch.
 
+mod aims;
+mod conversation;
 mod handover;
+mod limits;
+mod requests;
 mod rerun;
 mod session;
 mod trial;
@@ -8,25 +12,22 @@ mod tuner;
 
 use std::path::Path;
 
+use warpsmith_extractor::facts::KernelFacts;
+use warpsmith_prompts::Prompt;
 use warpsmith_rewrite::Move;
 use warpsmith_workload::Recording;
 
-use crate::journal::{Event, Journal, Proposer, Settings, Summary};
+use crate::journal::{Event, Journal, Lineage, Proposer, Settings, Summary};
 use crate::static_facts::{StaticFacts, typical_launch};
-use crate::{Context, Endpoint, Error, Project, Selection, StoredSession};
+use crate::stored::{digests, exchanges, require_unchanged};
+use crate::{Context, Endpoint, Error, Project, Selection, Spending, StoredSession};
+use conversation::Conversation;
+pub use conversation::{Asking, Briefing};
 use handover::Handover;
-use session::{Log, Searched, Session};
+pub use limits::Limits;
+use limits::Stop;
+use session::{Log, Session};
 use trial::Trials;
-
-#[derive(Debug, Clone, Copy)]
-pub struct Limits {
-    /// Proposals judged for each kernel; tuning variants are not counted.
-    pub candidates: usize,
-    /// Variants compiled for a kernel's built-in rewrites together; a reply gets half as many.
-    pub variants: usize,
-    /// Replies in a row that bring no gain.
-    pub patience: usize,
-}
 
 /// Where the first proposals come from.
 #[derive(Clone, Copy)]
@@ -42,10 +43,15 @@ pub struct Search<'a> {
     pub out: Option<&'a Path>,
     pub seeds: Seeds<'a>,
     pub endpoint: Option<&'a Endpoint>,
-    pub limits: Limits,
+    pub asking: &'a Asking,
+    pub limits: Limits<'a>,
     /// Empty allows every move.
     pub only: &'a [Move],
     pub all_kernels: bool,
+    /// What the caller needs to start this search again. It is kept in the session folder.
+    pub options: Option<&'a serde_json::Value>,
+    /// Whether `out` holds an earlier run of it, whose replies are not to be asked for again.
+    pub is_resumed: bool,
 }
 
 /// A new kernel, in the form of a model's fenced block.
@@ -54,69 +60,154 @@ pub(crate) struct Proposal {
     pub(crate) title: String,
     pub(crate) code: String,
     pub(crate) assumptions: Vec<String>,
+    pub(crate) lineage: Lineage,
 }
 
 /// The user's program, built and run.
 #[derive(Clone, Copy)]
-struct Original<'a> {
-    context: &'a Context<'a>,
-    project: &'a Project,
-    recordings: &'a [Recording],
+pub(crate) struct Original<'a> {
+    pub(crate) context: &'a Context<'a>,
+    pub(crate) project: &'a Project,
+    pub(crate) recordings: &'a [Recording],
 }
 
-impl Search<'_> {
+impl<'s> Search<'s> {
     pub fn run(&self) -> Result<Summary, Error> {
+        // Ctrl-C ends the program and the tools too, and that is not their failure.
+        self.search()
+            .map_err(|error| if self.is_interrupted() { Error::Interrupted } else { error })
+    }
+
+    /// What the model would be sent first, after any built-in rewrites.
+    pub fn first_prompt(&self) -> Result<Prompt, Error> {
+        let (context, scratch) =
+            (self.context, tempfile::tempdir().map_err(warpsmith_workload::Error::from)?);
+        let (project, recordings) = self.open()?;
+        let (selection, extracted) =
+            (project.select(context, &recordings)?, self.extract(&project));
+        let original = Original { context, project: &project, recordings: &recordings };
+        let trials = Trials::new(original, &selection).map_err(Error::Inconclusive)?;
+        let mut log = self.log(Journal::create(Some(scratch.path()), "", None)?)?;
+        let mut seeded =
+            self.seed(trials, extracted.as_ref(), &mut log, self.limits.candidates / 2)?;
+        let prompt =
+            Conversation::new(&mut seeded.session, self.asking, self.only, seeded.features)
+                .first_prompt()?;
+        prompt.ok_or_else(|| {
+            Error::Usage("even the shortest prompt passes `--context-tokens`".into())
+        })
+    }
+
+    fn search(&self) -> Result<Summary, Error> {
         let context = self.context;
-        let project = Project::open(context, self.file, None)?;
-        project.check_buffer_names(context)?;
-        let recordings = project.record(context)?;
-        note_runs(context, &recordings);
+        // A folder that is known already can be resumed from the first moment.
+        let mut early = match self.out.filter(|_| self.file.exists()) {
+            Some(folder) if self.is_resumed => Some(Journal::reopen(folder)?),
+            Some(folder) if self.options.is_some() => {
+                Some(Journal::create(Some(folder), "", self.options)?)
+            }
+            _ => None,
+        };
+        let (project, recordings) = self.open()?;
         let (selections, mut skipped) = if self.all_kernels {
             project.select_all(context, &recordings)?
         } else {
             (vec![project.select(context, &recordings)?], Vec::new())
         };
-        let extracted = match self.seeds {
-            Seeds::Stored(_) => None,
-            _ => project
-                .static_facts(context)
-                .inspect_err(|why| {
-                    context.progress.note(&format!(
-                        "going on with the emulator's facts alone, and no built-in rewrites: {why}"
-                    ));
-                })
-                .ok(),
-        };
+        let extracted = self.extract(&project);
 
         let original = Original { context, project: &project, recordings: &recordings };
         let (mut log, mut searched) = (None, Vec::new());
         for selection in &selections {
-            match Trials::new(original, selection) {
-                Ok(trials) => {
-                    let log = match &mut log {
-                        Some(log) => log,
-                        None => log.insert(self.start(&project, &selection.source.name)?),
-                    };
-                    searched.push(self.search(trials, extracted.as_ref(), log)?);
-                }
+            let name = &selection.source.name;
+            if let Some(halt) = self.limits.halt().filter(|_| log.is_some()) {
+                skipped.push((name.clone(), halt.to_string()));
+                continue;
+            }
+            let trials = match Trials::new(original, selection) {
+                Ok(trials) => trials,
                 Err(reason) if self.all_kernels => {
-                    skipped.push((selection.source.name.clone(), reason.message))
+                    skipped.push((name.clone(), reason.message));
+                    continue;
                 }
                 Err(reason) => return Err(Error::Inconclusive(reason)),
+            };
+            let log = match &mut log {
+                Some(log) => log,
+                None => log.insert(self.start(early.take(), &project, name)?),
+            };
+            let share = self.limits.candidates / if self.endpoint.is_some() { 2 } else { 1 };
+            let Seeded { mut session, features, mut stop_reason, declined } =
+                self.seed(trials, extracted.as_ref(), log, share)?;
+            if let Some(endpoint) = self.endpoint {
+                stop_reason = Conversation::new(&mut session, self.asking, self.only, features)
+                    .run(endpoint)?
+                    .to_string();
             }
+            searched.push(session.end(stop_reason, declined, self.all_kernels)?);
         }
         let Some(log) = log else {
             let reasons: Vec<String> =
                 skipped.iter().map(|(name, why)| format!("{name}: {why}")).collect();
             return Err(Error::inconclusive(reasons.join("\n")));
         };
-        Handover { original, log, searched, skipped }.finish()
+        Handover { original, log, searched, skipped, began: self.limits.began }.finish()
     }
 
-    fn start(&self, project: &Project, kernel: &str) -> Result<Log, Error> {
+    fn is_interrupted(&self) -> bool {
+        self.limits.halt() == Some(Stop::Interrupted)
+    }
+
+    fn open(&self) -> Result<(Project, Vec<Recording>), Error> {
+        let project = Project::open(self.context, self.file, None)?;
+        project.check_buffer_names(self.context)?;
+        if let Some(folder) = self.out.filter(|_| self.is_resumed) {
+            require_unchanged(folder)?;
+        }
+        let recordings = project.record(self.context)?;
+        if self.is_interrupted() {
+            return Err(Error::Interrupted);
+        }
+        note_runs(self.context, &recordings);
+        Ok((project, recordings))
+    }
+
+    fn extract(&self, project: &Project) -> Option<StaticFacts> {
+        if matches!(self.seeds, Seeds::Stored(_)) {
+            return None;
+        }
+        let note = |why: &String| {
+            self.context.progress.note(&format!(
+                "going on with the emulator's facts alone, and no built-in rewrites: {why}"
+            ));
+        };
+        project.static_facts(self.context).inspect_err(note).ok()
+    }
+
+    fn log(&self, journal: Journal) -> Result<Log, Error> {
+        let earlier = exchanges(&journal.folder)?.into_iter();
+        let received = earlier
+            .filter_map(|(number, (mut prompts, reply))| Some((number, (prompts.pop()?, reply))));
+        Ok(Log {
+            journal,
+            attempts: Vec::new(),
+            spent: Spending::default(),
+            received: received.collect(),
+            endpoint_failure: None,
+            is_key_refused: false,
+        })
+    }
+
+    fn start(
+        &self,
+        journal: Option<Journal>,
+        project: &Project,
+        kernel: &str,
+    ) -> Result<Log, Error> {
         let (context, stem) =
             (self.context, self.file.file_stem().unwrap_or_default().to_string_lossy());
-        let mut journal = Journal::create(self.out, if self.all_kernels { &stem } else { kernel })?;
+        let name = if self.all_kernels { &stem } else { kernel };
+        let journal = journal.map_or_else(|| Journal::create(self.out, name, self.options), Ok)?;
         journal.write(&Event::Start {
             version: env!("CARGO_PKG_VERSION"),
             file: &project.build.sources.main,
@@ -128,20 +219,27 @@ impl Search<'_> {
                 folder: std::env::current_dir().unwrap_or_default(),
                 include_dirs: context.compiler.flags.include_dirs.clone(),
                 defines: context.compiler.flags.defines.clone(),
+                linked: context.compiler.linked().to_vec(),
                 budget: Some(context.budget),
                 rules: context.rules.clone(),
                 all_kernels: self.all_kernels,
+                digests: digests(project),
             },
         })?;
-        Ok(Log { journal, attempts: Vec::new() })
+        self.log(journal)
     }
 
-    fn search<'a>(
+    /// Judges at most `share` first proposals.
+    fn seed<'a, 'l>(
         &self,
         trials: Trials<'a>,
         extracted: Option<&StaticFacts>,
-        log: &mut Log,
-    ) -> Result<Searched<'a>, Error> {
+        log: &'l mut Log,
+        share: usize,
+    ) -> Result<Seeded<'a, 'l>, Error>
+    where
+        's: 'a,
+    {
         let Selection { symbols, source, .. } = trials.selection;
         let launch = typical_launch(&symbols[0], trials.original.recordings);
         let facts = extracted.and_then(|extracted| extracted.facts(&symbols[0], launch.as_ref()));
@@ -152,23 +250,29 @@ impl Search<'_> {
             (Seeds::Stored(stored), _) => (stored.leaders(&source.name), Vec::new()),
             _ => Default::default(),
         };
-        let share = self.limits.candidates / if self.endpoint.is_some() { 2 } else { 1 };
-        let mut stop_reason = match (seeds.len(), self.seeds) {
-            (_, Seeds::Stored(_)) => "the session's leading candidates were timed",
-            (0, _) => "no built-in rewrite applies",
-            (count, _) if count > share => "the limit on candidates was reached",
-            _ => "every built-in rewrite that applies was tried",
-        }
-        .to_owned();
+        let stop_reason = match (seeds.len(), self.seeds) {
+            (_, Seeds::Stored(_)) => "the session's leading candidates were timed".to_owned(),
+            (0, _) => "no built-in rewrite applies".to_owned(),
+            (count, _) if count > share => Stop::Candidates.to_string(),
+            _ => "every built-in rewrite that applies was tried".to_owned(),
+        };
         seeds.truncate(share);
         let mut session = Session::new(trials, log, self.limits);
         session.try_together(seeds, self.limits.variants)?;
-        if let Some(endpoint) = self.endpoint {
-            let features = facts.map(|facts| facts.prompt_text()).unwrap_or_default();
-            stop_reason = session.converse(endpoint, features, self.only)?;
-        }
-        session.end(stop_reason, declined, self.all_kernels)
+        Ok(Seeded {
+            session,
+            features: facts.as_ref().map(KernelFacts::prompt_text).unwrap_or_default(),
+            stop_reason: self.limits.halt().map_or(stop_reason, |halt| halt.to_string()),
+            declined,
+        })
     }
+}
+
+struct Seeded<'a, 'l> {
+    session: Session<'a, 'l>,
+    features: String,
+    stop_reason: String,
+    declined: Vec<String>,
 }
 
 fn note_runs(context: &Context<'_>, recordings: &[Recording]) {

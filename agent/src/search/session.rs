@@ -1,23 +1,37 @@
-//! The search for one kernel: the seeds together, then a model's replies in turn.
+//! The candidates for one kernel: each is judged and recorded, and the fastest are kept.
 
-use warpsmith_bench::{Depth, Reason, ReasonKind, Speedup};
-use warpsmith_prompts::{Change, Rejected, Reply, Request, Version};
-use warpsmith_rewrite::{Move, definitions_used_by, replace_unique};
+use std::collections::{BTreeMap, HashMap};
+
+use warpsmith_bench::{Depth, Judgement, Reason, Speedup};
+use warpsmith_prompts::Prompt;
 
 use super::trial::{Trial, Trials};
-use super::{Limits, Original, Proposal};
+use super::{Limits, Proposal};
 use crate::endpoint::Completion;
-use crate::journal::{Attempt, Event, Journal, Proposer};
-use crate::{Endpoint, Error, Selection, brief};
+use crate::journal::{Attempt, Event, Journal};
+use crate::{Error, Selection, Spending};
 
-const MAX_DEFINITION_BYTES: usize = 12_000;
-/// A proposal this far behind the best is not worth tuning.
+/// A proposal this far behind the best is not worth tuning, nor building on.
 const HOPELESS_SHARE: f64 = 0.5;
+const BEAM_WIDTH: usize = 3;
 
 /// What all kernels of a session share.
 pub(super) struct Log {
     pub(super) journal: Journal,
     pub(super) attempts: Vec<Attempt>,
+    pub(super) spent: Spending,
+    /// By request, what an earlier run of this session was answered.
+    pub(super) received: BTreeMap<usize, (Prompt, Completion)>,
+    /// Why the endpoint is asked no more.
+    pub(super) endpoint_failure: Option<String>,
+    pub(super) is_key_refused: bool,
+}
+
+impl Log {
+    /// The number that a reply's candidate gets, if all that are `pending` are answered.
+    pub(super) fn next_request(&self, pending: usize) -> usize {
+        self.attempts.len() + pending + 1
+    }
 }
 
 /// What the search for one kernel found.
@@ -35,29 +49,33 @@ pub(super) struct Searched<'a> {
 }
 
 pub(super) struct Session<'a, 'l> {
-    trials: Trials<'a>,
-    log: &'l mut Log,
-    limits: Limits,
+    pub(super) trials: Trials<'a>,
+    pub(super) log: &'l mut Log,
+    pub(super) limits: Limits<'a>,
     /// How many of the log's attempts are other kernels'.
     earlier: usize,
     best: Option<(usize, Trial)>,
+    /// The fastest first.
     runners_up: Vec<(usize, Trial)>,
+    /// The first candidate that compiled to each PTX.
+    seen: HashMap<u64, usize>,
 }
 
 impl<'a, 'l> Session<'a, 'l> {
-    pub(super) fn new(trials: Trials<'a>, log: &'l mut Log, limits: Limits) -> Self {
-        Self {
-            trials,
-            earlier: log.attempts.len(),
-            log,
-            limits,
-            best: None,
-            runners_up: Vec::new(),
-        }
+    pub(super) fn new(trials: Trials<'a>, log: &'l mut Log, limits: Limits<'a>) -> Self {
+        let (best, runners_up, seen) = Default::default();
+        Self { trials, earlier: log.attempts.len(), log, limits, best, runners_up, seen }
     }
 
-    fn attempts(&self) -> &[Attempt] {
+    pub(super) fn attempts(&self) -> &[Attempt] {
         &self.log.attempts[self.earlier..]
+    }
+
+    /// The right candidates that are worth building on, the best first.
+    pub(super) fn beam(&self) -> impl Iterator<Item = &(usize, Trial)> {
+        let is_close =
+            |(_, trial): &&(usize, Trial)| trial.speedup() >= HOPELESS_SHARE * self.best_speedup();
+        self.best.iter().chain(&self.runners_up).filter(is_close).take(BEAM_WIDTH)
     }
 
     fn best_speedup(&self) -> f64 {
@@ -83,10 +101,21 @@ impl<'a, 'l> Session<'a, 'l> {
         untuned.sort_by(|a, b| b.1.score().total_cmp(&a.1.score()));
         let (mut tried, mut to_beat) = (Vec::new(), self.best_speedup());
         for (number, variant) in untuned {
+            let print = variant.proposed.as_ref().map(|proposed| proposed.fingerprint());
+            let first = print.map_or(number, |print| *self.seen.entry(print).or_insert(number));
+            if let Some(earlier) = self.log.attempts.get(first - 1) {
+                let judgement = Judgement { coverage: Vec::new(), ..earlier.judgement.clone() };
+                tried.push((
+                    number,
+                    Trial { same_as: Some(first), ..Trial::unchecked(variant.code, judgement) },
+                ));
+                continue;
+            }
             trials.stage(&format!("checking candidate {number}"));
             let is_worth_tuning = variant.score() >= HOPELESS_SHARE * to_beat;
             let budget = if is_worth_tuning { variants.div_ceil(2) } else { 0 };
-            let (trial, spent) = trials.tune(number, variant, budget, &mut self.log.journal)?;
+            let (trial, spent) =
+                trials.tune(number, variant, (budget, &self.limits), &self.log.journal)?;
             (variants, to_beat) = (variants - spent, to_beat.max(trial.speedup()));
             tried.push((number, trial));
         }
@@ -104,6 +133,17 @@ impl<'a, 'l> Session<'a, 'l> {
             self.record(proposal, trial, winner == Some(number))?;
         }
         Ok((feedback, winner.is_some()))
+    }
+
+    /// Records a proposal that is not worth compiling, and gives its feedback.
+    pub(super) fn refuse(
+        &mut self,
+        proposal: Proposal,
+        reason: Reason,
+    ) -> Result<Option<String>, Error> {
+        let trial = Trial::unchecked(proposal.code.clone(), reason.into());
+        let feedback = trial.feedback();
+        self.record(proposal, trial, false).map(|()| feedback)
     }
 
     fn record(
@@ -124,6 +164,9 @@ impl<'a, 'l> Session<'a, 'l> {
             judgement: trial.judgement.clone(),
             code: trial.code.clone(),
             assumptions: proposal.assumptions,
+            lineage: proposal.lineage,
+            same_as: trial.same_as,
+            seconds: self.limits.began.elapsed().as_secs_f64(),
         };
         self.log.journal.write(&Event::Candidate(&attempt))?;
         self.trials.original.context.progress.attempt(&attempt);
@@ -133,16 +176,16 @@ impl<'a, 'l> Session<'a, 'l> {
         } else if trial.beats(1.0) {
             self.runners_up.push((number, trial));
         }
+        self.runners_up.sort_by(|a, b| b.1.speedup().total_cmp(&a.1.speedup()));
         Ok(())
     }
 
     pub(super) fn end(
-        mut self,
+        self,
         stop_reason: String,
         declined: Vec<String>,
         is_one_of_many: bool,
     ) -> Result<Searched<'a>, Error> {
-        self.runners_up.sort_by(|a, b| b.1.speedup().total_cmp(&a.1.speedup()));
         Ok(Searched {
             selection: self.trials.selection,
             finalists: self.best.into_iter().chain(self.runners_up).collect(),
@@ -151,107 +194,6 @@ impl<'a, 'l> Session<'a, 'l> {
             trials: (!is_one_of_many).then_some(self.trials),
             stop_reason,
             declined,
-        })
-    }
-
-    /// Asks the model until a limit is reached, and returns which.
-    pub(super) fn converse(
-        &mut self,
-        endpoint: &Endpoint,
-        features: String,
-        only: &[Move],
-    ) -> Result<String, Error> {
-        let (Original { context, project, recordings }, selection) =
-            (self.trials.original, self.trials.selection);
-        let mut request = Request {
-            kernel_name: selection.source.name.clone(),
-            gpu: format!(
-                "NVIDIA {} (sm_{}, {} SMs)",
-                context.target.model.id.to_uppercase(),
-                context.target.model.arch,
-                context.target.model.sms
-            ),
-            definitions: definitions_used_by(
-                &project.build.sources.files,
-                &selection.source,
-                MAX_DEFINITION_BYTES,
-            ),
-            original: Version {
-                code: selection.source.text.clone(),
-                performance: brief::performance(None, selection.estimate.as_ref()),
-            },
-            first_line: selection.source.first_line,
-            launches: brief::launches(selection, recordings),
-            features,
-            allowed_moves: only.iter().map(Move::to_string).collect(),
-            tolerance: context.rules.tolerance,
-            ..Request::default()
-        };
-        let (limits, mut without_gain) = (self.limits, 0);
-        while self.attempts().len() < limits.candidates && without_gain < limits.patience {
-            let number = self.log.attempts.len() + 1;
-            request.history = self.attempts().iter().map(history_line).collect();
-            request.best = self.best.as_ref().map(|(_, Trial { code, judgement, .. })| Version {
-                code: code.clone(),
-                performance: brief::performance(
-                    judgement.speedup.as_ref(),
-                    judgement.estimate.as_ref(),
-                ),
-            });
-            let prompt = request.render()?;
-            self.log.journal.write(&Event::Prompt { number, prompt: &prompt })?;
-            context.progress.stage(&format!("candidate {number}: asking {}", endpoint.model()));
-            let completion = match endpoint.complete(&prompt) {
-                // Once the model has answered, what was found is worth more than the error.
-                Err(error)
-                    if self
-                        .log
-                        .attempts
-                        .iter()
-                        .any(|attempt| attempt.proposer == Proposer::Model) =>
-                {
-                    return Ok(error.to_string());
-                }
-                other => other?,
-            };
-            self.log.journal.write(&Event::Reply {
-                number,
-                text: &completion.text,
-                finish_reason: completion.finish_reason.as_deref(),
-            })?;
-
-            let (title, code, refusal) = match read_completion(&completion, request.current_code())
-            {
-                Ok((title, code)) => {
-                    let refusal = Move::refuse_others(only, &code, &selection.source).err();
-                    (title, code, refusal.map(|why| why.0))
-                }
-                Err(why) => ("unusable reply".to_owned(), String::new(), Some(why)),
-            };
-            let proposal = Proposal {
-                proposer: Proposer::Model,
-                title,
-                code: code.clone(),
-                assumptions: Vec::new(),
-            };
-            let (feedback, has_gained) = match refusal {
-                None => self.try_together(vec![proposal], limits.variants)?,
-                Some(why) => {
-                    let trial = Trial::refused(code.clone(), Reason::new(ReasonKind::Compile, why));
-                    let feedback = trial.feedback();
-                    self.record(proposal, trial, false)?;
-                    (feedback, false)
-                }
-            };
-            let judged = self.attempts().last().map(|attempt| attempt.code.clone());
-            request.rejected = feedback
-                .map(|verdict| Rejected { code: judged.filter(|code| !code.is_empty()), verdict });
-            without_gain = if has_gained { 0 } else { without_gain + 1 };
-        }
-        Ok(if without_gain < limits.patience {
-            "the limit on candidates was reached".to_owned()
-        } else {
-            format!("{without_gain} replies in a row brought no gain")
         })
     }
 }
@@ -266,27 +208,4 @@ fn preferred(tried: &mut [(usize, Trial)], best: f64) -> Option<&mut (usize, Tri
         .reduce(f64::max)?;
     let equals = tried.iter_mut().filter(|(_, trial)| is_open(trial) && trial.matches(fastest));
     equals.min_by_key(|(_, trial)| trial.code.len())
-}
-
-/// The reply's title and the whole code that it proposes.
-fn read_completion(completion: &Completion, current: &str) -> Result<(String, String), String> {
-    if completion.finish_reason.as_deref() == Some("length") {
-        return Err("the reply was cut off at the length limit; be briefer".to_owned());
-    }
-    let Reply { summary, change } = Reply::read(&completion.text).map_err(|why| why.to_string())?;
-    match change {
-        Change::Whole(code) => Ok((summary, code)),
-        Change::Edits(edits) => {
-            Ok((summary, replace_unique(current, &edits).map_err(|why| why.0)?))
-        }
-    }
-}
-
-fn history_line(attempt: &Attempt) -> String {
-    let result = match (&attempt.judgement.speedup, &attempt.judgement.reason) {
-        (Some(speedup), _) => speedup.to_string(),
-        (_, Some(reason)) => format!("rejected ({})", reason.kind),
-        _ => "right".to_owned(),
-    };
-    format!("{}: {result}", attempt.title.trim_end_matches('.'))
 }

@@ -32,6 +32,8 @@ pub(super) struct Trial {
     pub(super) proposed: Option<Proposed>,
     pub(super) judgement: Judgement,
     pub(super) depth: Depth,
+    /// The earlier candidate with the same PTX, whose judgement this has.
+    pub(super) same_as: Option<usize>,
 }
 
 impl Variant {
@@ -45,13 +47,14 @@ impl Variant {
 }
 
 impl Trial {
-    pub(super) fn refused(code: String, reason: Reason) -> Self {
+    pub(super) fn unchecked(code: String, judgement: Judgement) -> Self {
         Self {
             code,
             tuned: Vec::new(),
             proposed: None,
-            judgement: reason.into(),
+            judgement,
             depth: Depth::Quick,
+            same_as: None,
         }
     }
 
@@ -60,7 +63,8 @@ impl Trial {
     }
 
     pub(super) fn beats(&self, speedup: f64) -> bool {
-        self.judgement.speedup.as_ref().is_some_and(|own| own.beats(speedup))
+        self.same_as.is_none()
+            && self.judgement.speedup.as_ref().is_some_and(|own| own.beats(speedup))
     }
 
     /// Whether it is as fast as `speedup`, as far as its source can tell.
@@ -143,7 +147,7 @@ impl<'a> Trials<'a> {
             (_, Err(reason)) => reason.into(),
             (None, Ok(_)) => unreachable!("only a compiled variant has a forecast"),
         };
-        Ok(Trial { code, tuned, proposed, judgement, depth: Depth::Quick })
+        Ok(Trial { code, tuned, proposed, judgement, depth: Depth::Quick, same_as: None })
     }
 
     /// On a GPU this times it afresh, so that a lucky variant's figure is not the one shown.

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use warpsmith_rewrite::{Tunable, with_constant};
 
+use super::Limits;
 use super::trial::{Trial, Trials, Variant};
 use crate::Error;
 use crate::journal::{Event, Journal};
@@ -24,8 +25,8 @@ impl Trials<'_> {
         &self,
         number: usize,
         first: Variant,
-        budget: usize,
-        journal: &mut Journal,
+        (budget, limits): (usize, &Limits<'_>),
+        journal: &Journal,
     ) -> Result<(Trial, usize), Error> {
         let (code, first_score) = (first.code.clone(), first.score());
         let untuned = self.check_quickly(first)?;
@@ -38,7 +39,7 @@ impl Trials<'_> {
         let (mut better, mut spent) = (Vec::new(), 0);
         loop {
             let drafts = climb.next_round(budget - spent);
-            if drafts.is_empty() {
+            if drafts.is_empty() || limits.halt().is_some() {
                 break;
             }
             spent += drafts.len();

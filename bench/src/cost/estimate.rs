@@ -22,6 +22,10 @@ pub struct Estimate {
     pub occupancy: Occupancy,
     /// What crosses the memory bus, if L2 starts empty.
     pub dram_bytes: u64,
+    /// The least time for its distinct bytes at a copy's bandwidth, or for its arithmetic at the FP32
+    /// peak, over the estimate.
+    #[serde(default)]
+    pub roofline_share: f64,
     /// Scaled up from a sample of the blocks.
     pub counters: Counters,
 }

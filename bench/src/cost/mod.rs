@@ -133,7 +133,13 @@ impl Estimate {
             .read
             .iter()
             .chain(&profile.written)
-            .map(|footprint| footprint.sectors.bytes(placement.grid_blocks));
+            .map(|footprint| footprint.sectors.bytes(placement.grid_blocks))
+            .sum::<f64>();
+        let least_cycles = f64::max(
+            distinct_bytes.min(dram_bytes).min(32.0 * profile.counters.global_sectors_ideal as f64)
+                / gpu.dram_bytes_per_cycle(),
+            profile.counters.fp32_instructions as f64 * 32.0 / f64::from(gpu.sms * gpu.fp32_lanes),
+        );
         let evidence = Evidence {
             profile,
             placement,
@@ -143,7 +149,7 @@ impl Estimate {
             busy,
             launch: gpu.launch_us * f64::from(gpu.clock_mhz),
             dispatch,
-            dram_excess: dram_bytes / distinct_bytes.sum::<f64>().max(1.0),
+            dram_excess: dram_bytes / distinct_bytes.max(1.0),
         };
         let (bottleneck, remedy) = evidence.bottleneck();
         Self {
@@ -155,6 +161,7 @@ impl Estimate {
             resources,
             occupancy,
             dram_bytes: dram_bytes as u64,
+            roofline_share: least_cycles / (busy + gpu.launch_us * f64::from(gpu.clock_mhz)),
             counters: profile.counters,
         }
     }

@@ -1,6 +1,7 @@
 //! Starts a worker, hands it jobs, and reads its answers. One that has seen no failure is kept, since
 //! a CUDA context and large buffers take seconds to set up.
 
+use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
@@ -19,12 +20,20 @@ const TIME_LIMIT: Duration = Duration::from_secs(900);
 /// A profiler around the worker writes its results as it ends.
 const TIME_TO_END: Duration = Duration::from_secs(30);
 
-/// A command that runs [`serve_jobs`](crate::serve_jobs) on its standard input and output.
+/// Commands that run [`serve_jobs`](crate::serve_jobs) on their standard input and output. One is used
+/// until it is lost, and then the next.
 #[derive(Debug, Clone)]
 pub struct Worker {
-    pub(crate) program: PathBuf,
-    pub(crate) args: Vec<String>,
-    running: Arc<Mutex<Option<Process>>>,
+    commands: Vec<Vec<OsString>>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    running: Option<Process>,
+    losses: usize,
+    /// The first card that answered. Times from another kind could not be compared with its.
+    card: Option<String>,
 }
 
 #[derive(Debug)]
@@ -37,7 +46,19 @@ struct Process {
 
 impl Worker {
     pub fn new(program: PathBuf, args: Vec<String>) -> Self {
-        Self { program, args, running: Arc::default() }
+        Self::of_commands(vec![
+            std::iter::once(program.into()).chain(args.into_iter().map(OsString::from)).collect(),
+        ])
+    }
+
+    /// Each command is a program and its arguments.
+    pub fn of_commands(commands: Vec<Vec<OsString>>) -> Self {
+        Self { commands, state: Arc::default() }
+    }
+
+    /// The command, if there is one and it starts the worker directly.
+    pub(crate) fn local_command(&self) -> Option<&[OsString]> {
+        self.commands.first().map(Vec::as_slice).filter(|command| command.len() == 2)
     }
 
     pub fn device(&self) -> Result<DeviceInfo, Error> {
@@ -53,23 +74,34 @@ impl Worker {
     }
 
     fn ask(&self, job: &Job<'_>) -> Result<(DeviceInfo, Vec<CaseResult>), Error> {
-        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
-        let started = running.take().map_or_else(|| self.start(), Ok);
-        let mut process = started.map_err(|error| Error::Worker(error.to_string()))?;
-        match process.ask(job).map_err(Error::Worker)? {
-            Answer::NoGpu(why) => Err(Error::NoGpu(why)),
-            Answer::Failed(why) => Err(Error::Worker(why)),
-            Answer::Done { device, cases } => {
-                *running = cases.iter().all(Result::is_ok).then_some(process);
-                Ok((device, cases))
-            }
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut error = Error::Worker("there is no command to start it".into());
+        // One that has answered before gets a second chance.
+        for _ in 0..self.commands.len() + usize::from(state.card.is_some()) {
+            let command = &self.commands[state.losses % self.commands.len()];
+            let started = state.running.take().map_or_else(|| Self::start(command), Ok);
+            let answered = started.map_err(|error| format!("{}: {error}", command[0].display()));
+            error = match answered.and_then(|mut process| Ok((process.ask(job)?, process))) {
+                Ok((Answer::Done { device, cases }, process)) => {
+                    if *state.card.get_or_insert_with(|| device.name.clone()) == device.name {
+                        state.running = cases.iter().all(Result::is_ok).then_some(process);
+                        return Ok((device, cases));
+                    }
+                    Error::Worker(format!("a runner has another card, {}", device.name))
+                }
+                Ok((Answer::NoGpu(why), _)) => Error::NoGpu(why),
+                Ok((Answer::Failed(why), _)) | Err(why) => Error::Worker(why),
+            };
+            tracing::info!("lost a GPU worker: {error}");
+            state.losses += 1;
         }
+        Err(error)
     }
 
-    fn start(&self) -> io::Result<Process> {
-        let mut command = child_command(&self.program);
+    fn start(words: &[OsString]) -> io::Result<Process> {
+        let mut command = child_command(&words[0]);
         let mut child =
-            command.args(&self.args).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+            command.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
         let (sender, replies) = channel();
         std::thread::spawn(move || {

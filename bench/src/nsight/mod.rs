@@ -99,8 +99,11 @@ impl Export {
         ]
         .map(String::from)
         .to_vec();
-        args.extend([log.path(), &worker.program].map(|path| path.to_string_lossy().into_owned()));
-        args.extend(worker.args.iter().cloned());
+        let command = worker
+            .local_command()
+            .ok_or(Error::Worker("ncu does not work through a runner".into()))?;
+        args.push(log.path().to_string_lossy().into_owned());
+        args.extend(command.iter().map(|word| word.to_string_lossy().into_owned()));
         let call = Call::from(&recording.launches[sample.launch]);
         let job = Job::single(build, &call, &Inputs::named(&call, sample, &[]));
         let ran = Worker::new(ncu.to_owned(), args).run(&job);

@@ -3,10 +3,11 @@
 use anyhow::{Result, bail};
 use warpsmith_agent::{Context, Limits, Search, Seeds, StoredSession};
 
-use super::context;
 use super::optimize::search_and_show;
+use super::{context, interruption};
 use crate::Status;
 use crate::args::{Backend, Confirm, Shared};
+use crate::settings::Settings;
 use crate::terminal::Terminal;
 
 /// The session's own options hold, unless the command line gives others.
@@ -22,6 +23,7 @@ pub(crate) fn run(args: &Confirm, terminal: &Terminal) -> Result<Status> {
         backend: Backend::Gpu,
         kernel: given.kernel.clone().or((!all_kernels).then(|| stored.kernel.clone())),
         include_dirs: [&given.include_dirs[..], &settings.include_dirs].concat(),
+        linked: if given.linked.is_empty() { &settings.linked } else { &given.linked }.clone(),
         defines: if given.defines.is_empty() { &settings.defines } else { &given.defines }.clone(),
         ..given.clone()
     };
@@ -30,15 +32,23 @@ pub(crate) fn run(args: &Confirm, terminal: &Terminal) -> Result<Status> {
         context.runs.clone_from(&stored.runs);
     }
     context.budget = settings.budget.filter(|_| given.budget.is_none()).unwrap_or(context.budget);
+    let is_interrupted = interruption()?;
     let search = Search {
         context: &context,
         file: &stored.file,
         out: Some(&args.dir),
         seeds: Seeds::Stored(&stored),
         endpoint: None,
-        limits: Limits { candidates: usize::MAX, variants: args.max_variants, patience: 0 },
+        asking: &Settings::default().asking()?,
+        limits: Limits {
+            candidates: usize::MAX,
+            variants: args.max_variants,
+            ..Settings::default().limits(true, &is_interrupted)
+        },
         only: &[],
         all_kernels,
+        options: None,
+        is_resumed: false,
     };
     search_and_show(&search, terminal)
 }

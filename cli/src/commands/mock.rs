@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
-use warpsmith_agent::MockServer;
+use warpsmith_agent::{Answers, MockServer};
+use warpsmith_bench::GpuModel;
 
+use super::compiler;
 use crate::Status;
-use crate::args::MockLlm;
+use crate::args::{MockLlm, Shared};
 use crate::terminal::Terminal;
 
 pub(crate) fn run(args: &MockLlm, terminal: &Terminal) -> Result<Status> {
@@ -22,7 +24,14 @@ pub(crate) fn run(args: &MockLlm, terminal: &Terminal) -> Result<Status> {
         }
     }
     let count = replies.len();
-    let server = MockServer::bind(args.port, replies)
+    let answers = if !args.script.is_empty() {
+        Answers::script(replies)
+    } else if !args.replay.is_empty() {
+        Answers::replay(&args.replay)?
+    } else {
+        Answers::builtin(compiler(&Shared::default(), GpuModel::default().arch)?)
+    };
+    let server = MockServer::bind(args.port, answers, args.faults.clone())
         .with_context(|| format!("cannot listen on port {}", args.port))?;
     let url = server.url()?;
     terminal.answer(&json!({"url": url, "replies": count}), || format!("{url}\n"));

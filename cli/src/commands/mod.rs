@@ -4,15 +4,22 @@ pub(crate) mod analyze;
 pub(crate) mod check;
 pub(crate) mod confirm;
 pub(crate) mod doctor;
+pub(crate) mod eval;
 pub(crate) mod gpu_check;
 pub(crate) mod init;
+pub(crate) mod mcp;
 pub(crate) mod mock;
 pub(crate) mod optimize;
+pub(crate) mod resume;
 pub(crate) mod trace;
 
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use signal_hook::consts::{SIGINT, SIGTERM};
 use warpsmith_agent::{Context, Progress};
 use warpsmith_bench::{L2, Rules, Source, Speedup, Target, Worker};
 use warpsmith_workload::{Compiler, Flags, ProgramOutput, Toolchain};
@@ -24,11 +31,12 @@ const DEFAULT_BUDGET_MILLIONS: u32 = 300;
 
 fn context<'a>(shared: &Shared, terminal: &'a Terminal) -> Result<Context<'a>> {
     let backend = match shared.backend {
+        Backend::Auto if !shared.runners.is_empty() => warpsmith_bench::Backend::Gpu,
         Backend::Auto => warpsmith_bench::Backend::Auto,
         Backend::Gpu => warpsmith_bench::Backend::Gpu,
         Backend::Emulator => warpsmith_bench::Backend::Emulator,
     };
-    let target = Target::choose(backend, shared.gpu.as_deref(), worker()?)?;
+    let target = Target::choose(backend, shared.gpu.as_deref(), runners(shared)?)?;
     if let Some((_, device)) = target.gpu.as_ref().filter(|(_, device)| device.is_stand_in) {
         terminal.note(&format!("\"{}\" is no GPU, so speeds are estimates", device.name));
     }
@@ -36,11 +44,8 @@ fn context<'a>(shared: &Shared, terminal: &'a Terminal) -> Result<Context<'a>> {
         shlex::split(line).with_context(|| format!("--run {line:?} has an unclosed quote"))
     };
     let runs: Vec<Vec<String>> = shared.runs.iter().map(split).collect::<Result<_>>()?;
-    let flags =
-        Flags { include_dirs: shared.include_dirs.clone(), defines: shared.defines.clone() };
     Ok(Context {
-        compiler: Compiler::new(Toolchain::find()?, target.model.arch, flags)?
-            .linking(&shared.linked)?,
+        compiler: compiler(shared, target.model.arch)?,
         target,
         runs: if runs.is_empty() { vec![Vec::new()] } else { runs },
         kernel: shared.kernel.clone(),
@@ -56,13 +61,49 @@ fn context<'a>(shared: &Shared, terminal: &'a Terminal) -> Result<Context<'a>> {
     })
 }
 
+fn compiler(shared: &Shared, arch: u32) -> Result<Compiler> {
+    let flags =
+        Flags { include_dirs: shared.include_dirs.clone(), defines: shared.defines.clone() };
+    Ok(Compiler::new(Toolchain::find()?, arch, flags)?.linking(&shared.linked)?)
+}
+
+/// The first Ctrl-C, or request to end, sets the flag. The second ends the process.
+fn interruption() -> Result<Arc<AtomicBool>> {
+    let flag = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, flag.clone())?;
+        signal_hook::flag::register(signal, flag.clone())?;
+    }
+    Ok(flag)
+}
+
 fn rules(Comparing { tolerance, ignore, unordered }: &Comparing) -> Rules {
     Rules { tolerance: *tolerance, ignored: ignore.clone(), unordered: unordered.clone() }
 }
 
 fn worker() -> Result<Worker> {
-    let program = std::env::current_exe().context("cannot find warpsmith's own binary")?;
-    Ok(Worker::new(program, vec!["gpu-worker".into()]))
+    Ok(Worker::new(own_binary()?, vec!["gpu-worker".into()]))
+}
+
+fn runners(shared: &Shared) -> Result<Worker> {
+    if shared.runners.is_empty() {
+        return worker();
+    }
+    let binary = shared.runner_binary.clone().map_or_else(own_binary, Ok)?;
+    let command = |runner: &String| {
+        let words = shlex::split(runner)
+            .with_context(|| format!("--runner {runner:?} has an unclosed quote"))?;
+        Ok(words
+            .into_iter()
+            .map(Into::into)
+            .chain([binary.clone().into(), "gpu-worker".into()])
+            .collect())
+    };
+    Ok(Worker::of_commands(shared.runners.iter().map(command).collect::<Result<_>>()?))
+}
+
+fn own_binary() -> Result<PathBuf> {
+    std::env::current_exe().context("cannot find warpsmith's own binary")
 }
 
 /// The speedup, and a line on where it comes from.

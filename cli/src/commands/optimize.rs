@@ -1,44 +1,67 @@
 //! `warpsmith optimize`
 
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
 use console::style;
-use warpsmith_agent::{Context, Endpoint, KernelResult, Limits, Search, Seeds, Summary};
+use serde::{Deserialize, Serialize};
+use warpsmith_agent::{Context, KernelResult, Search, Seeds, Spending, Summary};
 
-use super::{context, describe_speedup, quoted, rules};
+use super::{context, describe_speedup, interruption, quoted, rules};
 use crate::Status;
 use crate::args::Optimize;
 use crate::terminal::{Terminal, list, plain};
 
-pub(crate) fn run(args: &Optimize, terminal: &Terminal) -> Result<Status> {
-    let url = args.endpoint.as_deref().filter(|url| !url.is_empty());
-    if url.is_none() && (args.no_builtin || args.model.is_some()) {
+/// What `resume` starts again.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Invocation {
+    pub(super) folder: PathBuf,
+    pub(super) optimize: Optimize,
+}
+
+pub(crate) fn run(args: &Optimize, key: Option<&str>, terminal: &Terminal) -> Result<Status> {
+    let settings = args.settings.resolved(&args.file.with_file_name(""))?;
+    let is_named = args.settings.model.is_some() && std::env::var_os("WARPSMITH_MODEL").is_none();
+    if settings.endpoint.is_none() && !args.dry_run && (args.no_builtin || is_named) {
         bail!(
             "--model and --no-builtin need an endpoint; give --endpoint URL, or set OPENAI_BASE_URL"
         );
     }
+    search(&Optimize { settings, ..args.clone() }, false, key, terminal)
+}
+
+pub(super) fn search(
+    args: &Optimize,
+    is_resumed: bool,
+    key: Option<&str>,
+    terminal: &Terminal,
+) -> Result<Status> {
+    let (settings, is_interrupted) = (&args.settings, interruption()?);
     let context = Context { rules: rules(&args.comparing), ..context(&args.shared, terminal)? };
-    let key = std::env::var("OPENAI_API_KEY").ok();
-    let endpoint = url.map(|url| Endpoint::connect(url, args.model.as_deref(), key)).transpose()?;
+    let endpoint = if args.dry_run { None } else { settings.connect(key)? };
+    let optimize = Optimize { settings: settings.without_secrets(), ..args.clone() };
+    let options = serde_json::to_value(Invocation { folder: std::env::current_dir()?, optimize })?;
     let search = Search {
         context: &context,
         file: &args.file,
         out: args.out.as_deref(),
         seeds: if args.no_builtin { Seeds::Nothing } else { Seeds::Builtin },
         endpoint: endpoint.as_ref(),
-        limits: Limits {
-            candidates: args.max_candidates as usize,
-            variants: args.max_variants.unwrap_or(if context.target.gpu.is_some() {
-                64
-            } else {
-                32
-            }),
-            patience: args.patience as usize,
-        },
+        asking: &settings.asking()?,
+        limits: settings.limits(context.target.gpu.is_some(), &is_interrupted),
         only: &args.only,
         all_kernels: args.all,
+        options: Some(&options),
+        is_resumed,
     };
+    if args.dry_run {
+        let prompt = search.first_prompt()?;
+        terminal.answer(&prompt, || {
+            plain(&format!("# System\n\n{}\n\n# User\n\n{}\n", prompt.system, prompt.user))
+        });
+        return Ok(Status::Done);
+    }
     search_and_show(&search, terminal)
 }
 
@@ -66,9 +89,23 @@ pub(super) fn search_and_show(search: &Search<'_>, terminal: &Terminal) -> Resul
             ),
             (None, _) => format!("Next:   warpsmith analyze {}\n", quoted(search.file)),
         };
-        format!("\n{}Report: {}\n{next}", result(&summary), report.display())
+        format!(
+            "\n{}{}Report: {}\n{next}",
+            result(&summary),
+            spending(&summary.spent),
+            report.display()
+        )
     });
-    Ok(Status::Done)
+    Ok(if summary.is_key_refused { Status::BadInput } else { Status::Done })
+}
+
+fn spending(spent: &Spending) -> String {
+    let about = if spent.tokens_estimated { "about " } else { "" };
+    let cost = spent.cost.map(|cost| format!(", at a cost of {cost:.4}")).unwrap_or_default();
+    match spent.replies {
+        0 => String::new(),
+        replies => format!("Spent:  {about}{} tokens on {replies} replies{cost}\n", spent.tokens()),
+    }
 }
 
 fn result(summary: &Summary) -> String {
