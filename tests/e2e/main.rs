@@ -1,5 +1,6 @@
 //! The `warpsmith` binary, used as a person or a script would use it.
 
+mod agent;
 mod analyze;
 mod check;
 mod corpus;

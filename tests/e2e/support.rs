@@ -25,17 +25,16 @@ pub(crate) struct Ran {
 
 impl Folder {
     pub(crate) fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        for source in ["examples", "tests/kernels", "tests/gpu"] {
-            for entry in fs::read_dir(repository(source))
-                .unwrap()
-                .map(Result::unwrap)
-                .filter(|entry| entry.path().is_file())
-            {
-                fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
-            }
+        let folder = Self { folder: tempfile::tempdir().unwrap(), has_stand_in_driver: false };
+        ["examples", "tests/kernels", "tests/gpu"].iter().for_each(|source| folder.copy_from(source));
+        folder
+    }
+
+    pub(crate) fn copy_from(&self, source: &str) {
+        let entries = fs::read_dir(repository(source)).unwrap().map(Result::unwrap);
+        for entry in entries.filter(|entry| entry.path().is_file()) {
+            fs::copy(entry.path(), self.folder.path().join(entry.file_name())).unwrap();
         }
-        Self { folder, has_stand_in_driver: false }
     }
 
     /// Commands in this folder find the stand-in driver library as `libcuda.so`.
@@ -68,20 +67,26 @@ impl Folder {
         self.write(to, replacements.iter().fold(self.read(from), replace));
     }
 
-    /// Runs a command line. Only tests with the stand-in driver may see a GPU, so that all give the
+    /// Only tests with the stand-in driver may see a GPU, so that all give the
     /// same results on a machine that has one.
-    pub(crate) fn run(&self, line: &str) -> Ran {
+    pub(crate) fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warpsmith"));
         command.args(shlex::split(line).unwrap()).current_dir(&self.folder);
         command
             .env_remove("OPENAI_BASE_URL")
+            .env_remove("WARPSMITH_MODEL")
+            .env("XDG_CONFIG_HOME", self.folder.path())
             .env("OPENAI_API_KEY", KEY)
             .env("CUDA_VISIBLE_DEVICES", "")
             .env("NO_PROXY", "127.0.0.1");
         if self.has_stand_in_driver {
             command.env("LD_LIBRARY_PATH", self.folder.path());
         }
-        let output = command.output().unwrap();
+        command
+    }
+
+    pub(crate) fn run(&self, line: &str) -> Ran {
+        let output = self.command(line).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr]
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Ran { status: output.status.code().unwrap(), stdout, stderr }
@@ -129,10 +134,13 @@ pub(crate) struct Mock {
 
 impl Mock {
     pub(crate) fn serve(script: &Path) -> Self {
+        Self::with(&["--script", &script.to_string_lossy()])
+    }
+
+    pub(crate) fn with(arguments: &[&str]) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warpsmith"));
         let mut child = command
-            .args(["mock-llm", "--script"])
-            .arg(script)
+            .arg("mock-llm").args(arguments)
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
