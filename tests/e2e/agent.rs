@@ -32,7 +32,8 @@ fn a_session_outlasts_every_passing_fault_and_ends_with_a_patch() {
     let faults = "rate-limit,server-error,gateway,only-reasoning,not-json,disconnect,cut-stream,truncated,\
         stream-error,stall,overflow,no-streams,inline-reasoning,quota";
     let mock = Mock::with(&["--builtin", "--faults", faults]);
-    let optimized = folder.json(&asking(&mock, "flip.cu --reply-seconds 20 --parallel 1 --out out"), 0);
+    let optimized =
+        folder.json(&asking(&mock, "flip.cu --reply-seconds 20 --parallel 1 --out out"), 0);
     assert_eq!(verdicts(&optimized), ["compile", "compile", "pass"], "{optimized:#}");
     assert!(optimized["stop_reason"].to_string().contains("the quota is spent"));
     assert!(optimized["spent"]["prompt_tokens"].as_u64() > Some(1000));
@@ -57,7 +58,9 @@ fn a_reply_runs_nothing_and_reads_no_file() {
     folder.write("secret.h", "the secret");
     let secret = folder.path("secret.h").display().to_string();
     let kernel = |body: &str| {
-        format!("__global__ void gather(const float* table, const int* index, float* out, int n) {{\n{body}\n}}")
+        format!(
+            "__global__ void gather(const float* table, const int* index, float* out, int n) {{\n{body}\n}}"
+        )
     };
     let before = |text: &str| format!("{text}\n{}", kernel(""));
     let touch = "system(\"touch ran\")";
@@ -76,20 +79,24 @@ fn a_reply_runs_nothing_and_reads_no_file() {
     let mock = Mock::with_code(&folder, &replies.each_ref().map(String::as_str));
     let optimized = folder.json(&asking(&mock, "gather.cu --patience 10 --out out"), 0);
     assert_eq!(verdicts(&optimized), ["compile"; 10], "{optimized:#}");
-    assert!(!folder.path("ran").exists() && !folder.read("out/journal.jsonl").contains("the secret"));
+    assert!(
+        !folder.path("ran").exists() && !folder.read("out/journal.jsonl").contains("the secret")
+    );
 }
 
 #[test]
 fn replay_and_resume_give_the_same_patch_and_no_reply_is_asked_for_twice() {
     let folder = with_suite();
     let arguments = "column_mean.cu --max-candidates 4";
-    let first = folder.json(&asking(&Mock::with(&["--builtin"]), &format!("{arguments} --out first")), 0);
+    let first =
+        folder.json(&asking(&Mock::with(&["--builtin"]), &format!("{arguments} --out first")), 0);
     assert!(first["candidates"][3]["same_as"].is_u64(), "{first:#}");
     let prompts = events(&folder, "first", "prompt");
     assert!(prompts[1..].windows(2).all(|pair| pair[0]["prompt"] != pair[1]["prompt"]));
 
     let replay = Mock::with(&["--replay", &folder.path("first").to_string_lossy()]);
-    let mut killed = folder.command(&asking(&replay, &format!("{arguments} --out again"))).spawn().unwrap();
+    let mut killed =
+        folder.command(&asking(&replay, &format!("{arguments} --out again"))).spawn().unwrap();
     while events(&folder, "again", "reply").len() < 2 {
         assert!(killed.try_wait().unwrap().is_none());
         std::thread::sleep(Duration::from_millis(10));
@@ -100,7 +107,9 @@ fn replay_and_resume_give_the_same_patch_and_no_reply_is_asked_for_twice() {
     assert_eq!(events(&folder, "again", "reply").len(), 4);
 
     folder.edit("column_mean.cu", "column_mean.cu", &[("= 0;", "= 1;")]);
-    assert!(folder.json("resume again", 2)["error"].to_string().contains("column_mean.cu has changed"));
+    assert!(
+        folder.json("resume again", 2)["error"].to_string().contains("column_mean.cu has changed")
+    );
 }
 
 #[test]
@@ -113,7 +122,8 @@ fn ctrl_c_leaves_the_best_patch_so_far() {
         std::thread::sleep(Duration::from_millis(10));
     }
     Command::new("sh").args(["-c", &format!("kill -INT {}", running.id())]).status().unwrap();
-    let optimized: Value = serde_json::from_slice(&running.wait_with_output().unwrap().stdout).unwrap();
+    let optimized: Value =
+        serde_json::from_slice(&running.wait_with_output().unwrap().stdout).unwrap();
     assert!(optimized["stop_reason"].to_string().contains("interrupted"));
     folder.apply(&optimized);
 }
@@ -130,24 +140,38 @@ fn a_projects_settings_set_budgets_but_cannot_send_the_key_or_the_code_away() {
     assert!(folder.read("out/options.json").contains("\"withholds-key\": true"));
 
     folder.write("request.md", "{{ note }} {{ kernel_name }}");
-    assert_eq!(folder.json("optimize gather.cu --no-builtin --dry-run --templates .", 0)["user"], "Mind the gap. gather");
+    assert_eq!(
+        folder.json("optimize gather.cu --no-builtin --dry-run --templates .", 0)["user"],
+        "Mind the gap. gather"
+    );
     folder.write("warpsmith.toml", "endpoint = 'https://example.invalid/v1'");
-    assert!(folder.json("optimize gather.cu --dry-run", 2)["error"].to_string().contains("if you trust it"));
+    assert!(
+        folder.json("optimize gather.cu --dry-run", 2)["error"]
+            .to_string()
+            .contains("if you trust it")
+    );
 }
 
 #[test]
 fn a_lost_runner_costs_a_retry() {
     let folder = Folder::with_stand_in_driver();
     folder.write("once.sh", "[ -e used ] && exit 255\ntouch used\nhead -n 1 | \"$@\"");
-    let checked = folder.json("check gather.cu gather.cu --runner 'sh once.sh' --runner false --runner env", 0);
-    assert!(checked["coverage"].to_string().contains("stand-in driver") && folder.path("used").exists());
+    let checked = folder
+        .json("check gather.cu gather.cu --runner 'sh once.sh' --runner false --runner env", 0);
+    assert!(
+        checked["coverage"].to_string().contains("stand-in driver") && folder.path("used").exists()
+    );
 }
 
 #[test]
 fn eval_runs_offline_and_says_what_it_tests() {
     let folder = with_suite();
-    let evaluated = folder.json("eval column_mean.cu --arms resampling,builtin --max-candidates 1 --out out", 0);
-    assert!(evaluated["caveat"].to_string().contains("not a model") && evaluated["source"] == "estimated");
+    let evaluated = folder
+        .json("eval column_mean.cu --arms resampling,builtin --max-candidates 1 --out out", 0);
+    assert!(
+        evaluated["caveat"].to_string().contains("not a model")
+            && evaluated["source"] == "estimated"
+    );
     let [model, builtin] = [0, 1].map(|arm| &evaluated["arms"][arm]);
     assert_eq!(model["geometric_mean"], builtin["geometric_mean"]);
     assert!(model["right"] == 1.0 && model["faster"][2] == 1.0 && builtin["spent"]["replies"] == 0);
@@ -157,17 +181,33 @@ fn eval_runs_offline_and_says_what_it_tests() {
 #[test]
 fn mcp_lists_its_tools_and_runs_one() {
     let folder = Folder::new();
-    let mut server = folder.command("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
+    let mut server =
+        folder.command("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut output) =
+        (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
     let mut ask = move |method: &str, params: Value| {
-        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})).unwrap();
+        writeln!(
+            input,
+            "{}",
+            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        )
+        .unwrap();
         serde_json::from_str::<Value>(&output.next().unwrap().unwrap()).unwrap()["result"].take()
     };
-    ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}));
+    ask(
+        "initialize",
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}),
+    );
     assert_eq!(ask("tools/list", json!({}))["tools"].as_array().unwrap().len(), 4);
-    let traced = ask("tools/call", json!({"name": "trace", "arguments": {"file": "gather.cu", "defines": ["A=1"]}}));
+    let traced = ask(
+        "tools/call",
+        json!({"name": "trace", "arguments": {"file": "gather.cu", "defines": ["A=1"]}}),
+    );
     assert_eq!(traced["structuredContent"]["launches"][0]["kernel"], "gather", "{traced:#}");
-    assert_eq!(ask("tools/call", json!({"name": "trace", "arguments": {"file": "--help"}}))["isError"], true);
+    assert_eq!(
+        ask("tools/call", json!({"name": "trace", "arguments": {"file": "--help"}}))["isError"],
+        true
+    );
     drop(ask);
     assert!(server.wait().unwrap().success());
 }
@@ -177,6 +217,9 @@ fn model_written_replies_to_the_real_prompts_give_patches() {
     let folder = with_suite();
     let mock = Mock::serve(&repository("examples/replies/suite"));
     let files = "box_blur.cu dot.cu embedding.cu filter.cu gray.cu histogram.cu potential.cu scatter_add.cu";
-    let evaluated = folder.json(&format!("eval {files} --arms features --max-candidates 1 --endpoint {}", mock.url), 0);
+    let evaluated = folder.json(
+        &format!("eval {files} --arms features --max-candidates 1 --endpoint {}", mock.url),
+        0,
+    );
     assert_eq!(evaluated["arms"][0]["right"], 1.0, "{evaluated:#}");
 }

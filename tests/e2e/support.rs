@@ -26,7 +26,9 @@ pub(crate) struct Ran {
 impl Folder {
     pub(crate) fn new() -> Self {
         let folder = Self { folder: tempfile::tempdir().unwrap(), has_stand_in_driver: false };
-        ["examples", "tests/kernels", "tests/gpu"].iter().for_each(|source| folder.copy_from(source));
+        ["examples", "tests/kernels", "tests/gpu"]
+            .iter()
+            .for_each(|source| folder.copy_from(source));
         folder
     }
 
@@ -139,11 +141,8 @@ impl Mock {
 
     pub(crate) fn with(arguments: &[&str]) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warpsmith"));
-        let mut child = command
-            .arg("mock-llm").args(arguments)
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let mut child =
+            command.arg("mock-llm").args(arguments).stdout(Stdio::piped()).spawn().unwrap();
         let url = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         Self { child, url }
     }
