@@ -3,6 +3,7 @@
 use warpsmith_bench::{Contender, Estimate, Speedup};
 use warpsmith_extractor::{ArgValue, LaunchValues};
 use warpsmith_prompts::{Request, Version};
+use warpsmith_remarks::{Remarks, Store};
 use warpsmith_rewrite::{KernelSource, Move, definitions_used_by};
 use warpsmith_workload::{Element, KernelName, Recording};
 
@@ -35,6 +36,21 @@ pub(crate) fn opening(original: Original<'_>, selection: &Selection, only: &[Mov
         tolerance: context.rules.tolerance,
         ..Request::default()
     }
+}
+
+/// What `warpsmith cc` and `warpsmith import` stored about the kernel.
+pub(crate) fn remarks(
+    original: Original<'_>,
+    Selection { source, symbols, .. }: &Selection,
+) -> Vec<String> {
+    let store = Store::open(&source.file.with_file_name("")).ok().filter(Store::exists);
+    let note =
+        |error: &_| original.context.progress.note(&format!("going on without remarks: {error}"));
+    let remarks = store.and_then(|store| Remarks::load(store).inspect_err(note).ok());
+    let lines = source.first_line..=source.last_line;
+    remarks
+        .map(|it| it.about_kernel(&source.name, symbols, &source.file, lines))
+        .unwrap_or_default()
 }
 
 /// How each instantiation is first launched.

@@ -10,18 +10,20 @@ use serde::{Deserialize, Serialize};
 use warpsmith_bench::{Estimate, Judgement, Reason, Rules, Speedup};
 use warpsmith_prompts::Prompt;
 
+use crate::changes::CHANGES;
 use crate::endpoint::Completion;
-use crate::{Error, Spending};
+use crate::{Error, Evidence, Spending};
 
 pub(crate) const FORMAT: u32 = 1;
 pub(crate) const JOURNAL: &str = "journal.jsonl";
 pub(crate) const OPTIONS: &str = "options.json";
 const PATCH: &str = "best.patch";
-const SESSION_FILES: [&str; 5] = [JOURNAL, PATCH, "report.html", "summary.json", OPTIONS];
+pub(crate) const SUMMARY: &str = "summary.json";
+const SESSION_FILES: [&str; 6] = [JOURNAL, PATCH, "report.html", SUMMARY, OPTIONS, CHANGES];
 const DEFAULT_PARENT: &str = "warpsmith-out";
 
 /// One proposal and its verdict.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Attempt {
     /// From 1.
     pub number: usize,
@@ -47,7 +49,7 @@ pub struct Attempt {
 }
 
 /// Where a model's proposal comes from.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Lineage {
     /// The candidate that it builds on or mends; `None` for the original.
     pub parent: Option<usize>,
@@ -64,7 +66,7 @@ pub enum Proposer {
     Model,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Improved,
@@ -72,7 +74,7 @@ pub enum Outcome {
 }
 
 /// The result of a session.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub outcome: Outcome,
     pub kernel: String,
@@ -95,9 +97,11 @@ pub struct Summary {
     pub seconds: f64,
     #[serde(skip)]
     pub is_key_refused: bool,
+    #[serde(skip)]
+    pub evidence: Evidence,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct KernelResult {
     pub name: String,
     pub outcome: Outcome,
@@ -232,6 +236,13 @@ impl Journal {
             .map_err(|cause| Error::Write { path: self.folder.join(JOURNAL), cause })
     }
 
+    pub(crate) fn write_summary(&self, summary: &Summary) -> Result<(), Error> {
+        let (path, mut stored) = (self.folder.join(SUMMARY), serde_json::json!(summary));
+        stored["format"] = FORMAT.into();
+        write_whole(&path, format!("{stored:#}\n").as_bytes())
+            .map_err(|cause| Error::Write { path, cause })
+    }
+
     pub(crate) fn write_patch(&self, patch: &[u8]) -> Result<PathBuf, Error> {
         let path = self.folder.join(PATCH);
         write_whole(&path, patch).map_err(|cause| Error::Write { path: path.clone(), cause })?;
@@ -243,7 +254,8 @@ impl Journal {
 pub fn write_whole(path: &Path, contents: &[u8]) -> io::Result<()> {
     let mut draft = path.as_os_str().to_owned();
     draft.push(".partial");
-    fs::write(&draft, contents).and_then(|()| fs::rename(&draft, path))
+    let written = fs::write(&draft, contents).and_then(|()| fs::rename(&draft, path));
+    written.inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
 /// `parent/name`, or `parent/name-2` and so on if that exists.

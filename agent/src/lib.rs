@@ -2,10 +2,12 @@
 
 mod analysis;
 mod brief;
+mod changes;
 mod check;
 mod contender;
 mod endpoint;
 mod evaluation;
+mod evidence;
 mod host;
 mod journal;
 mod project;
@@ -19,11 +21,13 @@ use std::io;
 use std::path::PathBuf;
 
 pub use analysis::{Analysis, AnalyzedKernel, Form, Scope, Subject, ThreadQuery};
+pub use changes::{Changes, choice, choose, picked_session};
 pub use check::{Checked, Comparison};
 pub use endpoint::{
     Answers, Connection, Endpoint, EndpointError, Fault, MockServer, Price, Spending,
 };
 pub use evaluation::{Arm, ArmResult, Evaluated, Evaluation, Run, suite_files};
+pub use evidence::Evidence;
 pub use journal::{
     Attempt, KernelResult, Lineage, Outcome, Proposer, Settings, Summary, write_whole,
 };

@@ -74,7 +74,10 @@ impl Project {
     }
 
     pub(crate) fn static_facts(&self, context: &Context<'_>) -> Result<StaticFacts, String> {
-        StaticFacts::extract(context, &self.build.sources.main, &self.instantiation)
+        let Sources { main, files } = &self.build.sources;
+        let mut edited = files.clone();
+        edited.retain(|path, bytes| !std::fs::read(path).is_ok_and(|saved| saved == *bytes));
+        StaticFacts::extract(context, main, &self.instantiation, edited)
     }
 
     pub(crate) fn build(

@@ -15,7 +15,6 @@ use absent::Program;
 use warpsmith_extractor::Program;
 
 pub(crate) struct StaticFacts {
-    #[cfg_attr(not(feature = "llvm"), expect(dead_code))]
     request: Request,
     pub(crate) program: Program,
     /// Holds the file that instantiates templates.
@@ -23,13 +22,15 @@ pub(crate) struct StaticFacts {
 }
 
 impl StaticFacts {
-    /// `instantiation` is text to read after the file.
+    /// `instantiation` is text to read after the file, and `edited` stands in for files on the disk.
     pub(crate) fn extract(
         context: &Context<'_>,
         file: &Path,
         instantiation: &str,
+        edited: warpsmith_rewrite::Files,
     ) -> Result<Self, String> {
         Self::extract_by(context, file, instantiation, |request| {
+            request.edited = edited;
             Program::compile(request).map_err(|error| error.to_string())
         })
     }
@@ -69,6 +70,11 @@ impl StaticFacts {
 
     pub(crate) fn facts(&self, symbol: &str, launch: Option<&LaunchValues>) -> Option<KernelFacts> {
         self.program.analyze(&self.own_symbol(symbol)?, launch)
+    }
+
+    /// Empty if clang fails.
+    pub(crate) fn optimization_record(&self) -> String {
+        self.program.optimization_record(self.request.arch).unwrap_or_default()
     }
 
     /// clang and nvcc mangle static and anonymous kernels differently.
@@ -203,6 +209,7 @@ mod absent {
             kernel_symbols() -> Vec<String>;
             analyze(&str, Option<&LaunchValues>) -> Option<KernelFacts>;
             llvm_text(&str) -> Option<String>;
+            optimization_record(u32) -> Result<String, String>;
             mlir_text(&str) -> Option<String>;
             thread_addresses(&str, &LaunchValues, [u32; 3], [u32; 3], usize) -> Option<ThreadAddresses>;
             fusion_hint((&str, &LaunchValues), (&str, &LaunchValues)) -> Option<Hint>;

@@ -5,14 +5,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use warpsmith_bench::{Speedup, Verdict};
 use warpsmith_prompts::Prompt;
 
 use crate::endpoint::Completion;
-use crate::journal::{FORMAT, JOURNAL, Lineage, OPTIONS, Proposer, Settings};
+use crate::journal::{FORMAT, JOURNAL, Lineage, OPTIONS, Proposer, SUMMARY, Settings};
 use crate::search::Proposal;
-use crate::{Error, Project};
+use crate::{Context, Error, Project, Summary};
 
 const MOST_LEADERS: usize = 4;
 
@@ -58,6 +59,7 @@ enum Event {
 
 #[derive(Deserialize)]
 struct Candidate {
+    number: usize,
     kernel: Option<String>,
     proposer: Proposer,
     title: String,
@@ -102,6 +104,12 @@ impl StoredSession {
         Ok(Self { file, kernel, runs, settings: *settings, candidates })
     }
 
+    /// With only the candidates that have these numbers.
+    pub fn keeping(mut self, numbers: &[usize]) -> Self {
+        self.candidates.retain(|candidate| numbers.contains(&candidate.number));
+        self
+    }
+
     pub(crate) fn leaders(&self, kernel: &str) -> Vec<Proposal> {
         let own = self
             .candidates
@@ -120,14 +128,29 @@ impl StoredSession {
 
 /// What was given as [`Search::options`](crate::Search).
 pub fn stored_options(folder: &Path) -> Result<serde_json::Value, Error> {
-    let text = fs::read(folder.join(OPTIONS))
-        .map_err(|error| unreadable(folder, &format!("{OPTIONS}: {error}")))?;
-    let mut stored: serde_json::Value =
-        serde_json::from_slice(&text).map_err(|error| unreadable(folder, &error))?;
-    if stored["format"] != FORMAT {
-        return Err(unreadable(folder, &format!("this warpsmith reads only format {FORMAT}")));
+    Ok(read_versioned::<serde_json::Value>(&folder.join(OPTIONS))?["options"].take())
+}
+
+impl Summary {
+    pub fn read(folder: &Path) -> Result<Self, Error> {
+        if folder.join(JOURNAL).exists() && !folder.join(SUMMARY).exists() {
+            return Err(Error::Usage(format!(
+                "the session has not ended; if it is not running, `warpsmith resume {}` finishes it",
+                folder.display()
+            )));
+        }
+        read_versioned(&folder.join(SUMMARY))
     }
-    Ok(stored["options"].take())
+}
+
+pub(crate) fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    let text = fs::read(path).map_err(|error| unreadable(path, &error))?;
+    let stored: serde_json::Value =
+        serde_json::from_slice(&text).map_err(|error| unreadable(path, &error))?;
+    if stored["format"] != FORMAT {
+        return Err(unreadable(path, &format!("this warpsmith reads only format {FORMAT}")));
+    }
+    serde_json::from_value(stored).map_err(|error| unreadable(path, &error))
 }
 
 /// By request: each prompt that was tried, and the reply to the last.
@@ -148,13 +171,18 @@ pub(crate) fn exchanges(session: &Path) -> Result<Exchanges, Error> {
     Ok(answered)
 }
 
-pub(crate) fn digests(project: &Project) -> BTreeMap<PathBuf, String> {
+pub(crate) fn digests(context: &Context<'_>, project: &Project) -> BTreeMap<PathBuf, String> {
     let sources =
         project.build.sources.files.iter().map(|(path, bytes)| (path.clone(), digest(bytes)));
     let spec = project.spec.iter().filter_map(|spec| {
         Some((std::path::absolute(&spec.path).ok()?, digest(spec.text.as_bytes())))
     });
-    sources.chain(spec).collect()
+    let linked = context
+        .compiler
+        .linked()
+        .iter()
+        .filter_map(|path| Some((path.clone(), digest(&fs::read(path).ok()?))));
+    sources.chain(spec).chain(linked).collect()
 }
 
 /// Fails, naming the file, if one that the session read is no longer the same.

@@ -172,22 +172,24 @@ impl Build {
         inputs: &Inputs,
         options: &Options,
     ) -> Result<Outcome, Reason> {
+        let (kernel, mut regions) = (self.kernel(&call.symbol)?, self.regions(memory, inputs));
+        Ok(warpsmith_emulator::run(&self.module, kernel, &call.launch, &mut regions, options))
+    }
+
+    pub(crate) fn regions<'m>(
+        &self,
+        memory: &'m mut [Scratch],
+        inputs: &Inputs,
+    ) -> Vec<Region<'m>> {
         let described = memory.iter_mut().zip(&inputs.buffers).zip(&inputs.names);
-        let mut regions: Vec<Region<'_>> = described
+        described
             .map(|((bytes, buffer), name)| Region {
                 address: buffer.address,
                 bytes,
                 name: name.clone(),
                 symbol: self.symbol_of(buffer),
             })
-            .collect();
-        Ok(warpsmith_emulator::run(
-            &self.module,
-            self.kernel(&call.symbol)?,
-            &call.launch,
-            &mut regions,
-            options,
-        ))
+            .collect()
     }
 }
 

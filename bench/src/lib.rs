@@ -22,6 +22,7 @@ mod scratch;
 mod speed;
 mod target;
 mod verdict;
+mod warp_requests;
 
 pub use access_log::{AccessFilter, AccessLog};
 pub use case::{Build, Call, Origin};
@@ -40,6 +41,7 @@ pub use rules::{Rules, Unordered};
 pub use speed::Forecast;
 pub use target::{Backend, Target};
 pub use verdict::{Judgement, L2, Reason, ReasonKind, Source, Speedup, Verdict};
+pub use warp_requests::WarpRequest;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -106,6 +106,10 @@ impl GpuModel {
         })
     }
 
+    pub fn of_arch(arch: u32) -> Option<Self> {
+        MODELS.iter().find(|model| model.arch == arch).cloned()
+    }
+
     fn parse(text: &str, default_id: &str) -> Result<Self, String> {
         let mut own: Table = text.parse().map_err(|error: toml::de::Error| error.to_string())?;
         if own.remove("format").is_some_and(|format| format.as_integer() != Some(FORMAT)) {

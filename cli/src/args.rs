@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
@@ -10,6 +11,8 @@ use warpsmith_agent::{Arm, Fault, Move};
 use warpsmith_bench::Unordered;
 
 use crate::settings::Settings;
+
+const PROGRAM_SECONDS: u32 = 300;
 
 /// Optimizes handwritten CUDA kernels, and hands back a checked patch.
 #[derive(Parser)]
@@ -33,6 +36,10 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Search for a faster kernel, and write it as a patch
     Optimize(Optimize),
+    /// Show a session's result and diff, list its candidates, or pick another
+    Review(Review),
+    /// Write a session's patch into your files, or take it back
+    Apply(Apply),
     /// Show each kernel's loops, accesses and hints
     Analyze(Analyze),
     /// Run a program on the emulator, and show its faults and memory counters
@@ -47,6 +54,12 @@ pub(crate) enum Command {
     Eval(Eval),
     /// Offer analyze, check, trace and optimize to a coding agent, over standard input and output
     Mcp,
+    /// Run a compiler, and keep its optimization remarks
+    Cc(Cc),
+    /// Add LIBOMPTARGET_INFO logs or Nsight Compute exports to the remarks
+    Import(Import),
+    /// Browse a project's remarks and sessions
+    Serve(Serve),
     /// Draft a spec that launches a kernel whose file has no main
     Init(OneFile),
     /// Serve an OpenAI-compatible endpoint with no model behind it
@@ -96,8 +109,15 @@ pub(crate) struct Shared {
     #[arg(long, value_name = "MILLIONS", value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) budget: Option<u32>,
     /// How long the program's own host code may run
-    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = PROGRAM_SECONDS, value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) program_seconds: u32,
+}
+
+impl Shared {
+    /// As with no option given.
+    pub(crate) fn defaults() -> Self {
+        Self { program_seconds: PROGRAM_SECONDS, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -196,6 +216,86 @@ pub(crate) struct Resume {
     pub(crate) dir: PathBuf,
     #[command(flatten)]
     pub(crate) settings: Settings,
+}
+
+#[derive(Args)]
+pub(crate) struct Review {
+    /// The session folder
+    pub(crate) dir: PathBuf,
+    /// List only the candidates
+    #[arg(long, group = "view")]
+    pub(crate) list: bool,
+    /// Print this candidate's code
+    #[arg(long, value_name = "N", group = "view")]
+    pub(crate) show: Option<usize>,
+    /// Print a description for a pull request
+    #[arg(long, group = "view")]
+    pub(crate) markdown: bool,
+    /// Check this candidate in full, and make it the one that `apply` writes
+    #[arg(long, value_name = "N")]
+    pub(crate) pick: Option<usize>,
+}
+
+#[derive(Args)]
+pub(crate) struct Apply {
+    /// The session folder
+    pub(crate) dir: PathBuf,
+    /// Put back what the files held
+    #[arg(long)]
+    pub(crate) undo: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct StorePlace {
+    /// Where remarks are kept [default: WARPSMITH_STORE, or .warpsmith/remarks in the project]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) store: Option<PathBuf>,
+    /// The project's folder [default: WARPSMITH_ROOT, or the nearest with .git]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) root: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Cc {
+    #[command(flatten)]
+    pub(crate) place: StorePlace,
+    /// The compiler and its arguments
+    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    pub(crate) command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub(crate) struct Import {
+    /// Logs, or exports named .csv
+    #[arg(required = true)]
+    pub(crate) files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) place: StorePlace,
+}
+
+#[derive(Args)]
+pub(crate) struct Serve {
+    /// A project, a store or a session
+    #[arg(default_value = ".")]
+    pub(crate) dir: PathBuf,
+    /// The store, if it is not the project's own
+    #[arg(long, value_name = "DIR")]
+    pub(crate) store: Option<PathBuf>,
+    /// Another build's store, to compare with
+    #[arg(long, value_name = "DIR")]
+    pub(crate) baseline: Option<PathBuf>,
+    /// Write static pages into this folder, and serve nothing
+    #[arg(long, value_name = "DIR")]
+    pub(crate) export: Option<PathBuf>,
+    /// The loopback port; 0 takes any free one
+    #[arg(long, default_value = "0")]
+    pub(crate) port: u16,
+    /// An OpenAI-compatible endpoint, for the Explain button
+    #[arg(long, value_name = "URL", env = "OPENAI_BASE_URL", hide_env_values = true)]
+    pub(crate) endpoint: Option<String>,
+    /// The model to ask [default: the endpoint's only one]
+    #[arg(long, value_name = "NAME", env = "WARPSMITH_MODEL")]
+    pub(crate) model: Option<String>,
 }
 
 #[derive(Args)]

@@ -70,6 +70,10 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    pub(crate) fn of_endpoint(endpoint: &Option<String>, model: &Option<String>) -> Self {
+        Self { endpoint: endpoint.clone(), model: model.clone(), ..Self::default() }
+    }
+
     /// With what the files add. The project's is the nearest at or above `folder`, or the current one.
     pub(crate) fn resolved(&self, folder: &Path) -> Result<Self> {
         let given =

@@ -81,38 +81,43 @@ impl Progress for Terminal {
     }
 
     fn attempt(&self, attempt: &Attempt) {
-        let judgement = &attempt.judgement;
-        let mut detail = match (&judgement.reason, &judgement.speedup) {
-            (Some(reason), _) => reason
-                .to_string()
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .chars()
-                .take(MAX_REASON_CHARS)
-                .collect(),
-            (None, Some(speedup)) if attempt.is_best_so_far => {
-                format!("{speedup}, the best so far")
-            }
-            (None, Some(speedup)) if !attempt.fully_checked => {
-                format!("{speedup}, no gain, so checked only in brief")
-            }
-            (None, Some(speedup)) => format!("{speedup}, no gain"),
-            (None, None) => String::new(),
-        };
-        if !attempt.tuned.is_empty() {
-            let constants: Vec<String> =
-                attempt.tuned.iter().map(|(name, value)| format!("{name} = {value}")).collect();
-            detail += &format!(" (tuned: {})", constants.join(", "));
-        }
-        let verdict = verdict_word(judgement.verdict).for_stderr();
-        self.line(&format!(
-            "#{} {verdict}  {}: {}",
-            attempt.number,
-            plain(attempt.title.trim_end_matches('.')),
-            plain(&detail)
-        ));
+        self.line(&attempt_line(attempt, true));
     }
+}
+
+pub(crate) fn attempt_line(attempt: &Attempt, is_for_stderr: bool) -> String {
+    let judgement = &attempt.judgement;
+    let mut detail = match (&judgement.reason, &judgement.speedup) {
+        (Some(reason), _) => reason
+            .to_string()
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .chars()
+            .take(MAX_REASON_CHARS)
+            .collect(),
+        (None, Some(speedup)) if attempt.is_best_so_far => {
+            format!("{speedup}, the best so far")
+        }
+        (None, Some(speedup)) if !attempt.fully_checked => {
+            format!("{speedup}, no gain, so checked only in brief")
+        }
+        (None, Some(speedup)) => format!("{speedup}, no gain"),
+        (None, None) => String::new(),
+    };
+    if !attempt.tuned.is_empty() {
+        let constants: Vec<String> =
+            attempt.tuned.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+        detail += &format!(" (tuned: {})", constants.join(", "));
+    }
+    let verdict = verdict_word(judgement.verdict);
+    let verdict = if is_for_stderr { verdict.for_stderr() } else { verdict };
+    format!(
+        "#{} {verdict}  {}: {}",
+        attempt.number,
+        plain(attempt.title.trim_end_matches('.')),
+        plain(&detail)
+    )
 }
 
 pub(crate) fn verdict_word(verdict: Verdict) -> console::StyledObject<&'static str> {

@@ -89,6 +89,25 @@ pub(crate) fn run(request: &Request, action: &[&str]) -> Result<Vec<u8>, Error> 
     }
 }
 
+pub(crate) fn optimization_record(bitcode: &[u8], arch: u32) -> Result<String, Error> {
+    let folder = TempDir::new().map_err(Error::io(&env::temp_dir()))?;
+    fs::write(folder.path().join("in.bc"), bitcode).map_err(Error::io(folder.path()))?;
+    let mut command = Command::new(find_clang().ok_or(Error::ClangMissing)?);
+    command
+        .current_dir(&folder)
+        .args(["--target=nvptx64-nvidia-cuda", &format!("-march=sm_{arch}")]);
+    output_of(command.args([
+        "-O3",
+        "-c",
+        "-emit-llvm",
+        "-foptimization-record-file=record",
+        "in.bc",
+        "-o",
+        "out.bc",
+    ]))?;
+    fs::read_to_string(folder.path().join("record")).map_err(Error::io(folder.path()))
+}
+
 /// A folder with the edited texts, and the map that shows them to clang under their own names.
 fn overlay(edits: BTreeMap<PathBuf, Vec<u8>>) -> io::Result<Option<TempDir>> {
     if edits.is_empty() {

@@ -85,6 +85,11 @@ impl Program {
         )
     }
 
+    /// What LLVM remarks, in YAML, when it optimizes the file fully for this architecture.
+    pub fn optimization_record(&self, arch: u32) -> Result<String, Error> {
+        clang::optimization_record(&self.ir, arch)
+    }
+
     fn new(ir: Vec<u8>, toolkit: Option<&Path>) -> Result<Self, Error> {
         let mut kernels = llvm::kernels(&ir, toolkit)?;
         kernels.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));

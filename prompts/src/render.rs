@@ -18,6 +18,8 @@ pub struct Request {
     pub launches: Vec<String>,
     /// Loop and memory features; empty if clang could not read the file.
     pub features: String,
+    /// What the project's own build and profiles say of the kernel.
+    pub remarks: Vec<String>,
     /// Empty allows every move.
     pub allowed_moves: Vec<String>,
     /// The relative error that the user allows.
@@ -68,7 +70,26 @@ impl Default for Templates {
     }
 }
 
+fn environment() -> Environment<'static> {
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.set_auto_escape_callback(|_| AutoEscape::None);
+    templates.add_filter("fenced", fenced);
+    templates
+}
+
 impl Prompt {
+    /// Asks what a compiler's remark means. `excerpt` holds the lines around it.
+    pub fn to_explain(remark: &impl Serialize, excerpt: &str) -> Result<Self, RenderError> {
+        let values = minijinja::context! { remark => Serde(remark), excerpt };
+        let user = environment().render_named_str(
+            "explain.md",
+            include_str!("../templates/explain.md"),
+            values,
+        )?;
+        Ok(Self { system: "You explain compilers' remarks to programmers.".to_owned(), user })
+    }
+
     pub fn estimated_tokens(&self) -> u64 {
         estimated_tokens(self.system.len() + self.user.len())
     }
@@ -88,7 +109,7 @@ impl Request {
     pub fn prompts(&self, templates: &Templates) -> Result<Vec<Prompt>, RenderError> {
         let cuts: [fn(&mut Self); 4] = [
             |it| drop(it.history.drain(..it.history.len().saturating_sub(SHORT_HISTORY))),
-            |it| it.features.clear(),
+            |it| (it.features, it.remarks) = Default::default(),
             |it| {
                 it.best = it
                     .best
@@ -107,10 +128,7 @@ impl Request {
     }
 
     fn render(&self, Templates { system, request }: &Templates) -> Result<Prompt, RenderError> {
-        let mut templates = Environment::new();
-        templates.set_undefined_behavior(UndefinedBehavior::Strict);
-        templates.set_auto_escape_callback(|_| AutoEscape::None);
-        templates.add_filter("fenced", fenced);
+        let templates = environment();
         Ok(Prompt {
             system: templates.render_named_str("system.md", system, Serde(self))?,
             user: templates.render_named_str("request.md", request, Serde(self))?,

@@ -1,8 +1,10 @@
 //! Speedup against budget, as an SVG picture.
 
 use minijinja::value::Serde;
-use minijinja::{AutoEscape, Environment, Error, context};
+use minijinja::{Error, context};
 use serde::Serialize;
+
+use crate::templates::environment;
 
 const LEFT: f64 = 56.0;
 const WIDTH: f64 = 440.0;
@@ -33,9 +35,7 @@ pub fn speedup_plot(title: &str, curves: &[(&str, &[f64])]) -> Result<String, Er
         .collect();
     let columns: Vec<(usize, f64)> =
         (0..=count).step_by(count.div_ceil(12)).map(|at| (at, x(at))).collect();
-    let mut templates = Environment::new();
-    templates.set_auto_escape_callback(|_| AutoEscape::Html);
     let values =
         context! { title, lines => Serde(lines), rows => Serde(rows), columns => Serde(columns) };
-    templates.render_named_str("plot.svg", include_str!("../templates/plot.svg"), values)
+    environment()?.get_template("plot.svg")?.render(values)
 }

@@ -2,10 +2,13 @@
 
 mod agent;
 mod analyze;
+mod browser;
 mod check;
 mod corpus;
 mod errors;
 mod gpu;
 mod optimize;
+mod remarks;
+mod review;
 mod support;
 mod trace;

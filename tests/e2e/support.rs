@@ -103,9 +103,15 @@ impl Folder {
     pub(crate) fn apply(&self, optimized: &Value) {
         let patch =
             optimized["patch"].as_str().unwrap_or_else(|| panic!("no patch: {optimized:#}"));
-        let git =
-            Command::new("git").args(["apply", patch]).current_dir(&self.folder).output().unwrap();
-        assert!(git.status.success(), "{git:?}");
+        self.tool("git", &["apply", patch]);
+    }
+
+    /// Runs another program here, which must succeed.
+    #[track_caller]
+    pub(crate) fn tool(&self, program: &str, arguments: &[&str]) {
+        let output =
+            Command::new(program).args(arguments).current_dir(&self.folder).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
     }
 
     /// Traces a program that checks itself, and gives the trace.
@@ -141,8 +147,13 @@ impl Mock {
 
     pub(crate) fn with(arguments: &[&str]) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warpsmith"));
-        let mut child =
-            command.arg("mock-llm").args(arguments).stdout(Stdio::piped()).spawn().unwrap();
+        command.arg("mock-llm").args(arguments);
+        Self::of(command)
+    }
+
+    /// Any server that prints its address first.
+    pub(crate) fn of(mut command: Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let url = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         Self { child, url }
     }

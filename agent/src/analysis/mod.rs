@@ -257,7 +257,7 @@ impl Subject {
 }
 
 /// One kernel of NVIDIA's PTX, which ends at the first brace that closes all those opened.
-fn entry_text(ptx: &str, symbol: &str) -> Option<String> {
+pub(crate) fn entry_text(ptx: &str, symbol: &str) -> Option<String> {
     let name = ptx.find(&format!(".entry {symbol}("))?;
     let start = ptx[..name].rfind('\n').map_or(0, |at| at + 1);
     let mut depth = 0;

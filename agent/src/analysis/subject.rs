@@ -145,7 +145,7 @@ impl Subject {
             Self { host_code_error, ..Self::new(extracted, None) }
         }
         #[cfg(not(feature = "llvm"))]
-        Self::new(StaticFacts::extract(context, file, instantiation), None)
+        Self::new(StaticFacts::extract(context, file, instantiation, Files::new()), None)
     }
 
     fn of_program(context: &Context<'_>, file: &Path, scope: Scope) -> Result<Self, Error> {

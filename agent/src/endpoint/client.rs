@@ -123,6 +123,15 @@ impl Endpoint {
         &self.model
     }
 
+    /// The model's words on a compiler's remark.
+    pub fn explain(
+        &self,
+        remark: &warpsmith_remarks::Shown,
+        excerpt: &str,
+    ) -> Result<String, crate::Error> {
+        Ok(self.complete(&Prompt::to_explain(remark, excerpt)?)?.text)
+    }
+
     pub(crate) fn complete(&self, prompt: &Prompt) -> Result<Completion, EndpointError> {
         let mut tries = 0;
         loop {

@@ -146,6 +146,7 @@ impl Evaluation<'_> {
             all_kernels: false,
             options: None,
             is_resumed: false,
+            gathers_evidence: false,
         };
         let summary = match search.run() {
             _ if self.limits.is_interrupted.load(Relaxed) => return Err(Error::Interrupted),

@@ -81,7 +81,10 @@ impl<'c, 'a, 'l> Conversation<'c, 'a, 'l> {
         let mut opening = brief::opening(session.trials.original, session.trials.selection, only);
         opening.note.clone_from(&asking.note);
         match asking.briefing {
-            Briefing::Everything => opening.features = features,
+            Briefing::Everything => {
+                (opening.features, opening.remarks) =
+                    (features, brief::remarks(session.trials.original, session.trials.selection))
+            }
             _ => opening.original.performance.clear(),
         }
         let (repairs, asked) = Default::default();

@@ -4,18 +4,21 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use warpsmith_bench::{Call, Depth, Reason, ReasonKind, Speedup};
-use warpsmith_rewrite::{Files, splice_together, unified_diff};
-use warpsmith_workload::Spec;
+use warpsmith_rewrite::{splice_together, unified_diff};
+use warpsmith_workload::{Recording, Spec};
 
 use super::Original;
 use super::rerun::rerun;
 use super::session::{Log, Searched};
 use super::trial::{Trial, Trials};
+use crate::changes::Change;
 use crate::contender::Proposed;
+use crate::evidence::{KernelEvidence, Witness};
 use crate::journal::{Event, KernelResult, Outcome, Summary};
 use crate::selection::Skipped;
 use crate::spec_edit::updated_spec;
-use crate::{Error, Selection, brief};
+use crate::stored::digests;
+use crate::{Changes, Error, Evidence, Project, Selection, brief};
 
 /// For each kernel. Each builds and runs the whole program.
 const MOST_CONFIRMATIONS: usize = 4;
@@ -33,14 +36,31 @@ type Choice = (usize, usize);
 
 struct Patched {
     choices: Vec<Choice>,
-    files: Files,
-    spec: Option<Spec>,
+    project: Project,
+    recordings: Vec<Recording>,
 }
 
 impl Handover<'_> {
-    pub(super) fn finish(mut self) -> Result<Summary, Error> {
+    pub(super) fn finish(mut self, gathers_evidence: bool) -> Result<Summary, Error> {
         let patched = self.choose()?;
-        let summary = self.summarize(patched)?;
+        let (changes, root) =
+            changes(self.original.project, patched.as_ref().map(|it| &it.project));
+        let mut summary = self.summarize(patched.as_ref());
+        let (Original { context, project, .. }, journal) = (self.original, &self.log.journal);
+        if patched.is_some() {
+            let diff = |it: &Change| {
+                unified_diff(it.path.strip_prefix(&root).unwrap_or(&it.path), &it.before, &it.after)
+            };
+            summary.patch =
+                Some(journal.write_patch(&Vec::from_iter(changes.iter().flat_map(diff)))?);
+            summary.patch_root = (root != resolved(Path::new("."))).then(|| root.clone());
+            Changes::write(&journal.folder, &changes, digests(context, project))?;
+        }
+        journal.write_summary(&summary)?;
+        if gathers_evidence {
+            summary.evidence = Evidence::new(context, &journal.folder, &changes, &root)?;
+            summary.evidence.kernels = self.kernel_evidence(patched.as_ref(), &summary);
+        }
         let Summary { outcome, best, speedup, assumptions, stop_reason, .. } = &summary;
         self.log.journal.write(&Event::End {
             outcome: *outcome,
@@ -50,6 +70,26 @@ impl Handover<'_> {
             stop_reason,
         })?;
         Ok(summary)
+    }
+
+    fn kernel_evidence(&self, patched: Option<&Patched>, summary: &Summary) -> Vec<KernelEvidence> {
+        let Original { context, project, recordings } = self.original;
+        context.progress.stage("writing the report");
+        let before = Witness::new(context, project, recordings);
+        let after = patched.map(|it| Witness::new(context, &it.project, &it.recordings));
+        let of_kernel = |(searched, result): (&Searched<'_>, &KernelResult)| {
+            let symbol = &searched.selection.symbols[0];
+            let mut versions = vec![before.version(symbol, result.estimate.clone())?];
+            let winner = result.best.map(|number| &summary.candidates[number - 1].judgement);
+            versions.extend(
+                after
+                    .as_ref()
+                    .zip(winner)
+                    .and_then(|(after, it)| after.version(symbol, it.estimate.clone())),
+            );
+            Some(KernelEvidence { name: result.name.clone(), versions })
+        };
+        self.searched.iter().zip(&summary.kernels).filter_map(of_kernel).collect()
     }
 
     /// All the best at once if that works, and otherwise one kernel after another.
@@ -132,14 +172,14 @@ impl Handover<'_> {
             Spec::parse(&spec.path, text.unwrap_or_else(|| spec.text.clone()))
         });
         let spec = spec.transpose()?;
-        Ok(rerun(self.original, (&files, spec.clone()), &judged)?.map(|()| Patched {
+        Ok(rerun(self.original, (&files, spec), &judged)?.map(|(project, recordings)| Patched {
             choices,
-            files,
-            spec,
+            project,
+            recordings,
         }))
     }
 
-    fn summarize(&mut self, patched: Option<Patched>) -> Result<Summary, Error> {
+    fn summarize(&mut self, patched: Option<&Patched>) -> Summary {
         let Original { context, project, recordings } = self.original;
         let is_single = self.searched.len() + self.skipped.len() == 1;
         let (mut kernels, mut times) = (Vec::new(), Vec::new());
@@ -211,21 +251,11 @@ impl Handover<'_> {
             spent: self.log.spent,
             seconds: self.began.elapsed().as_secs_f64(),
             is_key_refused: self.log.is_key_refused,
+            evidence: Evidence::default(),
         };
-        let Some(Patched { files, spec, .. }) = patched else { return Ok(summary) };
-        let sources = project
-            .build
-            .sources
-            .files
-            .iter()
-            .map(|(path, old)| (&**path, &old[..], &files[path][..]));
-        let specs = project
-            .spec
-            .iter()
-            .zip(&spec)
-            .map(|(old, new)| (&*old.path, old.text.as_bytes(), new.text.as_bytes()));
-        let (patch, root) = patch_of(sources.chain(specs));
-        (summary.patch, summary.patch_root) = (Some(self.log.journal.write_patch(&patch)?), root);
+        if patched.is_none() {
+            return summary;
+        }
         summary.assumptions.extend(context.rules.assumptions());
         (summary.outcome, summary.speedup) = (Outcome::Improved, Speedup::total(times.iter()));
         let untimed = summary.kernels.iter().filter(|kernel| kernel.original_us.is_none());
@@ -234,27 +264,32 @@ impl Handover<'_> {
                 format!("the total leaves out {}, which could not be timed", kernel.name)
             }));
         }
-        Ok(summary)
+        summary
     }
 }
 
-/// The patch for (path, old, new) triples, and the folder that it applies from if that is not the
-/// current one: neither `git apply` nor `patch` goes up through `..`, or through a link.
-fn patch_of<'a>(
-    files: impl Iterator<Item = (&'a Path, &'a [u8], &'a [u8])>,
-) -> (Vec<u8>, Option<PathBuf>) {
-    let resolved = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let changed: Vec<_> = files
-        .filter(|(_, old, new)| old != new)
-        .map(|(path, old, new)| (resolved(path), old, new))
+/// The files that differ, and the folder that their patch applies from: the current one if it
+/// holds them all, since neither `git apply` nor `patch` goes up through `..`, or through a link.
+fn changes(old: &Project, new: Option<&Project>) -> (Vec<Change>, PathBuf) {
+    let files = |project: &Project| {
+        let spec =
+            project.spec.iter().map(|spec| (spec.path.clone(), spec.text.clone().into_bytes()));
+        Vec::from_iter(project.build.sources.files.clone().into_iter().chain(spec))
+    };
+    let pairs = files(old)
+        .into_iter()
+        .zip(new.map(files).unwrap_or_default())
+        .filter(|(old, new)| old != new);
+    let changes: Vec<Change> = pairs
+        .map(|((path, before), (_, after))| Change { path: resolved(&path), before, after })
         .collect();
     let current = resolved(Path::new("."));
-    let holds_all = |folder: &&Path| changed.iter().all(|(path, ..)| path.starts_with(folder));
-    let nearest =
-        || changed.first().and_then(|(path, ..)| path.ancestors().skip(1).find(holds_all));
-    let root = Some(&*current).filter(holds_all).or_else(nearest).unwrap_or(&current);
-    let diff = |(path, old, new): &(PathBuf, &[u8], &[u8])| {
-        unified_diff(path.strip_prefix(root).unwrap_or(path), old, new)
-    };
-    (changed.iter().flat_map(diff).collect(), (root != current).then(|| root.to_owned()))
+    let holds_all = |folder: &&Path| changes.iter().all(|it| it.path.starts_with(folder));
+    let nearest = || changes.first()?.path.ancestors().skip(1).find(holds_all);
+    let root = Some(&*current).filter(holds_all).or_else(nearest).unwrap_or(&current).to_owned();
+    (changes, root)
+}
+
+fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

@@ -52,6 +52,8 @@ pub struct Search<'a> {
     pub options: Option<&'a serde_json::Value>,
     /// Whether `out` holds an earlier run of it, whose replies are not to be asked for again.
     pub is_resumed: bool,
+    /// Whether the summary gets its [`Evidence`](crate::Evidence), which takes a few seconds.
+    pub gathers_evidence: bool,
 }
 
 /// A new kernel, in the form of a model's fenced block.
@@ -151,7 +153,8 @@ impl<'s> Search<'s> {
                 skipped.iter().map(|(name, why)| format!("{name}: {why}")).collect();
             return Err(Error::inconclusive(reasons.join("\n")));
         };
-        Handover { original, log, searched, skipped, began: self.limits.began }.finish()
+        Handover { original, log, searched, skipped, began: self.limits.began }
+            .finish(self.gathers_evidence)
     }
 
     fn is_interrupted(&self) -> bool {
@@ -223,7 +226,7 @@ impl<'s> Search<'s> {
                 budget: Some(context.budget),
                 rules: context.rules.clone(),
                 all_kernels: self.all_kernels,
-                digests: digests(project),
+                digests: digests(context, project),
             },
         })?;
         self.log(journal)

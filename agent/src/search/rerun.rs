@@ -17,7 +17,7 @@ pub(super) fn rerun(
     Original { context, project, recordings }: Original<'_>,
     (files, spec): (&Files, Option<Spec>),
     judged: &[(&Selection, &Proposed)],
-) -> Result<Result<(), String>, Error> {
+) -> Result<Result<(Project, Vec<Recording>), String>, Error> {
     context.progress.stage("building the patched program");
     let sources = Sources { main: project.build.sources.main.clone(), files: files.clone() };
     let (patched, after) = match Project::build(context, sources, spec)
@@ -27,7 +27,7 @@ pub(super) fn rerun(
         Err(Error::Workload(error)) => return Ok(Err(format!("once patched, {error}"))),
         Err(other) => return Err(other),
     };
-    Ok(judged.iter().try_for_each(|(selection, proposed)| {
+    let compared = judged.iter().try_for_each(|(selection, proposed)| {
         for checked in
             proposed.own_symbols().filter_map(|symbol| proposed.build().module.kernel(symbol))
         {
@@ -40,7 +40,8 @@ pub(super) fn rerun(
         }
         let mut runs = recordings.iter().zip(&after);
         runs.try_for_each(|(before, after)| compare_runs(before, after, selection, proposed))
-    }))
+    });
+    Ok(compared.map(|()| (patched, after)))
 }
 
 fn compare_runs(

@@ -1,12 +1,12 @@
 //! Reads `ncu --csv`: a details page, with a row for each metric, or a raw page, with a column for each.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use csv::StringRecord;
 use warpsmith_workload::KernelName;
 
-use super::METRICS;
+use super::{METRICS, Metric};
 use crate::Error;
 
 const KERNEL_COLUMNS: [&str; 2] = ["Kernel Name", "Function Name"];
@@ -30,6 +30,27 @@ impl Export {
         let bytes = std::fs::read(path).map_err(|error| error.to_string());
         let export = bytes.and_then(|bytes| Self::parse(&String::from_utf8_lossy(&bytes)));
         export.map_err(|why| Error::Profile(format!("{}: {why}", path.display())))
+    }
+
+    /// Each kernel as Nsight names it, with the mean of each known figure over its launches.
+    pub fn by_kernel(&self) -> Vec<(String, Vec<(&'static str, f64)>)> {
+        let kernels = BTreeSet::from_iter(self.launches.iter().map(|launch| &launch.kernel));
+        let mean = |kernel: &String, metric: &Metric| {
+            let own = self.launches.iter().filter(|launch| launch.kernel == *kernel);
+            let values: Vec<f64> = own
+                .filter_map(|it| {
+                    metric.nsight_names.iter().find_map(|name| it.values.get(*name).copied())
+                })
+                .collect();
+            (!values.is_empty())
+                .then(|| (metric.name, values.iter().sum::<f64>() / values.len() as f64))
+        };
+        kernels
+            .into_iter()
+            .map(|kernel| {
+                (kernel.clone(), METRICS.iter().filter_map(|it| mean(kernel, it)).collect())
+            })
+            .collect()
     }
 
     fn parse(text: &str) -> Result<Self, String> {

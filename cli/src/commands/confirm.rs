@@ -1,26 +1,37 @@
 //! `warpsmith confirm`
 
-use anyhow::{Result, bail};
-use warpsmith_agent::{Context, Limits, Search, Seeds, StoredSession};
+use std::path::Path;
 
-use super::optimize::search_and_show;
+use anyhow::{Result, bail};
+use warpsmith_agent::{Context, Limits, Search, Seeds, StoredSession, Summary};
+
+use super::optimize::{search_and_report, show};
 use super::{context, interruption};
 use crate::Status;
 use crate::args::{Backend, Confirm, Shared};
 use crate::settings::Settings;
 use crate::terminal::Terminal;
 
-/// The session's own options hold, unless the command line gives others.
 pub(crate) fn run(args: &Confirm, terminal: &Terminal) -> Result<Status> {
-    let given = &args.shared;
-    if given.backend == Backend::Emulator {
+    if args.shared.backend == Backend::Emulator {
         bail!("`confirm` measures, so it cannot use `--backend emulator`");
     }
-    let stored = StoredSession::read(&args.dir)?;
+    let (stored, shared) =
+        (StoredSession::read(&args.dir)?, Shared { backend: Backend::Gpu, ..args.shared.clone() });
+    let summary = judge_again(&stored, &shared, (&args.dir, args.max_variants), terminal)?;
+    Ok(show(&summary, &format!("warpsmith analyze {}", super::quoted(&stored.file)), terminal))
+}
+
+/// Judges a session's leaders into `out`. The session's own options hold, unless others are `given`.
+pub(super) fn judge_again(
+    stored: &StoredSession,
+    given: &Shared,
+    (out, variants): (&Path, usize),
+    terminal: &Terminal,
+) -> Result<Summary> {
     let settings = &stored.settings;
     let all_kernels = settings.all_kernels && given.kernel.is_none();
     let shared = Shared {
-        backend: Backend::Gpu,
         kernel: given.kernel.clone().or((!all_kernels).then(|| stored.kernel.clone())),
         include_dirs: [&given.include_dirs[..], &settings.include_dirs].concat(),
         linked: if given.linked.is_empty() { &settings.linked } else { &given.linked }.clone(),
@@ -33,22 +44,22 @@ pub(crate) fn run(args: &Confirm, terminal: &Terminal) -> Result<Status> {
     }
     context.budget = settings.budget.filter(|_| given.budget.is_none()).unwrap_or(context.budget);
     let is_interrupted = interruption()?;
-    let search = Search {
+    search_and_report(&Search {
         context: &context,
         file: &stored.file,
-        out: Some(&args.dir),
-        seeds: Seeds::Stored(&stored),
+        out: Some(out),
+        seeds: Seeds::Stored(stored),
         endpoint: None,
         asking: &Settings::default().asking()?,
         limits: Limits {
             candidates: usize::MAX,
-            variants: args.max_variants,
+            variants,
             ..Settings::default().limits(true, &is_interrupted)
         },
         only: &[],
         all_kernels,
         options: None,
         is_resumed: false,
-    };
-    search_and_show(&search, terminal)
+        gathers_evidence: true,
+    })
 }

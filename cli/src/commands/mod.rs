@@ -1,6 +1,7 @@
 //! One module for each command, and the set-up that they share.
 
 pub(crate) mod analyze;
+pub(crate) mod cc;
 pub(crate) mod check;
 pub(crate) mod confirm;
 pub(crate) mod doctor;
@@ -11,6 +12,8 @@ pub(crate) mod mcp;
 pub(crate) mod mock;
 pub(crate) mod optimize;
 pub(crate) mod resume;
+pub(crate) mod review;
+pub(crate) mod serve;
 pub(crate) mod trace;
 
 use std::path::PathBuf;

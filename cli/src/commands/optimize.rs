@@ -1,17 +1,18 @@
 //! `warpsmith optimize`
 
-use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
 use console::style;
 use serde::{Deserialize, Serialize};
-use warpsmith_agent::{Context, KernelResult, Search, Seeds, Spending, Summary};
+use warpsmith_agent::{Context, KernelResult, Search, Seeds, Spending, Summary, write_whole};
 
 use super::{context, describe_speedup, interruption, quoted, rules};
 use crate::Status;
 use crate::args::Optimize;
 use crate::terminal::{Terminal, list, plain};
+
+const REPORT: &str = "report.html";
 
 /// What `resume` starts again.
 #[derive(Serialize, Deserialize)]
@@ -54,6 +55,7 @@ pub(super) fn search(
         all_kernels: args.all,
         options: Some(&options),
         is_resumed,
+        gathers_evidence: true,
     };
     if args.dry_run {
         let prompt = search.first_prompt()?;
@@ -62,41 +64,37 @@ pub(super) fn search(
         });
         return Ok(Status::Done);
     }
-    search_and_show(&search, terminal)
+    let otherwise = match endpoint {
+        Some(_) => format!("warpsmith analyze {}", quoted(&args.file)),
+        None => format!("warpsmith optimize {} --endpoint URL --model NAME", quoted(&args.file)),
+    };
+    Ok(show(&search_and_report(&search)?, &otherwise, terminal))
 }
 
-pub(super) fn search_and_show(search: &Search<'_>, terminal: &Terminal) -> Result<Status> {
+pub(super) fn search_and_report(search: &Search<'_>) -> Result<Summary> {
     let summary = search.run()?;
+    let (report, page) =
+        (summary.session.join(REPORT), warpsmith_report::render(&summary, &summary.evidence)?);
+    write_whole(&report, page.as_bytes())
+        .with_context(|| format!("cannot write {}", report.display()))?;
+    Ok(summary)
+}
 
-    let patch = summary.patch.as_ref().map(fs::read).transpose()?.unwrap_or_default();
-    let report = summary.session.join("report.html");
-    let page = warpsmith_report::render(&summary, &String::from_utf8_lossy(&patch))?;
-    fs::write(&report, page).with_context(|| format!("cannot write {}", report.display()))?;
-    terminal.answer(&summary, || {
+/// `otherwise` is the command to try next if there is no patch.
+pub(super) fn show(summary: &Summary, otherwise: &str, terminal: &Terminal) -> Status {
+    terminal.answer(summary, || {
+        let session = quoted(&summary.session);
         let next = match (&summary.patch, &summary.patch_root) {
-            (Some(patch), None) => {
-                format!("Patch:  {}\nNext:   git apply {}\n", patch.display(), quoted(patch))
+            (None, _) => format!("Next:   {otherwise}"),
+            (Some(patch), root) => {
+                let from = root.as_ref().map(|root| format!(", which applies from {}", root.display())).unwrap_or_default();
+                format!("Patch:  {}{from}\nNext:   warpsmith review {session}\n        warpsmith apply {session}", patch.display())
             }
-            (Some(patch), Some(root)) => format!(
-                "Patch:  {}\nNext:   patch -p1 --binary -d {} < {}\n",
-                patch.display(),
-                quoted(root),
-                quoted(patch)
-            ),
-            (None, _) if search.endpoint.is_none() => format!(
-                "Next:   warpsmith optimize {} --endpoint URL --model NAME\n",
-                quoted(search.file)
-            ),
-            (None, _) => format!("Next:   warpsmith analyze {}\n", quoted(search.file)),
         };
-        format!(
-            "\n{}{}Report: {}\n{next}",
-            result(&summary),
-            spending(&summary.spent),
-            report.display()
-        )
+        let places = plain(&format!("Report: {}\n{next}\n", summary.session.join(REPORT).display()));
+        format!("\n{}{}{places}", result(summary), spending(&summary.spent))
     });
-    Ok(if summary.is_key_refused { Status::BadInput } else { Status::Done })
+    if summary.is_key_refused { Status::BadInput } else { Status::Done }
 }
 
 fn spending(spent: &Spending) -> String {
@@ -108,7 +106,7 @@ fn spending(spent: &Spending) -> String {
     }
 }
 
-fn result(summary: &Summary) -> String {
+pub(super) fn result(summary: &Summary) -> String {
     let is_single = summary.kernels.len() == 1;
     let kernel = style(if is_single { &summary.kernel } else { "Total kernel time" }).bold();
     let lines: Vec<String> =

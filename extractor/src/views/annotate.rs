@@ -51,7 +51,8 @@ impl KernelFacts {
         text
     }
 
-    fn notes_by_line(&self) -> BTreeMap<u32, Vec<String>> {
+    /// Loops, accesses and dependences in words.
+    pub fn notes_by_line(&self) -> BTreeMap<u32, Vec<String>> {
         let mut notes = BTreeMap::from([(self.line, Vec::new())]);
         let mut add = |line: u32, note: String| {
             let notes: &mut Vec<String> = notes.entry(line).or_default();

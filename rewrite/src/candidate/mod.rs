@@ -58,10 +58,13 @@ impl Candidate {
                 let role = vet::role(item, &original.name)?;
                 let names =
                     if role == Role::Kernel { Vec::new() } else { surroundings.new_names(item)? };
-                kept.push(as_constant(
-                    item,
-                    Item { role, names, lead, text: code[range.start..end].to_owned() },
-                ));
+                let mut text = code[range.start..end].to_owned();
+                if role == Role::Helper
+                    && !item.iter().take_while(|it| !it.is("{")).any(|it| it.is("constexpr"))
+                {
+                    text = without_host_mark(text);
+                }
+                kept.push(as_constant(item, Item { role, names, lead, text }));
             }
         }
         let kernel = the_kernel(&kept, original, &launch)?;
@@ -169,6 +172,19 @@ fn spelling<'a>(item: &[Token<'a>]) -> Vec<&'a str> {
         if token.kind == Kind::Directive { token.directive_parts() } else { vec![*token] }
     };
     item.iter().flat_map(parts).map(|token| token.text).collect()
+}
+
+/// The compiler itself calls functions such as `puts`, so a helper gets no body on the host.
+fn without_host_mark(mut text: String) -> String {
+    let marks: Vec<_> = tokens::code(text.as_bytes())
+        .iter()
+        .filter(|it| it.is("__host__"))
+        .map(|it| (it.start, it.end))
+        .collect();
+    for (start, end) in marks.into_iter().rev() {
+        text.replace_range(start..end + usize::from(text[end..].starts_with(' ')), "");
+    }
+    text
 }
 
 /// Turns `#define TILE 16` into a constant, which has a scope and so cannot rewrite later code.

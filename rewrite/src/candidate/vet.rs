@@ -86,7 +86,15 @@ pub(super) fn role(item: &[Token<'_>], kernel_name: &str) -> Result<Role, Refusa
         (_, Some(_)) if has("__global__") => {
             refuse!("give one kernel, {kernel_name}, with its body; `{summary}` is not it")
         }
-        // Host code cannot call a function whose name is new, but it could call an operator.
+        // Headers call names that the program never spells, so the host may see only arithmetic.
+        (_, Some(name)) if has("constexpr") && (has("__host__") || !has("__device__")) => {
+            if name == "operator" || !is_arithmetic(item) {
+                refuse!(
+                    "`{summary}` could run on the host, and is more than arithmetic; mark it `__device__` alone"
+                );
+            }
+            Ok(Role::Helper)
+        }
         (_, Some(name))
             if has_body
                 && before_parameters.iter().any(|t| t.is("__device__"))
@@ -94,7 +102,6 @@ pub(super) fn role(item: &[Token<'_>], kernel_name: &str) -> Result<Role, Refusa
         {
             Ok(Role::Helper)
         }
-        (_, Some(_)) if before_parameters.iter().any(|t| t.is("constexpr")) => Ok(Role::Helper),
         (_, Some(_)) => refuse!(
             "`{summary}` is host code, or has no body; give only the kernel, constants and `__device__` functions"
         ),
@@ -107,6 +114,24 @@ pub(super) fn role(item: &[Token<'_>], kernel_name: &str) -> Result<Role, Refusa
             "`{summary}` cannot be added at file scope; give only the kernel, `constexpr` constants, types and `__device__` functions"
         ),
     }
+}
+
+/// A function that makes no call and reaches no memory.
+fn is_arithmetic(item: &[Token<'_>]) -> bool {
+    let own_name = function_name(item);
+    let is_operand_end =
+        |it: &Token<'_>| it.is(")") || it.kind == Kind::Number || it.is_word() && !it.is("return");
+    item.windows(2).all(|pair| match pair[1].text {
+        "(" => {
+            let may_open = ["if", "for", "while", "return", "sizeof", "min", "max"];
+            pair[0].is_any(&may_open)
+                || Some(pair[0].text) == own_name
+                || !pair[0].is_word() && !pair[0].is_any(&[")", ">"])
+        }
+        "*" | "&" => is_operand_end(&pair[0]),
+        "[" | "->" | "asm" | "__asm__" | "__asm" | "new" | "delete" | "throw" => false,
+        _ => true,
+    })
 }
 
 /// A type with no variable after it and nothing inside that the host would initialize.

@@ -1,0 +1,75 @@
+//! Sessions as their journals show them, finished or not.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use walkdir::{DirEntry, WalkDir};
+
+use super::SiteError;
+
+/// Enough for `warpsmith-out/KERNEL/previous/journal.jsonl` below a subfolder.
+const DEPTH: usize = 5;
+
+pub(super) struct Session {
+    pub(super) name: String,
+    folder: PathBuf,
+}
+
+/// Links are not followed.
+pub(super) fn find(root: &Path) -> impl Iterator<Item = Session> {
+    let is_visible =
+        |it: &DirEntry| it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
+    let files = WalkDir::new(root)
+        .max_depth(DEPTH)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_visible)
+        .flatten();
+    files.filter(|it| it.file_type().is_file() && it.file_name() == "journal.jsonl").filter_map(
+        move |journal| {
+            let folder = journal.path().parent()?;
+            let name = folder.strip_prefix(root).ok()?.to_string_lossy();
+            Some(Session {
+                name: if name.is_empty() { "." } else { &name }.to_owned(),
+                folder: folder.to_owned(),
+            })
+        },
+    )
+}
+
+pub(super) fn named(root: &Path, name: &str) -> Result<Session, SiteError> {
+    find(root).find(|it| it.name == name).ok_or(SiteError::Missing("there is no such session"))
+}
+
+impl Session {
+    pub(super) fn read(&self) -> Value {
+        let journal = fs::read(self.folder.join("journal.jsonl")).unwrap_or_default();
+        let events = journal
+            .split(|&byte| byte == b'\n')
+            .filter_map(|line| serde_json::from_slice::<Value>(line).ok());
+        let (mut kernel, mut candidates, mut end) = (Value::Null, Vec::new(), Value::Null);
+        for mut event in events {
+            match event["event"].as_str() {
+                Some("start") => {
+                    (kernel, candidates, end) = (event["kernel"].take(), Vec::new(), Value::Null)
+                }
+                Some("candidate") => candidates.push(event),
+                Some("end") => end = event,
+                _ => {}
+            }
+        }
+        json!({"name": self.name, "kernel": kernel, "candidates": candidates, "end": end, "has_report": self.report_path().is_some()})
+    }
+
+    pub(super) fn report(&self) -> Result<Vec<u8>, SiteError> {
+        Ok(fs::read(
+            self.report_path().ok_or(SiteError::Missing("the session has no report yet"))?,
+        )?)
+    }
+
+    fn report_path(&self) -> Option<PathBuf> {
+        Some(self.folder.join("report.html"))
+            .filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file()))
+    }
+}
