@@ -132,7 +132,7 @@ pub(crate) fn assumptions(
     if !proposed.candidate.launch.grid.is_empty() {
         all.push("no size is 0: CUDA refuses the empty grid that it would give".to_owned());
     }
-    all.extend(declared.iter().cloned());
+    all.extend(project.lift.iter().map(|lift| lift.assumption()).chain(declared.iter().cloned()));
     if !all.iter().any(|assumption| assumption.contains("overlap")) {
         all.extend(
             first_launch(&selection.symbols[0], recordings)

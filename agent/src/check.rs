@@ -71,6 +71,9 @@ impl Comparison {
                     message: message.to_owned(),
                 }));
             }
+            Err(Error::CannotLink { cause, .. }) if cause.contains("No such file") => {
+                return Ok(Err(Reason::new(ReasonKind::Compile, cause)));
+            }
             Err(Error::Workload(workload::Error::Run(what))) => {
                 return Ok(Err(Reason::new(
                     ReasonKind::Launch,
@@ -79,6 +82,9 @@ impl Comparison {
             }
             other => other?,
         };
+        if let (None, Some(lift)) = (&original.0.lift, &candidate.0.lift) {
+            return Ok(Err(Reason::new(ReasonKind::Compile, lift.cause())));
+        }
         let are_alike = |other: &[Recording]| {
             original.1.iter().zip(other).all(|(ours, theirs)| start_alike(ours, theirs))
         };
@@ -105,6 +111,7 @@ impl Comparison {
             Err(reason) => return Ok(reason.into()),
         };
         let (mut kernels, mut assumptions) = (Vec::new(), context.rules.assumptions());
+        assumptions.extend(self.candidate.0.lift.iter().map(|lift| lift.assumption()));
         for symbol in self.symbols(context)? {
             let name = KernelName::of(&symbol).qualified;
             let judgement = match self.judge_of(context, symbol) {

@@ -59,7 +59,10 @@ impl Proposed {
             appended += &format!(" void* warpsmith_keep_{number} = (void*){};", probe_name(name));
         }
         let sources = Sources { main: original.main.clone(), files: spliced.probed_files.clone() };
-        let ptx = match context.compiler.proposed_ptx(&sources.with_appended(&appended)) {
+        let ptx = match context
+            .compiler
+            .proposed_ptx(&project.compilable(context, &sources).with_appended(&appended))
+        {
             Err(workload::Error::Compile(diagnostics)) => {
                 return Ok(Err(compile_error(&diagnostics, &sources, &spliced)));
             }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use warpsmith_bench::{Estimate, WarpRequest};
+use warpsmith_extractor::facts::Space;
 use warpsmith_prompts::Prompt;
 use warpsmith_remarks::{Kind, Shown, read_record};
 use warpsmith_workload::{KernelName, Recording};
@@ -154,10 +155,13 @@ impl<'a> Witness<'a> {
 
     fn notes(&self, symbol: &str, file: &Path) -> Vec<(u32, Note)> {
         let Some(extracted) = &self.extracted else { return Vec::new() };
-        let Some(facts) = extracted.facts(symbol, first_launch(symbol, self.recordings).as_ref())
+        let Some(mut facts) =
+            extracted.facts(symbol, first_launch(symbol, self.recordings).as_ref())
         else {
             return Vec::new();
         };
+        facts.accesses.retain(|it| it.space != Space::Local);
+        facts.dependences.retain(|it| it.certain);
         let plain = |(line, texts): (u32, Vec<String>)| {
             texts.into_iter().map(move |text| (line, Note { label: "", text }))
         };

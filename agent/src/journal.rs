@@ -120,9 +120,8 @@ pub struct KernelResult {
 pub struct Settings {
     /// Where the command ran.
     pub folder: PathBuf,
-    pub include_dirs: Vec<PathBuf>,
-    pub defines: Vec<String>,
-    pub linked: Vec<PathBuf>,
+    #[serde(flatten)]
+    pub flags: warpsmith_workload::Flags,
     pub budget: Option<u64>,
     pub rules: Rules,
     pub all_kernels: bool,

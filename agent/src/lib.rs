@@ -5,11 +5,13 @@ mod brief;
 mod changes;
 mod check;
 mod contender;
+mod drafting;
 mod endpoint;
 mod evaluation;
 mod evidence;
 mod host;
 mod journal;
+mod lifting;
 mod project;
 mod search;
 mod selection;
@@ -23,6 +25,7 @@ use std::path::PathBuf;
 pub use analysis::{Analysis, AnalyzedKernel, Form, Scope, Subject, ThreadQuery};
 pub use changes::{Changes, choice, choose, picked_session};
 pub use check::{Checked, Comparison};
+pub use drafting::Draft;
 pub use endpoint::{
     Answers, Connection, Endpoint, EndpointError, Fault, MockServer, Price, Spending,
 };
@@ -55,10 +58,10 @@ pub enum Error {
     /// Nothing can be said either way about this kernel.
     #[error("{}", .0.message)]
     Inconclusive(warpsmith_bench::Reason),
-    #[error("{file} has no `main` to run; `warpsmith init {file}` drafts a spec that says how to launch its kernel", file = .0.display())]
+    #[error("{file} has no `main` to run; `--link FILE` adds the file that has, or `warpsmith init {file}` drafts a spec that says how to launch its kernel", file = .0.display())]
     NeedsSpec(PathBuf),
     #[error("{cause}; `warpsmith init {file}` drafts a spec, which launches the kernel without the rest", file = file.display())]
-    CannotLink { file: PathBuf, cause: warpsmith_workload::Error },
+    CannotLink { file: PathBuf, cause: String },
     #[error("interrupted before there was a result")]
     Interrupted,
     #[error("cannot write {}: {cause}", path.display())]

@@ -5,15 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rayon::prelude::*;
 use warpsmith_bench::{BudgetedExecutor, Build, Oracle, Reason, Rules, Scope, Target};
 use warpsmith_emulator::{Kernel, Region};
-use warpsmith_rewrite::{KernelSource, Refusal};
+use warpsmith_rewrite::{Files, KernelSource, Refusal};
 use warpsmith_workload::{
     self as workload, Capture, Compiler, Executor, KernelName, Parameter, Program, ProgramOutput,
     Recording, Sources, Spec, stable_name,
 };
 
+use crate::drafting::site_geometry;
 use crate::host::ProjectHost;
+use crate::lifting::Lift;
 use crate::static_facts::StaticFacts;
 use crate::{Error, Progress};
 
@@ -37,6 +40,8 @@ pub struct Project {
     pub spec: Option<Spec>,
     /// Text after the file that makes the compiler emit the spec's kernel.
     pub(crate) instantiation: String,
+    /// If the kernel is compiled without the rest of its file.
+    pub(crate) lift: Option<Lift>,
     program: Option<Program>,
 }
 
@@ -47,66 +52,145 @@ impl Project {
         file: &Path,
         default_spec: Option<&Spec>,
     ) -> Result<Self, Error> {
-        context.progress.stage(&format!("compiling {}", file.display()));
-        let sources = context.compiler.load(file)?;
         let spec_path = Spec::path_for(file);
-        let spec =
-            if spec_path.exists() { Some(Spec::read(&spec_path)?) } else { default_spec.cloned() };
-        Self::build(context, sources, spec).map_err(|error| match error {
+        if let Some(spec) =
+            if spec_path.exists() { Some(Spec::read(&spec_path)?) } else { default_spec.cloned() }
+        {
+            return Self::with_spec(context, file, spec);
+        }
+        context.progress.stage(&format!("compiling {}", file.display()));
+        let (sources, absent) = context.compiler.load_present(file)?;
+        let cannot_link = |cause: String| Error::CannotLink { file: file.to_owned(), cause };
+        if let Some(name) = absent.first() {
+            return Err(cannot_link(format!("{name}: No such file; `-I DIR` says where it is")));
+        }
+        Self::build(context, sources, None, None).map_err(|error| match error {
             Error::Workload(workload::Error::NoMain) => Error::NeedsSpec(file.to_owned()),
             Error::Workload(
-                cause @ (workload::Error::Unsupported(_) | workload::Error::Undefined(_)),
-            ) => Error::CannotLink { file: file.to_owned(), cause },
+                cause @ (workload::Error::Unsupported(_)
+                | workload::Error::Undefined(_)
+                | workload::Error::Clash(_)),
+            ) => cannot_link(cause.to_string()),
             other => other,
         })
     }
 
-    /// Only the device code, for a file that need not run.
-    pub fn open_without_launches(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
-        let sources = context.compiler.load(file)?;
-        let ptx = context.compiler.ptx(&sources)?;
-        Ok(Self {
-            build: Build::new(sources, ptx)?,
-            spec: None,
-            instantiation: String::new(),
-            program: None,
+    pub(crate) fn with_spec(context: &Context<'_>, file: &Path, spec: Spec) -> Result<Self, Error> {
+        Self::whole_or_lifted(context, file, |sources, lift| {
+            let lift = lift.map(|lift| lift.of(vec![Spec::plain_name(&spec.kernel).to_owned()]));
+            Self::build(context, sources.clone(), Some(spec.clone()), lift)
         })
     }
 
-    pub(crate) fn static_facts(&self, context: &Context<'_>) -> Result<StaticFacts, String> {
-        let Sources { main, files } = &self.build.sources;
-        let mut edited = files.clone();
+    /// Only the device code, for a file that need not run.
+    pub(crate) fn open_without_launches(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
+        let compile = |sources: &Sources, lift: Option<Lift>| {
+            let ptx = context.compiler.ptx(&compilable(context, lift.as_ref(), sources))?;
+            Ok(Self {
+                build: Build::new(sources.clone(), ptx)?,
+                spec: None,
+                instantiation: String::new(),
+                lift,
+                program: None,
+            })
+        };
+        Self::whole_or_lifted(context, file, |sources, lift| {
+            let Some(lift) = lift else { return compile(sources, None) };
+            let names: Vec<String> =
+                KernelSource::all(&sources.files).into_iter().map(|it| it.name).collect();
+            compile(sources, Some(lift.of(names.clone()))).or_else(|error| {
+                let (able, unable): (Vec<_>, Vec<_>) = names
+                    .into_par_iter()
+                    .partition(|name| compile(sources, Some(lift.of(vec![name.clone()]))).is_ok());
+                if able.is_empty() {
+                    return Err(error);
+                }
+                context.progress.note(&format!(
+                    "these kernels need what is missing, and are left out: {}",
+                    unable.join(", ")
+                ));
+                compile(sources, Some(lift.of(able)))
+            })
+        })
+    }
+
+    fn whole_or_lifted(
+        context: &Context<'_>,
+        file: &Path,
+        build: impl Fn(&Sources, Option<&Lift>) -> Result<Self, Error>,
+    ) -> Result<Self, Error> {
+        context.progress.stage(&format!("compiling {}", file.display()));
+        let (sources, absent) = context.compiler.load_present(file)?;
+        let lift = match Lift::for_absent(absent) {
+            Some(lift) => lift,
+            None => match build(&sources, None) {
+                Err(Error::Workload(error)) => Lift::for_error(&error).ok_or(error)?,
+                other => return other,
+            },
+        };
+        let cause = lift.cause();
+        let advice = if lift.lacks_headers() { "; `-I DIR` adds a folder of headers" } else { "" };
+        context.progress.note(&format!("compiling the device code alone, since {cause}{advice}"));
+        build(&sources, Some(&lift))
+    }
+
+    /// `sources` as the compilers get them.
+    pub(crate) fn compilable(&self, context: &Context<'_>, sources: &Sources) -> Sources {
+        compilable(context, self.lift.as_ref(), sources)
+    }
+
+    /// The files that the compilers do not get as they are on the disk.
+    pub(crate) fn edited(&self, context: &Context<'_>) -> Files {
+        let mut edited = self.compilable(context, &self.build.sources).files;
         edited.retain(|path, bytes| !std::fs::read(path).is_ok_and(|saved| saved == *bytes));
-        StaticFacts::extract(context, main, &self.instantiation, edited)
+        edited
+    }
+
+    pub(crate) fn static_facts(&self, context: &Context<'_>) -> Result<StaticFacts, String> {
+        StaticFacts::extract(
+            context,
+            &self.build.sources.main,
+            &self.instantiation,
+            self.edited(context),
+        )
     }
 
     pub(crate) fn build(
         context: &Context<'_>,
         sources: Sources,
         spec: Option<Spec>,
+        lift: Option<Lift>,
     ) -> Result<Self, Error> {
         let compiler = &context.compiler;
-        let Some(spec) = spec else {
+        let Some(mut spec) = spec else {
             let program = compiler.program(&sources)?;
             let build = Build::new(sources, program.ptx.clone())?;
             return Ok(Self {
                 build,
                 spec: None,
                 instantiation: String::new(),
+                lift,
                 program: Some(program),
             });
         };
-        let is_template = spec.kernel.contains('<');
-        let instantiation = if is_template {
+        let name = Spec::plain_name(&spec.kernel).to_owned();
+        spec.complete_geometry(|| site_geometry(&sources, &name));
+        // The compiler drops a template, and a static kernel, that nothing uses.
+        let is_kept = spec.kernel.contains('<')
+            || KernelSource::find(&sources.files, &name, None)
+                .is_ok_and(|it| it.guessed_name() == spec.kernel);
+        let instantiation = if is_kept {
             format!("void* warpsmith_keep = (void*){};", spec.kernel)
         } else {
             String::new()
         };
-        let ptx = compiler.ptx(&sources.with_appended(&instantiation))?;
+        let ptx = compiler
+            .ptx(&compilable(context, lift.as_ref(), &sources).with_appended(&instantiation))?;
         Ok(Self {
             build: Build::new(sources, ptx)?,
             spec: Some(spec),
             instantiation,
+            lift,
             program: None,
         })
     }
@@ -119,8 +203,12 @@ impl Project {
                 .progress
                 .note("`--run` has no effect, because the spec stands in for the program");
         }
-        let runs = if self.spec.is_some() { &context.runs[..1] } else { &context.runs[..] };
-        runs.iter()
+        if let Some(spec) = &self.spec {
+            return spec.at_each_size().map(|spec| self.launch(context, &spec)).collect();
+        }
+        context
+            .runs
+            .iter()
             .map(|args| self.run(context, args, &mut BudgetedExecutor::new(context.budget)))
             .collect()
     }
@@ -138,30 +226,40 @@ impl Project {
             let capture = Capture { args, device, output, time_limit: context.program_time_limit };
             return Ok(capture.run(program, &self.build.module, executor)?);
         }
-        let Some(spec) = &self.spec else { return Ok(Recording::default()) };
-        let in_spec = |message: String| workload::Error::Spec { path: spec.path.clone(), message };
-        let kernel = match self.kernels_named(&spec.kernel)[..] {
-            [kernel] => kernel,
-            [] => {
-                return Err(in_spec(format!(
-                    "{}; give a template its arguments, as in \"k<float>\"",
-                    unknown_kernel(&spec.kernel, self.symbols())
-                ))
-                .into());
-            }
-            _ => {
-                return Err(
-                    in_spec(format!("more than one kernel is called {}", spec.kernel)).into()
-                );
-            }
+        self.spec.as_ref().map_or(Ok(Recording::default()), |spec| self.launch(context, spec))
+    }
+
+    pub(crate) fn spec_kernel(&self) -> Result<&Kernel, Error> {
+        let (path, name) =
+            self.spec.as_ref().map(|spec| (spec.path.clone(), &*spec.kernel)).unwrap_or_default();
+        let message = match self.kernels_named(name)[..] {
+            [kernel] => return Ok(kernel),
+            [] => format!(
+                "{}; give a template its arguments, as in \"k<float>\"",
+                unknown_kernel(name, self.symbols())
+            ),
+            _ => format!("more than one kernel is called {name}"),
         };
-        let source = self.source_of(&kernel.symbol).map_err(|refusal| in_spec(refusal.0))?;
+        Err(workload::Error::Spec { path, message }.into())
+    }
+
+    fn launch(&self, context: &Context<'_>, spec: &Spec) -> Result<Recording, Error> {
+        let kernel = self.spec_kernel()?;
+        let source = self.source_of(&kernel.symbol).map_err(|refusal| workload::Error::Spec {
+            path: spec.path.clone(),
+            message: refusal.0,
+        })?;
         let parameters: Vec<Parameter> = source
             .parameters
             .into_iter()
             .map(|p| Parameter { name: p.name, type_text: p.type_text })
             .collect();
-        Ok(spec.instantiate(&context.compiler, &self.build.sources, kernel, &parameters)?)
+        Ok(spec.instantiate(
+            &context.compiler,
+            &self.compilable(context, &self.build.sources),
+            kernel,
+            &parameters,
+        )?)
     }
 
     /// Hands every launch to `executor`, a spec's too, and gives the program's exit status.
@@ -305,6 +403,10 @@ impl Context<'_> {
     pub fn wants(&self, symbol: &str) -> bool {
         self.kernel.as_ref().is_none_or(|wanted| KernelName::of(symbol).matches(wanted))
     }
+}
+
+fn compilable(context: &Context<'_>, lift: Option<&Lift>, sources: &Sources) -> Sources {
+    lift.map_or_else(|| sources.clone(), |lift| lift.applied(context, sources))
 }
 
 fn unknown_kernel<'a>(wanted: &str, symbols: impl Iterator<Item = &'a str>) -> String {

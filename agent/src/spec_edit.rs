@@ -14,7 +14,11 @@ pub(crate) fn updated_spec(spec: &Spec, proposed: &Proposed, original: &Call) ->
     let mut document: DocumentMut = spec.text.parse().ok()?;
     let constants = proposed.candidate.constants();
     let size = |expression: &String, value: i64| -> Value {
-        let plain = with_constants_written_out(expression, &constants);
+        let old_names = spec.geometry_names().into_iter();
+        let plain = old_names
+            .fold(with_constants_written_out(expression, &constants), |text, (name, old)| {
+                text.replace(&name, &format!("({old})"))
+            });
         let has_names = plain.contains(|c: char| c.is_ascii_alphabetic());
         if has_names && spec.evaluate(&plain) == Some(value) { plain.into() } else { value.into() }
     };

@@ -124,7 +124,11 @@ fn request(compiler: &Compiler, file: &Path) -> Request {
         arch: compiler.arch,
         include_dirs: compiler.flags.include_dirs.clone(),
         defines: compiler.flags.defines.clone(),
-        forced_includes: vec![compiler.compat_header()],
+        standard: compiler.flags.standard().unwrap_or_default(),
+        forced_includes: [compiler.compat_header()]
+            .into_iter()
+            .chain(compiler.read_first().cloned())
+            .collect(),
         edited: Default::default(),
         cache_dir: dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("warpsmith"),
     }

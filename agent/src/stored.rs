@@ -84,9 +84,14 @@ impl StoredSession {
             relative.ok().filter(|path| path.exists()).unwrap_or_else(|| path.clone())
         };
         let file = moved(&file);
-        let [include_dirs, linked] = [&settings.include_dirs, &settings.linked]
-            .map(|paths| paths.iter().map(moved).collect());
-        (settings.include_dirs, settings.linked) = (include_dirs, linked);
+        let mut flags = settings.flags.clone();
+        let paths = [&mut flags.include_dirs, &mut flags.linked, &mut flags.forced_includes];
+        paths
+            .into_iter()
+            .flatten()
+            .chain(&mut flags.working_folder)
+            .for_each(|path| *path = moved(path));
+        settings.flags = flags;
         let passed = events.filter_map(|event| match event {
             Event::Candidate(candidate) if candidate.verdict == Verdict::Pass => Some(*candidate),
             _ => None,
@@ -179,7 +184,8 @@ pub(crate) fn digests(context: &Context<'_>, project: &Project) -> BTreeMap<Path
     });
     let linked = context
         .compiler
-        .linked()
+        .flags
+        .linked
         .iter()
         .filter_map(|path| Some((path.clone(), digest(&fs::read(path).ok()?))));
     sources.chain(spec).chain(linked).collect()

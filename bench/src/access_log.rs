@@ -22,6 +22,7 @@ pub struct AccessFilter {
 pub struct AccessLog {
     writer: csv::Writer<File>,
     filter: AccessFilter,
+    most_mib: u32,
     /// How many are written, until the first error.
     rows: csv::Result<u64>,
     /// The symbols of shared arrays, with their names in the source.
@@ -29,12 +30,12 @@ pub struct AccessLog {
 }
 
 impl AccessLog {
-    pub fn new(file: File, filter: AccessFilter) -> Self {
+    pub fn new(file: File, filter: AccessFilter, most_mib: u32) -> Self {
         let mut builder = csv::WriterBuilder::new();
         let mut writer = builder.has_headers(false).buffer_capacity(1 << 16).from_writer(file);
         let lanes = (0..LANES).map(|lane| format!("lane{lane}"));
         let rows = writer.write_record(COLUMNS.split(' ').map(String::from).chain(lanes));
-        Self { writer, filter, rows: rows.map(|()| 0), shared_names: Vec::new() }
+        Self { writer, filter, most_mib, rows: rows.map(|()| 0), shared_names: Vec::new() }
     }
 
     /// Gives the number of rows.
@@ -79,6 +80,19 @@ impl AccessLog {
             (space, array, access.start, kind, access.bytes, sectors, mask, addresses),
         );
         self.rows = self.writer.serialize(row).map(|()| rows + 1);
+        let is_too_large = || {
+            self.writer
+                .get_ref()
+                .metadata()
+                .is_ok_and(|it| it.len() > u64::from(self.most_mib) << 20)
+        };
+        if rows.is_multiple_of(1024) && is_too_large() {
+            let why = format!(
+                "it passes {} MiB; `--block` and `--line` narrow it, and `--max-disk-mib` raises the limit",
+                self.most_mib
+            );
+            self.rows = Err(io::Error::other(why).into());
+        }
     }
 }
 

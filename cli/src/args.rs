@@ -4,15 +4,14 @@ use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgAction, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 use warpsmith_agent::{Arm, Fault, Move};
 use warpsmith_bench::Unordered;
+use warpsmith_workload::{Flags, Limits};
 
 use crate::settings::Settings;
-
-const PROGRAM_SECONDS: u32 = 300;
 
 /// Optimizes handwritten CUDA kernels, and hands back a checked patch.
 #[derive(Parser)]
@@ -65,7 +64,15 @@ pub(crate) enum Command {
     /// Serve an OpenAI-compatible endpoint with no model behind it
     MockLlm(MockLlm),
     /// Show the tools and the GPU that were found, and how to get what is missing
-    Doctor,
+    Doctor {
+        /// Install NVIDIA's compiler for this user, if it is missing. It needs no root
+        #[arg(long)]
+        fix: bool,
+    },
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, or write one for each command into a folder
+    Manual { dir: Option<PathBuf> },
     /// The two halves of scripts/gpu-check
     #[command(hide = true, subcommand)]
     GpuCheck(GpuCheck),
@@ -74,7 +81,7 @@ pub(crate) enum Command {
     GpuWorker,
 }
 
-#[derive(Args, Clone, Default, Serialize, Deserialize)]
+#[derive(Args, Clone, Serialize, Deserialize)]
 #[serde(default)]
 #[command(next_help_heading = "Program and target")]
 pub(crate) struct Shared {
@@ -87,9 +94,15 @@ pub(crate) struct Shared {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     pub(crate) defines: Vec<String>,
-    /// Another file of the program, with host code only: C, C++, an object or an archive
+    /// Another file of the program: CUDA, C, C++, an object or an archive
     #[arg(long = "link", value_name = "FILE")]
     pub(crate) linked: Vec<PathBuf>,
+    /// Take flags from this compile_commands.json [default: the nearest, unless flags follow --]
+    #[arg(short = 'p', long, value_name = "PATH")]
+    pub(crate) compile_commands: Option<PathBuf>,
+    /// The folder that the program runs in [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) cwd: Option<PathBuf>,
     /// The program's command line. Repeat it: the first is timed, and all are checked
     #[arg(long = "run", value_name = "ARGS", allow_hyphen_values = true)]
     pub(crate) runs: Vec<String>,
@@ -109,14 +122,34 @@ pub(crate) struct Shared {
     #[arg(long, value_name = "MILLIONS", value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) budget: Option<u32>,
     /// How long the program's own host code may run
-    #[arg(long, value_name = "SECONDS", default_value_t = PROGRAM_SECONDS, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) program_seconds: u32,
+    /// How long one run of the compiler may take
+    #[arg(long, value_name = "SECONDS", default_value_t = Limits::DEFAULT.compile_seconds)]
+    pub(crate) compile_seconds: u32,
+    /// The largest source file
+    #[arg(long, value_name = "MIB", default_value_t = Limits::DEFAULT.source_mib)]
+    pub(crate) max_source_mib: u32,
+    /// The most device memory that a program or a spec may take
+    #[arg(long, value_name = "GIB", default_value_t = Limits::DEFAULT.device_memory_gib, value_parser = clap::value_parser!(u32).range(1..=96))]
+    pub(crate) max_memory_gib: u32,
+    /// The largest file that the program, or `trace --out`, may write
+    #[arg(long, value_name = "MIB", default_value_t = Limits::DEFAULT.disk_mib)]
+    pub(crate) max_disk_mib: u32,
+    /// Flags for nvcc, and more files of the program
+    #[arg(last = true, value_name = "NVCC FLAGS")]
+    pub(crate) nvcc_flags: Vec<String>,
+    /// An earlier session's.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(crate) stored_flags: Option<Flags>,
 }
 
-impl Shared {
+impl Default for Shared {
     /// As with no option given.
-    pub(crate) fn defaults() -> Self {
-        Self { program_seconds: PROGRAM_SECONDS, ..Self::default() }
+    fn default() -> Self {
+        let matches = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
+        Self::from_arg_matches(&matches).expect("every option has a default")
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod interrupt;
 mod settings;
 mod terminal;
 
@@ -40,6 +41,9 @@ fn main() -> ExitCode {
     tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
 
     let terminal = Terminal::new(cli.json, cli.verbose > 0);
+    // A compiler's and a worker's signals are left as they are.
+    let _scratch =
+        (!matches!(cli.command, Command::Cc(_) | Command::GpuWorker)).then(interrupt::watch);
     let result = match &cli.command {
         Command::Optimize(args) => commands::optimize::run(args, key, &terminal),
         Command::Resume(args) => commands::resume::run(args, key, &terminal),
@@ -56,7 +60,9 @@ fn main() -> ExitCode {
         Command::Confirm(args) => commands::confirm::run(args, &terminal),
         Command::Init(args) => commands::init::run(args, &terminal),
         Command::MockLlm(args) => commands::mock::run(args, &terminal),
-        Command::Doctor => commands::doctor::run(&terminal),
+        Command::Doctor { fix } => commands::doctor::run(*fix, &terminal),
+        Command::Completions { shell } => Ok(commands::manual::completions(*shell, &terminal)),
+        Command::Manual { dir } => commands::manual::pages(dir.as_deref(), &terminal),
         Command::GpuCheck(args) => commands::gpu_check::run(args, &terminal),
         Command::GpuWorker => commands::gpu_check::serve(),
     };

@@ -144,7 +144,12 @@ fn output_of(command: &mut Command) -> Result<Vec<u8>, Error> {
 /// The flags that the precompiled header and its users must share.
 fn toolkit_command(request: &Request) -> Result<Command, Error> {
     let mut command = Command::new(find_clang().ok_or(Error::ClangMissing)?);
-    command.args(["-x", "cuda", "--cuda-device-only", "-std=gnu++17"]);
+    command.args([
+        "-x",
+        "cuda",
+        "--cuda-device-only",
+        &format!("-std=gnu++{}", request.standard.max(17)),
+    ]);
     // Unlike `-w`, this also lifts the warnings that clang makes errors and nvcc does not.
     command.args(["-Wno-everything", "-fno-color-diagnostics", "-ferror-limit=0"]);
     command.arg(format!("--cuda-gpu-arch=sm_{}", request.arch));

@@ -11,6 +11,8 @@ pub struct Request {
     pub cuda_root: PathBuf,
     /// The compute capability, such as 90.
     pub arch: u32,
+    /// The C++ standard, such as 20; 17 at least.
+    pub standard: u32,
     pub include_dirs: Vec<PathBuf>,
     /// `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,

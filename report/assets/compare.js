@@ -43,8 +43,9 @@ function compare() {
     const row = body.insertRow();
     sides.forEach((index, side) => {
       const [number, code] = [row.insertCell(), row.insertCell()];
-      number.className = "number";
+      number.className = code.className = "absent";
       if (index === undefined) return;
+      number.className = "number";
       number.textContent = String(index + 1);
       code.className = isChanged ? ["removed", "added"][side] : "kept";
       code.append(versions[side][index].cloneNode(true));

@@ -75,7 +75,7 @@ impl Roof {
         let decades = |axis: usize| {
             let logs = || points.iter().chain([&ridge]).map(|it| it[axis].log10());
             let (low, high) = (logs().fold(f64::MAX, f64::min), logs().fold(f64::MIN, f64::max));
-            ((low - 0.3).floor() as i32, (high + 0.1).ceil() as i32)
+            ((low - 0.7).floor() as i32, (high + 0.1).ceil() as i32)
         };
         let share = |axis: usize, value: f64| {
             let (low, high) = decades(axis);

@@ -83,22 +83,16 @@ impl KernelSource {
         reads.filter_map(|w| "xyz".find(w[2].text)).max().map_or(1, |axis| axis + 1)
     }
 
-    /// Whether the kernel multiplies by a scalar parameter inside a subscript or a pointer sum.
-    pub fn has_rows(&self) -> bool {
-        let is_size = |token: &Token<'_>| {
-            let is_integer =
-                |p: &Parameter| p.type_text.contains("int") || p.type_text.contains("size_t");
-            self.parameters
-                .iter()
-                .any(|p| token.is(&p.name) && is_integer(p) && !p.type_text.contains('*'))
-        };
-        let tokens = tokens::code(self.text.as_bytes());
-        tokens.windows(3).any(|w| w[1].is("*") && (is_size(&w[0]) || is_size(&w[2])))
-    }
-
     /// For each template parameter, its name and a likely argument.
-    pub fn guessed_template_arguments(&self) -> Vec<(String, &'static str)> {
+    fn guessed_template_arguments(&self) -> Vec<(String, &'static str)> {
         let guess = |parameter: &Parameter| match &*parameter.type_text {
+            "typename" | "class"
+                if ["ind", "idx", "int", "size"]
+                    .iter()
+                    .any(|it| parameter.name.to_lowercase().starts_with(it)) =>
+            {
+                "int"
+            }
             "typename" | "class" => "float",
             "bool" => "true",
             _ => "16",

@@ -105,6 +105,11 @@ pub fn splice(
     }
     add(&original.file, Edit { range: original.range.clone(), text });
 
+    if let Some(width) = indent_width(&candidate.kernel.text)
+        .filter(|_| original.text.contains("\n\t") && !original.text.contains("\n  "))
+    {
+        edits.values_mut().flatten().for_each(|edit| edit.text = with_tabs(&edit.text, width));
+    }
     let patched = apply_all(files, &edits)?;
     if candidate.launch.is_unchanged() {
         return Ok(Spliced {
@@ -131,6 +136,20 @@ fn apply_all(files: &Files, edits: &BTreeMap<PathBuf, Vec<Edit>>) -> Result<File
         Ok((path.clone(), edit::apply(source, edits.get(path).cloned().unwrap_or_default())?))
     };
     files.iter().map(edited).collect()
+}
+
+/// The spaces before the first statement of a function, if it is indented with spaces.
+fn indent_width(function: &str) -> Option<usize> {
+    let line = function.split_once("{\n")?.1.lines().find(|line| !line.trim().is_empty())?;
+    Some(line.len() - line.trim_start_matches(' ').len()).filter(|&width| width > 0)
+}
+
+fn with_tabs(text: &str, width: usize) -> String {
+    let line = |line: &str| {
+        let levels = (line.len() - line.trim_start_matches(' ').len()) / width;
+        "\t".repeat(levels) + &line[levels * width..]
+    };
+    text.split_inclusive('\n').map(line).collect()
 }
 
 fn signature(kernel: &KernelSource) -> Vec<String> {

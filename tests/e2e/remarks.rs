@@ -55,7 +55,7 @@ fn cc_changes_nothing_and_keeps_every_remark_of_host_and_device() {
     folder.write("omp.c", "void f(int* a) {\n#pragma omp target teams distribute parallel for map(a[:99])\nfor (int i = 0; i < 99; i++) a[i]++; }");
     let commands = [
         "clang++-22 -O2 -g -Wall -c sum.cpp -o out.o",
-        "clang++-22 -O2 -S -nocudainc -nocudalib --cuda-device-only --offload-arch=sm_80 k.cu -o out.o",
+        "clang++-22 -O2 -S -nocudainc -nocudalib --cuda-device-only --cuda-feature=+ptx80 --offload-arch=sm_80 k.cu -o out.o",
         "clang-22 -O2 -c -fopenmp --offload-arch=sm_80 -nogpulib omp.c -o out.o",
     ];
     for command in

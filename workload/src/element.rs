@@ -33,15 +33,18 @@ impl Element {
         let words = text.split([' ', '*', '\t']).filter(|word| !qualifiers.contains(word));
         let name = words.collect::<Vec<_>>().join(" ");
         Self::of_scalar(&name).map(|element| (element, 1)).or_else(|| {
-            let lanes = name.chars().last()?.to_digit(5)?;
+            if name == "dim3" {
+                return Some((Self::U32, 3));
+            }
+            let lanes = name.chars().last()?.to_digit(5).filter(|&lanes| lanes > 0)?;
             Some((Self::of_scalar(&name[..name.len() - 1])?, lanes as usize))
         })
     }
 
     fn of_scalar(name: &str) -> Option<Self> {
         Some(match name {
-            "half" | "__half" => Self::F16,
-            "nv_bfloat16" | "__nv_bfloat16" => Self::Bf16,
+            "half" | "__half" | "c10::Half" => Self::F16,
+            "nv_bfloat16" | "__nv_bfloat16" | "c10::BFloat16" => Self::Bf16,
             "float" => Self::F32,
             "double" => Self::F64,
             "char" | "int8_t" => Self::I8,

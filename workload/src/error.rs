@@ -16,8 +16,12 @@ pub enum Error {
     NoMain,
     #[error("the program uses {0}, which warpsmith's stand-in CUDA runtime lacks")]
     Unsupported(String),
-    #[error("the program does not link, because nothing in it defines {0}")]
+    #[error(
+        "the program does not link, because nothing in it defines {0}; `--link FILE` adds its other files"
+    )]
     Undefined(String),
+    #[error("the program's .cu files are built as one, and two of them clash: {0}")]
+    Clash(String),
     #[error("the program {0}")]
     Run(String),
     #[error("{}: {message}", path.display())]
@@ -28,6 +32,16 @@ pub enum Error {
     Ptx(#[from] warpsmith_emulator::ParseError),
     #[error("cannot use a temporary file: {0}")]
     Scratch(#[from] io::Error),
+}
+
+impl Error {
+    pub(crate) fn absent_header(&self) -> Option<String> {
+        let Self::Compile(diagnostics) = self else { return None };
+        diagnostics
+            .errors()
+            .find_map(|(_, message)| message.strip_suffix(": No such file or directory"))
+            .map(str::to_owned)
+    }
 }
 
 /// A compiler's complaints, with the user's own paths.

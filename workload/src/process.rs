@@ -1,17 +1,19 @@
 //! Child processes, which never see the endpoint's key and never run without a time limit.
 
 use std::ffi::OsStr;
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, prlimit};
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, kill_process_group, prlimit, set_parent_process_death_signal,
+};
 use wait_timeout::ChildExt;
 
 use crate::{Diagnostics, Error};
 
-pub(crate) const TOOL_TIME_LIMIT: Duration = Duration::from_secs(300);
 const TOOL_MEMORY_BYTES: u64 = 8 << 30;
 
 /// A command that does not inherit the endpoint's key.
@@ -21,27 +23,59 @@ pub fn child_command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Runs a compiler and returns all that it printed.
-pub(crate) fn run_tool(command: &mut Command) -> Result<String, Error> {
-    run_tool_within(command, TOOL_TIME_LIMIT)
+/// A child that leads a process group, all of which ends when this is dropped or warpsmith does.
+pub(crate) struct Group(pub(crate) Child);
+
+static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+
+impl Group {
+    pub(crate) fn spawn(command: &mut Command) -> io::Result<Self> {
+        let follow_parent = || Ok(set_parent_process_death_signal(Some(Signal::KILL))?);
+        // SAFETY: the closure makes one system call, and allocates nothing.
+        let child = unsafe { command.pre_exec(follow_parent) }.process_group(0).spawn()?;
+        GROUPS.lock().unwrap_or_else(PoisonError::into_inner).push(Pid::from_child(&child));
+        Ok(Self(child))
+    }
+
+    pub(crate) fn limit(&self, resource: Resource, most: u64) {
+        let _ = prlimit(
+            Some(Pid::from_child(&self.0)),
+            resource,
+            Rlimit { current: Some(most), maximum: Some(most) },
+        );
+    }
 }
 
-pub(crate) fn run_tool_within(command: &mut Command, limit: Duration) -> Result<String, Error> {
+impl Drop for Group {
+    fn drop(&mut self) {
+        let own = Pid::from_child(&self.0);
+        let _ = kill_process_group(own, Signal::KILL);
+        let _ = self.0.wait();
+        GROUPS.lock().unwrap_or_else(PoisonError::into_inner).retain(|&pid| pid != own);
+    }
+}
+
+/// For just before the process exits: threads that wait for a child never go on.
+pub fn stop_children() {
+    let groups = GROUPS.lock().unwrap_or_else(PoisonError::into_inner);
+    for &pid in groups.iter() { let _ = kill_process_group(pid, Signal::KILL); }
+    std::mem::forget(groups);
+}
+
+/// Runs a compiler and returns all that it printed.
+pub(crate) fn run_tool(command: &mut Command, limit: Duration) -> Result<String, Error> {
     tracing::debug!(?command, "running");
     let mut log = tempfile::tempfile()?;
-    // nvcc starts other programs, so only a whole group can be stopped.
-    command.stdout(log.try_clone()?).stderr(log.try_clone()?).env("LC_ALL", "C").process_group(0);
+    command.stdout(log.try_clone()?).stderr(log.try_clone()?).env("LC_ALL", "C");
     let tool = command.get_program().to_string_lossy().into_owned();
-    let mut child = command.spawn().map_err(|cause| Error::Tool { tool: tool.clone(), cause })?;
+    let mut group =
+        Group::spawn(command).map_err(|cause| Error::Tool { tool: tool.clone(), cause })?;
     // Templates can be written to take all memory. What the tool starts inherits the limit.
-    let memory = Rlimit { current: Some(TOOL_MEMORY_BYTES), maximum: Some(TOOL_MEMORY_BYTES) };
-    let _ = prlimit(Some(Pid::from_child(&child)), Resource::Data, memory);
-    let Some(status) = child.wait_timeout(limit)? else {
-        kill_process_group(Pid::from_child(&child), Signal::KILL).map_err(std::io::Error::from)?;
-        child.wait()?;
+    group.limit(Resource::Data, TOOL_MEMORY_BYTES);
+    let Some(status) = group.0.wait_timeout(limit)? else {
         let seconds = limit.as_secs();
         return Err(Error::Compile(Diagnostics(format!(
-            "{tool}: error: no result in {seconds} s"
+            "{tool}: error: no result in {seconds} s; `--compile-seconds` raises the limit for your own code"
         ))));
     };
     let mut bytes = Vec::new();

@@ -7,8 +7,6 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::Error;
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
-
 /// A `.cu` file and the project headers that it includes, by absolute path.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Sources {
@@ -18,8 +16,8 @@ pub struct Sources {
 
 impl Sources {
     /// Reads `file` alone, without its headers.
-    pub fn of_main(file: &Path) -> Result<Self, Error> {
-        let bytes = read_source(file)?;
+    pub fn of_main(file: &Path, most_mib: u32) -> Result<Self, Error> {
+        let bytes = read_source(file, most_mib)?;
         // Only the folder is resolved: a linked file finds its includes beside the link.
         let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty());
         let folder = folder.unwrap_or(Path::new(".")).canonicalize()?;
@@ -28,8 +26,8 @@ impl Sources {
         Ok(Self { files: BTreeMap::from([(main.clone(), bytes)]), main })
     }
 
-    pub(crate) fn add(&mut self, file: &Path) -> Result<(), Error> {
-        self.files.insert(without_dots(file), read_source(file)?);
+    pub(crate) fn add(&mut self, file: &Path, most_mib: u32) -> Result<(), Error> {
+        self.files.insert(without_dots(file), read_source(file, most_mib)?);
         Ok(())
     }
 
@@ -73,11 +71,13 @@ pub(crate) fn refuse_shell_characters(path: &Path) -> Result<(), Error> {
     }
 }
 
-fn read_source(path: &Path) -> Result<Vec<u8>, Error> {
+fn read_source(path: &Path, most_mib: u32) -> Result<Vec<u8>, Error> {
     let unreadable = |cause| Error::Read { path: path.to_owned(), cause };
-    if fs::metadata(path).map_err(unreadable)?.len() > MAX_FILE_BYTES {
-        let limit = MAX_FILE_BYTES >> 20;
-        return Err(Error::Input(format!("{} is over the limit of {limit} MiB", path.display())));
+    if fs::metadata(path).map_err(unreadable)?.len() > u64::from(most_mib) << 20 {
+        return Err(Error::Input(format!(
+            "{} is over the limit of {most_mib} MiB; `--max-source-mib` raises it",
+            path.display()
+        )));
     }
     let bytes = fs::read(path).map_err(unreadable)?;
     if bytes.contains(&0) {

@@ -11,7 +11,7 @@ pub struct Toolchain {
 
 #[derive(Debug, thiserror::Error)]
 pub enum NoToolchain {
-    #[error("no CUDA compiler (nvcc) was found; `warpsmith doctor` shows how to install one")]
+    #[error("no CUDA compiler (nvcc) was found; `warpsmith doctor --fix` installs one")]
     NotFound,
     #[error("WARPSMITH_CUDA is {0}, which holds no bin/nvcc")]
     BadOverride(PathBuf),

@@ -101,13 +101,13 @@ impl Subject {
     }
 
     fn of_source_alone(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
-        let sources = Sources::of_main(file)?;
-        let plain = Self::extract(context, &sources.main, "");
+        let sources = Sources::of_main(file, context.compiler.flags.limits.source_mib)?;
+        let plain = Self::extract(context, &sources.main, "", Files::new());
         let Ok(symbols) = plain.extracted.as_ref().map(|it| it.program.kernel_symbols()) else {
             return Ok(plain);
         };
         let guess = guessed_instantiations(&sources, &symbols).and_then(|(text, note)| {
-            let guess = Self::extract(context, &sources.main, &text);
+            let guess = Self::extract(context, &sources.main, &text, Files::new());
             let gains = guess.extracted.as_ref().ok()?.program.kernel_symbols() != symbols;
             gains.then_some(guess).inspect(|_| context.progress.note(&note))
         });
@@ -133,19 +133,20 @@ impl Subject {
         Ok(subject)
     }
 
-    fn extract(context: &Context<'_>, file: &Path, instantiation: &str) -> Self {
+    fn extract(context: &Context<'_>, file: &Path, instantiation: &str, edited: Files) -> Self {
         #[cfg(feature = "llvm")]
         {
             let mut host_code_error = None;
             let extracted = StaticFacts::extract_by(context, file, instantiation, |request| {
                 let program;
+                request.edited = edited;
                 (program, host_code_error) = super::salvage::compile(request)?;
                 Ok(program)
             });
             Self { host_code_error, ..Self::new(extracted, None) }
         }
         #[cfg(not(feature = "llvm"))]
-        Self::new(StaticFacts::extract(context, file, instantiation, Files::new()), None)
+        Self::new(StaticFacts::extract(context, file, instantiation, edited), None)
     }
 
     fn of_program(context: &Context<'_>, file: &Path, scope: Scope) -> Result<Self, Error> {
@@ -183,19 +184,26 @@ impl Subject {
         let sources = project.build.sources.clone();
         if let Some((text, note)) = guessed_instantiations(&sources, &symbols)
             .filter(|_| recordings.iter().all(|r| r.launches.is_empty()))
-            && let Ok(ptx) = context.compiler.ptx(&sources.with_appended(&text))
+            && let Ok(ptx) =
+                context.compiler.ptx(&project.compilable(context, &sources).with_appended(&text))
         {
             context.progress.note(&note);
             (project.build, project.instantiation) = (Build::new(sources, ptx)?, text);
         }
-        let mut subject =
-            Self::extract(context, &project.build.sources.main, &project.instantiation);
+        let mut subject = Self::extract(
+            context,
+            &project.build.sources.main,
+            &project.instantiation,
+            project.edited(context),
+        );
         // A launch that was left out may have been a template's only use.
         if let (Some(why), Ok(extracted)) = (&subject.host_code_error, &subject.extracted)
             && symbols.iter().any(|symbol| extracted.own_symbol(symbol).is_none())
         {
             subject = Self::new(Err(format!("clang refused the file:\n{why}")), None);
         }
+        subject.host_code_error =
+            subject.host_code_error.or(project.lift.map(|lift| lift.cause().to_owned()));
         Ok(Self { recordings, build: Some(project.build), ..subject })
     }
 }

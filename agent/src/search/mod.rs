@@ -220,9 +220,7 @@ impl<'s> Search<'s> {
             model: self.endpoint.map(Endpoint::model),
             settings: &Settings {
                 folder: std::env::current_dir().unwrap_or_default(),
-                include_dirs: context.compiler.flags.include_dirs.clone(),
-                defines: context.compiler.flags.defines.clone(),
-                linked: context.compiler.linked().to_vec(),
+                flags: context.compiler.flags.clone(),
                 budget: Some(context.budget),
                 rules: context.rules.clone(),
                 all_kernels: self.all_kernels,

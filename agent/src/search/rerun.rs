@@ -20,7 +20,11 @@ pub(super) fn rerun(
 ) -> Result<Result<(Project, Vec<Recording>), String>, Error> {
     context.progress.stage("building the patched program");
     let sources = Sources { main: project.build.sources.main.clone(), files: files.clone() };
-    let (patched, after) = match Project::build(context, sources, spec)
+    let (patched, after) = match context
+        .compiler
+        .compile_apart(&project.compilable(context, &sources))
+        .map_err(Error::from)
+        .and_then(|()| Project::build(context, sources, spec, project.lift.clone()))
         .and_then(|patched| Ok((patched.record(context)?, patched)))
     {
         Ok((recordings, patched)) => (patched, recordings),

@@ -15,7 +15,8 @@ use crate::args::{Analyze, Emit};
 use crate::terminal::{Terminal, plain};
 
 pub(crate) fn run(args: &Analyze, terminal: &Terminal) -> Result<Status> {
-    let context = context(&args.shared, terminal)?;
+    let context =
+        context(&args.shared, args.files.first().filter(|_| !args.csv).map(|it| &**it), terminal)?;
     if args.csv {
         return table(&context, args, terminal);
     }

@@ -10,7 +10,10 @@ use crate::args::Check;
 use crate::terminal::{Terminal, list, plain, verdict_word};
 
 pub(crate) fn run(args: &Check, terminal: &Terminal) -> Result<Status> {
-    let context = Context { rules: rules(&args.comparing), ..context(&args.shared, terminal)? };
+    let context = Context {
+        rules: rules(&args.comparing),
+        ..context(&args.shared, Some(&args.original), terminal)?
+    };
     let checked: Checked = match Comparison::open(&context, &args.original, &args.candidate)? {
         Ok(comparison) => comparison.judge(&context)?,
         Err(reason) => reason.into(),

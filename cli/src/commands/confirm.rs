@@ -33,17 +33,18 @@ pub(super) fn judge_again(
     let all_kernels = settings.all_kernels && given.kernel.is_none();
     let shared = Shared {
         kernel: given.kernel.clone().or((!all_kernels).then(|| stored.kernel.clone())),
-        include_dirs: [&given.include_dirs[..], &settings.include_dirs].concat(),
-        linked: if given.linked.is_empty() { &settings.linked } else { &given.linked }.clone(),
-        defines: if given.defines.is_empty() { &settings.defines } else { &given.defines }.clone(),
+        stored_flags: Some(settings.flags.clone()),
         ..given.clone()
     };
-    let mut context = Context { rules: settings.rules.clone(), ..context(&shared, terminal)? };
+    let mut context = Context {
+        rules: settings.rules.clone(),
+        ..context(&shared, Some(&stored.file), terminal)?
+    };
     if given.runs.is_empty() && !stored.runs.is_empty() {
         context.runs.clone_from(&stored.runs);
     }
     context.budget = settings.budget.filter(|_| given.budget.is_none()).unwrap_or(context.budget);
-    let is_interrupted = interruption()?;
+    let is_interrupted = interruption();
     search_and_report(&Search {
         context: &context,
         file: &stored.file,
@@ -54,7 +55,7 @@ pub(super) fn judge_again(
         limits: Limits {
             candidates: usize::MAX,
             variants,
-            ..Settings::default().limits(true, &is_interrupted)
+            ..Settings::default().limits(true, is_interrupted)
         },
         only: &[],
         all_kernels,

@@ -1,16 +1,18 @@
 //! `warpsmith doctor`
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
 use console::style;
 use serde::Serialize;
 use serde_json::json;
-use warpsmith_workload::{Toolchain, child_command};
+use warpsmith_workload::{NoToolchain, Toolchain, child_command};
 
 use super::{quoted, worker};
 use crate::Status;
 use crate::terminal::Terminal;
+use warpsmith_agent::Progress;
 
 const WHEELS: &str = include_str!("../../../scripts/cuda-wheels.txt");
 
@@ -24,20 +26,18 @@ struct Tool {
     fix: Option<String>,
 }
 
-pub(crate) fn run(terminal: &Terminal) -> Result<Status> {
+pub(crate) fn run(fixes: bool, terminal: &Terminal) -> Result<Status> {
+    if fixes && matches!(Toolchain::find(), Err(NoToolchain::NotFound)) {
+        install_cuda(terminal)?;
+    }
     let toolchain = Toolchain::find();
-    let wheels: Vec<String> = WHEELS
-        .lines()
-        .filter(|line| !line.starts_with('#'))
-        .map(|line| format!("'{line}'"))
-        .collect();
-    let folder = quoted(&Toolchain::wheel_dir().unwrap_or_default());
     let install_cuda = match &toolchain {
-        Err(warpsmith_workload::NoToolchain::BadOverride(_)) => "unset WARPSMITH_CUDA".to_owned(),
-        _ => format!(
-            "python3 -m pip install --no-deps --upgrade --target {folder} {}",
-            wheels.join(" ")
+        Ok(toolchain) => format!(
+            "install it from NVIDIA's CUDA toolkit into {}",
+            quoted(&toolchain.root().join("bin"))
         ),
+        Err(NoToolchain::BadOverride(_)) => "unset WARPSMITH_CUDA".to_owned(),
+        Err(NoToolchain::NotFound) => "warpsmith doctor --fix".to_owned(),
     };
     let in_toolkit = |name| toolchain.as_ref().ok().map(|toolchain| toolchain.tool(name));
     let tools = [
@@ -74,6 +74,35 @@ pub(crate) fn run(terminal: &Terminal) -> Result<Status> {
         }
     });
     Ok(if tools.iter().all(|tool| tool.fix.is_none()) { Status::Done } else { Status::BadInput })
+}
+
+/// The folder gets its name only when whole, so that an interrupted download is not taken for a toolkit.
+fn install_cuda(terminal: &Terminal) -> Result<()> {
+    let folder = Toolchain::wheel_dir()
+        .context("there is no home folder to install into; set XDG_DATA_HOME")?;
+    terminal.note(&format!(
+        "installing NVIDIA's CUDA compiler (270 MB, under NVIDIA's licence) into {}",
+        folder.display()
+    ));
+    let draft = folder.with_extension("partial");
+    let mut pip = child_command("python3");
+    pip.args([
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--disable-pip-version-check",
+        "--no-deps",
+        "--upgrade",
+        "--target",
+    ]);
+    pip.arg(&draft)
+        .args(WHEELS.lines().filter(|line| !line.starts_with('#')))
+        .stdout(std::io::stderr());
+    let advice = "pip could not install it; it needs python3 with pip, and a way to PyPI";
+    ensure!(pip.status().is_ok_and(|status| status.success()), advice);
+    let _ = fs::remove_dir_all(&folder);
+    fs::rename(&draft, &folder).with_context(|| format!("cannot write {}", folder.display()))
 }
 
 fn probe(name: &'static str, purpose: &'static str, path: Option<PathBuf>, fix: &str) -> Tool {

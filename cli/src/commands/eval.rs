@@ -36,7 +36,7 @@ pub(crate) fn run(args: &Eval, key: Option<&str>, terminal: &Terminal) -> Result
             runners: [&runners[first..], &runners[..first]].concat(),
             ..args.shared.clone()
         };
-        context(&shared, terminal).map(|context| Context { progress: &Quiet, ..context })
+        context(&shared, None, terminal).map(|context| Context { progress: &Quiet, ..context })
     });
     let contexts = contexts.collect::<Result<Vec<_>>>()?;
     let target = &contexts[0].target;
@@ -49,20 +49,20 @@ pub(crate) fn run(args: &Eval, key: Option<&str>, terminal: &Terminal) -> Result
     if settings.endpoint.is_none() {
         let server = MockServer::bind(
             0,
-            Answers::builtin(compiler(&args.shared, target.model.arch)?),
+            Answers::builtin(compiler(&args.shared, None, target.model.arch, terminal)?),
             Vec::new(),
         )?;
         (settings.endpoint, settings.model, key) = (Some(server.url()?), None, None);
         std::thread::spawn(|| server.serve());
     }
     let endpoint = if arms == [Arm::Builtin] { None } else { settings.connect(key)? };
-    let is_interrupted = interruption()?;
+    let is_interrupted = interruption();
     let candidates = settings.max_candidates.unwrap_or(4).max(1).into();
     let limits = Limits {
         candidates,
         variants: settings.max_variants.unwrap_or(0),
         patience: settings.patience.map_or(candidates, usize::from),
-        ..settings.limits(target.gpu.is_some(), &is_interrupted)
+        ..settings.limits(target.gpu.is_some(), is_interrupted)
     };
     let evaluation = Evaluation {
         contexts: &contexts,

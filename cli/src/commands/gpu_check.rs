@@ -23,7 +23,7 @@ pub(crate) fn run(args: &GpuCheck, terminal: &Terminal) -> Result<Status> {
         GpuCheck::Pack { out, expect, approximate, recorded_only, check } => {
             let expected_failure = serde_json::from_value(json!(expect))
                 .context("--expect takes a kind of failure")?;
-            let context = context(&check.shared, terminal)?;
+            let context = context(&check.shared, None, terminal)?;
             let comparison = Comparison::open(&context, &check.original, &check.candidate)?
                 .map_err(|reason| anyhow!("{reason}"))?;
             comparison.pack(

@@ -29,7 +29,7 @@ pub(crate) fn run(args: &MockLlm, terminal: &Terminal) -> Result<Status> {
     } else if !args.replay.is_empty() {
         Answers::replay(&args.replay)?
     } else {
-        Answers::builtin(compiler(&Shared::default(), GpuModel::default().arch)?)
+        Answers::builtin(compiler(&Shared::default(), None, GpuModel::default().arch, terminal)?)
     };
     let server = MockServer::bind(args.port, answers, args.faults.clone())
         .with_context(|| format!("cannot listen on port {}", args.port))?;

@@ -8,6 +8,7 @@ pub(crate) mod doctor;
 pub(crate) mod eval;
 pub(crate) mod gpu_check;
 pub(crate) mod init;
+pub(crate) mod manual;
 pub(crate) mod mcp;
 pub(crate) mod mock;
 pub(crate) mod optimize;
@@ -16,23 +17,28 @@ pub(crate) mod review;
 pub(crate) mod serve;
 pub(crate) mod trace;
 
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use anyhow::{Context as _, Result, ensure};
 use warpsmith_agent::{Context, Progress};
 use warpsmith_bench::{L2, Rules, Source, Speedup, Target, Worker};
-use warpsmith_workload::{Compiler, Flags, ProgramOutput, Toolchain};
+use warpsmith_workload::{Compiler, Flags, Limits, ProgramOutput, Spec, Toolchain};
 
 use crate::args::{Backend, Comparing, Shared};
+use crate::interrupt::interruption;
 use crate::terminal::Terminal;
 
 const DEFAULT_BUDGET_MILLIONS: u32 = 300;
+const MOST_FILES_LINKED_UNASKED: usize = 32;
 
-fn context<'a>(shared: &Shared, terminal: &'a Terminal) -> Result<Context<'a>> {
+/// The flags of `file` are looked up, if it is given.
+fn context<'a>(
+    shared: &Shared,
+    file: Option<&Path>,
+    terminal: &'a Terminal,
+) -> Result<Context<'a>> {
     let backend = match shared.backend {
         Backend::Auto if !shared.runners.is_empty() => warpsmith_bench::Backend::Gpu,
         Backend::Auto => warpsmith_bench::Backend::Auto,
@@ -48,7 +54,7 @@ fn context<'a>(shared: &Shared, terminal: &'a Terminal) -> Result<Context<'a>> {
     };
     let runs: Vec<Vec<String>> = shared.runs.iter().map(split).collect::<Result<_>>()?;
     Ok(Context {
-        compiler: compiler(shared, target.model.arch)?,
+        compiler: compiler(shared, file, target.model.arch, terminal)?,
         target,
         runs: if runs.is_empty() { vec![Vec::new()] } else { runs },
         kernel: shared.kernel.clone(),
@@ -64,20 +70,49 @@ fn context<'a>(shared: &Shared, terminal: &'a Terminal) -> Result<Context<'a>> {
     })
 }
 
-fn compiler(shared: &Shared, arch: u32) -> Result<Compiler> {
-    let flags =
-        Flags { include_dirs: shared.include_dirs.clone(), defines: shared.defines.clone() };
-    Ok(Compiler::new(Toolchain::find()?, arch, flags)?.linking(&shared.linked)?)
-}
-
-/// The first Ctrl-C, or request to end, sets the flag. The second ends the process.
-fn interruption() -> Result<Arc<AtomicBool>> {
-    let flag = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, flag.clone())?;
-        signal_hook::flag::register(signal, flag.clone())?;
+fn compiler(
+    shared: &Shared,
+    file: Option<&Path>,
+    arch: u32,
+    terminal: &Terminal,
+) -> Result<Compiler> {
+    let limits = Limits {
+        source_mib: shared.max_source_mib,
+        device_memory_gib: shared.max_memory_gib,
+        disk_mib: shared.max_disk_mib,
+        compile_seconds: shared.compile_seconds,
+    };
+    let mut flags = shared.stored_flags.clone().unwrap_or(Flags { limits, ..Flags::default() });
+    flags.include_dirs.splice(..0, shared.include_dirs.iter().cloned());
+    flags.defines.extend_from_slice(&shared.defines);
+    flags.linked.extend_from_slice(&shared.linked);
+    flags.working_folder = shared.cwd.clone().or(flags.working_folder);
+    let near = || {
+        file.and_then(Flags::database_near)
+            .filter(|_| shared.nvcc_flags.is_empty() && shared.stored_flags.is_none())
+    };
+    if let Some((file, database)) = file.zip(shared.compile_commands.clone().or_else(near)) {
+        let others = flags.add_from_database(&database, file)?;
+        ensure!(
+            others.is_some() || shared.compile_commands.is_none(),
+            "{} has no command for {}",
+            database.display(),
+            file.display()
+        );
+        if let Some(others) = others {
+            terminal.note(&format!("taking flags from {}", database.display()));
+            if flags.linked.is_empty()
+                && !Spec::path_for(file).exists()
+                && others.len() <= MOST_FILES_LINKED_UNASKED
+            {
+                flags.linked = others;
+            }
+        }
     }
-    Ok(flag)
+    flags.add_nvcc_flags(&shared.nvcc_flags)?;
+    let mut seen = HashSet::from([file.and_then(|file| file.canonicalize().ok())]);
+    flags.linked.retain(|it| it.canonicalize().map_or(true, |real| seen.insert(Some(real))));
+    Ok(Compiler::new(Toolchain::find()?, arch, flags)?)
 }
 
 fn rules(Comparing { tolerance, ignore, unordered }: &Comparing) -> Rules {

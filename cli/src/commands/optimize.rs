@@ -38,8 +38,11 @@ pub(super) fn search(
     key: Option<&str>,
     terminal: &Terminal,
 ) -> Result<Status> {
-    let (settings, is_interrupted) = (&args.settings, interruption()?);
-    let context = Context { rules: rules(&args.comparing), ..context(&args.shared, terminal)? };
+    let (settings, is_interrupted) = (&args.settings, interruption());
+    let context = Context {
+        rules: rules(&args.comparing),
+        ..context(&args.shared, Some(&args.file), terminal)?
+    };
     let endpoint = if args.dry_run { None } else { settings.connect(key)? };
     let optimize = Optimize { settings: settings.without_secrets(), ..args.clone() };
     let options = serde_json::to_value(Invocation { folder: std::env::current_dir()?, optimize })?;
@@ -50,7 +53,7 @@ pub(super) fn search(
         seeds: if args.no_builtin { Seeds::Nothing } else { Seeds::Builtin },
         endpoint: endpoint.as_ref(),
         asking: &settings.asking()?,
-        limits: settings.limits(context.target.gpu.is_some(), &is_interrupted),
+        limits: settings.limits(context.target.gpu.is_some(), is_interrupted),
         only: &args.only,
         all_kernels: args.all,
         options: Some(&options),

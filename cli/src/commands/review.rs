@@ -158,7 +158,7 @@ fn pick(session: &Path, number: usize, terminal: &Terminal) -> Result<Option<Str
         backend: if speedup.source == Source::Measured { Backend::Auto } else { Backend::Emulator },
         gpu: Some(speedup.gpu.clone())
             .filter(|gpu| speedup.source == Source::Estimated && GpuModel::named(gpu).is_ok()),
-        ..Shared::defaults()
+        ..Shared::default()
     };
     let stored = StoredSession::read(session)?.keeping(&[&winners[..], &[number]].concat());
     let again = judge_again(&stored, &shared, (&picked_session(session, number), 0), terminal)?;

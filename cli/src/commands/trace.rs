@@ -37,7 +37,7 @@ struct Trace {
 }
 
 pub(crate) fn run(args: &args::Trace, terminal: &Terminal) -> Result<Status> {
-    let mut context = context(&args.shared, terminal)?;
+    let mut context = context(&args.shared, Some(&args.file), terminal)?;
     context.program_output =
         if terminal.is_json { ProgramOutput::ToStderr } else { ProgramOutput::Inherited };
     let budget = if args.shared.budget.is_some() { context.budget } else { DEFAULT_BUDGET };
@@ -102,7 +102,7 @@ fn open_log(path: &Path, args: &args::Trace, project: &Project) -> Result<Access
         lines: args.lines.clone(),
     };
     let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(AccessLog::new(file, filter))
+    Ok(AccessLog::new(file, filter, args.shared.max_disk_mib))
 }
 
 fn describe(trace: &Trace) -> String {

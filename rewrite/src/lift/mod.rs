@@ -3,6 +3,7 @@
 //! the geometry that was recorded.
 
 mod scope;
+mod spelling;
 mod syntax;
 mod term;
 #[cfg(test)]
@@ -13,6 +14,7 @@ use std::collections::BTreeSet;
 use crate::host::Site;
 use crate::tokens::{self, Token, closing};
 use scope::{Program, Scope};
+pub use spelling::SpelledLaunch;
 use term::{Evaluator, Term};
 
 /// The grid's three sizes, the block's three, and the bytes of dynamic shared memory.

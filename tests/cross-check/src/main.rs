@@ -57,7 +57,8 @@ fn main() -> ExitCode {
 
 fn cross_check(args: Args) -> Result<Report> {
     let device = GpuModel::named("h100")?.device();
-    let flags = Flags { include_dirs: args.include_dirs, defines: args.defines };
+    let flags =
+        Flags { include_dirs: args.include_dirs, defines: args.defines, ..Flags::default() };
     let compiler = Compiler::new(Toolchain::find()?, device.arch, flags)?;
     let program = Program::compile(&request(&compiler, &args.file)?).context("clang")?;
     let traces: Traces = match &args.traces {
@@ -92,6 +93,7 @@ fn cross_check(args: Args) -> Result<Report> {
 fn request(compiler: &Compiler, file: &std::path::Path) -> Result<Request> {
     Ok(Request {
         file: file.canonicalize().with_context(|| format!("reading {}", file.display()))?,
+        standard: 17,
         cuda_root: compiler.toolchain.root().to_owned(),
         arch: compiler.arch,
         include_dirs: compiler.flags.include_dirs.clone(),

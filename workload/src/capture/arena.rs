@@ -13,7 +13,6 @@ use warpsmith_emulator::Region;
 /// this range can be taken for a pointer.
 pub(crate) const BASE: u64 = 0x2B7E_0000_0000;
 pub(crate) const BYTES: u64 = 1 << 38;
-pub(super) const MAX_LIVE_BYTES: u64 = 8 << 30;
 const VARIABLES: u64 = BASE + BYTES / 8 * 7;
 const GAP_UNIT: u64 = 1 << 16;
 
@@ -22,6 +21,7 @@ pub(super) struct Arena {
     map: MmapMut,
     allocations: BTreeMap<u64, Allocation>,
     live_bytes: u64,
+    pub(super) most_bytes: u64,
     allocations_made: u64,
 }
 
@@ -38,21 +38,28 @@ pub(crate) fn slot_bytes(bytes: u64) -> u64 {
 }
 
 impl Arena {
-    pub(super) fn new() -> io::Result<Self> {
+    pub(super) fn new(most_bytes: u64) -> io::Result<Self> {
         let file = File::from(memfd_create("warpsmith-device-memory", MemfdFlags::CLOEXEC)?);
         file.set_len(BYTES)?;
         // SAFETY: the only other user of the file is the program, which waits while we use it.
         let map = unsafe { MmapOptions::new().no_reserve_swap().map_mut(&file)? };
-        Ok(Self { file, map, allocations: BTreeMap::new(), live_bytes: 0, allocations_made: 0 })
+        Ok(Self {
+            file,
+            map,
+            allocations: BTreeMap::new(),
+            live_bytes: 0,
+            most_bytes,
+            allocations_made: 0,
+        })
     }
 
     pub(super) fn descriptor(&self) -> io::Result<OwnedFd> {
         Ok(self.file.try_clone()?.into())
     }
 
-    /// Zeroed memory, or `None` past [`MAX_LIVE_BYTES`].
+    /// Zeroed memory, or `None` past the limit.
     pub(super) fn allocate(&mut self, bytes: u64, symbol: Option<String>) -> Option<u64> {
-        if bytes > MAX_LIVE_BYTES - self.live_bytes {
+        if bytes > self.most_bytes - self.live_bytes {
             return None;
         }
         // Variables lie apart, so that a new one does not move the program's allocations.
@@ -125,7 +132,7 @@ mod tests {
 
     #[test]
     fn released_memory_comes_back_zeroed() {
-        let mut arena = Arena::new().unwrap();
+        let mut arena = Arena::new(8 << 30).unwrap();
         let first = arena.allocate(100, None).unwrap();
         arena.write(first, &[7; 100]);
         assert!(arena.release(first).unwrap() && !arena.release(first).unwrap());
@@ -135,12 +142,12 @@ mod tests {
 
     #[test]
     fn inner_pointers_have_an_owner_and_gaps_have_none() {
-        let mut arena = Arena::new().unwrap();
+        let mut arena = Arena::new(8 << 30).unwrap();
         let (a, b) = (arena.allocate(1000, None).unwrap(), arena.allocate(8, None).unwrap());
         assert_eq!(
             [a + 400, a + 1000, a + 1001, b].map(|p| arena.owner(p)),
             [Some(a), Some(a), None, Some(b)]
         );
-        assert_eq!(arena.allocate(MAX_LIVE_BYTES, None), None);
+        assert_eq!(arena.allocate(arena.most_bytes, None), None);
     }
 }

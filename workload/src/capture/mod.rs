@@ -14,9 +14,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use command_fds::{CommandFdExt, FdMapping};
+use rustix::process::{Resource, Signal};
 use wait_timeout::ChildExt;
 use warpsmith_emulator::{Environment, Kernel, Launch, Module, Region};
 
+use crate::process::Group;
 use crate::{Error, Program, Recording, child_command};
 use server::Server;
 
@@ -75,22 +77,28 @@ impl Capture<'_> {
         module: &Module,
         executor: &mut dyn Executor,
     ) -> Result<Recording, Error> {
-        let mut server = Server::new(module, self.device, executor)?;
+        let mut server = Server::new(
+            module,
+            u64::from(program.flags.limits.device_memory_gib) << 30,
+            self.device,
+            executor,
+        )?;
         let (mut socket, program_end) = UnixStream::pair()?;
         let mut log = tempfile::tempfile()?;
         let descriptors = vec![
             FdMapping { parent_fd: program_end.into(), child_fd: protocol::SOCKET_FD },
             FdMapping { parent_fd: server.arena_descriptor()?, child_fd: protocol::ARENA_FD },
         ];
-        let mut child = self.spawn(program, descriptors, &log)?;
-        let ended = self.serve(&mut server, &mut socket, &mut child);
-        if ended.is_err() {
-            child.kill()?;
-            child.wait()?;
-        }
-        let status = ended?;
+        let status =
+            self.serve(&mut server, &mut socket, &mut self.spawn(program, descriptors, &log)?.0)?;
         let recording = server.finish(status.code());
         let failure = match (status.signal(), status.code()) {
+            (Some(signal), _) if signal == Signal::XFSZ.as_raw() => {
+                format!(
+                    "wrote a file, or output, of over {} MiB; `--max-disk-mib` raises that limit",
+                    program.flags.limits.disk_mib
+                )
+            }
             (Some(signal), _) if recording.skipped == 0 => {
                 format!("crashed ({})", signal_name(signal))
             }
@@ -111,7 +119,7 @@ impl Capture<'_> {
         program: &Program,
         descriptors: Vec<FdMapping>,
         log: &File,
-    ) -> Result<Child, Error> {
+    ) -> Result<Group, Error> {
         let (stdout, stderr): (Stdio, Stdio) = match self.output {
             ProgramOutput::Hidden => (log.try_clone()?.into(), log.try_clone()?.into()),
             ProgramOutput::Inherited => (Stdio::inherit(), Stdio::inherit()),
@@ -120,7 +128,11 @@ impl Capture<'_> {
         let mut command = child_command(&program.executable);
         command.arg0(&program.own_name).args(self.args).stdout(stdout).stderr(stderr);
         command.fd_mappings(descriptors).map_err(io::Error::other)?;
-        command.spawn().map_err(|cause| Error::Tool { tool: "the built program".into(), cause })
+        command.current_dir(program.flags.working_folder.as_deref().unwrap_or(".".as_ref()));
+        let group = Group::spawn(&mut command)
+            .map_err(|cause| Error::Tool { tool: "the built program".into(), cause })?;
+        group.limit(Resource::Fsize, u64::from(program.flags.limits.disk_mib) << 20);
+        Ok(group)
     }
 
     fn serve(

@@ -36,10 +36,12 @@ pub(super) struct Server<'a> {
 impl<'a> Server<'a> {
     pub(super) fn new(
         module: &'a Module,
+        most_bytes: u64,
         device: Device,
         executor: &'a mut dyn Executor,
     ) -> io::Result<Self> {
-        let (arena, sampler, recording) = (Arena::new()?, Sampler::default(), Recording::default());
+        let (arena, sampler, recording) =
+            (Arena::new(most_bytes)?, Sampler::default(), Recording::default());
         Ok(Self {
             module,
             device,
@@ -66,7 +68,7 @@ impl<'a> Server<'a> {
                 words.extend(
                     [arch / 10, arch % 10, sms, threads_per_sm, shared_bytes_per_sm].map(u64::from),
                 );
-                words.extend([l2_bytes, arena::MAX_LIVE_BYTES, u64::from(clock_mhz) * 1000]);
+                words.extend([l2_bytes, self.arena.most_bytes, u64::from(clock_mhz) * 1000]);
                 words
             }
             Request::Allocate { bytes, is_device_only } => {
@@ -144,9 +146,9 @@ impl<'a> Server<'a> {
     }
 
     fn allocate(&mut self, bytes: u64, symbol: Option<String>) -> Result<u64, Error> {
+        let limit = self.arena.most_bytes >> 30;
         self.arena.allocate(bytes, symbol).ok_or_else(|| {
-            let limit = arena::MAX_LIVE_BYTES >> 30;
-            Error::Run(format!("needs more than {limit} GiB of device memory; give it a smaller size with `--run` or `-D`"))
+            Error::Run(format!("needs more than {limit} GiB of device memory; give it a smaller size with `--run` or `-D`, or raise `--max-memory-gib`"))
         })
     }
 

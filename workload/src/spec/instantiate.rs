@@ -14,7 +14,36 @@ use crate::{
     Buffer, Compiler, Element, Error, KernelName, LaunchRecord, Recording, Sample, Sources,
 };
 
-const MAX_BUFFER_BYTES: usize = 4 << 30;
+/// The buffers of a launch, as they are made.
+struct Memory {
+    buffers: Vec<Buffer>,
+    most_gib: u32,
+}
+
+impl Memory {
+    fn require_room(&self, bytes: u64) -> Result<(), String> {
+        let total = self
+            .buffers
+            .iter()
+            .fold(bytes, |total, it| total.saturating_add(it.bytes.len() as u64));
+        let refusal = || {
+            format!(
+                "the buffers take over {} GiB; `--max-memory-gib` raises that limit",
+                self.most_gib
+            )
+        };
+        (total <= u64::from(self.most_gib) << 30).then_some(()).ok_or_else(refusal)
+    }
+
+    /// Gives the bytes of a pointer to it.
+    fn add(&mut self, bytes: Vec<u8>) -> Vec<u8> {
+        let address = self.buffers.last().map_or(BASE + slot_bytes(0), |last| {
+            last.address + slot_bytes(last.bytes.len() as u64)
+        });
+        self.buffers.push(Buffer { address, bytes: Arc::new(bytes), variable: None });
+        address.to_le_bytes().to_vec()
+    }
+}
 
 impl Spec {
     /// `kernel` is this spec's kernel as compiled from `sources`, and declares `parameters`.
@@ -28,8 +57,10 @@ impl Spec {
         // Preprocessing takes a while, and most specs name no macro.
         let macros = LazyCell::new(|| compiler.macros(sources).unwrap_or_default());
         let names = |name: &str| self.integer_arg(name).or_else(|| macros.get(name).cloned());
-        let (launch, buffers) = self
-            .launch(kernel, parameters, &names)
+        let mut memory =
+            Memory { buffers: Vec::new(), most_gib: compiler.flags.limits.device_memory_gib };
+        let launch = self
+            .launch(kernel, parameters, &names, &mut memory)
             .map_err(|message| Error::Spec { path: self.path.clone(), message })?;
         let record = LaunchRecord {
             symbol: kernel.symbol.as_str().into(),
@@ -37,7 +68,7 @@ impl Spec {
             site: 0,
             fills: Vec::new(),
         };
-        let sample = Sample { launch: 0, buffers, synthetic: false };
+        let sample = Sample { launch: 0, buffers: memory.buffers, synthetic: false };
         Ok(Recording { launches: vec![record], samples: vec![sample], ..Recording::default() })
     }
 
@@ -46,36 +77,38 @@ impl Spec {
         kernel: &Kernel,
         parameters: &[Parameter],
         names: Names<'_>,
-    ) -> Result<(Launch, Vec<Buffer>), String> {
+        memory: &mut Memory,
+    ) -> Result<Launch, String> {
         if parameters.len() != kernel.params.len() {
             return Err(format!(
                 "the parameters of {} cannot be read from its source",
                 self.kernel
             ));
         }
-        if let Some(extra) =
-            self.args.keys().find(|name| parameters.iter().all(|p| p.name != **name))
-        {
+        // A parameter with no name goes by its position.
+        let keys: Vec<String> = parameters
+            .iter()
+            .zip(0..)
+            .map(|(it, at)| if it.name.is_empty() { format!("{at}") } else { it.name.clone() })
+            .collect();
+        if let Some(extra) = self.args.keys().find(|name| !keys.contains(name)) {
             return Err(format!("{} has no parameter `{extra}`", self.kernel));
         }
-        let resolved_types = KernelName::of(&kernel.symbol).parameter_types;
-        let (mut args, mut buffers) = (Vec::new(), Vec::new());
-        let mut address = BASE + slot_bytes(0);
-        for (position, (parameter, &param)) in parameters.iter().zip(&kernel.params).enumerate() {
-            let name = &parameter.name;
-            let type_text = resolved_types.get(position).unwrap_or(&parameter.type_text);
+        let (resolved_types, mut args) =
+            (KernelName::of(&kernel.symbol).parameter_types, Vec::new());
+        for (position, (name, &param)) in keys.iter().zip(&kernel.params).enumerate() {
+            let type_text = resolved_types.get(position).unwrap_or(&parameters[position].type_text);
             let value = self.args.get(name).ok_or_else(|| format!("[args] lacks `{name}`"))?;
-            let in_arg = |message: String| format!("args.{name}: {message}");
-            if type_text.contains('*') {
-                let bytes =
-                    self.buffer(value, type_text, names, position as u64).map_err(in_arg)?;
-                args.push(address.to_le_bytes().to_vec());
-                let slot = slot_bytes(bytes.len() as u64);
-                buffers.push(Buffer { address, bytes: Arc::new(bytes), variable: None });
-                address += slot;
-            } else {
-                args.push(scalar(value, type_text, param, names).map_err(in_arg)?);
-            }
+            let bytes = match value {
+                toml::Value::Array(fields) => self.fields(fields, param.size, names, memory),
+                toml::Value::Table(table) if table.contains_key("shape") => {
+                    self.accessor(value, param.size, names, memory)
+                }
+                _ if type_text.contains('*') => table(value)
+                    .and_then(|spec| self.buffer(&spec, type_text, names, (memory, position))),
+                _ => scalar(value, type_text, param, names),
+            };
+            args.push(bytes.map_err(|message| format!("args.{name}: {message}"))?);
         }
         let shared = self.shared.as_ref().map_or(Ok(0), |bytes| bytes.count(names));
         let launch = Launch {
@@ -84,45 +117,106 @@ impl Spec {
             dynamic_shared_bytes: shared.map_err(|message| format!("shared: {message}"))?,
             args,
         };
-        Ok((launch, buffers))
+        Ok(launch)
     }
 
-    fn buffer(
+    /// A struct of `size` bytes, laid out as C does.
+    fn fields(
+        &self,
+        fields: &[toml::Value],
+        size: usize,
+        names: Names<'_>,
+        memory: &mut Memory,
+    ) -> Result<Vec<u8>, String> {
+        let mut bytes = Vec::new();
+        for field in fields {
+            let spec = table(field)?;
+            let own = match (&spec.value, spec.element) {
+                (Some(value), Some(element)) => {
+                    let mut own = vec![0; element.bytes()];
+                    element.write(value.real(names)?, &mut own);
+                    own
+                }
+                (None, Some(_)) => self.buffer(&spec, "", names, (memory, 100 + bytes.len()))?,
+                (_, None) => return Err("each field needs a `type`".into()),
+            };
+            bytes.resize(
+                bytes.len().next_multiple_of(own.len().max(spec.align.unwrap_or(1).into())),
+                0,
+            );
+            bytes.extend(own);
+        }
+        if bytes.len() > size || size - bytes.len() >= 16 {
+            return Err(format!(
+                "the fields take {} bytes, and the kernel's parameter {size}",
+                bytes.len()
+            ));
+        }
+        bytes.resize(size, 0);
+        Ok(bytes)
+    }
+
+    /// PyTorch's packed accessor of a dense tensor: a pointer, the sizes and the strides.
+    fn accessor(
         &self,
         value: &toml::Value,
+        size: usize,
+        names: Names<'_>,
+        memory: &mut Memory,
+    ) -> Result<Vec<u8>, String> {
+        let spec = table(value)?;
+        let shape: Vec<i64> = spec
+            .shape
+            .iter()
+            .flatten()
+            .map(|it| it.count(names).map(i64::from))
+            .collect::<Result<_, _>>()?;
+        let width = [4, 8].into_iter().find(|width| 8 + 2 * shape.len() * width == size);
+        let width =
+            width.ok_or("`shape` needs a packed tensor accessor with as many dimensions")?;
+        let elements = |from: usize| {
+            shape[from..].iter().fold(1i64, |product, &it| product.saturating_mul(it))
+        };
+        let len = spec.file.is_none().then(|| Number::Integer(elements(0)));
+        let seed = 100 + memory.buffers.len();
+        let pointer = self.buffer(&BufferSpec { len, ..spec }, "", names, (memory, seed))?;
+        let numbers = shape.iter().copied().chain((1..=shape.len()).map(elements));
+        Ok(pointer
+            .into_iter()
+            .chain(numbers.flat_map(|it| it.to_le_bytes().into_iter().take(width)))
+            .collect())
+    }
+
+    /// Adds it to `memory`, and gives the bytes of a pointer to it.
+    fn buffer(
+        &self,
+        spec: &BufferSpec,
         type_text: &str,
         names: Names<'_>,
-        seed: u64,
+        (memory, seed): (&mut Memory, usize),
     ) -> Result<Vec<u8>, String> {
-        if !value.is_table() {
-            return Err("a pointer takes { len = \"...\" } or { file = \"...\" }".into());
-        }
-        let spec: BufferSpec = value.clone().try_into().map_err(|e| e.message().to_owned())?;
         let (element, lanes) = spec.element.map(|e| (e, 1)).or(Element::of_type(type_text)).ok_or_else(|| {
             format!("the elements of `{type_text}` are unknown; add type = \"f32\" or the like, and count `len` in those")
         })?;
         let length = match (&spec.file, &spec.len) {
             (Some(file), None) => {
-                return read_npy(&self.path.with_file_name("").join(file), element);
+                let path = self.path.with_file_name("").join(file);
+                memory.require_room(fs::metadata(&path).map_or(0, |it| it.len()))?;
+                return Ok(memory.add(read_npy(&path, element)?));
             }
             (None, Some(length)) => length.count(names)?,
             _ => return Err("give one of `len` and `file`".into()),
         };
         let size = length as usize * lanes * element.bytes();
-        if size > MAX_BUFFER_BYTES {
-            return Err(format!(
-                "{size} bytes is over the limit of {} GiB",
-                MAX_BUFFER_BYTES >> 30
-            ));
-        }
+        memory.require_room(size as u64)?;
         let (low, high) = match &spec.range {
             Some([low, high]) => (low.real(names)?, high.real(names)?),
             None if element.is_float() => (-1.0, 1.0),
             None => (0.0, 100.0),
         };
         let mut bytes = vec![0; size];
-        element.fill_uniform(&mut bytes, low, high, seed);
-        Ok(bytes)
+        element.fill_uniform(&mut bytes, low, high, seed as u64);
+        Ok(memory.add(bytes))
     }
 }
 
@@ -150,9 +244,16 @@ impl Number {
     }
 }
 
+fn table(value: &toml::Value) -> Result<BufferSpec, String> {
+    if !value.is_table() {
+        return Err("a pointer takes { len = \"...\" } or { file = \"...\" }".into());
+    }
+    value.clone().try_into().map_err(|e: toml::de::Error| e.message().to_owned())
+}
+
 fn dimensions(numbers: &[Number], names: Names<'_>) -> Result<[u32; 3], String> {
     if !(1..=3).contains(&numbers.len()) {
-        return Err("give one to three numbers".into());
+        return Err("give one to three numbers; they can be left out only where the file's own launch is plain arithmetic on the arguments".into());
     }
     let mut sizes = [1; 3];
     for (size, number) in sizes.iter_mut().zip(numbers) {
@@ -169,7 +270,9 @@ fn scalar(
 ) -> Result<Vec<u8>, String> {
     let element = Element::of_type(type_text).filter(|&(_, lanes)| lanes == 1).map(|(e, _)| e);
     if element.is_none() && param.size > 8 {
-        return Err(format!("a spec cannot give a `{type_text}`; launch the kernel from a `main`"));
+        return Err(format!(
+            "give a `{type_text}` as a list of its fields, each with a `type` and a `value` or a `len`"
+        ));
     }
     let number = match value {
         toml::Value::Boolean(flag) => Number::Integer((*flag).into()),

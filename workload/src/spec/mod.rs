@@ -1,6 +1,5 @@
 //! `k.warpsmith.toml`: the launch of a kernel whose file has no `main`.
 
-mod draft;
 mod expression;
 mod instantiate;
 
@@ -11,11 +10,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::{Element, Error};
-pub use draft::Draft;
 
 const FORMAT: u32 = 1;
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Spec {
     #[serde(skip)]
@@ -26,11 +24,16 @@ pub struct Spec {
     _format: Option<u32>,
     /// With its namespace and template arguments, if it has any.
     pub kernel: String,
+    #[serde(default)]
     grid: Vec<Number>,
+    #[serde(default)]
     block: Vec<Number>,
     shared: Option<Number>,
     #[serde(default)]
     args: BTreeMap<String, toml::Value>,
+    /// Each replaces some of `args`, for one more launch to check.
+    #[serde(default)]
+    sizes: Vec<BTreeMap<String, toml::Value>>,
 }
 
 /// A kernel parameter as the source declares it.
@@ -54,13 +57,22 @@ struct BufferSpec {
     len: Option<Number>,
     range: Option<[Number; 2]>,
     file: Option<PathBuf>,
+    /// Of a PyTorch accessor.
+    shape: Option<Vec<Number>>,
+    /// These two are for a struct's field.
+    value: Option<Number>,
+    align: Option<u8>,
     #[serde(rename = "type")]
     element: Option<Element>,
 }
 
-impl Parameter {
-    fn is_pointer(&self) -> bool {
-        self.type_text.contains('*')
+impl Number {
+    fn text(&self) -> String {
+        match self {
+            Self::Integer(value) => value.to_string(),
+            Self::Float(value) => value.to_string(),
+            Self::Expression(text) => text.clone(),
+        }
     }
 }
 
@@ -68,6 +80,52 @@ impl Spec {
     /// Where the spec of `source` is, whether or not it exists.
     pub fn path_for(source: &Path) -> PathBuf {
         source.with_extension("warpsmith.toml")
+    }
+
+    /// Enough to compile `kernel`, but not to launch it.
+    pub fn naming(path: &Path, kernel: &str) -> Self {
+        Self { path: path.into(), kernel: kernel.into(), ..Self::default() }
+    }
+
+    /// `kernel` without its namespace and template arguments.
+    pub fn plain_name(kernel: &str) -> &str {
+        kernel.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(kernel).trim()
+    }
+
+    /// Fills in what the spec leaves out from the grid, block and shared bytes that `site` gives.
+    pub fn complete_geometry(&mut self, site: impl FnOnce() -> Option<[String; 7]>) {
+        if let Some(site) = (self.grid.is_empty() || self.block.is_empty()).then(site).flatten() {
+            let site = site.map(Number::Expression);
+            for (own, sizes) in [(&mut self.grid, &site[..3]), (&mut self.block, &site[3..6])] {
+                if own.is_empty() {
+                    *own = sizes.to_vec();
+                }
+            }
+            self.shared.get_or_insert(site[6].clone());
+        }
+    }
+
+    /// The spec at each of its sizes, its own first.
+    pub fn at_each_size(&self) -> impl Iterator<Item = Self> {
+        let resized = |sizes: &BTreeMap<String, toml::Value>| Self {
+            args: self.args.clone().into_iter().chain(sizes.clone()).collect(),
+            ..self.clone()
+        };
+        std::iter::once(self.clone()).chain(self.sizes.iter().map(resized))
+    }
+
+    /// What `old_grid.x` and the like stand for.
+    pub fn geometry_names(&self) -> Vec<(String, String)> {
+        let named = |(name, sizes): (&str, &Vec<Number>)| {
+            ["x", "y", "z"]
+                .iter()
+                .enumerate()
+                .map(|(at, axis)| {
+                    (format!("{name}.{axis}"), sizes.get(at).map_or("1".into(), Number::text))
+                })
+                .collect::<Vec<_>>()
+        };
+        [("old_grid", &self.grid), ("old_block", &self.block)].into_iter().flat_map(named).collect()
     }
 
     pub fn read(path: &Path) -> Result<Self, Error> {
@@ -104,14 +162,8 @@ impl Spec {
 
     /// The launch as C++ would write it, for a kernel with these parameters.
     pub fn as_host_code(&self, kernel: &str, parameters: &[String]) -> String {
-        let list = |numbers: &[Number]| {
-            let text = |number: &Number| match number {
-                Number::Integer(value) => value.to_string(),
-                Number::Float(value) => value.to_string(),
-                Number::Expression(text) => text.clone(),
-            };
-            numbers.iter().map(text).collect::<Vec<_>>().join(", ")
-        };
+        let list =
+            |numbers: &[Number]| numbers.iter().map(Number::text).collect::<Vec<_>>().join(", ");
         let declared: Vec<String> = parameters.iter().map(|name| format!("long {name}")).collect();
         format!(
             "int main({}) {{ {kernel}<<<dim3({}), dim3({}), {}>>>({}); }}",

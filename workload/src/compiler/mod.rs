@@ -1,5 +1,7 @@
 //! Drives nvcc and ptxas, always on a private copy of the sources.
 
+mod program;
+
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -11,31 +13,18 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::process::{TOOL_TIME_LIMIT, child_command, run_tool, run_tool_within};
+use crate::flags::LINKABLE;
+use crate::process::{child_command, run_tool};
 use crate::sources::{mirrored, refuse_shell_characters, without_dots};
-use crate::{Diagnostics, Error, Sources, Toolchain};
+use crate::{Diagnostics, Error, Flags, Sources, Toolchain};
+pub use program::Program;
 
 const LEAST_PATIENCE: Duration = Duration::from_secs(30);
 const MOST_KEPT_BYTES: usize = 64 << 20;
-const COMPAT_HEADER: &str = include_str!("../runtime/compat.h");
-/// The first includes the rest.
-const STAND_IN_RUNTIME: [(&str, &str); 7] = [
-    ("stand_in_runtime.c", include_str!("../runtime/stand_in_runtime.c")),
-    ("device.c", include_str!("../runtime/device.c")),
-    ("streams.c", include_str!("../runtime/streams.c")),
-    ("kernels.c", include_str!("../runtime/kernels.c")),
-    ("memory.c", include_str!("../runtime/memory.c")),
-    ("textures.c", include_str!("../runtime/textures.c")),
-    ("graphs.c", include_str!("../runtime/graphs.c")),
-];
-
-/// The user's compiler flags, which apply to the original and every candidate alike.
-#[derive(Debug, Clone, Default)]
-pub struct Flags {
-    pub include_dirs: Vec<PathBuf>,
-    /// `NAME` or `NAME=VALUE`.
-    pub defines: Vec<String>,
-}
+const COMPAT_HEADER: &str = include_str!("../../runtime/compat.h");
+const EXTENSION_HEADER: &str = include_str!("../../runtime/extension.h");
+const ABSENT: &str = "absent/a/b/c/d";
+const MOST_ABSENT_HEADERS: usize = 64;
 
 #[derive(Debug)]
 pub struct Compiler {
@@ -43,23 +32,13 @@ pub struct Compiler {
     /// The compute capability, such as 90.
     pub arch: u32,
     pub flags: Flags,
-    /// Host sources, objects and archives that complete a program.
-    linked: Vec<PathBuf>,
+    /// The linked files that hold device code or launches. They form one unit with the main file.
+    units: Vec<PathBuf>,
     headers: TempDir,
     /// PTX by a hash of its sources, since tuning and evaluations ask for the same again.
     compiled: Mutex<HashMap<u64, String>>,
     /// The longest that the user's own code has taken to compile.
     longest: Mutex<Option<Duration>>,
-}
-
-/// A program linked against the stand-in runtime.
-#[derive(Debug)]
-pub struct Program {
-    pub ptx: String,
-    pub(crate) executable: PathBuf,
-    /// What the program would be called beside its source; some look for their data from there.
-    pub(crate) own_name: PathBuf,
-    _folder: TempDir,
 }
 
 /// What ptxas gives one kernel.
@@ -72,50 +51,54 @@ pub struct Resources {
 
 impl Compiler {
     pub fn new(toolchain: Toolchain, arch: u32, mut flags: Flags) -> Result<Self, Error> {
-        for dir in &mut flags.include_dirs {
-            *dir = dir.canonicalize().map_err(|cause| Error::Read { path: dir.clone(), cause })?;
-            refuse_shell_characters(dir)?;
+        let paths = [&mut flags.include_dirs, &mut flags.linked, &mut flags.forced_includes];
+        for path in paths.into_iter().flatten().chain(&mut flags.working_folder) {
+            *path =
+                path.canonicalize().map_err(|cause| Error::Read { path: path.clone(), cause })?;
+            refuse_shell_characters(path)?;
         }
+        if let Some(file) = flags.linked.iter().find(|it| {
+            !LINKABLE.iter().any(|known| it.extension().is_some_and(|own| own == *known))
+        }) {
+            return Err(Error::Input(format!(
+                "{} cannot be linked; give files that end in .{}",
+                file.display(),
+                LINKABLE.join(", .")
+            )));
+        }
+        let units = flags.linked.iter().filter(|file| program::is_unit(file)).cloned().collect();
         // Macros travel in a file, because nvcc splits -D at commas and hands it to a shell.
         let mut macros = String::new();
         for define in &flags.defines {
             let (name, value) = define.split_once('=').unwrap_or((define, "1"));
-            macros += &format!("#define {name} {}\n", value.lines().next().unwrap_or_default());
+            macros += &format!(
+                "#undef {}\n#define {name} {}\n",
+                name.split('(').next().unwrap_or(name),
+                value.lines().next().unwrap_or_default()
+            );
         }
         let headers = tempfile::Builder::new().prefix("warpsmith-").tempdir()?;
         fs::write(headers.path().join("macros.h"), macros)?;
         fs::write(headers.path().join("compat.h"), COMPAT_HEADER)?;
+        fs::write(headers.path().join("extension.h"), EXTENSION_HEADER)?;
+        fs::write(
+            headers.path().join("pytorch.h"),
+            "#define WARPSMITH_PYTORCH\n#include \"extension.h\"\n",
+        )?;
         Ok(Self {
             toolchain,
             arch,
             flags,
-            linked: Vec::new(),
+            units,
             headers,
             compiled: Mutex::default(),
             longest: Mutex::default(),
         })
     }
 
-    /// Adds files with no device code to every program that is built.
-    pub fn linking(mut self, files: &[PathBuf]) -> Result<Self, Error> {
-        for file in files {
-            let path =
-                file.canonicalize().map_err(|cause| Error::Read { path: file.clone(), cause })?;
-            refuse_shell_characters(&path)?;
-            let extension = path.extension().unwrap_or_default();
-            if !["c", "cc", "cpp", "cxx", "o", "a"].iter().any(|known| extension == *known) {
-                return Err(Error::Input(format!(
-                    "`--link` takes .c, .cc, .cpp, .cxx, .o and .a files, not {}; all device code must be in the main file or included by it",
-                    file.display()
-                )));
-            }
-            self.linked.push(path);
-        }
-        Ok(self)
-    }
-
-    pub fn linked(&self) -> &[PathBuf] {
-        &self.linked
+    /// The headers and other `.cu` files that are read before the main file.
+    pub fn read_first(&self) -> impl Iterator<Item = &PathBuf> {
+        self.flags.forced_includes.iter().chain(&self.units)
     }
 
     /// The header that lets older code build, for other compilers to read first too.
@@ -123,26 +106,65 @@ impl Compiler {
         self.headers.path().join("compat.h")
     }
 
+    /// What a lifted kernel includes in place of the headers that are absent.
+    pub fn stand_in_header(&self, is_pytorch: bool) -> PathBuf {
+        self.headers.path().join(if is_pytorch { "pytorch.h" } else { "extension.h" })
+    }
+
     /// Reads `file` and every project header that it includes.
     pub fn load(&self, file: &Path) -> Result<Sources, Error> {
-        let mut sources = Sources::of_main(file)?;
-        let folder = self.build_folder()?;
-        let mut nvcc = self.nvcc(folder.path(), Path::new("/"));
-        run_tool(nvcc.args(["-MM", "-MT", "x", "-MF", "includes"]).arg(&sources.main))?;
-        let rule = fs::read(folder.path().join("includes"))?;
+        self.load_in(self.build_folder()?.path(), file)
+    }
+
+    /// The same, with the names of the headers that were not found.
+    pub fn load_present(&self, file: &Path) -> Result<(Sources, Vec<String>), Error> {
+        let (folder, mut absent) = (self.build_folder()?, Vec::new());
+        loop {
+            let error = match self.load_in(folder.path(), file) {
+                Ok(sources) => return Ok((sources, absent)),
+                Err(error) => error,
+            };
+            let is_new =
+                |name: &String| !absent.contains(name) && absent.len() < MOST_ABSENT_HEADERS;
+            let Some(name) = error.absent_header().filter(is_new) else { return Err(error) };
+            // Deep enough that a name with `..` stays inside the folder.
+            let empty = without_dots(&folder.path().join(ABSENT).join(&name));
+            if !empty.starts_with(folder.path().join("absent")) {
+                return Err(error);
+            }
+            fs::create_dir_all(folder.path().join(ABSENT))?;
+            fs::create_dir_all(empty.with_file_name(""))?;
+            fs::write(empty, "")?;
+            absent.push(name);
+        }
+    }
+
+    fn load_in(&self, folder: &Path, file: &Path) -> Result<Sources, Error> {
+        let most_mib = self.flags.limits.source_mib;
+        let mut sources = Sources::of_main(file, most_mib)?;
+        let mut nvcc = self.nvcc(folder, Path::new("/"), true);
+        run_tool(
+            nvcc.args(["-I", ABSENT, "-MM", "-MT", "x", "-MF", "includes"]).arg(&sources.main),
+            self.time_limit(),
+        )?;
+        let rule = fs::read(folder.join("includes"))?;
         let toolkit = without_dots(self.toolchain.root());
         for line in String::from_utf8_lossy(&rule).lines().skip(1) {
             let path = PathBuf::from(line.trim_end_matches('\\').trim().replace("\\ ", " "));
             if path.is_absolute() && !without_dots(&path).starts_with(&toolkit) {
-                sources.add(&path)?;
+                sources.add(&path, most_mib)?;
             }
         }
         Ok(sources)
     }
 
+    fn time_limit(&self) -> Duration {
+        Duration::from_secs(self.flags.limits.compile_seconds.into())
+    }
+
     /// Compiles the device code.
     pub fn ptx(&self, sources: &Sources) -> Result<String, Error> {
-        self.ptx_within(sources, TOOL_TIME_LIMIT)
+        self.ptx_within(sources, self.time_limit())
     }
 
     /// Compiles device code that may be written never to finish compiling.
@@ -152,8 +174,8 @@ impl Compiler {
 
     fn patience(&self) -> Duration {
         let longest = *self.longest.lock().unwrap_or_else(PoisonError::into_inner);
-        longest.map_or(TOOL_TIME_LIMIT, |longest| {
-            (10 * longest).clamp(LEAST_PATIENCE, TOOL_TIME_LIMIT)
+        longest.map_or(self.time_limit(), |longest| {
+            (10 * longest).max(LEAST_PATIENCE).min(self.time_limit())
         })
     }
 
@@ -182,59 +204,11 @@ impl Compiler {
             folder.path(),
             sources,
             &["-E", "-Xcompiler", "-dM", "-o", "defined"],
-            TOOL_TIME_LIMIT,
+            self.time_limit(),
         )?;
         let text = read_output(folder.path(), "defined")?;
         let definitions = text.lines().filter_map(|l| l.strip_prefix("#define ")?.split_once(' '));
         Ok(definitions.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
-    }
-
-    /// Builds the whole program against the stand-in runtime.
-    pub fn program(&self, sources: &Sources) -> Result<Program, Error> {
-        let folder = self.build_folder()?;
-        let at = folder.path();
-        compile_host_code(|level| {
-            self.compile(at, sources, &["-c", level, "--keep", "-o", "main.o"], TOOL_TIME_LIMIT)
-        })?;
-        for (name, text) in STAND_IN_RUNTIME {
-            fs::write(at.join(name), text)?;
-        }
-        let objects = self.host_objects(at)?;
-        let mut link = child_command(self.toolchain.tool("nvcc"));
-        link.current_dir(at).args(["-cudart", "none", "--cudadevrt", "none", "--no-device-link"]);
-        link.args(["-w", "main.o"]).args(objects);
-        link.args([STAND_IN_RUNTIME[0].0, "-lpthread", "-o", "program"]);
-        run_tool(&mut link).map_err(explain_link_error)?;
-        let ptx_name =
-            Path::new(sources.main.file_name().unwrap_or_default()).with_extension("ptx");
-        Ok(Program {
-            ptx: read_output(at, ptx_name)?,
-            executable: at.join("program"),
-            own_name: sources.main.with_extension(""),
-            _folder: folder,
-        })
-    }
-
-    /// Compiles the linked sources into `folder`.
-    fn host_objects(&self, folder: &Path) -> Result<Vec<PathBuf>, Error> {
-        let mut objects = self.linked.clone();
-        for (number, file) in objects.iter_mut().enumerate() {
-            if file.extension().is_some_and(|extension| extension == "o" || extension == "a") {
-                continue;
-            }
-            let source = std::mem::replace(file, format!("linked{number}.o").into());
-            compile_host_code(|level| {
-                let mut nvcc = child_command(self.toolchain.tool("nvcc"));
-                nvcc.current_dir(folder)
-                    .env("TMPDIR", folder)
-                    .args(["-Xcompiler", "-imacros,macros.h"]);
-                for dir in &self.flags.include_dirs {
-                    nvcc.arg("-I").arg(dir);
-                }
-                run_tool(nvcc.args(["-c", level, "-o"]).arg(&*file).arg(&source))
-            })?;
-        }
-        Ok(objects)
     }
 
     /// One kernel's machine code, with the source line of each run of instructions.
@@ -244,11 +218,10 @@ impl Compiler {
         };
         let mut nvdisasm = child_command(self.toolchain.find_tool("nvdisasm").ok_or_else(missing)?);
         let (folder, _) = self.assemble(ptx, symbol)?;
-        run_tool(nvdisasm.current_dir(&folder).args([
-            "--print-code",
-            "--print-line-info",
-            "out.cubin",
-        ]))
+        run_tool(
+            nvdisasm.current_dir(&folder).args(["--print-code", "--print-line-info", "out.cubin"]),
+            self.time_limit(),
+        )
     }
 
     /// Leaves `out.cubin` in a new folder, and gives what ptxas reports.
@@ -257,7 +230,8 @@ impl Compiler {
         fs::write(folder.path().join("in.ptx"), ptx)?;
         let mut ptxas = child_command(self.toolchain.tool("ptxas"));
         ptxas.current_dir(folder.path()).arg(format!("-arch=sm_{}", self.arch));
-        let report = run_tool_within(
+        ptxas.args(self.flags.nvcc_flags.iter().filter(|flag| flag.starts_with("-maxrregcount=")));
+        let report = run_tool(
             ptxas.args(["-v", "-lineinfo", "-e", symbol, "in.ptx", "-o", "out.cubin"]),
             self.patience(),
         )?;
@@ -287,7 +261,7 @@ impl Compiler {
     }
 
     /// nvcc with the user's flags, reading sources from under `root`.
-    fn nvcc(&self, folder: &Path, root: &Path) -> Command {
+    fn nvcc(&self, folder: &Path, root: &Path, with_units: bool) -> Command {
         let mut nvcc = child_command(self.toolchain.tool("nvcc"));
         nvcc.current_dir(folder).env("TMPDIR", folder);
         nvcc.arg(format!("-gencode=arch=compute_{0},code=compute_{0}", self.arch));
@@ -296,6 +270,12 @@ impl Compiler {
         for dir in &self.flags.include_dirs {
             nvcc.arg("-I").arg(mirrored(root, dir));
         }
+        for file in
+            self.flags.forced_includes.iter().chain(self.units.iter().filter(|_| with_units))
+        {
+            nvcc.arg("-include").arg(mirrored(root, file));
+        }
+        nvcc.args(&self.flags.nvcc_flags);
         nvcc
     }
 
@@ -312,11 +292,10 @@ impl Compiler {
         for dir in &self.flags.include_dirs {
             fs::create_dir_all(mirrored(&root, dir))?;
         }
-        let mut nvcc = self.nvcc(folder, &root);
+        let mut nvcc = self.nvcc(folder, &root, !action.contains(&program::ALONE));
         let began = Instant::now();
-        let warnings =
-            run_tool_within(nvcc.args(action).arg(mirrored(&root, &sources.main)), limit);
-        if limit == TOOL_TIME_LIMIT && warnings.is_ok() {
+        let warnings = run_tool(nvcc.args(action).arg(mirrored(&root, &sources.main)), limit);
+        if limit == self.time_limit() && warnings.is_ok() {
             let mut longest = self.longest.lock().unwrap_or_else(PoisonError::into_inner);
             *longest = longest.max(Some(began.elapsed()));
         }
@@ -325,14 +304,6 @@ impl Compiler {
             other => other,
         })
     }
-}
-
-/// g++ optimizes a function with no `return` into a crash, and old programs have them.
-fn compile_host_code(compile: impl Fn(&str) -> Result<String, Error>) -> Result<(), Error> {
-    if compile("-O2")?.contains("return statement") {
-        compile("-O0")?;
-    }
-    Ok(())
 }
 
 fn mirror_root(folder: &Path) -> PathBuf {
@@ -345,24 +316,4 @@ fn with_user_paths(folder: &Path, text: &str) -> String {
 
 fn read_output(folder: &Path, name: impl AsRef<Path>) -> Result<String, Error> {
     Ok(with_user_paths(folder, &String::from_utf8_lossy(&fs::read(folder.join(name))?)))
-}
-
-fn explain_link_error(error: Error) -> Error {
-    let Error::Compile(diagnostics) = &error else { return error };
-    let references = diagnostics.0.split("undefined reference to `").skip(1);
-    let mut missing: Vec<&str> = references.filter_map(|rest| rest.split('\'').next()).collect();
-    missing.sort_unstable();
-    missing.dedup();
-    let list = |names: &[&str]| names[..names.len().min(5)].join(", ");
-    let is_cuda = |name: &&str| ["cu", "__cuda", "nv", "npp"].iter().any(|p| name.starts_with(p));
-    let (cuda, own): (Vec<&str>, Vec<&str>) = missing.iter().partition(|name| is_cuda(name));
-    if own.contains(&"main") {
-        Error::NoMain
-    } else if !own.is_empty() {
-        Error::Undefined(list(&own))
-    } else if !cuda.is_empty() {
-        Error::Unsupported(list(&cuda))
-    } else {
-        error
-    }
 }

@@ -1,0 +1,77 @@
+//! A guess as the text of a spec.
+
+use std::fmt;
+
+use super::guesses::{Guess, Slot, Value};
+
+impl fmt::Display for Guess {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let geometry = self.geometry().map(|text| number(&text));
+        let list = |sizes: &[String]| {
+            sizes[..sizes.iter().rposition(|it| it != "1").unwrap_or(0) + 1].join(", ")
+        };
+        writeln!(
+            f,
+            "# A draft: make the launch, the sizes and the lengths match the kernel's real use."
+        )?;
+        writeln!(
+            f,
+            "format = 1\nkernel = {:?}\ngrid = [{}]\nblock = [{}]",
+            self.kernel,
+            list(&geometry[..3]),
+            list(&geometry[3..6])
+        )?;
+        if geometry[6] != "0" {
+            writeln!(f, "shared = {}", geometry[6])?;
+        }
+        writeln!(f, "\n[args]")?;
+        for (position, arg) in self.args.iter().enumerate() {
+            let name = if arg.name.is_empty() { position.to_string() } else { arg.name.clone() };
+            if !arg.is_struct {
+                writeln!(f, "{name} = {}  # {}", self.value(&arg.slots[0], false), arg.type_text)?;
+                continue;
+            }
+            writeln!(f, "{name} = [  # {}", arg.type_text)?;
+            for slot in &arg.slots {
+                writeln!(f, "  {},  # {}", self.value(slot, true), slot.name)?;
+            }
+            writeln!(f, "]")?;
+        }
+        Ok(())
+    }
+}
+
+impl Guess {
+    fn value(&self, slot: &Slot, is_field: bool) -> String {
+        let (key, value) = match &slot.value {
+            Value::Size(size) | Value::Passed(size) => ("value", size.to_string()),
+            Value::Fixed(text) => ("value", text.clone()),
+            Value::Length(length) => ("len", number(length)),
+            Value::Shape(dimensions) => ("shape", format!("{:?}", vec![self.size; *dimensions])),
+        };
+        if !slot.is_pointer && !is_field {
+            return value;
+        }
+        let mut keys = vec![format!("{key} = {value}")];
+        if is_field || key == "shape" || slot.element.is_none() {
+            let unknown = if slot.is_pointer { "f32" } else { "i32" };
+            keys.push(format!(
+                "type = {}",
+                slot.element.map_or(unknown.into(), |it| serde_json::json!(it))
+            ));
+        }
+        keys.extend(slot.alignment.map(|bytes| format!("align = {bytes}")));
+        if slot.is_pointer && slot.element.is_some_and(|it| !it.is_float() && it.bytes() >= 4) {
+            let first = self.free_sizes().into_iter().min_by_key(|it| it.2);
+            keys.push(format!(
+                "range = [0, {}]",
+                first.map_or(self.size, |it| it.2.min(self.size))
+            ));
+        }
+        format!("{{ {} }}", keys.join(", "))
+    }
+}
+
+fn number(text: &str) -> String {
+    if text.parse::<i64>().is_ok() { text.to_owned() } else { format!("{text:?}") }
+}

@@ -1,0 +1,87 @@
+//! A launch site in the words of a spec: integer arithmetic over the kernel's parameters.
+
+use std::collections::BTreeSet;
+
+use super::term::{Evaluator, Term, Value};
+use super::{Formula, LiftedLaunches};
+
+/// `None` stands for what the host computes in some other way.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct SpelledLaunch {
+    /// As in [`Geometry`](super::Geometry).
+    pub geometry: [Option<String>; 7],
+    /// For each parameter: a number, or an expression over parameters that have none.
+    pub args: Vec<Option<String>>,
+}
+
+/// Text, and how tightly it binds.
+type Spelled = (String, u8);
+const SUM: u8 = 0;
+const PRODUCT: u8 = 1;
+const ATOM: u8 = 2;
+
+impl LiftedLaunches {
+    /// The site that says most. `names` holds those of the integer parameters.
+    pub fn spelled(&self, names: &[Option<&str>]) -> SpelledLaunch {
+        let sites = self.0.iter().rev().filter(|site| site.args.len() == names.len()).map(|site| {
+            let geometry = std::array::from_fn(|at| {
+                Some(spell(&Formula::of(&site.geometry[at], &site.args, at < 3).term, names)?.0)
+            });
+            let (mut derived, mut used, mut args) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+            for (at, term) in site.args.iter().enumerate() {
+                let mut others = site.args.clone();
+                others[at] = Term::Unknown;
+                let Formula { term, follows, .. } = Formula::of(term, &others, true);
+                let is_free =
+                    follows.is_empty() || follows.is_disjoint(&derived) && !used.contains(&at);
+                args.push(spell(&term, names).filter(|_| is_free).map(|it| it.0));
+                if args[at].is_some() && !follows.is_empty() {
+                    derived.insert(at);
+                    used.extend(follows);
+                }
+            }
+            SpelledLaunch { geometry, args }
+        });
+        let unknown =
+            || SpelledLaunch { args: vec![None; names.len()], ..SpelledLaunch::default() };
+        sites.max_by_key(|it| it.geometry.iter().flatten().count()).unwrap_or_else(unknown)
+    }
+}
+
+fn spell(term: &Term, names: &[Option<&str>]) -> Option<Spelled> {
+    match (Evaluator::new(&[]).value(term), term) {
+        (Some(Value::Integer(value)), _) => Some((value.to_string(), ATOM)),
+        (Some(Value::Float(value)), _) => (value.fract() == 0.0).then(|| (value.to_string(), ATOM)),
+        (_, Term::Argument(positions)) => {
+            positions.iter().find_map(|&at| Some((names[at]?.to_owned(), ATOM)))
+        }
+        (_, Term::Apply(name, parts)) => {
+            let part = |term: &Term, least: u8| {
+                spell(term, names)
+                    .map(|(text, own)| if own < least { format!("({text})") } else { text })
+            };
+            match (&**name, &parts[..]) {
+                ("int" | "float" | "floor" | "floorf", [only]) => spell(only, names),
+                ("ceil" | "ceilf", [Term::Apply(divide, pair)]) if divide == "/" => {
+                    let divisor = part(pair.get(1)?, ATOM)?;
+                    Some((
+                        format!("({} + {divisor} - 1) / {divisor}", part(&pair[0], SUM)?),
+                        PRODUCT,
+                    ))
+                }
+                ("min" | "max", [left, right]) => {
+                    Some((format!("{name}({}, {})", part(left, SUM)?, part(right, SUM)?), ATOM))
+                }
+                ("+" | "-", [left, right]) => {
+                    Some((format!("{} {name} {}", part(left, SUM)?, part(right, PRODUCT)?), SUM))
+                }
+                ("*" | "/" | "%", [left, right]) => Some((
+                    format!("{} {name} {}", part(left, PRODUCT)?, part(right, ATOM)?),
+                    PRODUCT,
+                )),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}
