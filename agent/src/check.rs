@@ -60,7 +60,10 @@ impl Comparison {
         let mut original: (Project, Vec<Recording>) = load(original, None)?;
         original.0.check_buffer_names(context)?;
         let candidate = match load(candidate, original.0.spec.as_ref()) {
-            Err(Error::Workload(workload::Error::Compile(diagnostics))) => {
+            Err(
+                Error::Workload(workload::Error::Compile(diagnostics))
+                | Error::NeedsHeaders { why: diagnostics, .. },
+            ) => {
                 let (place, message) =
                     diagnostics.errors().next().unwrap_or((None, "it does not compile"));
                 let (file, line) = place.map(|(file, line)| (file.to_owned(), line)).unzip();

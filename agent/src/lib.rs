@@ -62,6 +62,10 @@ pub enum Error {
     NeedsSpec(PathBuf),
     #[error("{cause}; `warpsmith init {file}` drafts a spec, which launches the kernel without the rest", file = file.display())]
     CannotLink { file: PathBuf, cause: String },
+    #[error(
+        "{cause}, and the kernel does not compile alone; `-I DIR` adds a folder of headers:\n{why}"
+    )]
+    NeedsHeaders { cause: String, why: warpsmith_workload::Diagnostics },
     #[error("interrupted before there was a result")]
     Interrupted,
     #[error("cannot write {}: {cause}", path.display())]

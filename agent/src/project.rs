@@ -131,7 +131,12 @@ impl Project {
         let cause = lift.cause();
         let advice = if lift.lacks_headers() { "; `-I DIR` adds a folder of headers" } else { "" };
         context.progress.note(&format!("compiling the device code alone, since {cause}{advice}"));
-        build(&sources, Some(&lift))
+        build(&sources, Some(&lift)).map_err(|error| match error {
+            Error::Workload(workload::Error::Compile(why)) if lift.lacks_headers() => {
+                Error::NeedsHeaders { cause: cause.to_owned(), why }
+            }
+            other => other,
+        })
     }
 
     /// `sources` as the compilers get them.

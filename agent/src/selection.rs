@@ -39,6 +39,17 @@ impl Project {
             )));
         };
         let selection = self.selection(recordings, cost)?;
+        let unknown = plain_names(
+            costs
+                .iter()
+                .filter(|it| it.estimate.is_none() && it.symbol != cost.symbol)
+                .map(|it| &*it.symbol),
+        );
+        if context.kernel.is_none() && !unknown.is_empty() {
+            context.progress.note(&format!(
+                "these kernels could not be estimated, and may cost more: {unknown}"
+            ));
+        }
         let others = costs.iter().filter(|cost| !selection.symbols.contains(&cost.symbol));
         let others = plain_names(others.map(|cost| &*cost.symbol));
         if context.kernel.is_none() && !others.is_empty() {

@@ -42,7 +42,6 @@ impl StaticFacts {
         instantiation: &str,
         compile: impl FnOnce(&mut Request) -> Result<Program, String>,
     ) -> Result<Self, String> {
-        context.progress.stage("extracting loop and memory features");
         let mut request = request(&context.compiler, file);
         let mut wrapper = None;
         if !instantiation.is_empty() {

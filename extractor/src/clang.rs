@@ -93,9 +93,11 @@ pub(crate) fn optimization_record(bitcode: &[u8], arch: u32) -> Result<String, E
     let folder = TempDir::new().map_err(Error::io(&env::temp_dir()))?;
     fs::write(folder.path().join("in.bc"), bitcode).map_err(Error::io(folder.path()))?;
     let mut command = Command::new(find_clang().ok_or(Error::ClangMissing)?);
-    command
-        .current_dir(&folder)
-        .args(["--target=nvptx64-nvidia-cuda", &format!("-march=sm_{arch}")]);
+    command.current_dir(&folder).args([
+        "--target=nvptx64-nvidia-cuda",
+        "--cuda-feature=+ptx88",
+        &format!("-march=sm_{arch}"),
+    ]);
     output_of(command.args([
         "-O3",
         "-c",

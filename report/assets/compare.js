@@ -51,7 +51,7 @@ function compare() {
       code.append(versions[side][index].cloneNode(true));
     });
   }
-  document.querySelector("#compared tbody")?.replaceWith(body);
+  document.querySelectorAll("#compared tbody").forEach((old) => old.replaceWith(body));
 }
 
 choices.forEach((choice) => choice.addEventListener("change", compare));

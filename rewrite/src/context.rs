@@ -64,7 +64,8 @@ pub(crate) fn declared_names<'a>(item: &[Token<'a>]) -> Vec<&'a str> {
     let (mut names, mut at, mut in_value) = (Vec::new(), 0, false);
     while let [token, next, ..] = &item[at..] {
         in_value = token.is("=") || (in_value && !token.is(","));
-        if !in_value && token.is_word() && next.is_any(&["=", ";", ",", "[", "{", ":"]) {
+        let is_name = token.is_word() && !token.is_any(&["struct", "class", "union", "enum"]);
+        if !in_value && is_name && next.is_any(&["=", ";", ",", "[", "{", ":"]) {
             names.push(token.text);
         }
         at = closing(item, at).unwrap_or(item.len() - 1) + 1;

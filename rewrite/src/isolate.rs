@@ -191,8 +191,8 @@ mod tests {
     fn keeps_what_the_kernel_reaches_and_nothing_of_the_host() {
         let kept = "#define HD __host__ __device__\nnamespace n {\nenum Side { LEFT };\ntemplate <class T> struct Wide;\n\
             template <> struct Wide<int> { };\nconst int N = 4;\nHD int twice(int x) { return N * x; }\n#define TWICE twice\n\
-            __global__ void k(Wide<int> index) { TWICE(LEFT); }\n}\n";
-        let dropped = "using namespace cv;\nTensor index;\nconst Mat unused;\nvoid twice(Tensor t) { k<<<1, 1>>>(t); }\n__global__ void other(Mat) {}\n";
+            __global__ void k(Wide<int> index) { struct Own {}; TWICE(LEFT); }\n}\n";
+        let dropped = "using namespace cv;\ntypedef struct { Mat m; } Host;\nTensor index;\nconst Mat unused;\nvoid twice(Tensor t) { k<<<1, 1>>>(t); }\n__global__ void other(Mat) {}\n";
         let text = isolated(&format!("#include <a/b.h>\n{kept}{dropped}"));
         assert_eq!(text.trim_end(), format!("//\n{kept}").trim_end());
     }

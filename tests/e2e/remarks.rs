@@ -140,7 +140,11 @@ fn the_site_can_be_clicked_through_and_keeps_to_the_project() {
     browser.click("//nav/a[.='Compare']");
     browser.shows("//tr[contains(., 'Vectorized')]", &["1 → 0"]);
 
-    let mut running = folder.command("optimize gather.cu --out live").spawn().unwrap();
+    folder.json("init row_sums.cuh", 0);
+    let mut running = folder
+        .command("optimize row_sums.cuh --max-candidates 1 --max-variants 0 --out live")
+        .spawn()
+        .unwrap();
     while !folder.path("live/journal.jsonl").exists() {
         assert!(running.try_wait().unwrap().is_none());
         std::thread::sleep(std::time::Duration::from_millis(10));
@@ -149,7 +153,7 @@ fn the_site_can_be_clicked_through_and_keeps_to_the_project() {
     browser.click("//a[.='live']");
     assert!(running.wait().unwrap().success());
     browser.click("//a[.='Open the report']");
-    browser.shows("//*[@id='source']/..", &["gather", "table[index[i]]"]);
+    browser.shows("//*[@id='source']/..", &["row_sums", "passed loop-unroll"]);
 
     let exported = folder.json("serve --export site", 0);
     browser.go(&format!("file://{}", folder.path(exported["index"].as_str().unwrap()).display()));

@@ -96,7 +96,7 @@ impl Folder {
 
     #[track_caller]
     pub(crate) fn json(&self, line: &str, status: i32) -> Value {
-        self.run(&format!("{line} --json")).json(status)
+        self.run(&format!("--json {line}")).json(status)
     }
 
     #[track_caller]

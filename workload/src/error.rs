@@ -10,7 +10,9 @@ pub enum Error {
     Read { path: PathBuf, cause: io::Error },
     #[error("{0}")]
     Input(String),
-    #[error("the file does not compile:\n{0}")]
+    #[error(
+        "the file does not compile:\n{0}\nIf it builds for you, give warpsmith the same flags: `-D`, `-I`, `--gpu`, or any of nvcc's after `--`"
+    )]
     Compile(Diagnostics),
     #[error("the file has no `main`")]
     NoMain,

@@ -58,7 +58,9 @@ impl Drop for Group {
 /// For just before the process exits: threads that wait for a child never go on.
 pub fn stop_children() {
     let groups = GROUPS.lock().unwrap_or_else(PoisonError::into_inner);
-    for &pid in groups.iter() { let _ = kill_process_group(pid, Signal::KILL); }
+    for &pid in groups.iter() {
+        let _ = kill_process_group(pid, Signal::KILL);
+    }
     std::mem::forget(groups);
 }
 

@@ -41,11 +41,10 @@ impl Subject {
             _ if is_ir => Self::of_ir(context, file, scope)?,
             Scope::Static => Self::of_source_alone(context, file)?,
             _ => match Self::of_program(context, file, scope) {
-                Err(Error::Workload(refusal @ workload::Error::Compile(_)))
-                    if scope == Scope::Launched =>
-                {
-                    Self::despite_nvcc(context, file, refusal)?
-                }
+                Err(
+                    refusal @ (Error::Workload(workload::Error::Compile(_))
+                    | Error::NeedsHeaders { .. }),
+                ) if scope == Scope::Launched => Self::despite_nvcc(context, file, refusal)?,
                 subject => subject?,
             },
         };
@@ -121,11 +120,7 @@ impl Subject {
     }
 
     /// nvcc's error stands unless clang can read the kernels.
-    fn despite_nvcc(
-        context: &Context<'_>,
-        file: &Path,
-        refusal: workload::Error,
-    ) -> Result<Self, Error> {
+    fn despite_nvcc(context: &Context<'_>, file: &Path, refusal: Error) -> Result<Self, Error> {
         let subject = Self::of_source_alone(context, file).ok();
         let subject = subject.filter(|it| it.extracted.is_ok() && it.host_code_error.is_some());
         let subject = subject.ok_or(refusal)?;
@@ -134,6 +129,7 @@ impl Subject {
     }
 
     fn extract(context: &Context<'_>, file: &Path, instantiation: &str, edited: Files) -> Self {
+        context.progress.stage("extracting loop and memory features");
         #[cfg(feature = "llvm")]
         {
             let mut host_code_error = None;

@@ -4,6 +4,9 @@ use std::fmt;
 
 use super::guesses::{Guess, Slot, Value};
 
+/// Integers so named usually say where each row of a ragged array starts.
+const OFFSET_WORDS: [&str; 4] = ["ptr", "offsets", "row_start", "rowstart"];
+
 impl fmt::Display for Guess {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let geometry = self.geometry().map(|text| number(&text));
@@ -63,10 +66,12 @@ impl Guess {
         keys.extend(slot.alignment.map(|bytes| format!("align = {bytes}")));
         if slot.is_pointer && slot.element.is_some_and(|it| !it.is_float() && it.bytes() >= 4) {
             let first = self.free_sizes().into_iter().min_by_key(|it| it.2);
-            keys.push(format!(
-                "range = [0, {}]",
-                first.map_or(self.size, |it| it.2.min(self.size))
-            ));
+            let name = slot.name.to_lowercase();
+            keys.push(if OFFSET_WORDS.iter().any(|word| name.contains(word)) {
+                "steps = [1, 17]".to_owned()
+            } else {
+                format!("range = [0, {}]", first.map_or(self.size, |it| it.2.min(self.size)))
+            });
         }
         format!("{{ {} }}", keys.join(", "))
     }

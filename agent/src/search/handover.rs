@@ -75,8 +75,11 @@ impl Handover<'_> {
     fn kernel_evidence(&self, patched: Option<&Patched>, summary: &Summary) -> Vec<KernelEvidence> {
         let Original { context, project, recordings } = self.original;
         context.progress.stage("writing the report");
-        let before = Witness::new(context, project, recordings);
-        let after = patched.map(|it| Witness::new(context, &it.project, &it.recordings));
+        let witness = |project, recordings| Witness::new(context, project, recordings);
+        let (before, after) = rayon::join(
+            || witness(project, recordings),
+            || patched.map(|it| witness(&it.project, &it.recordings)),
+        );
         let of_kernel = |(searched, result): (&Searched<'_>, &KernelResult)| {
             let symbol = &searched.selection.symbols[0];
             let mut versions = vec![before.version(symbol, result.estimate.clone())?];

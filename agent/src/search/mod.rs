@@ -26,8 +26,12 @@ pub use conversation::{Asking, Briefing};
 use handover::Handover;
 pub use limits::Limits;
 use limits::Stop;
-use session::{Log, Session};
+use session::{Log, Searched, Session};
 use trial::Trials;
+
+const NO_REWRITE: &str = "no built-in rewrite applies";
+/// With nothing to judge, the original is still checked for faults of its own, if it is smaller.
+const COSTLY_CASE_BYTES: usize = 32 << 20;
 
 /// Where the first proposals come from.
 #[derive(Clone, Copy)]
@@ -90,8 +94,12 @@ impl<'s> Search<'s> {
         let original = Original { context, project: &project, recordings: &recordings };
         let trials = Trials::new(original, &selection).map_err(Error::Inconclusive)?;
         let mut log = self.log(Journal::create(Some(scratch.path()), "", None)?)?;
-        let mut seeded =
-            self.seed(trials, extracted.as_ref(), &mut log, self.limits.candidates / 2)?;
+        let mut seeded = self.seed(
+            trials,
+            self.first_proposals(original, &selection, extracted.as_ref()),
+            &mut log,
+            self.limits.candidates / 2,
+        )?;
         let prompt =
             Conversation::new(&mut seeded.session, self.asking, self.only, seeded.features)
                 .first_prompt()?;
@@ -126,6 +134,18 @@ impl<'s> Search<'s> {
                 skipped.push((name.clone(), halt.to_string()));
                 continue;
             }
+            let proposals = self.first_proposals(original, selection, extracted.as_ref());
+            let has_work =
+                !proposals.seeds.is_empty() || self.endpoint.is_some() || self.all_kernels;
+            if !has_work && recorded_bytes(&recordings) > COSTLY_CASE_BYTES {
+                log = Some(self.start(early.take(), &project, name)?);
+                searched.push(Searched::untried(
+                    selection,
+                    NO_REWRITE.to_owned(),
+                    proposals.declined,
+                ));
+                continue;
+            }
             let trials = match Trials::new(original, selection) {
                 Ok(trials) => trials,
                 Err(reason) if self.all_kernels => {
@@ -140,7 +160,7 @@ impl<'s> Search<'s> {
             };
             let share = self.limits.candidates / if self.endpoint.is_some() { 2 } else { 1 };
             let Seeded { mut session, features, mut stop_reason, declined } =
-                self.seed(trials, extracted.as_ref(), log, share)?;
+                self.seed(trials, proposals, log, share)?;
             if let Some(endpoint) = self.endpoint {
                 stop_reason = Conversation::new(&mut session, self.asking, self.only, features)
                     .run(endpoint)?
@@ -184,6 +204,7 @@ impl<'s> Search<'s> {
                 "going on with the emulator's facts alone, and no built-in rewrites: {why}"
             ));
         };
+        self.context.progress.stage("extracting loop and memory features");
         project.static_facts(self.context).inspect_err(note).ok()
     }
 
@@ -230,30 +251,42 @@ impl<'s> Search<'s> {
         self.log(journal)
     }
 
-    /// Judges at most `share` first proposals.
-    fn seed<'a, 'l>(
+    fn first_proposals(
         &self,
-        trials: Trials<'a>,
+        original: Original<'_>,
+        Selection { symbols, source, .. }: &Selection,
         extracted: Option<&StaticFacts>,
-        log: &'l mut Log,
-        share: usize,
-    ) -> Result<Seeded<'a, 'l>, Error>
-    where
-        's: 'a,
-    {
-        let Selection { symbols, source, .. } = trials.selection;
-        let launch = typical_launch(&symbols[0], trials.original.recordings);
+    ) -> FirstProposals {
+        let launch = typical_launch(&symbols[0], original.recordings);
         let facts = extracted.and_then(|extracted| extracted.facts(&symbols[0], launch.as_ref()));
-        let (mut seeds, declined) = match (self.seeds, extracted.zip(facts.as_ref()).zip(launch)) {
+        let (seeds, declined) = match (self.seeds, extracted.zip(facts.as_ref()).zip(launch)) {
             (Seeds::Builtin, Some(((extracted, facts), launch))) => {
                 extracted.rewrites(facts, &launch, self.only)
             }
             (Seeds::Stored(stored), _) => (stored.leaders(&source.name), Vec::new()),
             _ => Default::default(),
         };
+        FirstProposals {
+            seeds,
+            declined,
+            features: facts.as_ref().map(KernelFacts::prompt_text).unwrap_or_default(),
+        }
+    }
+
+    /// Judges at most `share` first proposals.
+    fn seed<'a, 'l>(
+        &self,
+        trials: Trials<'a>,
+        FirstProposals { mut seeds, declined, features }: FirstProposals,
+        log: &'l mut Log,
+        share: usize,
+    ) -> Result<Seeded<'a, 'l>, Error>
+    where
+        's: 'a,
+    {
         let stop_reason = match (seeds.len(), self.seeds) {
             (_, Seeds::Stored(_)) => "the session's leading candidates were timed".to_owned(),
-            (0, _) => "no built-in rewrite applies".to_owned(),
+            (0, _) => NO_REWRITE.to_owned(),
             (count, _) if count > share => Stop::Candidates.to_string(),
             _ => "every built-in rewrite that applies was tried".to_owned(),
         };
@@ -262,11 +295,23 @@ impl<'s> Search<'s> {
         session.try_together(seeds, self.limits.variants)?;
         Ok(Seeded {
             session,
-            features: facts.as_ref().map(KernelFacts::prompt_text).unwrap_or_default(),
+            features,
             stop_reason: self.limits.halt().map_or(stop_reason, |halt| halt.to_string()),
             declined,
         })
     }
+}
+
+struct FirstProposals {
+    seeds: Vec<Proposal>,
+    declined: Vec<String>,
+    /// For prompts.
+    features: String,
+}
+
+fn recorded_bytes(recordings: &[Recording]) -> usize {
+    let samples = recordings.iter().flat_map(|recording| &recording.samples);
+    samples.flat_map(|sample| &sample.buffers).map(|buffer| buffer.bytes.len()).sum()
 }
 
 struct Seeded<'a, 'l> {

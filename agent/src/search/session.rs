@@ -48,6 +48,17 @@ pub(super) struct Searched<'a> {
     pub(super) declined: Vec<String>,
 }
 
+impl<'a> Searched<'a> {
+    pub(super) fn untried(
+        selection: &'a Selection,
+        stop_reason: String,
+        declined: Vec<String>,
+    ) -> Self {
+        let (trials, finalists, baseline, lockstep_assumption) = Default::default();
+        Self { selection, trials, finalists, baseline, lockstep_assumption, stop_reason, declined }
+    }
+}
+
 pub(super) struct Session<'a, 'l> {
     pub(super) trials: Trials<'a>,
     pub(super) log: &'l mut Log,

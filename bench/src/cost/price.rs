@@ -1,5 +1,5 @@
-//! What each step costs: the wait for its result, and its demand on each unit. The figures come from
-//! `benchmarks/micro` and from the throughput table of the CUDA programming guide.
+//! What each step costs: the wait for its result, and its demand on each unit. Rates follow the
+//! CUDA programming guide, and latencies published microbenchmarks. `benchmarks/micro` can test them.
 
 use warpsmith_emulator::{Step, StepKind, Traffic};
 

@@ -19,6 +19,9 @@ const UNUSUAL_VALUES: [Values; 6] = [
     Values::Offset,
     Values::Spiked,
 ];
+/// Past this much made-up data, a kernel gets no more large cases than its first.
+const MOST_FRESH_BYTES: usize = 1 << 30;
+const LARGE_CASE_BYTES: usize = 16 << 20;
 const LAST_RESORT_BUDGETS: u64 = 4;
 /// A launch this small is its own best base for many variations.
 pub(super) const TINY_INSTRUCTIONS: u64 = CHEAP_INSTRUCTIONS / 10;
@@ -88,8 +91,9 @@ impl Builder<'_> {
         let label =
             format!("{place}{} inputs", if sample.synthetic { "synthetic" } else { "recorded" });
         self.push(Case { label, origin, is_recorded: true, call, inputs, reference });
-        if let Some(case) =
-            self.ordinary(&seed, &seed.call, &seed.inputs, self.full_extent(counters))
+        if (is_first || self.has_room(&seed.inputs, &[]))
+            && let Some(case) =
+                self.ordinary(&seed, &seed.call, &seed.inputs, self.full_extent(counters))
         {
             self.push(Case { label: format!("{place}{}", case.label), ..case });
         }
@@ -142,6 +146,9 @@ impl Builder<'_> {
             Seed { instructions, origin, call, inputs, ..seed }
         });
         for values in UNUSUAL_VALUES {
+            if !self.has_room(&seed.inputs, &cases) {
+                break;
+            }
             // A candidate may well give a number where the original overflows.
             let case = self.fresh(
                 &seed,
@@ -154,6 +161,15 @@ impl Builder<'_> {
         }
         cases.extend(integers.nudged().iter().filter_map(|resize| self.nudged(&seed, resize)));
         cases.into_iter().for_each(|case| self.push(case));
+    }
+
+    /// Whether one more case like `inputs` fits in memory, beside those that are kept or `pending`.
+    fn has_room(&self, inputs: &Inputs, pending: &[Case]) -> bool {
+        let bytes =
+            |inputs: &Inputs| inputs.buffers.iter().map(|buffer| buffer.bytes.len()).sum::<usize>();
+        let fresh = self.cases.iter().chain(pending).filter(|case| !case.is_recorded);
+        bytes(inputs) < LARGE_CASE_BYTES
+            || fresh.fold(bytes(inputs), |sum, case| sum + bytes(&case.inputs)) <= MOST_FRESH_BYTES
     }
 
     /// Where sizes cannot be varied and no GPU runs the launch, it is worth more than the budget.

@@ -106,9 +106,9 @@ impl Capture<'_> {
             _ if recording.refused > 0 => {
                 "launches only with a grid, block or shared size that CUDA refuses".to_owned()
             }
-            (_, Some(0)) => "ended without launching a kernel".to_owned(),
+            (_, Some(0)) => "ended without launching a kernel; `--run 'ARGS'` gives it arguments, and `warpsmith init` drafts a spec that does without it".to_owned(),
             _ => format!(
-                "ended ({status}) before launching a kernel; `--run 'ARGS'` gives it arguments"
+                "ended ({status}) before launching a kernel; `--run 'ARGS'` gives it arguments, and `warpsmith init` drafts a spec that does without it"
             ),
         };
         Err(Error::Run(failure + &last_output(&mut log)?))

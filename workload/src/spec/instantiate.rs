@@ -215,7 +215,14 @@ impl Spec {
             None => (0.0, 100.0),
         };
         let mut bytes = vec![0; size];
+        let (low, high) = spec.steps.map_or((low, high), |[low, high]| (low.into(), high.into()));
         element.fill_uniform(&mut bytes, low, high, seed as u64);
+        let mut total = 0.0;
+        for cell in bytes.chunks_exact_mut(element.bytes()).take_while(|_| spec.steps.is_some()) {
+            let step = element.read(cell);
+            element.write(total, cell);
+            total += step;
+        }
         Ok(memory.add(bytes))
     }
 }

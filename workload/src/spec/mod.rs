@@ -56,6 +56,8 @@ enum Number {
 struct BufferSpec {
     len: Option<Number>,
     range: Option<[Number; 2]>,
+    /// In place of `range`, for offsets: what each element adds to the one before.
+    steps: Option<[u32; 2]>,
     file: Option<PathBuf>,
     /// Of a PyTorch accessor.
     shape: Option<Vec<Number>>,

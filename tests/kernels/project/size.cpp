@@ -1,0 +1,7 @@
+#include <fstream>
+
+int read_size() {
+    int size = 0;
+    std::ifstream("size.txt") >> size;
+    return size;
+}
