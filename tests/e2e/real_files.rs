@@ -95,8 +95,9 @@ fn a_launch_that_cannot_be_edited_keeps_its_geometry_and_says_why() {
         "{optimized:#}"
     );
     assert!(optimized["candidates"].to_string().contains("cannot be edited safely"));
+    folder.edit("awkward.cu", "before.cu", &[]);
     folder.apply(&optimized);
-    folder.passes_its_own_check("awkward.cu");
+    folder.json("check before.cu awkward.cu", 0);
 }
 
 #[test]

@@ -53,15 +53,25 @@ fn cc_changes_nothing_and_keeps_every_remark_of_host_and_device() {
     folder.write("bad.cpp", "int x = ;");
     folder.write("k.cu", "static __attribute__((global)) void k(int* a) {\n for (int i = 0; i < 4; i++) a[i] += *a; }\n__attribute__((used)) auto kept = k;");
     folder.write("omp.c", "void f(int* a) {\n#pragma omp target teams distribute parallel for map(a[:99])\nfor (int i = 0; i < 99; i++) a[i]++; }");
+    let [nvcc, ptxas] = ["nvcc", "ptxas"].map(|name| Toolchain::find().unwrap().tool(name));
     let commands = [
         "clang++-22 -O2 -g -Wall -c sum.cpp -o out.o",
         "clang++-22 -O2 -S -nocudainc -nocudalib --cuda-device-only --cuda-feature=+ptx80 --offload-arch=sm_80 k.cu -o out.o",
-        "clang-22 -O2 -c -fopenmp --offload-arch=sm_80 -nogpulib omp.c -o out.o",
+        &format!(
+            "clang-22 -O2 -c -fopenmp --offload-arch=sm_80 -nogpulib --cuda-feature=+ptx80 --ptxas-path={} omp.c -o out.o",
+            ptxas.display()
+        ),
     ];
     for command in
         commands.iter().chain(&["clang++-22 -c bad.cpp", "clang++-22 --version", commands[0]])
     {
         builds_alike(&folder, command);
+    }
+    let server = Mock::of(folder.command("serve"));
+    for file in ["k.cu", "omp.c"] {
+        assert!(
+            get(&server, &format!("remarks?target=sm_80&file={file}"))["total"].as_u64() > Some(0)
+        );
     }
     let mut expected = 0;
     for (number, command) in commands.iter().enumerate() {
@@ -74,15 +84,8 @@ fn cc_changes_nothing_and_keeps_every_remark_of_host_and_device() {
             0
         };
     }
-    let server = Mock::of(folder.command("serve"));
     assert!(expected > 20 && get(&server, "overview")["remarks"] == expected);
-    for file in ["k.cu", "omp.c"] {
-        assert!(
-            get(&server, &format!("remarks?target=sm_80&file={file}"))["total"].as_u64() > Some(0)
-        );
-    }
 
-    let nvcc = Toolchain::find().unwrap().tool("nvcc");
     folder.write("spill.cu", "__global__ void spill(float* a) {\n float v[64];\n for (int i = 0; i < 64; i++) v[i] = a[i * 32];\n __syncthreads();\n for (int i = 0; i < 64; i++) a[i] = v[63 - i] * v[i];\n}");
     builds_alike(
         &folder,

@@ -52,7 +52,7 @@ impl<T> Requests<T> {
             }
             Err(overflow.into())
         };
-        std::thread::spawn(move || sender.send(ask()));
+        std::thread::spawn(move || drop(sender.send(ask())));
         self.0.push_back((tag, receiver));
     }
 

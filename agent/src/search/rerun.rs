@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use warpsmith_bench::{Call, Contender};
+use warpsmith_emulator::Launch;
 use warpsmith_rewrite::Files;
 use warpsmith_workload::{KernelName, Recording, Sources, Spec, stable_name};
 
@@ -48,6 +49,15 @@ pub(super) fn rerun(
     Ok(compared.map(|()| (patched, after)))
 }
 
+/// The padding in a struct differs from run to run, and a patch passes structs on as they are.
+fn scalars(launch: &Launch) -> Vec<&[u8]> {
+    launch.args.iter().map(|arg| if arg.len() > 8 { &[] } else { &arg[..] }).collect()
+}
+
+fn geometry(launch: &Launch) -> ([u32; 3], [u32; 3], u32) {
+    (launch.grid, launch.block, launch.dynamic_shared_bytes)
+}
+
 fn compare_runs(
     before: &Recording,
     after: &Recording,
@@ -59,12 +69,12 @@ fn compare_runs(
     }
     // Launches are matched by their arguments, since a loop that runs until it converges may
     // take another number of steps.
-    let mut made: HashMap<(String, &[Vec<u8>]), Vec<_>> = HashMap::new();
+    let mut made: HashMap<(String, Vec<&[u8]>), Vec<_>> = HashMap::new();
     let mut names: HashMap<&str, String> = HashMap::new();
     for record in &after.launches {
         let name =
             names.entry(&record.symbol).or_insert_with(|| KernelName::of(&record.symbol).qualified);
-        made.entry((name.clone(), &record.launch.args)).or_default().push(record);
+        made.entry((name.clone(), scalars(&record.launch))).or_default().push(record);
     }
     let originals: Vec<_> = before
         .launches
@@ -78,14 +88,16 @@ fn compare_runs(
         let declared =
             proposed.declared_call(&Call::from(*original)).map_err(|reason| reason.message)?;
         let Some(alike) =
-            made.get(&(KernelName::of(&original.symbol).qualified, &declared.launch.args[..]))
+            made.get(&(KernelName::of(&original.symbol).qualified, scalars(&declared.launch)))
         else {
             continue;
         };
         let is_cleared = |record: &warpsmith_workload::LaunchRecord| {
             declared.fills.iter().all(|fill| fill.bytes == 0 || record.fills.contains(fill))
         };
-        if !alike.iter().any(|record| record.launch == declared.launch && is_cleared(record)) {
+        if !alike.iter().any(|record| {
+            geometry(&record.launch) == geometry(&declared.launch) && is_cleared(record)
+        }) {
             let (found, expected) = (&alike[0].launch, &declared.launch);
             return Err(format!(
                 "the patched program launches {:?} blocks of {:?}, but {:?} of {:?} were checked",

@@ -27,31 +27,66 @@ pub(super) fn run(
     let mut command = compile.command();
     let is_saved_anyway =
         compile.has(|arg| arg.starts_with(SAVE) || arg.starts_with("-foptimization-record-"));
-    let records = match lone_record(compile, entries, (!is_saved_anyway).then_some(scratch)) {
-        Some(path) => {
-            if !is_saved_anyway {
-                command.arg(OsString::from_iter([SAVE_TO.as_ref(), path.as_os_str()]));
-            }
-            vec![Record { path, target: HOST.to_owned(), entry: 0 }]
-        }
-        None => planned_records(compile, &mut command, is_saved_anyway, entries),
-    };
-    let earlier: Vec<bool> = records.iter().map(|record| record.path.exists()).collect();
+    let lone = lone_record(compile, entries, (!is_saved_anyway).then_some(scratch));
+    if let Some(path) = lone.as_ref().filter(|_| !is_saved_anyway) {
+        command.arg(OsString::from_iter([SAVE_TO.as_ref(), path.as_os_str()]));
+    }
     let status = command.status()?;
-    for (Record { path, target, entry }, was_there) in records.iter().zip(earlier) {
+    let records = match lone {
+        _ if !status.success() => Vec::new(),
+        Some(path) => vec![Record { path, target: HOST.to_owned(), entry: 0 }],
+        None if is_saved_anyway => planned_records(&mut command, entries),
+        None => (0..entries.len())
+            .flat_map(|entry| compile_again(compile, scratch, entries, entry))
+            .collect(),
+    };
+    for Record { path, target, entry } in records {
         match fs::read(path) {
             Ok(bytes) if bytes.is_empty() || bytes.starts_with(b"---") => {
-                entries[*entry]
+                entries[entry]
                     .remarks
-                    .append(&mut read_record(&String::from_utf8_lossy(&bytes), target));
+                    .append(&mut read_record(&String::from_utf8_lossy(&bytes), &target));
             }
-            _ => entries[*entry].note = Some(format!("clang left no YAML record for {target}")),
-        }
-        if !is_saved_anyway && !was_there {
-            let _ = fs::remove_file(path);
+            _ => entries[entry].note = Some(format!("clang left no YAML record for {target}")),
         }
     }
     Ok(status)
+}
+
+/// Saving a record puts line tables into device code, so it is left to a compile whose object is dropped.
+fn compile_again(
+    compile: &Compile<'_>,
+    scratch: &Path,
+    entries: &[Entry],
+    entry: usize,
+) -> Vec<Record> {
+    let (mut command, mut args) = (Command::new(compile.program), compile.args.iter());
+    while let Some(arg) = args.next() {
+        let is_other_source =
+            entries.iter().any(|it| *arg == *it.source && it.source != entries[entry].source);
+        if ["-o", "-MF", "-MT", "-MQ", "-MJ"].iter().any(|flag| arg == flag) {
+            args.next();
+        } else if !is_other_source && !arg.as_encoded_bytes().starts_with(b"-M") {
+            command.arg(arg);
+        }
+    }
+    command.args(["-c", "-w", "-Qunused-arguments", SAVE]);
+    let records_of = |name: String, more: Option<&str>| {
+        let mut own = Command::new(compile.program);
+        let _ = own.args(command.get_args()).args(more).arg("-o").arg(scratch.join(name)).output();
+        planned_records(&mut own, entries)
+    };
+    let mut records = records_of(format!("{entry}.o"), None);
+    // With OpenMP, the host's last step overwrites the device's record.
+    if records.iter().all(|it| it.target == HOST) && compile.has(is_offload_flag) {
+        let device = records_of(format!("{entry}-device.o"), Some("--offload-device-only"));
+        records.extend(device.into_iter().filter(|it| it.target != HOST));
+    }
+    records
+}
+
+fn is_offload_flag(arg: &str) -> bool {
+    ["--offload-arch", "-fopenmp-targets"].iter().any(|start| arg.starts_with(start))
 }
 
 /// The record of a plain `-c`, whose place is known without asking the driver.
@@ -63,7 +98,8 @@ fn lone_record(
     let may_offload = |arg: &str| {
         ["cuda", "hip", "-xcuda", "-xhip"].contains(&arg)
             || arg.ends_with(".cu")
-            || ["@", "--offload", "-fopenmp-targets"].iter().any(|start| arg.starts_with(start))
+            || arg.starts_with('@')
+            || is_offload_flag(arg)
     };
     if entries.len() != 1 || !compile.has(|arg| arg == "-c") || compile.has(may_offload) {
         return None;
@@ -76,20 +112,9 @@ fn lone_record(
     own.or(compile.value_of(SAVE_TO).map(PathBuf::from)).or_else(beside_output)
 }
 
-/// Adds to `command` what saves the records, and lists them.
-fn planned_records(
-    compile: &Compile<'_>,
-    command: &mut Command,
-    is_saved_anyway: bool,
-    entries: &[Entry],
-) -> Vec<Record> {
-    if !is_saved_anyway {
-        // clang names device symbols by a hash of the command line, so the hash is pinned to the user's.
-        let steps = planned_steps(compile.command().arg("-###"));
-        let id = steps.iter().flatten().find(|word| word.starts_with("-cuid="));
-        command.args(id.filter(|_| entries.len() == 1)).arg(SAVE);
-    }
-    let steps = planned_steps(Command::new(compile.program).args(command.get_args()).arg("-###"));
+/// The records that `command` saves.
+fn planned_records(command: &mut Command, entries: &[Entry]) -> Vec<Record> {
+    let steps = planned_steps(command.arg("-###"));
     let record = |step: &Vec<String>| {
         let is_device =
             |word: &String| word.ends_with("-is-device") || word.ends_with("-is-target-device");

@@ -113,9 +113,11 @@ fn take_declarations(
     let (mut rest, mut copied, mut depth) = (String::new(), 0, 0);
     for token in tokens::with_comments(code.as_bytes()) {
         depth += tokens::depth_change(&token);
+        if token.kind != Kind::Comment {
+            continue;
+        }
         let line_start = tokens::line_start(code.as_bytes(), token.start);
-        let is_own_line =
-            token.kind == Kind::Comment && code[line_start..token.start].trim().is_empty();
+        let is_own_line = code[line_start..token.start].trim().is_empty();
         if !is_own_line || original.text.contains(token.text) {
             continue;
         }

@@ -5,6 +5,7 @@ use crate::context::function_name;
 use crate::tokens::{Kind, Token, depth_change, one_line};
 use crate::{Refusal, refuse};
 
+const MAX_NESTING: i32 = 256;
 const HEADERS: [&str; 21] = [
     "cuda.h",
     "device_launch_parameters.h",
@@ -44,8 +45,16 @@ pub(super) fn spelling(code: &str, tokens: &[Token<'_>]) -> Result<(), Refusal> 
     if code.chars().any(|c| c.is_ascii_control() && !"\n\t".contains(c)) || code.contains("??/") {
         refuse!("the code holds a control character or a trigraph");
     }
+    let depths = tokens.iter().scan(0, |depth, token| {
+        *depth += depth_change(token);
+        Some(*depth)
+    });
+    if depths.max() > Some(MAX_NESTING) {
+        refuse!("brackets are nested more than {MAX_NESTING} deep");
+    }
     let is_in_macro = |at: usize| {
-        tokens.iter().any(|t| t.kind == Kind::Directive && (t.start..t.end).contains(&at))
+        let token = tokens.get(tokens.partition_point(|token| token.end <= at));
+        token.is_some_and(|token| token.kind == Kind::Directive && token.start <= at)
     };
     for (at, _) in code
         .match_indices('\\')

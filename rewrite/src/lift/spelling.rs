@@ -34,7 +34,12 @@ impl LiftedLaunches {
                 let Formula { term, follows, .. } = Formula::of(term, &others, true);
                 let is_free =
                     follows.is_empty() || follows.is_disjoint(&derived) && !used.contains(&at);
-                args.push(spell(&term, names).filter(|_| is_free).map(|it| it.0));
+                // Terms lose the arguments of a method, so `a.size(0)` would pass for `a.size(1)`.
+                args.push(
+                    spell(&term, names)
+                        .filter(|it| is_free && (follows.is_empty() || it.1 < ATOM))
+                        .map(|it| it.0),
+                );
                 if args[at].is_some() && !follows.is_empty() {
                     derived.insert(at);
                     used.extend(follows);
