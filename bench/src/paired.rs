@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use warpsmith_emulator::Launch;
+use warpsmith_emulator::parameter_bytes_read;
 use warpsmith_workload::{Buffer, Fill, KernelName, LaunchRecord, Recording, Sample};
 
 use crate::case::{Build, Call, LARGEST_SCALAR_BYTES, Origin, Sizes, pointer};
@@ -155,7 +156,19 @@ impl Contender for PairedProgram<'_> {
         let (recorded, own) =
             (&original_run.launches[origin.launch], &candidate_run.launches[origin.launch]);
         let shared_args = recorded.launch.args.len();
-        if own.launch.args.get(..shared_args) != Some(&recorded.launch.args) {
+        let is_same = |(position, (ours, theirs)): (usize, (&Vec<u8>, &Vec<u8>))| {
+            let read = || {
+                parameter_bytes_read(&self.build.ptx, &own.symbol, position)
+                    .filter(|_| ours.len() == theirs.len())
+            };
+            ours == theirs
+                || read().is_some_and(|read| {
+                    read.into_iter().all(|range| ours.get(range.clone()) == theirs.get(range))
+                })
+        };
+        if own.launch.args.len() < shared_args
+            || !recorded.launch.args.iter().zip(&own.launch.args).enumerate().all(is_same)
+        {
             let (ours, theirs) =
                 (KernelName::of(&recorded.symbol).plain, KernelName::of(&own.symbol).plain);
             let number = origin.launch + 1;

@@ -13,6 +13,7 @@ mod module;
 mod observe;
 mod opcode;
 mod outcome;
+mod parameters;
 mod program;
 mod syntax;
 mod texture;
@@ -27,6 +28,7 @@ pub use observe::shared_array_name;
 pub use outcome::{
     Counters, Culprit, End, Fault, FaultKind, Location, Outcome, RegionUse, ValueKinds,
 };
+pub use parameters::parameter_bytes_read;
 pub use texture::{Addressing, ChannelKind, Texture};
 pub use trace::{Position, TracedAccess, TracedKind, TracedSpace};
 

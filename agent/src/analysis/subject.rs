@@ -45,6 +45,13 @@ impl Subject {
                     refusal @ (Error::Workload(workload::Error::Compile(_))
                     | Error::NeedsHeaders { .. }),
                 ) if scope == Scope::Launched => Self::despite_nvcc(context, file, refusal)?,
+                // Without its host code, a template may have no instantiation.
+                Ok(subject) if scope == Scope::Launched && subject.is_lifted_bare() => {
+                    Self::of_source_alone(context, file)
+                        .ok()
+                        .filter(|it| it.extracted.is_ok())
+                        .unwrap_or(subject)
+                }
                 subject => subject?,
             },
         };
@@ -74,6 +81,11 @@ impl Subject {
             recordings: Vec::new(),
             symbols: Vec::new(),
         }
+    }
+
+    fn is_lifted_bare(&self) -> bool {
+        self.host_code_error.is_some()
+            && self.build.as_ref().is_some_and(|it| it.module.kernels().is_empty())
     }
 
     fn of_ir(context: &Context<'_>, file: &Path, scope: Scope) -> Result<Self, Error> {

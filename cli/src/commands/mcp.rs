@@ -164,7 +164,7 @@ fn schema(own: &[Argument]) -> Map<String, Value> {
 
 /// Values are joined to their flags, and files follow `--`, so that none is taken for a flag.
 fn command_line(own: &[Argument], mut arguments: Map<String, Value>) -> Result<Vec<String>> {
-    let (mut flags, mut files) = (Vec::new(), vec!["--".to_owned()]);
+    let (mut flags, mut files) = (Vec::new(), Vec::new());
     for &(name, _, flag, _) in own.iter().chain(&SHARED) {
         let values = match arguments.remove(name) {
             Some(Value::Array(values)) => values,
@@ -174,7 +174,8 @@ fn command_line(own: &[Argument], mut arguments: Map<String, Value>) -> Result<V
         let mut texts =
             values.iter().map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
         if flag.is_empty() {
-            files.push(texts.next().with_context(|| format!("`{name}` is missing"))?);
+            let file = texts.next().with_context(|| format!("`{name}` is missing"))?;
+            files.push(if file.starts_with('-') { format!("./{file}") } else { file });
         } else {
             flags.extend(texts.map(|text| format!("{flag}={text}")));
         }

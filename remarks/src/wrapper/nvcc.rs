@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 
-use super::{Compile, planned_steps};
+use super::{Compile, planned_steps, word_after};
 use crate::{Entry, Kernel};
 
 pub(super) fn run(
@@ -28,17 +28,36 @@ pub(super) fn run(
         entry.kernels = read_report(&String::from_utf8_lossy(&output.stderr));
         return Ok(output.status);
     }
-    if !compile.has(|arg| {
+    let keeps_anyway = compile.has(|arg| {
         ["keep", "save-temps"]
             .iter()
             .any(|flag| arg.starts_with('-') && arg.trim_start_matches('-').starts_with(flag))
-    }) {
+    });
+    if !keeps_anyway {
         command.args(["--keep", "--keep-dir"]).arg(scratch);
     }
     let status = command.status()?;
-    if !status.success() {
-        return Ok(status);
+    if status.success() {
+        assemble_again(compile, &mut command, scratch, entries);
     }
+    // With this flag nvcc keeps its files beside the object, whatever folder it is given.
+    if !keeps_anyway && compile.has(|arg| ["--objdir-as-tempdir", "-objtemp"].contains(&arg)) {
+        let steps = planned_steps(compile.command().arg("--dryrun"));
+        for file in
+            steps.iter().filter_map(|step| word_after(step, "rm").filter(|_| step.len() == 2))
+        {
+            let _ = std::fs::remove_file(file);
+        }
+    }
+    Ok(status)
+}
+
+fn assemble_again(
+    compile: &Compile<'_>,
+    command: &mut Command,
+    scratch: &Path,
+    entries: &mut [Entry],
+) {
     let beside =
         compile.resolved().map(|nvcc| nvcc.with_file_name("ptxas")).filter(|it| it.exists());
     let mut current = 0;
@@ -58,7 +77,6 @@ pub(super) fn run(
             _ => entries[current].note = Some("ptxas gave no resource use".to_owned()),
         }
     }
-    Ok(status)
 }
 
 fn read_report(text: &str) -> Vec<Kernel> {

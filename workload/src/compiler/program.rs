@@ -11,8 +11,6 @@ use crate::{Error, Flags, Sources};
 
 /// Compiles one file of several, as the user's own build does.
 pub(super) const ALONE: &str = "-dc";
-/// From GCC 12 on.
-const ZERO_LOCALS: &str = "-ftrivial-auto-var-init=zero";
 const DEVICE_MARKS: [&str; 6] =
     ["<<<", "<< <", "__global__", "__device__", "__constant__", "cudaLaunch"];
 /// The first includes the rest.
@@ -47,18 +45,8 @@ impl Compiler {
     pub fn program(&self, sources: &Sources) -> Result<Program, Error> {
         let (folder, limit) = (self.build_folder()?, self.time_limit());
         let at = folder.path();
-        // A struct argument's padding would otherwise differ between two programs that are compared.
-        let can_zero =
-            run_tool(child_command("g++").args([ZERO_LOCALS, "-E", "-xc++", "/dev/null"]), limit)
-                .is_ok();
-        let zeroing = if can_zero { &["-Xcompiler", ZERO_LOCALS][..] } else { &[] };
         compile_host_code(|level| {
-            self.compile(
-                at,
-                sources,
-                &[&["-c", level, "--keep", "-o", "main.o"], zeroing].concat(),
-                limit,
-            )
+            self.compile(at, sources, &["-c", level, "--keep", "-o", "main.o"], limit)
         })
         .map_err(|error| self.explain_clash(error))?;
         for (name, text) in STAND_IN_RUNTIME {

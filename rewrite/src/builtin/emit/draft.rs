@@ -250,7 +250,8 @@ impl<'a> Draft<'a> {
             preamble.print(&self.style, "", &mut code);
             code.push('\n');
         }
-        code += &edits.apply(kernel, kernel.span);
+        let definition = edits.apply(kernel, kernel.span);
+        code = without_unused_constants(&code, &definition) + &definition;
         code.push('\n');
         Proposal { title, moves: notes.moves, code, assumptions: notes.assumptions }
     }
@@ -277,4 +278,18 @@ impl<'a> Draft<'a> {
             edits.replace(gap, format!(" {attribute}\n{}", self.indentation(name)));
         }
     }
+}
+
+/// A plan may name a constant that its code then does without, which the compiler warns of.
+fn without_unused_constants(preamble: &str, definition: &str) -> String {
+    let words = || {
+        [preamble, definition]
+            .into_iter()
+            .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
+    };
+    let is_unused = |line: &str| {
+        let name = line.strip_prefix("constexpr int ").and_then(|rest| rest.split(' ').next());
+        name.is_some_and(|name| words().filter(|word| *word == name).count() == 1)
+    };
+    preamble.split_inclusive('\n').filter(|line| !is_unused(line)).collect()
 }
