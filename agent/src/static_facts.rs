@@ -119,7 +119,7 @@ impl StaticFacts {
 fn request(compiler: &Compiler, file: &Path) -> Request {
     Request {
         file: file.to_owned(),
-        cuda_root: compiler.toolchain.root().to_owned(),
+        cuda_root: compiler.toolchain.header_root(),
         arch: compiler.arch,
         include_dirs: compiler.flags.include_dirs.clone(),
         defines: compiler.flags.defines.clone(),

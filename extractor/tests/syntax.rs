@@ -18,7 +18,7 @@ fn with_request<T>(source: &[u8], read: impl FnOnce(&Request) -> T) -> T {
         .unwrap();
     read(&Request {
         file,
-        cuda_root: Toolchain::find().unwrap().root().to_owned(),
+        cuda_root: Toolchain::find().unwrap().header_root(),
         arch: 90,
         cache_dir: Path::new(env!("CARGO_TARGET_TMPDIR")).join("syntax"),
         ..Request::default()

@@ -46,9 +46,19 @@ impl Toolchain {
         Some(dirs::data_dir()?.join("warpsmith/cuda"))
     }
 
-    /// The folder that holds `bin`, `include` and `nvvm`.
+    /// The folder that holds `bin` and `nvvm`.
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// The folder that holds CUDA's `include`, which conda keeps apart from the programs.
+    pub fn header_root(&self) -> PathBuf {
+        let apart = self.root.join("targets/x86_64-linux");
+        if self.root.join("include/cuda.h").exists() || !apart.exists() {
+            self.root.clone()
+        } else {
+            apart
+        }
     }
 
     /// A program that not every toolkit has, from this one or else from `PATH`.
@@ -59,5 +69,21 @@ impl Toolchain {
     /// The path of one of the toolkit's programs, such as `nvcc` or `ptxas`.
     pub fn tool(&self, name: &str) -> PathBuf {
         self.root.join("bin").join(name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_are_found_in_a_conda_environment_and_in_a_toolkit() {
+        let folder = tempfile::tempdir().unwrap();
+        let toolchain = Toolchain { root: folder.path().to_owned() };
+        for root in [folder.path().join("targets/x86_64-linux"), folder.path().to_owned()] {
+            std::fs::create_dir_all(root.join("include")).unwrap();
+            std::fs::write(root.join("include/cuda.h"), "").unwrap();
+            assert_eq!(toolchain.header_root(), root);
+        }
     }
 }

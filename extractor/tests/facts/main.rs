@@ -55,7 +55,7 @@ impl Source {
 fn request(file: &Path) -> Request {
     Request {
         file: file.to_owned(),
-        cuda_root: warpsmith_workload::Toolchain::find().unwrap().root().to_owned(),
+        cuda_root: warpsmith_workload::Toolchain::find().unwrap().header_root(),
         arch: 90,
         cache_dir: Path::new(env!("CARGO_TARGET_TMPDIR")).join("extractor"),
         ..Request::default()

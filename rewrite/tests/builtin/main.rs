@@ -110,7 +110,7 @@ fn compare(machine: &Machine<'_>, versions: usize) {
 fn request_for(file: &Path) -> Request {
     Request {
         file: file.to_owned(),
-        cuda_root: Toolchain::find().unwrap().root().to_owned(),
+        cuda_root: Toolchain::find().unwrap().header_root(),
         arch: 90,
         cache_dir: Path::new(env!("CARGO_TARGET_TMPDIR")).join("builtin"),
         ..Request::default()

@@ -94,7 +94,7 @@ fn request(compiler: &Compiler, file: &std::path::Path) -> Result<Request> {
     Ok(Request {
         file: file.canonicalize().with_context(|| format!("reading {}", file.display()))?,
         standard: 17,
-        cuda_root: compiler.toolchain.root().to_owned(),
+        cuda_root: compiler.toolchain.header_root(),
         arch: compiler.arch,
         include_dirs: compiler.flags.include_dirs.clone(),
         defines: compiler.flags.defines.clone(),
