@@ -26,6 +26,9 @@ pub(crate) struct Token<'a> {
 const OPERATORS: [&str; 13] =
     ["<<=", ">>=", "::", "->", "++", "--", "==", "!=", "<=", ">=", "&&", "||", "##"];
 
+/// These join two lines, so a `#` after one starts no directive.
+const SPLICES: [&[u8]; 2] = [b"\\\n", b"\\\r\n"];
+
 /// The tokens of `source`, without its comments.
 pub(crate) fn code(source: &[u8]) -> Vec<Token<'_>> {
     with_comments(source).into_iter().filter(|token| token.kind != Kind::Comment).collect()
@@ -42,6 +45,10 @@ pub(crate) fn with_comments(source: &[u8]) -> Vec<Token<'_>> {
             continue;
         }
         let rest = &source[at..];
+        if let Some(splice) = SPLICES.iter().find(|splice| rest.starts_with(splice)) {
+            at += splice.len();
+            continue;
+        }
         let (kind, length) = if byte == b'#' && at_line_start {
             (Kind::Directive, directive_length(rest))
         } else {

@@ -182,11 +182,20 @@ fn nothing_that_could_run_on_the_host_or_read_a_file_gets_in() {
         "__device__ void f() {\n#include \"/etc/hostname\"\n}",
         "__device__ void f() { static int calls; }",
         "/* *\\\n/ int x = abort(); /* */",
+        "__device__ void f() { \\\n#if 0\n#endif\n}",
+        "__device__ void f() { sta\\\ntic int calls; }",
         "__global__ void second() {}",
     ];
     for addition in additions {
         assert!(!refusal(&format!("{addition}\n{NEW_KERNEL}")).is_empty(), "{addition}");
     }
+}
+
+#[test]
+fn a_statement_may_go_on_after_a_backslash() {
+    let kernel = "__global__ void k(float* out, int n) { out[0] = n \\\n + 1; }";
+    let source = kernel.replace("+ 1", "+ 2");
+    assert_eq!(patched(source.as_bytes(), kernel).unwrap(), kernel.as_bytes());
 }
 
 #[test]

@@ -56,15 +56,22 @@ pub(super) fn spelling(code: &str, tokens: &[Token<'_>]) -> Result<(), Refusal> 
         let token = tokens.get(tokens.partition_point(|token| token.end <= at));
         token.is_some_and(|token| token.kind == Kind::Directive && token.start <= at)
     };
+    let is_between_tokens = |at: usize| {
+        let next = tokens.partition_point(|token| token.end <= at);
+        let (Some(before), Some(after)) = (tokens[..next].last(), tokens.get(next)) else {
+            return false;
+        };
+        after.start > at && code[before.end..after.start].chars().all(|c| " \t\n\\".contains(c))
+    };
     for (at, _) in code
         .match_indices('\\')
         .filter(|(at, _)| code[at + 1..].trim_start_matches([' ', '\t']).starts_with('\n'))
     {
-        if !is_in_macro(at)
+        if !(is_in_macro(at) || is_between_tokens(at))
             || !code[..at].ends_with([' ', '\t', ';', '{', '}', ')', ','])
             || !code[at + 1..].starts_with('\n')
         {
-            refuse!("a backslash may end a line only inside a macro, after a space");
+            refuse!("a backslash may end a line only inside a macro or a statement, after a space");
         }
     }
     Ok(())
