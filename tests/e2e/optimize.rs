@@ -25,7 +25,7 @@ fn prompts(folder: &Folder) -> Vec<String> {
 fn built_in_rewrites_tile_a_matmul_that_is_then_right_at_other_sizes() {
     let folder = Folder::new();
     let before = folder.read("matmul.cu");
-    let optimized = folder.json("optimize matmul.cu --run 256", 0);
+    let optimized = folder.json("optimize matmul.cu --run 256 --max-variants 4", 0);
     assert_eq!(
         [&optimized["outcome"], &optimized["speedup"]["source"], &optimized["speedup"]["gpu"]],
         ["improved", "estimated", "h100"]
@@ -120,7 +120,7 @@ fn a_template_in_a_header_gets_an_appended_argument_and_a_cleared_output() {
 
 #[test]
 fn the_costliest_kernel_is_taken_by_its_number_of_launches() {
-    let ran = Folder::new().run("optimize shrinking.cu --json");
+    let ran = Folder::new().run("optimize shrinking.cu --max-variants 0 --json");
     let optimized = ran.json(0);
     assert_eq!([&optimized["kernel"], &optimized["outcome"]], ["eliminate", "unchanged"]);
     assert!(ran.stderr.contains("taking eliminate, the costliest kernel"));
@@ -135,7 +135,7 @@ fn a_patch_keeps_the_bytes_of_a_file_saved_on_windows() {
     ]
     .concat();
     folder.write("my st\u{e9}ncil.cu", &saved);
-    folder.apply(&folder.json("optimize 'my st\u{e9}ncil.cu' --run 512", 0));
+    folder.apply(&folder.json("optimize 'my st\u{e9}ncil.cu' --run 512 --max-variants 0", 0));
     let patched = std::fs::read(folder.path("my st\u{e9}ncil.cu")).unwrap();
     assert!(
         patched != saved
@@ -155,7 +155,7 @@ fn a_spec_follows_its_kernels_new_launch() {
         folder.write(&format!("{name}.cu"), kernel.split("int main").next().unwrap());
         folder.write(&format!("{name}.warpsmith.toml"), spec);
     }
-    let optimized = folder.json("optimize k.cu", 0);
+    let optimized = folder.json("optimize k.cu --max-variants 0", 0);
     assert!(
         optimized["assumptions"][0].as_str().unwrap().contains("you change every launch"),
         "{optimized:#}"
