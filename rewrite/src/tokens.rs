@@ -235,17 +235,22 @@ mod tests {
         );
     }
 
+    fn is_blank(gap: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(gap);
+        text.replace("\\\r\n", "").replace("\\\n", "").trim_ascii().is_empty()
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..ProptestConfig::default() })]
 
         #[test]
-        fn tokens_cover_all_but_white_space(source in prop::collection::vec(prop::sample::select(b"R\"'/*\\#\n\r (a1.e-\xE9".as_slice()), 0..30)) {
+        fn tokens_cover_all_but_white_space_and_line_splices(source in prop::collection::vec(prop::sample::select(b"R\"'/*\\#\n\r (a1.e-\xE9".as_slice()), 0..30)) {
             let mut at = 0;
             for token in with_comments(&source) {
-                prop_assert!(source[at..token.start].trim_ascii().is_empty() && token.end > token.start);
+                prop_assert!(is_blank(&source[at..token.start]) && token.end > token.start);
                 at = token.end;
             }
-            prop_assert!(source[at..].trim_ascii().is_empty());
+            prop_assert!(is_blank(&source[at..]));
         }
     }
 }
