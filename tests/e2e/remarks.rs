@@ -62,6 +62,14 @@ fn cc_changes_nothing_and_keeps_every_remark_of_host_and_device() {
             ptxas.display()
         ),
     ];
+    for flags in ["-O0", "-O2", "-O2 -flto=thin", "-O2 -emit-llvm"] {
+        builds_alike(&folder, &format!("clang++-22 {flags} -c sum.cpp -o out.o"));
+        let entry = folder.read(".warpsmith/remarks/files/sum.cpp.json");
+        let entry: Value = serde_json::from_str(&entry).unwrap();
+        assert!(
+            entry["remarks"].as_array().unwrap().iter().any(|it| it["line"].as_u64() > Some(0))
+        );
+    }
     for command in
         commands.iter().chain(&["clang++-22 -c bad.cpp", "clang++-22 --version", commands[0]])
     {

@@ -1,6 +1,5 @@
 //! clang's optimization records, for the host and for each device.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{fs, io};
@@ -29,7 +28,8 @@ pub(super) fn run(
         compile.has(|arg| arg.starts_with(SAVE) || arg.starts_with("-foptimization-record-"));
     let lone = lone_record(compile, entries, (!is_saved_anyway).then_some(scratch));
     if let Some(path) = lone.as_ref().filter(|_| !is_saved_anyway) {
-        command.arg(OsString::from_iter([SAVE_TO.as_ref(), path.as_os_str()]));
+        // The driver's own flag would also add line tables to the object.
+        command.args(["-Xclang", "-opt-record-file", "-Xclang"]).arg(path);
     }
     let status = command.status()?;
     let records = match lone {
@@ -53,7 +53,7 @@ pub(super) fn run(
     Ok(status)
 }
 
-/// Saving a record puts line tables into device code, so it is left to a compile whose object is dropped.
+/// Saving a record changes device code and bitcode, so it is left to a compile whose object is dropped.
 fn compile_again(
     compile: &Compile<'_>,
     scratch: &Path,
@@ -101,7 +101,11 @@ fn lone_record(
             || arg.starts_with('@')
             || is_offload_flag(arg)
     };
-    if entries.len() != 1 || !compile.has(|arg| arg == "-c") || compile.has(may_offload) {
+    let writes_bitcode = |arg: &str| arg.starts_with("-flto") || arg == "-emit-llvm";
+    if entries.len() != 1
+        || !compile.has(|arg| arg == "-c")
+        || compile.has(|arg| may_offload(arg) || writes_bitcode(arg))
+    {
         return None;
     }
     let beside_output = || {
