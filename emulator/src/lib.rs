@@ -2,6 +2,7 @@
 
 mod address;
 mod alu;
+mod coverage;
 mod environment;
 mod fragment;
 mod lanes;
@@ -20,6 +21,8 @@ mod texture;
 mod trace;
 mod types;
 
+#[doc(hidden)]
+pub use coverage::{Comparison, Coverage, Detail, RegionReach, Scalar, Source, Statement};
 pub use environment::{Environment, Heap, WrittenWords};
 pub use launch::{Launch, Options, Region, Rounding, Schedule};
 pub use listing::{BlockRecord, Step, StepKind, Traffic};
@@ -32,6 +35,8 @@ pub use parameters::parameter_bytes_read;
 pub use texture::{Addressing, ChannelKind, Texture};
 pub use trace::{Position, TracedAccess, TracedKind, TracedSpace};
 
+use machine::Extras;
+
 /// Runs one launch of `kernel`, a kernel of `module`, over `memory`.
 pub fn run(
     module: &Module,
@@ -40,7 +45,21 @@ pub fn run(
     memory: &mut [Region<'_>],
     options: &Options,
 ) -> Outcome {
-    machine::run(module, kernel, launch, memory, options, None)
+    machine::run(module, kernel, launch, memory, options, Extras::default()).0
+}
+
+/// Like [`run`], and also says what the launch reached.
+#[doc(hidden)]
+pub fn cover(
+    module: &Module,
+    kernel: &Kernel,
+    launch: &Launch,
+    memory: &mut [Region<'_>],
+    options: &Options,
+    detail: Detail,
+) -> (Outcome, Coverage) {
+    let extras = Extras { detail: Some(detail), ..Extras::default() };
+    machine::run(module, kernel, launch, memory, options, extras)
 }
 
 /// Like [`run`], but on one core, and `on_access` hears each access as it happens.
@@ -53,5 +72,6 @@ pub fn trace(
     on_access: &mut (dyn FnMut(&TracedAccess) + Send),
 ) -> Outcome {
     let listener = observe::Listener::new(module.source_map(), on_access);
-    machine::run(module, kernel, launch, memory, options, Some(&listener))
+    let extras = Extras { listener: Some(&listener), ..Extras::default() };
+    machine::run(module, kernel, launch, memory, options, extras).0
 }

@@ -5,10 +5,10 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use crate::lower::{Reach, lower};
-use crate::program::{Op, Program};
+use crate::program::{Instr, Op, Program};
 use crate::syntax::{self, Declaration, SourceMap, Unit};
 use crate::types::Space;
-use crate::{Location, Step, address, listing};
+use crate::{Location, Statement, Step, address, listing};
 
 pub struct Module {
     unit: Unit,
@@ -119,6 +119,27 @@ impl Module {
     /// What the counts of a [`BlockRecord`](crate::BlockRecord) refer to.
     pub fn steps(&self, kernel: &Kernel) -> Vec<Step> {
         self.program(kernel).map(listing::steps).unwrap_or_default()
+    }
+
+    /// For each step of a [`Coverage`](crate::Coverage), the user's code that it belongs to.
+    #[doc(hidden)]
+    pub fn statements(&self, kernel: &Kernel) -> Vec<Option<Statement>> {
+        let Some(program) = self.program(kernel) else { return Vec::new() };
+        let statement = |instr: &Instr| {
+            let location = program.locations[instr.location? as usize].clone();
+            let mut positions = self.source_map().positions(instr.frame?);
+            let own = positions.find(|it| (it.file, it.line) == (&location.file, location.line))?;
+            Some(Statement { column: own.column, location })
+        };
+        program.code.iter().map(statement).collect()
+    }
+
+    /// The bytes of each shared array that has a fixed size, and of a thread's local memory.
+    #[doc(hidden)]
+    pub fn array_bytes(&self, kernel: &Kernel) -> Vec<u32> {
+        let Some(program) = self.program(kernel) else { return Vec::new() };
+        let shared = program.shared.arrays.iter().filter_map(|array| array.bytes);
+        shared.chain([program.stack_bytes]).filter(|&bytes| bytes > 0).collect()
     }
 
     pub(crate) fn program(&self, kernel: &Kernel) -> Option<&Program> {

@@ -119,6 +119,8 @@ pub(crate) struct Instr {
     pub(crate) defs: Box<[Row]>,
     pub(crate) uses: Box<[Row]>,
     pub(crate) cost: Cost,
+    /// Of an [`Op::Compute`].
+    pub(crate) operation: Option<Operation>,
     /// Follows `.pragma "nounroll"`.
     pub(crate) stays_rolled: bool,
     /// An index into [`Program::locations`].
@@ -239,6 +241,28 @@ pub(crate) enum Algebra {
     Select,
     /// Float or double arithmetic, whose result [`Rounding`](crate::Rounding) disturbs.
     Rounded,
+    Other,
+}
+
+/// What a computation does, for those who follow values through it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Operation {
+    pub(crate) verb: Verb,
+    /// Of the first source.
+    pub(crate) source: Type,
+    pub(crate) result: Type,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verb {
+    Compare,
+    TestForNan,
+    /// A minimum or a maximum.
+    Extreme,
+    Convert,
+    Absolute,
+    ExtractBits,
+    And,
     Other,
 }
 
@@ -388,6 +412,7 @@ impl Instr {
             defs: defs.into(),
             uses: uses.into(),
             cost: Cost::of(Unit::Uncounted),
+            operation: None,
             stays_rolled: false,
             location,
             frame: None,

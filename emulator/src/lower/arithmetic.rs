@@ -3,7 +3,7 @@
 use super::builder::Builder;
 use crate::alu::{Scalar, with_carry};
 use crate::opcode::Opcode;
-use crate::program::{Algebra, Cost, Op, Preset, Row, Unit};
+use crate::program::{Algebra, Cost, Op, Operation, Preset, Row, Unit, Verb};
 use crate::syntax::Operand;
 use crate::types::Type;
 
@@ -12,8 +12,22 @@ impl Builder<'_, '_> {
     pub(super) fn compute(&mut self, text: &str, defs: &[Row], uses: &[Row]) -> Option<()> {
         let scalar = Scalar::decode(text)?;
         let algebra = algebra(text, scalar.result);
-        self.emit(Op::Compute(scalar.compile(text, defs.len()), algebra), defs, uses);
+        self.emit_scalar(text, scalar, algebra, defs, uses);
         Some(())
+    }
+
+    fn emit_scalar(
+        &mut self,
+        text: &str,
+        scalar: Scalar,
+        algebra: Algebra,
+        defs: &[Row],
+        uses: &[Row],
+    ) {
+        let source = scalar.sources[0];
+        let operation = Operation { verb: verb(text, source, uses), source, result: scalar.result };
+        self.emit(Op::Compute(scalar.compile(text, defs.len()), algebra), defs, uses);
+        self.describe_last(operation);
     }
 
     /// Emits the instruction `text` with fresh rows for its result.
@@ -44,7 +58,7 @@ impl Builder<'_, '_> {
             let is_exact = sources.iter().any(is_rounding_constant);
             let algebra =
                 if is_exact { Algebra::Other } else { algebra(opcode.text, scalar.result) };
-            self.emit(Op::Compute(scalar.compile(opcode.text, defs.len()), algebra), &defs, &uses);
+            self.emit_scalar(opcode.text, scalar, algebra, &defs, &uses);
         }
         Some(cost)
     }
@@ -187,6 +201,23 @@ impl Builder<'_, '_> {
             self.compute(&format!("shr.{sign}32"), &[high], &[low, by])?;
         }
         Some(())
+    }
+}
+
+fn verb(text: &str, source: Type, uses: &[Row]) -> Verb {
+    let opcode = &mut Opcode::new(text);
+    let is_with_itself = source.is_float() && uses.get(source.words()) == uses.first();
+    let is_nan_test =
+        is_with_itself || opcode.take_any(&["nan", "num", "number", "notanumber"]).is_some();
+    match opcode.name {
+        "set" | "setp" | "testp" if is_nan_test => Verb::TestForNan,
+        "set" | "setp" | "testp" => Verb::Compare,
+        "min" | "max" => Verb::Extreme,
+        "cvt" => Verb::Convert,
+        "abs" => Verb::Absolute,
+        "bfe" => Verb::ExtractBits,
+        "and" if source != Type::Pred => Verb::And,
+        _ => Verb::Other,
     }
 }
 

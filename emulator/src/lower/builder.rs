@@ -8,7 +8,7 @@ use super::reach::{RESERVED_SHARED, Symbol};
 use super::{Linker, pack};
 use crate::address;
 use crate::opcode::Opcode;
-use crate::program::{Cost, Guard, Instr, Op, Preset, Row, Unit};
+use crate::program::{Cost, Guard, Instr, Op, Operation, Preset, Row, Unit};
 use crate::syntax::{Declaration, Function, Instruction, Operand, Statement};
 use crate::types::{Space, Type};
 
@@ -179,6 +179,12 @@ impl<'a, 'u> Builder<'a, 'u> {
 
     pub(super) fn emit(&mut self, op: Op, defs: &[Row], uses: &[Row]) {
         self.code.push(Instr { guard: self.guard, ..Instr::added(op, defs, uses, self.location) });
+    }
+
+    pub(super) fn describe_last(&mut self, operation: Operation) {
+        if let Some(step) = self.code.last_mut() {
+            step.operation = Some(operation);
+        }
     }
 
     /// Notes that the kernel cannot run without an environment.

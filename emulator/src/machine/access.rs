@@ -24,6 +24,7 @@ impl Running<'_, '_> {
         mut lanes: Mask,
     ) -> Step {
         let mut spaces_seen = 0u8;
+        let address = self.warp.provenance.get(instr.uses[0].index()).copied();
         while lanes != 0 {
             let regular = if lanes == ALL_LANES { self.resolve_regular(instr, op) } else { None };
             let (place, pattern) = match regular {
@@ -76,6 +77,9 @@ impl Running<'_, '_> {
             }
             for observer in &mut block.observers {
                 observer.accessed(&access, &mut block.findings);
+            }
+            if let Some(address) = address {
+                self.probe_access(instr, &access, address);
             }
             if self.grid.options.check {
                 self.track_access(instr, &access);

@@ -10,6 +10,7 @@ use super::definedness::{Taint, UNWRITTEN};
 use super::interpret::Running;
 use super::memory::Span;
 use super::phased_barrier::PhasedBarrier;
+use super::probe::Probe;
 use super::warp::{State, Warp};
 use super::{Grid, Step, Stop};
 use crate::address::STACK_BASE;
@@ -36,6 +37,7 @@ pub(super) struct BlockState<'g> {
     pub(super) local: Scratch,
     pub(super) observers: Vec<Box<dyn Observer + 'g>>,
     pub(super) findings: Findings,
+    pub(super) probe: Probe,
     /// For each barrier, the warps that have passed a `bar.arrive`.
     pub(super) arrived: [Mask; BARRIER_COUNT],
     /// By offset into shared memory.
@@ -127,6 +129,7 @@ impl<'g> Block<'g> {
                 ),
                 observers: observe::observers(grid),
                 findings: Findings::new(grid),
+                probe: Probe::new(grid),
                 arrived: [0; BARRIER_COUNT],
                 phased_barriers: FxHashMap::default(),
                 unwritten_loads: Vec::new(),
@@ -215,10 +218,11 @@ impl<'g> Block<'g> {
         }
     }
 
-    pub(super) fn finish(self, total: &mut Findings) {
-        let BlockState { observers, mut findings, clock, accounted, .. } = self.state;
+    pub(super) fn finish(self, total: &mut Findings, total_probe: &mut Probe) {
+        let BlockState { observers, mut findings, probe, clock, accounted, .. } = self.state;
         observers.iter().for_each(|observer| observer.finish(&mut findings));
         findings.unaccounted_instructions = clock.wrapping_sub(accounted);
         total.absorb(findings);
+        total_probe.absorb(probe);
     }
 }

@@ -7,12 +7,16 @@ use std::time::Instant;
 
 use super::block::{Block, Progress};
 use super::memory::GlobalMemory;
-use super::{Step, Stop, Undo};
+use super::probe::Probe;
+use super::{Extras, Step, Stop, Undo};
 use crate::environment::HeapState;
 use crate::lanes::WARP_SIZE;
 use crate::observe::{Findings, GlobalShadow, Listen, Report};
 use crate::program::Program;
-use crate::{Counters, Culprit, End, Fault, FaultKind, Heap, Launch, Options, Outcome, Schedule};
+use crate::{
+    Counters, Coverage, Culprit, Detail, End, Fault, FaultKind, Heap, Launch, Options, Outcome,
+    Schedule,
+};
 
 /// How many threads stay resident while blocks wait for each other. A large GPU's worth.
 const MAX_RESIDENT_THREADS: usize = 132 * 2048;
@@ -27,6 +31,8 @@ pub(crate) struct Grid<'a> {
     pub(crate) shadow: Option<GlobalShadow<'a>>,
     /// If tracing.
     pub(crate) listener: Option<&'a dyn Listen>,
+    /// If gathering coverage.
+    pub(super) detail: Option<Detail>,
     heap_before: Option<HeapState>,
     workers: u64,
     block_count: u64,
@@ -60,7 +66,7 @@ impl<'a> Grid<'a> {
         launch: &'a Launch,
         options: &'a Options,
         memory: &'a GlobalMemory<'a>,
-        listener: Option<&'a dyn Listen>,
+        Extras { listener, detail }: Extras<'a>,
         cores: usize,
         is_undoable: bool,
     ) -> Self {
@@ -80,6 +86,7 @@ impl<'a> Grid<'a> {
             memory,
             shadow,
             listener,
+            detail,
             heap_before: heap.filter(|_| program.needs.is_some()).map(|heap| heap.checkpoint()),
             workers,
             block_count,
@@ -91,7 +98,7 @@ impl<'a> Grid<'a> {
     }
 
     /// `None` if blocks on several cores raced. Memory is then as it was before.
-    pub(super) fn run(&self, undo_if: Undo<'_>) -> Option<Outcome> {
+    pub(super) fn run(&self, undo_if: Undo<'_>) -> Option<(Outcome, Coverage)> {
         let gathered = Mutex::new(Pool::default());
         let work = || {
             let mut pool = Pool::default();
@@ -112,14 +119,14 @@ impl<'a> Grid<'a> {
             self.undo();
             return None;
         }
-        let mut findings = Findings::new(self);
-        pool.idle.into_iter().for_each(|block| block.finish(&mut findings));
+        let (mut findings, mut probe) = (Findings::new(self), Probe::new(self));
+        pool.idle.into_iter().for_each(|block| block.finish(&mut findings, &mut probe));
         let outcome =
             self.outcome(findings, pool.stops.into_iter().min_by_key(|(ordinal, _)| *ordinal));
         if undo_if.is_some_and(|undo_if| undo_if(&outcome)) {
             self.undo();
         }
-        Some(outcome)
+        Some((outcome, probe.into_coverage(self)))
     }
 
     fn undo(&self) {

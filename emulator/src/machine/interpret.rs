@@ -229,6 +229,7 @@ impl Running<'_, '_> {
 fn run_group(running: &mut Running<'_, '_>, mut group: Group, meets_at: usize) -> Step {
     let code = &running.grid.program.code[..];
     let counts = running.grid.options.count;
+    let is_probed = running.grid.detail.is_some();
     while group.pc < meets_at {
         let instr = &code[group.pc];
         let active = match instr.guard {
@@ -248,6 +249,9 @@ fn run_group(running: &mut Running<'_, '_>, mut group: Group, meets_at: usize) -
             if let Some(count) = running.warp.executions.get_mut(group.pc) {
                 *count += 1;
             }
+        }
+        if is_probed {
+            running.probe(group.pc, instr, group.mask, active);
         }
         if !running.warp.taints.is_empty() {
             running.propagate(instr, group.mask, active);

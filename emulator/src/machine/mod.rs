@@ -16,6 +16,7 @@ mod matrix;
 mod memory;
 mod phased_barrier;
 mod printf;
+mod probe;
 mod rounding;
 mod texture;
 mod validate;
@@ -26,8 +27,8 @@ pub(crate) use memory::GlobalMemory;
 
 use crate::observe::{Listen, Report};
 use crate::{
-    Counters, Culprit, End, Fault, FaultKind, Kernel, Launch, Module, Options, Outcome, Region,
-    RegionUse, Schedule,
+    Counters, Coverage, Culprit, Detail, End, Fault, FaultKind, Kernel, Launch, Module, Options,
+    Outcome, Region, RegionUse, Schedule,
 };
 use memory::Words;
 
@@ -51,24 +52,37 @@ enum Stop {
 /// Boxed, to keep the interpreter's results in registers.
 type Step<T = ()> = Result<T, Box<Stop>>;
 
+/// What a caller wants of a launch beyond its [`Outcome`].
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Extras<'a> {
+    pub(crate) listener: Option<&'a dyn Listen>,
+    pub(crate) detail: Option<Detail>,
+}
+
 pub(crate) fn run(
     module: &Module,
     kernel: &Kernel,
     launch: &Launch,
     regions: &mut [Region<'_>],
     options: &Options,
-    listener: Option<&dyn Listen>,
-) -> Outcome {
+    extras: Extras<'_>,
+) -> (Outcome, Coverage) {
+    let listener = extras.listener;
     let region_count = regions.len();
-    let never_started = |end, faults| Outcome {
-        end,
-        faults,
-        warp_instructions: 0,
-        counters: Counters::default(),
-        lines: Vec::new(),
-        records: Vec::new(),
-        regions: vec![RegionUse::default(); region_count],
-        printed: String::new(),
+    let never_started = |end, faults| {
+        (
+            Outcome {
+                end,
+                faults,
+                warp_instructions: 0,
+                counters: Counters::default(),
+                lines: Vec::new(),
+                records: Vec::new(),
+                regions: vec![RegionUse::default(); region_count],
+                printed: String::new(),
+            },
+            Coverage::default(),
+        )
     };
     let program =
         module.program(kernel).ok_or_else(|| format!("`{}` is not in this module", kernel.symbol));
@@ -92,8 +106,16 @@ pub(crate) fn run(
     let memory = GlobalMemory::new(module, kernel, program, launch, regions, options);
     let attempt = |options: &Options, listener: Option<&dyn Listen>, undo_if: Undo<'_>| {
         let run_on = |cores| {
-            Grid::new(program, launch, options, &memory, listener, cores, undo_if.is_some())
-                .run(undo_if)
+            Grid::new(
+                program,
+                launch,
+                options,
+                &memory,
+                Extras { listener, ..extras },
+                cores,
+                undo_if.is_some(),
+            )
+            .run(undo_if)
         };
         run_on(if listener.is_some() { 1 } else { rayon::current_num_threads() })
             .or_else(|| run_on(1))
@@ -104,12 +126,13 @@ pub(crate) fn run(
     }
     // A listener must hear only the run that counts.
     let is_rehearsal = |outcome: &Outcome| listener.is_some() || deserves_replay(outcome);
-    let first = attempt(options, None, Some(&is_rehearsal));
+    let (first, coverage) = attempt(options, None, Some(&is_rehearsal));
     if !is_rehearsal(&first) {
-        return first;
+        return (first, coverage);
     }
     let schedule = if deserves_replay(&first) { Schedule::Lockstep } else { options.schedule };
-    with_races_of(first, attempt(&Options { schedule, ..options.clone() }, listener, None))
+    let (replay, coverage) = attempt(&Options { schedule, ..options.clone() }, listener, None);
+    (with_races_of(first, replay), coverage)
 }
 
 /// Says of a finished run whether its writes are to be undone.

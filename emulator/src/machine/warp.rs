@@ -2,6 +2,8 @@
 
 use super::Grid;
 use super::async_copy::AsyncCopies;
+use super::probe::Provenance;
+use crate::Detail;
 use crate::address::{GRID_WORKSPACE, STACK_BASE};
 use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE};
 use crate::program::Preset;
@@ -11,6 +13,8 @@ pub(super) struct Warp {
     pub(super) rows: Vec<Lanes>,
     /// For each row, which values are undefined. Empty while none is.
     pub(super) taints: Vec<Lanes>,
+    /// For each row, if values are followed for coverage.
+    pub(super) provenance: Vec<Provenance>,
     /// The lanes that have not exited.
     pub(super) live: Mask,
     /// Together with the group that is running, these partition `live`.
@@ -54,6 +58,10 @@ impl Warp {
         Self {
             number,
             rows,
+            provenance: match grid.detail {
+                Some(Detail::Values) => Provenance::of_rows(grid),
+                _ => Vec::new(),
+            },
             live: 0,
             groups: Vec::new(),
             stacks: Vec::new(),
