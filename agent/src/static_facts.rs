@@ -5,6 +5,7 @@ use std::path::Path;
 
 use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::{ArgValue, LaunchValues, Request};
+use warpsmith_rewrite::{Files, KernelSource};
 use warpsmith_workload::{Compiler, LaunchRecord, Recording, stable_name};
 
 use crate::search::Proposal;
@@ -27,7 +28,7 @@ impl StaticFacts {
         context: &Context<'_>,
         file: &Path,
         instantiation: &str,
-        edited: warpsmith_rewrite::Files,
+        edited: Files,
     ) -> Result<Self, String> {
         Self::extract_by(context, file, instantiation, |request| {
             request.edited = edited;
@@ -92,9 +93,14 @@ impl StaticFacts {
         facts: &KernelFacts,
         launch: &LaunchValues,
         only: &[Move],
+        host_code: Option<(&Files, &KernelSource)>,
     ) -> (Vec<Proposal>, Vec<String>) {
-        use warpsmith_rewrite::builtin::{Subject, propose};
-        let found = propose(&Subject { request: &self.request, facts, launch, only });
+        use warpsmith_rewrite::builtin::{Subject, propose, propose_in};
+        let subject = Subject { request: &self.request, facts, launch, only };
+        let found = match host_code {
+            Some((files, kernel)) => propose_in(&subject, files, kernel),
+            None => propose(&subject),
+        };
         let rewritten = found.proposals.into_iter().rev().map(|p| Proposal {
             proposer: crate::Proposer::Builtin,
             title: p.title,
@@ -111,6 +117,7 @@ impl StaticFacts {
         _: &KernelFacts,
         _: &LaunchValues,
         _: &[Move],
+        _: Option<(&Files, &KernelSource)>,
     ) -> (Vec<Proposal>, Vec<String>) {
         match self.program {}
     }

@@ -13,6 +13,7 @@ mod moves;
 mod patch;
 mod precision;
 mod probe;
+mod program;
 mod prune;
 mod splice;
 mod together;

@@ -8,6 +8,7 @@ mod corpus;
 mod errors;
 mod gpu;
 mod optimize;
+mod other_builds;
 mod real_files;
 mod remarks;
 mod review;

@@ -261,7 +261,8 @@ impl<'s> Search<'s> {
         let facts = extracted.and_then(|extracted| extracted.facts(&symbols[0], launch.as_ref()));
         let (seeds, declined) = match (self.seeds, extracted.zip(facts.as_ref()).zip(launch)) {
             (Seeds::Builtin, Some(((extracted, facts), launch))) => {
-                extracted.rewrites(facts, &launch, self.only)
+                let files = &original.project.build.sources.files;
+                extracted.rewrites(facts, &launch, self.only, Some((files, source)))
             }
             (Seeds::Stored(stored), _) => (stored.leaders(&source.name), Vec::new()),
             _ => Default::default(),

@@ -48,7 +48,7 @@ fn after(
     };
     let subject = &Subject { request, facts, ..*subject };
     let kernel = read(subject)?;
-    let analysis = Analysis::new(&kernel, facts, subject.launch)?;
+    let analysis = Analysis::new(&kernel, facts, subject.launch, analysis.grids)?;
     let later = after(subject, &analysis, taken, steps_left - 1)
         .unwrap_or_else(|_| transform(subject, &analysis, taken).proposals);
     let later: Vec<_> = later.into_iter().map(|second| joined(&first, second)).collect();

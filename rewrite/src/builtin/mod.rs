@@ -38,7 +38,8 @@ use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::syntax::{Kernel, TakenNames};
 use warpsmith_extractor::{LaunchValues, Request};
 
-use crate::Move;
+use crate::program::HostGrids;
+use crate::{Files, KernelSource, Move};
 use analysis::Analysis;
 use emit::Draft;
 
@@ -104,15 +105,26 @@ pub struct Proposals {
 }
 
 pub fn propose(subject: &Subject<'_>) -> Proposals {
-    try_all(subject).unwrap_or_else(|why| Proposals {
+    propose_with(subject, &HostGrids::default())
+}
+
+/// The same for `kernel` as `files` launch it. Where their grid may stop short of the kernel's guard,
+/// the new kernel stops there too.
+#[doc(hidden)]
+pub fn propose_in(subject: &Subject<'_>, files: &Files, kernel: &KernelSource) -> Proposals {
+    propose_with(subject, &HostGrids::of(files, kernel))
+}
+
+fn propose_with(subject: &Subject<'_>, grids: &HostGrids) -> Proposals {
+    try_all(subject, grids).unwrap_or_else(|why| Proposals {
         proposals: Vec::new(),
         declined: vec![format!("Cannot rewrite {}: {why}.", subject.facts.name)],
     })
 }
 
-fn try_all(subject: &Subject<'_>) -> Attempt<Proposals> {
+fn try_all(subject: &Subject<'_>, grids: &HostGrids) -> Attempt<Proposals> {
     let kernel = read(subject)?;
-    let analysis = Analysis::new(&kernel, subject.facts, subject.launch)?;
+    let analysis = Analysis::new(&kernel, subject.facts, subject.launch, grids)?;
     let taken = TakenNames::collect(subject.request).map_err(|error| error.to_string())?;
     let mut outcome = transform(subject, &analysis, &taken);
     for chained in chain::propose(subject, &analysis, &taken) {
@@ -131,9 +143,9 @@ fn read(&Subject { request, facts, .. }: &Subject<'_>) -> Attempt<Kernel> {
 }
 
 fn transform(subject: &Subject<'_>, analysis: &Analysis<'_>, taken: &TakenNames) -> Proposals {
-    let Subject { facts, only, .. } = *subject;
+    let only = subject.only;
     let unstrided = analysis.without_grid_stride();
-    let unstrided = unstrided.as_ref().and_then(|it| it.analysis(facts));
+    let unstrided = unstrided.as_ref().and_then(|it| it.analysis(analysis));
     let mut outcome = Proposals::default();
     let run = |outcome: &mut Proposals,
                &(action, main, transformation): &(&str, Move, Transformation)| {

@@ -47,7 +47,7 @@ fn rewrites(compiler: &Compiler, shown: &Shown) -> Result<Vec<String>, String> {
     let symbol = extracted.program.kernel_symbols().pop().ok_or("The code has no kernel.")?;
     let launch = launch(&shown.launch, &symbol).ok_or("The launch cannot be read.")?;
     let facts = extracted.facts(&symbol, Some(&launch)).ok_or("The kernel has no facts.")?;
-    let (proposals, _) = extracted.rewrites(&facts, &launch, &[]);
+    let (proposals, _) = extracted.rewrites(&facts, &launch, &[], None);
     let replies = proposals.iter().map(|it| format!("{}\n\n```cuda\n{}\n```\n", it.title, it.code));
     let replies: Vec<String> = replies.collect();
     if replies.is_empty() { Err("No built-in rewrite applies.".into()) } else { Ok(replies) }

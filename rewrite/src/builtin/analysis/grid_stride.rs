@@ -4,7 +4,7 @@
 //! over a new grid.
 
 use warpsmith_extractor::LaunchValues;
-use warpsmith_extractor::facts::{Carries, KernelFacts};
+use warpsmith_extractor::facts::Carries;
 use warpsmith_extractor::syntax::{
     Builtin, Expression, ExpressionKind as Kind, Kernel, Span, Statement, StatementKind, VariableId,
 };
@@ -32,8 +32,9 @@ struct GridStride<'a> {
 }
 
 impl Unstrided {
-    pub(crate) fn analysis<'a>(&'a self, facts: &'a KernelFacts) -> Option<Analysis<'a>> {
-        let analysis = Analysis::new(&self.kernel, facts, &self.launch).ok()?;
+    pub(crate) fn analysis<'a>(&'a self, strided: &Analysis<'a>) -> Option<Analysis<'a>> {
+        let analysis =
+            Analysis::new(&self.kernel, strided.facts, &self.launch, strided.grids).ok()?;
         Some(Analysis { lifted: self.counters.clone(), ..analysis })
     }
 }
@@ -43,7 +44,7 @@ impl<'a> Analysis<'a> {
         let (mut kernel, mut launch) = (self.kernel.clone(), self.launch.clone());
         let mut counters = Vec::new();
         loop {
-            let analysis = Analysis::new(&kernel, self.facts, &launch).ok()?;
+            let analysis = Analysis::new(&kernel, self.facts, &launch, self.grids).ok()?;
             let Some(found) = analysis.grid_stride(&kernel.body) else { break };
             let (body, axis) = (found.rewrite(&kernel.body), found.axis);
             let blocks =

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use warpsmith_extractor::syntax::{Builtin, Expression, ExpressionKind as Kind, VariableId};
+use warpsmith_extractor::syntax::{
+    Builtin, Expression, ExpressionKind as Kind, Storage, TypeKind, VariableId,
+};
 
 use super::loops::Limit;
 use super::{Analysis, Condition};
 use crate::builtin::Attempt;
+use crate::program::HostGrids;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Index<'a> {
@@ -193,9 +196,38 @@ impl<'a> Analysis<'a> {
         guarded.unwrap_or(i64::MAX).min(self.launched_count(index)).max(0)
     }
 
-    /// Whether the guard, and not the grid, is what ends the index in the recorded launch.
+    /// Whether the guard, and not the grid, is what ends the index: in the recorded launch, and as far
+    /// as the host code shows, at other sizes too.
     pub(crate) fn is_covered(&self, index: &Index<'a>) -> bool {
         let count = |limit| self.recorded_count(limit).unwrap_or(0);
-        index.limit.is_some_and(|limit| count(limit) <= self.launched_count(index))
+        index.limit.is_some_and(|limit| {
+            count(limit) <= self.launched_count(index) && self.grid_grows_with(index, limit.bound)
+        })
+    }
+
+    fn grid_grows_with(&self, index: &Index<'a>, bound: &'a Expression) -> bool {
+        let variables =
+            |value| self.expand(value, &[]).into_iter().filter_map(Expression::as_variable);
+        let mut sizes: Vec<VariableId> = variables(bound).collect();
+        // In `i < n - radius`, a grid that follows `n` is enough.
+        for node in self.expand(bound, &[]) {
+            if let (Kind::Binary("-" | "/" | ">>"), [_, right]) = node.parts() {
+                sizes.retain(|size| variables(right).all(|lessening| lessening != *size));
+            }
+        }
+        sizes.retain(|&id| {
+            self.kernel[id].storage == Storage::Parameter
+                && self.kernel[id].ty.kind != TypeKind::Pointer
+        });
+        let is_constant = sizes.is_empty() && self.recorded_value(bound).is_some();
+        let parts: &[usize] = match index.form {
+            Form::Thread => &[HostGrids::BLOCK],
+            Form::Block | Form::Folded { .. } => &[HostGrids::GRID],
+            Form::Global { .. } | Form::Part => &[HostGrids::GRID, HostGrids::BLOCK],
+        };
+        let positions: Vec<usize> = sizes.iter().map(|id| id.0).collect();
+        is_constant
+            || self.lifted.contains(&index.variable)
+            || self.grids.grow_with(parts, index.axis, &positions)
     }
 }

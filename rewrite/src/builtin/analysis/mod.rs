@@ -43,11 +43,13 @@ pub(super) use variables::assignment;
 pub(super) use while_loops::read_while_as_for;
 
 use super::Attempt;
+use crate::program::HostGrids;
 
 pub(super) struct Analysis<'a> {
     pub(super) kernel: &'a Kernel,
     pub(super) facts: &'a KernelFacts,
     pub(super) launch: &'a LaunchValues,
+    pub(super) grids: &'a HostGrids,
     /// The indices that were the counters of loops, which the old launch knows nothing of.
     pub(super) lifted: Vec<warpsmith_extractor::syntax::VariableId>,
     usage: Vec<Usage<'a>>,
@@ -59,6 +61,7 @@ impl<'a> Analysis<'a> {
         kernel: &'a Kernel,
         facts: &'a KernelFacts,
         launch: &'a LaunchValues,
+        grids: &'a HostGrids,
     ) -> Attempt<Self> {
         let statements = kernel.body.statements().into_iter().filter_map(|it| match &it.kind {
             StatementKind::Unknown(what) => Some((what, it.span)),
@@ -83,7 +86,8 @@ impl<'a> Analysis<'a> {
             directives.all(|directive| directive.trim_start().starts_with("pragma")),
             "preprocessor directives make the kernel differ between builds"
         );
-        let mut analysis = Self { kernel, facts, launch, lifted: Vec::new(), usage: Vec::new() };
+        let mut analysis =
+            Self { kernel, facts, launch, grids, lifted: Vec::new(), usage: Vec::new() };
         analysis.survey_variables();
         Ok(analysis)
     }

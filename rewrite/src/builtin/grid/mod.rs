@@ -30,7 +30,7 @@ fn lift(draft: &Draft<'_>, endings: &[Transformation]) -> Attempt<Proposal> {
     let frame = Frame::for_new_launch(draft.analysis)?;
     let plan = legality::check(draft.analysis, &frame)?;
     let (kernel, launch) = lifting::lifted(draft.analysis, &plan);
-    let mut analysis = Analysis::new(&kernel, draft.analysis.facts, &launch)?;
+    let mut analysis = Analysis::new(&kernel, draft.analysis.facts, &launch, draft.analysis.grids)?;
     analysis.lifted = [&draft.analysis.lifted[..], &[plan.counted.counter]].concat();
     let (prologue, overlap) = (once(draft, &frame, &plan)?, draft.analysis.assume_no_overlap()?);
     let next = || {

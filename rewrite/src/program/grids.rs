@@ -1,0 +1,113 @@
+//! Whether the host's grid grows with a kernel's arguments. One that is fixed or capped leaves the
+//! rest of the work to another launch.
+
+use std::collections::HashSet;
+
+use super::flow::{Expression, Flow, argument_lists, is_choice, lex, names_in};
+use super::site::spelled;
+use crate::{Files, KernelSource};
+
+/// Every launch site of one kernel. With none, the grid is taken to grow with everything.
+#[derive(Debug, Default)]
+pub(crate) struct HostGrids(Vec<SiteGrid>);
+
+#[derive(Debug)]
+struct SiteGrid {
+    /// For the grid and then the block: whether it grows with each argument.
+    follows: [Vec<bool>; 2],
+    /// For the grid's three sizes and the block's: whether it is a constant.
+    is_fixed: Vec<bool>,
+    is_constant_argument: Vec<bool>,
+}
+
+impl HostGrids {
+    pub(crate) const GRID: usize = 0;
+    pub(crate) const BLOCK: usize = 1;
+
+    pub(crate) fn of(files: &Files, kernel: &KernelSource) -> Self {
+        let lexed = lex(files);
+        let flow = Flow::of(&lexed);
+        let is_number = |text: &Option<String>| text.as_ref().is_some_and(|it| is_digits(it));
+        let sites = flow.launches(&kernel.name).into_iter().map(|(file, item, site)| {
+            let spelled = spelled(files, kernel, (file, &site), Vec::new());
+            let follows = [Self::GRID, Self::BLOCK].map(|part| {
+                let size = Expression::new(item, site.configuration[part]);
+                let arguments = site.args.iter().map(|arg| Expression::new(item, arg));
+                arguments.map(|argument| grows_with(&flow, &size, &argument)).collect()
+            });
+            SiteGrid {
+                follows,
+                is_fixed: spelled.geometry.iter().map(is_number).collect(),
+                is_constant_argument: spelled.args.iter().map(is_number).collect(),
+            }
+        });
+        Self(sites.collect())
+    }
+
+    /// Whether, at every site, one of `parts` of the launch grows along `axis` with each of the
+    /// arguments at `positions`. Which axis takes which argument is left open, since hosts of square
+    /// problems mix them up.
+    pub(crate) fn grow_with(&self, parts: &[usize], axis: usize, positions: &[usize]) -> bool {
+        let holds = |flags: &[bool], position: &usize| flags.get(*position) == Some(&true);
+        if let [only] = &self.0[..]
+            && !positions.is_empty()
+            && positions.iter().all(|at| holds(&only.is_constant_argument, at))
+        {
+            return true;
+        }
+        self.0.iter().all(|site| {
+            let varying = || parts.iter().filter(|&&part| !site.is_fixed[3 * part + axis]);
+            let is_followed = |at| varying().any(|&part| holds(&site.follows[part], at));
+            varying().count() > 0 && positions.iter().all(is_followed)
+        })
+    }
+}
+
+fn is_digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Whether `size` is computed from `argument`, or from what that is computed from, with no cap.
+fn grows_with<'a>(flow: &Flow<'_, 'a>, size: &Expression<'a>, argument: &Expression<'a>) -> bool {
+    let sources = names_in(&flow.behind(vec![argument.clone()]));
+    let mut is_reassigned = false;
+    // A cap on the argument itself is no cap on the grid.
+    let steps = flow.behind_where(vec![size.clone()], |name, values| {
+        let is_followed = !sources.contains(name) || !is_plain_name(name);
+        is_reassigned |= is_followed && !flow.is_macro(name) && is_overwritten(flow, name, values);
+        is_followed
+    });
+    let is_capped = is_reassigned || steps.iter().any(|step| is_choice(&step.tokens));
+    let used = names_in(&steps);
+    !is_capped && is_among(flow, argument, &used)
+}
+
+/// Whether all that `value` is computed from is `used`: the grid of one chunk may follow `n`, and still
+/// not `n - done`.
+fn is_among<'a>(flow: &Flow<'_, 'a>, value: &Expression<'a>, used: &HashSet<&str>) -> bool {
+    let (mut is_met, mut is_missed) = (false, false);
+    flow.behind_where(vec![value.clone()], |name, values| {
+        let is_used = used.contains(name);
+        let is_source = values.iter().all(|value| value.names().next().is_none());
+        is_met |= is_used && is_plain_name(name);
+        is_missed |= !is_used && is_source && !values.is_empty();
+        !is_used
+    });
+    is_met && !is_missed
+}
+
+/// Casts and the like appear in unrelated expressions.
+fn is_plain_name(name: &str) -> bool {
+    let common = ["int", "unsigned", "long", "size_t", "float", "double", "sizeof", "static_cast"];
+    !common.contains(&name) && !["std", "min", "max", "atoi", "argc", "argv"].contains(&name)
+}
+
+/// As in `if (blocks > most) blocks = most`. The sizes of a `dim3` are often set one by one.
+fn is_overwritten(flow: &Flow<'_, '_>, name: &str, values: &[Expression<'_>]) -> bool {
+    let is_tested = |value: &Expression<'_>| {
+        let function = flow.items[value.item];
+        let ifs = (0..function.len()).filter(|&at| function[at].is("if"));
+        ifs.flat_map(|at| argument_lists(function, at).1).flatten().any(|token| token.is(name))
+    };
+    values.len() > 1 && values.iter().any(is_tested)
+}
