@@ -4,13 +4,15 @@ use std::path::Path;
 
 use serde::Serialize;
 use warpsmith_bench::{
-    Depth, GpuCheck, Judge, Judgement, PairedProgram, Reason, ReasonKind, Speedup, Verdict,
+    GpuCheck, Judge, Judgement, PairedProgram, Reason, ReasonKind, Speedup, Verdict,
     sample_odd_launches, start_alike,
 };
 use warpsmith_rewrite::Files;
 use warpsmith_workload::{self as workload, KernelName, Recording, Sources};
 
 use crate::host::ProjectHost;
+use crate::other_builds::{Challenger, OtherBuilds};
+use crate::search::Original;
 use crate::{Context, Error, Project};
 
 /// Two versions of a file, each built and run.
@@ -115,14 +117,21 @@ impl Comparison {
         };
         let (mut kernels, mut assumptions) = (Vec::new(), context.rules.assumptions());
         assumptions.extend(self.candidate.0.lift.iter().map(|lift| lift.assumption()));
+        let (project, recordings) = &self.original;
+        let other_builds = OtherBuilds::new(Original { context, project, recordings });
+        let challenger = Challenger::Program(&self.candidate.0, &self.candidate.1);
         for symbol in self.symbols(context)? {
             let name = KernelName::of(&symbol).qualified;
-            let judgement = match self.judge_of(context, symbol) {
+            let judgement = match self.judge_of(context, symbol.clone()) {
                 Err(reason) => reason.into(),
                 Ok(judge) => {
                     context.progress.stage(&format!("checking the candidate's {name}"));
                     assumptions.extend(judge.oracle.lockstep_assumption());
-                    judge.judge(&paired, Depth::Full)?
+                    let mut check =
+                        other_builds.check_fully(&judge, &[symbol], &paired, challenger)?;
+                    check.assumptions.retain(|assumption| !assumptions.contains(assumption));
+                    assumptions.extend(check.assumptions);
+                    check.judgement
                 }
             };
             kernels.push(CheckedKernel { name, judgement });

@@ -12,6 +12,7 @@ mod evidence;
 mod host;
 mod journal;
 mod lifting;
+mod other_builds;
 mod project;
 mod search;
 mod selection;

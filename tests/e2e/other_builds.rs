@@ -1,5 +1,7 @@
 //! What the recorded run does not show: other sizes, instantiations, callers and launches.
 
+use serde_json::Value;
+
 use crate::support::Folder;
 
 /// `y[r] += ` the sum of row `r`. The program fails if any row was not added exactly once.
@@ -43,4 +45,72 @@ fn a_rewrite_leaves_to_the_next_launch_what_a_fixed_or_capped_grid_did() {
         folder.apply(&folder.json("optimize chunks.cu --max-variants 0 --max-candidates 1", 0));
         folder.passes_its_own_check("chunks.cu --run 150");
     }
+}
+
+#[track_caller]
+fn assert_says(lines: &Value, words: &str) {
+    assert!(lines.to_string().contains(words), "{lines:#}");
+}
+
+const NEGATE: &str = "#ifndef COUNT
+#define COUNT 512
+#endif
+__global__ void negate(float* x) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < COUNT) x[i] = -x[i];
+}
+";
+const NEGATE_SPEC: &str =
+    "kernel = 'negate'\ngrid = ['(COUNT + 63) / 64']\nblock = [64]\n[args]\nx = { len = 'COUNT' }";
+const NEGATE_IN_PAIRS: (&str, &str) =
+    ("if (i < COUNT) x[i] = -x[i];", "if (i < COUNT / 2) x[2 * i] *= -1, x[2 * i + 1] *= -1;");
+
+#[test]
+fn a_size_that_is_a_macro_is_varied() {
+    let folder = Folder::new();
+    folder.write("old.cu", NEGATE);
+    folder.write("old.warpsmith.toml", NEGATE_SPEC);
+    folder.edit("old.cu", "pairs.cu", &[NEGATE_IN_PAIRS]);
+    let failed = folder.json("check old.cu pairs.cu -D COUNT=256", 1);
+    assert_says(&failed["reason"], "(with COUNT = 85)");
+
+    folder.edit("old.cu", "right.cu", &[("x[i] = -x[i]", "x[i] *= -1")]);
+    let passed = folder.json("check old.cu right.cu", 0);
+    assert_says(&passed["assumptions"], "COUNT was checked at 171, 512 and 2085 only");
+    assert!(!folder.json("check old.cu old.cu", 0).to_string().contains("COUNT"));
+}
+
+#[test]
+fn a_difference_at_another_value_of_a_plain_constant_is_an_assumption() {
+    let folder = Folder::new();
+    let main = "int main() {
+        float* x;
+        cudaMallocManaged(&x, COUNT * sizeof(float));
+        negate<<<(COUNT + 63) / 64, 64>>>(x);
+    }";
+    let kernel = NEGATE.split_once("#endif").unwrap().1;
+    folder.write("old.cu", format!("constexpr int COUNT = 512;{kernel}{main}"));
+    folder.edit("old.cu", "pairs.cu", &[NEGATE_IN_PAIRS]);
+    let passed = folder.json("check old.cu pairs.cu", 0);
+    assert_says(&passed["assumptions"], "COUNT stays 512: at COUNT = 171 the two kernels differ");
+}
+
+#[test]
+fn a_kernel_too_large_to_emulate_passes_by_a_small_build() {
+    let folder = Folder::new();
+    let kernel = "#define SIDE 1024
+    __global__ void product(const float* a, float* c) {
+        int column = blockIdx.x * 32 + threadIdx.x, row = blockIdx.y;
+        if (column < SIDE)
+            for (int k = 0; k < SIDE; k++) c[row * SIDE + column] += a[row * SIDE + k] * a[column * SIDE + k];
+    }";
+    folder.write("large.cu", kernel);
+    let buffers = "a = { len = 'SIDE * SIDE' }\nc = { len = 'SIDE * SIDE' }";
+    let launch = "grid = ['(SIDE + 31) / 32', 'SIDE']\nblock = [32]";
+    folder
+        .write("large.warpsmith.toml", format!("kernel = 'product'\n{launch}\n[args]\n{buffers}"));
+    folder.edit("large.cu", "new.cu", &[("k < SIDE", "k != SIDE")]);
+    let passed = folder.json("check large.cu new.cu --budget 2", 0);
+    assert_says(&passed["assumptions"], "SIDE was checked at 149 and 1024 only");
+    assert_says(&passed["coverage"], "only a sample of blocks");
 }

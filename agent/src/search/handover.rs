@@ -196,10 +196,13 @@ impl Handover<'_> {
                 .flat_map(|patched| &patched.choices)
                 .find(|choice| choice.0 == kernel);
             let winner = choice.map(|&(_, place)| &searched.finalists[place]);
-            if let Some((number, Trial { proposed: Some(proposed), judgement, .. })) = winner {
+            if let Some((number, trial @ Trial { proposed: Some(proposed), judgement, .. })) =
+                winner
+            {
                 let declared = &self.log.attempts[number - 1].assumptions;
-                let own =
+                let mut own =
                     brief::assumptions(project, searched.selection, recordings, proposed, declared);
+                own.extend(trial.assumptions.iter().cloned());
                 assumptions
                     .extend(own.iter().map(named).chain(searched.lockstep_assumption.clone()));
                 coverage.extend(judgement.coverage.iter().map(named));

@@ -8,12 +8,14 @@ use warpsmith_bench::{
 
 use super::Original;
 use crate::contender::Proposed;
+use crate::other_builds::{Challenger, OtherBuilds};
 use crate::{Error, Selection};
 
 pub(super) struct Trials<'a> {
     pub(super) original: Original<'a>,
     pub(super) selection: &'a Selection,
     pub(super) judge: Judge<'a>,
+    other_builds: OtherBuilds<'a>,
 }
 
 /// A proposal, or the same with other constants. Nothing about it has been checked.
@@ -32,6 +34,8 @@ pub(super) struct Trial {
     pub(super) proposed: Option<Proposed>,
     pub(super) judgement: Judgement,
     pub(super) depth: Depth,
+    /// The limits of its full check.
+    pub(super) assumptions: Vec<String>,
     /// The earlier candidate with the same PTX, whose judgement this has.
     pub(super) same_as: Option<usize>,
 }
@@ -54,6 +58,7 @@ impl Trial {
             proposed: None,
             judgement,
             depth: Depth::Quick,
+            assumptions: Vec::new(),
             same_as: None,
         }
     }
@@ -91,7 +96,7 @@ impl<'a> Trials<'a> {
         let Original { context, project, recordings } = original;
         let oracle = project.oracle(context, recordings, &selection.symbols, false)?;
         let judge = Judge { oracle, compiler: &context.compiler, target: &context.target };
-        Ok(Self { original, selection, judge })
+        Ok(Self { original, selection, judge, other_builds: OtherBuilds::new(original) })
     }
 
     pub(super) fn stage(&self, what: &str) {
@@ -147,15 +152,19 @@ impl<'a> Trials<'a> {
             (_, Err(reason)) => reason.into(),
             (None, Ok(_)) => unreachable!("only a compiled variant has a forecast"),
         };
-        Ok(Trial { code, tuned, proposed, judgement, depth: Depth::Quick, same_as: None })
+        Ok(Trial { tuned, proposed, ..Trial::unchecked(code, judgement) })
     }
 
     /// On a GPU this times it afresh, so that a lucky variant's figure is not the one shown.
     pub(super) fn check_fully(&self, number: usize, trial: &mut Trial) -> Result<(), Error> {
         if let Some(proposed) = trial.proposed.as_ref().filter(|_| trial.depth == Depth::Quick) {
             self.stage(&format!("checking candidate {number} at full size"));
-            (trial.judgement, trial.depth) =
-                (self.judge.judge(proposed, Depth::Full)?, Depth::Full);
+            let (symbols, challenger) =
+                (&self.selection.symbols, Challenger::Proposal(&trial.code));
+            let check =
+                self.other_builds.check_fully(&self.judge, symbols, proposed, challenger)?;
+            (trial.judgement, trial.assumptions) = (check.judgement, check.assumptions);
+            trial.depth = Depth::Full;
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ pub(crate) struct Site<'t, 'a> {
     pub(crate) function: &'t [Token<'a>],
     /// Where in `function` the launch is, from its namespace to its closing parenthesis.
     pub(crate) extent: Range<usize>,
-    pub(super) template_args: Vec<&'t [Token<'a>]>,
+    pub(crate) template_args: Vec<&'t [Token<'a>]>,
     /// Grid, block, and perhaps shared bytes and stream.
     pub(crate) configuration: Vec<&'t [Token<'a>]>,
     pub(crate) args: Vec<&'t [Token<'a>]>,

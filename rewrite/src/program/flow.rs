@@ -164,6 +164,15 @@ pub(super) fn names_in<'a>(expressions: &[Expression<'a>]) -> HashSet<&'a str> {
     expressions.iter().flat_map(Expression::names).collect()
 }
 
+/// Without the functions, types and command line that unrelated expressions have in common.
+pub(super) fn variables_in<'a>(expressions: &[Expression<'a>]) -> HashSet<&'a str> {
+    let common =
+        ["int", "unsigned", "long", "size_t", "float", "double", "static_cast", "argc", "argv"];
+    let pairs = expressions.iter().flat_map(|expression| expression.tokens.windows(2));
+    let called = pairs.filter(|pair| pair[1].is_any(&["(", "::"])).map(|pair| pair[0].text);
+    &names_in(expressions) - &called.chain(common).collect()
+}
+
 type List<'t, 'a> = Vec<&'t [Token<'a>]>;
 
 /// The lists in `name<template arguments>(arguments)`, where the name is at `at`.

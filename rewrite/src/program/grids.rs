@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use super::flow::{Expression, Flow, argument_lists, is_choice, lex, names_in};
+use super::flow::{Expression, Flow, argument_lists, is_choice, lex, variables_in};
 use super::site::spelled;
 use crate::{Files, KernelSource};
 
@@ -69,16 +69,16 @@ fn is_digits(text: &str) -> bool {
 
 /// Whether `size` is computed from `argument`, or from what that is computed from, with no cap.
 fn grows_with<'a>(flow: &Flow<'_, 'a>, size: &Expression<'a>, argument: &Expression<'a>) -> bool {
-    let sources = names_in(&flow.behind(vec![argument.clone()]));
+    let sources = variables_in(&flow.behind(vec![argument.clone()]));
     let mut is_reassigned = false;
     // A cap on the argument itself is no cap on the grid.
     let steps = flow.behind_where(vec![size.clone()], |name, values| {
-        let is_followed = !sources.contains(name) || !is_plain_name(name);
+        let is_followed = !sources.contains(name);
         is_reassigned |= is_followed && !flow.is_macro(name) && is_overwritten(flow, name, values);
         is_followed
     });
     let is_capped = is_reassigned || steps.iter().any(|step| is_choice(&step.tokens));
-    let used = names_in(&steps);
+    let used = variables_in(&steps);
     !is_capped && is_among(flow, argument, &used)
 }
 
@@ -89,17 +89,11 @@ fn is_among<'a>(flow: &Flow<'_, 'a>, value: &Expression<'a>, used: &HashSet<&str
     flow.behind_where(vec![value.clone()], |name, values| {
         let is_used = used.contains(name);
         let is_source = values.iter().all(|value| value.names().next().is_none());
-        is_met |= is_used && is_plain_name(name);
+        is_met |= is_used;
         is_missed |= !is_used && is_source && !values.is_empty();
         !is_used
     });
     is_met && !is_missed
-}
-
-/// Casts and the like appear in unrelated expressions.
-fn is_plain_name(name: &str) -> bool {
-    let common = ["int", "unsigned", "long", "size_t", "float", "double", "sizeof", "static_cast"];
-    !common.contains(&name) && !["std", "min", "max", "atoi", "argc", "argv"].contains(&name)
 }
 
 /// As in `if (blocks > most) blocks = most`. The sizes of a `dim3` are often set one by one.

@@ -198,7 +198,8 @@ impl Compiler {
     }
 
     /// The replacement text of each object-like macro that is defined at the end of the file.
-    pub(crate) fn macros(&self, sources: &Sources) -> Result<BTreeMap<String, String>, Error> {
+    #[doc(hidden)]
+    pub fn macros(&self, sources: &Sources) -> Result<BTreeMap<String, String>, Error> {
         let folder = self.build_folder()?;
         self.compile(
             folder.path(),

@@ -1,0 +1,182 @@
+//! Judges the candidate against the original in one other build, or on one made-up launch.
+
+use warpsmith_bench::{
+    Build, Call, Contender, Depth, Judge, Origin, PairedProgram, Reason, ReasonKind, Target,
+    Verdict,
+};
+use warpsmith_workload::{Compiler, Flags, ProgramOutput, Recording};
+
+use super::Challenger;
+use crate::contender::Proposed;
+use crate::host::ProjectHost;
+use crate::search::Original;
+use crate::{Attempt, Context, Error, Progress, Selection};
+
+/// In warp instructions. These builds only add to a check, so none may take as long as that did.
+const MOST_BUDGET: u64 = 50_000_000;
+
+pub(super) struct OtherBuild<'a> {
+    /// Such as "with N = 341".
+    pub(super) label: String,
+    pub(super) original: Original<'a>,
+    pub(super) symbols: Vec<String>,
+    pub(super) challenger: Challenger<'a>,
+    pub(super) difference: Difference,
+    /// Sizes that are compiled in. An argument that repeats one cannot change without it.
+    pub(super) fixed_sizes: Vec<i64>,
+}
+
+/// What follows if the two kernels differ.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Difference {
+    Fails,
+    /// The original's grid may fall short here, and a candidate with a grid of its own then does more.
+    FailsInSameGrid,
+    /// The program never runs like this, as far as is known.
+    IsAssumedAway,
+}
+
+pub(super) enum Outcome {
+    /// With what was covered.
+    Agrees(Vec<String>),
+    Fails(Reason),
+    Differs,
+    DoesNotCompile,
+    /// The original is no reference here, or the emulator cannot tell.
+    Unknown,
+}
+
+impl OtherBuild<'_> {
+    /// `known_faults` are those that the original has in the recorded run too.
+    pub(super) fn judge(&self, known_faults: &[Reason]) -> Result<Outcome, Error> {
+        let Original { context, project, recordings } = self.original;
+        let is_program = matches!(self.challenger, Challenger::Program(..));
+        let (oracle, proposed) = rayon::join(
+            || project.oracle(context, recordings, &self.symbols, is_program),
+            || self.compile_proposal(),
+        );
+        let is_known = |fault: &Reason| {
+            known_faults.iter().any(|known| (known.kind, known.line) == (fault.kind, fault.line))
+        };
+        let Some(oracle) = oracle.ok().filter(|it| it.original_faults().iter().all(is_known))
+        else {
+            return Ok(Outcome::Unknown);
+        };
+        let judge = Judge { oracle, compiler: &context.compiler, target: &context.target };
+        match (self.challenger, proposed?) {
+            (Challenger::Proposal(_), None) => Ok(Outcome::DoesNotCompile),
+            (Challenger::Proposal(_), Some(proposed)) => {
+                self.outcome(&judge, &proposed, proposed.candidate.launch.grid.is_empty())
+            }
+            (Challenger::Program(candidate, runs), _) => {
+                let hosts = [project, candidate].map(ProjectHost::of);
+                let paired = PairedProgram::new(
+                    (&candidate.build, &hosts[1]),
+                    (recordings, &hosts[0]),
+                    runs,
+                );
+                match paired {
+                    Ok(paired) => self.outcome(&judge, &paired, grids(recordings).eq(grids(runs))),
+                    Err(reason) => Ok(self.against(reason, false)),
+                }
+            }
+        }
+    }
+
+    fn compile_proposal(&self) -> Result<Option<Proposed>, Error> {
+        let Original { context, project, .. } = self.original;
+        let (Challenger::Proposal(code), Ok(source)) =
+            (self.challenger, project.source_of(&self.symbols[0]))
+        else {
+            return Ok(None);
+        };
+        // The recorded run has settled which sites may be edited.
+        let symbols = self.symbols.clone();
+        let selection = Selection { source, symbols, estimate: None, sites_run: usize::MAX };
+        Ok(Proposed::compile(context, project, &selection, code)?.ok())
+    }
+
+    fn outcome(
+        &self,
+        judge: &Judge<'_>,
+        contender: &dyn Contender,
+        has_same_grid: bool,
+    ) -> Result<Outcome, Error> {
+        let judgement = judge.judge(&AtFixedSizes { contender, build: self }, Depth::Full)?;
+        let labelled = |line: &String| format!("{}, {line}", self.label);
+        Ok(match judgement.reason.filter(|_| judgement.verdict != Verdict::Pass) {
+            None => Outcome::Agrees(judgement.coverage.iter().map(labelled).collect()),
+            Some(reason) => self.against(reason, has_same_grid),
+        })
+    }
+
+    /// What it means that the candidate does not pass, for this `reason`.
+    pub(super) fn against(&self, reason: Reason, has_same_grid: bool) -> Outcome {
+        tracing::debug!(build = self.label, %reason, "the candidate does not pass");
+        match self.difference {
+            _ if reason.kind == ReasonKind::Unsupported => Outcome::Unknown,
+            Difference::IsAssumedAway => Outcome::Differs,
+            Difference::FailsInSameGrid if !has_same_grid => Outcome::Differs,
+            Difference::Fails | Difference::FailsInSameGrid => {
+                let message = format!("{} ({})", reason.message, self.label);
+                Outcome::Fails(Reason { message, ..reason })
+            }
+        }
+    }
+}
+
+/// Sits out the cases that change an argument which repeats a fixed size.
+struct AtFixedSizes<'a> {
+    contender: &'a dyn Contender,
+    build: &'a OtherBuild<'a>,
+}
+
+impl Contender for AtFixedSizes<'_> {
+    fn build(&self) -> &Build {
+        self.contender.build()
+    }
+
+    fn call(&self, origin: Origin, original: &Call) -> Result<Option<Call>, Reason> {
+        let recorded = &self.build.original.recordings[origin.run].launches[origin.launch].launch;
+        let is_fixed = |arg: &[u8]| {
+            arg.len() >= 4
+                && self.build.fixed_sizes.iter().any(|size| size.to_le_bytes().starts_with(arg))
+        };
+        let mut args = recorded.args.iter().zip(&original.launch.args);
+        if args.any(|(old, new)| old != new && is_fixed(old)) {
+            return Ok(None);
+        }
+        self.contender.call(origin, original)
+    }
+
+    fn must_fit_default_shared(&self) -> bool {
+        self.contender.must_fit_default_shared()
+    }
+}
+
+fn grids(recordings: &[Recording]) -> impl Iterator<Item = [u32; 3]> {
+    recordings.iter().flat_map(|it| &it.launches).map(|record| record.launch.grid)
+}
+
+/// `context` for another build: with its `flags`, on the emulator alone, and with nothing to tell the user.
+pub(super) fn aside(context: &Context<'_>, flags: Flags) -> Result<Context<'static>, Error> {
+    Ok(Context {
+        compiler: Compiler::new(context.compiler.toolchain.clone(), context.compiler.arch, flags)?,
+        target: Target { model: context.target.model.clone(), gpu: None },
+        runs: context.runs.clone(),
+        kernel: None,
+        budget: context.budget.min(MOST_BUDGET),
+        rules: context.rules.clone(),
+        program_time_limit: context.program_time_limit,
+        program_output: ProgramOutput::Hidden,
+        progress: &Silent,
+    })
+}
+
+struct Silent;
+
+impl Progress for Silent {
+    fn stage(&self, _: &str) {}
+    fn note(&self, _: &str) {}
+    fn attempt(&self, _: &Attempt) {}
+}
