@@ -33,7 +33,10 @@ pub use patch::unified_diff;
 pub use precision::new_fast_intrinsic;
 pub use probe::{PROBE_NAME, ProbeLayout};
 #[doc(hidden)]
-pub use program::{SizeConstant, SizeConstants, kernel_and_launch_tokens, with_constants};
+pub use program::{
+    InstanceLaunch, SizeConstant, SizeConstants, kernel_and_launch_tokens,
+    launched_template_arguments, template_arguments, with_constants,
+};
 pub use prune::{PRUNED_MARK, without_host_code};
 pub use splice::{Spliced, splice};
 pub use together::splice_together;

@@ -47,7 +47,7 @@ fn words(files: &Files) -> HashSet<&str> {
 }
 
 /// In comments too, since they declare the launch.
-fn renamed(code: &str, old: &str, new: &str) -> String {
+pub(crate) fn renamed(code: &str, old: &str, new: &str) -> String {
     let ends_word = |c: char| !c.is_alphanumeric() && c != '_';
     let replace = |piece: &str| match piece.trim_end_matches(ends_word) {
         word if word == old => format!("{new}{}", &piece[word.len()..]),

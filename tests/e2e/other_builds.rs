@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::Folder;
+use crate::support::{Folder, Mock, verdicts};
 
 /// `y[r] += ` the sum of row `r`. The program fails if any row was not added exactly once.
 const ROW_SUMS: &str = "__global__ void add_rows(const float* a, float* y, int rows, int cols) {
@@ -50,6 +50,13 @@ fn a_rewrite_leaves_to_the_next_launch_what_a_fixed_or_capped_grid_did() {
 #[track_caller]
 fn assert_says(lines: &Value, words: &str) {
     assert!(lines.to_string().contains(words), "{lines:#}");
+}
+
+fn asking(mock: &Mock, arguments: &str) -> String {
+    format!(
+        "optimize {arguments} --no-builtin --max-variants 0 --parallel 1 --endpoint {}",
+        mock.url
+    )
 }
 
 const NEGATE: &str = "#ifndef COUNT
@@ -113,4 +120,72 @@ fn a_kernel_too_large_to_emulate_passes_by_a_small_build() {
     let passed = folder.json("check large.cu new.cu --budget 2", 0);
     assert_says(&passed["assumptions"], "SIDE was checked at 149 and 1024 only");
     assert_says(&passed["coverage"], "only a sample of blocks");
+}
+
+const ROW_MAX: &str = "template <class T, int WIDTH>
+__global__ void row_max(const T* x, T* out, int rows, int width) {
+    int row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row >= rows) return;
+    out[row] = x[row * width];
+    for (int c = 1; c < WIDTH; c++) out[row] = max(out[row], x[row * width + c]);
+}
+";
+
+/// A file whose spec names only the first of its instantiations.
+fn with_row_max(other_launch: &str) -> Folder {
+    let folder = Folder::new();
+    let host = format!(
+        "void launch(const float* x, float* out, double* wide, int rows, int width) {{
+            if (width == 32) row_max<float, 32><<<(rows + 63) / 64, 64>>>(x, out, rows, width);
+            {other_launch}
+        }}"
+    );
+    folder.write("old.cu", ROW_MAX.to_owned() + &host);
+    let args = "rows = 256\nwidth = 32\nx = { len = 'rows * width' }\nout = { len = 'rows' }";
+    let launch = "grid = ['(rows + 63) / 64']\nblock = [64]";
+    folder.write(
+        "old.warpsmith.toml",
+        format!("kernel = 'row_max<float, 32>'\n{launch}\n[args]\n{args}"),
+    );
+    folder
+}
+
+#[test]
+fn an_instantiation_that_never_ran_is_checked_on_a_borrowed_launch() {
+    let folder = with_row_max(
+        "else row_max<double, 48><<<(rows + 63) / 64, 64>>>(wide, wide + rows * width, rows, width);",
+    );
+    let in_register = |kind: &str, end: &str| {
+        let start = ROW_MAX.split_once("    out[row] = x").unwrap().0;
+        format!(
+            "{start}{kind} most = x[row * width];
+            for (int c = 1; c < {end}; c++) most = max(most, ({kind})x[row * width + c]);
+            out[row] = most;\n}}"
+        )
+    };
+    let mock = Mock::with_code(&folder, &[&in_register("T", "32"), &in_register("T", "WIDTH")]);
+    let optimized = folder.json(&asking(&mock, "old.cu --max-candidates 2"), 0);
+    assert_says(&optimized["candidates"][0]["reason"], "(as row_max<double, 48>)");
+    assert_eq!(verdicts(&optimized)[0], "mismatch");
+
+    folder.edit("old.cu", "new.cu", &[("c < WIDTH", "c <= WIDTH - 1")]);
+    assert_says(&folder.json("check old.cu new.cu", 0)["coverage"], "as row_max<double, 48>");
+}
+
+#[test]
+fn a_difference_at_sizes_that_the_host_keeps_from_an_instantiation_is_an_assumption() {
+    let folder =
+        with_row_max("else if (rows % 5 == 0) row_max<float, 1><<<rows, 1>>>(x, out, rows, 1);");
+    folder.edit(
+        "old.cu",
+        "old.cu",
+        &[("int WIDTH>", "int WIDTH, bool FIVES = false>"), ("float, 1>", "float, 32, true>")],
+    );
+    folder.edit("old.warpsmith.toml", "old.warpsmith.toml", &[("32>", "32, false>")]);
+    folder.edit("old.cu", "new.cu", &[("row >= rows", "row >= (FIVES ? rows / 5 * 5 : rows)")]);
+    let passed = folder.json("check old.cu new.cu", 0);
+    assert_says(
+        &passed["assumptions"],
+        "row_max<float, 32, true> is right where the program launches it",
+    );
 }

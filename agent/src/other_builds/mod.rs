@@ -1,7 +1,9 @@
 //! The full check of a candidate: on the recorded run, and then on what that run cannot show. These
-//! are builds with other size constants.
+//! are builds with other size constants, and the instantiations that it never launches.
 
 mod comparison;
+mod instances;
+mod loan;
 mod resizing;
 mod sizes;
 
@@ -85,6 +87,9 @@ impl<'a> OtherBuilds<'a> {
             check.judgement = sampled_pass(judge, contender)?;
         }
         check.add(sizes);
+        if check.judgement.verdict == Verdict::Pass {
+            check.add(self.check_other_instances(&subject)?);
+        }
         Ok(check)
     }
 

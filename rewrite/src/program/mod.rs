@@ -5,10 +5,12 @@ mod constants;
 mod flow;
 #[cfg(feature = "llvm")]
 mod grids;
+mod instances;
 mod site;
 mod sizes;
 
 pub use constants::with_constants;
 #[cfg(feature = "llvm")]
 pub(crate) use grids::HostGrids;
+pub use instances::{InstanceLaunch, launched_template_arguments, template_arguments};
 pub use sizes::{SizeConstant, SizeConstants, kernel_and_launch_tokens};
