@@ -9,6 +9,7 @@ use warpsmith_workload::{Element, KernelName, Recording};
 
 use crate::contender::Proposed;
 use crate::search::Original;
+use crate::shared_kernel::SharedKernel;
 use crate::static_facts::first_launch;
 use crate::{Project, Selection};
 
@@ -115,9 +116,12 @@ pub(crate) fn assumptions(
     recordings: &[Recording],
     proposed: &Proposed,
     declared: &[String],
+    shared: Option<&SharedKernel>,
 ) -> Vec<String> {
     let (source, mut all) = (&selection.source, Vec::new());
-    if !proposed.candidate.launch.is_unchanged() {
+    if let Some(shared) = shared {
+        all.push(shared.assumption());
+    } else if !proposed.candidate.launch.is_unchanged() {
         if proposed.edited_launches.is_empty() {
             all.push(format!("you change every launch of {} to the one in the comment above it; these files hold none to edit", source.name));
         } else if project.spec.is_some() || source.file != project.build.sources.main {

@@ -12,6 +12,7 @@ use warpsmith_workload::{KernelName, Recording};
 
 use crate::analysis::entry_text;
 use crate::changes::Change;
+use crate::shared_kernel::SharedKernel;
 use crate::static_facts::{StaticFacts, first_launch};
 use crate::stored::exchanges;
 use crate::{Context, Error, Project};
@@ -117,8 +118,14 @@ impl<'a> Witness<'a> {
     }
 
     /// This version of the kernel whose original has the symbol `original`.
-    pub(crate) fn version(&self, original: &str, estimate: Option<Estimate>) -> Option<Version> {
+    pub(crate) fn version(
+        &self,
+        original: &str,
+        shared: Option<&SharedKernel>,
+        estimate: Option<Estimate>,
+    ) -> Option<Version> {
         let name = KernelName::of(original).qualified;
+        let name = shared.map_or(name.clone(), |shared| shared.renamed(&name));
         let samples =
             self.recordings.iter().flat_map(|it| it.samples.iter().map(move |sample| (it, sample)));
         let own = samples.map(|(it, sample)| (&*it.launches[sample.launch].symbol, (it, sample)));

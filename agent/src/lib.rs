@@ -16,6 +16,7 @@ mod other_builds;
 mod project;
 mod search;
 mod selection;
+mod shared_kernel;
 mod spec_edit;
 mod static_facts;
 mod stored;

@@ -203,6 +203,11 @@ impl Project {
     /// Runs the program once for each command line, executing launches while the budget lasts.
     pub fn record(&self, context: &Context<'_>) -> Result<Vec<Recording>, Error> {
         self.check_kernel_name(context)?;
+        self.record_any_kernel(context)
+    }
+
+    /// The same, whether or not the program has the kernel that `--kernel` names.
+    pub(crate) fn record_any_kernel(&self, context: &Context<'_>) -> Result<Vec<Recording>, Error> {
         if self.spec.is_some() && context.runs.iter().any(|args| !args.is_empty()) {
             context
                 .progress

@@ -1,5 +1,6 @@
 //! Edits CUDA source: puts a new kernel and its launch into a file, and proposes new kernels.
 
+mod beside;
 #[cfg(feature = "llvm")]
 pub mod builtin;
 mod candidate;
@@ -22,6 +23,8 @@ mod tokens;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+#[doc(hidden)]
+pub use beside::{Beside, Mentions, splice_beside};
 pub use candidate::{AppendedArg, Candidate, DeclaredLaunch, Tunable, with_constant};
 pub use context::definitions_used_by;
 pub use edit::replace_unique;

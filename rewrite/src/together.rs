@@ -39,7 +39,7 @@ pub fn splice_together(
     Ok(files)
 }
 
-fn words(files: &Files) -> HashSet<&str> {
+pub(crate) fn words(files: &Files) -> HashSet<&str> {
     files
         .values()
         .flat_map(|source| tokens::words(&tokens::code(source)).collect::<Vec<_>>())

@@ -189,3 +189,25 @@ fn a_difference_at_sizes_that_the_host_keeps_from_an_instantiation_is_an_assumpt
         "row_max<float, 32, true> is right where the program launches it",
     );
 }
+
+#[test]
+fn a_kernel_that_another_file_launches_stays_as_it_is() {
+    let folder = Folder::new();
+    let launch = "add_rows<<<(n + 31) / 32, 32>>>(a, y, n, cols);";
+    let program = "#include \"rows.cuh\"\n".to_owned() + &row_sums_main(launch);
+    folder.write("rows.cuh", ROW_SUMS);
+    folder.write("main.cu", &program);
+    folder.write("copy.cu", ROW_SUMS.to_owned() + &row_sums_main(launch));
+    let optimize = "optimize main.cu --kernel add_rows --max-variants 0 --max-candidates 1";
+    assert_says(&folder.json(optimize, 0)["assumptions"], "no other file launches add_rows");
+
+    std::fs::create_dir(folder.path("tools")).unwrap();
+    let own_names = "#define LANES 3\n#define THREADS 5\n".to_owned();
+    folder.write("tools/other.cu", own_names + &program.replace("rows.cuh", "../rows.cuh"));
+    let optimized = folder.json(optimize, 0);
+    assert_says(&optimized["assumptions"], "add_rows stays as it is for tools/other.cu,");
+    folder.apply(&optimized);
+    assert!(folder.read("rows.cuh").starts_with(ROW_SUMS));
+    assert!(folder.read("main.cu").contains("add_rows_optimized<<<"));
+    folder.passes_its_own_check("tools/other.cu");
+}

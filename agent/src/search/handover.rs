@@ -4,21 +4,21 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use warpsmith_bench::{Call, Depth, Reason, ReasonKind, Speedup};
-use warpsmith_rewrite::{splice_together, unified_diff};
+use warpsmith_rewrite::{splice_beside, unified_diff};
 use warpsmith_workload::{Recording, Spec};
 
 use super::Original;
-use super::rerun::rerun;
+use super::rerun::{Judged, rerun};
 use super::session::{Log, Searched};
 use super::trial::{Trial, Trials};
 use crate::changes::Change;
-use crate::contender::Proposed;
 use crate::evidence::{KernelEvidence, Witness};
 use crate::journal::{Event, KernelResult, Outcome, Summary};
 use crate::selection::Skipped;
+use crate::shared_kernel::{SharedKernel, resolved};
 use crate::spec_edit::updated_spec;
 use crate::stored::digests;
-use crate::{Changes, Error, Evidence, Project, Selection, brief};
+use crate::{Changes, Error, Evidence, Project, brief};
 
 /// For each kernel. Each builds and runs the whole program.
 const MOST_CONFIRMATIONS: usize = 4;
@@ -38,6 +38,13 @@ struct Patched {
     choices: Vec<Choice>,
     project: Project,
     recordings: Vec<Recording>,
+    shared: Vec<SharedKernel>,
+}
+
+impl Patched {
+    fn shared(&self, kernel: &str) -> Option<&SharedKernel> {
+        self.shared.iter().find(|shared| shared.old_name == kernel)
+    }
 }
 
 impl Handover<'_> {
@@ -82,13 +89,14 @@ impl Handover<'_> {
         );
         let of_kernel = |(searched, result): (&Searched<'_>, &KernelResult)| {
             let symbol = &searched.selection.symbols[0];
-            let mut versions = vec![before.version(symbol, result.estimate.clone())?];
+            let mut versions = vec![before.version(symbol, None, result.estimate.clone())?];
             let winner = result.best.map(|number| &summary.candidates[number - 1].judgement);
+            let shared = patched.and_then(|it| it.shared(&result.name));
             versions.extend(
                 after
                     .as_ref()
                     .zip(winner)
-                    .and_then(|(after, it)| after.version(symbol, it.estimate.clone())),
+                    .and_then(|(after, it)| after.version(symbol, shared, it.estimate.clone())),
             );
             Some(KernelEvidence { name: result.name.clone(), versions })
         };
@@ -159,27 +167,29 @@ impl Handover<'_> {
     /// The inner error says why `choices` cannot be handed over.
     fn confirm(&self, choices: Vec<Choice>) -> Result<Result<Patched, String>, Error> {
         let Original { project, recordings, .. } = self.original;
+        let sources = &project.build.sources;
         let chosen = choices.iter().filter_map(|&(kernel, place)| {
             let Searched { selection, finalists, .. } = &self.searched[kernel];
-            let trial = &finalists[place].1;
-            Some(((*selection, trial.proposed.as_ref()?), (&selection.source, &*trial.code)))
+            let (trial, shared) =
+                (&finalists[place].1, SharedKernel::find(sources, &selection.source));
+            Some((Judged { selection, proposed: trial.proposed.as_ref()?, shared }, &*trial.code))
         });
-        let (judged, codes): (Vec<(&Selection, &Proposed)>, Vec<_>) = chosen.unzip();
-        let files = match splice_together(&project.build.sources.files, codes) {
+        let (judged, codes): (Vec<Judged<'_>>, Vec<&str>) = chosen.unzip();
+        let codes = judged.iter().zip(codes).map(|(Judged { selection, shared, .. }, code)| {
+            (&selection.source, code, shared.as_ref().map(|shared| &shared.beside))
+        });
+        let files = match splice_beside(&sources.files, &Vec::from_iter(codes)) {
             Ok(files) => files,
             Err(why) => return Ok(Err(why.0)),
         };
         let spec = project.spec.as_ref().zip(recordings[0].launches.first()).zip(judged.first());
-        let spec = spec.map(|((spec, launch), (_, proposed))| {
-            let text = updated_spec(spec, proposed, &Call::from(launch));
+        let spec = spec.map(|((spec, launch), judged)| {
+            let text = updated_spec(spec, judged, &Call::from(launch));
             Spec::parse(&spec.path, text.unwrap_or_else(|| spec.text.clone()))
         });
-        let spec = spec.transpose()?;
-        Ok(rerun(self.original, (&files, spec), &judged)?.map(|(project, recordings)| Patched {
-            choices,
-            project,
-            recordings,
-        }))
+        let patched = rerun(self.original, (&files, spec.transpose()?), &judged)?;
+        let shared = judged.into_iter().filter_map(|it| it.shared).collect();
+        Ok(patched.map(|(project, recordings)| Patched { choices, project, recordings, shared }))
     }
 
     fn summarize(&mut self, patched: Option<&Patched>) -> Summary {
@@ -200,8 +210,15 @@ impl Handover<'_> {
                 winner
             {
                 let declared = &self.log.attempts[number - 1].assumptions;
-                let mut own =
-                    brief::assumptions(project, searched.selection, recordings, proposed, declared);
+                let shared = patched.and_then(|it| it.shared(name));
+                let mut own = brief::assumptions(
+                    project,
+                    searched.selection,
+                    recordings,
+                    proposed,
+                    declared,
+                    shared,
+                );
                 own.extend(trial.assumptions.iter().cloned());
                 assumptions
                     .extend(own.iter().map(named).chain(searched.lockstep_assumption.clone()));
@@ -294,8 +311,4 @@ fn changes(old: &Project, new: Option<&Project>) -> (Vec<Change>, PathBuf) {
     let nearest = || changes.first()?.path.ancestors().skip(1).find(holds_all);
     let root = Some(&*current).filter(holds_all).or_else(nearest).unwrap_or(&current).to_owned();
     (changes, root)
-}
-
-fn resolved(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

@@ -26,6 +26,7 @@ pub use conversation::{Asking, Briefing};
 use handover::Handover;
 pub use limits::Limits;
 use limits::Stop;
+pub(crate) use rerun::Judged;
 use session::{Log, Searched, Session};
 use trial::Trials;
 

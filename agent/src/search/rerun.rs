@@ -9,42 +9,59 @@ use warpsmith_workload::{KernelName, Recording, Sources, Spec, stable_name};
 
 use super::Original;
 use crate::contender::Proposed;
+use crate::shared_kernel::SharedKernel;
 use crate::{Error, Project, Selection};
 
 const MOST_LAUNCHES_COMPARED: usize = 4096;
+
+/// A candidate that goes into the patch.
+pub(crate) struct Judged<'a> {
+    pub(crate) selection: &'a Selection,
+    pub(crate) proposed: &'a Proposed,
+    /// If the original stays beside it.
+    pub(crate) shared: Option<SharedKernel>,
+}
+
+impl Judged<'_> {
+    fn patched_name(&self, name: String) -> String {
+        self.shared.as_ref().map_or(name.clone(), |shared| shared.renamed(&name))
+    }
+}
 
 /// The inner error says how the patched program differs from the `judged` candidates.
 pub(super) fn rerun(
     Original { context, project, recordings }: Original<'_>,
     (files, spec): (&Files, Option<Spec>),
-    judged: &[(&Selection, &Proposed)],
+    judged: &[Judged<'_>],
 ) -> Result<Result<(Project, Vec<Recording>), String>, Error> {
     context.progress.stage("building the patched program");
     let sources = Sources { main: project.build.sources.main.clone(), files: files.clone() };
+    let new_names = judged.iter().filter_map(|it| Some(it.shared.as_ref()?.beside.name.clone()));
+    let lift = project.lift.as_ref().map(|it| it.of(new_names.chain(it.kernels.clone()).collect()));
     let (patched, after) = match context
         .compiler
         .compile_apart(&project.compilable(context, &sources))
         .map_err(Error::from)
-        .and_then(|()| Project::build(context, sources, spec, project.lift.clone()))
-        .and_then(|patched| Ok((patched.record(context)?, patched)))
+        .and_then(|()| Project::build(context, sources, spec, lift))
+        .and_then(|patched| Ok((patched.record_any_kernel(context)?, patched)))
     {
         Ok((recordings, patched)) => (patched, recordings),
         Err(Error::Workload(error)) => return Ok(Err(format!("once patched, {error}"))),
         Err(other) => return Err(other),
     };
-    let compared = judged.iter().try_for_each(|(selection, proposed)| {
+    let compared = judged.iter().try_for_each(|judged @ Judged { proposed, .. }| {
         for checked in
             proposed.own_symbols().filter_map(|symbol| proposed.build().module.kernel(symbol))
         {
             if !patched.build.module.kernels().iter().any(|kernel| {
-                stable_name(&kernel.symbol) == stable_name(&checked.symbol)
+                stable_name(&kernel.symbol) == judged.patched_name(stable_name(&checked.symbol))
                     && kernel.fingerprint == checked.fingerprint
             }) {
                 return Err("the patched file compiles to other code than was checked".into());
             }
         }
         let mut runs = recordings.iter().zip(&after);
-        runs.try_for_each(|(before, after)| compare_runs(before, after, selection, proposed))
+        runs.try_for_each(|(before, after)| compare_runs(before, after, judged))
     });
     Ok(compared.map(|()| (patched, after)))
 }
@@ -58,12 +75,8 @@ fn geometry(launch: &Launch) -> ([u32; 3], [u32; 3], u32) {
     (launch.grid, launch.block, launch.dynamic_shared_bytes)
 }
 
-fn compare_runs(
-    before: &Recording,
-    after: &Recording,
-    selection: &Selection,
-    proposed: &Proposed,
-) -> Result<(), String> {
+fn compare_runs(before: &Recording, after: &Recording, judged: &Judged<'_>) -> Result<(), String> {
+    let Judged { selection, proposed, .. } = judged;
     if after.fails_unlike(before) {
         return Err("the patched program fails where the original succeeds; its own check may be stricter than rounding allows".into());
     }
@@ -87,9 +100,8 @@ fn compare_runs(
     {
         let declared =
             proposed.declared_call(&Call::from(*original)).map_err(|reason| reason.message)?;
-        let Some(alike) =
-            made.get(&(KernelName::of(&original.symbol).qualified, scalars(&declared.launch)))
-        else {
+        let name = judged.patched_name(KernelName::of(&original.symbol).qualified);
+        let Some(alike) = made.get(&(name, scalars(&declared.launch))) else {
             continue;
         };
         let is_cleared = |record: &warpsmith_workload::LaunchRecord| {
