@@ -75,7 +75,7 @@ pub struct Comparison {
 pub struct Scalar {
     pub source: Source,
     pub is_float: bool,
-    /// Whether it was used as 64 bits.
+    /// Whether it and the word after it were used as one value of 64 bits.
     pub is_wide: bool,
     /// False if it is only compared with literals, as a flag is.
     pub is_computed_with: bool,

@@ -13,9 +13,11 @@ mod machine;
 mod module;
 mod observe;
 mod opcode;
+mod operation;
 mod outcome;
 mod parameters;
 mod program;
+mod rounding_errors;
 mod syntax;
 mod texture;
 mod trace;
@@ -32,6 +34,8 @@ pub use outcome::{
     Counters, Culprit, End, Fault, FaultKind, Location, Outcome, RegionUse, ValueKinds,
 };
 pub use parameters::parameter_bytes_read;
+#[doc(hidden)]
+pub use rounding_errors::RoundingErrors;
 pub use texture::{Addressing, ChannelKind, Texture};
 pub use trace::{Position, TracedAccess, TracedKind, TracedSpace};
 
@@ -59,7 +63,24 @@ pub fn cover(
     detail: Detail,
 ) -> (Outcome, Coverage) {
     let extras = Extras { detail: Some(detail), ..Extras::default() };
-    machine::run(module, kernel, launch, memory, options, extras)
+    let (outcome, gathered) = machine::run(module, kernel, launch, memory, options, extras);
+    (outcome, gathered.coverage)
+}
+
+/// Like [`run`], but on one core and with [`Rounding::Exact`], and also says how far each float that it
+/// stored is from what a much higher precision would have given.
+#[doc(hidden)]
+pub fn run_precisely(
+    module: &Module,
+    kernel: &Kernel,
+    launch: &Launch,
+    memory: &mut [Region<'_>],
+    options: &Options,
+) -> (Outcome, RoundingErrors) {
+    let options = &Options { rounding: Rounding::Exact, ..options.clone() };
+    let extras = Extras { is_precise: true, ..Extras::default() };
+    let (outcome, gathered) = machine::run(module, kernel, launch, memory, options, extras);
+    (outcome, gathered.rounding_errors)
 }
 
 /// Like [`run`], but on one core, and `on_access` hears each access as it happens.

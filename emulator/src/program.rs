@@ -8,6 +8,7 @@ use std::ops::Range;
 use crate::Location;
 use crate::alu::Compute;
 use crate::fragment::Fragment;
+use crate::operation::Operation;
 use crate::syntax::FrameId;
 use crate::texture::Geometry;
 use crate::types::{Space, Type};
@@ -241,28 +242,8 @@ pub(crate) enum Algebra {
     Select,
     /// Float or double arithmetic, whose result [`Rounding`](crate::Rounding) disturbs.
     Rounded,
-    Other,
-}
-
-/// What a computation does, for those who follow values through it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Operation {
-    pub(crate) verb: Verb,
-    /// Of the first source.
-    pub(crate) source: Type,
-    pub(crate) result: Type,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Verb {
-    Compare,
-    TestForNan,
-    /// A minimum or a maximum.
-    Extreme,
-    Convert,
-    Absolute,
-    ExtractBits,
-    And,
+    /// From float to double, in a kernel that stores no double. Jitter disturbs its operand.
+    Widening,
     Other,
 }
 

@@ -3,7 +3,8 @@
 use super::builder::Builder;
 use crate::alu::{Scalar, with_carry};
 use crate::opcode::Opcode;
-use crate::program::{Algebra, Cost, Op, Operation, Preset, Row, Unit, Verb};
+use crate::operation::Operation;
+use crate::program::{Algebra, Cost, Op, Preset, Row, Unit};
 use crate::syntax::Operand;
 use crate::types::Type;
 
@@ -24,8 +25,7 @@ impl Builder<'_, '_> {
         defs: &[Row],
         uses: &[Row],
     ) {
-        let source = scalar.sources[0];
-        let operation = Operation { verb: verb(text, source, uses), source, result: scalar.result };
+        let operation = Operation::of(text, scalar.sources[0], scalar.result, uses);
         self.emit(Op::Compute(scalar.compile(text, defs.len()), algebra), defs, uses);
         self.describe_last(operation);
     }
@@ -204,29 +204,13 @@ impl Builder<'_, '_> {
     }
 }
 
-fn verb(text: &str, source: Type, uses: &[Row]) -> Verb {
-    let opcode = &mut Opcode::new(text);
-    let is_with_itself = source.is_float() && uses.get(source.words()) == uses.first();
-    let is_nan_test =
-        is_with_itself || opcode.take_any(&["nan", "num", "number", "notanumber"]).is_some();
-    match opcode.name {
-        "set" | "setp" | "testp" if is_nan_test => Verb::TestForNan,
-        "set" | "setp" | "testp" => Verb::Compare,
-        "min" | "max" => Verb::Extreme,
-        "cvt" => Verb::Convert,
-        "abs" => Verb::Absolute,
-        "bfe" => Verb::ExtractBits,
-        "and" if source != Type::Pred => Verb::And,
-        _ => Verb::Other,
-    }
-}
-
 fn algebra(text: &str, result: Type) -> Algebra {
     let opcode = &mut Opcode::new(text);
     let is_directed = opcode.take_any(&["rz", "rm", "rp", "sat"]).is_some();
     match opcode.name {
         "selp" => Algebra::Select,
         "cvt" if text == "cvt.rn.f32.f64" => Algebra::Rounded,
+        "cvt" if text.ends_with(".f64.f32") => Algebra::Widening,
         "add" | "sub" | "mul" | "fma" | "mad" | "div" | "rcp" | "sqrt" | "rsqrt" | "sin"
         | "cos" | "lg2" | "ex2" | "tanh"
             if matches!(result, Type::F32 | Type::F64) && !is_directed =>

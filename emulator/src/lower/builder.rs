@@ -8,7 +8,8 @@ use super::reach::{RESERVED_SHARED, Symbol};
 use super::{Linker, pack};
 use crate::address;
 use crate::opcode::Opcode;
-use crate::program::{Cost, Guard, Instr, Op, Operation, Preset, Row, Unit};
+use crate::operation::Operation;
+use crate::program::{Cost, Guard, Instr, Op, Preset, Row, Unit};
 use crate::syntax::{Declaration, Function, Instruction, Operand, Statement};
 use crate::types::{Space, Type};
 

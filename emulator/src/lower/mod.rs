@@ -5,6 +5,7 @@ mod arithmetic;
 mod builder;
 mod bypasses;
 mod control;
+mod doubles;
 mod layout;
 mod memory;
 mod merging;
@@ -47,6 +48,9 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         let (code, frame_bytes) = Builder::build(&mut linker, &unit.functions[index], position);
         stack_bytes = stack_bytes.saturating_add(frame_bytes);
         bodies.push((layout::order_for_reconvergence(code), frame_bytes));
+    }
+    if bodies.iter().any(|(body, _)| doubles::are_stored(body)) {
+        bodies.iter_mut().for_each(|(body, _)| doubles::spare_widenings(body));
     }
     let (mut written_through, mut bypasses) = (Some(Vec::new()), Vec::new());
     let poison = linker.preset(Preset::Literal(crate::lanes::POISON));

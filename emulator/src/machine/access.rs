@@ -9,7 +9,7 @@ use super::interpret::Running;
 use super::rounding::Disturbance;
 use super::{Grid, Step, Words, atomic};
 use crate::Rounding;
-use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane, join};
+use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane};
 use crate::observe::{Access, Pattern, Place};
 use crate::program::{Action, AtomicOp, Instr, MemoryOp, Row, Strength};
 use crate::types::{Space, Type};
@@ -49,6 +49,9 @@ impl Running<'_, '_> {
                 changed: [0; 4],
             };
             spaces_seen |= space_bit;
+            if self.grid.extras.is_precise {
+                self.follow_access(instr, &access);
+            }
             let block = &mut *self.block;
             if op.action != Action::Load {
                 block.observers.iter().for_each(|observer| observer.will_write(&access));
@@ -111,20 +114,13 @@ impl Running<'_, '_> {
         let op = MemoryOp::plain(Action::Load, Space::Generic, Type::Unsigned(8 * bytes), bytes, 0);
         let addresses = [Lanes::splat(address as u32), Lanes::splat((address >> 32) as u32)];
         let place = self.resolve(instr, &op, &addresses, 1 << lane)?;
-        let (words, offset) = (
-            words_at(self.grid, &self.block.shared, &self.block.local, &place),
-            place.offset(lane),
-        );
-        let value = join(
-            words[offset / 4].load(Relaxed),
-            words[(offset + bytes as usize - 1) / 4].load(Relaxed),
-        );
-        Ok(op.ty.extend(value >> (offset % 4 * 8)))
+        let words = words_at(self.grid, &self.block.shared, &self.block.local, &place);
+        Ok(atomic::read(words, place.offset(lane), bytes))
     }
 }
 
 #[inline(always)]
-fn words_at<'a>(
+pub(super) fn words_at<'a>(
     grid: &'a Grid,
     shared: &'a Scratch,
     local: &'a Scratch,

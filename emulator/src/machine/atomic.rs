@@ -15,6 +15,12 @@ pub(super) fn lock_wide_accesses() -> MutexGuard<'static, ()> {
     LOCK.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// The `bytes` at `offset`, which is a multiple of them or of four.
+pub(super) fn read(words: &Words, offset: usize, bytes: u32) -> u64 {
+    let [first, last] = [offset, offset + bytes as usize - 1].map(|at| words[at / 4].load(Relaxed));
+    Type::Unsigned(8 * bytes).extend(join(first, last) >> (offset % 4 * 8))
+}
+
 /// Replaces the `bytes` at `offset` by `change` of them, and returns what they were. For 8 bytes the
 /// caller holds the lock, if other cores can see them.
 #[inline]

@@ -10,6 +10,7 @@ use super::definedness::{Taint, UNWRITTEN};
 use super::interpret::Running;
 use super::memory::Span;
 use super::phased_barrier::PhasedBarrier;
+use super::precise::MemoryTerms;
 use super::probe::Probe;
 use super::warp::{State, Warp};
 use super::{Grid, Step, Stop};
@@ -57,6 +58,7 @@ pub(super) struct Scratch {
     pub(super) words: Vec<AtomicU32>,
     /// For each word, if checking.
     pub(super) taints: Vec<Taint>,
+    pub(super) terms: MemoryTerms,
     length: usize,
     zeroed: Range<usize>,
 }
@@ -73,6 +75,7 @@ impl Scratch {
         Self {
             words: Vec::new(),
             taints: vec![UNWRITTEN; if is_checked { length } else { 0 }],
+            terms: MemoryTerms::default(),
             length,
             zeroed,
         }
@@ -88,6 +91,7 @@ impl Scratch {
     fn reset(&mut self) {
         self.words.resize_with(self.length, || AtomicU32::new(POISON));
         self.words[self.zeroed.clone()].fill_with(AtomicU32::default);
+        self.terms.clear();
         self.taints.fill(UNWRITTEN);
         self.taints.get_mut(self.zeroed.clone()).unwrap_or_default().fill(0);
     }

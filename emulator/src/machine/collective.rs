@@ -118,6 +118,13 @@ impl Running<'_, '_> {
     }
 
     fn execute(&mut self, collective: Collective, groups: &[Group], inputs: &Inputs, lanes: Mask) {
+        if self.grid.extras.is_precise {
+            let sources = match collective {
+                Collective::Shuffle(shuffle) => Some(shuffle_sources(shuffle, inputs)[0]),
+                _ => None,
+            };
+            self.exchange_terms(groups, sources, lanes);
+        }
         let outputs = evaluate(collective, inputs, lanes);
         for group in groups {
             for (output, row) in outputs.iter().zip(&self.grid.program.code[group.pc].defs) {

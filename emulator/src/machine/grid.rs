@@ -7,16 +7,14 @@ use std::time::Instant;
 
 use super::block::{Block, Progress};
 use super::memory::GlobalMemory;
+use super::precise::{MemoryTerms, rounding_errors};
 use super::probe::Probe;
-use super::{Extras, Step, Stop, Undo};
+use super::{Extras, Gathered, Step, Stop, Undo};
 use crate::environment::HeapState;
 use crate::lanes::WARP_SIZE;
-use crate::observe::{Findings, GlobalShadow, Listen, Report};
+use crate::observe::{Findings, GlobalShadow, Report};
 use crate::program::Program;
-use crate::{
-    Counters, Coverage, Culprit, Detail, End, Fault, FaultKind, Heap, Launch, Options, Outcome,
-    Schedule,
-};
+use crate::{Counters, Culprit, End, Fault, FaultKind, Heap, Launch, Options, Outcome, Schedule};
 
 /// How many threads stay resident while blocks wait for each other. A large GPU's worth.
 const MAX_RESIDENT_THREADS: usize = 132 * 2048;
@@ -29,10 +27,9 @@ pub(crate) struct Grid<'a> {
     pub(crate) memory: &'a GlobalMemory<'a>,
     /// If checking.
     pub(crate) shadow: Option<GlobalShadow<'a>>,
-    /// If tracing.
-    pub(crate) listener: Option<&'a dyn Listen>,
-    /// If gathering coverage.
-    pub(super) detail: Option<Detail>,
+    pub(crate) extras: Extras<'a>,
+    /// For each buffer, in a precise run.
+    pub(super) terms: Mutex<Vec<MemoryTerms>>,
     heap_before: Option<HeapState>,
     workers: u64,
     block_count: u64,
@@ -66,7 +63,7 @@ impl<'a> Grid<'a> {
         launch: &'a Launch,
         options: &'a Options,
         memory: &'a GlobalMemory<'a>,
-        Extras { listener, detail }: Extras<'a>,
+        extras: Extras<'a>,
         cores: usize,
         is_undoable: bool,
     ) -> Self {
@@ -85,8 +82,11 @@ impl<'a> Grid<'a> {
             options,
             memory,
             shadow,
-            listener,
-            detail,
+            extras,
+            terms: Mutex::new(vec![
+                MemoryTerms::default();
+                if extras.is_precise { memory.buffers.len() } else { 0 }
+            ]),
             heap_before: heap.filter(|_| program.needs.is_some()).map(|heap| heap.checkpoint()),
             workers,
             block_count,
@@ -98,8 +98,8 @@ impl<'a> Grid<'a> {
     }
 
     /// `None` if blocks on several cores raced. Memory is then as it was before.
-    pub(super) fn run(&self, undo_if: Undo<'_>) -> Option<(Outcome, Coverage)> {
-        let gathered = Mutex::new(Pool::default());
+    pub(super) fn run(&self, undo_if: Undo<'_>) -> Option<(Outcome, Gathered)> {
+        let pools = Mutex::new(Pool::default());
         let work = || {
             let mut pool = Pool::default();
             while self.start_block(&mut pool) {
@@ -107,13 +107,13 @@ impl<'a> Grid<'a> {
                     break;
                 }
             }
-            gathered.lock().unwrap_or_else(PoisonError::into_inner).absorb(pool);
+            pools.lock().unwrap_or_else(PoisonError::into_inner).absorb(pool);
         };
         rayon::in_place_scope(|scope| {
             (1..self.workers).for_each(|_| scope.spawn(|_| work()));
             work();
         });
-        let mut pool = gathered.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut pool = pools.into_inner().unwrap_or_else(PoisonError::into_inner);
         self.take_turns(&mut pool);
         if self.is_given_up() {
             self.undo();
@@ -126,7 +126,8 @@ impl<'a> Grid<'a> {
         if undo_if.is_some_and(|undo_if| undo_if(&outcome)) {
             self.undo();
         }
-        Some((outcome, probe.into_coverage(self)))
+        let (coverage, rounding_errors) = (probe.into_coverage(self), rounding_errors(self));
+        Some((outcome, Gathered { coverage, rounding_errors }))
     }
 
     fn undo(&self) {

@@ -53,7 +53,9 @@ impl Running<'_, '_> {
         match &instr.op {
             Op::Compute(compute, algebra) => {
                 let rounding = self.grid.options.rounding;
-                if *algebra == Algebra::Rounded && rounding != Rounding::Exact {
+                if rounding != Rounding::Exact
+                    && matches!(algebra, Algebra::Rounded | Algebra::Widening)
+                {
                     let run = |rows: &mut [Lanes]| compute(rows, &instr.defs, &instr.uses, active);
                     Disturbance { rounding, pc: group.pc }.around(run, rows, instr, active);
                 } else {
@@ -229,7 +231,8 @@ impl Running<'_, '_> {
 fn run_group(running: &mut Running<'_, '_>, mut group: Group, meets_at: usize) -> Step {
     let code = &running.grid.program.code[..];
     let counts = running.grid.options.count;
-    let is_probed = running.grid.detail.is_some();
+    let is_precise = running.grid.extras.is_precise;
+    let is_followed = is_precise || running.grid.extras.detail.is_some();
     while group.pc < meets_at {
         let instr = &code[group.pc];
         let active = match instr.guard {
@@ -250,8 +253,12 @@ fn run_group(running: &mut Running<'_, '_>, mut group: Group, meets_at: usize) -
                 *count += 1;
             }
         }
-        if is_probed {
-            running.probe(group.pc, instr, group.mask, active);
+        if is_followed {
+            if is_precise {
+                running.follow_errors(instr, active);
+            } else {
+                running.probe(group.pc, instr, group.mask, active);
+            }
         }
         if !running.warp.taints.is_empty() {
             running.propagate(instr, group.mask, active);

@@ -15,6 +15,7 @@ mod interpret;
 mod matrix;
 mod memory;
 mod phased_barrier;
+mod precise;
 mod printf;
 mod probe;
 mod rounding;
@@ -28,7 +29,7 @@ pub(crate) use memory::GlobalMemory;
 use crate::observe::{Listen, Report};
 use crate::{
     Counters, Coverage, Culprit, Detail, End, Fault, FaultKind, Kernel, Launch, Module, Options,
-    Outcome, Region, RegionUse, Schedule,
+    Outcome, Region, RegionUse, RoundingErrors, Schedule,
 };
 use memory::Words;
 
@@ -57,6 +58,15 @@ type Step<T = ()> = Result<T, Box<Stop>>;
 pub(crate) struct Extras<'a> {
     pub(crate) listener: Option<&'a dyn Listen>,
     pub(crate) detail: Option<Detail>,
+    /// Whether to follow rounding errors. Not together with `detail`.
+    pub(crate) is_precise: bool,
+}
+
+/// The answers to [`Extras`].
+#[derive(Default)]
+pub(crate) struct Gathered {
+    pub(crate) coverage: Coverage,
+    pub(crate) rounding_errors: RoundingErrors,
 }
 
 pub(crate) fn run(
@@ -66,7 +76,7 @@ pub(crate) fn run(
     regions: &mut [Region<'_>],
     options: &Options,
     extras: Extras<'_>,
-) -> (Outcome, Coverage) {
+) -> (Outcome, Gathered) {
     let listener = extras.listener;
     let region_count = regions.len();
     let never_started = |end, faults| {
@@ -81,7 +91,7 @@ pub(crate) fn run(
                 regions: vec![RegionUse::default(); region_count],
                 printed: String::new(),
             },
-            Coverage::default(),
+            Gathered::default(),
         )
     };
     let program =
@@ -117,7 +127,8 @@ pub(crate) fn run(
             )
             .run(undo_if)
         };
-        run_on(if listener.is_some() { 1 } else { rayon::current_num_threads() })
+        let needs_one_core = listener.is_some() || extras.is_precise;
+        run_on(if needs_one_core { 1 } else { rayon::current_num_threads() })
             .or_else(|| run_on(1))
             .expect("a run on one core is never given up")
     };
@@ -126,13 +137,13 @@ pub(crate) fn run(
     }
     // A listener must hear only the run that counts.
     let is_rehearsal = |outcome: &Outcome| listener.is_some() || deserves_replay(outcome);
-    let (first, coverage) = attempt(options, None, Some(&is_rehearsal));
+    let (first, gathered) = attempt(options, None, Some(&is_rehearsal));
     if !is_rehearsal(&first) {
-        return (first, coverage);
+        return (first, gathered);
     }
     let schedule = if deserves_replay(&first) { Schedule::Lockstep } else { options.schedule };
-    let (replay, coverage) = attempt(&Options { schedule, ..options.clone() }, listener, None);
-    (with_races_of(first, replay), coverage)
+    let (replay, gathered) = attempt(&Options { schedule, ..options.clone() }, listener, None);
+    (with_races_of(first, replay), gathered)
 }
 
 /// Says of a finished run whether its writes are to be undone.

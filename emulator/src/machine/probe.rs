@@ -8,7 +8,8 @@ use crate::alu::rounding::Format;
 use crate::coverage::{Comparison, Coverage, Detail, RegionReach, Scalar, Source};
 use crate::lanes::{Lanes, Mask, first_lane, join, lanes_of};
 use crate::observe::Access;
-use crate::program::{Action, Algebra, Instr, Op, Operation, Preset, Row, Verb};
+use crate::operation::{Operation, Verb};
+use crate::program::{Action, Algebra, Instr, Op, Preset, Row};
 use crate::types::{Space, Type};
 
 /// What is known of one row, for a warp as a whole.
@@ -58,6 +59,16 @@ struct Loaded {
     buffer: usize,
     /// `None` once it has read two places.
     offset: Option<usize>,
+}
+
+impl Input {
+    fn next_word(self) -> Self {
+        match self {
+            Self::Parameter { offset, bytes } => Self::Parameter { offset: offset + 4, bytes },
+            Self::Load { step, word } => Self::Load { step, word: word + 1 },
+            Self::Computed | Self::Literal => self,
+        }
+    }
 }
 
 impl Provenance {
@@ -127,7 +138,7 @@ impl Running<'_, '_> {
         &mut self,
         pc: usize,
         instr: &Instr,
-        Operation { verb, source: ty, result: result_type }: Operation,
+        Operation { verb, source: ty, result: result_type, .. }: Operation,
         active: Mask,
     ) -> Provenance {
         let mut result = self.joined(&instr.uses);
@@ -165,19 +176,22 @@ impl Running<'_, '_> {
                 (result.copy_of, is_computed_with) = (inputs[0], false);
                 tested_bits = if word(1) == 0xff { 0 } else { word(1) };
             }
-            (Verb::Compare | Verb::TestForNan | Verb::Extreme, _) => {
+            (Verb::Compare | Verb::TestForNan | Verb::Minimum | Verb::Maximum, _) => {
                 self.note_comparison(pc, instr, ty, [inputs[0], inputs[1]], active);
-                is_computed_with = verb == Verb::Extreme || !inputs[..2].contains(&Input::Literal);
+                is_computed_with = matches!(verb, Verb::Minimum | Verb::Maximum)
+                    || !inputs[..2].contains(&Input::Literal);
             }
             _ => {}
         }
-        for input in inputs {
+        for (number, input) in inputs.into_iter().enumerate() {
             if !self.block.probe.may_be_scalar(input) {
                 continue;
             }
+            let high_word = instr.uses.get(2 * number + 1).filter(|_| ty.bits() == 64);
+            let high_word = high_word.map(|row| self.warp.provenance[row.index()].copy_of);
             let scalar = self.block.probe.uses.entry(input).or_default();
             scalar.is_float |= ty.is_float();
-            scalar.is_wide |= ty.bits() == 64;
+            scalar.is_wide |= high_word == Some(input.next_word());
             scalar.is_computed_with |= is_computed_with;
             scalar.tested_bits |= tested_bits;
         }
@@ -270,7 +284,7 @@ impl RegionReach {
 
 impl Probe {
     pub(super) fn new(grid: &Grid) -> Self {
-        match grid.detail {
+        match grid.extras.detail {
             None => Self::default(),
             Some(_) => Self {
                 steps: vec![0; grid.program.code.len()],
@@ -312,7 +326,7 @@ impl Probe {
 
     pub(super) fn into_coverage(self, grid: &Grid) -> Coverage {
         let program = grid.program;
-        if grid.detail != Some(Detail::Values) {
+        if grid.extras.detail != Some(Detail::Values) {
             return Coverage { steps: self.steps, ..Coverage::default() };
         }
         let source = |input: Input| match input {

@@ -4,7 +4,7 @@ use multiversion::multiversion;
 
 use crate::Rounding;
 use crate::lanes::{Lanes, Mask, join};
-use crate::program::{Instr, Row};
+use crate::program::{Algebra, Instr, Op, Row};
 use crate::types::Type;
 
 /// The direction depends on the value and the instruction alone, so that runs repeat and threads that
@@ -17,7 +17,8 @@ pub(super) struct Disturbance {
 
 impl Disturbance {
     /// Runs `instr` by `compute`, and disturbs its result. The jitter of a multiply-add moves its first
-    /// factor too, since the same source may as well round the product before a sum that cancels.
+    /// factor too, since the same source may as well round the product before a sum that cancels. That
+    /// of a widening moves only its operand, since the same source may as well compute in float.
     #[inline(never)]
     pub(super) fn around(
         self,
@@ -28,18 +29,24 @@ impl Disturbance {
     ) {
         let width = instr.defs.len();
         let is_fused = instr.cost.flops == 2 && instr.uses.len() == 3 * width;
-        let factor =
-            &instr.uses[..if is_fused && self.rounding == Rounding::Jittered { width } else { 0 }];
+        let is_widening = matches!(instr.op, Op::Compute(_, Algebra::Widening));
+        let operand = match self.rounding {
+            Rounding::Jittered if is_widening => &instr.uses[..],
+            Rounding::Jittered if is_fused => &instr.uses[..width],
+            _ => &[],
+        };
         let before =
-            [factor.first(), factor.get(1)].map(|row| row.map(|row| (*row, rows[row.index()])));
-        disturb(rows, factor, mask, self);
+            [operand.first(), operand.get(1)].map(|row| row.map(|row| (*row, rows[row.index()])));
+        disturb(rows, operand, mask, self);
         compute(rows);
         for (row, values) in
             before.into_iter().flatten().filter(|(row, _)| !instr.defs.contains(row))
         {
             rows[row.index()] = values;
         }
-        disturb(rows, &instr.defs, mask, self);
+        if !is_widening {
+            disturb(rows, &instr.defs, mask, self);
+        }
     }
 
     /// Leaves alone what is not a float or a double.

@@ -2,6 +2,7 @@
 
 use super::Grid;
 use super::async_copy::AsyncCopies;
+use super::precise::RowTerms;
 use super::probe::Provenance;
 use crate::Detail;
 use crate::address::{GRID_WORKSPACE, STACK_BASE};
@@ -15,6 +16,8 @@ pub(super) struct Warp {
     pub(super) taints: Vec<Lanes>,
     /// For each row, if values are followed for coverage.
     pub(super) provenance: Vec<Provenance>,
+    /// For each row, in a precise run.
+    pub(super) terms: Vec<RowTerms>,
     /// The lanes that have not exited.
     pub(super) live: Mask,
     /// Together with the group that is running, these partition `live`.
@@ -58,10 +61,14 @@ impl Warp {
         Self {
             number,
             rows,
-            provenance: match grid.detail {
+            provenance: match grid.extras.detail {
                 Some(Detail::Values) => Provenance::of_rows(grid),
                 _ => Vec::new(),
             },
+            terms: vec![
+                RowTerms::default();
+                if grid.extras.is_precise { grid.program.row_count } else { 0 }
+            ],
             live: 0,
             groups: Vec::new(),
             stacks: Vec::new(),

@@ -71,7 +71,7 @@ pub(crate) fn observers<'g>(grid: &'g Grid<'g>) -> Vec<Box<dyn Observer + 'g>> {
     if let Some(shadow) = &grid.shadow {
         observers.push(Box::new(races::Races::new(grid, shadow)));
     }
-    if let Some(listener) = grid.listener {
+    if let Some(listener) = grid.extras.listener {
         observers.push(Box::new(trace::Tracer::new(grid, listener)));
     }
     observers

@@ -72,6 +72,15 @@ impl<'a> Run<'a> {
         self.words(floats.into_iter().map(f32::to_bits))
     }
 
+    pub fn doubles(self, doubles: impl IntoIterator<Item = f64>) -> Self {
+        self.words(
+            doubles
+                .into_iter()
+                .map(f64::to_bits)
+                .flat_map(|bits| [bits as u32, (bits >> 32) as u32]),
+        )
+    }
+
     pub fn zeros(self, words: usize) -> Self {
         self.words(vec![0; words])
     }
@@ -91,10 +100,10 @@ impl<'a> Run<'a> {
         })
     }
 
-    fn with(
+    pub fn with<T>(
         &mut self,
-        run: impl FnOnce(&Module, &Kernel, &Launch, &mut [Region], &Options) -> Outcome,
-    ) -> Outcome {
+        run: impl FnOnce(&Module, &Kernel, &Launch, &mut [Region], &Options) -> T,
+    ) -> T {
         let kernel = self
             .module
             .kernel(self.kernel)
