@@ -154,8 +154,8 @@ pub(crate) enum Op {
     Collective(Collective),
     ActiveMask,
     Clock,
-    /// Says whether it reaches beyond the block.
-    Fence(bool),
+    /// Says to whom it makes earlier accesses visible. One that only acquires does so to nobody.
+    Fence(Option<Scope>),
     CommitCopies,
     /// Waits for all but this many groups.
     WaitForCopies(u32),
@@ -256,6 +256,10 @@ pub(crate) struct MemoryOp {
     pub(crate) bytes: u32,
     pub(crate) offset: i64,
     pub(crate) strength: Strength,
+    /// With whose accesses it is atomic, unless it is plain.
+    pub(crate) scope: Scope,
+    /// A load that is not plain, and whose value decides no branch, so that it reads no flag.
+    pub(crate) reads_data: bool,
     /// `.nc`: the data does not change during the launch.
     pub(crate) is_read_only: bool,
     /// Its number among the program's memory instructions, from 1.
@@ -282,6 +286,12 @@ pub(crate) enum Strength {
     Volatile,
     /// An atomic, or an access with a memory order.
     Atomic,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Block,
+    Device,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -369,6 +379,8 @@ impl MemoryOp {
             bytes,
             offset,
             strength,
+            scope: Scope::Device,
+            reads_data: false,
             is_read_only: false,
             is_async: false,
             site: 0,

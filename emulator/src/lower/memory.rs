@@ -3,11 +3,9 @@
 use super::builder::Builder;
 use crate::address::{LOCAL_WINDOW, SHARED_WINDOW};
 use crate::opcode::Opcode;
-use crate::program::{Action, AtomicOp, MemoryOp, Op, Preset, Row, Strength, Unit};
+use crate::program::{Action, AtomicOp, MemoryOp, Op, Preset, Row, Scope, Strength, Unit};
 use crate::syntax::Operand;
 use crate::types::{Space, Type};
-
-const SCOPES: &[&str] = &["cta", "cluster", "gpu", "sys", "gl"];
 
 impl Builder<'_, '_> {
     pub(super) fn load_or_store(
@@ -42,9 +40,7 @@ impl Builder<'_, '_> {
         if opcode.take_any(&["volatile", "cv"]).is_some() {
             op.strength = Strength::Volatile;
         }
-        if self.memory_order(opcode) {
-            op.strength = Strength::Atomic;
-        }
+        self.memory_order(opcode, &mut op);
         if action == Action::Store {
             uses.extend(self.pack(elements, ty)?);
             self.emit(Op::Memory(op), &[], &uses);
@@ -119,7 +115,7 @@ impl Builder<'_, '_> {
         let (mut op, mut uses) =
             self.memory_op(Action::Atomic(operation), space, ty, ty.bytes(), operands.first()?)?;
         op.strength = Strength::Atomic;
-        self.memory_order(opcode);
+        self.memory_order(opcode, &mut op);
         if let Some(vector) = opcode.take_any(&["v2", "v4"]) {
             let count = if vector == "v2" { 2 } else { 4 };
             return self.vector_atomic(op, &uses, count, destination.first(), operands.get(1)?);
@@ -195,21 +191,23 @@ impl Builder<'_, '_> {
         Some((MemoryOp::plain(action, space, ty, bytes, offset), base))
     }
 
-    /// Takes the order, scope and cache hints, and says if there was an order. A release is a fence.
-    fn memory_order(&mut self, opcode: &mut Opcode) -> bool {
+    /// Takes the order, scope and cache hints. A release is a fence before the access.
+    fn memory_order(&mut self, opcode: &mut Opcode, op: &mut MemoryOp) {
         opcode.drop_cache_hints();
-        let scope = opcode.take_any(SCOPES);
+        op.scope = opcode.take_with(scope).unwrap_or(Scope::Device);
         let order = opcode.take_any(&["relaxed", "acquire", "release", "acq_rel"]);
-        if matches!(order, Some("release" | "acq_rel")) {
-            self.emit(Op::Fence(scope != Some("cta")), &[], &[]);
+        if order.is_some() {
+            op.strength = Strength::Atomic;
         }
-        order.is_some()
+        if matches!(order, Some("release" | "acq_rel")) {
+            self.emit(Op::Fence(Some(op.scope)), &[], &[]);
+        }
     }
 
     pub(super) fn fence(&mut self, opcode: &mut Opcode) -> Option<Unit> {
-        let scope = opcode.take_any(SCOPES)?;
-        opcode.take_any(&["sc", "acq_rel", "acquire", "release"]);
-        self.emit(Op::Fence(scope != "cta"), &[], &[]);
+        let scope = opcode.take_with(scope)?;
+        let order = opcode.take_any(&["sc", "acq_rel", "acquire", "release"]);
+        self.emit(Op::Fence((order != Some("acquire")).then_some(scope)), &[], &[]);
         Some(Unit::Other)
     }
 
@@ -250,6 +248,15 @@ impl Builder<'_, '_> {
             self.destination(destination, opcode.take_type().filter(|&ty| ty == Type::U64)?)?;
         self.copy(&defs, &address);
         Some(Unit::Folded)
+    }
+}
+
+fn scope(name: &str) -> Option<Scope> {
+    match name {
+        // Without cluster launches, a cluster is one block.
+        "cta" | "cluster" => Some(Scope::Block),
+        "gpu" | "sys" | "gl" => Some(Scope::Device),
+        _ => None,
     }
 }
 

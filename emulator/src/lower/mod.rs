@@ -6,6 +6,7 @@ mod builder;
 mod bypasses;
 mod control;
 mod doubles;
+mod flags;
 mod layout;
 mod memory;
 mod merging;
@@ -58,6 +59,7 @@ pub(crate) fn lower(unit: &Unit, kernel: usize) -> Program {
         (Vec::new(), Vec::new(), linker.presets.items.len());
     for ((mut body, frame_bytes), &index) in bodies.into_iter().zip(&reach.functions) {
         waits::mark(&mut body);
+        flags::mark_data_reads(&mut body, &linker.presets.items);
         pointers::excuse_guesses(&mut body, &linker.presets.items);
         pointers::drop_unread_results(&mut body);
         let more = pointers::written_through(&body, &linker.presets.items);

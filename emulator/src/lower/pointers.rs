@@ -85,7 +85,7 @@ pub(super) fn excuse_guesses(code: &mut [Instr], presets: &[Preset]) {
                 match op.action {
                     Action::Atomic(_) => atomics_ahead.push(address),
                     Action::Load if atomics_ahead.contains(&address) => {
-                        op.strength = Strength::Atomic
+                        (op.strength, op.reads_data) = (Strength::Atomic, false)
                     }
                     _ => {}
                 }

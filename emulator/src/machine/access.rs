@@ -54,7 +54,7 @@ impl Running<'_, '_> {
             }
             let block = &mut *self.block;
             if op.action != Action::Load {
-                block.observers.iter().for_each(|observer| observer.will_write(&access));
+                block.observers.iter_mut().for_each(|observer| observer.will_write(&access));
             }
             let words = words_at(self.grid, &block.shared, &block.local, &place);
             let rows = &mut self.warp.rows;

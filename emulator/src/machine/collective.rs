@@ -6,7 +6,7 @@ use super::interpret::Running;
 use super::warp::{Group, State};
 use super::{Step, atomic};
 use crate::FaultKind;
-use crate::lanes::{ALL_LANES, Lanes, Mask, first_lane, lanes_of, mask_where};
+use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane, lanes_of, mask_where};
 use crate::program::{Collective, Op, Shuffle};
 
 /// The member mask and up to three sources.
@@ -118,6 +118,10 @@ impl Running<'_, '_> {
     }
 
     fn execute(&mut self, collective: Collective, groups: &[Group], inputs: &Inputs, lanes: Mask) {
+        let outsiders = lanes & mask_where(|lane| inputs[0][lane] >> lane & 1 == 0);
+        if outsiders != 0 {
+            self.report_outsiders(groups, inputs, outsiders);
+        }
         if self.grid.extras.is_precise {
             let sources = match collective {
                 Collective::Shuffle(shuffle) => Some(shuffle_sources(shuffle, inputs)[0]),
@@ -140,10 +144,26 @@ impl Running<'_, '_> {
             let met = rest & inputs[0][first_lane(rest)] | 1 << first_lane(rest);
             rest &= !met;
             let met = if met == self.warp.live { ALL_LANES } else { met };
-            self.block
-                .observers
-                .iter_mut()
-                .for_each(|observer| observer.lanes_met(self.warp.number, met));
+            self.block.observers.iter_mut().for_each(|observer| {
+                observer.lanes_met(self.warp.number, met, collective == Collective::Sync)
+            });
+        }
+    }
+
+    #[cold]
+    fn report_outsiders(&mut self, groups: &[Group], [masks, ..]: &Inputs, outsiders: Mask) {
+        let (grid, ordinal) = (self.grid, self.block.ordinal);
+        for group in groups.iter().filter(|group| group.mask & outsiders != 0) {
+            let lane = first_lane(group.mask & outsiders);
+            let report = || {
+                let deed = format!(
+                    "is lane {lane}, but executes a warp instruction whose mask {:#010x} leaves that lane out",
+                    masks[lane],
+                );
+                grid.blame(ordinal, self.warp.number * WARP_SIZE + lane, &deed)
+            };
+            let location = grid.program.code[group.pc].location;
+            self.block.findings.faults.report(FaultKind::Barrier, location, ordinal, report);
         }
     }
 }

@@ -152,11 +152,12 @@ impl Running<'_, '_> {
                     return Err(self.fault(FaultKind::Misaligned, instr, lane, &deed));
                 }
             }
-            Op::Fence(is_device_wide) => {
-                self.block
-                    .observers
-                    .iter_mut()
-                    .for_each(|observer| observer.fenced(self.warp.number, is_device_wide));
+            Op::Fence(scope) => {
+                if let Some(scope) = scope {
+                    for observer in &mut self.block.observers {
+                        observer.fenced(self.warp.number, active, scope);
+                    }
+                }
                 std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
             }
             _ => unreachable!("the callers handle every other step"),

@@ -3,6 +3,7 @@
 //! A cell remembers only the last write and the last read. Each notes how far the unordered accesses
 //! that it replaced were spread, which is enough to find nearly all races and invent none.
 
+use super::handoffs::{Flag, Handoffs};
 use super::ordering::Ordering;
 use crate::lanes::WARP_SIZE;
 
@@ -25,7 +26,9 @@ pub(super) const THREAD: Field = Field(8, 10);
 /// An index of location. It saturates, and then the line is unknown.
 pub(super) const SITE: Field = Field(18, 10);
 /// It saturates, and then the access counts as ordered within its block.
-pub(super) const TIME: Field = Field(28, 18);
+pub(super) const TIME: Field = Field(28, 17);
+/// Strong only towards the threads of its own block.
+pub(super) const HAS_BLOCK_SCOPE: Field = Field(45, 1);
 /// The low bits of the block's ordinal.
 pub(super) const BLOCK: Field = Field(46, 18);
 
@@ -64,6 +67,17 @@ impl Record {
         self.distance(current) == BLOCKS
     }
 
+    pub(super) fn is_from_same_warp(self, current: Self) -> bool {
+        self.distance(current) <= LANES
+    }
+
+    /// Whether the scope of either leaves the other out.
+    #[inline(always)]
+    pub(super) fn has_narrow_scope_with(self, current: Self) -> bool {
+        self.get(HAS_BLOCK_SCOPE) | current.get(HAS_BLOCK_SCOPE) != 0
+            && self.is_from_other_block(current)
+    }
+
     /// How far apart the current access and the farthest that this record stands for are.
     #[inline(always)]
     fn distance(self, current: Self) -> u32 {
@@ -80,7 +94,8 @@ impl Record {
     #[inline(always)]
     fn can_conflict(self, current: Self) -> bool {
         self.get(BYTES) & current.get(BYTES) != 0
-            && self.get(IS_STRONG) & current.get(IS_STRONG) == 0
+            && (self.get(IS_STRONG) & current.get(IS_STRONG) == 0
+                || self.has_narrow_scope_with(current))
     }
 }
 
@@ -97,13 +112,15 @@ pub(super) struct Conflict {
     pub(super) was_write: bool,
 }
 
-pub(super) struct Judge<'a, F> {
+pub(super) struct Judge<'a> {
     pub(super) ordering: &'a Ordering,
-    /// Whether an access of another block has been handed over to this one.
-    pub(super) is_handed_over: F,
+    /// If the kernel has fences.
+    pub(super) handoffs: Option<&'a Handoffs>,
+    /// The accessed place, if in global memory.
+    pub(super) flag: Option<Flag>,
 }
 
-impl<F: Fn(Record) -> bool> Judge<'_, F> {
+impl Judge<'_> {
     #[inline(always)]
     pub(super) fn read(&self, cell: &mut Cell, current: Record) -> Option<Conflict> {
         let write = cell.write;
@@ -115,6 +132,13 @@ impl<F: Fn(Record) -> bool> Judge<'_, F> {
         let races = write.can_conflict(current) && is_visible && !self.precedes(write, current);
         cell.read = self.succeed(cell.read, current.with(IS_SILENT, 0));
         races.then_some(Conflict { earlier: write, was_write: true })
+    }
+
+    /// A strong read of data that a flag was meant to hand over. It would be atomic, but may be stale.
+    pub(super) fn read_handed_data(&self, cell: &mut Cell, current: Record) -> Option<Conflict> {
+        let is_far = cell.write.is_from_other_block(current);
+        let as_plain = self.read(&mut cell.clone(), current.with(IS_STRONG, 0)).filter(|_| is_far);
+        self.read(cell, current).or(as_plain)
     }
 
     #[inline(always)]
@@ -158,11 +182,16 @@ impl<F: Fn(Record) -> bool> Judge<'_, F> {
     fn succeed(&self, earlier: Record, current: Record) -> Record {
         let is_alike =
             (earlier.0 ^ current.0) & Record(0).with(BYTES, 15).with(IS_STRONG, 1).0 == 0;
-        if is_alike && !self.precedes(earlier, current) {
+        if !is_alike || self.precedes(earlier, current) {
+            return current;
+        }
+        match earlier.distance(current) {
+            // The last block to come is the one to which all hand over, so the first one tests that better.
+            BLOCKS => earlier.with(SPREAD, BLOCKS).with(IS_SILENT, current.get(IS_SILENT)),
             // Whoever comes next is most often the current thread, so the other's line says more.
-            current.with(SPREAD, earlier.distance(current)).with(SITE, earlier.get(SITE))
-        } else {
-            current
+            spread => Record(current.0 | earlier.0 & Record(0).with(HAS_BLOCK_SCOPE, 1).0)
+                .with(SPREAD, spread)
+                .with(SITE, earlier.get(SITE)),
         }
     }
 
@@ -173,8 +202,8 @@ impl<F: Fn(Record) -> bool> Judge<'_, F> {
             (record.get(THREAD) as usize / WARP_SIZE, record.get(THREAD) as usize % WARP_SIZE)
         };
         let ((warp, lane), (other_warp, other_lane)) = (split(current), split(earlier));
-        match earlier.distance(current) {
-            BLOCKS => (self.is_handed_over)(earlier),
+        let follows_barrier = match earlier.distance(current) {
+            BLOCKS => false,
             ONE_THREAD => true,
             _ if ordering.precedes_barrier(time) || time == TIME.max() => true,
             WARPS => ordering.warp_knows(warp, other_warp, time),
@@ -182,6 +211,28 @@ impl<F: Fn(Record) -> bool> Judge<'_, F> {
                 ordering.lane_knows(warp, lane, other_lane, time)
                     || ordering.warp_knows(warp, warp, time)
             }
+        };
+        follows_barrier
+            || self.handoffs.is_some_and(|handoffs| self.is_handed_over(handoffs, earlier, current))
+    }
+
+    #[inline(never)]
+    fn is_handed_over(&self, handoffs: &Handoffs, earlier: Record, current: Record) -> bool {
+        let thread = current.get(THREAD) as usize;
+        if earlier.is_from_other_block(current) {
+            // A block that has read a flag has seen the writes of the flag itself, and may reset it.
+            let is_signal = earlier.get(IS_STRONG) != 0 && !earlier.has_narrow_scope_with(current);
+            if is_signal
+                && current.get(IS_STRONG) == 0
+                && self.flag.is_some_and(|flag| handoffs.has_polled(flag))
+            {
+                return true;
+            }
+            // The record does not say which the other blocks are.
+            if earlier.get(BLOCK) == current.get(BLOCK) {
+                return handoffs.has_heard_from_other_blocks(thread);
+            }
         }
+        handoffs.covers(thread, earlier.get(BLOCK), earlier.get(THREAD) as usize, earlier.get(TIME))
     }
 }

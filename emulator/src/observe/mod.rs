@@ -1,10 +1,13 @@
 //! What watches a block run: one interface, and one observer a file.
 
 mod banks;
+mod clock;
 mod conflicts;
 mod counters;
 mod findings;
+mod handoffs;
 mod ordering;
+mod race_report;
 mod races;
 mod record;
 mod repeats;
@@ -19,7 +22,7 @@ pub(crate) use trace::{Listen, Listener};
 use crate::Culprit;
 use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane};
 use crate::machine::Grid;
-use crate::program::{MemoryOp, SharedArray};
+use crate::program::{MemoryOp, Scope, SharedArray};
 use crate::types::Space;
 
 /// Each resident block has its own observers. They see one block after another, and change nothing.
@@ -27,7 +30,7 @@ pub(crate) trait Observer: Send {
     fn block_started(&mut self, _ordinal: u64) {}
 
     /// Called before a store or an atomic.
-    fn will_write(&self, _access: &Access) {}
+    fn will_write(&mut self, _access: &Access) {}
 
     /// Called after the access, which was within bounds.
     fn accessed(&mut self, access: &Access, findings: &mut Findings);
@@ -35,13 +38,14 @@ pub(crate) trait Observer: Send {
     /// The store of a `cp.async`, already seen when it started, has been waited for.
     fn copy_completed(&mut self, _access: &Access, _findings: &mut Findings) {}
 
-    /// These lanes waited for each other. [`ALL_LANES`] stands for all that have not exited.
-    fn lanes_met(&mut self, _warp: usize, _lanes: Mask) {}
+    /// These lanes waited for each other. [`ALL_LANES`] stands for all that have not exited. Only
+    /// `__syncwarp` orders their accesses; a shuffle or a vote does not.
+    fn lanes_met(&mut self, _warp: usize, _lanes: Mask, _orders_memory: bool) {}
 
     /// These warps, one bit each, met at a barrier. [`ALL_LANES`] stands for the whole block.
     fn warps_met(&mut self, _warps: Mask) {}
 
-    fn fenced(&mut self, _warp: usize, _is_device_wide: bool) {}
+    fn fenced(&mut self, _warp: usize, _lanes: Mask, _scope: Scope) {}
 
     /// The warp arrives at an `mbarrier`, which keeps `clock` for those who wait there.
     fn released(&mut self, _warp: usize, _clock: &mut Lanes) {}

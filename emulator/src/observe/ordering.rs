@@ -1,5 +1,6 @@
-//! Which earlier accesses of a block are known to have happened before a thread's next one.
+//! Which earlier accesses of a block its barriers have ordered before a thread's next one.
 
+use super::clock::{Clock, Times};
 use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, lanes_of};
 
 /// Time advances at each synchronization that follows an access.
@@ -9,8 +10,6 @@ pub(super) struct Ordering {
     warps: Meetings,
     /// For each warp.
     lanes: Vec<Meetings>,
-    /// What all fences so far have released. A volatile or atomic read acquires it.
-    fenced: Option<Lanes>,
 }
 
 /// Vector clocks for 32 parties.
@@ -55,7 +54,6 @@ impl Ordering {
             is_time_used: false,
             warps: Meetings::default(),
             lanes: vec![Meetings::default(); warps],
-            fenced: None,
         }
     }
 
@@ -66,7 +64,7 @@ impl Ordering {
                 .chain([&mut self.warps])
                 .for_each(|meetings| meetings.meet(ALL_LANES, 0));
         }
-        (self.now, self.fenced) = (1, None);
+        self.now = 1;
     }
 
     /// The time of an access that happens now.
@@ -90,17 +88,21 @@ impl Ordering {
         self.warps.meet(warps, now);
     }
 
-    pub(super) fn fence(&mut self, warp: usize) -> u32 {
-        let mut clock = self.fenced.unwrap_or_default();
-        self.release(warp, &mut clock);
-        self.fenced = Some(clock);
-        self.now
+    /// What block barriers, named barriers and `mbarrier`s have ordered before the warp.
+    pub(super) fn known_to_warp(&self, block: u32, warp: usize) -> Clock {
+        let times =
+            self.warps.some.get(warp).into_iter().flat_map(|times| times.iter().enumerate());
+        times.fold(Clock::of_block(block, self.warps.all), |known, (other, &time)| {
+            known.join(&Clock::of_warp(block, other, [time; WARP_SIZE]))
+        })
     }
 
-    pub(super) fn poll(&mut self, warp: usize) {
-        if let Some(clock) = self.fenced {
-            self.acquire(warp, &clock);
-        }
+    /// The lane's own accesses so far, and those that `__syncwarp` has ordered before it.
+    pub(super) fn known_within_warp(&mut self, warp: usize, lane: usize) -> Times {
+        let Meetings { all, some } = &self.lanes[warp];
+        let mut times = some.get(lane).copied().unwrap_or_default().map(|time| time.max(*all));
+        times[lane] = self.tick();
+        times
     }
 
     /// Adds to `clock` the warp's accesses so far, and those that it knows of.
@@ -121,7 +123,7 @@ impl Ordering {
         time < self.warps.all
     }
 
-    /// Whether a named barrier, or a release and then an acquire, stands between the other warp's accesses at
+    /// Whether a named barrier, or an `mbarrier`, stands between the other warp's accesses at
     /// `time` and this warp.
     #[inline]
     pub(super) fn warp_knows(&self, warp: usize, other: usize, time: u32) -> bool {

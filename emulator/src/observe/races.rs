@@ -1,22 +1,25 @@
 //! Finds races in shared and global memory.
 
 use super::conflicts::{
-    BLOCK, BYTES, Cell, Conflict, IS_SILENT, IS_STRONG, Judge, Record, SITE, THREAD, TIME,
+    BLOCK, BYTES, Cell, Conflict, HAS_BLOCK_SCOPE, IS_SILENT, IS_STRONG, Judge, Record, SITE,
+    THREAD, TIME,
 };
+use super::handoffs::{Flag, Handoffs};
 use super::ordering::Ordering;
+use super::race_report::{Circumstances, Race};
 use super::repeats::Repeats;
 use super::shadow::{GlobalShadow, PAGE_WORDS};
-use super::{Access, Findings, Observer, Pattern, Report, describe_shared_byte};
+use super::{Access, Findings, Observer, Pattern, describe_shared_byte};
 use crate::lanes::{Lanes, Mask, WARP_SIZE};
 use crate::machine::Grid;
-use crate::program::{Action, Op, Strength};
+use crate::program::{Action, Op, Scope, Strength};
 use crate::types::Space;
 use crate::{Culprit, FaultKind};
 
 pub(super) struct Races<'g> {
     grid: &'g Grid<'g>,
     shadow: &'g GlobalShadow<'g>,
-    /// Whether the block has made a volatile or atomic read of global memory.
+    /// Whether the block has read a flag or taken a ticket in global memory.
     has_polled: bool,
     ordinal: u64,
     ordering: Ordering,
@@ -25,8 +28,8 @@ pub(super) struct Races<'g> {
     shared: Vec<Cell>,
     /// The logarithm of the bytes in a shared cell: of the kernel's narrowest access, or a word.
     shared_shift: u32,
-    /// With fences, volatile shared memory is a flag between warps. Without, it is old warp-synchronous code.
-    has_fences: bool,
+    /// If the kernel has fences.
+    handoffs: Option<Handoffs>,
 }
 
 impl<'g> Races<'g> {
@@ -36,6 +39,7 @@ impl<'g> Races<'g> {
             Op::Memory(op) if matches!(op.space, Space::Shared | Space::Generic) => Some(op.bytes),
             _ => None,
         });
+        let has_fences = code.iter().any(|instr| matches!(instr.op, Op::Fence(_)));
         Self {
             grid,
             shadow,
@@ -45,7 +49,7 @@ impl<'g> Races<'g> {
             repeats: Repeats::new(grid.program.site_count),
             shared: Vec::new(),
             shared_shift: sizes.fold(4, u32::min).ilog2(),
-            has_fences: code.iter().any(|instr| matches!(instr.op, Op::Fence(_))),
+            handoffs: has_fences.then(|| Handoffs::new(grid.warps_per_block())),
         }
     }
 
@@ -53,11 +57,13 @@ impl<'g> Races<'g> {
     fn record(&mut self, access: &Access) -> Record {
         let is_strong = match access.op.strength {
             Strength::Plain => false,
-            Strength::Volatile => self.has_fences || access.place.space == Space::Global,
+            // With fences, volatile shared memory is a flag. Without, it is old warp-synchronous code.
+            Strength::Volatile => self.handoffs.is_some() || access.place.space == Space::Global,
             Strength::Atomic => true,
         };
         Record::default()
             .with(IS_STRONG, is_strong.into())
+            .with(HAS_BLOCK_SCOPE, (access.op.scope == Scope::Block).into())
             .with(SITE, self.grid.program.code[access.pc].location.unwrap_or(u32::MAX))
             .with(TIME, self.ordering.stamp())
             .with(BLOCK, self.ordinal as u32 & BLOCK.max())
@@ -69,7 +75,8 @@ impl<'g> Races<'g> {
             self.shared
                 .resize(self.grid.shared_bytes().next_multiple_of(4) >> shift, Cell::default());
         }
-        let judge = Judge { ordering: &self.ordering, is_handed_over: |_| false };
+        let judge =
+            Judge { ordering: &self.ordering, handoffs: self.handoffs.as_ref(), flag: None };
         if access.op.action == Action::Load && access.pattern == Pattern::Consecutive {
             let cells = &self.shared[access.place.offset(0) >> shift..]
                 [..(WARP_SIZE * access.op.bytes as usize) >> shift];
@@ -79,11 +86,16 @@ impl<'g> Races<'g> {
         }
         let found = visit(access, common, shift, |offset, current| {
             let cell = &mut self.shared[offset >> shift];
-            if access.op.action == Action::Load {
+            let conflict = if access.op.action == Action::Load {
                 judge.read(cell, current)
             } else {
                 judge.write(cell, current)
-            }
+            };
+            // In the memory that is reserved for them, cooperative groups do rely on shuffles for order.
+            conflict.filter(|conflict| {
+                let is_reserved = self.grid.program.shared.zeroed.contains(&(offset / 4));
+                !(is_reserved && conflict.earlier.is_from_same_warp(current))
+            })
         });
         if let Some(race) = found {
             self.report(access, &race, findings, || describe_shared_byte(self.grid, race.offset));
@@ -95,15 +107,7 @@ impl<'g> Races<'g> {
             return;
         }
         let (common, shadow, buffer) = (self.record(access), self.shadow, access.place.buffer);
-        // Which flag a block has read is not followed: any fence that a poll comes after will do.
-        let is_handed_over = |earlier: Record| {
-            let Some(fenced) = shadow.last_fence(earlier.get(BLOCK)).filter(|_| self.has_polled)
-            else {
-                return false;
-            };
-            earlier.is_spread() || earlier.get(IS_STRONG) != 0 || earlier.get(TIME) < fenced
-        };
-        let judge = Judge { ordering: &self.ordering, is_handed_over };
+        let reads_handed_data = access.op.reads_data && self.has_polled;
         let bytes = BYTES.max() >> 4u32.saturating_sub(access.op.bytes);
         let mut held = None;
         let found = visit(access, common, 2, |offset, current| {
@@ -113,10 +117,12 @@ impl<'g> Races<'g> {
             let (_, cells) = held.get_or_insert_with(|| (page, shadow.cells(buffer, page)));
             let (cell, current) =
                 (&mut cells[offset / 4 % PAGE_WORDS], current.with(BYTES, bytes << (offset % 4)));
-            let conflict = if access.op.action == Action::Load {
-                judge.read(cell, current)
-            } else {
-                judge.write(cell, current)
+            let flag = Some(Flag::Global { buffer, offset });
+            let judge = Judge { ordering: &self.ordering, handoffs: self.handoffs.as_ref(), flag };
+            let conflict = match access.op.action {
+                Action::Load if reads_handed_data => judge.read_handed_data(cell, current),
+                Action::Load => judge.read(cell, current),
+                _ => judge.write(cell, current),
             };
             conflict.inspect(|conflict| {
                 if conflict.earlier.is_from_other_block(current) {
@@ -138,40 +144,18 @@ impl<'g> Races<'g> {
         findings: &mut Findings,
         place: impl FnOnce() -> (String, Culprit),
     ) {
-        findings.faults.report(
-            FaultKind::Race,
-            self.grid.program.code[access.pc].location,
-            self.ordinal,
-            || {
-                let Conflict { earlier, was_write } = race.conflict;
-                let (byte, place) = place();
-                let verb = if access.op.action == Action::Load { "reads" } else { "writes" };
-                let is_far = earlier.is_from_other_block(race.current);
-                let [x, y, z] = self.grid.thread_index(earlier.get(THREAD) as usize);
-                let other = match is_far {
-                    true => "another block".to_owned(),
-                    false if earlier.is_spread() => "another thread".to_owned(),
-                    false => format!("thread ({x}, {y}, {z})"),
-                };
-                let deed = if was_write { "writes" } else { "reads" };
-                let line = self
-                    .grid
-                    .describe_line(Some(earlier.get(SITE)).filter(|&site| site != SITE.max()));
-                let gap =
-                    if is_far { "and nothing orders the two" } else { "with no barrier between" };
-                let deed = format!("{verb} {byte}, which {other} {deed} on {line}, {gap}");
-                let Report { message, culprit } =
-                    self.grid.blame(self.ordinal, race.current.get(THREAD) as usize, &deed);
-                Report { message, culprit: culprit.at(place) }
-            },
-        );
+        let (ordinal, location) = (self.ordinal, self.grid.program.code[access.pc].location);
+        findings.faults.report(FaultKind::Race, location, ordinal, || {
+            let is_write = access.op.action != Action::Load;
+            let now = Circumstances { ordinal, location, is_write, follows_poll: self.has_polled };
+            race.report(self.grid, &now, place())
+        });
     }
 }
 
-struct Race {
-    offset: usize,
-    current: Record,
-    conflict: Conflict,
+fn may_signal(access: &Access) -> bool {
+    access.op.strength != Strength::Plain
+        && matches!(access.place.space, Space::Shared | Space::Global)
 }
 
 /// Calls `check` with the offset and record of each lane's access to each cell of `1 << shift` bytes,
@@ -206,11 +190,17 @@ impl Observer for Races<'_> {
         self.ordinal = ordinal;
         self.has_polled = false;
         self.ordering.restart();
+        if let Some(handoffs) = &mut self.handoffs {
+            handoffs.restart(ordinal as u32 & BLOCK.max());
+        }
         self.shared.clear();
         self.repeats.forget();
     }
 
-    fn will_write(&self, access: &Access) {
+    fn will_write(&mut self, access: &Access) {
+        if let Some(handoffs) = self.handoffs.as_mut().filter(|_| may_signal(access)) {
+            handoffs.release(access, self.shadow);
+        }
         if access.place.space == Space::Global && !self.repeats.is_rewrite(access) {
             let step = if access.pattern == Pattern::Scattered { 1 } else { WARP_SIZE - 1 };
             for lane in (0..WARP_SIZE).step_by(step) {
@@ -221,11 +211,11 @@ impl Observer for Races<'_> {
     }
 
     fn accessed(&mut self, access: &Access, findings: &mut Findings) {
-        if access.op.strength != Strength::Plain
-            && !self.grid.program.code[access.pc].defs.is_empty()
-        {
-            self.ordering.poll(access.warp);
-            self.has_polled |= access.place.space == Space::Global;
+        if may_signal(access) && !self.grid.program.code[access.pc].defs.is_empty() {
+            self.has_polled |= access.place.space == Space::Global && !access.op.reads_data;
+            if let Some(handoffs) = &mut self.handoffs {
+                handoffs.acquire(access, self.shadow);
+            }
         }
         match access.place.space {
             Space::Shared => self.check_shared(access, findings),
@@ -242,26 +232,32 @@ impl Observer for Races<'_> {
         self.check_shared(access, findings);
     }
 
-    fn lanes_met(&mut self, warp: usize, lanes: Mask) {
-        self.ordering.lanes_met(warp, lanes);
+    fn lanes_met(&mut self, warp: usize, lanes: Mask, orders_memory: bool) {
+        if orders_memory {
+            self.ordering.lanes_met(warp, lanes);
+        }
+        // What is already visible needs no ordering. Cooperative groups pass on a ticket by a shuffle.
+        self.handoffs.iter_mut().for_each(|handoffs| handoffs.lanes_met(warp, lanes));
     }
 
     fn warps_met(&mut self, warps: Mask) {
         self.ordering.warps_met(warps);
+        self.handoffs.iter_mut().for_each(|handoffs| handoffs.warps_met(warps));
     }
 
     fn released(&mut self, warp: usize, clock: &mut Lanes) {
         self.ordering.release(warp, clock);
+        self.handoffs.iter_mut().for_each(|handoffs| handoffs.arrive(warp));
     }
 
     fn acquired(&mut self, warp: usize, clock: &Lanes) {
         self.ordering.acquire(warp, clock);
+        self.handoffs.iter_mut().for_each(|handoffs| handoffs.await_arrivals(warp));
     }
 
-    fn fenced(&mut self, warp: usize, is_device_wide: bool) {
-        let time = self.ordering.fence(warp);
-        if is_device_wide {
-            self.shadow.note_fence(self.ordinal as u32 & BLOCK.max(), time);
+    fn fenced(&mut self, warp: usize, lanes: Mask, scope: Scope) {
+        if let Some(handoffs) = &mut self.handoffs {
+            handoffs.fence(warp, lanes, scope, &mut self.ordering);
         }
     }
 }

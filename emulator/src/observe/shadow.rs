@@ -5,7 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::conflicts::{BLOCK, Cell};
+use rustc_hash::FxHashMap;
+
+use super::clock::Clock;
+use super::conflicts::Cell;
+use super::handoffs::Flag;
 use crate::machine::GlobalMemory;
 use crate::program::Program;
 
@@ -15,8 +19,8 @@ pub(crate) struct GlobalShadow<'a> {
     memory: &'a GlobalMemory<'a>,
     /// For each buffer. A table exists once the buffer is known to be written.
     tables: Vec<OnceLock<Box<PageTable>>>,
-    /// By the low bits of a block's ordinal, the time of its last device-wide fence.
-    fences: OnceLock<Box<[AtomicU32]>>,
+    /// What each flag hands to the blocks that read it.
+    flags: Mutex<FxHashMap<Flag, Clock>>,
     /// With blocks on several cores, a race between them makes results and messages a matter of chance.
     /// So such a run is given up, its writes are undone, and it is repeated on one core.
     is_tentative: bool,
@@ -43,7 +47,7 @@ impl<'a> GlobalShadow<'a> {
         let shadow = Self {
             memory,
             tables,
-            fences: OnceLock::new(),
+            flags: Mutex::default(),
             is_tentative,
             is_undoable: is_undoable || is_tentative,
             is_given_up: AtomicBool::new(false),
@@ -120,14 +124,14 @@ impl<'a> GlobalShadow<'a> {
         }
     }
 
-    pub(super) fn note_fence(&self, block: u32, time: u32) {
-        let fences =
-            self.fences.get_or_init(|| (0..=BLOCK.max()).map(|_| AtomicU32::new(0)).collect());
-        fences[block as usize].store(time, Relaxed);
+    pub(super) fn release(&self, flag: Flag, visible: &Clock) {
+        let mut flags = self.flags.lock().unwrap_or_else(PoisonError::into_inner);
+        let left = flags.entry(flag).or_default();
+        *left = left.join(visible);
     }
 
-    /// The time of the block's last fence, or zero. `None` if no block has executed one.
-    pub(super) fn last_fence(&self, block: u32) -> Option<u32> {
-        Some(self.fences.get()?[block as usize].load(Relaxed))
+    pub(super) fn acquire(&self, flag: Flag) -> Clock {
+        let flags = self.flags.lock().unwrap_or_else(PoisonError::into_inner);
+        flags.get(&flag).cloned().unwrap_or_default()
     }
 }
