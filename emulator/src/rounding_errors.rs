@@ -40,6 +40,10 @@ impl<T: Copy + Default + PartialEq> HalfWords<T> {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.pages.is_empty()
+    }
+
     pub(crate) fn clear(&mut self) {
         self.pages.clear();
     }

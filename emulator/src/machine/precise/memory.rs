@@ -37,6 +37,9 @@ impl Running<'_, '_> {
     }
 
     fn follow_load(&mut self, instr: &Instr, access: &Access, terms: &MemoryTerms) {
+        if terms.is_empty() {
+            return self.clear_terms(&instr.defs, access.place.mask);
+        }
         let bytes = access.op.bytes.min(4);
         for lane in access.lanes() {
             for (word, &def) in instr.defs.iter().enumerate() {

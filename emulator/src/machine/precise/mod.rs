@@ -58,7 +58,7 @@ impl Running<'_, '_> {
                     }
                 }
             }
-            _ => instr.defs.iter().for_each(|def| terms[def.index()].inexact &= !active),
+            _ => self.clear_terms(&instr.defs, active),
         }
     }
 
@@ -135,6 +135,10 @@ impl Running<'_, '_> {
             value.slots.as_chunks_mut().0[word] = self.warp.terms[row.index()].get(lane);
         }
         value
+    }
+
+    fn clear_terms(&mut self, rows: &[Row], lanes: Mask) {
+        rows.iter().for_each(|row| self.warp.terms[row.index()].inexact &= !lanes);
     }
 
     fn set_terms(&mut self, rows: &[Row], lane: usize, slots: Slots) {
