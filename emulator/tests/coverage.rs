@@ -23,7 +23,10 @@ fn guarded(n: i32) -> Run<'static> {
 
 #[track_caller]
 fn parameter(coverage: &Coverage, wanted: (usize, usize)) -> Scalar {
-    let is_wanted = |scalar: &&Scalar| matches!(scalar.source, Source::Parameter { position, offset, .. } if (position, offset) == wanted);
+    let is_wanted = |scalar: &&Scalar| match scalar.source {
+        Source::Parameter { position, offset, .. } => (position, offset) == wanted,
+        _ => false,
+    };
     *coverage.scalars.iter().find(is_wanted).unwrap_or_else(|| panic!("{:#?}", coverage.scalars))
 }
 

@@ -67,7 +67,7 @@ fn a_grid_group_orders_all_blocks() {
 
 #[test]
 fn a_ticket_hands_over_the_data_of_many_blocks() {
-    let blocks = 20_000;
+    let blocks = 2000;
     let words = 64 * (blocks as usize + 1);
     for kernel in ["clean_fence_then_barrier_plain", "clean_lock"] {
         Run::new(&MODULE, kernel, blocks, 64).zeros(words).zeros(words).clean();

@@ -61,7 +61,7 @@ impl Race {
             return format!("with no barrier between; put a `{barrier}()` between them{atomic}");
         }
         if are_strong && earlier.has_narrow_scope_with(current) {
-            "and block scope makes nothing atomic between blocks; use a device-scope atomic"
+            "and an atomic of block scope is not atomic with other blocks; use a device-scope atomic"
         } else if now.follows_poll {
             "and no flag hands it over; put a `__threadfence()` before the flag that this block reads, \
              and a `__syncthreads()` between the flag and other threads' accesses"
