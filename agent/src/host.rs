@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use warpsmith_bench::{Call, Followed, Host};
+use warpsmith_bench::{
+    Call, Demand, Followed, Host, HostVariable, OtherSize, Promise, Site, SiteFacts,
+};
 use warpsmith_emulator::{Launch, Param};
-use warpsmith_rewrite::{self as rewrite, Geometry, LiftedLaunches};
-use warpsmith_workload::KernelName;
+use warpsmith_rewrite::{self as rewrite, FittedLaunch, Geometry, LiftedLaunches, Precondition};
+use warpsmith_workload::{Element, KernelName};
 
 use crate::Project;
 
@@ -36,32 +38,114 @@ impl<'a> ProjectHost<'a> {
 
 impl Host for ProjectHost<'_> {
     fn follow(&self, recorded: &Call, args: &[Vec<u8>]) -> Followed {
-        let Some(kernel) = self.project.build.module.kernel(&recorded.symbol) else {
-            return Followed::Unknown;
-        };
-        let Launch { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes, .. } =
-            recorded.launch;
-        let [mut old, mut new] = [&recorded.launch.args[..], args]
-            .map(|args| args.iter().zip(&kernel.params).map(integer).collect::<Vec<_>>());
+        let site = self.site(recorded, args.len(), &[]);
+        site.map_or(Followed::Unknown, |site| site.follow(&mut args.to_vec(), &[]))
+    }
+
+    fn site(&self, recorded: &Call, given: usize, other_sizes: &[i64]) -> Option<Box<dyn Site>> {
+        let kernel = self.project.build.module.kernel(&recorded.symbol)?;
         // A buffer that grows moves, which is no change of size.
         let types = KernelName::of(&recorded.symbol).parameter_types;
-        for ((old, new), _) in
-            old.iter_mut().zip(&mut new).zip(types).filter(|(_, ty)| ty.ends_with('*'))
-        {
-            (*old, *new) = (None, None);
-        }
-        let launch = |[gx, gy, gz, bx, by, bz, dynamic_shared_bytes]: Geometry,
-                      appended: Vec<i64>| {
-            let appended = appended.iter().zip(&kernel.params[new.len()..]);
-            let appended =
-                appended.map(|(value, param)| value.to_le_bytes()[..param.size.min(8)].to_vec());
-            let args = args.iter().cloned().chain(appended).collect();
-            Launch { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes, args }
+        let is_integer = |(at, param): (usize, &Param)| {
+            !param.is_float && types.get(at).is_none_or(|it| !it.ends_with('*'))
         };
+        let are_integers: Vec<bool> = kernel.params.iter().enumerate().map(is_integer).collect();
+        let Launch { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes, ref args } =
+            recorded.launch;
         let mut lifted = self.lifted.lock().unwrap_or_else(PoisonError::into_inner);
         let sites =
             lifted.entry(recorded.symbol.clone()).or_insert_with(|| self.lift(&recorded.symbol));
-        match sites.follow([gx, gy, gz, bx, by, bz, dynamic_shared_bytes], &old, &new) {
+        let geometry = [gx, gy, gz, bx, by, bz, dynamic_shared_bytes];
+        Some(Box::new(ProjectSite {
+            fitted: sites.fitted(geometry, &integers(args, &are_integers), given, other_sizes),
+            argument_bytes: args.iter().map(Vec::len).collect(),
+            are_integers,
+            is_spec: self.project.spec.is_some(),
+        }))
+    }
+
+    fn promises(&self) -> Vec<Arc<dyn Promise>> {
+        self.project.assumed.iter().map(|it| Arc::new(Assumed(it.clone())) as _).collect()
+    }
+
+    fn stored_special_values(&self) -> Vec<f64> {
+        rewrite::stored_special_values(&self.project.build.sources.files)
+    }
+
+    fn fields(&self, type_text: &str) -> Vec<(usize, String)> {
+        let name = type_text.rsplit("::").next().unwrap_or(type_text);
+        let declared =
+            rewrite::struct_fields(&self.project.build.sources.files, name).unwrap_or_default();
+        let mut end = 0_usize;
+        // Past a field of unknown size, no offset is known.
+        let place = |(type_text, name): (String, String)| {
+            let (align, count) = if type_text.contains('*') {
+                (8, 1)
+            } else {
+                Element::of_type(&type_text).map(|(it, lanes)| (it.bytes(), lanes))?
+            };
+            let offset = end.next_multiple_of(if count == 3 { align } else { align * count });
+            end = offset + align * count;
+            Some((offset, name))
+        };
+        declared.into_iter().map_while(place).collect()
+    }
+}
+
+struct ProjectSite {
+    fitted: FittedLaunch,
+    argument_bytes: Vec<usize>,
+    are_integers: Vec<bool>,
+    is_spec: bool,
+}
+
+impl Site for ProjectSite {
+    fn facts(&self) -> SiteFacts {
+        // Macros and constants are varied by building the program again.
+        let (fixed, variables): (Vec<_>, Vec<_>) =
+            self.fitted.variables().into_iter().partition(|it| it.is_fixed || self.is_spec);
+        let describe = |variable: rewrite::HostVariable| {
+            HostVariable::new(
+                variable.name,
+                variable.value,
+                variable.is_input,
+                variable.is_in_block,
+            )
+        };
+        let mut facts = SiteFacts::default();
+        facts.variables = variables.into_iter().map(describe).collect();
+        facts.computed_arguments = self.fitted.computed_arguments();
+        facts.coupled_arguments = self.fitted.coupled_arguments();
+        facts.input_arguments = (0..self.are_integers.len())
+            .filter(|&at| !self.is_spec && self.fitted.is_input(at))
+            .collect();
+        facts.has_fixed_grid = fixed.iter().any(|it| !it.is_in_block);
+        facts.has_fixed_block = fixed.iter().any(|it| it.is_in_block);
+        facts
+    }
+
+    fn follow(&self, args: &mut [Vec<u8>], others: &[OtherSize]) -> Followed {
+        let others: Vec<_> = others
+            .iter()
+            .map(|it| rewrite::OtherSize::new(it.name.clone(), it.old, it.new))
+            .collect();
+        let given = integers(args, &self.are_integers);
+        let mut corrected = given.clone();
+        let followed = self.fitted.follow(&mut corrected, &others);
+        let bytes_of =
+            |at: usize, value: i64| value.to_le_bytes()[..self.argument_bytes[at].min(8)].to_vec();
+        for (at, value) in corrected.iter().enumerate().filter(|(at, value)| **value != given[*at])
+        {
+            args[at] = bytes_of(at, value.unwrap_or(0));
+        }
+        let launch = |[gx, gy, gz, bx, by, bz, dynamic_shared_bytes]: Geometry,
+                      appended: Vec<i64>| {
+            let appended =
+                appended.into_iter().zip(args.len()..).map(|(value, at)| bytes_of(at, value));
+            let args = args.iter().cloned().chain(appended).collect();
+            Launch { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes, args }
+        };
+        match followed {
             rewrite::Followed::Launch(geometry, appended) => {
                 Followed::Launch(launch(geometry, appended))
             }
@@ -74,16 +158,47 @@ impl Host for ProjectHost<'_> {
     }
 }
 
+struct Assumed(Precondition);
+
+impl Promise for Assumed {
+    fn text(&self) -> &str {
+        &self.0.text
+    }
+
+    fn names(&self) -> &[String] {
+        &self.0.names
+    }
+
+    fn demand(&self) -> Demand {
+        match self.0.property.as_deref() {
+            Some("sorted") => Demand::Sorted,
+            Some(_) => Demand::Distinct,
+            None => Demand::Condition,
+        }
+    }
+
+    fn holds(&self, values: &[f64]) -> bool {
+        self.0.holds(values)
+    }
+}
+
+fn integers(args: &[Vec<u8>], are_integers: &[bool]) -> Vec<Option<i64>> {
+    args.iter()
+        .zip(are_integers)
+        .map(|(bytes, is_integer)| is_integer.then(|| integer(bytes)))
+        .collect()
+}
+
 /// A struct stands as a hash, so that a change to it counts.
-fn integer((bytes, param): (&Vec<u8>, &Param)) -> Option<i64> {
-    (!param.is_float).then(|| match bytes[..] {
+fn integer(bytes: &[u8]) -> i64 {
+    match *bytes {
         [a] => a.into(),
         [a, b] => i16::from_le_bytes([a, b]).into(),
         [a, b, c, d] => i32::from_le_bytes([a, b, c, d]).into(),
-        _ => bytes[..].try_into().map(i64::from_le_bytes).unwrap_or_else(|_| {
+        _ => bytes.try_into().map(i64::from_le_bytes).unwrap_or_else(|_| {
             let mut hasher = DefaultHasher::new();
             bytes.hash(&mut hasher);
             hasher.finish() as i64
         }),
-    })
+    }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rayon::prelude::*;
 use warpsmith_bench::{BudgetedExecutor, Build, Oracle, Reason, Rules, Scope, Target};
 use warpsmith_emulator::{Kernel, Region};
-use warpsmith_rewrite::{Files, KernelSource, Refusal};
+use warpsmith_rewrite::{Files, KernelSource, Precondition, Refusal};
 use warpsmith_workload::{
     self as workload, Capture, Compiler, Executor, KernelName, Parameter, Program, ProgramOutput,
     Recording, Sources, Spec, stable_name,
@@ -42,6 +42,8 @@ pub struct Project {
     pub(crate) instantiation: String,
     /// If the kernel is compiled without the rest of its file.
     pub(crate) lift: Option<Lift>,
+    /// What `--assume` and the spec promise of the kernels' inputs.
+    pub(crate) assumed: Vec<Precondition>,
     program: Option<Program>,
 }
 
@@ -91,6 +93,7 @@ impl Project {
                 spec: None,
                 instantiation: String::new(),
                 lift,
+                assumed: Vec::new(),
                 program: None,
             })
         };
@@ -175,6 +178,7 @@ impl Project {
                 spec: None,
                 instantiation: String::new(),
                 lift,
+                assumed: Vec::new(),
                 program: Some(program),
             });
         };
@@ -193,6 +197,10 @@ impl Project {
             .ptx(&compilable(context, lift.as_ref(), &sources).with_appended(&instantiation))?;
         Ok(Self {
             build: Build::new(sources, ptx)?,
+            assumed: preconditions(spec.assumed()).map_err(|why| workload::Error::Spec {
+                path: spec.path.clone(),
+                message: format!("assume: {why}"),
+            })?,
             spec: Some(spec),
             instantiation,
             lift,
@@ -413,6 +421,10 @@ impl Context<'_> {
     pub fn wants(&self, symbol: &str) -> bool {
         self.kernel.as_ref().is_none_or(|wanted| KernelName::of(symbol).matches(wanted))
     }
+}
+
+fn preconditions(texts: &[String]) -> Result<Vec<Precondition>, Refusal> {
+    texts.iter().map(|text| Precondition::parse(text)).collect()
 }
 
 fn compilable(context: &Context<'_>, lift: Option<&Lift>, sources: &Sources) -> Sources {

@@ -3,7 +3,9 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use warpsmith_emulator::{End, Fault, Kernel, Launch, Module, Options, Outcome, Region};
+use warpsmith_emulator::{
+    Coverage, Detail, End, Fault, Kernel, Launch, Module, Options, Outcome, Region,
+};
 use warpsmith_workload::{
     Buffer, Compiler, Fill, LaunchRecord, Resources, Sample, Sources, stable_name,
 };
@@ -39,23 +41,25 @@ pub struct Origin {
     /// Which `--run`, and which launch in it.
     pub run: usize,
     pub launch: usize,
-    pub(crate) sizes: Sizes,
+    pub(crate) geometry: Geometry,
 }
 
+/// Where a call's grid and block come from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Sizes {
+pub(crate) enum Geometry {
     Recorded,
-    /// Each size is one less, which leaves a grid that rounds up as it was. `is_guarded` if the
-    /// original stays inside buffers that are all cut to match.
-    OneLess {
-        is_guarded: bool,
+    /// The original's host code gives them at these sizes.
+    Followed,
+    /// The host code cannot be followed, so they are worked out from the recorded ones.
+    Guessed {
+        is_ambiguous: bool,
     },
-    /// Other integers, in the geometry that the original's host code gives them.
-    Lifted,
-    /// Other integers. The original guards itself, so any grid that covers the sizes serves.
-    Other,
-    /// Other integers, but the original's result depends on its grid, so a candidate must share it.
-    OtherInSameGrid,
+    /// They are other than the numbers that the host code or the spec has.
+    Imposed {
+        is_ambiguous: bool,
+    },
+    /// Each size is one less, which leaves a grid that rounds up as it was.
+    OneLess,
 }
 
 /// The memory before a launch.
@@ -68,6 +72,8 @@ pub(crate) struct Inputs {
 
 pub(crate) struct Run {
     pub(crate) outcome: Outcome,
+    /// Empty unless it was asked for.
+    pub(crate) coverage: Coverage,
     /// A buffer that did not change shares its input's bytes.
     pub(crate) outputs: Vec<Arc<Vec<u8>>>,
 }
@@ -158,10 +164,27 @@ impl Build {
     ) -> Result<Run, Reason> {
         let mut memory = inputs.copy_for(call)?;
         let outcome = self.run_in(&mut memory, call, inputs, options)?;
-        let keep = |(bytes, input): (Scratch, &Buffer)| {
-            if *bytes == **input.bytes { input.bytes.clone() } else { Arc::new(bytes.into_vec()) }
-        };
-        Ok(Run { outcome, outputs: memory.into_iter().zip(&inputs.buffers).map(keep).collect() })
+        Ok(Run { outcome, coverage: Coverage::default(), outputs: inputs.outputs(memory) })
+    }
+
+    /// The same, with the run's coverage.
+    pub(crate) fn cover(
+        &self,
+        call: &Call,
+        inputs: &Inputs,
+        options: &Options,
+    ) -> Result<Run, Reason> {
+        let (kernel, mut memory) = (self.kernel(&call.symbol)?, inputs.copy_for(call)?);
+        let mut regions = self.regions(&mut memory, inputs);
+        let (outcome, coverage) = warpsmith_emulator::cover(
+            &self.module,
+            kernel,
+            &call.launch,
+            &mut regions,
+            options,
+            Detail::Values,
+        );
+        Ok(Run { outcome, coverage, outputs: inputs.outputs(memory) })
     }
 
     /// Runs over `memory`, a copy of `inputs`.
@@ -216,6 +239,18 @@ impl Inputs {
 
     pub(crate) fn memory(&self) -> Vec<Arc<Vec<u8>>> {
         self.buffers.iter().map(|buffer| buffer.bytes.clone()).collect()
+    }
+
+    /// What a launch left in `memory`, its copy of these buffers.
+    pub(crate) fn outputs(&self, memory: Vec<Scratch>) -> Vec<Arc<Vec<u8>>> {
+        let keep = |(bytes, input): (Scratch, &Buffer)| {
+            if *bytes == **input.bytes { input.bytes.clone() } else { Arc::new(bytes.into_vec()) }
+        };
+        memory.into_iter().zip(&self.buffers).map(keep).collect()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.buffers.iter().map(|buffer| buffer.bytes.len()).sum()
     }
 
     pub(crate) fn is_pointer(&self, bytes: &[u8]) -> bool {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use warpsmith_emulator::{
-    Counters, Culprit, End, Environment, FaultKind, Kernel, Launch, Location, Module, Options,
-    Outcome, Region,
+    Counters, Culprit, Detail, End, Environment, FaultKind, Kernel, Launch, Location, Module,
+    Options, Outcome, Region,
 };
 use warpsmith_workload::{Compiler, Executor, KernelName};
 
@@ -19,6 +19,7 @@ pub struct BudgetedExecutor {
     left: u64,
     /// The warp instructions a block of each kernel took last time.
     per_block: HashMap<String, u64>,
+    ways_taken: Vec<u8>,
 }
 
 /// Setting up a launch costs about as much as this many instructions.
@@ -26,7 +27,7 @@ const LAUNCH_INSTRUCTIONS: u64 = 2_000;
 
 impl BudgetedExecutor {
     pub fn new(warp_instructions: u64) -> Self {
-        Self { left: warp_instructions, per_block: HashMap::new() }
+        Self { left: warp_instructions, per_block: HashMap::new(), ways_taken: Vec::new() }
     }
 }
 
@@ -39,6 +40,7 @@ impl Executor for BudgetedExecutor {
         memory: &mut [Region<'_>],
         environment: &Arc<Environment>,
     ) -> bool {
+        self.ways_taken.clear();
         let blocks = block_count(launch).max(1);
         let expected =
             self.per_block.get(&kernel.symbol).map_or(0, |each| each.saturating_mul(blocks));
@@ -50,10 +52,16 @@ impl Executor for BudgetedExecutor {
             environment: Some(environment.clone()),
             ..Options::default()
         };
-        let outcome = warpsmith_emulator::run(module, kernel, launch, memory, &options);
+        let (outcome, coverage) =
+            warpsmith_emulator::cover(module, kernel, launch, memory, &options, Detail::Branches);
+        self.ways_taken = coverage.steps;
         self.left = self.left.saturating_sub(outcome.warp_instructions + LAUNCH_INSTRUCTIONS);
         self.per_block.insert(kernel.symbol.clone(), outcome.warp_instructions / blocks);
         outcome.end == End::Completed
+    }
+
+    fn ways_taken(&self) -> &[u8] {
+        &self.ways_taken
     }
 }
 

@@ -1,4 +1,7 @@
-//! What a program's host code would launch if its integers were others.
+//! What is known of a program beyond its recording: above all, what its host code would launch if
+//! its integers were others.
+
+use std::sync::Arc;
 
 use warpsmith_emulator::Launch;
 
@@ -7,6 +10,29 @@ use crate::Call;
 pub trait Host: Sync {
     /// `args` take the place of the first arguments of `recorded`.
     fn follow(&self, recorded: &Call, args: &[Vec<u8>]) -> Followed;
+
+    /// The first `given` arguments will change. `other_sizes` are those in structs and in memory.
+    #[doc(hidden)]
+    fn site(&self, _recorded: &Call, _given: usize, _other_sizes: &[i64]) -> Option<Box<dyn Site>> {
+        None
+    }
+
+    #[doc(hidden)]
+    fn promises(&self) -> Vec<Arc<dyn Promise>> {
+        Vec::new()
+    }
+
+    /// The infinities and NaNs that the host code stores in arrays, whether or not it did in this run.
+    #[doc(hidden)]
+    fn stored_special_values(&self) -> Vec<f64> {
+        Vec::new()
+    }
+
+    /// The offset and name of each field of a plain struct.
+    #[doc(hidden)]
+    fn fields(&self, _type_text: &str) -> Vec<(usize, String)> {
+        Vec::new()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,4 +43,89 @@ pub enum Followed {
     /// A condition around the launch goes the other way.
     Elsewhere,
     Unknown,
+}
+
+/// The place in the host code that made one recorded launch.
+#[doc(hidden)]
+pub trait Site: Send + Sync {
+    fn facts(&self) -> SiteFacts;
+
+    /// It corrects those of `args` that the host computes from the rest.
+    fn follow(&self, args: &mut [Vec<u8>], others: &[OtherSize]) -> Followed;
+}
+
+/// Arguments are given by position.
+#[doc(hidden)]
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct SiteFacts {
+    pub variables: Vec<HostVariable>,
+    pub computed_arguments: Vec<usize>,
+    /// Tied to others in a way that cannot be followed.
+    pub coupled_arguments: Vec<usize>,
+    /// The program's input may decide them.
+    pub input_arguments: Vec<usize>,
+    /// Whether a constant that the kernel is compiled with goes into the grid, or the block.
+    pub has_fixed_grid: bool,
+    pub has_fixed_block: bool,
+}
+
+/// It sizes the launch, and the kernel does not get it.
+#[doc(hidden)]
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct HostVariable {
+    pub name: String,
+    pub value: i64,
+    pub is_input: bool,
+    pub is_in_block: bool,
+}
+
+impl HostVariable {
+    pub fn new(name: String, value: i64, is_input: bool, is_in_block: bool) -> Self {
+        Self { name, value, is_input, is_in_block }
+    }
+}
+
+/// A size that is no argument: a host variable, or with no name an integer in a struct or in memory.
+#[doc(hidden)]
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct OtherSize {
+    pub name: Option<String>,
+    pub old: i64,
+    pub new: i64,
+}
+
+/// How a made-up launch differs from the recorded one, beyond its arguments.
+#[doc(hidden)]
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Variation {
+    pub other_sizes: Vec<OtherSize>,
+    /// By pointer argument: its position, and the bytes that it led to and now leads to.
+    pub(crate) lengths: Vec<(usize, [usize; 2])>,
+}
+
+/// What the user promises of a kernel's inputs.
+#[doc(hidden)]
+pub trait Promise: Send + Sync {
+    fn text(&self) -> &str;
+
+    /// The parameters, fields, variables and buffers that it is about.
+    fn names(&self) -> &[String];
+
+    fn demand(&self) -> Demand;
+
+    /// For [`Demand::Condition`], with a value for each name. A buffer's is one of its elements.
+    fn holds(&self, values: &[f64]) -> bool;
+}
+
+#[doc(hidden)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Demand {
+    Condition,
+    Sorted,
+    Distinct,
 }

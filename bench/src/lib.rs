@@ -7,6 +7,7 @@ mod case;
 mod compare;
 mod cost;
 mod executors;
+mod explore;
 mod gpu;
 mod host;
 mod judge;
@@ -29,8 +30,12 @@ pub use case::{Build, Call, Origin};
 pub use cost::{Estimate, Occupancy};
 pub use executors::{BudgetedExecutor, TracedFault, TracedLaunch, TracedLine, Tracer};
 pub use gpu::{DeviceInfo, GpuCheck, Worker, serve_jobs};
+#[doc(hidden)]
+pub use host::{Demand, HostVariable, OtherSize, Promise, Site, SiteFacts, Variation};
 pub use host::{Followed, Host};
 pub use judge::{Contender, Depth, Judge};
+#[doc(hidden)]
+pub use judge::{EveryLaunch, Examination};
 pub use model::{GpuModel, Roofline};
 pub use nsight::{Counter, Export};
 pub use oracle::{Oracle, Scope};

@@ -1,12 +1,14 @@
 //! A candidate that brings its own host code: its launches are paired with the original's in order.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use warpsmith_emulator::Launch;
 use warpsmith_emulator::parameter_bytes_read;
 use warpsmith_workload::{Buffer, Fill, KernelName, LaunchRecord, Recording, Sample};
 
-use crate::case::{Build, Call, LARGEST_SCALAR_BYTES, Origin, Sizes, pointer};
+use crate::case::{Build, Call, Geometry, LARGEST_SCALAR_BYTES, Origin, pointer};
+use crate::host::{Site, Variation};
 use crate::leftovers::is_as_compiled;
 use crate::{Contender, Followed, Host, Reason, ReasonKind};
 
@@ -16,6 +18,8 @@ pub struct PairedProgram<'a> {
     original_host: &'a dyn Host,
     /// For each run: the original's recording, and the candidate's.
     runs: Vec<(&'a Recording, &'a Recording)>,
+    /// The candidate's, by run and launch.
+    sites: Mutex<HashMap<(usize, usize), Option<Arc<dyn Site>>>>,
 }
 
 impl<'a> PairedProgram<'a> {
@@ -67,7 +71,7 @@ impl<'a> PairedProgram<'a> {
                 )));
             }
         }
-        Ok(Self { build, host, original_host, runs })
+        Ok(Self { build, host, original_host, runs, sites: Mutex::default() })
     }
 }
 
@@ -152,6 +156,15 @@ impl Contender for PairedProgram<'_> {
     }
 
     fn call(&self, origin: Origin, original: &Call) -> Result<Option<Call>, Reason> {
+        self.call_varied(origin, original, &Variation::default())
+    }
+
+    fn call_varied(
+        &self,
+        origin: Origin,
+        original: &Call,
+        variation: &Variation,
+    ) -> Result<Option<Call>, Reason> {
         let (original_run, candidate_run) = self.runs[origin.run];
         let (recorded, own) =
             (&original_run.launches[origin.launch], &candidate_run.launches[origin.launch]);
@@ -181,58 +194,91 @@ impl Contender for PairedProgram<'_> {
         }
         let args =
             original.launch.args.iter().chain(&own.launch.args[shared_args..]).cloned().collect();
+        let moved = |fill: Fill| moved_fill(fill, [&recorded.launch, &original.launch], variation);
+        let Some(fills) = extra_fills(recorded, own).into_iter().map(moved).collect() else {
+            return Ok(None);
+        };
         let mut call = Call {
             symbol: own.symbol.to_string(),
             launch: Launch { args, ..own.launch.clone() },
-            fills: extra_fills(recorded, own),
+            fills,
         };
-        let follows_sizes = own.launch.args.len() == shared_args && call.fills.is_empty();
-        let geometry = |record: &LaunchRecord| (record.launch.grid, record.launch.block);
-        let is_alike = follows_sizes && geometry(own) == geometry(recorded);
-        let is_known = match origin.sizes {
-            Sizes::Recorded => true,
-            Sizes::OneLess { is_guarded } => {
-                let keeps =
-                    |record: &LaunchRecord| keeps_geometry(&record.launch, &original.launch);
-                follows_sizes && keeps(own) && (is_guarded || keeps(recorded))
+        let has_same_args = own.launch.args.len() == shared_args;
+        if matches!(origin.geometry, Geometry::Recorded | Geometry::OneLess) {
+            let is_known = origin.geometry == Geometry::Recorded
+                || has_same_args && keeps_geometry(&own.launch, &original.launch);
+            return Ok(is_known.then_some(call));
+        }
+        let geometry = |launch: &Launch| (launch.grid, launch.block, launch.dynamic_shared_bytes);
+        let is_alike = has_same_args && geometry(&own.launch) == geometry(&recorded.launch);
+        let launch = match (origin.geometry, self.follow(origin, own, original, variation)) {
+            (Geometry::Followed, Followed::Launch(launch) | Followed::RoundedDown(launch)) => {
+                Some(launch)
             }
-            Sizes::Lifted => match self.host.follow(&Call::from(own), &original.launch.args) {
-                Followed::Launch(launch) | Followed::RoundedDown(launch) => {
-                    call.launch = launch;
-                    call.fills.iter().all(|fill| fill.bytes <= LARGEST_SCALAR_BYTES as u64)
-                }
-                Followed::Elsewhere if self.runs.len() == 1 => {
-                    return Err(Reason::unsupported(
-                        "at other sizes the candidate's host code takes a path that did not run; add a `--run` that takes it",
-                    ));
-                }
-                Followed::Elsewhere => false,
-                Followed::Unknown => {
-                    call.launch = original.launch.clone();
-                    is_alike
-                        && own.launch.dynamic_shared_bytes == recorded.launch.dynamic_shared_bytes
-                }
-            },
-            Sizes::Other | Sizes::OtherInSameGrid => {
-                (call.launch.grid, call.launch.block) =
-                    (original.launch.grid, original.launch.block);
-                // Equal geometries may come from other formulas, as with swapped axes on a square.
-                let grids =
-                    [(self.original_host, recorded), (self.host, own)].map(|(host, record)| {
-                        match host.follow(&Call::from(record), &original.launch.args) {
-                            Followed::Launch(launch) | Followed::RoundedDown(launch) => {
-                                Some(launch.grid)
-                            }
-                            _ => None,
-                        }
-                    });
-                is_alike
-                    && original.launch.block == recorded.launch.block
-                    && !matches!(grids, [Some(ours), Some(theirs)] if ours != theirs)
+            (_, Followed::Elsewhere) if self.runs.len() == 1 => {
+                return Err(Reason::unsupported(
+                    "the candidate's host code takes a path that did not run; a `--run` that takes it would check it",
+                ));
             }
+            (_, Followed::Elsewhere) => None,
+            (
+                Geometry::Guessed { .. },
+                Followed::Launch(launch) | Followed::RoundedDown(launch),
+            ) => Some(launch),
+            // Equal geometries may come from other formulas, as with swapped axes on a square.
+            (_, Followed::Launch(launch) | Followed::RoundedDown(launch)) => {
+                let ours = self.original_host.follow(&Call::from(recorded), &original.launch.args);
+                let agree = !matches!(ours, Followed::Launch(ours) if ours.grid != launch.grid);
+                (is_alike && agree).then(|| original.launch.clone())
+            }
+            (_, Followed::Unknown) => is_alike.then(|| original.launch.clone()),
         };
-        Ok(is_known.then_some(call))
+        Ok(launch.map(|launch| {
+            call.launch = launch;
+            call
+        }))
     }
+}
+
+impl PairedProgram<'_> {
+    /// What the candidate's host code would launch in place of `original`.
+    fn follow(
+        &self,
+        origin: Origin,
+        own: &LaunchRecord,
+        original: &Call,
+        variation: &Variation,
+    ) -> Followed {
+        let (recorded, mut args) = (Call::from(own), original.launch.args.clone());
+        let mut sites = self.sites.lock().unwrap_or_else(PoisonError::into_inner);
+        let site = sites.entry((origin.run, origin.launch)).or_insert_with(|| {
+            let others: Vec<i64> = variation.other_sizes.iter().map(|size| size.old).collect();
+            self.host.site(&recorded, args.len(), &others).map(Arc::from)
+        });
+        match site {
+            Some(site) => site.follow(&mut args, &variation.other_sizes),
+            None if variation.other_sizes.iter().all(|size| size.old == size.new) => {
+                self.host.follow(&recorded, &args)
+            }
+            None => Followed::Unknown,
+        }
+    }
+}
+
+/// What the host would clear in a made-up launch, if it cleared a whole buffer or a single number.
+fn moved_fill(
+    fill: Fill,
+    [recorded, made_up]: [&Launch; 2],
+    variation: &Variation,
+) -> Option<Fill> {
+    let position = recorded.args.iter().position(|arg| pointer(arg) == Some(fill.address))?;
+    let lengths = variation.lengths.iter().find(|(at, _)| *at == position);
+    let bytes = match lengths.map(|(_, lengths)| lengths.map(|length| length as u64)) {
+        Some([old, new]) if old == fill.bytes => new,
+        Some([old, new]) if old != new && fill.bytes > LARGEST_SCALAR_BYTES as u64 => return None,
+        _ => fill.bytes,
+    };
+    Some(Fill { address: pointer(&made_up.args[position])?, bytes, ..fill })
 }
 
 fn extra_fills(original: &LaunchRecord, candidate: &LaunchRecord) -> Vec<Fill> {

@@ -29,7 +29,9 @@ pub fn kernel_costs(
 ) -> Result<Vec<KernelCost>, Error> {
     let weights = weights(recording);
     let mut costs: Vec<KernelCost> = Vec::new();
-    for (position, sample) in recording.samples.iter().enumerate() {
+    let timed =
+        recording.samples.iter().enumerate().filter(|(_, it)| weights.contains_key(&it.launch));
+    for (position, sample) in timed {
         let call = Call::from(&recording.launches[sample.launch]);
         let resources = build.resources(compiler, &call.symbol)?;
         let profiled = build.profile(
@@ -48,7 +50,7 @@ pub fn kernel_costs(
         let time = |estimate: &Option<Estimate>| {
             estimate.as_ref().map_or(0.0, |estimate| estimate.estimated_us)
         };
-        let total_us = time(&estimate) * weights.get(&sample.launch).copied().unwrap_or(0) as f64;
+        let total_us = time(&estimate) * weights[&sample.launch] as f64;
         match costs.iter_mut().find(|cost| cost.symbol == call.symbol) {
             Some(cost) => {
                 cost.total_us += total_us;
@@ -65,13 +67,36 @@ pub fn kernel_costs(
     Ok(costs)
 }
 
-/// For each sampled launch, how many launches of its kernel are nearest to it; those with its own
+/// The sampled launches that are timed: of each kernel's from one place with one block, the first, the
+/// last, and the one nearest the middle.
+fn timed_launches(recording: &Recording) -> Vec<usize> {
+    let mut series: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for sample in &recording.samples {
+        let record = &recording.launches[sample.launch];
+        series
+            .entry((&record.symbol, record.site, record.launch.block))
+            .or_default()
+            .push(sample.launch);
+    }
+    let ends_and_middle = |launches: &Vec<usize>| {
+        let (first, last) = (launches[0], launches[launches.len() - 1]);
+        let inner = launches.iter().copied().filter(|&at| at != first && at != last);
+        [Some(first), inner.min_by_key(|at| at.abs_diff(first.midpoint(last))), Some(last)]
+    };
+    let mut timed: Vec<usize> = series.values().flat_map(ends_and_middle).flatten().collect();
+    timed.sort_unstable();
+    timed
+}
+
+/// For each timed launch, how many launches of its kernel are nearest to it; those with its own
 /// geometry count as nearer than any without.
 pub(crate) fn weights(recording: &Recording) -> BTreeMap<usize, usize> {
-    let mut weights = BTreeMap::new();
+    let (timed, mut weights) = (timed_launches(recording), BTreeMap::new());
     for (at, record) in recording.launches.iter().enumerate() {
-        let sampled = recording.samples.iter().map(|sample| sample.launch);
-        let own = sampled.filter(|&sample| recording.launches[sample].symbol == record.symbol);
+        let own = timed
+            .iter()
+            .copied()
+            .filter(|&sample| recording.launches[sample].symbol == record.symbol);
         let distance = |&sample: &usize| {
             (recording.launches[sample].launch.grid != record.launch.grid, sample.abs_diff(at))
         };

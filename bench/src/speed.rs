@@ -74,7 +74,7 @@ impl Judge<'_> {
         }
         let pairs: Vec<_> =
             self.oracle.cases.iter().map(|case| (case, case.call.clone())).collect();
-        let timed = Stop::sort(estimate_pairs(self, self.oracle.build, &pairs))?;
+        let timed = Stop::sort(estimate_pairs(self, self.oracle.original.build, &pairs))?;
         Ok(timed.ok().and_then(|timed| speedup(self.target, &timed)))
     }
 
@@ -84,7 +84,8 @@ impl Judge<'_> {
         let oracle = &self.oracle;
         let mut known_us = oracle.timed_us.lock().unwrap_or_else(PoisonError::into_inner);
         let mut job = Job::new(
-            std::iter::once(oracle.build).chain(contenders.iter().map(|each| each.build())),
+            std::iter::once(oracle.original.build)
+                .chain(contenders.iter().map(|each| each.build())),
         );
         job.purpose = Purpose::Rank;
         let cases: Vec<_> =
@@ -150,11 +151,11 @@ pub(crate) fn estimate_pairs(
         let Some(weight) = oracle.weight(case) else { continue };
         let estimate = |build: &Build, call: &Call| -> Result<Estimate, Stop> {
             let resources = build.resources(judge.compiler, &call.symbol)?;
-            let profile = build.profile(call, &case.inputs, oracle.limit)?;
+            let profile = build.profile(call, &case.inputs, oracle.original.limit)?;
             Ok(Estimate::of(gpu, &call.launch, resources, &profile, oracle.l2(case, gpu)))
         };
         let (original, mut candidate) =
-            (estimate(oracle.build, &case.call)?, estimate(build, call)?);
+            (estimate(oracle.original.build, &case.call)?, estimate(build, call)?);
         candidate.estimated_us +=
             call.fills.iter().map(|fill| cost::fill_us(gpu, fill.bytes)).sum::<f64>();
 

@@ -64,6 +64,9 @@ pub struct Comparison {
     pub is_float: bool,
     /// Whether it only asks if a value is NaN.
     pub tests_for_nan: bool,
+    pub is_equality: bool,
+    /// A minimum or a maximum.
+    pub is_extreme: bool,
     pub sources: [Source; 2],
     /// The least and the greatest value of each operand.
     pub ranges: [[f64; 2]; 2],

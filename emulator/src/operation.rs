@@ -21,6 +21,7 @@ pub(crate) struct Operation {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verb {
     Compare,
+    TestForEquality,
     TestForNan,
     Select,
     Minimum,
@@ -71,8 +72,10 @@ fn verb(opcode: &mut Opcode, source: Type, uses: &[Row]) -> Verb {
     let is_with_itself = source.is_float() && uses.get(source.words()) == uses.first();
     let is_nan_test =
         is_with_itself || opcode.take_any(&["nan", "num", "number", "notanumber"]).is_some();
+    let is_equality = opcode.take_any(&["eq", "ne", "equ", "neu"]).is_some();
     match opcode.name {
         "set" | "setp" | "testp" if is_nan_test => Verb::TestForNan,
+        "set" | "setp" if is_equality => Verb::TestForEquality,
         "set" | "setp" | "testp" => Verb::Compare,
         "selp" => Verb::Select,
         "min" => Verb::Minimum,

@@ -16,6 +16,7 @@ mod precision;
 mod probe;
 mod program;
 mod prune;
+mod special_values;
 mod splice;
 mod together;
 mod tokens;
@@ -30,6 +31,8 @@ pub use context::definitions_used_by;
 pub use edit::replace_unique;
 pub use isolate::{isolate, struct_fields};
 pub use kernel::{KernelSource, Parameter};
+#[doc(hidden)]
+pub use lift::{FittedLaunch, HostVariable, OtherSize, Precondition};
 pub use lift::{Followed, Geometry, LiftedLaunches, SpelledLaunch};
 pub use moves::Move;
 pub use patch::unified_diff;
@@ -41,6 +44,8 @@ pub use program::{
     launched_template_arguments, template_arguments, with_constants,
 };
 pub use prune::{PRUNED_MARK, without_host_code};
+#[doc(hidden)]
+pub use special_values::stored_special_values;
 pub use splice::{Spliced, splice};
 pub use together::splice_together;
 

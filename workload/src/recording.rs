@@ -8,7 +8,7 @@ use warpsmith_emulator::Launch;
 pub struct Recording {
     /// Every launch, in order.
     pub launches: Vec<LaunchRecord>,
-    /// For each kernel and launch site, the first, a middle and the last launch, in launch order.
+    /// For each kernel and launch site, a launch for each distinct behaviour, in launch order.
     pub samples: Vec<Sample>,
     /// The program's exit status; `None` for a spec.
     pub exit: Option<i32>,

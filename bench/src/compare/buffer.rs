@@ -1,10 +1,12 @@
 //! Compares one buffer after the original and after a candidate.
 
-use super::{STRETCH_BYTES, Tolerance, pattern};
+use super::{Mismatch, Precise, STRETCH_BYTES, Tolerance, pattern};
 use crate::{Reason, ReasonKind};
 
 /// With more wrong elements than this, no pattern is looked for.
 const MOST_LISTED: usize = 1 << 22;
+/// A larger tolerance would accept nearly anything, and is not suggested.
+const LARGEST_SUGGESTED_TOLERANCE: f64 = 0.05;
 
 pub(super) struct Comparison<'a> {
     pub(super) name: &'a str,
@@ -14,13 +16,15 @@ pub(super) struct Comparison<'a> {
     pub(super) expected: &'a [u8],
     pub(super) found: &'a [u8],
     pub(super) only_where_both_wrote: bool,
+    /// With this buffer's position.
+    pub(super) precise: Option<(&'a Precise, usize)>,
 }
 
 impl Comparison<'_> {
-    pub(super) fn mismatch(&self) -> Option<Reason> {
+    pub(super) fn mismatch(&self) -> Option<Mismatch> {
         let element = self.tolerance.element;
         let size = element.bytes();
-        let (mut wrong, mut listed) = (0_usize, Vec::new());
+        let (mut wrong, mut listed, mut needed) = (0_usize, Vec::new(), 0.0_f64);
         let stretches =
             self.expected.chunks(STRETCH_BYTES).zip(self.found.chunks(STRETCH_BYTES)).enumerate();
         for (stretch, (expected, found)) in
@@ -33,7 +37,7 @@ impl Comparison<'_> {
                 let is_close = || {
                     element.is_float()
                         && expected.len() == size
-                        && self.tolerance.accepts(element.read(expected), element.read(found))
+                        && self.accepts(at, element.read(expected), element.read(found))
                 };
                 let is_unknown = || {
                     self.only_where_both_wrote
@@ -41,6 +45,8 @@ impl Comparison<'_> {
                 };
                 if expected != found && !is_close() && !is_unknown() {
                     wrong += 1;
+                    needed = needed
+                        .max(self.tolerance.needed(element.read(expected), element.read(found)));
                     if wrong <= MOST_LISTED {
                         listed.push(at / size);
                     }
@@ -74,12 +80,60 @@ impl Comparison<'_> {
             show(found),
             show(expected),
         );
-        if wrong as f64 <= (4.0 * self.tolerance.unstable_share * total as f64).ceil() {
-            return Some(Reason::unsupported(format!(
+        let reason = if wrong as f64 <= (4.0 * self.tolerance.unstable_share * total as f64).ceil()
+        {
+            Reason::unsupported(format!(
                 "{message}; rounding alone changes the original as much, so neither can be called wrong"
-            )));
+            ))
+        } else {
+            Reason::new(ReasonKind::Mismatch, message + &self.advice([expected, found], needed))
+        };
+        Some(Mismatch { reason, needed_tolerance: needed })
+    }
+
+    fn accepts(&self, at: usize, expected: f64, found: f64) -> bool {
+        let is_precise = |(precise, buffer): (&Precise, usize)| {
+            precise.accepts((buffer, at), self.tolerance, found)
+        };
+        self.tolerance.accepts(expected, found) || self.precise.is_some_and(is_precise)
+    }
+
+    /// What was allowed, and the option that would allow more.
+    fn advice(&self, [expected, found]: [f64; 2], needed: f64) -> String {
+        let element = self.tolerance.element;
+        let allowed = match self.tolerance.allowed(expected) {
+            _ if !expected.is_finite() || !found.is_finite() => {
+                "; NaN and infinities equal only themselves".to_owned()
+            }
+            allowed if allowed > 0.0 && element.is_float() => {
+                format!("; the tolerance there is {allowed:.1e}")
+            }
+            _ => "; they must match exactly".to_owned(),
+        };
+        if needed <= LARGEST_SUGGESTED_TOLERANCE {
+            let digit = 10_f64.powf(needed.log10().floor());
+            format!(
+                "{allowed}, and `--tolerance {:.0e}` would accept these",
+                (needed / digit).floor() * digit + digit
+            )
+        } else if self.is_reordered() {
+            format!(
+                "{allowed}. The same values are there in another order, which `--unordered {}` would accept",
+                self.name
+            )
+        } else {
+            allowed
         }
-        Some(Reason::new(ReasonKind::Mismatch, message))
+    }
+
+    fn is_reordered(&self) -> bool {
+        let sorted = |bytes: &'_ [u8]| {
+            let mut values: Vec<Vec<u8>> =
+                bytes.chunks(self.tolerance.element.bytes()).map(<[u8]>::to_vec).collect();
+            values.sort_unstable();
+            values
+        };
+        self.expected.len() <= MOST_LISTED / 4 && sorted(self.expected) == sorted(self.found)
     }
 }
 
@@ -100,8 +154,8 @@ mod tests {
             found[place.index(length)] ^= 1 << bit;
             for element in [Element::F32, Element::I64, Element::U8] {
                 let tolerance = &Tolerance::exact(element);
-                let comparison = Comparison { name: "a", tolerance, widths: &[7], input: &input, expected: &expected, found: &found, only_where_both_wrote: false };
-                let reason = comparison.mismatch().unwrap();
+                let comparison = Comparison { name: "a", tolerance, widths: &[7], input: &input, expected: &expected, found: &found, only_where_both_wrote: false, precise: None };
+                let reason = comparison.mismatch().unwrap().reason;
                 prop_assert_eq!(reason.kind, ReasonKind::Mismatch);
                 let start = format!("a[{}] is", place.index(length) / element.bytes());
                 prop_assert!(reason.message.starts_with(&start));

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod pattern;
+mod precise;
 mod tolerance;
 
 use std::cmp::Ordering;
@@ -11,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Reason, ReasonKind};
 use buffer::Comparison;
+pub(crate) use pattern::gcd;
+pub(crate) use precise::Precise;
 pub(crate) use tolerance::{Evidence, Tolerance};
 
 /// Equal stretches are skipped this many bytes at a time.
@@ -33,6 +36,13 @@ pub(crate) struct Rule {
     pub(crate) name: String,
     pub(crate) tolerance: Tolerance,
     pub(crate) is_ignored: bool,
+}
+
+pub(crate) struct Mismatch {
+    /// Its kind is `Unsupported` if rounding alone changes the original as much.
+    pub(crate) reason: Reason,
+    /// The least `--tolerance` that would accept it; infinite if none would.
+    pub(crate) needed_tolerance: f64,
 }
 
 impl Yardstick {
@@ -70,9 +80,18 @@ impl Yardstick {
     /// only what both wrote can be compared.
     pub(crate) fn mismatch(
         &self,
-        [input, expected, found]: [&Memory; 3],
+        memories: [&Memory; 3],
         only_where_both_wrote: bool,
     ) -> Option<Reason> {
+        self.compare(memories, only_where_both_wrote, None).map(|mismatch| mismatch.reason)
+    }
+
+    pub(crate) fn compare(
+        &self,
+        [input, expected, found]: [&Memory; 3],
+        only_where_both_wrote: bool,
+        precise: Option<&Precise>,
+    ) -> Option<Mismatch> {
         let [expected, found] = [expected, found].map(|memory| self.arranged(memory));
         let mismatch = |(at, rule): (usize, &Rule)| {
             let is_sorted = self.unordered.iter().flatten().any(|(sorted, _)| *sorted == at);
@@ -88,11 +107,12 @@ impl Yardstick {
                 expected: &expected[at],
                 found: &found[at],
                 only_where_both_wrote,
+                precise: precise.filter(|_| !is_sorted).map(|precise| (precise, at)),
             };
             comparison.mismatch()
         };
         let mismatches = self.buffers.iter().enumerate().filter_map(mismatch);
-        mismatches.min_by_key(|reason| reason.kind == ReasonKind::Unsupported)
+        mismatches.min_by_key(|mismatch| mismatch.reason.kind == ReasonKind::Unsupported)
     }
 }
 

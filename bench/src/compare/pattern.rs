@@ -54,7 +54,7 @@ fn span(unit: &str, (first, last): (usize, usize), total: usize) -> Option<Strin
     })
 }
 
-fn gcd(a: usize, b: usize) -> usize {
+pub(crate) fn gcd(a: usize, b: usize) -> usize {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 

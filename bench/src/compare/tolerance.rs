@@ -25,6 +25,9 @@ pub(crate) struct Tolerance {
     floor: f64,
     /// The share of results that rounding alone changes by more than the tolerance, as at a threshold.
     pub(crate) unstable_share: f64,
+    /// The mean size of the results; zero for what is only moved.
+    #[serde(default)]
+    pub(super) typical: f64,
 }
 
 /// One buffer before a launch of the original, and after it under each rounding.
@@ -45,6 +48,7 @@ impl Tolerance {
             relative: None,
             floor: 0.0,
             unstable_share: 0.0,
+            typical: 0.0,
         }
     }
 
@@ -78,20 +82,22 @@ impl Tolerance {
         let count = results.len().max(1) as f64;
         let typical = results.iter().map(|[exact, ..]| exact.abs()).sum::<f64>() / count;
         if let Some(error) = allowed.filter(|_| element.is_float()) {
-            return Self { absolute: error * typical, floor: error, ..Self::exact(element) };
+            return Self {
+                absolute: error * typical,
+                floor: error,
+                typical,
+                ..Self::exact(element)
+            };
         }
         // A few samples of the noise can all be small by chance.
         let margin = if results.len() < 32 { 16.0 } else { 4.0 };
-        let cap = if element.is_float() {
-            LARGEST_ROUNDING_ERROR.max(8.0 * element.epsilon())
-        } else {
-            0.0
-        };
+        let cap = largest_share(element);
 
-        let mut tolerance = Self { floor: 2.0 * element.epsilon(), ..Self::exact(element) };
+        let mut tolerance =
+            Self { floor: 2.0 * element.epsilon(), typical, ..Self::exact(element) };
         let (mut relative_sum, mut relative_max) = (0.0, 0.0_f64);
         for [exact, jittered, inflated] in results {
-            let limit = cap * exact.abs().max(typical);
+            let limit = tolerance.cap(exact.abs());
             let errors = [margin * (jittered - exact).abs(), (inflated - exact).abs()];
             let noise = errors.into_iter().filter(|&error| error <= limit).fold(0.0, f64::max);
             if !errors.iter().all(|&error| error <= limit) {
@@ -106,6 +112,25 @@ impl Tolerance {
         let has_no_cancellation =
             count >= 256.0 && relative_max < cap && relative_max <= 16.0 * relative_sum / count;
         Self { relative: has_no_cancellation.then_some(2.0 * relative_max), ..tolerance }
+    }
+
+    /// The most that rounding may explain in a result of this size.
+    pub(super) fn cap(&self, size: f64) -> f64 {
+        largest_share(self.element) * size.max(self.typical)
+    }
+
+    pub(super) fn widened(self, by: f64) -> Self {
+        if by == 0.0 { self } else { Self { absolute: self.absolute + by, relative: None, ..self } }
+    }
+
+    /// The least `--tolerance` that accepts `found`; infinite if none does.
+    pub(super) fn needed(&self, expected: f64, found: f64) -> f64 {
+        let needed = (expected - found).abs() / expected.abs().max(self.typical);
+        if self.element.is_float() && self.typical > 0.0 && needed.is_finite() {
+            needed
+        } else {
+            f64::INFINITY
+        }
     }
 
     /// An order of entries in which floats that are close stay close.
@@ -145,6 +170,10 @@ impl Tolerance {
             .map_or(f64::INFINITY, |share| share * size + f64::from(f32::MIN_POSITIVE));
         absolute.min(relative).max(self.floor * size)
     }
+}
+
+fn largest_share(element: Element) -> f64 {
+    if element.is_float() { LARGEST_ROUNDING_ERROR.max(8.0 * element.epsilon()) } else { 0.0 }
 }
 
 #[cfg(test)]

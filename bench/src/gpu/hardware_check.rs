@@ -40,12 +40,21 @@ impl GpuCheck {
         let Some(first) = judges.first() else {
             return Err(Error::Worker("there is nothing to pack".into()));
         };
-        let mut job = Job::new([first.oracle.build, contender.build()]);
+        let mut job = Job::new([first.oracle.original.build, contender.build()]);
         job.purpose = Purpose::Survey;
         for judge in judges {
-            for (case, call) in
-                judge.pair(contender).map_err(|reason| Error::Worker(reason.to_string()))?
-            {
+            let failed = |reason: Reason| Error::Worker(reason.to_string());
+            let (oracle, mut pairs) = (&judge.oracle, judge.pair(contender).map_err(failed)?);
+            let seeds = oracle.seeds.iter().filter(|_| !self.recorded_only);
+            let small: Vec<_> = seeds
+                .filter_map(|seed| oracle.sound(seed, oracle.base(seed).recipe.as_ref()?))
+                .collect();
+            pairs.extend(
+                small
+                    .iter()
+                    .filter_map(|made| Some((&made.case, made.case.call_of(contender).ok()??))),
+            );
+            for (case, call) in pairs {
                 let bytes: usize =
                     case.inputs.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
                 let is_wanted = case.is_recorded || !self.recorded_only;

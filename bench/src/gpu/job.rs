@@ -175,7 +175,7 @@ impl<'a> Job<'a> {
         }
         added.label = case.label.clone();
         added.reference = case.reference.defined(&case.call);
-        (added.yardstick, added.is_compared) = (case.reference.yardstick.clone(), true);
+        (added.yardstick, added.is_compared) = (case.gpu_yardstick(), true);
         added
     }
 

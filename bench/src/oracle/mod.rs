@@ -1,35 +1,79 @@
-//! The cases that a candidate must pass, each with the original's answer.
+//! The original's answers: on the launches that were recorded, and on any that a recipe makes of them.
 
-mod builder;
+mod arrays;
+mod base;
+mod contents;
+mod fill;
+mod grid_guess;
+mod integers;
+mod make;
+mod plan;
+mod promises;
+mod recipe;
+mod recorded;
 mod reference;
+mod seed;
 mod sizes;
 mod values;
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use warpsmith_workload::{KernelName, Recording};
 
-use crate::case::{Build, Call, Origin, Sizes};
+use crate::case::{Build, Call, Geometry, Origin};
 use crate::profile::LEAST_SAMPLE_LIMIT;
 use crate::ranking::weights;
 use crate::{GpuModel, Host, L2, Reason, ReasonKind, Rules};
-use builder::{Builder, TINY_INSTRUCTIONS};
-use reference::Coverage;
-pub(crate) use reference::{CHEAP_INSTRUCTIONS, Case, has_race};
+pub(crate) use arrays::Array;
+pub(crate) use base::Grain;
+pub(crate) use integers::Order;
+pub(crate) use make::{MadeUp, Unfit};
+pub(crate) use plan::Plan;
+pub(crate) use recipe::{Change, Number, Recipe, Shape};
+use recorded::Recorder;
+pub(crate) use recorded::TINY_INSTRUCTIONS;
+pub(crate) use reference::{CHEAP_INSTRUCTIONS, Case, Extent, Reference, Results, has_race};
+pub(crate) use seed::{Seed, watch};
+pub(crate) use sizes::{Role, Size};
+pub(crate) use values::Values;
+
+/// Made-up cases are kept for the next candidate, within this much memory.
+const MOST_KEPT_BYTES: usize = 256 << 20;
 
 pub struct Oracle<'a> {
-    pub(crate) build: &'a Build,
-    /// Cheapest first, so that a wrong candidate fails early, and on the user's own data if that is small.
+    pub(crate) original: Original<'a>,
+    /// The sampled launches, with their own values and with fresh ones. The cheapest come first.
     pub(crate) cases: Vec<Case>,
+    /// The launches from which other cases are made.
+    pub(crate) seeds: Vec<Seed>,
+    kept: Mutex<Kept>,
     /// Every distinct launch of the kernel, with the first place where it occurs.
     pub(crate) launches: Vec<(Origin, Call)>,
     /// How many launches of the first run each timed launch stands for.
     weights: BTreeMap<usize, usize>,
-    /// The most warp instructions for a sample of blocks.
-    pub(crate) limit: u64,
+    /// The most warp instructions for one launch to run whole.
+    pub(crate) budget: u64,
+    /// The infinities and NaNs that the host code can store, though no recorded buffer holds them.
+    pub(crate) unseen_special_values: Vec<f64>,
     /// By launch: how long the original takes on the GPU, once a ranking has timed it.
     pub(crate) timed_us: Mutex<BTreeMap<usize, f64>>,
+}
+
+/// What it takes to run the original and to read its results.
+pub(crate) struct Original<'a> {
+    pub(crate) build: &'a Build,
+    pub(crate) rules: Rules,
+    pub(crate) parameter_names: Vec<String>,
+    /// The most warp instructions for a sample of blocks.
+    pub(crate) limit: u64,
+}
+
+#[derive(Default)]
+struct Kept {
+    /// By run, launch and recipe.
+    cases: HashMap<(usize, usize, Recipe), Result<Arc<MadeUp>, Unfit>>,
+    bytes: usize,
 }
 
 /// What an oracle is to cover.
@@ -44,7 +88,7 @@ pub struct Scope<'a> {
     pub budget: u64,
     /// With a GPU to compare the large launches, the emulator only samples them.
     pub has_gpu: bool,
-    /// Adds cases for a candidate whose grid may not be known at other sizes.
+    /// Not needed: a candidate says itself where its grid is unknown.
     pub has_fixed_grid: bool,
 }
 
@@ -55,15 +99,14 @@ impl<'a> Oracle<'a> {
         scope: Scope<'_>,
     ) -> Result<Self, Reason> {
         let Scope { symbols, budget, .. } = scope;
-        let whole_budget = if scope.has_gpu { budget.min(CHEAP_INSTRUCTIONS) } else { budget };
-        let mut builder = Builder {
+        let original = Original {
             build,
-            scope,
-            budget: whole_budget,
-            budget_left: whole_budget.saturating_mul(4),
+            rules: scope.rules.clone(),
+            parameter_names: scope.parameter_names.to_vec(),
             limit: budget.max(LEAST_SAMPLE_LIMIT),
-            cases: Vec::new(),
         };
+        let budget = if scope.has_gpu { budget.min(CHEAP_INSTRUCTIONS) } else { budget };
+        let mut recorder = Recorder::new(&original, scope.host, budget);
         let is_wanted = |symbol: &str| symbols.iter().any(|wanted| wanted == symbol);
         let mut launches: Vec<(Origin, Call)> = Vec::new();
         let mut seen = std::collections::HashSet::new();
@@ -71,7 +114,7 @@ impl<'a> Oracle<'a> {
             let own: Vec<usize> = (0..recording.launches.len())
                 .filter(|&at| is_wanted(&recording.launches[at].symbol))
                 .collect();
-            let origin = |launch| Origin { run, launch, sizes: Sizes::Recorded };
+            let origin = |launch| Origin { run, launch, geometry: Geometry::Recorded };
             for &at in &own {
                 let record = &recording.launches[at];
                 if seen.insert((
@@ -97,30 +140,57 @@ impl<'a> Oracle<'a> {
                         own.len()
                     );
                 }
-                let call = Call::from(&recording.launches[sample.launch]);
-                builder
-                    .add_launch(origin(sample.launch), &place, call, sample)
+                let record = &recording.launches[sample.launch];
+                recorder
+                    .add(origin(sample.launch), &place, record, sample)
                     .map_err(blame_original)?;
             }
         }
-        let mut cases = builder.cases;
-        cases.sort_by_key(|case| {
-            if case.is_recorded && case.reference.warp_instructions <= TINY_INSTRUCTIONS {
-                0
-            } else if case.reference.is_whole {
-                case.reference.warp_instructions
-            } else {
-                CHEAP_INSTRUCTIONS
-            }
+        let (cases, seeds) = recorder.finish();
+        let mut unseen_special_values = scope.host.stored_special_values();
+        unseen_special_values.retain(|&value| {
+            !seeds.iter().any(|seed| (0..seed.arrays.len()).any(|at| seed.buffer_holds(at, value)))
         });
-        let weights = recordings.first().map(weights).unwrap_or_default();
         Ok(Self {
-            build,
+            original,
             cases,
+            seeds,
+            kept: Mutex::default(),
             launches,
-            weights,
-            limit: builder.limit,
+            weights: recordings.first().map(weights).unwrap_or_default(),
+            budget,
+            unseen_special_values,
             timed_us: Mutex::default(),
+        })
+    }
+
+    /// The case that `recipe` gives, if it costs at most `most` warp instructions.
+    pub(crate) fn made(
+        &self,
+        seed: &Seed,
+        recipe: &Recipe,
+        most: u64,
+    ) -> Result<Arc<MadeUp>, Unfit> {
+        let key = (seed.origin.run, seed.origin.launch, recipe.clone());
+        let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_resized = seed.is_resized(&recipe.sizes);
+        match kept().cases.get(&key) {
+            Some(Err(Unfit::Costly(tried))) if *tried < most => {}
+            // A verdict must not depend on which candidates came before.
+            Some(Ok(made)) if is_resized && made.cost > most => return Err(Unfit::Costly(most)),
+            Some(Ok(made)) if !made.case.reference.is_whole && seed.instructions <= most => {}
+            Some(known) => return known.clone(),
+            None => {}
+        }
+        let made = seed.make(&self.original, recipe, most).map(Arc::new);
+        let bytes = made.as_ref().map_or(0, |made| 2 * made.case.inputs.bytes());
+        let mut kept = kept();
+        if kept.bytes + bytes <= MOST_KEPT_BYTES {
+            kept.bytes += bytes;
+            kept.cases.insert(key, made.clone());
+        }
+        made.and_then(|made| {
+            if is_resized && made.cost > most { Err(Unfit::Costly(most)) } else { Ok(made) }
         })
     }
 
@@ -128,9 +198,8 @@ impl<'a> Oracle<'a> {
     /// launches the kernel.
     pub(crate) fn weight(&self, case: &Case) -> Option<f64> {
         let first_run = self.cases.iter().map(|case| case.origin.run).min()?;
-        let count = self.weights.get(&case.origin.launch).filter(|_| first_run == 0);
-        (case.is_recorded && case.origin.run == first_run)
-            .then(|| count.map_or(1.0, |&count| count as f64))
+        let count = if first_run == 0 { *self.weights.get(&case.origin.launch)? } else { 1 };
+        (case.is_recorded && case.origin.run == first_run).then_some(count as f64)
     }
 
     pub(crate) fn l2(&self, case: &Case, gpu: &GpuModel) -> L2 {
@@ -169,7 +238,7 @@ impl<'a> Oracle<'a> {
 impl Case {
     /// Whether a match here shows that results are right, and not only that nothing else changes.
     pub(crate) fn has_results(&self) -> bool {
-        matches!(self.reference.coverage, Coverage::Results | Coverage::SomeNotFinite)
+        matches!(self.reference.results, Results::Finite | Results::SomeNotFinite)
     }
 }
 

@@ -1,13 +1,17 @@
 //! Runs the original on one case: what it gives, whether that is defined, and how exactly.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use warpsmith_emulator::{Counters, Fault, FaultKind, Options, Rounding, Schedule};
 use warpsmith_workload::{Element, KernelName};
 
-use super::values::Contents;
+use super::Original;
+use super::contents::Contents;
 use crate::case::{Build, Call, Inputs, Origin, Run, pointer, stopped};
-use crate::compare::{Evidence, Memory, Rule, STRETCH_BYTES, Tolerance, Yardstick};
+use crate::compare::{
+    Evidence, Memory, Mismatch, Precise, Rule, STRETCH_BYTES, Tolerance, Yardstick,
+};
+use crate::host::Variation;
 use crate::profile::{affordable_blocks, block_count, corner_and_spread_blocks, is_thinned};
 use crate::{Reason, ReasonKind, Rules};
 
@@ -19,6 +23,9 @@ pub(crate) struct Case {
     pub(crate) origin: Origin,
     /// Whether the values are the program's own.
     pub(crate) is_recorded: bool,
+    /// Whether they differ from a real run's, as a recording's do after a launch that was skipped.
+    pub(crate) is_synthetic: bool,
+    pub(crate) variation: Variation,
     pub(crate) call: Call,
     pub(crate) inputs: Inputs,
     pub(crate) reference: Reference,
@@ -37,44 +44,54 @@ pub(crate) struct Reference {
     /// The original's own races and uninitialized reads, each with the text of its line.
     pub(crate) faults: Vec<(Fault, Option<String>)>,
     pub(crate) has_atomics: bool,
-    pub(super) contents: Vec<Contents>,
-    pub(super) coverage: Coverage,
+    pub(crate) results: Results,
+    pub(crate) counters: Counters,
+    /// For each buffer, whether the original reads it.
+    pub(crate) reads: Vec<bool>,
+    /// Made once a candidate's floats differ.
+    precise: OnceLock<Option<Precise>>,
 }
 
 /// What a match with the outputs would show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Coverage {
-    Results,
-    NothingChanged,
+pub(crate) enum Results {
+    Finite,
+    None,
     SomeNotFinite,
     MostlyNotFinite,
 }
 
 /// How much of a launch to run, in warp instructions.
 #[derive(Clone, Copy)]
-pub(super) struct Extent {
+pub(crate) struct Extent {
     /// About how many the whole launch takes.
-    pub(super) expected_instructions: u64,
+    pub(crate) expected_instructions: u64,
     /// Past this, only a sample of blocks runs.
-    pub(super) budget: u64,
+    pub(crate) budget: u64,
     /// Past this, the run counts as endless.
-    pub(super) limit: u64,
+    pub(crate) limit: u64,
     /// Of the recorded launch. They tell whether the kernel computes with floats.
-    pub(super) counters: Counters,
+    pub(crate) counters: Counters,
 }
 
 /// The original, and the inputs of one case.
 #[derive(Clone, Copy)]
-pub(super) struct Subject<'a> {
-    pub(super) build: &'a Build,
-    pub(super) inputs: &'a Inputs,
-    pub(super) rules: &'a Rules,
-    pub(super) parameter_names: &'a [String],
+struct Subject<'a> {
+    build: &'a Build,
+    inputs: &'a Inputs,
+    rules: &'a Rules,
+    parameter_names: &'a [String],
 }
 
 impl Reference {
-    pub(super) fn of(subject: Subject<'_>, call: &Call, extent: Extent) -> Result<Self, Reason> {
-        let Subject { build, inputs, .. } = subject;
+    pub(crate) fn of(
+        original: &Original<'_>,
+        call: &Call,
+        inputs: &Inputs,
+        extent: Extent,
+    ) -> Result<Self, Reason> {
+        let Original { build, rules, parameter_names, .. } = original;
+        let subject = Subject { build, inputs, rules, parameter_names };
         let Extent { expected_instructions, budget, limit, mut counters } = extent;
         let sample_size = affordable_blocks(&call.launch, expected_instructions);
         let kernel = build.kernel(&call.symbol)?;
@@ -140,17 +157,23 @@ impl Reference {
         let reference = Self {
             warp_instructions,
             is_whole,
-            coverage: coverage(inputs, &exact, &yardstick),
+            results: results(inputs, &exact, &yardstick),
             faults: faults.iter().map(|fault| (fault.clone(), build.line_of(fault))).collect(),
             outputs: exact.outputs,
             yardstick,
             single_block,
             has_atomics,
-            contents,
+            counters,
+            reads: contents.iter().map(|it| it.is_read).collect(),
+            precise: OnceLock::new(),
         };
         if has_atomics || reference.is_racy() {
             let backward = subject.run(&call, &Options { schedule: Schedule::Backward, ..base })?;
-            if let Some(difference) = reference.mismatch(inputs, &backward.outputs, false) {
+            // The order of a float sum is a matter of rounding, however much that comes to.
+            let difference = reference.mismatch(inputs, &backward.outputs, false);
+            let is_rounding =
+                |reason: &Reason| reason.kind == ReasonKind::Unsupported && !reference.is_racy();
+            if let Some(difference) = difference.filter(|reason| !is_rounding(reason)) {
                 let race = faults.iter().find(|fault| fault.kind == FaultKind::Race);
                 let message = format!(
                     "its result depends on the order of its threads: run backwards, {}. If that does not matter, name the buffer with `--unordered` or `--ignore`",
@@ -183,6 +206,56 @@ impl Reference {
         only_where_both_wrote: bool,
     ) -> Option<Reason> {
         self.yardstick.mismatch([&inputs.memory(), &self.outputs, found], only_where_both_wrote)
+    }
+}
+
+impl Case {
+    /// How `found` differs from the original's results, and from those in higher precision too.
+    pub(crate) fn compare(&self, original: &Original<'_>, found: &Memory) -> Option<Mismatch> {
+        let (reference, inputs) = (&self.reference, self.inputs.memory());
+        let compare = |precise| {
+            reference.yardstick.compare(
+                [&inputs, &reference.outputs, found],
+                !reference.is_whole,
+                precise,
+            )
+        };
+        let mismatch = compare(None)?;
+        if !reference.is_whole || mismatch.needed_tolerance.is_infinite() {
+            return Some(mismatch);
+        }
+        compare(reference.precise.get_or_init(|| self.precise(original.build)).as_ref())
+    }
+
+    fn precise(&self, build: &Build) -> Option<Precise> {
+        let (call, mut memory) =
+            (self.reference.defined(&self.call), self.inputs.copy_for(&self.call).ok()?);
+        let (kernel, mut regions) =
+            (build.kernel(&call.symbol).ok()?, build.regions(&mut memory, &self.inputs));
+        let limit = Some(4 * self.reference.warp_instructions + CHEAP_INSTRUCTIONS);
+        let options = Options { instruction_limit: limit, ..Options::default() };
+        let (outcome, errors) = warpsmith_emulator::run_precisely(
+            &build.module,
+            kernel,
+            &call.launch,
+            &mut regions,
+            &options,
+        );
+        let outputs = self.inputs.outputs(memory);
+        stopped(&outcome).is_none().then(|| {
+            Precise::new(&self.reference.yardstick, &self.inputs.memory(), outputs, errors)
+        })
+    }
+
+    /// Whether it has taken the results in higher precision to judge a candidate.
+    pub(crate) fn has_needed_precision(&self) -> bool {
+        self.reference.precise.get().is_some()
+    }
+
+    pub(crate) fn gpu_yardstick(&self) -> Yardstick {
+        let (yardstick, precise) =
+            (&self.reference.yardstick, self.reference.precise.get().and_then(Option::as_ref));
+        precise.map_or_else(|| yardstick.clone(), |precise| precise.widened(yardstick))
     }
 }
 
@@ -250,7 +323,7 @@ pub(crate) fn has_race<'a>(faults: impl IntoIterator<Item = &'a Fault>) -> bool 
     faults.into_iter().any(|fault| fault.kind == FaultKind::Race)
 }
 
-fn coverage(inputs: &Inputs, run: &Run, yardstick: &Yardstick) -> Coverage {
+fn results(inputs: &Inputs, run: &Run, yardstick: &Yardstick) -> Results {
     let (mut changed, mut finite) = (0_u64, 0_u64);
     for ((before, after), rule) in inputs.buffers.iter().zip(&run.outputs).zip(&yardstick.buffers) {
         if !rule.is_ignored && !Arc::ptr_eq(&before.bytes, after) {
@@ -264,10 +337,10 @@ fn coverage(inputs: &Inputs, run: &Run, yardstick: &Yardstick) -> Coverage {
         }
     }
     match changed {
-        0 => Coverage::NothingChanged,
-        _ if 2 * finite < changed => Coverage::MostlyNotFinite,
-        _ if finite < changed => Coverage::SomeNotFinite,
-        _ => Coverage::Results,
+        0 => Results::None,
+        _ if 2 * finite < changed => Results::MostlyNotFinite,
+        _ if finite < changed => Results::SomeNotFinite,
+        _ => Results::Finite,
     }
 }
 

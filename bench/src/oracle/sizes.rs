@@ -1,277 +1,380 @@
-//! Other integer arguments for a recorded launch, so that a kernel cannot be right only at round,
-//! square or small sizes. These are guesses; the oracle keeps those on which the original runs clean.
+//! Finds the integers that a launch depends on, wherever they live: in arguments, in structs, in
+//! memory, in the host's variables, or only in the grid and block.
 
-use std::sync::Arc;
+use warpsmith_emulator::{Scalar, Source};
+use warpsmith_workload::{Element, KernelName};
 
-use warpsmith_emulator::Kernel;
-use warpsmith_workload::Element;
+use super::contents::Passed;
+use super::grid_guess::GridGuess;
+use super::integers::Order;
+use super::seed::{Parameters, field_use};
+use super::{Original, Seed};
+use crate::Host;
+use crate::case::Call;
+use crate::host::SiteFacts;
 
-use super::values::{Contents, Passed};
-use crate::case::{Call, Inputs, pointer};
+/// Smaller integers are more often radii, strides or counts of channels than the data's extent.
+const SMALLEST_EXTENT: i64 = 16;
+/// Larger ones are seeds and masks, or no integers at all.
+const LARGEST_EXTENT: i64 = 1 << 40;
+const LARGEST_FIELD: i64 = 1 << 28;
+/// A buffer with more integers that all threads read alike is a table.
+const MOST_SIZES_IN_A_BUFFER: usize = 8;
+const LARGEST_BUFFER_OF_SIZES: usize = 64;
+const AXES: [&str; 3] = ["x", "y", "z"];
 
-/// Smaller integers are more often flags, radii or channel counts than sizes.
-const SMALLEST_SIZE: u64 = 16;
-const LARGEST_FIELD: u64 = 1 << 28;
-const MOST_VARIED: usize = 6;
-/// Past the 1,024 threads of a block, and the fixed arrays that go with them.
-const LEAST_GROWN_SIZE: u64 = 2085;
-const LARGEST_SIZE_TO_GROW: u64 = 1 << 16;
-/// How much of a buffer of unknown shape a resized launch gets.
-const PREFIX_BYTES: usize = 16 << 20;
-const LARGEST_GROWN_BUFFER_BYTES: usize = 32 << 20;
-/// More than any buffer takes.
-const MOVED_SPACING: u64 = 1 << 34;
-
-/// An integer argument, or such a field of a struct argument.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Change {
-    arg: usize,
-    /// Its offset, for a field.
-    field: Option<usize>,
-    pub(super) old: u64,
-    pub(super) new: u64,
+pub(crate) struct Size {
+    pub(crate) name: String,
+    pub(crate) place: Place,
+    pub(crate) recorded: i64,
+    pub(crate) role: Role,
+    /// False if the program as it stands never changes it, or ties it to others in an unknown way.
+    /// A difference at another value is then an assumption, and no failure.
+    pub(crate) is_binding: bool,
+    /// Whether the program's input may decide it.
+    pub(crate) is_input: bool,
+    pub(super) rule: Option<Rule>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Resize(pub(super) Vec<Change>);
-
-/// The integers of a launch, each with its new value still the old.
-pub(super) struct Integers {
-    sizes: Vec<Change>,
-    small: Vec<Change>,
+pub(crate) enum Place {
+    Argument {
+        position: usize,
+        offset: usize,
+        bytes: usize,
+        is_field: bool,
+    },
+    Memory {
+        buffer: usize,
+        offset: usize,
+    },
+    /// The host's variable of the size's name.
+    Variable,
+    Grid(usize),
+    Block(usize),
+    /// It only sizes buffers.
+    Nowhere,
 }
 
-impl Integers {
-    pub(super) fn of(kernel: &Kernel, call: &Call, inputs: &Inputs) -> Self {
-        let mut all = Vec::new();
-        for (arg, (bytes, passed)) in
-            call.launch.args.iter().zip(Passed::of_args(kernel, call, inputs)).enumerate()
-        {
-            let change = |field, bytes: &[u8]| {
-                let old = bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
-                Change { arg, field, old, new: old }
-            };
-            if passed == Passed::Integer && bytes.last().is_some_and(|&top| top < 0x40) {
-                all.push(change(None, bytes));
-            } else if passed == Passed::Struct {
-                let words = bytes.chunks_exact(4).enumerate().filter(|(at, _)| {
-                    !bytes
-                        .get(at / 2 * 8..at / 2 * 8 + 8)
-                        .is_some_and(|pair| inputs.is_pointer(pair))
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Extent,
+    Small,
+    /// Only compared with literals, or tested for these bits.
+    Choice {
+        bits: u32,
+    },
+    Bool,
+    BlockSize,
+    /// The host, or its rule, gives it from the others.
+    Follows,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rule {
+    Product(usize, usize),
+    /// The last of the offsets in this buffer.
+    Total(usize),
+}
+
+impl Role {
+    pub(crate) fn is_flag(self) -> bool {
+        matches!(self, Self::Choice { .. } | Self::Bool)
+    }
+
+    fn of(value: i64, used: Option<&Scalar>) -> Self {
+        match used {
+            Some(used) if !used.is_computed_with => Self::Choice { bits: used.tested_bits },
+            _ if (SMALLEST_EXTENT..LARGEST_EXTENT).contains(&value) => Self::Extent,
+            _ => Self::Small,
+        }
+    }
+}
+
+impl Size {
+    fn new(name: String, place: Place, recorded: i64, role: Role) -> Self {
+        Self { name, place, recorded, role, is_binding: true, is_input: false, rule: None }
+    }
+
+    pub(super) fn is_geometry(&self) -> bool {
+        matches!(self.place, Place::Grid(_) | Place::Block(_))
+    }
+
+    /// Whether the kernel finds it in a struct or in memory.
+    pub(super) fn is_stored(&self) -> bool {
+        matches!(self.place, Place::Argument { is_field: true, .. } | Place::Memory { .. })
+    }
+
+    /// Whether it is what a comparison's operand was copied from.
+    pub(crate) fn is_at(&self, source: Source) -> bool {
+        match (&self.place, source) {
+            (
+                &Place::Argument { position, offset, .. },
+                Source::Parameter { position: at, offset: byte, .. },
+            ) => (position, offset) == (at, byte),
+            (&Place::Memory { buffer, offset }, Source::Memory { region, offset: byte }) => {
+                (buffer, Some(offset)) == (region, byte)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// An integer of up to 8 bytes, as if signed.
+pub(super) fn read(bytes: &[u8]) -> i64 {
+    match bytes.len() {
+        1 => Element::U8.read(bytes) as i64,
+        2 => Element::I16.read(bytes) as i64,
+        4 => Element::I32.read(bytes) as i64,
+        _ => bytes.first_chunk().map_or(0, |word| i64::from_le_bytes(*word)),
+    }
+}
+
+/// Fills in the seed's sizes, its site, and all that depends on them.
+pub(super) fn find(
+    seed: &mut Seed,
+    parameters: &Parameters,
+    original: &Original<'_>,
+    (host, recorded): (&dyn Host, &Call),
+) {
+    add_arguments(seed, parameters);
+    add_memory(seed);
+    let stored: Vec<i64> =
+        seed.sizes.iter().filter(|size| size.is_stored()).map(|size| size.recorded).collect();
+    seed.site = host.site(recorded, recorded.launch.args.len(), &stored);
+    let facts = seed.site.as_ref().map(|site| site.facts()).unwrap_or_default();
+    apply_facts(seed, &facts, original);
+    add_totals(seed);
+    seed.grid_guess = GridGuess::of(&seed.call.launch, &seed.sizes);
+    add_geometry(seed, &facts, &stored);
+    for array in &mut seed.arrays {
+        array.find_formulas(&seed.sizes);
+    }
+    for (at, size) in seed.sizes.iter_mut().enumerate() {
+        if matches!(size.place, Place::Variable | Place::Grid(_)) && size.role != Role::BlockSize {
+            // A number of blocks that sizes no data is a matter of tuning.
+            size.is_binding = size.is_input
+                || seed.arrays.iter().any(|array| {
+                    let elements = (array.length / array.unit()) as i64;
+                    array.contents.is_read
+                        && elements > size.recorded
+                        && elements % size.recorded == 0
+                        && (array.has_factor(at) || array.formulas.is_empty())
                 });
-                all.extend(
-                    words
-                        .map(|(at, word)| change(Some(4 * at), word))
-                        .filter(|field| (1..LARGEST_FIELD).contains(&field.old)),
+        }
+    }
+}
+
+fn add_arguments(seed: &mut Seed, parameters: &Parameters) {
+    for (position, arg) in seed.call.launch.args.iter().enumerate() {
+        let is_field = parameters.passed[position] == Passed::Struct;
+        let mut add = |offset: usize, bytes: usize, role: Option<Role>| {
+            let (value, used) =
+                (read(&arg[offset..][..bytes]), field_use(&seed.coverage, position, offset));
+            let place = Place::Argument { position, offset, bytes, is_field };
+            let name = parameters.name(position, offset, &seed.call);
+            seed.sizes.push(Size::new(name, place, value, role.unwrap_or(Role::of(value, used))));
+        };
+        match parameters.passed[position] {
+            Passed::Bool => add(0, 1, Some(Role::Bool)),
+            Passed::Integer => add(0, arg.len(), None),
+            // An enum, or what was only written like one.
+            Passed::Struct
+                if arg.len() == 4
+                    && !parameters.types[position].contains("half")
+                    && read(arg).abs() < SMALLEST_EXTENT =>
+            {
+                if !seed.floats.iter().any(|it| it.position == position) {
+                    add(0, 4, Some(Role::Choice { bits: 0 }));
+                }
+            }
+            Passed::Struct => {
+                let spans = seed.pointers.iter().map(|it| (it.position, it.offset, 8));
+                let spans = spans.chain(
+                    seed.floats.iter().map(|it| (it.position, it.offset, it.element.bytes())),
                 );
+                let mut taken: Vec<_> = spans
+                    .filter(|span| span.0 == position)
+                    .map(|(_, start, bytes)| start..start + bytes)
+                    .collect();
+                for offset in 0..arg.len() {
+                    let used = field_use(&seed.coverage, position, offset);
+                    let bytes = match used.map(|it| it.source) {
+                        Some(Source::Parameter { bytes, .. }) => bytes,
+                        _ if offset % 4 == 0
+                            && (1..LARGEST_FIELD)
+                                .contains(&arg.get(offset..offset + 4).map_or(0, read)) =>
+                        {
+                            4
+                        }
+                        _ => continue,
+                    };
+                    if offset + bytes <= arg.len()
+                        && !taken.iter().any(|span| span.contains(&offset))
+                    {
+                        let is_bool = bytes == 1 && arg[offset] <= 1;
+                        add(offset, bytes, is_bool.then_some(Role::Bool));
+                        taken.push(offset..offset + bytes);
+                    }
+                }
             }
+            Passed::Pointer | Passed::Float(_) => {}
         }
-        let (mut sizes, mut small): (Vec<_>, Vec<_>) =
-            all.into_iter().partition(|change| change.old >= SMALLEST_SIZE);
-        sizes.truncate(MOST_VARIED);
-        small.truncate(MOST_VARIED);
-        Self { sizes, small }
-    }
-
-    /// `rule` gets each size's place and old value.
-    fn resize(&self, rule: &dyn Fn(u64, u64) -> u64) -> Option<Resize> {
-        let changes = self
-            .sizes
-            .iter()
-            .zip(0..)
-            .map(|(size, place)| Change { new: rule(place, size.old), ..*size });
-        (!self.sizes.is_empty()).then(|| Resize(changes.collect()))
-    }
-
-    /// Odd; falling; rising multiples of 4 but not of 8, for vector paths; and tiny.
-    pub(super) fn shrunken(&self) -> Vec<Resize> {
-        let base = |old: u64| if old > 1 << 16 { 10_007 } else { (old / 3).min(149) };
-        let last = self.sizes.len().saturating_sub(1) as u64;
-        let step = |old: u64, steps: u64| base(old) - (base(old) * steps / 9).min(base(old) - 1);
-        let rules: [&dyn Fn(u64, u64) -> u64; 4] = [
-            &|_, old| base(old) | 1,
-            &|place, old| step(old, place) | 1,
-            &|place, old| step(old, last - place) / 8 * 8 + 4,
-            &|_, _| 3,
-        ];
-        let mut all: Vec<Resize> = rules.into_iter().filter_map(|rule| self.resize(rule)).collect();
-        all.dedup();
-        all
-    }
-
-    /// Smaller multiples of each usual block size, unequal where there are several.
-    pub(super) fn rounded(&self) -> Vec<Resize> {
-        let multiples = [32, 64, 128, 256, 1024].into_iter().flat_map(|unit: u64| {
-            [[3, 5], [3, 3], [1, 1]].map(|factors| {
-                self.resize(&|place, old| old.min(unit * factors[place as usize % 2]))
-            })
-        });
-        let mut all: Vec<Resize> = multiples.flatten().collect();
-        all.retain(|resize| resize.0.iter().any(|change| change.new != change.old));
-        all.dedup();
-        all
-    }
-
-    pub(super) fn one_less(&self) -> Option<Resize> {
-        self.resize(&|_, old| old - 1)
-    }
-
-    /// Each size in turn at more than twice its own, with the others tiny; and the same at half of
-    /// that. Where one size is every side of a matrix, only the second, smaller choice is affordable.
-    pub(super) fn grown(&self) -> Vec<Vec<[Resize; 2]>> {
-        let grow = |chosen: u64, size: u64| {
-            self.resize(&|place, _| if place == chosen { size } else { 5 })
-        };
-        let choices = |(size, place): (&Change, u64)| {
-            let mut sizes = vec![(2 * size.old + 37).max(LEAST_GROWN_SIZE), 2 * size.old + 37];
-            sizes.dedup();
-            sizes
-                .iter()
-                .filter_map(|&size| Some([grow(place, size)?, grow(place, size / 2)?]))
-                .collect()
-        };
-        let places = self.sizes.iter().zip(0..);
-        places.filter(|(size, _)| size.old <= LARGEST_SIZE_TO_GROW).map(choices).collect()
-    }
-
-    /// Each small integer in turn one less, or one more.
-    pub(super) fn nudged(&self) -> Vec<Resize> {
-        self.small
-            .iter()
-            .map(|small| {
-                Resize(vec![Change { new: small.old.checked_sub(1).unwrap_or(1), ..*small }])
-            })
-            .collect()
     }
 }
 
-impl Resize {
-    pub(super) fn label(&self, names: &[String]) -> String {
-        let describe = |change: &Change| {
-            let name = names
-                .get(change.arg)
-                .cloned()
-                .unwrap_or_else(|| format!("argument {}", change.arg + 1));
-            let field = change.field.map_or(String::new(), |offset| format!(" at byte {offset}"));
-            format!("{name}{field} = {}", change.new)
-        };
-        self.0.iter().map(describe).collect::<Vec<_>>().join(", ")
-    }
-
-    pub(super) fn grows(&self) -> bool {
-        self.0.iter().any(|change| change.new > change.old)
-    }
-
-    /// The call with the new integers, in the old grid.
-    pub(super) fn applied(&self, call: &Call) -> Call {
-        let mut call = call.clone();
-        for change in &self.0 {
-            let arg = &mut call.launch.args[change.arg];
-            let range = change.field.map_or(0..arg.len(), |offset| offset..offset + 4);
-            arg[range.clone()].copy_from_slice(&change.new.to_le_bytes()[..range.len()]);
-        }
-        call
-    }
-
-    /// A grid `slack` times what the new sizes should need, if a size that grew runs along `grown_axis`.
-    /// No other axis exceeds the old.
-    pub(super) fn grid(&self, old: [u32; 3], grown_axis: Option<usize>, slack: u32) -> [u32; 3] {
-        let ratios = self.0.iter().map(|change| change.new as f64 / change.old as f64);
-        let scaled = |axis: usize, ratio: f64| {
-            ((f64::from(old[axis]) * ratio).ceil() as u32).max(1).saturating_mul(slack)
-        };
-        let shrinking = ratios.clone().filter(|&ratio| ratio < 1.0).reduce(f64::max).unwrap_or(1.0);
-        std::array::from_fn(|axis| match grown_axis {
-            Some(grown) if grown == axis => scaled(axis, ratios.clone().fold(0.0, f64::max)),
-            _ => scaled(axis, shrinking).min(old[axis]),
-        })
-    }
-
-    /// Buffers cut to fit, so that an overrun at the new sizes is still one. With `exactly`, a buffer
-    /// whose length was a product of sizes gets the same product of the new ones; one that grows moves.
-    pub(super) fn inputs(
-        &self,
-        call: &Call,
-        inputs: &Inputs,
-        contents: &[Contents],
-        exactly: bool,
-    ) -> (Call, Inputs) {
-        let (mut call, mut inputs) = (call.clone(), inputs.clone());
-        let is_slight = self.0.iter().all(|change| change.new + 1 == change.old);
-        let mut free_address =
-            inputs.buffers.iter().map(|buffer| buffer.address).max().unwrap_or(0) + MOVED_SPACING;
-        for (buffer, contents) in
-            inputs.buffers.iter_mut().zip(contents).filter(|(buffer, _)| buffer.variable.is_none())
-        {
-            let words = call.launch.args.iter().flat_map(|arg| arg.chunks(8)).filter_map(pointer);
-            let Some(offset) =
-                words.filter(|&p| buffer.holds(p)).map(|p| (p - buffer.address) as usize).max()
-            else {
-                continue;
+fn add_memory(seed: &mut Seed) {
+    for (buffer, array) in seed.arrays.iter_mut().enumerate() {
+        let (memory, name) = (&seed.inputs.buffers[buffer], &seed.inputs.names[buffer]);
+        let is_small = memory.variable.is_some() || memory.bytes.len() <= LARGEST_BUFFER_OF_SIZES;
+        let is_words = array.contents.element.is_none_or(|it| it.bytes() >= 4);
+        let size = |scalar: &Scalar| {
+            let Source::Memory { region, offset: Some(offset) } = scalar.source else {
+                return None;
             };
-            let old_length = buffer.bytes.len();
-            let fitted = contents
-                .element
-                .filter(|_| exactly && offset == 0)
-                .and_then(|element| self.new_length(old_length, element));
-            let fitted =
-                fitted.filter(|&length| length <= old_length.max(LARGEST_GROWN_BUFFER_BYTES));
-            let length = fitted.unwrap_or(if is_slight {
-                old_length
+            let value = read(
+                memory
+                    .bytes
+                    .get(offset..offset + 4)
+                    .filter(|_| region == buffer && !scalar.is_float)?,
+            );
+            let name = if memory.bytes.len() <= 8 {
+                name.clone()
             } else {
-                old_length.min(offset + PREFIX_BYTES)
-            });
-            if length != old_length {
-                let mut bytes =
-                    buffer.bytes[..length.min(old_length)].repeat(length.div_ceil(old_length));
-                bytes.truncate(length);
-                buffer.bytes = Arc::new(bytes);
-            }
-            if length > old_length {
-                let words = call.launch.args.iter_mut().flat_map(|arg| arg.chunks_mut(8));
-                words
-                    .filter(|word| pointer(word) == Some(buffer.address))
-                    .for_each(|word| word.copy_from_slice(&free_address.to_le_bytes()));
-                (buffer.address, free_address) = (free_address, free_address + MOVED_SPACING);
-            }
+                format!("{name} at byte {offset}")
+            };
+            let size = Size::new(
+                name,
+                Place::Memory { buffer, offset },
+                value,
+                Role::of(value, Some(scalar)),
+            );
+            (value.abs() < LARGEST_FIELD)
+                .then_some(Size { is_binding: !array.is_fixed_table, ..size })
+        };
+        let sizes: Vec<Size> = seed.coverage.scalars.iter().filter_map(size).collect();
+        if is_small
+            && is_words
+            && !array.contents.is_written
+            && (1..=MOST_SIZES_IN_A_BUFFER).contains(&sizes.len())
+        {
+            (array.integers, array.lead) = (None, None);
+            seed.sizes.extend(sizes);
         }
-        (call, inputs)
-    }
-
-    /// Equal old sizes leave it open which product was meant, so this is the largest.
-    pub(super) fn new_length(&self, old_bytes: usize, element: Element) -> Option<usize> {
-        let size = element.bytes() as u64;
-        let product = |subset: usize| {
-            let chosen = self.0.iter().enumerate().filter(|(place, _)| subset >> place & 1 == 1);
-            chosen.fold((size, size), |(old, new), (_, change)| {
-                (old.saturating_mul(change.old), new.saturating_mul(change.new))
-            })
-        };
-        let power = |value: u64, exponent: u32| value.saturating_pow(exponent).saturating_mul(size);
-        let mut powers = self.0.iter().flat_map(|change| {
-            [2, 3].map(|exponent| (power(change.old, exponent), power(change.new, exponent)))
-        });
-        let matching = |products: &mut dyn Iterator<Item = (u64, u64)>| {
-            products.filter(|(old, _)| *old == old_bytes as u64).map(|(_, new)| new as usize).max()
-        };
-        matching(&mut (1..1 << self.0.len()).map(product)).or_else(|| matching(&mut powers))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+fn apply_facts(seed: &mut Seed, facts: &SiteFacts, original: &Original<'_>) {
+    let name = KernelName::of(&seed.call.symbol);
+    let is_sibling =
+        |kernel: &&warpsmith_emulator::Kernel| KernelName::of(&kernel.symbol).plain == name.plain;
+    let has_siblings = original.build.module.kernels().iter().filter(is_sibling).count() > 1;
+    let template_numbers = name
+        .qualified
+        .split_once('<')
+        .map_or("", |(_, rest)| rest)
+        .split(|c: char| !c.is_ascii_digit());
+    let template_numbers: Vec<i64> =
+        template_numbers.filter_map(|digits| digits.parse().ok()).collect();
+    let values: Vec<i64> =
+        seed.sizes.iter().map(|size| if size.is_stored() { size.recorded } else { 0 }).collect();
+    for size in &mut seed.sizes {
+        if let Place::Argument { position, is_field: false, .. } = size.place {
+            size.is_input = facts.input_arguments.contains(&position);
+            size.is_binding = !facts.coupled_arguments.contains(&position);
+            if facts.computed_arguments.contains(&position) {
+                size.role = Role::Follows;
+            }
+        }
+        // The host most likely chose the instantiation by it.
+        if has_siblings && size.recorded > 1 && template_numbers.contains(&size.recorded) {
+            size.is_binding = false;
+        }
+        // Nothing says how a struct was filled, but a product in it is seldom chance.
+        let mut pairs = (0..values.len()).flat_map(|a| (0..a).map(move |b| (a, b)));
+        let is_product = |&(a, b): &(usize, usize)| {
+            values[a].min(values[b]) > 2 && values[a] * values[b] == size.recorded
+        };
+        if let Some((a, b)) = pairs.find(is_product).filter(|_| size.is_stored()) {
+            (size.role, size.rule) = (Role::Follows, Some(Rule::Product(a, b)));
+        }
+    }
+}
 
-    #[test]
-    fn a_buffer_follows_the_sizes_that_made_it() {
-        let resize = Resize(
-            [(100, 7), (200, 9), (100, 11)]
-                .map(|(old, new)| Change { arg: 0, field: None, old, new })
-                .to_vec(),
-        );
-        assert_eq!(resize.new_length(4 * 200, Element::F32), Some(4 * 9));
-        assert_eq!(resize.new_length(4 * 100 * 200, Element::F32), Some(4 * 11 * 9));
-        assert_eq!(resize.new_length(8 * 200 * 200, Element::F64), Some(8 * 9 * 9));
-        assert_eq!(resize.new_length(12345, Element::U8), None);
+/// Ascending integers are offsets if there is one more than some size, or they end at a buffer's length.
+fn add_totals(seed: &mut Seed) {
+    let elements: Vec<i64> =
+        seed.arrays.iter().map(|array| (array.length / array.unit()) as i64).collect();
+    for (buffer, array) in
+        seed.arrays.iter_mut().enumerate().filter(|(_, array)| array.lead.is_some())
+    {
+        let Some(integers) =
+            array.integers.as_mut().filter(|it| it.order == Order::Sorted && it.low <= 1)
+        else {
+            continue;
+        };
+        let (total, rows) = (integers.high, elements[buffer] - 1);
+        let grid = seed.call.launch.grid.map(i64::from);
+        let has_rows = grid.contains(&rows) || seed.sizes.iter().any(|size| size.recorded == rows);
+        if !has_rows && !elements.contains(&total) {
+            continue;
+        }
+        integers.order = Order::Offsets;
+        let is_total = |size: &&mut Size| size.recorded == total && total != rows;
+        if seed.sizes.iter_mut().filter(is_total).count() == 0 {
+            seed.sizes.push(Size::new(
+                format!("the entries of {}", seed.inputs.names[buffer]),
+                Place::Nowhere,
+                total,
+                Role::Follows,
+            ));
+        }
+        for size in seed.sizes.iter_mut().filter(|size| {
+            size.recorded == total && (total != rows || size.place == Place::Nowhere)
+        }) {
+            (size.role, size.rule) = (Role::Follows, Some(Rule::Total(buffer)));
+        }
+    }
+}
+
+fn add_geometry(seed: &mut Seed, facts: &SiteFacts, stored: &[i64]) {
+    let launch = seed.call.launch.clone();
+    let mut own = Vec::new();
+    for variable in
+        facts.variables.iter().filter(|it| it.is_in_block || !stored.contains(&it.value))
+    {
+        // A number of blocks that the host got from the arguments in some way that cannot be followed.
+        let is_block_count = (0..3).any(|axis| {
+            i64::from(launch.grid[axis]) == variable.value && seed.grid_guess.divides_by_block(axis)
+        });
+        let role =
+            if variable.is_in_block { Role::BlockSize } else { Role::of(variable.value, None) };
+        if (variable.is_in_block || !is_block_count) && variable.value > 0 {
+            let size = Size::new(variable.name.clone(), Place::Variable, variable.value, role);
+            own.push(Size { is_input: variable.is_input, is_binding: variable.is_input, ..size });
+        }
+    }
+    seed.sizes.extend(own);
+    seed.grid_guess = GridGuess::of(&launch, &seed.sizes);
+    let moves = seed.axes_that_follow();
+    for axis in 0..3 {
+        let [blocks, threads] = [launch.grid, launch.block].map(|sizes| i64::from(sizes[axis]));
+        if blocks > 1 {
+            let is_own = !moves[axis] && !seed.grid_guess.is_plain(axis) && !facts.has_fixed_grid;
+            let role = if is_own { Role::of(blocks, None) } else { Role::Follows };
+            seed.sizes.push(Size::new(
+                format!("gridDim.{}", AXES[axis]),
+                Place::Grid(axis),
+                blocks,
+                role,
+            ));
+        }
+        if threads > 1 {
+            let is_own = launch.block[1..] == [1, 1] && !moves[3] && !facts.has_fixed_block;
+            let role = if is_own { Role::BlockSize } else { Role::Follows };
+            let size =
+                Size::new(format!("blockDim.{}", AXES[axis]), Place::Block(axis), threads, role);
+            seed.sizes.push(Size { is_binding: false, ..size });
+        }
     }
 }

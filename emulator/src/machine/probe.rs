@@ -176,7 +176,14 @@ impl Running<'_, '_> {
                 (result.copy_of, is_computed_with) = (inputs[0], false);
                 tested_bits = if word(1) == 0xff { 0 } else { word(1) };
             }
-            (Verb::Compare | Verb::TestForNan | Verb::Minimum | Verb::Maximum, _) => {
+            (
+                Verb::Compare
+                | Verb::TestForEquality
+                | Verb::TestForNan
+                | Verb::Minimum
+                | Verb::Maximum,
+                _,
+            ) => {
                 self.note_comparison(pc, instr, ty, [inputs[0], inputs[1]], active);
                 is_computed_with = matches!(verb, Verb::Minimum | Verb::Maximum)
                     || !inputs[..2].contains(&Input::Literal);
@@ -347,11 +354,15 @@ impl Probe {
         };
         let describe = |(&step, operands): (&usize, &Operands)| {
             let instr = &program.code[step];
+            let is_any =
+                |verbs: &[Verb]| instr.operation.is_some_and(|it| verbs.contains(&it.verb));
             Comparison {
                 step,
                 location: instr.location.map(|at| program.locations[at as usize].clone()),
                 is_float: instr.operation.is_some_and(|it| it.source.is_float()),
-                tests_for_nan: instr.operation.is_some_and(|it| it.verb == Verb::TestForNan),
+                tests_for_nan: is_any(&[Verb::TestForNan]),
+                is_equality: is_any(&[Verb::TestForEquality]),
+                is_extreme: is_any(&[Verb::Minimum, Verb::Maximum]),
                 sources: operands.inputs.map(source),
                 ranges: operands.ranges,
             }

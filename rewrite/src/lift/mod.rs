@@ -2,6 +2,8 @@
 //! sizes launch what the program would. It is read from tokens, and trusted only where it gives back
 //! the geometry that was recorded.
 
+mod fitted;
+mod precondition;
 mod scope;
 mod spelling;
 mod syntax;
@@ -13,6 +15,8 @@ use std::collections::BTreeSet;
 
 use crate::host::Site;
 use crate::tokens::{self, Token, closing};
+pub use fitted::{FittedLaunch, HostVariable, OtherSize};
+pub use precondition::Precondition;
 use scope::{Program, Scope};
 pub use spelling::SpelledLaunch;
 use term::{Evaluator, Term};
@@ -85,10 +89,14 @@ impl LiftedLaunches {
     /// `old` are the arguments of a launch with the `recorded` geometry, and `new` are the first of
     /// them changed. What is no integer is `None`, unless a change to it should count.
     pub fn follow(&self, recorded: Geometry, old: &[Option<i64>], new: &[Option<i64>]) -> Followed {
-        let mut answers = self.0.iter().filter_map(|site| site.follow(recorded, old, new));
-        let first = answers.next().unwrap_or(Followed::Unknown);
-        if answers.all(|other| other == first) { first } else { Followed::Unknown }
+        agreed(self.0.iter().filter_map(|site| site.follow(recorded, old, new)))
     }
+}
+
+/// What all the sites that may have made a launch say.
+fn agreed(mut answers: impl Iterator<Item = Followed>) -> Followed {
+    let first = answers.next().unwrap_or(Followed::Unknown);
+    if answers.all(|other| other == first) { first } else { Followed::Unknown }
 }
 
 impl Lifted {
@@ -168,17 +176,11 @@ impl Formula {
     }
 
     fn bind(&mut self, term: &Term, args: &[Term], follows_constants: bool) -> Term {
-        let is_same = |other: &Term| match (term, other) {
-            (Term::Named { place, .. }, Term::Named { place: other, .. }) => place == other,
-            _ => term == other && term.any(&mut |part| matches!(part, Term::Named { .. })),
-        };
-        let aliases = |at: usize| std::iter::successors(Some(&args[at]), |arg| arg.source());
-        let passed: Vec<usize> = (0..args.len()).filter(|&at| aliases(at).any(is_same)).collect();
-        if matches!(term, Term::Named { .. }) {
-            let is_derived =
-                |at: &usize| !passed.contains(at) && args[*at].any(&mut |t| is_same(t));
+        let passed = term.passed_as(args);
+        if matches!(term, Term::Named { .. }) && passed.is_empty() {
             // An argument that is computed from this name cannot change while the name stays.
-            self.pinned.extend((0..args.len()).filter(is_derived));
+            self.pinned
+                .extend((0..args.len()).filter(|&at| args[at].any(&mut |t| term.is_same(t))));
         }
         match term {
             Term::Named { is_fixed: true, .. } if !follows_constants => self.pinned.extend(&passed),

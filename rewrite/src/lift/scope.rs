@@ -147,7 +147,7 @@ impl<'t, 'a> Program<'t, 'a> {
         };
         let is_fixed = declared_type(function, declared)?.iter().any(|word| word.is("constexpr"));
         let value = Box::new(self.after_writes(first, declared, scope));
-        Some(Term::Named { place: (scope.item, declared), is_fixed, value })
+        Some(Term::Named { name: name.to_owned(), place: (scope.item, declared), is_fixed, value })
     }
 
     fn initial_value(&self, declared: usize, scope: Scope<'_, 'a>) -> Option<Term> {
@@ -171,7 +171,8 @@ impl<'t, 'a> Program<'t, 'a> {
         })
     }
 
-    /// A variable has a known value if it, or each of its sizes, is given one just once.
+    /// A variable has a known value if it, or each of its sizes, is given one just once, or if it is
+    /// only adjusted, as by a clamp.
     fn after_writes(&self, mut value: Option<Term>, declared: usize, scope: Scope<'_, 'a>) -> Term {
         let function = self.items[scope.item];
         let mut written_axes = [false; 3];
@@ -203,6 +204,7 @@ impl<'t, 'a> Program<'t, 'a> {
                     Term::Opaque(Vec::new())
                 }
                 _ if at >= scope.before => return Term::Unknown,
+                (Some(input @ Term::Opaque(_)), None) if input.parts().is_empty() => input,
                 (None, _) if !has_field => term(),
                 (Some(Term::Apply(name, mut sizes)), Some(axis))
                     if name == "dim3" && !written_axes[axis] && sizes.len() != 1 =>
@@ -211,10 +213,42 @@ impl<'t, 'a> Program<'t, 'a> {
                     (sizes[axis], written_axes[axis]) = (term(), true);
                     Term::Apply(name, sizes)
                 }
+                (Some(old), None) if !has_field => {
+                    match self.adjusted(old, (declared, at), scope) {
+                        Some(new) => new,
+                        None => return Term::Unknown,
+                    }
+                }
                 _ => return Term::Unknown,
             });
         }
         value.unwrap_or(Term::Unknown)
+    }
+
+    /// The value after `x = …;` or `if (…) x = …;` at token `at`, in the block that declares `x`.
+    fn adjusted(
+        &self,
+        old: Term,
+        (declared, at): (usize, usize),
+        scope: Scope<'_, 'a>,
+    ) -> Option<Term> {
+        let function = self.items[scope.item];
+        let head = at - usize::from(function[at - 1].is("{"));
+        let is_test = |&start: &usize| {
+            function[start].is("if") && closing(function, start + 1) == Some(head - 1)
+        };
+        let test = (declared..head).rev().find(is_test);
+        let start = test.unwrap_or(at);
+        let depth: i32 = function[declared..start].iter().map(depth_change).sum();
+        if depth != 0 || !function[start - 1].is_any(&[";", "}"]) {
+            return None;
+        }
+        let bound = [(function[declared].text, old)];
+        let scope = Scope { bound: &bound, ..scope.moved(scope.item, at) };
+        let new = self.term(expression_at(function, at + 2), scope);
+        let Some(test) = test else { return Some(new) };
+        let condition = self.term(&function[test + 2..head - 1], scope);
+        Some(Term::Apply("?".to_owned(), vec![condition, new, self.copy(&bound[0].1)]))
     }
 
     /// What the function's only caller passes.
@@ -269,10 +303,11 @@ impl<'t, 'a> Program<'t, 'a> {
             value.unwrap_or(Term::Unknown)
         } else {
             let value = Box::new(Term::Unknown);
-            return Term::Named { place: (item, place_of(tokens, name)), is_fixed: false, value };
+            let place = (item, place_of(tokens, name));
+            return Term::Named { name: name.to_owned(), place, is_fixed: false, value };
         };
         let place = (item, at + place_of(tokens, name));
-        Term::Named { place, is_fixed: true, value: Box::new(value) }
+        Term::Named { name: name.to_owned(), place, is_fixed: true, value: Box::new(value) }
     }
 
     /// A call of a macro, or of a function that is one `return`.

@@ -7,6 +7,7 @@ pub(super) enum Term {
     Value(Value),
     /// A variable, constant or macro: where it is declared, and what it holds.
     Named {
+        name: String,
         place: (usize, usize),
         is_fixed: bool,
         value: Box<Self>,
@@ -55,6 +56,29 @@ impl Term {
             Self::Named { value, .. } => Some(value),
             Self::Apply(cast, parts) if cast == "int" => parts.first(),
             _ => None,
+        }
+    }
+
+    /// Whether both are one variable, or the same arithmetic on variables.
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Named { place, .. }, Self::Named { place: other, .. }) => place == other,
+            _ => self == other && self.any(&mut |part| matches!(part, Self::Named { .. })),
+        }
+    }
+
+    /// The positions of the `args` that are this, under any name.
+    pub(super) fn passed_as(&self, args: &[Self]) -> Vec<usize> {
+        let aliases = |at: usize| std::iter::successors(Some(&args[at]), |arg| arg.source());
+        (0..args.len()).filter(|&at| aliases(at).any(|alias| self.is_same(alias))).collect()
+    }
+
+    /// Whether the program's input may decide it.
+    pub(super) fn is_input(&self) -> bool {
+        match self {
+            Self::Opaque(_) | Self::Unknown => true,
+            Self::Named { is_fixed: true, .. } => false,
+            _ => self.parts().iter().any(Self::is_input),
         }
     }
 
@@ -173,6 +197,9 @@ fn unary(name: &str, operand: Value) -> Option<Value> {
         ("float", _) => Value::Float(operand.float()),
         ("ceil" | "ceilf", _) => Value::Float(operand.float().ceil()),
         ("floor" | "floorf", _) => Value::Float(operand.float().floor()),
+        ("abs", Value::Integer(value)) => Value::Integer(value.checked_abs()?),
+        ("abs", Value::Float(value)) => Value::Float(value.abs()),
+        ("finite", _) => Value::Integer(operand.float().is_finite().into()),
         _ => return None,
     })
 }

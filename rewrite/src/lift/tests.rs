@@ -52,7 +52,7 @@ fn what_cannot_be_followed_is_unknown() {
     for (body, old, new) in [
         ("int m = 4; k<<<m, 256>>>(256 * m);", &[1024][..], &[99][..]),
         ("int n = 1024; k<<<blocks_for(n), 256>>>(n);", &[1024], &[99]),
-        ("int n = 1024, b = 4; if (n < 500) b = 2; k<<<b, 256>>>(n);", &[1024], &[99]),
+        ("int n = 1024, b = 4; while (n < 500) b = 2; k<<<b, 256>>>(n);", &[1024], &[99]),
         ("int n = 1024, b = 4; size(n, &b); k<<<b, 256>>>(n);", &[1024], &[99]),
         ("int n = 4; k<<<n, 256>>>(n, n);", &[4, 4], &[3, 5]),
         ("int n = 1024; k<<<n / 128, 256>>>(n);", &[1024], &[512]),
@@ -60,6 +60,62 @@ fn what_cannot_be_followed_is_unknown() {
         let source = format!("int main() {{ {body} }}");
         assert_eq!(follow(&source, [4, 1], old, new), Followed::Unknown, "{body}");
     }
+}
+
+#[test]
+fn a_clamp_is_followed() {
+    for clamp in ["if (b > 6) b = 6;", "if (b > 6) { b = 6; }", "b = std::min(b, 6);"] {
+        let source =
+            format!("void f(int n) {{ int b = (n + 255) / 256; {clamp} k<<<b, 256>>>(n); }}");
+        assert_eq!(follow(&source, [4, 1], &[1024], &[300]), blocks(2, 1), "{clamp}");
+        assert_eq!(follow(&source, [4, 1], &[1024], &[9000]), blocks(6, 1), "{clamp}");
+    }
+}
+
+/// The launch of `k` in `main`, with `blocks` blocks of 256 threads.
+fn fitted(body: &str, blocks: u32, args: &[i64], other_sizes: &[i64]) -> FittedLaunch {
+    let source = format!("int main(int argc, char** argv) {{ {body} }}");
+    let args: Vec<_> = args.iter().copied().map(Some).collect();
+    let launches = LiftedLaunches::of(&[source.as_bytes()], 1, "k");
+    launches.fitted([blocks, 1, 1, 256, 1, 1, 0], &args, args.len(), other_sizes)
+}
+
+fn other(name: Option<&str>, old: i64, new: i64) -> [OtherSize; 1] {
+    [OtherSize::new(name.map(str::to_owned), old, new)]
+}
+
+#[test]
+fn a_size_that_only_the_grid_holds_is_a_variable() {
+    let site = fitted("int rows = atoi(argv[1]); k<<<rows, 256>>>(7);", 20, &[7], &[]);
+    let [HostVariable { name, value: 20, is_input: true, is_in_block: false, .. }] =
+        &site.variables()[..]
+    else {
+        panic!("{:?}", site.variables());
+    };
+    assert_eq!(name, "rows");
+    assert_eq!(site.follow(&mut [Some(7)], &other(Some("rows"), 20, 33)), blocks(33, 1));
+    assert_eq!(site.follow(&mut [Some(7)], &other(Some("lines"), 20, 33)), Followed::Unknown);
+}
+
+#[test]
+fn a_size_in_a_struct_or_in_memory_is_matched_by_its_value() {
+    for body in [
+        "int n = atoi(argv[1]); P p = {n}; k<<<(n + 255) / 256, 256>>>(p);",
+        "P p; p.n = 1000; k<<<(p.n + 255) / 256, 256>>>(p);",
+    ] {
+        let site = fitted(body, 4, &[1], &[9, 1000]);
+        assert_eq!(site.follow(&mut [Some(2)], &other(None, 1000, 2085)), blocks(9, 1), "{body}");
+    }
+}
+
+#[test]
+fn an_argument_that_the_host_computes_follows_the_others() {
+    let body = "int rows = atoi(argv[1]), cols = 64, all = rows * cols; k<<<(all + 255) / 256, 256>>>(all, cols, bits(cols));";
+    let site = fitted(body, 4, &[1024, 64, 6], &[]);
+    assert_eq!((site.computed_arguments(), site.coupled_arguments()), (vec![0], vec![1, 2]));
+    let mut args = [Some(1024), Some(100), Some(6)];
+    assert_eq!(site.follow(&mut args, &other(Some("rows"), 16, 3)), blocks(2, 1));
+    assert_eq!(args[0], Some(300));
 }
 
 #[test]

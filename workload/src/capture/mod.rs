@@ -1,6 +1,7 @@
 //! Runs a program against the stand-in runtime, and records what it launches.
 
 pub(crate) mod arena;
+mod behaviours;
 mod protocol;
 mod sampler;
 mod server;
@@ -61,6 +62,13 @@ pub trait Executor {
         memory: &mut [Region<'_>],
         environment: &Arc<Environment>,
     ) -> bool;
+
+    /// For each step of the launch that it ran last, a bit for each way that it went. It is empty if
+    /// that is not known. A launch that goes a new way is kept as a sample.
+    #[doc(hidden)]
+    fn ways_taken(&self) -> &[u8] {
+        &[]
+    }
 
     /// Whether it checks each launch as it comes. Then unwritten memory is followed, and no samples are kept.
     fn is_tracing(&self) -> bool {

@@ -1,9 +1,11 @@
-//! Keeps the buffers of the first, a middle and the last launch, without knowing how many will come.
+//! Keeps the buffers of a launch for each distinct behaviour, without knowing how many will come: the
+//! first, a middle and the last, and those that stand out by their branches or their integers.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 
 use super::arena::Arena;
+use super::behaviours::Behaviours;
 use crate::{Buffer, LaunchRecord, Sample, stable_name};
 
 /// After this much copying, only launches 1, 2, 4, 8... of a series are copied.
@@ -26,6 +28,7 @@ struct Series {
     /// The latest two launches whose number is a power of two, with that number.
     checkpoints: Vec<(usize, Sample)>,
     last: Sample,
+    behaviours: Behaviours,
 }
 
 #[derive(PartialEq)]
@@ -62,7 +65,16 @@ impl Sampler {
             None => {
                 let first = Sample { launch: index, buffers: self.copy(arena, roots), synthetic };
                 let last = first.clone();
-                all.push(Series { likeness, count: 1, first, checkpoints: Vec::new(), last });
+                let mut behaviours = Behaviours::default();
+                behaviours.note_integers(&record.launch, &first);
+                all.push(Series {
+                    likeness,
+                    count: 1,
+                    first,
+                    checkpoints: Vec::new(),
+                    last,
+                    behaviours,
+                });
             }
             Some(position) => {
                 let series = &mut all[position];
@@ -78,6 +90,9 @@ impl Sampler {
                 } else if roots.iter().all(is_held) {
                     (series.last.launch, series.last.synthetic) = (index, true);
                 }
+                if series.last.launch == index {
+                    series.behaviours.note_integers(&record.launch, &series.last);
+                }
                 if is_checkpoint {
                     series.checkpoints.drain(..series.checkpoints.len().saturating_sub(1));
                     series.checkpoints.push((series.count, series.last.clone()));
@@ -85,6 +100,14 @@ impl Sampler {
             }
         }
         self.series.insert(record.symbol.clone(), all);
+    }
+
+    /// Call after the launch `index` has run.
+    pub(super) fn note_ways(&mut self, symbol: &str, index: usize, ways: &[u8]) {
+        let mut all = self.series.get_mut(symbol).into_iter().flatten();
+        if let Some(series) = all.find(|series| series.last.launch == index) {
+            series.behaviours.note_ways(ways, &series.last);
+        }
     }
 
     /// Copies `roots` and all that pointers inside them reach.
@@ -112,6 +135,7 @@ impl Sampler {
                 |(number, _): &(usize, Sample)| number.abs_diff(series.count.div_ceil(2));
             let middle = series.checkpoints.into_iter().min_by_key(distance).map(|(_, s)| s);
             samples.extend([Some(series.first), middle, Some(series.last)].into_iter().flatten());
+            samples.extend(series.behaviours.into_samples());
         }
         samples.sort_by_key(|sample| sample.launch);
         samples.dedup_by_key(|sample| sample.launch);

@@ -205,6 +205,7 @@ impl<'a> Server<'a> {
             // What it would have written is unknown.
             self.environment().partly_written.clear();
         }
+        self.sampler.note_ways(&record.symbol, index, self.executor.ways_taken());
         self.recording.launches.push(record);
         let has_failed = self.environment.has_failed_assertion.swap(false, Relaxed);
         Ok(if has_failed { CUDA_ERROR_ASSERT } else { 0 })

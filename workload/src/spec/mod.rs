@@ -34,6 +34,21 @@ pub struct Spec {
     /// Each replaces some of `args`, for one more launch to check.
     #[serde(default)]
     sizes: Vec<BTreeMap<String, toml::Value>>,
+    #[serde(default)]
+    assume: Conditions,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged, expecting = "expected a condition in quotes, or a list of them")]
+enum Conditions {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Default for Conditions {
+    fn default() -> Self {
+        Self::Several(Vec::new())
+    }
 }
 
 /// A kernel parameter as the source declares it.
@@ -104,6 +119,15 @@ impl Spec {
                 }
             }
             self.shared.get_or_insert(site[6].clone());
+        }
+    }
+
+    /// What it promises of the kernel's inputs.
+    #[doc(hidden)]
+    pub fn assumed(&self) -> &[String] {
+        match &self.assume {
+            Conditions::One(only) => std::slice::from_ref(only),
+            Conditions::Several(all) => all,
         }
     }
 

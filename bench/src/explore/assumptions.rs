@@ -1,0 +1,434 @@
+//! What the search found out, and so what a pass must say that it assumes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use warpsmith_emulator::{Coverage, Location, Statement};
+use warpsmith_workload::KernelName;
+
+use crate::case::{Build, Call};
+use crate::compare::gcd;
+use crate::judge::{Emulated, Judge};
+use crate::oracle::{Change, MadeUp, Role, Seed};
+use crate::{Contender, Reason};
+
+/// So many cases run again on a GPU, and with a candidate's own variables kept.
+const MOST_KEPT_CASES: usize = 24;
+const LARGEST_KEPT_CASE_BYTES: usize = 8 << 20;
+/// A candidate whose 32-bit indices are this much larger than the original's has narrowed them.
+const NARROWING: u32 = 16;
+const MOST_LINES_NAMED: usize = 8;
+
+/// Where the two kernels differ, though the program is not known to go there.
+pub(super) enum Limit {
+    NotFinite(String),
+    NegativeZero(String),
+    Aligned(String, u32),
+    /// Only the first with each key is kept.
+    Other {
+        key: String,
+        text: String,
+    },
+}
+
+impl Limit {
+    pub(super) fn other(key: &str, text: String) -> Self {
+        Self::Other { key: key.to_owned(), text }
+    }
+
+    pub(super) fn keyed(self, key: &str) -> Self {
+        match self {
+            Self::Other { text, .. } => Self::other(key, text),
+            other => other,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Exploration {
+    /// False if the candidate is the original's code, launched alike.
+    pub(crate) is_changed: bool,
+    /// Whether the candidate keeps a race of the original's.
+    pub(crate) races: bool,
+    /// Why the candidate does not pass, unless a later case shows it to be wrong outright.
+    pub(crate) doubt: Option<Reason>,
+    /// Some of the cases that agreed, with the candidate's launch.
+    pub(crate) kept: Vec<(Arc<MadeUp>, Call)>,
+    cases: usize,
+    kinds: BTreeSet<&'static str>,
+    /// By the original's symbol.
+    instances: BTreeMap<String, Instance>,
+    /// In the order of the parameters.
+    sizes: Vec<Range>,
+    pointers: Vec<String>,
+    has_aliases: bool,
+    not_finite: BTreeSet<String>,
+    negative_zero: BTreeSet<String>,
+    aligned: BTreeMap<String, u32>,
+    narrowed: BTreeSet<String>,
+    others: Vec<(String, String)>,
+}
+
+#[derive(Default)]
+struct Instance {
+    own_symbol: String,
+    /// For the original and the candidate, what each step has done.
+    reached: [Vec<u8>; 2],
+    /// For both, by buffer.
+    widest_accesses: BTreeMap<String, [u32; 2]>,
+    has_results: bool,
+    has_other_geometry: bool,
+    has_other_sizes: bool,
+}
+
+/// The values of one size at which the kernels agreed.
+struct Range {
+    name: String,
+    role: Role,
+    values: BTreeSet<i64>,
+}
+
+impl Exploration {
+    /// Notes a recorded launch, of which `call` and `coverage` are the candidate's.
+    pub(super) fn begin(&mut self, seed: &Seed, call: &Call, coverage: &Coverage) {
+        let instance = self.instances.entry(seed.call.symbol.clone()).or_default();
+        instance.own_symbol.clone_from(&call.symbol);
+        instance.has_other_geometry |= (call.launch.grid, call.launch.block)
+            != (seed.call.launch.grid, seed.call.launch.block);
+        instance.reach([&seed.coverage, coverage]);
+        let recorded: Vec<i64> = seed.sizes.iter().map(|size| size.recorded).collect();
+        self.note_sizes(seed, &recorded);
+        for (at, pointer) in seed.pointers.iter().enumerate() {
+            self.has_aliases |=
+                seed.pointers[..at].iter().any(|other| other.buffer == pointer.buffer)
+                    || pointer.shares_allocation;
+            if !self.pointers.contains(&pointer.name) {
+                self.pointers.push(pointer.name.clone());
+            }
+        }
+    }
+
+    /// Says whether either kernel took a new way.
+    pub(super) fn note_agreement(
+        &mut self,
+        seed: &Seed,
+        made: &MadeUp,
+        call: &Call,
+        emulated: &Emulated,
+    ) -> bool {
+        (self.cases, self.races) = (self.cases + 1, self.races || emulated.races);
+        self.note_sizes(seed, &made.recipe.sizes);
+        for change in &made.recipe.changes {
+            self.kinds.extend(kind_of(change, seed));
+            if let Change::Integers { buffer, shape: crate::oracle::Shape::Runs(longest) } = *change
+                && seed.arrays[buffer].holds_offsets()
+            {
+                self.range(format!("the rows of {}", seed.inputs.names[buffer]), Role::Extent)
+                    .extend([0, 1, longest as i64]);
+            }
+        }
+        self.kinds.extend(seed.is_resized(&made.recipe.sizes).then_some("sizes"));
+        self.kinds.extend(
+            (!crate::oracle::Values::ORDINARY.contains(&made.recipe.values))
+                .then_some("unusual values"),
+        );
+        let instance = self.instances.entry(seed.call.symbol.clone()).or_default();
+        instance.has_results |= made.case.reference.is_whole && made.case.has_results();
+        instance.has_other_geometry |= call.launch.block != made.case.call.launch.block;
+        let is_size = |(size, value): (&crate::oracle::Size, &i64)| {
+            matches!(size.role, Role::Extent | Role::Small) && size.recorded != *value
+        };
+        instance.has_other_sizes |=
+            made.case.has_results() && seed.sizes.iter().zip(&made.recipe.sizes).any(is_size);
+        for ((old, new), name) in
+            made.coverage.regions.iter().zip(&emulated.coverage.regions).zip(&seed.inputs.names)
+        {
+            let widest = instance.widest_accesses.entry(name.clone()).or_default();
+            *widest =
+                [widest[0].max(old.widest_access_bytes), widest[1].max(new.widest_access_bytes)];
+            if old.end > 0
+                && new.largest_narrow_index / NARROWING > old.largest_narrow_index.max(16)
+                && new.largest_narrow_index as usize >= new.end / 32
+            {
+                self.narrowed.insert(name.clone());
+            }
+        }
+        instance.reach([&made.coverage, &emulated.coverage])
+    }
+
+    fn note_sizes(&mut self, seed: &Seed, values: &[i64]) {
+        for (size, &value) in seed
+            .sizes
+            .iter()
+            .zip(values)
+            .filter(|(size, _)| size.role != Role::Follows && size.is_binding)
+        {
+            self.range(size.name.clone(), size.role).insert(value);
+        }
+    }
+
+    fn range(&mut self, name: String, role: Role) -> &mut BTreeSet<i64> {
+        let at = self.sizes.iter().position(|range| range.name == name).unwrap_or_else(|| {
+            self.sizes.push(Range { name, role, values: BTreeSet::new() });
+            self.sizes.len() - 1
+        });
+        &mut self.sizes[at].values
+    }
+
+    pub(super) fn keep(&mut self, made: Arc<MadeUp>, call: Call) {
+        if self.kept.len() < MOST_KEPT_CASES && made.case.inputs.bytes() <= LARGEST_KEPT_CASE_BYTES
+        {
+            self.kept.push((made, call));
+        }
+    }
+
+    pub(super) fn assume(&mut self, limit: Limit) {
+        match limit {
+            Limit::NotFinite(name) => drop(self.not_finite.insert(name)),
+            Limit::NegativeZero(name) => drop(self.negative_zero.insert(name)),
+            Limit::Aligned(name, bytes) => drop(self.aligned.insert(name, bytes)),
+            Limit::Other { key, text } => self.assume_once(&key, text),
+        }
+    }
+
+    pub(super) fn assume_once(&mut self, key: &str, text: String) {
+        if self.others.iter().all(|(known, _)| known != key) {
+            self.others.push((key.to_owned(), text));
+        }
+    }
+
+    fn accesses(&self, seed: &Seed, buffer: usize) -> [u32; 2] {
+        let instance = self.instances.get(&seed.call.symbol);
+        instance
+            .and_then(|it| it.widest_accesses.get(&seed.inputs.names[buffer]))
+            .copied()
+            .unwrap_or_default()
+    }
+
+    /// The candidate's, in bytes.
+    pub(super) fn widest_access(&self, seed: &Seed, buffer: usize) -> u32 {
+        self.accesses(seed, buffer)[1]
+    }
+
+    /// Whether the candidate needs more alignment than the original, and than the pointer's type has.
+    pub(super) fn has_wider_accesses(&self, seed: &Seed, buffer: usize) -> bool {
+        let ([old, new], array) = (self.accesses(seed, buffer), &seed.arrays[buffer]);
+        array.lead.is_some()
+            && array.contents.declared_bytes.is_some_and(|unit| new > old.max(unit as u32))
+    }
+
+    pub(crate) fn has_results(&self, symbol: &str) -> bool {
+        self.instances.get(symbol).is_some_and(|instance| instance.has_results)
+    }
+
+    pub(crate) fn needs_finite_data(&self) -> bool {
+        !self.not_finite.is_empty()
+    }
+
+    pub(crate) fn lack_of_sizes(&self) -> Option<Reason> {
+        let changes_work = |it: &Instance| {
+            it.has_other_geometry || it.widest_accesses.values().any(|[old, new]| new > old)
+        };
+        let (symbol, _) =
+            self.instances.iter().find(|(_, it)| changes_work(it) && !it.has_other_sizes)?;
+        Some(Reason::unsupported(format!(
+            "the candidate changes the work of a thread or a block of {}, and agrees at the recorded sizes, but no size could be varied; add a `--run` at other sizes",
+            KernelName::of(symbol).plain
+        )))
+    }
+
+    pub(super) fn name_unreached_lines(&mut self, judge: &Judge<'_>, contender: &dyn Contender) {
+        for (version, (build, whose)) in
+            [(judge.oracle.original.build, "original"), (contender.build(), "candidate")]
+                .into_iter()
+                .enumerate()
+        {
+            let reached = self.instances.iter().map(|(symbol, it)| {
+                (if version == 0 { symbol } else { &it.own_symbol }, &it.reached[version])
+            });
+            let lines = unreached_lines(build, reached);
+            if !lines.is_empty() {
+                let name = |at: &Location| match Path::new(&at.file) {
+                    file if file == build.sources.main => at.line.to_string(),
+                    file => {
+                        format!("{} of {}", at.line, file.file_name().unwrap_or_default().display())
+                    }
+                };
+                let mut names: Vec<String> =
+                    lines.iter().take(MOST_LINES_NAMED).map(name).collect();
+                names.extend(
+                    (lines.len() > MOST_LINES_NAMED)
+                        .then(|| format!("{} more", lines.len() - MOST_LINES_NAMED)),
+                );
+                let noun = if lines.len() == 1 { "line" } else { "lines" };
+                self.assume_once(whose, format!("the {whose}'s code that no case reached, on {noun} {}, never runs or does not matter", listed(names)));
+            }
+        }
+    }
+
+    pub(crate) fn describe(&self) -> Option<String> {
+        let kinds = listed(self.kinds.iter().map(|kind| (*kind).to_owned()).collect());
+        (self.is_changed && !self.kinds.is_empty()).then(|| {
+            format!("{} cases that the two kernels' code led to, with other {kinds}", self.cases)
+        })
+    }
+
+    pub(crate) fn assumptions(&self) -> Vec<String> {
+        if !self.is_changed {
+            return Vec::new();
+        }
+        let names = |set: &BTreeSet<String>| listed(set.iter().cloned().collect());
+        let (fixed, varied): (Vec<&Range>, Vec<&Range>) =
+            self.sizes.iter().partition(|range| range.values.len() == 1);
+        let varied: Vec<String> = varied
+            .into_iter()
+            .filter(|range| range.role != Role::Bool)
+            .map(Range::describe)
+            .collect();
+        let fixed: Vec<String> = fixed.into_iter().map(Range::describe).collect();
+        let mut all = Vec::new();
+        all.extend(
+            (!varied.is_empty())
+                .then(|| format!("the sizes are within what was checked: {}", varied.join("; "))),
+        );
+        all.extend(
+            (!fixed.is_empty())
+                .then(|| format!("{}: no other value could be checked", listed(fixed))),
+        );
+        all.extend(self.others.iter().map(|(_, text)| text.clone()));
+        all.extend((!self.not_finite.is_empty()).then(|| {
+            format!(
+                "there is no NaN or infinity in {}: there the two kernels differ",
+                names(&self.not_finite)
+            )
+        }));
+        all.extend((!self.negative_zero.is_empty()).then(|| {
+            format!(
+                "there is no -0 in {}: there the two kernels differ",
+                names(&self.negative_zero)
+            )
+        }));
+        all.extend((!self.narrowed.is_empty()).then(|| {
+            format!("every index into {} is below 2^31: the candidate works it out in 32 bits, and the original in 64", names(&self.narrowed))
+        }));
+        for bytes in BTreeSet::from_iter(self.aligned.values()) {
+            let own = self
+                .aligned
+                .iter()
+                .filter(|(_, own)| *own == bytes)
+                .map(|(name, _)| name.clone())
+                .collect();
+            all.push(format!("{} must be aligned to {bytes} bytes", listed(own)));
+        }
+        let overlap = if self.has_aliases {
+            "overlap only as in the checked launches"
+        } else {
+            "do not overlap"
+        };
+        all.extend(
+            (self.pointers.len() > 1)
+                .then(|| format!("{} {overlap}", listed(self.pointers.clone()))),
+        );
+        all
+    }
+}
+
+impl Instance {
+    fn reach(&mut self, coverages: [&Coverage; 2]) -> bool {
+        let mut is_new = false;
+        for (reached, coverage) in self.reached.iter_mut().zip(coverages) {
+            reached.resize(reached.len().max(coverage.steps.len()), 0);
+            for (known, seen) in reached.iter_mut().zip(&coverage.steps) {
+                is_new |= seen & !*known & !Coverage::NOT_FINITE != 0;
+                *known |= seen;
+            }
+        }
+        is_new
+    }
+}
+
+impl Range {
+    fn describe(&self) -> String {
+        let (name, values) = (&self.name, Vec::from_iter(self.values.iter().copied()));
+        match values[..] {
+            [only] => format!("{name} stays {}", grouped(only)),
+            [least, .., most]
+                if matches!(self.role, Role::Extent | Role::Small) && values.len() > 3 =>
+            {
+                let unit =
+                    values.iter().fold(0, |unit, &value| gcd(unit, value.unsigned_abs() as usize));
+                let grain = match unit {
+                    _ if values.iter().all(|value| value.count_ones() == 1) => {
+                        ", in powers of two".to_owned()
+                    }
+                    0 | 1 => String::new(),
+                    _ => format!(", in multiples of {unit}"),
+                };
+                format!("{name} from {} to {}{grain}", grouped(least), grouped(most))
+            }
+            _ => format!(
+                "{name} = {}",
+                values.into_iter().map(grouped).collect::<Vec<_>>().join(" or ")
+            ),
+        }
+    }
+}
+
+fn kind_of(change: &Change, seed: &Seed) -> Option<&'static str> {
+    Some(match *change {
+        Change::Float { .. } | Change::RecordedScalars => "float arguments",
+        Change::Pointer(_) => "null pointers",
+        Change::Integers { .. } => "index data",
+        Change::Plant { buffer, .. } if seed.arrays[buffer].integers.is_some() => "sentinels",
+        Change::Plant { value, .. } if value.is_special() => "infinities and NaNs",
+        Change::Plant { .. } | Change::Beyond { .. } => "thresholds",
+        Change::Misalign(_) => "alignments",
+        Change::Table(_) | Change::RecordedGrid => return None,
+    })
+}
+
+/// The lines with a statement of which no step ran, in any of the kernels.
+fn unreached_lines<'a>(
+    build: &Build,
+    kernels: impl Iterator<Item = (&'a String, &'a Vec<u8>)>,
+) -> BTreeSet<Location> {
+    let mut has_run: BTreeMap<Statement, bool> = BTreeMap::new();
+    for (symbol, reached) in kernels {
+        let statements =
+            build.kernel(symbol).map(|kernel| build.module.statements(kernel)).unwrap_or_default();
+        for (statement, step) in
+            statements.into_iter().zip(reached).filter_map(|(it, step)| Some((it?, step)))
+        {
+            *has_run.entry(statement).or_default() |= *step != 0;
+        }
+    }
+    let lines = has_run
+        .into_iter()
+        .filter(|(_, has_run)| !has_run)
+        .map(|(statement, _)| statement.location);
+    lines.filter(|at| build.sources.line(&at.file, at.line).is_some()).collect()
+}
+
+pub(crate) fn decided_by_rounding(label: &str) -> String {
+    format!(
+        "no result hangs on rounding or on a tie: with {label} some do, and the two kernels differ there"
+    )
+}
+
+/// As in "a, b and c".
+fn listed(mut items: Vec<String>) -> String {
+    match items.pop() {
+        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
+        last => last.unwrap_or_default(),
+    }
+}
+
+/// As in "70,001".
+pub(super) fn grouped(value: i64) -> String {
+    if value.abs() < 1000 {
+        value.to_string()
+    } else {
+        format!("{},{:03}", grouped(value / 1000), value.abs() % 1000)
+    }
+}

@@ -1,0 +1,323 @@
+//! The sizes at which a kernel may change its ways: what it compares with, its arrays, its block and
+//! its grid. Each size is tried just below, at and just above them, and grown past them all.
+
+use std::collections::BTreeSet;
+
+use warpsmith_emulator::{Coverage, Source};
+
+use super::{Explorer, Visit};
+use crate::Contender;
+use crate::case::{Build, Call};
+use crate::judge::{Judge, Stop, is_accepted};
+use crate::oracle::{Recipe, Role, Seed, Values};
+
+/// Past the 1,024 threads of a block, and the fixed arrays that go with them.
+const FIRST_GROWN_SIZE: i64 = 2085;
+/// Past what 16 bits count.
+const LEAST_GROWN_SIZE: i64 = 70_001;
+const LARGEST_BOUNDARY: f64 = 16_777_216.0;
+/// Launches are worked out, though never run, up to this size.
+const LARGEST_SIZE: i64 = 1 << 30;
+const GROWTH: i64 = 6;
+/// Beyond a boundary this large, the other sizes are made tiny.
+const LARGEST_CHEAP_BOUNDARY: i64 = 64;
+
+#[derive(Default)]
+pub(super) struct Boundaries(BTreeSet<i64>);
+
+impl Boundaries {
+    pub(super) fn learn(&mut self, coverage: &Coverage) {
+        for comparison in coverage.comparisons.iter().filter(|it| !it.is_float) {
+            for (source, [least, most]) in comparison.sources.iter().zip(comparison.ranges) {
+                if *source == Source::Literal
+                    && least == most
+                    && (3.0..LARGEST_BOUNDARY).contains(&least)
+                {
+                    // nvcc turns `i < 8` into `i > 7` as it likes.
+                    let is_one_less = (least as u64 + 1).is_multiple_of(4);
+                    self.0.insert(least as i64 + i64::from(is_one_less));
+                }
+            }
+        }
+    }
+
+    pub(super) fn learn_shapes(&mut self, build: &Build, call: &Call) {
+        let arrays = build
+            .kernel(&call.symbol)
+            .map(|kernel| build.module.array_bytes(kernel))
+            .unwrap_or_default();
+        let block = call.launch.block;
+        let sizes = arrays
+            .into_iter()
+            .map(|bytes| bytes / 4)
+            .chain(block)
+            .chain([32, block.iter().product()]);
+        self.0.extend(sizes.map(i64::from).filter(|&size| size > 2));
+    }
+
+    /// Ascending.
+    pub(super) fn values(&self) -> impl Iterator<Item = i64> {
+        self.0.iter().copied()
+    }
+}
+
+/// The original's launch for a recipe and the candidate's, with no case made.
+pub(super) fn launches(
+    contender: &dyn Contender,
+    seed: &Seed,
+    recipe: &Recipe,
+) -> Option<(Call, Call)> {
+    let plan = seed.plans(recipe).into_iter().next().filter(|plan| seed.admits(&plan.sizes))?;
+    let call = contender.call_varied(plan.origin, &plan.call, &plan.variation).ok()??;
+    Some((plan.call, call))
+}
+
+/// Whether the candidate is the original's code, and is launched alike at any size.
+pub(super) fn is_unchanged(judge: &Judge<'_>, contender: &dyn Contender, seed: &Seed) -> bool {
+    let fingerprint = |build: &Build, call: &Call| {
+        build.kernel(&call.symbol).ok().map(|kernel| kernel.fingerprint)
+    };
+    let is_same = |(original, candidate): (Call, Call)| {
+        (&original.launch, &original.fills) == (&candidate.launch, &candidate.fills)
+            && fingerprint(judge.oracle.original.build, &original)
+                == fingerprint(contender.build(), &candidate)
+    };
+    let recorded = seed.recorded(Values::Signed, false);
+    let resized = (0..seed.sizes.len()).flat_map(|at| {
+        [1, 37, FIRST_GROWN_SIZE, LARGEST_SIZE / 4].map(|value| {
+            let mut recipe = recorded.clone();
+            recipe.sizes[at] = value;
+            recipe
+        })
+    });
+    launches(contender, seed, &recorded).is_some_and(is_same)
+        && resized.filter_map(|it| launches(contender, seed, &it)).all(is_same)
+}
+
+impl Explorer<'_> {
+    /// The sizes that count something.
+    fn growable(&self) -> Vec<usize> {
+        let is_growable = |&at: &usize| {
+            self.seed.sizes[at].is_binding
+                && matches!(self.seed.sizes[at].role, Role::Extent | Role::Small)
+        };
+        (0..self.seed.sizes.len()).filter(is_growable).collect()
+    }
+
+    /// `parent` with its extents as small as the original can work with.
+    fn lean(&self, parent: &Visit) -> Recipe {
+        let lean = [5, 19].map(|cap| {
+            self.seed.shrunk(&parent.made.recipe, &self.seed.extents(), cap, self.grains)
+        });
+        lean.into_iter()
+            .find(|it| self.judge.oracle.sound(self.seed, it).is_some())
+            .unwrap_or(parent.made.recipe.clone())
+    }
+
+    /// The ways to give one size a value: alone, with those that were equal to it, and with those
+    /// that were larger too, since one may bound another.
+    fn ways_to_set(&self, from: &Recipe, at: usize, value: i64) -> [Recipe; 3] {
+        let (sizes, extents) = (&self.seed.sizes, self.seed.extents());
+        let is_along: [&dyn Fn(usize) -> bool; 3] =
+            [&|_| false, &|other| sizes[other].recorded == sizes[at].recorded, &|other| {
+                sizes[other].recorded >= sizes[at].recorded
+            }];
+        is_along.map(|is_along| {
+            let mut recipe = from.clone();
+            recipe.sizes[at] = self.grains[at].round_up(value);
+            for &other in extents.iter().filter(|&&other| other != at && is_along(other)) {
+                let margin =
+                    if sizes[other].recorded > sizes[at].recorded { value / 8 + 2 } else { 0 };
+                recipe.sizes[other] =
+                    self.grains[other].round_up(recipe.sizes[at] + margin).max(from.sizes[other]);
+            }
+            recipe
+        })
+    }
+
+    /// Sets a size in the first way that the original can work with, at a moderate value.
+    fn setter<'s>(&'s self, from: Recipe, at: usize) -> impl Fn(i64) -> Recipe + 's {
+        let probe = if self.seed.sizes[at].role == Role::Small { 19 } else { 77 };
+        let way = self
+            .ways_to_set(&from, at, probe)
+            .iter()
+            .position(|it| self.judge.oracle.sound(self.seed, it).is_some());
+        move |value| self.ways_to_set(&from, at, value)[way.unwrap_or(0)].clone()
+    }
+
+    pub(super) fn at_boundaries(&self, parent: &Visit) -> Vec<Recipe> {
+        let (lean, mut by_boundary) = (self.lean(parent), Vec::new());
+        for at in self.growable() {
+            let (near, far) =
+                (self.setter(parent.made.recipe.clone(), at), self.setter(lean.clone(), at));
+            let largest = if self.seed.sizes[at].role == Role::Small {
+                FIRST_GROWN_SIZE / 2
+            } else {
+                i64::MAX
+            };
+            for boundary in self.boundaries.values().filter(|&it| it < largest) {
+                let set: &dyn Fn(i64) -> Recipe =
+                    if boundary <= LARGEST_CHEAP_BOUNDARY { &near } else { &far };
+                by_boundary.extend(
+                    [(0, boundary + 1), (1, boundary), (2, boundary - 1)]
+                        .map(|(turn, value)| ((turn / 2, boundary), set(value))),
+                );
+            }
+        }
+        by_boundary.sort_by_key(|(order, _)| *order);
+        by_boundary.into_iter().map(|(_, recipe)| recipe).collect()
+    }
+
+    /// Each size in turn past a block's threads.
+    pub(super) fn enlarged(&self, parent: &Visit) -> Vec<Recipe> {
+        let lean = self.lean(parent);
+        self.seed
+            .extents()
+            .into_iter()
+            .map(|at| self.setter(lean.clone(), at)(FIRST_GROWN_SIZE))
+            .collect()
+    }
+
+    pub(super) fn grow_each_size(&mut self, base: &Visit, percent: u64) -> Result<(), Stop> {
+        let (lean, mut sizes) = (self.lean(base), self.growable());
+        // What the small ones leave goes to the extents.
+        sizes.sort_by_key(|&at| self.seed.sizes[at].role == Role::Extent);
+        for (done, &at) in sizes.iter().enumerate() {
+            let share =
+                (self.budget / 100 * percent).saturating_sub(self.spent).max(self.budget / 10)
+                    / (sizes.len() - done) as u64;
+            let from =
+                if self.seed.sizes[at].role == Role::Small { &base.made.recipe } else { &lean };
+            self.grow(from, at, share)?;
+        }
+        Ok(())
+    }
+
+    fn grow(&mut self, from: &Recipe, at: usize, share: u64) -> Result<(), Stop> {
+        let size = &self.seed.sizes[at];
+        let past = |value: i64| 2 * value + 37;
+        let set = self.setter(from.clone(), at);
+        let (first, largest_boundary) = (
+            if size.role == Role::Small { 2 * size.recorded.max(0) + 13 } else { 301 },
+            self.boundaries.values().last().unwrap_or(0),
+        );
+        let mut goal = past(largest_boundary).max(LEAST_GROWN_SIZE).max(past(size.recorded));
+        let mut steps: Vec<i64> = std::iter::successors(Some(first), |&value| {
+            Some(if value < 301 { 301 } else { (value * GROWTH + 1).max(FIRST_GROWN_SIZE) })
+        })
+        .take_while(|&it| it < goal)
+        .collect();
+        // A grid that stops growing leaves the rest to a loop, which is worth more than the usual share.
+        let saturation = self.saturation(&set).filter(|_| size.role == Role::Extent);
+        goal = goal.max(saturation.unwrap_or(0));
+        steps.extend(
+            saturation.into_iter().chain([past(size.recorded), goal]).filter(|&it| it >= first),
+        );
+        steps.sort_unstable();
+        let recipes: Vec<(i64, Recipe)> =
+            steps.into_iter().map(|value| (value, set(value))).collect();
+        let affordable = |last: &(i64, Visit), most: u64| {
+            (last.0 as f64 * most as f64 / last.1.cost as f64) as i64 | 1
+        };
+        let (mut last, mut failures): (Option<(i64, Visit)>, _) = (None, 0);
+        drop(set);
+        for (value, recipe) in recipes {
+            let most =
+                if Some(value) == saturation { self.budget } else { share.max(self.budget / 40) };
+            let is_too_costly = last.as_ref().is_some_and(|last| value > affordable(last, most));
+            if is_too_costly || failures == 2 {
+                continue;
+            }
+            let Some(visit) = self.visit(&recipe, most)? else {
+                failures += 1;
+                continue;
+            };
+            // Long rows hide a partial maximum, a narrow counter, and a tie that falls across warps.
+            if (FIRST_GROWN_SIZE..2 * FIRST_GROWN_SIZE).contains(&value)
+                || value >= LEAST_GROWN_SIZE
+                    && last.as_ref().is_some_and(|it| it.0 < LEAST_GROWN_SIZE)
+            {
+                let values = self.values(&visit).into_iter().filter(|it| {
+                    [Values::Tied, Values::Spiked].contains(&it.values) && value < LEAST_GROWN_SIZE
+                });
+                let recipes: Vec<Recipe> = values.chain(self.integer_shapes(&visit)).collect();
+                let affordable = (share / 2 / visit.cost) as usize;
+                recipes
+                    .iter()
+                    .take(affordable)
+                    .try_for_each(|recipe| self.visit(recipe, 2 * visit.made.cost).map(drop))?;
+            }
+            last = Some((value, visit));
+        }
+        Ok(())
+    }
+
+    /// A size well past where either kernel's grid stops growing with it, if one does.
+    fn saturation(&self, set: &dyn Fn(i64) -> Recipe) -> Option<i64> {
+        let sizes = std::iter::successors(Some(64), |size| Some(2 * size))
+            .take_while(|&size| size <= LARGEST_SIZE);
+        let launches: Vec<(i64, [Call; 2])> =
+            sizes.filter_map(|size| Some((size, self.launches(&set(size))?.into()))).collect();
+        let (_, largest) = launches.last()?;
+        let stop = |version: usize| {
+            let launch = &largest[version].launch;
+            let first =
+                launches.iter().position(|(_, calls)| calls[version].launch.grid == launch.grid)?;
+            let threads: i64 = launch
+                .grid
+                .iter()
+                .chain(&launch.block)
+                .fold(1, |all, &size| all.saturating_mul(size.into()));
+            // A grid that never grew may still give each thread several elements.
+            (first + 1 < launches.len()).then(|| {
+                if first == 0 {
+                    threads.saturating_mul(4).min(LARGEST_SIZE)
+                } else {
+                    launches[first].0
+                }
+            })
+        };
+        [0, 1].into_iter().filter_map(stop).max().map(|size| size + size / 16 + 37)
+    }
+
+    /// Says how large each size can be before CUDA refuses the candidate's launch, and not the original's.
+    pub(super) fn find_launch_limits(&mut self) -> Result<(), Stop> {
+        let recorded = self.seed.recorded(Values::Signed, false);
+        for at in self.growable() {
+            let refusal = |value: i64| {
+                let mut recipe = recorded.clone();
+                recipe.sizes[at] = value;
+                match self
+                    .launches(&recipe)
+                    .filter(|(original, _)| is_accepted(original, &self.seed.call))
+                {
+                    Some((original, call)) => self.judge.refusal(self.contender, &call, &original),
+                    None => Ok(None),
+                }
+            };
+            let (mut accepted, mut refused) = (self.seed.sizes[at].recorded.max(1), None);
+            while accepted < LARGEST_SIZE
+                && refused.as_ref().is_none_or(|(value, _)| value - accepted > 1)
+            {
+                let next =
+                    refused.as_ref().map_or(2 * accepted, |(value, _)| accepted.midpoint(*value));
+                match refusal(next)? {
+                    Some(why) => refused = Some((next, why)),
+                    None => accepted = next,
+                }
+            }
+            if let Some((_, why)) = refused {
+                let (name, why) = (
+                    &self.seed.sizes[at].name,
+                    why.outgrown.unwrap_or("launch is one that CUDA refuses"),
+                );
+                let limit = super::assumptions::grouped(accepted);
+                self.found.assume_once(
+                    &format!("launch {name}"),
+                    format!("{name} is at most {limit}: beyond that, the candidate's {why}"),
+                );
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,209 @@
+//! Searches for inputs on which a candidate differs from the original, as a coverage-guided fuzzer
+//! does. Both kernels' code chooses the cases. It is seeded, and its budget counts instructions.
+
+mod assumptions;
+mod boundaries;
+mod mutations;
+mod standing;
+mod visit;
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+
+use crate::case::Call;
+use crate::judge::{Judge, Stop};
+use crate::oracle::{Change, Grain, MadeUp, Recipe, Seed};
+use crate::{Contender, Depth};
+pub(crate) use assumptions::{Exploration, decided_by_rounding};
+use boundaries::Boundaries;
+
+/// The search's share of `--budget`. Each of its cases runs about five times.
+const BUDGET_SHARE: u64 = 10;
+const LEAST_BUDGET: u64 = 15_000_000;
+const QUICK_SHARE: u64 = 8;
+/// The search ends once this many random cases in a row reach nothing new.
+const PATIENCE: usize = 32;
+/// These many kinds of values are tried even where each costs more than the budget.
+const LEAST_CASES: usize = 8;
+
+/// A case on which the two kernels agreed.
+#[derive(Clone)]
+struct Visit {
+    made: Arc<MadeUp>,
+    /// The candidate's.
+    coverage: Arc<warpsmith_emulator::Coverage>,
+    /// Of both kernels.
+    cost: u64,
+    /// Whether either kernel took a way that it had not taken before.
+    is_new: bool,
+}
+
+/// The search from one recorded launch.
+struct Explorer<'a> {
+    judge: &'a Judge<'a>,
+    contender: &'a dyn Contender,
+    seed: &'a Seed,
+    grains: &'a [Grain],
+    found: &'a mut Exploration,
+    tried: HashSet<Recipe>,
+    budget: u64,
+    spent: u64,
+    boundaries: Boundaries,
+    /// Cheap cases that reached something new.
+    corpus: Vec<Visit>,
+    /// The case that all others start from.
+    base: Option<Visit>,
+}
+
+pub(crate) fn explore(
+    judge: &Judge<'_>,
+    contender: &dyn Contender,
+    depth: Depth,
+) -> Result<Exploration, Stop> {
+    let (oracle, mut found) = (&judge.oracle, Exploration::default());
+    let budget = (oracle.original.limit / BUDGET_SHARE).max(LEAST_BUDGET)
+        / if depth == Depth::Quick { QUICK_SHARE } else { 1 };
+    for seed in &oracle.seeds {
+        let is_unchanged = boundaries::is_unchanged(judge, contender, seed);
+        // An unchanged kernel still needs one whole case.
+        if is_unchanged && seed.instructions <= oracle.budget {
+            continue;
+        }
+        found.is_changed |= !is_unchanged;
+        let mut explorer = Explorer {
+            judge,
+            contender,
+            seed,
+            grains: &oracle.base(seed).grains,
+            found: &mut found,
+            tried: HashSet::new(),
+            budget: budget / (oracle.seeds.len() as u64).min(3),
+            spent: 0,
+            boundaries: Boundaries::default(),
+            corpus: Vec::new(),
+            base: None,
+        };
+        explorer.watch_recorded_launch()?;
+        if let Some(base) = explorer.find_base()?.filter(|_| !is_unchanged) {
+            explorer.search(&base)?;
+        }
+    }
+    found.name_unreached_lines(judge, contender);
+    Ok(found)
+}
+
+impl Explorer<'_> {
+    /// Each stage may spend the budget up to its percentage.
+    fn search(&mut self, base: &Visit) -> Result<(), Stop> {
+        let mut paths = VecDeque::from(self.try_all(base, self.choices(base), 15)?);
+        self.try_all(base, self.shapes(base), 25)?;
+        self.vary_data(base, 35)?;
+        self.grow_each_size(base, 65)?;
+        self.try_all(base, self.at_boundaries(base), 80)?;
+        self.try_all(base, self.limits(base), 85)?;
+        // A flag, a null pointer or a float argument opened another path, which gets the same again.
+        while let Some(path) = paths.pop_front().filter(|_| self.has_budget(95)) {
+            if path.is_new {
+                paths.extend(self.try_all(&path, self.choices(&path), 95)?);
+                self.vary_data(&path, 95)?;
+                self.try_all(&path, [self.shapes(&path), self.enlarged(&path)].concat(), 95)?;
+            }
+        }
+        self.wander()?;
+        self.find_launch_limits()
+    }
+
+    /// Small sizes if the candidate's launch is known there, and else the recorded ones.
+    fn find_base(&mut self) -> Result<Option<Visit>, Stop> {
+        let small = self.judge.oracle.base(self.seed).recipe.clone();
+        for recipe in small.into_iter().chain(self.seed.ordinary_recipes()) {
+            self.base =
+                self.visit(&recipe, self.budget)?.filter(|visit| visit.made.case.has_results());
+            if self.base.is_some() {
+                if !self.seed.is_resized(&recipe.sizes) {
+                    let mut one_less = recipe.with(Change::RecordedGrid);
+                    self.seed.extents().into_iter().for_each(|at| one_less.sizes[at] -= 1);
+                    self.visit(&one_less, self.judge.oracle.budget)?;
+                }
+                break;
+            }
+        }
+        Ok(self.base.clone())
+    }
+
+    fn vary_data(&mut self, parent: &Visit, percent: u64) -> Result<(), Stop> {
+        let mut recipes =
+            [self.values(parent), self.integer_shapes(parent), self.special_values(parent)]
+                .concat();
+        recipes.splice(
+            recipes.len().min(LEAST_CASES)..recipes.len().min(LEAST_CASES),
+            self.compared_values(parent),
+        );
+        let is_base = self.base.as_ref().is_some_and(|base| Arc::ptr_eq(&base.made, &parent.made));
+        for recipe in recipes.iter().take(if is_base { LEAST_CASES } else { 0 }) {
+            self.visit(recipe, self.allowance(parent))?;
+        }
+        self.try_all(parent, recipes, percent).map(drop)
+    }
+
+    /// Makes random changes to the cases that reached something new.
+    fn wander(&mut self) -> Result<(), Stop> {
+        let (mut random, mut idle) = (SmallRng::seed_from_u64(1), 0);
+        while idle < PATIENCE && self.has_budget(100) {
+            let Some(parent) = self.corpus.choose(&mut random).cloned() else { break };
+            let kinds = [
+                Self::choices,
+                Self::shapes,
+                Self::values,
+                Self::integer_shapes,
+                Self::compared_values,
+                Self::at_boundaries,
+            ];
+            let lists: Vec<Vec<Recipe>> = kinds
+                .iter()
+                .map(|kind| kind(self, &parent))
+                .filter(|list| !list.is_empty())
+                .collect();
+            let Some(recipe) = lists.choose(&mut random).and_then(|list| list.choose(&mut random))
+            else {
+                break;
+            };
+            let visit = self.visit(recipe, self.allowance(&parent))?;
+            idle = if visit.is_some_and(|visit| visit.is_new) { 0 } else { idle + 1 };
+        }
+        Ok(())
+    }
+
+    fn try_all(
+        &mut self,
+        parent: &Visit,
+        recipes: Vec<Recipe>,
+        percent: u64,
+    ) -> Result<Vec<Visit>, Stop> {
+        let mut visits = Vec::new();
+        for recipe in &recipes {
+            if self.has_budget(percent) {
+                visits.extend(self.visit(recipe, self.allowance(parent))?);
+            }
+        }
+        Ok(visits)
+    }
+
+    fn has_budget(&self, percent: u64) -> bool {
+        self.spent < self.budget / 100 * percent
+    }
+
+    /// The most that a change to `parent` may cost.
+    fn allowance(&self, parent: &Visit) -> u64 {
+        (2 * parent.made.cost).max(self.budget / 40)
+    }
+
+    /// What the candidate launches for a recipe, with no case made. The original's launch comes first.
+    fn launches(&self, recipe: &Recipe) -> Option<(Call, Call)> {
+        boundaries::launches(self.contender, self.seed, recipe)
+    }
+}

@@ -1,0 +1,347 @@
+//! The changes that are worth making to a case, given what both kernels did in it.
+
+use warpsmith_emulator::{Comparison, Source};
+
+use super::{Explorer, Visit};
+use crate::oracle::{Change, Number, Order, Recipe, Role, Shape, Values};
+
+const BLOCK_SIZES: [i64; 6] = [32, 64, 128, 256, 512, 1024];
+const SPECIAL_VALUES: [f64; 4] = [f64::NEG_INFINITY, f64::NAN, f64::INFINITY, -0.0];
+/// The math library compares with many constants of its own.
+const MOST_THRESHOLDS: usize = 10;
+const MOST_ROW_LENGTHS: usize = 10;
+/// Longer than any block, and than the usual arrays in shared memory.
+const LONG_ROW: usize = 12_301;
+
+/// One operand of a comparison whose other operand never changed.
+struct Test<'a> {
+    operand: Source,
+    against: f64,
+    comparison: &'a Comparison,
+    is_originals: bool,
+}
+
+impl Visit {
+    fn tests(&self) -> impl Iterator<Item = Test<'_>> {
+        let both = [(&self.made.coverage, true), (&*self.coverage, false)];
+        let comparisons = both.into_iter().flat_map(|(coverage, is_originals)| {
+            coverage.comparisons.iter().map(move |it| (it, is_originals))
+        });
+        comparisons.flat_map(|(comparison, is_originals)| {
+            (0..2).filter_map(move |side| {
+                let [least, most] = comparison.ranges[1 - side];
+                // A running maximum starts from a literal.
+                let start = if least.abs() > most.abs() { least } else { most };
+                let is_fixed = least == most || comparison.sources[1 - side] == Source::Literal;
+                (is_fixed && start.is_finite()).then_some(Test {
+                    operand: comparison.sources[side],
+                    against: start,
+                    comparison,
+                    is_originals,
+                })
+            })
+        })
+    }
+
+    pub(super) fn with_size(&self, at: usize, value: i64) -> Recipe {
+        let mut recipe = self.made.recipe.clone();
+        recipe.sizes[at] = value;
+        recipe
+    }
+
+    fn with(&self, changes: impl IntoIterator<Item = Change>) -> Vec<Recipe> {
+        changes.into_iter().map(|change| self.made.recipe.with(change)).collect()
+    }
+}
+
+impl Explorer<'_> {
+    /// Other flags, small integers, block sizes, null pointers and float arguments.
+    pub(super) fn choices(&self, parent: &Visit) -> Vec<Recipe> {
+        let (seed, mut recipes) = (self.seed, Vec::new());
+        for (at, size) in seed.sizes.iter().enumerate().filter(|(_, size)| size.is_binding) {
+            let (own, tests) = (parent.made.recipe.sizes[at], || {
+                parent.tests().filter(|test| size.is_at(test.operand))
+            });
+            let compared = tests().map(|test| test.against as i64);
+            let values: Vec<i64> = match size.role {
+                Role::Bool => vec![1 - own],
+                Role::Choice { .. } if self.tested_bits(parent, at) != 0 => (0..31)
+                    .map(|bit| 1 << bit)
+                    .filter(|bit| i64::from(self.tested_bits(parent, at)) & bit != 0)
+                    .map(|bit| own ^ bit)
+                    .collect(),
+                Role::Choice { .. } => {
+                    let mut values: Vec<i64> = compared.collect();
+                    let beyond = tests()
+                        .filter(|test| !test.comparison.is_equality)
+                        .map(|test| test.against as i64);
+                    values.extend(
+                        beyond
+                            .flat_map(|value| [value - 1, value + 1])
+                            .filter(|&value| value >= 0)
+                            .collect::<Vec<_>>(),
+                    );
+                    // One value for the `else`.
+                    let unnamed = (0..).find(|value| !values.contains(value));
+                    values.extend(unnamed.filter(|_| values.contains(&size.recorded)));
+                    values.extend([size.recorded]);
+                    values
+                }
+                Role::Small => [1, 2, 3, own - 1, own + 1, own + 2, 0]
+                    .into_iter()
+                    .chain(compared.filter(|it| it.abs() < 64))
+                    .filter(|&it| it >= size.recorded.min(0))
+                    .collect(),
+                Role::BlockSize => BLOCK_SIZES.to_vec(),
+                Role::Extent | Role::Follows => Vec::new(),
+            };
+            recipes.extend(values.into_iter().map(|value| parent.with_size(at, value)));
+        }
+        let mut changes =
+            Vec::from_iter((!seed.floats.is_empty()).then_some(Change::RecordedScalars));
+        for test in parent.tests() {
+            let Source::Parameter { position, offset, .. } = test.operand else { continue };
+            let pointer =
+                seed.pointers.iter().position(|it| (it.position, it.offset) == (position, offset));
+            changes.extend(
+                pointer.filter(|_| test.is_originals && test.against == 0.0).map(Change::Pointer),
+            );
+            let scalar =
+                seed.floats.iter().position(|it| (it.position, it.offset) == (position, offset));
+            if let Some(scalar) = scalar.filter(|_| test.against.abs() < 1e6) {
+                let steps =
+                    if test.comparison.is_equality { &[0.0][..] } else { &[0.0, 0.5, -0.5] };
+                changes.extend(
+                    steps.iter().map(|step| Change::Float {
+                        scalar,
+                        value: Number::new(test.against + step),
+                    }),
+                );
+            }
+        }
+        [parent.with(changes), recipes].concat()
+    }
+
+    fn tested_bits(&self, parent: &Visit, size: usize) -> u32 {
+        let scalars = parent.made.coverage.scalars.iter().chain(&self.seed.coverage.scalars);
+        scalars
+            .filter(|it| self.seed.sizes[size].is_at(it.source))
+            .fold(0, |bits, it| bits | it.tested_bits)
+    }
+
+    /// Other small extents: unequal, tiny, and round enough for a fast path.
+    pub(super) fn shapes(&self, parent: &Visit) -> Vec<Recipe> {
+        let (extents, own) = (self.seed.extents(), &parent.made.recipe);
+        let all = |rule: &dyn Fn(i64, usize) -> i64| {
+            let mut recipe = own.clone();
+            extents.iter().zip(0..).for_each(|(&at, place)| recipe.sizes[at] = rule(place, at));
+            recipe
+        };
+        let (last, largest) = (
+            extents.len() as i64 - 1,
+            extents.iter().map(|&at| own.sizes[at].min(149)).max().unwrap_or(0),
+        );
+        let stepped = |place: i64| largest - (largest * place / 7).min(largest - 1);
+        let round = |unit: i64, factors: [i64; 2]| {
+            all(&|place, at| self.grains[at].round_up(unit * factors[place as usize % 2]))
+        };
+        let mut recipes = vec![
+            all(&|place, at| self.grains[at].odd_near(stepped(place))),
+            all(&|place, at| self.grains[at].round_up(stepped(last - place) / 8 * 8 + 4)),
+            all(&|place, at| self.grains[at].odd_near(stepped(last - place))),
+            all(&|_, at| self.grains[at].round_up(3)),
+            all(&|_, at| self.grains[at].round_up(1)),
+        ];
+        for &at in &extents {
+            let sizes = [1, 2, own.sizes[at] + 1, own.sizes[at] + 2, own.sizes[at] + 3];
+            let rounded = [1, own.sizes[at] + 1].map(|size| self.grains[at].round_up(size));
+            recipes.extend(sizes.into_iter().chain(rounded).map(|size| parent.with_size(at, size)));
+        }
+        recipes.extend([
+            round(8, [3, 5]),
+            round(32, [3, 1]),
+            round(32, [1, 3]),
+            round(64, [1, 3]),
+            round(128, [1, 2]),
+            round(128, [3, 1]),
+        ]);
+        recipes.push(self.seed.shrunk(own, &extents, 301, self.grains));
+        recipes
+    }
+
+    pub(super) fn values(&self, parent: &Visit) -> Vec<Recipe> {
+        let has_floats =
+            self.seed.arrays.iter().any(|it| it.contents.element.is_some_and(|it| it.is_float()));
+        let all = Values::UNUSUAL.into_iter().filter(|_| has_floats);
+        all.map(|values| Recipe { values, ..parent.made.recipe.clone() }).collect()
+    }
+
+    /// Duplicates, runs, empty and long rows, and indices up to each size.
+    pub(super) fn integer_shapes(&self, parent: &Visit) -> Vec<Recipe> {
+        let mut changes = Vec::new();
+        for (buffer, array) in self.read_arrays(parent) {
+            let Some(integers) = &array.integers else { continue };
+            let mut shapes = vec![Shape::AllEqual];
+            if integers.order == Order::Offsets {
+                let lengths = self
+                    .boundaries
+                    .values()
+                    .filter(|&it| it < LONG_ROW as i64)
+                    .take(MOST_ROW_LENGTHS);
+                shapes.extend(
+                    [LONG_ROW, 2, 70]
+                        .into_iter()
+                        .chain(lengths.map(|it| it as usize + 1))
+                        .map(Shape::Runs),
+                );
+            } else if !integers.is_flags() {
+                shapes.extend([
+                    Shape::Random,
+                    Shape::Runs(5),
+                    Shape::Runs(40),
+                    Shape::AnyValue,
+                    Shape::UpTo(4 * integers.high.max(0) + 3),
+                ]);
+                let bounds = self.seed.sizes.iter().zip(&parent.made.sizes);
+                let bounds = bounds.filter(|(size, _)| {
+                    matches!(size.role, Role::Extent | Role::Small)
+                        && size.recorded >= integers.high.max(2)
+                });
+                shapes.extend(bounds.map(|(size, &value)| {
+                    Shape::UpTo(value - i64::from(size.recorded > integers.high))
+                }));
+            }
+            changes.extend(shapes.into_iter().map(|shape| Change::Integers { buffer, shape }));
+            if integers.order != Order::Offsets {
+                changes.push(Change::Beyond { buffer, value: Number::new(0.0) });
+            }
+        }
+        parent.with(changes)
+    }
+
+    /// The sentinels and thresholds that either kernel compares its data with.
+    pub(super) fn compared_values(&self, parent: &Visit) -> Vec<Recipe> {
+        let floats: Vec<usize> = self
+            .read_arrays(parent)
+            .filter(|(_, it)| it.contents.plain_floats().is_some())
+            .map(|(at, _)| at)
+            .collect();
+        let (mut changes, mut thresholds) = (Vec::new(), Vec::new());
+        for Test { operand, against, comparison, is_originals } in parent.tests() {
+            let value = Number::new(against + 0.0);
+            match operand {
+                Source::Memory { region: buffer, .. } if floats.contains(&buffer) => {
+                    changes.extend([
+                        Change::Plant { buffer, value },
+                        Change::Beyond { buffer, value },
+                    ]);
+                }
+                Source::Memory { region: buffer, .. }
+                    if let Some(integers) = self.seed.arrays[buffer]
+                        .integers
+                        .as_ref()
+                        .filter(|it| it.order == Order::Any || it.order == Order::Distinct) =>
+                {
+                    let steps =
+                        if comparison.is_equality { &[0.0][..] } else { &[0.0, -1.0, 1.0, -7.0] };
+                    // Only what the original guards against may be a sentinel.
+                    let values = steps
+                        .iter()
+                        .map(|step| against + step)
+                        .filter(|&it| is_originals || it >= integers.low.min(0) as f64);
+                    changes.extend(
+                        values.map(|value| Change::Plant { buffer, value: Number::new(value) }),
+                    );
+                }
+                Source::Computed
+                    if comparison.is_float && against != 0.0 && !thresholds.contains(&value) =>
+                {
+                    thresholds.push(value)
+                }
+                _ => {}
+            }
+        }
+        // What is staged or scaled first is no longer known to come from a buffer.
+        for value in thresholds.into_iter().take(MOST_THRESHOLDS) {
+            changes.extend(floats.iter().take(2).flat_map(|&buffer| {
+                [Change::Plant { buffer, value }, Change::Beyond { buffer, value }]
+            }));
+        }
+        changes.extend(
+            floats.iter().map(|&buffer| Change::Beyond { buffer, value: Number::new(0.0) }),
+        );
+        parent.with(changes)
+    }
+
+    pub(super) fn special_values(&self, parent: &Visit) -> Vec<Recipe> {
+        let floats =
+            self.read_arrays(parent).filter(|(_, array)| array.contents.plain_floats().is_some());
+        parent.with(floats.flat_map(|(buffer, _)| {
+            SPECIAL_VALUES.map(|value| Change::Plant { buffer, value: Number::new(value) })
+        }))
+    }
+
+    /// What the program as it stands never does. A difference here becomes an assumption.
+    pub(super) fn limits(&self, base: &Visit) -> Vec<Recipe> {
+        let mut changes = Vec::new();
+        for (buffer, array) in self.seed.arrays.iter().enumerate() {
+            changes.extend(array.is_fixed_table.then_some(Change::Table(buffer)));
+            changes.extend(
+                self.found
+                    .has_wider_accesses(self.seed, buffer)
+                    .then_some(Change::Misalign(buffer)),
+            );
+        }
+        let mut recipes = base.with(changes.iter().copied());
+        // A vector path may be taken only at round sizes.
+        let mut round = base.made.recipe.clone();
+        self.seed.extents().into_iter().for_each(|at| {
+            round.sizes[at] = self.grains[at].round_up((round.sizes[at] + 15) / 16 * 16)
+        });
+        recipes.extend(
+            changes
+                .into_iter()
+                .filter(|it| matches!(it, Change::Misalign(_)))
+                .map(|change| round.with(change)),
+        );
+        if !self.values(base).is_empty() {
+            recipes.extend(
+                [Values::Huge, Values::Tiny]
+                    .map(|values| Recipe { values, ..base.made.recipe.clone() }),
+            );
+        }
+        for (at, size) in self
+            .seed
+            .sizes
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| !it.is_binding && it.role != Role::Follows)
+        {
+            let values = match size.role {
+                Role::BlockSize => vec![size.recorded / 2, size.recorded * 2],
+                _ => vec![size.recorded / 2, size.recorded - 1, 2 * size.recorded + 1],
+            };
+            let values = values
+                .into_iter()
+                .filter(|&value| value >= if size.role == Role::BlockSize { 32 } else { 1 });
+            recipes.extend(values.map(|value| base.with_size(at, value)));
+        }
+        recipes
+    }
+
+    /// The buffers that the original touched in `visit`, and does not only write.
+    fn read_arrays<'v>(
+        &'v self,
+        visit: &'v Visit,
+    ) -> impl Iterator<Item = (usize, &'v crate::oracle::Array)> {
+        let is_read = |(at, array): &(usize, &crate::oracle::Array)| {
+            let is_touched =
+                visit.made.coverage.regions.get(*at).is_some_and(|reach| reach.end > 0);
+            is_touched
+                && !array.is_fixed_table
+                && !array.is_counter()
+                && (!array.contents.is_only_written() || visit.made.case.reference.reads[*at])
+        };
+        self.seed.arrays.iter().enumerate().filter(is_read)
+    }
+}

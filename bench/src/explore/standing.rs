@@ -1,0 +1,327 @@
+//! What a difference on a made-up case means: that the candidate is wrong, that it needs an assumption,
+//! or nothing, because the case itself was not sound.
+
+use warpsmith_emulator::{Coverage, Options};
+
+use super::Explorer;
+use super::assumptions::{Limit, decided_by_rounding, grouped};
+use crate::ReasonKind;
+use crate::case::{Call, Geometry, stopped};
+use crate::judge::{Cause, Difference};
+use crate::oracle::{CHEAP_INSTRUCTIONS, Case, Change, MadeUp, Role, Shape, Values};
+
+/// How source lines read that test for a special value.
+const TESTS: [&str; 8] =
+    ["isnan", "isinf", "isfinite", "INFINITY", "CUDART_INF", "infinity()", "HUGE_VAL", "FLT_MAX"];
+/// Data that is planted beyond this size, or below its reciprocal, is not taken to occur.
+const LARGEST_USUAL_VALUE: f64 = 1e9;
+/// Another formula may lose this much on values that were chosen to be awkward.
+const AWKWARD_TOLERANCE: f64 = 1e-3;
+
+pub(super) enum Standing {
+    /// With words on the cause, and on the option that would accept it.
+    Wrong(String),
+    Assumed(Limit),
+    /// The verdict is inconclusive.
+    Unknown,
+    Void,
+}
+
+impl Explorer<'_> {
+    pub(super) fn standing(
+        &self,
+        made: &MadeUp,
+        call: &Call,
+        difference: &Difference,
+        coverage: &Coverage,
+    ) -> Standing {
+        let (case, recipe) = (&made.case, &made.recipe);
+        let is_misaligned = |change: &Change| matches!(change, Change::Misalign(_));
+        match (difference.cause, self.condition(made)) {
+            (Cause::OverBudget, _) => return Standing::Void,
+            // A path for pointers that are not aligned has to be right.
+            (_, Some(_))
+                if recipe.changes.iter().any(is_misaligned)
+                    && difference.reason.kind != ReasonKind::Misaligned => {}
+            (_, Some(limit)) => return Standing::Assumed(limit),
+            (_, None) => {}
+        }
+        if let Some(standing) = self.doubt_the_launch(made, call, difference, coverage) {
+            return standing;
+        }
+        let is_awkward = recipe.values == Values::Small
+            || recipe.changes.iter().any(|it| {
+                matches!(it, Change::Plant { .. } | Change::Beyond { .. } | Change::Float { .. })
+            });
+        match difference.cause {
+            Cause::Unknown => Standing::Unknown,
+            Cause::Rounding => {
+                Standing::Assumed(Limit::other("rounding", decided_by_rounding(&case.label)))
+            }
+            Cause::Results(needed) if is_awkward && needed <= AWKWARD_TOLERANCE => {
+                let text = format!(
+                    "a small loss of precision does not matter: with {}, results differ by {needed:.0e} of their size",
+                    case.label
+                );
+                Standing::Assumed(Limit::other("precision", text))
+            }
+            _ => Standing::Wrong(self.hint(made)),
+        }
+    }
+
+    /// If the case is one that the program is not known to make, the assumption that rules it out.
+    pub(super) fn condition(&self, made: &MadeUp) -> Option<Limit> {
+        let (seed, recipe) = (self.seed, &made.recipe);
+        let name = |buffer: usize| &seed.inputs.names[buffer];
+        let differs = |what: String| {
+            Some(Limit::other(
+                &what,
+                format!("{what}: with {}, the two kernels differ", made.case.label),
+            ))
+        };
+        if let Some((buffer, value)) =
+            recipe.special_value().filter(|&(buffer, value)| !self.expects(made, buffer, value))
+        {
+            return Some(if value == 0.0 {
+                Limit::NegativeZero(name(buffer).clone())
+            } else {
+                Limit::NotFinite(name(buffer).clone())
+            });
+        }
+        if matches!(recipe.values, Values::Huge | Values::Tiny) {
+            let what = if recipe.values == Values::Huge {
+                "so large that its square overflows"
+            } else {
+                "so small that its square is zero"
+            };
+            return Some(Limit::other(
+                what,
+                format!("no value is {what}: there the two kernels differ"),
+            ));
+        }
+        for change in &recipe.changes {
+            let is_usual = |value: f64| {
+                value == 0.0
+                    || !value.is_finite()
+                    || (1.0 / LARGEST_USUAL_VALUE..LARGEST_USUAL_VALUE).contains(&value.abs())
+            };
+            let is_mask = |buffer: usize| {
+                seed.arrays[buffer].integers.as_ref().is_some_and(|it| it.low >= 0 && it.high == 1)
+            };
+            match *change {
+                Change::Misalign(buffer) => {
+                    return Some(Limit::Aligned(
+                        name(buffer).clone(),
+                        self.found.widest_access(seed, buffer),
+                    ));
+                }
+                Change::Table(buffer) => {
+                    return Some(Limit::other(
+                        name(buffer),
+                        format!("{} keeps the contents that it is compiled with", name(buffer)),
+                    ));
+                }
+                Change::Plant { buffer, value } | Change::Beyond { buffer, value }
+                    if !is_usual(value.get()) && seed.arrays[buffer].integers.is_none() =>
+                {
+                    return differs(format!(
+                        "{} holds nothing as extreme as {value}",
+                        name(buffer)
+                    ));
+                }
+                Change::Integers { buffer, shape: Shape::AnyValue | Shape::UpTo(2..) }
+                    if is_mask(buffer) =>
+                {
+                    return differs(format!("{} holds only 0 and 1", name(buffer)));
+                }
+                Change::Plant { buffer, value }
+                    if is_mask(buffer)
+                        && !(0.0..=1.0).contains(&value.get())
+                        && value.get() != -1.0 =>
+                {
+                    return differs(format!("{} holds only 0 and 1", name(buffer)));
+                }
+                _ => {}
+            }
+        }
+        let mut changed =
+            seed.sizes.iter().zip(&recipe.sizes).filter(|(size, value)| size.recorded != **value);
+        changed.find_map(|(size, &value)| match size.role {
+            Role::Follows => None,
+            _ if !size.is_binding => {
+                differs(format!("{} stays {}", size.name, grouped(size.recorded)))
+            }
+            Role::Small if value == 0 && size.recorded > 1 => {
+                differs(format!("{} is not 0", size.name))
+            }
+            // It may be a flag or a shift, whose other values mean nothing.
+            Role::Small | Role::Extent
+                if self.adds_no_work(made)
+                    && (size.recorded <= 1 && value > 1
+                        || size.recorded < 64 && value >= 32 && value > size.recorded) =>
+            {
+                differs(format!("{} stays below {value}", size.name))
+                    .map(|limit| limit.keyed(&size.name))
+            }
+            _ => None,
+        })
+    }
+
+    fn adds_no_work(&self, made: &MadeUp) -> bool {
+        let Some(base) = &self.base else { return false };
+        let [before, after] = [&base.made.case, &made.case];
+        after.inputs.bytes() == before.inputs.bytes()
+            && 20 * after.reference.warp_instructions < 21 * before.reference.warp_instructions
+    }
+
+    /// Whether the original tests for this special value, or the program is seen to supply it.
+    fn expects(&self, made: &MadeUp, buffer: usize, value: f64) -> bool {
+        let oracle = &self.judge.oracle;
+        let sources = &oracle.original.build.sources;
+        let is_tested = |comparison: &warpsmith_emulator::Comparison| {
+            let line = comparison
+                .location
+                .as_ref()
+                .and_then(|at| sources.line(&at.file, at.line))
+                .unwrap_or_default();
+            let has_infinite_literal =
+                comparison.sources.iter().zip(comparison.ranges).any(|(source, [least, most])| {
+                    *source == warpsmith_emulator::Source::Literal
+                        && least == most
+                        && least.abs() > 1e38
+                });
+            let is_test = comparison.tests_for_nan
+                && (line.contains("isnan") || !line.contains("pow"))
+                || has_infinite_literal
+                    && !comparison.is_extreme
+                    && TESTS.iter().any(|it| line.contains(it));
+            is_test && made.coverage.steps[comparison.step] & Coverage::NOT_FINITE != 0
+        };
+        if value == 0.0 {
+            return sources.files.values().any(|source| {
+                ["signbit", "copysign"]
+                    .iter()
+                    .any(|it| String::from_utf8_lossy(source).contains(it))
+            });
+        }
+        let is_it = |known: &f64| *known == value || known.is_nan() && value.is_nan();
+        oracle.unseen_special_values.iter().any(is_it)
+            || self.seed.buffer_holds(buffer, value)
+            || made.coverage.comparisons.iter().any(is_tested)
+    }
+
+    /// Whether the original was meant for this grid at these sizes.
+    fn doubt_the_launch(
+        &self,
+        made: &MadeUp,
+        call: &Call,
+        difference: &Difference,
+        coverage: &Coverage,
+    ) -> Option<Standing> {
+        let case = &made.case;
+        if matches!(case.origin.geometry, Geometry::Recorded | Geometry::OneLess) {
+            return None;
+        }
+        let grown = || {
+            self.seed
+                .sizes
+                .iter()
+                .zip(&made.sizes)
+                .filter(|(size, value)| size.role != Role::Follows && **value > size.recorded)
+        };
+        // Where spare blocks do nothing at the recorded sizes, they must do nothing here.
+        let axes: Vec<usize> = (0..3)
+            .filter(|&axis| self.seed.call.launch.grid[axis].max(case.call.launch.grid[axis]) > 1)
+            .collect();
+        let is_guarded = |axis: &usize| {
+            self.base.as_ref().is_none_or(|base| self.ignores_spare_blocks(&base.made.case, *axis))
+        };
+        let has_base = self.base.is_some();
+        let is_grid_short = axes
+            .iter()
+            .any(|axis| has_base && is_guarded(axis) && !self.ignores_spare_blocks(case, *axis));
+        let goes_further = || {
+            made.coverage.regions.iter().zip(&coverage.regions).any(|(old, new)| new.end > old.end)
+        };
+        let is_mismatch = difference.reason.kind == ReasonKind::Mismatch;
+        let is_undone = is_grid_short
+            || made.is_short && (grown().next().is_some() || is_mismatch && goes_further());
+        match case.origin.geometry {
+            Geometry::Followed if is_grid_short && grown().any(|(size, _)| size.is_input) && self.has_fixed_grid(made) => {
+                Some(Standing::Wrong(". The original's grid does not grow with the sizes, so it leaves the rest to another launch".to_owned()))
+            }
+            Geometry::Followed if is_undone => {
+                let text = format!("the sizes are ones that the original's launch covers: with {} it leaves work undone, and the two kernels differ", case.label);
+                Some(Standing::Assumed(Limit::other("undone", text)))
+            }
+            Geometry::Guessed { is_ambiguous } | Geometry::Imposed { is_ambiguous } => {
+                let is_same = (call.launch.grid, call.launch.block) == (case.call.launch.grid, case.call.launch.block);
+                let is_sure = is_same || !is_ambiguous || axes.iter().all(|&axis| self.ignores_spare_blocks(case, axis));
+                (is_undone || !is_sure).then_some(Standing::Void)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the host launches the same grid for still larger sizes.
+    fn has_fixed_grid(&self, made: &MadeUp) -> bool {
+        let mut larger = made.recipe.clone();
+        self.seed
+            .extents()
+            .into_iter()
+            .for_each(|at| larger.sizes[at] = larger.sizes[at].saturating_mul(8));
+        self.seed
+            .plans(&larger)
+            .first()
+            .is_some_and(|plan| plan.call.launch.grid == made.case.call.launch.grid)
+    }
+
+    fn ignores_spare_blocks(&self, case: &Case, axis: usize) -> bool {
+        let mut wider = case.reference.defined(&case.call);
+        wider.launch.grid[axis] = wider.launch.grid[axis].saturating_mul(2);
+        let options = Options {
+            instruction_limit: Some(4 * case.reference.warp_instructions + CHEAP_INSTRUCTIONS),
+            ..Options::default()
+        };
+        let run = self.judge.oracle.original.build.run(&wider, &case.inputs, &options);
+        run.is_ok_and(|run| {
+            stopped(&run.outcome).is_none()
+                && case.reference.mismatch(&case.inputs, &run.outputs, false).is_none()
+        })
+    }
+
+    fn hint(&self, made: &MadeUp) -> String {
+        let (seed, recipe) = (self.seed, &made.recipe);
+        let name = |buffer: usize| &seed.inputs.names[buffer];
+        let mut floats = seed
+            .arrays
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.contents.is_read && it.contents.plain_floats().is_some());
+        let tied = recipe.changes.iter().find_map(|change| match *change {
+            Change::Integers { buffer, shape: Shape::AllEqual | Shape::Runs(_) }
+                if !seed.arrays[buffer].holds_offsets() =>
+            {
+                Some(buffer)
+            }
+            _ => None,
+        });
+        let tied =
+            tied.or(floats.next().map(|(at, _)| at).filter(|_| recipe.values == Values::Tied));
+        if let Some((buffer, _)) = recipe.special_value().filter(|(_, value)| !value.is_finite()) {
+            format!(
+                ". Values that are not finite are the cause; `--assume 'finite({})'` rules them out",
+                name(buffer)
+            )
+        } else if let Some(buffer) = tied {
+            format!(
+                ". Ties or duplicates are the likely cause; `--assume 'distinct({})'` rules them out",
+                name(buffer)
+            )
+        } else if seed.is_resized(&recipe.sizes) || !recipe.changes.is_empty() {
+            ". If such inputs never occur, `--assume` can say so".to_owned()
+        } else {
+            String::new()
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Tries one recipe on both kernels, and notes what it showed.
+
+use std::sync::Arc;
+
+use super::standing::Standing;
+use super::{Explorer, Visit};
+use crate::case::{Call, Geometry};
+use crate::judge::{Cause, Difference, Emulated, Stop, emulate, is_accepted};
+use crate::oracle::{MadeUp, Recipe, Unfit, watch};
+use crate::{Reason, ReasonKind};
+
+/// A case joins the corpus only up to this share of the budget.
+const CORPUS_SHARE: u64 = 60;
+/// A difference below this share of the results may be one unlucky rounding.
+const NEAR_MISS: f64 = 1e-2;
+
+impl Explorer<'_> {
+    /// Notes what both kernels reach and compare at the recorded sizes.
+    pub(super) fn watch_recorded_launch(&mut self) -> Result<(), Stop> {
+        let (seed, oracle) = (self.seed, &self.judge.oracle);
+        let is_own = |case: &&crate::oracle::Case| case.is_recorded && case.origin == seed.origin;
+        let Some(case) = oracle.cases.iter().find(is_own) else { return Ok(()) };
+        let Some(call) = case.call_of(self.contender)? else { return Ok(()) };
+        let run = watch(
+            self.contender.build(),
+            (&call, &case.inputs),
+            seed.instructions,
+            oracle.original.limit,
+        );
+        // Its faults are for the recorded case to report.
+        let coverage = run.map(|run| run.coverage).unwrap_or_default();
+        self.boundaries.learn(&seed.coverage);
+        self.boundaries.learn(&coverage);
+        self.boundaries.learn_shapes(oracle.original.build, &seed.call);
+        self.boundaries.learn_shapes(self.contender.build(), &call);
+        self.found.begin(seed, &call, &coverage);
+        Ok(())
+    }
+
+    /// `None` unless the original runs on the case within `most` instructions, and the candidate agrees.
+    pub(super) fn visit(&mut self, recipe: &Recipe, most: u64) -> Result<Option<Visit>, Stop> {
+        if !self.tried.insert(recipe.clone()) {
+            return Ok(None);
+        }
+        let Some((made, call, mut emulated)) = self.run(recipe, most)? else { return Ok(None) };
+        let Some(difference) = emulated.difference.take() else {
+            return Ok(Some(self.note_agreement(made, call, emulated)));
+        };
+        if let Cause::Results(needed) = difference.cause
+            && needed < NEAR_MISS
+            && !self.differs_again(recipe, most)?
+        {
+            return Ok(None);
+        }
+        match self.standing(&made, &call, &difference, &emulated.coverage) {
+            Standing::Wrong(hint) => {
+                let reason = difference.reason.in_case(&made.case.label);
+                let reason = Reason { message: reason.message + &hint, ..reason };
+                // An empty grid at a tiny size says less than a wrong result at another.
+                if reason.kind != ReasonKind::Launch {
+                    return Err(reason.into());
+                }
+                if self.found.doubt.as_ref().is_none_or(|known| known.kind != ReasonKind::Launch) {
+                    self.found.doubt = Some(reason);
+                }
+            }
+            Standing::Unknown => {
+                self.found.doubt.get_or_insert(difference.reason.in_case(&made.case.label));
+            }
+            Standing::Assumed(limit) => self.found.assume(limit),
+            Standing::Void => {}
+        }
+        Ok(None)
+    }
+
+    fn run(
+        &mut self,
+        recipe: &Recipe,
+        most: u64,
+    ) -> Result<Option<(Arc<MadeUp>, Call, Emulated)>, Stop> {
+        let oracle = &self.judge.oracle;
+        // Most that cannot be launched need not be made.
+        let is_known = |plan: &crate::oracle::Plan| {
+            !matches!(
+                self.contender.call_varied(plan.origin, &plan.call, &plan.variation),
+                Ok(None)
+            )
+        };
+        if !self.seed.plans(recipe).iter().any(is_known) {
+            return Ok(None);
+        }
+        let made = match oracle.made(self.seed, recipe, most) {
+            Ok(made) if is_accepted(&made.case.call, &self.seed.call) => made,
+            unfit => {
+                self.spent += if let Err(Unfit::Costly(_)) = unfit {
+                    most / 4
+                } else {
+                    self.base.as_ref().map_or(0, |base| base.made.cost / 4)
+                };
+                return Ok(None);
+            }
+        };
+        let case = &made.case;
+        let call = match self.contender.call_varied(case.origin, &case.call, &case.variation) {
+            Ok(Some(call)) => call,
+            Ok(None) => return Ok(None),
+            Err(reason) if reason.kind == ReasonKind::Unsupported => {
+                self.found.assume_once(
+                    "path",
+                    format!("the program never has {}: there {}", case.label, reason.message),
+                );
+                return Ok(None);
+            }
+            Err(reason) => return Ok(Some((made.clone(), case.call.clone(), refused(reason)))),
+        };
+        let emulated = match self.judge.refusal(self.contender, &call, &case.call)? {
+            // How far the sizes can go is worked out apart.
+            Some(refusal) if refusal.outgrown.is_some() => return Ok(None),
+            Some(refusal) => refused(Reason::new(ReasonKind::Launch, refusal.message)),
+            None => emulate(&oracle.original, self.contender.build(), (case, &call), true),
+        };
+        self.spent += made.cost + emulated.warp_instructions / 2;
+        Ok(Some((made, call, emulated)))
+    }
+
+    fn differs_again(&mut self, recipe: &Recipe, most: u64) -> Result<bool, Stop> {
+        for draw in 1..=2 {
+            let again = self.run(&Recipe { draw, ..recipe.clone() }, most)?;
+            if again.is_some_and(|(.., emulated)| emulated.difference.is_none()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn note_agreement(&mut self, made: Arc<MadeUp>, call: Call, emulated: Emulated) -> Visit {
+        let is_new = self.found.note_agreement(self.seed, &made, &call, &emulated);
+        self.boundaries.learn(&made.coverage);
+        self.boundaries.learn(&emulated.coverage);
+        let cost = made.cost + emulated.warp_instructions / 2;
+        let is_binding = self.condition(&made).is_none() && made.recipe.special_value().is_none();
+        let visit = Visit {
+            made,
+            coverage: Arc::new(emulated.coverage),
+            cost,
+            is_new: is_new && is_binding,
+        };
+        let is_plain = is_binding
+            && !visit.made.is_short
+            && visit.made.case.origin.geometry != Geometry::OneLess;
+        if is_plain && (self.corpus.is_empty() || is_new && cost <= self.budget / CORPUS_SHARE) {
+            self.corpus.push(visit.clone());
+        }
+        if is_plain && (is_new || self.found.kept.len() < 4) {
+            self.found.keep(visit.made.clone(), call);
+        }
+        visit
+    }
+}
+
+fn refused(reason: Reason) -> Emulated {
+    Emulated { difference: Some(Difference::from(reason)), ..Emulated::default() }
+}

@@ -1,0 +1,283 @@
+//! Puts a candidate through the oracle's cases, on the emulator and on the GPU if there is one.
+
+mod emulate;
+mod every_launch;
+mod launches;
+mod tally;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use warpsmith_workload::Compiler;
+
+use crate::case::{Build, Call, Origin};
+use crate::explore::{Exploration, explore};
+use crate::gpu::{Job, Outcome};
+use crate::host::Variation;
+use crate::oracle::{CHEAP_INSTRUCTIONS, Case, MadeUp, TINY_INSTRUCTIONS};
+use crate::speed::Timed;
+use crate::{Error, Judgement, Oracle, Reason, Target, Verdict, leftovers, speed};
+use emulate::excuse_if_racy;
+pub(crate) use emulate::{Cause, Difference, Emulated, emulate};
+pub use every_launch::EveryLaunch;
+pub(crate) use launches::is_accepted;
+use tally::Tally;
+
+/// Where no smaller case gives results and no GPU runs the launch, it is worth this many budgets.
+const LAST_RESORT_BUDGETS: u64 = 4;
+
+/// Another version of the original's file.
+pub trait Contender: Sync {
+    fn build(&self) -> &Build;
+
+    /// What this version launches where the original launches `original`; `None` if that is unknown
+    /// at these sizes.
+    fn call(&self, origin: Origin, original: &Call) -> Result<Option<Call>, Reason>;
+
+    /// The same, for a launch whose other sizes and buffers differ from the recorded ones too.
+    #[doc(hidden)]
+    fn call_varied(
+        &self,
+        origin: Origin,
+        original: &Call,
+        _variation: &Variation,
+    ) -> Result<Option<Call>, Reason> {
+        self.call(origin, original)
+    }
+
+    /// False if its own host code may raise the limit on a block's shared memory.
+    fn must_fit_default_shared(&self) -> bool {
+        true
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// The cheap cases, on the emulator. It is not enough to accept a candidate.
+    Quick,
+    Full,
+}
+
+pub struct Judge<'a> {
+    pub oracle: Oracle<'a>,
+    pub compiler: &'a Compiler,
+    pub target: &'a Target,
+}
+
+/// A judgement, and how far a pass goes.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Examination {
+    pub judgement: Judgement,
+    /// What must hold for the candidate to be right, since nothing else was checked, or it differs there.
+    pub assumptions: Vec<String>,
+    /// Whether one of them is that some buffer holds no NaN or infinity.
+    pub needs_finite_data: bool,
+    /// False if the candidate is the original's code, launched alike.
+    pub is_changed: bool,
+    /// If it changes the work of a thread or a block and no size could be varied, why that is no pass.
+    pub lack_of_sizes: Option<Reason>,
+}
+
+impl From<Reason> for Examination {
+    fn from(reason: Reason) -> Self {
+        Self {
+            judgement: reason.into(),
+            assumptions: Vec::new(),
+            needs_finite_data: false,
+            is_changed: true,
+            lack_of_sizes: None,
+        }
+    }
+}
+
+/// A verdict other than a pass, or a tool's failure.
+pub(crate) enum Stop {
+    Verdict(Reason),
+    Tool(Error),
+}
+
+impl Stop {
+    /// The inner error is the candidate's fault.
+    pub(crate) fn sort<T>(result: Result<T, Self>) -> Result<Result<T, Reason>, Error> {
+        match result {
+            Ok(value) => Ok(Ok(value)),
+            Err(Self::Verdict(reason)) => Ok(Err(reason)),
+            Err(Self::Tool(error)) => Err(error),
+        }
+    }
+}
+
+impl From<Reason> for Stop {
+    fn from(reason: Reason) -> Self {
+        Self::Verdict(reason)
+    }
+}
+
+impl<E: Into<Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Tool(error.into())
+    }
+}
+
+impl Case {
+    /// What `contender` launches here; `None` if that is unknown.
+    pub(crate) fn call_of(&self, contender: &dyn Contender) -> Result<Option<Call>, Reason> {
+        contender
+            .call_varied(self.origin, &self.call, &self.variation)
+            .map_err(|reason| reason.in_case(&self.label))
+    }
+}
+
+impl Judge<'_> {
+    pub fn judge(&self, contender: &dyn Contender, depth: Depth) -> Result<Judgement, Error> {
+        Ok(self.examine(contender, depth)?.judgement)
+    }
+
+    #[doc(hidden)]
+    pub fn examine(&self, contender: &dyn Contender, depth: Depth) -> Result<Examination, Error> {
+        Ok(Stop::sort(self.put_through_cases(contender, depth))?.unwrap_or_else(Examination::from))
+    }
+
+    fn put_through_cases(
+        &self,
+        contender: &dyn Contender,
+        depth: Depth,
+    ) -> Result<Examination, Stop> {
+        let build = contender.build();
+        self.validate_launches(contender)?;
+        let mut pairs = self.pair(contender)?;
+        let mut tally = Tally::default();
+        // A wrong candidate fails early, and on the user's own data if that is small.
+        let tiny = pairs
+            .partition_point(|(case, _)| case.reference.warp_instructions <= TINY_INSTRUCTIONS);
+        pairs[..tiny].iter().try_for_each(|(case, call)| tally.run(self, build, case, call))?;
+        let mut explored = explore(self, contender, depth)?;
+        let is_wanted = |(case, _): &&(&Case, Call)| {
+            depth == Depth::Full || case.reference.warp_instructions <= CHEAP_INSTRUCTIONS
+        };
+        pairs[tiny..]
+            .iter()
+            .filter(is_wanted)
+            .try_for_each(|(case, call)| tally.run(self, build, case, call))?;
+        let last_resorts = self.last_resorts(&tally, &explored, depth);
+        for made in &last_resorts {
+            made.case
+                .call_of(contender)?
+                .map_or(Ok(()), |call| tally.run(self, build, &made.case, &call))?;
+        }
+        if let Some(reason) = explored.doubt.take().or(tally.doubt.take()) {
+            return Err(reason.into());
+        }
+
+        let mut timed = speed::estimate_pairs(self, build, &pairs)?;
+        let sampled_launches = pairs.len();
+        pairs.extend(explored.kept.iter().map(|(made, call)| (&made.case, call.clone())));
+        leftovers::check(build, &pairs, self.oracle.original.limit.saturating_mul(8))?;
+        if depth == Depth::Full {
+            tally.on_gpu =
+                self.run_on_gpu(build, &pairs, tally.races || explored.races, &mut timed)?;
+            tally.require_results(&pairs[..sampled_launches], &explored)?;
+        }
+        let device = self.target.gpu.as_ref().map_or("", |(_, device)| &device.name);
+        let mut assumptions = explored.assumptions();
+        assumptions.extend(tally.decided_by_rounding.clone());
+        Ok(Examination {
+            judgement: Judgement {
+                verdict: Verdict::Pass,
+                reason: None,
+                speedup: speed::speedup(self.target, &timed),
+                coverage: tally.describe(&explored, device),
+                estimate: speed::costliest(timed),
+            },
+            assumptions,
+            needs_finite_data: explored.needs_finite_data(),
+            is_changed: explored.is_changed,
+            lack_of_sizes: explored.lack_of_sizes(),
+        })
+    }
+
+    /// The sampled launches, each with the candidate's own.
+    pub(crate) fn pair(&self, contender: &dyn Contender) -> Result<Vec<(&Case, Call)>, Reason> {
+        let mut pairs = Vec::new();
+        for case in &self.oracle.cases {
+            pairs.extend(case.call_of(contender)?.map(|call| (case, call)));
+        }
+        Ok(pairs)
+    }
+
+    /// One whole launch, over the budget, for each instantiation that has had none.
+    fn last_resorts(
+        &self,
+        tally: &Tally<'_>,
+        explored: &Exploration,
+        depth: Depth,
+    ) -> Vec<Arc<MadeUp>> {
+        let budget = self.oracle.budget.saturating_mul(LAST_RESORT_BUDGETS);
+        let mut seeds = BTreeMap::new();
+        for seed in
+            self.oracle.seeds.iter().filter(|_| depth == Depth::Full && self.target.gpu.is_none())
+        {
+            if (self.oracle.budget..=budget).contains(&seed.instructions)
+                && !tally.has_results(&seed.call.symbol, explored)
+            {
+                seeds.entry(&seed.call.symbol).or_insert(seed);
+            }
+        }
+        seeds
+            .into_values()
+            .filter_map(|seed| {
+                seed.ordinary_recipes()
+                    .find_map(|recipe| self.oracle.made(seed, &recipe, budget).ok())
+            })
+            .collect()
+    }
+
+    /// Gives the cases that were compared. `races` if the candidate keeps a race of the original's.
+    fn run_on_gpu<'c>(
+        &self,
+        build: &Build,
+        pairs: &[(&'c Case, Call)],
+        races: bool,
+        timed: &mut [Timed],
+    ) -> Result<Vec<&'c Case>, Stop> {
+        let Some((worker, _)) = &self.target.gpu else { return Ok(Vec::new()) };
+        // A GPU does not run threads that duplicate each other in lockstep.
+        let is_duplicated = |case: &Case| races && case.reference.single_block.is_some();
+        // Nor is it known how far off the original's long sums are where the emulator could not follow.
+        let has_imprecise_sums =
+            pairs.iter().any(|(case, _)| case.reference.has_atomics && case.has_needed_precision());
+        let is_compared =
+            |case: &Case| !is_duplicated(case) && (case.reference.is_whole || !has_imprecise_sums);
+        let mut job = Job::new([self.oracle.original.build, build]);
+        for (position, (case, call)) in pairs.iter().enumerate() {
+            // A racy original gives another answer on each run of a GPU.
+            let added = job.add(case, [call], case.reference.is_racy() && case.reference.is_whole);
+            added.is_compared = is_compared(case);
+            added.timing = timed
+                .iter()
+                .any(|timed| timed.pair == position)
+                .then(|| self.oracle.l2(case, &self.target.model));
+        }
+        let answer = worker.run(&job)?;
+        for (position, result) in answer.into_iter().enumerate() {
+            let case = pairs[position].0;
+            let label = format!("{}, on the GPU", case.label);
+            match result {
+                Err((0, reason)) => {
+                    let reason = Reason::unsupported(format!("the original fails: {reason}"));
+                    return Err(reason.in_case(&label).into());
+                }
+                Err((_, reason)) => {
+                    return Err(excuse_if_racy(case, reason).in_case(&label).into());
+                }
+                Ok(Outcome::Timed(timing)) => timed
+                    .iter_mut()
+                    .filter(|timed| timed.pair == position)
+                    .for_each(|timed| timed.measured = Some(timing)),
+                Ok(_) => {}
+            }
+        }
+        Ok(pairs.iter().map(|(case, _)| *case).filter(|case| is_compared(case)).collect())
+    }
+}

@@ -1,0 +1,106 @@
+//! Which sampled launches a candidate has passed, and where.
+
+use warpsmith_workload::KernelName;
+
+use super::Judge;
+use super::emulate::{Cause, Difference, emulate};
+use crate::Reason;
+use crate::case::{Build, Call, Geometry};
+use crate::explore::Exploration;
+use crate::oracle::Case;
+
+#[derive(Default)]
+pub(super) struct Tally<'a> {
+    whole: Vec<&'a Case>,
+    sampled: Vec<&'a Case>,
+    pub(super) on_gpu: Vec<&'a Case>,
+    /// Whether the candidate keeps a race of the original's.
+    pub(super) races: bool,
+    /// Why the verdict is inconclusive, unless a later case shows the candidate to be wrong.
+    pub(super) doubt: Option<Reason>,
+    pub(super) decided_by_rounding: Option<String>,
+}
+
+impl<'a> Tally<'a> {
+    pub(super) fn run(
+        &mut self,
+        judge: &Judge<'_>,
+        build: &Build,
+        case: &'a Case,
+        call: &Call,
+    ) -> Result<(), Reason> {
+        let emulated = emulate(&judge.oracle.original, build, (case, call), false);
+        self.races |= emulated.races;
+        match emulated.difference {
+            None if case.reference.is_whole => self.whole.push(case),
+            None => self.sampled.push(case),
+            Some(Difference { cause: Cause::Fault | Cause::Results(_), reason }) => {
+                return Err(reason.in_case(&case.label));
+            }
+            Some(Difference { cause: Cause::Rounding, .. }) if !case.is_recorded => {
+                self.decided_by_rounding = Some(crate::explore::decided_by_rounding(&case.label));
+            }
+            Some(Difference { reason, .. }) => {
+                self.doubt.get_or_insert(reason.in_case(&case.label));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a whole launch of this instantiation produced numbers.
+    pub(super) fn has_results(&self, symbol: &str, explored: &Exploration) -> bool {
+        let mut compared = self.whole.iter().chain(&self.on_gpu);
+        explored.has_results(symbol)
+            || compared.any(|case| case.call.symbol == symbol && case.has_results())
+    }
+
+    /// A pass needs that for each instantiation.
+    pub(super) fn require_results(
+        &self,
+        pairs: &[(&Case, Call)],
+        explored: &Exploration,
+    ) -> Result<(), Reason> {
+        match pairs
+            .iter()
+            .map(|(case, _)| case)
+            .find(|case| !self.has_results(&case.call.symbol, explored))
+        {
+            None if !pairs.is_empty() => Ok(()),
+            None => Err(Reason::unsupported("no launch of the kernel could be compared")),
+            Some(case) if self.sampled.is_empty() => Err(Reason::unsupported(format!(
+                "{} changes no buffer, or gives mostly NaN, so there is nothing to compare",
+                KernelName::of(&case.call.symbol).plain
+            ))),
+            Some(_) => Err(Reason::unsupported(
+                "the launch is too large to emulate whole, and sampled blocks show no fault; add a small `--run`, or raise `--budget`",
+            )),
+        }
+    }
+
+    pub(super) fn describe(&self, explored: &Exploration, device: &str) -> Vec<String> {
+        let line = |what: String, cases: &[&Case], more: Option<String>| {
+            let mut cases = cases.to_vec();
+            cases.sort_by_key(|case| (case.origin.run, case.origin.launch));
+            let (launches, resized): (Vec<&Case>, Vec<&Case>) =
+                cases.iter().partition(|case| case.origin.geometry == Geometry::Recorded);
+            let mut labels: Vec<String> = launches.iter().map(|case| case.label.clone()).collect();
+            labels.extend(
+                (!resized.is_empty())
+                    .then(|| format!("{} cases at other sizes", resized.len()))
+                    .into_iter()
+                    .chain(more),
+            );
+            (!labels.is_empty()).then(|| format!("{what}: {}", labels.join("; ")))
+        };
+        let lines = [
+            line(
+                "every buffer, bounds, races and barriers, on the emulator".to_owned(),
+                &self.whole,
+                explored.describe(),
+            ),
+            line("only a sample of blocks, on the emulator".to_owned(), &self.sampled, None),
+            line(format!("every buffer and its guard bands, on {device}"), &self.on_gpu, None),
+        ];
+        lines.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,401 @@
+//! The buffers of a recorded launch, and how long each must be at other sizes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use warpsmith_emulator::{Coverage, RegionReach, Source};
+use warpsmith_workload::Buffer;
+
+use super::contents::{Contents, Passed};
+use super::integers::{Integers, Order};
+use super::seed::{Parameters, Pointer};
+use super::sizes::{Role, Size};
+use super::{Case, Original};
+use crate::case::{Call, Inputs, pointer};
+use crate::leftovers::is_as_compiled;
+
+/// How much of an allocation before a pointer is kept, for halos and sentinels.
+const LONGEST_LEAD: usize = 64 << 10;
+/// More than any buffer takes.
+const MOVED_SPACING: u64 = 1 << 34;
+const PLACEHOLDER_BYTES: usize = 256;
+const MOST_FACTORS: usize = 5;
+const MOST_FORMULAS: usize = 64;
+
+pub(crate) struct Array {
+    pub(crate) contents: Contents,
+    /// The bytes before its pointer; `None` if no single pointer argument leads to it, so that its
+    /// length is fixed.
+    pub(crate) lead: Option<usize>,
+    /// Its recorded bytes from the pointer on, up to the next pointer into the same allocation.
+    pub(super) length: usize,
+    pub(crate) reach: RegionReach,
+    /// Each is a product of sizes that gives the recorded number of elements.
+    pub(super) formulas: Vec<Formula>,
+    pub(crate) integers: Option<Integers>,
+    /// A variable that holds what it was compiled with, and that nothing is seen to write.
+    pub(crate) is_fixed_table: bool,
+    /// Whether it stands for what a null pointer could lead to.
+    pub(super) is_placeholder: bool,
+}
+
+/// Sizes by position, and what is added to their product.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Formula {
+    pub(super) factors: Vec<usize>,
+    pub(super) extra: i64,
+}
+
+/// A launch in which pointers into one allocation have a buffer each, so that each can grow.
+pub(super) struct Layout {
+    pub(super) call: Call,
+    pub(super) inputs: Inputs,
+    pub(super) pointers: Vec<Pointer>,
+    /// For each buffer, as in [`Array`].
+    extents: Vec<(Option<usize>, usize)>,
+    free_address: u64,
+}
+
+impl Layout {
+    pub(super) fn of(case: &Case, parameters: &Parameters, may_split: bool) -> Self {
+        let mut layout = Self {
+            call: case.call.clone(),
+            inputs: Inputs { buffers: Vec::new(), names: Vec::new() },
+            pointers: Vec::new(),
+            extents: Vec::new(),
+            free_address: spare_address(&case.inputs, 0),
+        };
+        let args = case.call.launch.args.iter().enumerate();
+        let words = args.flat_map(|(position, arg)| {
+            arg.chunks(8)
+                .enumerate()
+                .filter_map(move |(word, bytes)| Some((position, 8 * word, pointer(bytes)?)))
+        });
+        let words: Vec<(usize, usize, u64)> = words.collect();
+        for (buffer, name) in case.inputs.buffers.iter().zip(&case.inputs.names) {
+            let own = || words.iter().filter(|(.., address)| buffer.holds(*address));
+            let starts: BTreeSet<usize> =
+                own().map(|(.., address)| (address - buffer.address) as usize).collect();
+            let is_whole = starts.len() == 1 && starts.first() <= Some(&LONGEST_LEAD);
+            let is_split =
+                may_split && !is_whole && !starts.is_empty() && buffer.variable.is_none();
+            if !is_split {
+                let lead =
+                    starts.first().copied().filter(|_| is_whole && buffer.variable.is_none());
+                layout.add(
+                    buffer.clone(),
+                    name.clone(),
+                    (lead, buffer.bytes.len() - lead.unwrap_or(0)),
+                );
+            }
+            for &start in &starts {
+                let lead = start.min(LONGEST_LEAD + start % 256);
+                let mut slots = own()
+                    .filter(|(.., address)| *address == buffer.address + start as u64)
+                    .peekable();
+                let name = slots
+                    .peek()
+                    .map(|&&(position, offset, _)| parameters.name(position, offset, &case.call));
+                if is_split {
+                    let end =
+                        starts.range(start + 1..).next().copied().unwrap_or(buffer.bytes.len());
+                    layout.add_moved(
+                        buffer.bytes[start - lead..].to_vec(),
+                        name.unwrap_or_default(),
+                        (Some(lead), end - start),
+                    );
+                } else if starts.len() == 1 && buffer.variable.is_none() {
+                    layout.inputs.names.pop();
+                    layout.inputs.names.extend(name);
+                }
+                for &(position, offset, _) in slots {
+                    layout.add_pointer((position, offset), starts.len() > 1, parameters);
+                    if is_split {
+                        let address =
+                            layout.inputs.buffers[layout.extents.len() - 1].address + lead as u64;
+                        layout.call.launch.args[position][offset..][..8]
+                            .copy_from_slice(&address.to_le_bytes());
+                    }
+                }
+            }
+        }
+        for &(position, ..) in words
+            .iter()
+            .filter(|(at, _, address)| parameters.passed[*at] == Passed::Pointer && *address == 0)
+        {
+            layout.add_placeholder((position, 0), parameters);
+        }
+        layout
+    }
+
+    /// A struct's 64 bits of zeros that the kernel only tests are taken for a null pointer.
+    pub(super) fn give_null_fields_buffers(
+        &mut self,
+        coverage: &Coverage,
+        parameters: &Parameters,
+    ) {
+        for scalar in
+            coverage.scalars.iter().filter(|it| it.is_wide && !it.is_float && !it.is_computed_with)
+        {
+            if let Source::Parameter { position, offset, .. } = scalar.source
+                && parameters.passed[position] == Passed::Struct
+                && self.call.launch.args[position].get(offset..offset + 8).and_then(pointer)
+                    == Some(0)
+            {
+                self.add_placeholder((position, offset), parameters);
+            }
+        }
+    }
+
+    fn add(&mut self, buffer: Buffer, name: String, extent: (Option<usize>, usize)) {
+        self.inputs.buffers.push(buffer);
+        self.inputs.names.push(name);
+        self.extents.push(extent);
+    }
+
+    fn add_moved(&mut self, bytes: Vec<u8>, name: String, extent: (Option<usize>, usize)) {
+        self.add(
+            Buffer { address: self.free_address, bytes: Arc::new(bytes), variable: None },
+            name,
+            extent,
+        );
+        self.free_address += MOVED_SPACING;
+    }
+
+    fn add_placeholder(&mut self, (position, offset): (usize, usize), parameters: &Parameters) {
+        let name = parameters.name(position, offset, &self.call);
+        self.add_moved(vec![0; PLACEHOLDER_BYTES], name, (Some(0), PLACEHOLDER_BYTES));
+        self.add_pointer((position, offset), false, parameters);
+    }
+
+    /// To the latest buffer.
+    fn add_pointer(
+        &mut self,
+        (position, offset): (usize, usize),
+        shares_allocation: bool,
+        parameters: &Parameters,
+    ) {
+        let (name, buffer) =
+            (parameters.name(position, offset, &self.call), self.extents.len() - 1);
+        let is_null = self.call.launch.args[position][offset..][..8] == [0; 8];
+        self.pointers.push(Pointer { name, position, offset, buffer, is_null, shares_allocation });
+    }
+
+    /// The call with a buffer for each null pointer.
+    pub(super) fn offered(&self) -> Call {
+        let mut call = self.call.clone();
+        for null in self.pointers.iter().filter(|it| it.is_null) {
+            null.write(&mut call, self.inputs.buffers[null.buffer].address);
+        }
+        call
+    }
+
+    pub(super) fn arrays(
+        &self,
+        original: &Original<'_>,
+        contents: &[Contents],
+        coverage: &Coverage,
+    ) -> Vec<Array> {
+        let describe = |(at, buffer): (usize, &Buffer)| {
+            let ((lead, length), mut contents) = (self.extents[at], contents[at]);
+            let is_placeholder = self.pointers.iter().any(|it| it.is_null && it.buffer == at);
+            if is_placeholder {
+                contents.element.get_or_insert(warpsmith_workload::Element::F32);
+            }
+            let integers =
+                contents.element.filter(|it| !it.is_float() && !contents.is_only_written());
+            Array {
+                contents,
+                lead,
+                length,
+                reach: coverage.regions.get(at).copied().unwrap_or_default(),
+                formulas: Vec::new(),
+                integers: integers.and_then(|element| {
+                    Integers::of(element, &buffer.bytes[lead.unwrap_or(0)..][..length])
+                }),
+                is_fixed_table: !contents.is_written
+                    && is_as_compiled(original.build, buffer)
+                    && !is_filled_by_host(original, buffer),
+                is_placeholder,
+            }
+        };
+        self.inputs.buffers.iter().enumerate().map(describe).collect()
+    }
+}
+
+/// Whether the host code hands the variable to `cudaMemcpyToSymbol` or its kin, or it is managed.
+fn is_filled_by_host(original: &Original<'_>, buffer: &Buffer) -> bool {
+    let name =
+        buffer.variable.as_deref().and_then(|name| name.rsplit("::").next()).unwrap_or_default();
+    original.build.sources.files.values().any(|source| {
+        String::from_utf8_lossy(source).split(';').any(|statement| {
+            ["ToSymbol", "SymbolAddress", "__managed__"].iter().any(|call| statement.contains(call))
+                && statement
+                    .split(|c: char| !c.is_alphanumeric() && c != '_')
+                    .any(|word| word == name)
+        })
+    })
+}
+
+/// An address for the buffer at `position` that is clear of all of `inputs`.
+pub(super) fn spare_address(inputs: &Inputs, position: usize) -> u64 {
+    let last = inputs.buffers.iter().map(|buffer| buffer.address).max().unwrap_or(0);
+    last.next_multiple_of(MOVED_SPACING) + MOVED_SPACING * (position as u64 + 1)
+}
+
+impl Pointer {
+    pub(super) fn write(&self, call: &mut Call, address: u64) {
+        call.launch.args[self.position][self.offset..][..8].copy_from_slice(&address.to_le_bytes());
+    }
+}
+
+impl Array {
+    pub(crate) fn holds_offsets(&self) -> bool {
+        self.integers.as_ref().is_some_and(|integers| integers.order == Order::Offsets)
+    }
+
+    /// Whether it is a ticket or a cursor, which starts where the program starts it.
+    pub(crate) fn is_counter(&self) -> bool {
+        self.integers.is_some() && self.contents.has_atomics && self.length <= 16
+    }
+
+    /// The bytes of one element.
+    pub(crate) fn unit(&self) -> usize {
+        let observed =
+            self.contents.element.filter(|_| !self.contents.is_mixed).map(|it| it.bytes());
+        self.contents.declared_bytes.or(observed).unwrap_or(1)
+    }
+
+    /// Whether the recorded launch touched its last byte.
+    fn is_used_to_its_end(&self) -> bool {
+        self.reach.end == self.lead.unwrap_or(0) + self.length
+    }
+
+    pub(super) fn has_factor(&self, size: usize) -> bool {
+        self.formulas.iter().any(|formula| formula.factors.contains(&size))
+    }
+
+    /// A grid's size is a factor only of what has no other formula, as the blocks' partial sums have not.
+    pub(super) fn find_formulas(&mut self, sizes: &[Size]) {
+        self.formulas.clear();
+        let elements = (self.length / self.unit()) as i64;
+        if self.lead.is_none()
+            || self.is_placeholder
+            || self.unit() == 1 && self.contents.declared_bytes.is_none()
+            || elements < 2
+        {
+            return;
+        }
+        for with_geometry in [false, true] {
+            let is_factor = |&at: &usize| {
+                let size = &sizes[at];
+                size.recorded > 1
+                    && !size.role.is_flag()
+                    && (with_geometry || size.role != Role::Follows || !size.is_geometry())
+            };
+            let choices: Vec<usize> = (0..sizes.len()).filter(is_factor).collect();
+            self.add_products(sizes, &choices, elements, &mut Vec::new());
+            let one_less = choices.iter().filter(|&&at| sizes[at].recorded + 1 == elements);
+            self.formulas.extend(one_less.map(|&at| Formula { factors: vec![at], extra: 1 }));
+            if !self.formulas.is_empty() {
+                return;
+            }
+        }
+    }
+
+    fn add_products(
+        &mut self,
+        sizes: &[Size],
+        choices: &[usize],
+        rest: i64,
+        factors: &mut Vec<usize>,
+    ) {
+        if rest == 1 && self.formulas.len() < MOST_FORMULAS {
+            self.formulas.push(Formula { factors: factors.clone(), extra: 0 });
+        }
+        for (place, &at) in choices
+            .iter()
+            .enumerate()
+            .take_while(|_| factors.len() < MOST_FACTORS)
+            .collect::<Vec<_>>()
+        {
+            // A size is seldom more than a cube's side.
+            if rest % sizes[at].recorded == 0 && factors.iter().filter(|&&it| it == at).count() < 3
+            {
+                factors.push(at);
+                self.add_products(sizes, &choices[place..], rest / sizes[at].recorded, factors);
+                factors.pop();
+            }
+        }
+    }
+
+    /// The bytes that each formula gives at other sizes, ascending. A size that was 1 may be a factor of any.
+    pub(super) fn lengths(&self, sizes: &[Size], values: &[i64]) -> Vec<usize> {
+        let product = |formula: &Formula| {
+            formula
+                .factors
+                .iter()
+                .fold(1_i64, |product, &at| product.saturating_mul(values[at]))
+                .saturating_add(formula.extra)
+        };
+        let mut lengths: Vec<usize> = self
+            .formulas
+            .iter()
+            .map(|it| (product(it).max(1) as usize).saturating_mul(self.unit()))
+            .collect();
+        for (_, &value) in
+            sizes.iter().zip(values).filter(|(size, value)| size.recorded == 1 && **value > 1)
+        {
+            lengths.extend(
+                lengths.clone().into_iter().map(|length| length.saturating_mul(value as usize)),
+            );
+        }
+        lengths.sort_unstable();
+        lengths.dedup();
+        lengths
+    }
+
+    /// How many bytes it has from its pointer on, given that the original touched `used` of the `tried`.
+    /// An overrun at the new sizes then still is one. `None` if the original overran it.
+    pub(super) fn fitted_length(
+        &self,
+        lengths: &[usize],
+        used: usize,
+        tried: usize,
+        is_indexed_by_data: bool,
+    ) -> Option<usize> {
+        let is_indirect = is_indexed_by_data || self.reach.is_indexed_by_data;
+        match lengths.last() {
+            Some(_) if lengths.contains(&used) && !is_indirect => Some(used),
+            Some(&longest) if used <= longest => Some(longest),
+            // It only happened to be as long as a size.
+            Some(_) => {
+                (used == self.length || is_indirect && used <= self.length).then_some(self.length)
+            }
+            None if used == 0 || is_indirect || self.reach.end == 0 && !self.is_placeholder => {
+                Some(tried)
+            }
+            None if self.is_placeholder || self.is_used_to_its_end() => {
+                Some(used.next_multiple_of(self.unit()))
+            }
+            None => {
+                let recorded = self.reach.end.saturating_sub(self.lead.unwrap_or(0)).max(1);
+                let scaled = (used as f64 * self.length as f64 / recorded as f64) as usize;
+                let padded = used + self.length.saturating_sub(recorded);
+                Some(scaled.max(padded).next_multiple_of(self.unit()).min(tried).max(used))
+            }
+        }
+    }
+
+    /// Whether the original stops short of its end at other sizes, though it did not in the recording.
+    pub(super) fn is_left_short(&self, lengths: &[usize], used: usize) -> bool {
+        let is_between = |&shortest: &usize| {
+            used < shortest || (!lengths.contains(&used) && Some(&used) < lengths.last())
+        };
+        self.is_used_to_its_end()
+            && !self.reach.is_indexed_by_data
+            && used > 0
+            && used != self.length
+            && lengths.first().is_some_and(is_between)
+    }
+}

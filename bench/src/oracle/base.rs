@@ -1,0 +1,173 @@
+//! Finds small sizes at which the original runs, for all other cases to start from, and which values
+//! each size can take.
+
+use super::make::MadeUp;
+use super::recipe::Recipe;
+use super::sizes::Role;
+use super::values::Values;
+use super::{Oracle, Seed};
+
+/// The largest size of a base. It rises while the case stays cheap.
+const CAPS: [i64; 4] = [13, 45, 149, 1237];
+const CHEAP_COST: u64 = 60_000;
+const HIGHEST_COST: u64 = 4_000_000;
+const UNITS: [i64; 10] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 1024];
+
+pub(crate) struct Base {
+    /// `None` if the original runs at no smaller sizes.
+    pub(crate) recipe: Option<Recipe>,
+    /// For each size.
+    pub(crate) grains: Vec<Grain>,
+}
+
+/// An original with no guards runs only at round sizes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Grain {
+    MultipleOf(i64),
+    PowerOfTwo,
+}
+
+impl Grain {
+    /// The least value from `value` on.
+    pub(crate) fn round_up(self, value: i64) -> i64 {
+        match self {
+            Self::MultipleOf(unit) => (value + unit - 1) / unit * unit,
+            Self::PowerOfTwo => (value.max(1) as u64).next_power_of_two() as i64,
+        }
+    }
+
+    /// A value near `wanted` that is no rounder than it has to be.
+    pub(crate) fn odd_near(self, wanted: i64) -> i64 {
+        match self {
+            Self::MultipleOf(unit) => ((wanted / unit).max(2) | 1).saturating_mul(unit),
+            Self::PowerOfTwo => self.round_up(wanted),
+        }
+    }
+}
+
+impl Seed {
+    /// The sizes that measure the data, and that the program may change.
+    pub(crate) fn extents(&self) -> Vec<usize> {
+        (0..self.sizes.len())
+            .filter(|&at| self.sizes[at].role == Role::Extent && self.sizes[at].is_binding)
+            .collect()
+    }
+
+    /// `recipe` with the `chosen` sizes at most about `cap`. Those that were equal stay so, and the
+    /// rest keep their order, since one may bound another.
+    pub(crate) fn shrunk(
+        &self,
+        recipe: &Recipe,
+        chosen: &[usize],
+        cap: i64,
+        grains: &[Grain],
+    ) -> Recipe {
+        let mut recorded: Vec<i64> = chosen.iter().map(|&at| self.sizes[at].recorded).collect();
+        recorded.sort_unstable_by(|a, b| b.cmp(a));
+        recorded.dedup();
+        let mut recipe = recipe.clone();
+        for &at in chosen {
+            let old = self.sizes[at].recorded;
+            let rank = recorded.iter().position(|&value| value == old).unwrap_or(0) as i64;
+            let wanted = (cap - (cap * rank / 6).min(cap - 1)).min(old * 3 / 4);
+            recipe.sizes[at] = match grains[at] {
+                Grain::MultipleOf(unit) if unit > 1 => {
+                    let odd = grains[at].odd_near(wanted);
+                    [odd, unit]
+                        .into_iter()
+                        .find(|&value| value < old && old % unit == 0)
+                        .unwrap_or(old)
+                }
+                grain => grain.odd_near(wanted).min(old),
+            };
+        }
+        recipe
+    }
+}
+
+impl Oracle<'_> {
+    pub(crate) fn base<'s>(&self, seed: &'s Seed) -> &'s Base {
+        seed.base.get_or_init(|| self.find_base(seed))
+    }
+
+    /// The case, if the original does all of its work there.
+    pub(crate) fn sound(&self, seed: &Seed, recipe: &Recipe) -> Option<std::sync::Arc<MadeUp>> {
+        self.made(seed, recipe, HIGHEST_COST)
+            .ok()
+            .filter(|made| made.case.has_results() && !made.is_short)
+    }
+
+    fn find_base(&self, seed: &Seed) -> Base {
+        let (extents, count) = (seed.extents(), seed.sizes.len());
+        let small_sizes = seed
+            .sizes
+            .iter()
+            .map(|size| size.recorded)
+            .filter(|it| (3..=256).contains(it) && !UNITS.contains(it));
+        let multiples = UNITS.into_iter().chain(small_sizes).map(Grain::MultipleOf);
+        let all_grains: Vec<Grain> = multiples.chain([Grain::PowerOfTwo]).collect();
+        // One size may have to stay as it is.
+        let without = |kept: &usize| {
+            Vec::from_iter(
+                extents
+                    .iter()
+                    .copied()
+                    .filter(|&at| seed.sizes[at].recorded != seed.sizes[*kept].recorded),
+            )
+        };
+        let mut choices = vec![extents.clone()];
+        choices.extend(extents.iter().map(without).chain(extents.iter().map(|&at| vec![at])));
+        let attempts = choices
+            .iter()
+            .flat_map(|chosen| all_grains.iter().map(move |&grain| (chosen, vec![grain; count])));
+        let found = attempts.into_iter().find_map(|(chosen, grains)| {
+            let mut recipes = seed
+                .ordinary_recipes()
+                .map(|recipe| seed.shrunk(&recipe, chosen, CAPS[0], &grains));
+            let recipe =
+                recipes.find(|it| seed.is_resized(&it.sizes) && self.sound(seed, it).is_some())?;
+            Some((chosen, grains, recipe))
+        });
+        let Some((chosen, mut grains, mut recipe)) = found else {
+            return Base { recipe: None, grains: vec![Grain::MultipleOf(1); count] };
+        };
+
+        let common = grains[0];
+        grains.fill(Grain::MultipleOf(1));
+        for &at in chosen.iter().filter(|_| common != Grain::MultipleOf(1)) {
+            let finer =
+                all_grains.iter().take_while(|&&grain| grain != common).find_map(|&grain| {
+                    let mut next = recipe.clone();
+                    next.sizes[at] = grain.odd_near(recipe.sizes[at]);
+                    self.sound(seed, &next).map(|_| (grain, next))
+                });
+            (grains[at], recipe) = finer.unwrap_or((common, recipe));
+        }
+        let mut best = None;
+        for cap in CAPS {
+            let next = seed.shrunk(&recipe, chosen, cap, &grains);
+            match self.sound(seed, &next) {
+                Some(made) if best.is_none() || made.cost <= CHEAP_COST => best = Some(next),
+                Some(_) => break,
+                None => {}
+            }
+        }
+        Base { recipe: best.or(Some(recipe)), grains }
+    }
+}
+
+impl Seed {
+    /// The recorded sizes with each kind of ordinary data, the freshest first.
+    pub(crate) fn ordinary_recipes(&self) -> impl Iterator<Item = Recipe> {
+        let has_integers = self.arrays.iter().any(|array| array.integers.is_some());
+        let has_floats = !self.floats.is_empty()
+            || self.arrays.iter().any(|it| it.contents.element.is_some_and(|it| it.is_float()));
+        let floats = Values::ORDINARY.into_iter().take(if has_floats { 3 } else { 1 });
+        floats.flat_map(move |values| {
+            [false, true]
+                .into_iter()
+                .take(1 + usize::from(has_integers))
+                .map(move |keeps| self.recorded(values, keeps))
+        })
+    }
+}

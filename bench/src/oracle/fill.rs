@@ -1,0 +1,201 @@
+//! Gives a planned launch its buffers and its floats.
+
+use std::sync::Arc;
+
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+use warpsmith_emulator::Source;
+use warpsmith_workload::{Buffer, Element};
+
+use super::Seed;
+use super::arrays::spare_address;
+use super::integers::Integers;
+use super::plan::Plan;
+use super::recipe::{Change, Number, Recipe, Shape};
+use super::sizes::Place;
+use super::values::restore_other_fields;
+use crate::case::{Call, Inputs};
+
+/// One element in this many is planted, and the first few.
+const PLANTING_GAP: u32 = 8;
+
+impl Seed {
+    /// The bytes before the buffer's pointer.
+    pub(super) fn lead(&self, buffer: usize, recipe: &Recipe) -> usize {
+        let array = &self.arrays[buffer];
+        let shift =
+            if recipe.changes.contains(&Change::Misalign(buffer)) { array.unit() } else { 0 };
+        array.lead.map_or(0, |lead| lead + shift)
+    }
+
+    /// `lengths` are each buffer's bytes from its pointer on. `None` if a promise cannot be kept.
+    pub(super) fn filled(
+        &self,
+        recipe: &Recipe,
+        plan: &Plan,
+        lengths: &[usize],
+    ) -> Option<(Call, Inputs)> {
+        let (mut call, mut inputs) = (plan.call.clone(), self.inputs.clone());
+        for (at, buffer) in inputs.buffers.iter_mut().enumerate() {
+            let bytes = self.contents(at, recipe, plan, lengths[at]);
+            if bytes.len() > buffer.bytes.len() {
+                buffer.address = spare_address(&self.inputs, at);
+            }
+            buffer.bytes = Arc::new(bytes);
+        }
+        for (at, pointer) in self.pointers.iter().enumerate() {
+            let Buffer { address, .. } = inputs.buffers[pointer.buffer];
+            if pointer.is_null != recipe.changes.contains(&Change::Pointer(at)) {
+                pointer.write(&mut call, 0);
+            } else if self.arrays[pointer.buffer].lead.is_some() {
+                pointer.write(&mut call, address + self.lead(pointer.buffer, recipe) as u64);
+            }
+        }
+        let recorded = self.float_values(&self.call);
+        let mut floats = recipe.values.scalars(&recorded);
+        for change in &recipe.changes {
+            match *change {
+                Change::RecordedScalars => floats.clone_from(&recorded),
+                Change::Float { scalar, value } => floats[scalar] = value.get(),
+                _ => {}
+            }
+        }
+        self.keep_promises(&plan.sizes, &mut floats, &mut inputs, recipe)?;
+        for (scalar, value) in self.floats.iter().zip(floats) {
+            scalar.element.write(
+                value,
+                &mut call.launch.args[scalar.position][scalar.offset..][..scalar.element.bytes()],
+            );
+        }
+        Some((call, inputs))
+    }
+
+    pub(super) fn float_values(&self, call: &Call) -> Vec<f64> {
+        self.floats
+            .iter()
+            .map(|it| it.element.read(&call.launch.args[it.position][it.offset..]))
+            .collect()
+    }
+
+    /// The recorded bytes, repeated or cut to a new length.
+    pub(super) fn repeated(&self, buffer: usize, lead: usize, length: usize) -> Vec<u8> {
+        let array = &self.arrays[buffer];
+        let (before, from_pointer) =
+            self.inputs.buffers[buffer].bytes.split_at(array.lead.unwrap_or(0));
+        let mut bytes = [&vec![0; lead - before.len()], before].concat();
+        while bytes.len() < lead + length && !from_pointer.is_empty() {
+            let period = if array.length == 0 { from_pointer.len() } else { array.length };
+            bytes.extend_from_slice(&from_pointer[..period.min(lead + length - bytes.len())]);
+        }
+        bytes.resize(lead + length, 0);
+        bytes
+    }
+
+    fn contents(&self, at: usize, recipe: &Recipe, plan: &Plan, length: usize) -> Vec<u8> {
+        let (array, lead) = (&self.arrays[at], self.lead(at, recipe));
+        let (mut bytes, seed) = (
+            self.repeated(at, lead, length),
+            (u64::from(recipe.draw) << 32) + 16 * at as u64 + recipe.values as u64,
+        );
+        let is_frozen = array.is_fixed_table && !recipe.changes.contains(&Change::Table(at));
+        match (array.contents.element, &array.integers) {
+            _ if is_frozen => {}
+            (Some(element), _) if element.is_float() => {
+                let recorded = (array.contents.is_mixed && !array.contents.is_only_written())
+                    .then(|| bytes.clone());
+                recipe.values.fill(element, &mut bytes, seed);
+                if let Some(recorded) = recorded {
+                    restore_other_fields(element, &mut bytes, &recorded, &self.inputs);
+                }
+            }
+            // Poison, which shows what a candidate leaves unwritten.
+            _ if array.contents.is_only_written() => {
+                Element::U8.fill_uniform(&mut bytes, 1.0, 127.0, seed)
+            }
+            (_, Some(integers)) => {
+                let is_counter = array.is_counter();
+                let is_kept = recipe.keeps_integers || is_counter || array.holds_offsets();
+                let shape = recipe.shape_of(at).or((!is_kept).then_some(Shape::Random));
+                let is_other = if array.holds_offsets() {
+                    length != array.length
+                } else {
+                    self.is_resized(&plan.sizes)
+                };
+                if shape.is_some() || is_other && !is_counter {
+                    let most = if array.is_placeholder {
+                        1
+                    } else {
+                        self.largest_index(at, integers, &plan.sizes)
+                    };
+                    integers.fill(&mut bytes[lead..], shape, most, seed);
+                }
+            }
+            _ => {}
+        }
+        if let Some(element) = array.contents.element.filter(|_| !array.contents.is_mixed) {
+            for change in &recipe.changes {
+                match *change {
+                    Change::Plant { buffer, value } if buffer == at => {
+                        plant(element, &mut bytes[lead..], value, seed)
+                    }
+                    Change::Beyond { buffer, value } if buffer == at => element.fill_uniform(
+                        &mut bytes,
+                        1.05 * value.get(),
+                        1.5 * value.get(),
+                        seed,
+                    ),
+                    _ => {}
+                }
+            }
+        }
+        for (size, &value) in self.sizes.iter().zip(&plan.sizes) {
+            if let Place::Memory { buffer, offset } = size.place
+                && buffer == at
+            {
+                Element::I32.write(value as f64, &mut bytes[offset..offset + 4]);
+            }
+        }
+        bytes
+    }
+
+    /// Indices and lengths stay below every size that they were below.
+    fn largest_index(&self, buffer: usize, integers: &Integers, values: &[i64]) -> i64 {
+        let is_own =
+            |source: &Source| matches!(*source, Source::Memory { region, .. } if region == buffer);
+        let is_compared = self.coverage.comparisons.iter().any(|it| it.sources.iter().any(is_own));
+        let is_index = self.arrays.iter().any(|array| array.reach.is_indexed_by_data);
+        if !(is_index || is_compared) || integers.low < -(1 << 10) {
+            return i64::MAX;
+        }
+        let is_bound = |&at: &usize| {
+            let size = &self.sizes[at];
+            size.recorded >= integers.high.max(2)
+                && size.recorded != values[at]
+                && !size.role.is_flag()
+                && (size.role != super::sizes::Role::Follows || !size.is_geometry())
+        };
+        let bounds = (0..self.sizes.len()).filter(is_bound);
+        bounds
+            .map(|at| values[at] - i64::from(self.sizes[at].recorded > integers.high))
+            .min()
+            .unwrap_or(i64::MAX)
+            .max(0)
+    }
+}
+
+fn plant(element: Element, bytes: &mut [u8], value: Number, seed: u64) {
+    let (mut random, exact) = (SmallRng::seed_from_u64(seed), value.get());
+    let step = if value.is_special() { 0.0 } else { element.epsilon() };
+    // Its negative too, since it may have been compared with an absolute value.
+    let mirrored = if step > 0.0 { -exact } else { exact };
+    let near = [exact, exact * (1.0 + step), exact * (1.0 - step), mirrored];
+    for (position, bytes) in bytes.chunks_exact_mut(element.bytes()).enumerate() {
+        let is_first = position < 2 && value.is_special();
+        if is_first || position == 3 || random.random_ratio(1, PLANTING_GAP) {
+            element.write(
+                if step > 0.0 { near[random.random_range(0..near.len())] } else { exact },
+                bytes,
+            );
+        }
+    }
+}

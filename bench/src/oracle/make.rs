@@ -1,0 +1,271 @@
+//! Turns a recipe into a case. It is kept only if the original runs on it with no new fault.
+
+use std::sync::Arc;
+
+use warpsmith_emulator::{Coverage, Fault, FaultKind, Options};
+
+use super::plan::Plan;
+use super::recipe::{Change, Recipe, Shape};
+use super::reference::{CHEAP_INSTRUCTIONS, Extent, Reference, Results};
+use super::seed::{WATCHED_INSTRUCTIONS, watch};
+use super::values::Values;
+use super::{Case, Original, Seed};
+use crate::case::{Call, Inputs, Run};
+use crate::host::Variation;
+
+/// Filling, copying and comparing this many bytes takes about as long as a warp instruction.
+const BYTES_PER_INSTRUCTION: usize = 16;
+/// What a case costs however small it is.
+const LEAST_COST: u64 = 10_000;
+/// What a buffer of unknown shape starts with at other sizes.
+const FIRST_TRIED_BYTES: usize = 256 << 10;
+const MOST_GROWTHS: usize = 12;
+
+/// A case that is not the program's own.
+pub(crate) struct MadeUp {
+    pub(crate) case: Case,
+    pub(crate) recipe: Recipe,
+    pub(crate) sizes: Vec<i64>,
+    /// The original's.
+    pub(crate) coverage: Coverage,
+    /// Whether the original stops short of the end of a buffer that it covered in the recording.
+    pub(crate) is_short: bool,
+    /// In warp instructions.
+    pub(crate) cost: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unfit {
+    /// It would cost more than this.
+    Costly(u64),
+    /// The original faults or gives no numbers, the host would not launch it, or a promise forbids it.
+    Invalid,
+}
+
+/// A launch whose buffers are as long as its sizes ask.
+struct Fitted {
+    call: Call,
+    inputs: Inputs,
+    lengths: Vec<usize>,
+    run: Run,
+    is_short: bool,
+}
+
+impl Seed {
+    /// `most` bounds its cost at other sizes, and the instructions for it to run whole at the recorded ones.
+    pub(super) fn make(
+        &self,
+        original: &Original<'_>,
+        recipe: &Recipe,
+        most: u64,
+    ) -> Result<MadeUp, Unfit> {
+        let (mut short, mut unfit) = (None, Unfit::Invalid);
+        for plan in self.plans(recipe).into_iter().filter(|plan| self.admits(&plan.sizes)) {
+            match self.fit(original, recipe, &plan, most) {
+                Ok(fitted) if fitted.is_short => {
+                    // What the host does with its own input stands, even if it leaves work undone.
+                    let is_meant = self
+                        .sizes
+                        .iter()
+                        .zip(&plan.sizes)
+                        .any(|(size, value)| size.is_input && *value > size.recorded);
+                    short.get_or_insert((plan, fitted));
+                    if is_meant {
+                        break;
+                    }
+                }
+                Ok(fitted) => match self.with_reference(original, recipe, (plan, fitted), most) {
+                    Ok(made) => return Ok(made),
+                    Err(why) => unfit = why,
+                },
+                Err(Unfit::Invalid) => {}
+                Err(costly) => return Err(costly),
+            }
+        }
+        self.with_reference(original, recipe, short.ok_or(unfit)?, most)
+    }
+
+    fn fit(
+        &self,
+        original: &Original<'_>,
+        recipe: &Recipe,
+        plan: &Plan,
+        most: u64,
+    ) -> Result<Fitted, Unfit> {
+        let is_resized = self.is_resized(&plan.sizes);
+        let formulas: Vec<Vec<usize>> =
+            self.arrays.iter().map(|array| array.lengths(&self.sizes, &plan.sizes)).collect();
+        let first_length = |(at, array): (usize, &super::arrays::Array)| match array.lead {
+            Some(lead) if !is_resized => self.inputs.buffers[at].bytes.len() - lead,
+            Some(_) if array.reach.is_indexed_by_data => {
+                formulas[at].last().copied().unwrap_or(array.length)
+            }
+            Some(_) => formulas[at].first().copied().unwrap_or(array.length.min(FIRST_TRIED_BYTES)),
+            None => array.length,
+        };
+        let mut tried: Vec<usize> = self.arrays.iter().enumerate().map(first_length).collect();
+        for _ in 0..MOST_GROWTHS + self.arrays.len() {
+            let bytes = tried.iter().fold(0_usize, |sum, length| sum.saturating_add(*length));
+            let left = most.checked_sub((bytes / BYTES_PER_INSTRUCTION) as u64);
+            let left =
+                if is_resized { left.ok_or(Unfit::Costly(most))? } else { CHEAP_INSTRUCTIONS };
+            let (call, inputs) = self.filled(recipe, plan, &tried).ok_or(Unfit::Invalid)?;
+            if !is_resized && self.instructions > WATCHED_INSTRUCTIONS {
+                let run =
+                    watch(original.build, (&call, &inputs), self.instructions, original.limit)
+                        .map_err(|_| Unfit::Invalid)?;
+                return Ok(Fitted { call, inputs, lengths: tried, run, is_short: false });
+            }
+            let options = Options { instruction_limit: Some(left), ..Options::default() };
+            let run = original.build.cover(&call, &inputs, &options).map_err(|_| Unfit::Invalid)?;
+            match run.outcome.faults.last() {
+                _ if run.outcome.end == warpsmith_emulator::End::Completed => {
+                    let fitted = Fitted { call, inputs, lengths: tried, run, is_short: false };
+                    return self.trimmed(fitted, (recipe, plan), &formulas).ok_or(Unfit::Invalid);
+                }
+                Some(fault) if fault.kind == FaultKind::Timeout => return Err(Unfit::Costly(most)),
+                Some(fault) => {
+                    let (at, length) = self
+                        .grown(fault, (recipe, is_resized), &formulas, &tried)
+                        .ok_or(Unfit::Invalid)?;
+                    tried[at] = length;
+                }
+                None => break,
+            }
+        }
+        Err(Unfit::Invalid)
+    }
+
+    /// The buffer that `fault` overran and the next length to try, if it may be longer.
+    fn grown(
+        &self,
+        fault: &Fault,
+        (recipe, is_resized): (&Recipe, bool),
+        formulas: &[Vec<usize>],
+        tried: &[usize],
+    ) -> Option<(usize, usize)> {
+        let at =
+            self.inputs.names.iter().position(|name| Some(name) == fault.culprit.array.as_ref())?;
+        let array = &self.arrays[at];
+        if fault.kind != FaultKind::OutOfBounds
+            || array.lead.is_none()
+            || !(is_resized || array.is_placeholder)
+        {
+            return None;
+        }
+        let needed =
+            usize::try_from(fault.culprit.offset?).ok()?.checked_sub(self.lead(at, recipe))? + 1;
+        let is_longer = |length: &usize| *length > tried[at] && *length >= needed;
+        if !formulas[at].is_empty() {
+            return Some((at, formulas[at].iter().copied().chain([array.length]).find(is_longer)?));
+        }
+        // A table does not grow to fit made-up indices.
+        let has_other_indices = recipe.changes.iter().any(|change| {
+            matches!(
+                change,
+                Change::Plant { .. }
+                    | Change::Integers { shape: Shape::UpTo(_) | Shape::AnyValue, .. }
+            )
+        });
+        let length = (3 * needed.max(tried[at])).next_multiple_of(256);
+        (!(has_other_indices && array.reach.is_indexed_by_data)).then_some((at, length))
+    }
+
+    /// Cuts the buffers to the sizes. `None` if the original went past the end of one.
+    fn trimmed(
+        &self,
+        mut fitted: Fitted,
+        (recipe, plan): (&Recipe, &Plan),
+        formulas: &[Vec<usize>],
+    ) -> Option<Fitted> {
+        let is_resized = self.is_resized(&plan.sizes);
+        for (at, array) in self
+            .arrays
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.lead.is_some() && (is_resized || it.is_placeholder))
+        {
+            let (lead, reach) = (self.lead(at, recipe), fitted.run.coverage.regions[at]);
+            let used = reach.end.saturating_sub(lead);
+            let length = array.fitted_length(
+                &formulas[at],
+                used,
+                fitted.lengths[at],
+                reach.is_indexed_by_data,
+            )?;
+            fitted.is_short |= array.is_left_short(&formulas[at], used);
+            if length > fitted.lengths[at] {
+                // What the original does not touch still has to be there.
+                fitted.lengths[at] = length;
+                let (call, inputs) = self.filled(recipe, plan, &fitted.lengths)?;
+                (fitted.call, fitted.inputs) = (call, inputs);
+            } else if length < fitted.lengths[at] && !array.holds_offsets() {
+                fitted.lengths[at] = length;
+                Arc::make_mut(&mut fitted.inputs.buffers[at].bytes).truncate(lead + length);
+            }
+        }
+        Some(fitted)
+    }
+
+    fn with_reference(
+        &self,
+        original: &Original<'_>,
+        recipe: &Recipe,
+        (plan, fitted): (Plan, Fitted),
+        most: u64,
+    ) -> Result<MadeUp, Unfit> {
+        let Fitted { call, inputs, lengths, run, is_short } = fitted;
+        let is_sampled = !self.is_resized(&plan.sizes) && self.instructions > WATCHED_INSTRUCTIONS;
+        let expected_instructions =
+            if is_sampled { self.instructions } else { run.outcome.warp_instructions };
+        let budget = if is_sampled { most } else { u64::MAX };
+        let limit = original.limit.max(most).saturating_mul(4);
+        let extent = Extent { expected_instructions, budget, limit, counters: self.counters };
+        let reference = Reference::of(original, &call, &inputs, extent)
+            .inspect_err(|why| tracing::debug!(%why, "dropping a case"))
+            .map_err(|_| Unfit::Invalid)?;
+        let is_known =
+            |(fault, _): &(Fault, _)| self.known_faults.iter().any(|(kind, _)| *kind == fault.kind);
+        let has_new_fault = reference.faults.len() > self.known_faults.len()
+            || !reference.faults.iter().all(is_known);
+        // A candidate may well give a number where the original overflows.
+        let has_odd_floats = !Values::ORDINARY.contains(&recipe.values)
+            || recipe.changes.iter().any(|change| match *change {
+                Change::Plant { buffer, .. } => self.arrays[buffer].integers.is_none(),
+                Change::Beyond { .. } | Change::Float { .. } => true,
+                _ => false,
+            });
+        let gives_numbers = match reference.results {
+            _ if recipe.special_value().is_some() => true,
+            Results::MostlyNotFinite => false,
+            Results::SomeNotFinite => !has_odd_floats,
+            Results::Finite | Results::None => true,
+        };
+        if has_new_fault || !gives_numbers {
+            return Err(Unfit::Invalid);
+        }
+        let ran =
+            if reference.is_whole { reference.warp_instructions } else { WATCHED_INSTRUCTIONS };
+        let by_argument = self.pointers.iter().filter(|pointer| pointer.offset == 0);
+        let lengths = by_argument
+            .map(|it| (it.position, [self.arrays[it.buffer].length, lengths[it.buffer]]))
+            .collect();
+        Ok(MadeUp {
+            cost: LEAST_COST + ran + (inputs.bytes() / BYTES_PER_INSTRUCTION) as u64,
+            case: Case {
+                label: recipe.label(self),
+                origin: plan.origin,
+                variation: Variation { lengths, ..plan.variation },
+                is_recorded: false,
+                is_synthetic: true,
+                call,
+                inputs,
+                reference,
+            },
+            recipe: recipe.clone(),
+            sizes: plan.sizes,
+            coverage: run.coverage,
+            is_short,
+        })
+    }
+}

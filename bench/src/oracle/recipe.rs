@@ -1,0 +1,159 @@
+//! How to make one case from a recorded launch.
+
+use super::Seed;
+use super::sizes::Role;
+use super::values::Values;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Recipe {
+    /// One for each of the seed's sizes. Those that follow from others are worked out later.
+    pub(crate) sizes: Vec<i64>,
+    pub(crate) values: Values,
+    /// Whether integer buffers repeat their recorded values, for a kernel that runs on no others.
+    pub(crate) keeps_integers: bool,
+    pub(crate) changes: Vec<Change>,
+    /// Which of the random data.
+    pub(crate) draw: u8,
+}
+
+/// Buffers, floats and pointers go by their positions in the seed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Change {
+    Float {
+        scalar: usize,
+        value: Number,
+    },
+    RecordedScalars,
+    /// A null pointer gets a buffer, or another becomes null.
+    Pointer(usize),
+    Integers {
+        buffer: usize,
+        shape: Shape,
+    },
+    /// Some elements get this value. A finite float comes with its neighbours.
+    Plant {
+        buffer: usize,
+        value: Number,
+    },
+    /// All elements lie a little beyond this value, or are zero.
+    Beyond {
+        buffer: usize,
+        value: Number,
+    },
+    /// It starts one element later.
+    Misalign(usize),
+    /// A table that nothing writes gets other contents.
+    Table(usize),
+    RecordedGrid,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Shape {
+    Random,
+    AllEqual,
+    /// Runs of equal values up to this long; for offsets, a row this long among empty ones.
+    Runs(usize),
+    /// From 0 to this value.
+    UpTo(i64),
+    AnyValue,
+}
+
+/// A float that can be a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Number(u64);
+
+impl Number {
+    pub(crate) fn new(value: f64) -> Self {
+        Self(value.to_bits())
+    }
+
+    pub(crate) fn get(self) -> f64 {
+        f64::from_bits(self.0)
+    }
+
+    /// An infinity, a NaN, or -0.
+    pub(crate) fn is_special(self) -> bool {
+        !self.get().is_finite() || self == Self::new(-0.0)
+    }
+}
+
+impl std::fmt::Display for Number {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.get() {
+            value if value.fract() == 0.0 && value.abs() < 1e10 => write!(f, "{value}"),
+            value => write!(f, "{:?}", value as f32),
+        }
+    }
+}
+
+impl Recipe {
+    pub(crate) fn with(&self, change: Change) -> Self {
+        let mut recipe = self.clone();
+        if !recipe.changes.contains(&change) {
+            recipe.changes.push(change);
+        }
+        recipe
+    }
+
+    pub(super) fn shape_of(&self, wanted: usize) -> Option<Shape> {
+        self.changes.iter().rev().find_map(|change| match *change {
+            Change::Integers { buffer, shape } if buffer == wanted => Some(shape),
+            _ => None,
+        })
+    }
+
+    /// The buffer that holds a special value, and that value.
+    pub(crate) fn special_value(&self) -> Option<(usize, f64)> {
+        self.changes.iter().find_map(|change| match *change {
+            Change::Plant { buffer, value } if value.is_special() => Some((buffer, value.get())),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn label(&self, seed: &Seed) -> String {
+        let changed = seed.sizes.iter().zip(&self.sizes);
+        let changed =
+            changed.filter(|(size, value)| size.role != Role::Follows && size.recorded != **value);
+        let mut parts: Vec<String> =
+            changed.map(|(size, value)| format!("{} = {value}", size.name)).collect();
+        if self.values != Values::Signed || (parts.is_empty() && self.changes.is_empty()) {
+            parts.push(self.values.label().to_owned());
+        }
+        parts.extend(self.changes.iter().map(|change| change.label(seed)));
+        parts.join(", ")
+    }
+}
+
+impl Change {
+    pub(crate) fn label(self, seed: &Seed) -> String {
+        let name = |buffer: usize| &seed.inputs.names[buffer];
+        match self {
+            Self::Float { scalar, value } => format!("{} = {value}", seed.floats[scalar].name),
+            Self::RecordedScalars => "the recorded float arguments".to_owned(),
+            Self::Pointer(at) if seed.pointers[at].is_null => {
+                format!("a buffer for {}", seed.pointers[at].name)
+            }
+            Self::Pointer(at) => format!("a null {}", seed.pointers[at].name),
+            Self::Integers { buffer, shape } => match shape {
+                Shape::Random => format!("fresh integers in {}", name(buffer)),
+                Shape::AllEqual => format!("all of {} equal", name(buffer)),
+                Shape::Runs(length) if seed.arrays[buffer].holds_offsets() => {
+                    format!("empty rows and one of {length} in {}", name(buffer))
+                }
+                Shape::Runs(length) => {
+                    format!("runs of up to {length} equal values in {}", name(buffer))
+                }
+                Shape::UpTo(most) => format!("0 to {most} in {}", name(buffer)),
+                Shape::AnyValue => format!("integers of any size in {}", name(buffer)),
+            },
+            Self::Plant { buffer, value } => format!("{value} in {}", name(buffer)),
+            Self::Beyond { buffer, value } if value.get() == 0.0 => {
+                format!("only zeros in {}", name(buffer))
+            }
+            Self::Beyond { buffer, value } => format!("all of {} beyond {value}", name(buffer)),
+            Self::Misalign(buffer) => format!("{} one element further on", name(buffer)),
+            Self::Table(buffer) => format!("other contents in {}", name(buffer)),
+            Self::RecordedGrid => "in the same grids".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The cases of each sampled launch: the launch itself, and the same with fresh values.
+
+use warpsmith_workload::{LaunchRecord, Sample};
+
+use super::reference::{CHEAP_INSTRUCTIONS, Case, Extent, Reference};
+use super::{Original, Seed};
+use crate::case::{Call, Inputs, Origin};
+use crate::host::Variation;
+use crate::{Host, Reason};
+
+/// Past this much made-up data, a kernel gets no more large cases than its first.
+const MOST_FRESH_BYTES: usize = 1 << 30;
+const LARGE_CASE_BYTES: usize = 16 << 20;
+/// For each instantiation. They come from different places in the program, or different runs.
+const MOST_SEEDS: usize = 3;
+/// A launch this small is judged before any that is made up.
+pub(crate) const TINY_INSTRUCTIONS: u64 = CHEAP_INSTRUCTIONS / 10;
+
+pub(super) struct Recorder<'a> {
+    original: &'a Original<'a>,
+    host: &'a dyn Host,
+    /// The most warp instructions that one launch may take to run whole, and that all still may.
+    budget: u64,
+    budget_left: u64,
+    cases: Vec<Case>,
+    /// Each with its site, and whether it gave results.
+    seeds: Vec<(Seed, u64, bool)>,
+}
+
+impl<'a> Recorder<'a> {
+    pub(super) fn new(original: &'a Original<'a>, host: &'a dyn Host, budget: u64) -> Self {
+        Self {
+            original,
+            host,
+            budget,
+            budget_left: budget.saturating_mul(4),
+            cases: Vec::new(),
+            seeds: Vec::new(),
+        }
+    }
+
+    pub(super) fn add(
+        &mut self,
+        origin: Origin,
+        place: &str,
+        record: &LaunchRecord,
+        sample: &Sample,
+    ) -> Result<(), Reason> {
+        let (original, call) = (self.original, Call::from(record));
+        let inputs = Inputs::named(&call, sample, &original.parameter_names);
+        let is_first = self.cases.iter().all(|case| case.call.symbol != call.symbol);
+        let counters = original.build.profile(&call, &inputs, original.limit)?.counters;
+        let extent = Extent {
+            expected_instructions: counters.warp_instructions,
+            budget: self.whole_budget(),
+            limit: original.limit.saturating_mul(4),
+            counters,
+        };
+        let case = Case {
+            label: format!(
+                "{place}{} inputs",
+                if sample.synthetic { "synthetic" } else { "recorded" }
+            ),
+            origin,
+            variation: Variation::default(),
+            is_recorded: true,
+            is_synthetic: sample.synthetic,
+            reference: Reference::of(original, &call, &inputs, extent)?,
+            call,
+            inputs,
+        };
+        let (seed, mut has_results) =
+            (Seed::of(original, self.host, &case, counters)?, case.has_results());
+        self.push(case);
+        if is_first || self.has_room(&seed.inputs) {
+            let budget = self.whole_budget();
+            if let Some(made) =
+                seed.ordinary_recipes().find_map(|it| seed.make(original, &it, budget).ok())
+            {
+                has_results |= made.case.has_results();
+                self.push(Case { label: format!("{place}{}", made.case.label), ..made.case });
+            }
+        }
+        // Programs load at another address on each run, but keep their place within a page.
+        self.offer(seed, record.site % 4096, has_results);
+        Ok(())
+    }
+
+    fn offer(&mut self, seed: Seed, site: u64, has_results: bool) {
+        let own = || {
+            self.seeds
+                .iter()
+                .enumerate()
+                .filter(|(_, (known, ..))| known.call.symbol == seed.call.symbol)
+        };
+        let sizes = |seed: &Seed| Vec::from_iter(seed.sizes.iter().map(|size| size.recorded));
+        let nulls =
+            |seed: &Seed| Vec::from_iter(seed.pointers.iter().map(|it| (it.buffer, it.is_null)));
+        let alike = own().find(|(_, (known, known_site, _))| {
+            (*known_site == site || sizes(known) == sizes(&seed))
+                && nulls(known).len() == nulls(&seed).len()
+        });
+        match alike {
+            Some((at, (.., false))) if has_results => self.seeds[at] = (seed, site, true),
+            None if own().count() < MOST_SEEDS => self.seeds.push((seed, site, has_results)),
+            _ => {}
+        }
+    }
+
+    pub(super) fn finish(mut self) -> (Vec<Case>, Vec<Seed>) {
+        self.cases.sort_by_key(|case| match &case.reference {
+            reference if case.is_recorded && reference.warp_instructions <= TINY_INSTRUCTIONS => 0,
+            reference if reference.is_whole => reference.warp_instructions,
+            _ => CHEAP_INSTRUCTIONS,
+        });
+        (self.cases, self.seeds.into_iter().map(|(seed, ..)| seed).collect())
+    }
+
+    fn whole_budget(&self) -> u64 {
+        self.budget.min(self.budget_left.max(CHEAP_INSTRUCTIONS))
+    }
+
+    fn has_room(&self, inputs: &Inputs) -> bool {
+        let fresh = self.cases.iter().filter(|case| !case.is_recorded);
+        inputs.bytes() < LARGE_CASE_BYTES
+            || fresh.fold(inputs.bytes(), |sum, case| sum + case.inputs.bytes()) <= MOST_FRESH_BYTES
+    }
+
+    fn push(&mut self, case: Case) {
+        let ran = u64::from(case.reference.is_whole) * case.reference.warp_instructions;
+        self.budget_left = self.budget_left.saturating_sub(ran);
+        self.cases.push(case);
+    }
+}
