@@ -56,7 +56,9 @@ impl Precise {
         let swamped = ULPS_OF_A_TREE * tolerance.element.epsilon() * size.max(tolerance.typical);
         let swamped =
             if tolerance.unstable_share > 0.0 { swamped.min(tolerance.cap(size)) } else { 0.0 };
-        let radius = error.abs().max(usual).max(swamped) + tolerance.allowed(value);
+        // An error as large as the result says little of where the precise result is.
+        let own = error.abs().min(value.abs().max(tolerance.typical) / 2.0);
+        let radius = own.max(usual).max(swamped) + tolerance.allowed(value);
         absolute > 0.0 && (found - value - error).abs() <= radius
     }
 

@@ -17,6 +17,8 @@ use crate::{Reason, ReasonKind, Rules};
 
 /// A launch below this many warp instructions takes a moment.
 pub(crate) const CHEAP_INSTRUCTIONS: u64 = 10_000_000;
+/// A run in higher precision is dozens of times slower than a plain one.
+const MOST_PRECISE_INSTRUCTIONS: u64 = 3 * CHEAP_INSTRUCTIONS;
 
 pub(crate) struct Case {
     pub(crate) label: String,
@@ -221,7 +223,9 @@ impl Case {
             )
         };
         let mismatch = compare(None)?;
-        if !reference.is_whole || mismatch.needed_tolerance.is_infinite() {
+        let is_affordable =
+            reference.is_whole && reference.warp_instructions <= MOST_PRECISE_INSTRUCTIONS;
+        if !is_affordable || mismatch.needed_tolerance.is_infinite() {
             return Some(mismatch);
         }
         compare(reference.precise.get_or_init(|| self.precise(original.build)).as_ref())
