@@ -1,10 +1,10 @@
 //! Puts launches, counters and assumptions into words.
 
-use warpsmith_bench::{Contender, Estimate, Speedup};
-use warpsmith_extractor::{ArgValue, LaunchValues};
+use warpsmith_bench::{Estimate, Speedup};
+use warpsmith_extractor::ArgValue;
 use warpsmith_prompts::{Request, Version};
 use warpsmith_remarks::{Remarks, Store};
-use warpsmith_rewrite::{KernelSource, Move, definitions_used_by};
+use warpsmith_rewrite::{Move, definitions_used_by};
 use warpsmith_workload::{Element, KernelName, Recording};
 
 use crate::contender::Proposed;
@@ -109,11 +109,10 @@ pub(crate) fn performance(speedup: Option<&Speedup>, estimate: Option<&Estimate>
     speedup.into_iter().chain(estimate.map(Estimate::to_string)).collect::<Vec<_>>().join(" ")
 }
 
-/// What must hold outside the checked launches for the patch to be right. `declared` are the proposer's.
+/// What must hold for the patch to be right, beside what its check assumes. `declared` are the proposer's.
 pub(crate) fn assumptions(
     project: &Project,
     selection: &Selection,
-    recordings: &[Recording],
     proposed: &Proposed,
     declared: &[String],
     shared: Option<&SharedKernel>,
@@ -128,48 +127,8 @@ pub(crate) fn assumptions(
             all.push(format!("no other file launches {}", source.name));
         }
     }
-    if proposed.edited_launches.len() > selection.sites_run {
-        all.push(
-            "the edited launches that never ran cover their work as those that did".to_owned(),
-        );
-    }
-    if !proposed.candidate.launch.grid.is_empty() {
-        all.push("no size is 0: CUDA refuses the empty grid that it would give".to_owned());
-    }
-    all.extend(project.lift.iter().map(|lift| lift.assumption()).chain(declared.iter().cloned()));
-    if !all.iter().any(|assumption| assumption.contains("overlap")) {
-        all.extend(
-            first_launch(&selection.symbols[0], recordings)
-                .and_then(|launch| separate_buffers(source, &launch)),
-        );
-    }
-    let wide_accesses = |ptx: &str| {
-        ptx.lines()
-            .filter(|line| {
-                line.contains(".global") && (line.contains(".v2.") || line.contains(".v4."))
-            })
-            .count()
-    };
-    if wide_accesses(&proposed.build().ptx) > wide_accesses(&project.build.ptx) {
-        all.push("pointers are aligned as they were in the checked launches".to_owned());
-    }
+    all.extend(project.lift.iter().map(|lift| lift.assumption()));
+    // The check says itself which pointers must not overlap.
+    all.extend(declared.iter().filter(|assumption| !assumption.contains("not overlap")).cloned());
     all
-}
-
-fn separate_buffers(source: &KernelSource, launch: &LaunchValues) -> Option<String> {
-    let pointers = source
-        .parameters
-        .iter()
-        .zip(&launch.args)
-        .filter(|(_, value)| matches!(value, ArgValue::Pointer { .. }));
-    let (names, values): (Vec<&str>, Vec<&ArgValue>) =
-        pointers.map(|(parameter, value)| (&*parameter.name, value)).unzip();
-    let (last, others) = names.split_last().filter(|(_, others)| !others.is_empty())?;
-    let has_alias =
-        values.iter().enumerate().any(|(position, value)| values[..position].contains(value));
-    Some(format!(
-        "{} and {last} {}",
-        others.join(", "),
-        if has_alias { "overlap only as in the checked launches" } else { "do not overlap" }
-    ))
 }

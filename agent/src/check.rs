@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use warpsmith_bench::{
-    GpuCheck, Judge, Judgement, PairedProgram, Reason, ReasonKind, Speedup, Verdict,
+    GpuCheck, Judge, Judgement, PairedProgram, Reason, ReasonKind, Speedup, Verdict, first_drift,
     sample_odd_launches, start_alike,
 };
 use warpsmith_rewrite::Files;
@@ -33,8 +33,10 @@ pub struct Checked {
 }
 
 #[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
 pub struct CheckedKernel {
     pub name: String,
+    pub assumptions: Vec<String>,
     #[serde(flatten)]
     pub judgement: Judgement,
 }
@@ -61,6 +63,7 @@ impl Comparison {
         };
         let mut original: (Project, Vec<Recording>) = load(original, None)?;
         original.0.check_buffer_names(context)?;
+        original.0.assume(context, &[])?;
         let candidate = match load(candidate, original.0.spec.as_ref()) {
             Err(
                 Error::Workload(workload::Error::Compile(diagnostics))
@@ -108,6 +111,12 @@ impl Comparison {
         Ok(Ok(Self { original, candidate }))
     }
 
+    /// Limits the cases to those that meet `conditions`, such as `m <= n`, and the spec's.
+    pub fn assuming(mut self, context: &Context<'_>, conditions: &[String]) -> Result<Self, Error> {
+        self.original.0.assume(context, conditions)?;
+        Ok(self)
+    }
+
     /// Judges every kernel that the original launches, or the one that `--kernel` names.
     pub fn judge(&self, context: &Context<'_>) -> Result<Checked, Error> {
         let hosts = self.hosts();
@@ -116,25 +125,37 @@ impl Comparison {
             Err(reason) => return Ok(reason.into()),
         };
         let (mut kernels, mut assumptions) = (Vec::new(), context.rules.assumptions());
+        assumptions.extend(self.original.0.stated_assumptions());
         assumptions.extend(self.candidate.0.lift.iter().map(|lift| lift.assumption()));
         let (project, recordings) = &self.original;
         let other_builds = OtherBuilds::new(Original { context, project, recordings });
         let challenger = Challenger::Program(&self.candidate.0, &self.candidate.1);
-        for symbol in self.symbols(context)? {
-            let name = KernelName::of(&symbol).qualified;
-            let judgement = match self.judge_of(context, symbol.clone()) {
+        let (symbols, mut is_changed) = (self.symbols(context)?, false);
+        for symbol in &symbols {
+            let name = KernelName::of(symbol).qualified;
+            let check = match self.judge_of(context, symbol.clone()) {
                 Err(reason) => reason.into(),
                 Ok(judge) => {
                     context.progress.stage(&format!("checking the candidate's {name}"));
                     assumptions.extend(judge.oracle.lockstep_assumption());
-                    let mut check =
-                        other_builds.check_fully(&judge, &[symbol], &paired, challenger)?;
-                    check.assumptions.retain(|assumption| !assumptions.contains(assumption));
-                    assumptions.extend(check.assumptions);
-                    check.judgement
+                    other_builds.check_fully(
+                        &judge,
+                        std::slice::from_ref(symbol),
+                        &paired,
+                        challenger,
+                    )?
                 }
             };
-            kernels.push(CheckedKernel { name, judgement });
+            is_changed |= check.is_changed;
+            let named = |text: &String| {
+                if symbols.len() == 1 { text.clone() } else { format!("{name}: {text}") }
+            };
+            assumptions.extend(check.assumptions.iter().map(named));
+            kernels.push(CheckedKernel {
+                name,
+                assumptions: check.assumptions,
+                judgement: check.judgement,
+            });
         }
         let with = |verdict| {
             kernels
@@ -160,6 +181,10 @@ impl Comparison {
         let mut runs = self.original.1.iter().zip(&self.candidate.1);
         if runs.any(|(original, candidate)| candidate.fails_unlike(original)) {
             return Ok(Reason::new(ReasonKind::Mismatch, "the kernels agree, but the candidate program fails where the original exits with 0").into());
+        }
+        match drift(context, (project, recordings), &self.candidate.1) {
+            Some(why) if !is_changed => return Ok(Reason::new(ReasonKind::Unsupported, why).into()),
+            drift => assumptions.extend(drift),
         }
         let speedup =
             Speedup::total(kernels.iter().filter_map(|kernel| kernel.judgement.speedup.as_ref()));
@@ -232,6 +257,29 @@ impl Comparison {
         }
         Ok(symbols)
     }
+}
+
+/// What to assume if the two programs' memory grows apart, though each launch agrees on the same data.
+pub(crate) fn drift(
+    context: &Context<'_>,
+    (project, originals): (&Project, &[Recording]),
+    candidates: &[Recording],
+) -> Option<String> {
+    let first = |others: &[Recording]| {
+        originals
+            .iter()
+            .zip(others)
+            .find_map(|(ours, theirs)| Some((ours, first_drift(ours, theirs)?)))
+    };
+    let (recording, (launch, position)) =
+        first(candidates).filter(|_| context.rules.names().next().is_none())?;
+    // Atomics and clocks make a program differ from itself.
+    first(&project.record(context).ok()?).is_none().then_some(())?;
+    let name =
+        project.parameter_names_of(&recording.launches[launch - 1].symbol).get(position)?.clone();
+    Some(format!(
+        "the two programs may grow apart: {name} differs by over 1% before launch {launch}, though each launch agrees on the same data, so rounding grows or the host code differs"
+    ))
 }
 
 /// A fast intrinsic's error is small on the checked values and grows outside them, so it needs the

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use warpsmith_bench::{Build, Call, Contender, Origin, Reason, ReasonKind};
+use warpsmith_bench::{Build, Call, Contender, Origin, Reason, ReasonKind, Variation};
 use warpsmith_emulator::{End, Launch, Options, Region};
 use warpsmith_rewrite::{Candidate, PROBE_NAME, ProbeLayout, Refusal, Spliced, splice};
 use warpsmith_workload::{self as workload, Diagnostics, Fill, KernelName, Sources, stable_name};
@@ -22,6 +22,8 @@ pub(crate) struct Proposed {
     /// For each of the original's symbols, the candidate's and its probe's.
     symbols: HashMap<String, (String, Option<String>)>,
     sm_count: u32,
+    /// Those of its code and of its launch comments.
+    words: HashSet<String>,
 }
 
 impl Proposed {
@@ -85,6 +87,10 @@ impl Proposed {
                 build,
                 symbols,
                 sm_count: context.target.model.sms,
+                words: code
+                    .split(|c: char| !c.is_alphanumeric() && c != '_')
+                    .map(str::to_owned)
+                    .collect(),
             };
             proposed.refuse_side_effects(&project.build).map(|()| proposed)
         }))
@@ -242,6 +248,21 @@ impl Contender for Proposed {
 
     fn call(&self, _: Origin, original: &Call) -> Result<Option<Call>, Reason> {
         self.declared_call(original).map(Some)
+    }
+
+    fn call_varied(
+        &self,
+        origin: Origin,
+        original: &Call,
+        variation: &Variation,
+    ) -> Result<Option<Call>, Reason> {
+        // It was compiled with the constants as they are.
+        let constants =
+            variation.other_sizes.iter().filter(|size| size.is_constant && size.old != size.new);
+        if constants.filter_map(|size| size.name.as_ref()).any(|name| self.words.contains(name)) {
+            return Ok(None);
+        }
+        self.call(origin, original)
     }
 }
 

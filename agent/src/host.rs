@@ -4,11 +4,9 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use warpsmith_bench::{
-    Call, Demand, Followed, Host, HostVariable, OtherSize, Promise, Site, SiteFacts,
-};
+use warpsmith_bench::{Call, Followed, Host, HostVariable, OtherSize, Promise, Site, SiteFacts};
 use warpsmith_emulator::{Launch, Param};
-use warpsmith_rewrite::{self as rewrite, FittedLaunch, Geometry, LiftedLaunches, Precondition};
+use warpsmith_rewrite::{self as rewrite, FittedLaunch, Geometry, LiftedLaunches};
 use warpsmith_workload::{Element, KernelName};
 
 use crate::Project;
@@ -22,6 +20,19 @@ pub(crate) struct ProjectHost<'a> {
 impl<'a> ProjectHost<'a> {
     pub(crate) fn of(project: &'a Project) -> Self {
         Self { project, lifted: Mutex::default() }
+    }
+
+    /// How many places in the source launch the kernel.
+    pub(crate) fn site_count(&self, symbol: &str) -> usize {
+        self.lift(symbol).site_count()
+    }
+
+    fn device_code(&self, symbol: &str) -> String {
+        let files = &self.project.build.sources.files;
+        let code = |source: rewrite::KernelSource| {
+            rewrite::definitions_used_by(files, &source, usize::MAX) + "\n" + &source.text
+        };
+        self.project.source_of(symbol).map(code).unwrap_or_default()
     }
 
     fn lift(&self, symbol: &str) -> LiftedLaunches {
@@ -61,11 +72,12 @@ impl Host for ProjectHost<'_> {
             argument_bytes: args.iter().map(Vec::len).collect(),
             are_integers,
             is_spec: self.project.spec.is_some(),
+            device_code: self.device_code(&recorded.symbol),
         }))
     }
 
     fn promises(&self) -> Vec<Arc<dyn Promise>> {
-        self.project.assumed.iter().map(|it| Arc::new(Assumed(it.clone())) as _).collect()
+        self.project.assumed.iter().map(|it| Arc::new(it.clone()) as _).collect()
     }
 
     fn stored_special_values(&self) -> Vec<f64> {
@@ -97,20 +109,29 @@ struct ProjectSite {
     argument_bytes: Vec<usize>,
     are_integers: Vec<bool>,
     is_spec: bool,
+    /// The kernel, and the definitions that it uses.
+    device_code: String,
+}
+
+impl ProjectSite {
+    /// Such a constant is varied by building the program again.
+    fn is_compiled_in(&self, name: &str) -> bool {
+        rewrite::mentions(self.device_code.as_bytes(), name)
+    }
 }
 
 impl Site for ProjectSite {
     fn facts(&self) -> SiteFacts {
-        // Macros and constants are varied by building the program again.
         let (fixed, variables): (Vec<_>, Vec<_>) =
-            self.fitted.variables().into_iter().partition(|it| it.is_fixed || self.is_spec);
+            self.fitted.variables().into_iter().partition(|it| {
+                self.is_spec || it.is_fixed && (it.is_in_block || self.is_compiled_in(&it.name))
+            });
         let describe = |variable: rewrite::HostVariable| {
-            HostVariable::new(
-                variable.name,
-                variable.value,
-                variable.is_input,
-                variable.is_in_block,
-            )
+            let mut own = HostVariable::default();
+            (own.is_input, own.is_in_block, own.is_constant) =
+                (variable.is_input, variable.is_in_block, variable.is_fixed);
+            (own.name, own.value) = (variable.name, variable.value);
+            own
         };
         let mut facts = SiteFacts::default();
         facts.variables = variables.into_iter().map(describe).collect();
@@ -119,6 +140,10 @@ impl Site for ProjectSite {
         facts.input_arguments = (0..self.are_integers.len())
             .filter(|&at| !self.is_spec && self.fitted.is_input(at))
             .collect();
+        let is_constant = |&at: &usize| {
+            self.fitted.constants_passed_as(at).iter().any(|name| self.is_compiled_in(name))
+        };
+        facts.constant_arguments = (0..self.are_integers.len()).filter(is_constant).collect();
         facts.has_fixed_grid = fixed.iter().any(|it| !it.is_in_block);
         facts.has_fixed_block = fixed.iter().any(|it| it.is_in_block);
         facts
@@ -155,30 +180,6 @@ impl Site for ProjectSite {
             rewrite::Followed::Elsewhere => Followed::Elsewhere,
             rewrite::Followed::Unknown => Followed::Unknown,
         }
-    }
-}
-
-struct Assumed(Precondition);
-
-impl Promise for Assumed {
-    fn text(&self) -> &str {
-        &self.0.text
-    }
-
-    fn names(&self) -> &[String] {
-        &self.0.names
-    }
-
-    fn demand(&self) -> Demand {
-        match self.0.property.as_deref() {
-            Some("sorted") => Demand::Sorted,
-            Some(_) => Demand::Distinct,
-            None => Demand::Condition,
-        }
-    }
-
-    fn holds(&self, values: &[f64]) -> bool {
-        self.0.holds(values)
     }
 }
 

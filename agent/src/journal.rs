@@ -138,6 +138,7 @@ pub(crate) enum Event<'a> {
         kernel: &'a str,
         gpu: &'a str,
         runs: &'a [Vec<String>],
+        assume: &'a [String],
         model: Option<&'a str>,
         settings: &'a Settings,
     },

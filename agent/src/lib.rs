@@ -1,6 +1,7 @@
 //! The search for a faster kernel, and the loading of a user's file that every command shares.
 
 mod analysis;
+mod assumed;
 mod brief;
 mod changes;
 mod check;

@@ -8,12 +8,13 @@ use std::time::Duration;
 use rayon::prelude::*;
 use warpsmith_bench::{BudgetedExecutor, Build, Oracle, Reason, Rules, Scope, Target};
 use warpsmith_emulator::{Kernel, Region};
-use warpsmith_rewrite::{Files, KernelSource, Precondition, Refusal};
+use warpsmith_rewrite::{Files, KernelSource, Refusal};
 use warpsmith_workload::{
     self as workload, Capture, Compiler, Executor, KernelName, Parameter, Program, ProgramOutput,
     Recording, Sources, Spec, stable_name,
 };
 
+use crate::assumed::Assumed;
 use crate::drafting::site_geometry;
 use crate::host::ProjectHost;
 use crate::lifting::Lift;
@@ -43,7 +44,7 @@ pub struct Project {
     /// If the kernel is compiled without the rest of its file.
     pub(crate) lift: Option<Lift>,
     /// What `--assume` and the spec promise of the kernels' inputs.
-    pub(crate) assumed: Vec<Precondition>,
+    pub(crate) assumed: Vec<Assumed>,
     program: Option<Program>,
 }
 
@@ -197,14 +198,24 @@ impl Project {
             .ptx(&compilable(context, lift.as_ref(), &sources).with_appended(&instantiation))?;
         Ok(Self {
             build: Build::new(sources, ptx)?,
-            assumed: preconditions(spec.assumed()).map_err(|why| workload::Error::Spec {
-                path: spec.path.clone(),
-                message: format!("assume: {why}"),
-            })?,
+            assumed: Vec::new(),
             spec: Some(spec),
             instantiation,
             lift,
             program: None,
+        })
+    }
+
+    /// The same project, from other sources or with another spec.
+    pub(crate) fn rebuilt(
+        &self,
+        context: &Context<'_>,
+        sources: Sources,
+        spec: Option<Spec>,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            assumed: self.assumed.clone(),
+            ..Self::build(context, sources, spec, self.lift.clone())?
         })
     }
 
@@ -421,10 +432,6 @@ impl Context<'_> {
     pub fn wants(&self, symbol: &str) -> bool {
         self.kernel.as_ref().is_none_or(|wanted| KernelName::of(symbol).matches(wanted))
     }
-}
-
-fn preconditions(texts: &[String]) -> Result<Vec<Precondition>, Refusal> {
-    texts.iter().map(|text| Precondition::parse(text)).collect()
 }
 
 fn compilable(context: &Context<'_>, lift: Option<&Lift>, sources: &Sources) -> Sources {

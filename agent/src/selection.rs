@@ -115,12 +115,15 @@ impl Project {
                 symbols.push(sample.symbol.to_string());
             }
         }
-        let launches = recordings
-            .iter()
-            .flat_map(|recording| &recording.launches)
-            .filter(|record| symbols.iter().any(|own| **own == *record.symbol));
-        // Programs load at another address on each run, but keep their place within a page.
-        let sites_run = launches.map(|record| record.site % 4096).collect::<HashSet<_>>().len();
+        let sites_run = sites_run(recordings, &symbols);
         Ok(Selection { source, symbols, estimate: cost.estimate.clone(), sites_run })
     }
+}
+
+/// How many places in the program launched one of `symbols`.
+pub(crate) fn sites_run(recordings: &[Recording], symbols: &[String]) -> usize {
+    let launches = recordings.iter().flat_map(|recording| &recording.launches);
+    let own = launches.filter(|record| symbols.iter().any(|own| **own == *record.symbol));
+    // Programs load at another address on each run, but keep their place within a page.
+    own.map(|record| record.site % 4096).collect::<HashSet<_>>().len()
 }

@@ -22,6 +22,8 @@ pub struct StoredSession {
     pub kernel: String,
     pub runs: Vec<Vec<String>>,
     pub settings: Settings,
+    /// What `--assume` gave.
+    pub(crate) assumed: Vec<String>,
     /// Those that passed, the fastest first.
     candidates: Vec<Candidate>,
 }
@@ -40,6 +42,8 @@ enum Event {
         file: PathBuf,
         kernel: String,
         runs: Vec<Vec<String>>,
+        #[serde(default)]
+        assume: Vec<String>,
         #[serde(default)]
         settings: Box<Settings>,
     },
@@ -75,7 +79,7 @@ impl StoredSession {
     /// can move to another machine with its sessions.
     pub fn read(folder: &Path) -> Result<Self, Error> {
         let mut events = latest_run(folder)?.into_iter();
-        let Some(Event::Start { file, kernel, runs, mut settings }) = events.next() else {
+        let Some(Event::Start { file, kernel, runs, assume, mut settings }) = events.next() else {
             return Err(unreadable(folder, &"it has no `start` event"));
         };
         let moved = |path: &PathBuf| {
@@ -106,7 +110,7 @@ impl StoredSession {
         let speedup =
             |candidate: &Candidate| candidate.speedup.as_ref().map_or(0.0, |speedup| speedup.value);
         candidates.sort_by(|a, b| speedup(b).total_cmp(&speedup(a)));
-        Ok(Self { file, kernel, runs, settings: *settings, candidates })
+        Ok(Self { file, kernel, runs, settings: *settings, assumed: assume, candidates })
     }
 
     /// With only the candidates that have these numbers.

@@ -65,6 +65,8 @@ pub struct SiteFacts {
     pub coupled_arguments: Vec<usize>,
     /// The program's input may decide them.
     pub input_arguments: Vec<usize>,
+    /// They repeat a constant that the kernel is compiled with, so that buffers keep their lengths.
+    pub constant_arguments: Vec<usize>,
     /// Whether a constant that the kernel is compiled with goes into the grid, or the block.
     pub has_fixed_grid: bool,
     pub has_fixed_block: bool,
@@ -79,12 +81,8 @@ pub struct HostVariable {
     pub value: i64,
     pub is_input: bool,
     pub is_in_block: bool,
-}
-
-impl HostVariable {
-    pub fn new(name: String, value: i64, is_input: bool, is_in_block: bool) -> Self {
-        Self { name, value, is_input, is_in_block }
-    }
+    /// A macro or a constant, which a candidate could be compiled with.
+    pub is_constant: bool,
 }
 
 /// A size that is no argument: a host variable, or with no name an integer in a struct or in memory.
@@ -93,6 +91,7 @@ impl HostVariable {
 #[non_exhaustive]
 pub struct OtherSize {
     pub name: Option<String>,
+    pub is_constant: bool,
     pub old: i64,
     pub new: i64,
 }

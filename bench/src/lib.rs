@@ -6,6 +6,7 @@ mod access_log;
 mod case;
 mod compare;
 mod cost;
+mod drift;
 mod executors;
 mod explore;
 mod gpu;
@@ -28,6 +29,7 @@ mod warp_requests;
 pub use access_log::{AccessFilter, AccessLog};
 pub use case::{Build, Call, Origin};
 pub use cost::{Estimate, Occupancy};
+pub use drift::first_drift;
 pub use executors::{BudgetedExecutor, TracedFault, TracedLaunch, TracedLine, Tracer};
 pub use gpu::{DeviceInfo, GpuCheck, Worker, serve_jobs};
 #[doc(hidden)]

@@ -176,6 +176,9 @@ pub(crate) struct Comparing {
     /// Compare without order. Buffers named together move together; BYTES is the size of an entry
     #[arg(long, value_name = "BUFFER[,BUFFER][:BYTES]")]
     pub(crate) unordered: Vec<Unordered>,
+    /// Check only inputs that meet this, as in 'm <= n' or 'finite(x)'; it is listed with the result
+    #[arg(long, value_name = "CONDITION")]
+    pub(crate) assume: Vec<String>,
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {

@@ -48,6 +48,7 @@ pub use prune::{PRUNED_MARK, without_host_code};
 pub use special_values::stored_special_values;
 pub use splice::{Spliced, splice};
 pub use together::splice_together;
+pub use tokens::mentions;
 
 /// A program's source files. They stay bytes, so that an edit keeps every byte it does not change.
 pub type Files = BTreeMap<PathBuf, Vec<u8>>;

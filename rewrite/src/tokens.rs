@@ -195,6 +195,12 @@ pub(crate) fn words<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
     all.filter(Token::is_word).map(|token| token.text)
 }
 
+/// Whether the code of `source` has this word.
+#[doc(hidden)]
+pub fn mentions(source: &[u8], word: &str) -> bool {
+    words(&code(source)).any(|own| own == word)
+}
+
 /// The offset after any byte-order mark.
 pub(crate) fn text_start(source: &[u8]) -> usize {
     if source.starts_with(b"\xEF\xBB\xBF") { 3 } else { 0 }

@@ -215,7 +215,7 @@ fn an_original_with_no_guards_is_checked_at_round_sizes() {
         &[("A[row * k + i] * B[i * n + col];", "A[row * n + i] * B[i * n + col];")],
     );
     let checked = folder.json("check round.cu square.cu --run 192", 1);
-    assert!(checked["reason"].to_string().contains("m = 96, n = 160, k = 96"), "{checked:#}");
+    assert!(checked["reason"].to_string().contains("m = 96, n = 96, k = 13"), "{checked:#}");
 }
 
 #[test]

@@ -22,7 +22,7 @@ const MUTATIONS: &[(&str, &str, &str)] = &[
     (" * ", " + ", ANY_FAULT),
     (" += ", " = ", "mismatch race timeout"),
     (" = 0", " = 1", "mismatch out_of_bounds uninitialized"),
-    (" : 0", " : 1", "mismatch out_of_bounds"),
+    (" : 0", " : 1", "mismatch out_of_bounds misaligned"),
     ("threadIdx.x", "threadIdx.y", ANY_FAULT),
 ];
 

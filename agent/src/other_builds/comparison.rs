@@ -1,9 +1,6 @@
 //! Judges the candidate against the original in one other build, or on one made-up launch.
 
-use warpsmith_bench::{
-    Build, Call, Contender, Depth, Judge, Origin, PairedProgram, Reason, ReasonKind, Target,
-    Verdict,
-};
+use warpsmith_bench::{Contender, Depth, Judge, PairedProgram, Reason, ReasonKind, Target};
 use warpsmith_workload::{Compiler, Flags, ProgramOutput, Recording};
 
 use super::Challenger;
@@ -22,8 +19,6 @@ pub(super) struct OtherBuild<'a> {
     pub(super) symbols: Vec<String>,
     pub(super) challenger: Challenger<'a>,
     pub(super) difference: Difference,
-    /// Sizes that are compiled in. An argument that repeats one cannot change without it.
-    pub(super) fixed_sizes: Vec<i64>,
 }
 
 /// What follows if the two kernels differ.
@@ -37,7 +32,7 @@ pub(super) enum Difference {
 }
 
 pub(super) enum Outcome {
-    /// With what was covered.
+    /// With the assumptions that rule out where they do not.
     Agrees(Vec<String>),
     Fails(Reason),
     Differs,
@@ -102,10 +97,9 @@ impl OtherBuild<'_> {
         contender: &dyn Contender,
         has_same_grid: bool,
     ) -> Result<Outcome, Error> {
-        let judgement = judge.judge(&AtFixedSizes { contender, build: self }, Depth::Full)?;
-        let labelled = |line: &String| format!("{}, {line}", self.label);
-        Ok(match judgement.reason.filter(|_| judgement.verdict != Verdict::Pass) {
-            None => Outcome::Agrees(judgement.coverage.iter().map(labelled).collect()),
+        let examined = judge.examine(contender, Depth::Full)?;
+        Ok(match examined.judgement.reason.or(examined.lack_of_whole_launch) {
+            None => Outcome::Agrees(examined.differences),
             Some(reason) => self.against(reason, has_same_grid),
         })
     }
@@ -122,35 +116,6 @@ impl OtherBuild<'_> {
                 Outcome::Fails(Reason { message, ..reason })
             }
         }
-    }
-}
-
-/// Sits out the cases that change an argument which repeats a fixed size.
-struct AtFixedSizes<'a> {
-    contender: &'a dyn Contender,
-    build: &'a OtherBuild<'a>,
-}
-
-impl Contender for AtFixedSizes<'_> {
-    fn build(&self) -> &Build {
-        self.contender.build()
-    }
-
-    fn call(&self, origin: Origin, original: &Call) -> Result<Option<Call>, Reason> {
-        let recorded = &self.build.original.recordings[origin.run].launches[origin.launch].launch;
-        let is_fixed = |arg: &[u8]| {
-            arg.len() >= 4
-                && self.build.fixed_sizes.iter().any(|size| size.to_le_bytes().starts_with(arg))
-        };
-        let mut args = recorded.args.iter().zip(&original.launch.args);
-        if args.any(|(old, new)| old != new && is_fixed(old)) {
-            return Ok(None);
-        }
-        self.contender.call(origin, original)
-    }
-
-    fn must_fit_default_shared(&self) -> bool {
-        self.contender.must_fit_default_shared()
     }
 }
 

@@ -138,7 +138,6 @@ impl OtherBuilds<'_> {
                 symbols: vec![instance.symbol.to_owned()],
                 challenger,
                 difference,
-                fixed_sizes: loan.new_sizes().collect(),
             };
             match build.judge(&subject.known_faults)? {
                 Outcome::Unknown => {}
@@ -165,7 +164,10 @@ impl OtherBuilds<'_> {
 impl Findings {
     fn note(&mut self, name: &str, outcome: Outcome) {
         match outcome {
-            Outcome::Agrees(coverage) => self.coverage.extend(coverage),
+            Outcome::Agrees(differences) => {
+                self.coverage.push(format!("the same as {name}, on a borrowed launch"));
+                self.assumptions.extend(differences);
+            }
             Outcome::Fails(reason) => self.failure = Some(reason),
             Outcome::Differs => self.assumptions.push(format!(
                 "{name} is right where the program launches it: on a launch borrowed from another instantiation, the two kernels differ"
@@ -181,5 +183,5 @@ impl Findings {
 fn with_instance(context: &Context<'_>, project: &Project, name: &str) -> Option<Project> {
     let mut spec = project.spec.clone()?;
     spec.kernel = name.to_owned();
-    Project::build(context, project.build.sources.clone(), Some(spec), project.lift.clone()).ok()
+    project.rebuilt(context, project.build.sources.clone(), Some(spec)).ok()
 }

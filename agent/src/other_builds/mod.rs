@@ -9,11 +9,13 @@ mod sizes;
 
 use std::sync::Mutex;
 
-use warpsmith_bench::{Contender, Depth, Judge, Judgement, Reason, Verdict};
+use warpsmith_bench::{Contender, Depth, EveryLaunch, Judge, Judgement, Reason, Verdict};
 use warpsmith_rewrite::{KernelSource, kernel_and_launch_tokens};
 use warpsmith_workload::{KernelName, Recording};
 
+use crate::host::ProjectHost;
 use crate::search::Original;
+use crate::selection::sites_run;
 use crate::{Error, Project};
 
 /// One for a whole search or check, so that each build of the original is made once.
@@ -36,8 +38,9 @@ pub(crate) struct FullCheck {
     pub(crate) judgement: Judgement,
     /// The limits of a pass.
     pub(crate) assumptions: Vec<String>,
-    /// Whether the two agree in a build with other size constants.
-    pub(crate) is_size_varied: bool,
+    pub(crate) needs_finite_data: bool,
+    /// False if the candidate has the original's code and launches.
+    pub(crate) is_changed: bool,
 }
 
 /// The kernel that is being checked.
@@ -49,7 +52,7 @@ struct Subject<'a> {
     known_faults: Vec<Reason>,
 }
 
-/// What the other builds of one kind show.
+/// What one part of the check shows.
 #[derive(Default)]
 struct Findings {
     failure: Option<Reason>,
@@ -71,26 +74,46 @@ impl<'a> OtherBuilds<'a> {
         contender: &dyn Contender,
         challenger: Challenger<'_>,
     ) -> Result<FullCheck, Error> {
-        let mut check = FullCheck::of(judge.judge(contender, Depth::Full)?);
-        let is_too_large = check.judgement.reason.as_ref().is_some_and(is_only_too_large);
-        let Ok(source) = self.original.project.source_of(&symbols[0]) else { return Ok(check) };
-        let known_faults = judge.oracle.original_faults();
-        let subject = Subject { source, symbols, challenger, known_faults };
-        let is_open = check.judgement.verdict == Verdict::Pass && !self.is_unchanged(&subject);
-        if !is_open && !is_too_large {
-            return Ok(check);
+        let examined = judge.examine(contender, Depth::Full)?;
+        let mut check = FullCheck {
+            judgement: examined.judgement,
+            assumptions: examined.assumptions,
+            needs_finite_data: examined.needs_finite_data,
+            is_changed: examined.is_changed,
+        };
+        let mut lack = examined.lack_of_whole_launch.or(examined.lack_of_sizes);
+        if check.is_pass() && check.is_changed {
+            check.add(compare_every_launch(self.original, judge, contender)?);
         }
+        if let Ok(source) = self.original.project.source_of(&symbols[0]) {
+            let known_faults = judge.oracle.original_faults();
+            let subject = Subject { source, symbols, challenger, known_faults };
+            check.is_changed |= !self.is_unchanged(&subject);
+            if check.is_pass() && (check.is_changed || lack.is_some()) {
+                let mut sizes = self.check_other_sizes(&subject)?;
+                lack = lack.filter(|_| sizes.coverage.is_empty());
+                sizes.assumptions.retain(|_| check.is_changed);
+                check.add(sizes);
+            }
+            if check.is_pass() && check.is_changed {
+                check.add(self.check_other_instances(&subject)?);
+                check.assumptions.extend(self.unseen_launches(&subject));
+            }
+        }
+        Ok(lack.filter(|_| check.is_pass()).map_or(check, FullCheck::from))
+    }
 
-        let sizes = self.check_other_sizes(&subject)?;
-        check.is_size_varied = !sizes.coverage.is_empty();
-        if is_too_large && check.is_size_varied {
-            check.judgement = sampled_pass(judge, contender)?;
-        }
-        check.add(sizes);
-        if check.judgement.verdict == Verdict::Pass {
-            check.add(self.check_other_instances(&subject)?);
-        }
-        Ok(check)
+    /// The assumption that launch sites which no run reached are like those that one did.
+    fn unseen_launches(&self, subject: &Subject<'_>) -> Option<String> {
+        let Original { project, recordings, .. } = self.original;
+        let own = instantiations(project, &subject.source);
+        let written = ProjectHost::of(project).site_count(&subject.symbols[0]);
+        (written > sites_run(recordings, &own) && own.len() == 1).then(|| {
+            format!(
+                "the launches of {} that never ran are like those that did",
+                subject.source.name
+            )
+        })
     }
 
     /// Whether the candidate has the original's kernel and launches, word for word.
@@ -112,38 +135,61 @@ impl<'a> OtherBuilds<'a> {
     }
 }
 
-impl FullCheck {
-    fn of(judgement: Judgement) -> Self {
-        Self { judgement, assumptions: Vec::new(), is_size_varied: false }
-    }
-
-    fn add(&mut self, findings: Findings) {
-        if let Some(reason) = findings.failure {
-            *self = Self::of(reason.into());
-        } else if self.judgement.verdict == Verdict::Pass {
-            self.judgement.coverage.extend(findings.coverage);
-            self.assumptions.extend(findings.assumptions);
+impl From<Reason> for FullCheck {
+    fn from(reason: Reason) -> Self {
+        Self {
+            judgement: reason.into(),
+            assumptions: Vec::new(),
+            needs_finite_data: false,
+            is_changed: true,
         }
     }
 }
 
-/// Whether all that stands against a pass is that no launch was small enough to run whole.
-fn is_only_too_large(reason: &Reason) -> bool {
-    reason.message.starts_with("the launch is too large to emulate whole")
+impl FullCheck {
+    fn is_pass(&self) -> bool {
+        self.judgement.verdict == Verdict::Pass
+    }
+
+    fn add(&mut self, findings: Findings) {
+        if let Some(reason) = findings.failure {
+            *self = reason.into();
+        } else if self.is_pass() {
+            self.judgement.coverage.extend(findings.coverage);
+            for assumption in findings.assumptions {
+                if !self.assumptions.contains(&assumption) {
+                    self.assumptions.push(assumption);
+                }
+            }
+        }
+    }
 }
 
-/// The pass of a candidate that is right in a small build, and in a sample of the large one's blocks.
-fn sampled_pass(judge: &Judge<'_>, contender: &dyn Contender) -> Result<Judgement, Error> {
-    Ok(match judge.forecast(contender)? {
-        Err(reason) => reason.into(),
-        Ok(forecast) => Judgement {
-            verdict: Verdict::Pass,
-            reason: None,
-            speedup: forecast.speedup,
-            coverage: vec!["only a sample of blocks, on the emulator: the recorded sizes".into()],
-            estimate: forecast.estimate,
-        },
-    })
+/// Runs each run of the program again, with the candidate beside the original at each launch.
+fn compare_every_launch(
+    Original { context, project, recordings }: Original<'_>,
+    judge: &Judge<'_>,
+    contender: &dyn Contender,
+) -> Result<Findings, Error> {
+    let mut findings = Findings::default();
+    for (run, args) in
+        recordings.iter().enumerate().zip(&context.runs).filter(|_| project.spec.is_none())
+    {
+        let Some(mut executor) = EveryLaunch::new(judge, contender, run, context.budget) else {
+            continue;
+        };
+        project.run(context, args, &mut executor)?;
+        match executor.finish() {
+            Ok((compared, all)) if compared == all => findings
+                .coverage
+                .push(format!("all {all} launches of the run, each on the program's own data")),
+            Ok((compared, all)) => findings.coverage.push(format!(
+                "{compared} of the run's {all} launches, each on the program's own data"
+            )),
+            Err(reason) => findings.failure = Some(reason),
+        }
+    }
+    Ok(findings)
 }
 
 /// The symbols that `source` compiles to.

@@ -85,6 +85,6 @@ fn build(
     // What a spec takes from the file's launch site is read afresh.
     let spec = project.spec.as_ref().map(|spec| Spec::parse(&spec.path, spec.text.clone()));
     let context = aside(context, flags)?;
-    let project = Project::build(&context, sources, spec.transpose()?, project.lift.clone())?;
+    let project = project.rebuilt(&context, sources, spec.transpose()?)?;
     Ok((context, project))
 }

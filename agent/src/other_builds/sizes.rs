@@ -66,8 +66,9 @@ impl OtherBuilds<'_> {
             let at = plan.describe(&values);
             match outcome {
                 Outcome::Fails(reason) => findings.failure = Some(reason),
-                Outcome::Agrees(coverage) => {
-                    findings.coverage.extend(coverage);
+                Outcome::Agrees(differences) => {
+                    findings.coverage.push(format!("the same in a build with {at}"));
+                    findings.assumptions.extend(differences);
                     agreed.push(values);
                 }
                 Outcome::Differs => limit = Some(format!("at {at} the two kernels differ")),
@@ -77,7 +78,7 @@ impl OtherBuilds<'_> {
                 Outcome::Unknown => {}
             }
         }
-        findings.assumptions = plan.assumptions(&agreed, limit);
+        findings.assumptions.extend(plan.assumptions(&agreed, limit));
         Ok(findings)
     }
 
@@ -88,6 +89,9 @@ impl OtherBuilds<'_> {
         values: &Values,
     ) -> Result<Outcome, Error> {
         let Original { project, recordings, .. } = self.original;
+        if !project.admits(values) {
+            return Ok(Outcome::Unknown);
+        }
         let label = format!("with {}", plan.describe(values));
         self.stage(subject, &label);
         let versions = match subject.challenger {
@@ -117,10 +121,8 @@ impl OtherBuilds<'_> {
             Difference::Fails
         };
         let (challenger, original) = (subject.challenger, original.as_original());
-        let fixed_sizes = values.iter().map(|(_, value)| *value).collect();
         let code;
-        let mut build =
-            OtherBuild { label, original, symbols, challenger, difference, fixed_sizes };
+        let mut build = OtherBuild { label, original, symbols, challenger, difference };
         build.challenger = match (challenger, versions.get(1)) {
             // A proposal may repeat the file's definitions.
             (Challenger::Proposal(own), _) => {

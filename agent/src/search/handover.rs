@@ -12,6 +12,7 @@ use super::rerun::{Judged, rerun};
 use super::session::{Log, Searched};
 use super::trial::{Trial, Trials};
 use crate::changes::Change;
+use crate::check::drift;
 use crate::evidence::{KernelEvidence, Witness};
 use crate::journal::{Event, KernelResult, Outcome, Summary};
 use crate::selection::Skipped;
@@ -211,15 +212,9 @@ impl Handover<'_> {
             {
                 let declared = &self.log.attempts[number - 1].assumptions;
                 let shared = patched.and_then(|it| it.shared(name));
-                let mut own = brief::assumptions(
-                    project,
-                    searched.selection,
-                    recordings,
-                    proposed,
-                    declared,
-                    shared,
-                );
-                own.extend(trial.assumptions.iter().cloned());
+                let mut own =
+                    brief::assumptions(project, searched.selection, proposed, declared, shared);
+                own.splice(..0, trial.assumptions.iter().cloned());
                 assumptions
                     .extend(own.iter().map(named).chain(searched.lockstep_assumption.clone()));
                 coverage.extend(judgement.coverage.iter().map(named));
@@ -276,10 +271,9 @@ impl Handover<'_> {
             is_key_refused: self.log.is_key_refused,
             evidence: Evidence::default(),
         };
-        if patched.is_none() {
-            return summary;
-        }
-        summary.assumptions.extend(context.rules.assumptions());
+        let Some(patched) = patched else { return summary };
+        summary.assumptions.extend(drift(context, (project, recordings), &patched.recordings));
+        summary.assumptions.extend(project.stated_assumptions().chain(context.rules.assumptions()));
         (summary.outcome, summary.speedup) = (Outcome::Improved, Speedup::total(times.iter()));
         let untimed = summary.kernels.iter().filter(|kernel| kernel.original_us.is_none());
         if let Some(speedup) = &mut summary.speedup {

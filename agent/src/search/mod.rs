@@ -80,8 +80,14 @@ pub(crate) struct Original<'a> {
 
 impl<'s> Search<'s> {
     pub fn run(&self) -> Result<Summary, Error> {
+        self.run_assuming(&[])
+    }
+
+    /// The same, with preconditions such as `m <= n`, beside those of a stored session.
+    pub fn run_assuming(&self, conditions: &[String]) -> Result<Summary, Error> {
+        let stored = if let Seeds::Stored(stored) = self.seeds { &stored.assumed[..] } else { &[] };
         // Ctrl-C ends the program and the tools too, and that is not their failure.
-        self.search()
+        self.search(&[stored, conditions].concat())
             .map_err(|error| if self.is_interrupted() { Error::Interrupted } else { error })
     }
 
@@ -89,7 +95,7 @@ impl<'s> Search<'s> {
     pub fn first_prompt(&self) -> Result<Prompt, Error> {
         let (context, scratch) =
             (self.context, tempfile::tempdir().map_err(warpsmith_workload::Error::from)?);
-        let (project, recordings) = self.open()?;
+        let (project, recordings) = self.open(&[])?;
         let (selection, extracted) =
             (project.select(context, &recordings)?, self.extract(&project));
         let original = Original { context, project: &project, recordings: &recordings };
@@ -109,7 +115,7 @@ impl<'s> Search<'s> {
         })
     }
 
-    fn search(&self) -> Result<Summary, Error> {
+    fn search(&self, conditions: &[String]) -> Result<Summary, Error> {
         let context = self.context;
         // A folder that is known already can be resumed from the first moment.
         let mut early = match self.out.filter(|_| self.file.exists()) {
@@ -119,7 +125,7 @@ impl<'s> Search<'s> {
             }
             _ => None,
         };
-        let (project, recordings) = self.open()?;
+        let (project, recordings) = self.open(conditions)?;
         let (selections, mut skipped) = if self.all_kernels {
             project.select_all(context, &recordings)?
         } else {
@@ -139,7 +145,7 @@ impl<'s> Search<'s> {
             let has_work =
                 !proposals.seeds.is_empty() || self.endpoint.is_some() || self.all_kernels;
             if !has_work && recorded_bytes(&recordings) > COSTLY_CASE_BYTES {
-                log = Some(self.start(early.take(), &project, name)?);
+                log = Some(self.start(early.take(), &project, name, conditions)?);
                 searched.push(Searched::untried(
                     selection,
                     NO_REWRITE.to_owned(),
@@ -157,7 +163,7 @@ impl<'s> Search<'s> {
             };
             let log = match &mut log {
                 Some(log) => log,
-                None => log.insert(self.start(early.take(), &project, name)?),
+                None => log.insert(self.start(early.take(), &project, name, conditions)?),
             };
             let share = self.limits.candidates / if self.endpoint.is_some() { 2 } else { 1 };
             let Seeded { mut session, features, mut stop_reason, declined } =
@@ -182,8 +188,9 @@ impl<'s> Search<'s> {
         self.limits.halt() == Some(Stop::Interrupted)
     }
 
-    fn open(&self) -> Result<(Project, Vec<Recording>), Error> {
-        let project = Project::open(self.context, self.file, None)?;
+    fn open(&self, conditions: &[String]) -> Result<(Project, Vec<Recording>), Error> {
+        let mut project = Project::open(self.context, self.file, None)?;
+        project.assume(self.context, conditions)?;
         project.check_buffer_names(self.context)?;
         if let Some(folder) = self.out.filter(|_| self.is_resumed) {
             require_unchanged(folder)?;
@@ -228,6 +235,7 @@ impl<'s> Search<'s> {
         journal: Option<Journal>,
         project: &Project,
         kernel: &str,
+        assume: &[String],
     ) -> Result<Log, Error> {
         let (context, stem) =
             (self.context, self.file.file_stem().unwrap_or_default().to_string_lossy());
@@ -239,6 +247,7 @@ impl<'s> Search<'s> {
             kernel,
             gpu: &context.target.model.id,
             runs: &context.runs,
+            assume,
             model: self.endpoint.map(Endpoint::model),
             settings: &Settings {
                 folder: std::env::current_dir().unwrap_or_default(),

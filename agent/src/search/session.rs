@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use warpsmith_bench::{Depth, Judgement, Reason, Speedup};
 use warpsmith_prompts::Prompt;
 
-use super::trial::{Trial, Trials};
+use super::trial::{Standard, Trial, Trials};
 use super::{Limits, Proposal};
 use crate::endpoint::Completion;
 use crate::journal::{Attempt, Event, Journal};
@@ -132,12 +132,15 @@ impl<'a, 'l> Session<'a, 'l> {
         }
         tried.sort_by_key(|(number, _)| *number);
 
-        let mut winner = None;
-        while winner.is_none()
-            && let Some((number, trial)) = preferred(&mut tried, self.best_speedup())
-        {
+        let (mut winner, mut best) = (None, self.best.as_ref().map(|(_, trial)| trial.standard()));
+        while let Some((number, trial)) = preferred(&mut tried, best) {
             trials.check_fully(*number, trial)?;
-            winner = trial.beats(self.best_speedup()).then_some(*number);
+            if trial.displaces(best) {
+                (winner, best) = (Some(*number), Some(trial.standard()));
+                if !trial.needs_finite_data {
+                    break;
+                }
+            }
         }
         let feedback = tried.last().and_then(|(_, trial)| trial.feedback());
         for (proposal, (number, trial)) in proposals.into_iter().zip(tried) {
@@ -210,8 +213,8 @@ impl<'a, 'l> Session<'a, 'l> {
 }
 
 /// Of the trials that may beat `best` and await a full check, the shortest that is as fast as any.
-fn preferred(tried: &mut [(usize, Trial)], best: f64) -> Option<&mut (usize, Trial)> {
-    let is_open = |trial: &Trial| trial.depth == Depth::Quick && trial.beats(best);
+fn preferred(tried: &mut [(usize, Trial)], best: Option<Standard>) -> Option<&mut (usize, Trial)> {
+    let is_open = |trial: &Trial| trial.depth == Depth::Quick && trial.displaces(best);
     let fastest = tried
         .iter()
         .filter(|(_, trial)| is_open(trial))

@@ -11,6 +11,16 @@ use crate::contender::Proposed;
 use crate::other_builds::{Challenger, OtherBuilds};
 use crate::{Error, Selection};
 
+/// A candidate that needs finite data must be this many times as fast as one that does not.
+const WORTH_OF_ANY_DATA: f64 = 2.0;
+
+/// What the best candidate so far sets for the others.
+#[derive(Clone, Copy)]
+pub(super) struct Standard {
+    speedup: f64,
+    needs_finite_data: bool,
+}
+
 pub(super) struct Trials<'a> {
     pub(super) original: Original<'a>,
     pub(super) selection: &'a Selection,
@@ -36,6 +46,8 @@ pub(super) struct Trial {
     pub(super) depth: Depth,
     /// The limits of its full check.
     pub(super) assumptions: Vec<String>,
+    /// Whether one of them is that some buffer holds no NaN or infinity.
+    pub(super) needs_finite_data: bool,
     /// The earlier candidate with the same PTX, whose judgement this has.
     pub(super) same_as: Option<usize>,
 }
@@ -59,6 +71,7 @@ impl Trial {
             judgement,
             depth: Depth::Quick,
             assumptions: Vec::new(),
+            needs_finite_data: false,
             same_as: None,
         }
     }
@@ -70,6 +83,20 @@ impl Trial {
     pub(super) fn beats(&self, speedup: f64) -> bool {
         self.same_as.is_none()
             && self.judgement.speedup.as_ref().is_some_and(|own| own.beats(speedup))
+    }
+
+    /// Whether it is to be preferred to the best so far, or with none to the original.
+    pub(super) fn displaces(&self, best: Option<Standard>) -> bool {
+        let Some(best) = best else { return self.beats(1.0) };
+        self.beats(match (best.needs_finite_data, self.needs_finite_data) {
+            (true, false) => (best.speedup / WORTH_OF_ANY_DATA).max(1.0),
+            (false, true) => best.speedup * WORTH_OF_ANY_DATA,
+            _ => best.speedup,
+        })
+    }
+
+    pub(super) fn standard(&self) -> Standard {
+        Standard { speedup: self.speedup(), needs_finite_data: self.needs_finite_data }
     }
 
     /// Whether it is as fast as `speedup`, as far as its source can tell.
@@ -164,7 +191,7 @@ impl<'a> Trials<'a> {
             let check =
                 self.other_builds.check_fully(&self.judge, symbols, proposed, challenger)?;
             (trial.judgement, trial.assumptions) = (check.judgement, check.assumptions);
-            trial.depth = Depth::Full;
+            (trial.needs_finite_data, trial.depth) = (check.needs_finite_data, Depth::Full);
         }
         Ok(())
     }

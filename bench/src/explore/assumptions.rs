@@ -68,6 +68,7 @@ pub(crate) struct Exploration {
     aligned: BTreeMap<String, u32>,
     narrowed: BTreeSet<String>,
     others: Vec<(String, String)>,
+    unreached: Vec<String>,
 }
 
 #[derive(Default)]
@@ -192,6 +193,10 @@ impl Exploration {
         }
     }
 
+    pub(crate) fn assume_no_ties(&mut self, label: &str) {
+        self.assume(decided_by_rounding(label));
+    }
+
     pub(super) fn assume_once(&mut self, key: &str, text: String) {
         if self.others.iter().all(|(known, _)| known != key) {
             self.others.push((key.to_owned(), text));
@@ -262,7 +267,7 @@ impl Exploration {
                         .then(|| format!("{} more", lines.len() - MOST_LINES_NAMED)),
                 );
                 let noun = if lines.len() == 1 { "line" } else { "lines" };
-                self.assume_once(whose, format!("the {whose}'s code that no case reached, on {noun} {}, never runs or does not matter", listed(names)));
+                self.unreached.push(format!("the {whose}'s code that no case reached, on {noun} {}, never runs or does not matter", listed(names)));
             }
         }
     }
@@ -274,28 +279,10 @@ impl Exploration {
         })
     }
 
-    pub(crate) fn assumptions(&self) -> Vec<String> {
-        if !self.is_changed {
-            return Vec::new();
-        }
+    /// The assumptions that rule out where the two kernels differ.
+    pub(crate) fn differences(&self) -> Vec<String> {
         let names = |set: &BTreeSet<String>| listed(set.iter().cloned().collect());
-        let (fixed, varied): (Vec<&Range>, Vec<&Range>) =
-            self.sizes.iter().partition(|range| range.values.len() == 1);
-        let varied: Vec<String> = varied
-            .into_iter()
-            .filter(|range| range.role != Role::Bool)
-            .map(Range::describe)
-            .collect();
-        let fixed: Vec<String> = fixed.into_iter().map(Range::describe).collect();
         let mut all = Vec::new();
-        all.extend(
-            (!varied.is_empty())
-                .then(|| format!("the sizes are within what was checked: {}", varied.join("; "))),
-        );
-        all.extend(
-            (!fixed.is_empty())
-                .then(|| format!("{}: no other value could be checked", listed(fixed))),
-        );
         all.extend(self.others.iter().map(|(_, text)| text.clone()));
         all.extend((!self.not_finite.is_empty()).then(|| {
             format!(
@@ -321,6 +308,32 @@ impl Exploration {
                 .collect();
             all.push(format!("{} must be aligned to {bytes} bytes", listed(own)));
         }
+        all
+    }
+
+    pub(crate) fn assumptions(&self) -> Vec<String> {
+        if !self.is_changed {
+            return Vec::new();
+        }
+        let (fixed, varied): (Vec<&Range>, Vec<&Range>) =
+            self.sizes.iter().partition(|range| range.values.len() == 1);
+        let varied: Vec<String> = varied
+            .into_iter()
+            .filter(|range| range.role != Role::Bool)
+            .map(Range::describe)
+            .collect();
+        let fixed: Vec<String> = fixed.into_iter().map(Range::describe).collect();
+        let mut all = Vec::new();
+        all.extend(
+            (!varied.is_empty())
+                .then(|| format!("the sizes are within what was checked: {}", varied.join("; "))),
+        );
+        all.extend(
+            (!fixed.is_empty())
+                .then(|| format!("{}: no other value could be checked", listed(fixed))),
+        );
+        all.extend(self.differences());
+        all.extend(self.unreached.iter().cloned());
         let overlap = if self.has_aliases {
             "overlap only as in the checked launches"
         } else {
@@ -410,9 +423,12 @@ fn unreached_lines<'a>(
     lines.filter(|at| build.sources.line(&at.file, at.line).is_some()).collect()
 }
 
-pub(crate) fn decided_by_rounding(label: &str) -> String {
-    format!(
-        "no result hangs on rounding or on a tie: with {label} some do, and the two kernels differ there"
+pub(super) fn decided_by_rounding(label: &str) -> Limit {
+    Limit::other(
+        "rounding",
+        format!(
+            "no result hangs on rounding or on a tie: with {label} some do, and the two kernels differ there"
+        ),
     )
 }
 

@@ -18,7 +18,7 @@ use crate::case::Call;
 use crate::judge::{Judge, Stop};
 use crate::oracle::{Change, Grain, MadeUp, Recipe, Seed};
 use crate::{Contender, Depth};
-pub(crate) use assumptions::{Exploration, decided_by_rounding};
+pub(crate) use assumptions::Exploration;
 use boundaries::Boundaries;
 
 /// The search's share of `--budget`. Each of its cases runs about five times.

@@ -55,9 +55,7 @@ impl Explorer<'_> {
             });
         match difference.cause {
             Cause::Unknown => Standing::Unknown,
-            Cause::Rounding => {
-                Standing::Assumed(Limit::other("rounding", decided_by_rounding(&case.label)))
-            }
+            Cause::Rounding => Standing::Assumed(decided_by_rounding(&case.label)),
             Cause::Results(needed) if is_awkward && needed <= AWKWARD_TOLERANCE => {
                 let text = format!(
                     "a small loss of precision does not matter: with {}, results differ by {needed:.0e} of their size",

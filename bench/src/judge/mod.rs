@@ -71,11 +71,15 @@ pub struct Examination {
     pub judgement: Judgement,
     /// What must hold for the candidate to be right, since nothing else was checked, or it differs there.
     pub assumptions: Vec<String>,
+    /// Those of them that say where the two kernels were seen to differ.
+    pub differences: Vec<String>,
     /// Whether one of them is that some buffer holds no NaN or infinity.
     pub needs_finite_data: bool,
     /// False if the candidate is the original's code, launched alike.
     pub is_changed: bool,
-    /// If it changes the work of a thread or a block and no size could be varied, why that is no pass.
+    /// A pass stands only if a build with other size constants passes too, if no launch was small
+    /// enough to run whole, or if no size could be varied though the work of a thread or a block changes.
+    pub lack_of_whole_launch: Option<Reason>,
     pub lack_of_sizes: Option<Reason>,
 }
 
@@ -84,6 +88,8 @@ impl From<Reason> for Examination {
         Self {
             judgement: reason.into(),
             assumptions: Vec::new(),
+            differences: Vec::new(),
+            lack_of_whole_launch: None,
             needs_finite_data: false,
             is_changed: true,
             lack_of_sizes: None,
@@ -131,7 +137,11 @@ impl Case {
 
 impl Judge<'_> {
     pub fn judge(&self, contender: &dyn Contender, depth: Depth) -> Result<Judgement, Error> {
-        Ok(self.examine(contender, depth)?.judgement)
+        let examined = self.examine(contender, depth)?;
+        Ok(examined
+            .lack_of_whole_launch
+            .or(examined.lack_of_sizes)
+            .map_or(examined.judgement, Judgement::from))
     }
 
     #[doc(hidden)]
@@ -172,16 +182,20 @@ impl Judge<'_> {
 
         let mut timed = speed::estimate_pairs(self, build, &pairs)?;
         let sampled_launches = pairs.len();
-        pairs.extend(explored.kept.iter().map(|(made, call)| (&made.case, call.clone())));
+        let kept = std::mem::take(&mut explored.kept);
+        pairs.extend(kept.iter().map(|(made, call)| (&made.case, call.clone())));
         leftovers::check(build, &pairs, self.oracle.original.limit.saturating_mul(8))?;
+        let (mut lack_of_whole_launch, mut lack_of_sizes) = (None, None);
         if depth == Depth::Full {
             tally.on_gpu =
                 self.run_on_gpu(build, &pairs, tally.races || explored.races, &mut timed)?;
-            tally.require_results(&pairs[..sampled_launches], &explored)?;
+            lack_of_whole_launch = tally.require_results(&pairs[..sampled_launches], &explored)?;
+            lack_of_sizes = explored.lack_of_sizes();
         }
         let device = self.target.gpu.as_ref().map_or("", |(_, device)| &device.name);
-        let mut assumptions = explored.assumptions();
-        assumptions.extend(tally.decided_by_rounding.clone());
+        if let Some(label) = tally.decided_by_rounding {
+            explored.assume_no_ties(label);
+        }
         Ok(Examination {
             judgement: Judgement {
                 verdict: Verdict::Pass,
@@ -190,10 +204,12 @@ impl Judge<'_> {
                 coverage: tally.describe(&explored, device),
                 estimate: speed::costliest(timed),
             },
-            assumptions,
+            assumptions: explored.assumptions(),
+            differences: explored.differences(),
             needs_finite_data: explored.needs_finite_data(),
             is_changed: explored.is_changed,
-            lack_of_sizes: explored.lack_of_sizes(),
+            lack_of_whole_launch,
+            lack_of_sizes,
         })
     }
 

@@ -18,7 +18,8 @@ pub(super) struct Tally<'a> {
     pub(super) races: bool,
     /// Why the verdict is inconclusive, unless a later case shows the candidate to be wrong.
     pub(super) doubt: Option<Reason>,
-    pub(super) decided_by_rounding: Option<String>,
+    /// A made-up case on which results that hang on rounding differ.
+    pub(super) decided_by_rounding: Option<&'a str>,
 }
 
 impl<'a> Tally<'a> {
@@ -38,7 +39,7 @@ impl<'a> Tally<'a> {
                 return Err(reason.in_case(&case.label));
             }
             Some(Difference { cause: Cause::Rounding, .. }) if !case.is_recorded => {
-                self.decided_by_rounding = Some(crate::explore::decided_by_rounding(&case.label));
+                self.decided_by_rounding = Some(&case.label);
             }
             Some(Difference { reason, .. }) => {
                 self.doubt.get_or_insert(reason.in_case(&case.label));
@@ -54,26 +55,26 @@ impl<'a> Tally<'a> {
             || compared.any(|case| case.call.symbol == symbol && case.has_results())
     }
 
-    /// A pass needs that for each instantiation.
+    /// A pass needs that for each instantiation. `Some` if one was only too large for it.
     pub(super) fn require_results(
         &self,
         pairs: &[(&Case, Call)],
         explored: &Exploration,
-    ) -> Result<(), Reason> {
+    ) -> Result<Option<Reason>, Reason> {
         match pairs
             .iter()
             .map(|(case, _)| case)
             .find(|case| !self.has_results(&case.call.symbol, explored))
         {
-            None if !pairs.is_empty() => Ok(()),
+            None if !pairs.is_empty() => Ok(None),
             None => Err(Reason::unsupported("no launch of the kernel could be compared")),
             Some(case) if self.sampled.is_empty() => Err(Reason::unsupported(format!(
                 "{} changes no buffer, or gives mostly NaN, so there is nothing to compare",
                 KernelName::of(&case.call.symbol).plain
             ))),
-            Some(_) => Err(Reason::unsupported(
+            Some(_) => Ok(Some(Reason::unsupported(
                 "the launch is too large to emulate whole, and sampled blocks show no fault; add a small `--run`, or raise `--budget`",
-            )),
+            ))),
         }
     }
 

@@ -32,6 +32,8 @@ pub(crate) struct Array {
     pub(crate) reach: RegionReach,
     /// Each is a product of sizes that gives the recorded number of elements.
     pub(super) formulas: Vec<Formula>,
+    /// Whether a constant that the kernel is compiled with sizes it.
+    pub(super) has_fixed_length: bool,
     pub(crate) integers: Option<Integers>,
     /// A variable that holds what it was compiled with, and that nothing is seen to write.
     pub(crate) is_fixed_table: bool,
@@ -210,6 +212,7 @@ impl Layout {
                 length,
                 reach: coverage.regions.get(at).copied().unwrap_or_default(),
                 formulas: Vec::new(),
+                has_fixed_length: false,
                 integers: integers.and_then(|element| {
                     Integers::of(element, &buffer.bytes[lead.unwrap_or(0)..][..length])
                 }),
@@ -366,6 +369,7 @@ impl Array {
     ) -> Option<usize> {
         let is_indirect = is_indexed_by_data || self.reach.is_indexed_by_data;
         match lengths.last() {
+            _ if self.has_fixed_length => (used <= self.length).then_some(self.length),
             Some(_) if lengths.contains(&used) && !is_indirect => Some(used),
             Some(&longest) if used <= longest => Some(longest),
             // It only happened to be as long as a size.

@@ -97,6 +97,7 @@ impl Seed {
             self.arrays.iter().map(|array| array.lengths(&self.sizes, &plan.sizes)).collect();
         let first_length = |(at, array): (usize, &super::arrays::Array)| match array.lead {
             Some(lead) if !is_resized => self.inputs.buffers[at].bytes.len() - lead,
+            Some(_) if array.has_fixed_length => array.length,
             Some(_) if array.reach.is_indexed_by_data => {
                 formulas[at].last().copied().unwrap_or(array.length)
             }
@@ -149,6 +150,7 @@ impl Seed {
         let array = &self.arrays[at];
         if fault.kind != FaultKind::OutOfBounds
             || array.lead.is_none()
+            || array.has_fixed_length
             || !(is_resized || array.is_placeholder)
         {
             return None;

@@ -97,9 +97,10 @@ impl Seed {
                 own.copy_from_slice(&new.to_le_bytes()[..bytes]);
                 (sizes::read(own) == new).then_some(())?;
             }
-            if size.place == Place::Variable || size.is_stored() {
-                let name = (size.place == Place::Variable).then(|| size.name.clone());
-                other_sizes.push(OtherSize { name, old: size.recorded, new });
+            if size.is_variable() || size.is_stored() {
+                let name = size.is_variable().then(|| size.name.clone());
+                let is_constant = size.place == Place::Variable { is_constant: true };
+                other_sizes.push(OtherSize { name, is_constant, old: size.recorded, new });
             }
         }
         let follow =

@@ -49,7 +49,9 @@ pub(crate) enum Place {
         offset: usize,
     },
     /// The host's variable of the size's name.
-    Variable,
+    Variable {
+        is_constant: bool,
+    },
     Grid(usize),
     Block(usize),
     /// It only sizes buffers.
@@ -100,6 +102,10 @@ impl Size {
         matches!(self.place, Place::Grid(_) | Place::Block(_))
     }
 
+    pub(super) fn is_variable(&self) -> bool {
+        matches!(self.place, Place::Variable { .. })
+    }
+
     /// Whether the kernel finds it in a struct or in memory.
     pub(super) fn is_stored(&self) -> bool {
         matches!(self.place, Place::Argument { is_field: true, .. } | Place::Memory { .. })
@@ -147,11 +153,18 @@ pub(super) fn find(
     add_totals(seed);
     seed.grid_guess = GridGuess::of(&seed.call.launch, &seed.sizes);
     add_geometry(seed, &facts, &stored);
+    let is_constant = |size: &Size| matches!(size.place, Place::Argument { position, .. } if facts.constant_arguments.contains(&position));
     for array in &mut seed.arrays {
         array.find_formulas(&seed.sizes);
+        if (0..seed.sizes.len()).any(|at| is_constant(&seed.sizes[at]) && array.has_factor(at)) {
+            array.formulas.clear();
+            array.has_fixed_length = true;
+        }
     }
     for (at, size) in seed.sizes.iter_mut().enumerate() {
-        if matches!(size.place, Place::Variable | Place::Grid(_)) && size.role != Role::BlockSize {
+        if matches!(size.place, Place::Variable { .. } | Place::Grid(_))
+            && size.role != Role::BlockSize
+        {
             // A number of blocks that sizes no data is a matter of tuning.
             size.is_binding = size.is_input
                 || seed.arrays.iter().any(|array| {
@@ -350,7 +363,12 @@ fn add_geometry(seed: &mut Seed, facts: &SiteFacts, stored: &[i64]) {
         let role =
             if variable.is_in_block { Role::BlockSize } else { Role::of(variable.value, None) };
         if (variable.is_in_block || !is_block_count) && variable.value > 0 {
-            let size = Size::new(variable.name.clone(), Place::Variable, variable.value, role);
+            let size = Size::new(
+                variable.name.clone(),
+                Place::Variable { is_constant: variable.is_constant },
+                variable.value,
+                role,
+            );
             own.push(Size { is_input: variable.is_input, is_binding: variable.is_input, ..size });
         }
     }

@@ -15,7 +15,7 @@ pub(crate) fn run(args: &Check, terminal: &Terminal) -> Result<Status> {
         ..context(&args.shared, Some(&args.original), terminal)?
     };
     let checked: Checked = match Comparison::open(&context, &args.original, &args.candidate)? {
-        Ok(comparison) => comparison.judge(&context)?,
+        Ok(comparison) => comparison.assuming(&context, &args.comparing.assume)?.judge(&context)?,
         Err(reason) => reason.into(),
     };
     terminal.answer(&checked, || {

@@ -45,22 +45,25 @@ pub(super) fn judge_again(
     }
     context.budget = settings.budget.filter(|_| given.budget.is_none()).unwrap_or(context.budget);
     let is_interrupted = interruption();
-    search_and_report(&Search {
-        context: &context,
-        file: &stored.file,
-        out: Some(out),
-        seeds: Seeds::Stored(stored),
-        endpoint: None,
-        asking: &Settings::default().asking()?,
-        limits: Limits {
-            candidates: usize::MAX,
-            variants,
-            ..Settings::default().limits(true, is_interrupted)
+    search_and_report(
+        &Search {
+            context: &context,
+            file: &stored.file,
+            out: Some(out),
+            seeds: Seeds::Stored(stored),
+            endpoint: None,
+            asking: &Settings::default().asking()?,
+            limits: Limits {
+                candidates: usize::MAX,
+                variants,
+                ..Settings::default().limits(true, is_interrupted)
+            },
+            only: &[],
+            all_kernels,
+            options: None,
+            is_resumed: false,
+            gathers_evidence: true,
         },
-        only: &[],
-        all_kernels,
-        options: None,
-        is_resumed: false,
-        gathers_evidence: true,
-    })
+        &[],
+    )
 }

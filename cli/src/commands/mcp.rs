@@ -20,6 +20,8 @@ type Argument = (&'static str, &'static str, &'static str, &'static str);
 const FILE: Argument = ("file", "string", "", "The path of a .cu file");
 const TOLERANCE: Argument =
     ("tolerance", "number", "--tolerance", "A relative error to allow in floats");
+const ASSUME: Argument =
+    ("assume", "array", "--assume", "Preconditions that limit the checked inputs, such as m <= n");
 const SHARED: [Argument; 5] = [
     ("kernel", "string", "--kernel", "Work on this kernel only"),
     (
@@ -50,6 +52,7 @@ const TOOLS: [(&str, &str, &[Argument]); 4] = [
             ("original", "string", "", "The path of the old file"),
             ("candidate", "string", "", "The path of the new file"),
             TOLERANCE,
+            ASSUME,
         ],
     ),
     (
@@ -58,6 +61,7 @@ const TOOLS: [(&str, &str, &[Argument]); 4] = [
         &[
             FILE,
             TOLERANCE,
+            ASSUME,
             ("out", "string", "--out", "The session folder"),
             ("max_candidates", "integer", "--max-candidates", "How many proposals to judge"),
             ("max_seconds", "integer", "--max-seconds", "Start no new work after this long"),

@@ -115,7 +115,7 @@ fn compiler(
     Ok(Compiler::new(Toolchain::find()?, arch, flags)?)
 }
 
-fn rules(Comparing { tolerance, ignore, unordered }: &Comparing) -> Rules {
+fn rules(Comparing { tolerance, ignore, unordered, .. }: &Comparing) -> Rules {
     Rules { tolerance: *tolerance, ignored: ignore.clone(), unordered: unordered.clone() }
 }
 

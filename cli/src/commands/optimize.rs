@@ -71,11 +71,11 @@ pub(super) fn search(
         Some(_) => format!("warpsmith analyze {}", quoted(&args.file)),
         None => format!("warpsmith optimize {} --endpoint URL --model NAME", quoted(&args.file)),
     };
-    Ok(show(&search_and_report(&search)?, &otherwise, terminal))
+    Ok(show(&search_and_report(&search, &args.comparing.assume)?, &otherwise, terminal))
 }
 
-pub(super) fn search_and_report(search: &Search<'_>) -> Result<Summary> {
-    let summary = search.run()?;
+pub(super) fn search_and_report(search: &Search<'_>, assumed: &[String]) -> Result<Summary> {
+    let summary = search.run_assuming(assumed)?;
     let (report, page) =
         (summary.session.join(REPORT), warpsmith_report::render(&summary, &summary.evidence)?);
     write_whole(&report, page.as_bytes())

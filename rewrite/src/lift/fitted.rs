@@ -118,6 +118,16 @@ impl FittedLaunch {
         coupled
     }
 
+    /// The macros and constants that this argument only repeats.
+    pub fn constants_passed_as(&self, argument: usize) -> Vec<String> {
+        let terms = self.sites.iter().filter_map(|fitted| fitted.site.args.get(argument));
+        let aliases = terms.flat_map(|term| std::iter::successors(Some(term), |it| it.source()));
+        aliases
+            .filter(|it| matches!(it, Term::Named { is_fixed: true, .. }))
+            .filter_map(name_of)
+            .collect()
+    }
+
     /// Whether the program's input may decide this argument.
     pub fn is_input(&self, argument: usize) -> bool {
         self.sites.iter().any(|fitted| fitted.site.args.get(argument).is_some_and(Term::is_input))

@@ -86,6 +86,11 @@ impl LiftedLaunches {
         Self(sites.filter_map(lift).collect())
     }
 
+    #[doc(hidden)]
+    pub fn site_count(&self) -> usize {
+        self.0.len()
+    }
+
     /// `old` are the arguments of a launch with the `recorded` geometry, and `new` are the first of
     /// them changed. What is no integer is `None`, unless a change to it should count.
     pub fn follow(&self, recorded: Geometry, old: &[Option<i64>], new: &[Option<i64>]) -> Followed {

@@ -37,9 +37,26 @@ impl Precondition {
         Ok(Self { text: text.trim().to_owned(), names, property, term })
     }
 
+    /// Puts a constant's value in the place of its name.
+    pub fn fix(&mut self, name: &str, value: i64) {
+        let Some(fixed) = self.names.iter().position(|own| own == name) else { return };
+        self.names.remove(fixed);
+        self.term = substituted(&self.term, &|at| {
+            if at == fixed {
+                Term::integer(value)
+            } else {
+                Term::Argument(vec![at - usize::from(at > fixed)])
+            }
+        });
+    }
+
     /// `values` are those of `names`. Whole numbers divide as integers do.
     pub fn holds(&self, values: &[f64]) -> bool {
-        let value = Evaluator::new(&[]).value(&with_values(&self.term, values));
+        let number = |at: usize| match values[at] {
+            whole if whole.fract() == 0.0 && whole.abs() < 9e18 => Term::integer(whole as i64),
+            other => Term::Value(Value::Float(other)),
+        };
+        let value = Evaluator::new(&[]).value(&substituted(&self.term, &number));
         value.is_some_and(|value| value.integer() != 0)
     }
 }
@@ -83,14 +100,11 @@ fn path(syntax: &Syntax<'_>) -> Option<String> {
     }
 }
 
-fn with_values(term: &Term, values: &[f64]) -> Term {
+fn substituted(term: &Term, meaning: &dyn Fn(usize) -> Term) -> Term {
     match term {
-        Term::Argument(at) if values[at[0]].fract() == 0.0 && values[at[0]].abs() < 9e18 => {
-            Term::integer(values[at[0]] as i64)
-        }
-        Term::Argument(at) => Term::Value(Value::Float(values[at[0]])),
+        Term::Argument(at) => meaning(at[0]),
         Term::Apply(name, parts) => {
-            Term::Apply(name.clone(), parts.iter().map(|part| with_values(part, values)).collect())
+            Term::Apply(name.clone(), parts.iter().map(|part| substituted(part, meaning)).collect())
         }
         _ => term.clone(),
     }
