@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use warpsmith_bench::{Call, Followed, Host, HostVariable, OtherSize, Promise, Site, SiteFacts};
+use warpsmith_bench::{
+    Call, Followed, Host, HostVariable, OtherSize, Promise, Site, SiteFacts, StructLayout,
+};
 use warpsmith_emulator::{Launch, Param};
 use warpsmith_rewrite::{self as rewrite, FittedLaunch, Geometry, LiftedLaunches};
-use warpsmith_workload::{Element, KernelName};
+use warpsmith_workload::KernelName;
 
 use crate::Project;
 
@@ -84,23 +86,16 @@ impl Host for ProjectHost<'_> {
         rewrite::stored_special_values(&self.project.build.sources.files)
     }
 
-    fn fields(&self, type_text: &str) -> Vec<(usize, String)> {
-        let name = type_text.rsplit("::").next().unwrap_or(type_text);
-        let declared =
-            rewrite::struct_fields(&self.project.build.sources.files, name).unwrap_or_default();
-        let mut end = 0_usize;
-        // Past a field of unknown size, no offset is known.
-        let place = |(type_text, name): (String, String)| {
-            let (align, count) = if type_text.contains('*') {
-                (8, 1)
-            } else {
-                Element::of_type(&type_text).map(|(it, lanes)| (it.bytes(), lanes))?
-            };
-            let offset = end.next_multiple_of(if count == 3 { align } else { align * count });
-            end = offset + align * count;
-            Some((offset, name))
-        };
-        declared.into_iter().map_while(place).collect()
+    fn layout(&self, struct_name: &str) -> StructLayout {
+        let files = &self.project.build.sources.files;
+        // An attribute may pad it.
+        let is_plain = !files.values().any(|source| {
+            ["__align__", "alignas", "pack", "packed"]
+                .iter()
+                .any(|it| rewrite::mentions(source, it))
+        });
+        let declared = rewrite::struct_fields(files, struct_name);
+        StructLayout::of(declared.filter(|_| is_plain).unwrap_or_default())
     }
 }
 

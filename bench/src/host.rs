@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use warpsmith_emulator::Launch;
+use warpsmith_workload::Element;
 
 use crate::Call;
 
@@ -28,10 +29,9 @@ pub trait Host: Sync {
         Vec::new()
     }
 
-    /// The offset and name of each field of a plain struct.
     #[doc(hidden)]
-    fn fields(&self, _type_text: &str) -> Vec<(usize, String)> {
-        Vec::new()
+    fn layout(&self, _struct_name: &str) -> StructLayout {
+        StructLayout::default()
     }
 }
 
@@ -43,6 +43,43 @@ pub enum Followed {
     /// A condition around the launch goes the other way.
     Elsewhere,
     Unknown,
+}
+
+/// The first fields of a plain struct, as far as their types are known.
+#[doc(hidden)]
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct StructLayout {
+    pub(crate) fields: Vec<Field>,
+    /// `None` unless all of them are.
+    pub(crate) bytes: Option<usize>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Field {
+    pub(crate) name: String,
+    pub(crate) type_text: String,
+    pub(crate) offset: usize,
+}
+
+impl StructLayout {
+    /// From each field's type and name, laid out as C does.
+    pub fn of(declared: Vec<(String, String)>) -> Self {
+        let (mut fields, mut end, mut widest) = (Vec::new(), 0_usize, 1);
+        for (type_text, name) in declared {
+            let scalars = if type_text.contains('*') {
+                Some((Element::U64, 1))
+            } else {
+                Element::of_type(&type_text)
+            };
+            let Some((element, lanes)) = scalars else { return Self { fields, bytes: None } };
+            let align = element.bytes() * if lanes == 3 { 1 } else { lanes };
+            let offset = end.next_multiple_of(align);
+            (end, widest) = (offset + element.bytes() * lanes, widest.max(align));
+            fields.push(Field { name, type_text, offset });
+        }
+        Self { bytes: (end > 0).then(|| end.next_multiple_of(widest)), fields }
+    }
 }
 
 /// The place in the host code that made one recorded launch.

@@ -33,7 +33,9 @@ pub use drift::first_drift;
 pub use executors::{BudgetedExecutor, TracedFault, TracedLaunch, TracedLine, Tracer};
 pub use gpu::{DeviceInfo, GpuCheck, Worker, serve_jobs};
 #[doc(hidden)]
-pub use host::{Demand, HostVariable, OtherSize, Promise, Site, SiteFacts, Variation};
+pub use host::{
+    Demand, HostVariable, OtherSize, Promise, Site, SiteFacts, StructLayout, Variation,
+};
 pub use host::{Followed, Host};
 pub use judge::{Contender, Depth, Judge};
 #[doc(hidden)]

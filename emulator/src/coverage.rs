@@ -82,6 +82,8 @@ pub struct Scalar {
     pub is_wide: bool,
     /// False if it is only compared with literals, as a flag is.
     pub is_computed_with: bool,
+    /// False if it only starts or pads a sum, as an identity does.
+    pub is_more_than_added: bool,
     /// The bits that were tested alone.
     pub tested_bits: u32,
 }

@@ -147,11 +147,6 @@ impl Loan {
         Some(())
     }
 
-    /// The borrower's template arguments that the lender does not share.
-    pub(super) fn new_sizes(&self) -> impl Iterator<Item = i64> {
-        self.changes.iter().map(|(_, new)| *new)
-    }
-
     /// What takes the place of a size that equals one of the lender's template arguments.
     fn changed(&self, size: i64) -> Option<i64> {
         self.changes.iter().find(|(old, _)| *old == size).map(|(_, new)| *new)

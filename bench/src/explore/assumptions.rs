@@ -392,7 +392,7 @@ fn kind_of(change: &Change, seed: &Seed) -> Option<&'static str> {
     Some(match *change {
         Change::Float { .. } | Change::RecordedScalars => "float arguments",
         Change::Pointer(_) => "null pointers",
-        Change::Integers { .. } => "index data",
+        Change::Integers { .. } | Change::Field { .. } | Change::Unsorted(_) => "index data",
         Change::Plant { buffer, .. } if seed.arrays[buffer].integers.is_some() => "sentinels",
         Change::Plant { value, .. } if value.is_special() => "infinities and NaNs",
         Change::Plant { .. } | Change::Beyond { .. } => "thresholds",

@@ -9,16 +9,22 @@ use super::{Explorer, Visit};
 use crate::Contender;
 use crate::case::{Build, Call};
 use crate::judge::{Judge, Stop, is_accepted};
-use crate::oracle::{Recipe, Role, Seed, Values};
+use crate::oracle::{Change, Grain, Recipe, Role, Seed, Shape, Values};
 
 /// Past the 1,024 threads of a block, and the fixed arrays that go with them.
-const FIRST_GROWN_SIZE: i64 = 2085;
+const PAST_ANY_BLOCK: i64 = 2085;
+/// Past the usual block of 256.
+const PAST_A_USUAL_BLOCK: i64 = 301;
 /// Past what 16 bits count.
 const LEAST_GROWN_SIZE: i64 = 70_001;
 const LARGEST_BOUNDARY: f64 = 16_777_216.0;
 /// Launches are worked out, though never run, up to this size.
 const LARGEST_SIZE: i64 = 1 << 30;
 const GROWTH: i64 = 6;
+/// Past what 16 bits count in each of a few blocks.
+const FARTHEST_GROWN_SIZE: i64 = 2_100_001;
+const MOST_BISECTIONS: usize = 6;
+const MOST_PAIRS: usize = 15;
 /// Beyond a boundary this large, the other sizes are made tiny.
 const LARGEST_CHEAP_BOUNDARY: i64 = 64;
 
@@ -84,7 +90,7 @@ pub(super) fn is_unchanged(judge: &Judge<'_>, contender: &dyn Contender, seed: &
     };
     let recorded = seed.recorded(Values::Signed, false);
     let resized = (0..seed.sizes.len()).flat_map(|at| {
-        [1, 37, FIRST_GROWN_SIZE, LARGEST_SIZE / 4].map(|value| {
+        [1, 37, PAST_ANY_BLOCK, LARGEST_SIZE / 4].map(|value| {
             let mut recipe = recorded.clone();
             recipe.sizes[at] = value;
             recipe
@@ -94,7 +100,7 @@ pub(super) fn is_unchanged(judge: &Judge<'_>, contender: &dyn Contender, seed: &
         && resized.filter_map(|it| launches(contender, seed, &it)).all(is_same)
 }
 
-impl Explorer<'_> {
+impl<'a> Explorer<'a> {
     /// The sizes that count something.
     fn growable(&self) -> Vec<usize> {
         let is_growable = |&at: &usize| {
@@ -114,35 +120,14 @@ impl Explorer<'_> {
             .unwrap_or(parent.made.recipe.clone())
     }
 
-    /// The ways to give one size a value: alone, with those that were equal to it, and with those
-    /// that were larger too, since one may bound another.
-    fn ways_to_set(&self, from: &Recipe, at: usize, value: i64) -> [Recipe; 3] {
-        let (sizes, extents) = (&self.seed.sizes, self.seed.extents());
-        let is_along: [&dyn Fn(usize) -> bool; 3] =
-            [&|_| false, &|other| sizes[other].recorded == sizes[at].recorded, &|other| {
-                sizes[other].recorded >= sizes[at].recorded
-            }];
-        is_along.map(|is_along| {
-            let mut recipe = from.clone();
-            recipe.sizes[at] = self.grains[at].round_up(value);
-            for &other in extents.iter().filter(|&&other| other != at && is_along(other)) {
-                let margin =
-                    if sizes[other].recorded > sizes[at].recorded { value / 8 + 2 } else { 0 };
-                recipe.sizes[other] =
-                    self.grains[other].round_up(recipe.sizes[at] + margin).max(from.sizes[other]);
-            }
-            recipe
-        })
-    }
-
     /// Sets a size in the first way that the original can work with, at a moderate value.
-    fn setter<'s>(&'s self, from: Recipe, at: usize) -> impl Fn(i64) -> Recipe + 's {
+    fn setter(&self, from: Recipe, at: usize) -> impl Fn(i64) -> Recipe + use<'a> {
+        let (seed, grains) = (self.seed, self.grains);
         let probe = if self.seed.sizes[at].role == Role::Small { 19 } else { 77 };
-        let way = self
-            .ways_to_set(&from, at, probe)
+        let way = ways_to_set((seed, grains), &from, at, probe)
             .iter()
             .position(|it| self.judge.oracle.sound(self.seed, it).is_some());
-        move |value| self.ways_to_set(&from, at, value)[way.unwrap_or(0)].clone()
+        move |value| ways_to_set((seed, grains), &from, at, value)[way.unwrap_or(0)].clone()
     }
 
     pub(super) fn at_boundaries(&self, parent: &Visit) -> Vec<Recipe> {
@@ -150,11 +135,8 @@ impl Explorer<'_> {
         for at in self.growable() {
             let (near, far) =
                 (self.setter(parent.made.recipe.clone(), at), self.setter(lean.clone(), at));
-            let largest = if self.seed.sizes[at].role == Role::Small {
-                FIRST_GROWN_SIZE / 2
-            } else {
-                i64::MAX
-            };
+            let largest =
+                if self.seed.sizes[at].role == Role::Small { PAST_ANY_BLOCK / 2 } else { i64::MAX };
             for boundary in self.boundaries.values().filter(|&it| it < largest) {
                 let set: &dyn Fn(i64) -> Recipe =
                     if boundary <= LARGEST_CHEAP_BOUNDARY { &near } else { &far };
@@ -174,7 +156,25 @@ impl Explorer<'_> {
         self.seed
             .extents()
             .into_iter()
-            .map(|at| self.setter(lean.clone(), at)(FIRST_GROWN_SIZE))
+            .map(|at| self.setter(lean.clone(), at)(PAST_ANY_BLOCK))
+            .collect()
+    }
+
+    /// Two sizes at once, whose product may outgrow an array that each alone fits in.
+    pub(super) fn grown_in_pairs(&self, base: &Visit) -> Vec<Recipe> {
+        let (lean, sizes) = (self.lean(base), self.growable());
+        let pairs = || {
+            sizes.iter().flat_map(|&a| sizes.iter().filter(move |&&b| a < b).map(move |&b| [a, b]))
+        };
+        let grown = |pair: [usize; 2], value: i64| {
+            let mut recipe = lean.clone();
+            pair.into_iter().for_each(|at| recipe.sizes[at] = self.grains[at].round_up(value));
+            recipe
+        };
+        [127, 31, 509]
+            .into_iter()
+            .flat_map(|value| pairs().take(MOST_PAIRS).map(move |pair| (pair, value)))
+            .map(|(pair, value)| grown(pair, value))
             .collect()
     }
 
@@ -193,63 +193,101 @@ impl Explorer<'_> {
         Ok(())
     }
 
-    fn grow(&mut self, from: &Recipe, at: usize, share: u64) -> Result<(), Stop> {
+    /// The values to grow a size through, ascending, and the one past where a grid stops growing.
+    fn growth_steps(&self, at: usize, set: &dyn Fn(i64) -> Recipe) -> (Vec<i64>, Option<i64>) {
         let size = &self.seed.sizes[at];
         let past = |value: i64| 2 * value + 37;
-        let set = self.setter(from.clone(), at);
-        let (first, largest_boundary) = (
-            if size.role == Role::Small { 2 * size.recorded.max(0) + 13 } else { 301 },
-            self.boundaries.values().last().unwrap_or(0),
-        );
-        let mut goal = past(largest_boundary).max(LEAST_GROWN_SIZE).max(past(size.recorded));
-        let mut steps: Vec<i64> = std::iter::successors(Some(first), |&value| {
-            Some(if value < 301 { 301 } else { (value * GROWTH + 1).max(FIRST_GROWN_SIZE) })
-        })
-        .take_while(|&it| it < goal)
-        .collect();
-        // A grid that stops growing leaves the rest to a loop, which is worth more than the usual share.
-        let saturation = self.saturation(&set).filter(|_| size.role == Role::Extent);
-        goal = goal.max(saturation.unwrap_or(0));
+        let first = if size.role == Role::Small {
+            2 * size.recorded.max(0) + 13
+        } else {
+            PAST_A_USUAL_BLOCK
+        };
+        let saturation = self.saturation(set).filter(|_| size.role == Role::Extent);
+        // Only a count can outgrow its counter.
+        let counts = self.seed.counters.global_atomic_requests > 0 && size.role == Role::Extent;
+        let least = if counts { FARTHEST_GROWN_SIZE } else { LEAST_GROWN_SIZE };
+        let goal = past(self.boundaries.values().last().unwrap_or(0).max(size.recorded)).max(least);
+        let next = |&value: &i64| {
+            Some(if value < PAST_A_USUAL_BLOCK {
+                PAST_A_USUAL_BLOCK
+            } else {
+                (value * GROWTH + 1).max(PAST_ANY_BLOCK)
+            })
+        };
+        let mut steps: Vec<i64> =
+            std::iter::successors(Some(first), next).take_while(|&it| it < goal).collect();
         steps.extend(
-            saturation.into_iter().chain([past(size.recorded), goal]).filter(|&it| it >= first),
+            saturation.into_iter().chain([past(size.recorded), goal]).filter(|&it| it > first),
         );
         steps.sort_unstable();
-        let recipes: Vec<(i64, Recipe)> =
-            steps.into_iter().map(|value| (value, set(value))).collect();
-        let affordable = |last: &(i64, Visit), most: u64| {
-            (last.0 as f64 * most as f64 / last.1.cost as f64) as i64 | 1
-        };
-        let (mut last, mut failures): (Option<(i64, Visit)>, _) = (None, 0);
-        drop(set);
-        for (value, recipe) in recipes {
-            let most =
-                if Some(value) == saturation { self.budget } else { share.max(self.budget / 40) };
-            let is_too_costly = last.as_ref().is_some_and(|last| value > affordable(last, most));
-            if is_too_costly || failures == 2 {
+        (steps, saturation)
+    }
+
+    fn grow(&mut self, from: &Recipe, at: usize, share: u64) -> Result<(), Stop> {
+        let set = self.setter(from.clone(), at);
+        let (steps, saturation) = self.growth_steps(at, &set);
+        let usual = share.max(self.budget / 40);
+        let (mut last, mut refused): (Option<(i64, Visit)>, _) = (None, None);
+        for value in steps {
+            // A grid that stops growing leaves the rest to a loop, which is worth more than the usual share.
+            let most = if Some(value) == saturation { self.budget } else { usual };
+            let expected = last
+                .as_ref()
+                .map_or(0.0, |(size, visit)| visit.cost as f64 * value as f64 / *size as f64);
+            if expected > most as f64 {
                 continue;
             }
-            let Some(visit) = self.visit(&recipe, most)? else {
-                failures += 1;
-                continue;
-            };
-            // Long rows hide a partial maximum, a narrow counter, and a tie that falls across warps.
-            if (FIRST_GROWN_SIZE..2 * FIRST_GROWN_SIZE).contains(&value)
-                || value >= LEAST_GROWN_SIZE
-                    && last.as_ref().is_some_and(|it| it.0 < LEAST_GROWN_SIZE)
-            {
-                let values = self.values(&visit).into_iter().filter(|it| {
-                    [Values::Tied, Values::Spiked].contains(&it.values) && value < LEAST_GROWN_SIZE
-                });
-                let recipes: Vec<Recipe> = values.chain(self.integer_shapes(&visit)).collect();
-                let affordable = (share / 2 / visit.cost) as usize;
-                recipes
-                    .iter()
-                    .take(affordable)
-                    .try_for_each(|recipe| self.visit(recipe, 2 * visit.made.cost).map(drop))?;
+            match self.visit(&set(value), most)? {
+                Some(visit) => {
+                    if (PAST_ANY_BLOCK..2 * PAST_ANY_BLOCK).contains(&value) {
+                        self.vary_long_data(&visit, share / 2)?;
+                    }
+                    (last, refused) = (Some((value, visit)), None);
+                }
+                None if refused.is_some() => break,
+                None => refused = Some(value),
             }
-            last = Some((value, visit));
         }
-        Ok(())
+        if let Some((_, largest)) = last.as_ref().filter(|(value, _)| *value >= LEAST_GROWN_SIZE) {
+            let recipes = self.integer_shapes(largest).into_iter();
+            let is_equal = |it: &Recipe| {
+                matches!(it.changes.last(), Some(Change::Integers { shape: Shape::AllEqual, .. }))
+            };
+            recipes
+                .filter(is_equal)
+                .take(2)
+                .try_for_each(|recipe| self.visit(&recipe, 2 * largest.made.cost).map(drop))?;
+        }
+        // The original has a limit of its own, and the candidate's may be lower.
+        let (Some(mut refused), mut accepted) =
+            (refused, last.map_or(from.sizes[at], |(value, _)| value))
+        else {
+            return Ok(());
+        };
+        for _ in 0..MOST_BISECTIONS {
+            let value = accepted.midpoint(refused);
+            if value <= accepted
+                || self.judge.oracle.made(self.seed, &set(value), usual / 4).is_err()
+            {
+                refused = value;
+            } else {
+                accepted = value;
+            }
+        }
+        self.visit(&set(accepted), usual).map(drop)
+    }
+
+    /// Long rows hide a partial maximum, and a tie or a run that falls across warps.
+    fn vary_long_data(&mut self, parent: &Visit, share: u64) -> Result<(), Stop> {
+        let values = self
+            .values(parent)
+            .into_iter()
+            .filter(|it| [Values::Tied, Values::Spiked].contains(&it.values));
+        let recipes: Vec<Recipe> = values
+            .chain(self.integer_shapes(parent))
+            .take((share / parent.cost) as usize)
+            .collect();
+        recipes.iter().try_for_each(|recipe| self.visit(recipe, 2 * parent.made.cost).map(drop))
     }
 
     /// A size well past where either kernel's grid stops growing with it, if one does.
@@ -320,4 +358,29 @@ impl Explorer<'_> {
         }
         Ok(())
     }
+}
+
+/// The ways to give one size a value: alone, with those that were equal to it, and with those
+/// that were larger too, since one may bound another.
+fn ways_to_set(
+    (seed, grains): (&Seed, &[Grain]),
+    from: &Recipe,
+    at: usize,
+    value: i64,
+) -> [Recipe; 3] {
+    let (sizes, extents) = (&seed.sizes, seed.extents());
+    let is_along: [&dyn Fn(usize) -> bool; 3] =
+        [&|_| false, &|other| sizes[other].recorded == sizes[at].recorded, &|other| {
+            sizes[other].recorded >= sizes[at].recorded
+        }];
+    is_along.map(|is_along| {
+        let mut recipe = from.clone();
+        recipe.sizes[at] = grains[at].round_up(value);
+        for &other in extents.iter().filter(|&&other| other != at && is_along(other)) {
+            let margin = if sizes[other].recorded > sizes[at].recorded { value / 8 + 2 } else { 0 };
+            recipe.sizes[other] =
+                grains[other].round_up(recipe.sizes[at] + margin).max(from.sizes[other]);
+        }
+        recipe
+    })
 }

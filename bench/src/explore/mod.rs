@@ -26,7 +26,7 @@ const BUDGET_SHARE: u64 = 10;
 const LEAST_BUDGET: u64 = 15_000_000;
 const QUICK_SHARE: u64 = 8;
 /// The search ends once this many random cases in a row reach nothing new.
-const PATIENCE: usize = 32;
+const PATIENCE: usize = 48;
 /// These many kinds of values are tried even where each costs more than the budget.
 const LEAST_CASES: usize = 8;
 
@@ -99,12 +99,18 @@ pub(crate) fn explore(
 impl Explorer<'_> {
     /// Each stage may spend the budget up to its percentage.
     fn search(&mut self, base: &Visit) -> Result<(), Stop> {
-        let mut paths = VecDeque::from(self.try_all(base, self.choices(base), 15)?);
+        let choices = self.try_all(base, self.choices(base), 15)?;
+        let mixed = self.visit(&self.all_changed(base, &choices), self.allowance(base))?;
+        let mixed = mixed.or_else(|| {
+            choices.iter().rfind(|it| it.made.recipe == self.all_changed(base, &choices)).cloned()
+        });
+        let mut paths: VecDeque<Visit> =
+            mixed.map(|it| Visit { is_new: true, ..it }).into_iter().chain(choices).collect();
         self.try_all(base, self.shapes(base), 25)?;
         self.vary_data(base, 35)?;
         self.grow_each_size(base, 65)?;
         self.try_all(base, self.at_boundaries(base), 80)?;
-        self.try_all(base, self.limits(base), 85)?;
+        self.try_all(base, [self.limits(base), self.grown_in_pairs(base)].concat(), 88)?;
         // A flag, a null pointer or a float argument opened another path, which gets the same again.
         while let Some(path) = paths.pop_front().filter(|_| self.has_budget(95)) {
             if path.is_new {

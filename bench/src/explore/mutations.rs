@@ -3,7 +3,7 @@
 use warpsmith_emulator::{Comparison, Source};
 
 use super::{Explorer, Visit};
-use crate::oracle::{Change, Number, Order, Recipe, Role, Shape, Values};
+use crate::oracle::{Change, FieldShape, Number, Order, Recipe, Role, Shape, Values};
 
 const BLOCK_SIZES: [i64; 6] = [32, 64, 128, 256, 512, 1024];
 const SPECIAL_VALUES: [f64; 4] = [f64::NEG_INFINITY, f64::NAN, f64::INFINITY, -0.0];
@@ -95,10 +95,24 @@ impl Explorer<'_> {
                 Role::BlockSize => BLOCK_SIZES.to_vec(),
                 Role::Extent | Role::Follows => Vec::new(),
             };
-            recipes.extend(values.into_iter().map(|value| parent.with_size(at, value)));
+            recipes.extend(values.iter().map(|&value| parent.with_size(at, value)));
+            // The host may have chosen the block to hold a row.
+            for &threads in values.iter().filter(|_| size.role == Role::BlockSize) {
+                let mut recipe = parent.with_size(at, threads);
+                for row in seed.extents().into_iter().filter(|&it| {
+                    (size.recorded / 2..=size.recorded).contains(&seed.sizes[it].recorded)
+                }) {
+                    recipe.sizes[row] = self.grains[row].round_up(threads - 3);
+                }
+                recipes.push(recipe);
+            }
         }
         let mut changes =
             Vec::from_iter((!seed.floats.is_empty()).then_some(Change::RecordedScalars));
+        let identities = seed.floats.iter().enumerate().filter(|(_, it)| it.may_be_identity);
+        changes.extend(
+            identities.map(|(scalar, _)| Change::Float { scalar, value: Number::new(0.37) }),
+        );
         for test in parent.tests() {
             let Source::Parameter { position, offset, .. } = test.operand else { continue };
             let pointer =
@@ -120,6 +134,41 @@ impl Explorer<'_> {
             }
         }
         [parent.with(changes), recipes].concat()
+    }
+
+    /// `base` with as many of its flags and small integers changed at once as the original can take.
+    pub(super) fn all_changed(&self, base: &Visit, choices: &[Visit]) -> Recipe {
+        let mut recipe = base.made.recipe.clone();
+        for choice in choices
+            .iter()
+            .filter(|it| self.condition(&it.made).is_none() && !it.made.is_short)
+            .map(|it| &it.made.recipe)
+        {
+            let mut next = recipe.clone();
+            for (at, size) in self
+                .seed
+                .sizes
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| it.role != Role::BlockSize && it.role != Role::Extent)
+            {
+                // An odd value above 1 says most.
+                let is_dull = next.sizes[at] == size.recorded
+                    || size.role == Role::Small && choice.sizes[at] == 3;
+                if choice.sizes[at] != size.recorded && is_dull {
+                    next.sizes[at] = choice.sizes[at];
+                }
+            }
+            let pointers = choice
+                .changes
+                .iter()
+                .filter(|it| matches!(it, Change::Pointer(at) if self.seed.pointers[*at].is_null));
+            next = pointers.fold(next, |next, &change| next.with(change));
+            if next != recipe && self.judge.oracle.sound(self.seed, &next).is_some() {
+                recipe = next;
+            }
+        }
+        recipe
     }
 
     fn tested_bits(&self, parent: &Visit, size: usize) -> u32 {
@@ -170,8 +219,11 @@ impl Explorer<'_> {
     }
 
     pub(super) fn values(&self, parent: &Visit) -> Vec<Recipe> {
-        let has_floats =
-            self.seed.arrays.iter().any(|it| it.contents.element.is_some_and(|it| it.is_float()));
+        let is_float = |array: &crate::oracle::Array| {
+            array.contents.element.is_some_and(|it| it.is_float())
+                || array.columns.iter().any(|it| it.element.is_float())
+        };
+        let has_floats = self.seed.arrays.iter().any(is_float);
         let all = Values::UNUSUAL.into_iter().filter(|_| has_floats);
         all.map(|values| Recipe { values, ..parent.made.recipe.clone() }).collect()
     }
@@ -180,6 +232,13 @@ impl Explorer<'_> {
     pub(super) fn integer_shapes(&self, parent: &Visit) -> Vec<Recipe> {
         let mut changes = Vec::new();
         for (buffer, array) in self.read_arrays(parent) {
+            for (column, _) in
+                array.columns.iter().enumerate().filter(|(_, it)| !it.element.is_float())
+            {
+                let shapes = [FieldShape::Lower, FieldShape::Wider, FieldShape::Equal];
+                changes.extend(shapes.map(|shape| Change::Field { buffer, column, shape }));
+            }
+            changes.extend(array.keeps_order().then_some(Change::Unsorted(buffer)));
             let Some(integers) = &array.integers else { continue };
             let mut shapes = vec![Shape::AllEqual];
             if integers.order == Order::Offsets {
@@ -194,11 +253,14 @@ impl Explorer<'_> {
                         .chain(lengths.map(|it| it as usize + 1))
                         .map(Shape::Runs),
                 );
-            } else if !integers.is_flags() {
+            } else if integers.is_flags() {
+                shapes.extend([5, 70, 600].map(Shape::Runs));
+            } else {
                 shapes.extend([
                     Shape::Random,
                     Shape::Runs(5),
-                    Shape::Runs(40),
+                    Shape::Runs(70),
+                    Shape::Swapped,
                     Shape::AnyValue,
                     Shape::UpTo(4 * integers.high.max(0) + 3),
                 ]);
@@ -305,10 +367,8 @@ impl Explorer<'_> {
                 .map(|change| round.with(change)),
         );
         if !self.values(base).is_empty() {
-            recipes.extend(
-                [Values::Huge, Values::Tiny]
-                    .map(|values| Recipe { values, ..base.made.recipe.clone() }),
-            );
+            recipes
+                .extend(Values::RARE.map(|values| Recipe { values, ..base.made.recipe.clone() }));
         }
         for (at, size) in self
             .seed

@@ -1,14 +1,14 @@
 //! What a difference on a made-up case means: that the candidate is wrong, that it needs an assumption,
 //! or nothing, because the case itself was not sound.
 
-use warpsmith_emulator::{Coverage, Options};
+use warpsmith_emulator::{Coverage, Options, Source};
 
 use super::Explorer;
 use super::assumptions::{Limit, decided_by_rounding, grouped};
 use crate::ReasonKind;
 use crate::case::{Call, Geometry, stopped};
 use crate::judge::{Cause, Difference};
-use crate::oracle::{CHEAP_INSTRUCTIONS, Case, Change, MadeUp, Role, Shape, Values};
+use crate::oracle::{CHEAP_INSTRUCTIONS, Case, Change, MadeUp, Role, Shape, Size, Values};
 
 /// How source lines read that test for a special value.
 const TESTS: [&str; 8] =
@@ -49,7 +49,7 @@ impl Explorer<'_> {
         if let Some(standing) = self.doubt_the_launch(made, call, difference, coverage) {
             return standing;
         }
-        let is_awkward = recipe.values == Values::Small
+        let is_awkward = matches!(recipe.values, Values::Small | Values::Dyadic | Values::Whole)
             || recipe.changes.iter().any(|it| {
                 matches!(it, Change::Plant { .. } | Change::Beyond { .. } | Change::Float { .. })
             });
@@ -86,15 +86,11 @@ impl Explorer<'_> {
                 Limit::NotFinite(name(buffer).clone())
             });
         }
-        if matches!(recipe.values, Values::Huge | Values::Tiny) {
-            let what = if recipe.values == Values::Huge {
-                "so large that its square overflows"
-            } else {
-                "so small that its square is zero"
-            };
+        if Values::RARE.contains(&recipe.values) {
+            let what = recipe.values.label();
             return Some(Limit::other(
                 what,
-                format!("no value is {what}: there the two kernels differ"),
+                format!("there are no {what}: there the two kernels differ"),
             ));
         }
         for change in &recipe.changes {
@@ -112,6 +108,16 @@ impl Explorer<'_> {
                         name(buffer).clone(),
                         self.found.widest_access(seed, buffer),
                     ));
+                }
+                Change::Unsorted(buffer) if seed.arrays[buffer].is_compared_with_data => {
+                    return differs(format!("{} is sorted", name(buffer)));
+                }
+                Change::Float { scalar, .. }
+                    if let float = &seed.floats[scalar]
+                        && float.may_be_identity
+                        && self.candidate_uses(float.position, float.offset) =>
+                {
+                    return differs(format!("{} stays as it is", float.name));
                 }
                 Change::Table(buffer) => {
                     return Some(Limit::other(
@@ -149,20 +155,35 @@ impl Explorer<'_> {
             _ if !size.is_binding => {
                 differs(format!("{} stays {}", size.name, grouped(size.recorded)))
             }
-            Role::Small if value == 0 && size.recorded > 1 => {
-                differs(format!("{} is not 0", size.name))
-            }
-            // It may be a flag or a shift, whose other values mean nothing.
+            Role::Small if value == 0 => differs(format!("{} is not 0", size.name)),
+            // Its other values may mean nothing.
             Role::Small | Role::Extent
-                if self.adds_no_work(made)
-                    && (size.recorded <= 1 && value > 1
-                        || size.recorded < 64 && value >= 32 && value > size.recorded) =>
+                if self.adds_no_work(made) && self.may_be_no_count(size, value) =>
             {
                 differs(format!("{} stays below {value}", size.name))
                     .map(|limit| limit.keyed(&size.name))
             }
             _ => None,
         })
+    }
+
+    /// Whether a size may be a flag, an identity or a shift, to which `value` is too large.
+    fn may_be_no_count(&self, size: &Size, value: i64) -> bool {
+        let Some(base) = &self.base else { return false };
+        let coverages = [&base.made.coverage, &*base.coverage];
+        let mut tests = coverages.iter().flat_map(|it| &it.comparisons).filter(|it| it.is_equality);
+        let is_flag = tests.any(|it| size.is_at(it.sources[0]) && it.sources[1] == Source::Literal);
+        let is_only_added = |coverage: &&Coverage| {
+            coverage.scalars.iter().any(|it| size.is_at(it.source) && !it.is_more_than_added)
+        };
+        size.recorded <= 1 && value > 1 && is_flag
+            || size.recorded == 0 && coverages.iter().all(is_only_added)
+            || size.recorded < 64 && value >= 32 && value > size.recorded
+    }
+
+    fn candidate_uses(&self, position: usize, offset: usize) -> bool {
+        let mut scalars = self.base.iter().flat_map(|base| &base.coverage.scalars);
+        scalars.any(|it| matches!(it.source, Source::Parameter { position: at, offset: byte, .. } if (at, byte) == (position, offset)))
     }
 
     fn adds_no_work(&self, made: &MadeUp) -> bool {
@@ -184,9 +205,7 @@ impl Explorer<'_> {
                 .unwrap_or_default();
             let has_infinite_literal =
                 comparison.sources.iter().zip(comparison.ranges).any(|(source, [least, most])| {
-                    *source == warpsmith_emulator::Source::Literal
-                        && least == most
-                        && least.abs() > 1e38
+                    *source == Source::Literal && least == most && least.abs() > 1e38
                 });
             let is_test = comparison.tests_for_nan
                 && (line.contains("isnan") || !line.contains("pow"))

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use warpsmith_emulator::{Coverage, RegionReach, Source};
-use warpsmith_workload::Buffer;
+use warpsmith_emulator::{Comparison, Coverage, RegionReach, Source};
+use warpsmith_workload::{Buffer, Element};
 
+use super::columns::Column;
 use super::contents::{Contents, Passed};
 use super::integers::{Integers, Order};
 use super::seed::{Parameters, Pointer};
@@ -35,6 +36,12 @@ pub(crate) struct Array {
     /// Whether a constant that the kernel is compiled with sizes it.
     pub(super) has_fixed_length: bool,
     pub(crate) integers: Option<Integers>,
+    /// For structs whose layout is known.
+    pub(crate) columns: Vec<Column>,
+    /// Whether it holds floats that ascend.
+    pub(super) is_sorted: bool,
+    /// If so, the original may count on its order, as a search does.
+    pub(crate) is_compared_with_data: bool,
     /// A variable that holds what it was compiled with, and that nothing is seen to write.
     pub(crate) is_fixed_table: bool,
     /// Whether it stands for what a null pointer could lead to.
@@ -195,14 +202,36 @@ impl Layout {
     pub(super) fn arrays(
         &self,
         original: &Original<'_>,
+        parameters: &Parameters,
         contents: &[Contents],
         coverage: &Coverage,
     ) -> Vec<Array> {
         let describe = |(at, buffer): (usize, &Buffer)| {
             let ((lead, length), mut contents) = (self.extents[at], contents[at]);
             let is_placeholder = self.pointers.iter().any(|it| it.is_null && it.buffer == at);
+            let own = &buffer.bytes[lead.unwrap_or(0)..][..length];
+            let pointer = self.pointers.iter().find(|it| it.buffer == at);
+            let field = pointer.and_then(|it| parameters.field(it.position, it.offset));
+            let layout = pointer
+                .and_then(|it| parameters.pointee(it.position))
+                .filter(|it| it.bytes.is_some_and(|bytes| length % bytes == 0));
+            if let Some((element, lanes)) = field.and_then(|it| Element::of_type(&it.type_text)) {
+                (contents.element, contents.declared_bytes, contents.is_mixed) =
+                    (Some(element), Some(element.bytes() * lanes), false);
+            } else if let Some(layout) = layout {
+                (contents.declared_bytes, contents.is_mixed) = (layout.bytes, true);
+            } else if contents.element.is_none()
+                && pointer.is_none_or(|it| parameters.pointee(it.position).is_none())
+            {
+                let is_words =
+                    coverage.regions.get(at).is_some_and(|reach| reach.widest_access_bytes == 4);
+                let is_small = |word: &[u8]| (-1.0..1e8).contains(&Element::I32.read(word));
+                let has_pointers = own.chunks(8).any(|pair| self.inputs.is_pointer(pair));
+                contents.element = (is_words && !has_pointers && own.chunks(4).all(is_small))
+                    .then_some(Element::I32);
+            }
             if is_placeholder {
-                contents.element.get_or_insert(warpsmith_workload::Element::F32);
+                contents.element.get_or_insert(Element::F32);
             }
             let integers =
                 contents.element.filter(|it| !it.is_float() && !contents.is_only_written());
@@ -213,9 +242,13 @@ impl Layout {
                 reach: coverage.regions.get(at).copied().unwrap_or_default(),
                 formulas: Vec::new(),
                 has_fixed_length: false,
-                integers: integers.and_then(|element| {
-                    Integers::of(element, &buffer.bytes[lead.unwrap_or(0)..][..length])
-                }),
+                integers: integers.and_then(|element| Integers::of(element, own)),
+                columns: layout.map(Column::all_of).unwrap_or_default(),
+                is_sorted: contents.plain_floats().is_some_and(|element| ascend(element, own)),
+                is_compared_with_data: coverage
+                    .comparisons
+                    .iter()
+                    .any(|it| compares_with_data(it, at)),
                 is_fixed_table: !contents.is_written
                     && is_as_compiled(original.build, buffer)
                     && !is_filled_by_host(original, buffer),
@@ -224,6 +257,20 @@ impl Layout {
         };
         self.inputs.buffers.iter().enumerate().map(describe).collect()
     }
+}
+
+fn ascend(element: Element, bytes: &[u8]) -> bool {
+    let all = || bytes.chunks_exact(element.bytes()).map(|value| element.read(value));
+    all().len() > 3 && all().is_sorted() && all().next() < all().next_back()
+}
+
+fn compares_with_data(comparison: &Comparison, buffer: usize) -> bool {
+    (0..2).any(|side| {
+        let [least, most] = comparison.ranges[1 - side];
+        let is_own =
+            matches!(comparison.sources[side], Source::Memory { region, .. } if region == buffer);
+        is_own && least < most && !comparison.is_extreme
+    })
 }
 
 /// Whether the host code hands the variable to `cudaMemcpyToSymbol` or its kin, or it is managed.
@@ -255,6 +302,12 @@ impl Pointer {
 impl Array {
     pub(crate) fn holds_offsets(&self) -> bool {
         self.integers.as_ref().is_some_and(|integers| integers.order == Order::Offsets)
+    }
+
+    /// Whether made-up contents ascend, as the recorded ones do.
+    pub(crate) fn keeps_order(&self) -> bool {
+        self.is_sorted && self.is_compared_with_data
+            || self.integers.as_ref().is_some_and(|it| it.order == Order::Sorted)
     }
 
     /// Whether it is a ticket or a cursor, which starts where the program starts it.

@@ -53,6 +53,9 @@ impl Seed {
         }
         let recorded = self.float_values(&self.call);
         let mut floats = recipe.values.scalars(&recorded);
+        for (at, _) in self.floats.iter().enumerate().filter(|(_, it)| it.may_be_identity) {
+            floats[at] = recorded[at];
+        }
         for change in &recipe.changes {
             match *change {
                 Change::RecordedScalars => floats.clone_from(&recorded),
@@ -95,11 +98,23 @@ impl Seed {
         let (array, lead) = (&self.arrays[at], self.lead(at, recipe));
         let (mut bytes, seed) = (
             self.repeated(at, lead, length),
-            (u64::from(recipe.draw) << 32) + 16 * at as u64 + recipe.values as u64,
+            (u64::from(recipe.draw) << 32) + 32 * at as u64 + recipe.values as u64,
         );
         let is_frozen = array.is_fixed_table && !recipe.changes.contains(&Change::Table(at));
         match (array.contents.element, &array.integers) {
             _ if is_frozen => {}
+            _ if !array.columns.is_empty() && !array.contents.is_only_written() => {
+                for column in array.columns.iter().filter(|column| column.element.is_float()) {
+                    column.fill_floats(&mut bytes[lead..], recipe.values, seed);
+                }
+                for change in &recipe.changes {
+                    if let Change::Field { buffer, column, shape } = *change
+                        && buffer == at
+                    {
+                        array.columns[column].reshape(&mut bytes[lead..], shape, seed);
+                    }
+                }
+            }
             (Some(element), _) if element.is_float() => {
                 let recorded = (array.contents.is_mixed && !array.contents.is_only_written())
                     .then(|| bytes.clone());
@@ -146,6 +161,12 @@ impl Seed {
                     ),
                     _ => {}
                 }
+            }
+            if array.keeps_order() && !recipe.changes.contains(&Change::Unsorted(at)) {
+                let mut values: Vec<Vec<u8>> =
+                    bytes[lead..].chunks_exact(element.bytes()).map(<[u8]>::to_vec).collect();
+                values.sort_unstable_by(|a, b| element.read(a).total_cmp(&element.read(b)));
+                bytes[lead..][..values.len() * element.bytes()].copy_from_slice(&values.concat());
             }
         }
         for (size, &value) in self.sizes.iter().zip(&plan.sizes) {

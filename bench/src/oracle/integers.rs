@@ -121,7 +121,7 @@ impl Integers {
                 }
                 all
             }
-            (_, None) => {
+            (_, None | Some(Shape::Swapped)) => {
                 let within = |value: i64| {
                     if value > high {
                         low + (value - low).rem_euclid(high - low + 1)
@@ -137,8 +137,8 @@ impl Integers {
             (*first, *last) = (high, high);
             middle.iter_mut().step_by(9).for_each(|value| *value = 0);
         }
-        if self.order == Order::Sorted {
-            values.sort_unstable();
+        if shape == Some(Shape::Swapped) {
+            (1..count).step_by(7).for_each(|at| values.swap(at - 1, at));
         }
         bytes
             .chunks_exact_mut(size)
@@ -176,10 +176,10 @@ mod tests {
         }
 
         #[test]
-        fn sorted_keys_stay_sorted_and_in_range(count in 1usize..300, longest in 1usize..99, most in 0i64..40) {
+        fn runs_stay_in_range(count in 1usize..300, longest in 1usize..99, most in 0i64..40) {
             let integers = Integers::of(Element::I32, &bytes_of((0..90).map(|at| at / 3))).unwrap();
             let values = refilled(&integers, count, Shape::Runs(longest), most);
-            prop_assert!(values.is_sorted() && values[0] >= 0 && values[count - 1] <= most.min(29));
+            prop_assert!(values.iter().all(|value| (0..=most.min(29)).contains(value)));
         }
 
         #[test]

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod base;
+mod columns;
 mod contents;
 mod fill;
 mod grid_guess;
@@ -30,7 +31,7 @@ pub(crate) use base::Grain;
 pub(crate) use integers::Order;
 pub(crate) use make::{MadeUp, Unfit};
 pub(crate) use plan::Plan;
-pub(crate) use recipe::{Change, Number, Recipe, Shape};
+pub(crate) use recipe::{Change, FieldShape, Number, Recipe, Shape};
 use recorded::Recorder;
 pub(crate) use recorded::TINY_INSTRUCTIONS;
 pub(crate) use reference::{CHEAP_INSTRUCTIONS, Case, Extent, Reference, Results, has_race};

@@ -30,6 +30,14 @@ pub(crate) enum Change {
         buffer: usize,
         shape: Shape,
     },
+    /// An integer field of each struct in a buffer.
+    Field {
+        buffer: usize,
+        column: usize,
+        shape: FieldShape,
+    },
+    /// A buffer that ascends in the recording does not.
+    Unsorted(usize),
     /// Some elements get this value. A finite float comes with its neighbours.
     Plant {
         buffer: usize,
@@ -56,6 +64,17 @@ pub(crate) enum Shape {
     /// From 0 to this value.
     UpTo(i64),
     AnyValue,
+    /// The recorded values, with some neighbours exchanged.
+    Swapped,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum FieldShape {
+    /// Each a little below what it was.
+    Lower,
+    /// From 0 to well above the largest.
+    Wider,
+    Equal,
 }
 
 /// A float that can be a key.
@@ -144,8 +163,15 @@ impl Change {
                     format!("runs of up to {length} equal values in {}", name(buffer))
                 }
                 Shape::UpTo(most) => format!("0 to {most} in {}", name(buffer)),
+                Shape::Swapped => format!("some neighbours exchanged in {}", name(buffer)),
                 Shape::AnyValue => format!("integers of any size in {}", name(buffer)),
             },
+            Self::Field { buffer, column, .. } => format!(
+                "other values of {} in {}",
+                seed.arrays[buffer].columns[column].name,
+                name(buffer)
+            ),
+            Self::Unsorted(buffer) => format!("{} in no order", name(buffer)),
             Self::Plant { buffer, value } => format!("{value} in {}", name(buffer)),
             Self::Beyond { buffer, value } if value.get() == 0.0 => {
                 format!("only zeros in {}", name(buffer))

@@ -14,7 +14,7 @@ use super::sizes::{self, Size};
 use super::values::{Values, looks_like_float};
 use super::{Case, Original};
 use crate::case::{Build, Call, Inputs, Origin, Run, pointer, stopped};
-use crate::host::{Promise, Site};
+use crate::host::{Field, Promise, Site, StructLayout};
 use crate::profile::{affordable_blocks, corner_and_spread_blocks, is_thinned};
 use crate::{Host, Reason};
 
@@ -34,7 +34,7 @@ pub(crate) struct Seed {
     pub(crate) coverage: Coverage,
     /// About how many warp instructions the launch takes.
     pub(crate) instructions: u64,
-    pub(super) counters: Counters,
+    pub(crate) counters: Counters,
     pub(super) site: Option<Box<dyn Site>>,
     pub(super) grid_guess: GridGuess,
     /// Those that name only what this kernel has.
@@ -49,6 +49,8 @@ pub(crate) struct FloatScalar {
     pub(crate) position: usize,
     pub(crate) offset: usize,
     pub(super) element: Element,
+    /// Whether it may be what a reduction starts from: 0 that is only added, or the largest float.
+    pub(crate) may_be_identity: bool,
 }
 
 /// A pointer argument, or such a field of one.
@@ -68,15 +70,27 @@ pub(super) struct Parameters {
     pub(super) passed: Vec<Passed>,
     pub(super) types: Vec<String>,
     names: Vec<String>,
-    fields: Vec<Vec<(usize, String)>>,
+    /// Of the struct that each is, or points to.
+    layouts: Vec<StructLayout>,
 }
 
 impl Parameters {
+    /// Of a struct that is passed by value.
+    pub(super) fn field(&self, position: usize, offset: usize) -> Option<&Field> {
+        let mut fields = self.layouts[position].fields.iter();
+        fields.find(|field| field.offset == offset && self.passed[position] == Passed::Struct)
+    }
+
+    /// Of the structs that a pointer argument points to.
+    pub(super) fn pointee(&self, position: usize) -> Option<&StructLayout> {
+        (self.passed[position] == Passed::Pointer).then(|| &self.layouts[position])
+    }
+
     pub(super) fn name(&self, position: usize, offset: usize, call: &Call) -> String {
         let name = self.names.get(position).filter(|name| !name.is_empty());
         let name = name.cloned().unwrap_or_else(|| format!("argument {}", position + 1));
-        match self.fields[position].iter().find(|(at, _)| *at == offset) {
-            Some((_, field)) => format!("{name}.{field}"),
+        match self.field(position, offset) {
+            Some(field) => format!("{name}.{}", field.name),
             None if self.passed[position] != Passed::Struct
                 || call.launch.args[position].len() <= 4 =>
             {
@@ -97,15 +111,16 @@ impl Seed {
         let types = KernelName::of(&case.call.symbol).parameter_types;
         let passed =
             Passed::of_args(original.build.kernel(&case.call.symbol)?, &case.call, &case.inputs);
-        let fields = |(at, &passed): (usize, &Passed)| {
-            types
-                .get(at)
-                .filter(|_| passed == Passed::Struct)
-                .map_or(Vec::new(), |text| host.fields(text))
+        let layout = |position: usize| {
+            let text = types
+                .get(position)
+                .filter(|it| Element::of_type(it).is_none() && it.matches('*').count() < 2)?;
+            Some(host.layout(text.split([' ', '*']).next()?.rsplit("::").next()?))
         };
-        let fields = passed.iter().enumerate().map(fields).collect();
+        let layouts =
+            (0..passed.len()).map(|position| layout(position).unwrap_or_default()).collect();
         let parameters =
-            Parameters { passed, types, names: original.parameter_names.clone(), fields };
+            Parameters { passed, types, names: original.parameter_names.clone(), layouts };
 
         let instructions = case.reference.warp_instructions;
         let watch = |may_split| {
@@ -124,7 +139,7 @@ impl Seed {
         uses.resize(layout.inputs.buffers.len(), Default::default());
         let contents =
             Contents::of_buffers(&layout.offered(), &layout.inputs, &uses, counters.flops > 0);
-        let arrays = layout.arrays(original, &contents, &run.coverage);
+        let arrays = layout.arrays(original, &parameters, &contents, &run.coverage);
         let faults = case.reference.faults.iter();
         let mut seed = Self {
             origin: case.origin,
@@ -202,13 +217,15 @@ fn float_scalars(
 ) -> Vec<FloatScalar> {
     let mut floats = Vec::new();
     for (position, arg) in call.launch.args.iter().enumerate() {
-        let mut add = |offset, element| {
-            floats.push(FloatScalar {
-                name: parameters.name(position, offset, call),
-                position,
-                offset,
-                element,
-            })
+        let mut add = |offset, element: Element| {
+            let value = element.read(&arg[offset..]);
+            let is_added =
+                field_use(coverage, position, offset).is_some_and(|it| !it.is_more_than_added);
+            let (name, may_be_identity) = (
+                parameters.name(position, offset, call),
+                value.abs() > 1e29 || value == 0.0 && is_added,
+            );
+            floats.push(FloatScalar { name, position, offset, element, may_be_identity });
         };
         match parameters.passed[position] {
             Passed::Float(element) => add(0, element),

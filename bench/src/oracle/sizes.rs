@@ -170,6 +170,7 @@ pub(super) fn find(
                 || seed.arrays.iter().any(|array| {
                     let elements = (array.length / array.unit()) as i64;
                     array.contents.is_read
+                        && size.recorded > 0
                         && elements > size.recorded
                         && elements % size.recorded == 0
                         && (array.has_factor(at) || array.formulas.is_empty())
@@ -362,7 +363,7 @@ fn add_geometry(seed: &mut Seed, facts: &SiteFacts, stored: &[i64]) {
         });
         let role =
             if variable.is_in_block { Role::BlockSize } else { Role::of(variable.value, None) };
-        if (variable.is_in_block || !is_block_count) && variable.value > 0 {
+        if (variable.is_in_block || !is_block_count) && variable.value >= 0 {
             let size = Size::new(
                 variable.name.clone(),
                 Place::Variable { is_constant: variable.is_constant },

@@ -22,6 +22,14 @@ pub(crate) enum Values {
     Spiked,
     /// Where an epsilon matters.
     Small,
+    /// Multiples of 1/64, which land halfway when they are rounded.
+    Dyadic,
+    /// They land on the edges of bins, with whole arguments whose reciprocals are not exact.
+    Whole,
+    /// Where `exp` gives results too small to survive an addition.
+    FarNegative,
+    /// Their sums overflow.
+    Extreme,
     /// Their squares overflow.
     Huge,
     /// Their squares are zero.
@@ -30,7 +38,7 @@ pub(crate) enum Values {
 
 impl Values {
     pub(crate) const ORDINARY: [Self; 3] = [Self::Signed, Self::Positive, Self::Recorded];
-    pub(crate) const UNUSUAL: [Self; 7] = [
+    pub(crate) const UNUSUAL: [Self; 9] = [
         Self::Positive,
         Self::Large,
         Self::Negative,
@@ -38,7 +46,12 @@ impl Values {
         Self::Offset,
         Self::Spiked,
         Self::Small,
+        Self::Dyadic,
+        Self::Whole,
     ];
+
+    /// Programs seldom meet these, so a difference is an assumption.
+    pub(crate) const RARE: [Self; 4] = [Self::FarNegative, Self::Extreme, Self::Huge, Self::Tiny];
 
     pub(crate) fn label(self) -> &'static str {
         match self {
@@ -51,16 +64,20 @@ impl Values {
             Self::Offset => "values near 100",
             Self::Spiked => "a few outliers",
             Self::Small => "values near 0",
+            Self::Dyadic => "multiples of 1/64",
+            Self::Whole => "whole numbers",
+            Self::FarNegative => "values from -30 to -10",
+            Self::Extreme => "values whose sums overflow",
             Self::Huge => "values whose squares overflow",
             Self::Tiny => "values whose squares underflow",
         }
     }
 
     pub(super) fn fill(self, element: Element, bytes: &mut [u8], seed: u64) {
-        let huge = match element {
-            Element::F16 => 1e3,
-            Element::F64 => 1e170,
-            _ => 1e24,
+        let (huge, largest) = match element {
+            Element::F16 => (1e3, 65504.0),
+            Element::F64 => (1e170, f64::MAX),
+            _ => (1e24, 3.3e38),
         };
         let (low, high) = match self {
             Self::Recorded => return,
@@ -72,6 +89,10 @@ impl Values {
             Self::Offset => (99.0, 101.0),
             Self::Small if element == Element::F16 => (-0.05, 0.05),
             Self::Small => (-1e-3, 1e-3),
+            Self::Dyadic => (-256.0, 256.0),
+            Self::Whole => (0.0, 500.0),
+            Self::FarNegative => (-30.0, -10.0),
+            Self::Extreme => (0.5 * largest, 0.95 * largest),
             Self::Huge => (-huge, huge),
             Self::Tiny => (-0.1 / huge, 0.1 / huge),
         };
@@ -84,6 +105,11 @@ impl Values {
                     element.write(100.0 + 9900.0 * rank, value);
                 }
             }
+        } else if matches!(self, Self::Dyadic | Self::Whole) {
+            let unit = if self == Self::Dyadic { 1.0 / 64.0 } else { 1.0 };
+            bytes
+                .chunks_exact_mut(element.bytes())
+                .for_each(|value| element.write(element.read(value).floor() * unit, value));
         } else if self == Self::Tied {
             let zeros = bytes.len() / element.bytes() / 4;
             for (position, value) in bytes.chunks_exact_mut(element.bytes()).enumerate() {
@@ -101,9 +127,18 @@ impl Values {
             let rank = recorded.iter().enumerate().filter(is_below).count();
             let fraction = 0.3 + 0.6 * rank as f64 / recorded.len() as f64;
             match self {
-                Self::Recorded | Self::Small | Self::Tiny => old,
+                Self::Recorded
+                | Self::Small
+                | Self::Tiny
+                | Self::Dyadic
+                | Self::FarNegative
+                | Self::Extreme => old,
+                Self::Whole if old == 0.0 => old,
                 // An epsilon stays positive.
                 _ if old > 0.0 && old < 1e-3 => fraction / 10.0,
+                Self::Whole => {
+                    [41.0, 47.0, 49.0, 55.0, 61.0][rank.min(4)] + 41.0 * (rank / 5) as f64
+                }
                 Self::Signed => fraction - 1.11,
                 _ => 1.0 + fraction,
             }

@@ -159,6 +159,9 @@ impl Running<'_, '_> {
                     lanes_of(active).map(size).fold(result.largest_narrow, u32::max);
             }
         }
+        if result_type.bits() <= 32 {
+            result.largest_narrow = 0;
+        }
         let mut is_computed_with = true;
         match (verb, inputs) {
             (
@@ -201,6 +204,7 @@ impl Running<'_, '_> {
             scalar.is_wide |= high_word == Some(input.next_word());
             scalar.is_computed_with |= is_computed_with;
             scalar.tested_bits |= tested_bits;
+            scalar.is_more_than_added |= !matches!(verb, Verb::Add | Verb::Select);
         }
         result
     }
@@ -390,6 +394,7 @@ impl Scalar {
         self.is_float |= other.is_float;
         self.is_wide |= other.is_wide;
         self.is_computed_with |= other.is_computed_with;
+        self.is_more_than_added |= other.is_more_than_added;
         self.tested_bits |= other.tested_bits;
     }
 }

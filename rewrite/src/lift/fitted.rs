@@ -8,6 +8,9 @@ use super::{Followed, Formula, Geometry, Lifted, LiftedLaunches, agreed};
 const MOST_UNKNOWNS: usize = 3;
 const MOST_GUESSES: usize = 24;
 
+/// A variable by position, and the values that it may have had.
+type Choices = (usize, Vec<i64>);
+
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct FittedLaunch {
@@ -243,8 +246,17 @@ impl Lifted {
         );
         let unknowns: Vec<usize> =
             (given..values.len()).filter(|&at| values[at].is_none()).collect();
-        if unknowns.len() <= MOST_UNKNOWNS {
-            solve(&formulas, &mut values, &unknowns, guesses);
+        let choices = |at: usize, others: &[i64]| {
+            (at, roots[at - given].default().into_iter().chain(others.iter().copied()).collect())
+        };
+        let (by_default, rest): (Vec<usize>, Vec<usize>) =
+            unknowns.iter().partition(|&&at| roots[at - given].default().is_some());
+        let mut likely: Vec<Choices> = by_default.iter().map(|&at| choices(at, &[])).collect();
+        likely.extend(rest.iter().take(MOST_UNKNOWNS).map(|&at| choices(at, guesses)));
+        if !solve(&formulas, &mut values, &likely) {
+            let all: Vec<Choices> =
+                unknowns.iter().take(MOST_UNKNOWNS).map(|&at| choices(at, guesses)).collect();
+            solve(&formulas, &mut values, &all);
         }
         let describe = |(root, value): (Term, &Option<i64>)| {
             let variable = HostVariable {
@@ -263,19 +275,14 @@ impl Lifted {
 }
 
 /// Gives the `unknowns` guesses that make every formula come out as recorded, or else leaves them unknown.
-fn solve(
-    formulas: &[(Formula, i64)],
-    values: &mut [Option<i64>],
-    unknowns: &[usize],
-    guesses: &[i64],
-) -> bool {
-    let Some((&unknown, rest)) = unknowns.split_first() else { return true };
+fn solve(formulas: &[(Formula, i64)], values: &mut [Option<i64>], unknowns: &[Choices]) -> bool {
+    let Some((&(unknown, ref guesses), rest)) = unknowns.split_first() else { return true };
     for &guess in guesses {
         values[unknown] = Some(guess);
         let holds = |(formula, recorded): &(Formula, i64)| {
             Evaluator::new(values).value(&formula.term).is_none_or(|it| it.integer() == *recorded)
         };
-        if formulas.iter().all(holds) && solve(formulas, values, rest, guesses) {
+        if formulas.iter().all(holds) && solve(formulas, values, rest) {
             let is_evidence = |(formula, _): &(Formula, i64)| {
                 formula.follows.contains(&unknown)
                     && Evaluator::new(values).value(&formula.term).is_some()
@@ -299,8 +306,15 @@ fn guesses(recorded: Geometry, args: &[Option<i64>], other_sizes: &[i64]) -> Vec
         sizes.iter().flat_map(|a| sizes.iter().filter(move |&b| a % b == 0).map(move |b| a / b));
     let threads = (0..3).map(|axis| geometry[axis] * geometry[axis + 3]);
     let mut all = Vec::new();
-    for guess in other_sizes.iter().chain(&geometry).copied().chain(threads).chain(quotients) {
-        if guess > 0 && !all.contains(&guess) && all.len() < MOST_GUESSES {
+    for guess in other_sizes
+        .iter()
+        .copied()
+        .chain(geometry.into_iter().filter(|&it| it > 0))
+        .chain(threads)
+        .chain(0..=4)
+        .chain(quotients)
+    {
+        if guess >= 0 && !all.contains(&guess) && all.len() < MOST_GUESSES {
             all.push(guess);
         }
     }

@@ -74,7 +74,13 @@ impl<'t, 'a> Program<'t, 'a> {
             self.steps.set(0);
         }
         if tokens.iter().any(|token| token.is_any(&["argv", "optarg"])) {
-            return Term::Opaque(Vec::new());
+            // The last number is most often what holds when the argument is not given.
+            let default = tokens
+                .iter()
+                .rposition(|token| token.is_any(&[":", ","]))
+                .map(|at| &tokens[at + 1..]);
+            let default = default.and_then(|rest| parse(expression_at(rest, 0)));
+            return Term::input(default.map(|syntax| self.resolve(&syntax, scope)));
         }
         match parse(tokens) {
             Some(syntax) => self.resolve(&syntax, scope),
@@ -200,11 +206,13 @@ impl<'t, 'a> Program<'t, 'a> {
             let term = || self.term(assigned, scope.moved(scope.item, at));
             let axis = ["x", "y", "z"].iter().position(|axis| function[after - 1].is(axis));
             value = Some(match (value, axis.filter(|_| has_field)) {
-                _ if assigned.iter().any(|token| token.is_any(&["argv", "optarg"])) => {
-                    Term::Opaque(Vec::new())
+                (old, _) if assigned.iter().any(|token| token.is_any(&["argv", "optarg"])) => {
+                    Term::input(old)
                 }
                 _ if at >= scope.before => return Term::Unknown,
-                (Some(input @ Term::Opaque(_)), None) if input.parts().is_empty() => input,
+                (Some(input), None) if input.default().is_some() || input == Term::input(None) => {
+                    input
+                }
                 (None, _) if !has_field => term(),
                 (Some(Term::Apply(name, mut sizes)), Some(axis))
                     if name == "dim3" && !written_axes[axis] && sizes.len() != 1 =>

@@ -38,6 +38,20 @@ impl Term {
         Self::Value(Value::Integer(value))
     }
 
+    /// What the program reads from its command line. It keeps the number, if any, that it has otherwise.
+    pub(super) fn input(default: Option<Self>) -> Self {
+        Self::Opaque(Vec::from_iter(
+            default.and_then(|it| Evaluator::new(&[]).value(&it)).map(Self::Value),
+        ))
+    }
+
+    pub(super) fn default(&self) -> Option<i64> {
+        match std::iter::successors(Some(self), |term| term.source()).last()? {
+            Self::Opaque(parts) if let [Self::Value(value)] = parts[..] => Some(value.integer()),
+            _ => None,
+        }
+    }
+
     pub(super) fn parts(&self) -> &[Self] {
         match self {
             Self::Named { value, .. } => std::slice::from_ref(value),
