@@ -102,7 +102,7 @@ pub(super) fn is_unchanged(judge: &Judge<'_>, contender: &dyn Contender, seed: &
 
 impl<'a> Explorer<'a> {
     /// The sizes that count something.
-    fn growable(&self) -> Vec<usize> {
+    pub(super) fn growable(&self) -> Vec<usize> {
         let is_growable = |&at: &usize| {
             self.seed.sizes[at].is_binding
                 && matches!(self.seed.sizes[at].role, Role::Extent | Role::Small)

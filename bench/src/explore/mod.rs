@@ -7,7 +7,7 @@ mod mutations;
 mod standing;
 mod visit;
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use rand::SeedableRng;
@@ -53,6 +53,8 @@ struct Explorer<'a> {
     budget: u64,
     spent: u64,
     boundaries: Boundaries,
+    /// What the candidate compares with 0.
+    zero_tests: Vec<warpsmith_emulator::Source>,
     /// Cheap cases that reached something new.
     corpus: Vec<Visit>,
     /// The case that all others start from.
@@ -84,6 +86,7 @@ pub(crate) fn explore(
             budget: budget / (oracle.seeds.len() as u64).min(3),
             spent: 0,
             boundaries: Boundaries::default(),
+            zero_tests: Vec::new(),
             corpus: Vec::new(),
             base: None,
         };
@@ -104,23 +107,40 @@ impl Explorer<'_> {
         let mixed = mixed.or_else(|| {
             choices.iter().rfind(|it| it.made.recipe == self.all_changed(base, &choices)).cloned()
         });
-        let mut paths: VecDeque<Visit> =
-            mixed.map(|it| Visit { is_new: true, ..it }).into_iter().chain(choices).collect();
-        self.try_all(base, self.shapes(base), 25)?;
+        let mixed = mixed.map(|it| Visit { is_new: true, ..it });
+        for fast_path in self.try_all(base, self.shapes(base), 22)?.iter().filter(|it| it.is_new) {
+            self.try_all(fast_path, self.one_off(fast_path), 27)?;
+        }
         self.vary_data(base, 35)?;
         self.grow_each_size(base, 65)?;
         self.try_all(base, self.at_boundaries(base), 80)?;
         self.try_all(base, [self.limits(base), self.grown_in_pairs(base)].concat(), 88)?;
-        // A flag, a null pointer or a float argument opened another path, which gets the same again.
-        while let Some(path) = paths.pop_front().filter(|_| self.has_budget(95)) {
-            if path.is_new {
-                paths.extend(self.try_all(&path, self.choices(&path), 95)?);
-                self.vary_data(&path, 95)?;
-                self.try_all(&path, [self.shapes(&path), self.enlarged(&path)].concat(), 95)?;
-            }
-        }
+        self.follow_paths(mixed.into_iter().chain(choices).filter(|it| it.is_new).collect())?;
         self.wander()?;
         self.find_launch_limits()
+    }
+
+    /// A flag, a null pointer or a float argument opened each of `paths`, which gets the same again.
+    /// They have a share of their own, whatever growth has cost.
+    fn follow_paths(&mut self, mut paths: Vec<Visit>) -> Result<(), Stop> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        self.spent = self.spent.min(self.budget / 100 * 40);
+        let mut next = 0;
+        while let Some(path) = paths.get(next).cloned() {
+            self.try_all(&path, self.enlarged(&path), 70)?;
+            let choices = self.try_all(&path, self.choices(&path), 70)?;
+            paths.extend(choices.into_iter().filter(|it| it.is_new));
+            next += 1;
+        }
+        for (done, path) in paths.iter().enumerate() {
+            let used = (100 * self.spent / self.budget).min(95);
+            let share = (95 - used).div_ceil((paths.len() - done) as u64);
+            self.vary_data(path, used + share.div_ceil(2))?;
+            self.try_all(path, self.shapes(path), used + share)?;
+        }
+        Ok(())
     }
 
     /// Small sizes if the candidate's launch is known there, and else the recorded ones.

@@ -100,7 +100,7 @@ impl Explorer<'_> {
             for &threads in values.iter().filter(|_| size.role == Role::BlockSize) {
                 let mut recipe = parent.with_size(at, threads);
                 for row in seed.extents().into_iter().filter(|&it| {
-                    (size.recorded / 2..=size.recorded).contains(&seed.sizes[it].recorded)
+                    (size.recorded / 2 + 1..=size.recorded).contains(&seed.sizes[it].recorded)
                 }) {
                     recipe.sizes[row] = self.grains[row].round_up(threads - 3);
                 }
@@ -216,6 +216,14 @@ impl Explorer<'_> {
         ]);
         recipes.push(self.seed.shrunk(own, &extents, 301, self.grains));
         recipes
+    }
+
+    /// A path for round sizes may forget to ask about one of them.
+    pub(super) fn one_off(&self, parent: &Visit) -> Vec<Recipe> {
+        let own = &parent.made.recipe.sizes;
+        let is_round = self.seed.extents().into_iter().all(|at| own[at] % 4 == 0);
+        let sizes = self.growable().into_iter().filter(|_| is_round);
+        sizes.map(|at| parent.with_size(at, own[at] + 1)).collect()
     }
 
     pub(super) fn values(&self, parent: &Visit) -> Vec<Recipe> {

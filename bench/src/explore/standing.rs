@@ -148,17 +148,23 @@ impl Explorer<'_> {
                 _ => {}
             }
         }
-        let mut changed =
-            seed.sizes.iter().zip(&recipe.sizes).filter(|(size, value)| size.recorded != **value);
-        changed.find_map(|(size, &value)| match size.role {
+        let mut changed = seed
+            .sizes
+            .iter()
+            .zip(&recipe.sizes)
+            .enumerate()
+            .filter(|(_, (size, value))| size.recorded != **value);
+        changed.find_map(|(at, (size, &value))| match size.role {
             Role::Follows => None,
             _ if !size.is_binding => {
                 differs(format!("{} stays {}", size.name, grouped(size.recorded)))
             }
-            Role::Small if value == 0 => differs(format!("{} is not 0", size.name)),
+            Role::Small if value == 0 && !self.has_path_for_zero(size) => {
+                differs(format!("{} is not 0", size.name))
+            }
             // Its other values may mean nothing.
             Role::Small | Role::Extent
-                if self.adds_no_work(made) && self.may_be_no_count(size, value) =>
+                if self.may_be_no_count(size, value) && self.adds_no_work(made, at) =>
             {
                 differs(format!("{} stays below {value}", size.name))
                     .map(|limit| limit.keyed(&size.name))
@@ -181,14 +187,25 @@ impl Explorer<'_> {
             || size.recorded < 64 && value >= 32 && value > size.recorded
     }
 
+    /// Whether the candidate alone asks if a size is 0, and so expects that it can be.
+    fn has_path_for_zero(&self, size: &Size) -> bool {
+        self.zero_tests.iter().any(|&source| size.is_at(source))
+            && !tested_for_zero(&self.seed.coverage).any(|source| size.is_at(source))
+    }
+
     fn candidate_uses(&self, position: usize, offset: usize) -> bool {
         let mut scalars = self.base.iter().flat_map(|base| &base.coverage.scalars);
         scalars.any(|it| matches!(it.source, Source::Parameter { position: at, offset: byte, .. } if (at, byte) == (position, offset)))
     }
 
-    fn adds_no_work(&self, made: &MadeUp) -> bool {
+    fn adds_no_work(&self, made: &MadeUp, size: usize) -> bool {
         let Some(base) = &self.base else { return false };
-        let [before, after] = [&base.made.case, &made.case];
+        let mut without = made.recipe.clone();
+        without.sizes[size] = base.made.recipe.sizes[size];
+        let Ok(without) = self.judge.oracle.made(self.seed, &without, 2 * made.cost) else {
+            return false;
+        };
+        let [before, after] = [&without.case, &made.case];
         after.inputs.bytes() == before.inputs.bytes()
             && 20 * after.reference.warp_instructions < 21 * before.reference.warp_instructions
     }
@@ -257,12 +274,17 @@ impl Explorer<'_> {
         let is_grid_short = axes
             .iter()
             .any(|axis| has_base && is_guarded(axis) && !self.ignores_spare_blocks(case, *axis));
-        let goes_further = || {
-            made.coverage.regions.iter().zip(&coverage.regions).any(|(old, new)| new.end > old.end)
+        let mut ends = made.coverage.regions.iter().zip(&coverage.regions);
+        let is_grown = grown().next().is_some();
+        // Padding at the end of a buffer is left alone by both kernels, and explains nothing.
+        let is_explained = match difference.reason.kind {
+            ReasonKind::Mismatch => {
+                ends.any(|(old, new)| new.end > old.end || is_grown && new.end < old.end)
+            }
+            ReasonKind::Misaligned => false,
+            _ => is_grown,
         };
-        let is_mismatch = difference.reason.kind == ReasonKind::Mismatch;
-        let is_undone = is_grid_short
-            || made.is_short && (grown().next().is_some() || is_mismatch && goes_further());
+        let is_undone = is_grid_short || made.is_short && is_explained;
         match case.origin.geometry {
             Geometry::Followed if is_grid_short && grown().any(|(size, _)| size.is_input) && self.has_fixed_grid(made) => {
                 Some(Standing::Wrong(". The original's grid does not grow with the sizes, so it leaves the rest to another launch".to_owned()))
@@ -341,4 +363,11 @@ impl Explorer<'_> {
             String::new()
         }
     }
+}
+
+pub(super) fn tested_for_zero(coverage: &Coverage) -> impl Iterator<Item = Source> {
+    let tests = coverage.comparisons.iter().filter(|it| it.is_equality && !it.is_float);
+    tests
+        .filter(|it| it.sources[1] == Source::Literal && it.ranges[1] == [0.0; 2])
+        .map(|it| it.sources[0])
 }

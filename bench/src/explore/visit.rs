@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::standing::Standing;
+use super::standing::{Standing, tested_for_zero};
 use super::{Explorer, Visit};
 use crate::case::{Call, Geometry};
 use crate::judge::{Cause, Difference, Emulated, Stop, emulate, is_accepted};
@@ -120,6 +120,9 @@ impl Explorer<'_> {
             None => emulate(&oracle.original, self.contender.build(), (case, &call), true),
         };
         self.spent += made.cost + emulated.warp_instructions / 2;
+        let (grid, block, differs) =
+            (call.launch.grid, call.launch.block, emulated.difference.is_some());
+        tracing::debug!(case.label, ?grid, ?block, differs, self.spent, "tried a case");
         Ok(Some((made, call, emulated)))
     }
 
@@ -137,6 +140,9 @@ impl Explorer<'_> {
         let is_new = self.found.note_agreement(self.seed, &made, &call, &emulated);
         self.boundaries.learn(&made.coverage);
         self.boundaries.learn(&emulated.coverage);
+        if is_new || self.base.is_none() {
+            self.zero_tests.extend(tested_for_zero(&emulated.coverage));
+        }
         let cost = made.cost + emulated.warp_instructions / 2;
         let is_binding = self.condition(&made).is_none() && made.recipe.special_value().is_none();
         let visit = Visit {

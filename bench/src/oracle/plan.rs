@@ -126,7 +126,11 @@ impl Seed {
             let scaled = |amount: u32, [by, over]: [i64; 2]| {
                 ((i64::from(amount) * by + over - 1) / over) as u32
             };
-            match size.place {
+            // The host's way to this variable could not be followed.
+            let is_lost = size.is_variable()
+                && size.role == Role::BlockSize
+                && launch.block == [size.recorded as u32, 1, 1];
+            match if is_lost { Place::Block(0) } else { size.place.clone() } {
                 Place::Grid(axis) => launch.grid[axis] = value.try_into().unwrap_or(0),
                 Place::Block(axis) => {
                     launch.block[axis] = value as u32;

@@ -174,8 +174,10 @@ pub(crate) fn describe_shared_byte(grid: &Grid, address: usize) -> (String, Culp
 
 /// What the source calls the shared array with this symbol.
 pub fn shared_array_name(symbol: &str) -> String {
-    let demangled =
-        cpp_demangle::Symbol::new(symbol.as_bytes()).ok().and_then(|symbol| symbol.demangle().ok());
+    // A plain `s` would read as the type `short`.
+    let mangled =
+        cpp_demangle::Symbol::new(symbol.as_bytes()).ok().filter(|_| symbol.starts_with("_Z"));
+    let demangled = mangled.and_then(|symbol| symbol.demangle().ok());
     let name = demangled.as_deref().unwrap_or(symbol);
     name.rsplit("::").next().unwrap_or(name).to_owned()
 }
