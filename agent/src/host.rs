@@ -147,7 +147,7 @@ impl Site for ProjectSite {
     fn follow(&self, args: &mut [Vec<u8>], others: &[OtherSize]) -> Followed {
         let others: Vec<_> = others
             .iter()
-            .map(|it| rewrite::OtherSize::new(it.name.clone(), it.old, it.new))
+            .map(|it| rewrite::OtherSize::new(it.name.clone(), it.old, it.new).in_field(&it.field))
             .collect();
         let given = integers(args, &self.are_integers);
         let mut corrected = given.clone();

@@ -128,6 +128,8 @@ pub struct HostVariable {
 #[non_exhaustive]
 pub struct OtherSize {
     pub name: Option<String>,
+    /// Of a size with no name: what its struct or the device calls it.
+    pub field: String,
     pub is_constant: bool,
     pub old: i64,
     pub new: i64,

@@ -416,11 +416,17 @@ fn unreached_lines<'a>(
             *has_run.entry(statement).or_default() |= *step != 0;
         }
     }
+    // An unrolled loop's head has parts that only the compiler's spare copies use.
+    let is_code = |at: &Location| {
+        build.sources.line(&at.file, at.line).is_some_and(|line| {
+            !(line.trim_start().starts_with("for") && line.ends_with(['{', ')']))
+        })
+    };
     let lines = has_run
         .into_iter()
         .filter(|(_, has_run)| !has_run)
         .map(|(statement, _)| statement.location);
-    lines.filter(|at| build.sources.line(&at.file, at.line).is_some()).collect()
+    lines.filter(is_code).collect()
 }
 
 pub(super) fn decided_by_rounding(label: &str) -> Limit {

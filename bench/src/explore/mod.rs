@@ -7,6 +7,7 @@ mod mutations;
 mod standing;
 mod visit;
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -107,20 +108,25 @@ impl Explorer<'_> {
         let mixed = mixed.or_else(|| {
             choices.iter().rfind(|it| it.made.recipe == self.all_changed(base, &choices)).cloned()
         });
-        let mixed = mixed.map(|it| Visit { is_new: true, ..it });
-        for fast_path in self.try_all(base, self.shapes(base), 22)?.iter().filter(|it| it.is_new) {
-            self.try_all(fast_path, self.one_off(fast_path), 27)?;
+        let fast_path = self
+            .try_all(base, self.shapes(base), 22)?
+            .into_iter()
+            .filter(|it| self.is_round(it) && it.steps_beyond(base) > 0 && !it.made.is_short)
+            .min_by_key(|it| (Reverse(it.steps_beyond(base)), it.cost));
+        if let Some(path) = &fast_path {
+            self.try_all(path, self.one_off(path), 100)?;
         }
         self.vary_data(base, 35)?;
         self.grow_each_size(base, 65)?;
         self.try_all(base, self.at_boundaries(base), 80)?;
         self.try_all(base, [self.limits(base), self.grown_in_pairs(base)].concat(), 88)?;
-        self.follow_paths(mixed.into_iter().chain(choices).filter(|it| it.is_new).collect())?;
+        let opened = choices.into_iter().filter(|it| it.is_new);
+        self.follow_paths(mixed.into_iter().chain(fast_path).chain(opened).collect())?;
         self.wander()?;
         self.find_launch_limits()
     }
 
-    /// A flag, a null pointer or a float argument opened each of `paths`, which gets the same again.
+    /// A flag, a null pointer, a float argument or round sizes opened each of `paths`, which gets the same again.
     /// They have a share of their own, whatever growth has cost.
     fn follow_paths(&mut self, mut paths: Vec<Visit>) -> Result<(), Stop> {
         if paths.is_empty() {

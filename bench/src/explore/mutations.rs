@@ -43,6 +43,16 @@ impl Visit {
         })
     }
 
+    /// How many of the candidate's steps ran here, and not in `other`.
+    pub(super) fn steps_beyond(&self, other: &Self) -> usize {
+        self.coverage
+            .steps
+            .iter()
+            .zip(&other.coverage.steps)
+            .filter(|(own, other)| **own != 0 && **other == 0)
+            .count()
+    }
+
     pub(super) fn with_size(&self, at: usize, value: i64) -> Recipe {
         let mut recipe = self.made.recipe.clone();
         recipe.sizes[at] = value;
@@ -221,9 +231,11 @@ impl Explorer<'_> {
     /// A path for round sizes may forget to ask about one of them.
     pub(super) fn one_off(&self, parent: &Visit) -> Vec<Recipe> {
         let own = &parent.made.recipe.sizes;
-        let is_round = self.seed.extents().into_iter().all(|at| own[at] % 4 == 0);
-        let sizes = self.growable().into_iter().filter(|_| is_round);
-        sizes.map(|at| parent.with_size(at, own[at] + 1)).collect()
+        self.growable().into_iter().map(|at| parent.with_size(at, own[at] + 1)).collect()
+    }
+
+    pub(super) fn is_round(&self, visit: &Visit) -> bool {
+        self.seed.extents().into_iter().all(|at| visit.made.recipe.sizes[at] % 4 == 0)
     }
 
     pub(super) fn values(&self, parent: &Visit) -> Vec<Recipe> {
@@ -238,7 +250,7 @@ impl Explorer<'_> {
 
     /// Duplicates, runs, empty and long rows, and indices up to each size.
     pub(super) fn integer_shapes(&self, parent: &Visit) -> Vec<Recipe> {
-        let mut changes = Vec::new();
+        let (mut changes, mut unsorted) = (Vec::new(), Vec::new());
         for (buffer, array) in self.read_arrays(parent) {
             for (column, _) in
                 array.columns.iter().enumerate().filter(|(_, it)| !it.element.is_float())
@@ -268,6 +280,7 @@ impl Explorer<'_> {
                     Shape::Random,
                     Shape::Runs(5),
                     Shape::Runs(70),
+                    Shape::Few,
                     Shape::Swapped,
                     Shape::AnyValue,
                     Shape::UpTo(4 * integers.high.max(0) + 3),
@@ -284,9 +297,19 @@ impl Explorer<'_> {
             changes.extend(shapes.into_iter().map(|shape| Change::Integers { buffer, shape }));
             if integers.order != Order::Offsets {
                 changes.push(Change::Beyond { buffer, value: Number::new(0.0) });
+                // A guard may be compiled to arithmetic, and without one the original faults.
+                let minus_one = Change::Plant { buffer, value: Number::new(-1.0) };
+                changes.extend((integers.is_signed() && integers.high > 1).then_some(minus_one));
+                if array.keeps_order() {
+                    let any_order = parent.made.recipe.with(Change::Unsorted(buffer));
+                    unsorted.extend(
+                        [Shape::Few, Shape::Runs(5), Shape::Swapped]
+                            .map(|shape| any_order.with(Change::Integers { buffer, shape })),
+                    );
+                }
             }
         }
-        parent.with(changes)
+        [parent.with(changes), unsorted].concat()
     }
 
     /// The sentinels and thresholds that either kernel compares its data with.

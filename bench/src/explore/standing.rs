@@ -46,8 +46,10 @@ impl Explorer<'_> {
             (_, Some(limit)) => return Standing::Assumed(limit),
             (_, None) => {}
         }
-        if let Some(standing) = self.doubt_the_launch(made, call, difference, coverage) {
-            return standing;
+        match self.doubt_the_launch(made, call, difference, coverage) {
+            Some(Standing::Assumed(_)) if difference.cause == Cause::Rounding => {}
+            Some(standing) => return standing,
+            None => {}
         }
         let is_awkward = matches!(recipe.values, Values::Small | Values::Dyadic | Values::Whole)
             || recipe.changes.iter().any(|it| {
@@ -338,7 +340,7 @@ impl Explorer<'_> {
             .enumerate()
             .filter(|(_, it)| it.contents.is_read && it.contents.plain_floats().is_some());
         let tied = recipe.changes.iter().find_map(|change| match *change {
-            Change::Integers { buffer, shape: Shape::AllEqual | Shape::Runs(_) }
+            Change::Integers { buffer, shape: Shape::AllEqual | Shape::Runs(_) | Shape::Few }
                 if !seed.arrays[buffer].holds_offsets() =>
             {
                 Some(buffer)

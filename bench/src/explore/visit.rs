@@ -120,9 +120,9 @@ impl Explorer<'_> {
             None => emulate(&oracle.original, self.contender.build(), (case, &call), true),
         };
         self.spent += made.cost + emulated.warp_instructions / 2;
-        let (grid, block, differs) =
-            (call.launch.grid, call.launch.block, emulated.difference.is_some());
-        tracing::debug!(case.label, ?grid, ?block, differs, self.spent, "tried a case");
+        let (grid, block) = (call.launch.grid, call.launch.block);
+        let difference = emulated.difference.as_ref().map(|it| &it.reason.message);
+        tracing::debug!(case.label, ?grid, ?block, difference, self.spent, "tried a case");
         Ok(Some((made, call, emulated)))
     }
 

@@ -62,6 +62,10 @@ impl Integers {
         self.element.bytes() == 1 && self.low >= 0 && self.high <= 1
     }
 
+    pub(crate) fn is_signed(&self) -> bool {
+        matches!(self.element, Element::I8 | Element::I16 | Element::I32 | Element::I64)
+    }
+
     /// `count` offsets, with the recorded row lengths unless `shape` says otherwise.
     pub(super) fn offsets(&self, count: usize, shape: Option<Shape>) -> impl Iterator<Item = i64> {
         let rows = count.saturating_sub(1);
@@ -88,9 +92,11 @@ impl Integers {
             Some(Shape::UpTo(most)) => (0, most),
             Some(Shape::AnyValue) => {
                 let half_range = 1 << (8 * size.min(5) - 1);
-                let is_signed =
-                    matches!(element, Element::I8 | Element::I16 | Element::I32 | Element::I64);
-                if is_signed { (-half_range, half_range - 1) } else { (0, 2 * half_range - 1) }
+                if self.is_signed() {
+                    (-half_range, half_range - 1)
+                } else {
+                    (0, 2 * half_range - 1)
+                }
             }
             // A buffer of one small value may be a count or a sum that starts there.
             _ if self.low == self.high && self.low.abs() < 100 => {
@@ -102,6 +108,7 @@ impl Integers {
         let mut values: Vec<i64> = match (self.order, shape) {
             (Order::Offsets, _) => self.offsets(count, shape).collect(),
             (_, Some(Shape::AllEqual)) => vec![high; count],
+            (_, Some(Shape::Few)) => (0..count).map(|_| any((high - 2).max(low))).collect(),
             (_, Some(Shape::Runs(longest))) => {
                 let lengths = [1, longest, 2, longest.div_ceil(2), 3].into_iter().cycle();
                 lengths

@@ -100,7 +100,8 @@ impl Seed {
             if size.is_variable() || size.is_stored() {
                 let name = size.is_variable().then(|| size.name.clone());
                 let is_constant = size.place == Place::Variable { is_constant: true };
-                other_sizes.push(OtherSize { name, is_constant, old: size.recorded, new });
+                let field = size.name.rsplit('.').next().unwrap_or_default().to_owned();
+                other_sizes.push(OtherSize { name, field, is_constant, old: size.recorded, new });
             }
         }
         let follow =

@@ -64,6 +64,8 @@ pub(crate) enum Shape {
     /// From 0 to this value.
     UpTo(i64),
     AnyValue,
+    /// Three values at random, so that equal ones lie near each other but not in runs.
+    Few,
     /// The recorded values, with some neighbours exchanged.
     Swapped,
 }
@@ -164,6 +166,7 @@ impl Change {
                 }
                 Shape::UpTo(most) => format!("0 to {most} in {}", name(buffer)),
                 Shape::Swapped => format!("some neighbours exchanged in {}", name(buffer)),
+                Shape::Few => format!("only three values in {}", name(buffer)),
                 Shape::AnyValue => format!("integers of any size in {}", name(buffer)),
             },
             Self::Field { buffer, column, .. } => format!(

@@ -40,6 +40,7 @@ pub struct HostVariable {
 #[non_exhaustive]
 pub struct OtherSize {
     name: Option<String>,
+    field: String,
     old: i64,
     new: i64,
 }
@@ -52,7 +53,12 @@ struct FittedSite {
 
 impl OtherSize {
     pub fn new(name: Option<String>, old: i64, new: i64) -> Self {
-        Self { name, old, new }
+        Self { name, field: String::new(), old, new }
+    }
+
+    /// Tells it from other fields that held the same value.
+    pub fn in_field(self, field: &str) -> Self {
+        Self { field: field.to_owned(), ..self }
     }
 }
 
@@ -181,10 +187,11 @@ impl FittedLaunch {
 
 impl HostVariable {
     fn among<'a>(&self, others: &'a [OtherSize]) -> Option<&'a OtherSize> {
-        others.iter().find(|other| match &other.name {
+        let matching = others.iter().filter(|other| match &other.name {
             Some(name) => *name == self.name,
             None => other.old == self.value && !self.is_in_block,
-        })
+        });
+        matching.min_by_key(|other| self.name.rsplit('.').next() != Some(&other.field))
     }
 }
 
