@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use warpsmith_emulator::{Coverage, Location, Statement};
+use warpsmith_emulator::{Coverage, Location};
 use warpsmith_workload::KernelName;
 
-use crate::case::{Build, Call};
+use super::reach::{Reached, unreached_lines};
+use crate::case::Call;
 use crate::compare::gcd;
 use crate::judge::{Emulated, Judge};
-use crate::oracle::{Change, MadeUp, Role, Seed};
+use crate::oracle::{Change, MadeUp, Role, Seed, Shape, Size, Values};
 use crate::{Contender, Reason};
 
 /// So many cases run again on a GPU, and with a candidate's own variables kept.
@@ -74,8 +75,7 @@ pub(crate) struct Exploration {
 #[derive(Default)]
 struct Instance {
     own_symbol: String,
-    /// For the original and the candidate, what each step has done.
-    reached: [Vec<u8>; 2],
+    reached: Reached,
     /// For both, by buffer.
     widest_accesses: BTreeMap<String, [u32; 2]>,
     has_results: bool,
@@ -97,7 +97,7 @@ impl Exploration {
         instance.own_symbol.clone_from(&call.symbol);
         instance.has_other_geometry |= (call.launch.grid, call.launch.block)
             != (seed.call.launch.grid, seed.call.launch.block);
-        instance.reach([&seed.coverage, coverage]);
+        instance.reached.add([&seed.coverage, coverage]);
         let recorded: Vec<i64> = seed.sizes.iter().map(|size| size.recorded).collect();
         self.note_sizes(seed, &recorded);
         for (at, pointer) in seed.pointers.iter().enumerate() {
@@ -110,19 +110,18 @@ impl Exploration {
         }
     }
 
-    /// Says whether either kernel took a new way.
     pub(super) fn note_agreement(
         &mut self,
         seed: &Seed,
         made: &MadeUp,
         call: &Call,
         emulated: &Emulated,
-    ) -> bool {
+    ) {
         (self.cases, self.races) = (self.cases + 1, self.races || emulated.races);
         self.note_sizes(seed, &made.recipe.sizes);
         for change in &made.recipe.changes {
             self.kinds.extend(kind_of(change, seed));
-            if let Change::Integers { buffer, shape: crate::oracle::Shape::Runs(longest) } = *change
+            if let Change::Integers { buffer, shape: Shape::Runs(longest) } = *change
                 && seed.arrays[buffer].holds_offsets()
             {
                 self.range(format!("the rows of {}", seed.inputs.names[buffer]), Role::Extent)
@@ -130,14 +129,12 @@ impl Exploration {
             }
         }
         self.kinds.extend(seed.is_resized(&made.recipe.sizes).then_some("sizes"));
-        self.kinds.extend(
-            (!crate::oracle::Values::ORDINARY.contains(&made.recipe.values))
-                .then_some("unusual values"),
-        );
+        self.kinds
+            .extend((!Values::ORDINARY.contains(&made.recipe.values)).then_some("unusual values"));
         let instance = self.instances.entry(seed.call.symbol.clone()).or_default();
         instance.has_results |= made.case.reference.is_whole && made.case.has_results();
         instance.has_other_geometry |= call.launch.block != made.case.call.launch.block;
-        let is_size = |(size, value): (&crate::oracle::Size, &i64)| {
+        let is_size = |(size, value): (&Size, &i64)| {
             matches!(size.role, Role::Extent | Role::Small) && size.recorded != *value
         };
         instance.has_other_sizes |=
@@ -155,7 +152,7 @@ impl Exploration {
                 self.narrowed.insert(name.clone());
             }
         }
-        instance.reach([&made.coverage, &emulated.coverage])
+        instance.reached.add([&made.coverage, &emulated.coverage]);
     }
 
     fn note_sizes(&mut self, seed: &Seed, values: &[i64]) {
@@ -250,7 +247,7 @@ impl Exploration {
                 .enumerate()
         {
             let reached = self.instances.iter().map(|(symbol, it)| {
-                (if version == 0 { symbol } else { &it.own_symbol }, &it.reached[version])
+                (if version == 0 { symbol } else { &it.own_symbol }, &it.reached.0[version])
             });
             let lines = unreached_lines(build, reached);
             if !lines.is_empty() {
@@ -347,20 +344,6 @@ impl Exploration {
     }
 }
 
-impl Instance {
-    fn reach(&mut self, coverages: [&Coverage; 2]) -> bool {
-        let mut is_new = false;
-        for (reached, coverage) in self.reached.iter_mut().zip(coverages) {
-            reached.resize(reached.len().max(coverage.steps.len()), 0);
-            for (known, seen) in reached.iter_mut().zip(&coverage.steps) {
-                is_new |= seen & !*known & !Coverage::NOT_FINITE != 0;
-                *known |= seen;
-            }
-        }
-        is_new
-    }
-}
-
 impl Range {
     fn describe(&self) -> String {
         let (name, values) = (&self.name, Vec::from_iter(self.values.iter().copied()));
@@ -399,34 +382,6 @@ fn kind_of(change: &Change, seed: &Seed) -> Option<&'static str> {
         Change::Misalign(_) => "alignments",
         Change::Table(_) | Change::RecordedGrid => return None,
     })
-}
-
-/// The lines with a statement of which no step ran, in any of the kernels.
-fn unreached_lines<'a>(
-    build: &Build,
-    kernels: impl Iterator<Item = (&'a String, &'a Vec<u8>)>,
-) -> BTreeSet<Location> {
-    let mut has_run: BTreeMap<Statement, bool> = BTreeMap::new();
-    for (symbol, reached) in kernels {
-        let statements =
-            build.kernel(symbol).map(|kernel| build.module.statements(kernel)).unwrap_or_default();
-        for (statement, step) in
-            statements.into_iter().zip(reached).filter_map(|(it, step)| Some((it?, step)))
-        {
-            *has_run.entry(statement).or_default() |= *step != 0;
-        }
-    }
-    // An unrolled loop's head has parts that only the compiler's spare copies use.
-    let is_code = |at: &Location| {
-        build.sources.line(&at.file, at.line).is_some_and(|line| {
-            !(line.trim_start().starts_with("for") && line.ends_with(['{', ')']))
-        })
-    };
-    let lines = has_run
-        .into_iter()
-        .filter(|(_, has_run)| !has_run)
-        .map(|(statement, _)| statement.location);
-    lines.filter(is_code).collect()
 }
 
 pub(super) fn decided_by_rounding(label: &str) -> Limit {

@@ -4,6 +4,7 @@
 mod assumptions;
 mod boundaries;
 mod mutations;
+mod reach;
 mod standing;
 mod visit;
 
@@ -21,6 +22,7 @@ use crate::oracle::{Change, Grain, MadeUp, Recipe, Seed};
 use crate::{Contender, Depth};
 pub(crate) use assumptions::Exploration;
 use boundaries::Boundaries;
+use reach::Reached;
 
 /// The search's share of `--budget`. Each of its cases runs about five times.
 const BUDGET_SHARE: u64 = 10;
@@ -54,6 +56,8 @@ struct Explorer<'a> {
     budget: u64,
     spent: u64,
     boundaries: Boundaries,
+    /// By made-up cases alone: a way that only the recorded launch took is still to be explored.
+    reached: Reached,
     /// What the candidate compares with 0.
     zero_tests: Vec<warpsmith_emulator::Source>,
     /// Cheap cases that reached something new.
@@ -87,6 +91,7 @@ pub(crate) fn explore(
             budget: budget / (oracle.seeds.len() as u64).min(3),
             spent: 0,
             boundaries: Boundaries::default(),
+            reached: Reached::default(),
             zero_tests: Vec::new(),
             corpus: Vec::new(),
             base: None,

@@ -369,9 +369,20 @@ impl Explorer<'_> {
     pub(super) fn special_values(&self, parent: &Visit) -> Vec<Recipe> {
         let floats =
             self.read_arrays(parent).filter(|(_, array)| array.contents.plain_floats().is_some());
-        parent.with(floats.flat_map(|(buffer, _)| {
-            SPECIAL_VALUES.map(|value| Change::Plant { buffer, value: Number::new(value) })
-        }))
+        let inputs = floats.flat_map(|(buffer, _)| SPECIAL_VALUES.map(|value| (buffer, value)));
+        // What the original never reads may hold anything.
+        let is_output = |&at: &usize| {
+            self.seed.arrays[at].contents.plain_floats().is_some()
+                && !parent.made.case.reference.reads[at]
+                && parent.made.coverage.regions[at].end > 0
+        };
+        let outputs =
+            (0..self.seed.arrays.len()).filter(is_output).map(|buffer| (buffer, f64::NAN));
+        parent.with(
+            outputs
+                .chain(inputs)
+                .map(|(buffer, value)| Change::Plant { buffer, value: Number::new(value) }),
+        )
     }
 
     /// What the program as it stands never does. A difference here becomes an assumption.

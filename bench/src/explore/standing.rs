@@ -212,7 +212,8 @@ impl Explorer<'_> {
             && 20 * after.reference.warp_instructions < 21 * before.reference.warp_instructions
     }
 
-    /// Whether the original tests for this special value, or the program is seen to supply it.
+    /// Whether the original tests for this special value, or the program is seen to supply it,
+    /// or the buffer is an output that may hold anything.
     fn expects(&self, made: &MadeUp, buffer: usize, value: f64) -> bool {
         let oracle = &self.judge.oracle;
         let sources = &oracle.original.build.sources;
@@ -241,7 +242,8 @@ impl Explorer<'_> {
             });
         }
         let is_it = |known: &f64| *known == value || known.is_nan() && value.is_nan();
-        oracle.unseen_special_values.iter().any(is_it)
+        !made.case.reference.reads[buffer]
+            || oracle.unseen_special_values.iter().any(is_it)
             || self.seed.buffer_holds(buffer, value)
             || made.coverage.comparisons.iter().any(is_tested)
     }

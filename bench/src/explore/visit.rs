@@ -137,10 +137,11 @@ impl Explorer<'_> {
     }
 
     fn note_agreement(&mut self, made: Arc<MadeUp>, call: Call, emulated: Emulated) -> Visit {
-        let is_new = self.found.note_agreement(self.seed, &made, &call, &emulated);
+        self.found.note_agreement(self.seed, &made, &call, &emulated);
+        let is_new = self.reached.add([&made.coverage, &emulated.coverage]);
         self.boundaries.learn(&made.coverage);
         self.boundaries.learn(&emulated.coverage);
-        if is_new || self.base.is_none() {
+        if is_new {
             self.zero_tests.extend(tested_for_zero(&emulated.coverage));
         }
         let cost = made.cost + emulated.warp_instructions / 2;
