@@ -12,5 +12,6 @@ mod other_builds;
 mod real_files;
 mod remarks;
 mod review;
+mod search;
 mod support;
 mod trace;
