@@ -12,6 +12,8 @@ use crate::host::{Site, Variation};
 use crate::leftovers::is_as_compiled;
 use crate::{Contender, Followed, Host, Reason, ReasonKind};
 
+type KnownSite = Option<Arc<dyn Site>>;
+
 pub struct PairedProgram<'a> {
     build: &'a Build,
     host: &'a dyn Host,
@@ -19,7 +21,7 @@ pub struct PairedProgram<'a> {
     /// For each run: the original's recording, and the candidate's.
     runs: Vec<(&'a Recording, &'a Recording)>,
     /// The candidate's, by run and launch.
-    sites: Mutex<HashMap<(usize, usize), Option<Arc<dyn Site>>>>,
+    sites: Mutex<HashMap<(usize, usize), KnownSite>>,
 }
 
 impl<'a> PairedProgram<'a> {

@@ -214,7 +214,7 @@ impl Handover<'_> {
                 let shared = patched.and_then(|it| it.shared(name));
                 let mut own =
                     brief::assumptions(project, searched.selection, proposed, declared, shared);
-                own.splice(..0, trial.assumptions.iter().cloned());
+                own.extend(trial.assumptions.iter().cloned());
                 assumptions
                     .extend(own.iter().map(named).chain(searched.lockstep_assumption.clone()));
                 coverage.extend(judgement.coverage.iter().map(named));

@@ -8,7 +8,7 @@ use warpsmith_emulator::{Coverage, Location};
 use warpsmith_workload::KernelName;
 
 use super::reach::{Reached, unreached_lines};
-use crate::case::Call;
+use crate::case::{Call, Inputs};
 use crate::compare::gcd;
 use crate::judge::{Emulated, Judge};
 use crate::oracle::{Change, MadeUp, Role, Seed, Shape, Size, Values};
@@ -68,6 +68,9 @@ pub(crate) struct Exploration {
     negative_zero: BTreeSet<String>,
     aligned: BTreeMap<String, u32>,
     narrowed: BTreeSet<String>,
+    /// Buffers whose integers no case changed.
+    unvaried: BTreeSet<String>,
+    largest_buffer_bytes: usize,
     others: Vec<(String, String)>,
     unreached: Vec<String>,
 }
@@ -100,6 +103,8 @@ impl Exploration {
         instance.reached.add([&seed.coverage, coverage]);
         let recorded: Vec<i64> = seed.sizes.iter().map(|size| size.recorded).collect();
         self.note_sizes(seed, &recorded);
+        self.note_buffers(&seed.inputs);
+        self.unvaried.extend(seed.buffers_with_fixed_integers().cloned());
         for (at, pointer) in seed.pointers.iter().enumerate() {
             self.has_aliases |=
                 seed.pointers[..at].iter().any(|other| other.buffer == pointer.buffer)
@@ -119,6 +124,7 @@ impl Exploration {
     ) {
         (self.cases, self.races) = (self.cases + 1, self.races || emulated.races);
         self.note_sizes(seed, &made.recipe.sizes);
+        self.note_buffers(&made.case.inputs);
         for change in &made.recipe.changes {
             self.kinds.extend(kind_of(change, seed));
             if let Change::Integers { buffer, shape: Shape::Runs(longest) } = *change
@@ -153,6 +159,11 @@ impl Exploration {
             }
         }
         instance.reached.add([&made.coverage, &emulated.coverage]);
+    }
+
+    fn note_buffers(&mut self, inputs: &Inputs) {
+        let lengths = inputs.buffers.iter().map(|buffer| buffer.bytes.len());
+        self.largest_buffer_bytes = lengths.fold(self.largest_buffer_bytes, usize::max);
     }
 
     fn note_sizes(&mut self, seed: &Seed, values: &[i64]) {
@@ -314,11 +325,19 @@ impl Exploration {
         }
         let (fixed, varied): (Vec<&Range>, Vec<&Range>) =
             self.sizes.iter().partition(|range| range.values.len() == 1);
-        let varied: Vec<String> = varied
+        let extents = varied.iter().filter(|range| range.role == Role::Extent).count();
+        let mut varied: Vec<String> = varied
             .into_iter()
             .filter(|range| range.role != Role::Bool)
             .map(Range::describe)
             .collect();
+        // They were not all at their largest together.
+        varied.extend((extents > 1).then(|| {
+            format!(
+                "no buffer over {} KiB",
+                grouped(self.largest_buffer_bytes.div_ceil(1024) as i64)
+            )
+        }));
         let fixed: Vec<String> = fixed.into_iter().map(Range::describe).collect();
         let mut all = Vec::new();
         all.extend(
@@ -329,6 +348,12 @@ impl Exploration {
             (!fixed.is_empty())
                 .then(|| format!("{}: no other value could be checked", listed(fixed))),
         );
+        all.extend((!self.unvaried.is_empty()).then(|| {
+            format!(
+                "the integers in {} are like the recorded ones: few others could be checked",
+                listed(self.unvaried.iter().cloned().collect())
+            )
+        }));
         all.extend(self.differences());
         all.extend(self.unreached.iter().cloned());
         let overlap = if self.has_aliases {
@@ -375,7 +400,10 @@ fn kind_of(change: &Change, seed: &Seed) -> Option<&'static str> {
     Some(match *change {
         Change::Float { .. } | Change::RecordedScalars => "float arguments",
         Change::Pointer(_) => "null pointers",
-        Change::Integers { .. } | Change::Field { .. } | Change::Unsorted(_) => "index data",
+        Change::Integers { .. }
+        | Change::Keys { .. }
+        | Change::Field { .. }
+        | Change::Unsorted(_) => "index data",
         Change::Plant { buffer, .. } if seed.arrays[buffer].integers.is_some() => "sentinels",
         Change::Plant { value, .. } if value.is_special() => "infinities and NaNs",
         Change::Plant { .. } | Change::Beyond { .. } => "thresholds",

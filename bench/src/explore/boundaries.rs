@@ -111,7 +111,7 @@ impl<'a> Explorer<'a> {
     }
 
     /// `parent` with its extents as small as the original can work with.
-    fn lean(&self, parent: &Visit) -> Recipe {
+    pub(super) fn lean(&self, parent: &Visit) -> Recipe {
         let lean = [5, 19].map(|cap| {
             self.seed.shrunk(&parent.made.recipe, &self.seed.extents(), cap, self.grains)
         });

@@ -3,6 +3,7 @@
 
 mod assumptions;
 mod boundaries;
+mod havoc;
 mod mutations;
 mod reach;
 mod standing;
@@ -121,17 +122,23 @@ impl Explorer<'_> {
         if let Some(path) = &fast_path {
             self.try_all(path, self.one_off(path), 100)?;
         }
-        self.vary_data(base, 35)?;
+        let sentinels =
+            self.vary_data(base, 35)?.into_iter().filter(|it| it.is_new && self.has_sentinel(it));
+        let sentinels: Vec<Visit> = sentinels.collect();
         self.grow_each_size(base, 65)?;
-        self.try_all(base, self.at_boundaries(base), 80)?;
-        self.try_all(base, [self.limits(base), self.grown_in_pairs(base)].concat(), 88)?;
+        self.try_all(base, self.at_boundaries(base), 75)?;
+        self.try_further(base, [self.limits(base), self.all_at_their_limits(base)].concat(), 10)?;
+        self.try_further(base, self.random_sizes(base), 15)?;
+        self.try_further(base, self.grown_in_pairs(base), 8)?;
         let opened = choices.into_iter().filter(|it| it.is_new);
-        self.follow_paths(mixed.into_iter().chain(fast_path).chain(opened).collect())?;
+        self.follow_paths(
+            mixed.into_iter().chain(fast_path).chain(opened).chain(sentinels).collect(),
+        )?;
         self.wander()?;
         self.find_launch_limits()
     }
 
-    /// A flag, a null pointer, a float argument or round sizes opened each of `paths`, which gets the same again.
+    /// A flag, a null pointer, a float argument, round sizes or a sentinel opened each of `paths`, which gets the same again.
     /// They have a share of their own, whatever growth has cost.
     fn follow_paths(&mut self, mut paths: Vec<Visit>) -> Result<(), Stop> {
         if paths.is_empty() {
@@ -172,7 +179,7 @@ impl Explorer<'_> {
         Ok(self.base.clone())
     }
 
-    fn vary_data(&mut self, parent: &Visit, percent: u64) -> Result<(), Stop> {
+    fn vary_data(&mut self, parent: &Visit, percent: u64) -> Result<Vec<Visit>, Stop> {
         let mut recipes =
             [self.values(parent), self.integer_shapes(parent), self.special_values(parent)]
                 .concat();
@@ -181,10 +188,12 @@ impl Explorer<'_> {
             self.compared_values(parent),
         );
         let is_base = self.base.as_ref().is_some_and(|base| Arc::ptr_eq(&base.made, &parent.made));
+        let mut visits = Vec::new();
         for recipe in recipes.iter().take(if is_base { LEAST_CASES } else { 0 }) {
-            self.visit(recipe, self.allowance(parent))?;
+            visits.extend(self.visit(recipe, self.allowance(parent))?);
         }
-        self.try_all(parent, recipes, percent).map(drop)
+        visits.extend(self.try_all(parent, recipes, percent)?);
+        Ok(visits)
     }
 
     /// Makes random changes to the cases that reached something new.
@@ -228,6 +237,16 @@ impl Explorer<'_> {
             }
         }
         Ok(visits)
+    }
+
+    /// For `percent` of the budget, whatever was spent before.
+    fn try_further(
+        &mut self,
+        parent: &Visit,
+        recipes: Vec<Recipe>,
+        percent: u64,
+    ) -> Result<(), Stop> {
+        self.try_all(parent, recipes, 100 * self.spent / self.budget + percent).map(drop)
     }
 
     fn has_budget(&self, percent: u64) -> bool {

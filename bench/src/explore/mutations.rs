@@ -14,15 +14,16 @@ const MOST_ROW_LENGTHS: usize = 10;
 const LONG_ROW: usize = 12_301;
 
 /// One operand of a comparison whose other operand never changed.
-struct Test<'a> {
-    operand: Source,
-    against: f64,
+pub(super) struct Test<'a> {
+    pub(super) operand: Source,
+    pub(super) against: f64,
+    pub(super) is_literal: bool,
     comparison: &'a Comparison,
     is_originals: bool,
 }
 
 impl Visit {
-    fn tests(&self) -> impl Iterator<Item = Test<'_>> {
+    pub(super) fn tests(&self) -> impl Iterator<Item = Test<'_>> {
         let both = [(&self.made.coverage, true), (&*self.coverage, false)];
         let comparisons = both.into_iter().flat_map(|(coverage, is_originals)| {
             coverage.comparisons.iter().map(move |it| (it, is_originals))
@@ -36,6 +37,7 @@ impl Visit {
                 (is_fixed && start.is_finite()).then_some(Test {
                     operand: comparison.sources[side],
                     against: start,
+                    is_literal: comparison.sources[1 - side] == Source::Literal,
                     comparison,
                     is_originals,
                 })
@@ -281,6 +283,7 @@ impl Explorer<'_> {
                     Shape::Runs(5),
                     Shape::Runs(70),
                     Shape::Few,
+                    Shape::Alternating,
                     Shape::Swapped,
                     Shape::AnyValue,
                     Shape::UpTo(4 * integers.high.max(0) + 3),
@@ -309,7 +312,34 @@ impl Explorer<'_> {
                 }
             }
         }
-        [parent.with(changes), unsorted].concat()
+        [parent.with(changes), unsorted, self.matching_keys(parent)].concat()
+    }
+
+    /// Keys from two buffers are equal only if they are drawn from the same few.
+    fn matching_keys(&self, parent: &Visit) -> Vec<Recipe> {
+        let equalities =
+            parent.made.coverage.comparisons.iter().filter(|it| it.is_equality && !it.is_float);
+        let pairs = equalities.filter_map(|it| match it.sources {
+            [
+                Source::Memory { region: a, offset: None },
+                Source::Memory { region: b, offset: None },
+            ] => Some([a, b]),
+            _ => None,
+        });
+        let buffers: Vec<usize> = pairs
+            .flatten()
+            .filter(|&at| self.seed.arrays[at].contents.element.is_some_and(|it| !it.is_float()))
+            .collect();
+        let with_keys = |count| {
+            buffers.iter().fold(parent.made.recipe.clone(), |recipe, &buffer| {
+                recipe.with(Change::Keys { buffer, count })
+            })
+        };
+        [8, 200].map(with_keys).into()
+    }
+
+    pub(super) fn has_sentinel(&self, visit: &Visit) -> bool {
+        matches!(visit.made.recipe.changes.last(), Some(&Change::Plant { buffer, .. }) if self.seed.arrays[buffer].integers.is_some())
     }
 
     /// The sentinels and thresholds that either kernel compares its data with.
@@ -320,7 +350,7 @@ impl Explorer<'_> {
             .map(|(at, _)| at)
             .collect();
         let (mut changes, mut thresholds) = (Vec::new(), Vec::new());
-        for Test { operand, against, comparison, is_originals } in parent.tests() {
+        for Test { operand, against, comparison, is_originals, .. } in parent.tests() {
             let value = Number::new(against + 0.0);
             match operand {
                 Source::Memory { region: buffer, .. } if floats.contains(&buffer) => {

@@ -8,7 +8,7 @@ use super::assumptions::{Limit, decided_by_rounding, grouped};
 use crate::ReasonKind;
 use crate::case::{Call, Geometry, stopped};
 use crate::judge::{Cause, Difference};
-use crate::oracle::{CHEAP_INSTRUCTIONS, Case, Change, MadeUp, Role, Shape, Size, Values};
+use crate::oracle::{CHEAP_INSTRUCTIONS, Case, Change, MadeUp, Order, Role, Shape, Size, Values};
 
 /// How source lines read that test for a special value.
 const TESTS: [&str; 8] =
@@ -120,6 +120,14 @@ impl Explorer<'_> {
                         && self.candidate_uses(float.position, float.offset) =>
                 {
                     return differs(format!("{} stays as it is", float.name));
+                }
+                Change::Keys { buffer, .. }
+                    if seed.arrays[buffer]
+                        .integers
+                        .as_ref()
+                        .is_some_and(|it| it.order == Order::Distinct) =>
+                {
+                    return differs(format!("{} holds no key twice", name(buffer)));
                 }
                 Change::Table(buffer) => {
                     return Some(Limit::other(
@@ -342,11 +350,11 @@ impl Explorer<'_> {
             .enumerate()
             .filter(|(_, it)| it.contents.is_read && it.contents.plain_floats().is_some());
         let tied = recipe.changes.iter().find_map(|change| match *change {
-            Change::Integers { buffer, shape: Shape::AllEqual | Shape::Runs(_) | Shape::Few }
-                if !seed.arrays[buffer].holds_offsets() =>
-            {
-                Some(buffer)
-            }
+            Change::Keys { buffer, .. }
+            | Change::Integers {
+                buffer,
+                shape: Shape::AllEqual | Shape::Runs(_) | Shape::Few | Shape::Alternating,
+            } if !seed.arrays[buffer].holds_offsets() => Some(buffer),
             _ => None,
         });
         let tied =

@@ -153,6 +153,9 @@ impl Seed {
                     Change::Plant { buffer, value } if buffer == at => {
                         plant(element, &mut bytes[lead..], value, seed)
                     }
+                    Change::Keys { buffer, count } if buffer == at => {
+                        draw_keys(element, &mut bytes[lead..], count, seed)
+                    }
                     Change::Beyond { buffer, value } if buffer == at => element.fill_uniform(
                         &mut bytes,
                         1.05 * value.get(),
@@ -201,6 +204,15 @@ impl Seed {
             .min()
             .unwrap_or(i64::MAX)
             .max(0)
+    }
+}
+
+fn draw_keys(element: Element, bytes: &mut [u8], count: u64, seed: u64) {
+    let mut random = SmallRng::seed_from_u64(seed);
+    for bytes in bytes.chunks_exact_mut(element.bytes()) {
+        let key = random.random_range(0..count);
+        let key = if bytes.len() == 8 { key / 2 + ((key % 2) << 40) } else { key };
+        bytes.copy_from_slice(&key.to_le_bytes()[..bytes.len()]);
     }
 }
 

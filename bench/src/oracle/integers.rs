@@ -108,6 +108,9 @@ impl Integers {
         let mut values: Vec<i64> = match (self.order, shape) {
             (Order::Offsets, _) => self.offsets(count, shape).collect(),
             (_, Some(Shape::AllEqual)) => vec![high; count],
+            (_, Some(Shape::Alternating)) => {
+                [high, (high - 1).max(low)].into_iter().cycle().take(count).collect()
+            }
             (_, Some(Shape::Few)) => (0..count).map(|_| any((high - 2).max(low))).collect(),
             (_, Some(Shape::Runs(longest))) => {
                 let lengths = [1, longest, 2, longest.div_ceil(2), 3].into_iter().cycle();
@@ -145,7 +148,7 @@ impl Integers {
             middle.iter_mut().step_by(9).for_each(|value| *value = 0);
         }
         if shape == Some(Shape::Swapped) {
-            (1..count).step_by(7).for_each(|at| values.swap(at - 1, at));
+            (2..count).step_by(7).for_each(|at| values.swap(at - 1, at));
         }
         bytes
             .chunks_exact_mut(size)

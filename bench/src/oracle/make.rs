@@ -122,7 +122,7 @@ impl Seed {
             match run.outcome.faults.last() {
                 _ if run.outcome.end == warpsmith_emulator::End::Completed => {
                     let fitted = Fitted { call, inputs, lengths: tried, run, is_short: false };
-                    return self.trimmed(fitted, (recipe, plan), &formulas).ok_or(Unfit::Invalid);
+                    return self.trimmed(fitted, (recipe, plan), &formulas, most);
                 }
                 Some(fault) if fault.kind == FaultKind::Timeout => return Err(Unfit::Costly(most)),
                 Some(fault) => {
@@ -173,13 +173,14 @@ impl Seed {
         (!(has_other_indices && array.reach.is_indexed_by_data)).then_some((at, length))
     }
 
-    /// Cuts the buffers to the sizes. `None` if the original went past the end of one.
+    /// Cuts the buffers to the sizes. The case is invalid if the original went past the end of one.
     fn trimmed(
         &self,
         mut fitted: Fitted,
         (recipe, plan): (&Recipe, &Plan),
         formulas: &[Vec<usize>],
-    ) -> Option<Fitted> {
+        most: u64,
+    ) -> Result<Fitted, Unfit> {
         let is_resized = self.is_resized(&plan.sizes);
         for (at, array) in self
             .arrays
@@ -189,24 +190,25 @@ impl Seed {
         {
             let (lead, reach) = (self.lead(at, recipe), fitted.run.coverage.regions[at]);
             let used = reach.end.saturating_sub(lead);
-            let length = array.fitted_length(
-                &formulas[at],
-                used,
-                fitted.lengths[at],
-                reach.is_indexed_by_data,
-            )?;
+            let length = array
+                .fitted_length(&formulas[at], used, fitted.lengths[at], reach.is_indexed_by_data)
+                .ok_or(Unfit::Invalid)?;
+            if (length / BYTES_PER_INSTRUCTION) as u64 > most && length > fitted.lengths[at] {
+                return Err(Unfit::Costly(most));
+            }
             fitted.is_short |= array.is_left_short(&formulas[at], used);
             if length > fitted.lengths[at] {
                 // What the original does not touch still has to be there.
                 fitted.lengths[at] = length;
-                let (call, inputs) = self.filled(recipe, plan, &fitted.lengths)?;
+                let (call, inputs) =
+                    self.filled(recipe, plan, &fitted.lengths).ok_or(Unfit::Invalid)?;
                 (fitted.call, fitted.inputs) = (call, inputs);
             } else if length < fitted.lengths[at] && !array.holds_offsets() {
                 fitted.lengths[at] = length;
                 Arc::make_mut(&mut fitted.inputs.buffers[at].bytes).truncate(lead + length);
             }
         }
-        Some(fitted)
+        Ok(fitted)
     }
 
     fn with_reference(

@@ -36,6 +36,11 @@ pub(crate) enum Change {
         column: usize,
         shape: FieldShape,
     },
+    /// Its integers are drawn from this many. Wide ones differ in one half or the other.
+    Keys {
+        buffer: usize,
+        count: u64,
+    },
     /// A buffer that ascends in the recording does not.
     Unsorted(usize),
     /// Some elements get this value. A finite float comes with its neighbours.
@@ -66,6 +71,8 @@ pub(crate) enum Shape {
     AnyValue,
     /// Three values at random, so that equal ones lie near each other but not in runs.
     Few,
+    /// Two values in turn, so that neighbouring words are equal and their parts are not.
+    Alternating,
     /// The recorded values, with some neighbours exchanged.
     Swapped,
 }
@@ -166,6 +173,7 @@ impl Change {
                 }
                 Shape::UpTo(most) => format!("0 to {most} in {}", name(buffer)),
                 Shape::Swapped => format!("some neighbours exchanged in {}", name(buffer)),
+                Shape::Alternating => format!("two values in turn in {}", name(buffer)),
                 Shape::Few => format!("only three values in {}", name(buffer)),
                 Shape::AnyValue => format!("integers of any size in {}", name(buffer)),
             },
@@ -174,6 +182,7 @@ impl Change {
                 seed.arrays[buffer].columns[column].name,
                 name(buffer)
             ),
+            Self::Keys { buffer, count } => format!("{count} keys in {}", name(buffer)),
             Self::Unsorted(buffer) => format!("{} in no order", name(buffer)),
             Self::Plant { buffer, value } => format!("{value} in {}", name(buffer)),
             Self::Beyond { buffer, value } if value.get() == 0.0 => {

@@ -182,6 +182,20 @@ impl Seed {
         })
     }
 
+    /// The names of the buffers that the kernel reads, and for whose integers no others can be made up.
+    pub(crate) fn buffers_with_fixed_integers(&self) -> impl Iterator<Item = &String> {
+        let is_fixed = |(at, array): &(usize, &Array)| {
+            let holds_sizes = self.sizes.iter().any(
+                |size| matches!(size.place, sizes::Place::Memory { buffer, .. } if buffer == *at),
+            );
+            let is_varied = array.contents.plain_floats().is_some()
+                || array.integers.is_some()
+                || !array.columns.is_empty();
+            array.contents.is_read && !(is_varied || holds_sizes || array.is_fixed_table)
+        };
+        self.arrays.iter().enumerate().filter(is_fixed).map(|(at, _)| &self.inputs.names[at])
+    }
+
     pub(crate) fn is_resized(&self, sizes: &[i64]) -> bool {
         self.sizes.iter().zip(sizes).any(|(size, value)| size.recorded != *value)
     }

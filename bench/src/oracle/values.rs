@@ -28,6 +28,8 @@ pub(crate) enum Values {
     Whole,
     /// Where `exp` gives results too small to survive an addition.
     FarNegative,
+    /// The first lies far from the rest, and so is a poor pivot.
+    FarFirst,
     /// Their sums overflow.
     Extreme,
     /// Their squares overflow.
@@ -51,7 +53,8 @@ impl Values {
     ];
 
     /// Programs seldom meet these, so a difference is an assumption.
-    pub(crate) const RARE: [Self; 4] = [Self::FarNegative, Self::Extreme, Self::Huge, Self::Tiny];
+    pub(crate) const RARE: [Self; 5] =
+        [Self::FarNegative, Self::FarFirst, Self::Extreme, Self::Huge, Self::Tiny];
 
     pub(crate) fn label(self) -> &'static str {
         match self {
@@ -67,6 +70,7 @@ impl Values {
             Self::Dyadic => "multiples of 1/64",
             Self::Whole => "whole numbers",
             Self::FarNegative => "values from -30 to -10",
+            Self::FarFirst => "rows whose first value dwarfs the rest",
             Self::Extreme => "values whose sums overflow",
             Self::Huge => "values whose squares overflow",
             Self::Tiny => "values whose squares underflow",
@@ -81,7 +85,7 @@ impl Values {
         };
         let (low, high) = match self {
             Self::Recorded => return,
-            Self::Signed | Self::Spiked => (-1.0, 1.0),
+            Self::Signed | Self::Spiked | Self::FarFirst => (-1.0, 1.0),
             Self::Positive => (0.25, 1.75),
             Self::Large => (-120.0, 120.0),
             Self::Negative => (-2.0, -0.25),
@@ -110,6 +114,11 @@ impl Values {
             bytes
                 .chunks_exact_mut(element.bytes())
                 .for_each(|value| element.write(element.read(value).floor() * unit, value));
+        } else if self == Self::FarFirst {
+            bytes
+                .chunks_exact_mut(element.bytes())
+                .take(1)
+                .for_each(|first| element.write(3000.7, first));
         } else if self == Self::Tied {
             let zeros = bytes.len() / element.bytes() / 4;
             for (position, value) in bytes.chunks_exact_mut(element.bytes()).enumerate() {

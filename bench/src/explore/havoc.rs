@@ -1,0 +1,64 @@
+//! Changes many sizes at once, since a path may need several of them to stand in some relation.
+
+use rand::rngs::SmallRng;
+use rand::seq::{IndexedRandom, SliceRandom};
+use rand::{RngExt, SeedableRng};
+
+use super::{Explorer, Visit};
+use crate::oracle::{Recipe, Role};
+
+const RANDOM_CASES: usize = 60;
+const LARGEST_RANDOM_SIZE: i64 = 100;
+
+impl Explorer<'_> {
+    /// Every size at the largest constant that it is compared with, as in `rows <= 256 && cols <= 64`.
+    pub(super) fn all_at_their_limits(&self, base: &Visit) -> Vec<Recipe> {
+        let lean = self.lean(base);
+        let at_limits = |step: i64| {
+            let mut recipe = lean.clone();
+            for at in self.growable() {
+                let size = &self.seed.sizes[at];
+                let tests = base.tests().filter(|test| size.is_at(test.operand));
+                if let Some(limit) = tests
+                    .filter(|test| test.is_literal)
+                    .map(|test| test.against as i64)
+                    .max()
+                    .filter(|&it| it > 8)
+                {
+                    recipe.sizes[at] = self.grains[at].round_up(limit + step);
+                }
+            }
+            recipe
+        };
+        [-1, 0, 1].map(at_limits).into()
+    }
+
+    /// Each size stays, or becomes small, or follows from one that was chosen before it.
+    pub(super) fn random_sizes(&self, base: &Visit) -> Vec<Recipe> {
+        let (mut random, mut sizes) = (SmallRng::seed_from_u64(2), self.growable());
+        let count = if sizes.len() > 1 { RANDOM_CASES } else { 0 };
+        let draw = |_| {
+            let (mut recipe, mut chosen) = (base.made.recipe.clone(), Vec::new());
+            sizes.shuffle(&mut random);
+            for &at in &sizes {
+                let size = &self.seed.sizes[at];
+                let other =
+                    chosen.choose(&mut random).copied().filter(|&it| it <= LARGEST_RANDOM_SIZE);
+                let value = match (size.role, random.random_range(0..6), other) {
+                    (Role::Small, 0..=1, _) => size.recorded,
+                    (Role::Small, 2..=4, _) => random.random_range(1..=4),
+                    (Role::Small, ..) => random.random_range(5..32),
+                    (_, 0, Some(other)) => other,
+                    (_, 1..=2, Some(other)) => 2 * other + random.random_range(-1..=1),
+                    (_, 3, _) => random.random_range(1..10),
+                    _ => random.random_range(10..LARGEST_RANDOM_SIZE),
+                };
+                recipe.sizes[at] =
+                    if value == size.recorded { value } else { self.grains[at].round_up(value) };
+                chosen.extend((size.role == Role::Extent).then_some(value));
+            }
+            recipe
+        };
+        (0..count).map(draw).collect()
+    }
+}
