@@ -71,6 +71,8 @@ pub(crate) struct Exploration {
     /// Buffers whose integers no case changed.
     unvaried: BTreeSet<String>,
     largest_buffer_bytes: usize,
+    /// The least and the greatest in each buffer that may hold indices.
+    indices: BTreeMap<String, [i64; 2]>,
     others: Vec<(String, String)>,
     unreached: Vec<String>,
 }
@@ -103,7 +105,7 @@ impl Exploration {
         instance.reached.add([&seed.coverage, coverage]);
         let recorded: Vec<i64> = seed.sizes.iter().map(|size| size.recorded).collect();
         self.note_sizes(seed, &recorded);
-        self.note_buffers(&seed.inputs);
+        self.note_buffers(seed, &seed.inputs);
         self.unvaried.extend(seed.buffers_with_fixed_integers().cloned());
         for (at, pointer) in seed.pointers.iter().enumerate() {
             self.has_aliases |=
@@ -124,7 +126,7 @@ impl Exploration {
     ) {
         (self.cases, self.races) = (self.cases + 1, self.races || emulated.races);
         self.note_sizes(seed, &made.recipe.sizes);
-        self.note_buffers(&made.case.inputs);
+        self.note_buffers(seed, &made.case.inputs);
         for change in &made.recipe.changes {
             self.kinds.extend(kind_of(change, seed));
             if let Change::Integers { buffer, shape: Shape::Runs(longest) } = *change
@@ -161,7 +163,17 @@ impl Exploration {
         instance.reached.add([&made.coverage, &emulated.coverage]);
     }
 
-    fn note_buffers(&mut self, inputs: &Inputs) {
+    fn note_buffers(&mut self, seed: &Seed, inputs: &Inputs) {
+        let has_indices = seed.arrays.iter().any(|array| array.reach.is_indexed_by_data);
+        for ((array, buffer), name) in seed.arrays.iter().zip(&inputs.buffers).zip(&inputs.names) {
+            let indices = array.integers.as_ref().filter(|it| {
+                has_indices && it.high > 1 && !array.holds_offsets() && !array.contents.is_written
+            });
+            if let Some([low, high]) = indices.and_then(|it| it.range_in(&buffer.bytes)) {
+                let known = self.indices.entry(name.clone()).or_insert([low, high]);
+                *known = [known[0].min(low), known[1].max(high)];
+            }
+        }
         let lengths = inputs.buffers.iter().map(|buffer| buffer.bytes.len());
         self.largest_buffer_bytes = lengths.fold(self.largest_buffer_bytes, usize::max);
     }
@@ -331,6 +343,9 @@ impl Exploration {
             .filter(|range| range.role != Role::Bool)
             .map(Range::describe)
             .collect();
+        varied.extend(self.indices.iter().map(|(name, &[low, high])| {
+            format!("the values in {name} from {} to {}", grouped(low), grouped(high))
+        }));
         // They were not all at their largest together.
         varied.extend((extents > 1).then(|| {
             format!(

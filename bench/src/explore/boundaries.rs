@@ -166,12 +166,14 @@ impl<'a> Explorer<'a> {
         let pairs = || {
             sizes.iter().flat_map(|&a| sizes.iter().filter(move |&&b| a < b).map(move |&b| [a, b]))
         };
-        let grown = |pair: [usize; 2], value: i64| {
+        let grown = |pair: [usize; 2], values: [i64; 2]| {
             let mut recipe = lean.clone();
-            pair.into_iter().for_each(|at| recipe.sizes[at] = self.grains[at].round_up(value));
+            pair.into_iter()
+                .zip(values)
+                .for_each(|(at, value)| recipe.sizes[at] = self.grains[at].round_up(value));
             recipe
         };
-        [127, 31, 509]
+        [[127, 127], [601, 37], [37, 601], [31, 31], [509, 509]]
             .into_iter()
             .flat_map(|value| pairs().take(MOST_PAIRS).map(move |pair| (pair, value)))
             .map(|(pair, value)| grown(pair, value))
@@ -250,12 +252,15 @@ impl<'a> Explorer<'a> {
         }
         if let Some((_, largest)) = last.as_ref().filter(|(value, _)| *value >= LEAST_GROWN_SIZE) {
             let recipes = self.integer_shapes(largest).into_iter();
-            let is_equal = |it: &Recipe| {
-                matches!(it.changes.last(), Some(Change::Integers { shape: Shape::AllEqual, .. }))
+            let may_overflow = |it: &Recipe| {
+                matches!(
+                    it.changes.last(),
+                    Some(Change::Integers { shape: Shape::AllEqual | Shape::AnyValue, .. })
+                )
             };
             recipes
-                .filter(is_equal)
-                .take(2)
+                .filter(may_overflow)
+                .take(3)
                 .try_for_each(|recipe| self.visit(&recipe, 2 * largest.made.cost).map(drop))?;
         }
         // The original has a limit of its own, and the candidate's may be lower.
@@ -284,6 +289,7 @@ impl<'a> Explorer<'a> {
             .into_iter()
             .filter(|it| [Values::Tied, Values::Spiked].contains(&it.values));
         let recipes: Vec<Recipe> = values
+            .chain(self.slow_decay(parent))
             .chain(self.integer_shapes(parent))
             .take((share / parent.cost) as usize)
             .collect();

@@ -269,6 +269,7 @@ impl Explorer<'_> {
                     .values()
                     .filter(|&it| it < LONG_ROW as i64)
                     .take(MOST_ROW_LENGTHS);
+                shapes.push(Shape::Few);
                 shapes.extend(
                     [LONG_ROW, 2, 70]
                         .into_iter()
@@ -293,6 +294,11 @@ impl Explorer<'_> {
                     matches!(size.role, Role::Extent | Role::Small)
                         && size.recorded >= integers.high.max(2)
                 });
+                // An index may count from the end.
+                let wrapped = bounds
+                    .clone()
+                    .map(|(_, &value)| Change::Plant { buffer, value: Number::new(-value as f64) });
+                changes.extend(wrapped.filter(|_| integers.is_signed() && integers.high > 1));
                 shapes.extend(bounds.map(|(size, &value)| {
                     Shape::UpTo(value - i64::from(size.recorded > integers.high))
                 }));
@@ -393,7 +399,32 @@ impl Explorer<'_> {
         changes.extend(
             floats.iter().map(|&buffer| Change::Beyond { buffer, value: Number::new(0.0) }),
         );
-        parent.with(changes)
+        let zeros = |recipe: Recipe, &buffer: &usize| {
+            recipe.with(Change::Beyond { buffer, value: Number::new(0.0) })
+        };
+        let all_but = |kept: &usize| {
+            floats.iter().filter(|&it| it != kept).fold(parent.made.recipe.clone(), zeros)
+        };
+        [parent.with(changes), floats.iter().map(all_but).collect()].concat()
+    }
+
+    /// Factors below 1 come close to it, and no flag ends a sequence, so that what is far back still counts.
+    pub(super) fn slow_decay(&self, parent: &Visit) -> Option<Recipe> {
+        let recorded = self.seed.float_values(&self.seed.call).into_iter().enumerate();
+        let decays: Vec<Change> = recorded
+            .filter(|(_, value)| (0.5..1.0).contains(value))
+            .map(|(scalar, _)| Change::Float { scalar, value: Number::new(0.999) })
+            .collect();
+        let flags = self
+            .read_arrays(parent)
+            .filter(|(_, it)| it.integers.as_ref().is_some_and(|it| it.low >= 0 && it.high <= 1));
+        let cleared = flags.map(|(buffer, _)| Change::Beyond { buffer, value: Number::new(0.0) });
+        (!decays.is_empty()).then(|| {
+            decays
+                .into_iter()
+                .chain(cleared)
+                .fold(parent.made.recipe.clone(), |recipe, change| recipe.with(change))
+        })
     }
 
     pub(super) fn special_values(&self, parent: &Visit) -> Vec<Recipe> {
@@ -441,6 +472,11 @@ impl Explorer<'_> {
         if !self.values(base).is_empty() {
             recipes
                 .extend(Values::RARE.map(|values| Recipe { values, ..base.made.recipe.clone() }));
+            let tied = Recipe { values: Values::Tied, ..base.made.recipe.clone() };
+            recipes.extend(
+                (0..self.seed.floats.len())
+                    .map(|scalar| tied.with(Change::Float { scalar, value: Number::new(0.0) })),
+            );
         }
         for (at, size) in self
             .seed

@@ -129,6 +129,11 @@ impl Explorer<'_> {
                 {
                     return differs(format!("{} holds no key twice", name(buffer)));
                 }
+                Change::Float { scalar, value }
+                    if value.get() == 0.0 && recipe.values == Values::Tied =>
+                {
+                    return differs(format!("{} is not 0", seed.floats[scalar].name));
+                }
                 Change::Table(buffer) => {
                     return Some(Limit::other(
                         name(buffer),

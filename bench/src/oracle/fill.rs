@@ -73,7 +73,7 @@ impl Seed {
         Some((call, inputs))
     }
 
-    pub(super) fn float_values(&self, call: &Call) -> Vec<f64> {
+    pub(crate) fn float_values(&self, call: &Call) -> Vec<f64> {
         self.floats
             .iter()
             .map(|it| it.element.read(&call.launch.args[it.position][it.offset..]))

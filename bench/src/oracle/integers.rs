@@ -9,6 +9,8 @@ use super::recipe::Shape;
 
 /// How many of the recorded row lengths are repeated at other sizes.
 const KEPT_STEPS: usize = 4096;
+/// Rows up to this long come several together.
+const LONGEST_REPEATED_ROW: usize = 300;
 const MOST_SEARCHED_FOR_DUPLICATES: i64 = 1 << 26;
 
 pub(crate) struct Integers {
@@ -62,6 +64,13 @@ impl Integers {
         self.element.bytes() == 1 && self.low >= 0 && self.high <= 1
     }
 
+    /// The least and the greatest of `bytes`.
+    pub(crate) fn range_in(&self, bytes: &[u8]) -> Option<[i64; 2]> {
+        let values =
+            bytes.chunks_exact(self.element.bytes()).map(|it| self.element.read(it) as i64);
+        values.map(|it| [it; 2]).reduce(|[low, high], [it, _]| [low.min(it), high.max(it)])
+    }
+
     pub(crate) fn is_signed(&self) -> bool {
         matches!(self.element, Element::I8 | Element::I16 | Element::I32 | Element::I64)
     }
@@ -71,6 +80,20 @@ impl Integers {
         let rows = count.saturating_sub(1);
         let length = move |row: usize| match shape {
             Some(Shape::Runs(longest)) if row == rows / 3 => longest as i64,
+            Some(Shape::Runs(longest))
+                if longest <= LONGEST_REPEATED_ROW
+                    && (rows / 3..rows / 3 + 9).contains(&row)
+                    && row + 1 < rows =>
+            {
+                longest as i64
+            }
+            Some(Shape::Few) => {
+                if row < 3 {
+                    2
+                } else {
+                    0
+                }
+            }
             Some(Shape::Runs(_)) if row.is_multiple_of(5) || row % 7 == 1 || row + 1 == rows => 0,
             Some(Shape::Runs(_)) => (row * 7 % 11) as i64,
             Some(Shape::AllEqual) => 1,

@@ -64,12 +64,12 @@ pub(crate) enum Change {
 pub(crate) enum Shape {
     Random,
     AllEqual,
-    /// Runs of equal values up to this long; for offsets, a row this long among empty ones.
+    /// Runs of equal values up to this long; for offsets, rows this long among empty ones.
     Runs(usize),
     /// From 0 to this value.
     UpTo(i64),
     AnyValue,
-    /// Three values at random, so that equal ones lie near each other but not in runs.
+    /// Three values at random, so that equal ones lie near each other but not in runs; for offsets, three rows that are not empty.
     Few,
     /// Two values in turn, so that neighbouring words are equal and their parts are not.
     Alternating,
@@ -166,7 +166,7 @@ impl Change {
                 Shape::Random => format!("fresh integers in {}", name(buffer)),
                 Shape::AllEqual => format!("all of {} equal", name(buffer)),
                 Shape::Runs(length) if seed.arrays[buffer].holds_offsets() => {
-                    format!("empty rows and one of {length} in {}", name(buffer))
+                    format!("empty rows and rows of {length} in {}", name(buffer))
                 }
                 Shape::Runs(length) => {
                     format!("runs of up to {length} equal values in {}", name(buffer))
@@ -174,6 +174,9 @@ impl Change {
                 Shape::UpTo(most) => format!("0 to {most} in {}", name(buffer)),
                 Shape::Swapped => format!("some neighbours exchanged in {}", name(buffer)),
                 Shape::Alternating => format!("two values in turn in {}", name(buffer)),
+                Shape::Few if seed.arrays[buffer].holds_offsets() => {
+                    format!("nearly all rows empty in {}", name(buffer))
+                }
                 Shape::Few => format!("only three values in {}", name(buffer)),
                 Shape::AnyValue => format!("integers of any size in {}", name(buffer)),
             },
