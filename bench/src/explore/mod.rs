@@ -3,6 +3,7 @@
 
 mod assumptions;
 mod boundaries;
+mod data;
 mod havoc;
 mod mutations;
 mod reach;

@@ -1,25 +1,19 @@
-//! The changes that are worth making to a case, given what both kernels did in it.
+//! The changes that are worth making to a case's arguments, given what both kernels did in it.
 
 use warpsmith_emulator::{Comparison, Source};
 
 use super::{Explorer, Visit};
-use crate::oracle::{Change, FieldShape, Number, Order, Recipe, Role, Shape, Values};
+use crate::oracle::{Change, Number, Recipe, Role, Values};
 
 const BLOCK_SIZES: [i64; 6] = [32, 64, 128, 256, 512, 1024];
-const SPECIAL_VALUES: [f64; 4] = [f64::NEG_INFINITY, f64::NAN, f64::INFINITY, -0.0];
-/// The math library compares with many constants of its own.
-const MOST_THRESHOLDS: usize = 10;
-const MOST_ROW_LENGTHS: usize = 10;
-/// Longer than any block, and than the usual arrays in shared memory.
-const LONG_ROW: usize = 12_301;
 
 /// One operand of a comparison whose other operand never changed.
 pub(super) struct Test<'a> {
     pub(super) operand: Source,
     pub(super) against: f64,
     pub(super) is_literal: bool,
-    comparison: &'a Comparison,
-    is_originals: bool,
+    pub(super) comparison: &'a Comparison,
+    pub(super) is_originals: bool,
 }
 
 impl Visit {
@@ -61,7 +55,7 @@ impl Visit {
         recipe
     }
 
-    fn with(&self, changes: impl IntoIterator<Item = Change>) -> Vec<Recipe> {
+    pub(super) fn with(&self, changes: impl IntoIterator<Item = Change>) -> Vec<Recipe> {
         changes.into_iter().map(|change| self.made.recipe.with(change)).collect()
     }
 }
@@ -240,212 +234,6 @@ impl Explorer<'_> {
         self.seed.extents().into_iter().all(|at| visit.made.recipe.sizes[at] % 4 == 0)
     }
 
-    pub(super) fn values(&self, parent: &Visit) -> Vec<Recipe> {
-        let is_float = |array: &crate::oracle::Array| {
-            array.contents.element.is_some_and(|it| it.is_float())
-                || array.columns.iter().any(|it| it.element.is_float())
-        };
-        let has_floats = self.seed.arrays.iter().any(is_float);
-        let all = Values::UNUSUAL.into_iter().filter(|_| has_floats);
-        all.map(|values| Recipe { values, ..parent.made.recipe.clone() }).collect()
-    }
-
-    /// Duplicates, runs, empty and long rows, and indices up to each size.
-    pub(super) fn integer_shapes(&self, parent: &Visit) -> Vec<Recipe> {
-        let (mut changes, mut unsorted) = (Vec::new(), Vec::new());
-        for (buffer, array) in self.read_arrays(parent) {
-            for (column, _) in
-                array.columns.iter().enumerate().filter(|(_, it)| !it.element.is_float())
-            {
-                let shapes = [FieldShape::Lower, FieldShape::Wider, FieldShape::Equal];
-                changes.extend(shapes.map(|shape| Change::Field { buffer, column, shape }));
-            }
-            changes.extend(array.keeps_order().then_some(Change::Unsorted(buffer)));
-            let Some(integers) = &array.integers else { continue };
-            let mut shapes = vec![Shape::AllEqual];
-            if integers.order == Order::Offsets {
-                let lengths = self
-                    .boundaries
-                    .values()
-                    .filter(|&it| it < LONG_ROW as i64)
-                    .take(MOST_ROW_LENGTHS);
-                shapes.push(Shape::Few);
-                shapes.extend(
-                    [LONG_ROW, 2, 70]
-                        .into_iter()
-                        .chain(lengths.map(|it| it as usize + 1))
-                        .map(Shape::Runs),
-                );
-            } else if integers.is_flags() {
-                shapes.extend([5, 70, 600].map(Shape::Runs));
-            } else {
-                shapes.extend([
-                    Shape::Random,
-                    Shape::Runs(5),
-                    Shape::Runs(70),
-                    Shape::Few,
-                    Shape::Alternating,
-                    Shape::Swapped,
-                    Shape::AnyValue,
-                    Shape::UpTo(4 * integers.high.max(0) + 3),
-                ]);
-                let bounds = self.seed.sizes.iter().zip(&parent.made.sizes);
-                let bounds = bounds.filter(|(size, _)| {
-                    matches!(size.role, Role::Extent | Role::Small)
-                        && size.recorded >= integers.high.max(2)
-                });
-                // An index may count from the end.
-                let wrapped = bounds
-                    .clone()
-                    .map(|(_, &value)| Change::Plant { buffer, value: Number::new(-value as f64) });
-                changes.extend(wrapped.filter(|_| integers.is_signed() && integers.high > 1));
-                shapes.extend(bounds.map(|(size, &value)| {
-                    Shape::UpTo(value - i64::from(size.recorded > integers.high))
-                }));
-            }
-            changes.extend(shapes.into_iter().map(|shape| Change::Integers { buffer, shape }));
-            if integers.order != Order::Offsets {
-                changes.push(Change::Beyond { buffer, value: Number::new(0.0) });
-                // A guard may be compiled to arithmetic, and without one the original faults.
-                let minus_one = Change::Plant { buffer, value: Number::new(-1.0) };
-                changes.extend((integers.is_signed() && integers.high > 1).then_some(minus_one));
-                if array.keeps_order() {
-                    let any_order = parent.made.recipe.with(Change::Unsorted(buffer));
-                    unsorted.extend(
-                        [Shape::Few, Shape::Runs(5), Shape::Swapped]
-                            .map(|shape| any_order.with(Change::Integers { buffer, shape })),
-                    );
-                }
-            }
-        }
-        [parent.with(changes), unsorted, self.matching_keys(parent)].concat()
-    }
-
-    /// Keys from two buffers are equal only if they are drawn from the same few.
-    fn matching_keys(&self, parent: &Visit) -> Vec<Recipe> {
-        let equalities =
-            parent.made.coverage.comparisons.iter().filter(|it| it.is_equality && !it.is_float);
-        let pairs = equalities.filter_map(|it| match it.sources {
-            [
-                Source::Memory { region: a, offset: None },
-                Source::Memory { region: b, offset: None },
-            ] => Some([a, b]),
-            _ => None,
-        });
-        let buffers: Vec<usize> = pairs
-            .flatten()
-            .filter(|&at| self.seed.arrays[at].contents.element.is_some_and(|it| !it.is_float()))
-            .collect();
-        let with_keys = |count| {
-            buffers.iter().fold(parent.made.recipe.clone(), |recipe, &buffer| {
-                recipe.with(Change::Keys { buffer, count })
-            })
-        };
-        [8, 200].map(with_keys).into()
-    }
-
-    pub(super) fn has_sentinel(&self, visit: &Visit) -> bool {
-        matches!(visit.made.recipe.changes.last(), Some(&Change::Plant { buffer, .. }) if self.seed.arrays[buffer].integers.is_some())
-    }
-
-    /// The sentinels and thresholds that either kernel compares its data with.
-    pub(super) fn compared_values(&self, parent: &Visit) -> Vec<Recipe> {
-        let floats: Vec<usize> = self
-            .read_arrays(parent)
-            .filter(|(_, it)| it.contents.plain_floats().is_some())
-            .map(|(at, _)| at)
-            .collect();
-        let (mut changes, mut thresholds) = (Vec::new(), Vec::new());
-        for Test { operand, against, comparison, is_originals, .. } in parent.tests() {
-            let value = Number::new(against + 0.0);
-            match operand {
-                Source::Memory { region: buffer, .. } if floats.contains(&buffer) => {
-                    changes.extend([
-                        Change::Plant { buffer, value },
-                        Change::Beyond { buffer, value },
-                    ]);
-                }
-                Source::Memory { region: buffer, .. }
-                    if let Some(integers) = self.seed.arrays[buffer]
-                        .integers
-                        .as_ref()
-                        .filter(|it| it.order == Order::Any || it.order == Order::Distinct) =>
-                {
-                    let steps =
-                        if comparison.is_equality { &[0.0][..] } else { &[0.0, -1.0, 1.0, -7.0] };
-                    // Only what the original guards against may be a sentinel.
-                    let values = steps
-                        .iter()
-                        .map(|step| against + step)
-                        .filter(|&it| is_originals || it >= integers.low.min(0) as f64);
-                    changes.extend(
-                        values.map(|value| Change::Plant { buffer, value: Number::new(value) }),
-                    );
-                }
-                Source::Computed
-                    if comparison.is_float && against != 0.0 && !thresholds.contains(&value) =>
-                {
-                    thresholds.push(value)
-                }
-                _ => {}
-            }
-        }
-        // What is staged or scaled first is no longer known to come from a buffer.
-        for value in thresholds.into_iter().take(MOST_THRESHOLDS) {
-            changes.extend(floats.iter().take(2).flat_map(|&buffer| {
-                [Change::Plant { buffer, value }, Change::Beyond { buffer, value }]
-            }));
-        }
-        changes.extend(
-            floats.iter().map(|&buffer| Change::Beyond { buffer, value: Number::new(0.0) }),
-        );
-        let zeros = |recipe: Recipe, &buffer: &usize| {
-            recipe.with(Change::Beyond { buffer, value: Number::new(0.0) })
-        };
-        let all_but = |kept: &usize| {
-            floats.iter().filter(|&it| it != kept).fold(parent.made.recipe.clone(), zeros)
-        };
-        [parent.with(changes), floats.iter().map(all_but).collect()].concat()
-    }
-
-    /// Factors below 1 come close to it, and no flag ends a sequence, so that what is far back still counts.
-    pub(super) fn slow_decay(&self, parent: &Visit) -> Option<Recipe> {
-        let recorded = self.seed.float_values(&self.seed.call).into_iter().enumerate();
-        let decays: Vec<Change> = recorded
-            .filter(|(_, value)| (0.5..1.0).contains(value))
-            .map(|(scalar, _)| Change::Float { scalar, value: Number::new(0.999) })
-            .collect();
-        let flags = self
-            .read_arrays(parent)
-            .filter(|(_, it)| it.integers.as_ref().is_some_and(|it| it.low >= 0 && it.high <= 1));
-        let cleared = flags.map(|(buffer, _)| Change::Beyond { buffer, value: Number::new(0.0) });
-        (!decays.is_empty()).then(|| {
-            decays
-                .into_iter()
-                .chain(cleared)
-                .fold(parent.made.recipe.clone(), |recipe, change| recipe.with(change))
-        })
-    }
-
-    pub(super) fn special_values(&self, parent: &Visit) -> Vec<Recipe> {
-        let floats =
-            self.read_arrays(parent).filter(|(_, array)| array.contents.plain_floats().is_some());
-        let inputs = floats.flat_map(|(buffer, _)| SPECIAL_VALUES.map(|value| (buffer, value)));
-        // What the original never reads may hold anything.
-        let is_output = |&at: &usize| {
-            self.seed.arrays[at].contents.plain_floats().is_some()
-                && !parent.made.case.reference.reads[at]
-                && parent.made.coverage.regions[at].end > 0
-        };
-        let outputs =
-            (0..self.seed.arrays.len()).filter(is_output).map(|buffer| (buffer, f64::NAN));
-        parent.with(
-            outputs
-                .chain(inputs)
-                .map(|(buffer, value)| Change::Plant { buffer, value: Number::new(value) }),
-        )
-    }
-
     /// What the program as it stands never does. A difference here becomes an assumption.
     pub(super) fn limits(&self, base: &Visit) -> Vec<Recipe> {
         let mut changes = Vec::new();
@@ -495,21 +283,5 @@ impl Explorer<'_> {
             recipes.extend(values.map(|value| base.with_size(at, value)));
         }
         recipes
-    }
-
-    /// The buffers that the original touched in `visit`, and does not only write.
-    fn read_arrays<'v>(
-        &'v self,
-        visit: &'v Visit,
-    ) -> impl Iterator<Item = (usize, &'v crate::oracle::Array)> {
-        let is_read = |(at, array): &(usize, &crate::oracle::Array)| {
-            let is_touched =
-                visit.made.coverage.regions.get(*at).is_some_and(|reach| reach.end > 0);
-            is_touched
-                && !array.is_fixed_table
-                && !array.is_counter()
-                && (!array.contents.is_only_written() || visit.made.case.reference.reads[*at])
-        };
-        self.seed.arrays.iter().enumerate().filter(is_read)
     }
 }

@@ -6,7 +6,7 @@ use super::standing::{Standing, tested_for_zero};
 use super::{Explorer, Visit};
 use crate::case::{Call, Geometry};
 use crate::judge::{Cause, Difference, Emulated, Stop, emulate, is_accepted};
-use crate::oracle::{MadeUp, Recipe, Unfit, watch};
+use crate::oracle::{Case, MadeUp, Plan, Recipe, Unfit, watch};
 use crate::{Reason, ReasonKind};
 
 /// A case joins the corpus only up to this share of the budget.
@@ -18,7 +18,7 @@ impl Explorer<'_> {
     /// Notes what both kernels reach and compare at the recorded sizes.
     pub(super) fn watch_recorded_launch(&mut self) -> Result<(), Stop> {
         let (seed, oracle) = (self.seed, &self.judge.oracle);
-        let is_own = |case: &&crate::oracle::Case| case.is_recorded && case.origin == seed.origin;
+        let is_own = |case: &&Case| case.is_recorded && case.origin == seed.origin;
         let Some(case) = oracle.cases.iter().find(is_own) else { return Ok(()) };
         let Some(call) = case.call_of(self.contender)? else { return Ok(()) };
         let run = watch(
@@ -80,7 +80,7 @@ impl Explorer<'_> {
     ) -> Result<Option<(Arc<MadeUp>, Call, Emulated)>, Stop> {
         let oracle = &self.judge.oracle;
         // Most that cannot be launched need not be made.
-        let is_known = |plan: &crate::oracle::Plan| {
+        let is_known = |plan: &Plan| {
             !matches!(
                 self.contender.call_varied(plan.origin, &plan.call, &plan.variation),
                 Ok(None)
