@@ -31,6 +31,8 @@ pub use case::{Build, Call, Origin};
 pub use cost::{Estimate, Occupancy};
 pub use drift::first_drift;
 pub use executors::{BudgetedExecutor, TracedFault, TracedLaunch, TracedLine, Tracer};
+#[doc(hidden)]
+pub use explore::listed;
 pub use gpu::{DeviceInfo, GpuCheck, Worker, serve_jobs};
 #[doc(hidden)]
 pub use host::{

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use warpsmith_bench::{Reason, ReasonKind};
+use warpsmith_bench::{Reason, ReasonKind, listed};
 use warpsmith_rewrite::{KernelSource, SizeConstant, SizeConstants, with_constants};
 use warpsmith_workload::{Recording, Spec};
 
@@ -324,12 +324,4 @@ fn has_buffers_of(candidate: &[Recording], original: &[Recording]) -> bool {
         buffers.map(|buffer| buffer.bytes.len()).collect()
     };
     lengths(original).is_subset(&lengths(candidate)) || candidate.iter().any(|it| it.refused > 0)
-}
-
-/// "a", "a and b", "a, b and c".
-fn listed(words: &[String]) -> String {
-    match words {
-        [rest @ .., last] if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
-        _ => words.concat(),
-    }
 }

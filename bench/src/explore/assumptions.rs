@@ -287,13 +287,13 @@ impl Exploration {
                         .then(|| format!("{} more", lines.len() - MOST_LINES_NAMED)),
                 );
                 let noun = if lines.len() == 1 { "line" } else { "lines" };
-                self.unreached.push(format!("the {whose}'s code that no case reached, on {noun} {}, never runs or does not matter", listed(names)));
+                self.unreached.push(format!("the {whose}'s code that no case reached, on {noun} {}, never runs or does not matter", listed(&names)));
             }
         }
     }
 
     pub(crate) fn describe(&self) -> Option<String> {
-        let kinds = listed(self.kinds.iter().map(|kind| (*kind).to_owned()).collect());
+        let kinds = listed(&Vec::from_iter(self.kinds.iter().map(|kind| (*kind).to_owned())));
         (self.is_changed && !self.kinds.is_empty()).then(|| {
             format!("{} cases that the two kernels' code led to, with other {kinds}", self.cases)
         })
@@ -301,7 +301,7 @@ impl Exploration {
 
     /// The assumptions that rule out where the two kernels differ.
     pub(crate) fn differences(&self) -> Vec<String> {
-        let names = |set: &BTreeSet<String>| listed(set.iter().cloned().collect());
+        let names = |set: &BTreeSet<String>| listed(&Vec::from_iter(set.iter().cloned()));
         let mut all = Vec::new();
         all.extend(self.others.iter().map(|(_, text)| text.clone()));
         all.extend((!self.not_finite.is_empty()).then(|| {
@@ -320,13 +320,13 @@ impl Exploration {
             format!("every index into {} is below 2^31: the candidate works it out in 32 bits, and the original in 64", names(&self.narrowed))
         }));
         for bytes in BTreeSet::from_iter(self.aligned.values()) {
-            let own = self
+            let own: Vec<String> = self
                 .aligned
                 .iter()
                 .filter(|(_, own)| *own == bytes)
                 .map(|(name, _)| name.clone())
                 .collect();
-            all.push(format!("{} must be aligned to {bytes} bytes", listed(own)));
+            all.push(format!("{} must be aligned to {bytes} bytes", listed(&own)));
         }
         all
     }
@@ -361,12 +361,12 @@ impl Exploration {
         );
         all.extend(
             (!fixed.is_empty())
-                .then(|| format!("{}: no other value could be checked", listed(fixed))),
+                .then(|| format!("{}: no other value could be checked", listed(&fixed))),
         );
         all.extend((!self.unvaried.is_empty()).then(|| {
             format!(
                 "the integers in {} are like the recorded ones: few others could be checked",
-                listed(self.unvaried.iter().cloned().collect())
+                listed(&Vec::from_iter(self.unvaried.iter().cloned()))
             )
         }));
         all.extend(self.differences());
@@ -377,8 +377,7 @@ impl Exploration {
             "do not overlap"
         };
         all.extend(
-            (self.pointers.len() > 1)
-                .then(|| format!("{} {overlap}", listed(self.pointers.clone()))),
+            (self.pointers.len() > 1).then(|| format!("{} {overlap}", listed(&self.pointers))),
         );
         all
     }
@@ -437,10 +436,11 @@ pub(super) fn decided_by_rounding(label: &str) -> Limit {
 }
 
 /// As in "a, b and c".
-fn listed(mut items: Vec<String>) -> String {
-    match items.pop() {
-        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
-        last => last.unwrap_or_default(),
+#[doc(hidden)]
+pub fn listed(words: &[String]) -> String {
+    match words {
+        [rest @ .., last] if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => words.concat(),
     }
 }
 

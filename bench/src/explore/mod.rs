@@ -23,6 +23,7 @@ use crate::judge::{Judge, Stop};
 use crate::oracle::{Change, Grain, MadeUp, Recipe, Seed};
 use crate::{Contender, Depth};
 pub(crate) use assumptions::Exploration;
+pub use assumptions::listed;
 use boundaries::Boundaries;
 use reach::Reached;
 
@@ -32,7 +33,7 @@ const LEAST_BUDGET: u64 = 15_000_000;
 const QUICK_SHARE: u64 = 8;
 /// The search ends once this many random cases in a row reach nothing new.
 const PATIENCE: usize = 48;
-/// These many kinds of values are tried even where each costs more than the budget.
+/// A full check tries these many kinds of values even where each costs more than the budget.
 const LEAST_CASES: usize = 8;
 
 /// A case on which the two kernels agreed.
@@ -55,6 +56,7 @@ struct Explorer<'a> {
     grains: &'a [Grain],
     found: &'a mut Exploration,
     tried: HashSet<Recipe>,
+    depth: Depth,
     budget: u64,
     spent: u64,
     boundaries: Boundaries,
@@ -90,6 +92,7 @@ pub(crate) fn explore(
             grains: &oracle.base(seed).grains,
             found: &mut found,
             tried: HashSet::new(),
+            depth,
             budget: budget / (oracle.seeds.len() as u64).min(3),
             spent: 0,
             boundaries: Boundaries::default(),
@@ -100,7 +103,11 @@ pub(crate) fn explore(
         };
         explorer.watch_recorded_launch()?;
         if let Some(base) = explorer.find_base()?.filter(|_| !is_unchanged) {
-            explorer.search(&base)?;
+            if base.made.case.reference.is_whole {
+                explorer.search(&base)?;
+            } else if depth == Depth::Full {
+                explorer.search_briefly(&base)?;
+            }
         }
     }
     found.name_unreached_lines(judge, contender);
@@ -136,6 +143,14 @@ impl Explorer<'_> {
             mixed.into_iter().chain(fast_path).chain(opened).chain(sentinels).collect(),
         )?;
         self.wander()?;
+        self.find_launch_limits()
+    }
+
+    /// For a launch that cannot be made small, of which only some blocks run, and those at great cost.
+    fn search_briefly(&mut self, base: &Visit) -> Result<(), Stop> {
+        let mut values = self.values(base);
+        values.truncate(LEAST_CASES / 2);
+        self.try_all(base, [values, self.choices(base)].concat(), 100)?;
         self.find_launch_limits()
     }
 
@@ -190,7 +205,9 @@ impl Explorer<'_> {
         );
         let is_base = self.base.as_ref().is_some_and(|base| Arc::ptr_eq(&base.made, &parent.made));
         let mut visits = Vec::new();
-        for recipe in recipes.iter().take(if is_base { LEAST_CASES } else { 0 }) {
+        for recipe in
+            recipes.iter().take(if is_base && self.depth == Depth::Full { LEAST_CASES } else { 0 })
+        {
             visits.extend(self.visit(recipe, self.allowance(parent))?);
         }
         visits.extend(self.try_all(parent, recipes, percent)?);
