@@ -446,9 +446,9 @@ pub fn listed(words: &[String]) -> String {
 
 /// As in "70,001".
 pub(super) fn grouped(value: i64) -> String {
-    if value.abs() < 1000 {
+    if value.unsigned_abs() < 1000 {
         value.to_string()
     } else {
-        format!("{},{:03}", grouped(value / 1000), value.abs() % 1000)
+        format!("{},{:03}", grouped(value / 1000), value.unsigned_abs() % 1000)
     }
 }

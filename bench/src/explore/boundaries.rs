@@ -20,6 +20,8 @@ const LEAST_GROWN_SIZE: i64 = 70_001;
 const LARGEST_BOUNDARY: f64 = 16_777_216.0;
 /// Launches are worked out, though never run, up to this size.
 const LARGEST_SIZE: i64 = 1 << 30;
+/// Larger integers are seeds, masks and identities.
+const LARGEST_COUNT: u64 = 1 << 40;
 const GROWTH: i64 = 6;
 /// Past what 16 bits count in each of a few blocks.
 const FARTHEST_GROWN_SIZE: i64 = 2_100_001;
@@ -105,6 +107,7 @@ impl<'a> Explorer<'a> {
     pub(super) fn growable(&self) -> Vec<usize> {
         let is_growable = |&at: &usize| {
             self.seed.sizes[at].is_binding
+                && self.seed.sizes[at].recorded.unsigned_abs() < LARGEST_COUNT
                 && matches!(self.seed.sizes[at].role, Role::Extent | Role::Small)
         };
         (0..self.seed.sizes.len()).filter(is_growable).collect()

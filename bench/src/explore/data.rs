@@ -74,7 +74,7 @@ impl Explorer<'_> {
                     .map(|(_, &value)| Change::Plant { buffer, value: Number::new(-value as f64) });
                 changes.extend(wrapped.filter(|_| integers.is_signed() && integers.high > 1));
                 shapes.extend(bounds.map(|(size, &value)| {
-                    Shape::UpTo(value - i64::from(size.recorded > integers.high))
+                    Shape::UpTo(value.saturating_sub(i64::from(size.recorded > integers.high)))
                 }));
             }
             changes.extend(shapes.into_iter().map(|shape| Change::Integers { buffer, shape }));

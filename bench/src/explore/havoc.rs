@@ -23,7 +23,7 @@ impl Explorer<'_> {
                     .filter(|test| test.is_literal)
                     .map(|test| test.against as i64)
                     .max()
-                    .filter(|&it| it > 8)
+                    .filter(|&it| (9..1 << 24).contains(&it))
                 {
                     recipe.sizes[at] = self.grains[at].round_up(limit + step);
                 }

@@ -83,7 +83,7 @@ impl Explorer<'_> {
                         .map(|test| test.against as i64);
                     values.extend(
                         beyond
-                            .flat_map(|value| [value - 1, value + 1])
+                            .flat_map(|value| [value.saturating_sub(1), value.saturating_add(1)])
                             .filter(|&value| value >= 0)
                             .collect::<Vec<_>>(),
                     );
@@ -93,11 +93,19 @@ impl Explorer<'_> {
                     values.extend([size.recorded]);
                     values
                 }
-                Role::Small => [1, 2, 3, own - 1, own + 1, own + 2, 0]
-                    .into_iter()
-                    .chain(compared.filter(|it| it.abs() < 64))
-                    .filter(|&it| it >= size.recorded.min(0))
-                    .collect(),
+                Role::Small => [
+                    1,
+                    2,
+                    3,
+                    own.saturating_sub(1),
+                    own.saturating_add(1),
+                    own.saturating_add(2),
+                    0,
+                ]
+                .into_iter()
+                .chain(compared.filter(|it| it.unsigned_abs() < 64))
+                .filter(|&it| it >= size.recorded.min(0))
+                .collect(),
                 Role::BlockSize => BLOCK_SIZES.to_vec(),
                 Role::Extent | Role::Follows => Vec::new(),
             };
@@ -275,7 +283,11 @@ impl Explorer<'_> {
         {
             let values = match size.role {
                 Role::BlockSize => vec![size.recorded / 2, size.recorded * 2],
-                _ => vec![size.recorded / 2, size.recorded - 1, 2 * size.recorded + 1],
+                _ => vec![
+                    size.recorded / 2,
+                    size.recorded.saturating_sub(1),
+                    size.recorded.saturating_mul(2) | 1,
+                ],
             };
             let values = values
                 .into_iter()

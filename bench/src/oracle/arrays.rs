@@ -351,7 +351,7 @@ impl Array {
             };
             let choices: Vec<usize> = (0..sizes.len()).filter(is_factor).collect();
             self.add_products(sizes, &choices, elements, &mut Vec::new());
-            let one_less = choices.iter().filter(|&&at| sizes[at].recorded + 1 == elements);
+            let one_less = choices.iter().filter(|&&at| sizes[at].recorded == elements - 1);
             self.formulas.extend(one_less.map(|&at| Formula { factors: vec![at], extra: 1 }));
             if !self.formulas.is_empty() {
                 return;

@@ -307,7 +307,7 @@ fn apply_facts(seed: &mut Seed, facts: &SiteFacts, original: &Original<'_>) {
         // Nothing says how a struct was filled, but a product in it is seldom chance.
         let mut pairs = (0..values.len()).flat_map(|a| (0..a).map(move |b| (a, b)));
         let is_product = |&(a, b): &(usize, usize)| {
-            values[a].min(values[b]) > 2 && values[a] * values[b] == size.recorded
+            values[a].min(values[b]) > 2 && values[a].checked_mul(values[b]) == Some(size.recorded)
         };
         if let Some((a, b)) = pairs.find(is_product).filter(|_| size.is_stored()) {
             (size.role, size.rule) = (Role::Follows, Some(Rule::Product(a, b)));
