@@ -1,0 +1,18 @@
+#include "../common.h"
+
+#define BINS 256
+
+__global__ void byte_histogram(const unsigned char *data, unsigned int *hist, int n) {
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+    atomicAdd(&hist[data[i]], 1u);
+}
+
+int main(int argc, char **argv) {
+  int n = arg_int(argc, argv, 1, 50000);
+  unsigned char *data = to_device(random_ints<unsigned char>(n, 0, BINS));
+  unsigned int *hist = device_zeros<unsigned int>(BINS);
+  int blocks = std::min(ceil_div(n, 256), 32);
+  byte_histogram<<<blocks, 256>>>(data, hist, n);
+  report("hist", hist, BINS);
+  return 0;
+}
