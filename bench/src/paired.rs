@@ -286,10 +286,13 @@ fn moved_fill(
 fn extra_fills(original: &LaunchRecord, candidate: &LaunchRecord) -> Vec<Fill> {
     let is_reachable =
         |fill: &&Fill| original.launch.args.iter().any(|arg| *arg == fill.address.to_le_bytes());
+    // The original may clear a buffer once as it allocates it, and the candidate again for its launch.
+    let count =
+        |launch: &LaunchRecord, fill: &Fill| launch.fills.iter().filter(|it| *it == fill).count();
     candidate
         .fills
         .iter()
-        .filter(|fill| !original.fills.contains(fill))
+        .filter(|fill| count(candidate, fill) > count(original, fill))
         .filter(is_reachable)
         .copied()
         .collect()
