@@ -58,7 +58,7 @@ pub(crate) enum Geometry {
     Imposed {
         is_ambiguous: bool,
     },
-    /// Each size is one less, which leaves a grid that rounds up as it was.
+    /// They stay as recorded, and cover the smaller sizes with room to spare.
     OneLess,
 }
 

@@ -71,6 +71,8 @@ pub(crate) struct Exploration {
     /// Buffers whose integers no case changed.
     unvaried: BTreeSet<String>,
     largest_buffer_bytes: usize,
+    /// The greatest value that two sizes had reached at once.
+    largest_second_size: i64,
     /// The least and the greatest in each buffer that may hold indices.
     indices: BTreeMap<String, [i64; 2]>,
     others: Vec<(String, String)>,
@@ -179,6 +181,15 @@ impl Exploration {
     }
 
     fn note_sizes(&mut self, seed: &Seed, values: &[i64]) {
+        let counts =
+            seed.sizes.iter().zip(values).filter(|(size, _)| {
+                size.is_binding && matches!(size.role, Role::Extent | Role::Small)
+            });
+        let mut counts: Vec<i64> = counts.map(|(_, &value)| value).collect();
+        counts.sort_unstable();
+        if let [.., second, _] = counts[..] {
+            self.largest_second_size = self.largest_second_size.max(second);
+        }
         for (size, &value) in seed
             .sizes
             .iter()
@@ -338,6 +349,8 @@ impl Exploration {
         let (fixed, varied): (Vec<&Range>, Vec<&Range>) =
             self.sizes.iter().partition(|range| range.values.len() == 1);
         let extents = varied.iter().filter(|range| range.role == Role::Extent).count();
+        let is_larger = |range: &&&Range| range.values.last() > Some(&self.largest_second_size);
+        let were_large_apart = varied.iter().filter(is_larger).count() > 1;
         let mut varied: Vec<String> = varied
             .into_iter()
             .filter(|range| range.role != Role::Bool)
@@ -347,6 +360,11 @@ impl Exploration {
             format!("the values in {name} from {} to {}", grouped(low), grouped(high))
         }));
         // They were not all at their largest together.
+        varied.extend(
+            were_large_apart.then(|| {
+                format!("no two sizes over {} at once", grouped(self.largest_second_size))
+            }),
+        );
         varied.extend((extents > 1).then(|| {
             format!(
                 "no buffer over {} KiB",
@@ -413,6 +431,7 @@ impl Range {
 fn kind_of(change: &Change, seed: &Seed) -> Option<&'static str> {
     Some(match *change {
         Change::Float { .. } | Change::RecordedScalars => "float arguments",
+        Change::Floats { .. } => "unusual values",
         Change::Pointer(_) => "null pointers",
         Change::Integers { .. }
         | Change::Keys { .. }

@@ -27,6 +27,17 @@ const GROWTH: i64 = 6;
 const FARTHEST_GROWN_SIZE: i64 = 2_100_001;
 const MOST_BISECTIONS: usize = 6;
 const MOST_PAIRS: usize = 15;
+const PAIRED_VALUES: [[i64; 2]; 9] = [
+    [301, 101],
+    [101, 301],
+    [601, 37],
+    [37, 601],
+    [127, 127],
+    [31, 31],
+    [509, 509],
+    [PAST_ANY_BLOCK, 301],
+    [301, PAST_ANY_BLOCK],
+];
 /// Beyond a boundary this large, the other sizes are made tiny.
 const LARGEST_CHEAP_BOUNDARY: i64 = 64;
 
@@ -176,7 +187,7 @@ impl<'a> Explorer<'a> {
                 .for_each(|(at, value)| recipe.sizes[at] = self.grains[at].round_up(value));
             recipe
         };
-        [[127, 127], [601, 37], [37, 601], [31, 31], [509, 509]]
+        PAIRED_VALUES
             .into_iter()
             .flat_map(|value| pairs().take(MOST_PAIRS).map(move |pair| (pair, value)))
             .map(|(pair, value)| grown(pair, value))
@@ -293,6 +304,7 @@ impl<'a> Explorer<'a> {
             .filter(|it| [Values::Tied, Values::Spiked].contains(&it.values));
         let recipes: Vec<Recipe> = values
             .chain(self.slow_decay(parent))
+            .chain(self.one_buffer_with(parent, Values::NearOne))
             .chain(self.integer_shapes(parent))
             .take((share / parent.cost) as usize)
             .collect();

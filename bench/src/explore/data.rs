@@ -24,6 +24,18 @@ impl Explorer<'_> {
         all.map(|values| Recipe { values, ..parent.made.recipe.clone() }).collect()
     }
 
+    /// Each buffer of floats in turn.
+    pub(super) fn one_buffer_with(&self, parent: &Visit, values: Values) -> Vec<Recipe> {
+        let buffers = self.float_inputs(parent).into_iter();
+        parent.with(buffers.map(|buffer| Change::Floats { buffer, values }))
+    }
+
+    pub(super) fn float_inputs(&self, parent: &Visit) -> Vec<usize> {
+        let floats =
+            self.read_arrays(parent).filter(|(_, it)| it.contents.plain_floats().is_some());
+        floats.map(|(at, _)| at).collect()
+    }
+
     /// Duplicates, runs, empty and long rows, and indices up to each size.
     pub(super) fn integer_shapes(&self, parent: &Visit) -> Vec<Recipe> {
         let (mut changes, mut unsorted) = (Vec::new(), Vec::new());
@@ -124,11 +136,7 @@ impl Explorer<'_> {
 
     /// The sentinels and thresholds that either kernel compares its data with.
     pub(super) fn compared_values(&self, parent: &Visit) -> Vec<Recipe> {
-        let floats: Vec<usize> = self
-            .read_arrays(parent)
-            .filter(|(_, it)| it.contents.plain_floats().is_some())
-            .map(|(at, _)| at)
-            .collect();
+        let floats = self.float_inputs(parent);
         let (mut changes, mut thresholds) = (Vec::new(), Vec::new());
         for Test { operand, against, comparison, is_originals, .. } in parent.tests() {
             let value = Number::new(against + 0.0);
@@ -202,9 +210,8 @@ impl Explorer<'_> {
     }
 
     pub(super) fn special_values(&self, parent: &Visit) -> Vec<Recipe> {
-        let floats =
-            self.read_arrays(parent).filter(|(_, array)| array.contents.plain_floats().is_some());
-        let inputs = floats.flat_map(|(buffer, _)| SPECIAL_VALUES.map(|value| (buffer, value)));
+        let floats = self.float_inputs(parent).into_iter();
+        let inputs = floats.flat_map(|buffer| SPECIAL_VALUES.map(|value| (buffer, value)));
         // What the original never reads may hold anything.
         let is_output = |&at: &usize| {
             self.seed.arrays[at].contents.plain_floats().is_some()

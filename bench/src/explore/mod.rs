@@ -7,6 +7,7 @@ mod data;
 mod havoc;
 mod mutations;
 mod reach;
+mod splice;
 mod standing;
 mod visit;
 
@@ -66,6 +67,8 @@ struct Explorer<'a> {
     zero_tests: Vec<warpsmith_emulator::Source>,
     /// Cheap cases that reached something new.
     corpus: Vec<Visit>,
+    /// What the program may well do, and both kernels agreed on.
+    agreed: Vec<(Recipe, u64)>,
     /// The case that all others start from.
     base: Option<Visit>,
 }
@@ -99,6 +102,7 @@ pub(crate) fn explore(
             reached: Reached::default(),
             zero_tests: Vec::new(),
             corpus: Vec::new(),
+            agreed: Vec::new(),
             base: None,
         };
         explorer.watch_recorded_launch()?;
@@ -137,12 +141,13 @@ impl Explorer<'_> {
         self.try_all(base, self.at_boundaries(base), 75)?;
         self.try_further(base, [self.limits(base), self.all_at_their_limits(base)].concat(), 10)?;
         self.try_further(base, self.random_sizes(base), 15)?;
-        self.try_further(base, self.grown_in_pairs(base), 8)?;
+        self.try_further(base, self.grown_in_pairs(base), 18)?;
         let opened = choices.into_iter().filter(|it| it.is_new);
         self.follow_paths(
             mixed.into_iter().chain(fast_path).chain(opened).chain(sentinels).collect(),
         )?;
         self.wander()?;
+        self.try_further(base, self.spliced(base), 20)?;
         self.find_launch_limits()
     }
 

@@ -1,14 +1,14 @@
 //! What a difference on a made-up case means: that the candidate is wrong, that it needs an assumption,
 //! or nothing, because the case itself was not sound.
 
-use warpsmith_emulator::{Coverage, Options, Source};
+use warpsmith_emulator::{Coverage, Source};
 
 use super::Explorer;
 use super::assumptions::{Limit, decided_by_rounding, grouped};
 use crate::ReasonKind;
-use crate::case::{Call, Geometry, stopped};
+use crate::case::{Call, Geometry};
 use crate::judge::{Cause, Difference};
-use crate::oracle::{CHEAP_INSTRUCTIONS, Case, Change, MadeUp, Order, Role, Shape, Size, Values};
+use crate::oracle::{Case, Change, MadeUp, Order, Role, Shape, Size, Values};
 
 /// How source lines read that test for a special value.
 const TESTS: [&str; 8] =
@@ -51,7 +51,7 @@ impl Explorer<'_> {
             Some(standing) => return standing,
             None => {}
         }
-        let is_awkward = matches!(recipe.values, Values::Small | Values::Dyadic | Values::Whole)
+        let is_awkward = recipe.all_values().any(Values::is_awkward)
             || recipe.changes.iter().any(|it| {
                 matches!(it, Change::Plant { .. } | Change::Beyond { .. } | Change::Float { .. })
             });
@@ -88,8 +88,8 @@ impl Explorer<'_> {
                 Limit::NotFinite(name(buffer).clone())
             });
         }
-        if Values::RARE.contains(&recipe.values) {
-            let what = recipe.values.label();
+        if let Some(values) = recipe.all_values().find(|it| Values::RARE.contains(it)) {
+            let what = values.label();
             return Some(Limit::other(
                 what,
                 format!("there are no {what}: there the two kernels differ"),
@@ -173,6 +173,11 @@ impl Explorer<'_> {
             Role::Follows => None,
             _ if !size.is_binding => {
                 differs(format!("{} stays {}", size.name, grouped(size.recorded)))
+            }
+            _ if value.count_ones() != 1
+                && self.judge.oracle.is_always_power_of_two(seed, size) =>
+            {
+                differs(format!("{} is a power of two", size.name))
             }
             Role::Small if value == 0 && !self.has_path_for_zero(size) => {
                 differs(format!("{} is not 0", size.name))
@@ -333,17 +338,7 @@ impl Explorer<'_> {
     }
 
     fn ignores_spare_blocks(&self, case: &Case, axis: usize) -> bool {
-        let mut wider = case.reference.defined(&case.call);
-        wider.launch.grid[axis] = wider.launch.grid[axis].saturating_mul(2);
-        let options = Options {
-            instruction_limit: Some(4 * case.reference.warp_instructions + CHEAP_INSTRUCTIONS),
-            ..Options::default()
-        };
-        let run = self.judge.oracle.original.build.run(&wider, &case.inputs, &options);
-        run.is_ok_and(|run| {
-            stopped(&run.outcome).is_none()
-                && case.reference.mismatch(&case.inputs, &run.outputs, false).is_none()
-        })
+        case.ignores_spare_blocks(self.judge.oracle.original.build, axis)
     }
 
     fn hint(&self, made: &MadeUp) -> String {

@@ -152,9 +152,13 @@ impl Explorer<'_> {
             cost,
             is_new: is_new && is_binding,
         };
+        let keeps_grid = |it: &Visit| it.made.case.origin.geometry == Geometry::OneLess;
         let is_plain = is_binding
             && !visit.made.is_short
-            && visit.made.case.origin.geometry != Geometry::OneLess;
+            && self.base.as_ref().is_none_or(|base| keeps_grid(base) == keeps_grid(&visit));
+        if is_plain {
+            self.agreed.push((visit.made.recipe.clone(), cost));
+        }
         if is_plain && (self.corpus.is_empty() || is_new && cost <= self.budget / CORPUS_SHARE) {
             self.corpus.push(visit.clone());
         }

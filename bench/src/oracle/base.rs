@@ -2,7 +2,7 @@
 //! each size can take.
 
 use super::make::MadeUp;
-use super::recipe::Recipe;
+use super::recipe::{Change, Recipe};
 use super::sizes::Role;
 use super::values::Values;
 use super::{Oracle, Seed};
@@ -97,8 +97,34 @@ impl Oracle<'_> {
             .filter(|made| made.case.has_results() && !made.is_short)
     }
 
+    /// The first kind of ordinary data with which the `chosen` sizes can be small.
+    fn first_sound(
+        &self,
+        seed: &Seed,
+        chosen: &[usize],
+        grains: &[Grain],
+        keeps_grid: bool,
+    ) -> Option<Recipe> {
+        let ignores_spare_blocks = |made: &MadeUp| {
+            (0..3)
+                .filter(|&axis| seed.call.launch.grid[axis] > 1)
+                .all(|axis| made.case.ignores_spare_blocks(self.original.build, axis))
+        };
+        let is_sound = |recipe: &Recipe| {
+            seed.is_resized(&recipe.sizes)
+                && self
+                    .sound(seed, recipe)
+                    .is_some_and(|it| !keeps_grid || ignores_spare_blocks(&it))
+        };
+        seed.ordinary_recipes()
+            .map(|recipe| if keeps_grid { recipe.with(Change::RecordedGrid) } else { recipe })
+            .map(|recipe| seed.shrunk(&recipe, chosen, CAPS[0], grains))
+            .find(is_sound)
+    }
+
     fn find_base(&self, seed: &Seed) -> Base {
         let (extents, count) = (seed.extents(), seed.sizes.len());
+        tracing::debug!(sizes = ?seed.sizes, "looking for small sizes");
         let small_sizes = seed
             .sizes
             .iter()
@@ -115,19 +141,19 @@ impl Oracle<'_> {
                     .filter(|&at| seed.sizes[at].recorded != seed.sizes[*kept].recorded),
             )
         };
-        let mut choices = vec![extents.clone()];
-        choices.extend(extents.iter().map(without).chain(extents.iter().map(|&at| vec![at])));
-        let attempts = choices
-            .iter()
-            .flat_map(|chosen| all_grains.iter().map(move |&grain| (chosen, vec![grain; count])));
-        let found = attempts.into_iter().find_map(|(chosen, grains)| {
-            let mut recipes = seed
-                .ordinary_recipes()
-                .map(|recipe| seed.shrunk(&recipe, chosen, CAPS[0], &grains));
-            let recipe =
-                recipes.find(|it| seed.is_resized(&it.sizes) && self.sound(seed, it).is_some())?;
-            Some((chosen, grains, recipe))
-        });
+        let mut fewer: Vec<Vec<usize>> = extents.iter().map(without).collect();
+        fewer.extend(extents.iter().map(|&at| vec![at]));
+        let shrink = |chosen, keeps_grid| {
+            all_grains.iter().find_map(|&grain| {
+                let grains = vec![grain; count];
+                let recipe = self.first_sound(seed, chosen, &grains, keeps_grid)?;
+                Some((chosen, grains, recipe))
+            })
+        };
+        // A host that rounds its grid down launches nothing at small sizes, but the recorded grid covers them.
+        let found = shrink(&extents, false)
+            .or_else(|| shrink(&extents, true))
+            .or_else(|| fewer.iter().find_map(|chosen| shrink(chosen, false)));
         let Some((chosen, mut grains, mut recipe)) = found else {
             return Base { recipe: None, grains: vec![Grain::MultipleOf(1); count] };
         };

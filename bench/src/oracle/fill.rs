@@ -105,7 +105,7 @@ impl Seed {
             _ if is_frozen => {}
             _ if !array.columns.is_empty() && !array.contents.is_only_written() => {
                 for column in array.columns.iter().filter(|column| column.element.is_float()) {
-                    column.fill_floats(&mut bytes[lead..], recipe.values, seed);
+                    column.fill_floats(&mut bytes[lead..], recipe.values_of(at), seed);
                 }
                 for change in &recipe.changes {
                     if let Change::Field { buffer, column, shape } = *change
@@ -118,7 +118,7 @@ impl Seed {
             (Some(element), _) if element.is_float() => {
                 let recorded = (array.contents.is_mixed && !array.contents.is_only_written())
                     .then(|| bytes.clone());
-                recipe.values.fill(element, &mut bytes, seed);
+                recipe.values_of(at).fill(element, &mut bytes, seed);
                 if let Some(recorded) = recorded {
                     restore_other_fields(element, &mut bytes, &recorded, &self.inputs);
                 }

@@ -114,7 +114,7 @@ impl Integers {
             _ if self.is_flags() => (0, 1),
             Some(Shape::UpTo(most)) => (0, most),
             Some(Shape::AnyValue) => {
-                let half_range = 1 << (8 * size.min(5) - 1);
+                let half_range = 1 << (8 * size - 1).min(61);
                 if self.is_signed() {
                     (-half_range, half_range - 1)
                 } else {
@@ -173,10 +173,11 @@ impl Integers {
         if shape == Some(Shape::Swapped) {
             (2..count).step_by(7).for_each(|at| values.swap(at - 1, at));
         }
-        bytes
-            .chunks_exact_mut(size)
-            .zip(values)
-            .for_each(|(bytes, value)| element.write(value as f64, bytes));
+        bytes.chunks_exact_mut(size).zip(values).for_each(|(bytes, value)| match size {
+            // A float has too few digits.
+            8 => bytes.copy_from_slice(&value.to_le_bytes()),
+            _ => element.write(value as f64, bytes),
+        });
     }
 }
 

@@ -126,6 +126,7 @@ impl Seed {
                 }
                 Some(fault) if fault.kind == FaultKind::Timeout => return Err(Unfit::Costly(most)),
                 Some(fault) => {
+                    tracing::trace!(fault.message, ?tried, "the original faults");
                     let (at, length) = self
                         .grown(fault, (recipe, is_resized), &formulas, &tried)
                         .ok_or(Unfit::Invalid)?;
@@ -233,7 +234,7 @@ impl Seed {
         let has_new_fault = reference.faults.len() > self.known_faults.len()
             || !reference.faults.iter().all(is_known);
         // A candidate may well give a number where the original overflows.
-        let has_odd_floats = !Values::ORDINARY.contains(&recipe.values)
+        let has_odd_floats = recipe.all_values().any(|it| !Values::ORDINARY.contains(&it))
             || recipe.changes.iter().any(|change| match *change {
                 Change::Plant { buffer, .. } => self.arrays[buffer].integers.is_none(),
                 Change::Beyond { .. } | Change::Float { .. } => true,
@@ -248,8 +249,11 @@ impl Seed {
         if has_new_fault || !gives_numbers {
             return Err(Unfit::Invalid);
         }
-        let ran =
-            if reference.is_whole { reference.warp_instructions } else { WATCHED_INSTRUCTIONS };
+        let ran = if reference.is_whole {
+            reference.warp_instructions
+        } else {
+            run.outcome.warp_instructions.max(WATCHED_INSTRUCTIONS)
+        };
         let by_argument = self.pointers.iter().filter(|pointer| pointer.offset == 0);
         let lengths = by_argument
             .map(|it| (it.position, [self.arrays[it.buffer].length, lengths[it.buffer]]))

@@ -17,7 +17,7 @@ mod seed;
 mod sizes;
 mod values;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use warpsmith_workload::{KernelName, Recording};
@@ -41,6 +41,8 @@ pub(crate) use values::Values;
 
 /// Made-up cases are kept for the next candidate, within this much memory.
 const MOST_KEPT_BYTES: usize = 256 << 20;
+/// Fewer may be powers of two by chance.
+const FEWEST_VALUES_OF_A_RULE: usize = 4;
 
 pub struct Oracle<'a> {
     pub(crate) original: Original<'a>,
@@ -184,6 +186,9 @@ impl<'a> Oracle<'a> {
             None => {}
         }
         let made = seed.make(&self.original, recipe, most).map(Arc::new);
+        if let Err(why) = made {
+            tracing::trace!(case = recipe.label(seed), ?why, "no case");
+        }
         let bytes = made.as_ref().map_or(0, |made| 2 * made.case.inputs.bytes());
         let mut kept = kept();
         if kept.bytes + bytes <= MOST_KEPT_BYTES {
@@ -193,6 +198,19 @@ impl<'a> Oracle<'a> {
         made.and_then(|made| {
             if is_resized && made.cost > most { Err(Unfit::Costly(most)) } else { Ok(made) }
         })
+    }
+
+    /// Whether the run gives this size of `seed` several values, and all of them are powers of two.
+    pub(crate) fn is_always_power_of_two(&self, seed: &Seed, size: &Size) -> bool {
+        let sizes::Place::Argument { position, offset, bytes, .. } = size.place else {
+            return false;
+        };
+        let own = self.launches.iter().filter(|(_, call)| call.symbol == seed.call.symbol);
+        let values: BTreeSet<i64> = own
+            .map(|(_, call)| sizes::read(&call.launch.args[position][offset..][..bytes]))
+            .collect();
+        values.len() >= FEWEST_VALUES_OF_A_RULE
+            && values.iter().all(|value| value.count_ones() == 1)
     }
 
     /// How many launches a timed case stands for. A later run is timed only if the first never

@@ -32,7 +32,11 @@ impl Seed {
             return vec![plan];
         }
         if recipe.changes.contains(&Change::RecordedGrid) {
-            return vec![self.with_launch(&plan, old.clone(), Geometry::OneLess)];
+            let is_covered =
+                self.extents().into_iter().all(|at| plan.sizes[at] <= self.sizes[at].recorded);
+            return Vec::from_iter(
+                is_covered.then(|| self.with_launch(&plan, old.clone(), Geometry::OneLess)),
+            );
         }
         let (hosts, is_known) = match followed {
             Followed::Launch(launch) => (launch, true),

@@ -26,6 +26,11 @@ pub(crate) enum Change {
     RecordedScalars,
     /// A null pointer gets a buffer, or another becomes null.
     Pointer(usize),
+    /// One buffer's floats are of another kind than the rest.
+    Floats {
+        buffer: usize,
+        values: Values,
+    },
     Integers {
         buffer: usize,
         shape: Shape,
@@ -123,6 +128,23 @@ impl Recipe {
         recipe
     }
 
+    pub(super) fn values_of(&self, wanted: usize) -> Values {
+        let own = self.changes.iter().rev().find_map(|change| match *change {
+            Change::Floats { buffer, values } if buffer == wanted => Some(values),
+            _ => None,
+        });
+        own.unwrap_or(self.values)
+    }
+
+    /// The kinds of floats that any buffer has.
+    pub(crate) fn all_values(&self) -> impl Iterator<Item = Values> {
+        let own = self.changes.iter().filter_map(|change| match *change {
+            Change::Floats { values, .. } => Some(values),
+            _ => None,
+        });
+        own.chain([self.values])
+    }
+
     pub(super) fn shape_of(&self, wanted: usize) -> Option<Shape> {
         self.changes.iter().rev().find_map(|change| match *change {
             Change::Integers { buffer, shape } if buffer == wanted => Some(shape),
@@ -162,6 +184,7 @@ impl Change {
                 format!("a buffer for {}", seed.pointers[at].name)
             }
             Self::Pointer(at) => format!("a null {}", seed.pointers[at].name),
+            Self::Floats { buffer, values } => format!("{} in {}", values.label(), name(buffer)),
             Self::Integers { buffer, shape } => match shape {
                 Shape::Random => format!("fresh integers in {}", name(buffer)),
                 Shape::AllEqual => format!("all of {} equal", name(buffer)),

@@ -251,6 +251,20 @@ impl Case {
         })
     }
 
+    /// Whether `original` gives the same results in a grid that is twice as long along `axis`.
+    pub(crate) fn ignores_spare_blocks(&self, original: &Build, axis: usize) -> bool {
+        let mut wider = self.reference.defined(&self.call);
+        wider.launch.grid[axis] = wider.launch.grid[axis].saturating_mul(2);
+        let options = Options {
+            instruction_limit: Some(4 * self.reference.warp_instructions + CHEAP_INSTRUCTIONS),
+            ..Options::default()
+        };
+        original.run(&wider, &self.inputs, &options).is_ok_and(|run| {
+            stopped(&run.outcome).is_none()
+                && self.reference.mismatch(&self.inputs, &run.outputs, false).is_none()
+        })
+    }
+
     /// Whether it has taken the results in higher precision to judge a candidate.
     pub(crate) fn has_needed_precision(&self) -> bool {
         self.reference.precise.get().is_some()

@@ -23,6 +23,7 @@ const MOST_SIZES_IN_A_BUFFER: usize = 8;
 const LARGEST_BUFFER_OF_SIZES: usize = 64;
 const AXES: [&str; 3] = ["x", "y", "z"];
 
+#[derive(Debug)]
 pub(crate) struct Size {
     pub(crate) name: String,
     pub(crate) place: Place,

@@ -26,6 +26,12 @@ pub(crate) enum Values {
     Dyadic,
     /// They land on the edges of bins, with whole arguments whose reciprocals are not exact.
     Whole,
+    /// As gates and decays are, with which what is far back still counts.
+    NearOne,
+    /// Positive, and so small that a product of a few is zero.
+    Improbable,
+    /// Where a float has no room for a fraction's last digits, and an `int` none for a product.
+    Millions,
     /// Where `exp` gives results too small to survive an addition.
     FarNegative,
     /// The first lies far from the rest, and so is a poor pivot.
@@ -40,7 +46,7 @@ pub(crate) enum Values {
 
 impl Values {
     pub(crate) const ORDINARY: [Self; 3] = [Self::Signed, Self::Positive, Self::Recorded];
-    pub(crate) const UNUSUAL: [Self; 9] = [
+    pub(crate) const UNUSUAL: [Self; 10] = [
         Self::Positive,
         Self::Large,
         Self::Negative,
@@ -50,11 +56,24 @@ impl Values {
         Self::Small,
         Self::Dyadic,
         Self::Whole,
+        Self::NearOne,
     ];
 
     /// Programs seldom meet these, so a difference is an assumption.
-    pub(crate) const RARE: [Self; 5] =
-        [Self::FarNegative, Self::FarFirst, Self::Extreme, Self::Huge, Self::Tiny];
+    pub(crate) const RARE: [Self; 7] = [
+        Self::Improbable,
+        Self::Millions,
+        Self::FarNegative,
+        Self::FarFirst,
+        Self::Extreme,
+        Self::Huge,
+        Self::Tiny,
+    ];
+
+    /// Whether they were chosen to make another formula lose a little precision.
+    pub(crate) fn is_awkward(self) -> bool {
+        matches!(self, Self::Small | Self::Dyadic | Self::Whole | Self::NearOne)
+    }
 
     pub(crate) fn label(self) -> &'static str {
         match self {
@@ -69,6 +88,9 @@ impl Values {
             Self::Small => "values near 0",
             Self::Dyadic => "multiples of 1/64",
             Self::Whole => "whole numbers",
+            Self::NearOne => "values just below 1",
+            Self::Improbable => "values near a millionth",
+            Self::Millions => "values in the millions",
             Self::FarNegative => "values from -30 to -10",
             Self::FarFirst => "rows whose first value dwarfs the rest",
             Self::Extreme => "values whose sums overflow",
@@ -95,6 +117,13 @@ impl Values {
             Self::Small => (-1e-3, 1e-3),
             Self::Dyadic => (-256.0, 256.0),
             Self::Whole => (0.0, 500.0),
+            Self::NearOne => (0.995, 0.9995),
+            Self::Improbable if element == Element::F16 => (1e-4, 1e-3),
+            Self::Improbable => (1e-7, 3e-6),
+            Self::Millions if element == Element::F16 => {
+                return Self::Large.fill(element, bytes, seed);
+            }
+            Self::Millions => (1e6, 9e6),
             Self::FarNegative => (-30.0, -10.0),
             Self::Extreme => (0.5 * largest, 0.95 * largest),
             Self::Huge => (-huge, huge),
@@ -139,10 +168,15 @@ impl Values {
                 Self::Recorded
                 | Self::Small
                 | Self::Tiny
-                | Self::Dyadic
+                | Self::NearOne
+                | Self::Improbable
+                | Self::Millions
                 | Self::FarNegative
                 | Self::Extreme => old,
-                Self::Whole if old == 0.0 => old,
+                Self::Whole | Self::Dyadic if old == 0.0 => old,
+                // A scale then keeps the values halfway.
+                Self::Dyadic if old.abs() < 1e-3 => old,
+                Self::Dyadic => old.abs().log2().round().max(-5.0).exp2().copysign(old),
                 // An epsilon stays positive.
                 _ if old > 0.0 && old < 1e-3 => fraction / 10.0,
                 Self::Whole => {
