@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use warpsmith_syntax::tokens::{self, Token, span};
+
 use crate::context::{declared_names, items};
 use crate::edit::{self, Edit};
 use crate::host::Site;
 use crate::together::{renamed, words};
-use crate::tokens::{self, Token, span};
 use crate::{Files, KernelSource, Refusal, refuse, splice_together};
 
 /// What one file does with a kernel's name.

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use warpsmith_syntax::tokens::{self, Kind, Token, closing, span};
+
 use crate::kernel::ATTRIBUTES;
-use crate::tokens::{self, Kind, Token, closing, span};
 use crate::{Files, KernelSource};
 
 /// Splits tokens into directives, declarations and function definitions. What is inside a namespace

@@ -3,7 +3,10 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::tokens::{self, Kind, Token, closing, line_number, one_line, span, split_list};
+use warpsmith_syntax::tokens::{
+    self, Kind, Token, closing, line_number, one_line, span, split_list,
+};
+
 use crate::{Files, Refusal, refuse};
 
 pub(crate) const ATTRIBUTES: [&str; 6] = [

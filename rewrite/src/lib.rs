@@ -19,7 +19,6 @@ mod prune;
 mod special_values;
 mod splice;
 mod together;
-mod tokens;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -48,7 +47,8 @@ pub use prune::{PRUNED_MARK, without_host_code};
 pub use special_values::stored_special_values;
 pub use splice::{Spliced, splice};
 pub use together::splice_together;
-pub use tokens::mentions;
+#[doc(hidden)]
+pub use warpsmith_syntax::tokens::mentions;
 
 /// A program's source files. They stay bytes, so that an edit keeps every byte it does not change.
 pub type Files = BTreeMap<PathBuf, Vec<u8>>;

@@ -5,8 +5,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use warpsmith_syntax::tokens;
 
-use crate::{KernelSource, Refusal, refuse, tokens};
+use crate::{KernelSource, Refusal, refuse};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

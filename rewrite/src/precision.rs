@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use warpsmith_syntax::tokens::{self, line_number};
+
 use crate::Files;
-use crate::tokens::{self, line_number};
 
 const FAST_INTRINSICS: [&str; 12] = [
     "__expf",

@@ -1,7 +1,8 @@
 //! Takes out host code that does not compile, so that the device code beside it can still be read.
 
+use warpsmith_syntax::tokens::{self, Kind, Token, closing, span};
+
 use crate::context::{function_name, items};
-use crate::tokens::{self, Kind, Token, closing, span};
 
 /// Stands where a statement was. It is a host function, so device code that lost one does not compile.
 pub const PRUNED_MARK: &str = "warpsmith_left_out";

@@ -1,8 +1,9 @@
 //! Finds the infinities and NaNs that a program's host code puts into its data.
 
+use warpsmith_syntax::tokens::{self, Token};
+
 use crate::Files;
 use crate::context::items;
-use crate::tokens::{self, Token};
 
 const INFINITIES: [&str; 5] = ["INFINITY", "HUGE_VAL", "HUGE_VALF", "CUDART_INF_F", "infinity"];
 const NANS: [&str; 5] = ["NAN", "nan", "nanf", "CUDART_NAN_F", "quiet_NaN"];

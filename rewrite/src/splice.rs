@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use warpsmith_syntax::tokens::{self, Kind, line_number, line_start};
+
 use crate::candidate::{Item, Role};
 use crate::edit::{self, Edit};
-use crate::tokens::{self, Kind, line_number, line_start};
 use crate::{Candidate, Files, KernelSource, Refusal, host, probe, refuse};
 
 #[derive(Debug, Clone)]

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use warpsmith_syntax::tokens;
+
 use crate::context::{declared_names, items};
-use crate::{Candidate, Files, KernelSource, Refusal, refuse, splice, tokens};
+use crate::{Candidate, Files, KernelSource, Refusal, refuse, splice};
 
 /// Each code was written for `original` alone, so a name that an earlier one took gets a number.
 pub fn splice_together(

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
+use warpsmith_syntax::Operation;
 
 use super::TypeKind;
 use super::dump::{self, Node};
@@ -114,14 +115,7 @@ impl<'a> Lookup<'a> {
             "DeclRefExpr" => self.constant(node["referencedDecl"].string("name")),
             "BinaryOperator" => {
                 let (left, right) = (self.evaluate(node.child(0))?, self.evaluate(node.child(1))?);
-                match node.string("opcode") {
-                    "+" => left.checked_add(right),
-                    "-" => left.checked_sub(right),
-                    "*" => left.checked_mul(right),
-                    "/" => left.checked_div(right),
-                    "<<" => left.checked_shl(right.try_into().ok()?),
-                    _ => None,
-                }
+                Operation::binary(node.string("opcode"))?.of_integers(left, right)
             }
             _ => None,
         }

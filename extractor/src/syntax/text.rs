@@ -1,4 +1,6 @@
-//! The little lexing that working with source ranges needs.
+//! Finds comments and brackets around the source ranges that clang gives.
+
+use warpsmith_syntax::tokens::{Kind, next_token};
 
 use super::Span;
 
@@ -59,28 +61,12 @@ pub(super) fn after_closing(source: &str, open: usize) -> Option<usize> {
 }
 
 fn comment_end(source: &str, at: usize) -> Option<usize> {
-    let rest = source.get(at..)?;
-    if rest.starts_with("//") {
-        return Some(at + rest.find('\n').unwrap_or(rest.len()));
-    }
-    let inside = rest.strip_prefix("/*")?;
-    Some(inside.find("*/").map_or(source.len(), |length| at + length + 4))
+    let (kind, length) = next_token(source.as_bytes().get(at..)?);
+    (kind == Kind::Comment).then_some(at + length)
 }
 
-/// Steps over a whole string or character literal, and otherwise over one byte.
 fn token_end(source: &str, at: usize) -> usize {
-    let bytes = source.as_bytes();
-    let is_digit_separator = at > 0 && bytes[at - 1].is_ascii_alphanumeric();
-    let quote = match bytes[at] {
-        b'"' => b'"',
-        b'\'' if !is_digit_separator => b'\'',
-        _ => return at + 1,
-    };
-    let mut end = at + 1;
-    while end < bytes.len() && bytes[end] != quote && bytes[end] != b'\n' {
-        end += if bytes[end] == b'\\' { 2 } else { 1 };
-    }
-    (end + 1).min(bytes.len())
+    at + next_token(&source.as_bytes()[at..]).1
 }
 
 /// A file as UTF-8 without carriage returns, with the way there from clang's byte offsets.

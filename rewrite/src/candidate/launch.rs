@@ -1,6 +1,8 @@
 //! The comment lines in which a proposal declares its launch and its tunable constants.
 
-use crate::tokens::{self, Kind, Token, one_line, split_list};
+use warpsmith_syntax::integer;
+use warpsmith_syntax::tokens::{self, Kind, Token, one_line, split_list};
+
 use crate::{Refusal, refuse};
 
 const MAX_TUNING_VALUES: usize = 8;
@@ -138,7 +140,7 @@ fn tunable(tokens: &[Token<'_>]) -> Result<Tunable, Refusal> {
         && let Ok(values) = split_list(rest, false)
             .iter()
             .take(MAX_TUNING_VALUES)
-            .map(|value| one_line(value).parse())
+            .map(|value| integer(&one_line(value)))
             .collect()
     {
         return Ok(Tunable { name: name.text.to_owned(), values });

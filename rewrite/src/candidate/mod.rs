@@ -6,8 +6,9 @@ mod vet;
 use std::collections::HashSet;
 use std::path::Path;
 
+use warpsmith_syntax::tokens::{self, Kind, Token, one_line, span};
+
 use crate::context::{declared_names, items};
-use crate::tokens::{self, Kind, Token, one_line, span};
 use crate::{Files, KernelSource, Refusal, refuse};
 pub use launch::{AppendedArg, DeclaredLaunch, Tunable};
 pub(crate) use vet::Role;

@@ -1,8 +1,9 @@
 //! Keeps host code out of a proposal. Whatever is not known to be device code is refused.
 
+use warpsmith_syntax::tokens::{Kind, Token, depth_change, one_line};
+
 use super::launch::expression;
 use crate::context::function_name;
-use crate::tokens::{Kind, Token, depth_change, one_line};
 use crate::{Refusal, refuse};
 
 const MAX_NESTING: i32 = 256;

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use warpsmith_syntax::tokens::{self, Token, one_line};
+
 use super::purity::Definitions;
 use super::site::Site;
-use crate::tokens::{self, Token, one_line};
 use crate::{KernelSource, Refusal, refuse};
 
 pub(super) struct Binder<'s, 't, 'a> {

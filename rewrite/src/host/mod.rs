@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 use std::path::PathBuf;
 
+use warpsmith_syntax::tokens::{self, Token, line_number, line_start, one_line, span};
+
 use crate::edit::Edit;
-use crate::tokens::{self, Token, line_number, line_start, one_line, span};
 use crate::{Candidate, DeclaredLaunch, Files, KernelSource, Refusal, refuse};
 use binding::Binder;
 use purity::Definitions;

@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use warpsmith_syntax::tokens::{Kind, Token, closing};
+
 use crate::context::{function_name, items};
-use crate::tokens::{Token, closing};
 
 const PURE_CALLS: [&str; 19] = [
     "ceil",
@@ -102,9 +103,7 @@ impl<'a> Definitions<'a> {
         let is_in_chain = |token: &Token<'_>| match self.macros.get(token.text) {
             Some(bodies) => bodies.iter().all(is_simple_macro),
             None => {
-                token.is_word()
-                    || token.is_any(&[".", "->", "::"])
-                    || token.kind == crate::tokens::Kind::Number
+                token.is_word() || token.is_any(&[".", "->", "::"]) || token.kind == Kind::Number
             }
         };
         is_wrapped(tokens) || tokens.iter().all(is_in_chain)

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use warpsmith_syntax::tokens::{Kind, Token, closing, depth_change, span, split_list};
+
 use super::purity::Definitions;
 use crate::context::items;
-use crate::tokens::{Kind, Token, closing, depth_change, span, split_list};
 
 pub(crate) struct Site<'t, 'a> {
     /// The function around the launch.

@@ -363,9 +363,7 @@ fn find_roots(term: &Term, args: &[Term], roots: &mut Vec<Term>) {
 fn name_of(term: &Term) -> Option<String> {
     match term {
         Term::Named { name, .. } => Some(name.clone()),
-        Term::Apply(field, whole) if field.starts_with('.') => {
-            Some(name_of(whole.first()?)? + field)
-        }
+        Term::Field(whole, field) => Some(format!("{}.{field}", name_of(whole)?)),
         _ => None,
     }
 }

@@ -6,15 +6,15 @@ mod fitted;
 mod precondition;
 mod scope;
 mod spelling;
-mod syntax;
 mod term;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
+use warpsmith_syntax::tokens::{self, Token, closing};
+
 use crate::host::Site;
-use crate::tokens::{self, Token, closing};
 pub use fitted::{FittedLaunch, HostVariable, OtherSize};
 pub use precondition::Precondition;
 use scope::{Program, Scope};
@@ -133,7 +133,7 @@ impl Lifted {
         let is_changed = |at: &usize| old[*at] != new[*at];
         let flips = |condition: &Term| {
             let formula = Formula::of(condition, given, true);
-            let truth = |args| value(&formula, args).map(|value| value.integer() != 0);
+            let truth = |args| value(&formula, args).map(|value| value.is_true());
             truth(old).zip(truth(new)).is_some_and(|(before, after)| before != after)
         };
         if self.conditions.iter().any(flips) {
@@ -198,7 +198,11 @@ impl Formula {
         let mut parts = term.parts().iter().map(|part| self.bind(part, args, follows_constants));
         match term {
             Term::Named { .. } => parts.next().unwrap_or(Term::Unknown),
-            Term::Apply(name, _) => Term::Apply(name.clone(), parts.collect()),
+            Term::Apply(operation, _) => Term::Apply(*operation, parts.collect()),
+            Term::Dim3(_) => Term::Dim3(parts.collect()),
+            Term::Field(_, field) => {
+                Term::Field(Box::new(parts.next().unwrap_or(Term::Unknown)), field.clone())
+            }
             Term::Opaque(_) => Term::Opaque(parts.collect()),
             Term::Unknown => {
                 self.pinned.extend(0..args.len());

@@ -1,8 +1,8 @@
 //! What a user promises of a kernel's inputs, as in `m <= n`, `finite(x)` or `sorted(edges)`.
 
-use super::syntax::{Syntax, parse};
-use super::term::{Evaluator, Term, Value};
-use crate::{Refusal, refuse, tokens};
+use warpsmith_syntax::{Error, Expression, Value, tokens};
+
+use crate::{Refusal, refuse};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -12,101 +12,58 @@ pub struct Precondition {
     pub names: Vec<String>,
     /// `sorted` or `distinct`, which are about a buffer as a whole.
     pub property: Option<String>,
-    term: Term,
+    expression: Expression,
+    /// The names that stand for constants.
+    constants: Vec<(String, i64)>,
 }
 
 impl Precondition {
     pub fn parse(text: &str) -> Result<Self, Refusal> {
-        let Some(syntax) = parse(&tokens::code(text.as_bytes())) else {
+        let Ok(parsed) = Expression::parse(&tokens::code(text.as_bytes())) else {
             refuse!(
                 "`{text}` is not a condition; write one as in C, such as `m <= n && n % 4 == 0`"
             );
         };
-        let mut names = Vec::new();
-        let (property, term) = match &syntax {
-            Syntax::Apply(property @ ("sorted" | "distinct"), buffer)
-                if let [Syntax::Name(_)] = buffer[..] =>
+        let (property, expression) = match &parsed {
+            Expression::Call(property, operands)
+                if let ("sorted" | "distinct", [buffer @ Expression::Name(_)]) =
+                    (property.as_str(), &operands[..]) =>
             {
-                (Some((*property).to_owned()), term_of(&buffer[0], &mut names)?)
+                (Some(property.clone()), buffer.clone())
             }
-            _ => (None, term_of(&syntax, &mut names)?),
+            other => (None, other.clone()),
         };
-        if names.is_empty() {
-            refuse!("`{text}` names no parameter");
-        }
-        Ok(Self { text: text.trim().to_owned(), names, property, term })
+        let names = match expression.names() {
+            Ok(names) if names.is_empty() => refuse!("`{text}` names no parameter"),
+            Ok(names) => names,
+            Err(Error::UnknownFunction(name)) => refuse!(
+                "`{name}` is unknown here; there are `min`, `max`, `abs` and `finite`, and `sorted(buffer)` and `distinct(buffer)` stand alone"
+            ),
+            Err(error) => refuse!("{error}"),
+        };
+        let text = text.trim().to_owned();
+        Ok(Self { text, names, property, expression, constants: Vec::new() })
     }
 
     /// Puts a constant's value in the place of its name.
     pub fn fix(&mut self, name: &str, value: i64) {
-        let Some(fixed) = self.names.iter().position(|own| own == name) else { return };
-        self.names.remove(fixed);
-        self.term = substituted(&self.term, &|at| {
-            if at == fixed {
-                Term::integer(value)
-            } else {
-                Term::Argument(vec![at - usize::from(at > fixed)])
-            }
-        });
+        self.names.retain(|own| own != name);
+        self.constants.push((name.to_owned(), value));
     }
 
     /// `values` are those of `names`. Whole numbers divide as integers do.
     pub fn holds(&self, values: &[f64]) -> bool {
-        let number = |at: usize| match values[at] {
-            whole if whole.fract() == 0.0 && whole.abs() < 9e18 => Term::integer(whole as i64),
-            other => Term::Value(Value::Float(other)),
+        let mut value_of = |name: &str| {
+            if let Some(at) = self.names.iter().position(|own| own == name) {
+                let value = Value::Float(values[at]);
+                return Ok(value.whole().map_or(value, Value::Integer));
+            }
+            match self.constants.iter().find(|(own, _)| own == name) {
+                Some(&(_, value)) => Ok(Value::Integer(value)),
+                None => Err(Error::UnknownName(name.to_owned())),
+            }
         };
-        let value = Evaluator::new(&[]).value(&substituted(&self.term, &number));
-        value.is_some_and(|value| value.integer() != 0)
-    }
-}
-
-fn term_of(syntax: &Syntax<'_>, names: &mut Vec<String>) -> Result<Term, Refusal> {
-    Ok(match syntax {
-        Syntax::Integer(value) => Term::integer(*value),
-        Syntax::Float(value) => Term::Value(Value::Float(*value)),
-        Syntax::Name(_) | Syntax::Member(..) => {
-            let Some(name) = path(syntax) else { refuse!("only a parameter has fields") };
-            if !names.contains(&name) {
-                names.push(name.clone());
-            }
-            Term::Argument(Vec::from_iter(names.iter().position(|known| *known == name)))
-        }
-        Syntax::Apply(name, parts) => {
-            let arity = match *name {
-                "abs" | "finite" | "int" | "float" => 1,
-                "min" | "max" => 2,
-                _ if name.starts_with(|c: char| c.is_ascii_punctuation() && c != '_') => {
-                    parts.len()
-                }
-                _ => refuse!(
-                    "`{name}` is unknown here; there are `min`, `max`, `abs` and `finite`, and `sorted(buffer)` and `distinct(buffer)` stand alone"
-                ),
-            };
-            if parts.len() != arity {
-                refuse!("`{name}` takes {arity} of its operands, not {}", parts.len());
-            }
-            let parts: Result<_, _> = parts.iter().map(|part| term_of(part, names)).collect();
-            Term::Apply((*name).to_owned(), parts?)
-        }
-    })
-}
-
-fn path(syntax: &Syntax<'_>) -> Option<String> {
-    match syntax {
-        Syntax::Name(name) => Some((*name).to_owned()),
-        Syntax::Member(whole, field) => Some(format!("{}.{field}", path(whole)?)),
-        _ => None,
-    }
-}
-
-fn substituted(term: &Term, meaning: &dyn Fn(usize) -> Term) -> Term {
-    match term {
-        Term::Argument(at) => meaning(at[0]),
-        Term::Apply(name, parts) => {
-            Term::Apply(name.clone(), parts.iter().map(|part| substituted(part, meaning)).collect())
-        }
-        _ => term.clone(),
+        self.expression.evaluate(&mut value_of).is_ok_and(Value::is_true)
     }
 }
 
@@ -125,6 +82,14 @@ mod tests {
         let values = Precondition::parse("finite(x) && abs(x) < 0.5").unwrap();
         assert!(values.holds(&[-0.25]) && !values.holds(&[0.75]) && !values.holds(&[f64::NAN]));
         assert_eq!(Precondition::parse("sorted(edges)").unwrap().property.unwrap(), "sorted");
+    }
+
+    #[test]
+    fn a_constant_takes_the_place_of_its_name() {
+        let mut condition = Precondition::parse("STEP == 0 || n % STEP == 0").unwrap();
+        condition.fix("STEP", 0);
+        assert_eq!(condition.names, ["n"]);
+        assert!(condition.holds(&[7.0]));
     }
 
     #[test]

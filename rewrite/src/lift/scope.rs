@@ -4,16 +4,15 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 
-use super::syntax::{Syntax, cast_to, parse};
-use super::term::{Term, Value};
+use warpsmith_syntax::tokens::{Kind, Token, closing, depth_change, split_list};
+use warpsmith_syntax::{Expression, Operation, Type};
+
+use super::term::Term;
 use crate::context::{declared_names, function_name, items};
-use crate::tokens::{Kind, Token, closing, depth_change, split_list};
 
 const MAX_DEPTH: usize = 48;
 /// Names that refer to others twice over would otherwise take exponential time.
 const MAX_STEPS: usize = 20_000;
-const BUILT_IN: [&str; 9] =
-    ["dim3", "int", "float", "min", "max", "ceil", "ceilf", "floor", "floorf"];
 const NOT_TYPES: [&str; 6] = ["return", "else", "case", "do", "delete", "throw"];
 
 pub(super) struct Program<'t, 'a> {
@@ -79,48 +78,45 @@ impl<'t, 'a> Program<'t, 'a> {
                 .iter()
                 .rposition(|token| token.is_any(&[":", ","]))
                 .map(|at| &tokens[at + 1..]);
-            let default = default.and_then(|rest| parse(expression_at(rest, 0)));
-            return Term::input(default.map(|syntax| self.resolve(&syntax, scope)));
+            let default = default.and_then(|rest| Expression::parse(expression_at(rest, 0)).ok());
+            return Term::input(default.map(|it| self.resolve(&it, scope)));
         }
-        match parse(tokens) {
-            Some(syntax) => self.resolve(&syntax, scope),
-            None => {
+        match Expression::parse(tokens) {
+            Ok(expression) => self.resolve(&expression, scope),
+            Err(_) => {
                 let words = tokens.iter().filter(|token| token.is_word());
-                Term::Opaque(words.map(|w| self.resolve(&Syntax::Name(w.text), scope)).collect())
+                let names = words.map(|word| Expression::Name(word.text.to_owned()));
+                Term::Opaque(names.map(|name| self.resolve(&name, scope)).collect())
             }
         }
     }
 
-    fn resolve(&self, syntax: &Syntax<'a>, scope: Scope<'_, 'a>) -> Term {
+    fn resolve(&self, expression: &Expression, scope: Scope<'_, 'a>) -> Term {
         self.steps.set(self.steps.get() + 1);
         if scope.depth >= MAX_DEPTH || self.steps.get() > MAX_STEPS {
             return Term::Unknown;
         }
         let scope = Scope { depth: scope.depth + 1, ..scope };
-        match syntax {
-            Syntax::Integer(value) => Term::integer(*value),
-            Syntax::Float(value) => Term::Value(Value::Float(*value)),
-            Syntax::Name(name) => match scope.bound.iter().find(|(bound, _)| bound == name) {
+        let resolved = |all: &[Expression]| all.iter().map(|it| self.resolve(it, scope)).collect();
+        match expression {
+            Expression::Number(value) => Term::Value(*value),
+            Expression::Name(name) => match scope.bound.iter().find(|(bound, _)| bound == name) {
                 Some((_, term)) => self.copy(term),
                 None => self.local(name, scope).unwrap_or_else(|| self.global(name, scope)),
             },
-            Syntax::Member(whole, field) => {
+            Expression::Field(whole, field) => {
                 let whole = self.resolve(whole, scope);
                 let is_dim3 = std::iter::successors(Some(&whole), |term| term.source())
-                    .any(|term| matches!(term, Term::Apply(name, _) if name == "dim3"));
+                    .any(|term| matches!(term, Term::Dim3(_)));
                 match ["x", "y", "z"].iter().position(|axis| axis == field).filter(|_| is_dim3) {
                     Some(axis) => whole.axis(axis),
-                    None => Term::Apply(format!(".{field}"), vec![whole]),
+                    None => Term::Field(Box::new(whole), field.clone()),
                 }
             }
-            Syntax::Apply(name, operands) => {
-                let operands = operands.iter().map(|part| self.resolve(part, scope)).collect();
-                if BUILT_IN.contains(name) || !name.starts_with(is_word_start) {
-                    Term::Apply((*name).to_owned(), operands)
-                } else {
-                    self.expand(name, operands, scope)
-                }
-            }
+            Expression::Apply(operation, operands) => Term::Apply(*operation, resolved(operands)),
+            Expression::Call(name, sizes) if name == "dim3" => Term::Dim3(resolved(sizes)),
+            Expression::Call(name, operands) => self.expand(name, resolved(operands), scope),
+            _ => Term::Unknown,
         }
     }
 
@@ -143,9 +139,11 @@ impl<'t, 'a> Program<'t, 'a> {
         })?;
         let first = if declared < body {
             // A number is no `dim3`, even where its value is not known.
-            let cast = cast_to(declared_type(function, declared)?);
+            let cast = Type::named(declared_type(function, declared)?);
             self.parameter(declared, scope).map(|passed| match (cast, passed) {
-                (Some(cast), Term::Unknown) => Term::Apply(cast.to_owned(), vec![Term::Unknown]),
+                (Some(cast), Term::Unknown) => {
+                    Term::Apply(Operation::Cast(cast), vec![Term::Unknown])
+                }
                 (_, passed) => passed,
             })
         } else {
@@ -169,9 +167,9 @@ impl<'t, 'a> Program<'t, 'a> {
             _ if is_dim3 => Vec::new(),
             _ => return None,
         };
-        let last_word = &type_words[type_words.len() - 1..];
-        Some(match (if is_dim3 { Some("dim3") } else { cast_to(last_word) }, &operands[..]) {
-            (Some(conversion), _) => Term::Apply(conversion.to_owned(), operands),
+        Some(match (type_ending(type_words), &operands[..]) {
+            _ if is_dim3 => Term::Dim3(operands),
+            (Some(to), _) => Term::Apply(Operation::Cast(to), operands),
             (None, [only]) => only.clone(),
             (None, _) => Term::Opaque(operands),
         })
@@ -214,12 +212,12 @@ impl<'t, 'a> Program<'t, 'a> {
                     input
                 }
                 (None, _) if !has_field => term(),
-                (Some(Term::Apply(name, mut sizes)), Some(axis))
-                    if name == "dim3" && !written_axes[axis] && sizes.len() != 1 =>
+                (Some(Term::Dim3(mut sizes)), Some(axis))
+                    if !written_axes[axis] && sizes.len() != 1 =>
                 {
                     sizes.resize(3, Term::integer(1));
                     (sizes[axis], written_axes[axis]) = (term(), true);
-                    Term::Apply(name, sizes)
+                    Term::Dim3(sizes)
                 }
                 (Some(old), None) if !has_field => {
                     match self.adjusted(old, (declared, at), scope) {
@@ -256,7 +254,7 @@ impl<'t, 'a> Program<'t, 'a> {
         let new = self.term(expression_at(function, at + 2), scope);
         let Some(test) = test else { return Some(new) };
         let condition = self.term(&function[test + 2..head - 1], scope);
-        Some(Term::Apply("?".to_owned(), vec![condition, new, self.copy(&bound[0].1)]))
+        Some(Term::Apply(Operation::Conditional, vec![condition, new, self.copy(&bound[0].1)]))
     }
 
     /// What the function's only caller passes.
@@ -336,8 +334,8 @@ impl<'t, 'a> Program<'t, 'a> {
                 }
                 [_, keyword, body @ .., _, _] if keyword.is("return") => {
                     let value = self.term(body, Scope { bound: &bound, ..scope.moved(item, 0) });
-                    Some(match cast_to(tokens.get(open.checked_sub(2)?..open - 1)?) {
-                        Some(cast) => Term::Apply(cast.to_owned(), vec![value]),
+                    Some(match type_ending(&tokens[..open - 1]) {
+                        Some(cast) => Term::Apply(Operation::Cast(cast), vec![value]),
                         None => value,
                     })
                 }
@@ -348,8 +346,9 @@ impl<'t, 'a> Program<'t, 'a> {
     }
 }
 
-fn is_word_start(first: char) -> bool {
-    first.is_alphabetic() || first == '_'
+/// The arithmetic type that a declaration gives its name, after words such as `static`.
+fn type_ending(words: &[Token<'_>]) -> Option<Type> {
+    (0..words.len()).find_map(|start| Type::named(&words[start..]))
 }
 
 fn place_of(tokens: &[Token<'_>], name: &str) -> usize {

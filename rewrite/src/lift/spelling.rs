@@ -2,7 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::term::{Evaluator, Term, Value};
+use warpsmith_syntax::Operation::{
+    Add, Cast, Ceil, Divide, Floor, Max, Min, Multiply, Remainder, Subtract,
+};
+
+use super::term::{Evaluator, Term};
 use super::{Formula, LiftedLaunches};
 
 /// `None` stands for what the host computes in some other way.
@@ -55,8 +59,7 @@ impl LiftedLaunches {
 
 fn spell(term: &Term, names: &[Option<&str>]) -> Option<Spelled> {
     match (Evaluator::new(&[]).value(term), term) {
-        (Some(Value::Integer(value)), _) => Some((value.to_string(), ATOM)),
-        (Some(Value::Float(value)), _) => (value.fract() == 0.0).then(|| (value.to_string(), ATOM)),
+        (Some(value), _) => Some((value.whole()?.to_string(), ATOM)),
         (_, Term::Argument(positions)) => {
             positions.iter().find_map(|&at| Some((names[at]?.to_owned(), ATOM)))
         }
@@ -65,22 +68,22 @@ fn spell(term: &Term, names: &[Option<&str>]) -> Option<Spelled> {
                 spell(term, names)
                     .map(|(text, own)| if own < least { format!("({text})") } else { text })
             };
-            match (&**name, &parts[..]) {
-                ("int" | "float" | "floor" | "floorf", [only]) => spell(only, names),
-                ("ceil" | "ceilf", [Term::Apply(divide, pair)]) if divide == "/" => {
+            match (name, &parts[..]) {
+                (Cast(_) | Floor, [only]) => spell(only, names),
+                (Ceil, [Term::Apply(Divide, pair)]) => {
                     let divisor = part(pair.get(1)?, ATOM)?;
                     Some((
                         format!("({} + {divisor} - 1) / {divisor}", part(&pair[0], SUM)?),
                         PRODUCT,
                     ))
                 }
-                ("min" | "max", [left, right]) => {
+                (Min | Max, [left, right]) => {
                     Some((format!("{name}({}, {})", part(left, SUM)?, part(right, SUM)?), ATOM))
                 }
-                ("+" | "-", [left, right]) => {
+                (Add | Subtract, [left, right]) => {
                     Some((format!("{} {name} {}", part(left, SUM)?, part(right, PRODUCT)?), SUM))
                 }
-                ("*" | "/" | "%", [left, right]) => Some((
+                (Multiply | Divide | Remainder, [left, right]) => Some((
                     format!("{} {name} {}", part(left, PRODUCT)?, part(right, ATOM)?),
                     PRODUCT,
                 )),

@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use warpsmith_syntax::{Error, Operation, Value};
+
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Term {
     Value(Value),
@@ -12,19 +14,15 @@ pub(super) enum Term {
         is_fixed: bool,
         value: Box<Self>,
     },
-    Apply(String, Vec<Self>),
+    Apply(Operation, Vec<Self>),
+    Dim3(Vec<Self>),
+    Field(Box<Self>, String),
     /// Some function of these and of the program's input.
     Opaque(Vec<Self>),
     /// It may depend on anything.
     Unknown,
     /// The value that the kernel gets at each of these positions.
     Argument(Vec<usize>),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Value {
-    Integer(i64),
-    Float(f64),
 }
 
 pub(super) struct Evaluator<'a> {
@@ -54,8 +52,8 @@ impl Term {
 
     pub(super) fn parts(&self) -> &[Self] {
         match self {
-            Self::Named { value, .. } => std::slice::from_ref(value),
-            Self::Apply(_, parts) | Self::Opaque(parts) => parts,
+            Self::Named { value, .. } | Self::Field(value, _) => std::slice::from_ref(value),
+            Self::Apply(_, parts) | Self::Dim3(parts) | Self::Opaque(parts) => parts,
             _ => &[],
         }
     }
@@ -68,7 +66,7 @@ impl Term {
     pub(super) fn source(&self) -> Option<&Self> {
         match self {
             Self::Named { value, .. } => Some(value),
-            Self::Apply(cast, parts) if cast == "int" => parts.first(),
+            Self::Apply(Operation::Cast(to), parts) if to.is_integer() => parts.first(),
             _ => None,
         }
     }
@@ -99,31 +97,16 @@ impl Term {
     /// One size of a `dim3`, or of the number that stands for one.
     pub(super) fn axis(&self, axis: usize) -> Self {
         let chain = || std::iter::successors(Some(self), |term| term.source());
-        let is_number = chain().any(|term| matches!(term, Self::Apply(cast, _) if cast == "int"));
+        let is_number = chain()
+            .any(|term| matches!(term, Self::Apply(Operation::Cast(to), _) if to.is_integer()));
         match chain().last().unwrap_or(self) {
-            Self::Apply(name, sizes) if name == "dim3" => match &sizes[..] {
+            Self::Dim3(sizes) => match &sizes[..] {
                 [only] => only.axis(axis),
                 _ => sizes.get(axis).cloned().unwrap_or(Self::integer(1)),
             },
             _ if axis == 0 => self.clone(),
             Self::Opaque(_) | Self::Unknown if !is_number => Self::Opaque(vec![self.clone()]),
             _ => Self::integer(1),
-        }
-    }
-}
-
-impl Value {
-    pub(super) fn integer(self) -> i64 {
-        match self {
-            Self::Integer(value) => value,
-            Self::Float(value) => value as i64,
-        }
-    }
-
-    fn float(self) -> f64 {
-        match self {
-            Self::Integer(value) => value as f64,
-            Self::Float(value) => value,
         }
     }
 }
@@ -137,83 +120,35 @@ impl<'a> Evaluator<'a> {
         match term {
             Term::Value(value) => Some(*value),
             Term::Named { value, .. } => self.value(value),
-            Term::Opaque(_) | Term::Unknown => None,
+            Term::Dim3(_) | Term::Field(..) | Term::Opaque(_) | Term::Unknown => None,
             Term::Argument(positions) => {
                 // A host that passes one variable twice never makes the two differ.
                 let mut values = positions.iter().map(|&at| self.args.get(at).copied().flatten());
                 let first = values.next()??;
                 values.all(|value| value == Some(first)).then_some(Value::Integer(first))
             }
-            Term::Apply(name, parts) => match (name.as_str(), &parts[..]) {
-                ("?", [condition, then, otherwise]) => {
-                    self.value(if self.value(condition)?.float() != 0.0 { then } else { otherwise })
-                }
-                (_, [operand]) => unary(name, self.value(operand)?),
-                (_, [left, right]) => self.binary(name, self.value(left)?, self.value(right)?),
-                _ => None,
-            },
+            Term::Apply(operation, parts) => self.applied(*operation, parts),
         }
     }
 
-    fn binary(&self, name: &str, left: Value, right: Value) -> Option<Value> {
-        let (x, y) = (left.float(), right.float());
-        let truth = |holds: bool| Some(Value::Integer(holds.into()));
-        match name {
-            "||" => return truth(x != 0.0 || y != 0.0),
-            "&&" => return truth(x != 0.0 && y != 0.0),
-            "==" => return truth(x == y),
-            "!=" => return truth(x != y),
-            "<" => return truth(x < y),
-            ">" => return truth(x > y),
-            "<=" => return truth(x <= y),
-            ">=" => return truth(x >= y),
-            "min" => return Some(if x <= y { left } else { right }),
-            "max" => return Some(if x >= y { left } else { right }),
-            _ => {}
+    fn applied(&self, operation: Operation, parts: &[Term]) -> Option<Value> {
+        // The two operands that were evaluated last.
+        let mut operands = [None; 2];
+        let result: Result<Value, Option<Error>> = operation.evaluate(parts, |part| {
+            operands = [operands[1], self.value(part)];
+            operands[1].ok_or(None)
+        });
+        let result = result.ok()?;
+        let inverse = match operation {
+            Operation::Divide => Operation::Multiply,
+            Operation::ShiftRight => Operation::ShiftLeft,
+            _ => return Some(result),
+        };
+        if let [Some(Value::Integer(dividend)), Some(Value::Integer(divisor))] = operands
+            && inverse.of_integers(result.integer(), divisor) != Some(dividend)
+        {
+            self.is_exact.set(false);
         }
-        let (Value::Integer(a), Value::Integer(b)) = (left, right) else {
-            return Some(Value::Float(match name {
-                "+" => x + y,
-                "-" => x - y,
-                "*" => x * y,
-                "/" => x / y,
-                _ => return None,
-            }));
-        };
-        let divided_by = |divisor: i64| {
-            self.is_exact.set(self.is_exact.get() && a.checked_rem(divisor) == Some(0));
-            a.checked_div(divisor)
-        };
-        let power = || 2_i64.checked_pow(b.try_into().ok()?);
-        Some(Value::Integer(match name {
-            "+" => a.checked_add(b)?,
-            "-" => a.checked_sub(b)?,
-            "*" => a.checked_mul(b)?,
-            "/" => divided_by(b)?,
-            "%" => a.checked_rem(b)?,
-            "<<" => a.checked_mul(power()?)?,
-            ">>" => divided_by(power()?)?,
-            "&" => a & b,
-            "|" => a | b,
-            "^" => a ^ b,
-            _ => return None,
-        }))
+        Some(result)
     }
-}
-
-fn unary(name: &str, operand: Value) -> Option<Value> {
-    Some(match (name, operand) {
-        ("-", Value::Integer(value)) => Value::Integer(value.checked_neg()?),
-        ("-", Value::Float(value)) => Value::Float(-value),
-        ("~", _) => Value::Integer(!operand.integer()),
-        ("!", _) => Value::Integer((operand.float() == 0.0).into()),
-        ("int", _) => Value::Integer(operand.integer()),
-        ("float", _) => Value::Float(operand.float()),
-        ("ceil" | "ceilf", _) => Value::Float(operand.float().ceil()),
-        ("floor" | "floorf", _) => Value::Float(operand.float().floor()),
-        ("abs", Value::Integer(value)) => Value::Integer(value.checked_abs()?),
-        ("abs", Value::Float(value)) => Value::Float(value.abs()),
-        ("finite", _) => Value::Integer(operand.float().is_finite().into()),
-        _ => return None,
-    })
 }

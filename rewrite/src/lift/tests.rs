@@ -63,6 +63,12 @@ fn what_cannot_be_followed_is_unknown() {
 }
 
 #[test]
+fn types_have_their_sizes() {
+    let source = "void f(int n) { long int bytes = n * sizeof(long int) << 32; k<<<bytes >> 40, 256>>>(n); }";
+    assert_eq!(follow(source, [4, 1], &[128], &[320]), blocks(10, 1));
+}
+
+#[test]
 fn a_clamp_is_followed() {
     for clamp in ["if (b > 6) b = 6;", "if (b > 6) { b = 6; }", "b = std::min(b, 6);"] {
         let source =

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
+use warpsmith_syntax::tokens::{self, Kind, Token, one_line, span};
+use warpsmith_syntax::{Error, Expression, integer_with};
+
 use super::flow::{Flow, expression_at};
-use crate::LiftedLaunches;
 use crate::context::{function_name, items};
 use crate::edit::{self, Edit};
-use crate::tokens::{self, Kind, Token, one_line, span};
-
-const MAX_DEPTH: usize = 8;
 
 /// The body that the preprocessor ends with, for a macro with several definitions.
 pub(super) type ActiveMacro<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -33,7 +32,8 @@ impl<'m> Constants<'m> {
     }
 
     pub(super) fn value(&self, expression: &str) -> Option<i64> {
-        integer_value(&self.written_out(expression, 0)?)
+        let definition = |name: &str| parse_integer(&self.text(name)?);
+        integer_with(&parse_integer(expression)?.ok()?, &definition).ok()
     }
 
     /// What `name` is defined as.
@@ -42,29 +42,13 @@ impl<'m> Constants<'m> {
         let first = texts.next()?;
         if texts.all(|other| other == first) { Some(first.clone()) } else { (self.active)(name) }
     }
-
-    fn written_out(&self, expression: &str, depth: usize) -> Option<String> {
-        let (mut plain, mut copied) = (String::new(), 0);
-        for token in tokens::code(expression.as_bytes()) {
-            let is_float = token.kind == Kind::Number && token.text.contains('.');
-            if is_float || depth > MAX_DEPTH {
-                return None;
-            }
-            if let Some(text) = self.text(token.text) {
-                let value = self.written_out(&text, depth + 1)?;
-                plain += &format!("{}({value})", &expression[copied..token.start]);
-                copied = token.end;
-            }
-        }
-        Some(plain + &expression[copied..])
-    }
 }
 
-/// The value of C++ arithmetic on numbers.
-pub(super) fn integer_value(expression: &str) -> Option<i64> {
-    let launch = format!("void host() {{ kernel<<<1, 1>>>({expression}); }}");
-    let spelled = LiftedLaunches::of(&[launch.as_bytes()], 1, "kernel").spelled(&[None]);
-    spelled.args[0].as_ref()?.parse().ok()
+/// `None` for a number with a point, such as `32.0f`: it is a factor, and no size.
+fn parse_integer(text: &str) -> Option<Result<Expression, Error>> {
+    let tokens = tokens::code(text.as_bytes());
+    let is_float = |token: &Token<'_>| token.kind == Kind::Number && token.text.contains('.');
+    (!tokens.iter().any(is_float)).then(|| Expression::parse(&tokens))
 }
 
 /// `source` with other values in the definitions of some constants, in every branch of an `#if`.

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use warpsmith_syntax::tokens::{self, Token, closing, depth_change, split_list};
+
 use crate::Files;
 use crate::context::{function_name, items};
 use crate::host::Site;
-use crate::tokens::{self, Token, closing, depth_change, split_list};
 
 pub(super) type Lexed<'a> = Vec<Vec<Token<'a>>>;
 

@@ -1,13 +1,15 @@
 //! How the host code launches one instantiation of a kernel template.
 
-use super::constants::{Constants, integer_value};
+use warpsmith_syntax::integer;
+use warpsmith_syntax::tokens::{self, Token, closing, one_line};
+
+use super::constants::Constants;
 use super::flow::{Expression, Flow, argument_lists, lex, names_in, variables_in};
 use super::site::spelled;
 use crate::context::function_name;
 use crate::edit::Edit;
 use crate::host::Site;
 use crate::together::renamed;
-use crate::tokens::{self, Token, closing, one_line};
 use crate::{Files, KernelSource};
 
 const BUILT_IN_TYPES: [&str; 7] = ["float", "double", "int", "half", "long", "short", "char"];
@@ -66,7 +68,7 @@ impl InstanceLaunch {
                     text = renamed(&text, name, &format!("({value})"));
                 }
             }
-            integer_value(&text)?.try_into().ok()
+            integer(&text).ok()?.try_into().ok()
         })
     }
 
@@ -103,10 +105,8 @@ pub fn launched_template_arguments(files: &Files, kernel: &KernelSource) -> Vec<
 
 fn plain_argument(argument: &[Token<'_>]) -> String {
     match &*one_line(argument) {
-        "true" => "1".to_owned(),
-        "false" => "0".to_owned(),
         "__half" => "half".to_owned(),
-        text => integer_value(text).map_or(text.to_owned(), |value| value.to_string()),
+        text => integer(text).map_or(text.to_owned(), |value| value.to_string()),
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use warpsmith_syntax::tokens::{self, Token, closing, depth_change};
+
 use super::constants::{ActiveMacro, Constants};
 use super::flow::{Expression, Flow, argument_lists, is_choice, lex, names_in};
 use crate::context::function_name;
-use crate::tokens::{self, Token, closing, depth_change};
 use crate::{Files, KernelSource, definitions_used_by};
 
 /// Smaller constants are more often radii, channel counts or flags.

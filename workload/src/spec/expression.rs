@@ -1,108 +1,31 @@
-//! The integer expressions of a spec: `+ - * / %`, parentheses, `min`, `max` and names.
+//! The integer expressions of a spec: those of C, but for two habits that format 1 allows.
 
-const MAX_DEPTH: usize = 64;
+use warpsmith_syntax::tokens::{self, Kind};
+use warpsmith_syntax::{Error, Expression, integer_with};
 
 /// What a name stands for: more text to evaluate, or nothing.
 pub(super) type Names<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 pub(super) fn evaluate(text: &str, names: Names<'_>) -> Result<i64, String> {
-    evaluate_at(text, names, 0)
+    let definition = |name: &str| names(name).map(|text| parse(&text));
+    parse(text).and_then(|it| integer_with(&it, &definition)).map_err(|error| match error {
+        Error::UnknownName(name) => format!("`{name}` is neither an integer argument nor a macro"),
+        other => other.to_string(),
+    })
 }
 
-fn evaluate_at(text: &str, names: Names<'_>, depth: usize) -> Result<i64, String> {
-    let mut parser = Parser { rest: text, names, depth };
-    let value = parser.sum()?;
-    match parser.rest.trim() {
-        "" => Ok(value),
-        extra => Err(format!("unexpected `{extra}`")),
-    }
-}
-
-struct Parser<'a> {
-    rest: &'a str,
-    names: Names<'a>,
-    depth: usize,
-}
-
-impl Parser<'_> {
-    fn take(&mut self, choices: &str) -> Option<char> {
-        let text = self.rest.trim_start();
-        let next = text.chars().next().filter(|c| choices.contains(*c))?;
-        self.rest = &text[1..];
-        Some(next)
-    }
-
-    fn expect(&mut self, wanted: &str) -> Result<(), String> {
-        self.take(wanted).map(drop).ok_or_else(|| format!("missing `{wanted}`"))
-    }
-
-    fn sum(&mut self) -> Result<i64, String> {
-        let mut value = self.product()?;
-        while let Some(operator) = self.take("+-") {
-            value = apply(operator, value, self.product()?)?;
-        }
-        Ok(value)
-    }
-
-    fn product(&mut self) -> Result<i64, String> {
-        let mut value = self.nested_operand()?;
-        while let Some(operator) = self.take("*/%") {
-            value = apply(operator, value, self.nested_operand()?)?;
-        }
-        Ok(value)
-    }
-
-    fn nested_operand(&mut self) -> Result<i64, String> {
-        if self.depth == MAX_DEPTH {
-            return Err("it is nested too deeply, or a name refers to itself".into());
-        }
-        self.depth += 1;
-        let value = self.operand();
-        self.depth -= 1;
-        value
-    }
-
-    fn operand(&mut self) -> Result<i64, String> {
-        match self.take("-(") {
-            Some('-') => return apply('-', 0, self.nested_operand()?),
-            Some(_) => return self.sum().and_then(|value| self.expect(")").map(|()| value)),
-            None => {}
-        }
-        let text = self.rest.trim_start();
-        let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len());
-        let (word, rest) = text.split_at(end);
-        self.rest = rest;
-        match word {
-            "" => Err("a number or a name is missing".into()),
-            "min" | "max" => {
-                self.expect("(")?;
-                let left = self.sum()?;
-                self.expect(",")?;
-                let right = self.sum()?;
-                self.expect(")")?;
-                Ok(if word == "min" { left.min(right) } else { left.max(right) })
-            }
-            _ if word.starts_with(|c: char| c.is_ascii_digit()) => {
-                let digits = word.trim_end_matches(['u', 'U', 'l', 'L']).replace('_', "");
-                digits.parse().map_err(|_| format!("`{word}` is not a whole number"))
-            }
-            _ => match (self.names)(word) {
-                Some(text) => evaluate_at(&text, self.names, self.depth),
-                None => Err(format!("`{word}` is neither an integer argument nor a macro")),
-            },
+/// `--` is two signs, and a leading zero does not make a number octal.
+fn parse(text: &str) -> Result<Expression, Error> {
+    let text = text.replace(char::is_whitespace, " ").replace("--", "- - ");
+    // Comments stay, as errors: `n // 2` is meant as a division.
+    let mut tokens = tokens::with_comments(text.as_bytes());
+    for number in tokens.iter_mut().filter(|token| token.kind == Kind::Number) {
+        let digits = number.text.trim_start_matches(['0', '_']);
+        if digits.starts_with(|c: char| c.is_ascii_digit()) {
+            number.text = digits;
         }
     }
-}
-
-fn apply(operator: char, left: i64, right: i64) -> Result<i64, String> {
-    let value = match operator {
-        '+' => left.checked_add(right),
-        '-' => left.checked_sub(right),
-        '*' => left.checked_mul(right),
-        '/' => left.checked_div(right),
-        _ => left.checked_rem(right),
-    };
-    value.ok_or_else(|| format!("{left} {operator} {right} has no value"))
+    Expression::parse(&tokens)
 }
 
 #[cfg(test)]
@@ -115,6 +38,8 @@ mod tests {
         evaluate(text, &|name| match name {
             "n" => Some("1_000".into()),
             "TILE" => Some("(16u)".into()),
+            "WIDE" => Some("1 << 0x4".into()),
+            "half" => Some("n / 2".into()),
             "itself" => Some("itself + 1".into()),
             _ => None,
         })
@@ -124,12 +49,30 @@ mod tests {
     fn follows_c_precedence() {
         assert_eq!(value("(n + TILE - 1) / TILE"), Ok(63));
         assert_eq!(value("2 + 3 * -4 % 5 - min(n, 7)"), Ok(-7));
+        assert_eq!(value("WIDE * sizeof(float) << 1"), Ok(128));
+    }
+
+    #[test]
+    fn what_the_first_release_read_keeps_its_value() {
+        for (text, expected) in [
+            ("010 + 0_9 + 00", 19),
+            ("n--1", 1001),
+            ("---n", -1000),
+            ("TILE - 17", -1),
+            ("65536 * 65536", 1 << 32),
+            ("(half) - 1", 499),
+            ("n\u{a0}+\n1", 1001),
+        ] {
+            assert_eq!(value(text), Ok(expected), "{text}");
+        }
+        assert_eq!(value(&format!("{}n{}", "(".repeat(62), ")".repeat(62))), Ok(1000));
     }
 
     #[test]
     fn names_what_is_wrong() {
-        assert!(value("m").unwrap_err().contains("`m`"));
+        assert!(value("m").unwrap_err().contains("`m` is neither"));
         assert!(value("n / 0").unwrap_err().contains("no value"));
+        assert!(value("n // 2").unwrap_err().contains("unexpected `// 2`"));
         assert!(value("itself").unwrap_err().contains("refers to itself"));
     }
 
@@ -137,15 +80,8 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn parentheses_change_nothing(text in "[-+*/%()n0-9é ]{0,30}") {
-            if let Ok(plain) = value(&text) {
-                prop_assert_eq!(value(&format!("({text})")), Ok(plain));
-            }
-        }
-
-        #[test]
         fn agrees_with_rust(a in -999i64..999, b in 1i64..999, c in 1i64..999) {
-            prop_assert_eq!(value(&format!("{a} - {b} * {c} + {a} / {b} % {c}")), Ok(a - b * c + a / b % c));
+            prop_assert_eq!(value(&format!("{b}-{a}*{c:04} + {a} / {b} % {c}")), Ok(b - a * c + a / b % c));
         }
     }
 }

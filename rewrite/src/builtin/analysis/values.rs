@@ -4,6 +4,7 @@ use warpsmith_extractor::syntax::{
     Builtin, Expression, ExpressionKind as Kind, Storage, TypeKind, VariableId,
 };
 use warpsmith_extractor::{ArgValue, facts};
+use warpsmith_syntax::Operation;
 
 use super::{Analysis, Form, Index};
 
@@ -162,17 +163,7 @@ impl<'a> Analysis<'a> {
             (Kind::Unary("-"), [inner]) => value(inner)?.checked_neg(),
             (Kind::AddressOf, [place]) => self.element(place, at),
             (Kind::Binary(operator), [left, right]) => {
-                let (left, right) = (value(left)?, value(right)?);
-                match *operator {
-                    "+" => left.checked_add(right),
-                    "-" => left.checked_sub(right),
-                    "*" => left.checked_mul(right),
-                    "/" => left.checked_div(right),
-                    "%" => left.checked_rem(right),
-                    "<<" => left.checked_shl(right.try_into().ok()?),
-                    ">>" => left.checked_shr(right.try_into().ok()?),
-                    _ => None,
-                }
+                Operation::binary(operator)?.of_integers(value(left)?, value(right)?)
             }
             _ => unknown,
         }

@@ -7,27 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use warpsmith_extractor::syntax::{
     Expression, ExpressionKind as Kind, Span, Statement, StatementKind, VariableId,
 };
+use warpsmith_syntax::Operation;
 
 use super::code::outdented;
 use super::types::{declaration_prefix, index_type};
 use super::{Code, Draft, Edits};
 use crate::builtin::Attempt;
 use crate::builtin::analysis::{Condition, CountedLoop, Frame, Limit, declared_by};
-
-/// From the loosest binding to the tightest.
-const PRECEDENCE: [&[&str]; 11] = [
-    &[","],
-    &["||"],
-    &["&&"],
-    &["|"],
-    &["^"],
-    &["&"],
-    &["==", "!="],
-    &["<", "<=", ">", ">="],
-    &["<<", ">>"],
-    &["+", "-"],
-    &["*", "/", "%"],
-];
 
 #[derive(Clone)]
 pub(crate) struct Scope<'a> {
@@ -142,7 +128,8 @@ impl<'a> Scope<'a> {
         expression: &'a Expression,
         operator: &str,
     ) -> Attempt<String> {
-        let level = |operator| PRECEDENCE.iter().position(|level| level.contains(&operator));
+        // A comma has none, which orders before all others.
+        let level = |operator| Operation::binary(operator).and_then(Operation::precedence);
         let binds_loosely = match expression.kind {
             Kind::Binary(own) => level(own) <= level(operator),
             Kind::Conditional | Kind::Assign(_) => operator != ",",

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
+#[non_exhaustive]
+pub enum Kind {
     Word,
     Number,
     Literal,
@@ -14,12 +15,13 @@ pub(crate) enum Kind {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Token<'a> {
-    pub(crate) kind: Kind,
+#[non_exhaustive]
+pub struct Token<'a> {
+    pub kind: Kind,
     /// Up to the first byte that is not UTF-8.
-    pub(crate) text: &'a str,
-    pub(crate) start: usize,
-    pub(crate) end: usize,
+    pub text: &'a str,
+    pub start: usize,
+    pub end: usize,
 }
 
 /// `<` and `>` stay single, because they also bracket templates and launches.
@@ -30,11 +32,11 @@ const OPERATORS: [&str; 13] =
 const SPLICES: [&[u8]; 2] = [b"\\\n", b"\\\r\n"];
 
 /// The tokens of `source`, without its comments.
-pub(crate) fn code(source: &[u8]) -> Vec<Token<'_>> {
+pub fn code(source: &[u8]) -> Vec<Token<'_>> {
     with_comments(source).into_iter().filter(|token| token.kind != Kind::Comment).collect()
 }
 
-pub(crate) fn with_comments(source: &[u8]) -> Vec<Token<'_>> {
+pub fn with_comments(source: &[u8]) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();
     let mut at = text_start(source);
     let mut at_line_start = true;
@@ -62,7 +64,8 @@ pub(crate) fn with_comments(source: &[u8]) -> Vec<Token<'_>> {
     tokens
 }
 
-fn next_token(rest: &[u8]) -> (Kind, usize) {
+/// The kind and length of the token that `rest` starts with. A blank or a `#` counts as punctuation.
+pub fn next_token(rest: &[u8]) -> (Kind, usize) {
     let is_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
     let after = |needle: &[u8], from: usize| {
         let found = rest[from..].windows(needle.len()).position(|window| window == needle);
@@ -121,27 +124,27 @@ fn directive_length(rest: &[u8]) -> usize {
 }
 
 impl<'a> Token<'a> {
-    pub(crate) fn is(&self, text: &str) -> bool {
+    pub fn is(&self, text: &str) -> bool {
         self.text == text
     }
 
-    pub(crate) fn is_any(&self, texts: &[&str]) -> bool {
+    pub fn is_any(&self, texts: &[&str]) -> bool {
         texts.contains(&self.text)
     }
 
-    pub(crate) fn is_word(&self) -> bool {
+    pub fn is_word(&self) -> bool {
         self.kind == Kind::Word
     }
 
     /// The tokens after a directive's `#`; none for any other token.
-    pub(crate) fn directive_parts(&self) -> Vec<Token<'a>> {
+    pub fn directive_parts(&self) -> Vec<Token<'a>> {
         let inner = if self.kind == Kind::Directive { &self.text[1..] } else { "" };
         code(inner.as_bytes()).into_iter().filter(|token| !token.is("\\")).collect()
     }
 }
 
 /// The position of the bracket that closes the one at `open`.
-pub(crate) fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
+pub fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
     let mut depth = 0;
     (open..tokens.len()).find(|&at| {
         depth += depth_change(&tokens[at]);
@@ -149,15 +152,12 @@ pub(crate) fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
     })
 }
 
-pub(crate) fn depth_change(token: &Token<'_>) -> i32 {
+pub fn depth_change(token: &Token<'_>) -> i32 {
     i32::from(token.is_any(&["(", "[", "{"])) - i32::from(token.is_any(&[")", "]", "}"]))
 }
 
 /// Splits at commas outside brackets; in a list of declarations, `<` and `>` are brackets too.
-pub(crate) fn split_list<'t, 'a>(
-    tokens: &'t [Token<'a>],
-    declarations: bool,
-) -> Vec<&'t [Token<'a>]> {
+pub fn split_list<'t, 'a>(tokens: &'t [Token<'a>], declarations: bool) -> Vec<&'t [Token<'a>]> {
     if tokens.is_empty() {
         return Vec::new();
     }
@@ -172,12 +172,12 @@ pub(crate) fn split_list<'t, 'a>(
     tokens.split(is_separator).collect()
 }
 
-pub(crate) fn span(tokens: &[Token<'_>]) -> Range<usize> {
+pub fn span(tokens: &[Token<'_>]) -> Range<usize> {
     tokens.first().map_or(0, |first| first.start)..tokens.last().map_or(0, |last| last.end)
 }
 
 /// The tokens on one line, with a space wherever the source has a gap.
-pub(crate) fn one_line(tokens: &[Token<'_>]) -> String {
+pub fn one_line(tokens: &[Token<'_>]) -> String {
     let mut text = String::new();
     for (at, token) in tokens.iter().enumerate() {
         if at > 0 && tokens[at - 1].end != token.start {
@@ -189,31 +189,30 @@ pub(crate) fn one_line(tokens: &[Token<'_>]) -> String {
 }
 
 /// Every word of `tokens`, those inside directives too.
-pub(crate) fn words<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
+pub fn words<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
     let all =
         tokens.iter().flat_map(|token| std::iter::once(*token).chain(token.directive_parts()));
     all.filter(Token::is_word).map(|token| token.text)
 }
 
 /// Whether the code of `source` has this word.
-#[doc(hidden)]
 pub fn mentions(source: &[u8], word: &str) -> bool {
     words(&code(source)).any(|own| own == word)
 }
 
 /// The offset after any byte-order mark.
-pub(crate) fn text_start(source: &[u8]) -> usize {
+pub fn text_start(source: &[u8]) -> usize {
     if source.starts_with(b"\xEF\xBB\xBF") { 3 } else { 0 }
 }
 
-pub(crate) fn line_start(source: &[u8], offset: usize) -> usize {
+pub fn line_start(source: &[u8], offset: usize) -> usize {
     source[..offset]
         .iter()
         .rposition(|&byte| byte == b'\n')
         .map_or(text_start(&source[..offset]), |at| at + 1)
 }
 
-pub(crate) fn line_number(source: &[u8], offset: usize) -> u32 {
+pub fn line_number(source: &[u8], offset: usize) -> u32 {
     1 + source[..offset].iter().filter(|&&byte| byte == b'\n').count() as u32
 }
 
