@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use warpsmith_syntax::tokens::{self, Kind, Token, one_line};
 
-use crate::context::{declared_names, function_name, items};
+use crate::source::items::{declared_names, function_name, items};
 use crate::{Files, PROBE_NAME};
 
 const DEVICE_WORDS: [&str; 5] =

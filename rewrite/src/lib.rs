@@ -1,52 +1,41 @@
 //! Edits CUDA source: puts a new kernel and its launch into a file, and proposes new kernels.
 
-mod beside;
 #[cfg(feature = "llvm")]
 pub mod builtin;
 mod candidate;
-mod context;
-mod edit;
 mod host;
 mod isolate;
-mod kernel;
-mod lift;
-mod moves;
+mod launch_formulas;
 mod patch;
-mod precision;
-mod probe;
 mod program;
 mod prune;
-mod special_values;
-mod splice;
-mod together;
+mod released;
+mod source;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-#[doc(hidden)]
-pub use beside::{Beside, Mentions, splice_beside};
-pub use candidate::{AppendedArg, Candidate, DeclaredLaunch, Tunable, with_constant};
-pub use context::definitions_used_by;
-pub use edit::replace_unique;
+pub use candidate::probe::{PROBE_NAME, ProbeLayout};
+pub use candidate::{
+    AppendedArg, Candidate, DeclaredLaunch, Move, Tunable, new_fast_intrinsic, with_constant,
+};
 pub use isolate::{isolate, struct_fields};
-pub use kernel::{KernelSource, Parameter};
 #[doc(hidden)]
-pub use lift::{FittedLaunch, HostVariable, OtherSize, Precondition};
-pub use lift::{Followed, Geometry, LiftedLaunches, SpelledLaunch};
-pub use moves::Move;
-pub use patch::unified_diff;
-pub use precision::new_fast_intrinsic;
-pub use probe::{PROBE_NAME, ProbeLayout};
+pub use launch_formulas::{FittedLaunch, HostVariable, LaunchFormulas, OtherSize, Precondition};
+pub use launch_formulas::{Followed, Geometry, SpelledLaunch};
+#[doc(hidden)]
+pub use patch::{Beside, Mentions, splice_beside};
+pub use patch::{Spliced, splice, splice_together, unified_diff};
 #[doc(hidden)]
 pub use program::{
     InstanceLaunch, SizeConstant, SizeConstants, kernel_and_launch_tokens,
-    launched_template_arguments, template_arguments, with_constants,
+    launched_template_arguments, stored_special_values, template_arguments, with_constants,
 };
 pub use prune::{PRUNED_MARK, without_host_code};
-#[doc(hidden)]
-pub use special_values::stored_special_values;
-pub use splice::{Spliced, splice};
-pub use together::splice_together;
+pub use released::LiftedLaunches;
+pub use source::edit::replace_unique;
+pub use source::items::definitions_used_by;
+pub use source::kernel::{KernelSource, Parameter};
 #[doc(hidden)]
 pub use warpsmith_syntax::tokens::mentions;
 

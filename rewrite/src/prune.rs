@@ -2,7 +2,7 @@
 
 use warpsmith_syntax::tokens::{self, Kind, Token, closing, span};
 
-use crate::context::{function_name, items};
+use crate::source::items::{function_name, items};
 
 /// Stands where a statement was. It is a host function, so device code that lost one does not compile.
 pub const PRUNED_MARK: &str = "warpsmith_left_out";

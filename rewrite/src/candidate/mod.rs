@@ -1,6 +1,9 @@
 //! A proposal's code, read and vetted: device code plus a declared launch.
 
 mod launch;
+mod moves;
+mod precision;
+pub(crate) mod probe;
 mod vet;
 
 use std::collections::HashSet;
@@ -8,9 +11,11 @@ use std::path::Path;
 
 use warpsmith_syntax::tokens::{self, Kind, Token, one_line, span};
 
-use crate::context::{declared_names, items};
+use crate::source::items::{declared_names, items};
 use crate::{Files, KernelSource, Refusal, refuse};
 pub use launch::{AppendedArg, DeclaredLaunch, Tunable};
+pub use moves::Move;
+pub use precision::new_fast_intrinsic;
 pub(crate) use vet::Role;
 
 const MAX_CODE_BYTES: usize = 128 << 10;
@@ -262,7 +267,7 @@ fn refuse_macros_outside_bodies(items: &[Item], launch: &DeclaredLaunch) -> Resu
     let exposed = items.iter().filter(|item| item.role != Role::Macro).map(|item| &item.text);
     for text in exposed.chain(launch.expressions()) {
         let tokens = tokens::code(text.as_bytes());
-        let has_body = crate::context::function_name(&tokens).is_some();
+        let has_body = crate::source::items::function_name(&tokens).is_some();
         let mut outside = tokens.iter().take_while(|token| !(has_body && token.is("{")));
         if let Some(used) = outside.find(|token| macros.iter().any(|name| token.is(name))) {
             refuse!(

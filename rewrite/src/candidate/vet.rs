@@ -3,7 +3,7 @@
 use warpsmith_syntax::tokens::{Kind, Token, depth_change, one_line};
 
 use super::launch::expression;
-use crate::context::function_name;
+use crate::source::items::function_name;
 use crate::{Refusal, refuse};
 
 const MAX_NESTING: i32 = 256;

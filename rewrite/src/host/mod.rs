@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use warpsmith_syntax::tokens::{self, Token, line_number, line_start, one_line, span};
 
-use crate::edit::Edit;
+use crate::source::edit::Edit;
 use crate::{Candidate, DeclaredLaunch, Files, KernelSource, Refusal, refuse};
 use binding::Binder;
 use purity::Definitions;
@@ -38,8 +38,9 @@ pub(crate) fn edit_launch_sites(
     let mut reserved: HashSet<String> =
         candidate.items.iter().flat_map(|item| item.names.clone()).collect();
     for (_, _, tokens) in &lexed {
-        let file_scope =
-            crate::context::items(tokens).into_iter().flat_map(crate::context::declared_names);
+        let file_scope = crate::source::items::items(tokens)
+            .into_iter()
+            .flat_map(crate::source::items::declared_names);
         reserved.extend(file_scope.map(str::to_owned));
     }
     for (path, source, tokens) in &lexed {

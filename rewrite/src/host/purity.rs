@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use warpsmith_syntax::tokens::{Kind, Token, closing};
 
-use crate::context::{function_name, items};
+use crate::source::items::{function_name, items};
 
 const PURE_CALLS: [&str; 19] = [
     "ceil",

@@ -5,7 +5,7 @@ use std::ops::Range;
 use warpsmith_syntax::tokens::{Kind, Token, closing, depth_change, span, split_list};
 
 use super::purity::Definitions;
-use crate::context::items;
+use crate::source::items::items;
 
 pub(crate) struct Site<'t, 'a> {
     /// The function around the launch.

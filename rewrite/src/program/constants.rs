@@ -6,8 +6,8 @@ use warpsmith_syntax::tokens::{self, Kind, Token, one_line, span};
 use warpsmith_syntax::{Error, Expression, integer_with};
 
 use super::flow::{Flow, expression_at};
-use crate::context::{function_name, items};
-use crate::edit::{self, Edit};
+use crate::source::edit::{self, Edit};
+use crate::source::items::{function_name, items};
 
 /// The body that the preprocessor ends with, for a macro with several definitions.
 pub(super) type ActiveMacro<'a> = &'a dyn Fn(&str) -> Option<String>;

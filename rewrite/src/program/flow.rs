@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use warpsmith_syntax::tokens::{self, Token, closing, depth_change, split_list};
 
 use crate::Files;
-use crate::context::{function_name, items};
 use crate::host::Site;
+use crate::source::items::{function_name, items};
 
 pub(super) type Lexed<'a> = Vec<Vec<Token<'a>>>;
 

@@ -6,10 +6,10 @@ use warpsmith_syntax::tokens::{self, Token, closing, one_line};
 use super::constants::Constants;
 use super::flow::{Expression, Flow, argument_lists, lex, names_in, variables_in};
 use super::site::spelled;
-use crate::context::function_name;
-use crate::edit::Edit;
 use crate::host::Site;
-use crate::together::renamed;
+use crate::source::edit::Edit;
+use crate::source::items::function_name;
+use crate::source::words::renamed;
 use crate::{Files, KernelSource};
 
 const BUILT_IN_TYPES: [&str; 7] = ["float", "double", "int", "half", "long", "short", "char"];

@@ -8,9 +8,11 @@ mod grids;
 mod instances;
 mod site;
 mod sizes;
+mod special_values;
 
 pub use constants::with_constants;
 #[cfg(feature = "llvm")]
 pub(crate) use grids::HostGrids;
 pub use instances::{InstanceLaunch, launched_template_arguments, template_arguments};
 pub use sizes::{SizeConstant, SizeConstants, kernel_and_launch_tokens};
+pub use special_values::stored_special_values;

@@ -1,8 +1,8 @@
 //! One launch site at a time, as arithmetic over the kernel's parameters.
 
-use crate::edit::{self, Edit};
 use crate::host::Site;
-use crate::{Files, KernelSource, LiftedLaunches, SpelledLaunch};
+use crate::source::edit::{self, Edit};
+use crate::{Files, KernelSource, LaunchFormulas, SpelledLaunch};
 
 /// Takes the kernel's name at the one launch that is to be read.
 const MARK: &str = "warpsmith_site";
@@ -22,5 +22,5 @@ pub(super) fn spelled(
     let parameters = kernel.parameters.iter().take(site.args.len());
     let names: Vec<_> =
         parameters.map(|it| (!it.type_text.contains('*')).then_some(&*it.name)).collect();
-    LiftedLaunches::of(&sources, 1, MARK).spelled(&names)
+    LaunchFormulas::of(&sources, 1, MARK).spelled(&names)
 }

@@ -6,7 +6,7 @@ use warpsmith_syntax::tokens::{self, Token, closing, depth_change};
 
 use super::constants::{ActiveMacro, Constants};
 use super::flow::{Expression, Flow, argument_lists, is_choice, lex, names_in};
-use crate::context::function_name;
+use crate::source::items::function_name;
 use crate::{Files, KernelSource, definitions_used_by};
 
 /// Smaller constants are more often radii, channel counts or flags.

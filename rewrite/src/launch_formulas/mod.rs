@@ -4,7 +4,7 @@
 
 mod fitted;
 mod precondition;
-mod scope;
+mod resolver;
 mod spelling;
 mod term;
 #[cfg(test)]
@@ -17,7 +17,7 @@ use warpsmith_syntax::tokens::{self, Token, closing};
 use crate::host::Site;
 pub use fitted::{FittedLaunch, HostVariable, OtherSize};
 pub use precondition::Precondition;
-use scope::{Program, Scope};
+use resolver::{Location, Resolver};
 pub use spelling::SpelledLaunch;
 use term::{Evaluator, Term};
 
@@ -27,9 +27,9 @@ pub type Geometry = [u32; 7];
 /// The size at which a grid that rounds up has a block, and one that rounds down has none.
 const TINY_SIZE: i64 = 3;
 
-/// Every launch of one kernel.
+/// The geometry and arguments of every launch site of one kernel.
 #[derive(Debug, Clone, Default)]
-pub struct LiftedLaunches(Vec<Lifted>);
+pub struct LaunchFormulas(Vec<SiteFormulas>);
 
 /// What the host would do with other arguments.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,7 +44,7 @@ pub enum Followed {
 }
 
 #[derive(Debug, Clone)]
-struct Lifted {
+struct SiteFormulas {
     args: Vec<Term>,
     geometry: [Term; 7],
     conditions: Vec<Term>,
@@ -58,18 +58,18 @@ struct Formula {
     pinned: BTreeSet<usize>,
 }
 
-impl LiftedLaunches {
+impl LaunchFormulas {
     /// The launches of `kernel` in the last `searched` of `sources`.
     pub fn of<'a>(sources: &[&'a [u8]], searched: usize, kernel: &str) -> Self {
         let lexed: Vec<_> = sources.iter().map(|source| tokens::code(source)).collect();
-        let program = Program::of(&lexed);
-        let lift = |site: Site<'_, 'a>| {
-            let item = program.items.iter().position(|item| std::ptr::eq(*item, site.function))?;
+        let resolver = Resolver::of(&lexed);
+        let formulas = |site: Site<'_, 'a>| {
+            let item = resolver.items.iter().position(|item| std::ptr::eq(*item, site.function))?;
             let at = site.extent.start;
-            let term = |part: &[Token<'a>]| program.term(part, Scope::at(item, at));
+            let term = |part: &[Token<'a>]| resolver.term(part, Location::at(item, at));
             let [grid, block] = [0, 1].map(|position| term(site.configuration[position]));
             let shared = site.configuration.get(2).map_or(Term::integer(0), |bytes| term(bytes));
-            Some(Lifted {
+            Some(SiteFormulas {
                 args: site.args.iter().map(|arg| term(arg)).collect(),
                 geometry: std::array::from_fn(|position| match position {
                     0..3 => grid.axis(position),
@@ -83,7 +83,7 @@ impl LiftedLaunches {
             let mentions = tokens.iter().filter(|token| token.is(kernel));
             mentions.filter_map(|token| Site::at(tokens, token.start))
         });
-        Self(sites.filter_map(lift).collect())
+        Self(sites.filter_map(formulas).collect())
     }
 
     #[doc(hidden)]
@@ -104,7 +104,7 @@ fn agreed(mut answers: impl Iterator<Item = Followed>) -> Followed {
     if answers.all(|other| other == first) { first } else { Followed::Unknown }
 }
 
-impl Lifted {
+impl SiteFormulas {
     /// `None` if the recorded launch is not from here.
     fn follow(
         &self,

@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use warpsmith_syntax::tokens::{self, Token, span};
 
-use crate::context::{declared_names, items};
-use crate::edit::{self, Edit};
 use crate::host::Site;
-use crate::together::{renamed, words};
+use crate::source::edit::{self, Edit};
+use crate::source::items::{declared_names, items};
+use crate::source::words::{renamed, words};
 use crate::{Files, KernelSource, Refusal, refuse, splice_together};
 
 /// What one file does with a kernel's name.

@@ -7,7 +7,7 @@ use super::*;
 fn follow(source: &str, grid: [u32; 2], old: &[i64], new: &[i64]) -> Followed {
     let [old, new] = [old, new].map(|args| args.iter().copied().map(Some).collect::<Vec<_>>());
     let recorded = [grid[0], grid[1], 1, 256, 1, 1, 0];
-    LiftedLaunches::of(&[source.as_bytes()], 1, "k").follow(recorded, &old, &new)
+    LaunchFormulas::of(&[source.as_bytes()], 1, "k").follow(recorded, &old, &new)
 }
 
 fn blocks(x: u32, y: u32) -> Followed {
@@ -82,7 +82,7 @@ fn a_clamp_is_followed() {
 fn fitted(body: &str, blocks: u32, args: &[i64], other_sizes: &[i64]) -> FittedLaunch {
     let source = format!("int main(int argc, char** argv) {{ {body} }}");
     let args: Vec<_> = args.iter().copied().map(Some).collect();
-    let launches = LiftedLaunches::of(&[source.as_bytes()], 1, "k");
+    let launches = LaunchFormulas::of(&[source.as_bytes()], 1, "k");
     launches.fitted([blocks, 1, 1, 256, 1, 1, 0], &args, args.len(), other_sizes)
 }
 

@@ -2,7 +2,7 @@
 //! arguments, and the arguments that it computes from others.
 
 use super::term::{Evaluator, Term};
-use super::{Followed, Formula, Geometry, Lifted, LiftedLaunches, agreed};
+use super::{Followed, Formula, Geometry, LaunchFormulas, SiteFormulas, agreed};
 
 /// With more variables of unknown value, a fit would be chance.
 const MOST_UNKNOWNS: usize = 3;
@@ -47,7 +47,7 @@ pub struct OtherSize {
 
 #[derive(Debug, Clone)]
 struct FittedSite {
-    site: Lifted,
+    site: SiteFormulas,
     variables: Vec<(Term, HostVariable)>,
 }
 
@@ -62,7 +62,7 @@ impl OtherSize {
     }
 }
 
-impl LiftedLaunches {
+impl LaunchFormulas {
     /// `other_sizes` are integers that the kernel finds in structs and in memory.
     #[doc(hidden)]
     pub fn fitted(
@@ -73,13 +73,13 @@ impl LiftedLaunches {
         other_sizes: &[i64],
     ) -> FittedLaunch {
         let unchanged = &old[..given];
-        let mut sites: Vec<&Lifted> =
+        let mut sites: Vec<&SiteFormulas> =
             self.0.iter().filter(|site| site.follow(recorded, old, unchanged).is_some()).collect();
         if sites.iter().any(|site| site.may_pass(old)) {
             sites.retain(|site| site.may_pass(old));
         }
         let guesses = guesses(recorded, unchanged, other_sizes);
-        let fit = |site: &Lifted| FittedSite {
+        let fit = |site: &SiteFormulas| FittedSite {
             variables: site.fit_variables(recorded, old, given, &guesses),
             site: site.clone(),
         };
@@ -203,7 +203,7 @@ impl FittedSite {
     }
 }
 
-impl Lifted {
+impl SiteFormulas {
     /// False if it passes another number than was recorded.
     fn may_pass(&self, old: &[Option<i64>]) -> bool {
         self.args.iter().zip(old).all(|(term, old)| {

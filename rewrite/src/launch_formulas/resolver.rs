@@ -8,14 +8,14 @@ use warpsmith_syntax::tokens::{Kind, Token, closing, depth_change, split_list};
 use warpsmith_syntax::{Expression, Operation, Type};
 
 use super::term::Term;
-use crate::context::{declared_names, function_name, items};
+use crate::source::items::{declared_names, function_name, items};
 
 const MAX_DEPTH: usize = 48;
 /// Names that refer to others twice over would otherwise take exponential time.
 const MAX_STEPS: usize = 20_000;
 const NOT_TYPES: [&str; 6] = ["return", "else", "case", "do", "delete", "throw"];
 
-pub(super) struct Program<'t, 'a> {
+pub(super) struct Resolver<'t, 'a> {
     pub(super) items: Vec<&'t [Token<'a>]>,
     /// Macros, constants and functions, by their positions in `items`.
     globals: HashMap<&'a str, Vec<usize>>,
@@ -26,7 +26,7 @@ pub(super) struct Program<'t, 'a> {
 
 /// Where an expression stands.
 #[derive(Clone, Copy)]
-pub(super) struct Scope<'s, 'a> {
+pub(super) struct Location<'s, 'a> {
     item: usize,
     /// The token before which its names are declared.
     before: usize,
@@ -35,7 +35,7 @@ pub(super) struct Scope<'s, 'a> {
     depth: usize,
 }
 
-impl Scope<'_, '_> {
+impl Location<'_, '_> {
     pub(super) fn at(item: usize, before: usize) -> Self {
         Self { item, before, bound: &[], depth: 0 }
     }
@@ -45,7 +45,7 @@ impl Scope<'_, '_> {
     }
 }
 
-impl<'t, 'a> Program<'t, 'a> {
+impl<'t, 'a> Resolver<'t, 'a> {
     pub(super) fn of(files: &'t [Vec<Token<'a>>]) -> Self {
         let items: Vec<_> = files.iter().flat_map(|tokens| items(tokens)).collect();
         let (mut globals, mut inner_macros) = (HashMap::new(), HashMap::new());
@@ -68,8 +68,8 @@ impl<'t, 'a> Program<'t, 'a> {
     }
 
     /// The meaning of `tokens`, an expression of the user's.
-    pub(super) fn term(&self, tokens: &[Token<'a>], scope: Scope<'_, 'a>) -> Term {
-        if scope.depth == 0 {
+    pub(super) fn term(&self, tokens: &[Token<'a>], location: Location<'_, 'a>) -> Term {
+        if location.depth == 0 {
             self.steps.set(0);
         }
         if tokens.iter().any(|token| token.is_any(&["argv", "optarg"])) {
@@ -79,33 +79,38 @@ impl<'t, 'a> Program<'t, 'a> {
                 .rposition(|token| token.is_any(&[":", ","]))
                 .map(|at| &tokens[at + 1..]);
             let default = default.and_then(|rest| Expression::parse(expression_at(rest, 0)).ok());
-            return Term::input(default.map(|it| self.resolve(&it, scope)));
+            return Term::input(default.map(|it| self.resolve(&it, location)));
         }
         match Expression::parse(tokens) {
-            Ok(expression) => self.resolve(&expression, scope),
+            Ok(expression) => self.resolve(&expression, location),
             Err(_) => {
                 let words = tokens.iter().filter(|token| token.is_word());
                 let names = words.map(|word| Expression::Name(word.text.to_owned()));
-                Term::Opaque(names.map(|name| self.resolve(&name, scope)).collect())
+                Term::Opaque(names.map(|name| self.resolve(&name, location)).collect())
             }
         }
     }
 
-    fn resolve(&self, expression: &Expression, scope: Scope<'_, 'a>) -> Term {
+    fn resolve(&self, expression: &Expression, location: Location<'_, 'a>) -> Term {
         self.steps.set(self.steps.get() + 1);
-        if scope.depth >= MAX_DEPTH || self.steps.get() > MAX_STEPS {
+        if location.depth >= MAX_DEPTH || self.steps.get() > MAX_STEPS {
             return Term::Unknown;
         }
-        let scope = Scope { depth: scope.depth + 1, ..scope };
-        let resolved = |all: &[Expression]| all.iter().map(|it| self.resolve(it, scope)).collect();
+        let location = Location { depth: location.depth + 1, ..location };
+        let resolved =
+            |all: &[Expression]| all.iter().map(|it| self.resolve(it, location)).collect();
         match expression {
             Expression::Number(value) => Term::Value(*value),
-            Expression::Name(name) => match scope.bound.iter().find(|(bound, _)| bound == name) {
-                Some((_, term)) => self.copy(term),
-                None => self.local(name, scope).unwrap_or_else(|| self.global(name, scope)),
-            },
+            Expression::Name(name) => {
+                match location.bound.iter().find(|(bound, _)| bound == name) {
+                    Some((_, term)) => self.copy(term),
+                    None => {
+                        self.local(name, location).unwrap_or_else(|| self.global(name, location))
+                    }
+                }
+            }
             Expression::Field(whole, field) => {
-                let whole = self.resolve(whole, scope);
+                let whole = self.resolve(whole, location);
                 let is_dim3 = std::iter::successors(Some(&whole), |term| term.source())
                     .any(|term| matches!(term, Term::Dim3(_)));
                 match ["x", "y", "z"].iter().position(|axis| axis == field).filter(|_| is_dim3) {
@@ -115,7 +120,7 @@ impl<'t, 'a> Program<'t, 'a> {
             }
             Expression::Apply(operation, operands) => Term::Apply(*operation, resolved(operands)),
             Expression::Call(name, sizes) if name == "dim3" => Term::Dim3(resolved(sizes)),
-            Expression::Call(name, operands) => self.expand(name, resolved(operands), scope),
+            Expression::Call(name, operands) => self.expand(name, resolved(operands), location),
             _ => Term::Unknown,
         }
     }
@@ -128,11 +133,11 @@ impl<'t, 'a> Program<'t, 'a> {
         if is_too_large { Term::Unknown } else { term.clone() }
     }
 
-    fn local(&self, name: &str, scope: Scope<'_, 'a>) -> Option<Term> {
-        let function = self.items[scope.item];
+    fn local(&self, name: &str, location: Location<'_, 'a>) -> Option<Term> {
+        let function = self.items[location.item];
         let body = function.iter().position(|token| token.is("{"))?;
         let (mut depth, mut outermost) = (0, 0);
-        let declared = (1..scope.before.min(function.len())).rev().find(|&at| {
+        let declared = (1..location.before.min(function.len())).rev().find(|&at| {
             depth += i32::from(function[at].is("}")) - i32::from(function[at].is("{"));
             outermost = outermost.min(depth);
             depth == outermost && function[at].is(name) && declared_type(function, at).is_some()
@@ -140,29 +145,34 @@ impl<'t, 'a> Program<'t, 'a> {
         let first = if declared < body {
             // A number is no `dim3`, even where its value is not known.
             let cast = Type::named(declared_type(function, declared)?);
-            self.parameter(declared, scope).map(|passed| match (cast, passed) {
+            self.parameter(declared, location).map(|passed| match (cast, passed) {
                 (Some(cast), Term::Unknown) => {
                     Term::Apply(Operation::Cast(cast), vec![Term::Unknown])
                 }
                 (_, passed) => passed,
             })
         } else {
-            self.initial_value(declared, scope)
+            self.initial_value(declared, location)
         };
         let is_fixed = declared_type(function, declared)?.iter().any(|word| word.is("constexpr"));
-        let value = Box::new(self.after_writes(first, declared, scope));
-        Some(Term::Named { name: name.to_owned(), place: (scope.item, declared), is_fixed, value })
+        let value = Box::new(self.after_writes(first, declared, location));
+        Some(Term::Named {
+            name: name.to_owned(),
+            place: (location.item, declared),
+            is_fixed,
+            value,
+        })
     }
 
-    fn initial_value(&self, declared: usize, scope: Scope<'_, 'a>) -> Option<Term> {
-        let (item, scope) = (self.items[scope.item], scope.moved(scope.item, declared));
+    fn initial_value(&self, declared: usize, location: Location<'_, 'a>) -> Option<Term> {
+        let (item, location) = (self.items[location.item], location.moved(location.item, declared));
         let type_words = declared_type(item, declared)?;
         let is_dim3 = type_words.iter().any(|word| word.is("dim3"));
         let operands = match item.get(declared + 1)?.text {
-            "=" => vec![self.term(expression_at(item, declared + 2), scope)],
+            "=" => vec![self.term(expression_at(item, declared + 2), location)],
             "(" | "{" => {
                 let list = split_list(&item[declared + 2..closing(item, declared + 1)?], false);
-                list.into_iter().map(|part| self.term(part, scope)).collect()
+                list.into_iter().map(|part| self.term(part, location)).collect()
             }
             _ if is_dim3 => Vec::new(),
             _ => return None,
@@ -177,8 +187,13 @@ impl<'t, 'a> Program<'t, 'a> {
 
     /// A variable has a known value if it, or each of its sizes, is given one just once, or if it is
     /// only adjusted, as by a clamp.
-    fn after_writes(&self, mut value: Option<Term>, declared: usize, scope: Scope<'_, 'a>) -> Term {
-        let function = self.items[scope.item];
+    fn after_writes(
+        &self,
+        mut value: Option<Term>,
+        declared: usize,
+        location: Location<'_, 'a>,
+    ) -> Term {
+        let function = self.items[location.item];
         let mut written_axes = [false; 3];
         for at in
             (declared + 1..function.len()).filter(|&at| function[at].is(function[declared].text))
@@ -201,13 +216,13 @@ impl<'t, 'a> Program<'t, 'a> {
                 _ => continue,
             }
             let assigned = expression_at(function, after + 1);
-            let term = || self.term(assigned, scope.moved(scope.item, at));
+            let term = || self.term(assigned, location.moved(location.item, at));
             let axis = ["x", "y", "z"].iter().position(|axis| function[after - 1].is(axis));
             value = Some(match (value, axis.filter(|_| has_field)) {
                 (old, _) if assigned.iter().any(|token| token.is_any(&["argv", "optarg"])) => {
                     Term::input(old)
                 }
-                _ if at >= scope.before => return Term::Unknown,
+                _ if at >= location.before => return Term::Unknown,
                 (Some(input), None) if input.default().is_some() || input == Term::input(None) => {
                     input
                 }
@@ -220,7 +235,7 @@ impl<'t, 'a> Program<'t, 'a> {
                     Term::Dim3(sizes)
                 }
                 (Some(old), None) if !has_field => {
-                    match self.adjusted(old, (declared, at), scope) {
+                    match self.adjusted(old, (declared, at), location) {
                         Some(new) => new,
                         None => return Term::Unknown,
                     }
@@ -236,9 +251,9 @@ impl<'t, 'a> Program<'t, 'a> {
         &self,
         old: Term,
         (declared, at): (usize, usize),
-        scope: Scope<'_, 'a>,
+        location: Location<'_, 'a>,
     ) -> Option<Term> {
-        let function = self.items[scope.item];
+        let function = self.items[location.item];
         let head = at - usize::from(function[at - 1].is("{"));
         let is_test = |&start: &usize| {
             function[start].is("if") && closing(function, start + 1) == Some(head - 1)
@@ -250,16 +265,16 @@ impl<'t, 'a> Program<'t, 'a> {
             return None;
         }
         let bound = [(function[declared].text, old)];
-        let scope = Scope { bound: &bound, ..scope.moved(scope.item, at) };
-        let new = self.term(expression_at(function, at + 2), scope);
+        let location = Location { bound: &bound, ..location.moved(location.item, at) };
+        let new = self.term(expression_at(function, at + 2), location);
         let Some(test) = test else { return Some(new) };
-        let condition = self.term(&function[test + 2..head - 1], scope);
+        let condition = self.term(&function[test + 2..head - 1], location);
         Some(Term::Apply(Operation::Conditional, vec![condition, new, self.copy(&bound[0].1)]))
     }
 
     /// What the function's only caller passes.
-    fn parameter(&self, declared: usize, scope: Scope<'_, 'a>) -> Option<Term> {
-        let function = self.items[scope.item];
+    fn parameter(&self, declared: usize, location: Location<'_, 'a>) -> Option<Term> {
+        let function = self.items[location.item];
         let Some(name) = function_name(function).filter(|name| *name != "main") else {
             return Some(Term::Opaque(Vec::new()));
         };
@@ -275,7 +290,7 @@ impl<'t, 'a> Program<'t, 'a> {
             let caller = self.items[item];
             let open = (at..caller.len()).find(|&at| caller[at].is("("))?;
             let arguments = split_list(caller.get(open + 1..closing(caller, open)?)?, false);
-            Some(self.term(arguments.get(position)?, scope.moved(item, at)))
+            Some(self.term(arguments.get(position)?, location.moved(item, at)))
         };
         Some(passed().unwrap_or(Term::Unknown))
     }
@@ -286,16 +301,16 @@ impl<'t, 'a> Program<'t, 'a> {
         outer.chain(self.inner_macros.get(name).into_iter().flatten().copied()).collect()
     }
 
-    fn global(&self, name: &str, scope: Scope<'_, 'a>) -> Term {
+    fn global(&self, name: &str, location: Location<'_, 'a>) -> Term {
         let definitions = self.definitions(name);
         let Some(&(item, at)) = definitions.first() else { return Term::Opaque(Vec::new()) };
         let tokens = self.items[item];
         let value = if tokens[at].kind == Kind::Directive {
-            let scope = Scope { bound: &[], ..scope };
+            let location = Location { bound: &[], ..location };
             let body = |&(item, at): &(usize, usize)| {
                 self.term(
                     self.items[item][at].directive_parts().get(2..).unwrap_or_default(),
-                    scope,
+                    location,
                 )
             };
             // Which branch of an `#if` holds is not known here.
@@ -305,7 +320,7 @@ impl<'t, 'a> Program<'t, 'a> {
             }
         } else if tokens.iter().any(|token| token.is_any(&["const", "constexpr"])) {
             let declared = tokens.iter().position(|token| token.is(name));
-            let value = declared.and_then(|at| self.initial_value(at, scope.moved(item, 0)));
+            let value = declared.and_then(|at| self.initial_value(at, location.moved(item, 0)));
             value.unwrap_or(Term::Unknown)
         } else {
             let value = Box::new(Term::Unknown);
@@ -317,7 +332,7 @@ impl<'t, 'a> Program<'t, 'a> {
     }
 
     /// A call of a macro, or of a function that is one `return`.
-    fn expand(&self, name: &str, operands: Vec<Term>, scope: Scope<'_, 'a>) -> Term {
+    fn expand(&self, name: &str, operands: Vec<Term>, location: Location<'_, 'a>) -> Term {
         let expanded = || {
             let [(item, at)] = self.definitions(name)[..] else { return None };
             let parts = self.items[item][at].directive_parts();
@@ -330,10 +345,11 @@ impl<'t, 'a> Program<'t, 'a> {
             let bound: Vec<_> = names.into_iter().zip(operands.iter().cloned()).collect();
             match &tokens[close + 1..] {
                 body if !parts.is_empty() => {
-                    Some(self.term(body, Scope { bound: &bound, ..scope }))
+                    Some(self.term(body, Location { bound: &bound, ..location }))
                 }
                 [_, keyword, body @ .., _, _] if keyword.is("return") => {
-                    let value = self.term(body, Scope { bound: &bound, ..scope.moved(item, 0) });
+                    let value =
+                        self.term(body, Location { bound: &bound, ..location.moved(item, 0) });
                     Some(match type_ending(&tokens[..open - 1]) {
                         Some(cast) => Term::Apply(Operation::Cast(cast), vec![value]),
                         None => value,

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use warpsmith_syntax::tokens::{self, Kind, Token, closing, span};
 
-use crate::kernel::ATTRIBUTES;
+use crate::source::kernel::ATTRIBUTES;
 use crate::{Files, KernelSource};
 
 /// Splits tokens into directives, declarations and function definitions. What is inside a namespace

@@ -3,7 +3,7 @@
 use warpsmith_syntax::tokens::{self, Token};
 
 use crate::Files;
-use crate::context::items;
+use crate::source::items::items;
 
 const INFINITIES: [&str; 5] = ["INFINITY", "HUGE_VAL", "HUGE_VALF", "CUDART_INF_F", "infinity"];
 const NANS: [&str; 5] = ["NAN", "nan", "nanf", "CUDART_NAN_F", "quiet_NaN"];

@@ -7,7 +7,7 @@ use warpsmith_syntax::Operation::{
 };
 
 use super::term::{Evaluator, Term};
-use super::{Formula, LiftedLaunches};
+use super::{Formula, LaunchFormulas};
 
 /// `None` stands for what the host computes in some other way.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -24,7 +24,7 @@ const SUM: u8 = 0;
 const PRODUCT: u8 = 1;
 const ATOM: u8 = 2;
 
-impl LiftedLaunches {
+impl LaunchFormulas {
     /// The site that says most. `names` holds those of the integer parameters.
     pub fn spelled(&self, names: &[Option<&str>]) -> SpelledLaunch {
         let sites = self.0.iter().rev().filter(|site| site.args.len() == names.len()).map(|site| {

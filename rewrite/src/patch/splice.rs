@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use warpsmith_syntax::tokens::{self, Kind, line_number, line_start};
 
-use crate::candidate::{Item, Role};
-use crate::edit::{self, Edit};
-use crate::{Candidate, Files, KernelSource, Refusal, host, probe, refuse};
+use crate::candidate::{Item, Role, probe};
+use crate::source::edit::{self, Edit};
+use crate::{Candidate, Files, KernelSource, Refusal, host, refuse};
 
 #[derive(Debug, Clone)]
 pub struct Spliced {

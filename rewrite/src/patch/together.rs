@@ -1,10 +1,9 @@
 //! Puts candidates for several kernels into one copy of the user's files.
 
-use std::collections::HashSet;
-
 use warpsmith_syntax::tokens;
 
-use crate::context::{declared_names, items};
+use crate::source::items::{declared_names, items};
+use crate::source::words::{renamed, words};
 use crate::{Candidate, Files, KernelSource, Refusal, refuse, splice};
 
 /// Each code was written for `original` alone, so a name that an earlier one took gets a number.
@@ -39,23 +38,6 @@ pub fn splice_together(
         files = splice(&files, &moved, &Candidate::read(&code, &files, &moved)?)?.files;
     }
     Ok(files)
-}
-
-pub(crate) fn words(files: &Files) -> HashSet<&str> {
-    files
-        .values()
-        .flat_map(|source| tokens::words(&tokens::code(source)).collect::<Vec<_>>())
-        .collect()
-}
-
-/// In comments too, since they declare the launch.
-pub(crate) fn renamed(code: &str, old: &str, new: &str) -> String {
-    let ends_word = |c: char| !c.is_alphanumeric() && c != '_';
-    let replace = |piece: &str| match piece.trim_end_matches(ends_word) {
-        word if word == old => format!("{new}{}", &piece[word.len()..]),
-        _ => piece.to_owned(),
-    };
-    code.split_inclusive(ends_word).map(replace).collect()
 }
 
 #[cfg(test)]

@@ -1,0 +1,3 @@
+//! The names by which earlier releases knew what has since been renamed.
+
+pub use crate::launch_formulas::LaunchFormulas as LiftedLaunches;

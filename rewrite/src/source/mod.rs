@@ -1,0 +1,6 @@
+//! Finds things in source text, and replaces them.
+
+pub(crate) mod edit;
+pub(crate) mod items;
+pub(crate) mod kernel;
+pub(crate) mod words;
