@@ -152,7 +152,7 @@ fn toolkit_command(request: &Request) -> Result<Command, Error> {
         "--cuda-device-only",
         &format!("-std=gnu++{}", request.standard.max(17)),
     ]);
-    // Unlike `-w`, this also lifts the warnings that clang makes errors and nvcc does not.
+    // Unlike `-w`, this also silences the warnings that clang makes errors and nvcc does not.
     command.args(["-Wno-everything", "-fno-color-diagnostics", "-ferror-limit=0"]);
     command.arg(format!("--cuda-gpu-arch=sm_{}", request.arch));
     command.arg(format!("--cuda-path={}", request.cuda_root.display()));

@@ -1,4 +1,4 @@
-// Stands in for absent headers when a kernel is lifted out of its file: the standard headers that they
+// Stands in for absent headers when a kernel is isolated from its file: the standard headers that they
 // would bring along, and the few names of PyTorch that device code uses, with the same layouts.
 #pragma once
 #include <algorithm>

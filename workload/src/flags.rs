@@ -124,7 +124,7 @@ struct DatabaseEntry {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Author {
+enum FlagSource {
     User,
     Database,
 }
@@ -132,7 +132,7 @@ enum Author {
 impl Flags {
     /// Adds flags as the user would give them to nvcc.
     pub fn add_nvcc_flags(&mut self, words: &[String]) -> Result<(), Error> {
-        self.add(words, Path::new(""), Author::User)
+        self.add(words, Path::new(""), FlagSource::User)
     }
 
     /// The `compile_commands.json` in a folder above `file`, or in the `build` of one.
@@ -165,7 +165,7 @@ impl Flags {
             return Ok(None);
         };
         let given = std::mem::take(&mut self.defines);
-        self.add(own.words().get(1..).unwrap_or_default(), &folder(own), Author::Database)?;
+        self.add(own.words().get(1..).unwrap_or_default(), &folder(own), FlagSource::Database)?;
         self.defines.extend(given);
         let target = own.cmake_target();
         let siblings = entries.iter().filter(|it| {
@@ -179,7 +179,7 @@ impl Flags {
         self.nvcc_flags.iter().rev().find_map(|flag| flag.strip_prefix("-std=c++")?.parse().ok())
     }
 
-    fn add(&mut self, words: &[String], folder: &Path, author: Author) -> Result<(), Error> {
+    fn add(&mut self, words: &[String], folder: &Path, source: FlagSource) -> Result<(), Error> {
         let mut words: Vec<String> = words.iter().rev().cloned().collect();
         let mut files_read = Vec::new();
         while let Some(word) = words.pop() {
@@ -188,7 +188,7 @@ impl Flags {
                     .iter()
                     .any(|it| Path::new(&word).extension().is_some_and(|own| own == *it));
                 match self.nvcc_flags.last_mut() {
-                    _ if author == Author::Database => {}
+                    _ if source == FlagSource::Database => {}
                     Some(flag) if !is_file && !flag.contains('=') => *flag += &format!("={word}"),
                     _ => self.linked.push(word.into()),
                 }
@@ -218,7 +218,7 @@ impl Flags {
                 "ffast-math" => self.nvcc_flags.push("--use_fast_math".into()),
                 "l" if CUDA_LIBRARIES.contains(&&*value) => {}
                 _ if OWN.contains(&name) => {}
-                _ if author == Author::Database
+                _ if source == FlagSource::Database
                     && !(MEANINGFUL.contains(&name)
                         && value.chars().all(|c| c.is_alphanumeric() || "_+".contains(c))) => {}
                 "L" => {
@@ -275,16 +275,16 @@ mod tests {
 
     use super::*;
 
-    fn flags(line: &str, author: Author) -> Result<Flags, Error> {
+    fn flags(line: &str, source: FlagSource) -> Result<Flags, Error> {
         let mut flags = Flags::default();
-        flags.add(&shlex::split(line).unwrap(), Path::new("/"), author).map(|()| flags)
+        flags.add(&shlex::split(line).unwrap(), Path::new("/"), source).map(|()| flags)
     }
 
     #[test]
     fn a_database_passes_on_only_what_changes_the_meaning() {
         let line = "-O3 -DA=1 -D B -Iusr --std c++20 --use_fast_math -ccbin g++ -arch sm_70 -lineinfo -lm -lcudart --fmad=false --threads 2 b.cu";
         let [user, database] =
-            [Author::User, Author::Database].map(|author| flags(line, author).unwrap());
+            [FlagSource::User, FlagSource::Database].map(|source| flags(line, source).unwrap());
         assert_eq!(
             user.nvcc_flags,
             ["-std=c++20", "--use_fast_math", "-ccbin=g++", "-l=m", "-fmad=false", "--threads=2"]
@@ -305,7 +305,7 @@ mod tests {
 
         #[test]
         fn no_flag_of_a_database_can_reach_a_shell(line in "(-|-|I|D|U|std|ccbin|=|;|é| ){0,12}") {
-            prop_assert!(flags(&line, Author::Database).iter().flat_map(|it| &it.nvcc_flags).all(|it| !it.contains(';')));
+            prop_assert!(flags(&line, FlagSource::Database).iter().flat_map(|it| &it.nvcc_flags).all(|it| !it.contains(';')));
         }
     }
 }

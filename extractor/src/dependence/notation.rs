@@ -30,7 +30,7 @@ struct Axis {
 
 /// Which two executions are compared.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Scope {
+pub(super) enum Within {
     Thread,
     /// Of two threads in one block.
     Block,
@@ -146,14 +146,14 @@ impl<'a> Notation<'a> {
     }
 
     /// Relates the threads of two executions. The second's names end in a prime.
-    pub(super) fn threads(&mut self, scope: Scope) -> String {
+    pub(super) fn threads(&mut self, within: Within) -> String {
         let (threads, blocks): (Vec<usize>, Vec<usize>) =
             (0..self.axes.len()).partition(|&it| self.axes[it].number < 3);
         let every: Vec<usize> = (0..self.axes.len()).collect();
-        match scope {
-            Scope::Thread => self.same(&every),
-            Scope::Block => all(vec![self.same(&blocks), self.differ(&threads)]),
-            Scope::Grid => self.differ(if self.flat { &every } else { &blocks }),
+        match within {
+            Within::Thread => self.same(&every),
+            Within::Block => all(vec![self.same(&blocks), self.differ(&threads)]),
+            Within::Grid => self.differ(if self.flat { &every } else { &blocks }),
         }
     }
 

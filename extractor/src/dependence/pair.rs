@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::encode::Statement;
 use super::isl::{Context, Map};
-use super::notation::{Notation, Scope, all, any, declare};
+use super::notation::{Notation, Within, all, any, declare};
 use super::{Distance, Doubt, Reach};
 use crate::facts::{Direction, Order};
 use crate::symbolic::Variation;
@@ -82,10 +82,10 @@ impl<'c, 'a> Solver<'c, 'a> {
             return Some(Vec::new());
         }
         let mut parts =
-            self.in_program_order(same_address, pair, question.common, Scope::Thread)?;
+            self.in_program_order(same_address, pair, question.common, Within::Thread)?;
         let mut unordered = Vec::new();
         if question.reach >= Reach::Block && !self.notation.flat {
-            let in_block = self.restrict(same_address, pair, Scope::Block, &[], None)?;
+            let in_block = self.restrict(same_address, pair, Within::Block, &[], None)?;
             if !in_block.is_empty()? {
                 match self.meet_in_a_phase(same_address, pair, question)? {
                     true => unordered.push((in_block, Order::Unknown)),
@@ -93,13 +93,13 @@ impl<'c, 'a> Solver<'c, 'a> {
                         same_address,
                         pair,
                         question.common,
-                        Scope::Block,
+                        Within::Block,
                     )?),
                 }
             }
         }
         if question.reach == Reach::Grid {
-            let across = self.restrict(same_address, pair, Scope::Grid, &[], None)?;
+            let across = self.restrict(same_address, pair, Within::Grid, &[], None)?;
             unordered.extend((!across.is_empty()?).then_some((across, Order::Nothing)));
         }
         let unordered = unordered.into_iter().reduce(|a, b| (a.0.union(&b.0), b.1));
@@ -120,7 +120,7 @@ impl<'c, 'a> Solver<'c, 'a> {
     ) -> Option<bool> {
         for distances in &question.together {
             if distances.is_empty()
-                || !self.restrict(same_address, pair, Scope::Block, distances, None)?.is_empty()?
+                || !self.restrict(same_address, pair, Within::Block, distances, None)?.is_empty()?
             {
                 return Some(true);
             }
@@ -134,13 +134,13 @@ impl<'c, 'a> Solver<'c, 'a> {
         same_address: &Map<'c>,
         pair: Pair,
         common: usize,
-        scope: Scope,
+        within: Within,
     ) -> Option<Vec<Part<'c>>> {
-        let order = if scope == Scope::Thread { Order::Program } else { Order::Barrier };
+        let order = if within == Within::Thread { Order::Program } else { Order::Barrier };
         let mut parts = Vec::new();
         for level in 0..=common {
             let zeros = vec![0; level];
-            let remaining = self.restrict(same_address, pair, scope, &zeros, None)?;
+            let remaining = self.restrict(same_address, pair, within, &zeros, None)?;
             if remaining.is_empty()? {
                 break;
             }
@@ -149,7 +149,7 @@ impl<'c, 'a> Solver<'c, 'a> {
                 break;
             }
             for forward in [Some(true), Some(false)] {
-                let relation = self.restrict(same_address, pair, scope, &zeros, forward)?;
+                let relation = self.restrict(same_address, pair, within, &zeros, forward)?;
                 parts.extend((!relation.is_empty()?).then_some(Part {
                     relation,
                     order,
@@ -209,11 +209,11 @@ impl<'c, 'a> Solver<'c, 'a> {
         &mut self,
         relation: &Map<'c>,
         pair: Pair,
-        scope: Scope,
+        within: Within,
         distances: &[i64],
         next: Option<bool>,
     ) -> Option<Map<'c>> {
-        let mut parts = vec![self.notation.threads(scope)];
+        let mut parts = vec![self.notation.threads(within)];
         parts.extend(
             distances
                 .iter()
@@ -225,10 +225,10 @@ impl<'c, 'a> Solver<'c, 'a> {
         }));
         let same_iterations = distances.iter().take_while(|&&distance| distance == 0).count();
         let may_differ = Variation::levels_from(same_iterations)
-            | match scope {
-                Scope::Thread => Variation::default(),
-                Scope::Block => Variation::THREADS,
-                Scope::Grid => Variation::AXES,
+            | match within {
+                Within::Thread => Variation::default(),
+                Within::Block => Variation::THREADS,
+                Within::Grid => Variation::AXES,
             };
         for (position, unknown) in pair[0].unknowns.iter().enumerate() {
             let agrees = unknown.iter().all(|atom| !atom.variation().meets(may_differ));

@@ -31,7 +31,7 @@ macro_rules! kernels {
 kernels! {
     batched, convolve, covariance, distances, flat_bias, folded, gram, interior, many_matvecs,
     masked, matvec, min_plus, rank_2k, row_range, sgemm, sparse, transpose, unguarded, while_loop,
-    lifted, nests, serial, stencils, streams, teams,
+    nests, parallel_loops, serial, stencils, streams, teams,
 }
 
 fn check(file: &str) {

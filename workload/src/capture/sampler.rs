@@ -22,7 +22,7 @@ pub(super) struct Sampler {
 
 /// Launches that a rewrite would treat alike.
 struct Series {
-    likeness: Likeness,
+    shape: LaunchShape,
     count: usize,
     first: Sample,
     /// The latest two launches whose number is a power of two, with that number.
@@ -32,7 +32,7 @@ struct Series {
 }
 
 #[derive(PartialEq)]
-struct Likeness {
+struct LaunchShape {
     site: u64,
     block: [u32; 3],
     /// For each pointer, the first one into the same allocation, and its alignment.
@@ -51,7 +51,7 @@ impl Sampler {
         let words = record.launch.args.iter().flat_map(|arg| words_of(arg));
         let pointers: Vec<(u64, u64)> = words.filter_map(|w| Some((arena.owner(w)?, w))).collect();
         let first_alias = |owner| pointers.iter().position(|p| p.0 == owner).unwrap_or(0);
-        let likeness = Likeness {
+        let shape = LaunchShape {
             site: record.site,
             block: record.launch.block,
             pointers: pointers.iter().map(|&(owner, p)| (first_alias(owner), p % 16)).collect(),
@@ -60,7 +60,7 @@ impl Sampler {
         let roots: BTreeSet<u64> = pointers.iter().map(|p| p.0).chain(named).collect();
 
         let mut all = self.series.remove(&record.symbol).unwrap_or_default();
-        let alike = all.iter().position(|series| series.likeness == likeness);
+        let alike = all.iter().position(|series| series.shape == shape);
         match alike.or((all.len() == MAX_SERIES_PER_KERNEL).then(|| all.len() - 1)) {
             None => {
                 let first = Sample { launch: index, buffers: self.copy(arena, roots), synthetic };
@@ -68,7 +68,7 @@ impl Sampler {
                 let mut behaviours = Behaviours::default();
                 behaviours.note_integers(&record.launch, &first);
                 all.push(Series {
-                    likeness,
+                    shape,
                     count: 1,
                     first,
                     checkpoints: Vec::new(),

@@ -106,7 +106,7 @@ impl Compiler {
         self.headers.path().join("compat.h")
     }
 
-    /// What a lifted kernel includes in place of the headers that are absent.
+    /// What an isolated kernel includes in place of the headers that are absent.
     pub fn stand_in_header(&self, is_pytorch: bool) -> PathBuf {
         self.headers.path().join(if is_pytorch { "pytorch.h" } else { "extension.h" })
     }

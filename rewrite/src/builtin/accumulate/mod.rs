@@ -5,7 +5,7 @@ mod legality;
 use warpsmith_extractor::syntax::Statement;
 
 use super::analysis::{Start, list};
-use super::emit::{Draft, Edits, Scope, ValueType, cell_name, cell_value};
+use super::emit::{Copier, Draft, Edits, ValueType, cell_name, cell_value};
 use super::{Attempt, Proposal, swap};
 use legality::Accumulator;
 
@@ -15,15 +15,15 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     let accumulators = legality::check(analysis)?;
     draft.assume(analysis.assume_no_overlap()?);
 
-    let mut scope = Scope::in_place(&draft);
-    let swapped = swap::apply(&draft, &mut scope).ok();
+    let mut copier = Copier::in_place(&draft);
+    let swapped = swap::apply(&draft, &mut copier).ok();
     let mut names = Vec::new();
     for Accumulator { cell, in_loop, .. } in &accumulators {
         let name = cell_name(&draft, cell, in_loop, accumulators.len())?;
-        scope.replace(&cell.occurrences, &name);
+        copier.replace(&cell.occurrences, &name);
         names.push(name);
     }
-    let mut edits = scope.edits(&kernel.body)?;
+    let mut edits = copier.edits(&kernel.body)?;
     let mut unbraced: Vec<_> =
         accumulators.iter().filter_map(|it| Some((it.unbraced_parent?, it.in_loop))).collect();
     unbraced.dedup_by_key(|(_, in_loop)| in_loop.span);
@@ -31,13 +31,13 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
         open_brace(&draft, parent, in_loop, &mut edits);
     }
     for (accumulator, name) in accumulators.iter().zip(&names) {
-        load(&draft, &mut scope, accumulator, name, &mut edits)?;
+        load(&draft, &mut copier, accumulator, name, &mut edits)?;
     }
     // Where an inner and an outer loop end together, the inner one's store comes first.
     let mut innermost_first: Vec<_> = accumulators.iter().zip(&names).collect();
     innermost_first.sort_by_key(|(it, _)| std::cmp::Reverse(it.last.span.start));
     for (position, (accumulator, name)) in innermost_first.iter().enumerate() {
-        store(&draft, &mut scope, accumulator, name, &mut edits)?;
+        store(&draft, &mut copier, accumulator, name, &mut edits)?;
         let is_last = innermost_first
             .get(position + 1)
             .is_none_or(|(next, _)| next.last.span != accumulator.last.span);
@@ -73,15 +73,15 @@ fn open_brace(draft: &Draft<'_>, parent: &Statement, body: &Statement, edits: &m
 
 fn load<'a>(
     draft: &Draft<'a>,
-    scope: &mut Scope<'a>,
+    copier: &mut Copier<'a>,
     accumulator: &Accumulator<'a>,
     name: &str,
     edits: &mut Edits,
 ) -> Attempt<()> {
     let Accumulator { cell, first, .. } = accumulator;
     let ty = ValueType::of(draft.analysis.kernel, cell.place)?;
-    let mut value = cell_value(scope, cell)?;
-    if let Some(runs) = trip_test(scope, accumulator)? {
+    let mut value = cell_value(copier, cell)?;
+    if let Some(runs) = trip_test(copier, accumulator)? {
         value = format!("{runs} ? {value} : {}", ty.zero);
     }
     let declaration = format!("{} {name} = {value};", ty.text);
@@ -98,15 +98,15 @@ fn load<'a>(
 
 fn store<'a>(
     draft: &Draft<'a>,
-    scope: &mut Scope<'a>,
+    copier: &mut Copier<'a>,
     accumulator: &Accumulator<'a>,
     name: &str,
     edits: &mut Edits,
 ) -> Attempt<()> {
     let Accumulator { cell, last, .. } = accumulator;
     let indent = draft.statement_indentation(last);
-    let mut text = format!("{} = {name};", scope.unreplaced(cell.place)?);
-    if let Some(runs) = trip_test(scope, accumulator)? {
+    let mut text = format!("{} = {name};", copier.unreplaced(cell.place)?);
+    if let Some(runs) = trip_test(copier, accumulator)? {
         text = format!("if ({runs})\n{indent}{}{text}", draft.style.unit);
     }
     edits.insert(draft.comments.end_of_line(last.span), format!("\n{indent}{text}"));
@@ -114,8 +114,11 @@ fn store<'a>(
 }
 
 /// When the original touches the element at all, if that is not always.
-fn trip_test<'a>(scope: &mut Scope<'a>, accumulator: &Accumulator<'a>) -> Attempt<Option<String>> {
-    let tests = accumulator.cell.needs_trips.iter().map(|counted| scope.loop_runs(counted, true));
+fn trip_test<'a>(
+    copier: &mut Copier<'a>,
+    accumulator: &Accumulator<'a>,
+) -> Attempt<Option<String>> {
+    let tests = accumulator.cell.needs_trips.iter().map(|counted| copier.loop_runs(counted, true));
     let mut tests = tests.collect::<Attempt<Vec<_>>>()?;
     tests.dedup();
     Ok((!tests.is_empty()).then(|| tests.join(" && ")))

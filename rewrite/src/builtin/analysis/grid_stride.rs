@@ -35,7 +35,7 @@ impl Unstrided {
     pub(crate) fn analysis<'a>(&'a self, strided: &Analysis<'a>) -> Option<Analysis<'a>> {
         let analysis =
             Analysis::new(&self.kernel, strided.facts, &self.launch, strided.grids).ok()?;
-        Some(Analysis { lifted: self.counters.clone(), ..analysis })
+        Some(Analysis { parallelized: self.counters.clone(), ..analysis })
     }
 }
 

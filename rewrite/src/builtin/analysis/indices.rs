@@ -227,7 +227,7 @@ impl<'a> Analysis<'a> {
         };
         let positions: Vec<usize> = sizes.iter().map(|id| id.0).collect();
         is_constant
-            || self.lifted.contains(&index.variable)
+            || self.parallelized.contains(&index.variable)
             || self.grids.grow_with(parts, index.axis, &positions)
     }
 }

@@ -51,7 +51,7 @@ pub(super) struct Analysis<'a> {
     pub(super) launch: &'a LaunchValues,
     pub(super) grids: &'a HostGrids,
     /// The indices that were the counters of loops, which the old launch knows nothing of.
-    pub(super) lifted: Vec<warpsmith_extractor::syntax::VariableId>,
+    pub(super) parallelized: Vec<warpsmith_extractor::syntax::VariableId>,
     usage: Vec<Usage<'a>>,
 }
 
@@ -87,7 +87,7 @@ impl<'a> Analysis<'a> {
             "preprocessor directives make the kernel differ between builds"
         );
         let mut analysis =
-            Self { kernel, facts, launch, grids, lifted: Vec::new(), usage: Vec::new() };
+            Self { kernel, facts, launch, grids, parallelized: Vec::new(), usage: Vec::new() };
         analysis.survey_variables();
         Ok(analysis)
     }

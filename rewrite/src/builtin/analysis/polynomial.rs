@@ -21,11 +21,11 @@ enum Factor {
     /// One of the variables that the caller varies.
     Free(VariableId),
     /// A size, a macro, a pointer, or an operation that is no sum or product.
-    Opaque { key: String, uses: BTreeSet<VariableId>, recorded: Option<i64>, nature: Nature },
+    Opaque { key: String, uses: BTreeSet<VariableId>, recorded: Option<i64>, kind: OpaqueKind },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Nature {
+enum OpaqueKind {
     /// Positive, though another build may change it: a macro, or the length of an array's rows.
     Size,
     /// It is loaded from an array that the kernel writes.
@@ -133,7 +133,7 @@ impl Polynomial {
     }
 
     pub(crate) fn reads_output(&self) -> bool {
-        self.0.keys().flatten().any(|factor| factor.is(Nature::Output))
+        self.0.keys().flatten().any(|factor| factor.is(OpaqueKind::Output))
     }
 
     /// Whether it is never negative, given that the variables that `is_natural` accepts are not.
@@ -141,12 +141,12 @@ impl Polynomial {
         self.0.values().all(|&coefficient| coefficient > 0)
             && self.0.keys().flatten().all(|factor| match factor {
                 Factor::Free(id) => is_natural(*id),
-                _ => factor.is(Nature::Size),
+                _ => factor.is(OpaqueKind::Size),
             })
     }
 
     pub(crate) fn is_never_zero(&self) -> bool {
-        self.0.len() == 1 && self.0.keys().flatten().all(|factor| factor.is(Nature::Size))
+        self.0.len() == 1 && self.0.keys().flatten().all(|factor| factor.is(OpaqueKind::Size))
     }
 
     pub(super) fn times(&self, other: &Self) -> Option<Self> {
@@ -176,8 +176,8 @@ impl Polynomial {
 }
 
 impl Factor {
-    fn is(&self, wanted: Nature) -> bool {
-        matches!(self, Self::Opaque { nature, .. } if *nature == wanted)
+    fn is(&self, wanted: OpaqueKind) -> bool {
+        matches!(self, Self::Opaque { kind, .. } if *kind == wanted)
     }
 
     fn uses(&self, variable: VariableId) -> bool {
@@ -203,7 +203,7 @@ impl<'a> Analysis<'a> {
                     _ => None,
                 };
                 let (key, uses) = (place.ty.name.clone(), BTreeSet::new());
-                let length = Factor::Opaque { key, uses, recorded, nature: Nature::Size };
+                let length = Factor::Opaque { key, uses, recorded, kind: OpaqueKind::Size };
                 let length = Polynomial::term(vec![length], 1);
                 let is_moved = matches!(self.unwrap(base).kind, Kind::Binary(_) | Kind::AddressOf);
                 let rows = self.polynomial(subscript, free).times(&length)?;
@@ -241,20 +241,17 @@ impl<'a> Analysis<'a> {
         expanded.unwrap_or_else(|| {
             let uses = free.iter().copied().filter(|&id| self.depends_on(value, id)).collect();
             let recorded = self.recorded_value(value).or_else(|| self.recorded_offset(value));
-            let nature = match value.kind {
-                Kind::Integer { value: 1.., .. } => Nature::Size,
+            let kind = match value.kind {
+                Kind::Integer { value: 1.., .. } => OpaqueKind::Size,
                 Kind::Variable(id)
                     if matches!(self.kernel[id].storage, Storage::Constant(Some(1..))) =>
                 {
-                    Nature::Size
+                    OpaqueKind::Size
                 }
-                _ if self.reads_only_inputs(value) => Nature::Other,
-                _ => Nature::Output,
+                _ if self.reads_only_inputs(value) => OpaqueKind::Other,
+                _ => OpaqueKind::Output,
             };
-            Polynomial::term(
-                vec![Factor::Opaque { key: self.key(value), uses, recorded, nature }],
-                1,
-            )
+            Polynomial::term(vec![Factor::Opaque { key: self.key(value), uses, recorded, kind }], 1)
         })
     }
 

@@ -61,7 +61,8 @@ pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<C
             "the accesses run in two directions, as in a transpose"
         );
     }
-    let mut finder = Finder { analysis, frame, loads: Vec::new(), needs_distinct_arrays: false };
+    let mut finder =
+        LoadFinder { analysis, frame, loads: Vec::new(), needs_distinct_arrays: false };
     frame.steps.iter().for_each(|step| finder.visit_statement(step, &[]));
     let is_own = |load: &Load<'a>| frame.indices_in(analysis, load.place).contains(&along.variable);
     require!(finder.loads.iter().any(is_own), "no load can be made ahead of the arithmetic");
@@ -87,14 +88,14 @@ struct Load<'a> {
     depth: usize,
 }
 
-struct Finder<'s, 'a> {
+struct LoadFinder<'s, 'a> {
     analysis: &'s Analysis<'a>,
     frame: &'s Frame<'a>,
     loads: Vec<Load<'a>>,
     needs_distinct_arrays: bool,
 }
 
-impl<'a> Finder<'_, 'a> {
+impl<'a> LoadFinder<'_, 'a> {
     fn visit_statement(&mut self, statement: &'a Statement, path: &[Condition<'a>]) {
         if is_loop(statement) {
             return;

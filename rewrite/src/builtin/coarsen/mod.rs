@@ -8,7 +8,7 @@ mod legality;
 use warpsmith_extractor::syntax::{Expression, VariableId};
 
 use super::analysis::{Condition, Frame};
-use super::emit::{Code, Draft, Lanes, Scope, WARP_LANES, index_type, plus};
+use super::emit::{Code, Copier, Draft, Lanes, WARP_LANES, index_type, plus};
 use super::{Attempt, Proposal, vectorize};
 use crate::Move;
 use legality::{Batch, Coarsening, update_of};
@@ -79,9 +79,9 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     let mut code = Code::from_iter([format!("const {ty} {first} = {start} + {offset};")]);
 
     let writer = Writer { draft: &draft, frame: &frame, plan: &plan, lanes, count, nth, value };
-    let mut scope = Scope::of_frame(&draft, &frame);
-    code.gap().append(writer.loops(&mut scope)?);
-    let mut body = scope.declare(&writer.lanes.other_indices(axis), |_| true)?;
+    let mut copier = Copier::of_frame(&draft, &frame);
+    code.gap().append(writer.loops(&mut copier)?);
+    let mut body = copier.declare(&writer.lanes.other_indices(axis), |_| true)?;
     body.append(code);
     let title = if slides {
         format!("slide a window of registers along {name}")
@@ -116,7 +116,7 @@ impl<'a> Writer<'a> {
         self.plan.indices[self.plan.indices.len() - 1].variable
     }
 
-    fn loops(&self, scope: &mut Scope<'a>) -> Attempt<Code> {
+    fn loops(&self, copier: &mut Copier<'a>) -> Attempt<Code> {
         let analysis = self.draft.analysis;
         let mut code =
             Code::from_iter(["// All loads come first, so that they are in flight together."]);
@@ -126,7 +126,7 @@ impl<'a> Writer<'a> {
         for batches in self.plan.batches.chunk_by(|a, b| a.depth == b.depth) {
             let earlier = held.clone();
             loops
-                .append(self.each_element(scope, |inner| {
+                .append(self.each_element(copier, |inner| {
                     earlier.iter().for_each(|(place, register)| inner.replace(&[place], register));
                     let mut loads = Code::default();
                     for batch in batches {
@@ -136,7 +136,7 @@ impl<'a> Writer<'a> {
                 })?)
                 .gap();
         }
-        loops.append(self.each_element(scope, |inner| {
+        loops.append(self.each_element(copier, |inner| {
             let (updated, read): (Vec<_>, Vec<_>) =
                 held.iter().partition(|(place, _)| update_of(analysis, place).is_some());
             read.iter().for_each(|(place, register)| inner.replace(&[place], register));
@@ -156,7 +156,7 @@ impl<'a> Writer<'a> {
     /// The loads of one element. Adds the registers that they go to to `declarations` and `held`.
     fn batch(
         &self,
-        scope: &mut Scope<'a>,
+        copier: &mut Copier<'a>,
         batch: &Batch<'a>,
         declarations: &mut Code,
         held: &mut Vec<(&'a Expression, String)>,
@@ -185,24 +185,24 @@ impl<'a> Writer<'a> {
                 } else {
                     format!("{name}[{}]", plus(nth, position as i64))
                 };
-                scope.float_definitions(tap[0]);
+                copier.float_definitions(tap[0]);
                 let is_new = position == last && !window.is_still;
                 (if is_new { &mut always } else { &mut at_start })
-                    .line(format!("{register} = {};", scope.unreplaced(tap[0])?));
+                    .line(format!("{register} = {};", copier.unreplaced(tap[0])?));
                 held.extend(tap.iter().map(|&place| (place, register.clone())));
             }
         }
         let mut tests = Vec::new();
         for &condition in &batch.path {
-            scope.float_definitions(condition.test);
-            tests.push(scope.condition(condition)?);
+            copier.float_definitions(condition.test);
+            tests.push(copier.condition(condition)?);
         }
         let mut loads = Code::default();
         if !at_start.is_empty() {
             loads.line(
                 "// These are in registers already, unless the previous element was not loaded.",
             );
-            loads.block(format!("if ({})", self.starts_anew(scope, batch)?), at_start);
+            loads.block(format!("if ({})", self.starts_anew(copier, batch)?), at_start);
         }
         loads.append(always);
         if tests.is_empty() {
@@ -213,10 +213,10 @@ impl<'a> Writer<'a> {
         Ok(code)
     }
 
-    fn starts_anew(&self, scope: &mut Scope<'a>, batch: &Batch<'a>) -> Attempt<String> {
+    fn starts_anew(&self, copier: &mut Copier<'a>, batch: &Batch<'a>) -> Attempt<String> {
         let mut tests = vec![format!("{} == 0", self.nth)];
         for (condition, mentions) in &batch.interruptions {
-            let mut inner = scope.child();
+            let mut inner = copier.child();
             let previous = format!("{} - 1", inner.variable(self.index()));
             let is_side = |node: &&Expression| {
                 condition
@@ -227,7 +227,7 @@ impl<'a> Writer<'a> {
                 if mentions.iter().all(is_side) { previous } else { format!("({previous})") };
             inner.replace(mentions, &previous);
             tests.push(inner.condition(Condition { holds: !condition.holds, ..*condition })?);
-            scope.absorb(inner);
+            copier.absorb(inner);
         }
         Ok(tests.join(" || "))
     }
@@ -235,16 +235,16 @@ impl<'a> Writer<'a> {
     /// A loop over the thread's elements, with what `print` gives under the guard.
     fn each_element(
         &self,
-        scope: &mut Scope<'a>,
-        print: impl FnOnce(&mut Scope<'a>) -> Attempt<Code>,
+        copier: &mut Copier<'a>,
+        print: impl FnOnce(&mut Copier<'a>) -> Attempt<Code>,
     ) -> Attempt<Code> {
         let Self { draft, frame, lanes, .. } = self;
-        let mut inner = scope.child();
+        let mut inner = copier.child();
         let (guard, body) = (lanes.domain.guard(&mut inner)?, print(&mut inner)?);
         let given = [(self.index(), self.value.clone())];
         let mut each =
             inner.declare(&given, |id| frame.varies_with(draft.analysis, id, self.index()))?;
-        scope.absorb(inner);
+        copier.absorb(inner);
         each.append(lanes.domain.guard_comments()).block(format!("if ({guard})"), body);
         let mut code = Code::default();
         code.unrolled(&self.nth, &self.count, each);

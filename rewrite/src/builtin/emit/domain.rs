@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use warpsmith_extractor::syntax::{Expression, ExpressionKind as Kind, Storage, VariableId, text};
 
-use super::{AXES, Code, Draft, MAX_GRID_YZ, Scope, index_type, plus};
+use super::{AXES, Code, Copier, Draft, MAX_GRID_YZ, index_type, plus};
 use crate::builtin::Attempt;
 use crate::builtin::analysis::{Analysis, Condition, Form, Frame, Index, Limit, Triangle, list};
 
@@ -50,10 +50,10 @@ impl<'a> Domain<'a> {
         let mut guarded = Vec::new();
         for &index in spread.iter().chain(frame.indices.iter().filter(|index| !is_spread(index))) {
             let name = &kernel[index.variable].name;
-            let is_lifted = analysis.lifted.contains(&index.variable);
+            let is_parallelized = analysis.parallelized.contains(&index.variable);
             let may_be_empty = may_be_empty(analysis, frame, &index);
             let by_guard = extent_by_guard(analysis, &index).filter(|_| !may_be_empty);
-            let fallback = if is_lifted { extent_or_one } else { extent_by_launch };
+            let fallback = if is_parallelized { extent_or_one } else { extent_by_launch };
             let Some(extent) = by_guard.clone().or_else(|| fallback(analysis, &index)) else {
                 decline!("the range of {name} cannot be worked out where the kernel is launched");
             };
@@ -65,7 +65,8 @@ impl<'a> Domain<'a> {
                 );
                 parameter
             });
-            if !is_lifted && parameter.is_none() && (by_guard.is_some() || is_spread(&index)) {
+            if !is_parallelized && parameter.is_none() && (by_guard.is_some() || is_spread(&index))
+            {
                 guarded.push(name.clone());
             }
             draft.assume(match index.form {
@@ -127,7 +128,7 @@ impl<'a> Domain<'a> {
                 "{name} is too large for the grid"
             );
             let was_as_limited = range.index.axis > 0
-                && !analysis.lifted.contains(&range.index.variable)
+                && !analysis.parallelized.contains(&range.index.variable)
                 && (matches!(range.index.form, Form::Block)
                     || i64::from(analysis.launch.block[range.index.axis]) * MAX_GRID_YZ <= most);
             if axis > 0 && !was_as_limited && !matches!(range.index.form, Form::Thread) {
@@ -177,18 +178,18 @@ impl<'a> Domain<'a> {
     }
 
     /// The test that the spread indices on `axes` are within their ranges, in the author's order.
-    pub(crate) fn in_range(&self, scope: &mut Scope<'a>, axes: &[usize]) -> Attempt<String> {
+    pub(crate) fn in_range(&self, copier: &mut Copier<'a>, axes: &[usize]) -> Attempt<String> {
         let mut ranges: Vec<_> = axes.iter().map(|&axis| &self.ranges[axis]).collect();
         ranges.sort_by_key(|range| range.index.limit.map(|limit| limit.bound.span));
         let mut tests = Vec::new();
         for range in ranges {
-            let name = scope.variable(range.index.variable);
-            tests.extend(range.index.limit.map(|limit| scope.within(&name, limit)).transpose()?);
+            let name = copier.variable(range.index.variable);
+            tests.extend(range.index.limit.map(|limit| copier.within(&name, limit)).transpose()?);
             tests.extend(range.parameter.as_ref().map(|parameter| format!("{name} < {parameter}")));
         }
         match (self.triangle, axes) {
-            (Some(triangle), &[axis]) => tests.extend(self.has_partner(scope, triangle, axis)?),
-            (Some(triangle), [_, _]) => tests.push(scope.condition(triangle.condition)?),
+            (Some(triangle), &[axis]) => tests.extend(self.has_partner(copier, triangle, axis)?),
+            (Some(triangle), [_, _]) => tests.push(copier.condition(triangle.condition)?),
             _ => {}
         }
         Ok(tests.join(" && "))
@@ -197,18 +198,18 @@ impl<'a> Domain<'a> {
     /// The tests that the triangle pairs the index on `axis` with some value of the other.
     fn has_partner(
         &self,
-        scope: &mut Scope<'a>,
+        copier: &mut Copier<'a>,
         triangle: Triangle<'a>,
         axis: usize,
     ) -> Attempt<Vec<String>> {
         let (own, gap) = (self.ranges[axis].index.variable, triangle.gap);
-        let name = scope.variable(own);
+        let name = copier.variable(own);
         if own == triangle.larger {
             return Ok(Vec::from_iter((gap > 0).then(|| format!("{name} >= {gap}"))));
         }
         let (other, least) = (&self.ranges[1 - axis], plus(&name, gap));
         let mut tests = Vec::new();
-        tests.extend(self.tighter_limit(triangle).map(|it| scope.within(&least, it)).transpose()?);
+        tests.extend(self.tighter_limit(triangle).map(|it| copier.within(&least, it)).transpose()?);
         tests.extend(other.parameter.as_ref().map(|parameter| format!("{least} < {parameter}")));
         Ok(tests)
     }
@@ -237,14 +238,14 @@ impl<'a> Domain<'a> {
     }
 
     /// The test that the original would have done this element's work.
-    pub(crate) fn guard(&self, scope: &mut Scope<'a>) -> Attempt<String> {
-        let mut tests = vec![self.in_range(scope, &Vec::from_iter(0..self.spread))?];
+    pub(crate) fn guard(&self, copier: &mut Copier<'a>) -> Attempt<String> {
+        let mut tests = vec![self.in_range(copier, &Vec::from_iter(0..self.spread))?];
         for range in self.unguarded_block_ranges() {
-            let name = scope.variable(range.index.variable);
-            tests.extend(range.index.limit.map(|limit| scope.within(&name, limit)).transpose()?);
+            let name = copier.variable(range.index.variable);
+            tests.extend(range.index.limit.map(|limit| copier.within(&name, limit)).transpose()?);
         }
         for condition in self.conditions() {
-            tests.push(scope.condition(condition)?);
+            tests.push(copier.condition(condition)?);
         }
         Ok(tests.join(" && "))
     }
@@ -253,29 +254,29 @@ impl<'a> Domain<'a> {
     /// it.
     pub(crate) fn block_exit(
         &self,
-        scope: &mut Scope<'a>,
+        copier: &mut Copier<'a>,
         mut failures: Vec<String>,
     ) -> Attempt<Code> {
         // With no columns, the original reads no rows either.
         for range in self.ranges[..self.spread].iter().filter(|range| range.may_be_empty) {
-            failures.extend(range.index.limit.map(|it| scope.beyond("0", it)).transpose()?);
+            failures.extend(range.index.limit.map(|it| copier.beyond("0", it)).transpose()?);
         }
         for range in self.unguarded_block_ranges() {
             if let Some(limit) = range.index.limit {
-                let name = scope.variable(range.index.variable);
-                failures.push(scope.beyond(&name, limit)?);
+                let name = copier.variable(range.index.variable);
+                failures.push(copier.beyond(&name, limit)?);
             }
         }
         if let Some(triangle @ Triangle { smaller, larger, gap, .. }) = self.triangle {
             let limit = self.tighter_limit(triangle).filter(|_| gap > 0);
-            failures.extend(limit.map(|it| scope.beyond(&gap.to_string(), it)).transpose()?);
+            failures.extend(limit.map(|it| copier.beyond(&gap.to_string(), it)).transpose()?);
             let sizes = self.per_block.borrow();
             let [low, high] = [smaller, larger].map(|id| self.axis_of(id));
             let [first_low, first_high] = [low, high].map(|it| self.block_start(it, &sizes[it]));
             failures.push(format!("{first_high} + {} <= {}", sizes[high], plus(&first_low, gap)));
         }
         for condition in self.conditions() {
-            failures.push(scope.condition(Condition { holds: !condition.holds, ..condition })?);
+            failures.push(copier.condition(Condition { holds: !condition.holds, ..condition })?);
         }
         let mut code = Code::default();
         if self.triangle.is_some() {
@@ -320,10 +321,10 @@ fn may_vanish<'a>(analysis: &Analysis<'a>, limit: &Limit<'a>) -> bool {
     analysis.expand(limit.bound, &[]).iter().any(shrinks)
 }
 
-/// The old grid says nothing about a lifted loop, unless an index has the same limit.
+/// The old grid says nothing about a parallelized loop, unless an index has the same limit.
 fn may_be_empty<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>, index: &Index<'a>) -> bool {
     let Some(limit) = index.limit else { return false };
-    let launched = frame.indices.iter().filter(|it| !analysis.lifted.contains(&it.variable));
+    let launched = frame.indices.iter().filter(|it| !analysis.parallelized.contains(&it.variable));
     let bound = analysis.terms(limit.bound);
     let is_launched =
         launched.filter_map(|it| it.limit).any(|it| analysis.terms(it.bound) == bound);

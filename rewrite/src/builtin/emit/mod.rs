@@ -2,23 +2,23 @@
 
 mod code;
 mod comments;
+mod copier;
 mod domain;
 mod draft;
 mod edits;
 mod lanes;
 mod names;
 mod phases;
-mod scope;
 mod types;
 mod vectors;
 
 pub(super) use code::{Code, plus};
+pub(super) use copier::Copier;
 pub(super) use domain::{Domain, blocks, extent_by_guard};
 pub(super) use draft::Draft;
 pub(super) use edits::Edits;
 pub(super) use lanes::Lanes;
 pub(super) use phases::{Phases, cell_name, cell_value};
-pub(super) use scope::Scope;
 pub(super) use types::{ValueType, index_type};
 pub(super) use vectors::{VECTOR_BYTES, Vectors};
 

@@ -2,7 +2,7 @@
 
 use warpsmith_extractor::syntax::{Expression, Statement, StatementKind, VariableId};
 
-use super::{Code, Draft, Scope, ValueType};
+use super::{Code, Copier, Draft, ValueType};
 use crate::builtin::Attempt;
 use crate::builtin::analysis::{Cell, Combine, Frame, Nest, Start, assignment, declared_by};
 
@@ -26,11 +26,11 @@ pub(crate) struct Register<'a> {
 }
 
 impl<'a> Phases<'a> {
-    /// Makes `scope` refer to each register by its name and `subscript`.
+    /// Makes `copier` refer to each register by its name and `subscript`.
     pub(crate) fn new(
         draft: &'a Draft<'a>,
         (frame, nest): (&'a Frame<'a>, &'a Nest<'a>),
-        scope: &mut Scope<'a>,
+        copier: &mut Copier<'a>,
         subscript: &str,
         can_hoist: impl Fn(&'a Expression) -> bool,
     ) -> Attempt<Self> {
@@ -53,9 +53,9 @@ impl<'a> Phases<'a> {
             let initializer = analysis.usage(id).initializer;
             let first = if initializer.is_some() { declaration.zip(initializer) } else { assigned };
             let text = add(kernel[id].name.clone(), ValueType::of_variable(kernel, id)?, first);
-            scope.pin(id);
+            copier.pin(id);
             if !subscript.is_empty() {
-                scope.rename(id, text);
+                copier.rename(id, text);
             }
         }
         for cell in &nest.cells {
@@ -64,70 +64,71 @@ impl<'a> Phases<'a> {
                 _ => None,
             };
             let name = cell_name(draft, cell, nest.counted.body, nest.cells.len())?;
-            scope.replace(&cell.occurrences, &add(name, ValueType::of(kernel, cell.place)?, first));
+            copier
+                .replace(&cell.occurrences, &add(name, ValueType::of(kernel, cell.place)?, first));
         }
-        nest.loop_definitions.iter().for_each(|&id| scope.float(id));
+        nest.loop_definitions.iter().for_each(|&id| copier.float(id));
         Ok(Self { frame, nest, registers })
     }
 
     /// `text` as the declaration of `register`, with the comments that belong to it.
     pub(crate) fn declaration(
         &self,
-        scope: &Scope<'a>,
+        copier: &Copier<'a>,
         register: &Register<'a>,
         text: &str,
     ) -> Code {
-        register.origin.map_or(Code::from_iter([text]), |origin| scope.commented(origin, text))
+        register.origin.map_or(Code::from_iter([text]), |origin| copier.commented(origin, text))
     }
 
-    pub(crate) fn before(&self, scope: &mut Scope<'a>) -> Attempt<Code> {
+    pub(crate) fn before(&self, copier: &mut Copier<'a>) -> Attempt<Code> {
         let mut code = Code::default();
         for position in 0..=self.nest.position {
             let step = self.frame.steps[position];
             let mut is_printed = position == self.nest.position;
             for (cell, register) in self.cells().filter(|(cell, _)| cell.first == position) {
                 if matches!(cell.start, Start::Other) {
-                    code.line(format!("{} = {};", register.text, cell_value(scope, cell)?));
+                    code.line(format!("{} = {};", register.text, cell_value(copier, cell)?));
                 }
             }
             for (cell, register) in self.cells().filter(|(cell, _)| cell.first == position) {
                 if !matches!(cell.start, Start::Other) {
                     is_printed = true;
                     if register.initial.is_none() {
-                        let text = format!("{} = {};", register.text, cell_value(scope, cell)?);
-                        code.append(scope.commented(step, &text));
+                        let text = format!("{} = {};", register.text, cell_value(copier, cell)?);
+                        code.append(copier.commented(step, &text));
                     }
                 }
             }
             if !is_printed {
-                code.append(self.step_before(scope, step)?);
+                code.append(self.step_before(copier, step)?);
             }
         }
         Ok(code)
     }
 
-    pub(crate) fn after(&self, scope: &mut Scope<'a>) -> Attempt<Code> {
+    pub(crate) fn after(&self, copier: &mut Copier<'a>) -> Attempt<Code> {
         let mut code = Code::default();
         for position in self.nest.position..self.frame.steps.len() {
             if position > self.nest.position {
-                code.append(scope.statement(self.frame.steps[position])?);
+                code.append(copier.statement(self.frame.steps[position])?);
             }
             for (cell, register) in self.cells().filter(|(cell, _)| cell.last == position) {
-                code.line(format!("{} = {};", scope.unreplaced(cell.place)?, register.text));
+                code.line(format!("{} = {};", copier.unreplaced(cell.place)?, register.text));
             }
         }
         Ok(code)
     }
 
     /// The tests that the loop does not run, in which case the original touches no cell.
-    pub(crate) fn idle_tests(&self, scope: &mut Scope<'a>) -> Attempt<Vec<String>> {
+    pub(crate) fn idle_tests(&self, copier: &mut Copier<'a>) -> Attempt<Vec<String>> {
         if self.nest.cells.iter().all(|cell| cell.needs_trips.is_empty()) {
             return Ok(Vec::new());
         }
-        Ok(vec![scope.loop_runs(&self.nest.counted, false)?])
+        Ok(vec![copier.loop_runs(&self.nest.counted, false)?])
     }
 
-    fn step_before(&self, scope: &mut Scope<'a>, step: &'a Statement) -> Attempt<Code> {
+    fn step_before(&self, copier: &mut Copier<'a>, step: &'a Statement) -> Attempt<Code> {
         let is_hoisted = |value: &Expression| {
             self.registers
                 .iter()
@@ -141,11 +142,11 @@ impl<'a> Phases<'a> {
                 let mut code = Code::default();
                 for (id, value) in declared {
                     if !is_carried(id) {
-                        code.append(scope.declarator(step, *id, value.as_ref())?);
+                        code.append(copier.declarator(step, *id, value.as_ref())?);
                     } else if let Some(value) = value.as_ref().filter(|value| !is_hoisted(value)) {
                         let text =
-                            format!("{} = {};", scope.variable(*id), scope.operand(value, ",")?);
-                        code.append(scope.commented(step, &text));
+                            format!("{} = {};", copier.variable(*id), copier.operand(value, ",")?);
+                        code.append(copier.commented(step, &text));
                     }
                 }
                 Ok(code)
@@ -153,7 +154,7 @@ impl<'a> Phases<'a> {
             _ if assignment(step).is_some_and(|(_, value)| is_hoisted(value)) => {
                 Ok(Code::default())
             }
-            _ => scope.statement(step),
+            _ => copier.statement(step),
         }
     }
 
@@ -187,14 +188,14 @@ pub(crate) fn cell_name<'a>(
 
 /// What the register of a cell starts with. Unless the start is `Other`, that includes the work of
 /// the cell's first statement.
-pub(crate) fn cell_value<'a>(scope: &mut Scope<'a>, cell: &Cell<'a>) -> Attempt<String> {
+pub(crate) fn cell_value<'a>(copier: &mut Copier<'a>, cell: &Cell<'a>) -> Attempt<String> {
     match cell.start {
-        Start::Assigned(value) => scope.operand(value, ","),
+        Start::Assigned(value) => copier.operand(value, ","),
         Start::Updated(operator, value) => Ok(format!(
             "{} {operator} {}",
-            scope.unreplaced(cell.place)?,
-            scope.operand(value, operator)?
+            copier.unreplaced(cell.place)?,
+            copier.operand(value, operator)?
         )),
-        Start::Other => scope.unreplaced(cell.place),
+        Start::Other => copier.unreplaced(cell.place),
     }
 }

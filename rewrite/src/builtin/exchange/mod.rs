@@ -3,7 +3,7 @@
 mod legality;
 
 use super::analysis::{list, sequence};
-use super::emit::{Draft, Edits, Scope};
+use super::emit::{Copier, Draft, Edits};
 use super::{Attempt, Proposal};
 
 pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
@@ -15,11 +15,11 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
 
     // The comments above the nest stay where they are.
     draft.comments.above(sunk.statement.span);
-    let mut scope = Scope::in_place(&draft);
+    let mut copier = Copier::in_place(&draft);
     let steps = [nest.between, sequence(risen[risen.len() - 1].body)].concat();
-    let mut code = scope.statements(&steps)?;
+    let mut code = copier.statements(&steps)?;
     for counted in [&sunk].into_iter().chain(risen.iter().rev()) {
-        code = scope.with_inside(counted.statement, counted.body, code)?;
+        code = copier.with_inside(counted.statement, counted.body, code)?;
     }
     let mut edits = Edits::default();
     edits.replace(sunk.statement.span, draft.in_place_of(sunk.statement, &code));

@@ -5,7 +5,7 @@ mod legality;
 use warpsmith_extractor::syntax::Span;
 
 use super::analysis::sequence;
-use super::emit::{Draft, Edits, Scope};
+use super::emit::{Copier, Draft, Edits};
 use super::{Attempt, Proposal};
 use legality::Fusion;
 
@@ -16,16 +16,16 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     draft.assume(assumptions);
 
     let start = draft.comments.start_of_those_above(first.statement.span);
-    let mut scope = Scope::in_place(&draft);
-    let mut code = scope.statements(&between)?;
-    let mut body = scope.statements(&sequence(first.body))?;
+    let mut copier = Copier::in_place(&draft);
+    let mut code = copier.statements(&between)?;
+    let mut body = copier.statements(&sequence(first.body))?;
     let name = &analysis.kernel[first.counter].name;
     if analysis.kernel[second.counter].name != *name {
-        scope.rename(second.counter, name.clone());
+        copier.rename(second.counter, name.clone());
     }
     body.append(draft.comments.above(second.statement.span));
-    body.append(scope.statements(&sequence(second.body))?);
-    code.append(scope.with_inside(first.statement, first.body, body)?);
+    body.append(copier.statements(&sequence(second.body))?);
+    code.append(copier.with_inside(first.statement, first.body, body)?);
 
     let mut edits = Edits::default();
     let end = draft.comments.end_of_line(second.statement.span);

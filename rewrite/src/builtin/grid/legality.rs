@@ -14,7 +14,7 @@ use crate::builtin::emit::RESIDENT_THREADS;
 /// A shorter loop is cheaper than the threads that would replace it.
 const MIN_TRIPS: i64 = 8;
 
-pub(super) struct Lift<'a> {
+pub(super) struct ParallelLoop<'a> {
     pub counted: CountedLoop<'a>,
     /// The index's limit, if the loop's own follows an index.
     pub widest: Option<Limit<'a>>,
@@ -29,7 +29,7 @@ pub(super) struct Lift<'a> {
     pub assumptions: Vec<String>,
 }
 
-pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<Lift<'a>> {
+pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<ParallelLoop<'a>> {
     let holds_loop = |step: &&'a Statement| step.statements().into_iter().any(is_loop);
     let mut loops = (0..frame.steps.len()).filter(|&at| holds_loop(&frame.steps[at]));
     let position = match (loops.next(), loops.next()) {
@@ -92,7 +92,7 @@ pub(super) fn check<'a>(analysis: &Analysis<'a>, frame: &Frame<'a>) -> Attempt<L
     let Some(axis) = [1, 2, 0].into_iter().find(is_free) else {
         decline!("the grid has no axis to spare");
     };
-    Ok(Lift { counted, widest, count, axis, once, dropped, assumptions })
+    Ok(ParallelLoop { counted, widest, count, axis, once, dropped, assumptions })
 }
 
 /// The limit that a loop up to an index stays below, and the index that it starts from or ends at.
@@ -183,7 +183,7 @@ fn other_steps<'a>(
                 is_plain
                     && !moves_pointer
                     && is_covered
-                    && analysis.lifted.is_empty()
+                    && analysis.parallelized.is_empty()
                     && !frame.reads_block_z,
                 "line {line} stores once for all iterations, and cannot be set apart"
             );

@@ -3,35 +3,35 @@
 //! The loop's counter becomes one more index of the frame, which any transformation that lays the
 //! work over a new grid can then take up.
 
+mod as_index;
 mod legality;
-mod lifting;
 mod plain;
 
 use super::analysis::{Analysis, Frame, list};
-use super::emit::{Code, Draft, Scope, index_type};
+use super::emit::{Code, Copier, Draft, index_type};
 use super::{Attempt, Proposal, Transformation, tile, warp};
 use crate::Move;
-use legality::Lift;
+use legality::ParallelLoop;
 
 pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     let draft = draft.without_grid_stride();
-    lift(&draft, &[warp::propose, plain::propose])
+    parallelize(&draft, &[warp::propose, plain::propose])
 }
 
 pub(super) fn propose_tiled(draft: Draft<'_>) -> Attempt<Proposal> {
     let draft = draft.without_grid_stride();
     require!(draft.allows(Move::Tile), "tiling is not among the moves allowed");
     draft.makes(Move::Tile);
-    lift(&draft, &[tile::propose_registers, tile::propose_shared])
+    parallelize(&draft, &[tile::propose_registers, tile::propose_shared])
 }
 
-/// Lifts as many nested loops as it can, and ends with the first of `endings` that applies.
-fn lift(draft: &Draft<'_>, endings: &[Transformation]) -> Attempt<Proposal> {
+/// Parallelizes as many nested loops as it can, and ends with the first of `endings` that applies.
+fn parallelize(draft: &Draft<'_>, endings: &[Transformation]) -> Attempt<Proposal> {
     let frame = Frame::for_new_launch(draft.analysis)?;
     let plan = legality::check(draft.analysis, &frame)?;
-    let (kernel, launch) = lifting::lifted(draft.analysis, &plan);
+    let (kernel, launch) = as_index::with_counter_as_index(draft.analysis, &plan);
     let mut analysis = Analysis::new(&kernel, draft.analysis.facts, &launch, draft.analysis.grids)?;
-    analysis.lifted = [&draft.analysis.lifted[..], &[plan.counted.counter]].concat();
+    analysis.parallelized = [&draft.analysis.parallelized[..], &[plan.counted.counter]].concat();
     let (prologue, overlap) = (once(draft, &frame, &plan)?, draft.analysis.assume_no_overlap()?);
     let next = || {
         let next = draft.successor(&analysis);
@@ -39,14 +39,15 @@ fn lift(draft: &Draft<'_>, endings: &[Transformation]) -> Attempt<Proposal> {
         next.prologue(prologue.clone());
         next
     };
-    if let Ok(deeper) = lift(&next(), endings) {
+    if let Ok(deeper) = parallelize(&next(), endings) {
         return Ok(deeper);
     }
     let mut outcome = Err(String::new());
     for ending in endings {
         outcome = outcome.or_else(|_| ending(next()));
     }
-    let counters: Vec<_> = analysis.lifted.iter().map(|&id| kernel[id].name.clone()).collect();
+    let counters: Vec<_> =
+        analysis.parallelized.iter().map(|&id| kernel[id].name.clone()).collect();
     let loops = if counters.len() == 1 { "loop" } else { "loops" };
     let moved = format!("move the {} {loops} onto the grid", list(&counters));
     let proposal = outcome?;
@@ -58,25 +59,25 @@ fn lift(draft: &Draft<'_>, endings: &[Transformation]) -> Attempt<Proposal> {
 }
 
 /// The stores that stand beside the loop, done in a way that suits a grid of any shape.
-fn once<'a>(draft: &'a Draft<'a>, frame: &'a Frame<'a>, plan: &Lift<'a>) -> Attempt<Code> {
+fn once<'a>(draft: &'a Draft<'a>, frame: &'a Frame<'a>, plan: &ParallelLoop<'a>) -> Attempt<Code> {
     let kernel = draft.analysis.kernel;
     let (mut code, mut steps) = (Code::default(), Code::default());
     if plan.once.is_empty() {
         return Ok(code);
     }
-    let mut scope = Scope::of_frame(draft, frame);
+    let mut copier = Copier::of_frame(draft, frame);
     for step in &plan.once {
-        steps.append(scope.statement(step)?);
+        steps.append(copier.statement(step)?);
     }
-    let tests = frame.conditions.iter().map(|&condition| scope.condition(condition));
+    let tests = frame.conditions.iter().map(|&condition| copier.condition(condition));
     let tests = tests.collect::<Attempt<Vec<_>>>()?.join(" && ");
     let within = match frame.indices.first() {
         Some(index) => {
-            index.limit.map(|it| scope.within(&kernel[index.variable].name, it)).transpose()?
+            index.limit.map(|it| copier.within(&kernel[index.variable].name, it)).transpose()?
         }
         None => None,
     };
-    let mut body = scope.declare(&[], |_| true)?;
+    let mut body = copier.declare(&[], |_| true)?;
     if tests.is_empty() {
         body.append(steps)
     } else {

@@ -3,7 +3,7 @@
 use crate::Move;
 use crate::builtin::analysis::{Cell, Frame, Index, Start, is_loop};
 use crate::builtin::emit::{
-    AXES, Code, Domain, Draft, Scope, ValueType, WARP_LANES, cell_name, cell_value,
+    AXES, Code, Copier, Domain, Draft, ValueType, WARP_LANES, cell_name, cell_value,
 };
 use crate::builtin::{Attempt, Proposal};
 
@@ -39,20 +39,20 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     domain.launch(&Vec::from_iter(names.iter().copied().zip(sizes)), &names)?;
 
-    let mut scope = Scope::of_frame(&draft, &frame);
-    let guard = domain.guard(&mut scope)?;
-    let work = steps(&draft, &frame, &mut scope)?;
+    let mut copier = Copier::of_frame(&draft, &frame);
+    let guard = domain.guard(&mut copier)?;
+    let work = steps(&draft, &frame, &mut copier)?;
     let own = |axis: usize| {
         let start = domain.block_start(axis, names[axis]);
         (spread[axis].variable, format!("{start} + threadIdx.{}", AXES[axis]))
     };
     let given: Vec<_> = (0..spread.len()).map(own).chain(domain.block_indices()).collect();
-    let mut code = scope.declare(&given, |_| true)?;
+    let mut code = copier.declare(&given, |_| true)?;
     code.append(domain.guard_comments()).block(format!("if ({guard})"), work);
     Ok(draft.with_body(String::new(), &names.join(" * "), &code))
 }
 
-fn steps<'a>(draft: &'a Draft<'a>, frame: &'a Frame<'a>, scope: &mut Scope<'a>) -> Attempt<Code> {
+fn steps<'a>(draft: &'a Draft<'a>, frame: &'a Frame<'a>, copier: &mut Copier<'a>) -> Attempt<Code> {
     let analysis = draft.analysis;
     let mut cells: Vec<(Cell<'a>, String)> = Vec::new();
     let loops = (0..frame.steps.len()).filter(|&at| is_loop(frame.steps[at]));
@@ -67,14 +67,14 @@ fn steps<'a>(draft: &'a Draft<'a>, frame: &'a Frame<'a>, scope: &mut Scope<'a>) 
                 .all(|(other, _)| other.last < cell.first || analysis.key(other.place) != key)
             {
                 let name = cell_name(draft, &cell, frame.steps[position], count)?;
-                scope.replace(&cell.occurrences, &name);
+                copier.replace(&cell.occurrences, &name);
                 draft.makes(Move::Scalar);
                 cells.push((cell, name));
             }
         }
     }
-    let runs = |scope: &mut Scope<'a>, cell: &Cell<'a>| {
-        let tests = cell.needs_trips.iter().map(|counted| scope.loop_runs(counted, true));
+    let runs = |copier: &mut Copier<'a>, cell: &Cell<'a>| {
+        let tests = cell.needs_trips.iter().map(|counted| copier.loop_runs(counted, true));
         Attempt::Ok(tests.collect::<Attempt<Vec<_>>>()?.join(" && "))
     };
     let mut code = Code::default();
@@ -85,24 +85,24 @@ fn steps<'a>(draft: &'a Draft<'a>, frame: &'a Frame<'a>, scope: &mut Scope<'a>) 
         let mut is_printed = false;
         for (cell, name) in starting {
             let (ty, mut value) =
-                (ValueType::of(analysis.kernel, cell.place)?, cell_value(scope, cell)?);
+                (ValueType::of(analysis.kernel, cell.place)?, cell_value(copier, cell)?);
             if !cell.needs_trips.is_empty() {
-                value = format!("{} ? {value} : {}", runs(scope, cell)?, ty.zero);
+                value = format!("{} ? {value} : {}", runs(copier, cell)?, ty.zero);
             }
             let text = format!("{} {name} = {value};", ty.text);
             is_printed = !matches!(cell.start, Start::Other);
             code.append(if is_printed {
-                scope.commented(step, &text)
+                copier.commented(step, &text)
             } else {
                 Code::from_iter([text])
             });
         }
         if !is_printed {
-            code.append(scope.statement(step)?);
+            code.append(copier.statement(step)?);
         }
         for (cell, name) in cells.iter().filter(|(cell, _)| cell.last == position) {
-            let store = Code::from_iter([format!("{} = {name};", scope.unreplaced(cell.place)?)]);
-            match runs(scope, cell)?.as_str() {
+            let store = Code::from_iter([format!("{} = {name};", copier.unreplaced(cell.place)?)]);
+            match runs(copier, cell)?.as_str() {
                 "" => code.append(store),
                 runs => code.block(format!("if ({runs})"), store),
             };

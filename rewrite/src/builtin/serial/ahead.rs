@@ -27,11 +27,11 @@ pub(super) fn write(mut writer: Writer<'_>) -> Attempt<Proposal> {
         group.line(format!("{} {name}[{size}];", stream.ty.text));
     }
     if writer.buffers.iter().any(|it| it.stream.is_loaded) {
-        let loads = writer.nested(&[writer.counter_at(&turn)], |this, scope| {
-            let (mut loads, in_loop) = (Code::default(), this.in_loop(scope)?);
+        let loads = writer.nested(&[writer.counter_at(&turn)], |this, copier| {
+            let (mut loads, in_loop) = (Code::default(), this.in_loop(copier)?);
             for Buffer { stream, name, .. } in this.buffers.iter().filter(|it| it.stream.is_loaded)
             {
-                let (load, zero) = (scope.unreplaced(stream.place)?, &stream.ty.zero);
+                let (load, zero) = (copier.unreplaced(stream.place)?, &stream.ty.zero);
                 loads.line(format!("{name}[{turn}] = {in_loop} ? {load} : {zero};"));
             }
             Ok(loads)
@@ -42,7 +42,7 @@ pub(super) fn write(mut writer: Writer<'_>) -> Attempt<Proposal> {
     work.append(writer.groups(&size, group)?).append(writer.after()?);
 
     let mut code = Code::default();
-    code.block(format!("if ({})", writer.domain.guard(&mut writer.scope)?), work);
+    code.block(format!("if ({})", writer.domain.guard(&mut writer.copier)?), work);
     let title = format!("read ahead of the {} loop into registers", writer.name(writer.counter()));
     writer.finish(title, &threads, code)
 }

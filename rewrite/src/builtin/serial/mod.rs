@@ -10,7 +10,7 @@ mod staged;
 use warpsmith_extractor::syntax::{Expression, VariableId};
 
 use super::analysis::{Frame, Index, sequence};
-use super::emit::{Code, Domain, Draft, Phases, Scope, index_type};
+use super::emit::{Code, Copier, Domain, Draft, Phases, index_type};
 use super::{Attempt, Proposal};
 use crate::Move;
 use legality::{Plan, Stream};
@@ -44,7 +44,7 @@ struct Writer<'a> {
     plan: &'a Plan<'a>,
     lead: Index<'a>,
     domain: Domain<'a>,
-    scope: Scope<'a>,
+    copier: Copier<'a>,
     phases: Phases<'a>,
     buffers: Vec<Buffer<'a>>,
     /// The counter's value at the start of a group.
@@ -84,14 +84,14 @@ impl<'a> Writer<'a> {
             }
             buffers.push(Buffer { stream, name, previous });
         }
-        let mut scope = Scope::of_frame(draft, frame);
+        let mut copier = Copier::of_frame(draft, frame);
         let is_fixed = |value| analysis.is_fixed(value, &[]);
-        let phases = Phases::new(draft, (frame, &plan.nest), &mut scope, "", is_fixed)?;
+        let phases = Phases::new(draft, (frame, &plan.nest), &mut copier, "", is_fixed)?;
         let counter = &analysis.kernel[plan.nest.counted.counter].name;
         let start = names.local(&[&format!("{counter}_start")]);
         let turn = names.local(&["turn", "step"]);
         let domain = Domain::new(draft, frame, &[lead])?;
-        Ok(Self { draft, frame, plan, lead, domain, scope, phases, buffers, start, turn })
+        Ok(Self { draft, frame, plan, lead, domain, copier, phases, buffers, start, turn })
     }
 
     fn counter(&self) -> VariableId {
@@ -106,10 +106,10 @@ impl<'a> Writer<'a> {
     fn registers(&mut self) -> Attempt<Code> {
         let mut code = Code::default();
         for register in &self.phases.registers {
-            let value = register.initial.map(|it| self.scope.operand(it, ",")).transpose()?;
+            let value = register.initial.map(|it| self.copier.operand(it, ",")).transpose()?;
             let value = value.unwrap_or_else(|| register.ty.zero.clone());
             let text = format!("{} {} = {value};", register.ty.text, register.name);
-            code.append(self.phases.declaration(&self.scope, register, &text));
+            code.append(self.phases.declaration(&self.copier, register, &text));
         }
         for Buffer { stream: Stream { ty, .. }, previous, .. } in &self.buffers {
             code.append(
@@ -123,10 +123,10 @@ impl<'a> Writer<'a> {
     fn nested(
         &mut self,
         given: &[(VariableId, String)],
-        print: impl FnOnce(&Self, &mut Scope<'a>) -> Attempt<Code>,
+        print: impl FnOnce(&Self, &mut Copier<'a>) -> Attempt<Code>,
     ) -> Attempt<Code> {
         let analysis = self.draft.analysis;
-        let mut inner = self.scope.child();
+        let mut inner = self.copier.child();
         let code = print(self, &mut inner)?;
         let takes_other_row = given.iter().any(|(id, _)| *id == self.lead.variable);
         let is_local = |id| {
@@ -135,31 +135,31 @@ impl<'a> Writer<'a> {
             !is_shared || (takes_other_row && self.domain.is_per_thread(id))
         };
         let mut whole = inner.declare(given, is_local)?;
-        self.scope.absorb(inner);
+        self.copier.absorb(inner);
         whole.append(code);
         Ok(whole)
     }
 
     /// The steps before the loop, and the loads of what its first iteration takes from memory.
     fn before(&mut self) -> Attempt<Code> {
-        let mut code = self.nested(&[], |this, scope| this.phases.before(scope))?;
+        let mut code = self.nested(&[], |this, copier| this.phases.before(copier))?;
         if self.buffers.iter().all(|buffer| buffer.previous.is_none()) {
             return Ok(code);
         }
         let counted = &self.plan.nest.counted;
-        let first = [(counted.counter, self.scope.operand(counted.lower, ",")?)];
-        let loads = self.nested(&first, |this, scope| {
+        let first = [(counted.counter, self.copier.operand(counted.lower, ",")?)];
+        let loads = self.nested(&first, |this, copier| {
             let kept =
                 this.buffers.iter().filter_map(|it| Some((it.previous.as_ref()?, it.stream)));
-            kept.map(|(name, it)| Ok(format!("{name} = {};", scope.unreplaced(it.previous[0])?)))
+            kept.map(|(name, it)| Ok(format!("{name} = {};", copier.unreplaced(it.previous[0])?)))
                 .collect()
         })?;
-        code.block(format!("if ({})", self.scope.loop_runs(counted, true)?), loads);
+        code.block(format!("if ({})", self.copier.loop_runs(counted, true)?), loads);
         Ok(code)
     }
 
     fn after(&mut self) -> Attempt<Code> {
-        self.nested(&[], |this, scope| this.phases.after(scope))
+        self.nested(&[], |this, copier| this.phases.after(copier))
     }
 
     /// The counter's value at a position in the group.
@@ -167,30 +167,30 @@ impl<'a> Writer<'a> {
         (self.counter(), format!("{} + {position}", self.start))
     }
 
-    fn in_loop(&self, scope: &mut Scope<'a>) -> Attempt<String> {
-        let counter = scope.variable(self.counter());
-        scope.within(&counter, self.plan.nest.counted.limit)
+    fn in_loop(&self, copier: &mut Copier<'a>) -> Attempt<String> {
+        let counter = copier.variable(self.counter());
+        copier.within(&counter, self.plan.nest.counted.limit)
     }
 
     /// A group's iterations, with each stream's element at `subscript` in its buffer.
     fn turns(&mut self, size: &str, subscript: &str, stores: bool) -> Attempt<Code> {
-        let turn = self.nested(&[self.counter_at(&self.turn)], |this, scope| {
+        let turn = self.nested(&[self.counter_at(&self.turn)], |this, copier| {
             let mut last = Code::default();
             for Buffer { stream, name, previous } in &this.buffers {
                 let element = format!("{name}{subscript}");
                 if stores && stream.is_stored {
-                    last.line(format!("{} = {element};", scope.unreplaced(stream.place)?));
+                    last.line(format!("{} = {element};", copier.unreplaced(stream.place)?));
                 }
-                scope.replace(&stream.occurrences, &element);
+                copier.replace(&stream.occurrences, &element);
                 if let Some(previous) = previous {
-                    scope.replace(&stream.previous, previous);
+                    copier.replace(&stream.previous, previous);
                     last.line(format!("{previous} = {element};"));
                 }
             }
-            let mut body = scope.statements(&sequence(this.plan.nest.counted.body))?;
+            let mut body = copier.statements(&sequence(this.plan.nest.counted.body))?;
             body.append(last);
             let mut code = Code::default();
-            code.block(format!("if ({})", this.in_loop(scope)?), body);
+            code.block(format!("if ({})", this.in_loop(copier)?), body);
             Ok(code)
         })?;
         let mut code = Code::default();
@@ -202,8 +202,8 @@ impl<'a> Writer<'a> {
     fn groups(&mut self, size: &str, body: Code) -> Attempt<Code> {
         let (counted, start) = (&self.plan.nest.counted, &self.start);
         let ty = index_type(self.draft.analysis.kernel, counted.counter);
-        let lower = self.scope.operand(counted.lower, ",")?;
-        let in_loop = self.scope.within(start, counted.limit)?;
+        let lower = self.copier.operand(counted.lower, ",")?;
+        let in_loop = self.copier.within(start, counted.limit)?;
         let mut code = self.draft.comments.above(counted.statement.span);
         code.block(format!("for ({ty} {start} = {lower}; {in_loop}; {start} += {size})"), body);
         Ok(code)
@@ -214,7 +214,7 @@ impl<'a> Writer<'a> {
         let (draft, analysis) = (self.draft, self.draft.analysis);
         let own = format!("{} + threadIdx.x", self.domain.block_start(0, threads));
         let given = [vec![(self.lead.variable, own)], self.domain.block_indices()].concat();
-        let mut code = self.scope.declare(&given, |_| true)?;
+        let mut code = self.copier.declare(&given, |_| true)?;
         code.append(self.domain.guard_comments()).append(work);
 
         // The loads that stay in the loop can then pass its stores.

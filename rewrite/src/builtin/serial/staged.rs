@@ -3,7 +3,7 @@
 use super::legality::{Plan, Stream};
 use super::{Buffer, Writer};
 use crate::builtin::analysis::{Analysis, Frame, Index};
-use crate::builtin::emit::{Code, SHARED_BYTES, Scope, WARP_LANES};
+use crate::builtin::emit::{Code, Copier, SHARED_BYTES, WARP_LANES};
 use crate::builtin::{Attempt, Proposal};
 
 /// The streams that walk a row of each thread's own.
@@ -52,7 +52,7 @@ pub(super) fn write<'a>(mut writer: Writer<'a>) -> Attempt<Proposal> {
     };
 
     let mut code = Code::default();
-    code.line(format!("const bool {in_range} = {};", writer.domain.guard(&mut writer.scope)?));
+    code.line(format!("const bool {in_range} = {};", writer.domain.guard(&mut writer.copier)?));
     code.gap().line("// The padding spreads a column of a tile over all banks.");
     for Buffer { stream, name, .. } in &writer.buffers {
         code.line(format!("__shared__ {} {name}[{side}][{side} + 1];", stream.ty.text));
@@ -67,16 +67,16 @@ pub(super) fn write<'a>(mut writer: Writer<'a>) -> Attempt<Proposal> {
 
     let row = format!("{} + {line}", writer.domain.block_start(0, &side));
     let element = [(writer.lead.variable, row), writer.counter_at("threadIdx.x")];
-    let exists = |this: &Writer<'a>, scope: &mut Scope<'a>| {
-        Attempt::Ok(format!("{} && {}", this.domain.guard(scope)?, this.in_loop(scope)?))
+    let exists = |this: &Writer<'a>, copier: &mut Copier<'a>| {
+        Attempt::Ok(format!("{} && {}", this.domain.guard(copier)?, this.in_loop(copier)?))
     };
     let mut group = Code::default();
     if writer.buffers.iter().any(|it| it.stream.is_loaded) {
-        let loads = writer.nested(&element, |this, scope| {
-            let (mut loads, exists) = (Code::default(), exists(this, scope)?);
+        let loads = writer.nested(&element, |this, copier| {
+            let (mut loads, exists) = (Code::default(), exists(this, copier)?);
             for Buffer { stream, name, .. } in this.buffers.iter().filter(|it| it.stream.is_loaded)
             {
-                let (load, zero) = (scope.unreplaced(stream.place)?, &stream.ty.zero);
+                let (load, zero) = (copier.unreplaced(stream.place)?, &stream.ty.zero);
                 loads.line(format!("{name}[{line}][threadIdx.x] = ({exists}) ? {load} : {zero};"));
             }
             Ok(loads)
@@ -86,14 +86,14 @@ pub(super) fn write<'a>(mut writer: Writer<'a>) -> Attempt<Proposal> {
     let subscript = format!("[threadIdx.x][{}]", writer.turn);
     group.append(guarded(writer.turns(&side, &subscript, false)?)).line("__syncthreads();");
     if is_stored {
-        let stores = writer.nested(&element, |this, scope| {
+        let stores = writer.nested(&element, |this, copier| {
             let (mut stores, mut code) = (Code::default(), Code::default());
             for Buffer { stream, name, .. } in this.buffers.iter().filter(|it| it.stream.is_stored)
             {
-                let place = scope.unreplaced(stream.place)?;
+                let place = copier.unreplaced(stream.place)?;
                 stores.line(format!("{place} = {name}[{line}][threadIdx.x];"));
             }
-            code.block(format!("if ({})", exists(this, scope)?), stores);
+            code.block(format!("if ({})", exists(this, copier)?), stores);
             Ok(code)
         })?;
         group.unrolled(&line, &side, stores).line("__syncthreads();");

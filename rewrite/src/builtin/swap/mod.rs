@@ -5,7 +5,7 @@ mod legality;
 use warpsmith_extractor::syntax::ExpressionKind as Kind;
 
 use super::analysis::{Form, Frame, Index};
-use super::emit::{AXES, Draft, MAX_GRID_YZ, Scope, blocks, extent_by_guard};
+use super::emit::{AXES, Copier, Draft, MAX_GRID_YZ, blocks, extent_by_guard};
 use super::{Attempt, Proposal};
 use crate::Move;
 use legality::Swap;
@@ -13,14 +13,14 @@ use legality::Swap;
 const MAX_BLOCK_Z: u32 = 64;
 
 pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
-    let mut scope = Scope::in_place(&draft);
-    let title = apply(&draft, &mut scope)?;
-    Ok(draft.with_edits(title, scope.edits(&draft.analysis.kernel.body)?))
+    let mut copier = Copier::in_place(&draft);
+    let title = apply(&draft, &mut copier)?;
+    Ok(draft.with_edits(title, copier.edits(&draft.analysis.kernel.body)?))
 }
 
-/// Declares the new launch, makes `scope` swap the axes, and returns a title. On failure, does
+/// Declares the new launch, makes `copier` swap the axes, and returns a title. On failure, does
 /// neither.
-pub(super) fn apply<'a>(draft: &'a Draft<'a>, scope: &mut Scope<'a>) -> Attempt<String> {
+pub(super) fn apply<'a>(draft: &'a Draft<'a>, copier: &mut Copier<'a>) -> Attempt<String> {
     require!(draft.allows(Move::Interchange), "interchange is not among the moves allowed");
     let swap = legality::check(draft.analysis)?;
     require!(swap.builtins.iter().all(|node| node.is_exact), "a macro holds the thread's indices");
@@ -29,7 +29,7 @@ pub(super) fn apply<'a>(draft: &'a Draft<'a>, scope: &mut Scope<'a>) -> Attempt<
     }
     for &node in &swap.builtins {
         if let Kind::Builtin(builtin, axis) = node.kind {
-            scope.replace(&[node], &format!("{}.{}", builtin.name(), AXES[swap.axis - axis]));
+            copier.replace(&[node], &format!("{}.{}", builtin.name(), AXES[swap.axis - axis]));
         }
     }
     draft.makes(Move::Interchange);

@@ -10,7 +10,7 @@ mod staging;
 use warpsmith_extractor::syntax::{Expression, VariableId};
 
 use super::analysis::{Analysis, Frame, Index, sequence};
-use super::emit::{Code, Domain, Draft, MULTIPROCESSORS, Scope, WARP_LANES, index_type};
+use super::emit::{Code, Copier, Domain, Draft, MULTIPROCESSORS, WARP_LANES, index_type};
 use super::{Attempt, Proposal};
 use legality::Tiling;
 use operands::Operand;
@@ -100,39 +100,39 @@ impl<'a> Tiler<'a> {
     }
 
     /// The test that the original reads `operand`.
-    fn is_read(&self, scope: &mut Scope<'a>, operand: &Operand<'a>) -> Attempt<String> {
-        let in_range = self.domain.in_range(scope, &[operand.axis])?;
-        let counter = scope.variable(self.counter());
-        Ok(format!("{in_range} && {}", scope.within(&counter, self.tiling.nest.counted.limit)?))
+    fn is_read(&self, copier: &mut Copier<'a>, operand: &Operand<'a>) -> Attempt<String> {
+        let in_range = self.domain.in_range(copier, &[operand.axis])?;
+        let counter = copier.variable(self.counter());
+        Ok(format!("{in_range} && {}", copier.within(&counter, self.tiling.nest.counted.limit)?))
     }
 
     /// `value` where the original reads `operand`, and elsewhere zero.
     fn or_zero(
         &self,
-        scope: &mut Scope<'a>,
+        copier: &mut Copier<'a>,
         operand: &Operand<'a>,
         value: &'a Expression,
     ) -> Attempt<String> {
-        let is_read = self.is_read(scope, operand)?;
-        Ok(format!("({is_read}) ? {} : {}", scope.unreplaced(value)?, operand.ty.zero))
+        let is_read = self.is_read(copier, operand)?;
+        Ok(format!("({is_read}) ? {} : {}", copier.unreplaced(value)?, operand.ty.zero))
     }
 
     /// The loop over tiles of `depth` iterations, with the original loop's comments.
-    fn tile_loop(&self, scope: &mut Scope<'a>, depth: &str, body: Code) -> Attempt<Code> {
+    fn tile_loop(&self, copier: &mut Copier<'a>, depth: &str, body: Code) -> Attempt<Code> {
         let (counted, start) = (&self.tiling.nest.counted, &self.tile_start);
         let ty = index_type(self.draft.analysis.kernel, counted.counter);
         let (lower, in_loop) =
-            (scope.operand(counted.lower, ",")?, scope.within(start, counted.limit)?);
+            (copier.operand(counted.lower, ",")?, copier.within(start, counted.limit)?);
         let mut code = self.draft.comments.above(counted.statement.span);
         code.block(format!("for ({ty} {start} = {lower}; {in_loop}; {start} += {depth})"), body);
         Ok(code)
     }
 
     /// The statements of the original loop.
-    fn loop_body(&self, scope: &mut Scope<'a>) -> Attempt<Code> {
+    fn loop_body(&self, copier: &mut Copier<'a>) -> Attempt<Code> {
         let mut body = Code::default();
         for step in sequence(self.tiling.nest.counted.body) {
-            body.append(scope.statement(step)?);
+            body.append(copier.statement(step)?);
         }
         Ok(body)
     }
@@ -145,7 +145,7 @@ impl<'a> Tiler<'a> {
     /// The loop over one tile, unrolled whole or `slab` steps at a time.
     fn step_loop(
         &self,
-        scope: &mut Scope<'a>,
+        copier: &mut Copier<'a>,
         depth: &str,
         slab: Option<&str>,
         body: Code,
@@ -161,7 +161,7 @@ impl<'a> Tiler<'a> {
         }
         let kernel = self.draft.analysis.kernel;
         let mut left =
-            format!("{} - {}", scope.operand(counted.limit.bound, "<<")?, self.tile_start);
+            format!("{} - {}", copier.operand(counted.limit.bound, "<<")?, self.tile_start);
         if counted.limit.is_inclusive {
             left += " + 1";
         }

@@ -6,7 +6,7 @@ use warpsmith_extractor::syntax::VariableId;
 use super::shapes::{self, RESIDENT_BLOCKS, SLAB, Shapes};
 use super::{Tiler, preceded, staging};
 use crate::builtin::analysis::is_zero;
-use crate::builtin::emit::{Code, Phases, Scope, VECTOR_BYTES, index_type};
+use crate::builtin::emit::{Code, Copier, Phases, VECTOR_BYTES, index_type};
 use crate::builtin::{Attempt, Proposal};
 
 /// The names in the new kernel. Pairs are for `x` and `y`.
@@ -39,9 +39,9 @@ pub(super) struct Layout {
 pub(super) fn write<'a>(tiler: &'a Tiler<'a>) -> Attempt<Proposal> {
     let Tiler { draft, frame, tiling, domain, .. } = tiler;
     let nth = [&["n", "tn", "c"], &["m", "tm", "r"]].map(|wishes| draft.names.local(wishes));
-    let mut scope = Scope::of_frame(draft, frame);
+    let mut copier = Copier::of_frame(draft, frame);
     let subscript = format!("[{}][{}]", nth[1], nth[0]);
-    let phases = Phases::new(draft, (frame, &tiling.nest), &mut scope, &subscript, is_zero)?;
+    let phases = Phases::new(draft, (frame, &tiling.nest), &mut copier, &subscript, is_zero)?;
     let layout = Layout::declare(tiler, &phases, nth)?;
     let Layout { threads, depth, count, run, buffer, .. } = &layout;
 
@@ -52,12 +52,12 @@ pub(super) fn write<'a>(tiler: &'a Tiler<'a>) -> Attempt<Proposal> {
             (index_type(draft.analysis.kernel, id), domain.block_start(axis, &layout.span[axis]));
         let text = format!("const {ty} {} = {start};", layout.first[axis]);
         match draft.analysis.usage(id).definition {
-            Some(definition) => code.append(scope.commented(definition.statement, &text)),
+            Some(definition) => code.append(copier.commented(definition.statement, &text)),
             None => code.line(text),
         };
     }
-    let idle = phases.idle_tests(&mut scope)?;
-    code.append(domain.block_exit(&mut scope, idle)?).gap();
+    let idle = phases.idle_tests(&mut copier)?;
+    code.append(domain.block_exit(&mut copier, idle)?).gap();
     code.append(layout.warp_tiles(tiler)).gap();
     if let Some(buffer) = buffer {
         code.line("// Each tile has two buffers, so that one barrier a turn is enough.");
@@ -73,27 +73,27 @@ pub(super) fn write<'a>(tiler: &'a Tiler<'a>) -> Attempt<Proposal> {
         ));
     }
     let staging::Staging { declarations, fetch, store: mut per_tile } =
-        staging::write(tiler, &layout, &mut scope)?;
+        staging::write(tiler, &layout, &mut copier)?;
     code.gap().append(declarations);
-    code.line(format!("{fetch}({});", scope.operand(tiling.nest.counted.lower, ",")?)).gap();
+    code.line(format!("{fetch}({});", copier.operand(tiling.nest.counted.lower, ",")?)).gap();
 
     for register in &phases.registers {
         let text =
             format!("{} {}[{}][{}] = {{}};", register.ty.text, register.name, count[1], count[0]);
-        code.append(phases.declaration(&scope, register, &text));
+        code.append(phases.declaration(&copier, register, &text));
     }
-    code.append(layout.each_output_in_range(tiler, &mut scope, |inner| phases.before(inner))?)
+    code.append(layout.each_output_in_range(tiler, &mut copier, |inner| phases.before(inner))?)
         .gap();
 
     per_tile.line("__syncthreads();").gap();
     per_tile.line(format!("{fetch}({} + {depth});", tiler.tile_start));
-    per_tile.append(layout.compute(tiler, &mut scope)?);
+    per_tile.append(layout.compute(tiler, &mut copier)?);
     per_tile
         .line(buffer.as_ref().map_or("__syncthreads();".to_owned(), |it| format!("{it} ^= 1;")));
-    code.append(tiler.tile_loop(&mut scope, depth, per_tile)?).gap();
-    code.append(layout.each_output_in_range(tiler, &mut scope, |inner| phases.after(inner))?);
+    code.append(tiler.tile_loop(&mut copier, depth, per_tile)?).gap();
+    code.append(layout.each_output_in_range(tiler, &mut copier, |inner| phases.after(inner))?);
 
-    let body = preceded(scope.declare(&domain.block_indices(), |_| true)?, code);
+    let body = preceded(copier.declare(&domain.block_indices(), |_| true)?, code);
     let title = tiler.title(", with a tile of outputs in each thread's registers");
     Ok(draft.with_body(title, &format!("{threads}, {RESIDENT_BLOCKS}"), &body))
 }
@@ -179,15 +179,15 @@ impl Layout {
         self.buffer.as_ref().map_or(tile.to_owned(), |buffer| format!("{tile}[{buffer}]"))
     }
 
-    /// Loops over the thread's outputs, with `print` run in a scope that has their indices.
+    /// Loops over the thread's outputs, with `print` given a copier that has their indices.
     fn each_output<'a>(
         &self,
         tiler: &Tiler<'a>,
-        scope: &mut Scope<'a>,
+        copier: &mut Copier<'a>,
         counter: Option<(VariableId, String)>,
-        print: impl FnOnce(&mut Scope<'a>) -> Attempt<Code>,
+        print: impl FnOnce(&mut Copier<'a>) -> Attempt<Code>,
     ) -> Attempt<Code> {
-        let mut inner = scope.child();
+        let mut inner = copier.child();
         let body = print(&mut inner)?;
         let mut given = [1, 0]
             .map(|axis| {
@@ -196,7 +196,7 @@ impl Layout {
             .to_vec();
         given.extend(counter);
         let mut code = preceded(inner.declare(&given, |id| tiler.domain.is_per_thread(id))?, body);
-        scope.absorb(inner);
+        copier.absorb(inner);
         for axis in [0, 1] {
             let body = std::mem::take(&mut code);
             code.unrolled(&self.nth[axis], &self.count[axis], body);
@@ -207,10 +207,10 @@ impl Layout {
     fn each_output_in_range<'a>(
         &self,
         tiler: &Tiler<'a>,
-        scope: &mut Scope<'a>,
-        print: impl FnOnce(&mut Scope<'a>) -> Attempt<Code>,
+        copier: &mut Copier<'a>,
+        print: impl FnOnce(&mut Copier<'a>) -> Attempt<Code>,
     ) -> Attempt<Code> {
-        self.each_output(tiler, scope, None, |inner| {
+        self.each_output(tiler, copier, None, |inner| {
             let body = print(inner)?;
             if body.is_empty() {
                 return Ok(body);
@@ -221,8 +221,8 @@ impl Layout {
         })
     }
 
-    fn compute<'a>(&self, tiler: &Tiler<'a>, scope: &mut Scope<'a>) -> Attempt<Code> {
-        let body = self.each_output(tiler, scope, Some(tiler.counter_in_tile()), |inner| {
+    fn compute<'a>(&self, tiler: &Tiler<'a>, copier: &mut Copier<'a>) -> Attempt<Code> {
+        let body = self.each_output(tiler, copier, Some(tiler.counter_in_tile()), |inner| {
             for (operand, tile) in tiler.tiling.operands.iter().zip(&tiler.tiles) {
                 let element = format!(
                     "{}[{}][{}]",
@@ -234,7 +234,7 @@ impl Layout {
             }
             tiler.loop_body(inner)
         })?;
-        tiler.step_loop(scope, &self.depth, self.slab.as_deref(), body)
+        tiler.step_loop(copier, &self.depth, self.slab.as_deref(), body)
     }
 }
 

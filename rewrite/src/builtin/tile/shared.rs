@@ -5,7 +5,7 @@ use warpsmith_extractor::syntax::VariableId;
 
 use super::operands::Operand;
 use super::{MULTIPROCESSORS, Tiler, preceded};
-use crate::builtin::emit::{AXES, Code, Phases, SHARED_BYTES, Scope};
+use crate::builtin::emit::{AXES, Code, Copier, Phases, SHARED_BYTES};
 use crate::builtin::{Attempt, Proposal};
 
 const SIDES: [i64; 2] = [16, 32];
@@ -14,15 +14,18 @@ pub(super) fn write<'a>(tiler: &'a Tiler<'a>) -> Attempt<Proposal> {
     let Tiler { draft, frame, tiling, domain, .. } = tiler;
     let analysis = draft.analysis;
     let side = declare_side(tiler)?;
-    let mut scope = Scope::of_frame(draft, frame);
-    let phases =
-        Phases::new(draft, (frame, &tiling.nest), &mut scope, "", |it| analysis.is_fixed(it, &[]))?;
+    let mut copier = Copier::of_frame(draft, frame);
+    let phases = Phases::new(draft, (frame, &tiling.nest), &mut copier, "", |it| {
+        analysis.is_fixed(it, &[])
+    })?;
     let in_range = draft.names.local(&["in_range", "is_inside"]);
 
     let mut setup = Code::default();
-    let idle = phases.idle_tests(&mut scope)?;
-    setup.append(domain.block_exit(&mut scope, idle)?).append(domain.guard_comments());
-    setup.line(format!("const bool {in_range} = {};", domain.in_range(&mut scope, &[0, 1])?)).gap();
+    let idle = phases.idle_tests(&mut copier)?;
+    setup.append(domain.block_exit(&mut copier, idle)?).append(domain.guard_comments());
+    setup
+        .line(format!("const bool {in_range} = {};", domain.in_range(&mut copier, &[0, 1])?))
+        .gap();
     for (operand, tile) in tiling.operands.iter().zip(&tiler.tiles) {
         // A warp reads down a column of this tile; the padding spreads that over all banks.
         let padding = if operand.axis == 0 && operand.follows_counter { " + 1" } else { "" };
@@ -31,9 +34,9 @@ pub(super) fn write<'a>(tiler: &'a Tiler<'a>) -> Attempt<Proposal> {
     setup.gap();
     for register in &phases.registers {
         let value =
-            register.initial.map_or(Ok(register.ty.zero.clone()), |it| scope.operand(it, ","))?;
+            register.initial.map_or(Ok(register.ty.zero.clone()), |it| copier.operand(it, ","))?;
         let text = format!("{} {} = {value};", register.ty.text, register.name);
-        setup.append(phases.declaration(&scope, register, &text));
+        setup.append(phases.declaration(&copier, register, &text));
     }
 
     let loop_start = tiling.nest.counted.statement.span.start;
@@ -42,39 +45,39 @@ pub(super) fn write<'a>(tiler: &'a Tiler<'a>) -> Attempt<Proposal> {
             analysis.usage(id).definition.is_some_and(|it| it.statement.span.start > loop_start);
         analysis.usage(id).adjustment.is_none() && (!frame.defines(analysis, id) || is_late)
     };
-    let guarded = |scope: &mut Scope<'a>, print: &dyn Fn(&mut Scope<'a>) -> Attempt<Code>| {
-        let mut inner = scope.child();
+    let guarded = |copier: &mut Copier<'a>, print: &dyn Fn(&mut Copier<'a>) -> Attempt<Code>| {
+        let mut inner = copier.child();
         let code = print(&mut inner)?;
         let mut block = Code::default();
         block.block(format!("if ({in_range})"), preceded(inner.declare(&[], is_local)?, code));
-        scope.absorb(inner);
+        copier.absorb(inner);
         Attempt::Ok(block)
     };
-    setup.append(guarded(&mut scope, &|inner| phases.before(inner))?);
+    setup.append(guarded(&mut copier, &|inner| phases.before(inner))?);
 
     let mut per_tile = Code::default();
     for position in 0..tiling.operands.len() {
-        per_tile.append(fill_tile(tiler, &mut scope, position, &side)?);
+        per_tile.append(fill_tile(tiler, &mut copier, position, &side)?);
     }
     per_tile.line("__syncthreads();").gap();
-    let compute = |scope: &mut Scope<'a>| {
-        let mut inner = scope.child();
+    let compute = |copier: &mut Copier<'a>| {
+        let mut inner = copier.child();
         for (operand, tile) in tiling.operands.iter().zip(&tiler.tiles) {
             inner.replace(&operand.occurrences, &element(tiler, operand, tile));
         }
         let body = tiler.loop_body(&mut inner)?;
         let body = preceded(inner.declare(&[tiler.counter_in_tile()], is_local)?, body);
-        scope.absorb(inner);
-        tiler.step_loop(scope, &side, None, body)
+        copier.absorb(inner);
+        tiler.step_loop(copier, &side, None, body)
     };
     per_tile.append(if tiling.is_harmless {
-        compute(&mut scope)?
+        compute(&mut copier)?
     } else {
-        guarded(&mut scope, &compute)?
+        guarded(&mut copier, &compute)?
     });
     per_tile.line("__syncthreads();");
-    setup.append(tiler.tile_loop(&mut scope, &side, per_tile)?);
-    setup.append(guarded(&mut scope, &|inner| phases.after(inner))?);
+    setup.append(tiler.tile_loop(&mut copier, &side, per_tile)?);
+    setup.append(guarded(&mut copier, &|inner| phases.after(inner))?);
 
     let own = |axis| {
         (
@@ -84,7 +87,7 @@ pub(super) fn write<'a>(tiler: &'a Tiler<'a>) -> Attempt<Proposal> {
     };
     let mut given = [vec![own(0), own(1)], domain.block_indices()].concat();
     given.sort();
-    let body = preceded(scope.declare(&given, |_| true)?, setup);
+    let body = preceded(copier.declare(&given, |_| true)?, setup);
     Ok(draft.with_body(tiler.title(""), &format!("{side} * {side}"), &body))
 }
 
@@ -109,7 +112,7 @@ fn declare_side(tiler: &Tiler<'_>) -> Attempt<String> {
 /// Each thread fetches one element, with `threadIdx.x` running along the array's memory.
 fn fill_tile<'a>(
     tiler: &Tiler<'a>,
-    scope: &mut Scope<'a>,
+    copier: &mut Copier<'a>,
     position: usize,
     side: &str,
 ) -> Attempt<Code> {
@@ -136,7 +139,7 @@ fn fill_tile<'a>(
     ));
     changed.extend(given.iter().map(|(id, _)| *id));
 
-    let mut inner = scope.child();
+    let mut inner = copier.child();
     for &id in &changed {
         inner.rename(
             id,
@@ -146,7 +149,7 @@ fn fill_tile<'a>(
     let value = tiler.or_zero(&mut inner, operand, operand.value)?;
     let mut code = inner.declare(&given, |id| changed.contains(&id))?;
     code.line(format!("{}[threadIdx.y][threadIdx.x] = {value};", tiler.tiles[position]));
-    scope.absorb(inner);
+    copier.absorb(inner);
     Ok(code)
 }
 

@@ -7,7 +7,7 @@ use super::operands::Operand;
 use super::registers::Layout;
 use crate::Move;
 use crate::builtin::Attempt;
-use crate::builtin::emit::{Code, Scope, Vectors, index_type};
+use crate::builtin::emit::{Code, Copier, Vectors, index_type};
 
 pub(super) struct Staging {
     /// Declares the registers, and the function that fills them for the tile at a given start.
@@ -33,7 +33,7 @@ struct Stager<'s, 'a> {
 pub(super) fn write<'a>(
     tiler: &Tiler<'a>,
     layout: &Layout,
-    scope: &mut Scope<'a>,
+    copier: &mut Copier<'a>,
 ) -> Attempt<Staging> {
     let Tiler { draft, tiling, .. } = tiler;
     let is_vector = |operand: &Operand<'a>| {
@@ -59,7 +59,7 @@ pub(super) fn write<'a>(
     ]);
     let (mut loads, mut store) = (Code::default(), Code::default());
     for (position, operand) in tiling.operands.iter().enumerate() {
-        let [declaration, load, save] = stager.operand(scope, position, is_vector(operand))?;
+        let [declaration, load, save] = stager.operand(copier, position, is_vector(operand))?;
         declarations.append(declaration);
         loads.append(load);
         store.append(save);
@@ -79,7 +79,7 @@ fn lies_in_vectors<'a>(tiler: &Tiler<'a>, operand: &Operand<'a>, width: i64) -> 
         analysis.recorded_value(tiler.tiling.nest.counted.lower).filter(|_| along == counter);
     // The address is worked out for rows that do not exist too, so it must not load anything.
     load.operands.iter().all(|part| analysis.is_fixed(part, &[counter]))
-        && Scope::in_place(tiler.draft).address(load).is_ok()
+        && Copier::in_place(tiler.draft).address(load).is_ok()
         && start.unwrap_or(0) % width == 0
         && analysis.address(load, &free).is_some_and(|address| {
             address.stride(along) == Some(1) && address.is_recorded_multiple(width, along)
@@ -91,7 +91,7 @@ impl<'a> Stager<'_, 'a> {
     /// stores them.
     fn operand(
         &self,
-        scope: &mut Scope<'a>,
+        copier: &mut Copier<'a>,
         position: usize,
         is_vector: bool,
     ) -> Attempt<[Code; 3]> {
@@ -142,7 +142,7 @@ impl<'a> Stager<'_, 'a> {
             code
         };
 
-        let load = self.statement(scope, &given(""), |inner| match vectors {
+        let load = self.statement(copier, &given(""), |inner| match vectors {
             Some((_, load)) => {
                 let along = if operand.follows_counter { tiler.counter() } else { index };
                 let (address, name) = (inner.address(operand.load)?, inner.variable(along));
@@ -161,7 +161,7 @@ impl<'a> Stager<'_, 'a> {
         let [step, across] = coordinates(&shift);
         let slot = format!("{}[{step}][{across}]", layout.current(&tiler.tiles[position]));
         // Arithmetic on a value as it is fetched would wait for it to arrive.
-        let mut store = self.statement(scope, &given(&shift), |inner| {
+        let mut store = self.statement(copier, &given(&shift), |inner| {
             if std::ptr::eq(operand.value, operand.load) {
                 return Ok(format!("{slot} = {held};"));
             }
@@ -179,14 +179,14 @@ impl<'a> Stager<'_, 'a> {
     /// What `print` gives, after the variables that it needs.
     fn statement(
         &self,
-        scope: &mut Scope<'a>,
+        copier: &mut Copier<'a>,
         given: &[(VariableId, String)],
-        print: impl FnOnce(&mut Scope<'a>) -> Attempt<String>,
+        print: impl FnOnce(&mut Copier<'a>) -> Attempt<String>,
     ) -> Attempt<Code> {
-        let mut inner = scope.child();
+        let mut inner = copier.child();
         let text = print(&mut inner)?;
         let mut code = inner.declare(given, |id| self.tiler.domain.is_per_thread(id))?;
-        scope.absorb(inner);
+        copier.absorb(inner);
         code.line(text);
         Ok(code)
     }

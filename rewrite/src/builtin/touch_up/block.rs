@@ -36,7 +36,7 @@ pub(crate) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
         && (threads / 2..=threads * 2).contains(&old_threads)
         && old[0] * 2 >= width
         && frame.ignored_axes(analysis).is_empty()
-        && analysis.lifted.is_empty();
+        && analysis.parallelized.is_empty();
     require!(!is_good || draft.is_asked_for(Move::Block), "the blocks have a good shape already");
 
     let domain = Domain::new(&draft, &frame, &indices[..shape.len()])?;

@@ -3,7 +3,7 @@
 mod legality;
 
 use super::analysis::{Frame, list};
-use super::emit::{Code, Domain, Draft, SHARED_BYTES, Scope};
+use super::emit::{Code, Copier, Domain, Draft, SHARED_BYTES};
 use super::{Attempt, Proposal};
 
 const SIDES: [i64; 2] = [32, 64];
@@ -54,13 +54,13 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
         tiles.push(tile);
     }
 
-    let mut scope = Scope::of_frame(&draft, &frame);
+    let mut copier = Copier::of_frame(&draft, &frame);
     let pass = draft.names.local(&["r", "pass", "tile_row"]);
     let row = format!("{pass} + threadIdx.y");
     let passes = format!("for (int {pass} = 0; {pass} < {side}; {pass} += {rows})");
     // In the first half `threadIdx.x` walks the loads' index, and in the second the stores'.
     for half in 0..2 {
-        let mut inner = scope.child();
+        let mut inner = copier.child();
         let guard = domain.guard(&mut inner)?;
         let mut body = Code::default();
         if half == 0 {
@@ -88,12 +88,12 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
         });
         given.sort();
         let mut each = inner.declare(&given, |id| domain.is_per_thread(id))?;
-        scope.absorb(inner);
+        copier.absorb(inner);
         each.append(body);
         code.gap().line("#pragma unroll").block(&passes, each);
     }
 
-    let mut body = scope.declare(&domain.block_indices(), |_| true)?;
+    let mut body = copier.declare(&domain.block_indices(), |_| true)?;
     body.gap().append(code);
     let title = format!("transpose {} through a padded shared tile", list(&arrays));
     Ok(draft.with_body(title, &format!("{side} * {rows}"), &body))

@@ -6,7 +6,7 @@ mod streams;
 use warpsmith_extractor::syntax::VariableId;
 
 use super::analysis::{Analysis, Frame, Index, list};
-use super::emit::{Code, Draft, Lanes, Scope, Vectors, WARP_LANES, index_type, plus};
+use super::emit::{Code, Copier, Draft, Lanes, Vectors, WARP_LANES, index_type, plus};
 use super::{Attempt, Proposal};
 use legality::Vectorization;
 use streams::Stream;
@@ -81,12 +81,12 @@ impl<'a> Writer<'a> {
         let (analysis, names) = (draft.analysis, &draft.names);
         let vectors = Vectors::declare(draft, width);
         let is_aligned = vectors.alignment_test();
-        let mut scope = Scope::of_frame(draft, frame);
+        let mut copier = Copier::of_frame(draft, frame);
         let (ty, block_start) =
             (index_type(analysis.kernel, self.index()), lanes.domain.block_start(0, span));
 
         // The addresses of the vectors, in variables that leave the author's names to the loops.
-        let mut at_first = scope.child();
+        let mut at_first = copier.child();
         let mut moved = Vec::new();
         for stream in &self.plan.streams.vectors {
             moved.extend(at_first.float_definitions(stream.anchor));
@@ -107,14 +107,14 @@ impl<'a> Writer<'a> {
         at_first.variable(self.index());
         let given = [(self.index(), format!("{block_start} + threadIdx.x * {width}"))];
         let mut code = at_first.declare(&given, |id| moved.contains(&id))?;
-        scope.absorb(at_first);
+        copier.absorb(at_first);
 
         let aligned = names.local(&["aligned", "all_aligned"]);
         let tests: Vec<_> =
             addresses.iter().map(|address| format!("{is_aligned}({address})")).collect();
-        let whole = self.whole_guard(&mut scope, &ty, &mut code)?;
+        let whole = self.whole_guard(&mut copier, &ty, &mut code)?;
         code.joined(&format!("const bool {aligned} = "), &tests, " &&", ";").gap();
-        let mut fast = self.vector_path(&mut scope, &vectors, &addresses)?;
+        let mut fast = self.vector_path(&mut copier, &vectors, &addresses)?;
         fast.line("return;");
         code.append(lanes.domain.guard_comments());
         code.block(format!("if ({aligned} && {whole})"), fast).gap();
@@ -123,7 +123,7 @@ impl<'a> Writer<'a> {
             "{aligned} ? {first} + {nth} : {block_start} + {nth} * {} + threadIdx.x",
             lanes.threads[0]
         );
-        let each = self.each_value(&mut scope, value, |inner| {
+        let each = self.each_value(&mut copier, value, |inner| {
             let (guard, mut code) = (lanes.domain.guard(inner)?, Code::default());
             code.block(format!("if ({guard})"), inner.statements(&frame.steps)?);
             Ok(code)
@@ -134,29 +134,29 @@ impl<'a> Writer<'a> {
         code.line("#pragma unroll 1");
         code.block(format!("for (int {nth} = 0; {nth} < {width}; {nth}++)"), each);
 
-        let mut body = scope.declare(&lanes.other_indices(0), |_| true)?;
+        let mut body = copier.declare(&lanes.other_indices(0), |_| true)?;
         body.append(code);
         Ok(body)
     }
 
     /// The test that the guard holds for all of the thread's values.
-    fn whole_guard(&self, scope: &mut Scope<'a>, ty: &str, code: &mut Code) -> Attempt<String> {
+    fn whole_guard(&self, copier: &mut Copier<'a>, ty: &str, code: &mut Code) -> Attempt<String> {
         let name = &self.draft.analysis.kernel[self.index()].name;
         let last = self.draft.names.local(&[&format!("last_{name}")]);
         code.line(format!("const {ty} {last} = {} + ({} - 1);", self.first, self.width));
-        let mut inner = scope.child();
+        let mut inner = copier.child();
         inner.rename(self.index(), last.clone());
         inner.replace(&self.plan.at_first, &self.first);
         inner.replace(&self.plan.at_last, &last);
         let guard = self.lanes.domain.guard(&mut inner)?;
         inner.forget(self.index());
-        scope.absorb(inner);
+        copier.absorb(inner);
         Ok(guard)
     }
 
     fn vector_path(
         &self,
-        scope: &mut Scope<'a>,
+        copier: &mut Copier<'a>,
         vectors: &Vectors<'a>,
         addresses: &[String],
     ) -> Attempt<Code> {
@@ -167,7 +167,7 @@ impl<'a> Writer<'a> {
         let store =
             if streams.iter().any(|it| it.is_stored) { vectors.store() } else { String::new() };
         let [mut code, mut loads, mut stores] = [(); 3].map(|()| Code::default());
-        let mut inner = scope.child();
+        let mut inner = copier.child();
         for (stream, address) in streams.iter().zip(addresses) {
             let stem = draft.analysis.stem(stream.anchor)?;
             let values = draft.names.local(&[&format!("{stem}_values")]);
@@ -201,7 +201,7 @@ impl<'a> Writer<'a> {
         let value = format!("{} + {nth}", self.first);
         let each =
             self.each_value(&mut inner, value, |inner| inner.statements(&self.frame.steps))?;
-        scope.absorb(inner);
+        copier.absorb(inner);
         code.append(loads).unrolled(nth, width, each).append(stores);
         Ok(code)
     }
@@ -209,14 +209,14 @@ impl<'a> Writer<'a> {
     /// What `print` gives, after the variables that it needs when the index is `value`.
     fn each_value(
         &self,
-        scope: &mut Scope<'a>,
+        copier: &mut Copier<'a>,
         value: String,
-        print: impl FnOnce(&mut Scope<'a>) -> Attempt<Code>,
+        print: impl FnOnce(&mut Copier<'a>) -> Attempt<Code>,
     ) -> Attempt<Code> {
-        let mut inner = scope.child();
+        let mut inner = copier.child();
         let steps = print(&mut inner)?;
         let mut code = inner.declare(&[(self.index(), value)], |id| self.varies(id))?;
-        scope.absorb(inner);
+        copier.absorb(inner);
         code.append(steps);
         Ok(code)
     }

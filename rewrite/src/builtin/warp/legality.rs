@@ -247,16 +247,16 @@ fn is_folded(folds: &[Fold<'_>], place: &Expression) -> bool {
 
 /// The memory that the team has used since its last barrier.
 #[derive(Default)]
-pub(super) struct Unordered(Vec<Touch>);
+pub(super) struct Unordered(Vec<PendingAccess>);
 
-struct Touch {
+struct PendingAccess {
     array: Array,
     is_write: bool,
-    by: Who,
+    by: Threads,
 }
 
 #[derive(PartialEq)]
-enum Who {
+enum Threads {
     Anyone,
     First,
     /// Iteration `n` of a split loop uses `start + n * step`, so loops that agree in both give each
@@ -283,22 +283,22 @@ impl Unordered {
         let mut touches = Vec::new();
         for access in accesses.iter().filter(|it| !is_held(&plan.held, it.place)) {
             let by = match stage {
-                Stage::Everyone => Who::Anyone,
-                Stage::First => Who::First,
+                Stage::Everyone => Threads::Anyone,
+                Stage::First => Threads::First,
                 Stage::Split(split) => {
-                    owner(analysis, &split.counted, access).unwrap_or(Who::Anyone)
+                    owner(analysis, &split.counted, access).unwrap_or(Threads::Anyone)
                 }
             };
-            touches.push(Touch {
+            touches.push(PendingAccess {
                 array: analysis.array(access.place)?,
                 is_write: access.is_write,
                 by,
             });
         }
-        let conflicts = |new: &Touch| {
+        let conflicts = |new: &PendingAccess| {
             let mut shared = self.0.iter().filter(|old| old.array == new.array);
             shared.any(|old| {
-                (old.is_write || new.is_write) && (old.by != new.by || new.by == Who::Anyone)
+                (old.is_write || new.is_write) && (old.by != new.by || new.by == Threads::Anyone)
             })
         };
         let needs_barrier = touches.iter().any(conflicts);
@@ -314,12 +314,12 @@ fn owner<'a>(
     analysis: &Analysis<'a>,
     counted: &CountedLoop<'a>,
     access: &Access<'a>,
-) -> Option<Who> {
+) -> Option<Threads> {
     let address = analysis.location(access.place)?;
     let (step, _) = address.split(counted.counter)?;
     let start = address.with(counted.counter, &analysis.terms(counted.lower))?;
     let is_fixed = analysis.is_computable(access.place, &[counted.counter])
         && analysis.is_computable(counted.lower, &[])
         && !start.reads_output();
-    (is_fixed && !step.is_zero()).then_some(Who::Owner { start, step })
+    (is_fixed && !step.is_zero()).then_some(Threads::Owner { start, step })
 }

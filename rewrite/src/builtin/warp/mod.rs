@@ -9,7 +9,7 @@ mod team;
 use warpsmith_extractor::syntax::Statement;
 
 use super::analysis::{Combine, Frame, is_loop, list};
-use super::emit::{Code, Draft, Scope};
+use super::emit::{Code, Copier, Draft};
 use super::{Attempt, Proposal, tile};
 
 use stages::Writer;
@@ -41,24 +41,24 @@ pub(super) fn propose(draft: Draft<'_>) -> Attempt<Proposal> {
     draft.assume(plan.assumptions.clone());
     let team = Team::new(&draft, &frame, &plan, shape)?;
 
-    let mut scope = Scope::of_frame(&draft, &frame);
+    let mut copier = Copier::of_frame(&draft, &frame);
     let mut rest = team.domain.guard_comments();
     let mut in_range = None;
     let mut guard = None;
     match shape {
-        Shape::Warp(_) => guard = Some(team.domain.guard(&mut scope)?),
-        Shape::Block => _ = rest.append(team.domain.block_exit(&mut scope, Vec::new())?),
+        Shape::Warp(_) => guard = Some(team.domain.guard(&mut copier)?),
+        Shape::Block => _ = rest.append(team.domain.block_exit(&mut copier, Vec::new())?),
         Shape::Column(_) => {
             let name = in_range.insert(draft.names.local(&["in_range", "is_inside"]));
-            rest.line(format!("const bool {name} = {};", team.domain.guard(&mut scope)?));
+            rest.line(format!("const bool {name} = {};", team.domain.guard(&mut copier)?));
         }
     }
-    let work = Writer::new(&draft, &frame, &plan, &team, &mut scope, in_range)?.write()?;
+    let work = Writer::new(&draft, &frame, &plan, &team, &mut copier, in_range)?.write()?;
     match guard {
         Some(guard) => rest.block(format!("if ({guard})"), work),
         None => rest.gap().append(work),
     };
-    let mut code: Code = scope.declare(&team.indices, |_| true)?;
+    let mut code: Code = copier.declare(&team.indices, |_| true)?;
     code.append(rest);
 
     let stores = plan.splits().any(|split| split.accesses.iter().any(|access| access.is_write));

@@ -9,7 +9,7 @@ use super::legality::{Plan, Split, Stage, Unordered};
 use super::team::Team;
 use crate::builtin::Attempt;
 use crate::builtin::analysis::{Access, Combine, Frame, assignment, is_loop, is_zero, sequence};
-use crate::builtin::emit::{Code, Draft, Scope, ValueType, index_type};
+use crate::builtin::emit::{Code, Copier, Draft, ValueType, index_type};
 
 /// Which threads run a piece of code.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +25,7 @@ pub(super) struct Writer<'s, 'a> {
     frame: &'a Frame<'a>,
     plan: &'s Plan<'a>,
     team: &'s Team<'a>,
-    scope: &'s mut Scope<'a>,
+    copier: &'s mut Copier<'a>,
     /// The variable that holds the guard, if the work is not already within it.
     in_range: Option<String>,
     /// The registers of the held elements.
@@ -40,19 +40,19 @@ impl<'s, 'a> Writer<'s, 'a> {
         frame: &'a Frame<'a>,
         plan: &'s Plan<'a>,
         team: &'s Team<'a>,
-        scope: &'s mut Scope<'a>,
+        copier: &'s mut Copier<'a>,
         in_range: Option<String>,
     ) -> Attempt<Self> {
         let (held, unordered, pieces) = Default::default();
         let mut writer =
-            Self { draft, frame, plan, team, scope, in_range, held, unordered, pieces };
+            Self { draft, frame, plan, team, copier, in_range, held, unordered, pieces };
         for (at, held) in plan.held.iter().enumerate() {
             let is_sum = |fold: &Fold| {
                 fold.combine == Combine::Add && matches!(fold.home, Home::Held(own) if own == at)
             };
             let name =
                 writer.name(held.place, plan.splits().flat_map(|it| &it.folds).any(is_sum))?;
-            writer.scope.replace(&held.occurrences, &name);
+            writer.copier.replace(&held.occurrences, &name);
             writer.held.push(name);
         }
         Ok(writer)
@@ -69,7 +69,7 @@ impl<'s, 'a> Writer<'s, 'a> {
                     let run = stages.take_while(|(it, _)| matches!(it, Stage::First));
                     let accesses: Vec<_> = run.flat_map(|(_, it)| analysis.accesses(it)).collect();
                     self.order(stage, &accesses)?;
-                    let code = self.scope.statement(step)?;
+                    let code = self.copier.statement(step)?;
                     self.push(Runners::First, code);
                 }
                 Stage::Everyone => {
@@ -79,7 +79,7 @@ impl<'s, 'a> Writer<'s, 'a> {
             }
         }
         for (held, name) in plan.held.iter().zip(self.held.clone()) {
-            let store = format!("{} = {name};", self.scope.unreplaced(held.place)?);
+            let store = format!("{} = {name};", self.copier.unreplaced(held.place)?);
             self.push(Runners::First, Code::from_iter([store]));
         }
         let mut code = Code::default();
@@ -127,7 +127,7 @@ impl<'s, 'a> Writer<'s, 'a> {
             let held = &self.plan.held[at];
             let (ty, value) = (ValueType::of(kernel, held.place)?, self.guarded(held.value)?);
             let code =
-                self.scope.commented(step, &format!("{} {} = {value};", ty.text, self.held[at]));
+                self.copier.commented(step, &format!("{} {} = {value};", ty.text, self.held[at]));
             self.push(Runners::All, code);
             return Ok(());
         }
@@ -139,12 +139,12 @@ impl<'s, 'a> Writer<'s, 'a> {
         for &value in &values {
             if self.needs_guard(&value.nodes()) && !self.is_definition(value) {
                 let text = self.guarded(value)?;
-                self.scope.replace(&[value], &text);
+                self.copier.replace(&[value], &text);
             }
         }
         let may_hang = step.statements().into_iter().any(is_loop);
         let is_guarded = values.is_empty() && (may_hang || self.needs_guard(&step.expressions()));
-        let code = self.scope.statement(step)?;
+        let code = self.copier.statement(step)?;
         self.push(if is_guarded { Runners::InRange } else { Runners::All }, code);
         Ok(())
     }
@@ -169,24 +169,26 @@ impl<'s, 'a> Writer<'s, 'a> {
 
     fn guarded(&mut self, value: &'a Expression) -> Attempt<String> {
         let Some(guard) = self.in_range.clone().filter(|_| self.needs_guard(&value.nodes())) else {
-            return self.scope.operand(value, ",");
+            return self.copier.operand(value, ",");
         };
         let otherwise = match value.ty.kind {
             TypeKind::Pointer => "nullptr".to_owned(),
             _ if value.ty.is_number() || value.ty.name == "bool" => "0".to_owned(),
             _ => ValueType::of(self.draft.analysis.kernel, value)?.zero,
         };
-        Ok(format!("{guard} ? {} : {otherwise}", self.scope.operand(value, "||")?))
+        Ok(format!("{guard} ? {} : {otherwise}", self.copier.operand(value, "||")?))
     }
 
     fn split(&mut self, stage: &Stage<'a>, split: &Split<'a>, step: &'a Statement) -> Attempt<()> {
         let kernel = self.draft.analysis.kernel;
         self.order(stage, &split.accesses)?;
-        let mut in_loop = self.scope.child();
+        let mut in_loop = self.copier.child();
         let mut shares = Vec::new();
         for fold in &split.folds {
             let (total, ty) = match fold.home {
-                Home::Variable(id) => (self.scope.variable(id), ValueType::of_variable(kernel, id)),
+                Home::Variable(id) => {
+                    (self.copier.variable(id), ValueType::of_variable(kernel, id))
+                }
                 Home::Held(at) => (self.held[at].clone(), ValueType::of(kernel, fold.uses[0])),
                 Home::Memory(place) => (self.name(place, true)?, ValueType::of(kernel, place)),
             };
@@ -207,7 +209,7 @@ impl<'s, 'a> Writer<'s, 'a> {
             shares.push((total, share));
         }
         let code = self.around(&mut in_loop, split, step)?;
-        self.scope.absorb(in_loop);
+        self.copier.absorb(in_loop);
         self.push(Runners::InRange, code);
 
         for (fold, (total, share)) in split.folds.iter().zip(&shares) {
@@ -246,7 +248,7 @@ impl<'s, 'a> Writer<'s, 'a> {
             accesses.any(|access| !access.is_conditional && analysis.key(access.place) == key)
         };
         let in_every_turn = std::ptr::eq(step, counted.statement) && surely_uses(counted.body);
-        let add = Code::from_iter([format!("{} += {total};", self.scope.unreplaced(place)?)]);
+        let add = Code::from_iter([format!("{} += {total};", self.copier.unreplaced(place)?)]);
         let is_fixed = analysis.is_computable(place, &[]);
         if (is_fixed && self.frame.steps.iter().any(|step| surely_uses(step)))
             || (in_every_turn && self.frame.implies_trips(analysis, counted))
@@ -254,7 +256,7 @@ impl<'s, 'a> Writer<'s, 'a> {
             return Ok(add);
         }
         let test = if in_every_turn {
-            self.scope.loop_runs(counted, true)?
+            self.copier.loop_runs(counted, true)?
         } else {
             format!("{total} != 0")
         };
@@ -266,15 +268,15 @@ impl<'s, 'a> Writer<'s, 'a> {
     /// `statement`, with the split loop in it dealt out.
     fn around(
         &self,
-        scope: &mut Scope<'a>,
+        copier: &mut Copier<'a>,
         split: &Split<'a>,
         statement: &'a Statement,
     ) -> Attempt<Code> {
         if std::ptr::eq(statement, split.counted.statement) {
-            return self.dealt_out(scope, split);
+            return self.dealt_out(copier, split);
         }
         if !statement.span.contains(split.counted.statement.span) {
-            return scope.statement(statement);
+            return copier.statement(statement);
         }
         let mut inside = Code::default();
         let body = match &statement.kind {
@@ -284,22 +286,22 @@ impl<'s, 'a> Writer<'s, 'a> {
         };
 
         for step in sequence(body) {
-            inside.append(self.around(scope, split, step)?);
+            inside.append(self.around(copier, split, step)?);
         }
-        scope.with_inside(statement, body, inside)
+        copier.with_inside(statement, body, inside)
     }
 
-    fn dealt_out(&self, outer: &mut Scope<'a>, split: &Split<'a>) -> Attempt<Code> {
+    fn dealt_out(&self, outer: &mut Copier<'a>, split: &Split<'a>) -> Attempt<Code> {
         let (kernel, counted, team) = (self.draft.analysis.kernel, &split.counted, self.team);
         let mut code = self.draft.comments.above(counted.statement.span);
-        let mut scope = outer.child();
+        let mut copier = outer.child();
         let mut body = Code::default();
         for step in sequence(counted.body) {
-            body.append(scope.statement(step)?);
+            body.append(copier.statement(step)?);
         }
-        let counter = scope.variable(counted.counter);
-        scope.forget(counted.counter);
-        outer.absorb(scope);
+        let counter = copier.variable(counted.counter);
+        copier.forget(counted.counter);
+        outer.absorb(copier);
         let mut start = team.rank.to_owned();
         if !is_zero(counted.lower) {
             // A negative start would wrap around in 32 bits before it is widened.

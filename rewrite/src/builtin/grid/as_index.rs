@@ -7,38 +7,41 @@ use warpsmith_extractor::syntax::{
     Builtin, Expression, ExpressionKind as Kind, ForLoop, Kernel, Statement, StatementKind,
 };
 
-use super::legality::Lift;
+use super::legality::ParallelLoop;
 use crate::builtin::analysis::{Analysis, Limit, is_zero};
 
-pub(super) fn lifted<'a>(analysis: &Analysis<'a>, lift: &Lift<'a>) -> (Kernel, LaunchValues) {
+pub(super) fn with_counter_as_index<'a>(
+    analysis: &Analysis<'a>,
+    plan: &ParallelLoop<'a>,
+) -> (Kernel, LaunchValues) {
     let (mut kernel, mut launch) = (analysis.kernel.clone(), analysis.launch.clone());
-    launch.grid[lift.axis] = lift.count;
-    rewrite(&mut kernel.body, lift);
+    launch.grid[plan.axis] = plan.count;
+    rewrite(&mut kernel.body, plan);
     (kernel, launch)
 }
 
-fn rewrite(statement: &mut Statement, lift: &Lift<'_>) {
-    let is_loop = statement.span == lift.counted.statement.span;
+fn rewrite(statement: &mut Statement, plan: &ParallelLoop<'_>) {
+    let is_loop = statement.span == plan.counted.statement.span;
     match &mut statement.kind {
         StatementKind::For(parts) if is_loop => {
-            if let Some(steps) = as_guarded_steps(parts, lift) {
+            if let Some(steps) = as_guarded_steps(parts, plan) {
                 statement.kind = StatementKind::Block(steps);
             }
         }
         StatementKind::Block(steps) => {
-            steps.retain(|step| lift.dropped.iter().all(|it| it.span != step.span));
-            steps.iter_mut().for_each(|step| rewrite(step, lift));
+            steps.retain(|step| plan.dropped.iter().all(|it| it.span != step.span));
+            steps.iter_mut().for_each(|step| rewrite(step, plan));
         }
         StatementKind::If { then, otherwise, .. } => {
-            [then].into_iter().chain(otherwise).for_each(|branch| rewrite(branch, lift));
+            [then].into_iter().chain(otherwise).for_each(|branch| rewrite(branch, plan));
         }
         _ => {}
     }
 }
 
 /// `counter = blockIdx.y; if (counter < limit && counter >= start) body`
-fn as_guarded_steps(parts: &ForLoop, lift: &Lift<'_>) -> Option<Vec<Statement>> {
-    let (counted, test) = (&lift.counted, parts.condition.as_ref()?);
+fn as_guarded_steps(parts: &ForLoop, plan: &ParallelLoop<'_>) -> Option<Vec<Statement>> {
+    let (counted, test) = (&plan.counted, parts.condition.as_ref()?);
     let counter = test.operands.iter().find(|it| it.as_variable() == Some(counted.counter))?;
     let node = |kind, operands| Expression {
         kind,
@@ -52,7 +55,7 @@ fn as_guarded_steps(parts: &ForLoop, lift: &Lift<'_>) -> Option<Vec<Statement>> 
     };
     let below =
         |limit: Limit<'_>| compare(if limit.is_inclusive { "<=" } else { "<" }, limit.bound);
-    let tests = (lift.widest.into_iter().chain([counted.limit]).map(below))
+    let tests = (plan.widest.into_iter().chain([counted.limit]).map(below))
         .chain((!is_zero(counted.lower)).then(|| compare(">=", counted.lower)));
     let condition = tests.reduce(|left, right| node(Kind::Binary("&&"), vec![left, right]))?;
 
@@ -62,7 +65,7 @@ fn as_guarded_steps(parts: &ForLoop, lift: &Lift<'_>) -> Option<Vec<Statement>> 
         StatementKind::Expression(assignment) => assignment.operands.last_mut()?,
         _ => return None,
     };
-    let position = node(Kind::Builtin(Builtin::BlockIdx, lift.axis), Vec::new());
+    let position = node(Kind::Builtin(Builtin::BlockIdx, plan.axis), Vec::new());
     *value = Expression { ty: counter.ty.clone(), span: value.span, ..position };
 
     let mut then = Box::new(parts.body.clone());

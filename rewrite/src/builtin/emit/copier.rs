@@ -1,6 +1,6 @@
 //! Copies the author's code into a new place, with some names and values replaced.
 //!
-//! A scope notes which variables the copies mention, so that exactly those get declared.
+//! A copier notes which variables the copies mention, so that exactly those get declared.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +16,7 @@ use crate::builtin::Attempt;
 use crate::builtin::analysis::{Condition, CountedLoop, Frame, Limit, declared_by};
 
 #[derive(Clone)]
-pub(crate) struct Scope<'a> {
+pub(crate) struct Copier<'a> {
     draft: &'a Draft<'a>,
     frame: Option<&'a Frame<'a>>,
     /// Variables that are not declared where the author did, but wherever a copy needs them.
@@ -28,7 +28,7 @@ pub(crate) struct Scope<'a> {
     mentioned: BTreeSet<VariableId>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> Copier<'a> {
     /// For editing in place, where all declarations stay.
     pub(crate) fn in_place(draft: &'a Draft<'a>) -> Self {
         let (floating, defined, mentioned, names) = Default::default();
@@ -54,7 +54,7 @@ impl<'a> Scope<'a> {
         Self { frame: Some(frame), floating, defined, ..Self::in_place(draft) }
     }
 
-    /// A scope within this one. What it does not declare, [`Self::absorb`] brings back.
+    /// A copier for an inner scope. What it does not declare, [`Self::absorb`] brings back.
     pub(crate) fn child(&self) -> Self {
         Self { mentioned: BTreeSet::new(), ..self.clone() }
     }
@@ -197,7 +197,7 @@ impl<'a> Scope<'a> {
         Ok(format!("!{}", self.operand(condition.test, "*")?))
     }
 
-    /// The edits that this scope makes within `statement`.
+    /// The edits that this copier makes within `statement`.
     pub(crate) fn edits(&mut self, statement: &'a Statement) -> Attempt<Edits> {
         let mut edits = Edits::default();
         for expression in statement.statements().into_iter().flat_map(Statement::own_expressions) {
