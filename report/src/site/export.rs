@@ -43,6 +43,10 @@ fn file_name(page: &str, subject: &str) -> String {
     match (page, subject) {
         ("overview", _) => "index.html".to_owned(),
         (_, "") => format!("{page}.html"),
-        _ => format!("{page}-{:.16x}.html", Sha256::digest(subject)),
+        _ => {
+            let digest = Sha256::digest(subject);
+            let short: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+            format!("{page}-{short}.html")
+        }
     }
 }
