@@ -4,6 +4,10 @@
 use std::collections::HashMap;
 use std::{env, fs};
 
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+use rand::seq::SliceRandom;
+
 use crate::support::{Folder, repository};
 
 const MUTANTS_OF_EACH: usize = 4;
@@ -102,7 +106,7 @@ fn mutants(right: &Version) -> Vec<Version> {
         }
     }
     if env::var_os("WARPSMITH_ALL_MUTANTS").is_none() {
-        fastrand::Rng::with_seed(right.body.len() as u64).shuffle(&mut all);
+        all.shuffle(&mut SmallRng::seed_from_u64(right.body.len() as u64));
         all.truncate(MUTANTS_OF_EACH);
     }
     all

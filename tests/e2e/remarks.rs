@@ -2,10 +2,11 @@
 
 use std::fs;
 
+use reqwest::blocking::Client;
 use serde_json::Value;
 use warpsmith_workload::Toolchain;
 
-use crate::browser::{Browser, ENTER, HOSTILE, client};
+use crate::browser::{Browser, ENTER, HOSTILE};
 use crate::support::{Folder, Mock};
 
 const LOOPS: &str = "void elsewhere(float*); // NOTE
@@ -16,6 +17,10 @@ float sum(float* a, int n) {
     return total;
 }
 ";
+
+fn client() -> Client {
+    Client::builder().no_proxy().timeout(None).build().unwrap()
+}
 
 fn get(server: &Mock, route: &str) -> Value {
     client().get(format!("{}api/{route}", server.url)).send().unwrap().json().unwrap()

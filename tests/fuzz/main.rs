@@ -4,6 +4,8 @@
 use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 use warpsmith_emulator::Module;
 use warpsmith_prompts::{Change, Reply};
 use warpsmith_rewrite::{
@@ -21,13 +23,14 @@ const SPICE: [&str; 14] =
 const DEEP: usize = 20_000;
 
 fn damaged(text: &str, seed: u64) -> String {
-    let mut random = fastrand::Rng::with_seed(seed);
+    let mut random = SmallRng::seed_from_u64(seed);
     let mut pieces: Vec<String> =
         text.split_inclusive(|c: char| !c.is_alphanumeric()).map(str::to_owned).collect();
-    for _ in 0..random.usize(1..4) {
-        let (at, other) = (random.usize(..pieces.len()), random.usize(..pieces.len()));
-        let spice = SPICE[random.usize(..SPICE.len())];
-        pieces[at] = match random.u8(..40) {
+    for _ in 0..random.random_range(1..4) {
+        let (at, other) =
+            (random.random_range(0..pieces.len()), random.random_range(0..pieces.len()));
+        let spice = SPICE[random.random_range(0..SPICE.len())];
+        pieces[at] = match random.random_range(0..40) {
             0 => spice.repeat(DEEP / spice.len()) + &pieces[at],
             1 => format!("{}n{}", "(".repeat(DEEP), ")".repeat(DEEP)),
             2..10 => String::new(),

@@ -1,5 +1,8 @@
 //! Chooses the requests of a launch that stand for all that an access makes.
 
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+
 use super::warp::{ITERATIONS_LISTED, WARP};
 use crate::flow::LoopId;
 use crate::symbolic::{Model, Point, Variation};
@@ -51,11 +54,12 @@ impl RequestSpace {
             let listed = (0..=4).rfind(|&it| size(it) <= MOST_WARPS_IN_ROUND).unwrap_or(0);
             (listed, MOST_REQUESTS / size(listed))
         };
-        let (length, mut rng) = (size(listed), fastrand::Rng::with_seed(0));
+        let (length, mut rng) = (size(listed), SmallRng::seed_from_u64(0));
         (0..rounds).map(move |_| {
             let start = |mut rest: i128| {
                 self.start(|dimension, side| {
-                    let at = if dimension < listed { rest % side } else { rng.i128(0..side) };
+                    let at =
+                        if dimension < listed { rest % side } else { rng.random_range(0..side) };
                     rest /= side;
                     at
                 })

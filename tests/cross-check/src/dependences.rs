@@ -138,7 +138,8 @@ fn within_thread(cell: &[Touch], note: &mut impl FnMut(u32, u32, Threads)) {
 
 #[cfg(test)]
 mod tests {
-    use fastrand::Rng;
+    use rand::rngs::SmallRng;
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
 
@@ -160,16 +161,18 @@ mod tests {
 
     #[test]
     fn finds_what_trying_every_pair_finds() {
-        for mut rng in (0..300).map(Rng::with_seed) {
+        for mut rng in (0..300).map(SmallRng::seed_from_u64) {
             let kinds = [AccessKind::Load, AccessKind::Store, AccessKind::Atomic];
             let sites: Vec<_> = (0..5)
-                .map(|_| site(kinds[rng.usize(..3)], 1 << rng.u32(..4), rng.bool()))
+                .map(|_| {
+                    site(kinds[rng.random_range(0..3)], 1 << rng.random_range(0..4), rng.random())
+                })
                 .collect();
             let touch = |time: u32| {
-                let (site, block) = (rng.u32(..5), rng.u16(..2));
+                let (site, block) = (rng.random_range(0..5), rng.random_range(0..2));
                 let Site { bytes, is_shared, .. } = sites[site as usize];
-                let address = u64::from(rng.u32(..16) / bytes * bytes);
-                let (owner, thread) = (is_shared.then_some(block), rng.u16(..2));
+                let address = u64::from(rng.random_range(0..16) / bytes * bytes);
+                let (owner, thread) = (is_shared.then_some(block), rng.random_range(0..2));
                 Touch { owner, address, site, block, thread, phase: time / 8 }
             };
             let touches: Vec<_> = (0..24).map(touch).collect();

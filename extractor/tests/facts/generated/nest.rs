@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use fastrand::Rng;
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 
 pub(super) const GLOBAL_ARRAYS: [&str; 2] = ["a", "b"];
 pub(super) const SHARED_ARRAY: &str = "s";
@@ -83,15 +84,16 @@ pub(super) struct Trace {
 impl Nest {
     /// Appends the kernel to `text`, a statement to a line.
     pub(super) fn generate(seed: u64, text: &mut Vec<String>) -> Self {
-        let mut rng = Rng::with_seed(seed);
+        let mut rng = SmallRng::seed_from_u64(seed);
         let name = format!("nest{seed}_");
-        let (grid, block) = ([rng.u32(1..=3), 1], [rng.u32(1..=4), rng.u32(1..=2)]);
+        let (grid, block) =
+            ([rng.random_range(1..=3), 1], [rng.random_range(1..=4), rng.random_range(1..=2)]);
         text.push(format!(
             "__global__ void {name}(float* a, float* b, const int* table, int n) {{"
         ));
         text.push("__shared__ float s[4096]; float v = 0;".to_owned());
         text.push("int x = threadIdx.x, y = threadIdx.y, bx = blockIdx.x, g = blockIdx.x*blockDim.x + threadIdx.x;".to_owned());
-        let n = rng.i32(2..=5);
+        let n = rng.random_range(2..=5);
         let mut writer =
             Writer { rng, text, vars: Vec::new(), with_barriers: seed.is_multiple_of(3) };
         let body = writer.lines(0, true);
@@ -128,7 +130,7 @@ impl Nest {
 }
 
 struct Writer<'t> {
-    rng: Rng,
+    rng: SmallRng,
     text: &'t mut Vec<String>,
     vars: Vec<String>,
     with_barriers: bool,
@@ -141,14 +143,14 @@ fn binary(a: Expr, operator: &'static str, b: Expr) -> Expr {
 impl Writer<'_> {
     /// Barriers go only where `uniform` says that all threads of a block pass.
     fn lines(&mut self, depth: u32, uniform: bool) -> Vec<Line> {
-        (0..self.rng.u32(1..=3) + u32::from(depth == 0))
+        (0..self.rng.random_range(1..=3) + u32::from(depth == 0))
             .map(|_| self.line(depth, uniform))
             .collect()
     }
 
     fn line(&mut self, depth: u32, uniform: bool) -> Line {
         let number = self.text.len() as u32 + 1;
-        let statement = match self.rng.u32(0..12) {
+        let statement = match self.rng.random_range(0..12) {
             0..=3 if depth < 3 && self.vars.len() < 2 => self.looping(depth, uniform),
             4 if depth < 3 => {
                 let test = self.test();
@@ -156,7 +158,7 @@ impl Writer<'_> {
                 let then = self.lines(depth + 2, false);
                 self.text.push("} else {".to_owned());
                 let otherwise =
-                    if self.rng.bool() { self.lines(depth + 2, false) } else { Vec::new() };
+                    if self.rng.random() { self.lines(depth + 2, false) } else { Vec::new() };
                 self.text.push("}".to_owned());
                 Statement::If { test, then, otherwise }
             }
@@ -177,7 +179,7 @@ impl Writer<'_> {
             _ => {
                 let array =
                     self.pick(if self.with_barriers { &["a", "s", "s"] } else { &["a", "a", "b"] });
-                let (index, writes) = (self.index(), self.rng.bool());
+                let (index, writes) = (self.index(), self.rng.random());
                 self.text.push(if writes {
                     format!("{array}[{index}] = v;")
                 } else {
@@ -192,16 +194,16 @@ impl Writer<'_> {
     fn looping(&mut self, depth: u32, uniform: bool) -> Statement {
         let var = format!("i{}", self.text.len());
         let own = || Expr::Name(var.clone());
-        let by_thread = self.rng.u32(0..4) == 0;
+        let by_thread = self.rng.random_range(0..4) == 0;
         let low = if by_thread { Expr::Name("x".to_owned()) } else { self.bound(0) };
         let (high, step) = (self.bound(2), Expr::Number(self.pick(&[1, 1, 1, 2, 3])));
-        let (start, test, next) = match self.rng.u32(0..7) {
+        let (start, test, next) = match self.rng.random_range(0..7) {
             0 => (high, binary(own(), self.pick(&[">", ">="]), low), binary(own(), "-", step)),
             1 => (high, binary(own(), ">", Expr::Number(0)), binary(own(), "/", Expr::Number(2))),
             2 => (Expr::Number(1), binary(own(), "<", high), binary(own(), "*", Expr::Number(2))),
             _ => (low, binary(own(), self.pick(&["<", "<", "<="]), high), binary(own(), "+", step)),
         };
-        let tests_first = self.rng.u32(0..6) > 0;
+        let tests_first = self.rng.random_range(0..6) > 0;
         self.text.push(if tests_first {
             format!("for (int {var} = {start}; {test}; {var} = {next}) {{")
         } else {
@@ -219,24 +221,24 @@ impl Writer<'_> {
     }
 
     fn bound(&mut self, least: i64) -> Expr {
-        match (self.rng.u32(0..4), self.vars.last()) {
+        match (self.rng.random_range(0..4), self.vars.last()) {
             (0, Some(outer)) => Expr::Name(outer.clone()),
             (1, _) if least > 0 => Expr::Name("n".to_owned()),
-            _ => Expr::Number(least + self.rng.i64(0..3)),
+            _ => Expr::Number(least + self.rng.random_range(0..3)),
         }
     }
 
     fn variable(&mut self) -> Expr {
         let mut names = vec!["x", "y", "bx", "g", "g"];
         names.extend(self.vars.iter().flat_map(|var| [var.as_str(); 3]));
-        Expr::Name(names[self.rng.usize(..names.len())].to_owned())
+        Expr::Name(names[self.rng.random_range(0..names.len())].to_owned())
     }
 
     fn index(&mut self) -> Expr {
-        let mut sum = Expr::Number(self.rng.i64(-1..3));
-        for _ in 0..self.rng.u32(1..=3) {
-            let (variable, small) = (self.variable(), Expr::Number(self.rng.i64(2..5)));
-            let term = match self.rng.u32(0..24) {
+        let mut sum = Expr::Number(self.rng.random_range(-1..3));
+        for _ in 0..self.rng.random_range(1..=3) {
+            let (variable, small) = (self.variable(), Expr::Number(self.rng.random_range(2..5)));
+            let term = match self.rng.random_range(0..24) {
                 0..=3 => binary(variable, "*", small),
                 4..=6 => binary(variable, "*", Expr::Name("n".to_owned())),
                 7..=8 => binary(variable, "*", Expr::Number(16)),
@@ -256,16 +258,16 @@ impl Writer<'_> {
     }
 
     fn test(&mut self) -> Expr {
-        let right = if self.rng.bool() { self.variable() } else { self.bound(1) };
+        let right = if self.rng.random() { self.variable() } else { self.bound(1) };
         let test = binary(self.index(), self.pick(&["<", ">=", "==", "!=", "<u"]), right);
-        match self.rng.u32(0..5) {
+        match self.rng.random_range(0..5) {
             0 => binary(test, self.pick(&["&&", "||"]), self.test()),
             _ => test,
         }
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.rng.usize(..choices.len())]
+        choices[self.rng.random_range(0..choices.len())]
     }
 }
 

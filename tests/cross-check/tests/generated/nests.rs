@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use fastrand::Rng;
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 
 /// Every index is far smaller than the room on each side of a pointer.
 const MAIN: &str = "int main() {
@@ -22,14 +23,14 @@ pub(crate) fn program(seeds: Range<u64>) -> String {
     let (mut lines, mut launches) = (vec![HELPERS.to_owned()], vec![MAIN.to_owned()]);
     for seed in seeds {
         let mut writer =
-            Writer { rng: Rng::with_seed(seed), lines: &mut lines, counters: Vec::new() };
+            Writer { rng: SmallRng::seed_from_u64(seed), lines: &mut lines, counters: Vec::new() };
         launches.push(writer.kernel(&format!("nest{seed}")));
     }
     [lines, launches].concat().join("\n") + "\n}\n"
 }
 
 struct Writer<'a> {
-    rng: Rng,
+    rng: SmallRng,
     lines: &'a mut Vec<String>,
     /// Of the loops around the next line.
     counters: Vec<String>,
@@ -52,8 +53,8 @@ impl Writer<'_> {
 
     /// Barriers go only where `is_uniform` says that all threads of a block pass.
     fn statements(&mut self, depth: u32, is_uniform: bool) {
-        for _ in 0..self.rng.u32(1..=2) + u32::from(depth == 0) {
-            match self.rng.u32(0..10) {
+        for _ in 0..self.rng.random_range(1..=2) + u32::from(depth == 0) {
+            match self.rng.random_range(0..10) {
                 0..=4 if depth < 2 => self.looping(depth, is_uniform),
                 5 if depth < 3 => {
                     let test = self.test();
@@ -78,15 +79,15 @@ impl Writer<'_> {
 
     fn looping(&mut self, depth: u32, is_uniform: bool) {
         let i = format!("i{}", self.counters.len());
-        let end = self.counters.last().cloned().filter(|_| self.rng.bool());
-        let end = end.unwrap_or_else(|| self.rng.u32(2..12).to_string());
-        let (head, is_same_for_all) = match self.rng.u32(0..8) {
+        let end = self.counters.last().cloned().filter(|_| self.rng.random());
+        let end = end.unwrap_or_else(|| self.rng.random_range(2..12).to_string());
+        let (head, is_same_for_all) = match self.rng.random_range(0..8) {
             0 => (format!("{i} = {end}; {i} >= 0; {i}--"), true),
             1 => (format!("{i} = 16; {i} > 0; {i} /= 2"), true),
             2 => (format!("{i} = 0; {i} < n; {i} += 8"), true),
             3 => (format!("{i} = x; {i} < 2*n; {i} += blockDim.x"), false),
             4 => (format!("{i} = col; {i} < 4*n; {i} += blockDim.x*gridDim.x"), false),
-            _ => (format!("{i} = {}; {i} < {end}; {i}++", self.rng.u32(0..2)), true),
+            _ => (format!("{i} = {}; {i} < {end}; {i}++", self.rng.random_range(0..2)), true),
         };
         self.lines.push(format!("for (int {head}) {{"));
         self.counters.push(i);
@@ -98,7 +99,7 @@ impl Writer<'_> {
     fn access(&mut self) {
         let [to, from] = [(); 2].map(|()| self.element());
         let (array, index) = (self.pick(&["a", "b"]), self.index());
-        self.lines.push(match self.rng.u32(0..12) {
+        self.lines.push(match self.rng.random_range(0..12) {
             0..=1 => format!("v += {from};"),
             2..=3 => format!("{to} = v;"),
             4..=5 => format!("{to} += v;"),
@@ -118,10 +119,10 @@ impl Writer<'_> {
     }
 
     fn index(&mut self) -> String {
-        let mut sum = self.rng.i32(-1..3).to_string();
-        for _ in 0..self.rng.u32(1..=3) {
-            let (variable, small) = (self.variable(), self.rng.u32(2..6));
-            let term = match self.rng.u32(0..20) {
+        let mut sum = self.rng.random_range(-1..3).to_string();
+        for _ in 0..self.rng.random_range(1..=3) {
+            let (variable, small) = (self.variable(), self.rng.random_range(2..6));
+            let term = match self.rng.random_range(0..20) {
                 0..=2 => format!("{variable}*{small}"),
                 3..=7 => format!("{variable}*n"),
                 8 => format!("{variable} / {small}"),
@@ -137,7 +138,7 @@ impl Writer<'_> {
 
     fn test(&mut self) -> String {
         let left = self.variable();
-        match self.rng.u32(0..5) {
+        match self.rng.random_range(0..5) {
             0 => format!("{left} % 2 == 0"),
             1 => format!("{left} > 0"),
             2 => format!("{left} <= {}", self.variable()),
@@ -148,10 +149,10 @@ impl Writer<'_> {
     fn variable(&mut self) -> String {
         let mut names = vec!["x", "y", "bx", "col", "col", "row"];
         names.extend(self.counters.iter().flat_map(|counter| [counter.as_str(); 3]));
-        names[self.rng.usize(..names.len())].to_owned()
+        names[self.rng.random_range(0..names.len())].to_owned()
     }
 
     fn pick(&mut self, choices: &[&'static str]) -> &'static str {
-        choices[self.rng.usize(..choices.len())]
+        choices[self.rng.random_range(0..choices.len())]
     }
 }
