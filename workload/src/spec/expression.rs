@@ -14,18 +14,23 @@ pub(super) fn evaluate(text: &str, names: Names<'_>) -> Result<i64, String> {
     })
 }
 
-/// `--` is two signs, and a leading zero does not make a number octal.
-fn parse(text: &str) -> Result<Expression, Error> {
-    let text = text.replace(char::is_whitespace, " ").replace("--", "- - ");
-    // Comments stay, as errors: `n // 2` is meant as a division.
-    let mut tokens = tokens::with_comments(text.as_bytes());
-    for number in tokens.iter_mut().filter(|token| token.kind == Kind::Number) {
+/// The same expression in C. In a spec, `--` is two signs, and a leading zero does not mean octal.
+pub(super) fn in_c(text: &str) -> String {
+    let spaced = text.replace(char::is_whitespace, " ").replace("--", "- - ");
+    let mut plain = spaced.clone();
+    let tokens = tokens::code(spaced.as_bytes());
+    for number in tokens.iter().rev().filter(|token| token.kind == Kind::Number) {
         let digits = number.text.trim_start_matches(['0', '_']);
         if digits.starts_with(|c: char| c.is_ascii_digit()) {
-            number.text = digits;
+            plain.replace_range(number.start..number.end, digits);
         }
     }
-    Expression::parse(&tokens)
+    plain
+}
+
+/// Comments stay, as errors: `n // 2` is meant as a division.
+fn parse(text: &str) -> Result<Expression, Error> {
+    Expression::parse(&tokens::with_comments(in_c(text).as_bytes()))
 }
 
 #[cfg(test)]
@@ -66,6 +71,11 @@ mod tests {
             assert_eq!(value(text), Ok(expected), "{text}");
         }
         assert_eq!(value(&format!("{}n{}", "(".repeat(62), ")".repeat(62))), Ok(1000));
+    }
+
+    #[test]
+    fn host_code_gets_the_same_meaning() {
+        assert_eq!(warpsmith_syntax::integer(&in_c("010--0x010")), Ok(26));
     }
 
     #[test]

@@ -188,8 +188,9 @@ impl Spec {
 
     /// The launch as C++ would write it, for a kernel with these parameters.
     pub fn as_host_code(&self, kernel: &str, parameters: &[String]) -> String {
-        let list =
-            |numbers: &[Number]| numbers.iter().map(Number::text).collect::<Vec<_>>().join(", ");
+        let list = |numbers: &[Number]| {
+            numbers.iter().map(|it| expression::in_c(&it.text())).collect::<Vec<_>>().join(", ")
+        };
         let declared: Vec<String> = parameters.iter().map(|name| format!("long {name}")).collect();
         format!(
             "int main({}) {{ {kernel}<<<dim3({}), dim3({}), {}>>>({}); }}",
