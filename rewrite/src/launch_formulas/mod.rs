@@ -4,20 +4,20 @@
 
 mod fitted;
 mod precondition;
-mod scope;
+mod resolver;
 mod spelling;
-mod syntax;
 mod term;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
+use warpsmith_syntax::tokens::{self, Token, closing};
+
 use crate::host::Site;
-use crate::tokens::{self, Token, closing};
 pub use fitted::{FittedLaunch, HostVariable, OtherSize};
 pub use precondition::Precondition;
-use scope::{Program, Scope};
+use resolver::{Location, Resolver};
 pub use spelling::SpelledLaunch;
 use term::{Evaluator, Term};
 
@@ -27,9 +27,9 @@ pub type Geometry = [u32; 7];
 /// The size at which a grid that rounds up has a block, and one that rounds down has none.
 const TINY_SIZE: i64 = 3;
 
-/// Every launch of one kernel.
+/// The geometry and arguments of every launch site of one kernel.
 #[derive(Debug, Clone, Default)]
-pub struct LiftedLaunches(Vec<Lifted>);
+pub struct LaunchFormulas(Vec<SiteFormulas>);
 
 /// What the host would do with other arguments.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,7 +44,7 @@ pub enum Followed {
 }
 
 #[derive(Debug, Clone)]
-struct Lifted {
+struct SiteFormulas {
     args: Vec<Term>,
     geometry: [Term; 7],
     conditions: Vec<Term>,
@@ -58,18 +58,18 @@ struct Formula {
     pinned: BTreeSet<usize>,
 }
 
-impl LiftedLaunches {
+impl LaunchFormulas {
     /// The launches of `kernel` in the last `searched` of `sources`.
     pub fn of<'a>(sources: &[&'a [u8]], searched: usize, kernel: &str) -> Self {
         let lexed: Vec<_> = sources.iter().map(|source| tokens::code(source)).collect();
-        let program = Program::of(&lexed);
-        let lift = |site: Site<'_, 'a>| {
-            let item = program.items.iter().position(|item| std::ptr::eq(*item, site.function))?;
+        let resolver = Resolver::of(&lexed);
+        let formulas = |site: Site<'_, 'a>| {
+            let item = resolver.items.iter().position(|item| std::ptr::eq(*item, site.function))?;
             let at = site.extent.start;
-            let term = |part: &[Token<'a>]| program.term(part, Scope::at(item, at));
+            let term = |part: &[Token<'a>]| resolver.term(part, Location::at(item, at));
             let [grid, block] = [0, 1].map(|position| term(site.configuration[position]));
             let shared = site.configuration.get(2).map_or(Term::integer(0), |bytes| term(bytes));
-            Some(Lifted {
+            Some(SiteFormulas {
                 args: site.args.iter().map(|arg| term(arg)).collect(),
                 geometry: std::array::from_fn(|position| match position {
                     0..3 => grid.axis(position),
@@ -83,7 +83,7 @@ impl LiftedLaunches {
             let mentions = tokens.iter().filter(|token| token.is(kernel));
             mentions.filter_map(|token| Site::at(tokens, token.start))
         });
-        Self(sites.filter_map(lift).collect())
+        Self(sites.filter_map(formulas).collect())
     }
 
     #[doc(hidden)]
@@ -104,7 +104,7 @@ fn agreed(mut answers: impl Iterator<Item = Followed>) -> Followed {
     if answers.all(|other| other == first) { first } else { Followed::Unknown }
 }
 
-impl Lifted {
+impl SiteFormulas {
     /// `None` if the recorded launch is not from here.
     fn follow(
         &self,
@@ -133,7 +133,7 @@ impl Lifted {
         let is_changed = |at: &usize| old[*at] != new[*at];
         let flips = |condition: &Term| {
             let formula = Formula::of(condition, given, true);
-            let truth = |args| value(&formula, args).map(|value| value.integer() != 0);
+            let truth = |args| value(&formula, args).map(|value| value.is_true());
             truth(old).zip(truth(new)).is_some_and(|(before, after)| before != after)
         };
         if self.conditions.iter().any(flips) {
@@ -198,7 +198,11 @@ impl Formula {
         let mut parts = term.parts().iter().map(|part| self.bind(part, args, follows_constants));
         match term {
             Term::Named { .. } => parts.next().unwrap_or(Term::Unknown),
-            Term::Apply(name, _) => Term::Apply(name.clone(), parts.collect()),
+            Term::Apply(operation, _) => Term::Apply(*operation, parts.collect()),
+            Term::Dim3(_) => Term::Dim3(parts.collect()),
+            Term::Field(_, field) => {
+                Term::Field(Box::new(parts.next().unwrap_or(Term::Unknown)), field.clone())
+            }
             Term::Opaque(_) => Term::Opaque(parts.collect()),
             Term::Unknown => {
                 self.pinned.extend(0..args.len());

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::candidate::{Item, Role};
-use crate::edit::{self, Edit};
-use crate::tokens::{self, Kind, line_number, line_start};
-use crate::{Candidate, Files, KernelSource, Refusal, host, probe, refuse};
+use warpsmith_syntax::tokens::{self, Kind, line_number, line_start};
+
+use crate::candidate::{Item, Role, probe};
+use crate::source::edit::{self, Edit};
+use crate::{Candidate, Files, KernelSource, Refusal, host, refuse};
 
 #[derive(Debug, Clone)]
 pub struct Spliced {

@@ -1,12 +1,13 @@
 //! Copies the author's code into a new place, with some names and values replaced.
 //!
-//! A scope notes which variables the copies mention, so that exactly those get declared.
+//! A copier notes which variables the copies mention, so that exactly those get declared.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_extractor::syntax::{
     Expression, ExpressionKind as Kind, Span, Statement, StatementKind, VariableId,
 };
+use warpsmith_syntax::Operation;
 
 use super::code::outdented;
 use super::types::{declaration_prefix, index_type};
@@ -14,23 +15,8 @@ use super::{Code, Draft, Edits};
 use crate::builtin::Attempt;
 use crate::builtin::analysis::{Condition, CountedLoop, Frame, Limit, declared_by};
 
-/// From the loosest binding to the tightest.
-const PRECEDENCE: [&[&str]; 11] = [
-    &[","],
-    &["||"],
-    &["&&"],
-    &["|"],
-    &["^"],
-    &["&"],
-    &["==", "!="],
-    &["<", "<=", ">", ">="],
-    &["<<", ">>"],
-    &["+", "-"],
-    &["*", "/", "%"],
-];
-
 #[derive(Clone)]
-pub(crate) struct Scope<'a> {
+pub(crate) struct Copier<'a> {
     draft: &'a Draft<'a>,
     frame: Option<&'a Frame<'a>>,
     /// Variables that are not declared where the author did, but wherever a copy needs them.
@@ -42,7 +28,7 @@ pub(crate) struct Scope<'a> {
     mentioned: BTreeSet<VariableId>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> Copier<'a> {
     /// For editing in place, where all declarations stay.
     pub(crate) fn in_place(draft: &'a Draft<'a>) -> Self {
         let (floating, defined, mentioned, names) = Default::default();
@@ -68,7 +54,7 @@ impl<'a> Scope<'a> {
         Self { frame: Some(frame), floating, defined, ..Self::in_place(draft) }
     }
 
-    /// A scope within this one. What it does not declare, [`Self::absorb`] brings back.
+    /// A copier for an inner scope. What it does not declare, [`Self::absorb`] brings back.
     pub(crate) fn child(&self) -> Self {
         Self { mentioned: BTreeSet::new(), ..self.clone() }
     }
@@ -142,7 +128,8 @@ impl<'a> Scope<'a> {
         expression: &'a Expression,
         operator: &str,
     ) -> Attempt<String> {
-        let level = |operator| PRECEDENCE.iter().position(|level| level.contains(&operator));
+        // A comma has none, which orders before all others.
+        let level = |operator| Operation::binary(operator).and_then(Operation::precedence);
         let binds_loosely = match expression.kind {
             Kind::Binary(own) => level(own) <= level(operator),
             Kind::Conditional | Kind::Assign(_) => operator != ",",
@@ -210,7 +197,7 @@ impl<'a> Scope<'a> {
         Ok(format!("!{}", self.operand(condition.test, "*")?))
     }
 
-    /// The edits that this scope makes within `statement`.
+    /// The edits that this copier makes within `statement`.
     pub(crate) fn edits(&mut self, statement: &'a Statement) -> Attempt<Edits> {
         let mut edits = Edits::default();
         for expression in statement.statements().into_iter().flat_map(Statement::own_expressions) {
