@@ -2,16 +2,11 @@
 
 use warpsmith_bench::{Estimate, Speedup};
 use warpsmith_extractor::ArgValue;
+use warpsmith_project::{Original, Selection, first_launch};
 use warpsmith_prompts::{Request, Version};
 use warpsmith_remarks::{Remarks, Store};
 use warpsmith_rewrite::{Move, definitions_used_by};
 use warpsmith_workload::{Element, KernelName, Recording};
-
-use crate::contender::Proposed;
-use crate::search::Original;
-use crate::shared_kernel::SharedKernel;
-use crate::static_facts::first_launch;
-use crate::{Project, Selection};
 
 const MAX_DEFINITION_BYTES: usize = 12_000;
 
@@ -107,28 +102,4 @@ fn launches(selection: &Selection, recordings: &[Recording]) -> Vec<String> {
 pub(crate) fn performance(speedup: Option<&Speedup>, estimate: Option<&Estimate>) -> String {
     let speedup = speedup.map(|speedup| format!("Speedup {speedup}."));
     speedup.into_iter().chain(estimate.map(Estimate::to_string)).collect::<Vec<_>>().join(" ")
-}
-
-/// What must hold for the patch to be right, beside what its check assumes. `declared` are the proposer's.
-pub(crate) fn assumptions(
-    project: &Project,
-    selection: &Selection,
-    proposed: &Proposed,
-    declared: &[String],
-    shared: Option<&SharedKernel>,
-) -> Vec<String> {
-    let (source, mut all) = (&selection.source, Vec::new());
-    if let Some(shared) = shared {
-        all.push(shared.assumption());
-    } else if !proposed.candidate.launch.is_unchanged() {
-        if proposed.edited_launches.is_empty() {
-            all.push(format!("you change every launch of {} to the one in the comment above it; these files hold none to edit", source.name));
-        } else if project.spec.is_some() || source.file != project.build.sources.main {
-            all.push(format!("no other file launches {}", source.name));
-        }
-    }
-    all.extend(project.lift.iter().map(|lift| lift.assumption()));
-    // The check says itself which pointers must not overlap.
-    all.extend(declared.iter().filter(|assumption| !assumption.contains("not overlap")).cloned());
-    all
 }

@@ -7,8 +7,10 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Serialize};
-use warpsmith_agent::{Arm, Fault, Move};
+use warpsmith_agent::Arm;
 use warpsmith_bench::Unordered;
+use warpsmith_endpoint::Fault;
+use warpsmith_rewrite::Move;
 use warpsmith_workload::{Flags, Limits};
 
 use crate::settings::Settings;

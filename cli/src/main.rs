@@ -68,12 +68,12 @@ fn main() -> ExitCode {
     };
     let status = result.unwrap_or_else(|error| {
         let is_inconclusive =
-            matches!(error.downcast_ref(), Some(warpsmith_agent::Error::Inconclusive(_)));
+            matches!(error.downcast_ref(), Some(warpsmith_error::Error::Inconclusive(_)));
         terminal
             .error(if is_inconclusive { "inconclusive" } else { "error" }, &format!("{error:#}"));
         terminal.answer(&json!({"error": format!("{error:#}")}), String::new);
         match error.downcast_ref() {
-            Some(warpsmith_agent::Error::Interrupted) => Status::Interrupted,
+            Some(warpsmith_error::Error::Interrupted) => Status::Interrupted,
             _ if is_inconclusive => Status::Inconclusive,
             _ => Status::BadInput,
         }

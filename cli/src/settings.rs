@@ -10,7 +10,9 @@ use clap::Args;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::{Host, Url};
-use warpsmith_agent::{Asking, Briefing, Connection, Endpoint, Limits, Templates};
+use warpsmith_agent::{Asking, Briefing, Limits};
+use warpsmith_endpoint::{Connection, Endpoint};
+use warpsmith_prompts::Templates;
 
 const FILE: &str = "warpsmith.toml";
 const FORMAT: i64 = 1;

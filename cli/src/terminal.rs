@@ -6,8 +6,9 @@ use std::time::Duration;
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use warpsmith_agent::{Attempt, Progress};
 use warpsmith_bench::Verdict;
+use warpsmith_project::Progress;
+use warpsmith_session::Attempt;
 
 const JSON_FORMAT: u32 = 1;
 const MAX_REASON_CHARS: usize = 300;

@@ -1,5 +1,6 @@
 //! Runs the search over a suite of kernels in several ways, at equal budget, to learn what helps.
 
+mod run;
 mod statistics;
 mod suite;
 
@@ -8,21 +9,17 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
-use warpsmith_bench::{Source, Verdict};
+use serde::Serialize;
+use warpsmith_bench::Verdict;
+use warpsmith_endpoint::Endpoint;
+use warpsmith_error::{EndpointError, Error};
+use warpsmith_project::Context;
+use warpsmith_session::Summary;
 
-use crate::{Asking, Briefing, Context, Endpoint, Error, Limits, Search, Seeds, Spending, Summary};
+use crate::search::{Asking, Briefing, Limits, Search, Seeds};
+pub use run::{Arm, Run};
 pub use statistics::ArmResult;
 pub use suite::suite_files;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Arm {
-    Features,
-    NoFeatures,
-    Resampling,
-    Builtin,
-}
 
 pub struct Evaluation<'a> {
     /// One for each search that may run at once.
@@ -43,44 +40,6 @@ pub struct Evaluation<'a> {
 pub struct Evaluated {
     pub arms: Vec<ArmResult>,
     pub runs: Vec<Run>,
-}
-
-/// One search.
-#[derive(Debug, Clone, Serialize)]
-pub struct Run {
-    pub arm: Arm,
-    pub file: PathBuf,
-    /// From 1.
-    pub repeat: usize,
-    pub session: PathBuf,
-    /// Why there is no result. It then counts as not right, and as 1×.
-    pub error: Option<String>,
-    pub candidates: usize,
-    pub right_candidates: usize,
-    /// 1 if the kernel is unchanged.
-    pub speedup: f64,
-    pub source: Option<Source>,
-    /// The best speedup after each candidate of the budget.
-    pub curve: Vec<f64>,
-    pub spent: Spending,
-    pub seconds: f64,
-}
-
-impl Arm {
-    pub const ALL: [Self; 4] = [Self::Features, Self::NoFeatures, Self::Resampling, Self::Builtin];
-
-    pub fn name(self) -> &'static str {
-        ["features", "no-features", "resampling", "builtin"][self as usize]
-    }
-
-    fn briefing(self) -> Option<Briefing> {
-        match self {
-            Self::Features => Some(Briefing::Everything),
-            Self::NoFeatures => Some(Briefing::NoFeatures),
-            Self::Resampling => Some(Briefing::Nothing),
-            Self::Builtin => None,
-        }
-    }
 }
 
 impl Evaluation<'_> {
@@ -150,8 +109,9 @@ impl Evaluation<'_> {
         };
         let summary = match search.run() {
             _ if self.limits.is_interrupted.load(Relaxed) => return Err(Error::Interrupted),
+            overflow @ Err(Error::Endpoint(EndpointError::Overflow(_))) => overflow,
             // These would spoil every later search too.
-            Err(error @ (Error::Endpoint(_) | Error::Write { .. })) if !error.is_overflow() => {
+            Err(error @ (Error::Endpoint(_) | Error::Write { .. })) => {
                 return Err(error);
             }
             other => other,

@@ -1,9 +1,9 @@
 //! One arm's figures over a suite.
 
 use serde::Serialize;
+use warpsmith_session::Spending;
 
-use super::{Arm, Run};
-use crate::Spending;
+use super::run::{Arm, Run};
 
 const RESAMPLES: usize = 2000;
 

@@ -4,8 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-
-use crate::Error;
+use warpsmith_error::Error;
 
 static SUITE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/suite");
 

@@ -3,8 +3,11 @@
 use std::collections::{HashMap, VecDeque};
 
 use warpsmith_bench::{Reason, ReasonKind};
+use warpsmith_endpoint::{Endpoint, Price, spending};
+use warpsmith_error::{EndpointError, Error};
 use warpsmith_prompts::{Change, Prompt, Rejected, Reply, Request, Templates, Version};
 use warpsmith_rewrite::{Move, replace_unique};
+use warpsmith_session::{Attempt, Author, Completion, Lineage};
 
 use super::Proposal;
 use super::aims::aim;
@@ -12,9 +15,7 @@ use super::limits::Stop;
 use super::requests::Requests;
 use super::session::Session;
 use super::trial::Trial;
-use crate::endpoint::Completion;
-use crate::journal::{Attempt, Lineage, Proposer};
-use crate::{Endpoint, EndpointError, Error, Price, Spending, brief};
+use crate::brief;
 
 const MOST_REPAIRS: usize = 2;
 const HISTORY_LINES: usize = 12;
@@ -197,7 +198,7 @@ impl<'c, 'a, 'l> Conversation<'c, 'a, 'l> {
 
     fn judge(&mut self, plan: Plan, prompt: &Prompt, completion: &Completion) -> Result<(), Error> {
         let session = &mut *self.session;
-        let spent = Spending::of(prompt, completion, self.asking.price);
+        let spent = spending(prompt, completion, self.asking.price);
         session.log.spent += spent;
         let progress = session.trials.original.context.progress;
         if spent.prompt_tokens > 0
@@ -218,7 +219,7 @@ impl<'c, 'a, 'l> Conversation<'c, 'a, 'l> {
             }
             Err(why) => ("unusable reply".to_owned(), String::new(), Some(why)),
         };
-        let (proposer, lineage) = (Proposer::Model, plan.lineage);
+        let (proposer, lineage) = (Author::Model, plan.lineage);
         let proposal = Proposal { proposer, title, code, assumptions: Vec::new(), lineage };
         let (feedback, has_gained) = match refusal {
             None => session.try_together(vec![proposal], session.limits.variants)?,

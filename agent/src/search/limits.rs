@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use crate::Spending;
+use warpsmith_session::Spending;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits<'a> {

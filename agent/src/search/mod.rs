@@ -2,31 +2,35 @@
 
 mod aims;
 mod conversation;
-mod handover;
+mod finish;
 mod limits;
 mod requests;
-mod rerun;
 mod session;
 mod trial;
 mod tuner;
 
 use std::path::Path;
 
+use warpsmith_bench::{Reason, ReasonKind};
+use warpsmith_endpoint::Endpoint;
+use warpsmith_error::Error;
 use warpsmith_extractor::facts::KernelFacts;
+use warpsmith_project::{
+    Context, Original, Project, Rewrite, Selection, StaticFacts, typical_launch,
+};
 use warpsmith_prompts::Prompt;
 use warpsmith_rewrite::Move;
+use warpsmith_session::{
+    Attempt, Author, Event, Journal, Lineage, Settings, Spending, Start, StoredSession, Summary,
+    exchanges, require_unchanged,
+};
 use warpsmith_workload::Recording;
 
-use crate::journal::{Event, Journal, Lineage, Proposer, Settings, Summary};
-use crate::static_facts::{StaticFacts, typical_launch};
-use crate::stored::{digests, exchanges, require_unchanged};
-use crate::{Context, Endpoint, Error, Project, Selection, Spending, StoredSession};
 use conversation::Conversation;
 pub use conversation::{Asking, Briefing};
-use handover::Handover;
+use finish::Finish;
 pub use limits::Limits;
 use limits::Stop;
-pub(crate) use rerun::Judged;
 use session::{Log, Searched, Session};
 use trial::Trials;
 
@@ -57,25 +61,17 @@ pub struct Search<'a> {
     pub options: Option<&'a serde_json::Value>,
     /// Whether `out` holds an earlier run of it, whose replies are not to be asked for again.
     pub is_resumed: bool,
-    /// Whether the summary gets its [`Evidence`](crate::Evidence), which takes a few seconds.
+    /// Whether the summary gets its [`Evidence`](warpsmith_session::Evidence), which takes a few seconds.
     pub gathers_evidence: bool,
 }
 
 /// A new kernel, in the form of a model's fenced block.
 pub(crate) struct Proposal {
-    pub(crate) proposer: Proposer,
+    pub(crate) proposer: Author,
     pub(crate) title: String,
     pub(crate) code: String,
     pub(crate) assumptions: Vec<String>,
     pub(crate) lineage: Lineage,
-}
-
-/// The user's program, built and run.
-#[derive(Clone, Copy)]
-pub(crate) struct Original<'a> {
-    pub(crate) context: &'a Context<'a>,
-    pub(crate) project: &'a Project,
-    pub(crate) recordings: &'a [Recording],
 }
 
 impl<'s> Search<'s> {
@@ -85,7 +81,7 @@ impl<'s> Search<'s> {
 
     /// The same, with preconditions such as `m <= n`, beside those of a stored session.
     pub fn run_assuming(&self, conditions: &[String]) -> Result<Summary, Error> {
-        let stored = if let Seeds::Stored(stored) = self.seeds { &stored.assumed[..] } else { &[] };
+        let stored = if let Seeds::Stored(stored) = self.seeds { stored.assumed() } else { &[] };
         // Ctrl-C ends the program and the tools too, and that is not their failure.
         self.search(&[stored, conditions].concat())
             .map_err(|error| if self.is_interrupted() { Error::Interrupted } else { error })
@@ -178,9 +174,12 @@ impl<'s> Search<'s> {
         let Some(log) = log else {
             let reasons: Vec<String> =
                 skipped.iter().map(|(name, why)| format!("{name}: {why}")).collect();
-            return Err(Error::inconclusive(reasons.join("\n")));
+            return Err(Error::Inconclusive(Reason::new(
+                ReasonKind::Unsupported,
+                reasons.join("\n"),
+            )));
         };
-        Handover { original, log, searched, skipped, began: self.limits.began }
+        Finish { original, log, searched, skipped, began: self.limits.began }
             .finish(self.gathers_evidence)
     }
 
@@ -241,23 +240,23 @@ impl<'s> Search<'s> {
             (self.context, self.file.file_stem().unwrap_or_default().to_string_lossy());
         let name = if self.all_kernels { &stem } else { kernel };
         let journal = journal.map_or_else(|| Journal::create(self.out, name, self.options), Ok)?;
-        journal.write(&Event::Start {
-            version: env!("CARGO_PKG_VERSION"),
-            file: &project.build.sources.main,
-            kernel,
-            gpu: &context.target.model.id,
-            runs: &context.runs,
-            assume,
-            model: self.endpoint.map(Endpoint::model),
-            settings: &Settings {
+        journal.write(Event::Start(Box::new(Start {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            file: project.build.sources.main.clone(),
+            kernel: kernel.to_owned(),
+            gpu: context.target.model.id.clone(),
+            runs: context.runs.clone(),
+            assume: assume.to_vec(),
+            model: self.endpoint.map(|endpoint| endpoint.model().to_owned()),
+            settings: Settings {
                 folder: std::env::current_dir().unwrap_or_default(),
                 flags: context.compiler.flags.clone(),
                 budget: Some(context.budget),
                 rules: context.rules.clone(),
                 all_kernels: self.all_kernels,
-                digests: digests(context, project),
+                digests: project.digests(context),
             },
-        })?;
+        })))?;
         self.log(journal)
     }
 
@@ -272,9 +271,26 @@ impl<'s> Search<'s> {
         let (seeds, declined) = match (self.seeds, extracted.zip(facts.as_ref()).zip(launch)) {
             (Seeds::Builtin, Some(((extracted, facts), launch))) => {
                 let files = &original.project.build.sources.files;
-                extracted.rewrites(facts, &launch, self.only, Some((files, source)))
+                let rewrites = extracted.rewrites(facts, &launch, self.only, Some((files, source)));
+                let proposal = |Rewrite { title, code, assumptions }| Proposal {
+                    proposer: Author::Builtin,
+                    title,
+                    code,
+                    assumptions,
+                    lineage: Lineage::default(),
+                };
+                (rewrites.found.into_iter().map(proposal).collect(), rewrites.declined)
             }
-            (Seeds::Stored(stored), _) => (stored.leaders(&source.name), Vec::new()),
+            (Seeds::Stored(stored), _) => {
+                let proposal = |it: &Attempt| Proposal {
+                    proposer: it.proposer,
+                    title: it.title.clone(),
+                    code: it.code.clone(),
+                    assumptions: it.assumptions.clone(),
+                    lineage: Lineage::default(),
+                };
+                (stored.leaders(&source.name).into_iter().map(proposal).collect(), Vec::new())
+            }
             _ => Default::default(),
         };
         FirstProposals {

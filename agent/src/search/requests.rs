@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
 
+use warpsmith_endpoint::Endpoint;
+use warpsmith_error::{EndpointError, Error};
 use warpsmith_prompts::Prompt;
+use warpsmith_session::{Completion, Event, Journal};
 
 use super::limits::{Limits, Stop};
-use crate::endpoint::Completion;
-use crate::journal::{Event, Journal};
-use crate::{Endpoint, EndpointError, Error};
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -40,12 +40,12 @@ impl<T> Requests<T> {
         let ask = move || {
             let mut overflow = EndpointError::Overflow("it passes `--context-tokens`".into());
             for prompt in prompts {
-                journal.write(&Event::Prompt { number, prompt: &prompt })?;
+                journal.write(Event::Prompt { number, prompt: prompt.clone() })?;
                 match endpoint.complete(&prompt) {
                     Err(error @ EndpointError::Overflow(_)) => overflow = error,
                     other => {
                         let completion = other?;
-                        journal.write(&Event::Reply { number, completion: &completion })?;
+                        journal.write(Event::Reply { number, completion: completion.clone() })?;
                         return Ok((prompt, completion));
                     }
                 }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use warpsmith_bench::{Depth, Judgement, Reason, Speedup};
+use warpsmith_error::Error;
+use warpsmith_project::Selection;
 use warpsmith_prompts::Prompt;
+use warpsmith_session::{Attempt, Completion, Event, Journal, Spending};
 
 use super::trial::{Standard, Trial, Trials};
 use super::{Limits, Proposal};
-use crate::endpoint::Completion;
-use crate::journal::{Attempt, Event, Journal};
-use crate::{Error, Selection, Spending};
 
 /// A proposal this far behind the best is not worth tuning, nor building on.
 const HOPELESS_SHARE: f64 = 0.5;
@@ -182,7 +182,7 @@ impl<'a, 'l> Session<'a, 'l> {
             same_as: trial.same_as,
             seconds: self.limits.began.elapsed().as_secs_f64(),
         };
-        self.log.journal.write(&Event::Candidate(&attempt))?;
+        self.log.journal.write(Event::Candidate(Box::new(attempt.clone())))?;
         self.trials.original.context.progress.attempt(&attempt);
         self.log.attempts.push(attempt);
         if is_best_so_far {

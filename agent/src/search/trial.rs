@@ -5,11 +5,8 @@ use rayon::prelude::*;
 use warpsmith_bench::{
     Contender, Depth, Forecast, Judge, Judgement, Reason, Source, Speedup, Verdict,
 };
-
-use super::Original;
-use crate::contender::Proposed;
-use crate::other_builds::{Challenger, OtherBuilds};
-use crate::{Error, Selection};
+use warpsmith_error::Error;
+use warpsmith_project::{Buildable, CompiledCandidate, Original, OtherBuilds, Selection};
 
 /// A candidate that needs finite data must be this many times as fast as one that does not.
 const WORTH_OF_ANY_DATA: f64 = 2.0;
@@ -34,14 +31,14 @@ pub(super) struct Variant {
     /// The constants that tuning changed.
     pub(super) tuned: Vec<(String, i64)>,
     /// `None` if it did not compile.
-    pub(super) proposed: Option<Proposed>,
+    pub(super) proposed: Option<CompiledCandidate>,
     pub(super) forecast: Result<Forecast, Reason>,
 }
 
 pub(super) struct Trial {
     pub(super) code: String,
     pub(super) tuned: Vec<(String, i64)>,
-    pub(super) proposed: Option<Proposed>,
+    pub(super) proposed: Option<CompiledCandidate>,
     pub(super) judgement: Judgement,
     pub(super) depth: Depth,
     /// The limits of its full check.
@@ -120,8 +117,8 @@ impl Trial {
 
 impl<'a> Trials<'a> {
     pub(super) fn new(original: Original<'a>, selection: &'a Selection) -> Result<Self, Reason> {
-        let Original { context, project, recordings } = original;
-        let oracle = project.oracle(context, recordings, &selection.symbols, false)?;
+        let context = original.context;
+        let oracle = original.oracle(&selection.symbols, false)?;
         let judge = Judge { oracle, compiler: &context.compiler, target: &context.target };
         Ok(Self { original, selection, judge, other_builds: OtherBuilds::new(original) })
     }
@@ -137,7 +134,7 @@ impl<'a> Trials<'a> {
     ) -> Result<Vec<Variant>, Error> {
         let Original { context, project, .. } = self.original;
         let variant = |(code, tuned): (String, _)| {
-            Ok(match Proposed::compile(context, project, self.selection, &code)? {
+            Ok(match CompiledCandidate::compile(context, project, self.selection, &code)? {
                 Err(reason) => Variant { code, tuned, proposed: None, forecast: Err(reason) },
                 Ok(proposed) => {
                     let forecast = self.judge.forecast(&proposed)?;
@@ -151,12 +148,12 @@ impl<'a> Trials<'a> {
     /// Puts a brief measurement in the place of each estimate, if there is a GPU.
     pub(super) fn rank(&self, variants: &mut [Variant]) -> Result<(), Error> {
         let runnable = variants.iter_mut().filter(|variant| variant.forecast.is_ok());
-        let (contenders, forecasts): (Vec<&dyn Contender>, Vec<_>) = runnable
+        let (compiled, forecasts): (Vec<&dyn Contender>, Vec<_>) = runnable
             .filter_map(|variant| {
                 Some((variant.proposed.as_ref()? as &dyn Contender, &mut variant.forecast))
             })
             .unzip();
-        for (forecast, ranked) in forecasts.into_iter().zip(self.judge.rank(&contenders)?) {
+        for (forecast, ranked) in forecasts.into_iter().zip(self.judge.rank(&compiled)?) {
             match (ranked, forecast) {
                 (Ok(Some(measured)), Ok(forecast)) => forecast.speedup = Some(measured),
                 (Err(reason), forecast) => *forecast = Err(reason),
@@ -186,10 +183,8 @@ impl<'a> Trials<'a> {
     pub(super) fn check_fully(&self, number: usize, trial: &mut Trial) -> Result<(), Error> {
         if let Some(proposed) = trial.proposed.as_ref().filter(|_| trial.depth == Depth::Quick) {
             self.stage(&format!("checking candidate {number} at full size"));
-            let (symbols, challenger) =
-                (&self.selection.symbols, Challenger::Proposal(&trial.code));
-            let check =
-                self.other_builds.check_fully(&self.judge, symbols, proposed, challenger)?;
+            let (symbols, buildable) = (&self.selection.symbols, Buildable::Proposal(&trial.code));
+            let check = self.other_builds.check_fully(&self.judge, symbols, proposed, buildable)?;
             (trial.judgement, trial.assumptions) = (check.judgement, check.assumptions);
             (trial.needs_finite_data, trial.depth) = (check.needs_finite_data, Depth::Full);
         }

@@ -3,12 +3,12 @@
 
 use std::collections::HashSet;
 
+use warpsmith_error::Error;
 use warpsmith_rewrite::{Tunable, with_constant};
+use warpsmith_session::{Event, Journal};
 
 use super::Limits;
 use super::trial::{Trial, Trials, Variant};
-use crate::Error;
-use crate::journal::{Event, Journal};
 
 /// A variant must gain this much to be preferred to the author's own constants.
 const LEAST_GAIN: f64 = 1.01;
@@ -51,11 +51,11 @@ impl Trials<'_> {
             self.rank(&mut variants[..timed])?;
             for variant in &variants {
                 let (speedup, reason) = (variant.speedup(), variant.forecast.as_ref().err());
-                journal.write(&Event::Variant {
+                journal.write(Event::Variant {
                     number,
-                    constants: &variant.tuned,
-                    speedup,
-                    reason,
+                    constants: variant.tuned.clone(),
+                    speedup: speedup.cloned(),
+                    reason: reason.cloned(),
                 })?;
             }
             variants.truncate(timed);

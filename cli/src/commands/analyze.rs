@@ -5,9 +5,9 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use serde_json::json;
-use warpsmith_agent::{Analysis, AnalyzedKernel, Context, Form, Scope, Subject, ThreadQuery};
 use warpsmith_bench::Export;
 use warpsmith_extractor::facts::{KernelFacts, ThreadAddresses};
+use warpsmith_project::{Analysis, AnalyzedKernel, Context, Effort, Form, Subject, ThreadQuery};
 
 use super::context;
 use crate::Status;
@@ -23,13 +23,13 @@ pub(crate) fn run(args: &Analyze, terminal: &Terminal) -> Result<Status> {
     let [file] = &args.files[..] else { bail!("several files need --csv") };
     let form = match args.emit {
         None | Some(Emit::Prompt) => None,
-        Some(Emit::Llvm) => Some((Form::Llvm, Scope::Static)),
-        Some(Emit::Mlir) => Some((Form::Mlir, Scope::Static)),
-        Some(Emit::Ptx) => Some((Form::Ptx, Scope::Compiled)),
-        Some(Emit::Sass) => Some((Form::Sass, Scope::Compiled)),
+        Some(Emit::Llvm) => Some((Form::Llvm, Effort::Static)),
+        Some(Emit::Mlir) => Some((Form::Mlir, Effort::Static)),
+        Some(Emit::Ptx) => Some((Form::Ptx, Effort::Compiled)),
+        Some(Emit::Sass) => Some((Form::Sass, Effort::Compiled)),
     };
-    let texts = if let Some((form, scope)) = form {
-        Subject::load(&context, file, scope)?.emit(&context, form)?
+    let texts = if let Some((form, effort)) = form {
+        Subject::load(&context, file, effort)?.emit(&context, form)?
     } else {
         let analysis = analyze(&context, args, file)?;
         if args.emit.is_none() {
@@ -42,7 +42,7 @@ pub(crate) fn run(args: &Analyze, terminal: &Terminal) -> Result<Status> {
         (_, []) => bail!("{} holds no kernel", file.display()),
         // Each is a module of its own, and two would not be valid together.
         (Some((Form::Llvm, _)), [first, _, ..]) => {
-            warpsmith_agent::Progress::note(
+            warpsmith_project::Progress::note(
                 terminal,
                 &format!("showing the first of {} kernels; `--kernel` picks another", texts.len()),
             );
@@ -61,8 +61,11 @@ fn analyze(context: &Context<'_>, args: &Analyze, file: &Path) -> Result<Analysi
         thread: args.thread.unwrap_or_default(),
         most_accesses: args.max_addresses,
     });
-    let subject =
-        Subject::load(context, file, if args.r#static { Scope::Static } else { Scope::Launched })?;
+    let subject = Subject::load(
+        context,
+        file,
+        if args.r#static { Effort::Static } else { Effort::Launched },
+    )?;
     Ok(subject.analyze(context, profile.as_ref(), query)?)
 }
 

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
-use warpsmith_agent::Progress;
 use warpsmith_bench::Export;
+use warpsmith_project::Progress;
 use warpsmith_remarks::{Compile, Entry, Kind, Remark, Store, read_runtime_log};
 
 use crate::Status;

@@ -1,8 +1,8 @@
 //! `warpsmith check`
 
 use anyhow::Result;
-use warpsmith_agent::{Checked, Comparison, Context};
 use warpsmith_bench::Verdict;
+use warpsmith_project::{Checked, Comparison, Context};
 
 use super::{context, describe_speedup, rules};
 use crate::Status;

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use warpsmith_agent::{Context, Limits, Search, Seeds, StoredSession, Summary};
+use warpsmith_agent::{Limits, Search, Seeds};
+use warpsmith_project::Context;
+use warpsmith_session::{StoredSession, Summary};
 
 use super::optimize::{search_and_report, show};
 use super::{context, interruption};

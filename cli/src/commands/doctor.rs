@@ -12,7 +12,7 @@ use warpsmith_workload::{NoToolchain, Toolchain, child_command};
 use super::{quoted, worker};
 use crate::Status;
 use crate::terminal::Terminal;
-use warpsmith_agent::Progress;
+use warpsmith_project::Progress;
 
 const WHEELS: &str = include_str!("../../../scripts/cuda-wheels.txt");
 

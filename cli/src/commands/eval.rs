@@ -4,11 +4,11 @@ use std::fs;
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
-use warpsmith_agent::{
-    Answers, Arm, ArmResult, Attempt, Context, Evaluation, Limits, MockServer, Progress, Run,
-    suite_files,
-};
+use warpsmith_agent::{Arm, ArmResult, Evaluation, Limits, Run, suite_files};
 use warpsmith_bench::Source;
+use warpsmith_endpoint::{Answers, MockServer};
+use warpsmith_project::{Context, Progress};
+use warpsmith_session::Attempt;
 
 use super::{compiler, context, interruption};
 use crate::Status;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, anyhow};
 use serde_json::json;
-use warpsmith_agent::Comparison;
+use warpsmith_project::Comparison;
 
 use super::{context, worker};
 use crate::Status;

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
-use warpsmith_agent::Draft;
+use warpsmith_project::Draft;
 use warpsmith_workload::Spec;
 
 use super::{context, quoted};

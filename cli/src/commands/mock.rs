@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
-use warpsmith_agent::{Answers, MockServer};
 use warpsmith_bench::GpuModel;
+use warpsmith_endpoint::{Answers, MockServer};
 
 use super::compiler;
 use crate::Status;

@@ -22,8 +22,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use warpsmith_agent::{Context, Progress};
 use warpsmith_bench::{L2, Rules, Source, Speedup, Target, Worker};
+use warpsmith_project::{Context, Progress};
 use warpsmith_workload::{Compiler, Flags, Limits, ProgramOutput, Spec, Toolchain};
 
 use crate::args::{Backend, Comparing, Shared};

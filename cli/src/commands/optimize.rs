@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, bail};
 use console::style;
 use serde::{Deserialize, Serialize};
-use warpsmith_agent::{Context, KernelResult, Search, Seeds, Spending, Summary, write_whole};
+use warpsmith_agent::{Search, Seeds};
+use warpsmith_project::Context;
+use warpsmith_session::{KernelResult, REPORT, Spending, Summary, write_whole};
 
 use super::{context, describe_speedup, interruption, quoted, rules};
 use crate::Status;
 use crate::args::Optimize;
 use crate::terminal::{Terminal, list, plain};
-
-const REPORT: &str = "report.html";
 
 /// What `resume` starts again.
 #[derive(Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use std::env;
 
 use anyhow::{Context as _, Result};
-use warpsmith_agent::stored_options;
+use warpsmith_session::stored_options;
 
 use super::optimize::{self, Invocation};
 use crate::Status;
@@ -17,7 +17,7 @@ pub(crate) fn run(args: &Resume, key: Option<&str>, terminal: &Terminal) -> Resu
     env::set_current_dir(&folder)
         .with_context(|| format!("the session ran in {}", folder.display()))?;
     if here != folder {
-        warpsmith_agent::Progress::note(
+        warpsmith_project::Progress::note(
             terminal,
             &format!("working in {}, as the session did", folder.display()),
         );

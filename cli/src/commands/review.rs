@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail, ensure};
 use console::style;
 use serde_json::json;
-use warpsmith_agent::{Changes, Outcome, StoredSession, Summary, choice, choose, picked_session};
 use warpsmith_bench::{GpuModel, Source, Verdict};
+use warpsmith_session::{
+    Changes, Outcome, PATCH, StoredSession, Summary, choice, choose, picked_session,
+};
 
 use super::confirm::judge_again;
 use super::optimize::result;
@@ -32,7 +34,7 @@ impl Chosen {
     }
 
     fn patch(&self) -> Result<String> {
-        let path = self.summary.patch.as_ref().map(|_| self.folder.join("best.patch"));
+        let path = self.summary.patch.as_ref().map(|_| self.folder.join(PATCH));
         let read = |path: PathBuf| {
             fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
         };

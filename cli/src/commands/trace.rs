@@ -7,10 +7,10 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 use serde::Serialize;
-use warpsmith_agent::Project;
 use warpsmith_bench::{
     AccessFilter, AccessLog, Reason, TracedFault, TracedLaunch, TracedLine, Tracer,
 };
+use warpsmith_project::Project;
 use warpsmith_workload::ProgramOutput;
 
 use super::context;

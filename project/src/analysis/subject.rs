@@ -1,0 +1,252 @@
+//! Gathers all that can be had about a file: it may not run, clang may refuse it, or it may be IR.
+
+use std::fs;
+use std::path::Path;
+
+use warpsmith_bench::{BudgetedExecutor, Build};
+use warpsmith_error::Error;
+use warpsmith_rewrite::{Files, KernelSource};
+use warpsmith_workload::{self as workload, KernelName, Recording, Sources, stable_name};
+
+use crate::context::Context;
+use crate::project::Project;
+use crate::static_facts::StaticFacts;
+
+/// Enough to get a program to its launches; only their arguments are needed.
+const CAPTURE_BUDGET: u64 = 30_000_000;
+
+/// How much work to do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// The extractor alone.
+    Static,
+    /// nvcc too, but nothing runs.
+    Compiled,
+    Launched,
+}
+
+pub struct Subject {
+    pub(super) extracted: Result<StaticFacts, String>,
+    /// The first error in the host code that the extractor did without.
+    pub(super) host_code_error: Option<String>,
+    pub(super) build: Option<Build>,
+    pub(super) recordings: Vec<Recording>,
+    /// The kernels that `--kernel` leaves, by nvcc's symbols if it ran.
+    pub(super) symbols: Vec<String>,
+}
+
+impl Subject {
+    pub fn load(context: &Context<'_>, file: &Path, effort: Effort) -> Result<Self, Error> {
+        let is_ir =
+            file.extension().is_some_and(|extension| extension == "ll" || extension == "bc");
+        let mut subject = match effort {
+            _ if is_ir => Self::of_ir(context, file, effort)?,
+            Effort::Static => Self::of_source_alone(context, file)?,
+            _ => match Self::of_program(context, file, effort) {
+                Err(
+                    refusal @ (Error::Workload(workload::Error::Compile(_))
+                    | Error::NeedsHeaders { .. }),
+                ) if effort == Effort::Launched => Self::despite_nvcc(context, file, refusal)?,
+                // Without its host code, a template may have no instantiation.
+                Ok(subject) if effort == Effort::Launched && subject.lost_its_kernels() => {
+                    Self::of_source_alone(context, file)
+                        .ok()
+                        .filter(|it| it.extracted.is_ok())
+                        .unwrap_or(subject)
+                }
+                subject => subject?,
+            },
+        };
+        if let Some(why) = &subject.host_code_error {
+            context.progress.note(&format!("host code that does not compile was left out: {why}"));
+        }
+        subject.symbols = match (&subject.build, &subject.extracted) {
+            (Some(build), _) => {
+                build.module.kernels().iter().map(|kernel| kernel.symbol.clone()).collect()
+            }
+            (None, Ok(extracted)) => extracted.program.kernel_symbols(),
+            (None, Err(why)) => return Err(Error::Usage(why.clone())),
+        };
+        context.require_kernel(subject.symbols.iter().map(String::as_str))?;
+        subject.symbols.retain(|symbol| match context.kernel {
+            Some(_) => context.wants(symbol),
+            None => !is_from_a_library(symbol),
+        });
+        Ok(subject)
+    }
+
+    fn new(extracted: Result<StaticFacts, String>, build: Option<Build>) -> Self {
+        Self {
+            extracted,
+            host_code_error: None,
+            build,
+            recordings: Vec::new(),
+            symbols: Vec::new(),
+        }
+    }
+
+    fn lost_its_kernels(&self) -> bool {
+        self.host_code_error.is_some()
+            && self.build.as_ref().is_some_and(|it| it.module.kernels().is_empty())
+    }
+
+    fn of_ir(context: &Context<'_>, file: &Path, effort: Effort) -> Result<Self, Error> {
+        let ir = fs::read(file)
+            .map_err(|cause| workload::Error::Read { path: file.to_owned(), cause })?;
+        let extracted = StaticFacts::of_ir(file);
+        let compiled = (effort != Effort::Static).then(|| {
+            Build::new(
+                Sources { main: file.to_owned(), files: Files::new() },
+                context.compiler.ptx_from_nvvm(&ir)?,
+            )
+        });
+        let build = match compiled.transpose() {
+            Err(error) if effort == Effort::Compiled => return Err(error.into()),
+            Err(error) if extracted.is_ok() => {
+                context
+                    .progress
+                    .note(&format!("there is no PTX, and so no count of registers: {error}"));
+                None
+            }
+            other => other.unwrap_or(None),
+        };
+        Ok(Self::new(extracted, build))
+    }
+
+    fn of_source_alone(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
+        let sources = Sources::of_main(file, context.compiler.flags.limits.source_mib)?;
+        let plain = Self::extract(context, &sources.main, "", Files::new());
+        let Ok(symbols) = plain.extracted.as_ref().map(|it| it.program.kernel_symbols()) else {
+            return Ok(plain);
+        };
+        let guess = guessed_instantiations(&sources, &symbols).and_then(|(text, note)| {
+            let guess = Self::extract(context, &sources.main, &text, Files::new());
+            let gains = guess.extracted.as_ref().ok()?.program.kernel_symbols() != symbols;
+            gains.then_some(guess).inspect(|_| context.progress.note(&note))
+        });
+        let subject = guess.unwrap_or(plain);
+        match (&subject.host_code_error, &subject.extracted) {
+            (Some(why), Ok(it)) if it.program.kernel_symbols().is_empty() => {
+                Err(Error::Usage(format!("clang refused the file:\n{why}")))
+            }
+            _ => Ok(subject),
+        }
+    }
+
+    /// nvcc's error stands unless clang can read the kernels.
+    fn despite_nvcc(context: &Context<'_>, file: &Path, refusal: Error) -> Result<Self, Error> {
+        let subject = Self::of_source_alone(context, file).ok();
+        let subject = subject.filter(|it| it.extracted.is_ok() && it.host_code_error.is_some());
+        let subject = subject.ok_or(refusal)?;
+        context.progress.note("the facts are symbolic: nvcc cannot build the file");
+        Ok(subject)
+    }
+
+    fn extract(context: &Context<'_>, file: &Path, instantiation: &str, edited: Files) -> Self {
+        context.progress.stage("extracting loop and memory features");
+        #[cfg(feature = "llvm")]
+        {
+            let mut host_code_error = None;
+            let extracted = StaticFacts::extract_by(context, file, instantiation, |request| {
+                let program;
+                request.edited = edited;
+                (program, host_code_error) = super::salvage::compile(request)?;
+                Ok(program)
+            });
+            Self { host_code_error, ..Self::new(extracted, None) }
+        }
+        #[cfg(not(feature = "llvm"))]
+        Self::new(StaticFacts::extract(context, file, instantiation, edited), None)
+    }
+
+    fn of_program(context: &Context<'_>, file: &Path, effort: Effort) -> Result<Self, Error> {
+        let symbolic = |why: &dyn std::fmt::Display| {
+            context.progress.note(&format!("the facts are symbolic: {why}"))
+        };
+        let has_spec = workload::Spec::path_for(file).exists();
+        let opened = if effort == Effort::Launched || has_spec {
+            Project::open(context, file, None)
+        } else {
+            Project::open_without_launches(context, file)
+        };
+        let mut project = match opened {
+            Err(error @ (Error::NeedsSpec(_) | Error::CannotLink { .. })) => {
+                symbolic(&error);
+                Project::open_without_launches(context, file)?
+            }
+            other => other?,
+        };
+        let mut recordings = Vec::new();
+        if effort == Effort::Launched {
+            match project.run(
+                context,
+                &context.runs[0],
+                &mut BudgetedExecutor::new(context.budget.min(CAPTURE_BUDGET)),
+            ) {
+                Err(Error::Workload(
+                    error @ (workload::Error::Run(_) | workload::Error::Unsupported(_)),
+                )) => symbolic(&error),
+                other => recordings.push(other?),
+            }
+        }
+        let symbols: Vec<String> =
+            project.build.module.kernels().iter().map(|kernel| kernel.symbol.clone()).collect();
+        let sources = project.build.sources.clone();
+        if let Some((text, note)) = guessed_instantiations(&sources, &symbols)
+            .filter(|_| recordings.iter().all(|r| r.launches.is_empty()))
+            && let Ok(ptx) =
+                context.compiler.ptx(&project.compilable(context, &sources).with_appended(&text))
+        {
+            context.progress.note(&note);
+            (project.build, project.instantiation) = (Build::new(sources, ptx)?, text);
+        }
+        let mut subject = Self::extract(
+            context,
+            &project.build.sources.main,
+            &project.instantiation,
+            project.edited(context),
+        );
+        // A launch that was left out may have been a template's only use.
+        if let (Some(why), Ok(extracted)) = (&subject.host_code_error, &subject.extracted)
+            && symbols.iter().any(|symbol| extracted.own_symbol(symbol).is_none())
+        {
+            subject = Self::new(Err(format!("clang refused the file:\n{why}")), None);
+        }
+        subject.host_code_error = subject
+            .host_code_error
+            .or(project.device_only.map(|device_only| device_only.cause().to_owned()));
+        Ok(Self { recordings, build: Some(project.build), ..subject })
+    }
+}
+
+/// Merely including CUB or Thrust brings kernels along.
+fn is_from_a_library(symbol: &str) -> bool {
+    let name = stable_name(symbol);
+    ["cub::", "thrust::"].iter().any(|namespace| name.starts_with(namespace))
+}
+
+/// Code that instantiates the file's templates that nothing uses, and a note that says so.
+fn guessed_instantiations(sources: &Sources, symbols: &[String]) -> Option<(String, String)> {
+    let compiled: Vec<String> = symbols.iter().map(|symbol| KernelName::of(symbol).plain).collect();
+    let mut unused = KernelSource::all(&sources.files);
+    unused.retain(|kernel| {
+        kernel.file == sources.main
+            && !kernel.template_header.is_empty()
+            && !compiled.contains(&kernel.name)
+    });
+    let names: Vec<String> = unused.iter().map(KernelSource::guessed_name).collect();
+    let text = names
+        .iter()
+        .enumerate()
+        .map(|(number, name)| format!("void* warpsmith_keep_{number} = (void*){name};\n"))
+        .collect();
+    (!names.is_empty()).then(|| {
+        (
+            text,
+            format!(
+                "nothing instantiates these templates, so their arguments are guesses: {}",
+                names.join(", ")
+            ),
+        )
+    })
+}

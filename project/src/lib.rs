@@ -1,0 +1,43 @@
+//! A user's program, loaded and run: what `analyze`, `check`, `init` and the search share.
+
+mod analysis;
+mod annotation;
+mod assumed;
+mod candidate;
+mod check;
+mod context;
+mod device_only;
+mod drafting;
+mod host;
+#[cfg(not(feature = "llvm"))]
+mod no_llvm;
+mod original;
+mod other_builds;
+mod precision;
+mod precondition;
+mod project;
+mod rerun;
+mod selection;
+mod shared_kernel;
+mod spec_edit;
+mod static_facts;
+
+pub use analysis::{Analysis, AnalyzedKernel, Effort, Form, Subject, ThreadQuery};
+pub use check::{Checked, CheckedKernel, Comparison};
+pub use context::{Context, Progress};
+pub use drafting::Draft;
+pub use project::Project;
+pub use selection::Selection;
+
+#[doc(hidden)]
+pub use {
+    annotation::Annotator,
+    candidate::CompiledCandidate,
+    original::Original,
+    other_builds::{Buildable, FullCheck, OtherBuilds},
+    rerun::{Judged, rerun},
+    selection::Skipped,
+    shared_kernel::{SharedKernel, resolved},
+    spec_edit::updated_spec,
+    static_facts::{Rewrite, Rewrites, StaticFacts, first_launch, typical_launch},
+};

@@ -1,0 +1,204 @@
+//! The extractor's view of a file. Without it, because clang refuses the file or this build has no
+//! LLVM, the loop goes on with the emulator's facts alone.
+
+use std::path::Path;
+
+#[cfg(feature = "llvm")]
+use warpsmith_extractor::Program;
+use warpsmith_extractor::facts::KernelFacts;
+use warpsmith_extractor::{ArgValue, LaunchValues, Request};
+use warpsmith_rewrite::{Files, KernelSource, Move};
+use warpsmith_workload::{Compiler, LaunchRecord, Recording, stable_name};
+
+use crate::context::Context;
+#[cfg(not(feature = "llvm"))]
+use crate::no_llvm::Program;
+
+/// The built-in rewrites of one kernel.
+#[derive(Default)]
+pub struct Rewrites {
+    /// Those that apply, the boldest first.
+    pub found: Vec<Rewrite>,
+    /// Why the others do not.
+    pub declined: Vec<String>,
+}
+
+pub struct Rewrite {
+    pub title: String,
+    pub code: String,
+    pub assumptions: Vec<String>,
+}
+
+pub struct StaticFacts {
+    request: Request,
+    pub(crate) program: Program,
+    /// Holds the file that instantiates templates.
+    _wrapper: Option<tempfile::NamedTempFile>,
+}
+
+impl StaticFacts {
+    /// `instantiation` is text to read after the file, and `edited` stands in for files on the disk.
+    pub(crate) fn extract(
+        context: &Context<'_>,
+        file: &Path,
+        instantiation: &str,
+        edited: Files,
+    ) -> Result<Self, String> {
+        Self::extract_by(context, file, instantiation, |request| {
+            request.edited = edited;
+            Program::compile(request).map_err(|error| error.to_string())
+        })
+    }
+
+    /// `compile` may edit the request.
+    pub(crate) fn extract_by(
+        context: &Context<'_>,
+        file: &Path,
+        instantiation: &str,
+        compile: impl FnOnce(&mut Request) -> Result<Program, String>,
+    ) -> Result<Self, String> {
+        let mut request = request(&context.compiler, file);
+        let mut wrapper = None;
+        if !instantiation.is_empty() {
+            let including =
+                tempfile::NamedTempFile::with_suffix(".cu").map_err(|error| error.to_string())?;
+            let text = format!("#include \"{}\"\n{instantiation}\n", file.display());
+            std::fs::write(&including, text).map_err(|error| error.to_string())?;
+            request.file = including.path().to_owned();
+            wrapper = Some(including);
+        }
+        let program = compile(&mut request)?;
+        Ok(Self { request, program, _wrapper: wrapper })
+    }
+
+    pub fn of_file(compiler: &Compiler, file: &Path) -> Result<Self, String> {
+        let request = request(compiler, file);
+        let program = Program::compile(&request).map_err(|error| error.to_string())?;
+        Ok(Self { request, program, _wrapper: None })
+    }
+
+    pub(crate) fn of_ir(file: &Path) -> Result<Self, String> {
+        let program = Program::from_ir(file).map_err(|error| error.to_string())?;
+        Ok(Self { request: Request::default(), program, _wrapper: None })
+    }
+
+    pub fn facts(&self, symbol: &str, launch: Option<&LaunchValues>) -> Option<KernelFacts> {
+        self.program.analyze(&self.own_symbol(symbol)?, launch)
+    }
+
+    pub fn kernel_symbols(&self) -> Vec<String> {
+        self.program.kernel_symbols()
+    }
+
+    /// Empty if clang fails.
+    pub(crate) fn optimization_record(&self) -> String {
+        self.program.optimization_record(self.request.arch).unwrap_or_default()
+    }
+
+    /// clang and nvcc mangle static and anonymous kernels differently.
+    pub(crate) fn own_symbol(&self, symbol: &str) -> Option<String> {
+        let (all, name) = (self.program.kernel_symbols(), stable_name(symbol));
+        all.iter()
+            .find(|own| *own == symbol)
+            .or_else(|| all.iter().find(|own| stable_name(own) == name))
+            .cloned()
+    }
+
+    #[cfg(feature = "llvm")]
+    pub fn rewrites(
+        &self,
+        facts: &KernelFacts,
+        launch: &LaunchValues,
+        only: &[Move],
+        host_code: Option<(&Files, &KernelSource)>,
+    ) -> Rewrites {
+        use warpsmith_rewrite::builtin::{Subject, propose, propose_in};
+        let subject = Subject { request: &self.request, facts, launch, only };
+        let found = match host_code {
+            Some((files, kernel)) => propose_in(&subject, files, kernel),
+            None => propose(&subject),
+        };
+        let rewritten = found.proposals.into_iter().rev().map(|p| Rewrite {
+            title: p.title,
+            code: p.code,
+            assumptions: p.assumptions,
+        });
+        Rewrites { found: rewritten.collect(), declined: found.declined }
+    }
+
+    #[cfg(not(feature = "llvm"))]
+    pub fn rewrites(
+        &self,
+        _: &KernelFacts,
+        _: &LaunchValues,
+        _: &[Move],
+        _: Option<(&Files, &KernelSource)>,
+    ) -> Rewrites {
+        match self.program {}
+    }
+}
+
+fn request(compiler: &Compiler, file: &Path) -> Request {
+    Request {
+        file: file.to_owned(),
+        cuda_root: compiler.toolchain.header_root(),
+        arch: compiler.arch,
+        include_dirs: compiler.flags.include_dirs.clone(),
+        defines: compiler.flags.defines.clone(),
+        standard: compiler.flags.standard().unwrap_or_default(),
+        forced_includes: [compiler.compat_header()]
+            .into_iter()
+            .chain(compiler.read_first().cloned())
+            .collect(),
+        edited: Default::default(),
+        cache_dir: dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("warpsmith"),
+    }
+}
+
+/// The geometry and arguments of a kernel's first launch.
+pub fn first_launch(symbol: &str, recordings: &[Recording]) -> Option<LaunchValues> {
+    let name = stable_name(symbol);
+    recordings.iter().find_map(|recording| {
+        let mut records = recording.samples.iter().map(|sample| &recording.launches[sample.launch]);
+        Some(launch_values(recording, records.find(|record| stable_name(&record.symbol) == name)?))
+    })
+}
+
+/// The middle one of the launches that were kept, since the first of a loop is often a special case.
+pub fn typical_launch(symbol: &str, recordings: &[Recording]) -> Option<LaunchValues> {
+    recordings.iter().find_map(|recording| {
+        let records = recording.samples.iter().map(|sample| &recording.launches[sample.launch]);
+        let own: Vec<_> = records.filter(|record| *record.symbol == *symbol).collect();
+        Some(launch_values(recording, own.get(own.len().saturating_sub(1) / 2)?))
+    })
+}
+
+/// Buffers are numbered alike for all launches of `recording`.
+pub(crate) fn launch_values(recording: &Recording, record: &LaunchRecord) -> LaunchValues {
+    // An address can be used again after a free, so the launch's own sample comes first.
+    let (own, others): (Vec<_>, Vec<_>) = recording
+        .samples
+        .iter()
+        .partition(|sample| std::ptr::eq(&recording.launches[sample.launch], record));
+    let value = |arg: &Vec<u8>| {
+        let pointer = arg[..].try_into().map_or(0, u64::from_le_bytes);
+        match own
+            .iter()
+            .chain(&others)
+            .flat_map(|sample| &sample.buffers)
+            .find(|buffer| buffer.holds(pointer))
+        {
+            Some(held) => ArgValue::Pointer {
+                buffer: held.address as usize,
+                offset_bytes: pointer - held.address,
+                buffer_bytes: held.bytes.len() as u64,
+            },
+            None => ArgValue::Bytes(arg.clone()),
+        }
+    };
+    LaunchValues {
+        grid: record.launch.grid,
+        block: record.launch.block,
+        args: record.launch.args.iter().map(value).collect(),
+    }
+}
