@@ -28,7 +28,7 @@ mod warp_requests;
 
 pub use access_log::{AccessFilter, AccessLog};
 pub use case::{Build, Call, Origin};
-pub use cost::{Estimate, Occupancy};
+pub use cost::{Bottleneck, Estimate, Occupancy};
 pub use drift::first_drift;
 pub use executors::{BudgetedExecutor, TracedFault, TracedLaunch, TracedLine, Tracer};
 #[doc(hidden)]

@@ -6,14 +6,15 @@ use serde::{Deserialize, Serialize};
 use warpsmith_emulator::Counters;
 use warpsmith_workload::Resources;
 
-use super::Occupancy;
+use super::bottleneck::Bottleneck;
+use super::occupancy::Occupancy;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Estimate {
     pub estimated_us: f64,
     /// What limits the launch, in words.
     pub bottleneck: String,
-    /// What would lift that limit.
+    /// What would help.
     #[serde(default)]
     pub remedy: String,
     pub grid: [u32; 3],
@@ -28,6 +29,13 @@ pub struct Estimate {
     pub roofline_share: f64,
     /// Scaled up from a sample of the blocks.
     pub counters: Counters,
+}
+
+impl Estimate {
+    /// `None` for a stored estimate whose bottleneck this version does not know.
+    pub fn limited_by(&self) -> Option<Bottleneck> {
+        Bottleneck::with_description(&self.bottleneck)
+    }
 }
 
 /// The few figures that say what to try next.

@@ -3,6 +3,7 @@
 mod bottleneck;
 mod caches;
 mod demand;
+mod diagnosis;
 mod estimate;
 mod occupancy;
 mod outline;
@@ -14,9 +15,10 @@ use warpsmith_workload::{Buffer, Resources};
 
 use crate::profile::{Profile, block_count};
 use crate::{GpuModel, L2};
-use bottleneck::Evidence;
+pub use bottleneck::Bottleneck;
 use caches::Caches;
 use demand::{Demand, Unit, overlapped};
+use diagnosis::Evidence;
 pub use estimate::Estimate;
 pub use occupancy::Occupancy;
 use outline::Outline;
@@ -151,11 +153,11 @@ impl Estimate {
             dispatch,
             dram_excess: dram_bytes / distinct_bytes.max(1.0),
         };
-        let (bottleneck, remedy) = evidence.bottleneck();
+        let bottleneck = evidence.bottleneck();
         Self {
             estimated_us: gpu.launch_us + busy / f64::from(gpu.clock_mhz),
-            bottleneck: bottleneck.to_owned(),
-            remedy: remedy.to_owned(),
+            bottleneck: bottleneck.description().to_owned(),
+            remedy: bottleneck.remedy().to_owned(),
             grid: launch.grid,
             block: launch.block,
             resources,
