@@ -1,10 +1,18 @@
 //! The search for a faster kernel, and the evaluation of that search over a suite.
+//!
+//! The loop is in `search/kernel_search.rs`.
 
-mod brief;
+mod beam;
 mod evaluation;
+mod judge;
+mod limits;
+mod proposers;
 mod released;
 mod search;
+mod trial;
 
 pub use evaluation::{Arm, ArmResult, Evaluated, Evaluation, Run, suite_files};
+pub use limits::Limits;
+pub use proposers::{Asking, Briefing};
 pub use released::*;
-pub use search::{Asking, Briefing, Limits, Search, Seeds};
+pub use search::{Search, Seeds};

@@ -85,7 +85,7 @@ impl CompiledCandidate {
             Ok((symbol.clone(), (own, probe.map(|probe| probe.symbol.clone()))))
         });
         Ok(symbols.collect::<Result<HashMap<_, _>, Reason>>().and_then(|symbols| {
-            let proposed = Self {
+            let compiled = Self {
                 candidate,
                 edited_launches: spliced.edited_launches,
                 build,
@@ -96,7 +96,7 @@ impl CompiledCandidate {
                     .map(str::to_owned)
                     .collect(),
             };
-            proposed.refuse_side_effects(&project.build).map(|()| proposed)
+            compiled.refuse_side_effects(&project.build).map(|()| compiled)
         }))
     }
 

@@ -19,7 +19,7 @@ const MOST_LAUNCHES_COMPARED: usize = 4096;
 /// A candidate that goes into the patch.
 pub struct Judged<'a> {
     pub selection: &'a Selection,
-    pub proposed: &'a CompiledCandidate,
+    pub compiled: &'a CompiledCandidate,
     /// If the original stays beside it.
     pub shared: Option<SharedKernel>,
 }
@@ -52,9 +52,9 @@ pub fn rerun(
         Err(Error::Workload(error)) => return Ok(Err(format!("once patched, {error}"))),
         Err(other) => return Err(other),
     };
-    let compared = judged.iter().try_for_each(|judged @ Judged { proposed, .. }| {
+    let compared = judged.iter().try_for_each(|judged @ Judged { compiled, .. }| {
         for checked in
-            proposed.own_symbols().filter_map(|symbol| proposed.build().module.kernel(symbol))
+            compiled.own_symbols().filter_map(|symbol| compiled.build().module.kernel(symbol))
         {
             if !patched.build.module.kernels().iter().any(|kernel| {
                 stable_name(&kernel.symbol) == judged.patched_name(stable_name(&checked.symbol))
@@ -79,7 +79,7 @@ fn geometry(launch: &Launch) -> ([u32; 3], [u32; 3], u32) {
 }
 
 fn compare_runs(before: &Recording, after: &Recording, judged: &Judged<'_>) -> Result<(), String> {
-    let Judged { selection, proposed, .. } = judged;
+    let Judged { selection, compiled, .. } = judged;
     if after.fails_unlike(before) {
         return Err("the patched program fails where the original succeeds; its own check may be stricter than rounding allows".into());
     }
@@ -102,7 +102,7 @@ fn compare_runs(before: &Recording, after: &Recording, judged: &Judged<'_>) -> R
         originals.iter().step_by(originals.len().div_ceil(MOST_LAUNCHES_COMPARED).max(1))
     {
         let declared =
-            proposed.declared_call(&Call::from(*original)).map_err(|reason| reason.message)?;
+            compiled.declared_call(&Call::from(*original)).map_err(|reason| reason.message)?;
         let name = judged.patched_name(KernelName::of(&original.symbol).qualified);
         let Some(alike) = made.get(&(name, scalars(&declared.launch))) else {
             continue;

@@ -6,20 +6,20 @@ use warpsmith_workload::{Element, Spec};
 
 use crate::rerun::Judged;
 
-/// The text of `spec` with the launch that `proposed` makes in place of `original`. A size stays an
+/// The text of `spec` with the launch that `compiled` makes in place of `original`. A size stays an
 /// expression where the spec's own arithmetic gives the same number.
 pub fn updated_spec(
     spec: &Spec,
-    Judged { proposed, shared, .. }: &Judged<'_>,
+    Judged { compiled, shared, .. }: &Judged<'_>,
     original: &Call,
 ) -> Option<String> {
     let (declared, launch) =
-        (&proposed.candidate.launch, proposed.declared_call(original).ok()?.launch);
+        (&compiled.candidate.launch, compiled.declared_call(original).ok()?.launch);
     let mut document: DocumentMut = spec.text.parse().ok()?;
     if let Some(shared) = shared {
         document["kernel"] = toml_edit::value(shared.renamed(&spec.kernel));
     }
-    let constants = proposed.candidate.constants();
+    let constants = compiled.candidate.constants();
     let size = |expression: &String, value: i64| -> Value {
         let old_names = spec.geometry_names().into_iter();
         let plain = old_names

@@ -16,7 +16,9 @@ use warpsmith_error::{EndpointError, Error};
 use warpsmith_project::Context;
 use warpsmith_session::Summary;
 
-use crate::search::{Asking, Briefing, Limits, Search, Seeds};
+use crate::limits::Limits;
+use crate::proposers::{Asking, Briefing};
+use crate::search::{Search, Seeds};
 pub use run::{Arm, Run};
 pub use statistics::ArmResult;
 pub use suite::suite_files;
@@ -143,7 +145,7 @@ impl Evaluation<'_> {
     }
 }
 
-/// Never above what was handed over, since the others were checked only in brief.
+/// Never above the speedup of the patch, since the others were checked only in brief.
 fn best_of_first(summary: &Summary, count: usize) -> f64 {
     let speedups =
         summary.candidates.iter().take(count).filter_map(|it| it.judgement.speedup.as_ref());

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use warpsmith_bench::Source;
 use warpsmith_session::Spending;
 
-use crate::search::Briefing;
+use crate::proposers::Briefing;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -49,7 +49,7 @@ impl OtherBuild<'_> {
     pub(super) fn judge(&self, known_faults: &[Reason]) -> Result<Outcome, Error> {
         let Original { context, project, recordings } = self.original;
         let is_program = matches!(self.buildable, Buildable::Program(..));
-        let (oracle, proposed) = rayon::join(
+        let (oracle, compiled) = rayon::join(
             || self.original.oracle(&self.symbols, is_program),
             || self.compile_proposal(),
         );
@@ -61,10 +61,10 @@ impl OtherBuild<'_> {
             return Ok(Outcome::Unknown);
         };
         let judge = Judge { oracle, compiler: &context.compiler, target: &context.target };
-        match (self.buildable, proposed?) {
+        match (self.buildable, compiled?) {
             (Buildable::Proposal(_), None) => Ok(Outcome::DoesNotCompile),
-            (Buildable::Proposal(_), Some(proposed)) => {
-                self.outcome(&judge, &proposed, proposed.candidate.launch.grid.is_empty())
+            (Buildable::Proposal(_), Some(compiled)) => {
+                self.outcome(&judge, &compiled, compiled.candidate.launch.grid.is_empty())
             }
             (Buildable::Program(candidate, runs), _) => {
                 let hosts = [project, candidate].map(ProjectHost::of);

@@ -1,4 +1,4 @@
-//! Requests that are under way. Their replies are handed over in the order of asking, so that the
+//! Requests that are under way. Their replies are passed on in the order of asking, so that the
 //! search does not depend on which arrives first.
 
 use std::collections::VecDeque;
@@ -10,7 +10,7 @@ use warpsmith_error::{EndpointError, Error};
 use warpsmith_prompts::Prompt;
 use warpsmith_session::{Completion, Event, Journal};
 
-use super::limits::{Limits, Stop};
+use crate::limits::{Limits, Stop};
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -34,9 +34,11 @@ impl<T> Requests<T> {
         tag: T,
         number: usize,
         prompts: Vec<Prompt>,
-        to: (&Endpoint, &Journal),
+        endpoint: &Endpoint,
+        journal: &Journal,
     ) {
-        let ((sender, receiver), endpoint, journal) = (channel(), to.0.clone(), to.1.clone());
+        let (sender, receiver) = channel();
+        let (endpoint, journal) = (endpoint.clone(), journal.clone());
         let ask = move || {
             let mut overflow = EndpointError::Overflow("it passes `--context-tokens`".into());
             for prompt in prompts {

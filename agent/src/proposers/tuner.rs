@@ -5,73 +5,48 @@ use std::collections::HashSet;
 
 use warpsmith_error::Error;
 use warpsmith_rewrite::{Tunable, with_constant};
-use warpsmith_session::{Event, Journal};
 
-use super::Limits;
-use super::trial::{Trial, Trials, Variant};
+use super::proposer::{Proposer, SoFar, Turn};
+use crate::judge::LEAST_GAIN;
+use crate::limits::Stop;
+use crate::trial::{Constants, Proposal, Trial};
 
-/// A variant must gain this much to be preferred to the author's own constants.
-const LEAST_GAIN: f64 = 1.01;
-/// A variant whose estimate is this far behind a round's best gets no GPU time.
-const WORTH_TIMING_SHARE: f64 = 0.4;
-/// How many variants may fail their check before the untuned proposal stands.
-const MOST_CHECKED: usize = 3;
+pub(crate) struct Tuner {
+    untuned: Proposal,
+    climb: Climb,
+    budget: usize,
+    spent: usize,
+}
 
-type Constants = Vec<(String, i64)>;
+impl Tuner {
+    /// It proposes at most `budget` variants of `trial`.
+    pub(crate) fn new(trial: &Trial, budget: usize) -> Self {
+        let tunables = trial.compiled.as_ref().map_or(&[][..], |it| &it.candidate.tunables);
+        let climb = Climb::new(trial.proposal.code.clone(), tunables, trial.speedup());
+        Self { untuned: trial.proposal.clone(), climb, budget, spent: 0 }
+    }
 
-impl Trials<'_> {
-    /// The fastest variant of `first` that passes a quick check, and how many were compiled.
-    pub(super) fn tune(
-        &self,
-        number: usize,
-        first: Variant,
-        (budget, limits): (usize, &Limits<'_>),
-        journal: &Journal,
-    ) -> Result<(Trial, usize), Error> {
-        let (code, first_score) = (first.code.clone(), first.score());
-        let untuned = self.check_quickly(first)?;
-        let Some(proposed) =
-            untuned.proposed.as_ref().filter(|_| untuned.judgement.reason.is_none())
-        else {
-            return Ok((untuned, 0));
-        };
-        let mut climb = Climb::new(code, &proposed.candidate.tunables, first_score);
-        let (mut better, mut spent) = (Vec::new(), 0);
-        loop {
-            let drafts = climb.next_round(budget - spent);
-            if drafts.is_empty() || limits.halt().is_some() {
-                break;
-            }
-            spent += drafts.len();
-            self.stage(&format!("tuning candidate {number}, with {} variants", drafts.len()));
-            let mut variants = self.forecast(drafts)?;
-            variants.sort_by(|a, b| b.score().total_cmp(&a.score()));
-            let timed = variants
-                .partition_point(|each| each.score() >= WORTH_TIMING_SHARE * variants[0].score());
-            self.rank(&mut variants[..timed])?;
-            for variant in &variants {
-                let (speedup, reason) = (variant.speedup(), variant.forecast.as_ref().err());
-                journal.write(Event::Variant {
-                    number,
-                    constants: variant.tuned.clone(),
-                    speedup: speedup.cloned(),
-                    reason: reason.cloned(),
-                })?;
-            }
-            variants.truncate(timed);
-            climb.learn(variants.iter().map(|variant| (&variant.tuned, variant.score())));
-            better.extend(
-                variants.into_iter().filter(|each| each.score() > LEAST_GAIN * first_score),
-            );
+    pub(crate) fn spent(&self) -> usize {
+        self.spent
+    }
+}
+
+impl Proposer for Tuner {
+    fn propose(&mut self, so_far: &SoFar<'_>) -> Result<Turn, Error> {
+        if let Some(stop) = so_far.limits.halt() {
+            return Ok(Turn::Stop(stop));
         }
-        better.sort_by(|a, b| b.score().total_cmp(&a.score()));
-        for variant in better.into_iter().take(MOST_CHECKED) {
-            let trial = self.check_quickly(variant)?;
-            if trial.judgement.reason.is_none() {
-                return Ok((trial, spent));
-            }
+        let round = self.climb.next_round(self.budget - self.spent);
+        if round.is_empty() {
+            return Ok(Turn::Stop(Stop::Exhausted("no variant is left to try")));
         }
-        Ok((untuned, spent))
+        self.spent += round.len();
+        let proposal = |(code, tuned)| Proposal { code, tuned, ..self.untuned.clone() };
+        Ok(Turn::Try(round.into_iter().map(proposal).collect()))
+    }
+
+    fn learn(&mut self, variants: &[Trial]) {
+        self.climb.learn(variants.iter().map(|it| (&it.proposal.tuned, it.speedup())));
     }
 }
 

@@ -25,7 +25,9 @@ pub struct Limits<'a> {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) enum Stop {
+pub(crate) enum Stop {
+    /// A proposer has nothing more, for this reason.
+    Exhausted(&'static str),
     Candidates,
     Plateau(usize),
     Roofline,
@@ -38,7 +40,7 @@ pub(super) enum Stop {
 
 impl Limits<'_> {
     /// Why no more work should start.
-    pub(super) fn halt(&self) -> Option<Stop> {
+    pub(crate) fn halt(&self) -> Option<Stop> {
         let is_late = self.time.is_some_and(|time| self.began.elapsed() >= time);
         self.is_interrupted
             .load(Relaxed)
@@ -47,7 +49,7 @@ impl Limits<'_> {
     }
 
     /// Why one more request may not go. It, and each that is `pending`, counts as an average one.
-    pub(super) fn overspent(&self, spent: &Spending, pending: usize) -> Option<Stop> {
+    pub(crate) fn overspent(&self, spent: &Spending, pending: usize) -> Option<Stop> {
         let growth = 1.0 + (pending + 1) as f64 / spent.replies.max(1) as f64;
         let exceeds =
             |spent: f64, limit: Option<f64>| limit.is_some_and(|limit| growth * spent > limit);
@@ -61,6 +63,7 @@ impl Limits<'_> {
 impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Exhausted(why) => f.write_str(why),
             Self::Candidates => write!(f, "the limit on candidates was reached"),
             Self::Plateau(count) => write!(f, "{count} replies in a row brought no gain"),
             Self::Roofline => write!(f, "by the cost model, the kernel is at the GPU's roofline"),

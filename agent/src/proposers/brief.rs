@@ -1,4 +1,4 @@
-//! Puts launches, counters and assumptions into words.
+//! Puts a kernel, its launches and its counters into words.
 
 use warpsmith_bench::{Estimate, Speedup};
 use warpsmith_extractor::ArgValue;
@@ -11,7 +11,7 @@ use warpsmith_workload::{Element, KernelName, Recording};
 const MAX_DEFINITION_BYTES: usize = 12_000;
 
 /// What every request about a kernel starts with.
-pub(crate) fn opening(original: Original<'_>, selection: &Selection, only: &[Move]) -> Request {
+pub(super) fn opening(original: Original<'_>, selection: &Selection, only: &[Move]) -> Request {
     let (Original { context, project, recordings }, source) = (original, &selection.source);
     let gpu = &context.target.model;
     Request {
@@ -35,7 +35,7 @@ pub(crate) fn opening(original: Original<'_>, selection: &Selection, only: &[Mov
 }
 
 /// What `warpsmith cc` and `warpsmith import` stored about the kernel.
-pub(crate) fn remarks(
+pub(super) fn remarks(
     original: Original<'_>,
     Selection { source, symbols, .. }: &Selection,
 ) -> Vec<String> {
@@ -99,7 +99,7 @@ fn launches(selection: &Selection, recordings: &[Recording]) -> Vec<String> {
     selection.symbols.iter().filter_map(describe).collect()
 }
 
-pub(crate) fn performance(speedup: Option<&Speedup>, estimate: Option<&Estimate>) -> String {
+pub(super) fn performance(speedup: Option<&Speedup>, estimate: Option<&Estimate>) -> String {
     let speedup = speedup.map(|speedup| format!("Speedup {speedup}."));
     speedup.into_iter().chain(estimate.map(Estimate::to_string)).collect::<Vec<_>>().join(" ")
 }

@@ -1,0 +1,194 @@
+//! The steps to a verdict on one kernel's candidates, the cheapest first: compile and forecast, check
+//! quickly, and check in full the one that would win.
+
+use rayon::prelude::*;
+use warpsmith_bench::{self as bench, Contender, Depth, Judgement, Reason, Speedup, Verdict};
+use warpsmith_error::Error;
+use warpsmith_project::{Buildable, CompiledCandidate, Original, OtherBuilds, Selection};
+
+use crate::trial::{Proposal, Standard, Trial, sort_fastest_first};
+
+/// A variant whose estimate is this far behind a round's best gets no GPU time.
+const WORTH_TIMING_SHARE: f64 = 0.4;
+/// A variant must gain this much to be preferred to the author's own constants.
+pub(crate) const LEAST_GAIN: f64 = 1.01;
+/// How many variants may fail their check before the untuned candidate stands.
+const MOST_VARIANTS_CHECKED: usize = 3;
+
+pub(crate) struct Judge<'a> {
+    pub(crate) original: Original<'a>,
+    pub(crate) selection: &'a Selection,
+    bench: bench::Judge<'a>,
+    other_builds: OtherBuilds<'a>,
+}
+
+impl<'a> Judge<'a> {
+    /// Fails if the original is no reference.
+    pub(crate) fn new(original: Original<'a>, selection: &'a Selection) -> Result<Self, Reason> {
+        let (context, oracle) = (original.context, original.oracle(&selection.symbols, false)?);
+        let bench = bench::Judge { oracle, compiler: &context.compiler, target: &context.target };
+        Ok(Self { original, selection, bench, other_builds: OtherBuilds::new(original) })
+    }
+
+    /// Numbers the proposals from `first`, and gives them back unchecked, the fastest first.
+    pub(crate) fn rank(&self, first: usize, proposals: Vec<Proposal>) -> Result<Vec<Trial>, Error> {
+        if proposals.iter().any(|proposal| proposal.refusal.is_none()) {
+            self.stage("compiling and ranking");
+        }
+        let mut trials: Vec<Trial> = proposals
+            .into_par_iter()
+            .enumerate()
+            .map(|(position, proposal)| self.forecast(first + position, proposal))
+            .collect::<Result<_, _>>()?;
+        self.time_briefly(&mut trials)?;
+        sort_fastest_first(&mut trials);
+        Ok(trials)
+    }
+
+    /// The same for variants of the candidate `number`, in two lists: the promising, and the rest.
+    pub(crate) fn rank_variants(
+        &self,
+        number: usize,
+        proposals: Vec<Proposal>,
+    ) -> Result<(Vec<Trial>, Vec<Trial>), Error> {
+        self.stage(&format!("tuning candidate {number}, with {} variants", proposals.len()));
+        let mut variants: Vec<Trial> = proposals
+            .into_par_iter()
+            .map(|proposal| self.forecast(number, proposal))
+            .collect::<Result<_, _>>()?;
+        sort_fastest_first(&mut variants);
+        let least = WORTH_TIMING_SHARE * variants.first().map_or(0.0, Trial::speedup);
+        let rest = variants.split_off(variants.partition_point(|it| it.speedup() >= least));
+        self.time_briefly(&mut variants)?;
+        Ok((variants, rest))
+    }
+
+    pub(crate) fn check_quickly(&self, trial: &mut Trial) -> Result<(), Error> {
+        if trial.proposal.refusal.is_none() {
+            self.stage(&format!("checking candidate {}", trial.number));
+        }
+        self.run_quick_check(trial)
+    }
+
+    /// Puts in the place of `trial` the fastest of its `variants` that gains, and passes a quick check.
+    pub(crate) fn adopt(&self, trial: &mut Trial, mut variants: Vec<Trial>) -> Result<(), Error> {
+        variants.retain(|variant| variant.speedup() > LEAST_GAIN * trial.speedup());
+        sort_fastest_first(&mut variants);
+        for mut variant in variants.into_iter().take(MOST_VARIANTS_CHECKED) {
+            self.run_quick_check(&mut variant)?;
+            if !variant.is_rejected() {
+                *trial = variant;
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Marks the trial, if any, that passes a full check and is to be preferred to the `best` so far.
+    pub(crate) fn find_new_best(
+        &self,
+        trials: &mut [Trial],
+        mut best: Option<Standard>,
+    ) -> Result<(), Error> {
+        let mut winner = None;
+        while let Some(trial) = next_to_check(trials, best) {
+            self.check_fully(trial)?;
+            if trial.displaces(best) {
+                winner = Some(trial.number);
+                best = Some(trial.standard());
+                if !trial.needs_finite_data {
+                    break;
+                }
+            }
+        }
+        for trial in trials {
+            trial.is_best_so_far = winner == Some(trial.number);
+        }
+        Ok(())
+    }
+
+    /// On a GPU this times it afresh, so that a lucky variant's figure is not the one shown.
+    pub(crate) fn check_fully(&self, trial: &mut Trial) -> Result<(), Error> {
+        if let Some(compiled) = &trial.compiled {
+            self.stage(&format!("checking candidate {} at full size", trial.number));
+            let (symbols, code) =
+                (&self.selection.symbols, Buildable::Proposal(&trial.proposal.code));
+            let check = self.other_builds.check_fully(&self.bench, symbols, compiled, code)?;
+            trial.judgement = check.judgement;
+            trial.assumptions = check.assumptions;
+            trial.needs_finite_data = check.needs_finite_data;
+        }
+        trial.checked = Some(Depth::Full);
+        Ok(())
+    }
+
+    /// The original's time, as a speedup of 1.
+    pub(crate) fn baseline(&self) -> Result<Option<Speedup>, Error> {
+        Ok(self.bench.baseline()?)
+    }
+
+    pub(crate) fn lockstep_assumption(&self) -> Option<String> {
+        self.bench.oracle.lockstep_assumption()
+    }
+
+    fn forecast(&self, number: usize, proposal: Proposal) -> Result<Trial, Error> {
+        let Original { context, project, .. } = self.original;
+        let compiled = match &proposal.refusal {
+            Some(reason) => Err(reason.clone()),
+            None => CompiledCandidate::compile(context, project, self.selection, &proposal.code)?,
+        };
+        Ok(match compiled {
+            Ok(compiled) => {
+                let forecast = self.bench.forecast(&compiled)?.map(|it| it.speedup);
+                Trial::unchecked(number, proposal, Some(compiled), forecast)
+            }
+            Err(reason) => Trial::unchecked(number, proposal, None, Err(reason)),
+        })
+    }
+
+    /// Puts a brief measurement in the place of each estimate, if there is a GPU.
+    fn time_briefly(&self, trials: &mut [Trial]) -> Result<(), Error> {
+        let mut runnable: Vec<&dyn Contender> = Vec::new();
+        let mut judgements = Vec::new();
+        for trial in trials.iter_mut().filter(|trial| !trial.is_rejected()) {
+            if let Some(compiled) = &trial.compiled {
+                runnable.push(compiled);
+                judgements.push(&mut trial.judgement);
+            }
+        }
+        for (judgement, timed) in judgements.into_iter().zip(self.bench.rank(&runnable)?) {
+            match timed {
+                Ok(Some(measured)) => judgement.speedup = Some(measured),
+                Ok(None) => {}
+                Err(reason) => *judgement = reason.into(),
+            }
+        }
+        Ok(())
+    }
+
+    /// The emulator's verdict comes before a failed forecast, since it names a line where a GPU cannot.
+    fn run_quick_check(&self, trial: &mut Trial) -> Result<(), Error> {
+        if let Some(compiled) = &trial.compiled {
+            let checked = self.bench.judge(compiled, Depth::Quick)?;
+            if checked.verdict != Verdict::Pass {
+                trial.judgement = checked;
+            } else if !trial.is_rejected() {
+                trial.judgement = Judgement { speedup: trial.judgement.speedup.take(), ..checked };
+            }
+        }
+        trial.checked = Some(Depth::Quick);
+        Ok(())
+    }
+
+    fn stage(&self, what: &str) {
+        self.original.context.progress.stage(&format!("{}: {what}", self.selection.source.name));
+    }
+}
+
+/// Of the trials that may beat `best` and await a full check, the shortest that is as fast as any.
+fn next_to_check(trials: &mut [Trial], best: Option<Standard>) -> Option<&mut Trial> {
+    let is_open = |trial: &Trial| trial.checked == Some(Depth::Quick) && trial.displaces(best);
+    let fastest = trials.iter().filter(|it| is_open(it)).map(Trial::speedup).reduce(f64::max)?;
+    let equals = trials.iter_mut().filter(|it| is_open(it) && it.matches(fastest));
+    equals.min_by_key(|it| (it.proposal.code.len(), it.number))
+}

@@ -1,0 +1,153 @@
+//! The loop for one kernel: a proposer gives candidates, the judge gives verdicts, the beam keeps the
+//! fastest, and a limit stops it.
+
+use std::collections::HashMap;
+
+use warpsmith_bench::Speedup;
+use warpsmith_error::Error;
+use warpsmith_project::Selection;
+
+use super::log::Log;
+use crate::beam::{Beam, HOPELESS_SHARE};
+use crate::judge::Judge;
+use crate::limits::{Limits, Stop};
+use crate::proposers::{Proposer, SoFar, Tuner, Turn};
+use crate::trial::Trial;
+
+pub(super) struct KernelSearch<'a, 'l> {
+    judge: Judge<'a>,
+    beam: Beam,
+    limits: Limits<'a>,
+    log: &'l mut Log<'a>,
+    /// How many of the log's attempts are other kernels'.
+    earlier: usize,
+    /// The first candidate that compiled to each PTX.
+    seen: HashMap<u64, usize>,
+}
+
+/// What the search for one kernel found.
+pub(super) struct Searched<'a> {
+    pub(super) selection: &'a Selection,
+    /// Kept only for a lone kernel, since the cases can be large.
+    pub(super) judge: Option<Judge<'a>>,
+    /// The candidates that are faster than the original: the best, then the fastest.
+    pub(super) finalists: Vec<Trial>,
+    /// The original's time, where the total of several kernels needs it.
+    pub(super) baseline: Option<Speedup>,
+    pub(super) lockstep_assumption: Option<String>,
+    pub(super) stop: Stop,
+    /// Why built-in rewrites did not apply.
+    pub(super) declined: Vec<String>,
+}
+
+impl<'a, 'l> KernelSearch<'a, 'l> {
+    pub(super) fn new(judge: Judge<'a>, limits: Limits<'a>, log: &'l mut Log<'a>) -> Self {
+        let earlier = log.attempts.len();
+        Self { judge, beam: Beam::default(), limits, log, earlier, seen: HashMap::new() }
+    }
+
+    /// The beam outlasts a run, so the next proposer builds on this one's results.
+    pub(super) fn run(&mut self, proposer: &mut dyn Proposer) -> Result<Stop, Error> {
+        loop {
+            let proposals = match proposer.propose(&self.so_far())? {
+                Turn::Try(proposals) => proposals,
+                Turn::Stop(stop) => return Ok(stop),
+            };
+            let mut trials = self.judge.rank(self.log.next_number(), proposals)?;
+            self.check_and_tune(&mut trials)?;
+            self.judge.find_new_best(&mut trials, self.beam.standard())?;
+
+            trials.sort_by_key(|trial| trial.number);
+            proposer.learn(&trials);
+            for trial in trials {
+                self.log.record(&self.judge.selection.source.name, &trial)?;
+                self.beam.keep(trial);
+            }
+            if let Some(stop) = self.limits.halt() {
+                return Ok(stop);
+            }
+        }
+    }
+
+    /// `trials` come fastest first, and each that is worth tuning gets half of the variants left.
+    fn check_and_tune(&mut self, trials: &mut [Trial]) -> Result<(), Error> {
+        let mut variants_left = self.limits.variants;
+        let mut to_beat = self.beam.best_speedup();
+        for trial in trials {
+            if let Some(first) = self.earlier_with_same_ptx(trial) {
+                trial.repeat(first, &self.log.attempts[first - 1].judgement);
+                continue;
+            }
+            self.judge.check_quickly(trial)?;
+            if trial.speedup() >= HOPELESS_SHARE * to_beat {
+                variants_left -= self.tune(trial, variants_left.div_ceil(2))?;
+            }
+            to_beat = to_beat.max(trial.speedup());
+        }
+        Ok(())
+    }
+
+    /// Variants are ranked but not numbered, and the fastest takes the candidate's place. Gives how
+    /// many were compiled.
+    fn tune(&self, trial: &mut Trial, budget: usize) -> Result<usize, Error> {
+        let mut tuner = Tuner::new(trial, budget);
+        let mut variants = Vec::new();
+        while let Turn::Try(proposals) = tuner.propose(&self.so_far())? {
+            let (promising, rest) = self.judge.rank_variants(trial.number, proposals)?;
+            for variant in promising.iter().chain(&rest) {
+                self.log.record_variant(variant)?;
+            }
+            tuner.learn(&promising);
+            variants.extend(promising);
+        }
+        self.judge.adopt(trial, variants)?;
+        Ok(tuner.spent())
+    }
+
+    /// Only a candidate of an earlier round has a verdict to take over.
+    fn earlier_with_same_ptx(&mut self, trial: &Trial) -> Option<usize> {
+        let fingerprint = trial.compiled.as_ref()?.fingerprint();
+        let first = *self.seen.entry(fingerprint).or_insert(trial.number);
+        (first < self.log.next_number()).then_some(first)
+    }
+
+    pub(super) fn so_far(&self) -> SoFar<'_> {
+        SoFar {
+            beam: &self.beam,
+            attempts: &self.log.attempts[self.earlier..],
+            next_number: self.log.next_number(),
+            limits: &self.limits,
+        }
+    }
+
+    pub(super) fn end(
+        self,
+        stop: Stop,
+        declined: Vec<String>,
+        is_one_of_many: bool,
+    ) -> Result<Searched<'a>, Error> {
+        Ok(Searched {
+            selection: self.judge.selection,
+            finalists: self.beam.into_finalists(),
+            baseline: if is_one_of_many { self.judge.baseline()? } else { None },
+            lockstep_assumption: self.judge.lockstep_assumption(),
+            judge: (!is_one_of_many).then_some(self.judge),
+            stop,
+            declined,
+        })
+    }
+}
+
+impl<'a> Searched<'a> {
+    pub(super) fn untried(selection: &'a Selection, stop: Stop, declined: Vec<String>) -> Self {
+        Self {
+            selection,
+            judge: None,
+            finalists: Vec::new(),
+            baseline: None,
+            lockstep_assumption: None,
+            stop,
+            declined,
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! Loads the program, starts the session, and gives each kernel's loop its proposers.
+
+use std::path::Path;
+
+use warpsmith_bench::{Reason, ReasonKind};
+use warpsmith_endpoint::Endpoint;
+use warpsmith_error::Error;
+use warpsmith_extractor::facts::KernelFacts;
+use warpsmith_project::{
+    Context, Original, Project, Rewrite, Rewrites, Selection, StaticFacts, typical_launch,
+};
+use warpsmith_prompts::Prompt;
+use warpsmith_rewrite::Move;
+use warpsmith_session::{
+    Event, Journal, Settings, Start, StoredSession, Summary, require_unchanged,
+};
+use warpsmith_workload::Recording;
+
+use super::finish::finish;
+use super::kernel_search::{KernelSearch, Searched};
+use super::log::Log;
+use crate::judge::Judge;
+use crate::limits::{Limits, Stop};
+use crate::proposers::{Account, Asking, Builtin, Model, Prompter, Proposer, Stored};
+
+/// With nothing to judge, the original is still checked for faults of its own, if it is smaller.
+const COSTLY_CASE_BYTES: usize = 32 << 20;
+
+/// Where the first proposals come from.
+#[derive(Clone, Copy)]
+pub enum Seeds<'a> {
+    Nothing,
+    Builtin,
+    Stored(&'a StoredSession),
+}
+
+pub struct Search<'a> {
+    pub context: &'a Context<'a>,
+    pub file: &'a Path,
+    pub out: Option<&'a Path>,
+    pub seeds: Seeds<'a>,
+    pub endpoint: Option<&'a Endpoint>,
+    pub asking: &'a Asking,
+    pub limits: Limits<'a>,
+    /// Empty allows every move.
+    pub only: &'a [Move],
+    pub all_kernels: bool,
+    /// What the caller needs to start this search again. It is kept in the session folder.
+    pub options: Option<&'a serde_json::Value>,
+    /// Whether `out` holds an earlier run of it, whose replies are not to be asked for again.
+    pub is_resumed: bool,
+    /// Whether the summary gets its [`Evidence`](warpsmith_session::Evidence), which takes a few seconds.
+    pub gathers_evidence: bool,
+}
+
+impl<'s> Search<'s> {
+    pub fn run(&self) -> Result<Summary, Error> {
+        self.run_assuming(&[])
+    }
+
+    /// The same, with preconditions such as `m <= n`, beside those of a stored session.
+    pub fn run_assuming(&self, conditions: &[String]) -> Result<Summary, Error> {
+        let stored = if let Seeds::Stored(stored) = self.seeds { stored.assumed() } else { &[] };
+        // Ctrl-C ends the program and the tools too, and that is not their failure.
+        self.search(&[stored, conditions].concat())
+            .map_err(|error| if self.is_interrupted() { Error::Interrupted } else { error })
+    }
+
+    /// What the model would be sent first, after any built-in rewrites.
+    pub fn first_prompt(&self) -> Result<Prompt, Error> {
+        let (context, scratch) =
+            (self.context, tempfile::tempdir().map_err(warpsmith_workload::Error::from)?);
+        let (project, recordings) = self.open(&[])?;
+        let (selection, extracted) =
+            (project.select(context, &recordings)?, self.extract(&project));
+        let original = Original { context, project: &project, recordings: &recordings };
+        let judge = Judge::new(original, &selection).map_err(Error::Inconclusive)?;
+        let (rewrites, features) = self.study(original, &selection, extracted.as_ref());
+        let journal = Journal::create(Some(scratch.path()), "", None)?;
+        let mut log = Log::new(journal, self.limits.began, context.progress);
+        let mut search = KernelSearch::new(judge, self.limits, &mut log);
+        search.run(&mut *self.first_proposer(
+            &selection,
+            rewrites.found,
+            self.limits.candidates / 2,
+        ))?;
+        let prompter = Prompter::new(original, &selection, self.asking, self.only, features);
+        let prompt = prompter.first_prompt(&search.so_far())?;
+        prompt.ok_or_else(|| {
+            Error::Usage("even the shortest prompt passes `--context-tokens`".into())
+        })
+    }
+
+    fn search(&self, conditions: &[String]) -> Result<Summary, Error> {
+        let context = self.context;
+        // A folder that is known already can be resumed from the first moment.
+        let mut early = match self.out.filter(|_| self.file.exists()) {
+            Some(folder) if self.is_resumed => Some(Journal::reopen(folder)?),
+            Some(folder) if self.options.is_some() => {
+                Some(Journal::create(Some(folder), "", self.options)?)
+            }
+            _ => None,
+        };
+        let (project, recordings) = self.open(conditions)?;
+        let (selections, mut skipped) = if self.all_kernels {
+            project.select_all(context, &recordings)?
+        } else {
+            (vec![project.select(context, &recordings)?], Vec::new())
+        };
+        let extracted = self.extract(&project);
+
+        let original = Original { context, project: &project, recordings: &recordings };
+        let mut session = None;
+        let mut searched = Vec::new();
+        for selection in &selections {
+            let name = &selection.source.name;
+            if let Some(halt) = self.limits.halt().filter(|_| session.is_some()) {
+                skipped.push((name.clone(), halt.to_string()));
+                continue;
+            }
+            let (rewrites, features) = self.study(original, selection, extracted.as_ref());
+            if !self.has_work(selection, &rewrites)
+                && recorded_bytes(&recordings) > COSTLY_CASE_BYTES
+            {
+                session = Some(self.start(early.take(), &project, name, conditions)?);
+                searched.push(Searched::untried(
+                    selection,
+                    Builtin::NONE_APPLIES,
+                    rewrites.declined,
+                ));
+                continue;
+            }
+            let judge = match Judge::new(original, selection) {
+                Ok(judge) => judge,
+                Err(reason) if self.all_kernels => {
+                    skipped.push((name.clone(), reason.message));
+                    continue;
+                }
+                Err(reason) => return Err(Error::Inconclusive(reason)),
+            };
+            let (log, account) = match &mut session {
+                Some(session) => session,
+                None => session.insert(self.start(early.take(), &project, name, conditions)?),
+            };
+
+            let mut search = KernelSearch::new(judge, self.limits, log);
+            let share = self.limits.candidates / if self.endpoint.is_some() { 2 } else { 1 };
+            let mut stop =
+                search.run(&mut *self.first_proposer(selection, rewrites.found, share))?;
+            if let Some(endpoint) = self.endpoint {
+                let prompter = Prompter::new(original, selection, self.asking, self.only, features);
+                stop = search.run(&mut Model::new(endpoint, account, prompter))?;
+            }
+            searched.push(search.end(stop, rewrites.declined, self.all_kernels)?);
+        }
+        let Some((log, account)) = session else {
+            let reasons: Vec<String> =
+                skipped.iter().map(|(name, why)| format!("{name}: {why}")).collect();
+            return Err(Error::Inconclusive(Reason::new(
+                ReasonKind::Unsupported,
+                reasons.join("\n"),
+            )));
+        };
+        finish(original, searched, &skipped, log, &account, self.gathers_evidence)
+    }
+
+    /// The built-in rewrites of a kernel, and its facts in words for a model.
+    fn study(
+        &self,
+        original: Original<'_>,
+        Selection { symbols, source, .. }: &Selection,
+        extracted: Option<&StaticFacts>,
+    ) -> (Rewrites, String) {
+        let launch = typical_launch(&symbols[0], original.recordings);
+        let facts = extracted.and_then(|extracted| extracted.facts(&symbols[0], launch.as_ref()));
+        let rewrites = match (self.seeds, extracted, &facts, &launch) {
+            (Seeds::Builtin, Some(extracted), Some(facts), Some(launch)) => {
+                let files = &original.project.build.sources.files;
+                extracted.rewrites(facts, launch, self.only, Some((files, source)))
+            }
+            _ => Rewrites::default(),
+        };
+        (rewrites, facts.as_ref().map(KernelFacts::prompt_text).unwrap_or_default())
+    }
+
+    fn has_work(&self, selection: &Selection, rewrites: &Rewrites) -> bool {
+        let has_seeds = match self.seeds {
+            Seeds::Stored(stored) => !stored.leaders(&selection.source.name).is_empty(),
+            Seeds::Builtin | Seeds::Nothing => !rewrites.found.is_empty(),
+        };
+        has_seeds || self.endpoint.is_some() || self.all_kernels
+    }
+
+    /// It gives at most `most` candidates.
+    fn first_proposer(
+        &self,
+        selection: &Selection,
+        rewrites: Vec<Rewrite>,
+        most: usize,
+    ) -> Box<dyn Proposer + 's> {
+        match self.seeds {
+            Seeds::Stored(stored) => {
+                Box::new(Stored::new(stored.leaders(&selection.source.name), most))
+            }
+            Seeds::Builtin | Seeds::Nothing => Box::new(Builtin::new(rewrites, most)),
+        }
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.limits.halt() == Some(Stop::Interrupted)
+    }
+
+    fn open(&self, conditions: &[String]) -> Result<(Project, Vec<Recording>), Error> {
+        let mut project = Project::open(self.context, self.file, None)?;
+        project.assume(self.context, conditions)?;
+        project.check_buffer_names(self.context)?;
+        if let Some(folder) = self.out.filter(|_| self.is_resumed) {
+            require_unchanged(folder)?;
+        }
+        let recordings = project.record(self.context)?;
+        if self.is_interrupted() {
+            return Err(Error::Interrupted);
+        }
+        note_runs(self.context, &recordings);
+        Ok((project, recordings))
+    }
+
+    fn extract(&self, project: &Project) -> Option<StaticFacts> {
+        if matches!(self.seeds, Seeds::Stored(_)) {
+            return None;
+        }
+        let note = |why: &String| {
+            self.context.progress.note(&format!(
+                "going on with the emulator's facts alone, and no built-in rewrites: {why}"
+            ));
+        };
+        self.context.progress.stage("extracting loop and memory features");
+        project.static_facts(self.context).inspect_err(note).ok()
+    }
+
+    fn start(
+        &self,
+        journal: Option<Journal>,
+        project: &Project,
+        kernel: &str,
+        assume: &[String],
+    ) -> Result<(Log<'s>, Account), Error> {
+        let (context, stem) =
+            (self.context, self.file.file_stem().unwrap_or_default().to_string_lossy());
+        let name = if self.all_kernels { &stem } else { kernel };
+        let journal = journal.map_or_else(|| Journal::create(self.out, name, self.options), Ok)?;
+        journal.write(Event::Start(Box::new(Start {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            file: project.build.sources.main.clone(),
+            kernel: kernel.to_owned(),
+            gpu: context.target.model.id.clone(),
+            runs: context.runs.clone(),
+            assume: assume.to_vec(),
+            model: self.endpoint.map(|endpoint| endpoint.model().to_owned()),
+            settings: Settings {
+                folder: std::env::current_dir().unwrap_or_default(),
+                flags: context.compiler.flags.clone(),
+                budget: Some(context.budget),
+                rules: context.rules.clone(),
+                all_kernels: self.all_kernels,
+                digests: project.digests(context),
+            },
+        })))?;
+        let account = Account::open(&journal)?;
+        Ok((Log::new(journal, self.limits.began, context.progress), account))
+    }
+}
+
+fn recorded_bytes(recordings: &[Recording]) -> usize {
+    let samples = recordings.iter().flat_map(|recording| &recording.samples);
+    samples.flat_map(|sample| &sample.buffers).map(|buffer| buffer.bytes.len()).sum()
+}
+
+fn note_runs(context: &Context<'_>, recordings: &[Recording]) {
+    for Recording { launches, skipped, refused, exit, .. } in recordings {
+        if *refused > 0 {
+            context.progress.note(&format!("CUDA refuses the grid or block of {refused} launches of the original; `warpsmith trace` shows them"));
+        }
+        if *skipped > 0 {
+            context.progress.note(&format!("{skipped} of {} launches were logged but not run, so later buffers count as synthetic", launches.len()));
+        } else if let Some(status) = exit.filter(|&status| status != 0) {
+            context.progress.note(&format!("the original program exits with status {status}; `warpsmith trace` shows its output"));
+        }
+    }
+}

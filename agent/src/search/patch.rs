@@ -1,0 +1,140 @@
+//! Joins each kernel's best candidate into one patched program, which must do what was judged.
+
+use warpsmith_bench::{Call, Depth, Reason, ReasonKind};
+use warpsmith_error::Error;
+use warpsmith_project::{Judged, Original, Project, SharedKernel, rerun, updated_spec};
+use warpsmith_rewrite::splice_beside;
+use warpsmith_session::Event;
+use warpsmith_workload::{Recording, Spec};
+
+use super::kernel_search::Searched;
+use super::log::Log;
+use crate::judge::Judge;
+
+/// For each kernel. Each builds and runs the whole program.
+const MOST_CONFIRMATIONS: usize = 4;
+
+/// A position among the kernels, and one among that kernel's finalists.
+type Choice = (usize, usize);
+
+/// The program with its winners, built and run.
+pub(super) struct Patched {
+    pub(super) project: Project,
+    pub(super) recordings: Vec<Recording>,
+    choices: Vec<Choice>,
+    shared: Vec<SharedKernel>,
+}
+
+pub(super) struct Patcher<'a, 'p> {
+    pub(super) original: Original<'a>,
+    pub(super) searched: &'p mut [Searched<'a>],
+    pub(super) log: &'p mut Log<'a>,
+}
+
+impl Patched {
+    /// The place among its finalists of the candidate that the kernel at this position got.
+    pub(super) fn winner(&self, kernel: usize) -> Option<usize> {
+        self.choices.iter().find(|choice| choice.0 == kernel).map(|choice| choice.1)
+    }
+
+    pub(super) fn shared(&self, kernel: &str) -> Option<&SharedKernel> {
+        self.shared.iter().find(|shared| shared.old_name == kernel)
+    }
+}
+
+impl Patcher<'_, '_> {
+    /// All the best at once if that works, and otherwise one kernel after another.
+    pub(super) fn choose(&mut self) -> Result<Option<Patched>, Error> {
+        let has_best = |&kernel: &usize| {
+            self.searched[kernel]
+                .finalists
+                .first()
+                .is_some_and(|it| it.checked == Some(Depth::Full))
+        };
+        let best: Vec<Choice> =
+            (0..self.searched.len()).filter(has_best).map(|kernel| (kernel, 0)).collect();
+        if best.len() > 1
+            && let Ok(patched) = self.confirm(best)?
+        {
+            for &choice in &patched.choices {
+                self.note(choice, None)?;
+            }
+            return Ok(Some(patched));
+        }
+        let mut accepted: Option<Patched> = None;
+        for kernel in 0..self.searched.len() {
+            for place in 0..self.searched[kernel].finalists.len().min(MOST_CONFIRMATIONS) {
+                if !self.passes_in_full((kernel, place))? {
+                    continue;
+                }
+                let earlier = accepted.iter().flat_map(|patched| patched.choices.iter().copied());
+                let confirmed = self.confirm(earlier.chain([(kernel, place)]).collect())?;
+                self.note((kernel, place), confirmed.as_ref().err())?;
+                if let Ok(patched) = confirmed {
+                    accepted = Some(patched);
+                    break;
+                }
+            }
+            self.searched[kernel].judge = None;
+        }
+        Ok(accepted)
+    }
+
+    fn passes_in_full(&mut self, (kernel, place): Choice) -> Result<bool, Error> {
+        let Searched { selection, judge, finalists, .. } = &mut self.searched[kernel];
+        let trial = &mut finalists[place];
+        if trial.checked != Some(Depth::Full) {
+            let judge = match judge {
+                Some(judge) => judge,
+                None => {
+                    judge.insert(Judge::new(self.original, selection).map_err(Error::Inconclusive)?)
+                }
+            };
+            judge.check_fully(trial)?;
+            let attempt = &mut self.log.attempts[trial.number - 1];
+            attempt.judgement = trial.judgement.clone();
+            attempt.fully_checked = true;
+        }
+        Ok(trial.beats(1.0))
+    }
+
+    fn note(&mut self, (kernel, place): Choice, failure: Option<&String>) -> Result<(), Error> {
+        let number = self.searched[kernel].finalists[place].number;
+        if let Some(why) = failure {
+            self.original.context.progress.note(&format!("candidate {number} is dropped: {why}"));
+            self.log.attempts[number - 1].judgement = Reason::new(ReasonKind::Launch, why).into();
+        }
+        self.log.journal.write(Event::Confirmation { number, failure: failure.cloned() })
+    }
+
+    /// The inner error says why `choices` cannot be the patch.
+    fn confirm(&self, choices: Vec<Choice>) -> Result<Result<Patched, String>, Error> {
+        let Original { project, recordings, .. } = self.original;
+        let sources = &project.build.sources;
+        let chosen = choices.iter().filter_map(|&(kernel, place)| {
+            let Searched { selection, finalists, .. } = &self.searched[kernel];
+            let (trial, shared) =
+                (&finalists[place], SharedKernel::find(sources, &selection.source));
+            Some((
+                Judged { selection, compiled: trial.compiled.as_ref()?, shared },
+                &*trial.proposal.code,
+            ))
+        });
+        let (judged, codes): (Vec<Judged<'_>>, Vec<&str>) = chosen.unzip();
+        let codes = judged.iter().zip(codes).map(|(Judged { selection, shared, .. }, code)| {
+            (&selection.source, code, shared.as_ref().map(|shared| &shared.beside))
+        });
+        let files = match splice_beside(&sources.files, &Vec::from_iter(codes)) {
+            Ok(files) => files,
+            Err(why) => return Ok(Err(why.0)),
+        };
+        let spec = project.spec.as_ref().zip(recordings[0].launches.first()).zip(judged.first());
+        let spec = spec.map(|((spec, launch), judged)| {
+            let text = updated_spec(spec, judged, &Call::from(launch));
+            Spec::parse(&spec.path, text.unwrap_or_else(|| spec.text.clone()))
+        });
+        let patched = rerun(self.original, (&files, spec.transpose()?), &judged)?;
+        let shared = judged.into_iter().filter_map(|it| it.shared).collect();
+        Ok(patched.map(|(project, recordings)| Patched { choices, project, recordings, shared }))
+    }
+}

@@ -1,0 +1,153 @@
+//! A proposal, and what has been found out about it so far.
+
+use warpsmith_bench::{Contender, Depth, Judgement, Reason, Source, Speedup, Verdict};
+use warpsmith_project::CompiledCandidate;
+use warpsmith_session::{Author, Lineage};
+
+/// A candidate that needs finite data must be this many times as fast as one that does not.
+const WORTH_OF_ANY_DATA: f64 = 2.0;
+
+pub(crate) type Constants = Vec<(String, i64)>;
+
+/// New device code and its launch comments, in the form of a model's fenced block.
+#[derive(Clone)]
+pub(crate) struct Proposal {
+    pub(crate) author: Author,
+    pub(crate) title: String,
+    pub(crate) code: String,
+    /// What its author takes for granted.
+    pub(crate) assumptions: Vec<String>,
+    pub(crate) lineage: Lineage,
+    /// The constants that the tuner changed.
+    pub(crate) tuned: Constants,
+    /// Why it is not worth compiling.
+    pub(crate) refusal: Option<Reason>,
+}
+
+pub(crate) struct Trial {
+    /// A variant has the number of the candidate that it tunes.
+    pub(crate) number: usize,
+    pub(crate) proposal: Proposal,
+    pub(crate) compiled: Option<CompiledCandidate>,
+    /// Until it is checked, this holds only a forecast of its speed, or why there is none.
+    pub(crate) judgement: Judgement,
+    pub(crate) checked: Option<Depth>,
+    /// The limits of its full check.
+    pub(crate) assumptions: Vec<String>,
+    /// Whether one of them is that some buffer holds no NaN or infinity.
+    pub(crate) needs_finite_data: bool,
+    /// The earlier candidate with the same PTX, whose judgement this has.
+    pub(crate) same_as: Option<usize>,
+    pub(crate) is_best_so_far: bool,
+}
+
+/// What the best candidate so far sets for the others.
+#[derive(Clone, Copy)]
+pub(crate) struct Standard {
+    speedup: f64,
+    needs_finite_data: bool,
+}
+
+impl Proposal {
+    pub(crate) fn new(author: Author, title: String, code: String) -> Self {
+        Self {
+            author,
+            title,
+            code,
+            assumptions: Vec::new(),
+            lineage: Lineage::default(),
+            tuned: Vec::new(),
+            refusal: None,
+        }
+    }
+}
+
+impl Trial {
+    pub(crate) fn unchecked(
+        number: usize,
+        proposal: Proposal,
+        compiled: Option<CompiledCandidate>,
+        forecast: Result<Option<Speedup>, Reason>,
+    ) -> Self {
+        let judgement = match forecast {
+            Ok(speedup) => Judgement {
+                verdict: Verdict::Inconclusive,
+                reason: None,
+                speedup,
+                coverage: Vec::new(),
+                estimate: None,
+            },
+            Err(reason) => reason.into(),
+        };
+        Self {
+            number,
+            proposal,
+            compiled,
+            judgement,
+            checked: None,
+            assumptions: Vec::new(),
+            needs_finite_data: false,
+            same_as: None,
+            is_best_so_far: false,
+        }
+    }
+
+    /// Takes the judgement of an earlier candidate, in place of a check.
+    pub(crate) fn repeat(&mut self, number: usize, judgement: &Judgement) {
+        self.same_as = Some(number);
+        self.compiled = None;
+        self.judgement = Judgement { coverage: Vec::new(), ..judgement.clone() };
+    }
+
+    /// 0 if it has none.
+    pub(crate) fn speedup(&self) -> f64 {
+        self.judgement.speedup.as_ref().map_or(0.0, |speedup| speedup.value)
+    }
+
+    pub(crate) fn is_rejected(&self) -> bool {
+        self.judgement.reason.is_some()
+    }
+
+    /// Never by a forecast alone.
+    pub(crate) fn beats(&self, speedup: f64) -> bool {
+        self.checked.is_some()
+            && self.judgement.speedup.as_ref().is_some_and(|own| own.beats(speedup))
+    }
+
+    /// Whether it is to be preferred to the best so far, or with none to the original.
+    pub(crate) fn displaces(&self, best: Option<Standard>) -> bool {
+        let Some(best) = best else { return self.beats(1.0) };
+        self.beats(match (best.needs_finite_data, self.needs_finite_data) {
+            (true, false) => (best.speedup / WORTH_OF_ANY_DATA).max(1.0),
+            (false, true) => best.speedup * WORTH_OF_ANY_DATA,
+            _ => best.speedup,
+        })
+    }
+
+    pub(crate) fn standard(&self) -> Standard {
+        Standard { speedup: self.speedup(), needs_finite_data: self.needs_finite_data }
+    }
+
+    /// Whether it is as fast as `speedup`, as far as its source can tell.
+    pub(crate) fn matches(&self, speedup: f64) -> bool {
+        self.judgement.speedup.as_ref().is_some_and(|own| {
+            own.value * if own.source == Source::Measured { 1.02 } else { 1.05 } >= speedup
+        })
+    }
+
+    /// Why it was rejected, with the line of code that this is about.
+    pub(crate) fn feedback(&self) -> Option<String> {
+        let reason = self.judgement.reason.as_ref()?;
+        if let (Some(compiled), Some(file), Some(line)) =
+            (&self.compiled, &reason.file, reason.line)
+            && let Some(text) = compiled.build().sources.line(file, line)
+        {
+            return Some(format!("{reason}\nline {line} is: {text}"));
+        }
+        Some(reason.to_string())
+    }
+}
+
+pub(crate) fn sort_fastest_first(trials: &mut [Trial]) {
+    trials.sort_by(|a, b| b.speedup().total_cmp(&a.speedup()));
+}
