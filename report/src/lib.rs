@@ -4,11 +4,13 @@ mod diff;
 mod figures;
 mod highlight;
 mod plot;
+mod released;
 mod session;
 mod site;
 mod templates;
 
 pub use minijinja::Error;
 pub use plot::speedup_plot;
-pub use session::render;
+pub use released::render;
+pub use session::render_session;
 pub use site::{Explainer, Server, Site, SiteError};

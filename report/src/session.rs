@@ -3,97 +3,94 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::value::Serde;
 use minijinja::{Error, context};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use warpsmith_bench::{Source, Verdict};
+use warpsmith_session::{AnnotatedKernel, Attempt, KernelEvidence, ShownChange, Summary};
 
 use crate::diff::side_by_side;
-use crate::figures::{Roof, WarpAccess};
-use crate::speedup_plot;
+use crate::figures::{access_picture, roofline_picture};
+use crate::plot::speedup_plot;
 use crate::templates::environment;
 
 const SCRIPT: &str = include_str!("../assets/compare.js");
 
-/// `summary` has the fields of `optimize --json`, and `evidence` those of the agent's `Evidence`.
-pub fn render(summary: &impl Serialize, evidence: &impl Serialize) -> Result<String, Error> {
-    let (summary, mut evidence) = (json!(summary), json!(evidence));
-    let roof = Roof::deserialize(&evidence["roof"]).ok();
-    for kernel in evidence["kernels"].as_array_mut().into_iter().flatten() {
-        for version in kernel["versions"].as_array_mut().into_iter().flatten() {
-            for access in version["warp"].as_array_mut().into_iter().flatten() {
-                access["picture"] =
-                    json!(WarpAccess::deserialize(&*access).ok().map(|it| it.picture()));
-            }
-        }
-        let estimates: Vec<&Value> = items(&kernel["versions"]).map(|it| &it["estimate"]).collect();
-        kernel["roofline"] = json!(roof.as_ref().and_then(|roof| roof.picture(&estimates)));
-        kernel["steps"] = steps(&summary, kernel).into();
-    }
-    let changes = items(&evidence["changes"]).map(|it| {
-        json!({"path": it["path"], "hunks": side_by_side(text(&it["before"]), text(&it["after"]))})
-    });
-    let changes: Vec<Value> = changes.collect();
+pub fn render_session(summary: &Summary) -> Result<String, Error> {
+    let evidence = &summary.evidence;
+    let kernels: Vec<Value> = evidence.kernels.iter().map(|it| kernel(summary, it)).collect();
+    let change =
+        |it: &ShownChange| json!({"path": it.path, "hunks": side_by_side(&it.before, &it.after)});
+    let changes: Vec<Value> = evidence.changes.iter().map(change).collect();
     let safe = |text: String| minijinja::Value::from_safe_string(text);
     environment()?.get_template("report.html")?.render(context! {
-        plot => progress_plot(&summary)?.map(safe),
-        session => Serde(&summary),
-        evidence => Serde(&evidence),
+        plot => progress_plot(summary)?.map(safe),
+        session => Serde(json!(summary)),
+        kernels => Serde(&kernels),
+        exchanges => Serde(&evidence.exchanges),
         changes => Serde(&changes),
         script => safe(SCRIPT.to_owned()),
         script_hash => BASE64_STANDARD.encode(Sha256::digest(SCRIPT)),
     })
 }
 
+/// What the template shows of one kernel.
+fn kernel(summary: &Summary, kernel: &KernelEvidence) -> Value {
+    let pictures =
+        |version: &AnnotatedKernel| Vec::from_iter(version.warp.iter().map(access_picture));
+    let estimates: Option<Vec<_>> = kernel.versions.iter().map(|it| it.estimate.as_ref()).collect();
+    let roofline = summary.evidence.roof.zip(estimates);
+    json!({
+        "name": kernel.name,
+        "versions": kernel.versions,
+        "pictures": Vec::from_iter(kernel.versions.iter().map(pictures)),
+        "roofline": roofline.and_then(|(roof, estimates)| roofline_picture(roof, &estimates)),
+        "steps": steps(summary, kernel),
+    })
+}
+
 /// The right candidates that lead from the original to the winner, each against the one before.
-fn steps(summary: &Value, kernel: &Value) -> Vec<Value> {
+fn steps(summary: &Summary, kernel: &KernelEvidence) -> Vec<Value> {
     let numbered =
-        |number: &Value| items(&summary["candidates"]).find(|it| it["number"] == *number);
-    let best = items(&summary["kernels"])
-        .find(|it| it["name"] == kernel["name"])
-        .and_then(|it| numbered(&it["best"]));
-    let ancestors = std::iter::successors(best, |it| numbered(&it["parent"]));
-    let mut path: Vec<&Value> = ancestors.filter(|it| it["verdict"] == "pass").collect();
-    path.reverse();
-    let mut before = (text(&kernel["versions"][0]["code"]), 1.0);
+        |number: Option<usize>| summary.candidates.iter().find(|it| Some(it.number) == number);
+    let best = summary.kernels.iter().find(|it| it.name == kernel.name).and_then(|it| it.best);
+    let ancestors = std::iter::successors(numbered(best), |it| numbered(it.lineage.parent));
+    let path: Vec<&Attempt> =
+        ancestors.filter(|it| it.judgement.verdict == Verdict::Pass).collect();
+    let mut code_before = kernel.versions.first().map_or("", |original| &original.code);
+    let mut speedup_before = 1.0;
     let mut steps = Vec::new();
-    for candidate in path {
-        let (speedup, code) =
-            (candidate["speedup"]["value"].as_f64().unwrap_or(1.0), text(&candidate["code"]));
-        steps.push(json!({"candidate": candidate, "gain": speedup / before.1, "hunks": side_by_side(before.0, code)}));
-        before = (code, speedup);
+    for candidate in path.into_iter().rev() {
+        let speedup = candidate.judgement.speedup.as_ref().map_or(1.0, |it| it.value);
+        steps.push(json!({
+            "candidate": candidate,
+            "gain": speedup / speedup_before,
+            "hunks": side_by_side(code_before, &candidate.code),
+        }));
+        (code_before, speedup_before) = (&candidate.code, speedup);
     }
     steps
 }
 
-/// The best speedup among the right candidates so far, for each kernel.
-fn progress_plot(summary: &Value) -> Result<Option<String>, Error> {
-    let Some(speedup) =
-        items(&summary["candidates"]).map(|it| &it["speedup"]).find(|it| !it.is_null())
-    else {
-        return Ok(None);
+/// The best speedup among the fully checked candidates so far, for each kernel.
+fn progress_plot(summary: &Summary) -> Result<Option<String>, Error> {
+    let source = match summary.candidates.iter().find_map(|it| it.judgement.speedup.as_ref()) {
+        None => return Ok(None),
+        Some(speedup) if speedup.source == Source::Measured => "measured",
+        Some(_) => "estimated",
     };
-    let curve = |kernel: &Value| {
-        let own = items(&summary["candidates"]).filter(|it| it["kernel"] == kernel["name"]);
-        let best_so_far = |best: &mut f64, it: &Value| {
-            *best = it["speedup"]["value"]
-                .as_f64()
-                .filter(|_| it["fully_checked"] == true)
-                .map_or(*best, |own| own.max(*best));
-            Some(*best)
-        };
-        Vec::from_iter(own.scan(1.0, best_so_far))
+    let curve = |kernel: &str| {
+        let (mut curve, mut best) = (Vec::new(), 1.0_f64);
+        for attempt in summary.candidates.iter().filter(|it| it.kernel == kernel) {
+            if let Some(speedup) =
+                attempt.judgement.speedup.as_ref().filter(|_| attempt.fully_checked)
+            {
+                best = best.max(speedup.value);
+            }
+            curve.push(best);
+        }
+        curve
     };
-    let curves: Vec<_> =
-        items(&summary["kernels"]).map(|it| (text(&it["name"]), curve(it))).collect();
+    let curves: Vec<_> = summary.kernels.iter().map(|it| (&*it.name, curve(&it.name))).collect();
     let curves: Vec<_> = curves.iter().map(|(name, values)| (*name, &values[..])).collect();
-    speedup_plot(&format!("Best checked speedup so far, {}", text(&speedup["source"])), &curves)
-        .map(Some)
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+    speedup_plot(&format!("Best checked speedup so far, {source}"), &curves).map(Some)
 }

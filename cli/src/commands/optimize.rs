@@ -77,7 +77,7 @@ pub(super) fn search(
 pub(super) fn search_and_report(search: &Search<'_>, assumed: &[String]) -> Result<Summary> {
     let summary = search.run_assuming(assumed)?;
     let (report, page) =
-        (summary.session.join(REPORT), warpsmith_report::render(&summary, &summary.evidence)?);
+        (summary.session.join(REPORT), warpsmith_report::render_session(&summary)?);
     write_whole(&report, page.as_bytes())
         .with_context(|| format!("cannot write {}", report.display()))?;
     Ok(summary)

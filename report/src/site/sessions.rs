@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use walkdir::{DirEntry, WalkDir};
+use warpsmith_session::{Event, JOURNAL, REPORT, readable_entries};
 
 use super::SiteError;
 
@@ -26,7 +27,7 @@ pub(super) fn find(root: &Path) -> impl Iterator<Item = Session> {
         .into_iter()
         .filter_entry(is_visible)
         .flatten();
-    files.filter(|it| it.file_type().is_file() && it.file_name() == "journal.jsonl").filter_map(
+    files.filter(|it| it.file_type().is_file() && it.file_name() == JOURNAL).filter_map(
         move |journal| {
             let folder = journal.path().parent()?;
             let name = folder.strip_prefix(root).ok()?.to_string_lossy();
@@ -44,22 +45,17 @@ pub(super) fn named(root: &Path, name: &str) -> Result<Session, SiteError> {
 
 impl Session {
     pub(super) fn read(&self) -> Value {
-        let journal = fs::read(self.folder.join("journal.jsonl")).unwrap_or_default();
-        let events = journal
-            .split(|&byte| byte == b'\n')
-            .filter_map(|line| serde_json::from_slice::<Value>(line).ok());
-        let (mut kernel, mut candidates, mut end) = (Value::Null, Vec::new(), Value::Null);
-        for mut event in events {
-            match event["event"].as_str() {
-                Some("start") => {
-                    (kernel, candidates, end) = (event["kernel"].take(), Vec::new(), Value::Null)
-                }
-                Some("candidate") => candidates.push(event),
-                Some("end") => end = event,
+        let (mut kernel, mut candidates, mut end) = (None, Vec::new(), None);
+        for entry in readable_entries(&self.folder) {
+            match &entry.event {
+                Event::Start(start) => kernel = Some(start.kernel.clone()),
+                Event::Candidate(_) => candidates.push(entry),
+                Event::End { .. } => end = Some(entry),
                 _ => {}
             }
         }
-        json!({"name": self.name, "kernel": kernel, "candidates": candidates, "end": end, "has_report": self.report_path().is_some()})
+        let has_report = self.report_path().is_some();
+        json!({"name": self.name, "kernel": kernel, "candidates": candidates, "end": end, "has_report": has_report})
     }
 
     pub(super) fn report(&self) -> Result<Vec<u8>, SiteError> {
@@ -69,7 +65,7 @@ impl Session {
     }
 
     fn report_path(&self) -> Option<PathBuf> {
-        Some(self.folder.join("report.html"))
+        Some(self.folder.join(REPORT))
             .filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file()))
     }
 }
