@@ -1,5 +1,6 @@
 //! Reads the kernel back from a prompt of the built-in templates, for the mock server.
 
+use crate::launch::ShownLaunch;
 use crate::reply::split_fences;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -30,5 +31,10 @@ impl Shown {
             name: name.to_owned(),
             launch: launch.split_once("with ")?.1.to_owned(),
         })
+    }
+
+    #[doc(hidden)]
+    pub fn first_launch(&self) -> Option<ShownLaunch> {
+        ShownLaunch::read(self.launch.strip_suffix('.')?)
     }
 }

@@ -3,7 +3,7 @@
 use warpsmith_bench::{Estimate, Speedup};
 use warpsmith_extractor::ArgValue;
 use warpsmith_project::{Original, Selection, first_launch};
-use warpsmith_prompts::{Request, Version};
+use warpsmith_prompts::{Request, ShownLaunch, ShownValue, Version};
 use warpsmith_remarks::{Remarks, Store};
 use warpsmith_rewrite::{Move, definitions_used_by};
 use warpsmith_workload::{Element, KernelName, Recording};
@@ -55,48 +55,30 @@ fn launches(selection: &Selection, recordings: &[Recording]) -> Vec<String> {
         let (launch, name) = (first_launch(symbol, recordings)?, KernelName::of(symbol));
         let count =
             recordings.first()?.launches.iter().filter(|record| *record.symbol == **symbol).count();
-        let argument = |(position, (parameter, value)): (
-            usize,
-            (&warpsmith_rewrite::Parameter, &ArgValue),
-        )| {
-            let element = Element::of_type(
-                name.parameter_types.get(position).unwrap_or(&parameter.type_text),
-            );
-            match (value, element) {
-                (ArgValue::Pointer { offset_bytes: 0, buffer_bytes, .. }, _) => {
-                    format!("{} = a buffer of {buffer_bytes} bytes", parameter.name)
-                }
-                (ArgValue::Pointer { offset_bytes, buffer_bytes, .. }, _) => format!(
-                    "{} = byte {offset_bytes} of a buffer of {buffer_bytes}",
-                    parameter.name
-                ),
-                (ArgValue::Bytes(bytes), Some((Element::F32, 1))) => {
-                    format!("{} = {}", parameter.name, Element::F32.read(bytes) as f32)
-                }
-                (ArgValue::Bytes(bytes), Some((element, 1))) => {
-                    format!("{} = {}", parameter.name, element.read(bytes))
-                }
-                (ArgValue::Bytes(_), _) => parameter.name.clone(),
-            }
-        };
-        let args: Vec<String> = selection
-            .source
-            .parameters
-            .iter()
-            .zip(&launch.args)
-            .enumerate()
-            .map(argument)
-            .collect();
-        let times = if count > 1 { format!("{count} times, first ") } else { String::new() };
-        Some(format!(
-            "`{}` is launched {times}with grid {:?}, block {:?}, {}.",
-            name.qualified,
-            launch.grid,
-            launch.block,
-            args.join(", ")
-        ))
+        let mut args = Vec::new();
+        for (position, (parameter, value)) in
+            selection.source.parameters.iter().zip(&launch.args).enumerate()
+        {
+            let type_text = name.parameter_types.get(position).unwrap_or(&parameter.type_text);
+            args.push((parameter.name.clone(), shown_value(value, type_text)));
+        }
+        let shown = ShownLaunch { grid: launch.grid, block: launch.block, args };
+        Some(shown.sentence(&name.qualified, count))
     };
     selection.symbols.iter().filter_map(describe).collect()
+}
+
+fn shown_value(value: &ArgValue, type_text: &str) -> ShownValue {
+    match (value, Element::of_type(type_text)) {
+        (&ArgValue::Pointer { offset_bytes, buffer_bytes, .. }, _) => {
+            ShownValue::Pointer { offset_bytes, buffer_bytes }
+        }
+        (ArgValue::Bytes(bytes), Some((Element::F32, 1))) => {
+            ShownValue::Float(Element::F32.read(bytes) as f32)
+        }
+        (ArgValue::Bytes(bytes), Some((element, 1))) => ShownValue::Number(element.read(bytes)),
+        (ArgValue::Bytes(_), _) => ShownValue::Opaque,
+    }
 }
 
 pub(super) fn performance(speedup: Option<&Speedup>, estimate: Option<&Estimate>) -> String {

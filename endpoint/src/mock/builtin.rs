@@ -5,7 +5,7 @@ use std::fs;
 
 use warpsmith_extractor::{ArgValue, LaunchValues};
 use warpsmith_project::StaticFacts;
-use warpsmith_prompts::Shown;
+use warpsmith_prompts::{Shown, ShownLaunch, ShownValue};
 use warpsmith_workload::{Compiler, Element, KernelName};
 
 pub(super) struct Rewriter {
@@ -44,7 +44,7 @@ fn rewrites(compiler: &Compiler, shown: &Shown) -> Result<Vec<String>, String> {
     fs::write(&file, text).map_err(|error| error.to_string())?;
     let extracted = StaticFacts::of_file(compiler, file.path())?;
     let symbol = extracted.kernel_symbols().pop().ok_or("The code has no kernel.")?;
-    let launch = launch(&shown.launch, &symbol).ok_or("The launch cannot be read.")?;
+    let launch = launch_values(shown, &symbol).ok_or("The launch cannot be read.")?;
     let facts = extracted.facts(&symbol, Some(&launch)).ok_or("The kernel has no facts.")?;
     let proposals = extracted.rewrites(&facts, &launch, &[], None).found;
     let replies = proposals.iter().map(|it| format!("{}\n\n```cuda\n{}\n```\n", it.title, it.code));
@@ -52,36 +52,27 @@ fn rewrites(compiler: &Compiler, shown: &Shown) -> Result<Vec<String>, String> {
     if replies.is_empty() { Err("No built-in rewrite applies.".into()) } else { Ok(replies) }
 }
 
-/// Reads what `brief::launches` writes, from the grid on.
-fn launch(text: &str, symbol: &str) -> Option<LaunchValues> {
-    let (grid, rest) = text.strip_prefix("grid ")?.split_once(", block ")?;
-    let (block, args) = rest.split_at(rest.find(']')? + 1);
-    let args = args.trim_end_matches('.').split(", ").skip(1);
-    let value = |(buffer, (arg, type_text)): (usize, (&str, String))| {
-        let value = arg.split_once(" = ").map_or("", |(_, value)| value);
-        let numbers: Vec<u64> = value.split(' ').filter_map(|word| word.parse().ok()).collect();
-        match (value.contains("buffer"), &numbers[..]) {
-            (true, &[buffer_bytes]) => {
-                Some(ArgValue::Pointer { buffer, offset_bytes: 0, buffer_bytes })
-            }
-            (true, &[offset_bytes, buffer_bytes]) => {
-                Some(ArgValue::Pointer { buffer, offset_bytes, buffer_bytes })
-            }
-            _ => {
-                let (element, _) = Element::of_type(&type_text)?;
-                let mut bytes = vec![0; element.bytes()];
-                element.write(value.parse().ok()?, &mut bytes);
-                Some(ArgValue::Bytes(bytes))
-            }
-        }
+/// Each pointer is taken to have a buffer of its own.
+fn launch_values(shown: &Shown, symbol: &str) -> Option<LaunchValues> {
+    let ShownLaunch { grid, block, args: shown_args } = shown.first_launch()?;
+    let number = |value: f64, type_text: &str| {
+        let (element, _) = Element::of_type(type_text)?;
+        let mut bytes = vec![0; element.bytes()];
+        element.write(value, &mut bytes);
+        Some(ArgValue::Bytes(bytes))
     };
-    Some(LaunchValues {
-        grid: serde_json::from_str(grid).ok()?,
-        block: serde_json::from_str(block).ok()?,
-        args: args
-            .zip(KernelName::of(symbol).parameter_types)
-            .enumerate()
-            .map(value)
-            .collect::<Option<_>>()?,
-    })
+    let mut args = Vec::new();
+    for ((_, value), type_text) in
+        shown_args.into_iter().zip(KernelName::of(symbol).parameter_types)
+    {
+        args.push(match value {
+            ShownValue::Pointer { offset_bytes, buffer_bytes } => {
+                ArgValue::Pointer { buffer: args.len(), offset_bytes, buffer_bytes }
+            }
+            ShownValue::Float(value) => number(value.into(), &type_text)?,
+            ShownValue::Number(value) => number(value, &type_text)?,
+            ShownValue::Opaque => return None,
+        });
+    }
+    Some(LaunchValues { grid, block, args })
 }
