@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use serde_json::{Map, Value, json};
@@ -18,8 +19,9 @@ use crate::wire::{self, Broken, Remedy};
 const CONNECT_LIMIT: Duration = Duration::from_secs(15);
 /// A reasoning model may be silent for minutes.
 const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-const TRIES: u32 = 4;
+const MOST_RETRIES: usize = 3;
 /// A stream wraps each token in a few hundred bytes.
 const MAX_BODY_BYTES: usize = 64 << 20;
 const MAX_TEXT_BYTES: usize = 8 << 20;
@@ -83,8 +85,8 @@ impl Endpoint {
         let mut endpoint = Self { base, model, connection, refuses_streams, client, runtime };
 
         // Any answer will do as a sign of life: not every server lists its models.
-        let listing =
-            endpoint.send(endpoint.client.get(endpoint.url_of("models")).timeout(CONNECT_LIMIT))?;
+        let request = endpoint.client.get(endpoint.url_of("models")).timeout(CONNECT_LIMIT);
+        let listing = endpoint.runtime.block_on(endpoint.send(request))?;
         if endpoint.connection.model.is_none() {
             if listing.status == StatusCode::UNAUTHORIZED {
                 return Err(EndpointError::Key(wire::error_message(&listing.body)));
@@ -116,28 +118,32 @@ impl Endpoint {
 
     #[doc(hidden)]
     pub fn complete(&self, prompt: &Prompt) -> Result<Completion, EndpointError> {
-        let mut tries = 0;
-        loop {
-            tries += 1;
-            let streams = !self.refuses_streams.load(Relaxed);
-            let Failure { error, remedy, pause } = match self.ask(prompt, streams) {
-                Ok(completion) => return Ok(completion),
-                Err(failure) => failure,
-            };
-            match remedy {
-                Remedy::AskWhole if streams => self.refuses_streams.store(true, Relaxed),
-                Remedy::TryAgain if tries < TRIES => {
-                    let pause =
-                        pause.unwrap_or(Duration::from_millis(250 << tries)).min(LONGEST_PAUSE);
-                    tracing::info!("{error}; trying again in {pause:?}");
-                    std::thread::sleep(pause);
-                }
-                _ => return Err(error),
-            }
-        }
+        let backoff =
+            ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(MOST_RETRIES);
+        let asking = (|| self.ask_either_way(prompt))
+            .retry(backoff)
+            .when(|failure| failure.remedy == Remedy::TryAgain)
+            .adjust(|failure, own| own.map(|own| failure.pause.unwrap_or(own).min(LONGEST_PAUSE)))
+            .notify(|failure, pause| {
+                tracing::info!("{}; trying again in {pause:?}", failure.error)
+            });
+        self.runtime.block_on(asking).map_err(|failure| failure.error)
     }
 
-    fn ask(&self, prompt: &Prompt, streams: bool) -> Result<Completion, Failure> {
+    /// For a stream, until the server has refused one.
+    async fn ask_either_way(&self, prompt: &Prompt) -> Result<Completion, Failure> {
+        if !self.refuses_streams.load(Relaxed) {
+            match self.ask(prompt, true).await {
+                Err(Failure { remedy: Remedy::AskWhole, .. }) => {
+                    self.refuses_streams.store(true, Relaxed)
+                }
+                answer => return answer,
+            }
+        }
+        self.ask(prompt, false).await
+    }
+
+    async fn ask(&self, prompt: &Prompt, streams: bool) -> Result<Completion, Failure> {
         let messages = json!([{"role": "system", "content": prompt.system}, {"role": "user", "content": prompt.user}]);
         let mut body = json!({"model": self.model, "messages": messages});
         if streams && self.connection.fields.get("stream") != Some(&false.into()) {
@@ -150,11 +156,12 @@ impl Endpoint {
         let request = self.client.post(self.url_of("chat/completions")).json(&body);
         let Response { status, headers, body } = self
             .send(request.timeout(self.connection.reply_limit))
+            .await
             .map_err(|error| Failure { error, remedy: Remedy::TryAgain, pause: None })?;
         let read = if !status.is_success() {
             Err(Broken { status: Some(status.as_u16()), body })
         } else if is_stream(&headers) {
-            wire::streamed(&body)
+            wire::streamed(&body).await
         } else {
             wire::whole(&body)
         };
@@ -192,7 +199,7 @@ impl Endpoint {
         url
     }
 
-    fn send(&self, mut request: RequestBuilder) -> Result<Response, EndpointError> {
+    async fn send(&self, mut request: RequestBuilder) -> Result<Response, EndpointError> {
         if let Some(key) = &self.connection.key {
             // Azure's deployment routes take a key in a header of their own.
             let is_azure = self.base.path().contains("/openai/deployments/")
@@ -207,20 +214,18 @@ impl Endpoint {
                 unreachable(&self.base, &error.without_url())
             }
         };
-        self.runtime.block_on(async {
-            let mut response = request.send().await.map_err(failed)?;
-            let mut bytes = Vec::new();
-            while !bytes.trim_ascii_end().ends_with(b"\ndata: [DONE]")
-                && let Some(chunk) = response.chunk().await.map_err(failed)?
-            {
-                bytes.extend_from_slice(&chunk);
-                if bytes.len() > MAX_BODY_BYTES {
-                    return Err(too_long(MAX_BODY_BYTES));
-                }
+        let mut response = request.send().await.map_err(failed)?;
+        let mut bytes = Vec::new();
+        while !bytes.trim_ascii_end().ends_with(b"\ndata: [DONE]")
+            && let Some(chunk) = response.chunk().await.map_err(failed)?
+        {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > MAX_BODY_BYTES {
+                return Err(too_long(MAX_BODY_BYTES));
             }
-            let body = self.without_key(String::from_utf8_lossy(&bytes).into_owned());
-            Ok(Response { status: response.status(), headers: response.headers().clone(), body })
-        })
+        }
+        let body = self.without_key(String::from_utf8_lossy(&bytes).into_owned());
+        Ok(Response { status: response.status(), headers: response.headers().clone(), body })
     }
 
     /// Servers echo a refused key. A short one is a placeholder, which may also be a word of the code.
@@ -320,6 +325,12 @@ mod tests {
             body,
             json!({"model": "only", "stream": true, "stream_options": {"include_usage": true}, "messages": [{"role": "system", "content": "s"}, {"role": "user", "content": "u"}]})
         );
+    }
+
+    #[test]
+    fn gives_up_on_a_server_that_stays_busy() {
+        let (result, _) = exchange(&[(503, "1"), (503, "2"), (503, "3"), (503, "4")]);
+        assert!(result.unwrap_err().to_string().ends_with("Unavailable: 4"));
     }
 
     #[test]

@@ -1,7 +1,11 @@
 //! Reads the bodies that OpenAI-compatible servers send, whole or streamed.
 
+use std::convert::Infallible;
+
+use futures_util::{TryStreamExt, future, stream};
 use serde::Deserialize;
 use serde_json::Value;
+use sse_stream::SseByteStream;
 use warpsmith_session::{Completion, Counted};
 
 const MAX_ERROR_CHARS: usize = 400;
@@ -40,25 +44,29 @@ pub(crate) fn whole(body: &str) -> Result<Completion, Broken> {
     has_message.then_some(completion).ok_or_else(|| Broken { status: None, body: body.to_owned() })
 }
 
-pub(crate) fn streamed(body: &str) -> Result<Completion, Broken> {
+pub(crate) async fn streamed(body: &str) -> Result<Completion, Broken> {
     let broken = |body: &str| Broken { status: None, body: body.to_owned() };
+    // Older llama.cpp sends an error as a field of its own, which the standard would ignore.
+    if let Some(error) = body.lines().find_map(|line| line.strip_prefix("error:")) {
+        return Err(broken(error.trim()));
+    }
+    let events = event_data(body).await.map_err(|error| broken(&error.to_string()))?;
+    // Some servers leave no blank line between chunks, and none breaks a chunk into lines.
+    let chunks = events.iter().flat_map(|data| data.lines()).map(str::trim);
     let mut completion = Completion::default();
-    // Older llama.cpp sends an error as a field of its own.
-    let events = body.lines().filter_map(|line| line.split_once(':'));
-    for (field, data) in events.map(|(field, data)| (field, data.trim())) {
-        match (field, data) {
-            ("data", "[DONE]") => break,
-            ("data", "") => {}
-            ("data", _) => {
-                let chunk = serde_json::from_str(data).map_err(|_| broken(data))?;
-                absorb(&mut completion, &chunk, "delta")?;
-            }
-            ("error", _) => return Err(broken(data)),
-            _ => {}
-        }
+    for data in chunks.filter(|data| !data.is_empty()).take_while(|&data| data != "[DONE]") {
+        let chunk = serde_json::from_str(data).map_err(|_| broken(data))?;
+        absorb(&mut completion, &chunk, "delta")?;
     }
     let has_ended = completion.finish_reason.is_some();
     has_ended.then_some(completion).ok_or_else(|| broken("the stream ended before the reply did"))
+}
+
+/// The data of each server-sent event. The last need not end in a blank line.
+async fn event_data(body: &str) -> Result<Vec<String>, sse_stream::Error> {
+    let parts = [body.as_bytes(), b"\n\n"].map(Ok::<_, Infallible>);
+    let events = SseByteStream::new(stream::iter(parts));
+    events.try_filter_map(|event| future::ok(event.data)).try_collect().await
 }
 
 /// `part` is the choice's field that holds text.
@@ -124,6 +132,10 @@ mod tests {
 
     use super::*;
 
+    fn streamed(body: &str) -> Result<Completion, Broken> {
+        futures_util::FutureExt::now_or_never(super::streamed(body)).unwrap()
+    }
+
     #[test]
     fn content_may_be_text_parts_or_null() {
         let text = |content: Value| {
@@ -155,6 +167,14 @@ mod tests {
         let broken =
             streamed("data: {\"error\": {\"code\": 402, \"message\": \"pay\"}}\n\n").unwrap_err();
         assert_eq!(remedy(broken.status, &broken.body), Remedy::GiveUp);
+    }
+
+    #[test]
+    fn streams_that_bend_the_standard_are_read() {
+        let chunk = r#"data: {"choices": [{"delta": {"content": "a"}, "finish_reason": "stop"}]}"#;
+        assert_eq!(streamed(&format!("{chunk}\n{chunk}\ndata: [DONE]")).unwrap().text, "aa");
+        let broken = streamed("error: {\"message\": \"context window\"}\n\n").unwrap_err();
+        assert_eq!(remedy(broken.status, &broken.body), Remedy::Shorten);
     }
 
     proptest! {
