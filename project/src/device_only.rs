@@ -5,9 +5,17 @@ use warpsmith_workload::{self as workload, Sources};
 
 use crate::context::Context;
 
-/// How nvcc's errors read when a library is missing, or a name that CUDA has dropped.
-const MISSING_NAME: [&str; 5] =
+/// How errors read when a library is missing, or a name that CUDA has dropped. Any other error is the
+/// file's own fault.
+const MISSING_IN_NVCC: [&str; 5] =
     ["is undefined", "not a template", "has no member", "must be a namespace", "not declared"];
+const MISSING_IN_CLANG: [&str; 5] = [
+    "file not found",
+    "use of undeclared identifier",
+    "unknown type name",
+    "no member named",
+    "no template named",
+];
 const PYTORCH_HEADERS: [&str; 4] = ["torch/", "ATen/", "c10/", "THC/"];
 
 #[derive(Debug, Clone)]
@@ -26,17 +34,37 @@ impl DeviceOnly {
     }
 
     /// `None` if the error is the file's own fault.
-    pub(crate) fn for_error(error: &workload::Error) -> Option<Self> {
+    pub(crate) fn for_nvcc_error(error: &workload::Error) -> Option<Self> {
         let workload::Error::Compile(diagnostics) = error else { return None };
         let (_, message) = diagnostics
             .errors()
             .next()
-            .filter(|(_, message)| MISSING_NAME.iter().any(|it| message.contains(it)))?;
+            .filter(|(_, message)| MISSING_IN_NVCC.iter().any(|it| message.contains(it)))?;
         Some(Self { kernels: Vec::new(), absent: Vec::new(), why: message.to_owned() })
+    }
+
+    /// `None` if the first error is the file's own fault.
+    pub(crate) fn for_clang_errors(diagnostics: &str, absent: Vec<String>) -> Option<Self> {
+        let (place, message) = diagnostics.lines().find_map(|line| {
+            line.split_once(": error: ").or_else(|| line.split_once(": fatal error: "))
+        })?;
+        let (file_and_line, _column) = place.rsplit_once(':')?;
+        let why = format!("{file_and_line}: {message}");
+        let is_missing = MISSING_IN_CLANG.iter().any(|it| message.contains(it));
+        is_missing.then_some(Self { kernels: Vec::new(), absent, why })
     }
 
     pub(crate) fn of(&self, kernels: Vec<String>) -> Self {
         Self { kernels, ..self.clone() }
+    }
+
+    /// False if it does so already.
+    pub(crate) fn do_without(&mut self, header: &str) -> bool {
+        let is_new = !self.absent.iter().any(|known| known == header);
+        if is_new {
+            self.absent.push(header.to_owned());
+        }
+        is_new
     }
 
     pub(crate) fn applied(

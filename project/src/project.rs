@@ -114,7 +114,7 @@ impl Project {
         let device_only = match DeviceOnly::for_absent(absent) {
             Some(device_only) => device_only,
             None => match build(&sources, None) {
-                Err(Error::Workload(error)) => DeviceOnly::for_error(&error).ok_or(error)?,
+                Err(Error::Workload(error)) => DeviceOnly::for_nvcc_error(&error).ok_or(error)?,
                 other => return other,
             },
         };

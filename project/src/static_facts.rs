@@ -44,20 +44,7 @@ impl StaticFacts {
         instantiation: &str,
         edited: Files,
     ) -> Result<Self, String> {
-        Self::extract_by(context, file, instantiation, |request| {
-            request.edited = edited;
-            Program::compile(request).map_err(|error| error.to_string())
-        })
-    }
-
-    /// `compile` may edit the request.
-    pub(crate) fn extract_by(
-        context: &Context<'_>,
-        file: &Path,
-        instantiation: &str,
-        compile: impl FnOnce(&mut Request) -> Result<Program, String>,
-    ) -> Result<Self, String> {
-        let mut request = request(&context.compiler, file);
+        let mut request = Request { edited, ..request(&context.compiler, file) };
         let mut wrapper = None;
         if !instantiation.is_empty() {
             let including =
@@ -67,7 +54,7 @@ impl StaticFacts {
             request.file = including.path().to_owned();
             wrapper = Some(including);
         }
-        let program = compile(&mut request)?;
+        let program = Program::compile(&request).map_err(|error| error.to_string())?;
         Ok(Self { request, program, _wrapper: wrapper })
     }
 

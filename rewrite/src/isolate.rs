@@ -1,4 +1,4 @@
-//! Lifts kernels out of files whose host code cannot be compiled here.
+//! Blanks all that some kernels do not reach, for files whose host code cannot be compiled here.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,8 +8,18 @@ use crate::{Files, PROBE_NAME};
 
 const DEVICE_WORDS: [&str; 5] =
     ["__device__", "__constant__", "__shared__", "__managed__", "constexpr"];
-const TYPE_WORDS: [&str; 9] =
-    ["struct", "class", "union", "enum", "typedef", "using", "namespace", "const", "template"];
+const TYPE_WORDS: [&str; 10] = [
+    "struct",
+    "class",
+    "union",
+    "enum",
+    "typedef",
+    "using",
+    "namespace",
+    "const",
+    "template",
+    "texture",
+];
 const KNOWN_NAMESPACES: [&str; 8] =
     ["std", "nvcuda", "cooperative_groups", "cub", "thrust", "at", "c10", "torch"];
 

@@ -15,7 +15,7 @@ mod patch;
 mod precision;
 mod probe;
 mod program;
-mod prune;
+mod released;
 mod special_values;
 mod splice;
 mod together;
@@ -43,7 +43,7 @@ pub use program::{
     InstanceLaunch, SizeConstant, SizeConstants, kernel_and_launch_tokens,
     launched_template_arguments, template_arguments, with_constants,
 };
-pub use prune::{PRUNED_MARK, without_host_code};
+pub use released::{PRUNED_MARK, without_host_code};
 #[doc(hidden)]
 pub use special_values::stored_special_values;
 pub use splice::{Spliced, splice};

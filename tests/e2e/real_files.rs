@@ -44,7 +44,7 @@ fn a_program_of_several_files_takes_its_flags_from_the_database_and_builds_once_
 }
 
 #[test]
-fn kernels_are_lifted_out_of_an_extension_and_their_drafts_run() {
+fn an_extensions_kernels_are_compiled_alone_and_their_drafts_run() {
     let folder = Folder::new();
     let analyzed = folder.json("analyze extension.cu", 0);
     assert_eq!(analyzed["kernels"].as_array().unwrap().len(), 4);

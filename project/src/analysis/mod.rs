@@ -1,7 +1,6 @@
 //! All that is known about each kernel of a file, for `analyze`.
 
-#[cfg(feature = "llvm")]
-mod salvage;
+mod device_facts;
 mod subject;
 
 use std::collections::HashSet;

@@ -8,6 +8,7 @@ use warpsmith_error::Error;
 use warpsmith_rewrite::{Files, KernelSource};
 use warpsmith_workload::{self as workload, KernelName, Recording, Sources, stable_name};
 
+use super::device_facts::without_host_code;
 use crate::context::Context;
 use crate::project::Project;
 use crate::static_facts::StaticFacts;
@@ -144,19 +145,13 @@ impl Subject {
 
     fn extract(context: &Context<'_>, file: &Path, instantiation: &str, edited: Files) -> Self {
         context.progress.stage("extracting loop and memory features");
-        #[cfg(feature = "llvm")]
+        let extracted = StaticFacts::extract(context, file, instantiation, edited);
+        if let Err(refusal) = &extracted
+            && let Some((facts, why)) = without_host_code(context, file, instantiation, refusal)
         {
-            let mut host_code_error = None;
-            let extracted = StaticFacts::extract_by(context, file, instantiation, |request| {
-                let program;
-                request.edited = edited;
-                (program, host_code_error) = super::salvage::compile(request)?;
-                Ok(program)
-            });
-            Self { host_code_error, ..Self::new(extracted, None) }
+            return Self { host_code_error: Some(why), ..Self::new(Ok(facts), None) };
         }
-        #[cfg(not(feature = "llvm"))]
-        Self::new(StaticFacts::extract(context, file, instantiation, edited), None)
+        Self::new(extracted, None)
     }
 
     fn of_program(context: &Context<'_>, file: &Path, effort: Effort) -> Result<Self, Error> {

@@ -1,4 +1,4 @@
-//! Takes out host code that does not compile, so that the device code beside it can still be read.
+//! Takes out single pieces of host code. [`isolate`](crate::isolate) takes out all of it.
 
 use crate::context::{function_name, items};
 use crate::tokens::{self, Kind, Token, closing, span};
