@@ -4,7 +4,7 @@
 use rayon::prelude::*;
 use warpsmith_bench::{self as bench, Contender, Depth, Judgement, Reason, Speedup, Verdict};
 use warpsmith_error::Error;
-use warpsmith_project::{Buildable, CompiledCandidate, Original, OtherBuilds, Selection};
+use warpsmith_project::{CandidateCode, CompiledCandidate, Original, OtherBuilds, Selection};
 
 use crate::trial::{Proposal, Standard, Trial, sort_fastest_first};
 
@@ -112,7 +112,7 @@ impl<'a> Judge<'a> {
         if let Some(compiled) = &trial.compiled {
             self.stage(&format!("checking candidate {} at full size", trial.number));
             let (symbols, code) =
-                (&self.selection.symbols, Buildable::Proposal(&trial.proposal.code));
+                (&self.selection.symbols, CandidateCode::Proposal(&trial.proposal.code));
             let check = self.other_builds.check_fully(&self.bench, symbols, compiled, code)?;
             trial.judgement = check.judgement;
             trial.assumptions = check.assumptions;

@@ -28,7 +28,7 @@ pub(crate) fn watch() -> io::Result<TempDir> {
     Ok(scratch)
 }
 
-/// From now on the first signal only sets this flag, so that a search can hand over what it has.
+/// From now on the first signal only sets this flag, so that a search can end with what it has.
 pub(crate) fn interruption() -> &'static AtomicBool {
     IS_GENTLE.store(true, Ordering::SeqCst);
     &IS_INTERRUPTED

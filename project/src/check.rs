@@ -13,7 +13,7 @@ use warpsmith_workload::{self as workload, KernelName, Recording};
 use crate::context::Context;
 use crate::host::ProjectHost;
 use crate::original::Original;
-use crate::other_builds::{Buildable, OtherBuilds};
+use crate::other_builds::{CandidateCode, OtherBuilds};
 use crate::precision::new_fast_intrinsic;
 use crate::project::Project;
 
@@ -134,7 +134,7 @@ impl Comparison {
         let (project, recordings) = &self.original;
         let original = Original { context, project, recordings };
         let other_builds = OtherBuilds::new(original);
-        let buildable = Buildable::Program(&self.candidate.0, &self.candidate.1);
+        let candidate_code = CandidateCode::Program(&self.candidate.0, &self.candidate.1);
         let (symbols, mut is_changed) = (self.symbols(context)?, false);
         for symbol in &symbols {
             let name = KernelName::of(symbol).qualified;
@@ -147,7 +147,7 @@ impl Comparison {
                         &judge,
                         std::slice::from_ref(symbol),
                         &paired,
-                        buildable,
+                        candidate_code,
                     )?
                 }
             };

@@ -34,7 +34,7 @@ pub use {
     annotation::Annotator,
     candidate::CompiledCandidate,
     original::Original,
-    other_builds::{Buildable, FullCheck, OtherBuilds},
+    other_builds::{CandidateCode, FullCheck, OtherBuilds},
     rerun::{Judged, rerun},
     selection::Skipped,
     shared_kernel::{SharedKernel, resolved},

@@ -6,7 +6,7 @@ use warpsmith_workload::{Element, Spec};
 
 use crate::rerun::Judged;
 
-/// The text of `spec` with the launch that `compiled` makes in place of `original`. A size stays an
+/// The text of `spec` with the launch that the candidate makes in place of `original`. A size stays an
 /// expression where the spec's own arithmetic gives the same number.
 pub fn updated_spec(
     spec: &Spec,

@@ -147,6 +147,10 @@ fn kernels_are_read_though_the_host_code_needs_what_is_not_installed() {
     assert!(analysis["host_code_error"].as_str().unwrap().contains("absent/blas.h"));
     assert_eq!(fields(&analysis["kernels"][0]["loops"][0], &["line", "trip_count"]), json!([4, 7]));
 
+    folder.write("k.cu", format!("#ifndef __NVCC__\n#include <only/gcc.h>\n#endif\n{source}"));
+    let analysis = folder.json("analyze --static k.cu", 0);
+    assert!(analysis["host_code_error"].as_str().unwrap().contains("only/gcc.h"));
+
     let hidden =
         "#define DEVICE __device__\nDEVICE void f() { oops(); }\n__global__ void k() { f(); }";
     for source in [hidden, "#include \"own.h\"\n__global__ void k() {}", "oops here;"] {

@@ -5,7 +5,7 @@ use warpsmith_error::Error;
 use warpsmith_session::Attempt;
 use warpsmith_workload::{Compiler, Flags, ProgramOutput, Recording};
 
-use super::subject::Buildable;
+use super::subject::CandidateCode;
 use crate::candidate::CompiledCandidate;
 use crate::context::{Context, Progress};
 use crate::host::ProjectHost;
@@ -20,7 +20,7 @@ pub(super) struct OtherBuild<'a> {
     pub(super) label: String,
     pub(super) original: Original<'a>,
     pub(super) symbols: Vec<String>,
-    pub(super) buildable: Buildable<'a>,
+    pub(super) candidate_code: CandidateCode<'a>,
     pub(super) difference: Difference,
 }
 
@@ -48,7 +48,7 @@ impl OtherBuild<'_> {
     /// `known_faults` are those that the original has in the recorded run too.
     pub(super) fn judge(&self, known_faults: &[Reason]) -> Result<Outcome, Error> {
         let Original { context, project, recordings } = self.original;
-        let is_program = matches!(self.buildable, Buildable::Program(..));
+        let is_program = matches!(self.candidate_code, CandidateCode::Program(..));
         let (oracle, compiled) = rayon::join(
             || self.original.oracle(&self.symbols, is_program),
             || self.compile_proposal(),
@@ -61,12 +61,12 @@ impl OtherBuild<'_> {
             return Ok(Outcome::Unknown);
         };
         let judge = Judge { oracle, compiler: &context.compiler, target: &context.target };
-        match (self.buildable, compiled?) {
-            (Buildable::Proposal(_), None) => Ok(Outcome::DoesNotCompile),
-            (Buildable::Proposal(_), Some(compiled)) => {
+        match (self.candidate_code, compiled?) {
+            (CandidateCode::Proposal(_), None) => Ok(Outcome::DoesNotCompile),
+            (CandidateCode::Proposal(_), Some(compiled)) => {
                 self.outcome(&judge, &compiled, compiled.candidate.launch.grid.is_empty())
             }
-            (Buildable::Program(candidate, runs), _) => {
+            (CandidateCode::Program(candidate, runs), _) => {
                 let hosts = [project, candidate].map(ProjectHost::of);
                 let paired = PairedProgram::new(
                     (&candidate.build, &hosts[1]),
@@ -83,8 +83,8 @@ impl OtherBuild<'_> {
 
     fn compile_proposal(&self) -> Result<Option<CompiledCandidate>, Error> {
         let Original { context, project, .. } = self.original;
-        let (Buildable::Proposal(code), Ok(source)) =
-            (self.buildable, project.source_of(&self.symbols[0]))
+        let (CandidateCode::Proposal(code), Ok(source)) =
+            (self.candidate_code, project.source_of(&self.symbols[0]))
         else {
             return Ok(None);
         };

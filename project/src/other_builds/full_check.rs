@@ -7,7 +7,7 @@ use warpsmith_rewrite::kernel_and_launch_tokens;
 use super::instances::check_other_instances;
 use super::resizing::ResizedBuilds;
 use super::sizes::check_other_sizes;
-use super::subject::{Buildable, Findings, Subject, instantiations};
+use super::subject::{CandidateCode, Findings, Subject, instantiations};
 use crate::host::ProjectHost;
 use crate::original::Original;
 use crate::project::Project;
@@ -34,13 +34,13 @@ impl<'a> OtherBuilds<'a> {
         Self { original, resized: ResizedBuilds::default() }
     }
 
-    /// `judge` holds the cases of `symbols`, and `compiled` is `buildable` as it was first built.
+    /// `judge` holds the cases of `symbols`, and `compiled` is `candidate_code` as it was first built.
     pub fn check_fully(
         &self,
         judge: &Judge<'_>,
         symbols: &[String],
         compiled: &dyn Contender,
-        buildable: Buildable<'_>,
+        candidate_code: CandidateCode<'_>,
     ) -> Result<FullCheck, Error> {
         let examined = judge.examine(compiled, Depth::Full)?;
         let mut check = FullCheck {
@@ -56,7 +56,7 @@ impl<'a> OtherBuilds<'a> {
         if let Ok(source) = self.original.project.source_of(&symbols[0]) {
             let known_faults = judge.oracle.original_faults();
             let subject =
-                Subject { original: self.original, source, symbols, buildable, known_faults };
+                Subject { original: self.original, source, symbols, candidate_code, known_faults };
             check.is_changed |= !self.is_unchanged(&subject);
             if check.is_pass() && (check.is_changed || lack.is_some()) {
                 let mut sizes = check_other_sizes(&subject, &self.resized)?;
@@ -87,7 +87,7 @@ impl<'a> OtherBuilds<'a> {
 
     /// Whether the candidate has the original's kernel and launches, word for word.
     fn is_unchanged(&self, subject: &Subject<'_>) -> bool {
-        let Buildable::Program(candidate, _) = subject.buildable else { return false };
+        let CandidateCode::Program(candidate, _) = subject.candidate_code else { return false };
         let describe = |project: &Project| {
             let source = project.source_of(&subject.symbols[0]).ok()?;
             let kernels = instantiations(project, &source).into_iter();

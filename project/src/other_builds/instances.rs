@@ -6,7 +6,7 @@ use warpsmith_workload::{KernelName, Recording, Sample};
 
 use super::comparison::{Difference, OtherBuild, Outcome, aside};
 use super::loan::Loan;
-use super::subject::{Buildable, Findings, Subject, instantiations, is_launched};
+use super::subject::{CandidateCode, Findings, Subject, instantiations, is_launched};
 use crate::context::Context;
 use crate::original::Original;
 use crate::project::Project;
@@ -18,7 +18,7 @@ const MOST_INSTANCES: usize = 16;
 struct Instance<'a> {
     symbol: &'a str,
     project: &'a Project,
-    buildable: Buildable<'a>,
+    candidate_code: CandidateCode<'a>,
 }
 
 pub(super) fn check_other_instances(subject: &Subject<'_>) -> Result<Findings, Error> {
@@ -33,10 +33,10 @@ pub(super) fn check_other_instances(subject: &Subject<'_>) -> Result<Findings, E
         return Ok(findings);
     }
     let context = &aside(context, context.compiler.flags.clone())?;
-    let buildable = subject.buildable;
+    let candidate_code = subject.candidate_code;
     for (position, symbol) in all.iter().filter(|it| !is_launched(recordings, it)).enumerate() {
         let outcome = if position < MOST_INSTANCES {
-            judge_instance(context, subject, &Instance { symbol, project, buildable })?
+            judge_instance(context, subject, &Instance { symbol, project, candidate_code })?
         } else {
             Outcome::Unknown
         };
@@ -79,15 +79,15 @@ fn check_left_out(
             continue;
         };
         let candidate;
-        let buildable = match subject.buildable {
-            Buildable::Program(theirs, runs) => {
+        let candidate_code = match subject.candidate_code {
+            CandidateCode::Program(theirs, runs) => {
                 candidate = rebuilt(theirs);
-                Buildable::Program(candidate.as_ref().unwrap_or(theirs), runs)
+                CandidateCode::Program(candidate.as_ref().unwrap_or(theirs), runs)
             }
             proposal => proposal,
         };
         for symbol in &instantiations(&own, &subject.source) {
-            let instance = Instance { symbol, project: &own, buildable };
+            let instance = Instance { symbol, project: &own, candidate_code };
             findings.note(&name, judge_instance(context, subject, &instance)?);
         }
     }
@@ -108,8 +108,8 @@ fn judge_instance(
         let Some(own) = loan.launch(instance.project, lent, instance.symbol) else { break };
         let (mut is_guess, runs) = (own.is_guess, [own.recording]);
         let their_runs: [Recording; 1];
-        let buildable = match instance.buildable {
-            Buildable::Program(candidate, theirs) => {
+        let candidate_code = match instance.candidate_code {
+            CandidateCode::Program(candidate, theirs) => {
                 let mut kernels = candidate.build.module.kernels().iter();
                 let twin =
                     kernels.find(|it| KernelName::of(&it.symbol).qualified == name.qualified);
@@ -120,7 +120,7 @@ fn judge_instance(
                 };
                 is_guess |= launch.is_guess;
                 their_runs = [launch.recording];
-                Buildable::Program(candidate, &their_runs)
+                CandidateCode::Program(candidate, &their_runs)
             }
             proposal => proposal,
         };
@@ -135,7 +135,7 @@ fn judge_instance(
             label: label.clone(),
             original: Original { context, project: instance.project, recordings: &runs },
             symbols: vec![instance.symbol.to_owned()],
-            buildable,
+            candidate_code,
             difference,
         };
         match build.judge(&subject.known_faults)? {

@@ -10,4 +10,4 @@ mod sizes;
 mod subject;
 
 pub use full_check::{FullCheck, OtherBuilds};
-pub use subject::Buildable;
+pub use subject::CandidateCode;

@@ -11,7 +11,7 @@ use warpsmith_workload::{Recording, Spec};
 
 use super::comparison::{Difference, OtherBuild, Outcome};
 use super::resizing::{Failure, ResizedBuilds, Values};
-use super::subject::{Buildable, Findings, Subject, instantiations, is_launched};
+use super::subject::{CandidateCode, Findings, Subject, instantiations, is_launched};
 use crate::context::Context;
 use crate::original::Original;
 use crate::project::Project;
@@ -98,11 +98,11 @@ fn judge_resized(
     }
     let label = format!("with {}", plan.describe(values));
     subject.stage(&label);
-    let versions = match subject.buildable {
-        Buildable::Program(candidate, _) => {
+    let versions = match subject.candidate_code {
+        CandidateCode::Program(candidate, _) => {
             builds.get(subject.original.context, &[project, candidate], values)?
         }
-        Buildable::Proposal(_) => builds.get(subject.original.context, &[project], values)?,
+        CandidateCode::Proposal(_) => builds.get(subject.original.context, &[project], values)?,
     };
     let Ok(original) = &versions[0] else { return Ok(Outcome::Unknown) };
     let goes_wrong =
@@ -125,17 +125,17 @@ fn judge_resized(
     } else {
         Difference::Fails
     };
-    let (buildable, original) = (subject.buildable, original.as_original());
+    let (candidate_code, original) = (subject.candidate_code, original.as_original());
     let code;
-    let mut build = OtherBuild { label, original, symbols, buildable, difference };
-    build.buildable = match (buildable, versions.get(1)) {
+    let mut build = OtherBuild { label, original, symbols, candidate_code, difference };
+    build.candidate_code = match (candidate_code, versions.get(1)) {
         // A proposal may repeat the file's definitions.
-        (Buildable::Proposal(own), _) => {
+        (CandidateCode::Proposal(own), _) => {
             code = String::from_utf8_lossy(&with_constants(own.as_bytes(), values)).into_owned();
-            Buildable::Proposal(&code)
+            CandidateCode::Proposal(&code)
         }
         (_, Some(Ok(candidate))) if has_buffers_of(&candidate.recordings, original.recordings) => {
-            Buildable::Program(&candidate.project, &candidate.recordings)
+            CandidateCode::Program(&candidate.project, &candidate.recordings)
         }
         (_, Some(Err(Failure::Build))) => return Ok(Outcome::DoesNotCompile),
         (_, Some(Err(Failure::Run(what)))) => {
@@ -154,12 +154,12 @@ impl Plan {
     ) -> Option<Self> {
         // A candidate may use a constant where the original takes an argument.
         let mut both = subject.source.clone();
-        both.text += &match subject.buildable {
-            Buildable::Program(candidate, _) => candidate
+        both.text += &match subject.candidate_code {
+            CandidateCode::Program(candidate, _) => candidate
                 .source_of(&subject.symbols[0])
                 .map(|source| source.text)
                 .unwrap_or_default(),
-            Buildable::Proposal(code) => format!("\n{code}"),
+            CandidateCode::Proposal(code) => format!("\n{code}"),
         };
         let SizeConstants { all: mut constants, grid_rounds_down, .. } =
             size_constants(context, project, &both);

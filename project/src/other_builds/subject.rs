@@ -9,7 +9,7 @@ use crate::project::Project;
 
 /// The candidate, in a form that can be built again.
 #[derive(Clone, Copy)]
-pub enum Buildable<'a> {
+pub enum CandidateCode<'a> {
     /// Another version of the file, and its runs.
     Program(&'a Project, &'a [Recording]),
     /// The code of a proposal.
@@ -21,7 +21,7 @@ pub(super) struct Subject<'a> {
     pub(super) original: Original<'a>,
     pub(super) source: KernelSource,
     pub(super) symbols: &'a [String],
-    pub(super) buildable: Buildable<'a>,
+    pub(super) candidate_code: CandidateCode<'a>,
     /// The original's own, in the recorded run.
     pub(super) known_faults: Vec<Reason>,
 }
