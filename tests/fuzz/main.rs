@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use warpsmith_emulator::Module;
 use warpsmith_prompts::{Change, Reply};
 use warpsmith_rewrite::{
-    Candidate, Files, KernelSource, LiftedLaunches, isolate, replace_unique, splice,
+    Candidate, Files, KernelSource, LaunchFormulas, isolate, replace_unique, splice,
 };
 use warpsmith_workload::{Compiler, Flags, Spec, Toolchain};
 
@@ -90,7 +90,7 @@ fn diffs() {
 #[test]
 fn programs_and_their_launch_sites() {
     survives(PROGRAM, |program| {
-        LiftedLaunches::of(&[program.as_bytes()], 1, "matmul").spelled(&[
+        LaunchFormulas::of(&[program.as_bytes()], 1, "matmul").spelled(&[
             None,
             None,
             None,
