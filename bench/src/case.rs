@@ -1,16 +1,18 @@
 //! One launch with its inputs, and how to run it on the emulator.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use warpsmith_emulator::{
-    Coverage, Detail, End, Fault, Kernel, Launch, Module, Options, Outcome, Region,
+    End, Environment, Fault, Kernel, Launch, Module, Options, Outcome, Region,
 };
 use warpsmith_workload::{
     Buffer, Compiler, Fill, LaunchRecord, Resources, Sample, Sources, stable_name,
 };
 
-use crate::profile::{Profile, profile};
+use crate::plan::LaunchPlan;
+use crate::profile::{Profile, profiles};
 use crate::scratch::Scratch;
 use crate::{Reason, ReasonKind};
 
@@ -24,7 +26,9 @@ pub struct Build {
     pub ptx: String,
     pub module: Module,
     resources: Mutex<Vec<(String, Resources)>>,
-    profiles: Mutex<Vec<(Call, Inputs, Arc<Profile>)>>,
+    profiles: Mutex<Vec<(LaunchPlan, Inputs, Arc<[Profile]>)>>,
+    /// The kernels whose coverage was taken, each with its place among all their steps.
+    covered: Mutex<Vec<(String, Range<usize>)>>,
 }
 
 /// A launch, and what the host clears just before it.
@@ -70,14 +74,6 @@ pub(crate) struct Inputs {
     pub(crate) names: Vec<String>,
 }
 
-pub(crate) struct Run {
-    pub(crate) outcome: Outcome,
-    /// Empty unless it was asked for.
-    pub(crate) coverage: Coverage,
-    /// A buffer that did not change shares its input's bytes.
-    pub(crate) outputs: Vec<Arc<Vec<u8>>>,
-}
-
 impl From<&LaunchRecord> for Call {
     fn from(record: &LaunchRecord) -> Self {
         Self { symbol: record.symbol.to_string(), launch: record.launch.clone(), fills: Vec::new() }
@@ -92,6 +88,7 @@ impl Build {
             ptx,
             resources: Mutex::default(),
             profiles: Mutex::default(),
+            covered: Mutex::default(),
         })
     }
 
@@ -110,13 +107,13 @@ impl Build {
         Ok(resources)
     }
 
-    /// Samples a recorded launch the first time that it is asked for.
+    /// Samples each launch of a recorded case the first time that it is asked for.
     pub(crate) fn profile(
         &self,
-        call: &Call,
+        plan: &LaunchPlan,
         inputs: &Inputs,
         limit: u64,
-    ) -> Result<Arc<Profile>, Reason> {
+    ) -> Result<Arc<[Profile]>, Reason> {
         let known = || self.profiles.lock().unwrap_or_else(PoisonError::into_inner);
         let is_same = |own: &Inputs| {
             own.buffers
@@ -125,13 +122,24 @@ impl Build {
                 .eq(inputs.buffers.iter().map(|it| Arc::as_ptr(&it.bytes)))
         };
         if let Some((.., found)) =
-            known().iter().find(|(own, data, _)| own == call && is_same(data))
+            known().iter().find(|(own, data, _)| own == plan && is_same(data))
         {
             return Ok(found.clone());
         }
-        let found = Arc::new(profile(self, call, inputs, limit)?);
-        known().push((call.clone(), inputs.clone(), found.clone()));
+        let found: Arc<[Profile]> = profiles(self, plan, inputs, limit)?.into();
+        known().push((plan.clone(), inputs.clone(), found.clone()));
         Ok(found)
+    }
+
+    /// Where the `count` steps of this kernel start in a plan's coverage.
+    pub(crate) fn first_step_of(&self, symbol: &str, count: usize) -> usize {
+        let mut covered = self.covered.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, steps)) = covered.iter().find(|(known, _)| known == symbol) {
+            return steps.start;
+        }
+        let first = covered.last().map_or(0, |(_, steps)| steps.end);
+        covered.push((symbol.to_owned(), first..first + count));
+        first
     }
 
     pub(crate) fn line_of(&self, fault: &Fault) -> Option<String> {
@@ -154,37 +162,6 @@ impl Build {
             .map(|v| &v.symbol)
             .find(|symbol| stable_name(symbol) == *name)
             .cloned()
-    }
-
-    pub(crate) fn run(
-        &self,
-        call: &Call,
-        inputs: &Inputs,
-        options: &Options,
-    ) -> Result<Run, Reason> {
-        let mut memory = inputs.copy_for(call)?;
-        let outcome = self.run_in(&mut memory, call, inputs, options)?;
-        Ok(Run { outcome, coverage: Coverage::default(), outputs: inputs.outputs(memory) })
-    }
-
-    /// The same, with the run's coverage.
-    pub(crate) fn cover(
-        &self,
-        call: &Call,
-        inputs: &Inputs,
-        options: &Options,
-    ) -> Result<Run, Reason> {
-        let (kernel, mut memory) = (self.kernel(&call.symbol)?, inputs.copy_for(call)?);
-        let mut regions = self.regions(&mut memory, inputs);
-        let (outcome, coverage) = warpsmith_emulator::cover(
-            &self.module,
-            kernel,
-            &call.launch,
-            &mut regions,
-            options,
-            Detail::Values,
-        );
-        Ok(Run { outcome, coverage, outputs: inputs.outputs(memory) })
     }
 
     /// Runs over `memory`, a copy of `inputs`.
@@ -258,29 +235,49 @@ impl Inputs {
             .is_some_and(|address| self.buffers.iter().any(|buffer| buffer.holds(address)))
     }
 
-    /// The buffers as `call` finds them.
-    pub(crate) fn copy_for(&self, call: &Call) -> Result<Vec<Scratch>, Reason> {
+    pub(crate) fn copy(&self) -> Result<Vec<Scratch>, Reason> {
         let copies: Result<Vec<_>, _> =
             self.buffers.iter().map(|buffer| Scratch::of(&buffer.bytes)).collect();
-        let mut memory = copies.map_err(|error| {
-            Reason::unsupported(format!("the buffers cannot be copied: {error}"))
-        })?;
-        for fill in call.fills.iter().filter(|fill| fill.bytes > 0) {
-            let owner = self.buffers.iter().position(|buffer| buffer.holds(fill.address));
-            let range = owner.and_then(|at| {
-                memory[at]
-                    .get_mut((fill.address - self.buffers[at].address) as usize..)?
-                    .get_mut(..fill.bytes as usize)
-            });
+        copies
+            .map_err(|error| Reason::unsupported(format!("the buffers cannot be copied: {error}")))
+    }
+
+    /// The buffers as `call` finds them.
+    pub(crate) fn copy_for(&self, call: &Call) -> Result<Vec<Scratch>, Reason> {
+        let mut memory = self.copy()?;
+        self.apply_fills(&mut memory, &call.fills, None)?;
+        Ok(memory)
+    }
+
+    /// `memory` is a copy of these buffers. What is filled counts as written in `environment`.
+    pub(crate) fn apply_fills(
+        &self,
+        memory: &mut [Scratch],
+        fills: &[Fill],
+        environment: Option<&Environment>,
+    ) -> Result<(), Reason> {
+        for fill in fills.iter().filter(|fill| fill.bytes > 0) {
             let overrun = || {
                 Reason::new(
                     ReasonKind::OutOfBounds,
                     format!("clearing {} bytes overruns the buffer", fill.bytes),
                 )
             };
-            range.ok_or_else(overrun)?.fill(fill.value);
+            let at = self
+                .buffers
+                .iter()
+                .position(|buffer| buffer.holds(fill.address))
+                .ok_or_else(overrun)?;
+            let start = (fill.address - self.buffers[at].address) as usize;
+            let range = start..start.saturating_add(fill.bytes as usize);
+            memory[at].get_mut(range.clone()).ok_or_else(overrun)?.fill(fill.value);
+            if let Some(written) =
+                environment.and_then(|it| it.partly_written.get(&self.buffers[at].address))
+            {
+                written.mark(range);
+            }
         }
-        Ok(memory)
+        Ok(())
     }
 }
 

@@ -141,8 +141,8 @@ pub struct OtherSize {
 #[non_exhaustive]
 pub struct Variation {
     pub other_sizes: Vec<OtherSize>,
-    /// By pointer argument: its position, and the bytes that it led to and now leads to.
-    pub(crate) lengths: Vec<(usize, [usize; 2])>,
+    /// By pointer argument: its new address, and the bytes that it led to and now leads to.
+    pub(crate) lengths: Vec<(u64, [usize; 2])>,
 }
 
 /// What the user promises of a kernel's inputs.

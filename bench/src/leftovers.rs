@@ -6,22 +6,30 @@ use warpsmith_emulator::Options;
 use warpsmith_workload::{Buffer, stable_name};
 
 use crate::Reason;
-use crate::case::{Build, Call, Inputs};
+use crate::case::{Build, Inputs};
 use crate::oracle::Case;
+use crate::plan::LaunchPlan;
 
 /// Above the program's memory, and every buffer that a case moves.
 const FIRST_ADDRESS: u64 = 0x7e00_0000_0000;
 const SPACING: u64 = 1 << 32;
 
 /// Runs the cases one after another, each with the variables as the one before left them.
-pub(crate) fn check(build: &Build, pairs: &[(&Case, Call)], limit: u64) -> Result<(), Reason> {
+pub(crate) fn check(
+    build: &Build,
+    pairs: &[(&Case, LaunchPlan)],
+    limit: u64,
+) -> Result<(), Reason> {
     let mut kept: Vec<Buffer> = Vec::new();
-    for (case, call) in pairs.iter().filter(|(case, _)| case.reference.is_whole) {
-        let named = &build.kernel(&call.symbol)?.variables;
+    for (case, plan) in pairs.iter().filter(|(case, _)| case.reference.is_whole) {
+        let kernels: Result<Vec<_>, _> =
+            plan.calls().map(|call| build.kernel(&call.symbol)).collect();
+        let named: Vec<&String> =
+            kernels?.into_iter().flat_map(|kernel| &kernel.variables).collect();
         for variable in build.module.variables().iter().filter(|it| !it.is_constant) {
             let name = Some(stable_name(&variable.symbol));
             let is_new = case.inputs.buffers.iter().chain(&kept).all(|it| it.variable != name);
-            if is_new && named.contains(&variable.symbol) {
+            if is_new && named.contains(&&variable.symbol) {
                 let mut bytes = variable.initializer.clone();
                 bytes.resize(variable.size, 0);
                 let address = FIRST_ADDRESS + SPACING * kept.len() as u64;
@@ -37,7 +45,9 @@ pub(crate) fn check(build: &Build, pairs: &[(&Case, Call)], limit: u64) -> Resul
             names: case.inputs.names.iter().cloned().chain(names).collect(),
         };
         let options = Options { instruction_limit: Some(limit), ..Options::default() };
-        let mut outputs = build.run(call, &inputs, &options)?.outputs;
+        let mut run = build.run(plan, &inputs, &options)?;
+        case.reference.excuse_dropped_stores(&mut run);
+        let mut outputs = run.outputs;
         let left = outputs.split_off(case.inputs.buffers.len());
         let has_leftovers = !kept.iter().all(|buffer| is_as_compiled(build, buffer));
         if has_leftovers

@@ -17,6 +17,7 @@ mod model;
 mod nsight;
 mod oracle;
 mod paired;
+mod plan;
 mod profile;
 mod ranking;
 mod rules;
@@ -46,6 +47,8 @@ pub use model::{GpuModel, Roofline};
 pub use nsight::{Counter, Export};
 pub use oracle::{Oracle, Scope};
 pub use paired::{PairedProgram, sample_odd_launches, start_alike};
+#[doc(hidden)]
+pub use plan::{Chain, HostReads, LaunchPlan, PlannedLaunch};
 pub use profile::Profile;
 pub use ranking::{KernelCost, kernel_costs};
 pub use rules::{Rules, Unordered};

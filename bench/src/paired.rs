@@ -274,13 +274,14 @@ fn moved_fill(
     variation: &Variation,
 ) -> Option<Fill> {
     let position = recorded.args.iter().position(|arg| pointer(arg) == Some(fill.address))?;
-    let lengths = variation.lengths.iter().find(|(at, _)| *at == position);
+    let address = pointer(&made_up.args[position])?;
+    let lengths = variation.lengths.iter().find(|(at, _)| *at == address);
     let bytes = match lengths.map(|(_, lengths)| lengths.map(|length| length as u64)) {
         Some([old, new]) if old == fill.bytes => new,
         Some([old, new]) if old != new && fill.bytes > LARGEST_SCALAR_BYTES as u64 => return None,
         _ => fill.bytes,
     };
-    Some(Fill { address: pointer(&made_up.args[position])?, bytes, ..fill })
+    Some(Fill { address, bytes, ..fill })
 }
 
 fn extra_fills(original: &LaunchRecord, candidate: &LaunchRecord) -> Vec<Fill> {

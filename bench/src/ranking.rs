@@ -35,7 +35,7 @@ pub fn kernel_costs(
         let call = Call::from(&recording.launches[sample.launch]);
         let resources = build.resources(compiler, &call.symbol)?;
         let profiled = build.profile(
-            &call,
+            &call.clone().into(),
             &Inputs::named(&call, sample, &[]),
             budget.max(LEAST_SAMPLE_LIMIT),
         );
@@ -45,8 +45,9 @@ pub fn kernel_costs(
         let is_own = |launch: &&LaunchRecord| *launch.symbol == call.symbol;
         let launches = recording.launches.iter().filter(is_own).count();
         let l2 = L2::of(gpu, launches as f64, &sample.buffers);
-        let estimate =
-            profiled.ok().map(|profile| Estimate::of(gpu, &call.launch, resources, &profile, l2));
+        let estimate = profiled
+            .ok()
+            .map(|profiles| Estimate::of(gpu, &call.launch, resources, &profiles[0], l2));
         let time = |estimate: &Option<Estimate>| {
             estimate.as_ref().map_or(0.0, |estimate| estimate.estimated_us)
         };

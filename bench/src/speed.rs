@@ -2,10 +2,11 @@
 
 use std::sync::PoisonError;
 
-use crate::case::{Build, Call};
+use crate::case::Build;
 use crate::gpu::{Job, Outcome, Purpose, Timing};
 use crate::judge::{Judge, Stop};
 use crate::oracle::Case;
+use crate::plan::LaunchPlan;
 use crate::{Contender, DeviceInfo, Error, Estimate, L2, Reason, Source, Speedup, Target, cost};
 
 /// Below this share of its peak clock, a GPU is being throttled.
@@ -73,7 +74,7 @@ impl Judge<'_> {
             return Ok(Some(measured));
         }
         let pairs: Vec<_> =
-            self.oracle.cases.iter().map(|case| (case, case.call.clone())).collect();
+            self.oracle.cases.iter().map(|case| (case, case.plan.clone())).collect();
         let timed = Stop::sort(estimate_pairs(self, self.oracle.original.build, &pairs))?;
         Ok(timed.ok().and_then(|timed| speedup(self.target, &timed)))
     }
@@ -91,15 +92,15 @@ impl Judge<'_> {
         let cases: Vec<_> =
             oracle.cases.iter().filter_map(|case| Some((case, oracle.weight(case)?))).collect();
         for (case, _) in &cases {
-            let mut calls = Vec::new();
+            let mut plans = Vec::new();
             for (contender, version) in contenders.iter().zip(1..) {
-                match contender.call(case.origin, &case.call) {
-                    Ok(Some(call)) => calls.push(call),
+                match case.plan_of(*contender) {
+                    Ok(Some(plan)) => plans.push(plan),
                     Ok(None) => return Ok(Ok(Vec::new())),
                     Err(reason) => return Ok(Err((version, reason))),
                 }
             }
-            let added = job.add(case, &calls, false);
+            let added = job.add(case, &plans, false);
             (added.timing, added.original_us) = (
                 Some(oracle.l2(case, &self.target.model)),
                 known_us.get(&case.origin.launch).copied(),
@@ -143,22 +144,14 @@ pub(crate) fn costliest(timed: Vec<Timed>) -> Option<Estimate> {
 pub(crate) fn estimate_pairs(
     judge: &Judge<'_>,
     build: &Build,
-    pairs: &[(&Case, Call)],
+    pairs: &[(&Case, LaunchPlan)],
 ) -> Result<Vec<Timed>, Stop> {
-    let (oracle, gpu) = (&judge.oracle, &judge.target.model);
+    let oracle = &judge.oracle;
     let mut timed = Vec::new();
-    for (pair, (case, call)) in pairs.iter().enumerate() {
+    for (pair, (case, plan)) in pairs.iter().enumerate() {
         let Some(weight) = oracle.weight(case) else { continue };
-        let estimate = |build: &Build, call: &Call| -> Result<Estimate, Stop> {
-            let resources = build.resources(judge.compiler, &call.symbol)?;
-            let profile = build.profile(call, &case.inputs, oracle.original.limit)?;
-            Ok(Estimate::of(gpu, &call.launch, resources, &profile, oracle.l2(case, gpu)))
-        };
-        let (original, mut candidate) =
-            (estimate(oracle.original.build, &case.call)?, estimate(build, call)?);
-        candidate.estimated_us +=
-            call.fills.iter().map(|fill| cost::fill_us(gpu, fill.bytes)).sum::<f64>();
-
+        let original = estimate(judge, oracle.original.build, case, &case.plan)?;
+        let candidate = estimate(judge, build, case, plan)?;
         timed.push(Timed {
             pair,
             weight,
@@ -168,6 +161,28 @@ pub(crate) fn estimate_pairs(
         });
     }
     Ok(timed)
+}
+
+/// That of the plan's costliest launch, with the time of all that the plan does.
+fn estimate(
+    judge: &Judge<'_>,
+    build: &Build,
+    case: &Case,
+    plan: &LaunchPlan,
+) -> Result<Estimate, Stop> {
+    let (oracle, gpu) = (&judge.oracle, &judge.target.model);
+    let profiles = build.profile(plan, &case.inputs, oracle.original.limit)?;
+    let mut launches: Vec<Estimate> = Vec::new();
+    for (call, profile) in plan.calls().zip(&*profiles) {
+        let resources = build.resources(judge.compiler, &call.symbol)?;
+        launches.push(Estimate::of(gpu, &call.launch, resources, profile, oracle.l2(case, gpu)));
+    }
+    let fills =
+        plan.calls().flat_map(|call| &call.fills).map(|fill| cost::fill_us(gpu, fill.bytes));
+    let scratch = plan.scratch.iter().map(|it| cost::scratch_us(gpu, it.bytes, it.is_zeroed));
+    let estimated_us = launches.iter().map(|it| it.estimated_us).chain(fills).chain(scratch).sum();
+    launches.sort_by(|a, b| b.estimated_us.total_cmp(&a.estimated_us));
+    Ok(Estimate { estimated_us, ..launches.swap_remove(0) })
 }
 
 pub(crate) fn speedup(target: &Target, timed: &[Timed]) -> Option<Speedup> {

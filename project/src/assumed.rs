@@ -5,7 +5,6 @@ use std::cell::LazyCell;
 use warpsmith_bench::Promise;
 use warpsmith_error::Error;
 use warpsmith_rewrite::{Precondition, mentions};
-use warpsmith_workload::Spec;
 
 use crate::context::Context;
 use crate::precondition::Assumed;
@@ -36,7 +35,7 @@ impl Project {
                 }
                 if is_about_launches
                     && let Some(value) =
-                        macros.get(name).and_then(|text| Spec::default().evaluate(text))
+                        macros.get(name).and_then(|text| warpsmith_syntax::integer(text).ok())
                 {
                     condition.fix(name, value);
                 }

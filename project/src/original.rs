@@ -1,7 +1,11 @@
 //! The user's program, built and run: the reference for every candidate.
 
-use warpsmith_bench::{Oracle, Reason, Scope, first_drift};
-use warpsmith_workload::{KernelName, Recording};
+use std::collections::BTreeSet;
+
+use warpsmith_bench::{Chain, HostReads, Oracle, Reason, Scope, first_drift};
+use warpsmith_error::Error;
+use warpsmith_rewrite::{Refusal, consecutive_launches};
+use warpsmith_workload::{KernelName, LaunchRecord, Recording};
 
 use crate::context::Context;
 use crate::host::ProjectHost;
@@ -17,22 +21,67 @@ pub struct Original<'a> {
 impl<'a> Original<'a> {
     /// The cases for `symbols`, which share one definition.
     pub fn oracle(&self, symbols: &[String], has_fixed_grid: bool) -> Result<Oracle<'a>, Reason> {
-        let Self { context, project, recordings } = *self;
         let name = KernelName::of(&symbols[0]).plain;
+        self.oracle_of(&name, symbols, |scope| {
+            Oracle::new(&self.project.build, self.recordings, Scope { has_fixed_grid, ..scope })
+        })
+    }
+
+    /// The cases in which `kernels` are launched one after another. The inner error says why there are none.
+    #[doc(hidden)]
+    pub fn oracle_of_chain(&self, kernels: &[String]) -> Result<Result<Oracle<'a>, Reason>, Error> {
+        let Self { context, project, recordings } = *self;
+        let consecutive = match consecutive_launches(&project.build.sources.files, kernels) {
+            Ok(consecutive) => consecutive,
+            Err(Refusal(why)) => return Ok(Err(Reason::unsupported(why))),
+        };
+        let mut chain = Chain::new(kernels.to_vec(), Vec::new());
+        let groups: Vec<&[LaunchRecord]> = recordings
+            .iter()
+            .flat_map(|run| {
+                chain.starts(run).into_iter().map(|at| &run.launches[at..][..kernels.len()])
+            })
+            .collect();
+        let name = kernels.join(", ");
+        let Some(first) = groups.first() else {
+            return Ok(Err(Reason::unsupported(format!(
+                "no run launches {name} one after another"
+            ))));
+        };
+        chain.parameter_names =
+            first.iter().map(|it| project.parameter_names_of(&it.symbol)).collect();
+        chain.same_arguments = consecutive.same_arguments;
+        for args in &context.runs {
+            let mut reads = HostReads::new(context.budget);
+            project.run(context, args, &mut reads)?;
+            chain.host_reads.push(reads);
+        }
+        let symbols =
+            Vec::from_iter(BTreeSet::from_iter(groups.iter().map(|it| it[0].symbol.to_string())));
+        Ok(self.oracle_of(&name, &symbols, |scope| {
+            Oracle::of_chain(&project.build, recordings, scope, &chain)
+        }))
+    }
+
+    fn oracle_of(
+        &self,
+        name: &str,
+        symbols: &[String],
+        make: impl FnOnce(Scope<'_>) -> Result<Oracle<'a>, Reason>,
+    ) -> Result<Oracle<'a>, Reason> {
+        let Self { context, project, .. } = *self;
         context
             .progress
             .stage(&format!("running the original {name} on recorded and fresh inputs"));
-        let names = project.parameter_names_of(&symbols[0]);
-        let scope = Scope {
+        let oracle = make(Scope {
             symbols,
-            parameter_names: &names,
+            parameter_names: &project.parameter_names_of(&symbols[0]),
             host: &ProjectHost::of(project),
             rules: &context.rules,
             budget: context.budget,
             has_gpu: context.target.gpu.is_some(),
-            has_fixed_grid,
-        };
-        let oracle = Oracle::new(&project.build, recordings, scope)?;
+            has_fixed_grid: false,
+        })?;
         for fault in oracle.original_faults() {
             context.progress.note(&format!("the original {name} has a fault of its own: {fault}"));
         }

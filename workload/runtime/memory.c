@@ -86,6 +86,8 @@ static cudaError_t write_box(const struct work *work) {
   if (bytes == 0 || rows == 0) return cudaSuccess;
   if (!work->to.start || !(work->pattern_bytes ? in_arena(work->to.start) : !!work->from.start))
     return fail(cudaErrorInvalidValue);
+  if (work->pattern_bytes == 0 && in_arena(work->from.start))
+    ask(READ, WORDS((uint64_t)work->from.start), NULL, 0, NULL);
   for (size_t slice = 0; slice < work->size[2]; slice++) {
     for (size_t row = 0; row < rows; row++) {
       char *to = row_of(work->to, row, slice);

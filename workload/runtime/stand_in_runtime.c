@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 enum { SOCKET_FD = 198, ARENA_FD = 199, REQUEST_WORDS = 18, MAX_REPLY_WORDS = 1 << 15 };
-enum { HELLO, ALLOCATE, RELEASE, VARIABLE, DESCRIBE, LAUNCH, FILL, UNSUPPORTED, WRITTEN, TEXTURE };
+enum { HELLO, ALLOCATE, RELEASE, VARIABLE, DESCRIBE, LAUNCH, FILL, UNSUPPORTED, WRITTEN, TEXTURE, READ };
 
 static struct {
   uint64_t arena_base, arena_bytes, major, minor, sms, threads_per_sm, shared_per_sm, l2_bytes,

@@ -1,5 +1,7 @@
 //! One arm's figures over a suite.
 
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 use serde::Serialize;
 use warpsmith_session::Spending;
 
@@ -54,9 +56,9 @@ impl ArmResult {
 
 /// A seeded percentile bootstrap.
 fn interval_of_mean(values: &[f64]) -> [f64; 2] {
-    let mut random = fastrand::Rng::with_seed(1);
+    let mut random = SmallRng::seed_from_u64(1);
     let mut mean = || {
-        values.iter().map(|_| values[random.usize(..values.len())]).sum::<f64>()
+        values.iter().map(|_| values[random.random_range(0..values.len())]).sum::<f64>()
             / values.len() as f64
     };
     let mut means: Vec<f64> = (0..RESAMPLES).map(|_| mean()).collect();

@@ -13,7 +13,8 @@ const ULPS_OF_A_TREE: f64 = 64.0;
 
 pub(crate) struct Precise {
     outputs: Vec<Arc<Vec<u8>>>,
-    errors: RoundingErrors,
+    /// For each buffer.
+    errors: Vec<Arc<RoundingErrors>>,
     /// For each buffer, the original's largest error: absolute, and relative.
     worst: Vec<[f64; 2]>,
 }
@@ -23,13 +24,13 @@ impl Precise {
         yardstick: &Yardstick,
         inputs: &Memory,
         outputs: Vec<Arc<Vec<u8>>>,
-        errors: RoundingErrors,
+        errors: Vec<Arc<RoundingErrors>>,
     ) -> Self {
         let worst = |(at, rule): (usize, &super::Rule)| {
             let (element, mut worst) = (rule.tolerance.element, [0.0_f64; 2]);
             if element.is_float() && !Arc::ptr_eq(&inputs[at], &outputs[at]) {
                 for (position, value) in outputs[at].chunks_exact(element.bytes()).enumerate() {
-                    let error = errors.at(at, position * element.bytes());
+                    let error = errors[at].at(at, position * element.bytes());
                     let relative = error / (element.read(value) + error);
                     worst = [worst[0].max(error.abs()), worst[1].max(relative.abs())];
                 }
@@ -49,7 +50,7 @@ impl Precise {
     ) -> bool {
         let (value, error) = (
             tolerance.element.read(&self.outputs[buffer][offset..]),
-            self.errors.at(buffer, offset),
+            self.errors[buffer].at(buffer, offset),
         );
         let ([absolute, relative], size) = (self.worst[buffer], (value + error).abs());
         let usual = absolute.min(relative * size).min(tolerance.cap(size));

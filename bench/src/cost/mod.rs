@@ -90,6 +90,11 @@ pub(crate) fn fill_us(gpu: &GpuModel, bytes: u64) -> f64 {
     gpu.launch_us + bytes as f64 / gpu.dram_bytes_per_cycle() / f64::from(gpu.clock_mhz)
 }
 
+/// The time of a `cudaMallocAsync` and its `cudaFreeAsync`, which together count as one launch.
+pub(crate) fn scratch_us(gpu: &GpuModel, bytes: u64, is_zeroed: bool) -> f64 {
+    gpu.launch_us + if is_zeroed { fill_us(gpu, bytes) } else { 0.0 }
+}
+
 impl Estimate {
     /// `profile` is that of `launch`.
     pub fn of(

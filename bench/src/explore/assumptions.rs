@@ -8,10 +8,11 @@ use warpsmith_emulator::{Coverage, Location};
 use warpsmith_workload::KernelName;
 
 use super::reach::{Reached, unreached_lines};
-use crate::case::{Call, Inputs};
+use crate::case::Inputs;
 use crate::compare::gcd;
 use crate::judge::{Emulated, Judge};
 use crate::oracle::{Change, MadeUp, Role, Seed, Shape, Size, Values};
+use crate::plan::LaunchPlan;
 use crate::{Contender, Reason};
 
 /// So many cases run again on a GPU, and with a candidate's own variables kept.
@@ -55,7 +56,12 @@ pub(crate) struct Exploration {
     /// Why the candidate does not pass, unless a later case shows it to be wrong outright.
     pub(crate) doubt: Option<Reason>,
     /// Some of the cases that agreed, with the candidate's launch.
-    pub(crate) kept: Vec<(Arc<MadeUp>, Call)>,
+    pub(crate) kept: Vec<(Arc<MadeUp>, LaunchPlan)>,
+    /// The buffers that the candidate no longer writes.
+    pub(crate) dropped: BTreeSet<String>,
+    /// Whether some case went to the original's kernels, and whether one that did not gave results.
+    has_fallbacks: bool,
+    has_own_results: bool,
     cases: usize,
     kinds: BTreeSet<&'static str>,
     /// By the original's symbol.
@@ -81,7 +87,8 @@ pub(crate) struct Exploration {
 
 #[derive(Default)]
 struct Instance {
-    own_symbol: String,
+    /// The kernels that the original launches, and those of the candidate's own.
+    symbols: [BTreeSet<String>; 2],
     reached: Reached,
     /// For both, by buffer.
     widest_accesses: BTreeMap<String, [u32; 2]>,
@@ -98,12 +105,12 @@ struct Range {
 }
 
 impl Exploration {
-    /// Notes a recorded launch, of which `call` and `coverage` are the candidate's.
-    pub(super) fn begin(&mut self, seed: &Seed, call: &Call, coverage: &Coverage) {
+    /// Notes a recorded launch, with both versions' plans and the candidate's `coverage`.
+    pub(super) fn begin(&mut self, seed: &Seed, plans: [&LaunchPlan; 2], coverage: &Coverage) {
+        self.has_fallbacks |= plans[1].is_fallback;
         let instance = self.instances.entry(seed.call.symbol.clone()).or_default();
-        instance.own_symbol.clone_from(&call.symbol);
-        instance.has_other_geometry |= (call.launch.grid, call.launch.block)
-            != (seed.call.launch.grid, seed.call.launch.block);
+        instance.note_symbols(plans);
+        instance.has_other_geometry |= plans[0].geometries() != plans[1].geometries();
         instance.reached.add([&seed.coverage, coverage]);
         let recorded: Vec<i64> = seed.sizes.iter().map(|size| size.recorded).collect();
         self.note_sizes(seed, &recorded);
@@ -123,11 +130,18 @@ impl Exploration {
         &mut self,
         seed: &Seed,
         made: &MadeUp,
-        call: &Call,
+        plan: &LaunchPlan,
         emulated: &Emulated,
     ) {
         (self.cases, self.races) = (self.cases + 1, self.races || emulated.races);
-        self.note_sizes(seed, &made.recipe.sizes);
+        self.dropped.extend(emulated.dropped.iter().cloned());
+        self.has_fallbacks |= plan.is_fallback;
+        self.has_own_results |=
+            !plan.is_fallback && made.case.reference.is_whole && made.case.has_results();
+        // The original's kernels are right at any size.
+        if !plan.is_fallback {
+            self.note_sizes(seed, &made.recipe.sizes);
+        }
         self.note_buffers(seed, &made.case.inputs);
         for change in &made.recipe.changes {
             self.kinds.extend(kind_of(change, seed));
@@ -143,7 +157,8 @@ impl Exploration {
             .extend((!Values::ORDINARY.contains(&made.recipe.values)).then_some("unusual values"));
         let instance = self.instances.entry(seed.call.symbol.clone()).or_default();
         instance.has_results |= made.case.reference.is_whole && made.case.has_results();
-        instance.has_other_geometry |= call.launch.block != made.case.call.launch.block;
+        instance.has_other_geometry |= plan.blocks() != made.case.plan.blocks();
+        instance.note_symbols([&made.case.plan, plan]);
         let is_size = |(size, value): (&Size, &i64)| {
             matches!(size.role, Role::Extent | Role::Small) && size.recorded != *value
         };
@@ -208,10 +223,10 @@ impl Exploration {
         &mut self.sizes[at].values
     }
 
-    pub(super) fn keep(&mut self, made: Arc<MadeUp>, call: Call) {
+    pub(super) fn keep(&mut self, made: Arc<MadeUp>, plan: LaunchPlan) {
         if self.kept.len() < MOST_KEPT_CASES && made.case.inputs.bytes() <= LARGEST_KEPT_CASE_BYTES
         {
-            self.kept.push((made, call));
+            self.kept.push((made, plan));
         }
     }
 
@@ -258,6 +273,16 @@ impl Exploration {
         self.instances.get(symbol).is_some_and(|instance| instance.has_results)
     }
 
+    /// A candidate with a condition has shown nothing until a case meets it, here or `elsewhere`.
+    pub(crate) fn require_own_launches(&self, elsewhere: bool) -> Result<(), Reason> {
+        if self.has_fallbacks && !self.has_own_results && !elsewhere {
+            return Err(Reason::unsupported(
+                "no case that could run whole meets the candidate's `// when:`; add a small `--run` that does",
+            ));
+        }
+        Ok(())
+    }
+
     pub(crate) fn needs_finite_data(&self) -> bool {
         !self.not_finite.is_empty()
     }
@@ -280,8 +305,8 @@ impl Exploration {
                 .into_iter()
                 .enumerate()
         {
-            let reached = self.instances.iter().map(|(symbol, it)| {
-                (if version == 0 { symbol } else { &it.own_symbol }, &it.reached.0[version])
+            let reached = self.instances.values().flat_map(|it| {
+                it.symbols[version].iter().map(|symbol| (symbol, &it.reached.0[version]))
             });
             let lines = unreached_lines(build, reached);
             if !lines.is_empty() {
@@ -315,6 +340,9 @@ impl Exploration {
         let names = |set: &BTreeSet<String>| listed(&Vec::from_iter(set.iter().cloned()));
         let mut all = Vec::new();
         all.extend(self.others.iter().map(|(_, text)| text.clone()));
+        all.extend((!self.dropped.is_empty()).then(|| {
+            format!("nothing reads {} after these launches, as nothing did in the recorded runs: the candidate drops the stores there", names(&self.dropped))
+        }));
         all.extend((!self.not_finite.is_empty()).then(|| {
             format!(
                 "there is no NaN or infinity in {}: there the two kernels differ",
@@ -398,6 +426,15 @@ impl Exploration {
             (self.pointers.len() > 1).then(|| format!("{} {overlap}", listed(&self.pointers))),
         );
         all
+    }
+}
+
+impl Instance {
+    fn note_symbols(&mut self, plans: [&LaunchPlan; 2]) {
+        for (symbols, plan) in self.symbols.iter_mut().zip(plans).filter(|(_, it)| !it.is_fallback)
+        {
+            symbols.extend(plan.calls().map(|call| call.symbol.clone()));
+        }
     }
 }
 

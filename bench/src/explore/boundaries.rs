@@ -10,6 +10,7 @@ use crate::Contender;
 use crate::case::{Build, Call};
 use crate::judge::{Judge, Stop, is_accepted};
 use crate::oracle::{Change, Grain, Recipe, Role, Seed, Shape, Values};
+use crate::plan::LaunchPlan;
 
 /// Past the 1,024 threads of a block, and the fixed arrays that go with them.
 const PAST_ANY_BLOCK: i64 = 2085;
@@ -60,7 +61,11 @@ impl Boundaries {
         }
     }
 
-    pub(super) fn learn_shapes(&mut self, build: &Build, call: &Call) {
+    pub(super) fn learn_shapes(&mut self, build: &Build, plan: &LaunchPlan) {
+        plan.calls().for_each(|call| self.learn_shape(build, call));
+    }
+
+    fn learn_shape(&mut self, build: &Build, call: &Call) {
         let arrays = build
             .kernel(&call.symbol)
             .map(|kernel| build.module.array_bytes(kernel))
@@ -82,24 +87,28 @@ impl Boundaries {
 
 /// The original's launch for a recipe and the candidate's, with no case made.
 pub(super) fn launches(
+    judge: &Judge<'_>,
     contender: &dyn Contender,
     seed: &Seed,
     recipe: &Recipe,
-) -> Option<(Call, Call)> {
-    let plan = seed.plans(recipe).into_iter().next().filter(|plan| seed.admits(&plan.sizes))?;
-    let call = contender.call_varied(plan.origin, &plan.call, &plan.variation).ok()??;
-    Some((plan.call, call))
+) -> Option<(LaunchPlan, LaunchPlan)> {
+    let sized = seed.plans(recipe).into_iter().next().filter(|it| seed.admits(&it.sizes))?;
+    let original = judge.oracle.original.plan(sized.origin, &sized.call)?;
+    let candidate = original.replaced_by(contender, sized.origin, &sized.variation).ok()??;
+    Some((original, candidate))
 }
 
 /// Whether the candidate is the original's code, and is launched alike at any size.
 pub(super) fn is_unchanged(judge: &Judge<'_>, contender: &dyn Contender, seed: &Seed) -> bool {
-    let fingerprint = |build: &Build, call: &Call| {
-        build.kernel(&call.symbol).ok().map(|kernel| kernel.fingerprint)
+    let describe = |build: &Build, plan: &LaunchPlan| {
+        let describe = |call: &Call| {
+            let fingerprint = build.kernel(&call.symbol).ok().map(|kernel| kernel.fingerprint);
+            (call.launch.clone(), call.fills.clone(), fingerprint)
+        };
+        (Vec::from_iter(plan.calls().map(describe)), plan.is_fallback)
     };
-    let is_same = |(original, candidate): (Call, Call)| {
-        (&original.launch, &original.fills) == (&candidate.launch, &candidate.fills)
-            && fingerprint(judge.oracle.original.build, &original)
-                == fingerprint(contender.build(), &candidate)
+    let is_same = |(original, candidate): (LaunchPlan, LaunchPlan)| {
+        describe(judge.oracle.original.build, &original) == describe(contender.build(), &candidate)
     };
     let recorded = seed.recorded(Values::Signed, false);
     let resized = (0..seed.sizes.len()).flat_map(|at| {
@@ -109,8 +118,8 @@ pub(super) fn is_unchanged(judge: &Judge<'_>, contender: &dyn Contender, seed: &
             recipe
         })
     });
-    launches(contender, seed, &recorded).is_some_and(is_same)
-        && resized.filter_map(|it| launches(contender, seed, &it)).all(is_same)
+    launches(judge, contender, seed, &recorded).is_some_and(is_same)
+        && resized.filter_map(|it| launches(judge, contender, seed, &it)).all(is_same)
 }
 
 impl<'a> Explorer<'a> {
@@ -130,6 +139,7 @@ impl<'a> Explorer<'a> {
             self.seed.shrunk(&parent.made.recipe, &self.seed.extents(), cap, self.grains)
         });
         lean.into_iter()
+            .map(|it| self.meeting_the_condition(it))
             .find(|it| self.judge.oracle.sound(self.seed, it).is_some())
             .unwrap_or(parent.made.recipe.clone())
     }
@@ -253,7 +263,7 @@ impl<'a> Explorer<'a> {
             if expected > most as f64 {
                 continue;
             }
-            match self.visit(&set(value), most)? {
+            match self.visit(&self.rounded_for_the_condition(set(value), at), most)? {
                 Some(visit) => {
                     if (PAST_ANY_BLOCK..2 * PAST_ANY_BLOCK).contains(&value) {
                         self.vary_long_data(&visit, share / 2)?;
@@ -315,13 +325,14 @@ impl<'a> Explorer<'a> {
     fn saturation(&self, set: &dyn Fn(i64) -> Recipe) -> Option<i64> {
         let sizes = std::iter::successors(Some(64), |size| Some(2 * size))
             .take_while(|&size| size <= LARGEST_SIZE);
-        let launches: Vec<(i64, [Call; 2])> =
+        let launches: Vec<(i64, [LaunchPlan; 2])> =
             sizes.filter_map(|size| Some((size, self.launches(&set(size))?.into()))).collect();
         let (_, largest) = launches.last()?;
         let stop = |version: usize| {
-            let launch = &largest[version].launch;
-            let first =
-                launches.iter().position(|(_, calls)| calls[version].launch.grid == launch.grid)?;
+            let launch = &largest[version].first().launch;
+            let first = launches
+                .iter()
+                .position(|(_, plans)| plans[version].first().launch.grid == launch.grid)?;
             let threads: i64 = launch
                 .grid
                 .iter()
@@ -348,9 +359,9 @@ impl<'a> Explorer<'a> {
                 recipe.sizes[at] = value;
                 match self
                     .launches(&recipe)
-                    .filter(|(original, _)| is_accepted(original, &self.seed.call))
+                    .filter(|(original, _)| is_accepted(original.first(), &self.seed.call))
                 {
-                    Some((original, call)) => self.judge.refusal(self.contender, &call, &original),
+                    Some((original, plan)) => self.judge.refusal(self.contender, &plan, &original),
                     None => Ok(None),
                 }
             };

@@ -3,6 +3,7 @@
 
 mod assumptions;
 mod boundaries;
+mod condition;
 mod data;
 mod havoc;
 mod mutations;
@@ -19,9 +20,9 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
-use crate::case::Call;
 use crate::judge::{Judge, Stop};
 use crate::oracle::{Change, Grain, MadeUp, Recipe, Seed};
+use crate::plan::LaunchPlan;
 use crate::{Contender, Depth};
 pub(crate) use assumptions::Exploration;
 pub use assumptions::listed;
@@ -63,6 +64,8 @@ struct Explorer<'a> {
     boundaries: Boundaries,
     /// By made-up cases alone: a way that only the recorded launch took is still to be explored.
     reached: Reached,
+    /// What the candidate's `// when:` compares with, if it has one.
+    condition: Option<Vec<i64>>,
     /// What the candidate compares with 0.
     zero_tests: Vec<warpsmith_emulator::Source>,
     /// Cheap cases that reached something new.
@@ -100,6 +103,7 @@ pub(crate) fn explore(
             spent: 0,
             boundaries: Boundaries::default(),
             reached: Reached::default(),
+            condition: None,
             zero_tests: Vec::new(),
             corpus: Vec::new(),
             agreed: Vec::new(),
@@ -121,6 +125,7 @@ pub(crate) fn explore(
 impl Explorer<'_> {
     /// Each stage may spend the budget up to its percentage.
     fn search(&mut self, base: &Visit) -> Result<(), Stop> {
+        self.try_all(base, self.across_the_condition(base), 100)?;
         let choices = self.try_all(base, self.choices(base), 15)?;
         let mixed = self.visit(&self.all_changed(base, &choices), self.allowance(base))?;
         let mixed = mixed.or_else(|| {
@@ -185,6 +190,7 @@ impl Explorer<'_> {
     /// Small sizes if the candidate's launch is known there, and else the recorded ones.
     fn find_base(&mut self) -> Result<Option<Visit>, Stop> {
         let small = self.judge.oracle.base(self.seed).recipe.clone();
+        let small = small.map(|it| self.meeting_the_condition(it));
         for recipe in small.into_iter().chain(self.seed.ordinary_recipes()) {
             self.base =
                 self.visit(&recipe, self.budget)?.filter(|visit| visit.made.case.has_results());
@@ -282,7 +288,7 @@ impl Explorer<'_> {
     }
 
     /// What the candidate launches for a recipe, with no case made. The original's launch comes first.
-    fn launches(&self, recipe: &Recipe) -> Option<(Call, Call)> {
-        boundaries::launches(self.contender, self.seed, recipe)
+    fn launches(&self, recipe: &Recipe) -> Option<(LaunchPlan, LaunchPlan)> {
+        boundaries::launches(self.judge, self.contender, self.seed, recipe)
     }
 }

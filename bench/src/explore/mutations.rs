@@ -44,7 +44,7 @@ impl Visit {
         self.coverage
             .steps
             .iter()
-            .zip(&other.coverage.steps)
+            .zip(other.coverage.steps.iter().chain(std::iter::repeat(&0)))
             .filter(|(own, other)| **own != 0 && **other == 0)
             .count()
     }

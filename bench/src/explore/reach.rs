@@ -34,8 +34,11 @@ pub(super) fn unreached_lines<'a>(
     for (symbol, reached) in kernels {
         let statements =
             build.kernel(symbol).map(|kernel| build.module.statements(kernel)).unwrap_or_default();
-        for (statement, step) in
-            statements.into_iter().zip(reached).filter_map(|(it, step)| Some((it?, step)))
+        let first = build.first_step_of(symbol, statements.len());
+        for (statement, step) in statements
+            .into_iter()
+            .zip(reached.iter().skip(first))
+            .filter_map(|(it, step)| Some((it?, step)))
         {
             *has_run.entry(statement).or_default() |= *step != 0;
         }

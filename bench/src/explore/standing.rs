@@ -6,9 +6,10 @@ use warpsmith_emulator::{Coverage, Source};
 use super::Explorer;
 use super::assumptions::{Limit, decided_by_rounding, grouped};
 use crate::ReasonKind;
-use crate::case::{Call, Geometry};
+use crate::case::Geometry;
 use crate::judge::{Cause, Difference};
 use crate::oracle::{Case, Change, MadeUp, Order, Role, Shape, Size, Values};
+use crate::plan::LaunchPlan;
 
 /// How source lines read that test for a special value.
 const TESTS: [&str; 8] =
@@ -31,7 +32,7 @@ impl Explorer<'_> {
     pub(super) fn standing(
         &self,
         made: &MadeUp,
-        call: &Call,
+        plan: &LaunchPlan,
         difference: &Difference,
         coverage: &Coverage,
     ) -> Standing {
@@ -46,7 +47,7 @@ impl Explorer<'_> {
             (_, Some(limit)) => return Standing::Assumed(limit),
             (_, None) => {}
         }
-        match self.doubt_the_launch(made, call, difference, coverage) {
+        match self.doubt_the_launch(made, plan, difference, coverage) {
             Some(Standing::Assumed(_)) if difference.cause == Cause::Rounding => {}
             Some(standing) => return standing,
             None => {}
@@ -270,7 +271,7 @@ impl Explorer<'_> {
     fn doubt_the_launch(
         &self,
         made: &MadeUp,
-        call: &Call,
+        plan: &LaunchPlan,
         difference: &Difference,
         coverage: &Coverage,
     ) -> Option<Standing> {
@@ -316,7 +317,7 @@ impl Explorer<'_> {
                 Some(Standing::Assumed(Limit::other("undone", text)))
             }
             Geometry::Guessed { is_ambiguous } | Geometry::Imposed { is_ambiguous } => {
-                let is_same = (call.launch.grid, call.launch.block) == (case.call.launch.grid, case.call.launch.block);
+                let is_same = plan.geometries() == case.plan.geometries();
                 let is_sure = is_same || !is_ambiguous || axes.iter().all(|&axis| self.ignores_spare_blocks(case, axis));
                 (is_undone || !is_sure).then_some(Standing::Void)
             }

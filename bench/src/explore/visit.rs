@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::standing::{Standing, tested_for_zero};
 use super::{Explorer, Visit};
-use crate::case::{Call, Geometry};
+use crate::case::Geometry;
 use crate::judge::{Cause, Difference, Emulated, Stop, emulate, is_accepted};
 use crate::oracle::{Case, MadeUp, Plan, Recipe, Unfit, watch};
+use crate::plan::LaunchPlan;
 use crate::{Reason, ReasonKind};
 
 /// A case joins the corpus only up to this share of the budget.
@@ -20,10 +21,10 @@ impl Explorer<'_> {
         let (seed, oracle) = (self.seed, &self.judge.oracle);
         let is_own = |case: &&Case| case.is_recorded && case.origin == seed.origin;
         let Some(case) = oracle.cases.iter().find(is_own) else { return Ok(()) };
-        let Some(call) = case.call_of(self.contender)? else { return Ok(()) };
+        let Some(plan) = case.plan_of(self.contender)? else { return Ok(()) };
         let run = watch(
             self.contender.build(),
-            (&call, &case.inputs),
+            (&plan, &case.inputs),
             seed.instructions,
             oracle.original.limit,
         );
@@ -31,9 +32,11 @@ impl Explorer<'_> {
         let coverage = run.map(|run| run.coverage).unwrap_or_default();
         self.boundaries.learn(&seed.coverage);
         self.boundaries.learn(&coverage);
-        self.boundaries.learn_shapes(oracle.original.build, &seed.call);
-        self.boundaries.learn_shapes(self.contender.build(), &call);
-        self.found.begin(seed, &call, &coverage);
+        self.boundaries.learn_shapes(oracle.original.build, &case.plan);
+        self.boundaries.learn_shapes(self.contender.build(), &plan);
+        self.found.begin(seed, [&case.plan, &plan], &coverage);
+        self.condition =
+            (plan.is_fallback || !plan.boundaries.is_empty()).then(|| plan.boundaries.clone());
         Ok(())
     }
 
@@ -42,9 +45,9 @@ impl Explorer<'_> {
         if !self.tried.insert(recipe.clone()) {
             return Ok(None);
         }
-        let Some((made, call, mut emulated)) = self.run(recipe, most)? else { return Ok(None) };
+        let Some((made, plan, mut emulated)) = self.run(recipe, most)? else { return Ok(None) };
         let Some(difference) = emulated.difference.take() else {
-            return Ok(Some(self.note_agreement(made, call, emulated)));
+            return Ok(Some(self.note_agreement(made, plan, emulated)));
         };
         if let Cause::Results(needed) = difference.cause
             && needed < NEAR_MISS
@@ -52,7 +55,7 @@ impl Explorer<'_> {
         {
             return Ok(None);
         }
-        match self.standing(&made, &call, &difference, &emulated.coverage) {
+        match self.standing(&made, &plan, &difference, &emulated.coverage) {
             Standing::Wrong(hint) => {
                 let reason = difference.reason.in_case(&made.case.label);
                 let reason = Reason { message: reason.message + &hint, ..reason };
@@ -77,14 +80,16 @@ impl Explorer<'_> {
         &mut self,
         recipe: &Recipe,
         most: u64,
-    ) -> Result<Option<(Arc<MadeUp>, Call, Emulated)>, Stop> {
+    ) -> Result<Option<(Arc<MadeUp>, LaunchPlan, Emulated)>, Stop> {
         let oracle = &self.judge.oracle;
         // Most that cannot be launched need not be made.
-        let is_known = |plan: &Plan| {
-            !matches!(
-                self.contender.call_varied(plan.origin, &plan.call, &plan.variation),
-                Ok(None)
-            )
+        let is_known = |sized: &Plan| {
+            oracle.original.plan(sized.origin, &sized.call).is_some_and(|original| {
+                !matches!(
+                    original.replaced_by(self.contender, sized.origin, &sized.variation),
+                    Ok(None)
+                )
+            })
         };
         if !self.seed.plans(recipe).iter().any(is_known) {
             return Ok(None);
@@ -101,8 +106,8 @@ impl Explorer<'_> {
             }
         };
         let case = &made.case;
-        let call = match self.contender.call_varied(case.origin, &case.call, &case.variation) {
-            Ok(Some(call)) => call,
+        let plan = match case.plan.replaced_by(self.contender, case.origin, &case.variation) {
+            Ok(Some(plan)) => plan,
             Ok(None) => return Ok(None),
             Err(reason) if reason.kind == ReasonKind::Unsupported => {
                 self.found.assume_once(
@@ -111,19 +116,19 @@ impl Explorer<'_> {
                 );
                 return Ok(None);
             }
-            Err(reason) => return Ok(Some((made.clone(), case.call.clone(), refused(reason)))),
+            Err(reason) => return Ok(Some((made.clone(), case.plan.clone(), refused(reason)))),
         };
-        let emulated = match self.judge.refusal(self.contender, &call, &case.call)? {
+        let emulated = match self.judge.refusal(self.contender, &plan, &case.plan)? {
             // How far the sizes can go is worked out apart.
             Some(refusal) if refusal.outgrown.is_some() => return Ok(None),
             Some(refusal) => refused(Reason::new(ReasonKind::Launch, refusal.message)),
-            None => emulate(&oracle.original, self.contender.build(), (case, &call), true),
+            None => emulate(&oracle.original, self.contender.build(), (case, &plan), true),
         };
         self.spent += made.cost + emulated.warp_instructions / 2;
-        let (grid, block) = (call.launch.grid, call.launch.block);
+        let launches = plan.geometries();
         let difference = emulated.difference.as_ref().map(|it| &it.reason.message);
-        tracing::debug!(case.label, ?grid, ?block, difference, self.spent, "tried a case");
-        Ok(Some((made, call, emulated)))
+        tracing::debug!(case.label, ?launches, difference, self.spent, "tried a case");
+        Ok(Some((made, plan, emulated)))
     }
 
     fn differs_again(&mut self, recipe: &Recipe, most: u64) -> Result<bool, Stop> {
@@ -136,8 +141,8 @@ impl Explorer<'_> {
         Ok(true)
     }
 
-    fn note_agreement(&mut self, made: Arc<MadeUp>, call: Call, emulated: Emulated) -> Visit {
-        self.found.note_agreement(self.seed, &made, &call, &emulated);
+    fn note_agreement(&mut self, made: Arc<MadeUp>, plan: LaunchPlan, emulated: Emulated) -> Visit {
+        self.found.note_agreement(self.seed, &made, &plan, &emulated);
         let is_new = self.reached.add([&made.coverage, &emulated.coverage]);
         self.boundaries.learn(&made.coverage);
         self.boundaries.learn(&emulated.coverage);
@@ -162,8 +167,8 @@ impl Explorer<'_> {
         if is_plain && (self.corpus.is_empty() || is_new && cost <= self.budget / CORPUS_SHARE) {
             self.corpus.push(visit.clone());
         }
-        if is_plain && (is_new || self.found.kept.len() < 4) {
-            self.found.keep(visit.made.clone(), call);
+        if is_plain && !plan.is_fallback && (is_new || self.found.kept.len() < 4) {
+            self.found.keep(visit.made.clone(), plan);
         }
         visit
     }

@@ -82,6 +82,16 @@ impl Device {
         Allocation::new(bytes)
     }
 
+    pub(super) fn allocate_in_stream(&self, bytes: usize) -> Result<u64, DriverError> {
+        // SAFETY: the memory is never reached.
+        unsafe { result::malloc_async(null_mut(), bytes.max(1)) }
+    }
+
+    pub(super) fn free_in_stream(&self, address: u64) -> Result<(), DriverError> {
+        // SAFETY: the address came from `allocate_in_stream`, and is freed once.
+        unsafe { result::free_async(address, null_mut()) }
+    }
+
     pub(super) fn flush_l2(&self) -> Result<(), DriverError> {
         self.fill(self.flush.address, 0, self.flush.bytes)
     }

@@ -52,16 +52,16 @@ impl GpuCheck {
             pairs.extend(
                 small
                     .iter()
-                    .filter_map(|made| Some((&made.case, made.case.call_of(contender).ok()??))),
+                    .filter_map(|made| Some((&made.case, made.case.plan_of(contender).ok()??))),
             );
-            for (case, call) in pairs {
+            for (case, plan) in pairs {
                 let bytes: usize =
                     case.inputs.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
                 let is_wanted = case.is_recorded || !self.recorded_only;
                 if is_wanted && case.reference.is_whole && bytes <= MAX_CASE_BYTES {
                     let is_timed =
                         case.is_recorded && job.cases.iter().all(|case| case.timing.is_none());
-                    job.add(case, [&call], true).timing = is_timed.then_some(L2::Flushed);
+                    job.add(case, [&plan], true).timing = is_timed.then_some(L2::Flushed);
                 }
             }
         }
@@ -104,7 +104,11 @@ impl GpuCheck {
         };
         let is_expected = *version == 1 && Some(reason.kind) == check.expected_failure;
         let describe = |((_, reason), case): &(&(Version, Reason), &JobCase)| {
-            format!("{reason} ({}, {})", KernelName::of(&case.calls[0].symbol).plain, case.label)
+            format!(
+                "{reason} ({}, {})",
+                KernelName::of(&case.plans[0].first().symbol).plain,
+                case.label
+            )
         };
         let shown = failures.iter().take(if is_expected { 1 } else { usize::MAX });
         Ok((is_expected, shown.map(describe).collect::<Vec<_>>().join("\n")))

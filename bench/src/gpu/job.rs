@@ -1,6 +1,7 @@
 //! What the worker reads and answers. A job is one line of JSON, then the bytes of those of its blobs
 //! that the job before it did not have.
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, Read, Write};
 use std::sync::Arc;
@@ -12,9 +13,10 @@ use super::Timing;
 use crate::case::{Build, Call, Inputs};
 use crate::compare::{Memory, Yardstick};
 use crate::oracle::Case;
+use crate::plan::LaunchPlan;
 use crate::{L2, Reason};
 
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 /// Which of a job's builds: 0 is the original.
 pub(crate) type Version = usize;
@@ -65,9 +67,9 @@ enum Blob {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct JobCase {
     pub(super) label: String,
-    pub(super) calls: Vec<Call>,
-    /// The call of the original whose result is the reference.
-    pub(super) reference: Call,
+    pub(super) plans: Vec<LaunchPlan>,
+    /// The launches of the original whose result is the reference.
+    pub(super) reference: LaunchPlan,
     pub(super) buffers: Vec<JobBuffer>,
     pub(super) yardstick: Yardstick,
     pub(crate) is_compared: bool,
@@ -153,33 +155,33 @@ impl<'a> Job<'a> {
     /// One launch, for a profiler to watch.
     pub(crate) fn single(build: &'a Build, call: &Call, inputs: &Inputs) -> Self {
         let mut job = Self::new([build, build]);
-        job.push(vec![call.clone(); 2], inputs);
+        job.push(vec![call.clone().into(); 2], inputs);
         job
     }
 
-    /// `calls` are those of the versions after the original.
+    /// `plans` are those of the versions after the original.
     pub(crate) fn add<'c>(
         &mut self,
         case: &Case,
-        calls: impl IntoIterator<Item = &'c Call>,
+        plans: impl IntoIterator<Item = &'c LaunchPlan>,
         against_emulator: bool,
     ) -> &mut JobCase {
         let outputs = &case.reference.outputs;
         let expected: Vec<_> =
             outputs.iter().map(|bytes| against_emulator.then(|| self.blob(bytes))).collect();
-        let calls = std::iter::once(case.call.clone()).chain(calls.into_iter().cloned());
-        let added = self.push(calls.collect(), &case.inputs);
+        let plans = std::iter::once(case.plan.clone()).chain(plans.into_iter().cloned());
+        let added = self.push(plans.collect(), &case.inputs);
         for (at, buffer) in added.buffers.iter_mut().enumerate() {
             buffer.expected_blob = expected[at];
             buffer.is_written = !Arc::ptr_eq(&outputs[at], &case.inputs.buffers[at].bytes);
         }
         added.label = case.label.clone();
-        added.reference = case.reference.defined(&case.call);
+        added.reference = case.reference.defined(&case.plan);
         (added.yardstick, added.is_compared) = (case.gpu_yardstick(), true);
         added
     }
 
-    fn push(&mut self, calls: Vec<Call>, inputs: &Inputs) -> &mut JobCase {
+    fn push(&mut self, plans: Vec<LaunchPlan>, inputs: &Inputs) -> &mut JobCase {
         let describe = |(buffer, name): (&Buffer, &String)| JobBuffer {
             name: name.clone(),
             address: buffer.address,
@@ -191,8 +193,8 @@ impl<'a> Job<'a> {
         let buffers = inputs.buffers.iter().zip(&inputs.names).map(describe).collect();
         self.cases.push_mut(JobCase {
             label: String::new(),
-            reference: calls[0].clone(),
-            calls,
+            reference: plans[0].clone(),
+            plans,
             buffers,
             yardstick: Yardstick::default(),
             is_compared: false,
@@ -262,11 +264,21 @@ impl<'a> Job<'a> {
                 && buffer.expected_blob.is_none_or(|blob| size(blob) == size(buffer.input_blob))
                 && buffer.symbols.len() == versions
         };
-        case.calls.len() == versions
+        case.plans.len() == versions
+            && case.reference.steps.len() == case.plans.first().map_or(0, |plan| plan.steps.len())
+            && case.plans.iter().all(|plan| !plan.steps.is_empty())
             && versions > usize::from(self.purpose != Purpose::Rank)
             && case.buffers.iter().all(is_whole)
             && (!case.is_compared || case.yardstick.buffers.len() == count)
             && case.yardstick.unordered.iter().flatten().all(|&(at, bytes)| at < count && bytes > 0)
+    }
+}
+
+impl JobCase {
+    pub(crate) fn ignore(&mut self, names: &BTreeSet<String>) {
+        for rule in &mut self.yardstick.buffers {
+            rule.is_ignored |= names.contains(&rule.name);
+        }
     }
 }
 

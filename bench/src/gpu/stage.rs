@@ -9,8 +9,8 @@ use cudarc::driver::sys::CUresult;
 
 use super::device::{Allocation, Device, Function, Module, describe};
 use super::job::{Job, JobCase, Version};
-use crate::case::Call;
 use crate::compare::Memory;
+use crate::plan::{LaunchPlan, POISON};
 use crate::{L2, Reason, ReasonKind};
 
 /// On both sides of each buffer. A stray read of it is a NaN, or -1.
@@ -41,7 +41,9 @@ pub(super) struct Stage<'a> {
     is_written: Vec<bool>,
     /// For each version, where each buffer is. Only module variables differ.
     addresses: Vec<Vec<u64>>,
-    calls: Vec<(Function, Call)>,
+    /// For each version: its scratch with guard bands, its kernels, and its plan in the real buffers.
+    scratch: Vec<Vec<Allocation>>,
+    plans: Vec<(Vec<Function>, LaunchPlan)>,
     /// For the original, and for the others.
     patience: [Duration; 2],
 }
@@ -61,7 +63,8 @@ impl<'a> Stage<'a> {
             pristine: Vec::new(),
             is_written: case.buffers.iter().map(|buffer| buffer.is_written).collect(),
             addresses: vec![Vec::new(); modules.len()],
-            calls: Vec::new(),
+            scratch: Vec::new(),
+            plans: Vec::new(),
             patience: [Duration::try_from_secs_f64(job.patience_seconds).unwrap_or(GRACE); 2],
         };
         for buffer in &case.buffers {
@@ -80,11 +83,24 @@ impl<'a> Stage<'a> {
         for (buffer, pristine) in case.buffers.iter().zip(&stage.pristine) {
             device.upload(pristine.address, &stage.relocated(0, &job.blobs[buffer.input_blob]))?;
         }
-        for (version, (call, module)) in case.calls.iter().zip(modules).enumerate() {
-            let function = module.function(&call.symbol, call.launch.dynamic_shared_bytes);
-            stage.calls.push((
-                function.map_err(|error| blame(version, error))?,
-                stage.placed(version, call),
+        for plan in &case.plans {
+            let sizes =
+                plan.scratch.iter().map(|it| (it.bytes as usize).saturating_add(2 * GUARD_BYTES));
+            stage.scratch.push(sizes.map(|size| device.allocate(size)).collect::<Result<_, _>>()?);
+        }
+        for (version, (plan, module)) in case.plans.iter().zip(modules).enumerate() {
+            // The limit belongs to the kernel, which a plan may launch more than once.
+            let shared = |symbol: &str| {
+                let own = plan.calls().filter(|call| call.symbol == symbol);
+                own.map(|call| call.launch.dynamic_shared_bytes).max().unwrap_or(0)
+            };
+            let functions: Result<_, _> = plan
+                .calls()
+                .map(|call| module.function(&call.symbol, shared(&call.symbol)))
+                .collect();
+            stage.plans.push((
+                functions.map_err(|error| blame(version, error))?,
+                stage.placed(version, plan),
             ));
             stage.restore(version, |at| {
                 version == 0 || case.buffers[at].symbols[version].is_some()
@@ -109,17 +125,19 @@ impl<'a> Stage<'a> {
     pub(super) fn run_candidate(&self) -> Result<(), Failure> {
         self.reset_guards()?;
         self.restore(1, |_| true)?;
-        self.launch(1, &self.calls[1].1).map(drop)
+        self.poison_scratch(1)?;
+        self.launch(1, &self.plans[1].1).map(drop)
     }
 
-    /// The microseconds of one launch.
+    /// The microseconds of one version's launches.
     pub(super) fn time(&self, version: Version, l2: L2) -> Result<f64, Failure> {
         self.restore(version, |at| self.is_written[at])?;
+        self.poison_scratch(version)?;
         if l2 == L2::Flushed {
             self.device.flush_l2()?;
         }
         self.device.hold()?;
-        self.launch(version, &self.calls[version].1)
+        self.launch(version, &self.plans[version].1)
     }
 
     fn restore(
@@ -133,13 +151,29 @@ impl<'a> Stage<'a> {
         })
     }
 
-    fn launch(&self, version: Version, call: &Call) -> Result<f64, Failure> {
-        let patience = self.patience[version.min(1)];
-        let time = self.device.time(patience, || {
-            call.fills.iter().try_for_each(|fill| {
-                self.device.fill(fill.address, fill.value, fill.bytes as usize)
-            })?;
-            self.device.launch(self.calls[version].0, &call.launch)
+    fn poison_scratch(&self, version: Version) -> Result<(), DriverError> {
+        let scratch = &self.plans[version].1.scratch;
+        scratch.iter().try_for_each(|it| self.device.fill(it.address, POISON, it.bytes as usize))
+    }
+
+    fn launch(&self, version: Version, plan: &LaunchPlan) -> Result<f64, Failure> {
+        let (device, patience) = (self.device, self.patience[version.min(1)]);
+        let time = device.time(patience, || {
+            // The kernels get scratch with guard bands, but the patch's own allocations are timed.
+            let mut allocated = Vec::new();
+            for scratch in &plan.scratch {
+                allocated.push(device.allocate_in_stream(scratch.bytes as usize)?);
+                if scratch.is_zeroed {
+                    device.fill(scratch.address, 0, scratch.bytes as usize)?;
+                }
+            }
+            for (call, &function) in plan.calls().zip(&self.plans[version].0) {
+                for fill in &call.fills {
+                    device.fill(fill.address, fill.value, fill.bytes as usize)?;
+                }
+                device.launch(function, &call.launch)?;
+            }
+            allocated.into_iter().try_for_each(|address| device.free_in_stream(address))
         });
         let endless = || {
             let message = format!("still running after {:.0} s", patience.as_secs_f64());
@@ -173,16 +207,19 @@ impl<'a> Stage<'a> {
     pub(super) fn reset_guards(&self) -> Result<(), DriverError> {
         self.guarded
             .iter()
+            .chain(self.scratch.iter().flatten())
             .flat_map(Self::guards)
             .try_for_each(|(address, _)| self.device.fill(address, GUARD_VALUE, GUARD_BYTES))
     }
 
     /// Judges what the candidate left.
     pub(super) fn verify(&self, expected: &Memory) -> Result<(), Failure> {
-        for (buffer, guarded) in self.case.buffers.iter().zip(&self.guarded) {
+        let names = self.case.buffers.iter().map(|buffer| &buffer.name);
+        let names = names.chain(self.case.plans[1].scratch.iter().map(|scratch| &scratch.name));
+        for (name, guarded) in names.zip(self.guarded.iter().chain(&self.scratch[1])) {
             for (address, place) in Self::guards(guarded) {
                 if self.device.download(address, GUARD_BYTES)? != [GUARD_VALUE; GUARD_BYTES] {
-                    let message = format!("a store lands {place} of {}", buffer.name);
+                    let message = format!("a store lands {place} of {name}");
                     return Err(Failure::Kernel(1, Reason::new(ReasonKind::OutOfBounds, message)));
                 }
             }
@@ -204,17 +241,21 @@ impl<'a> Stage<'a> {
         mismatch.map_or(Ok(()), |reason| Err(Failure::Kernel(1, reason)))
     }
 
-    /// `call` with its pointers moved to the real buffers.
-    fn placed(&self, version: Version, call: &Call) -> Call {
-        let mut call = call.clone();
-        call.launch
-            .args
-            .iter_mut()
-            .for_each(|arg| *arg = self.relocated(version, arg).into_owned());
-        call.fills
-            .iter_mut()
-            .for_each(|fill| fill.address = self.moved(version, fill.address).unwrap_or(0));
-        call
+    /// `plan` with its pointers moved to the real buffers.
+    fn placed(&self, version: Version, plan: &LaunchPlan) -> LaunchPlan {
+        let mut plan = plan.clone();
+        for call in plan.steps.iter_mut().map(|step| &mut step.call) {
+            for arg in &mut call.launch.args {
+                *arg = self.relocated(version, arg).into_owned();
+            }
+            for fill in &mut call.fills {
+                fill.address = self.moved(version, fill.address).unwrap_or(0);
+            }
+        }
+        for scratch in &mut plan.scratch {
+            scratch.address = self.moved(version, scratch.address).unwrap_or(0);
+        }
+        plan
     }
 
     /// `bytes` with every aligned pointer to a recorded buffer moved to the real one.
@@ -231,12 +272,19 @@ impl<'a> Stage<'a> {
     }
 
     fn moved(&self, version: Version, pointer: u64) -> Option<u64> {
-        let mut buffers =
-            self.case.buffers.iter().zip(&self.pristine).zip(&self.addresses[version]);
-        buffers.find_map(|((buffer, pristine), real)| {
+        let buffers = self.case.buffers.iter().zip(&self.pristine).zip(&self.addresses[version]);
+        let buffers = buffers
+            .map(|((buffer, pristine), &real)| (buffer.address, pristine.bytes as u64, real));
+        let scratch = self.case.plans[version]
+            .scratch
+            .iter()
+            .zip(self.scratch.get(version).into_iter().flatten());
+        let scratch = scratch
+            .map(|(it, guarded)| (it.address, it.bytes, guarded.address + GUARD_BYTES as u64));
+        buffers.chain(scratch).find_map(|(address, bytes, real)| {
             pointer
-                .checked_sub(buffer.address)
-                .filter(|&offset| offset <= pristine.bytes as u64)
+                .checked_sub(address)
+                .filter(|&offset| offset <= bytes)
                 .map(|offset| real + offset)
         })
     }

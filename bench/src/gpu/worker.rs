@@ -97,7 +97,7 @@ fn rank(stage: &mut Stage<'_>, l2: L2) -> Result<Outcome, Failure> {
     };
     stage.expect(original_us);
     let mut times = vec![original_us];
-    for version in 1..stage.case.calls.len() {
+    for version in 1..stage.case.plans.len() {
         let best_us = times.iter().copied().fold(f64::INFINITY, f64::min);
         times.push(timer::glance(best_us, || stage.time(version, l2))?);
     }

@@ -2,8 +2,9 @@
 
 use warpsmith_emulator::{Coverage, Fault, FaultKind, Options, Schedule};
 
-use crate::case::{Build, Call, stopped};
+use crate::case::{Build, stopped};
 use crate::oracle::{CHEAP_INSTRUCTIONS, Case, Original, has_race};
+use crate::plan::LaunchPlan;
 use crate::profile::{block_count, corner_and_spread_blocks, is_thinned};
 use crate::{Reason, ReasonKind};
 
@@ -18,6 +19,8 @@ pub(crate) struct Emulated {
     pub(crate) races: bool,
     pub(crate) warp_instructions: u64,
     pub(crate) coverage: Coverage,
+    /// The buffers that the original passes between its launches, and the candidate leaves alone.
+    pub(crate) dropped: Vec<String>,
 }
 
 pub(crate) struct Difference {
@@ -40,11 +43,11 @@ pub(crate) enum Cause {
 pub(crate) fn emulate(
     original: &Original<'_>,
     build: &Build,
-    (case, call): (&Case, &Call),
+    (case, plan): (&Case, &LaunchPlan),
     is_covered: bool,
 ) -> Emulated {
     let mut emulated = Emulated::default();
-    emulated.difference = run(original, build, (case, call), is_covered, &mut emulated).err();
+    emulated.difference = run(original, build, (case, plan), is_covered, &mut emulated).err();
     emulated
 }
 
@@ -59,11 +62,11 @@ impl From<Reason> for Difference {
 fn run(
     original: &Original<'_>,
     build: &Build,
-    (case, call): (&Case, &Call),
+    (case, plan): (&Case, &LaunchPlan),
     is_covered: bool,
     emulated: &mut Emulated,
 ) -> Result<(), Difference> {
-    let reference = &case.reference;
+    let (reference, call) = (&case.reference, plan.first());
     let share = reference.warp_instructions / block_count(&call.launch).max(1);
     let sample_size = (CHEAP_INSTRUCTIONS / 4 / share.max(1)).clamp(4, 1024);
     let blocks = (!reference.is_whole).then(|| corner_and_spread_blocks(&call.launch, sample_size));
@@ -85,11 +88,11 @@ fn run(
     for schedule in [Schedule::Forward, Schedule::Backward] {
         let options = Options { schedule, ..forward.clone() };
         let mut run = if is_covered && schedule == Schedule::Forward {
-            let mut run = build.cover(call, &case.inputs, &options)?;
+            let mut run = build.cover(plan, &case.inputs, &options)?;
             emulated.coverage = std::mem::take(&mut run.coverage);
             run
         } else {
-            build.run(call, &case.inputs, &options)?
+            build.run(plan, &case.inputs, &options)?
         };
         emulated.warp_instructions += run.outcome.warp_instructions;
         let is_inherited = |fault: &&Fault| {
@@ -116,12 +119,16 @@ fn run(
         if emulated.races && reference.single_block.is_some() {
             let lockstep =
                 Options { schedule: Schedule::Lockstep, check: false, ..forward.clone() };
-            run = build.run(call, &case.inputs, &lockstep)?;
+            run = build.run(plan, &case.inputs, &lockstep)?;
         }
         let has_atomics = run.outcome.regions.iter().any(|region| region.atomic);
         // A sample of blocks leaves only part of a sum that atomics build.
-        let is_comparable =
-            reference.is_whole || !(has_atomics || reference.has_atomics || !call.fills.is_empty());
+        let is_partial = has_atomics || reference.has_atomics || !call.fills.is_empty();
+        // Nor does a later launch find what the blocks outside the sample would have left it.
+        let is_single = plan.only_call().is_some() && case.plan.only_call().is_some();
+        let is_comparable = reference.is_whole || is_single && !is_partial;
+        let dropped = reference.excuse_dropped_stores(&mut run).into_iter();
+        emulated.dropped = dropped.map(|at| case.inputs.names[at].clone()).collect();
         if let Some(mismatch) =
             is_comparable.then(|| case.compare(original, &run.outputs)).flatten()
         {

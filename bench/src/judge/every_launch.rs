@@ -46,8 +46,15 @@ impl<'a> EveryLaunch<'a> {
     ) -> Option<Self> {
         let samples =
             || judge.oracle.cases.iter().filter(|case| case.is_recorded && case.origin.run == run);
-        let is_own =
-            |at: &usize| samples().any(|case| case.call.symbol == *recording.launches[*at].symbol);
+        let is_own = |&at: &usize| {
+            samples().any(|case| case.call.symbol == *recording.launches[at].symbol)
+                && judge
+                    .oracle
+                    .original
+                    .chain
+                    .as_ref()
+                    .is_none_or(|it| it.call_at(run, at).is_some())
+        };
         let own: Vec<usize> = (0..recording.launches.len()).filter(is_own).collect();
         let others: Vec<usize> = own
             .iter()
@@ -91,9 +98,10 @@ impl<'a> EveryLaunch<'a> {
         );
         let samples =
             oracle.cases.iter().filter(|case| case.is_recorded && case.call.symbol == call.symbol);
+        let plan = oracle.original.recorded_plan(origin, &call)?;
         let (Some(like), Some(own)) = (
             samples.min_by_key(|case| case.origin.launch.abs_diff(at)),
-            self.contender.call(origin, &call)?,
+            plan.replaced_by(self.contender, origin, &Variation::default())?,
         ) else {
             return Ok(false);
         };
@@ -118,7 +126,7 @@ impl<'a> EveryLaunch<'a> {
         );
         let options =
             Options { instruction_limit: Some(oracle.original.limit), ..Options::default() };
-        let expected = oracle.original.build.run(&call, &inputs, &options)?;
+        let expected = oracle.original.build.run(&plan, &inputs, &options)?;
         if stopped(&expected.outcome).is_some() {
             return Ok(false);
         }
@@ -132,7 +140,7 @@ impl<'a> EveryLaunch<'a> {
             limit: oracle.original.limit,
             counters: like.reference.counters,
         };
-        let Ok(reference) = Reference::of(&oracle.original, &call, &inputs, extent) else {
+        let Ok(reference) = Reference::of(&oracle.original, (&call, &plan), &inputs, extent) else {
             return Ok(false);
         };
         let number = self.recording.launches[..=at]
@@ -147,6 +155,7 @@ impl<'a> EveryLaunch<'a> {
             is_recorded: true,
             is_synthetic: false,
             call,
+            plan,
             inputs,
             reference,
         };
@@ -185,11 +194,18 @@ impl Executor for EveryLaunch<'_> {
                 && self.failure.is_none()
                 && is_repeat(&self.recording.launches[at], kernel, launch)
             {
-                let call = Call {
-                    symbol: kernel.symbol.clone(),
-                    launch: launch.clone(),
-                    fills: Vec::new(),
-                };
+                let mut call = Call::from(&self.recording.launches[at]);
+                if let Some(joined) = self
+                    .judge
+                    .oracle
+                    .original
+                    .chain
+                    .as_ref()
+                    .and_then(|it| it.call_at(self.run, at))
+                {
+                    call = joined;
+                }
+                call.launch.args[..launch.args.len()].clone_from_slice(&launch.args);
                 match self.compare(at, call, memory) {
                     Ok(agrees) => self.compared += usize::from(agrees),
                     Err(reason) => self.failure = Some(reason),

@@ -1,7 +1,11 @@
 //! Whether a GPU accepts a candidate's grid, block and shared memory.
 
+use warpsmith_workload::KernelName;
+
 use super::{Contender, Judge, Stop};
 use crate::case::Call;
+use crate::host::Variation;
+use crate::plan::LaunchPlan;
 use crate::{Occupancy, Reason, ReasonKind};
 
 const MOST_LAUNCHES_VALIDATED: usize = 4096;
@@ -21,8 +25,9 @@ impl Judge<'_> {
         let launches = &self.oracle.launches;
         let stride = launches.len().div_ceil(MOST_LAUNCHES_VALIDATED).max(1);
         for (origin, original) in launches.iter().step_by(stride).chain(launches.last()) {
-            if let Some(call) = contender.call(*origin, original)?
-                && let Some(refused) = self.refusal(contender, &call, original)?
+            let original = self.oracle.original.recorded_plan(*origin, original)?;
+            if let Some(plan) = original.replaced_by(contender, *origin, &Variation::default())?
+                && let Some(refused) = self.refusal(contender, &plan, &original)?
             {
                 return Err(Reason::new(ReasonKind::Launch, refused.message).into());
             }
@@ -30,12 +35,35 @@ impl Judge<'_> {
         Ok(())
     }
 
-    /// For `call`, which the candidate launches in place of `original`.
+    /// For `plan`, which the candidate launches in place of `original`.
     pub(crate) fn refusal(
         &self,
         contender: &dyn Contender,
+        plan: &LaunchPlan,
+        original: &LaunchPlan,
+    ) -> Result<Option<Refused>, Stop> {
+        let mut old_shared = 0;
+        for Call { symbol, launch, .. } in original.calls() {
+            let fixed = self.oracle.original.build.kernel(symbol)?.static_shared_bytes;
+            old_shared = fixed.saturating_add(launch.dynamic_shared_bytes).max(old_shared);
+        }
+        for call in plan.calls() {
+            if let Some(mut refused) = self.refusal_of(contender, call, old_shared)? {
+                if plan.steps.len() > 1 {
+                    refused.message +=
+                        &format!(", in the launch of {}", KernelName::of(&call.symbol).plain);
+                }
+                return Ok(Some(refused));
+            }
+        }
+        Ok(None)
+    }
+
+    fn refusal_of(
+        &self,
+        contender: &dyn Contender,
         call: &Call,
-        original: &Call,
+        old_shared: u32,
     ) -> Result<Option<Refused>, Stop> {
         let (build, Call { symbol, launch, .. }) = (contender.build(), call);
         let resources = match build.resources(self.compiler, symbol) {
@@ -53,9 +81,6 @@ impl Judge<'_> {
         let threads = block.iter().map(|&size| u128::from(size)).product::<u128>();
         let most_threads = build.kernel(symbol)?.max_threads_per_block.unwrap_or(1024);
         let shared = resources.shared_bytes.saturating_add(launch.dynamic_shared_bytes);
-        let old_static_shared =
-            self.oracle.original.build.kernel(&original.symbol)?.static_shared_bytes;
-        let old_shared = old_static_shared.saturating_add(original.launch.dynamic_shared_bytes);
         let fits = || {
             Occupancy::of(&self.target.model, block, launch.dynamic_shared_bytes, resources)
                 .blocks_per_sm

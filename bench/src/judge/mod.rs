@@ -5,7 +5,7 @@ mod every_launch;
 mod launches;
 mod tally;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use warpsmith_workload::Compiler;
@@ -15,6 +15,7 @@ use crate::explore::{Exploration, explore};
 use crate::gpu::{Job, Outcome};
 use crate::host::Variation;
 use crate::oracle::{CHEAP_INSTRUCTIONS, Case, MadeUp, TINY_INSTRUCTIONS};
+use crate::plan::LaunchPlan;
 use crate::speed::Timed;
 use crate::{Error, Judgement, Oracle, Reason, Target, Verdict, leftovers, speed};
 use emulate::excuse_if_racy;
@@ -43,6 +44,20 @@ pub trait Contender: Sync {
         _variation: &Variation,
     ) -> Result<Option<Call>, Reason> {
         self.call(origin, original)
+    }
+
+    /// What it launches in place of `replaced`, which follow each other. The judge asks only this.
+    #[doc(hidden)]
+    fn plan(
+        &self,
+        origin: Origin,
+        replaced: &[Call],
+        variation: &Variation,
+    ) -> Result<Option<LaunchPlan>, Reason> {
+        let [only] = replaced else {
+            return Err(Reason::unsupported("the candidate replaces only one launch"));
+        };
+        Ok(self.call_varied(origin, only, variation)?.map(LaunchPlan::from))
     }
 
     /// False if its own host code may raise the limit on a block's shared memory.
@@ -128,9 +143,9 @@ impl<E: Into<Error>> From<E> for Stop {
 
 impl Case {
     /// What `contender` launches here; `None` if that is unknown.
-    pub(crate) fn call_of(&self, contender: &dyn Contender) -> Result<Option<Call>, Reason> {
-        contender
-            .call_varied(self.origin, &self.call, &self.variation)
+    pub(crate) fn plan_of(&self, contender: &dyn Contender) -> Result<Option<LaunchPlan>, Reason> {
+        self.plan
+            .replaced_by(contender, self.origin, &self.variation)
             .map_err(|reason| reason.in_case(&self.label))
     }
 }
@@ -161,34 +176,40 @@ impl Judge<'_> {
         // A wrong candidate fails early, and on the user's own data if that is small.
         let tiny = pairs
             .partition_point(|(case, _)| case.reference.warp_instructions <= TINY_INSTRUCTIONS);
-        pairs[..tiny].iter().try_for_each(|(case, call)| tally.run(self, build, case, call))?;
+        pairs[..tiny].iter().try_for_each(|(case, plan)| tally.run(self, build, case, plan))?;
         let mut explored = explore(self, contender, depth)?;
-        let is_wanted = |(case, _): &&(&Case, Call)| {
+        let is_wanted = |(case, _): &&(&Case, LaunchPlan)| {
             depth == Depth::Full || case.reference.warp_instructions <= CHEAP_INSTRUCTIONS
         };
         pairs[tiny..]
             .iter()
             .filter(is_wanted)
-            .try_for_each(|(case, call)| tally.run(self, build, case, call))?;
+            .try_for_each(|(case, plan)| tally.run(self, build, case, plan))?;
         let last_resorts = self.last_resorts(&tally, &explored, depth);
         for made in &last_resorts {
             made.case
-                .call_of(contender)?
-                .map_or(Ok(()), |call| tally.run(self, build, &made.case, &call))?;
+                .plan_of(contender)?
+                .map_or(Ok(()), |plan| tally.run(self, build, &made.case, &plan))?;
         }
         if let Some(reason) = explored.doubt.take().or(tally.doubt.take()) {
             return Err(reason.into());
         }
 
+        explored.dropped.extend(tally.dropped.iter().cloned());
         let mut timed = speed::estimate_pairs(self, build, &pairs)?;
         let sampled_launches = pairs.len();
         let kept = std::mem::take(&mut explored.kept);
-        pairs.extend(kept.iter().map(|(made, call)| (&made.case, call.clone())));
+        pairs.extend(kept.iter().map(|(made, plan)| (&made.case, plan.clone())));
         leftovers::check(build, &pairs, self.oracle.original.limit.saturating_mul(8))?;
         let (mut lack_of_whole_launch, mut lack_of_sizes) = (None, None);
         if depth == Depth::Full {
-            tally.on_gpu =
-                self.run_on_gpu(build, &pairs, tally.races || explored.races, &mut timed)?;
+            tally.on_gpu = self.run_on_gpu(
+                build,
+                &pairs,
+                (tally.races || explored.races, &explored.dropped),
+                &mut timed,
+            )?;
+            explored.require_own_launches(tally.has_own_results)?;
             lack_of_whole_launch = tally.require_results(&pairs[..sampled_launches], &explored)?;
             lack_of_sizes = explored.lack_of_sizes();
         }
@@ -204,7 +225,11 @@ impl Judge<'_> {
                 coverage: tally.describe(&explored, device),
                 estimate: speed::costliest(timed),
             },
-            assumptions: explored.assumptions(),
+            assumptions: [
+                explored.assumptions(),
+                self.oracle.original.chain.iter().flat_map(|it| it.assumptions.clone()).collect(),
+            ]
+            .concat(),
             differences: explored.differences(),
             needs_finite_data: explored.needs_finite_data(),
             is_changed: explored.is_changed,
@@ -214,10 +239,13 @@ impl Judge<'_> {
     }
 
     /// The sampled launches, each with the candidate's own.
-    pub(crate) fn pair(&self, contender: &dyn Contender) -> Result<Vec<(&Case, Call)>, Reason> {
+    pub(crate) fn pair(
+        &self,
+        contender: &dyn Contender,
+    ) -> Result<Vec<(&Case, LaunchPlan)>, Reason> {
         let mut pairs = Vec::new();
         for case in &self.oracle.cases {
-            pairs.extend(case.call_of(contender)?.map(|call| (case, call)));
+            pairs.extend(case.plan_of(contender)?.map(|plan| (case, plan)));
         }
         Ok(pairs)
     }
@@ -249,12 +277,13 @@ impl Judge<'_> {
             .collect()
     }
 
-    /// Gives the cases that were compared. `races` if the candidate keeps a race of the original's.
+    /// Gives the cases that were compared. `races` if the candidate keeps a race of the original's,
+    /// and it never writes the `dropped` buffers.
     fn run_on_gpu<'c>(
         &self,
         build: &Build,
-        pairs: &[(&'c Case, Call)],
-        races: bool,
+        pairs: &[(&'c Case, LaunchPlan)],
+        (races, dropped): (bool, &BTreeSet<String>),
         timed: &mut [Timed],
     ) -> Result<Vec<&'c Case>, Stop> {
         let Some((worker, _)) = &self.target.gpu else { return Ok(Vec::new()) };
@@ -266,10 +295,11 @@ impl Judge<'_> {
         let is_compared =
             |case: &Case| !is_duplicated(case) && (case.reference.is_whole || !has_imprecise_sums);
         let mut job = Job::new([self.oracle.original.build, build]);
-        for (position, (case, call)) in pairs.iter().enumerate() {
+        for (position, (case, plan)) in pairs.iter().enumerate() {
             // A racy original gives another answer on each run of a GPU.
-            let added = job.add(case, [call], case.reference.is_racy() && case.reference.is_whole);
+            let added = job.add(case, [plan], case.reference.is_racy() && case.reference.is_whole);
             added.is_compared = is_compared(case);
+            added.ignore(dropped);
             added.timing = timed
                 .iter()
                 .any(|timed| timed.pair == position)

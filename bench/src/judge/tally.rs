@@ -5,9 +5,10 @@ use warpsmith_workload::KernelName;
 use super::Judge;
 use super::emulate::{Cause, Difference, emulate};
 use crate::Reason;
-use crate::case::{Build, Call, Geometry};
+use crate::case::{Build, Geometry};
 use crate::explore::Exploration;
 use crate::oracle::Case;
+use crate::plan::LaunchPlan;
 
 #[derive(Default)]
 pub(super) struct Tally<'a> {
@@ -16,6 +17,10 @@ pub(super) struct Tally<'a> {
     pub(super) on_gpu: Vec<&'a Case>,
     /// Whether the candidate keeps a race of the original's.
     pub(super) races: bool,
+    /// The buffers that the candidate no longer writes.
+    pub(super) dropped: Vec<String>,
+    /// Whether a whole case gave results that did not come from the original's kernels.
+    pub(super) has_own_results: bool,
     /// Why the verdict is inconclusive, unless a later case shows the candidate to be wrong.
     pub(super) doubt: Option<Reason>,
     /// A made-up case on which results that hang on rounding differ.
@@ -28,10 +33,14 @@ impl<'a> Tally<'a> {
         judge: &Judge<'_>,
         build: &Build,
         case: &'a Case,
-        call: &Call,
+        plan: &LaunchPlan,
     ) -> Result<(), Reason> {
-        let emulated = emulate(&judge.oracle.original, build, (case, call), false);
+        let emulated = emulate(&judge.oracle.original, build, (case, plan), false);
         self.races |= emulated.races;
+        self.dropped.extend(emulated.dropped);
+        let is_compared =
+            emulated.difference.is_none() && case.reference.is_whole && case.has_results();
+        self.has_own_results |= is_compared && !plan.is_fallback;
         match emulated.difference {
             None if case.reference.is_whole => self.whole.push(case),
             None => self.sampled.push(case),
@@ -58,7 +67,7 @@ impl<'a> Tally<'a> {
     /// A pass needs that for each instantiation. `Some` if one was only too large for it.
     pub(super) fn require_results(
         &self,
-        pairs: &[(&Case, Call)],
+        pairs: &[(&Case, LaunchPlan)],
         explored: &Exploration,
     ) -> Result<Option<Reason>, Reason> {
         match pairs

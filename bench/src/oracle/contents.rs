@@ -1,7 +1,7 @@
 //! What a kernel's types and instructions say about its arguments and buffers.
 
-use warpsmith_emulator::{Kernel, Param, RegionUse};
-use warpsmith_workload::{Buffer, Element, KernelName};
+use warpsmith_emulator::{Param, RegionUse};
+use warpsmith_workload::{Buffer, Element};
 
 use crate::case::{Call, Inputs, pointer};
 
@@ -29,10 +29,13 @@ pub(super) enum Passed {
 }
 
 impl Passed {
-    pub(super) fn of_args(kernel: &Kernel, call: &Call, inputs: &Inputs) -> Vec<Self> {
-        let types = KernelName::of(&call.symbol).parameter_types;
-        let classify = |(at, (arg, param)): (usize, (&Vec<u8>, &Param))| {
-            let text = types.get(at).map(String::as_str);
+    pub(super) fn of_args(
+        signature: &[(Param, Option<String>)],
+        call: &Call,
+        inputs: &Inputs,
+    ) -> Vec<Self> {
+        let classify = |(arg, (param, text)): (&Vec<u8>, &(Param, Option<String>))| {
+            let text = text.as_deref();
             match (text, text.and_then(Element::of_type)) {
                 _ if inputs.is_pointer(arg) || text.is_some_and(|it| it.ends_with('*')) => {
                     Self::Pointer
@@ -47,20 +50,19 @@ impl Passed {
                 _ => Self::Struct,
             }
         };
-        call.launch.args.iter().zip(&kernel.params).enumerate().map(classify).collect()
+        call.launch.args.iter().zip(signature).map(classify).collect()
     }
 }
 
 impl Contents {
     pub(super) fn of_buffers(
-        call: &Call,
+        (call, types): (&Call, &[String]),
         inputs: &Inputs,
         uses: &[RegionUse],
         has_float_arithmetic: bool,
     ) -> Vec<Self> {
-        let types = KernelName::of(&call.symbol).parameter_types;
         let describe = |(buffer, &RegionUse { loaded, stored, atomic }): (&Buffer, &RegionUse)| {
-            let mut pointers = call.launch.args.iter().zip(&types);
+            let mut pointers = call.launch.args.iter().zip(types);
             let type_text = pointers
                 .find(|(arg, _)| pointer(arg).is_some_and(|p| buffer.holds(p)))
                 .map(|(_, text)| text);

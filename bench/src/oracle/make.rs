@@ -10,8 +10,9 @@ use super::reference::{CHEAP_INSTRUCTIONS, Extent, Reference, Results};
 use super::seed::{WATCHED_INSTRUCTIONS, watch};
 use super::values::Values;
 use super::{Case, Original, Seed};
-use crate::case::{Call, Inputs, Run};
+use crate::case::{Call, Inputs, pointer};
 use crate::host::Variation;
+use crate::plan::Run;
 
 /// Filling, copying and comparing this many bytes takes about as long as a warp instruction.
 const BYTES_PER_INSTRUCTION: usize = 16;
@@ -111,14 +112,16 @@ impl Seed {
             let left =
                 if is_resized { left.ok_or(Unfit::Costly(most))? } else { CHEAP_INSTRUCTIONS };
             let (call, inputs) = self.filled(recipe, plan, &tried).ok_or(Unfit::Invalid)?;
+            let launches = original.plan(plan.origin, &call).ok_or(Unfit::Invalid)?;
             if !is_resized && self.instructions > WATCHED_INSTRUCTIONS {
                 let run =
-                    watch(original.build, (&call, &inputs), self.instructions, original.limit)
+                    watch(original.build, (&launches, &inputs), self.instructions, original.limit)
                         .map_err(|_| Unfit::Invalid)?;
                 return Ok(Fitted { call, inputs, lengths: tried, run, is_short: false });
             }
             let options = Options { instruction_limit: Some(left), ..Options::default() };
-            let run = original.build.cover(&call, &inputs, &options).map_err(|_| Unfit::Invalid)?;
+            let run =
+                original.build.cover(&launches, &inputs, &options).map_err(|_| Unfit::Invalid)?;
             match run.outcome.faults.last() {
                 _ if run.outcome.end == warpsmith_emulator::End::Completed => {
                     let fitted = Fitted { call, inputs, lengths: tried, run, is_short: false };
@@ -226,7 +229,8 @@ impl Seed {
         let budget = if is_sampled { most } else { u64::MAX };
         let limit = original.limit.max(most).saturating_mul(4);
         let extent = Extent { expected_instructions, budget, limit, counters: self.counters };
-        let reference = Reference::of(original, &call, &inputs, extent)
+        let launches = original.plan(plan.origin, &call).ok_or(Unfit::Invalid)?;
+        let reference = Reference::of(original, (&call, &launches), &inputs, extent)
             .inspect_err(|why| tracing::debug!(%why, "dropping a case"))
             .map_err(|_| Unfit::Invalid)?;
         let is_known =
@@ -256,7 +260,12 @@ impl Seed {
         };
         let by_argument = self.pointers.iter().filter(|pointer| pointer.offset == 0);
         let lengths = by_argument
-            .map(|it| (it.position, [self.arrays[it.buffer].length, lengths[it.buffer]]))
+            .filter_map(|it| {
+                Some((
+                    pointer(&call.launch.args[it.position])?,
+                    [self.arrays[it.buffer].length, lengths[it.buffer]],
+                ))
+            })
             .collect();
         Ok(MadeUp {
             cost: LEAST_COST + ran + (inputs.bytes() / BYTES_PER_INSTRUCTION) as u64,
@@ -267,6 +276,7 @@ impl Seed {
                 is_recorded: false,
                 is_synthetic: true,
                 call,
+                plan: launches,
                 inputs,
                 reference,
             },

@@ -20,9 +20,11 @@ mod values;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use warpsmith_emulator::Param;
 use warpsmith_workload::{KernelName, Recording};
 
 use crate::case::{Build, Call, Geometry, Origin};
+use crate::plan::{Chain, ChainHost, Chained, LaunchPlan};
 use crate::profile::LEAST_SAMPLE_LIMIT;
 use crate::ranking::weights;
 use crate::{GpuModel, Host, L2, Reason, ReasonKind, Rules};
@@ -70,6 +72,48 @@ pub(crate) struct Original<'a> {
     pub(crate) parameter_names: Vec<String>,
     /// The most warp instructions for a sample of blocks.
     pub(crate) limit: u64,
+    /// Set if each case is several launches.
+    pub(crate) chain: Option<Chained>,
+}
+
+impl Original<'_> {
+    /// The launches that `call` stands for. `None` if they are unknown at its sizes.
+    pub(crate) fn plan(&self, origin: Origin, call: &Call) -> Option<LaunchPlan> {
+        match &self.chain {
+            None => Some(call.clone().into()),
+            Some(chain) => chain.plan(origin, call),
+        }
+    }
+
+    pub(crate) fn recorded_plan(&self, origin: Origin, call: &Call) -> Result<LaunchPlan, Reason> {
+        self.plan(origin, call)
+            .ok_or_else(|| Reason::unsupported("the launches do not follow each other here"))
+    }
+
+    /// For each argument of `call`: its parameter, and its type unless the kernel is `extern "C"`.
+    pub(crate) fn signature(&self, call: &Call) -> Result<Vec<(Param, Option<String>)>, Reason> {
+        let places = match &self.chain {
+            None => (0..call.launch.args.len()).map(|at| (call.symbol.as_str(), at)).collect(),
+            Some(chain) => chain.parameters(&call.symbol),
+        };
+        let mut signature = Vec::new();
+        for places in places.chunk_by(|a, b| a.0 == b.0) {
+            let symbol = places[0].0;
+            let (params, types) =
+                (&self.build.kernel(symbol)?.params, KernelName::of(symbol).parameter_types);
+            signature.extend(
+                places
+                    .iter()
+                    .filter_map(|&(_, at)| Some((*params.get(at)?, types.get(at).cloned()))),
+            );
+        }
+        Ok(signature)
+    }
+
+    /// Empty for a parameter whose type is unknown.
+    pub(crate) fn parameter_types(&self, call: &Call) -> Result<Vec<String>, Reason> {
+        Ok(self.signature(call)?.into_iter().map(|(_, text)| text.unwrap_or_default()).collect())
+    }
 }
 
 #[derive(Default)]
@@ -101,8 +145,36 @@ impl<'a> Oracle<'a> {
         recordings: &[Recording],
         scope: Scope<'_>,
     ) -> Result<Self, Reason> {
+        Self::with_chain(build, recordings, scope, None)
+    }
+
+    /// Each case is one run of `chain`, whose first kernel has the symbols of `scope`.
+    #[doc(hidden)]
+    pub fn of_chain(
+        build: &'a Build,
+        recordings: &[Recording],
+        scope: Scope<'_>,
+        chain: &Chain,
+    ) -> Result<Self, Reason> {
+        let (chained, joined) = Chained::of(chain, recordings, scope.host)?;
+        let (host, names) = (ChainHost::new(scope.host, &chained), chained.parameter_names.clone());
+        Self::with_chain(
+            build,
+            &joined,
+            Scope { host: &host, parameter_names: &names, ..scope },
+            Some(chained),
+        )
+    }
+
+    fn with_chain(
+        build: &'a Build,
+        recordings: &[Recording],
+        scope: Scope<'_>,
+        chain: Option<Chained>,
+    ) -> Result<Self, Reason> {
         let Scope { symbols, budget, .. } = scope;
         let original = Original {
+            chain,
             build,
             rules: scope.rules.clone(),
             parameter_names: scope.parameter_names.to_vec(),

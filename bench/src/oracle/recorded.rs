@@ -1,5 +1,6 @@
 //! The cases of each sampled launch: the launch itself, and the same with fresh values.
 
+use warpsmith_emulator::Counters;
 use warpsmith_workload::{LaunchRecord, Sample};
 
 use super::reference::{CHEAP_INSTRUCTIONS, Case, Extent, Reference};
@@ -49,7 +50,11 @@ impl<'a> Recorder<'a> {
         let (original, call) = (self.original, Call::from(record));
         let inputs = Inputs::named(&call, sample, &original.parameter_names);
         let is_first = self.cases.iter().all(|case| case.call.symbol != call.symbol);
-        let counters = original.build.profile(&call, &inputs, original.limit)?.counters;
+        let plan = original.recorded_plan(origin, &call)?;
+        let mut counters = Counters::default();
+        for profile in &*original.build.profile(&plan, &inputs, original.limit)? {
+            counters += profile.counters;
+        }
         let extent = Extent {
             expected_instructions: counters.warp_instructions,
             budget: self.whole_budget(),
@@ -65,8 +70,9 @@ impl<'a> Recorder<'a> {
             variation: Variation::default(),
             is_recorded: true,
             is_synthetic: sample.synthetic,
-            reference: Reference::of(original, &call, &inputs, extent)?,
+            reference: Reference::of(original, (&call, &plan), &inputs, extent)?,
             call,
+            plan,
             inputs,
         };
         let (seed, mut has_results) =

@@ -2,16 +2,17 @@
 
 use std::sync::{Arc, OnceLock};
 
-use warpsmith_emulator::{Counters, Fault, FaultKind, Options, Rounding, Schedule};
-use warpsmith_workload::{Element, KernelName};
+use warpsmith_emulator::{Counters, Fault, FaultKind, Options, RegionUse, Rounding, Schedule};
+use warpsmith_workload::Element;
 
 use super::Original;
 use super::contents::Contents;
-use crate::case::{Build, Call, Inputs, Origin, Run, pointer, stopped};
+use crate::case::{Build, Call, Inputs, Origin, pointer, stopped};
 use crate::compare::{
     Evidence, Memory, Mismatch, Precise, Rule, STRETCH_BYTES, Tolerance, Yardstick,
 };
 use crate::host::Variation;
+use crate::plan::{LaunchPlan, Run};
 use crate::profile::{affordable_blocks, block_count, corner_and_spread_blocks, is_thinned};
 use crate::{Reason, ReasonKind, Rules};
 
@@ -29,6 +30,8 @@ pub(crate) struct Case {
     pub(crate) is_synthetic: bool,
     pub(crate) variation: Variation,
     pub(crate) call: Call,
+    /// The original's launches, for which `call` stands.
+    pub(crate) plan: LaunchPlan,
     pub(crate) inputs: Inputs,
     pub(crate) reference: Reference,
 }
@@ -50,6 +53,8 @@ pub(crate) struct Reference {
     pub(crate) counters: Counters,
     /// For each buffer, whether the original reads it.
     pub(crate) reads: Vec<bool>,
+    /// The buffers that only pass data from one launch of the case to another.
+    droppable: Vec<usize>,
     /// Made once a candidate's floats differ.
     precise: OnceLock<Option<Precise>>,
 }
@@ -88,7 +93,7 @@ struct Subject<'a> {
 impl Reference {
     pub(crate) fn of(
         original: &Original<'_>,
-        call: &Call,
+        (call, plan): (&Call, &LaunchPlan),
         inputs: &Inputs,
         extent: Extent,
     ) -> Result<Self, Reason> {
@@ -110,33 +115,41 @@ impl Reference {
         };
 
         let count = expected_instructions <= CHEAP_INSTRUCTIONS;
-        let mut exact = subject.run(call, &Options { check: true, count, ..base.clone() })?;
+        let mut exact = subject.run(plan, &Options { check: true, count, ..base.clone() })?;
         counters += exact.outcome.counters;
         let faults = std::mem::take(&mut exact.outcome.faults);
         let warp_instructions =
             if is_whole { exact.outcome.warp_instructions } else { expected_instructions };
-        let (mut call, mut single_block) = (call.clone(), None);
+        let (mut plan, mut single_block) = (plan.clone(), None);
         if has_race(&faults)
-            && let Some((single, run)) = subject.without_duplicates(&call, &base)
+            && let Some((single, run)) =
+                plan.only_call().and_then(|only| subject.without_duplicates(only, &base))
         {
-            (single_block, call, exact) = (Some(single.launch.block), single, run);
+            (single_block, plan, exact) = (Some(single.launch.block), single.into(), run);
         }
-        let contents =
-            Contents::of_buffers(&call, inputs, &exact.outcome.regions, counters.flops > 0);
+        let types = original.parameter_types(call)?;
+        let contents = Contents::of_buffers(
+            (call, &types),
+            inputs,
+            &exact.outcome.regions,
+            counters.flops > 0,
+        );
         let has_atomics = exact.outcome.regions.iter().any(|region| region.atomic);
-        let mut yardstick = subject.yardstick(&call, &contents);
+        let mut yardstick = subject.yardstick((call, &types), &contents);
         if counters.flops + counters.special_instructions > 0 || has_atomics {
             // Blocks are alike, so a sample shows the noise, unless atomics sum it over all of them.
-            let needs_sample =
-                is_whole && !has_atomics && expected_instructions > CHEAP_INSTRUCTIONS;
+            let needs_sample = is_whole
+                && !has_atomics
+                && plan.steps.len() == 1
+                && expected_instructions > CHEAP_INSTRUCTIONS;
             let options = Options {
                 blocks: needs_sample.then_some(sample).or(base.blocks.clone()),
                 ..base.clone()
             };
-            let sampled = needs_sample.then(|| subject.run(&call, &options)).transpose()?;
+            let sampled = needs_sample.then(|| subject.run(&plan, &options)).transpose()?;
             let undisturbed = &sampled.as_ref().unwrap_or(&exact).outputs;
             let [jittered, inflated] = [Rounding::Jittered, Rounding::Inflated].map(|rounding| {
-                let run = subject.run(&call, &Options { rounding, ..options.clone() });
+                let run = subject.run(&plan, &Options { rounding, ..options.clone() });
                 yardstick.arranged(run.as_ref().map_or(undisturbed, |run| &run.outputs))
             });
             let undisturbed = yardstick.arranged(undisturbed);
@@ -156,7 +169,12 @@ impl Reference {
             }
         }
 
+        let private = original.chain.iter().flat_map(|chain| &chain.private_arguments);
+        let addresses = private.filter_map(|&position| pointer(&call.launch.args[position]));
+        let buffers =
+            addresses.filter_map(|address| inputs.buffers.iter().position(|it| it.holds(address)));
         let reference = Self {
+            droppable: buffers.filter(|&at| exact.intermediates[at]).collect(),
             warp_instructions,
             is_whole,
             results: results(inputs, &exact, &yardstick),
@@ -170,7 +188,7 @@ impl Reference {
             precise: OnceLock::new(),
         };
         if has_atomics || reference.is_racy() {
-            let backward = subject.run(&call, &Options { schedule: Schedule::Backward, ..base })?;
+            let backward = subject.run(&plan, &Options { schedule: Schedule::Backward, ..base })?;
             // The order of a float sum is a matter of rounding, however much that comes to.
             let difference = reference.mismatch(inputs, &backward.outputs, false);
             let is_rounding =
@@ -193,11 +211,20 @@ impl Reference {
         self.single_block.is_none() && has_race(self.faults.iter().map(|(fault, _)| fault))
     }
 
-    /// `call` of the original, with no thread that duplicates another.
-    pub(crate) fn defined(&self, call: &Call) -> Call {
-        let mut call = call.clone();
-        call.launch.block = self.single_block.unwrap_or(call.launch.block);
-        call
+    /// `plan` of the original, with no thread that duplicates another.
+    pub(crate) fn defined(&self, plan: &LaunchPlan) -> LaunchPlan {
+        let mut plan = plan.clone();
+        let launch = &mut plan.steps[0].call.launch;
+        launch.block = self.single_block.unwrap_or(launch.block);
+        plan
+    }
+
+    /// Gives the original's results to each buffer that a candidate may leave alone, and does. Returns those.
+    pub(crate) fn excuse_dropped_stores(&self, run: &mut Run) -> Vec<usize> {
+        let mut dropped = self.droppable.clone();
+        dropped.retain(|&at| run.outcome.regions.get(at) == Some(&RegionUse::default()));
+        dropped.iter().for_each(|&at| run.outputs[at] = self.outputs[at].clone());
+        dropped
     }
 
     /// The first buffer of `found` that differs from the original's.
@@ -232,29 +259,26 @@ impl Case {
     }
 
     fn precise(&self, build: &Build) -> Option<Precise> {
-        let (call, mut memory) =
-            (self.reference.defined(&self.call), self.inputs.copy_for(&self.call).ok()?);
-        let (kernel, mut regions) =
-            (build.kernel(&call.symbol).ok()?, build.regions(&mut memory, &self.inputs));
         let limit = Some(4 * self.reference.warp_instructions + CHEAP_INSTRUCTIONS);
         let options = Options { instruction_limit: limit, ..Options::default() };
-        let (outcome, errors) = warpsmith_emulator::run_precisely(
-            &build.module,
-            kernel,
-            &call.launch,
-            &mut regions,
-            &options,
-        );
-        let outputs = self.inputs.outputs(memory);
-        stopped(&outcome).is_none().then(|| {
-            Precise::new(&self.reference.yardstick, &self.inputs.memory(), outputs, errors)
+        let run = build
+            .run_precisely(&self.reference.defined(&self.plan), &self.inputs, &options)
+            .ok()?;
+        stopped(&run.outcome).is_none().then(|| {
+            Precise::new(
+                &self.reference.yardstick,
+                &self.inputs.memory(),
+                run.outputs,
+                run.rounding_errors,
+            )
         })
     }
 
     /// Whether `original` gives the same results in a grid that is twice as long along `axis`.
     pub(crate) fn ignores_spare_blocks(&self, original: &Build, axis: usize) -> bool {
-        let mut wider = self.reference.defined(&self.call);
-        wider.launch.grid[axis] = wider.launch.grid[axis].saturating_mul(2);
+        let mut wider = self.reference.defined(&self.plan);
+        let grid = &mut wider.steps[0].call.launch.grid;
+        grid[axis] = grid[axis].saturating_mul(2);
         let options = Options {
             instruction_limit: Some(4 * self.reference.warp_instructions + CHEAP_INSTRUCTIONS),
             ..Options::default()
@@ -278,8 +302,8 @@ impl Case {
 }
 
 impl Subject<'_> {
-    fn run(&self, call: &Call, options: &Options) -> Result<Run, Reason> {
-        let run = self.build.run(call, self.inputs, options)?;
+    fn run(&self, plan: &LaunchPlan, options: &Options) -> Result<Run, Reason> {
+        let run = self.build.run(plan, self.inputs, options)?;
         stopped(&run.outcome).map_or(Ok(run), Err)
     }
 
@@ -293,14 +317,16 @@ impl Subject<'_> {
         if single == *call {
             return None;
         }
-        let run = self.run(&single, &Options { check: true, ..options.clone() }).ok()?;
-        let lockstep =
-            self.run(call, &Options { schedule: Schedule::Lockstep, ..options.clone() }).ok()?;
+        let run =
+            self.run(&single.clone().into(), &Options { check: true, ..options.clone() }).ok()?;
+        let lockstep = self
+            .run(&call.clone().into(), &Options { schedule: Schedule::Lockstep, ..options.clone() })
+            .ok()?;
         (!has_race(&run.outcome.faults) && run.outputs == lockstep.outputs).then_some((single, run))
     }
 
     /// With no tolerance yet.
-    fn yardstick(&self, call: &Call, contents: &[Contents]) -> Yardstick {
+    fn yardstick(&self, (call, types): (&Call, &[String]), contents: &[Contents]) -> Yardstick {
         let (inputs, args) = (self.inputs, &call.launch.args);
         let parameter = |name: &String| self.parameter_names.iter().position(|own| own == name);
         let buffer = |name: &String| match parameter(name) {
@@ -316,7 +342,6 @@ impl Subject<'_> {
             is_ignored: self.rules.ignored.iter().any(|name| buffer(name) == Some(at)),
         };
         let buffers: Vec<Rule> = contents.iter().zip(&inputs.names).enumerate().map(rule).collect();
-        let types = KernelName::of(&call.symbol).parameter_types;
         let entries = |name: &String, bytes: Option<usize>| {
             let at = buffer(name)?;
             let declared =

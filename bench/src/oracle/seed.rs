@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use warpsmith_emulator::{Counters, Coverage, FaultKind, Location, Options, Source};
-use warpsmith_workload::{Element, KernelName};
+use warpsmith_workload::Element;
 
 use super::arrays::{self, Array};
 use super::base::Base;
@@ -13,8 +13,9 @@ use super::recipe::Recipe;
 use super::sizes::{self, Size};
 use super::values::{Values, looks_like_float};
 use super::{Case, Original};
-use crate::case::{Build, Call, Inputs, Origin, Run, pointer, stopped};
+use crate::case::{Build, Call, Inputs, Origin, pointer, stopped};
 use crate::host::{Field, Promise, Site, StructLayout};
+use crate::plan::{LaunchPlan, Run};
 use crate::profile::{affordable_blocks, corner_and_spread_blocks, is_thinned};
 use crate::{Host, Reason};
 
@@ -108,9 +109,8 @@ impl Seed {
         case: &Case,
         counters: Counters,
     ) -> Result<Self, Reason> {
-        let types = KernelName::of(&case.call.symbol).parameter_types;
-        let passed =
-            Passed::of_args(original.build.kernel(&case.call.symbol)?, &case.call, &case.inputs);
+        let types = original.parameter_types(&case.call)?;
+        let passed = Passed::of_args(&original.signature(&case.call)?, &case.call, &case.inputs);
         let layout = |position: usize| {
             let text = types
                 .get(position)
@@ -125,20 +125,20 @@ impl Seed {
         let instructions = case.reference.warp_instructions;
         let watch = |may_split| {
             let mut layout = arrays::Layout::of(case, &parameters, may_split);
-            let run = watch(
-                original.build,
-                (&layout.call, &layout.inputs),
-                instructions,
-                original.limit,
-            )?;
+            let plan = original.recorded_plan(case.origin, &layout.call)?;
+            let run = watch(original.build, (&plan, &layout.inputs), instructions, original.limit)?;
             layout.give_null_fields_buffers(&run.coverage, &parameters);
             Ok((layout, run))
         };
         let (layout, run) = watch(true).or_else(|_: Reason| watch(false))?;
         let mut uses = run.outcome.regions;
         uses.resize(layout.inputs.buffers.len(), Default::default());
-        let contents =
-            Contents::of_buffers(&layout.offered(), &layout.inputs, &uses, counters.flops > 0);
+        let contents = Contents::of_buffers(
+            (&layout.offered(), &parameters.types),
+            &layout.inputs,
+            &uses,
+            counters.flops > 0,
+        );
         let arrays = layout.arrays(original, &parameters, &contents, &run.coverage);
         let faults = case.reference.faults.iter();
         let mut seed = Self {
@@ -204,10 +204,11 @@ impl Seed {
 /// Runs a launch with coverage: whole if that is cheap, or else its corners and a sample.
 pub(crate) fn watch(
     build: &Build,
-    (call, inputs): (&Call, &Inputs),
+    (plan, inputs): (&LaunchPlan, &Inputs),
     instructions: u64,
     limit: u64,
 ) -> Result<Run, Reason> {
+    let call = plan.first();
     let is_sampled = instructions > WATCHED_INSTRUCTIONS;
     let sample = || {
         corner_and_spread_blocks(&call.launch, affordable_blocks(&call.launch, instructions) / 4)
@@ -219,7 +220,7 @@ pub(crate) fn watch(
         instruction_limit: Some(limit.saturating_mul(4)),
         ..Options::default()
     };
-    let run = build.cover(call, inputs, &options)?;
+    let run = build.cover(plan, inputs, &options)?;
     stopped(&run.outcome).map_or(Ok(run), Err)
 }
 

@@ -10,6 +10,7 @@ use warpsmith_emulator::{
 
 use crate::Reason;
 use crate::case::{Build, Call, Inputs};
+use crate::plan::LaunchPlan;
 pub(crate) use blocks::{block_count, corner_and_spread_blocks};
 pub(crate) use footprint::Footprint;
 use sampling::{Memory, Sample, has_lone_warps};
@@ -17,6 +18,7 @@ pub(crate) use sampling::{affordable_blocks, is_thinned};
 
 /// However small the budget for whole launches, a sample of blocks may take this many instructions.
 pub(crate) const LEAST_SAMPLE_LIMIT: u64 = 50_000_000;
+const MOST_RUN_FOR_THE_NEXT: u64 = 10_000_000;
 /// Of a launch that runs whole.
 const WATCHED_BLOCKS: u64 = 32;
 
@@ -43,13 +45,29 @@ pub(crate) struct Work {
     pub(crate) traffic: Option<Box<Traffic>>,
 }
 
-/// `limit` bounds the warp instructions of each run of a few blocks.
-pub(crate) fn profile(
+/// One for each launch. `limit` bounds the warp instructions of each run of a few blocks.
+pub(crate) fn profiles(
     build: &Build,
-    call: &Call,
+    plan: &LaunchPlan,
     inputs: &Inputs,
     limit: u64,
-) -> Result<Profile, Reason> {
+) -> Result<Vec<Profile>, Reason> {
+    let (mut inputs, mut all) = (plan.with_scratch(inputs, false)?, Vec::new());
+    for call in plan.calls() {
+        let profile = profile(build, call, &inputs, limit)?;
+        let is_last = all.len() + 1 == plan.steps.len();
+        // After a launch that is too large to run, the next finds the memory as it was.
+        if !is_last && profile.counters.warp_instructions <= MOST_RUN_FOR_THE_NEXT {
+            let options = Options { instruction_limit: Some(limit), ..Options::default() };
+            let outputs = build.run(&call.clone().into(), &inputs, &options)?.outputs;
+            inputs.buffers.iter_mut().zip(outputs).for_each(|(buffer, bytes)| buffer.bytes = bytes);
+        }
+        all.push(profile);
+    }
+    Ok(all)
+}
+
+fn profile(build: &Build, call: &Call, inputs: &Inputs, limit: u64) -> Result<Profile, Reason> {
     let mut memory = inputs.copy_for(call)?;
     let kernel = build.kernel(&call.symbol)?;
     let has_lone_warps = has_lone_warps(&build.module, kernel, &call.launch);

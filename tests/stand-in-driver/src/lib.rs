@@ -47,6 +47,7 @@ give! {
     cuCtxGetCurrent() -> usize = Ok(1);
     cuDeviceGetAttribute(attribute: c_int) -> c_int = Ok(attribute_value(attribute));
     cuMemAlloc_v2(bytes: usize) -> u64 = with_state(|state| Ok(state.allocate(vec![0xA5; bytes], None)));
+    cuMemAllocAsync(bytes: usize) -> u64 = with_state(|state| Ok(state.allocate(vec![0xA5; bytes], None)));
     cuModuleLoadData(image: *const c_char) -> usize = with_state(|state| state.load(&unsafe { text(image) }));
     cuModuleGetFunction(module: usize, name: *const c_char) -> usize = with_state(|state| state.function(module, &unsafe { text(name) }));
     cuModuleGetGlobal_v2(_bytes: *mut usize, module: usize, name: *const c_char) -> u64 = with_state(|state| state.variable(module, &unsafe { text(name) }));
@@ -90,6 +91,11 @@ pub unsafe extern "C" fn cuGetErrorString(_error: c_int, text: *mut *const c_cha
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemFree_v2(address: u64) -> Status {
     with_state(|state| state.free(address)).into()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuMemFreeAsync(address: u64) -> Status {
+    cuMemFree_v2(address)
 }
 
 #[unsafe(no_mangle)]

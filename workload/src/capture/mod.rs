@@ -70,6 +70,11 @@ pub trait Executor {
         &[]
     }
 
+    /// The allocation that starts here may be read other than through a kernel's pointers: it is
+    /// copied from, is managed or pinned, or is behind a texture.
+    #[doc(hidden)]
+    fn note_host_read(&mut self, _allocation: u64) {}
+
     /// Whether it checks each launch as it comes. Then unwritten memory is followed, and no samples are kept.
     fn is_tracing(&self) -> bool {
         false

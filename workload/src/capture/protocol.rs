@@ -39,6 +39,10 @@ pub(super) enum Request {
     },
     /// `None` if CUDA would refuse it.
     Texture(Option<Texture>),
+    /// A copy starts here.
+    Read {
+        address: u64,
+    },
 }
 
 pub(super) struct LaunchRequest {
@@ -89,6 +93,7 @@ pub(super) fn receive(socket: &mut impl Read) -> io::Result<Option<Request>> {
             Request::Written { address: words[0], bytes: words[1], rows: words[2], pitch: words[3] }
         }
         9 => Request::Texture(texture(words)),
+        10 => Request::Read { address: words[0] },
         _ => return Err(garbled()),
     }))
 }

@@ -77,6 +77,9 @@ impl<'a> Server<'a> {
                     let written = Arc::new(WrittenWords::none_of(bytes as usize));
                     self.environment().partly_written.insert(address, written);
                 }
+                if !is_device_only {
+                    self.note_host_read(address);
+                }
                 vec![address]
             }
             Request::Release { address } => {
@@ -112,6 +115,10 @@ impl<'a> Server<'a> {
                 self.fills.push(fill);
                 Vec::new()
             }
+            Request::Read { address } => {
+                self.note_host_read(address);
+                Vec::new()
+            }
             Request::Unsupported(what) => return Err(Error::Unsupported(what)),
         })
     }
@@ -132,7 +139,14 @@ impl<'a> Server<'a> {
         }
     }
 
+    fn note_host_read(&mut self, address: u64) {
+        if let Some(allocation) = self.arena.owner(address) {
+            self.executor.note_host_read(allocation);
+        }
+    }
+
     fn add_texture(&mut self, texture: Texture) -> u64 {
+        self.note_host_read(texture.address);
         self.textures_made += 1;
         let handle = self.textures_made;
         self.environment().textures.insert(handle, texture);
