@@ -19,6 +19,8 @@ pub use candidate::probe::{PROBE_NAME, ProbeLayout};
 pub use candidate::{
     AppendedArg, Candidate, DeclaredLaunch, Move, Tunable, new_fast_intrinsic, with_constant,
 };
+#[doc(hidden)]
+pub use host::{ConsecutiveLaunches, consecutive_launches};
 pub use isolate::{isolate, struct_fields};
 #[doc(hidden)]
 pub use launch_formulas::{FittedLaunch, HostVariable, LaunchFormulas, OtherSize, Precondition};

@@ -1,6 +1,9 @@
 //! Edits every launch of a kernel to the declared one. This is the only host code that changes.
 
 mod binding;
+mod checks;
+mod consecutive;
+mod program;
 mod purity;
 mod site;
 
@@ -13,6 +16,7 @@ use warpsmith_syntax::tokens::{self, Token, line_number, line_start, one_line, s
 use crate::source::edit::Edit;
 use crate::{Candidate, DeclaredLaunch, Files, KernelSource, Refusal, refuse};
 use binding::Binder;
+pub use consecutive::{ConsecutiveLaunches, consecutive_launches};
 use purity::Definitions;
 pub(crate) use site::Site;
 

@@ -28,10 +28,17 @@ const PURE_CALLS: [&str; 19] = [
     "return",
 ];
 
-/// The bodies of macros and functions, by name. A name has several under `#if` or by overloading.
+/// Macros and functions, by name. A name has several under `#if` or by overloading.
 pub(super) struct Definitions<'a> {
-    macros: HashMap<&'a str, Vec<Vec<Token<'a>>>>,
+    macros: HashMap<&'a str, Vec<Macro<'a>>>,
     functions: HashMap<&'a str, Vec<Vec<Token<'a>>>>,
+}
+
+pub(super) struct Macro<'a> {
+    /// All that follows its name.
+    pub(super) tokens: Vec<Token<'a>>,
+    /// How many of them are its list of parameters.
+    pub(super) head: usize,
 }
 
 impl<'a> Definitions<'a> {
@@ -45,14 +52,15 @@ impl<'a> Definitions<'a> {
                 if let [define, name, body @ ..] = &parts[..]
                     && define.is("define")
                 {
-                    definitions.macros.entry(name.text).or_default().push(body.to_vec());
+                    let has_parameters = body.first().is_some_and(|open| open.start == name.end);
+                    let head = closing(body, 0).filter(|_| has_parameters).map_or(0, |at| at + 1);
+                    let defined = Macro { tokens: body.to_vec(), head };
+                    definitions.macros.entry(name.text).or_default().push(defined);
                 }
             }
             for item in items(tokens) {
-                if let (Some(name), Some(open)) =
-                    (function_name(item), item.iter().position(|t| t.is("{")))
-                {
-                    definitions.functions.entry(name).or_default().push(item[open..].to_vec());
+                if let Some(name) = function_name(item).filter(|_| !body(item).is_empty()) {
+                    definitions.functions.entry(name).or_default().push(item.to_vec());
                 }
             }
         }
@@ -76,19 +84,42 @@ impl<'a> Definitions<'a> {
                 .get(at + 1)
                 .and_then(|next| if next.is("<") { after_template() } else { Some(next) });
             let is_called = token.is_word() && next.is_some_and(|next| next.is("("));
-            match self
-                .macros
-                .get(token.text)
-                .or(self.functions.get(token.text).filter(|_| is_called))
-            {
-                Some(bodies) => {
+            match &self.bodies(token.text, is_called)[..] {
+                [] if is_called => token.is_any(&PURE_CALLS),
+                [] => !token.is_any(&["=", "++", "--", "<<=", ">>=", "new", "throw"]),
+                bodies => {
                     !seen.insert(token.text)
                         || bodies.iter().all(|body| self.is_pure_within(body, seen))
                 }
-                None if is_called => token.is_any(&PURE_CALLS),
-                None => !token.is_any(&["=", "++", "--", "<<=", ">>=", "new", "throw"]),
             }
         })
+    }
+
+    /// `tokens`, and the body of each macro and function that they reach.
+    pub(super) fn reached<'s>(&'s self, tokens: &'s [Token<'a>]) -> Vec<&'s [Token<'a>]> {
+        let (mut found, mut seen, mut next) = (vec![tokens], HashSet::new(), 0);
+        while let Some(&tokens) = found.get(next) {
+            for token in tokens.iter().filter(|token| seen.insert(token.text)) {
+                found.extend(self.bodies(token.text, true));
+            }
+            next += 1;
+        }
+        found
+    }
+
+    pub(super) fn macros(&self, name: &str) -> &[Macro<'a>] {
+        self.macros.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn functions(&self, name: &str) -> &[Vec<Token<'a>>] {
+        self.functions.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    fn bodies(&self, name: &str, is_called: bool) -> Vec<&[Token<'a>]> {
+        match self.macros(name) {
+            [] if is_called => self.functions(name).iter().map(|it| body(it)).collect(),
+            macros => macros.iter().map(|it| &it.tokens[..]).collect(),
+        }
     }
 
     /// Whether `tokens` can stand as an operand without parentheses.
@@ -97,7 +128,7 @@ impl<'a> Definitions<'a> {
             tokens.first().is_some_and(|t| t.is("("))
                 && closing(tokens, 0) == Some(tokens.len() - 1)
         };
-        let is_simple_macro = |body: &Vec<Token<'_>>| {
+        let is_simple_macro = |Macro { tokens: body, .. }: &Macro<'_>| {
             is_wrapped(body) || matches!(&body[..], [one] if !self.macros.contains_key(one.text))
         };
         let is_in_chain = |token: &Token<'_>| match self.macros.get(token.text) {
@@ -113,7 +144,7 @@ impl<'a> Definitions<'a> {
     pub(super) fn words_behind(&self, name: &str) -> HashSet<&'a str> {
         let (mut found, mut pending) = (HashSet::new(), vec![name]);
         while let Some(name) = pending.pop() {
-            for token in self.macros.get(name).into_iter().flatten().flatten() {
+            for token in self.macros(name).iter().flat_map(|it| &it.tokens) {
                 if token.is_word() && found.insert(token.text) {
                     pending.push(token.text);
                 }
@@ -121,4 +152,9 @@ impl<'a> Definitions<'a> {
         }
         found
     }
+}
+
+/// From a function's opening brace on.
+pub(super) fn body<'t, 'a>(function: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    &function[function.iter().position(|token| token.is("{")).unwrap_or(function.len())..]
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use warpsmith_syntax::tokens::{Kind, Token, closing, depth_change, span, split_list};
+use warpsmith_syntax::tokens::{Kind, Token, closing, depth_change, one_line, span, split_list};
 
 use super::purity::Definitions;
 use crate::source::items::items;
@@ -12,6 +12,7 @@ pub(crate) struct Site<'t, 'a> {
     pub(crate) function: &'t [Token<'a>],
     /// Where in `function` the launch is, from its namespace to its closing parenthesis.
     pub(crate) extent: Range<usize>,
+    pub(super) kernel: &'a str,
     pub(crate) template_args: Vec<&'t [Token<'a>]>,
     /// Grid, block, and perhaps shared bytes and stream.
     pub(crate) configuration: Vec<&'t [Token<'a>]>,
@@ -59,10 +60,21 @@ impl<'t, 'a> Site<'t, 'a> {
         is_whole.then_some(Self {
             function,
             extent: first..last + 1,
+            kernel: function[name].text,
             template_args,
             configuration,
             args,
         })
+    }
+
+    pub(super) fn tokens(&self) -> &'t [Token<'a>] {
+        &self.function[self.extent.clone()]
+    }
+
+    /// As written, or `0`.
+    pub(super) fn stream(&self) -> String {
+        let stream = self.configuration.get(3).map(|stream| one_line(stream));
+        stream.filter(|it| !["NULL", "nullptr"].contains(&&**it)).unwrap_or_else(|| "0".into())
     }
 
     /// Whether the launch is a statement by itself, and not part of a larger expression.
@@ -76,9 +88,14 @@ impl<'t, 'a> Site<'t, 'a> {
     /// Whether declarations can go before the launch with no braces around them.
     pub(super) fn is_in_block(&self) -> bool {
         let has_jumps = self.function.iter().any(|token| token.is_any(&["goto", "case"]));
+        !has_jumps && self.is_unconditional()
+    }
+
+    /// Whether no `if`, loop or label stands directly before the launch.
+    pub(super) fn is_unconditional(&self) -> bool {
         let before =
             self.function[..self.extent.start].iter().rfind(|token| token.kind != Kind::Directive);
-        !has_jumps && before.is_some_and(|token| token.is_any(&[";", "{", "}"]))
+        before.is_some_and(|token| token.is_any(&[";", "{", "}"]))
     }
 
     /// The simple local declarations that are in scope at the launch, nearest first.
