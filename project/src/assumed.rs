@@ -5,6 +5,7 @@ use std::cell::LazyCell;
 use warpsmith_bench::Promise;
 use warpsmith_error::Error;
 use warpsmith_rewrite::{Precondition, mentions};
+use warpsmith_workload::Spec;
 
 use crate::context::Context;
 use crate::precondition::Assumed;

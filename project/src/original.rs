@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use warpsmith_bench::{Chain, HostReads, Oracle, Reason, Scope, first_drift};
+use warpsmith_bench::{Chain, HostReads, Oracle, Reason, ReasonKind, Scope, first_drift};
 use warpsmith_error::Error;
 use warpsmith_rewrite::{Refusal, consecutive_launches};
 use warpsmith_workload::{KernelName, LaunchRecord, Recording};
@@ -33,7 +33,7 @@ impl<'a> Original<'a> {
         let Self { context, project, recordings } = *self;
         let consecutive = match consecutive_launches(&project.build.sources.files, kernels) {
             Ok(consecutive) => consecutive,
-            Err(Refusal(why)) => return Ok(Err(Reason::unsupported(why))),
+            Err(Refusal(why)) => return Ok(Err(Reason::new(ReasonKind::Unsupported, why))),
         };
         let mut chain = Chain::new(kernels.to_vec(), Vec::new());
         let groups: Vec<&[LaunchRecord]> = recordings
@@ -44,9 +44,10 @@ impl<'a> Original<'a> {
             .collect();
         let name = kernels.join(", ");
         let Some(first) = groups.first() else {
-            return Ok(Err(Reason::unsupported(format!(
-                "no run launches {name} one after another"
-            ))));
+            return Ok(Err(Reason::new(
+                ReasonKind::Unsupported,
+                format!("no run launches {name} one after another"),
+            )));
         };
         chain.parameter_names =
             first.iter().map(|it| project.parameter_names_of(&it.symbol)).collect();
