@@ -4,9 +4,10 @@
 use std::sync::Arc;
 
 use warpsmith_emulator::Launch;
-use warpsmith_workload::Element;
+use warpsmith_workload::{Element, Fill};
 
 use crate::Call;
+use crate::case::LARGEST_SCALAR_BYTES;
 
 pub trait Host: Sync {
     /// `args` take the place of the first arguments of `recorded`.
@@ -143,6 +144,21 @@ pub struct Variation {
     pub other_sizes: Vec<OtherSize>,
     /// By pointer argument: its new address, and the bytes that it led to and now leads to.
     pub(crate) lengths: Vec<(u64, [usize; 2])>,
+}
+
+impl Variation {
+    /// What the host would clear at `address` now, if it cleared a whole buffer or a single number.
+    pub(crate) fn moved_fill(&self, fill: Fill, address: u64) -> Option<Fill> {
+        let lengths = self.lengths.iter().find(|(at, _)| *at == address);
+        let bytes = match lengths.map(|(_, lengths)| lengths.map(|length| length as u64)) {
+            Some([old, new]) if old == fill.bytes => new,
+            Some([old, new]) if old != new && fill.bytes > LARGEST_SCALAR_BYTES as u64 => {
+                return None;
+            }
+            _ => fill.bytes,
+        };
+        Some(Fill { address, bytes, ..fill })
+    }
 }
 
 /// What the user promises of a kernel's inputs.

@@ -8,6 +8,7 @@ use warpsmith_bench::{
     sample_odd_launches, start_alike,
 };
 use warpsmith_error::Error;
+use warpsmith_rewrite::{Refusal, consecutive_launches};
 use warpsmith_workload::{self as workload, KernelName, Recording};
 
 use crate::context::Context;
@@ -135,25 +136,25 @@ impl Comparison {
         let original = Original { context, project, recordings };
         let other_builds = OtherBuilds::new(original);
         let candidate_code = CandidateCode::Program(&self.candidate.0, &self.candidate.1);
-        let (symbols, mut is_changed) = (self.symbols(context)?, false);
-        for symbol in &symbols {
-            let name = KernelName::of(symbol).qualified;
-            let check = match self.judge_of(context, symbol.clone()) {
+        let (replaced, mut is_changed) = (self.replaced(context, &paired)?, false);
+        if let Some(reason) = self.refusal_to_regroup(&paired) {
+            return Ok(reason.into());
+        }
+        for symbols in &replaced {
+            let names: Vec<String> =
+                symbols.iter().map(|it| KernelName::of(it).qualified).collect();
+            let name = names.join(", ");
+            let check = match self.judge_of(context, symbols)? {
                 Err(reason) => reason.into(),
                 Ok(judge) => {
                     context.progress.stage(&format!("checking the candidate's {name}"));
                     assumptions.extend(judge.oracle.lockstep_assumption());
-                    other_builds.check_fully(
-                        &judge,
-                        std::slice::from_ref(symbol),
-                        &paired,
-                        candidate_code,
-                    )?
+                    other_builds.check_fully(&judge, &symbols[..1], &paired, candidate_code)?
                 }
             };
             is_changed |= check.is_changed;
             let named = |text: &String| {
-                if symbols.len() == 1 { text.clone() } else { format!("{name}: {text}") }
+                if replaced.len() == 1 { text.clone() } else { format!("{name}: {text}") }
             };
             assumptions.extend(check.assumptions.iter().map(named));
             kernels.push(CheckedKernel {
@@ -215,12 +216,11 @@ impl Comparison {
     pub fn pack(&self, context: &Context<'_>, check: &GpuCheck, path: &Path) -> Result<(), Error> {
         let hosts = self.hosts();
         let paired = self.paired(&hosts).map_err(Error::Inconclusive)?;
-        let judges: Result<Vec<_>, _> = self
-            .symbols(context)?
-            .into_iter()
-            .map(|symbol| self.judge_of(context, symbol))
-            .collect();
-        Ok(check.pack(&judges.map_err(Error::Inconclusive)?, &paired, path)?)
+        let mut judges = Vec::new();
+        for symbols in self.replaced(context, &paired)? {
+            judges.push(self.judge_of(context, &symbols)?.map_err(Error::Inconclusive)?);
+        }
+        Ok(check.pack(&judges, &paired, path)?)
     }
 
     fn hosts(&self) -> [ProjectHost<'_>; 2] {
@@ -229,38 +229,61 @@ impl Comparison {
 
     fn paired<'a>(&'a self, hosts: &'a [ProjectHost<'_>; 2]) -> Result<PairedProgram<'a>, Reason> {
         let candidate = (&self.candidate.0.build, &hosts[1] as _);
-        PairedProgram::new(candidate, (&self.original.1, &hosts[0]), &self.candidate.1)
+        let original = (Some(&self.original.0.build), &self.original.1[..], &hosts[0] as _);
+        PairedProgram::aligned(candidate, original, &self.candidate.1)
     }
 
+    /// The inner error says why the original cannot be the reference.
     fn judge_of<'a>(
         &'a self,
         context: &'a Context<'a>,
-        symbol: String,
-    ) -> Result<Judge<'a>, Reason> {
+        symbols: &[String],
+    ) -> Result<Result<Judge<'a>, Reason>, Error> {
         let (project, recordings) = &self.original;
-        let oracle = Original { context, project, recordings }.oracle(&[symbol], true)?;
-        Ok(Judge { oracle, compiler: &context.compiler, target: &context.target })
+        let original = Original { context, project, recordings };
+        let oracle = match symbols {
+            [_] => original.oracle(symbols, true),
+            _ => original.oracle_of_chain(&plain_names(symbols))?,
+        };
+        Ok(oracle.map(|oracle| Judge {
+            oracle,
+            compiler: &context.compiler,
+            target: &context.target,
+        }))
     }
 
-    fn symbols(&self, context: &Context<'_>) -> Result<Vec<String>, Error> {
-        let mut symbols: Vec<String> = Vec::new();
-        for recording in &self.original.1 {
-            for symbol in recording
-                .samples
-                .iter()
-                .map(|sample| recording.launches[sample.launch].symbol.to_string())
-            {
-                if context.wants(&symbol) && !symbols.contains(&symbol) {
-                    symbols.push(symbol);
-                }
+    /// The original's kernels that are judged, each alone or with those that one replacement takes in.
+    fn replaced(
+        &self,
+        context: &Context<'_>,
+        paired: &PairedProgram<'_>,
+    ) -> Result<Vec<Vec<String>>, Error> {
+        let mut all: Vec<Vec<String>> = Vec::new();
+        for [symbols, _] in paired.replacements() {
+            if symbols.iter().any(|symbol| context.wants(symbol)) && !all.contains(&symbols) {
+                all.push(symbols);
             }
         }
-        if symbols.is_empty() {
-            return Err(Error::Usage(format!(
-                "{} is never launched",
-                context.kernel.as_deref().unwrap_or("a kernel")
-            )));
+        if all.is_empty() {
+            let kernel = context.kernel.as_deref().unwrap_or("a kernel");
+            return Err(Error::Usage(format!("{kernel} is never launched")));
         }
-        Ok(symbols)
+        Ok(all)
     }
+
+    /// Several launches of the candidate are run as one, so its host may do nothing between them.
+    fn refusal_to_regroup(&self, paired: &PairedProgram<'_>) -> Option<Reason> {
+        let files = &self.candidate.0.build.sources.files;
+        let mut groups = paired.replacements().into_iter().filter(|[_, own]| own.len() > 1);
+        let Refusal(why) =
+            groups.find_map(|[_, own]| consecutive_launches(files, &plain_names(&own)).err())?;
+        Some(Reason::new(
+            ReasonKind::Unsupported,
+            format!("the candidate's launches cannot be compared as one: {why}"),
+        ))
+    }
+}
+
+fn plain_names(symbols: &[String]) -> Vec<String> {
+    symbols.iter().map(|symbol| KernelName::of(symbol).plain).collect()
 }

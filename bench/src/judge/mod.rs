@@ -5,16 +5,15 @@ mod every_launch;
 mod launches;
 mod tally;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use warpsmith_workload::Compiler;
 
 use crate::case::{Build, Call, Origin};
-use crate::explore::{Exploration, explore};
+use crate::explore::explore;
 use crate::gpu::{Job, Outcome};
 use crate::host::Variation;
-use crate::oracle::{CHEAP_INSTRUCTIONS, Case, MadeUp, TINY_INSTRUCTIONS};
+use crate::oracle::{CHEAP_INSTRUCTIONS, Case, TINY_INSTRUCTIONS};
 use crate::plan::LaunchPlan;
 use crate::speed::Timed;
 use crate::{Error, Judgement, Oracle, Reason, Target, Verdict, leftovers, speed};
@@ -96,6 +95,8 @@ pub struct Examination {
     /// enough to run whole, or if no size could be varied though the work of a thread or a block changes.
     pub lack_of_whole_launch: Option<Reason>,
     pub lack_of_sizes: Option<Reason>,
+    /// The symbols of which no launch ran whole.
+    too_large: BTreeSet<String>,
 }
 
 impl From<Reason> for Examination {
@@ -108,6 +109,7 @@ impl From<Reason> for Examination {
             needs_finite_data: false,
             is_changed: true,
             lack_of_sizes: None,
+            too_large: BTreeSet::new(),
         }
     }
 }
@@ -152,7 +154,8 @@ impl Case {
 
 impl Judge<'_> {
     pub fn judge(&self, contender: &dyn Contender, depth: Depth) -> Result<Judgement, Error> {
-        let examined = self.examine(contender, depth)?;
+        let mut examined = self.examine(contender, depth)?;
+        self.try_last_resort(contender, &mut examined)?;
         Ok(examined
             .lack_of_whole_launch
             .or(examined.lack_of_sizes)
@@ -185,12 +188,6 @@ impl Judge<'_> {
             .iter()
             .filter(is_wanted)
             .try_for_each(|(case, plan)| tally.run(self, build, case, plan))?;
-        let last_resorts = self.last_resorts(&tally, &explored, depth);
-        for made in &last_resorts {
-            made.case
-                .plan_of(contender)?
-                .map_or(Ok(()), |plan| tally.run(self, build, &made.case, &plan))?;
-        }
         if let Some(reason) = explored.doubt.take().or(tally.doubt.take()) {
             return Err(reason.into());
         }
@@ -217,6 +214,7 @@ impl Judge<'_> {
         if let Some(label) = tally.decided_by_rounding {
             explored.assume_no_ties(label);
         }
+        let symbols = self.oracle.cases.iter().map(|case| &case.call.symbol);
         Ok(Examination {
             judgement: Judgement {
                 verdict: Verdict::Pass,
@@ -235,6 +233,7 @@ impl Judge<'_> {
             is_changed: explored.is_changed,
             lack_of_whole_launch,
             lack_of_sizes,
+            too_large: symbols.filter(|it| !tally.has_results(it, &explored)).cloned().collect(),
         })
     }
 
@@ -250,31 +249,42 @@ impl Judge<'_> {
         Ok(pairs)
     }
 
-    /// One whole launch, over the budget, for each instantiation that has had none.
-    fn last_resorts(
+    /// Runs one whole launch, over the budget, of each instantiation that `examined` found too large.
+    /// It is for when nothing cheaper has shown results.
+    #[doc(hidden)]
+    pub fn try_last_resort(
         &self,
-        tally: &Tally<'_>,
-        explored: &Exploration,
-        depth: Depth,
-    ) -> Vec<Arc<MadeUp>> {
+        contender: &dyn Contender,
+        examined: &mut Examination,
+    ) -> Result<(), Error> {
         let budget = self.oracle.budget.saturating_mul(LAST_RESORT_BUDGETS);
-        let mut seeds = BTreeMap::new();
-        for seed in
-            self.oracle.seeds.iter().filter(|_| depth == Depth::Full && self.target.gpu.is_none())
-        {
-            if (self.oracle.budget..=budget).contains(&seed.instructions)
-                && !tally.has_results(&seed.call.symbol, explored)
-            {
-                seeds.entry(&seed.call.symbol).or_insert(seed);
-            }
+        if examined.lack_of_whole_launch.is_none() || self.target.gpu.is_some() {
+            return Ok(());
         }
-        seeds
-            .into_values()
-            .filter_map(|seed| {
+        for symbol in &examined.too_large {
+            let mut seeds = self.oracle.seeds.iter().filter(|seed| seed.call.symbol == *symbol);
+            let made = seeds.find(|seed| seed.instructions <= budget).and_then(|seed| {
                 seed.ordinary_recipes()
                     .find_map(|recipe| self.oracle.made(seed, &recipe, budget).ok())
-            })
-            .collect()
+            });
+            let (Some(made), mut tally) = (made, Tally::default()) else { return Ok(()) };
+            let ran = made.case.plan_of(contender).and_then(|plan| {
+                plan.map_or(Ok(()), |plan| tally.run(self, contender.build(), &made.case, &plan))
+            });
+            if let Some(reason) = ran.err().or(tally.doubt) {
+                *examined = reason.into();
+                return Ok(());
+            }
+            if !tally.has_own_results {
+                return Ok(());
+            }
+        }
+        examined.lack_of_whole_launch = None;
+        examined
+            .judgement
+            .coverage
+            .push("one whole launch with fresh values, on the emulator".to_owned());
+        Ok(())
     }
 
     /// Gives the cases that were compared. `races` if the candidate keeps a race of the original's,

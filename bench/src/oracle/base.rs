@@ -1,7 +1,7 @@
 //! Finds small sizes at which the original runs, for all other cases to start from, and which values
 //! each size can take.
 
-use super::make::MadeUp;
+use super::make::{MadeUp, Unfit};
 use super::recipe::{Change, Recipe};
 use super::sizes::Role;
 use super::values::Values;
@@ -92,34 +92,46 @@ impl Oracle<'_> {
 
     /// The case, if the original does all of its work there.
     pub(crate) fn sound(&self, seed: &Seed, recipe: &Recipe) -> Option<std::sync::Arc<MadeUp>> {
-        self.made(seed, recipe, HIGHEST_COST)
-            .ok()
-            .filter(|made| made.case.has_results() && !made.is_short)
+        let made = self.made(seed, recipe, HIGHEST_COST).ok()?;
+        // Buffers that keep their lengths do not show that the grid falls short.
+        let needs_proof = seed.arrays.iter().any(|array| array.has_fixed_length)
+            || recipe.changes.contains(&Change::RecordedGrid);
+        let mut axes = (0..3).filter(|&axis| needs_proof && seed.call.launch.grid[axis] > 1);
+        let is_sound = made.case.has_results()
+            && !made.is_short
+            && axes.all(|axis| made.case.ignores_spare_blocks(self.original.build, axis));
+        is_sound.then_some(made)
     }
 
-    /// The first kind of ordinary data with which the `chosen` sizes can be small.
+    /// The finest grain, and the first kind of ordinary data, with which the `chosen` sizes can be small.
     fn first_sound(
         &self,
         seed: &Seed,
         chosen: &[usize],
-        grains: &[Grain],
+        all_grains: &[Grain],
         keeps_grid: bool,
-    ) -> Option<Recipe> {
-        let ignores_spare_blocks = |made: &MadeUp| {
-            (0..3)
-                .filter(|&axis| seed.call.launch.grid[axis] > 1)
-                .all(|axis| made.case.ignores_spare_blocks(self.original.build, axis))
-        };
-        let is_sound = |recipe: &Recipe| {
-            seed.is_resized(&recipe.sizes)
-                && self
-                    .sound(seed, recipe)
-                    .is_some_and(|it| !keeps_grid || ignores_spare_blocks(&it))
-        };
-        seed.ordinary_recipes()
-            .map(|recipe| if keeps_grid { recipe.with(Change::RecordedGrid) } else { recipe })
-            .map(|recipe| seed.shrunk(&recipe, chosen, CAPS[0], grains))
-            .find(is_sound)
+    ) -> Option<(Vec<Grain>, Recipe)> {
+        for &grain in all_grains {
+            let grains = vec![grain; seed.sizes.len()];
+            for recipe in seed.ordinary_recipes() {
+                let recipe = if keeps_grid { recipe.with(Change::RecordedGrid) } else { recipe };
+                let recipe = seed.shrunk(&recipe, chosen, CAPS[0], &grains);
+                if !seed.is_resized(&recipe.sizes) {
+                    continue;
+                }
+                if self.sound(seed, &recipe).is_some() {
+                    return Some((grains, recipe));
+                }
+                // Other data would cost as much.
+                if matches!(self.made(seed, &recipe, HIGHEST_COST), Err(Unfit::Costly(_))) {
+                    match grain {
+                        Grain::MultipleOf(1) => return None,
+                        _ => break,
+                    }
+                }
+            }
+        }
+        None
     }
 
     fn find_base(&self, seed: &Seed) -> Base {
@@ -144,17 +156,13 @@ impl Oracle<'_> {
         let mut fewer: Vec<Vec<usize>> = extents.iter().map(without).collect();
         fewer.extend(extents.iter().map(|&at| vec![at]));
         let shrink = |chosen, keeps_grid| {
-            all_grains.iter().find_map(|&grain| {
-                let grains = vec![grain; count];
-                let recipe = self.first_sound(seed, chosen, &grains, keeps_grid)?;
-                Some((chosen, grains, recipe))
-            })
+            Some((chosen, self.first_sound(seed, chosen, &all_grains, keeps_grid)?))
         };
         // A host that rounds its grid down launches nothing at small sizes, but the recorded grid covers them.
         let found = shrink(&extents, false)
             .or_else(|| shrink(&extents, true))
             .or_else(|| fewer.iter().find_map(|chosen| shrink(chosen, false)));
-        let Some((chosen, mut grains, mut recipe)) = found else {
+        let Some((chosen, (mut grains, mut recipe))) = found else {
             return Base { recipe: None, grains: vec![Grain::MultipleOf(1); count] };
         };
 

@@ -312,6 +312,12 @@ impl<'a> Oracle<'a> {
         ))
     }
 
+    /// The kernels that each case launches one after another; empty if each is one launch.
+    #[doc(hidden)]
+    pub fn chained_kernels(&self) -> &[String] {
+        self.original.chain.as_ref().map_or(&[], |chain| &chain.kernels)
+    }
+
     /// The faults that the original has itself.
     pub fn original_faults(&self) -> Vec<Reason> {
         let mut faults: Vec<Reason> = self

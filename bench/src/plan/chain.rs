@@ -31,6 +31,7 @@ pub struct Chain {
 
 /// A chain, as it was recorded.
 pub(crate) struct Chained {
+    pub(crate) kernels: Vec<String>,
     /// For each argument of each launch, laid end to end.
     arguments: Vec<Argument>,
     /// For each argument of the one call, its first place among those.
@@ -101,6 +102,7 @@ impl Chained {
             return Err(Reason::unsupported(format!("no run launches {names} one after another")));
         }
         let mut chained = Self {
+            kernels: chain.kernels.clone(),
             arguments: Vec::new(),
             places: Vec::new(),
             parameter_names: Vec::new(),
@@ -356,7 +358,7 @@ fn all_types(calls: &[Call]) -> Vec<String> {
     calls.iter().flat_map(types).collect()
 }
 
-fn integer(arg: &[u8]) -> u64 {
+pub(crate) fn integer(arg: &[u8]) -> u64 {
     arg.iter().take(8).rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 

@@ -11,7 +11,7 @@ use crate::case::{Call, Origin};
 use crate::host::Variation;
 use crate::{Contender, Reason, ReasonKind};
 pub use chain::Chain;
-pub(crate) use chain::{ChainHost, Chained};
+pub(crate) use chain::{ChainHost, Chained, integer};
 pub(crate) use geometry::{LeadGeometry, follow_geometry};
 pub use reads::HostReads;
 pub(crate) use run::{POISON, Run};

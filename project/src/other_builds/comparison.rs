@@ -20,6 +20,7 @@ pub(super) struct OtherBuild<'a> {
     pub(super) label: String,
     pub(super) original: Original<'a>,
     pub(super) symbols: Vec<String>,
+    pub(super) chain: &'a [String],
     pub(super) candidate_code: CandidateCode<'a>,
     pub(super) difference: Difference,
 }
@@ -50,13 +51,16 @@ impl OtherBuild<'_> {
         let Original { context, project, recordings } = self.original;
         let is_program = matches!(self.candidate_code, CandidateCode::Program(..));
         let (oracle, compiled) = rayon::join(
-            || self.original.oracle(&self.symbols, is_program),
+            || match self.chain {
+                [] => Ok(self.original.oracle(&self.symbols, is_program)),
+                kernels => self.original.oracle_of_chain(kernels),
+            },
             || self.compile_proposal(),
         );
         let is_known = |fault: &Reason| {
             known_faults.iter().any(|known| (known.kind, known.line) == (fault.kind, fault.line))
         };
-        let Some(oracle) = oracle.ok().filter(|it| it.original_faults().iter().all(is_known))
+        let Some(oracle) = oracle?.ok().filter(|it| it.original_faults().iter().all(is_known))
         else {
             return Ok(Outcome::Unknown);
         };
@@ -68,9 +72,9 @@ impl OtherBuild<'_> {
             }
             (CandidateCode::Program(candidate, runs), _) => {
                 let hosts = [project, candidate].map(ProjectHost::of);
-                let paired = PairedProgram::new(
+                let paired = PairedProgram::aligned(
                     (&candidate.build, &hosts[1]),
-                    (recordings, &hosts[0]),
+                    (Some(&project.build), recordings, &hosts[0]),
                     runs,
                 );
                 match paired {

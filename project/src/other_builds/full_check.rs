@@ -42,21 +42,27 @@ impl<'a> OtherBuilds<'a> {
         compiled: &dyn Contender,
         candidate_code: CandidateCode<'_>,
     ) -> Result<FullCheck, Error> {
-        let examined = judge.examine(compiled, Depth::Full)?;
+        let mut examined = judge.examine(compiled, Depth::Full)?;
         let mut check = FullCheck {
-            judgement: examined.judgement,
-            assumptions: examined.assumptions,
+            judgement: examined.judgement.clone(),
+            assumptions: examined.assumptions.clone(),
             needs_finite_data: examined.needs_finite_data,
             is_changed: examined.is_changed,
         };
-        let mut lack = examined.lack_of_whole_launch.or(examined.lack_of_sizes);
+        let mut lack = examined.lack_of_whole_launch.clone().or(examined.lack_of_sizes.clone());
         if check.is_pass() && check.is_changed {
             check.add(compare_every_launch(self.original, judge, compiled)?);
         }
         if let Ok(source) = self.original.project.source_of(&symbols[0]) {
             let known_faults = judge.oracle.original_faults();
-            let subject =
-                Subject { original: self.original, source, symbols, candidate_code, known_faults };
+            let subject = Subject {
+                original: self.original,
+                source,
+                symbols,
+                chain: judge.oracle.chained_kernels(),
+                candidate_code,
+                known_faults,
+            };
             check.is_changed |= !self.is_unchanged(&subject);
             if check.is_pass() && (check.is_changed || lack.is_some()) {
                 let mut sizes = check_other_sizes(&subject, &self.resized)?;
@@ -68,6 +74,19 @@ impl<'a> OtherBuilds<'a> {
                 check.add(check_other_instances(&subject)?);
                 check.assumptions.extend(self.unseen_launches(&subject));
             }
+        }
+        if check.is_pass() && lack.is_some() {
+            let described = examined.judgement.coverage.len();
+            judge.try_last_resort(compiled, &mut examined)?;
+            check
+                .judgement
+                .coverage
+                .extend(examined.judgement.coverage.into_iter().skip(described));
+            lack = examined
+                .judgement
+                .reason
+                .or(examined.lack_of_whole_launch)
+                .or(examined.lack_of_sizes);
         }
         Ok(lack.filter(|_| check.is_pass()).map_or(check, FullCheck::from))
     }

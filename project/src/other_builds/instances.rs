@@ -135,6 +135,7 @@ fn judge_instance(
             label: label.clone(),
             original: Original { context, project: instance.project, recordings: &runs },
             symbols: vec![instance.symbol.to_owned()],
+            chain: subject.chain,
             candidate_code,
             difference,
         };

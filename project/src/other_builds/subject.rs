@@ -21,6 +21,8 @@ pub(super) struct Subject<'a> {
     pub(super) original: Original<'a>,
     pub(super) source: KernelSource,
     pub(super) symbols: &'a [String],
+    /// The kernels that the candidate replaces, if they are several. `source` is the first.
+    pub(super) chain: &'a [String],
     pub(super) candidate_code: CandidateCode<'a>,
     /// The original's own, in the recorded run.
     pub(super) known_faults: Vec<Reason>,

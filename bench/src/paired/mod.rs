@@ -1,5 +1,8 @@
 //! A candidate that brings its own host code: its launches are paired with the original's in order.
 
+mod alignment;
+mod regrouped;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -7,10 +10,13 @@ use warpsmith_emulator::Launch;
 use warpsmith_emulator::parameter_bytes_read;
 use warpsmith_workload::{Buffer, Fill, KernelName, LaunchRecord, Recording, Sample};
 
-use crate::case::{Build, Call, Geometry, LARGEST_SCALAR_BYTES, Origin, pointer};
+use crate::case::{Build, Call, Geometry, Origin, pointer};
 use crate::host::{Site, Variation};
 use crate::leftovers::is_as_compiled;
+use crate::plan::{LaunchPlan, integer};
 use crate::{Contender, Followed, Host, Reason, ReasonKind};
+use alignment::{Group, align};
+use regrouped::Regrouped;
 
 type KnownSite = Option<Arc<dyn Site>>;
 
@@ -20,6 +26,8 @@ pub struct PairedProgram<'a> {
     original_host: &'a dyn Host,
     /// For each run: the original's recording, and the candidate's.
     runs: Vec<(&'a Recording, &'a Recording)>,
+    /// For each run, which launches replace which.
+    groups: Vec<Vec<Group>>,
     /// The candidate's, by run and launch.
     sites: Mutex<HashMap<(usize, usize), KnownSite>>,
 }
@@ -31,8 +39,19 @@ impl<'a> PairedProgram<'a> {
         (originals, original_host): (&'a [Recording], &'a dyn Host),
         candidates: &'a [Recording],
     ) -> Result<Self, Reason> {
+        Self::aligned((build, host), (None, originals, original_host), candidates)
+    }
+
+    /// The two may also make different numbers of launches, which the original's build helps to match.
+    #[doc(hidden)]
+    pub fn aligned(
+        (build, host): (&'a Build, &'a dyn Host),
+        (original_build, originals, original_host): (Option<&Build>, &'a [Recording], &'a dyn Host),
+        candidates: &'a [Recording],
+    ) -> Result<Self, Reason> {
         let runs: Vec<_> = originals.iter().zip(candidates).collect();
-        for (original, candidate) in &runs {
+        let mut groups: Vec<Vec<Group>> = Vec::new();
+        for &(original, candidate) in &runs {
             if candidate.refused > original.refused {
                 return Err(Reason::new(
                     ReasonKind::Launch,
@@ -40,14 +59,21 @@ impl<'a> PairedProgram<'a> {
                 ));
             }
             let (expected, found) = (original.launches.len(), candidate.launches.len());
-            if expected != found {
-                return Err(Reason::unsupported(format!(
-                    "the original makes {expected} launches and the candidate {found}, so they cannot be compared one by one"
-                )));
-            }
-            for (number, (ours, theirs)) in
-                original.launches.iter().zip(&candidate.launches).enumerate()
-            {
+            let own = match original_build {
+                _ if expected == found => (0..found)
+                    .map(|at| Group { original: at..at + 1, candidate: at..at + 1 })
+                    .collect(),
+                Some(original_build) => align([(original_build, original), (build, candidate)])?,
+                None => {
+                    return Err(Reason::unsupported(format!(
+                        "the original makes {expected} launches and the candidate {found}, so they cannot be compared one by one"
+                    )));
+                }
+            };
+            for group in groups.push_mut(own).iter() {
+                let number = group.original.start;
+                let (ours, theirs) =
+                    (&original.launches[number], &candidate.launches[group.candidate.start]);
                 if ours.fills.iter().any(|fill| !theirs.fills.contains(fill)) {
                     return Err(Reason::unsupported(format!(
                         "before launch {}, the original calls a cudaMemset that the candidate does not",
@@ -73,7 +99,47 @@ impl<'a> PairedProgram<'a> {
                 )));
             }
         }
-        Ok(Self { build, host, original_host, runs, sites: Mutex::default() })
+        Ok(Self { build, host, original_host, runs, groups, sites: Mutex::default() })
+    }
+
+    /// Each distinct way in which launches are replaced: the original's symbols, and the candidate's.
+    #[doc(hidden)]
+    pub fn replacements(&self) -> Vec<[Vec<String>; 2]> {
+        let (mut all, mut seen) = (Vec::new(), HashSet::new());
+        for (&(original, candidate), groups) in self.runs.iter().zip(&self.groups) {
+            for group in groups {
+                let records = [
+                    &original.launches[group.original.clone()],
+                    &candidate.launches[group.candidate.clone()],
+                ];
+                let symbols =
+                    records.map(|records| Vec::from_iter(records.iter().map(|it| &*it.symbol)));
+                if seen.insert(symbols.clone()) {
+                    all.push(
+                        symbols.map(|symbols| symbols.into_iter().map(str::to_owned).collect()),
+                    );
+                }
+            }
+        }
+        all
+    }
+
+    fn group_at(&self, origin: Origin) -> Option<&Group> {
+        let groups = &self.groups[origin.run];
+        let at = groups.binary_search_by_key(&origin.launch, |group| group.original.start).ok()?;
+        groups.get(at)
+    }
+
+    /// The site of the candidate's launch `at`, whose first `given` arguments will change.
+    fn site(&self, (run, at): (usize, usize), given: usize, variation: &Variation) -> KnownSite {
+        let mut sites = self.sites.lock().unwrap_or_else(PoisonError::into_inner);
+        let site = sites.entry((run, at)).or_insert_with(|| {
+            let others: Vec<i64> = variation.other_sizes.iter().map(|size| size.old).collect();
+            self.host
+                .site(&Call::from(&self.runs[run].1.launches[at]), given, &others)
+                .map(Arc::from)
+        });
+        site.clone()
     }
 }
 
@@ -103,6 +169,9 @@ pub fn start_alike(original: &Recording, candidate: &Recording) -> bool {
 /// buffers of another launch of the kernel.
 pub fn sample_odd_launches(original: &mut Recording, candidate: &Recording) {
     const MOST_ADDED: usize = 8;
+    if original.launches.len() != candidate.launches.len() {
+        return;
+    }
     let launches = &original.launches;
     let geometries = |at: usize| {
         Some(
@@ -161,6 +230,35 @@ impl Contender for PairedProgram<'_> {
         self.call_varied(origin, original, &Variation::default())
     }
 
+    fn plan(
+        &self,
+        origin: Origin,
+        replaced: &[Call],
+        variation: &Variation,
+    ) -> Result<Option<LaunchPlan>, Reason> {
+        let Some(group) = self.group_at(origin).filter(|it| it.original.len() == replaced.len())
+        else {
+            return Ok(None);
+        };
+        if let ([only], 1) = (replaced, group.candidate.len()) {
+            return Ok(self.call_varied(origin, only, variation)?.map(LaunchPlan::from));
+        }
+        let (original, candidate) = self.runs[origin.run];
+        let is_resized = origin.geometry != Geometry::Recorded;
+        let site = |at: usize| {
+            is_resized.then(|| {
+                self.site(
+                    (origin.run, at),
+                    candidate.launches[at].launch.args.len(),
+                    &Variation::default(),
+                )
+            })?
+        };
+        let sites: Vec<KnownSite> = group.candidate.clone().map(site).collect();
+        let regrouped = Regrouped { original, candidate, group, origin, replaced, variation };
+        regrouped.plan(&Vec::from_iter(sites.iter().map(Option::as_deref)))
+    }
+
     fn call_varied(
         &self,
         origin: Origin,
@@ -168,8 +266,10 @@ impl Contender for PairedProgram<'_> {
         variation: &Variation,
     ) -> Result<Option<Call>, Reason> {
         let (original_run, candidate_run) = self.runs[origin.run];
-        let (recorded, own) =
-            (&original_run.launches[origin.launch], &candidate_run.launches[origin.launch]);
+        let Some(at) = self.group_at(origin).map(|group| group.candidate.start) else {
+            return Ok(None);
+        };
+        let (recorded, own) = (&original_run.launches[origin.launch], &candidate_run.launches[at]);
         let shared_args = recorded.launch.args.len();
         let is_same = |(position, (ours, theirs)): (usize, (&Vec<u8>, &Vec<u8>))| {
             let read = || {
@@ -196,7 +296,11 @@ impl Contender for PairedProgram<'_> {
         }
         let args =
             original.launch.args.iter().chain(&own.launch.args[shared_args..]).cloned().collect();
-        let moved = |fill: Fill| moved_fill(fill, [&recorded.launch, &original.launch], variation);
+        let moved = |fill: Fill| {
+            let position =
+                recorded.launch.args.iter().position(|arg| pointer(arg) == Some(fill.address))?;
+            variation.moved_fill(fill, pointer(&original.launch.args[position])?)
+        };
         let Some(fills) = extra_fills(recorded, own).into_iter().map(moved).collect() else {
             return Ok(None);
         };
@@ -213,7 +317,7 @@ impl Contender for PairedProgram<'_> {
         }
         let geometry = |launch: &Launch| (launch.grid, launch.block, launch.dynamic_shared_bytes);
         let is_alike = has_same_args && geometry(&own.launch) == geometry(&recorded.launch);
-        let launch = match (origin.geometry, self.follow(origin, own, original, variation)) {
+        let launch = match (origin.geometry, self.follow((origin.run, at), original, variation)) {
             (Geometry::Followed, Followed::Launch(launch) | Followed::RoundedDown(launch)) => {
                 Some(launch)
             }
@@ -246,18 +350,13 @@ impl PairedProgram<'_> {
     /// What the candidate's host code would launch in place of `original`.
     fn follow(
         &self,
-        origin: Origin,
-        own: &LaunchRecord,
+        (run, at): (usize, usize),
         original: &Call,
         variation: &Variation,
     ) -> Followed {
-        let (recorded, mut args) = (Call::from(own), original.launch.args.clone());
-        let mut sites = self.sites.lock().unwrap_or_else(PoisonError::into_inner);
-        let site = sites.entry((origin.run, origin.launch)).or_insert_with(|| {
-            let others: Vec<i64> = variation.other_sizes.iter().map(|size| size.old).collect();
-            self.host.site(&recorded, args.len(), &others).map(Arc::from)
-        });
-        match site {
+        let (recorded, mut args) =
+            (Call::from(&self.runs[run].1.launches[at]), original.launch.args.clone());
+        match self.site((run, at), args.len(), variation) {
             Some(site) => site.follow(&mut args, &variation.other_sizes),
             None if variation.other_sizes.iter().all(|size| size.old == size.new) => {
                 self.host.follow(&recorded, &args)
@@ -265,23 +364,6 @@ impl PairedProgram<'_> {
             None => Followed::Unknown,
         }
     }
-}
-
-/// What the host would clear in a made-up launch, if it cleared a whole buffer or a single number.
-fn moved_fill(
-    fill: Fill,
-    [recorded, made_up]: [&Launch; 2],
-    variation: &Variation,
-) -> Option<Fill> {
-    let position = recorded.args.iter().position(|arg| pointer(arg) == Some(fill.address))?;
-    let address = pointer(&made_up.args[position])?;
-    let lengths = variation.lengths.iter().find(|(at, _)| *at == address);
-    let bytes = match lengths.map(|(_, lengths)| lengths.map(|length| length as u64)) {
-        Some([old, new]) if old == fill.bytes => new,
-        Some([old, new]) if old != new && fill.bytes > LARGEST_SCALAR_BYTES as u64 => return None,
-        _ => fill.bytes,
-    };
-    Some(Fill { address, bytes, ..fill })
 }
 
 fn extra_fills(original: &LaunchRecord, candidate: &LaunchRecord) -> Vec<Fill> {
@@ -302,15 +384,12 @@ fn extra_fills(original: &LaunchRecord, candidate: &LaunchRecord) -> Vec<Fill> {
 /// Whether the host would still launch `recorded`'s geometry at the sizes of `one_less`. It would not
 /// if it gives each row its own block, or each column its own thread of one block.
 fn keeps_geometry(recorded: &Launch, one_less: &Launch) -> bool {
-    let value = |arg: &Vec<u8>| {
-        arg.iter().take(8).rev().fold(0_u64, |value, &byte| value << 8 | u64::from(byte))
-    };
     let mut old_sizes = recorded
         .args
         .iter()
         .zip(&one_less.args)
-        .filter(|(old, new)| value(old).checked_sub(1) == Some(value(new)))
-        .map(|(old, _)| value(old));
+        .filter(|(old, new)| integer(old).checked_sub(1) == Some(integer(new)))
+        .map(|(old, _)| integer(old));
     old_sizes.all(|size| {
         let follows = |axis: usize| {
             let (blocks, threads) =
