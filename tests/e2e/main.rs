@@ -10,6 +10,7 @@ mod gpu;
 mod optimize;
 mod other_builds;
 mod real_files;
+mod regrouped;
 mod released;
 mod remarks;
 mod review;
