@@ -2,60 +2,52 @@
 //!
 //! A wrong candidate is a [`Verdict`]; an `Err` means that a tool failed.
 
-mod access_log;
 mod case;
 mod compare;
 mod cost;
-mod drift;
-mod executors;
 mod explore;
 mod gpu;
-mod host;
 mod judge;
-mod leftovers;
-mod model;
 mod nsight;
 mod oracle;
 mod paired;
 mod plan;
 mod profile;
-mod ranking;
-mod rules;
-mod scratch;
 mod speed;
 mod target;
+mod trace;
 mod verdict;
-mod warp_requests;
 
-pub use access_log::{AccessFilter, AccessLog};
 pub use case::{Build, Call, Origin};
+pub use compare::{Rules, Unordered};
 pub use cost::{Bottleneck, Estimate, Occupancy};
-pub use drift::first_drift;
-pub use executors::{BudgetedExecutor, TracedFault, TracedLaunch, TracedLine, Tracer};
+pub use cost::{GpuModel, Roofline};
 #[doc(hidden)]
 pub use explore::listed;
 pub use gpu::{DeviceInfo, GpuCheck, Worker, serve_jobs};
-#[doc(hidden)]
-pub use host::{
-    Demand, HostVariable, OtherSize, Promise, Site, SiteFacts, StructLayout, Variation,
-};
-pub use host::{Followed, Host};
 pub use judge::{Contender, Depth, Judge};
 #[doc(hidden)]
 pub use judge::{EveryLaunch, Examination};
-pub use model::{GpuModel, Roofline};
 pub use nsight::{Counter, Export};
+#[doc(hidden)]
+pub use oracle::host::{
+    Demand, HostVariable, OtherSize, Promise, Site, SiteFacts, StructLayout, Variation,
+};
+pub use oracle::host::{Followed, Host};
 pub use oracle::{Oracle, Scope};
+pub use paired::first_drift;
 pub use paired::{PairedProgram, sample_odd_launches, start_alike};
 #[doc(hidden)]
 pub use plan::{Chain, HostReads, LaunchPlan, PlannedLaunch};
 pub use profile::Profile;
-pub use ranking::{KernelCost, kernel_costs};
-pub use rules::{Rules, Unordered};
 pub use speed::Forecast;
+pub use speed::kernel_costs::{KernelCost, kernel_costs};
 pub use target::{Backend, Target};
+pub use trace::{
+    AccessFilter, AccessLog, BudgetedExecutor, TracedFault, TracedLaunch, TracedLine, Tracer,
+    WarpRequest,
+};
 pub use verdict::{Judgement, L2, Reason, ReasonKind, Source, Speedup, Verdict};
-pub use warp_requests::WarpRequest;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -3,6 +3,7 @@
 mod buffer;
 mod pattern;
 mod precise;
+mod rules;
 mod tolerance;
 
 use std::cmp::Ordering;
@@ -14,6 +15,7 @@ use crate::{Reason, ReasonKind};
 use buffer::Comparison;
 pub(crate) use pattern::gcd;
 pub(crate) use precise::Precise;
+pub use rules::{Rules, Unordered};
 pub(crate) use tolerance::{Evidence, Tolerance};
 
 /// Equal stretches are skipped this many bytes at a time.

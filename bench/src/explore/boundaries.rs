@@ -92,7 +92,7 @@ pub(super) fn launches(
     seed: &Seed,
     recipe: &Recipe,
 ) -> Option<(LaunchPlan, LaunchPlan)> {
-    let sized = seed.plans(recipe).into_iter().next().filter(|it| seed.admits(&it.sizes))?;
+    let sized = seed.sized_calls(recipe).into_iter().next().filter(|it| seed.admits(&it.sizes))?;
     let original = judge.oracle.original.plan(sized.origin, &sized.call)?;
     let candidate = original.replaced_by(contender, sized.origin, &sized.variation).ok()??;
     Some((original, candidate))

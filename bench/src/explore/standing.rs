@@ -333,7 +333,7 @@ impl Explorer<'_> {
             .into_iter()
             .for_each(|at| larger.sizes[at] = larger.sizes[at].saturating_mul(8));
         self.seed
-            .plans(&larger)
+            .sized_calls(&larger)
             .first()
             .is_some_and(|plan| plan.call.launch.grid == made.case.call.launch.grid)
     }

@@ -6,7 +6,7 @@ use super::standing::{Standing, tested_for_zero};
 use super::{Explorer, Visit};
 use crate::case::Geometry;
 use crate::judge::{Cause, Difference, Emulated, Stop, emulate, is_accepted};
-use crate::oracle::{Case, MadeUp, Plan, Recipe, Unfit, watch};
+use crate::oracle::{Case, MadeUp, Recipe, SizedCall, Unfit, watch};
 use crate::plan::LaunchPlan;
 use crate::{Reason, ReasonKind};
 
@@ -83,7 +83,7 @@ impl Explorer<'_> {
     ) -> Result<Option<(Arc<MadeUp>, LaunchPlan, Emulated)>, Stop> {
         let oracle = &self.judge.oracle;
         // Most that cannot be launched need not be made.
-        let is_known = |sized: &Plan| {
+        let is_known = |sized: &SizedCall| {
             oracle.original.plan(sized.origin, &sized.call).is_some_and(|original| {
                 !matches!(
                     original.replaced_by(self.contender, sized.origin, &sized.variation),
@@ -91,7 +91,7 @@ impl Explorer<'_> {
                 )
             })
         };
-        if !self.seed.plans(recipe).iter().any(is_known) {
+        if !self.seed.sized_calls(recipe).iter().any(is_known) {
             return Ok(None);
         }
         let made = match oracle.made(self.seed, recipe, most) {

@@ -9,7 +9,7 @@ use warpsmith_workload::{Buffer, Executor, LaunchRecord, Recording, Sample, stab
 use super::emulate::{Cause, emulate};
 use super::{Contender, Judge};
 use crate::case::{Call, Geometry, Inputs, Origin, pointer, stopped};
-use crate::host::Variation;
+use crate::oracle::host::Variation;
 use crate::oracle::{Case, Extent, Reference};
 use crate::{BudgetedExecutor, Reason};
 

@@ -4,7 +4,7 @@ use warpsmith_workload::KernelName;
 
 use super::{Contender, Judge, Stop};
 use crate::case::Call;
-use crate::host::Variation;
+use crate::oracle::host::Variation;
 use crate::plan::LaunchPlan;
 use crate::{Occupancy, Reason, ReasonKind};
 

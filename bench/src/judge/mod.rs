@@ -2,6 +2,7 @@
 
 mod emulate;
 mod every_launch;
+pub(crate) mod kept_state;
 mod launches;
 mod tally;
 
@@ -12,11 +13,11 @@ use warpsmith_workload::Compiler;
 use crate::case::{Build, Call, Origin};
 use crate::explore::explore;
 use crate::gpu::{Job, Outcome};
-use crate::host::Variation;
+use crate::oracle::host::Variation;
 use crate::oracle::{CHEAP_INSTRUCTIONS, Case, TINY_INSTRUCTIONS};
 use crate::plan::LaunchPlan;
 use crate::speed::Timed;
-use crate::{Error, Judgement, Oracle, Reason, Target, Verdict, leftovers, speed};
+use crate::{Error, Judgement, Oracle, Reason, Target, Verdict, speed};
 use emulate::excuse_if_racy;
 pub(crate) use emulate::{Cause, Difference, Emulated, emulate};
 pub use every_launch::EveryLaunch;
@@ -197,7 +198,7 @@ impl Judge<'_> {
         let sampled_launches = pairs.len();
         let kept = std::mem::take(&mut explored.kept);
         pairs.extend(kept.iter().map(|(made, plan)| (&made.case, plan.clone())));
-        leftovers::check(build, &pairs, self.oracle.original.limit.saturating_mul(8))?;
+        kept_state::check(build, &pairs, self.oracle.original.limit.saturating_mul(8))?;
         let (mut lack_of_whole_launch, mut lack_of_sizes) = (None, None);
         if depth == Depth::Full {
             tally.on_gpu = self.run_on_gpu(

@@ -13,7 +13,7 @@ use super::seed::{Parameters, Pointer};
 use super::sizes::{Role, Size};
 use super::{Case, Original};
 use crate::case::{Call, Inputs, pointer};
-use crate::leftovers::is_as_compiled;
+use crate::judge::kept_state::is_as_compiled;
 
 /// How much of an allocation before a pointer is kept, for halos and sentinels.
 const LONGEST_LEAD: usize = 64 << 10;

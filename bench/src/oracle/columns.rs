@@ -6,7 +6,7 @@ use warpsmith_workload::Element;
 
 use super::recipe::FieldShape;
 use super::values::Values;
-use crate::host::StructLayout;
+use crate::oracle::host::StructLayout;
 
 /// One scalar field of every struct in a buffer.
 pub(crate) struct Column {

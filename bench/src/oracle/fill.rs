@@ -10,8 +10,8 @@ use warpsmith_workload::{Buffer, Element};
 use super::Seed;
 use super::arrays::spare_address;
 use super::integers::Integers;
-use super::plan::Plan;
 use super::recipe::{Change, Number, Recipe, Shape};
+use super::sized::SizedCall;
 use super::sizes::Place;
 use super::values::restore_other_fields;
 use crate::case::{Call, Inputs};
@@ -32,12 +32,12 @@ impl Seed {
     pub(super) fn filled(
         &self,
         recipe: &Recipe,
-        plan: &Plan,
+        sized: &SizedCall,
         lengths: &[usize],
     ) -> Option<(Call, Inputs)> {
-        let (mut call, mut inputs) = (plan.call.clone(), self.inputs.clone());
+        let (mut call, mut inputs) = (sized.call.clone(), self.inputs.clone());
         for (at, buffer) in inputs.buffers.iter_mut().enumerate() {
-            let bytes = self.contents(at, recipe, plan, lengths[at]);
+            let bytes = self.contents(at, recipe, sized, lengths[at]);
             if bytes.len() > buffer.bytes.len() {
                 buffer.address = spare_address(&self.inputs, at);
             }
@@ -63,7 +63,7 @@ impl Seed {
                 _ => {}
             }
         }
-        self.keep_promises(&plan.sizes, &mut floats, &mut inputs, recipe)?;
+        self.keep_promises(&sized.sizes, &mut floats, &mut inputs, recipe)?;
         for (scalar, value) in self.floats.iter().zip(floats) {
             scalar.element.write(
                 value,
@@ -94,7 +94,7 @@ impl Seed {
         bytes
     }
 
-    fn contents(&self, at: usize, recipe: &Recipe, plan: &Plan, length: usize) -> Vec<u8> {
+    fn contents(&self, at: usize, recipe: &Recipe, sized: &SizedCall, length: usize) -> Vec<u8> {
         let (array, lead) = (&self.arrays[at], self.lead(at, recipe));
         let (mut bytes, seed) = (
             self.repeated(at, lead, length),
@@ -134,13 +134,13 @@ impl Seed {
                 let is_other = if array.holds_offsets() {
                     length != array.length
                 } else {
-                    self.is_resized(&plan.sizes)
+                    self.is_resized(&sized.sizes)
                 };
                 if shape.is_some() || is_other && !is_counter {
                     let most = if array.is_placeholder {
                         1
                     } else {
-                        self.largest_index(at, integers, &plan.sizes)
+                        self.largest_index(at, integers, &sized.sizes)
                     };
                     integers.fill(&mut bytes[lead..], shape, most, seed);
                 }
@@ -172,7 +172,7 @@ impl Seed {
                 bytes[lead..][..values.len() * element.bytes()].copy_from_slice(&values.concat());
             }
         }
-        for (size, &value) in self.sizes.iter().zip(&plan.sizes) {
+        for (size, &value) in self.sizes.iter().zip(&sized.sizes) {
             if let Place::Memory { buffer, offset } = size.place
                 && buffer == at
             {

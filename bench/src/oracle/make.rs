@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use warpsmith_emulator::{Coverage, Fault, FaultKind, Options};
 
-use super::plan::Plan;
 use super::recipe::{Change, Recipe, Shape};
 use super::reference::{CHEAP_INSTRUCTIONS, Extent, Reference, Results};
 use super::seed::{WATCHED_INSTRUCTIONS, watch};
+use super::sized::SizedCall;
 use super::values::Values;
 use super::{Case, Original, Seed};
 use crate::case::{Call, Inputs, pointer};
-use crate::host::Variation;
+use crate::oracle::host::Variation;
 use crate::plan::Run;
 
 /// Filling, copying and comparing this many bytes takes about as long as a warp instruction.
@@ -61,21 +61,22 @@ impl Seed {
         most: u64,
     ) -> Result<MadeUp, Unfit> {
         let (mut short, mut unfit) = (None, Unfit::Invalid);
-        for plan in self.plans(recipe).into_iter().filter(|plan| self.admits(&plan.sizes)) {
-            match self.fit(original, recipe, &plan, most) {
+        for sized in self.sized_calls(recipe).into_iter().filter(|sized| self.admits(&sized.sizes))
+        {
+            match self.fit(original, recipe, &sized, most) {
                 Ok(fitted) if fitted.is_short => {
                     // What the host does with its own input stands, even if it leaves work undone.
                     let is_meant = self
                         .sizes
                         .iter()
-                        .zip(&plan.sizes)
+                        .zip(&sized.sizes)
                         .any(|(size, value)| size.is_input && *value > size.recorded);
-                    short.get_or_insert((plan, fitted));
+                    short.get_or_insert((sized, fitted));
                     if is_meant {
                         break;
                     }
                 }
-                Ok(fitted) => match self.with_reference(original, recipe, (plan, fitted), most) {
+                Ok(fitted) => match self.with_reference(original, recipe, (sized, fitted), most) {
                     Ok(made) => return Ok(made),
                     Err(why) => unfit = why,
                 },
@@ -90,12 +91,12 @@ impl Seed {
         &self,
         original: &Original<'_>,
         recipe: &Recipe,
-        plan: &Plan,
+        sized: &SizedCall,
         most: u64,
     ) -> Result<Fitted, Unfit> {
-        let is_resized = self.is_resized(&plan.sizes);
+        let is_resized = self.is_resized(&sized.sizes);
         let formulas: Vec<Vec<usize>> =
-            self.arrays.iter().map(|array| array.lengths(&self.sizes, &plan.sizes)).collect();
+            self.arrays.iter().map(|array| array.lengths(&self.sizes, &sized.sizes)).collect();
         let first_length = |(at, array): (usize, &super::arrays::Array)| match array.lead {
             Some(lead) if !is_resized => self.inputs.buffers[at].bytes.len() - lead,
             Some(_) if array.has_fixed_length => array.length,
@@ -111,8 +112,8 @@ impl Seed {
             let left = most.checked_sub((bytes / BYTES_PER_INSTRUCTION) as u64);
             let left =
                 if is_resized { left.ok_or(Unfit::Costly(most))? } else { CHEAP_INSTRUCTIONS };
-            let (call, inputs) = self.filled(recipe, plan, &tried).ok_or(Unfit::Invalid)?;
-            let launches = original.plan(plan.origin, &call).ok_or(Unfit::Invalid)?;
+            let (call, inputs) = self.filled(recipe, sized, &tried).ok_or(Unfit::Invalid)?;
+            let launches = original.plan(sized.origin, &call).ok_or(Unfit::Invalid)?;
             if !is_resized && self.instructions > WATCHED_INSTRUCTIONS {
                 let run =
                     watch(original.build, (&launches, &inputs), self.instructions, original.limit)
@@ -125,7 +126,7 @@ impl Seed {
             match run.outcome.faults.last() {
                 _ if run.outcome.end == warpsmith_emulator::End::Completed => {
                     let fitted = Fitted { call, inputs, lengths: tried, run, is_short: false };
-                    return self.trimmed(fitted, (recipe, plan), &formulas, most);
+                    return self.trimmed(fitted, (recipe, sized), &formulas, most);
                 }
                 Some(fault) if fault.kind == FaultKind::Timeout => return Err(Unfit::Costly(most)),
                 Some(fault) => {
@@ -181,11 +182,11 @@ impl Seed {
     fn trimmed(
         &self,
         mut fitted: Fitted,
-        (recipe, plan): (&Recipe, &Plan),
+        (recipe, sized): (&Recipe, &SizedCall),
         formulas: &[Vec<usize>],
         most: u64,
     ) -> Result<Fitted, Unfit> {
-        let is_resized = self.is_resized(&plan.sizes);
+        let is_resized = self.is_resized(&sized.sizes);
         for (at, array) in self
             .arrays
             .iter()
@@ -205,7 +206,7 @@ impl Seed {
                 // What the original does not touch still has to be there.
                 fitted.lengths[at] = length;
                 let (call, inputs) =
-                    self.filled(recipe, plan, &fitted.lengths).ok_or(Unfit::Invalid)?;
+                    self.filled(recipe, sized, &fitted.lengths).ok_or(Unfit::Invalid)?;
                 (fitted.call, fitted.inputs) = (call, inputs);
             } else if length < fitted.lengths[at] && !array.holds_offsets() {
                 fitted.lengths[at] = length;
@@ -219,17 +220,17 @@ impl Seed {
         &self,
         original: &Original<'_>,
         recipe: &Recipe,
-        (plan, fitted): (Plan, Fitted),
+        (sized, fitted): (SizedCall, Fitted),
         most: u64,
     ) -> Result<MadeUp, Unfit> {
         let Fitted { call, inputs, lengths, run, is_short } = fitted;
-        let is_sampled = !self.is_resized(&plan.sizes) && self.instructions > WATCHED_INSTRUCTIONS;
+        let is_sampled = !self.is_resized(&sized.sizes) && self.instructions > WATCHED_INSTRUCTIONS;
         let expected_instructions =
             if is_sampled { self.instructions } else { run.outcome.warp_instructions };
         let budget = if is_sampled { most } else { u64::MAX };
         let limit = original.limit.max(most).saturating_mul(4);
         let extent = Extent { expected_instructions, budget, limit, counters: self.counters };
-        let launches = original.plan(plan.origin, &call).ok_or(Unfit::Invalid)?;
+        let launches = original.plan(sized.origin, &call).ok_or(Unfit::Invalid)?;
         let reference = Reference::of(original, (&call, &launches), &inputs, extent)
             .inspect_err(|why| tracing::debug!(%why, "dropping a case"))
             .map_err(|_| Unfit::Invalid)?;
@@ -271,8 +272,8 @@ impl Seed {
             cost: LEAST_COST + ran + (inputs.bytes() / BYTES_PER_INSTRUCTION) as u64,
             case: Case {
                 label: recipe.label(self),
-                origin: plan.origin,
-                variation: Variation { lengths, ..plan.variation },
+                origin: sized.origin,
+                variation: Variation { lengths, ..sized.variation },
                 is_recorded: false,
                 is_synthetic: true,
                 call,
@@ -281,7 +282,7 @@ impl Seed {
                 reference,
             },
             recipe: recipe.clone(),
-            sizes: plan.sizes,
+            sizes: sized.sizes,
             coverage: run.coverage,
             is_short,
         })

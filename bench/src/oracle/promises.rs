@@ -9,7 +9,7 @@ use super::Seed;
 use super::recipe::Recipe;
 use crate::Reason;
 use crate::case::Inputs;
-use crate::host::{Demand, Promise};
+use crate::oracle::host::{Demand, Promise};
 
 /// What a promise's name stands for.
 #[derive(Clone, Copy)]

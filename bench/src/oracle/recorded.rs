@@ -6,7 +6,7 @@ use warpsmith_workload::{LaunchRecord, Sample};
 use super::reference::{CHEAP_INSTRUCTIONS, Case, Extent, Reference};
 use super::{Original, Seed};
 use crate::case::{Call, Inputs, Origin};
-use crate::host::Variation;
+use crate::oracle::host::Variation;
 use crate::{Host, Reason};
 
 /// Past this much made-up data, a kernel gets no more large cases than its first.

@@ -11,7 +11,7 @@ use crate::case::{Build, Call, Inputs, Origin, pointer, stopped};
 use crate::compare::{
     Evidence, Memory, Mismatch, Precise, Rule, STRETCH_BYTES, Tolerance, Yardstick,
 };
-use crate::host::Variation;
+use crate::oracle::host::Variation;
 use crate::plan::{LaunchPlan, Run};
 use crate::profile::{affordable_blocks, block_count, corner_and_spread_blocks, is_thinned};
 use crate::{Reason, ReasonKind, Rules};

@@ -14,7 +14,7 @@ use super::sizes::{self, Size};
 use super::values::{Values, looks_like_float};
 use super::{Case, Original};
 use crate::case::{Build, Call, Inputs, Origin, pointer, stopped};
-use crate::host::{Field, Promise, Site, StructLayout};
+use crate::oracle::host::{Field, Promise, Site, StructLayout};
 use crate::plan::{LaunchPlan, Run};
 use crate::profile::{affordable_blocks, corner_and_spread_blocks, is_thinned};
 use crate::{Host, Reason};

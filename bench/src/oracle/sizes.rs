@@ -11,7 +11,7 @@ use super::seed::{Parameters, field_use};
 use super::{Original, Seed};
 use crate::Host;
 use crate::case::Call;
-use crate::host::SiteFacts;
+use crate::oracle::host::SiteFacts;
 
 /// Smaller integers are more often radii, strides or counts of channels than the data's extent.
 const SMALLEST_EXTENT: i64 = 16;

@@ -1,6 +1,7 @@
 //! A candidate that brings its own host code: its launches are paired with the original's in order.
 
 mod alignment;
+mod drift;
 mod regrouped;
 
 use std::collections::{HashMap, HashSet};
@@ -11,11 +12,12 @@ use warpsmith_emulator::parameter_bytes_read;
 use warpsmith_workload::{Buffer, Fill, KernelName, LaunchRecord, Recording, Sample};
 
 use crate::case::{Build, Call, Geometry, Origin, pointer};
-use crate::host::{Site, Variation};
-use crate::leftovers::is_as_compiled;
+use crate::judge::kept_state::is_as_compiled;
+use crate::oracle::host::{Site, Variation};
 use crate::plan::{LaunchPlan, integer};
 use crate::{Contender, Followed, Host, Reason, ReasonKind};
 use alignment::{Group, align};
+pub use drift::first_drift;
 use regrouped::Regrouped;
 
 type KnownSite = Option<Arc<dyn Site>>;

@@ -5,7 +5,7 @@ use warpsmith_workload::{Buffer, Fill, KernelName, LaunchRecord, Recording};
 
 use super::alignment::Group;
 use crate::case::{Call, Geometry, Origin, pointer};
-use crate::host::{Site, Variation};
+use crate::oracle::host::{Site, Variation};
 use crate::plan::{LaunchPlan, LeadGeometry, PlannedLaunch, follow_geometry, integer};
 use crate::{Reason, ReasonKind};
 

@@ -9,7 +9,7 @@ use warpsmith_workload::{Element, KernelName, LaunchRecord, Recording, Sample};
 
 use super::{HostReads, LaunchPlan, LeadGeometry, PlannedLaunch, follow_geometry};
 use crate::case::{Call, Origin, pointer};
-use crate::host::{OtherSize, Promise, Site, SiteFacts, StructLayout};
+use crate::oracle::host::{OtherSize, Promise, Site, SiteFacts, StructLayout};
 use crate::{Followed, Host, Reason};
 
 /// Smaller integers are often equal by chance.

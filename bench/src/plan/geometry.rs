@@ -4,7 +4,7 @@ use warpsmith_emulator::Launch;
 
 use crate::Followed;
 use crate::case::Geometry;
-use crate::host::Site;
+use crate::oracle::host::Site;
 
 #[derive(Clone, Copy)]
 pub(crate) struct LeadGeometry<'a> {

@@ -8,7 +8,7 @@ mod run;
 use serde::{Deserialize, Serialize};
 
 use crate::case::{Call, Origin};
-use crate::host::Variation;
+use crate::oracle::host::Variation;
 use crate::{Contender, Reason, ReasonKind};
 pub use chain::Chain;
 pub(crate) use chain::{ChainHost, Chained, integer};

@@ -1,5 +1,7 @@
 //! A candidate's speedup over all of a kernel's launches: measured if a real GPU timed them.
 
+pub(crate) mod kernel_costs;
+
 use std::sync::PoisonError;
 
 use crate::case::Build;

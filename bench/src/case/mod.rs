@@ -1,5 +1,7 @@
 //! One launch with its inputs, and how to run it on the emulator.
 
+mod working_copy;
+
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -13,8 +15,8 @@ use warpsmith_workload::{
 
 use crate::plan::LaunchPlan;
 use crate::profile::{Profile, profiles};
-use crate::scratch::Scratch;
 use crate::{Reason, ReasonKind};
+use working_copy::WorkingCopy;
 
 /// A buffer this small is one number, such as a total, at every size.
 pub(crate) const LARGEST_SCALAR_BYTES: usize = 8;
@@ -167,7 +169,7 @@ impl Build {
     /// Runs over `memory`, a copy of `inputs`.
     pub(crate) fn run_in(
         &self,
-        memory: &mut [Scratch],
+        memory: &mut [WorkingCopy],
         call: &Call,
         inputs: &Inputs,
         options: &Options,
@@ -178,7 +180,7 @@ impl Build {
 
     pub(crate) fn regions<'m>(
         &self,
-        memory: &'m mut [Scratch],
+        memory: &'m mut [WorkingCopy],
         inputs: &Inputs,
     ) -> Vec<Region<'m>> {
         let described = memory.iter_mut().zip(&inputs.buffers).zip(&inputs.names);
@@ -219,8 +221,8 @@ impl Inputs {
     }
 
     /// What a launch left in `memory`, its copy of these buffers.
-    pub(crate) fn outputs(&self, memory: Vec<Scratch>) -> Vec<Arc<Vec<u8>>> {
-        let keep = |(bytes, input): (Scratch, &Buffer)| {
+    pub(crate) fn outputs(&self, memory: Vec<WorkingCopy>) -> Vec<Arc<Vec<u8>>> {
+        let keep = |(bytes, input): (WorkingCopy, &Buffer)| {
             if *bytes == **input.bytes { input.bytes.clone() } else { Arc::new(bytes.into_vec()) }
         };
         memory.into_iter().zip(&self.buffers).map(keep).collect()
@@ -235,15 +237,15 @@ impl Inputs {
             .is_some_and(|address| self.buffers.iter().any(|buffer| buffer.holds(address)))
     }
 
-    pub(crate) fn copy(&self) -> Result<Vec<Scratch>, Reason> {
+    pub(crate) fn copy(&self) -> Result<Vec<WorkingCopy>, Reason> {
         let copies: Result<Vec<_>, _> =
-            self.buffers.iter().map(|buffer| Scratch::of(&buffer.bytes)).collect();
+            self.buffers.iter().map(|buffer| WorkingCopy::of(&buffer.bytes)).collect();
         copies
             .map_err(|error| Reason::unsupported(format!("the buffers cannot be copied: {error}")))
     }
 
     /// The buffers as `call` finds them.
-    pub(crate) fn copy_for(&self, call: &Call) -> Result<Vec<Scratch>, Reason> {
+    pub(crate) fn copy_for(&self, call: &Call) -> Result<Vec<WorkingCopy>, Reason> {
         let mut memory = self.copy()?;
         self.apply_fills(&mut memory, &call.fills, None)?;
         Ok(memory)
@@ -252,7 +254,7 @@ impl Inputs {
     /// `memory` is a copy of these buffers. What is filled counts as written in `environment`.
     pub(crate) fn apply_fills(
         &self,
-        memory: &mut [Scratch],
+        memory: &mut [WorkingCopy],
         fills: &[Fill],
         environment: Option<&Environment>,
     ) -> Result<(), Reason> {

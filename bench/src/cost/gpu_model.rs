@@ -12,13 +12,13 @@ use crate::{DeviceInfo, Error};
 const FORMAT: i64 = 1;
 /// The first is the default, and lends the others the keys that they leave out.
 const FILES: [&str; 7] = [
-    include_str!("../gpus/h100.toml"),
-    include_str!("../gpus/h200.toml"),
-    include_str!("../gpus/a100.toml"),
-    include_str!("../gpus/a100-40gb.toml"),
-    include_str!("../gpus/a6000.toml"),
-    include_str!("../gpus/rtx4090.toml"),
-    include_str!("../gpus/t4.toml"),
+    include_str!("../../gpus/h100.toml"),
+    include_str!("../../gpus/h200.toml"),
+    include_str!("../../gpus/a100.toml"),
+    include_str!("../../gpus/a100-40gb.toml"),
+    include_str!("../../gpus/a6000.toml"),
+    include_str!("../../gpus/rtx4090.toml"),
+    include_str!("../../gpus/t4.toml"),
 ];
 
 /// `docs/cost-model.md` explains each field.

@@ -14,12 +14,12 @@ const SMALLEST_MAPPED_BYTES: usize = 16 << 20;
 /// A file in memory for each large buffer that is still in use.
 static IMAGES: Mutex<Vec<(Weak<Vec<u8>>, File)>> = Mutex::new(Vec::new());
 
-pub(crate) enum Scratch {
+pub(crate) enum WorkingCopy {
     Copied(Vec<u8>),
     Mapped(MmapMut),
 }
 
-impl Scratch {
+impl WorkingCopy {
     pub(crate) fn of(bytes: &Arc<Vec<u8>>) -> io::Result<Self> {
         if bytes.len() < SMALLEST_MAPPED_BYTES {
             return Ok(Self::Copied(bytes.to_vec()));
@@ -45,7 +45,7 @@ impl Scratch {
     }
 }
 
-impl Deref for Scratch {
+impl Deref for WorkingCopy {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
@@ -56,7 +56,7 @@ impl Deref for Scratch {
     }
 }
 
-impl DerefMut for Scratch {
+impl DerefMut for WorkingCopy {
     fn deref_mut(&mut self) -> &mut [u8] {
         match self {
             Self::Copied(bytes) => bytes,
@@ -72,9 +72,9 @@ mod tests {
     #[test]
     fn a_write_to_a_large_copy_reaches_no_other() {
         let bytes = Arc::new(vec![7; SMALLEST_MAPPED_BYTES]);
-        let mut first = Scratch::of(&bytes).unwrap();
+        let mut first = WorkingCopy::of(&bytes).unwrap();
         first[5] = 1;
-        assert!(Scratch::of(&bytes).unwrap().into_vec() == *bytes);
+        assert!(WorkingCopy::of(&bytes).unwrap().into_vec() == *bytes);
         assert_eq!(first[4..6], [7, 1]);
     }
 }

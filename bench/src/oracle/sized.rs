@@ -8,13 +8,13 @@ use super::sizes::{self, Place, Role, Rule};
 use super::values::Values;
 use crate::Followed;
 use crate::case::{Call, Geometry, Origin};
-use crate::host::{OtherSize, Variation};
+use crate::oracle::host::{OtherSize, Variation};
 
 /// Offsets are not summed over more rows than this.
 const MOST_ROWS: usize = 1 << 24;
 
 #[derive(Clone)]
-pub(crate) struct Plan {
+pub(crate) struct SizedCall {
     pub(crate) origin: Origin,
     /// Its pointers and floats are still the seed's.
     pub(crate) call: Call,
@@ -25,17 +25,17 @@ pub(crate) struct Plan {
 
 impl Seed {
     /// The host's own launch comes first. There is none if the host would not launch at these sizes.
-    pub(crate) fn plans(&self, recipe: &Recipe) -> Vec<Plan> {
-        let Some((mut plan, followed)) = self.followed(recipe) else { return Vec::new() };
+    pub(crate) fn sized_calls(&self, recipe: &Recipe) -> Vec<SizedCall> {
+        let Some((mut sized, followed)) = self.followed(recipe) else { return Vec::new() };
         let old = &self.call.launch;
-        if !self.is_resized(&plan.sizes) {
-            return vec![plan];
+        if !self.is_resized(&sized.sizes) {
+            return vec![sized];
         }
         if recipe.changes.contains(&Change::RecordedGrid) {
             let is_covered =
-                self.extents().into_iter().all(|at| plan.sizes[at] <= self.sizes[at].recorded);
+                self.extents().into_iter().all(|at| sized.sizes[at] <= self.sizes[at].recorded);
             return Vec::from_iter(
-                is_covered.then(|| self.with_launch(&plan, old.clone(), Geometry::OneLess)),
+                is_covered.then(|| self.with_launch(&sized, old.clone(), Geometry::OneLess)),
             );
         }
         let (hosts, is_known) = match followed {
@@ -43,8 +43,8 @@ impl Seed {
             Followed::Unknown => (old.clone(), false),
             Followed::RoundedDown(_) | Followed::Elsewhere => return Vec::new(),
         };
-        plan.sizes = self.with_launch(&plan, hosts.clone(), Geometry::Followed).sizes;
-        let (grids, is_ambiguous) = self.grid_guess.grids(old.grid, &plan.sizes);
+        sized.sizes = self.with_launch(&sized, hosts.clone(), Geometry::Followed).sizes;
+        let (grids, is_ambiguous) = self.grid_guess.grids(old.grid, &sized.sizes);
         let other = if is_known {
             Geometry::Imposed { is_ambiguous }
         } else {
@@ -56,24 +56,24 @@ impl Seed {
         let own = (hosts.grid, if is_known { Geometry::Followed } else { other });
         let mut all: Vec<_> = guesses.collect();
         all.insert(if is_known { 0 } else { all.len() }, own);
-        let mut plans: Vec<Plan> = Vec::new();
+        let mut calls: Vec<SizedCall> = Vec::new();
         for (grid, geometry) in all {
             let launch = self.imposed(Launch { grid, ..hosts.clone() }, &recipe.sizes);
             let is_imposed = (launch.grid, launch.block) != (grid, hosts.block);
             let geometry =
                 if is_imposed { Geometry::Imposed { is_ambiguous: false } } else { geometry };
-            let next = self.with_launch(&plan, launch, geometry);
-            if plans.iter().all(|known| known.call != next.call)
+            let next = self.with_launch(&sized, launch, geometry);
+            if calls.iter().all(|known| known.call != next.call)
                 && self.is_meant_for(&next.call.launch)
             {
-                plans.push(next);
+                calls.push(next);
             }
         }
-        plans
+        calls
     }
 
     /// The recipe's integers in the recorded geometry, and what the host makes of them.
-    fn followed(&self, recipe: &Recipe) -> Option<(Plan, Followed)> {
+    fn followed(&self, recipe: &Recipe) -> Option<(SizedCall, Followed)> {
         let (mut values, mut call) = (recipe.sizes.clone(), self.call.clone());
         for (at, size) in self.sizes.iter().enumerate() {
             values[at] = match size.rule {
@@ -109,7 +109,7 @@ impl Seed {
             }
         }
         let follow =
-            |site: &dyn crate::host::Site| site.follow(&mut call.launch.args, &other_sizes);
+            |site: &dyn crate::oracle::host::Site| site.follow(&mut call.launch.args, &other_sizes);
         let followed = self.site.as_deref().map_or(Followed::Unknown, follow);
         for (size, value) in self.sizes.iter().zip(&mut values) {
             if let Place::Argument { position, offset, bytes, .. } = size.place {
@@ -117,7 +117,7 @@ impl Seed {
             }
         }
         let variation = Variation { other_sizes, lengths: Vec::new() };
-        Some((Plan { origin: self.origin, call, sizes: values, variation }, followed))
+        Some((SizedCall { origin: self.origin, call, sizes: values, variation }, followed))
     }
 
     /// With the sizes that live only in the grid and the block.
@@ -151,10 +151,10 @@ impl Seed {
         launch
     }
 
-    fn with_launch(&self, plan: &Plan, launch: Launch, geometry: Geometry) -> Plan {
-        let mut plan = plan.clone();
+    fn with_launch(&self, sized: &SizedCall, launch: Launch, geometry: Geometry) -> SizedCall {
+        let mut sized = sized.clone();
         for (size, value) in
-            self.sizes.iter().zip(&mut plan.sizes).filter(|(size, _)| size.role == Role::Follows)
+            self.sizes.iter().zip(&mut sized.sizes).filter(|(size, _)| size.role == Role::Follows)
         {
             match size.place {
                 Place::Grid(axis) => *value = launch.grid[axis].into(),
@@ -162,9 +162,9 @@ impl Seed {
                 _ => {}
             }
         }
-        plan.call.launch = Launch { args: plan.call.launch.args, ..launch };
-        plan.origin.geometry = geometry;
-        plan
+        sized.call.launch = Launch { args: sized.call.launch.args, ..launch };
+        sized.origin.geometry = geometry;
+        sized
     }
 
     /// A tree in shared memory is seldom meant for any block, whatever the host would launch.

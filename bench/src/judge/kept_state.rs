@@ -49,9 +49,8 @@ pub(crate) fn check(
         case.reference.excuse_dropped_stores(&mut run);
         let mut outputs = run.outputs;
         let left = outputs.split_off(case.inputs.buffers.len());
-        let has_leftovers = !kept.iter().all(|buffer| is_as_compiled(build, buffer));
-        if has_leftovers
-            && let Some(reason) = case.reference.mismatch(&case.inputs, &outputs, false)
+        let has_changed = !kept.iter().all(|buffer| is_as_compiled(build, buffer));
+        if has_changed && let Some(reason) = case.reference.mismatch(&case.inputs, &outputs, false)
         {
             let label =
                 format!("{}, with its own variables as an earlier launch left them", case.label);
