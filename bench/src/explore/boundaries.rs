@@ -8,7 +8,7 @@ use warpsmith_emulator::{Coverage, Source};
 use super::{Explorer, Visit};
 use crate::Contender;
 use crate::case::{Build, Call};
-use crate::judge::{Judge, Stop, is_accepted};
+use crate::judge::{Judge, Stop};
 use crate::oracle::{Change, Grain, Recipe, Role, Seed, Shape, Values};
 use crate::plan::LaunchPlan;
 
@@ -20,7 +20,7 @@ const PAST_A_USUAL_BLOCK: i64 = 301;
 const LEAST_GROWN_SIZE: i64 = 70_001;
 const LARGEST_BOUNDARY: f64 = 16_777_216.0;
 /// Launches are worked out, though never run, up to this size.
-const LARGEST_SIZE: i64 = 1 << 30;
+pub(super) const LARGEST_SIZE: i64 = 1 << 30;
 /// Larger integers are seeds, masks and identities.
 const LARGEST_COUNT: u64 = 1 << 40;
 const GROWTH: i64 = 6;
@@ -285,6 +285,7 @@ impl<'a> Explorer<'a> {
             recipes
                 .filter(may_overflow)
                 .take(3)
+                .chain(self.peaks(largest).into_iter().take(2))
                 .try_for_each(|recipe| self.visit(&recipe, 2 * largest.made.cost).map(drop))?;
         }
         // The original has a limit of its own, and the candidate's may be lower.
@@ -313,6 +314,7 @@ impl<'a> Explorer<'a> {
             .into_iter()
             .filter(|it| [Values::Tied, Values::Spiked].contains(&it.values));
         let recipes: Vec<Recipe> = values
+            .chain(self.peaks(parent))
             .chain(self.slow_decay(parent))
             .chain(self.one_buffer_with(parent, Values::NearOne))
             .chain(self.integer_shapes(parent))
@@ -348,47 +350,6 @@ impl<'a> Explorer<'a> {
             })
         };
         [0, 1].into_iter().filter_map(stop).max().map(|size| size + size / 16 + 37)
-    }
-
-    /// Says how large each size can be before CUDA refuses the candidate's launch, and not the original's.
-    pub(super) fn find_launch_limits(&mut self) -> Result<(), Stop> {
-        let recorded = self.seed.recorded(Values::Signed, false);
-        for at in self.growable() {
-            let refusal = |value: i64| {
-                let mut recipe = recorded.clone();
-                recipe.sizes[at] = value;
-                match self
-                    .launches(&recipe)
-                    .filter(|(original, _)| is_accepted(original.first(), &self.seed.call))
-                {
-                    Some((original, plan)) => self.judge.refusal(self.contender, &plan, &original),
-                    None => Ok(None),
-                }
-            };
-            let (mut accepted, mut refused) = (self.seed.sizes[at].recorded.max(1), None);
-            while accepted < LARGEST_SIZE
-                && refused.as_ref().is_none_or(|(value, _)| value - accepted > 1)
-            {
-                let next =
-                    refused.as_ref().map_or(2 * accepted, |(value, _)| accepted.midpoint(*value));
-                match refusal(next)? {
-                    Some(why) => refused = Some((next, why)),
-                    None => accepted = next,
-                }
-            }
-            if let Some((_, why)) = refused {
-                let (name, why) = (
-                    &self.seed.sizes[at].name,
-                    why.outgrown.unwrap_or("launch is one that CUDA refuses"),
-                );
-                let limit = super::assumptions::grouped(accepted);
-                self.found.assume_once(
-                    &format!("launch {name}"),
-                    format!("{name} is at most {limit}: beyond that, the candidate's {why}"),
-                );
-            }
-        }
-        Ok(())
     }
 }
 

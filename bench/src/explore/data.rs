@@ -12,6 +12,8 @@ const MOST_THRESHOLDS: usize = 10;
 const MOST_ROW_LENGTHS: usize = 10;
 /// Longer than any block, and than the usual arrays in shared memory.
 const LONG_ROW: usize = 12_301;
+/// The rows of a block of 128 then hold more than 16 bits count.
+const USUAL_LONG_ROW: i64 = 530;
 
 impl Explorer<'_> {
     pub(super) fn values(&self, parent: &Visit) -> Vec<Recipe> {
@@ -55,7 +57,7 @@ impl Explorer<'_> {
                     .values()
                     .filter(|&it| it < LONG_ROW as i64)
                     .take(MOST_ROW_LENGTHS);
-                shapes.push(Shape::Few);
+                shapes.extend([Shape::Few, Shape::UpTo(USUAL_LONG_ROW)]);
                 shapes.extend(
                     [LONG_ROW, 2, 70]
                         .into_iter()
@@ -188,6 +190,23 @@ impl Explorer<'_> {
             floats.iter().filter(|&it| it != kept).fold(parent.made.recipe.clone(), zeros)
         };
         [parent.with(changes), floats.iter().map(all_but).collect()].concat()
+    }
+
+    /// One value just beyond each threshold of the candidate's, from which all the others then fall short.
+    pub(super) fn peaks(&self, parent: &Visit) -> Vec<Recipe> {
+        let tests = parent.tests().filter(|it| it.comparison.is_float && !it.is_originals);
+        let is_shared =
+            |value: f64| parent.tests().any(|it| it.is_originals && it.against == value);
+        let thresholds = tests
+            .map(|it| it.against)
+            .filter(|&it| (2.0..1e6).contains(&it.abs()) && !is_shared(it));
+        let values: Vec<Number> =
+            thresholds.map(|it| Number::new(it.abs() + 1.5)).take(MOST_THRESHOLDS).collect();
+        let buffers = self.float_inputs(parent).into_iter().take(2);
+        parent.with(
+            buffers
+                .flat_map(|buffer| values.iter().map(move |&value| Change::Peak { buffer, value })),
+        )
     }
 
     /// Factors below 1 come close to it, and no flag ends a sequence, so that what is far back still counts.

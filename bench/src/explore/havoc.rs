@@ -1,8 +1,11 @@
 //! Changes many sizes at once, since a path may need several of them to stand in some relation.
 
+use std::collections::BTreeSet;
+
 use rand::rngs::SmallRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
+use warpsmith_emulator::Source;
 
 use super::{Explorer, Visit};
 use crate::oracle::{Recipe, Role};
@@ -31,6 +34,34 @@ impl Explorer<'_> {
             recipe
         };
         [-1, 0, 1].map(at_limits).into()
+    }
+
+    /// Two small sizes whose product is a constant that the candidate asks for, as in `kh * kw == 9`.
+    pub(super) fn factored(&self, base: &Visit) -> Vec<Recipe> {
+        let sizes =
+            self.growable().into_iter().filter(|&at| self.seed.sizes[at].role == Role::Small);
+        let sizes: Vec<usize> = sizes.collect();
+        let tests = base
+            .tests()
+            .filter(|it| !it.is_originals && it.is_literal && it.operand == Source::Computed);
+        let equalities = tests.filter(|it| it.comparison.is_equality && !it.comparison.is_float);
+        let products: BTreeSet<i64> = equalities
+            .map(|it| it.against as i64)
+            .filter(|it| (2..=LARGEST_RANDOM_SIZE).contains(it))
+            .collect();
+        let mut recipes = Vec::new();
+        for product in products {
+            for factor in (1..=product).filter(|factor| product % factor == 0) {
+                for (nth, &first) in sizes.iter().enumerate() {
+                    for &second in &sizes[nth + 1..] {
+                        let mut recipe = base.with_size(first, factor);
+                        recipe.sizes[second] = product / factor;
+                        recipes.push(recipe);
+                    }
+                }
+            }
+        }
+        recipes
     }
 
     /// Each size stays, or becomes small, or follows from one that was chosen before it.

@@ -6,6 +6,7 @@ mod boundaries;
 mod condition;
 mod data;
 mod havoc;
+mod launch_limits;
 mod mutations;
 mod reach;
 mod splice;
@@ -145,6 +146,7 @@ impl Explorer<'_> {
         self.grow_each_size(base, 65)?;
         self.try_all(base, self.at_boundaries(base), 75)?;
         self.try_further(base, [self.limits(base), self.all_at_their_limits(base)].concat(), 10)?;
+        self.try_further(base, self.factored(base), 5)?;
         self.try_further(base, self.random_sizes(base), 15)?;
         self.try_further(base, self.grown_in_pairs(base), 18)?;
         let opened = choices.into_iter().filter(|it| it.is_new);

@@ -269,10 +269,10 @@ impl Explorer<'_> {
             recipes
                 .extend(Values::RARE.map(|values| Recipe { values, ..base.made.recipe.clone() }));
             let tied = Recipe { values: Values::Tied, ..base.made.recipe.clone() };
-            recipes.extend(
-                (0..self.seed.floats.len())
-                    .map(|scalar| tied.with(Change::Float { scalar, value: Number::new(0.0) })),
-            );
+            for scalar in 0..self.seed.floats.len() {
+                let zero = Change::Float { scalar, value: Number::new(0.0) };
+                recipes.extend([base.made.recipe.with(zero), tied.with(zero)]);
+            }
         }
         for (at, size) in self
             .seed

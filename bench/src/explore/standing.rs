@@ -3,12 +3,12 @@
 
 use warpsmith_emulator::{Coverage, Source};
 
-use super::Explorer;
 use super::assumptions::{Limit, decided_by_rounding, grouped};
+use super::{Explorer, Visit};
 use crate::ReasonKind;
 use crate::case::Geometry;
 use crate::judge::{Cause, Difference};
-use crate::oracle::{Case, Change, MadeUp, Order, Role, Shape, Size, Values};
+use crate::oracle::{Case, Change, FloatScalar, MadeUp, Order, Role, Shape, Size, Values};
 use crate::plan::LaunchPlan;
 
 /// How source lines read that test for a special value.
@@ -54,7 +54,13 @@ impl Explorer<'_> {
         }
         let is_awkward = recipe.all_values().any(Values::is_awkward)
             || recipe.changes.iter().any(|it| {
-                matches!(it, Change::Plant { .. } | Change::Beyond { .. } | Change::Float { .. })
+                matches!(
+                    it,
+                    Change::Plant { .. }
+                        | Change::Peak { .. }
+                        | Change::Beyond { .. }
+                        | Change::Float { .. }
+                )
             });
         match difference.cause {
             Cause::Unknown => Standing::Unknown,
@@ -131,7 +137,9 @@ impl Explorer<'_> {
                     return differs(format!("{} holds no key twice", name(buffer)));
                 }
                 Change::Float { scalar, value }
-                    if value.get() == 0.0 && recipe.values == Values::Tied =>
+                    if value.get() == 0.0
+                        && (recipe.values == Values::Tied
+                            || !self.is_compared_with_zero(&seed.floats[scalar])) =>
                 {
                     return differs(format!("{} is not 0", seed.floats[scalar].name));
                 }
@@ -212,6 +220,13 @@ impl Explorer<'_> {
     fn has_path_for_zero(&self, size: &Size) -> bool {
         self.zero_tests.iter().any(|&source| size.is_at(source))
             && !tested_for_zero(&self.seed.coverage).any(|source| size.is_at(source))
+    }
+
+    /// Whether either kernel expects that a float argument can be 0.
+    fn is_compared_with_zero(&self, float: &FloatScalar) -> bool {
+        let is_own = |source: Source| matches!(source, Source::Parameter { position, offset, .. } if (position, offset) == (float.position, float.offset));
+        let visits = self.corpus.iter().chain(&self.base);
+        visits.flat_map(Visit::tests).any(|test| is_own(test.operand) && test.against == 0.0)
     }
 
     fn candidate_uses(&self, position: usize, offset: usize) -> bool {

@@ -153,6 +153,10 @@ impl Seed {
                     Change::Plant { buffer, value } if buffer == at => {
                         plant(element, &mut bytes[lead..], value, seed)
                     }
+                    Change::Peak { buffer, value } if buffer == at => {
+                        let peak = bytes[lead..].chunks_exact_mut(element.bytes()).nth(1);
+                        peak.into_iter().for_each(|peak| element.write(value.get(), peak));
+                    }
                     Change::Keys { buffer, count } if buffer == at => {
                         draw_keys(element, &mut bytes[lead..], count, seed)
                     }

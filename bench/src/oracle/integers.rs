@@ -97,6 +97,7 @@ impl Integers {
             Some(Shape::Runs(_)) if row.is_multiple_of(5) || row % 7 == 1 || row + 1 == rows => 0,
             Some(Shape::Runs(_)) => (row * 7 % 11) as i64,
             Some(Shape::AllEqual) => 1,
+            Some(Shape::UpTo(length)) => length,
             _ => self.steps[row % self.steps.len()],
         };
         let ends = (0..rows).scan(self.low, move |end, row| {
@@ -166,7 +167,9 @@ impl Integers {
             }
             (_, Some(_)) => (0..count).map(|_| any(low)).collect(),
         };
-        if let (Some(Shape::UpTo(_)), [first, middle @ .., last]) = (shape, &mut values[..]) {
+        if let (Some(Shape::UpTo(_)), [first, middle @ .., last]) = (shape, &mut values[..])
+            && self.order != Order::Offsets
+        {
             (*first, *last) = (high, high);
             middle.iter_mut().step_by(9).for_each(|value| *value = 0);
         }

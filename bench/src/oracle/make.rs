@@ -242,7 +242,7 @@ impl Seed {
         let has_odd_floats = recipe.all_values().any(|it| !Values::ORDINARY.contains(&it))
             || recipe.changes.iter().any(|change| match *change {
                 Change::Plant { buffer, .. } => self.arrays[buffer].integers.is_none(),
-                Change::Beyond { .. } | Change::Float { .. } => true,
+                Change::Peak { .. } | Change::Beyond { .. } | Change::Float { .. } => true,
                 _ => false,
             });
         let gives_numbers = match reference.results {

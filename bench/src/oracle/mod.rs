@@ -37,7 +37,7 @@ pub(crate) use recipe::{Change, FieldShape, Number, Recipe, Shape};
 use recorded::Recorder;
 pub(crate) use recorded::TINY_INSTRUCTIONS;
 pub(crate) use reference::{CHEAP_INSTRUCTIONS, Case, Extent, Reference, Results, has_race};
-pub(crate) use seed::{Seed, watch};
+pub(crate) use seed::{FloatScalar, Seed, watch};
 pub(crate) use sized::SizedCall;
 pub(crate) use sizes::{Role, Size};
 pub(crate) use values::Values;

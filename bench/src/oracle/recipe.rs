@@ -53,6 +53,11 @@ pub(crate) enum Change {
         buffer: usize,
         value: Number,
     },
+    /// One element gets this value.
+    Peak {
+        buffer: usize,
+        value: Number,
+    },
     /// All elements lie a little beyond this value, or are zero.
     Beyond {
         buffer: usize,
@@ -71,7 +76,7 @@ pub(crate) enum Shape {
     AllEqual,
     /// Runs of equal values up to this long; for offsets, rows this long among empty ones.
     Runs(usize),
-    /// From 0 to this value.
+    /// From 0 to this value; for offsets, every row this long.
     UpTo(i64),
     AnyValue,
     /// Three values at random, so that equal ones lie near each other but not in runs; for offsets, three rows that are not empty.
@@ -194,6 +199,9 @@ impl Change {
                 Shape::Runs(length) => {
                     format!("runs of up to {length} equal values in {}", name(buffer))
                 }
+                Shape::UpTo(length) if seed.arrays[buffer].holds_offsets() => {
+                    format!("only rows of {length} in {}", name(buffer))
+                }
                 Shape::UpTo(most) => format!("0 to {most} in {}", name(buffer)),
                 Shape::Swapped => format!("some neighbours exchanged in {}", name(buffer)),
                 Shape::Alternating => format!("two values in turn in {}", name(buffer)),
@@ -211,6 +219,7 @@ impl Change {
             Self::Keys { buffer, count } => format!("{count} keys in {}", name(buffer)),
             Self::Unsorted(buffer) => format!("{} in no order", name(buffer)),
             Self::Plant { buffer, value } => format!("{value} in {}", name(buffer)),
+            Self::Peak { buffer, value } => format!("a single {value} in {}", name(buffer)),
             Self::Beyond { buffer, value } if value.get() == 0.0 => {
                 format!("only zeros in {}", name(buffer))
             }

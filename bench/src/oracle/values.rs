@@ -32,6 +32,8 @@ pub(crate) enum Values {
     Improbable,
     /// Where a float has no room for a fraction's last digits, and an `int` none for a product.
     Millions,
+    /// So close together that a square rounded to a float loses their spread.
+    FarOffset,
     /// Where `exp` gives results too small to survive an addition.
     FarNegative,
     /// The first lies far from the rest, and so is a poor pivot.
@@ -60,7 +62,8 @@ impl Values {
     ];
 
     /// Programs seldom meet these, so a difference is an assumption.
-    pub(crate) const RARE: [Self; 7] = [
+    pub(crate) const RARE: [Self; 8] = [
+        Self::FarOffset,
         Self::Improbable,
         Self::Millions,
         Self::FarNegative,
@@ -91,6 +94,7 @@ impl Values {
             Self::NearOne => "values just below 1",
             Self::Improbable => "values near a millionth",
             Self::Millions => "values in the millions",
+            Self::FarOffset => "values near 1,000 that differ by a tenth",
             Self::FarNegative => "values from -30 to -10",
             Self::FarFirst => "rows whose first value dwarfs the rest",
             Self::Extreme => "values whose sums overflow",
@@ -124,6 +128,7 @@ impl Values {
                 return Self::Large.fill(element, bytes, seed);
             }
             Self::Millions => (1e6, 9e6),
+            Self::FarOffset => (999.9, 1000.1),
             Self::FarNegative => (-30.0, -10.0),
             Self::Extreme => (0.5 * largest, 0.95 * largest),
             Self::Huge => (-huge, huge),
@@ -171,6 +176,7 @@ impl Values {
                 | Self::NearOne
                 | Self::Improbable
                 | Self::Millions
+                | Self::FarOffset
                 | Self::FarNegative
                 | Self::Extreme => old,
                 Self::Whole | Self::Dyadic if old == 0.0 => old,
@@ -182,6 +188,8 @@ impl Values {
                 Self::Whole => {
                     [41.0, 47.0, 49.0, 55.0, 61.0][rank.min(4)] + 41.0 * (rank / 5) as f64
                 }
+                // A scale then brings the results back into range, if it comes early enough.
+                Self::Huge => fraction / 100.0,
                 Self::Signed => fraction - 1.11,
                 _ => 1.0 + fraction,
             }

@@ -40,7 +40,12 @@ pub(super) fn check_other_sizes(
     builds: &ResizedBuilds,
 ) -> Result<Findings, Error> {
     let mut findings = Findings::default();
-    let Some(plan) = Plan::of(subject.original, subject) else { return Ok(findings) };
+    let constants = constants_of_both(subject);
+    let stays = |(name, value): &(String, i64)| {
+        format!("{name} stays {value}: `-D` can set it, and no other value was checked")
+    };
+    findings.assumptions.extend(constants.settings.iter().map(stays));
+    let Some(plan) = Plan::of(subject, constants) else { return Ok(findings) };
     let judge = |values: &Values| judge_resized(subject, builds, &plan, values);
     let mut tried = Vec::new();
     if !plan.grid_rounds_down {
@@ -148,22 +153,22 @@ fn judge_resized(
     build.judge(&subject.known_faults)
 }
 
+fn constants_of_both(subject: &Subject<'_>) -> SizeConstants {
+    // A candidate may use a constant where the original takes an argument.
+    let mut both = subject.source.clone();
+    both.text += &match subject.candidate_code {
+        CandidateCode::Program(candidate, _) => {
+            candidate.source_of(&subject.symbols[0]).map(|source| source.text).unwrap_or_default()
+        }
+        CandidateCode::Proposal(code) => format!("\n{code}"),
+    };
+    size_constants(subject.original.context, subject.original.project, &both)
+}
+
 impl Plan {
-    fn of(
-        Original { context, project, recordings }: Original<'_>,
-        subject: &Subject<'_>,
-    ) -> Option<Self> {
-        // A candidate may use a constant where the original takes an argument.
-        let mut both = subject.source.clone();
-        both.text += &match subject.candidate_code {
-            CandidateCode::Program(candidate, _) => candidate
-                .source_of(&subject.symbols[0])
-                .map(|source| source.text)
-                .unwrap_or_default(),
-            CandidateCode::Proposal(code) => format!("\n{code}"),
-        };
-        let SizeConstants { all: mut constants, grid_rounds_down, .. } =
-            size_constants(context, project, &both);
+    fn of(subject: &Subject<'_>, constants: SizeConstants) -> Option<Self> {
+        let recordings = subject.original.recordings;
+        let SizeConstants { all: mut constants, grid_rounds_down, .. } = constants;
         // Hosts that only handle squares need equal sizes to stay equal.
         let used: Vec<i64> =
             constants.iter().filter(|it| it.is_in_kernel).map(|it| it.value).collect();

@@ -16,6 +16,8 @@ const SMALLEST_SIZE: i64 = 16;
 #[non_exhaustive]
 pub struct SizeConstants {
     pub all: Vec<SizeConstant>,
+    /// The other macros of the kernel that `-D` can set, each with its value.
+    pub settings: Vec<(String, i64)>,
     /// Whether the kernel's grid falls short where a size is no multiple of the block.
     pub grid_rounds_down: bool,
 }
@@ -54,12 +56,17 @@ impl SizeConstants {
         let allocated = flow.behind(allocations(&flow));
         let [in_own, in_every] = [&own, &every].map(|launches| launches.sizes(&flow, &allocated));
         let names: BTreeSet<&str> = constants.definitions.iter().map(|it| &*it.name).collect();
+        let is_overridable =
+            |name: &str| lexed.iter().flatten().any(|token| tests_macro(token, name));
+        let open = names.iter().filter(|name| is_in_kernel(name) && is_overridable(name));
+        let mut settings: Vec<(String, i64)> =
+            open.filter_map(|&name| Some((name.to_owned(), constants.value(name)?))).collect();
         let sizes: Vec<&str> = names
             .into_iter()
             .filter(|name| if is_in_kernel(name) { &in_own } else { &in_every }.contains(name))
             .collect();
         if !sizes.iter().any(|name| is_in_kernel(name)) {
-            return Self::default();
+            return Self { settings, ..Self::default() };
         }
         let value_of = |name: &str| constants.value(name).filter(|&value| value >= SMALLEST_SIZE);
         let valued: Vec<(&str, i64)> =
@@ -75,7 +82,7 @@ impl SizeConstants {
                 name: name.to_owned(),
                 value,
                 is_in_kernel: is_in_kernel(name),
-                is_overridable: lexed.iter().flatten().any(|token| tests_macro(token, name)),
+                is_overridable: is_overridable(name),
             }
         });
         let holds_size = |expression: Expression<'_>| {
@@ -84,7 +91,8 @@ impl SizeConstants {
         };
         let grids = flow.behind(own.grids.clone());
         let grid_rounds_down = grids.iter().flat_map(rounded_down).any(holds_size);
-        Self { all: all.collect(), grid_rounds_down }
+        settings.retain(|(name, _)| valued.iter().all(|(size, _)| size != name));
+        Self { all: all.collect(), settings, grid_rounds_down }
     }
 }
 
