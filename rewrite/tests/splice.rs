@@ -117,7 +117,8 @@ fn appended_arguments_clearing_and_shared_memory_use_the_launchs_stream() {
     assert_eq!(
         String::from_utf8(patched(source.as_bytes(), code).unwrap()).unwrap(),
         "__global__ void k(float* out, int n, int rows);\nvoid run() {\nconst dim3 old_grid = g();\nconst int rows = old_grid.x * 2;\n\
-         cudaMemsetAsync((p + 1), 0, sizeof(*(p + 1)) * (m + 1), s);\nk<< <old_grid, 32, 4 * rows, s>> >(p + 1, m, rows);\n}\n\
+         cudaMemsetAsync((p + 1), 0, sizeof(*(p + 1)) * (m + 1), s);\n\
+         cudaFuncSetAttribute(k, cudaFuncAttributeMaxDynamicSharedMemorySize, 4 * rows);\nk<< <old_grid, 32, 4 * rows, s>> >(p + 1, m, rows);\n}\n\
          __global__ void k(float* out, int n, int rows) {}"
     );
 }

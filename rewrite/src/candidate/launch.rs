@@ -3,10 +3,11 @@
 use warpsmith_syntax::integer;
 use warpsmith_syntax::tokens::{self, Kind, Token, one_line, split_list};
 
+use super::plan_lines::PlanLines;
 use crate::{Refusal, refuse};
 
 const MAX_TUNING_VALUES: usize = 8;
-const INTEGER_TYPES: [&str; 12] = [
+pub(super) const INTEGER_TYPES: [&str; 12] = [
     "int",
     "unsigned",
     "long",
@@ -51,18 +52,13 @@ impl DeclaredLaunch {
         *self == Self::default()
     }
 
-    pub(crate) fn expressions(&self) -> impl Iterator<Item = &String> {
-        let sizes = self.grid.iter().chain(&self.block).chain(&self.shared);
-        sizes
-            .chain(self.args.iter().map(|arg| &arg.value))
-            .chain(self.zeroed.iter().map(|(_, count)| count))
-    }
-
-    /// Takes in one `//` comment, and returns whether it was a declaration.
+    /// Takes in one `//` comment, and returns whether it was a declaration. With no `plan`, the
+    /// lines of one are prose.
     pub(super) fn read_comment(
         &mut self,
         comment: &str,
         tunables: &mut Vec<Tunable>,
+        plan: Option<&mut PlanLines>,
     ) -> Result<bool, Refusal> {
         let Some((key, value)) = comment.strip_prefix("//").and_then(|rest| rest.split_once(':'))
         else {
@@ -91,17 +87,22 @@ impl DeclaredLaunch {
             ("zero", [[pointer], count]) if pointer.is_word() => {
                 self.zeroed.push((pointer.text.to_owned(), expression(count)?))
             }
+            ("zero", [pointer @ [kernel, dot, name], count])
+                if kernel.is_word() && dot.is(".") && name.is_word() =>
+            {
+                self.zeroed.push((one_line(pointer), expression(count)?))
+            }
             ("arg", _) => self.args.push(appended_arg(&tokens)?),
             ("tune", _) => tunables.push(tunable(&tokens)?),
             ("shared", _) => refuse!("write dynamic shared memory as `// shared: BYTES`"),
             ("zero", _) => refuse!("write a buffer to clear as `// zero: POINTER, COUNT`"),
-            _ => return Ok(false),
+            (key, _) => return plan.map_or(Ok(false), |plan| plan.read(key, &tokens)),
         }
         Ok(true)
     }
 }
 
-fn sizes(tokens: &[Token<'_>]) -> Result<Vec<String>, Refusal> {
+pub(super) fn sizes(tokens: &[Token<'_>]) -> Result<Vec<String>, Refusal> {
     // Models also write `dim3(a, b)` and `(a, b)`.
     let bare = if tokens.first().is_some_and(|t| t.is("dim3")) { &tokens[1..] } else { tokens };
     let is_wrapped =
@@ -198,7 +199,7 @@ mod tests {
 
     fn read(comment: &str) -> Result<DeclaredLaunch, Refusal> {
         let mut launch = DeclaredLaunch::default();
-        launch.read_comment(comment, &mut Vec::new()).map(|_| launch)
+        launch.read_comment(comment, &mut Vec::new(), None).map(|_| launch)
     }
 
     #[test]

@@ -1,9 +1,14 @@
-//! A proposal's code, read and vetted: device code plus a declared launch.
+//! A proposal's code, read and vetted: device code plus a plan of launches.
 
+mod inputs;
 mod launch;
 mod moves;
+mod plan;
+mod plan_lines;
 mod precision;
 pub(crate) mod probe;
+mod replaced;
+mod shared_limit;
 mod vet;
 
 use std::collections::HashSet;
@@ -11,22 +16,31 @@ use std::path::Path;
 
 use warpsmith_syntax::tokens::{self, Kind, Token, one_line, span};
 
-use crate::source::items::{declared_names, items};
+use crate::source::items::{declared_names, function_name, items};
+use crate::source::words::renamed;
 use crate::{Files, KernelSource, Refusal, refuse};
+pub(crate) use inputs::OWN_PREFIX;
 pub use launch::{AppendedArg, DeclaredLaunch, Tunable};
 pub use moves::Move;
+pub use plan::{Plan, Step};
+use plan_lines::PlanLines;
+pub use plan_lines::Scratch;
+pub(crate) use plan_lines::operand;
 pub use precision::new_fast_intrinsic;
+use replaced::Replaced;
 pub(crate) use vet::Role;
 
 const MAX_CODE_BYTES: usize = 128 << 10;
 
 #[derive(Debug, Clone)]
 pub struct Candidate {
+    /// Its `// grid:`, `// block:`, `// shared:`, `// arg:` and `// zero:` lines.
     pub launch: DeclaredLaunch,
+    #[doc(hidden)]
+    pub plan: Plan,
     pub tunables: Vec<Tunable>,
     /// What goes into the file, in order, without the items that it has already.
     pub(crate) items: Vec<Item>,
-    pub(crate) kernel: KernelSource,
 }
 
 #[derive(Debug, Clone)]
@@ -42,40 +56,54 @@ pub(crate) struct Item {
 impl Candidate {
     /// Reads `code` as a replacement for `original`, which is in `files`.
     pub fn read(code: &str, files: &Files, original: &KernelSource) -> Result<Self, Refusal> {
+        Self::read_keeping(code, files, original, &[])
+    }
+
+    /// The same, but a plan removes none of the kernels `kept`, which other programs use.
+    pub(crate) fn read_keeping(
+        code: &str,
+        files: &Files,
+        original: &KernelSource,
+        kept: &[String],
+    ) -> Result<Self, Refusal> {
         if code.len() > MAX_CODE_BYTES {
             refuse!("the code is over the limit of {} KiB", MAX_CODE_BYTES >> 10);
         }
-        let (code, launch, tunables) = take_declarations(&code.replace("\r\n", "\n"), original)?;
-        let tokens = tokens::code(code.as_bytes());
-        vet::spelling(&code, &tokens)?;
-        let surroundings = Surroundings::of(files, original);
-        let (mut kept, mut from) = (Vec::new(), 0);
-        for item in items(&tokens) {
-            let range = span(item);
-            let rest_of_line = code[range.end..].split('\n').next().unwrap_or_default();
-            let end = range.end
-                + if rest_of_line.trim_start().starts_with("//") { rest_of_line.len() } else { 0 };
-            let lead = code[from..range.start]
-                .strip_prefix('\n')
-                .unwrap_or(&code[from..range.start])
-                .to_owned();
-            from = end;
-            if one_line(item) != ";" && !surroundings.has(item) {
-                let role = vet::role(item, &original.name)?;
-                let names =
-                    if role == Role::Kernel { Vec::new() } else { surroundings.new_names(item)? };
-                let mut text = code[range.start..end].to_owned();
-                if role == Role::Helper
-                    && !item.iter().take_while(|it| !it.is("{")).any(|it| it.is("constexpr"))
-                {
-                    text = without_host_mark(text);
-                }
-                kept.push(as_constant(item, Item { role, names, lead, text }));
-            }
+        let Declared { mut code, launch, mut lines, tunables } =
+            Declared::of(&code.replace("\r\n", "\n"), original)?;
+        vet::spelling(&code, &tokens::code(code.as_bytes()))?;
+        let has_launches = !lines.launches.is_empty();
+        let surroundings = Surroundings::of(files, Some(original).filter(|_| !has_launches));
+        let defined = surroundings.new_kernels(&code);
+        let replaced = Replaced::of(files, original, (&launch, &lines), &defined, kept)?;
+        let mut own_name = original.name.clone();
+        for name in &defined {
+            let Some(new) = replaced.other_name(name, files, &code) else { continue };
+            code = renamed(&code, name, &new);
+            let launches = lines.launches.iter_mut().map(|line| &mut line.kernel);
+            launches
+                .chain([&mut own_name])
+                .filter(|it| *it == name)
+                .for_each(|it| it.clone_from(&new));
         }
-        let kernel = the_kernel(&kept, original, &launch)?;
-        refuse_macros_outside_bodies(&kept, &launch)?;
-        Ok(Self { launch, tunables, items: kept, kernel })
+        let taken = taken_words(files, &replaced.kernels);
+        let only_kernel = Some(&*own_name).filter(|_| !has_launches);
+        let items = new_items(&code, &surroundings, only_kernel, |name, role| {
+            let is_heir = role == Role::Kernel && replaced.removed.iter().any(|it| it.name == name);
+            is_heir || !taken.contains(name) && !name.starts_with('_')
+        })?;
+        let kernels = items.iter().filter(|item| item.role == Role::Kernel).map(Item::kernel);
+        let Some(kernels) = kernels.collect() else {
+            refuse!("a kernel cannot be a specialization; give it a name of its own");
+        };
+        let mut plan = Plan::new(files, &replaced, kernels, &launch, &lines)?;
+        if !plan.is_in_place {
+            plan.refuse_own_types_by_value(&names_of(&items, Role::Helper))?;
+        }
+        refuse_macros_outside_bodies(&items, &plan)?;
+        plan.raises_shared_limit =
+            shared_limit::must_be_raised(&plan, &replaced.sites, files, &code);
+        Ok(Self { launch, plan, tunables, items })
     }
 
     /// The name and value of each constant of the form `constexpr int NAME = VALUE;`.
@@ -84,6 +112,12 @@ impl Candidate {
         let value =
             |item: &Item| Some(item.text.split_once('=')?.1.split(';').next()?.trim().to_owned());
         constants.filter_map(|item| Some((item.names.first()?.clone(), value(item)?))).collect()
+    }
+}
+
+impl Item {
+    pub(crate) fn kernel(&self) -> Option<KernelSource> {
+        KernelSource::declared_in(Path::new(""), self.text.as_bytes()).pop()
     }
 }
 
@@ -110,69 +144,131 @@ pub fn with_constant(code: &str, name: &str, value: i64) -> Option<String> {
         .then(|| format!("{}{value}{}", &code[..range.start], &code[range.end..]))
 }
 
-/// Separates the launch and tuning comments from the code.
-fn take_declarations(
-    code: &str,
-    original: &KernelSource,
-) -> Result<(String, DeclaredLaunch, Vec<Tunable>), Refusal> {
-    let (mut launch, mut tunables) = (DeclaredLaunch::default(), Vec::new());
-    let (mut rest, mut copied, mut depth) = (String::new(), 0, 0);
-    for token in tokens::with_comments(code.as_bytes()) {
-        depth += tokens::depth_change(&token);
-        if token.kind != Kind::Comment {
-            continue;
-        }
-        let line_start = tokens::line_start(code.as_bytes(), token.start);
-        let is_own_line = code[line_start..token.start].trim().is_empty();
-        if !is_own_line || original.text.contains(token.text) {
-            continue;
-        }
-        // With a capital, or inside a function, a comment that is no valid declaration is prose.
-        let may_be_prose =
-            depth > 0 || token.text.trim_start_matches(['/', ' ']).starts_with(char::is_uppercase);
-        let read = launch.read_comment(token.text, &mut tunables);
-        if if may_be_prose { read.unwrap_or(false) } else { read? } {
-            rest += &code[copied..line_start];
-            copied = (token.end + 1).min(code.len());
-        }
-    }
-    Ok((rest + &code[copied..], launch, tunables))
+/// A reply's code, and what its comments declare.
+struct Declared {
+    /// Without those comments.
+    code: String,
+    launch: DeclaredLaunch,
+    lines: PlanLines,
+    tunables: Vec<Tunable>,
 }
 
-/// The user's code, apart from the kernel that is replaced.
-struct Surroundings<'a> {
-    items: HashSet<Vec<&'a str>>,
-    words: HashSet<&'a str>,
+impl Declared {
+    fn of(code: &str, original: &KernelSource) -> Result<Self, Refusal> {
+        let (mut launch, mut lines, mut tunables) =
+            (DeclaredLaunch::default(), PlanLines::default(), Vec::new());
+        let (mut rest, mut copied, mut depth) = (String::new(), 0, 0);
+        for token in tokens::with_comments(code.as_bytes()) {
+            depth += tokens::depth_change(&token);
+            if token.kind != Kind::Comment {
+                continue;
+            }
+            let line_start = tokens::line_start(code.as_bytes(), token.start);
+            let is_own_line = code[line_start..token.start].trim().is_empty();
+            if !is_own_line || original.text.contains(token.text) {
+                continue;
+            }
+            // With a capital, or inside a function, a comment that is no valid declaration is prose.
+            let may_be_prose = depth > 0
+                || token.text.trim_start_matches(['/', ' ']).starts_with(char::is_uppercase);
+            let read = launch.read_comment(
+                token.text,
+                &mut tunables,
+                Some(&mut lines).filter(|_| depth == 0),
+            );
+            if if may_be_prose { read.unwrap_or(false) } else { read? } {
+                rest += &code[copied..line_start];
+                copied = (token.end + 1).min(code.len());
+            }
+        }
+        Ok(Self { code: rest + &code[copied..], launch, lines, tunables })
+    }
 }
+
+/// The user's file-scope items. Models repeat includes, macros and whole functions.
+struct Surroundings<'a>(HashSet<Vec<&'a str>>);
 
 impl<'a> Surroundings<'a> {
-    fn of(files: &'a Files, original: &KernelSource) -> Self {
-        let mut surroundings = Self { items: HashSet::new(), words: HashSet::new() };
-        for (path, source) in files {
-            let mut tokens = tokens::code(source);
-            tokens.retain(|token| *path != original.file || !original.range.contains(&token.start));
-            surroundings.items.extend(items(&tokens).into_iter().map(spelling));
-            surroundings.words.extend(tokens::words(&tokens));
-        }
-        surroundings
+    fn of(files: &'a Files, without: Option<&KernelSource>) -> Self {
+        let without = Vec::from_iter(without.cloned());
+        let own = |tokens: Vec<_>| Vec::from_iter(items(&tokens).into_iter().map(spelling));
+        Self(tokens_outside(files, &without).flat_map(own).collect())
     }
 
-    /// Models repeat includes, macros and whole functions.
     fn has(&self, item: &[Token<'_>]) -> bool {
-        self.items.contains(&spelling(item))
+        self.0.contains(&spelling(item))
     }
 
-    /// A name that other code uses could change what that code means.
-    fn new_names(&self, item: &[Token<'_>]) -> Result<Vec<String>, Refusal> {
-        let mut names = declared_names(item);
-        names.retain(|name| !["operator", "static_assert"].contains(name));
-        match names.iter().find(|name| self.words.contains(*name) || name.starts_with('_')) {
-            Some(name) => refuse!(
-                "`{name}` is reserved, or the program already uses that name; leave what it has as it is, and choose a new name"
-            ),
-            None => Ok(names.into_iter().map(str::to_owned).collect()),
+    /// The names of the kernels that `code` defines, and does not just repeat.
+    fn new_kernels(&self, code: &str) -> Vec<String> {
+        let tokens = tokens::code(code.as_bytes());
+        let mut kernels = items(&tokens);
+        kernels.retain(|item| item.iter().any(|it| it.is("__global__")) && !self.has(item));
+        kernels.into_iter().filter_map(function_name).map(str::to_owned).collect()
+    }
+}
+
+/// The tokens of each file, without those of `kernels`.
+fn tokens_outside<'a>(
+    files: &'a Files,
+    kernels: &[KernelSource],
+) -> impl Iterator<Item = Vec<Token<'a>>> {
+    files.iter().map(|(path, source)| {
+        let mut tokens = tokens::code(source);
+        tokens.retain(|token| {
+            !kernels.iter().any(|it| it.file == *path && it.range.contains(&token.start))
+        });
+        tokens
+    })
+}
+
+/// A name that other code uses could change what that code means.
+fn taken_words<'a>(files: &'a Files, replaced: &[KernelSource]) -> HashSet<&'a str> {
+    tokens_outside(files, replaced).flat_map(|it| Vec::from_iter(tokens::words(&it))).collect()
+}
+
+/// The vetted items of `code` that the program does not have yet.
+fn new_items(
+    code: &str,
+    surroundings: &Surroundings<'_>,
+    only_kernel: Option<&str>,
+    is_free: impl Fn(&str, Role) -> bool,
+) -> Result<Vec<Item>, Refusal> {
+    let (mut kept, mut from) = (Vec::new(), 0);
+    for item in items(&tokens::code(code.as_bytes())) {
+        let range = span(item);
+        let rest_of_line = code[range.end..].split('\n').next().unwrap_or_default();
+        let end = range.end
+            + if rest_of_line.trim_start().starts_with("//") { rest_of_line.len() } else { 0 };
+        let lead = code[from..range.start]
+            .strip_prefix('\n')
+            .unwrap_or(&code[from..range.start])
+            .to_owned();
+        from = end;
+        if one_line(item) != ";" && !surroundings.has(item) {
+            let role = vet::role(item, only_kernel)?;
+            let mut names = declared_names(item);
+            names.retain(|name| !["operator", "static_assert"].contains(name));
+            if let Some(name) = names.iter().find(|name| !is_free(name, role)) {
+                refuse!(
+                    "`{name}` is reserved, or the program already uses that name; leave what it has as it is, and choose a new name"
+                );
+            }
+            let names = names.into_iter().map(str::to_owned).collect();
+            let mut text = code[range.start..end].to_owned();
+            if role == Role::Helper
+                && !item.iter().take_while(|it| !it.is("{")).any(|it| it.is("constexpr"))
+            {
+                text = without_host_mark(text);
+            }
+            kept.push(as_constant(item, Item { role, names, lead, text }));
         }
     }
+    Ok(kept)
+}
+
+fn names_of(items: &[Item], role: Role) -> Vec<&String> {
+    items.iter().filter(|item| item.role == role).flat_map(|item| &item.names).collect()
 }
 
 fn spelling<'a>(item: &[Token<'a>]) -> Vec<&'a str> {
@@ -226,48 +322,13 @@ fn as_constant(tokens: &[Token<'_>], item: Item) -> Item {
     }
 }
 
-fn the_kernel(
-    items: &[Item],
-    original: &KernelSource,
-    launch: &DeclaredLaunch,
-) -> Result<KernelSource, Refusal> {
-    let kernels = items.iter().filter(|item| item.role == Role::Kernel);
-    let mut kernels =
-        kernels.flat_map(|item| KernelSource::declared_in(Path::new(""), item.text.as_bytes()));
-    let (Some(kernel), None) = (kernels.next(), kernels.next()) else {
-        refuse!("the code must define the kernel {} exactly once", original.name);
-    };
-    let appended = kernel.parameters.iter().skip(original.parameters.len()).map(|p| &p.name);
-    if kernel.parameters.len() < original.parameters.len()
-        || !appended.eq(launch.args.iter().map(|arg| &arg.name))
-    {
-        refuse!(
-            "keep the kernel's {} parameters; after them comes one for each `// arg:` line, and no other",
-            original.parameters.len()
-        );
-    }
-    if kernel.template_parameters.len() != original.template_parameters.len() {
-        refuse!(
-            "keep the kernel's template parameters as they are; use `constexpr int` constants for new sizes"
-        );
-    }
-    let is_pointer = |name: &String| {
-        kernel.parameters.iter().any(|p| p.name == *name && p.type_text.contains('*'))
-    };
-    if let Some((name, _)) = launch.zeroed.iter().find(|(name, _)| !is_pointer(name)) {
-        refuse!("`// zero:` names `{name}`, which is not a pointer parameter");
-    }
-    Ok(kernel)
-}
-
 /// Outside a function's body, a macro could expand to host code.
-fn refuse_macros_outside_bodies(items: &[Item], launch: &DeclaredLaunch) -> Result<(), Refusal> {
-    let macros: Vec<&String> =
-        items.iter().filter(|item| item.role == Role::Macro).flat_map(|item| &item.names).collect();
+fn refuse_macros_outside_bodies(items: &[Item], plan: &Plan) -> Result<(), Refusal> {
+    let macros = names_of(items, Role::Macro);
     let exposed = items.iter().filter(|item| item.role != Role::Macro).map(|item| &item.text);
-    for text in exposed.chain(launch.expressions()) {
+    for text in exposed.chain(plan.expressions()) {
         let tokens = tokens::code(text.as_bytes());
-        let has_body = crate::source::items::function_name(&tokens).is_some();
+        let has_body = function_name(&tokens).is_some();
         let mut outside = tokens.iter().take_while(|token| !(has_body && token.is("{")));
         if let Some(used) = outside.find(|token| macros.iter().any(|name| token.is(name))) {
             refuse!(

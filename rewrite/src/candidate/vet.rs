@@ -78,7 +78,8 @@ pub(super) fn spelling(code: &str, tokens: &[Token<'_>]) -> Result<(), Refusal> 
     Ok(())
 }
 
-pub(super) fn role(item: &[Token<'_>], kernel_name: &str) -> Result<Role, Refusal> {
+/// `only_kernel` is the name that a kernel must have, unless the reply is a whole plan.
+pub(super) fn role(item: &[Token<'_>], only_kernel: Option<&str>) -> Result<Role, Refusal> {
     if item[0].kind == Kind::Directive {
         return directive_role(&item[0]);
     }
@@ -99,10 +100,15 @@ pub(super) fn role(item: &[Token<'_>], kernel_name: &str) -> Result<Role, Refusa
     };
     match (item[after_template].text, function_name(item)) {
         ("static_assert", _) => Ok(Role::Helper),
-        (_, Some(name)) if has("__global__") && has_body && name == kernel_name => Ok(Role::Kernel),
-        (_, Some(_)) if has("__global__") => {
-            refuse!("give one kernel, {kernel_name}, with its body; `{summary}` is not it")
-        }
+        (_, Some(name)) if has("__global__") => match only_kernel {
+            Some(own) if name != own || !has_body => refuse!(
+                "give one kernel, {own}, with its body, or `// launch:` lines for others; `{summary}` is not it"
+            ),
+            None if !has_body || name == "operator" => {
+                refuse!("`{summary}` is no kernel with a body")
+            }
+            _ => Ok(Role::Kernel),
+        },
         // Headers call names that the program never spells, so the host may see only arithmetic.
         (_, Some(name)) if has("constexpr") && (has("__host__") || !has("__device__")) => {
             if name == "operator" || !is_arithmetic(item) {

@@ -1,28 +1,130 @@
-//! Translates a declared launch's expressions into the names of one launch site.
+//! Translates a plan's expressions into the names of one place in the host code.
 
 use std::collections::{BTreeMap, HashSet};
 
 use warpsmith_syntax::tokens::{self, Token, one_line};
 
+use super::places::Place;
 use super::purity::Definitions;
 use super::site::Site;
-use crate::{KernelSource, Refusal, refuse};
+use crate::candidate::{OWN_PREFIX, Plan};
+use crate::{Parameter, Refusal, refuse};
 
 pub(super) struct Binder<'s, 't, 'a> {
-    pub(super) site: &'s Site<'t, 'a>,
-    pub(super) kernel: &'s KernelSource,
     pub(super) definitions: &'s Definitions<'a>,
+    pub(super) place: &'s Place<'t, 'a>,
+    pub(super) plan: &'s Plan,
     /// Names that a new variable must avoid.
-    pub(super) taken: &'s mut HashSet<String>,
-    /// Statements that must run before the launch.
-    pub(super) prelude: Vec<String>,
-    /// What each name of the declaration stands for here.
+    taken: &'s mut HashSet<String>,
+    /// The host code written so far.
+    pub(super) statements: Vec<String>,
+    /// What each name of the plan stands for here.
     pub(super) bound: BTreeMap<String, String>,
     /// Arguments that now come from a variable, so that they are still evaluated once.
     pub(super) hoisted_args: BTreeMap<usize, String>,
+    /// That of the first launch, likewise with variables where it needs them.
+    pub(super) configuration: Vec<String>,
 }
 
-impl Binder<'_, '_, '_> {
+impl<'s, 't, 'a> Binder<'s, 't, 'a> {
+    pub(super) fn new(
+        definitions: &'s Definitions<'a>,
+        place: &'s Place<'t, 'a>,
+        plan: &'s Plan,
+        taken: &'s mut HashSet<String>,
+    ) -> Self {
+        Self {
+            definitions,
+            place,
+            plan,
+            taken,
+            statements: Vec::new(),
+            bound: BTreeMap::new(),
+            hoisted_args: BTreeMap::new(),
+            configuration: place.sites[0].configuration.iter().map(|it| one_line(it)).collect(),
+        }
+    }
+
+    pub(super) fn stream(&self) -> String {
+        self.configuration.get(3).map_or("0".into(), String::clone)
+    }
+
+    /// Gives a variable to each part of the launch that has a side effect, used or not.
+    pub(super) fn evaluate_side_effects(&mut self) -> Result<(), Refusal> {
+        (0..self.configuration.len()).for_each(|position| self.hoist_configuration(position));
+        for (position, input) in self.plan.inputs.iter().enumerate() {
+            if self.written(position).is_some_and(|arg| !self.definitions.is_pure(arg)) {
+                self.name(&input.name, false)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The variables for the plan's `// arg:` lines.
+    pub(super) fn declare_values(&mut self) -> Result<Vec<String>, Refusal> {
+        let mut names = Vec::new();
+        for arg in &self.plan.values {
+            let value = self.translate(&arg.value)?;
+            let name = self.declare(&arg.type_text, &arg.name, &value);
+            self.bound.insert(arg.name.clone(), name.clone());
+            names.push(name);
+        }
+        Ok(names)
+    }
+
+    pub(super) fn clear_buffers(&mut self) -> Result<(), Refusal> {
+        for (pointer, count) in &self.plan.zeroed {
+            self.hoist_configuration(3);
+            let stream = self.configuration.get(3).map_or(String::new(), |it| format!(", {it}"));
+            let (pointer, count) = (self.translate(pointer)?, self.translate(count)?);
+            let is_plain = count.chars().all(|c| c.is_alphanumeric() || c == '_');
+            let count = if is_plain { count } else { format!("({count})") };
+            self.statements.push(format!(
+                "cudaMemsetAsync({pointer}, 0, sizeof(*{pointer}) * {count}{stream});"
+            ));
+        }
+        Ok(())
+    }
+
+    /// An argument for `parameter`. An input that goes on to a parameter of its own type needs no
+    /// conversion first.
+    pub(super) fn pass(&mut self, arg: &str, parameter: &Parameter) -> Result<String, Refusal> {
+        let position = self.plan.input_named(arg).filter(|&at| {
+            self.plan.inputs[at].has_type_of(parameter) && !self.hoisted_args.contains_key(&at)
+        });
+        match position.and_then(|at| self.written(at)) {
+            Some(written) => Ok(one_line(written)),
+            None => self.translate(arg),
+        }
+    }
+
+    pub(super) fn translate_all(&mut self, expressions: &[String]) -> Result<Vec<String>, Refusal> {
+        expressions.iter().map(|expression| self.translate(expression)).collect()
+    }
+
+    /// Those that the old launch left to be deduced are left out here too.
+    pub(super) fn translate_template_arguments(
+        &mut self,
+        args: &[String],
+    ) -> Result<Vec<String>, Refusal> {
+        let mut translated = Vec::new();
+        for arg in args {
+            match self.template_position(arg).map(|at| self.generic_site().template_args.get(at)) {
+                Some(Some(written)) => translated.push(one_line(written)),
+                Some(None) => break,
+                None => translated.push(self.translate(arg)?),
+            }
+        }
+        Ok(translated)
+    }
+
+    pub(super) fn translate_type(&mut self, kind: &str) -> Result<String, Refusal> {
+        let Some(position) = self.template_position(kind) else { return self.translate(kind) };
+        let measured = self.template_argument(kind, position, true)?;
+        let is_deduced = measured.starts_with('*');
+        Ok(if is_deduced { format!("std::decay_t<decltype({measured})>") } else { measured })
+    }
+
     pub(super) fn translate(&mut self, expression: &str) -> Result<String, Refusal> {
         let tokens = tokens::code(expression.as_bytes());
         let (mut text, mut copied) = (String::new(), 0);
@@ -40,15 +142,16 @@ impl Binder<'_, '_, '_> {
     }
 
     /// Declares a constant before the launch, and returns its name.
-    pub(super) fn declare(&mut self, kind: &str, wanted: &str, value: &str) -> String {
+    fn declare(&mut self, kind: &str, wanted: &str, value: &str) -> String {
         let name = self.fresh(wanted);
-        self.prelude.push(format!("const {kind} {name} = {value};"));
+        self.statements.push(format!("const {kind} {name} = {value};"));
         name
     }
 
     pub(super) fn fresh(&mut self, wanted: &str) -> String {
+        let wanted = wanted.strip_prefix(OWN_PREFIX).unwrap_or(wanted);
         let numbered = (2..).map(|number| format!("{wanted}{number}"));
-        let mut choices = [wanted.to_owned(), format!("{}_{wanted}", self.kernel.name)]
+        let mut choices = [wanted.to_owned(), format!("{}_{wanted}", self.plan.generic.name)]
             .into_iter()
             .chain(numbered);
         choices.find(|name| self.taken.insert(name.clone())).unwrap_or_default()
@@ -58,22 +161,18 @@ impl Binder<'_, '_, '_> {
         if let Some(bound) = self.bound.get(name) {
             return Ok(bound.clone());
         }
-        let bound = if let Some(position) =
-            self.kernel.parameters.iter().position(|p| p.name == name)
-        {
+        let bound = if let Some(position) = self.plan.input_named(name) {
             self.argument(position)?
-        } else if let Some(position) =
-            self.kernel.template_parameters.iter().position(|p| p.name == name)
-        {
+        } else if let Some(position) = self.template_position(name) {
             return self.template_argument(name, position, is_measured);
         } else if let Some(position) = ["old_grid", "old_block"].iter().position(|old| *old == name)
         {
-            self.old_size(name, self.site.configuration[position])
+            self.old_size(name, position)
         } else if name == "sm_count" {
             let (device, count) = (self.fresh("device"), self.fresh("sm_count"));
-            self.prelude.push(format!("int {device} = 0, {count} = 1;"));
-            self.prelude.push(format!("cudaGetDevice(&{device});"));
-            self.prelude.push(format!(
+            self.statements.push(format!("int {device} = 0, {count} = 1;"));
+            self.statements.push(format!("cudaGetDevice(&{device});"));
+            self.statements.push(format!(
                 "cudaDeviceGetAttribute(&{count}, cudaDevAttrMultiProcessorCount, {device});"
             ));
             count
@@ -84,21 +183,85 @@ impl Binder<'_, '_, '_> {
         Ok(bound)
     }
 
+    fn hoist_configuration(&mut self, position: usize) {
+        let Some(&written) = self.place.sites[0].configuration.get(position) else { return };
+        if !self.definitions.is_pure(written) && self.configuration[position] == one_line(written) {
+            let (kind, wanted) = [
+                ("dim3", "old_grid"),
+                ("dim3", "old_block"),
+                ("size_t", "old_shared"),
+                ("cudaStream_t", "stream"),
+            ][position];
+            self.configuration[position] = self.declare(kind, wanted, &one_line(written));
+        }
+    }
+
+    /// The argument that the old launches give for an input.
+    fn written(&self, position: usize) -> Option<&'t [Token<'a>]> {
+        self.place.sites.iter().flat_map(|site| &site.args).nth(position).copied()
+    }
+
+    fn template_position(&self, name: &str) -> Option<usize> {
+        self.plan.generic.template_parameters.iter().position(|it| it.name == name)
+    }
+
+    fn generic_site(&self) -> &'s Site<'t, 'a> {
+        let sites = &self.place.sites;
+        sites.iter().find(|site| site.kernel == self.plan.generic.name).unwrap_or(&sites[0])
+    }
+
     fn argument(&mut self, position: usize) -> Result<String, Refusal> {
-        let parameter = &self.kernel.parameters[position];
-        let Some(&arg) = self.site.args.get(position) else {
+        let parameter = &self.plan.inputs[position];
+        let Some(arg) = self.written(position) else {
             refuse!(
                 "a launch leaves `{}` to its default, so launch comments cannot use it",
                 parameter.name
             );
         };
-        let text = one_line(arg);
-        if self.definitions.is_pure(arg) {
+        let (text, kind) = (one_line(arg), self.conversion(parameter, arg));
+        let is_pure = self.definitions.is_pure(arg);
+        if is_pure && kind.is_none() {
             return Ok(if self.definitions.is_operand(arg) { text } else { format!("({text})") });
         }
-        let name = self.declare("auto", &parameter.name, &text);
-        self.hoisted_args.insert(position, name.clone());
+        let name = match kind {
+            Some(kind) if parameter.is_pointer() => {
+                let constness =
+                    if parameter.type_text.starts_with("const") { "const " } else { "" };
+                self.declare("auto", &parameter.name, &format!("({constness}{kind})({text})"))
+            }
+            kind => self.declare(kind.as_deref().unwrap_or("auto"), &parameter.name, &text),
+        };
+        if !is_pure {
+            self.hoisted_args.insert(position, name.clone());
+        }
         Ok(name)
+    }
+
+    /// The type that `arg` must take to compute as `parameter` does, unless it plainly has it.
+    fn conversion(&self, parameter: &Parameter, arg: &[Token<'_>]) -> Option<String> {
+        if self.plan.is_in_place {
+            return None;
+        }
+        let kind = parameter.bare_type();
+        let is_plain = match arg {
+            [only] if parameter.is_pointer() => !only.is_any(&["0", "NULL", "nullptr"]),
+            _ if parameter.is_pointer() => true,
+            [only] if only.text.parse::<i32>().is_ok() => kind == "int",
+            [only] => self.generic_site().declares(only.text, &kind),
+            _ => false,
+        };
+        let is_array = parameter.declaration.contains('[');
+        if is_array || is_plain && !kind.starts_with("void") {
+            return None;
+        }
+        // A type that is deduced from the argument is the argument's.
+        let spelled = |token: &Token<'_>| match self.template_position(token.text) {
+            Some(at) => self.generic_site().template_args.get(at).map(|it| one_line(it)),
+            None => Some(token.text.to_owned()),
+        };
+        let words: Option<Vec<String>> =
+            tokens::code(kind.as_bytes()).iter().map(spelled).collect();
+        Some(words?.join(" ").replace(" *", "*").replace(" :: ", "::"))
     }
 
     fn template_argument(
@@ -107,7 +270,7 @@ impl Binder<'_, '_, '_> {
         position: usize,
         is_measured: bool,
     ) -> Result<String, Refusal> {
-        if let Some(&arg) = self.site.template_args.get(position) {
+        if let Some(&arg) = self.generic_site().template_args.get(position) {
             let is_bare = is_measured || self.definitions.is_operand(arg);
             return Ok(if is_bare { one_line(arg) } else { format!("({})", one_line(arg)) });
         }
@@ -115,7 +278,7 @@ impl Binder<'_, '_, '_> {
             text.replace("const", "").replace("__restrict__", "").replace(' ', "")
                 == format!("{name}*")
         };
-        match self.kernel.parameters.iter().find(|parameter| points_to_it(&parameter.type_text)) {
+        match self.plan.inputs.iter().find(|parameter| points_to_it(&parameter.type_text)) {
             Some(parameter) if is_measured => {
                 Ok(format!("*{}", self.name(&parameter.name, false)?))
             }
@@ -125,9 +288,12 @@ impl Binder<'_, '_, '_> {
         }
     }
 
-    fn old_size(&mut self, name: &str, written: &[Token<'_>]) -> String {
-        let text = one_line(written);
-        let locals = self.site.locals();
+    fn old_size(&mut self, name: &str, position: usize) -> String {
+        let (site, text) = (&self.place.sites[0], self.configuration[position].clone());
+        if text != one_line(site.configuration[position]) {
+            return text;
+        }
+        let locals = site.locals();
         let declaration = locals.iter().find(|local| local.name == text);
         if declaration
             .is_some_and(|local| local.statement.iter().take(2).any(|token| token.is("dim3")))
@@ -141,8 +307,7 @@ impl Binder<'_, '_, '_> {
     /// where it is launched.
     fn macro_over_parameters(&mut self, name: &str) -> Result<String, Refusal> {
         let words = self.definitions.words_behind(name);
-        let kernel = self.kernel;
-        let used: Vec<_> = kernel.parameters.iter().filter(|p| words.contains(&*p.name)).collect();
+        let used: Vec<_> = self.plan.inputs.iter().filter(|p| words.contains(&*p.name)).collect();
         let values =
             used.iter().map(|p| self.name(&p.name, false)).collect::<Result<Vec<_>, _>>()?;
         if used.iter().map(|parameter| &parameter.name).eq(&values) {

@@ -3,6 +3,7 @@
 use warpsmith_syntax::tokens::{Kind, Token, closing, one_line, split_list};
 
 use super::checks::Checks;
+use super::places::Place;
 use super::program::{File, Program};
 use super::site::Site;
 use crate::{Files, KernelSource, Refusal, refuse};
@@ -19,16 +20,6 @@ pub struct ConsecutiveLaunches {
     pub same_arguments: Vec<[usize; 2]>,
 }
 
-/// Launches that a plan replaces as one.
-pub(super) struct Place<'t, 'a> {
-    pub(super) file: &'t File<'a>,
-    pub(super) sites: Vec<Site<'t, 'a>>,
-    /// The error checks and waits after each launch but the last.
-    pub(super) checks: Vec<Vec<&'t [Token<'a>]>>,
-    /// Whether one of them waits for the device.
-    pub(super) waits: bool,
-}
-
 /// Whether `kernels` can be fused wherever they are launched in this order, and if not, why.
 pub fn consecutive_launches(
     files: &Files,
@@ -37,16 +28,18 @@ pub fn consecutive_launches(
     let sources = kernels.iter().map(|name| KernelSource::find(files, name, None));
     let sources = sources.collect::<Result<Vec<_>, _>>()?;
     let program = Program::of(files);
-    let places = places(&program, &sources)?;
+    Ok(ConsecutiveLaunches { same_arguments: same_arguments(&places(&program, &sources)?) })
+}
+
+pub(super) fn same_arguments(places: &[Place<'_, '_>]) -> Vec<[usize; 2]> {
     let spelled = |place: &Place<'_, '_>| -> Vec<Vec<String>> {
         let args = place.sites.iter().flat_map(|site| &site.args);
         args.map(|arg| arg.iter().map(|token| token.text.to_owned()).collect()).collect()
     };
     let arguments: Vec<_> = places.iter().map(spelled).collect();
-    let count: usize = sources.iter().map(|kernel| kernel.parameters.len()).sum();
+    let count = arguments.iter().map(Vec::len).min().unwrap_or(0);
     let pairs = (0..count).flat_map(|a| (a + 1..count).map(move |b| [a, b]));
-    let same = pairs.filter(|&[a, b]| arguments.iter().all(|args| args[a] == args[b]));
-    Ok(ConsecutiveLaunches { same_arguments: same.collect() })
+    pairs.filter(|&[a, b]| arguments.iter().all(|args| args[a] == args[b])).collect()
 }
 
 /// At least one. A launch of the first kernel that other kernels follow is no such place.

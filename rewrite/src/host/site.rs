@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use warpsmith_syntax::tokens::{Kind, Token, closing, depth_change, one_line, span, split_list};
+use warpsmith_syntax::tokens::{
+    self, Kind, Token, closing, depth_change, one_line, span, split_list,
+};
 
 use super::purity::Definitions;
 use crate::source::items::items;
@@ -71,6 +73,13 @@ impl<'t, 'a> Site<'t, 'a> {
         &self.function[self.extent.clone()]
     }
 
+    /// The kernel, with its namespaces and template arguments as written.
+    pub(super) fn callee(&self) -> String {
+        let length =
+            self.tokens().iter().take_while(|it| it.start < self.configuration[0][0].start);
+        one_line(&self.tokens()[..length.count() - 3])
+    }
+
     /// As written, or `0`.
     pub(super) fn stream(&self) -> String {
         let stream = self.configuration.get(3).map(|stream| one_line(stream));
@@ -130,15 +139,40 @@ impl<'t, 'a> Site<'t, 'a> {
         locals
     }
 
-    /// The locals that nothing uses once `dropped` parts of the launch are gone, given that new code
-    /// uses `kept`.
+    /// Whether the function declares `name`, and everywhere with just the type `kind`.
+    pub(super) fn declares(&self, name: &str, kind: &str) -> bool {
+        let mut types = Vec::new();
+        for at in (1..self.function.len()).filter(|&at| self.function[at].is(name)) {
+            let mut before = &self.function[..at];
+            if before[at - 1].is(",") {
+                // In `int a = 1, name`, the type stands before the first name.
+                let start = before.iter().rposition(|it| it.is_any(&[";", "{", "}"]));
+                let statement = &before[start.map_or(0, |start| start + 1)..];
+                if statement.iter().map(depth_change).sum::<i32>() > 0 {
+                    continue;
+                }
+                let words = statement.iter().take_while(|token| token.is_word()).count();
+                before = &statement[..words.saturating_sub(1)];
+            } else if !before[at - 1].is_word() || before[at - 1].is_any(&["return", "else"]) {
+                continue;
+            }
+            let own = before.rsplit(|token| !token.is_word()).next().unwrap_or_default();
+            let own = own.iter().filter(|token| !token.is_any(&["const", "constexpr", "static"]));
+            types.push(own.map(|token| token.text).collect::<Vec<_>>().join(" "));
+        }
+        !types.is_empty() && types.iter().all(|own| own == kind)
+    }
+
+    /// The locals that nothing uses once `dropped` parts of the launch are gone, and `new_code` is there.
     pub(super) fn dead_locals(
         &self,
         dropped: &[&[Token<'a>]],
-        kept: &[&str],
+        new_code: &str,
         definitions: &Definitions<'a>,
     ) -> Vec<Local<'t, 'a>> {
         let mut gone: Vec<Range<usize>> = dropped.iter().map(|part| span(part)).collect();
+        let mut kept: Vec<&str> = tokens::words(&tokens::code(new_code.as_bytes())).collect();
+        kept.extend(kept.clone().into_iter().flat_map(|word| definitions.words_behind(word)));
         let mut dead = Vec::new();
         for local in self.locals() {
             let own = span(local.statement);

@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use warpsmith_syntax::tokens::{self, Token, span};
 
+use super::together::splice_keeping;
 use crate::host::Site;
 use crate::source::edit::{self, Edit};
 use crate::source::items::{declared_names, items};
 use crate::source::words::{renamed, words};
-use crate::{Files, KernelSource, Refusal, refuse, splice_together};
+use crate::{Files, KernelSource, Refusal, refuse};
 
 /// What one file does with a kernel's name.
 #[derive(Debug, Clone, Default)]
@@ -86,11 +87,13 @@ impl Mentions {
     }
 }
 
-/// As [`splice_together`], but a kernel that comes with a new name stays as it is. Its candidate
-/// follows it under that name, and takes over its launches in these files.
+/// As [`crate::splice_together`], but a kernel that comes with a new name stays as it is. Its candidate
+/// follows it under that name, and takes over its launches in these files. No plan removes
+/// one of the kernels `kept`.
 pub fn splice_beside(
     original: &Files,
     codes: &[(&KernelSource, &str, Option<&Beside>)],
+    kept: &[String],
 ) -> Result<Files, Refusal> {
     let mut files = original.clone();
     for &(kernel, _, beside) in codes {
@@ -115,7 +118,7 @@ pub fn splice_beside(
         let code = beside.map_or(code.to_owned(), |it| it.renamed(code, &kernel.name, original));
         moved.push((copy, code));
     }
-    splice_together(&files, moved.iter().map(|(kernel, code)| (kernel, &**code)).collect())
+    splice_keeping(&files, moved.iter().map(|(kernel, code)| (kernel, &**code)).collect(), kept)
 }
 
 /// Repeats each declaration of the kernel under `new_name`, and gives that name to its other uses.

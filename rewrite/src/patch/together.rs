@@ -9,7 +9,16 @@ use crate::{Candidate, Files, KernelSource, Refusal, refuse, splice};
 /// Each code was written for `original` alone, so a name that an earlier one took gets a number.
 pub fn splice_together(
     original: &Files,
+    codes: Vec<(&KernelSource, &str)>,
+) -> Result<Files, Refusal> {
+    splice_keeping(original, codes, &[])
+}
+
+/// The same, but no plan removes one of the kernels `kept`.
+pub(super) fn splice_keeping(
+    original: &Files,
     mut codes: Vec<(&KernelSource, &str)>,
+    kept: &[String],
 ) -> Result<Files, Refusal> {
     codes.sort_by_key(|(kernel, _)| (&kernel.file, kernel.range.start));
     let (mut files, users_words) = (original.clone(), words(original));
@@ -35,7 +44,8 @@ pub fn splice_together(
             let free = numbered.find(|new| !taken.contains(&**new) && !code.contains(new));
             renamed(&code, name, &free.unwrap_or_default())
         });
-        files = splice(&files, &moved, &Candidate::read(&code, &files, &moved)?)?.files;
+        files =
+            splice(&files, &moved, &Candidate::read_keeping(&code, &files, &moved, kept)?)?.files;
     }
     Ok(files)
 }

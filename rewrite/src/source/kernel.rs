@@ -48,7 +48,48 @@ pub struct Parameter {
     pub(crate) declaration: String,
 }
 
+impl Parameter {
+    /// For a template parameter: whether it stands for a type.
+    #[doc(hidden)]
+    pub fn is_type(&self) -> bool {
+        ["typename", "class"].iter().any(|it| self.type_text.starts_with(it))
+    }
+
+    pub(crate) fn is_pointer(&self) -> bool {
+        self.bare_type().ends_with('*')
+    }
+
+    /// Without qualifiers, and with one space between its tokens.
+    pub(crate) fn bare_type(&self) -> String {
+        let qualifiers = ["const", "__restrict__", "__restrict", "__grid_constant__"];
+        let tokens = tokens::code(self.type_text.as_bytes());
+        let kept = tokens.iter().filter(|token| !token.is_any(&qualifiers));
+        kept.map(|token| token.text).collect::<Vec<_>>().join(" ")
+    }
+
+    pub(crate) fn has_type_of(&self, other: &Self) -> bool {
+        self.bare_type() == other.bare_type()
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Self {
+        let own = tokens::code(self.declaration.as_bytes());
+        let bounds = own.iter().position(|token| token.is("[")).unwrap_or(own.len());
+        let old = own[..bounds].iter().rfind(|token| token.is(&self.name));
+        let mut declaration = self.declaration.clone();
+        match old {
+            Some(old) => declaration.replace_range(old.start..old.end, name),
+            None => declaration = format!("{} {name}", self.type_text),
+        }
+        Self { name: name.to_owned(), type_text: self.type_text.clone(), declaration }
+    }
+}
+
 impl KernelSource {
+    #[doc(hidden)]
+    pub fn template_parameters(&self) -> &[Parameter] {
+        &self.template_parameters
+    }
+
     /// Every kernel that `files` define in plain text.
     pub fn all(files: &Files) -> Vec<Self> {
         let declared = files.iter().flat_map(|(path, source)| Self::declared_in(path, source));

@@ -1,0 +1,82 @@
+//! Edits a launch that keeps its kernel and arguments, and leaves the rest of its text alone.
+
+use std::collections::BTreeMap;
+
+use warpsmith_syntax::tokens::{Token, one_line, span};
+
+use super::binding::Binder;
+use super::layout::{insert_before, removals};
+use super::shared_limit_call;
+use crate::source::edit::Edit;
+use crate::{Refusal, refuse};
+
+pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal> {
+    let (place, plan) = (binder.place, binder.plan);
+    let (source, site, step) = (place.file.source, &place.sites[0], &plan.steps[0]);
+    if site.args.len() > plan.inputs.len()
+        || (site.args.len() < plan.inputs.len() && !plan.values.is_empty())
+    {
+        refuse!("this launch's arguments cannot be matched to the parameters; keep the old launch");
+    }
+    let appended: String = binder.declare_values()?.iter().map(|it| format!(", {it}")).collect();
+    let shared = Vec::from_iter(step.shared.clone());
+    let mut changed: BTreeMap<usize, String> = BTreeMap::new();
+    for (position, sizes) in [&step.grid, &step.block, &shared].into_iter().enumerate() {
+        if !sizes.is_empty() {
+            changed.insert(position, binder.translate_all(sizes)?.join(", "));
+        }
+    }
+    binder.clear_buffers()?;
+    if let Some(bytes) = changed.get(&2).filter(|_| plan.raises_shared_limit) {
+        binder.statements.push(shared_limit_call(&site.callee(), bytes));
+    }
+    let mut configuration = binder.configuration.clone();
+    for (position, old_name) in ["old_grid", "old_block", "old_shared"].into_iter().enumerate() {
+        let Some(&old) = site.configuration.get(position) else { continue };
+        match (binder.bound.get(old_name), changed.contains_key(&position)) {
+            (Some(name), false) => configuration[position] = name.clone(),
+            (None, true) if !binder.definitions.is_pure(old) => {
+                binder.statements.push(format!("(void)({});", one_line(old)))
+            }
+            _ => {}
+        }
+    }
+
+    let dropped: Vec<&[Token<'_>]> =
+        changed.keys().filter_map(|&position| site.configuration.get(position).copied()).collect();
+    let new_code =
+        binder.statements.iter().chain(changed.values()).cloned().collect::<Vec<_>>().join(" ");
+    let dead = site.dead_locals(&dropped, &new_code, binder.definitions);
+    let mut edits = removals(source, dead.iter().map(|local| span(local.statement)).collect());
+
+    configuration
+        .resize(configuration.len().max(if shared.is_empty() { 2 } else { 3 }), String::new());
+    for (&position, sizes) in changed.iter().rev() {
+        configuration[position] = if position == 2 {
+            sizes.clone()
+        } else if site.is_statement() {
+            let freed = dead.iter().find(|local| local.name == configuration[position]);
+            let name = freed.map_or_else(
+                || binder.fresh(["grid", "block"][position]),
+                |local| local.name.to_owned(),
+            );
+            binder.statements.push(format!("dim3 {name}({sizes});"));
+            name
+        } else {
+            format!("dim3({sizes})")
+        };
+    }
+    let (first, last) = (site.configuration[0], site.configuration[site.configuration.len() - 1]);
+    edits.push(Edit { range: span(first).start..span(last).end, text: configuration.join(", ") });
+    edits.extend(
+        binder
+            .hoisted_args
+            .iter()
+            .map(|(&at, name)| Edit { range: span(site.args[at]), text: name.clone() }),
+    );
+    let appended =
+        if site.args.is_empty() { appended.trim_start_matches(", ").to_owned() } else { appended };
+    edits.push(Edit::insert(site.function[site.extent.end - 1].start, appended));
+    edits.extend(insert_before(source, site, &binder.statements)?);
+    Ok(edits)
+}
