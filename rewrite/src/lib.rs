@@ -8,7 +8,6 @@ mod isolate;
 mod launch_formulas;
 mod patch;
 mod program;
-mod prune;
 mod released;
 mod source;
 
@@ -35,8 +34,7 @@ pub use program::{
     InstanceLaunch, SizeConstant, SizeConstants, kernel_and_launch_tokens,
     launched_template_arguments, stored_special_values, template_arguments, with_constants,
 };
-pub use prune::{PRUNED_MARK, without_host_code};
-pub use released::LiftedLaunches;
+pub use released::{LiftedLaunches, PRUNED_MARK, without_host_code};
 pub use source::edit::replace_unique;
 pub use source::items::definitions_used_by;
 pub use source::kernel::{KernelSource, Parameter};

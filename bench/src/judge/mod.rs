@@ -5,16 +5,16 @@ mod every_launch;
 mod launches;
 mod tally;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use warpsmith_workload::Compiler;
 
 use crate::case::{Build, Call, Origin};
-use crate::explore::{Exploration, explore};
+use crate::explore::explore;
 use crate::gpu::{Job, Outcome};
 use crate::host::Variation;
-use crate::oracle::{CHEAP_INSTRUCTIONS, Case, MadeUp, TINY_INSTRUCTIONS};
+use crate::oracle::{CHEAP_INSTRUCTIONS, Case, TINY_INSTRUCTIONS};
+use crate::plan::LaunchPlan;
 use crate::speed::Timed;
 use crate::{Error, Judgement, Oracle, Reason, Target, Verdict, leftovers, speed};
 use emulate::excuse_if_racy;
@@ -43,6 +43,20 @@ pub trait Contender: Sync {
         _variation: &Variation,
     ) -> Result<Option<Call>, Reason> {
         self.call(origin, original)
+    }
+
+    /// What it launches in place of `replaced`, which follow each other. The judge asks only this.
+    #[doc(hidden)]
+    fn plan(
+        &self,
+        origin: Origin,
+        replaced: &[Call],
+        variation: &Variation,
+    ) -> Result<Option<LaunchPlan>, Reason> {
+        let [only] = replaced else {
+            return Err(Reason::unsupported("the candidate replaces only one launch"));
+        };
+        Ok(self.call_varied(origin, only, variation)?.map(LaunchPlan::from))
     }
 
     /// False if its own host code may raise the limit on a block's shared memory.
@@ -81,6 +95,8 @@ pub struct Examination {
     /// enough to run whole, or if no size could be varied though the work of a thread or a block changes.
     pub lack_of_whole_launch: Option<Reason>,
     pub lack_of_sizes: Option<Reason>,
+    /// The symbols of which no launch ran whole.
+    too_large: BTreeSet<String>,
 }
 
 impl From<Reason> for Examination {
@@ -93,6 +109,7 @@ impl From<Reason> for Examination {
             needs_finite_data: false,
             is_changed: true,
             lack_of_sizes: None,
+            too_large: BTreeSet::new(),
         }
     }
 }
@@ -128,16 +145,17 @@ impl<E: Into<Error>> From<E> for Stop {
 
 impl Case {
     /// What `contender` launches here; `None` if that is unknown.
-    pub(crate) fn call_of(&self, contender: &dyn Contender) -> Result<Option<Call>, Reason> {
-        contender
-            .call_varied(self.origin, &self.call, &self.variation)
+    pub(crate) fn plan_of(&self, contender: &dyn Contender) -> Result<Option<LaunchPlan>, Reason> {
+        self.plan
+            .replaced_by(contender, self.origin, &self.variation)
             .map_err(|reason| reason.in_case(&self.label))
     }
 }
 
 impl Judge<'_> {
     pub fn judge(&self, contender: &dyn Contender, depth: Depth) -> Result<Judgement, Error> {
-        let examined = self.examine(contender, depth)?;
+        let mut examined = self.examine(contender, depth)?;
+        self.try_last_resort(contender, &mut examined)?;
         Ok(examined
             .lack_of_whole_launch
             .or(examined.lack_of_sizes)
@@ -161,34 +179,34 @@ impl Judge<'_> {
         // A wrong candidate fails early, and on the user's own data if that is small.
         let tiny = pairs
             .partition_point(|(case, _)| case.reference.warp_instructions <= TINY_INSTRUCTIONS);
-        pairs[..tiny].iter().try_for_each(|(case, call)| tally.run(self, build, case, call))?;
+        pairs[..tiny].iter().try_for_each(|(case, plan)| tally.run(self, build, case, plan))?;
         let mut explored = explore(self, contender, depth)?;
-        let is_wanted = |(case, _): &&(&Case, Call)| {
+        let is_wanted = |(case, _): &&(&Case, LaunchPlan)| {
             depth == Depth::Full || case.reference.warp_instructions <= CHEAP_INSTRUCTIONS
         };
         pairs[tiny..]
             .iter()
             .filter(is_wanted)
-            .try_for_each(|(case, call)| tally.run(self, build, case, call))?;
-        let last_resorts = self.last_resorts(&tally, &explored, depth);
-        for made in &last_resorts {
-            made.case
-                .call_of(contender)?
-                .map_or(Ok(()), |call| tally.run(self, build, &made.case, &call))?;
-        }
+            .try_for_each(|(case, plan)| tally.run(self, build, case, plan))?;
         if let Some(reason) = explored.doubt.take().or(tally.doubt.take()) {
             return Err(reason.into());
         }
 
+        explored.dropped.extend(tally.dropped.iter().cloned());
         let mut timed = speed::estimate_pairs(self, build, &pairs)?;
         let sampled_launches = pairs.len();
         let kept = std::mem::take(&mut explored.kept);
-        pairs.extend(kept.iter().map(|(made, call)| (&made.case, call.clone())));
+        pairs.extend(kept.iter().map(|(made, plan)| (&made.case, plan.clone())));
         leftovers::check(build, &pairs, self.oracle.original.limit.saturating_mul(8))?;
         let (mut lack_of_whole_launch, mut lack_of_sizes) = (None, None);
         if depth == Depth::Full {
-            tally.on_gpu =
-                self.run_on_gpu(build, &pairs, tally.races || explored.races, &mut timed)?;
+            tally.on_gpu = self.run_on_gpu(
+                build,
+                &pairs,
+                (tally.races || explored.races, &explored.dropped),
+                &mut timed,
+            )?;
+            explored.require_own_launches(tally.has_own_results)?;
             lack_of_whole_launch = tally.require_results(&pairs[..sampled_launches], &explored)?;
             lack_of_sizes = explored.lack_of_sizes();
         }
@@ -196,6 +214,7 @@ impl Judge<'_> {
         if let Some(label) = tally.decided_by_rounding {
             explored.assume_no_ties(label);
         }
+        let symbols = self.oracle.cases.iter().map(|case| &case.call.symbol);
         Ok(Examination {
             judgement: Judgement {
                 verdict: Verdict::Pass,
@@ -204,57 +223,77 @@ impl Judge<'_> {
                 coverage: tally.describe(&explored, device),
                 estimate: speed::costliest(timed),
             },
-            assumptions: explored.assumptions(),
+            assumptions: [
+                explored.assumptions(),
+                self.oracle.original.chain.iter().flat_map(|it| it.assumptions.clone()).collect(),
+            ]
+            .concat(),
             differences: explored.differences(),
             needs_finite_data: explored.needs_finite_data(),
             is_changed: explored.is_changed,
             lack_of_whole_launch,
             lack_of_sizes,
+            too_large: symbols.filter(|it| !tally.has_results(it, &explored)).cloned().collect(),
         })
     }
 
     /// The sampled launches, each with the candidate's own.
-    pub(crate) fn pair(&self, contender: &dyn Contender) -> Result<Vec<(&Case, Call)>, Reason> {
+    pub(crate) fn pair(
+        &self,
+        contender: &dyn Contender,
+    ) -> Result<Vec<(&Case, LaunchPlan)>, Reason> {
         let mut pairs = Vec::new();
         for case in &self.oracle.cases {
-            pairs.extend(case.call_of(contender)?.map(|call| (case, call)));
+            pairs.extend(case.plan_of(contender)?.map(|plan| (case, plan)));
         }
         Ok(pairs)
     }
 
-    /// One whole launch, over the budget, for each instantiation that has had none.
-    fn last_resorts(
+    /// Runs one whole launch, over the budget, of each instantiation that `examined` found too large.
+    /// It is for when nothing cheaper has shown results.
+    #[doc(hidden)]
+    pub fn try_last_resort(
         &self,
-        tally: &Tally<'_>,
-        explored: &Exploration,
-        depth: Depth,
-    ) -> Vec<Arc<MadeUp>> {
+        contender: &dyn Contender,
+        examined: &mut Examination,
+    ) -> Result<(), Error> {
         let budget = self.oracle.budget.saturating_mul(LAST_RESORT_BUDGETS);
-        let mut seeds = BTreeMap::new();
-        for seed in
-            self.oracle.seeds.iter().filter(|_| depth == Depth::Full && self.target.gpu.is_none())
-        {
-            if (self.oracle.budget..=budget).contains(&seed.instructions)
-                && !tally.has_results(&seed.call.symbol, explored)
-            {
-                seeds.entry(&seed.call.symbol).or_insert(seed);
-            }
+        if examined.lack_of_whole_launch.is_none() || self.target.gpu.is_some() {
+            return Ok(());
         }
-        seeds
-            .into_values()
-            .filter_map(|seed| {
+        for symbol in &examined.too_large {
+            let mut seeds = self.oracle.seeds.iter().filter(|seed| seed.call.symbol == *symbol);
+            let made = seeds.find(|seed| seed.instructions <= budget).and_then(|seed| {
                 seed.ordinary_recipes()
                     .find_map(|recipe| self.oracle.made(seed, &recipe, budget).ok())
-            })
-            .collect()
+            });
+            let (Some(made), mut tally) = (made, Tally::default()) else { return Ok(()) };
+            let ran = made.case.plan_of(contender).and_then(|plan| {
+                plan.map_or(Ok(()), |plan| tally.run(self, contender.build(), &made.case, &plan))
+            });
+            if let Some(reason) = ran.err().or(tally.doubt) {
+                *examined = reason.into();
+                return Ok(());
+            }
+            if !tally.has_own_results {
+                return Ok(());
+            }
+        }
+        examined.lack_of_whole_launch = None;
+        examined
+            .judgement
+            .coverage
+            .push("one whole launch with fresh values, on the emulator".to_owned());
+        Ok(())
     }
 
-    /// Gives the cases that were compared. `races` if the candidate keeps a race of the original's.
+    /// Gives the cases that were compared. `races` if the candidate keeps a race of the original's,
+    /// and it never writes the `dropped` buffers.
     fn run_on_gpu<'c>(
         &self,
         build: &Build,
-        pairs: &[(&'c Case, Call)],
-        races: bool,
+        pairs: &[(&'c Case, LaunchPlan)],
+        (races, dropped): (bool, &BTreeSet<String>),
         timed: &mut [Timed],
     ) -> Result<Vec<&'c Case>, Stop> {
         let Some((worker, _)) = &self.target.gpu else { return Ok(Vec::new()) };
@@ -266,10 +305,11 @@ impl Judge<'_> {
         let is_compared =
             |case: &Case| !is_duplicated(case) && (case.reference.is_whole || !has_imprecise_sums);
         let mut job = Job::new([self.oracle.original.build, build]);
-        for (position, (case, call)) in pairs.iter().enumerate() {
+        for (position, (case, plan)) in pairs.iter().enumerate() {
             // A racy original gives another answer on each run of a GPU.
-            let added = job.add(case, [call], case.reference.is_racy() && case.reference.is_whole);
+            let added = job.add(case, [plan], case.reference.is_racy() && case.reference.is_whole);
             added.is_compared = is_compared(case);
+            added.ignore(dropped);
             added.timing = timed
                 .iter()
                 .any(|timed| timed.pair == position)
