@@ -3,7 +3,7 @@
 use crate::trial::{Standard, Trial, sort_fastest_first};
 
 /// A candidate this far behind the best is not worth tuning, nor building on.
-pub(crate) const HOPELESS_SHARE: f64 = 0.5;
+const HOPELESS_SHARE: f64 = 0.5;
 const WIDTH: usize = 3;
 
 #[derive(Default)]
@@ -26,13 +26,9 @@ impl Beam {
 
     /// The few that are worth building on, the best first.
     pub(crate) fn leaders(&self) -> Vec<&Trial> {
-        let least = HOPELESS_SHARE * self.best_speedup();
+        let best = self.standard();
         let all = self.best.iter().chain(&self.runners_up);
-        all.filter(|trial| trial.speedup() >= least).take(WIDTH).collect()
-    }
-
-    pub(crate) fn best_speedup(&self) -> f64 {
-        self.best.as_ref().map_or(1.0, Trial::speedup)
+        all.filter(|trial| is_hopeful(trial, best.as_ref())).take(WIDTH).collect()
     }
 
     pub(crate) fn standard(&self) -> Option<Standard> {
@@ -43,4 +39,8 @@ impl Beam {
     pub(crate) fn into_finalists(self) -> Vec<Trial> {
         self.best.into_iter().chain(self.runners_up).collect()
     }
+}
+
+pub(crate) fn is_hopeful(trial: &Trial, best: Option<&Standard>) -> bool {
+    trial.speedup() >= HOPELESS_SHARE * trial.speedup_to_match(best)
 }

@@ -1,8 +1,13 @@
 //! The steps to a verdict on one kernel's candidates, the cheapest first: compile and forecast, check
 //! quickly, and check in full the one that would win.
 
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
 use rayon::prelude::*;
-use warpsmith_bench::{self as bench, Contender, Depth, Judgement, Reason, Speedup, Verdict};
+use warpsmith_bench::{
+    self as bench, Contender, Depth, Judgement, Oracle, Reason, Speedup, Verdict,
+};
 use warpsmith_error::Error;
 use warpsmith_project::{CandidateCode, CompiledCandidate, Original, OtherBuilds, Selection};
 
@@ -15,19 +20,29 @@ pub(crate) const LEAST_GAIN: f64 = 1.01;
 /// How many variants may fail their check before the untuned candidate stands.
 const MOST_VARIANTS_CHECKED: usize = 3;
 
+type Chains<'a> = HashMap<Vec<String>, Result<Arc<bench::Judge<'a>>, Reason>>;
+
 pub(crate) struct Judge<'a> {
     pub(crate) original: Original<'a>,
     pub(crate) selection: &'a Selection,
-    bench: bench::Judge<'a>,
+    /// With the cases of the kernel's own launches.
+    bench: Arc<bench::Judge<'a>>,
+    /// With those of each chain of kernels that a candidate has replaced.
+    chains: Mutex<Chains<'a>>,
     other_builds: OtherBuilds<'a>,
 }
 
 impl<'a> Judge<'a> {
     /// Fails if the original is no reference.
     pub(crate) fn new(original: Original<'a>, selection: &'a Selection) -> Result<Self, Reason> {
-        let (context, oracle) = (original.context, original.oracle(&selection.symbols, false)?);
-        let bench = bench::Judge { oracle, compiler: &context.compiler, target: &context.target };
-        Ok(Self { original, selection, bench, other_builds: OtherBuilds::new(original) })
+        let bench = with_oracle(original, original.oracle(&selection.symbols, false)?);
+        Ok(Self {
+            original,
+            selection,
+            bench,
+            chains: Mutex::default(),
+            other_builds: OtherBuilds::new(original),
+        })
     }
 
     /// Numbers the proposals from `first`, and gives them back unchecked, the fastest first.
@@ -35,11 +50,7 @@ impl<'a> Judge<'a> {
         if proposals.iter().any(|proposal| proposal.refusal.is_none()) {
             self.stage("compiling and ranking");
         }
-        let mut trials: Vec<Trial> = proposals
-            .into_par_iter()
-            .enumerate()
-            .map(|(position, proposal)| self.forecast(first + position, proposal))
-            .collect::<Result<_, _>>()?;
+        let mut trials = self.forecast(proposals, |position| first + position)?;
         self.time_briefly(&mut trials)?;
         sort_fastest_first(&mut trials);
         Ok(trials)
@@ -52,10 +63,7 @@ impl<'a> Judge<'a> {
         proposals: Vec<Proposal>,
     ) -> Result<(Vec<Trial>, Vec<Trial>), Error> {
         self.stage(&format!("tuning candidate {number}, with {} variants", proposals.len()));
-        let mut variants: Vec<Trial> = proposals
-            .into_par_iter()
-            .map(|proposal| self.forecast(number, proposal))
-            .collect::<Result<_, _>>()?;
+        let mut variants = self.forecast(proposals, |_| number)?;
         sort_fastest_first(&mut variants);
         let least = WORTH_TIMING_SHARE * variants.first().map_or(0.0, Trial::speedup);
         let rest = variants.split_off(variants.partition_point(|it| it.speedup() >= least));
@@ -91,9 +99,9 @@ impl<'a> Judge<'a> {
         mut best: Option<Standard>,
     ) -> Result<(), Error> {
         let mut winner = None;
-        while let Some(trial) = next_to_check(trials, best) {
+        while let Some(trial) = next_to_check(trials, best.as_ref()) {
             self.check_fully(trial)?;
-            if trial.displaces(best) {
+            if trial.displaces(best.as_ref()) {
                 winner = Some(trial.number);
                 best = Some(trial.standard());
                 if !trial.needs_finite_data {
@@ -110,12 +118,24 @@ impl<'a> Judge<'a> {
     /// On a GPU this times it afresh, so that a lucky variant's figure is not the one shown.
     pub(crate) fn check_fully(&self, trial: &mut Trial) -> Result<(), Error> {
         if let Some(compiled) = &trial.compiled {
+            let bench = self.bench_of(&trial.replaced)?.map_err(Error::Inconclusive)?;
             self.stage(&format!("checking candidate {} at full size", trial.number));
-            let (symbols, code) =
-                (&self.selection.symbols, CandidateCode::Proposal(&trial.proposal.code));
-            let check = self.other_builds.check_fully(&self.bench, symbols, compiled, code)?;
+            let symbols = match &trial.replaced[..] {
+                [_] => self.selection.symbols.clone(),
+                chain => self.original.first_symbols_of_chain(chain),
+            };
+            let code = CandidateCode::Proposal(&trial.proposal.code);
+            let check = self.other_builds.check_fully(&bench, &symbols, compiled, code)?;
             trial.judgement = check.judgement;
             trial.assumptions = check.assumptions;
+            if trial.replaced.len() > 1 {
+                trial.assumptions.extend(
+                    bench
+                        .oracle
+                        .lockstep_assumption()
+                        .filter(|own| Some(own) != self.lockstep_assumption().as_ref()),
+                );
+            }
             trial.needs_finite_data = check.needs_finite_data;
         }
         trial.checked = Some(Depth::Full);
@@ -131,36 +151,79 @@ impl<'a> Judge<'a> {
         self.bench.oracle.lockstep_assumption()
     }
 
-    fn forecast(&self, number: usize, proposal: Proposal) -> Result<Trial, Error> {
-        let Original { context, project, .. } = self.original;
-        let compiled = match &proposal.refusal {
-            Some(reason) => Err(reason.clone()),
-            None => CompiledCandidate::compile(context, project, self.selection, &proposal.code)?,
+    /// The cases for a candidate that replaces these kernels. The inner error says why there are none.
+    fn bench_of(
+        &self,
+        replaced: &[String],
+    ) -> Result<Result<Arc<bench::Judge<'a>>, Reason>, Error> {
+        if replaced.len() < 2 {
+            return Ok(Ok(self.bench.clone()));
+        }
+        if let Some(known) = self.chains().get(replaced) {
+            return Ok(known.clone());
+        }
+        let bench =
+            self.original.oracle_of_chain(replaced)?.map(|it| with_oracle(self.original, it));
+        self.chains().insert(replaced.to_vec(), bench.clone());
+        Ok(bench)
+    }
+
+    fn chains(&self) -> MutexGuard<'_, Chains<'a>> {
+        self.chains.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `number` gives each position its candidate's number.
+    fn forecast(
+        &self,
+        proposals: Vec<Proposal>,
+        number: impl Fn(usize) -> usize + Sync,
+    ) -> Result<Vec<Trial>, Error> {
+        let compile = |proposal: &Proposal| match &proposal.refusal {
+            Some(reason) => Ok(Err(reason.clone())),
+            None => CompiledCandidate::compile(self.original, self.selection, &proposal.code),
         };
-        Ok(match compiled {
-            Ok(compiled) => {
-                let forecast = self.bench.forecast(&compiled)?.map(|it| it.speedup);
-                Trial::unchecked(number, proposal, Some(compiled), forecast)
-            }
-            Err(reason) => Trial::unchecked(number, proposal, None, Err(reason)),
-        })
+        let compiled = proposals.par_iter().map(compile).collect::<Result<Vec<_>, Error>>()?;
+        // One after another, so that each chain's cases are made once.
+        let mut benched = Vec::new();
+        for compiled in compiled {
+            benched.push(match compiled {
+                Ok(compiled) => self.bench_of(&compiled.replaced())?.map(|bench| (compiled, bench)),
+                Err(reason) => Err(reason),
+            });
+        }
+        let trials = proposals.into_par_iter().zip(benched).enumerate().map(|(position, pair)| {
+            Ok(match pair {
+                (proposal, Ok((compiled, bench))) => {
+                    let forecast = bench.forecast(&compiled)?.map(|it| it.speedup);
+                    Trial::unchecked(number(position), proposal, Some(compiled), forecast)
+                }
+                (proposal, Err(reason)) => {
+                    Trial::unchecked(number(position), proposal, None, Err(reason))
+                }
+            })
+        });
+        trials.collect()
     }
 
     /// Puts a brief measurement in the place of each estimate, if there is a GPU.
     fn time_briefly(&self, trials: &mut [Trial]) -> Result<(), Error> {
-        let mut runnable: Vec<&dyn Contender> = Vec::new();
-        let mut judgements = Vec::new();
-        for trial in trials.iter_mut().filter(|trial| !trial.is_rejected()) {
-            if let Some(compiled) = &trial.compiled {
-                runnable.push(compiled);
-                judgements.push(&mut trial.judgement);
+        for replaced in BTreeSet::from_iter(trials.iter().map(|trial| trial.replaced.clone())) {
+            let mut runnable: Vec<&dyn Contender> = Vec::new();
+            let mut judgements = Vec::new();
+            for trial in trials.iter_mut().filter(|it| it.replaced == replaced && !it.is_rejected())
+            {
+                if let Some(compiled) = &trial.compiled {
+                    runnable.push(compiled);
+                    judgements.push(&mut trial.judgement);
+                }
             }
-        }
-        for (judgement, timed) in judgements.into_iter().zip(self.bench.rank(&runnable)?) {
-            match timed {
-                Ok(Some(measured)) => judgement.speedup = Some(measured),
-                Ok(None) => {}
-                Err(reason) => *judgement = reason.into(),
+            let bench = self.bench_of(&replaced)?.map_err(Error::Inconclusive)?;
+            for (judgement, timed) in judgements.into_iter().zip(bench.rank(&runnable)?) {
+                match timed {
+                    Ok(Some(measured)) => judgement.speedup = Some(measured),
+                    Ok(None) => {}
+                    Err(reason) => *judgement = reason.into(),
+                }
             }
         }
         Ok(())
@@ -169,7 +232,8 @@ impl<'a> Judge<'a> {
     /// The emulator's verdict comes before a failed forecast, since it names a line where a GPU cannot.
     fn run_quick_check(&self, trial: &mut Trial) -> Result<(), Error> {
         if let Some(compiled) = &trial.compiled {
-            let checked = self.bench.judge(compiled, Depth::Quick)?;
+            let bench = self.bench_of(&trial.replaced)?.map_err(Error::Inconclusive)?;
+            let checked = bench.judge(compiled, Depth::Quick)?;
             if checked.verdict != Verdict::Pass {
                 trial.judgement = checked;
             } else if !trial.is_rejected() {
@@ -185,10 +249,19 @@ impl<'a> Judge<'a> {
     }
 }
 
+fn with_oracle<'a>(
+    Original { context, .. }: Original<'a>,
+    oracle: Oracle<'a>,
+) -> Arc<bench::Judge<'a>> {
+    Arc::new(bench::Judge { oracle, compiler: &context.compiler, target: &context.target })
+}
+
 /// Of the trials that may beat `best` and await a full check, the shortest that is as fast as any.
-fn next_to_check(trials: &mut [Trial], best: Option<Standard>) -> Option<&mut Trial> {
-    let is_open = |trial: &Trial| trial.checked == Some(Depth::Quick) && trial.displaces(best);
-    let fastest = trials.iter().filter(|it| is_open(it)).map(Trial::speedup).reduce(f64::max)?;
-    let equals = trials.iter_mut().filter(|it| is_open(it) && it.matches(fastest));
+fn next_to_check<'t>(trials: &'t mut [Trial], best: Option<&Standard>) -> Option<&'t mut Trial> {
+    let is_open = |trial: &&mut Trial| trial.checked == Some(Depth::Quick) && trial.displaces(best);
+    let mut open: Vec<&mut Trial> = trials.iter_mut().filter(is_open).collect();
+    sort_fastest_first(&mut open);
+    let fastest = open.first()?.standard();
+    let equals = open.into_iter().filter(|it| it.matches(&fastest));
     equals.min_by_key(|it| (it.proposal.code.len(), it.number))
 }

@@ -1,5 +1,7 @@
 //! A proposal, and what has been found out about it so far.
 
+use std::borrow::Borrow;
+
 use warpsmith_bench::{Contender, Depth, Judgement, Reason, Source, Speedup, Verdict};
 use warpsmith_project::CompiledCandidate;
 use warpsmith_session::{Author, Lineage};
@@ -29,6 +31,8 @@ pub(crate) struct Trial {
     pub(crate) number: usize,
     pub(crate) proposal: Proposal,
     pub(crate) compiled: Option<CompiledCandidate>,
+    /// The kernels whose launches it replaces, and its speedup covers.
+    pub(crate) replaced: Vec<String>,
     /// Until it is checked, this holds only a forecast of its speed, or why there is none.
     pub(crate) judgement: Judgement,
     pub(crate) checked: Option<Depth>,
@@ -42,9 +46,11 @@ pub(crate) struct Trial {
 }
 
 /// What the best candidate so far sets for the others.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Standard {
+    replaced: Vec<String>,
     speedup: f64,
+    saved_us: f64,
     needs_finite_data: bool,
 }
 
@@ -82,6 +88,7 @@ impl Trial {
         Self {
             number,
             proposal,
+            replaced: compiled.as_ref().map(CompiledCandidate::replaced).unwrap_or_default(),
             compiled,
             judgement,
             checked: None,
@@ -104,6 +111,22 @@ impl Trial {
         self.judgement.speedup.as_ref().map_or(0.0, |speedup| speedup.value)
     }
 
+    /// The least of all if it has no speedup.
+    pub(crate) fn saved_us(&self) -> f64 {
+        self.judgement.speedup.as_ref().map_or(f64::MIN, |it| it.original_us - it.candidate_us)
+    }
+
+    /// The speedup at which it would save as much time as `other`, or with none as the original.
+    pub(crate) fn speedup_to_match(&self, other: Option<&Standard>) -> f64 {
+        match (other, &self.judgement.speedup) {
+            (None, _) => 1.0,
+            (Some(other), Some(own)) if other.replaced != self.replaced => {
+                own.original_us / (own.original_us - other.saved_us).max(0.0)
+            }
+            (Some(other), _) => other.speedup,
+        }
+    }
+
     pub(crate) fn is_rejected(&self) -> bool {
         self.judgement.reason.is_some()
     }
@@ -115,23 +138,29 @@ impl Trial {
     }
 
     /// Whether it is to be preferred to the best so far, or with none to the original.
-    pub(crate) fn displaces(&self, best: Option<Standard>) -> bool {
-        let Some(best) = best else { return self.beats(1.0) };
-        self.beats(match (best.needs_finite_data, self.needs_finite_data) {
-            (true, false) => (best.speedup / WORTH_OF_ANY_DATA).max(1.0),
-            (false, true) => best.speedup * WORTH_OF_ANY_DATA,
-            _ => best.speedup,
+    pub(crate) fn displaces(&self, best: Option<&Standard>) -> bool {
+        let speedup = self.speedup_to_match(best);
+        self.beats(match (best.map(|it| it.needs_finite_data), self.needs_finite_data) {
+            (Some(true), false) => (speedup / WORTH_OF_ANY_DATA).max(1.0),
+            (Some(false), true) => speedup * WORTH_OF_ANY_DATA,
+            _ => speedup,
         })
     }
 
     pub(crate) fn standard(&self) -> Standard {
-        Standard { speedup: self.speedup(), needs_finite_data: self.needs_finite_data }
+        Standard {
+            replaced: self.replaced.clone(),
+            speedup: self.speedup(),
+            saved_us: self.saved_us(),
+            needs_finite_data: self.needs_finite_data,
+        }
     }
 
-    /// Whether it is as fast as `speedup`, as far as its source can tell.
-    pub(crate) fn matches(&self, speedup: f64) -> bool {
+    /// Whether it is as fast as `other`, as far as its source can tell.
+    pub(crate) fn matches(&self, other: &Standard) -> bool {
         self.judgement.speedup.as_ref().is_some_and(|own| {
-            own.value * if own.source == Source::Measured { 1.02 } else { 1.05 } >= speedup
+            own.value * if own.source == Source::Measured { 1.02 } else { 1.05 }
+                >= self.speedup_to_match(Some(other))
         })
     }
 
@@ -148,6 +177,10 @@ impl Trial {
     }
 }
 
-pub(crate) fn sort_fastest_first(trials: &mut [Trial]) {
-    trials.sort_by(|a, b| b.speedup().total_cmp(&a.speedup()));
+/// Speedups over different launches compare by the time that they save.
+pub(crate) fn sort_fastest_first<T: Borrow<Trial>>(trials: &mut [T]) {
+    let timed = trials.iter().map(T::borrow).filter(|it| it.judgement.speedup.is_some());
+    let is_mixed = timed.clone().zip(timed.skip(1)).any(|(a, b)| a.replaced != b.replaced);
+    let gain = if is_mixed { Trial::saved_us } else { Trial::speedup };
+    trials.sort_by(|a, b| gain(b.borrow()).total_cmp(&gain(a.borrow())));
 }

@@ -106,6 +106,10 @@ pub(crate) fn attempt_line(attempt: &Attempt, is_for_stderr: bool) -> String {
         (None, Some(speedup)) => format!("{speedup}, no gain"),
         (None, None) => String::new(),
     };
+    let fused = attempt.fused_kernels();
+    if judgement.speedup.is_some() && !fused.is_empty() {
+        detail += &format!(" (over {})", fused.join(" + "));
+    }
     if !attempt.tuned.is_empty() {
         let constants: Vec<String> =
             attempt.tuned.iter().map(|(name, value)| format!("{name} = {value}")).collect();

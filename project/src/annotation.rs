@@ -4,19 +4,23 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
-use warpsmith_bench::{Estimate, WarpRequest};
+use warpsmith_bench::WarpRequest;
 use warpsmith_extractor::facts::Space;
 use warpsmith_remarks::{Kind, Shown, read_record};
 use warpsmith_session::{AnnotatedKernel, AnnotatedLine, Note, WarpAccess};
-use warpsmith_workload::{KernelName, Recording};
+use warpsmith_workload::{KernelName, Recording, Sample};
 
 use crate::analysis::entry_text;
+use crate::candidate::CompiledCandidate;
 use crate::context::Context;
 use crate::project::Project;
 use crate::shared_kernel::SharedKernel;
 use crate::static_facts::{StaticFacts, first_launch};
 
 const MOST_NOTES_A_LINE: usize = 8;
+
+/// A recorded launch with its memory, and its symbol.
+type Sampled<'a> = (&'a str, (&'a Recording, &'a Sample));
 
 /// One version of the program, built and run.
 pub struct Annotator<'a> {
@@ -35,15 +39,39 @@ impl<'a> Annotator<'a> {
         &self,
         original: &str,
         shared: Option<&SharedKernel>,
-        estimate: Option<Estimate>,
     ) -> Option<AnnotatedKernel> {
         let name = KernelName::of(original).qualified;
         let name = shared.map_or(name.clone(), |shared| shared.renamed(&name));
+        let own = self.samples().filter(|(symbol, _)| KernelName::of(symbol).qualified == name);
+        self.annotate_sample(own.min_by_key(|(symbol, _)| *symbol != original)?)
+    }
+
+    /// The kernels with these plain names.
+    pub fn annotate_named(&self, names: &[String]) -> Vec<AnnotatedKernel> {
+        let sample = |name: &String| self.samples().find(|it| KernelName::of(it.0).plain == *name);
+        names.iter().filter_map(|name| self.annotate_sample(sample(name)?)).collect()
+    }
+
+    /// The kernels that the steps of `compiled` launch, whatever the patch calls them.
+    pub fn annotate_plan(&self, compiled: &CompiledCandidate) -> Vec<AnnotatedKernel> {
+        let mut names = Vec::new();
+        for checked in compiled.own_kernels() {
+            let mut built = self.project.build.module.kernels().iter();
+            let own = built.rfind(|it| it.fingerprint == checked.fingerprint);
+            names.extend(
+                own.map(|it| KernelName::of(&it.symbol).plain).filter(|it| !names.contains(it)),
+            );
+        }
+        self.annotate_named(&names)
+    }
+
+    fn samples(&self) -> impl Iterator<Item = Sampled<'a>> {
         let samples =
             self.recordings.iter().flat_map(|it| it.samples.iter().map(move |sample| (it, sample)));
-        let own = samples.map(|(it, sample)| (&*it.launches[sample.launch].symbol, (it, sample)));
-        let own = own.filter(|(symbol, _)| KernelName::of(symbol).qualified == name);
-        let (symbol, launch) = own.min_by_key(|(symbol, _)| *symbol != original)?;
+        samples.map(|(it, sample)| (&*it.launches[sample.launch].symbol, (it, sample)))
+    }
+
+    fn annotate_sample(&self, (symbol, launch): Sampled<'a>) -> Option<AnnotatedKernel> {
         let (source, build) = (self.project.source_of(symbol).ok()?, &self.project.build);
 
         let mut lines = vec![AnnotatedLine::default(); source.text.lines().count()];
@@ -66,6 +94,7 @@ impl<'a> Annotator<'a> {
                 .for_each(|it| it.ptx.clone_from(&ptx));
         }
         Some(AnnotatedKernel {
+            name: source.name,
             file: source.file.file_name()?.display().to_string(),
             first_line: source.first_line,
             code: source.text,
@@ -75,7 +104,6 @@ impl<'a> Annotator<'a> {
                 .iter()
                 .filter_map(warp_access)
                 .collect(),
-            estimate,
         })
     }
 

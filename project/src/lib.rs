@@ -4,6 +4,7 @@ mod analysis;
 mod annotation;
 mod assumed;
 mod candidate;
+mod chains;
 mod check;
 mod context;
 mod device_only;

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use warpsmith_bench::{Call, Contender};
-use warpsmith_emulator::Launch;
+use warpsmith_bench::{Build, Call, Contender, LaunchPlan};
+use warpsmith_emulator::{Kernel, Launch};
 use warpsmith_error::Error;
 use warpsmith_rewrite::Files;
-use warpsmith_workload::{KernelName, Recording, Sources, Spec, stable_name};
+use warpsmith_workload::{KernelName, LaunchRecord, Recording, Sources, Spec};
 
 use crate::candidate::CompiledCandidate;
+use crate::chains::groups;
 use crate::original::Original;
 use crate::project::Project;
 use crate::selection::Selection;
@@ -22,12 +23,6 @@ pub struct Judged<'a> {
     pub compiled: &'a CompiledCandidate,
     /// If the original stays beside it.
     pub shared: Option<SharedKernel>,
-}
-
-impl Judged<'_> {
-    fn patched_name(&self, name: String) -> String {
-        self.shared.as_ref().map_or(name.clone(), |shared| shared.renamed(&name))
-    }
 }
 
 /// The inner error says how the patched program differs from the `judged` candidates.
@@ -52,76 +47,136 @@ pub fn rerun(
         Err(Error::Workload(error)) => return Ok(Err(format!("once patched, {error}"))),
         Err(other) => return Err(other),
     };
-    let compared = judged.iter().try_for_each(|judged @ Judged { compiled, .. }| {
-        for checked in
-            compiled.own_symbols().filter_map(|symbol| compiled.build().module.kernel(symbol))
-        {
-            if !patched.build.module.kernels().iter().any(|kernel| {
-                stable_name(&kernel.symbol) == judged.patched_name(stable_name(&checked.symbol))
-                    && kernel.fingerprint == checked.fingerprint
-            }) {
-                return Err("the patched file compiles to other code than was checked".into());
-            }
+    let compared = judged.iter().try_for_each(|judged| {
+        let built = patched.build.module.kernels();
+        let is_built = |checked: &Kernel| built.iter().any(|it| it.fingerprint == checked.fingerprint);
+        if !judged.compiled.own_kernels().all(is_built) {
+            return Err("the patched file compiles to other code than was checked".into());
         }
-        let mut runs = recordings.iter().zip(&after);
-        runs.try_for_each(|(before, after)| compare_runs(before, after, judged))
+        recordings.iter().zip(&after).try_for_each(|(before, after)| {
+            if after.fails_unlike(before) {
+                return Err("the patched program fails where the original succeeds; its own check may be stricter than rounding allows".into());
+            }
+            compare_runs((&project.build, before), Made::of(&patched.build, after), judged)
+        })
     });
     Ok(compared.map(|()| (patched, after)))
 }
 
+/// A kernel's code and its arguments. A patch may give it another name than it was checked under.
+type Key<'a> = (u64, Vec<&'a [u8]>);
+
+/// The launches of one run of the patched program.
+struct Made<'a> {
+    build: &'a Build,
+    launches: &'a [LaunchRecord],
+    /// Their positions, for each choice of arguments to ignore.
+    positions: HashMap<Vec<bool>, HashMap<Key<'a>, Vec<usize>>>,
+}
+
+impl<'a> Made<'a> {
+    fn of(build: &'a Build, recording: &'a Recording) -> Self {
+        Self { build, launches: &recording.launches, positions: HashMap::new() }
+    }
+
+    /// Launches are matched by their arguments, since a loop that runs until it converges may take
+    /// another number of steps.
+    fn find(&mut self, build: &Build, call: &Call, ignored: &[bool]) -> Vec<usize> {
+        let positions = self.positions.entry(ignored.to_vec()).or_insert_with(|| {
+            let mut positions: HashMap<Key<'a>, Vec<usize>> = HashMap::new();
+            for (at, record) in self.launches.iter().enumerate() {
+                positions
+                    .entry(key(self.build, &record.symbol, &record.launch, ignored))
+                    .or_default()
+                    .push(at);
+            }
+            positions
+        });
+        let positions: &HashMap<Key<'_>, Vec<usize>> = positions;
+        positions.get(&key(build, &call.symbol, &call.launch, ignored)).cloned().unwrap_or_default()
+    }
+
+    /// How the launches from `start` on differ from `plan`.
+    fn difference(
+        &self,
+        start: usize,
+        compiled: &CompiledCandidate,
+        plan: &LaunchPlan,
+    ) -> Option<String> {
+        for (position, call) in plan.calls().enumerate() {
+            let ignored = scratch_arguments(compiled, plan, position);
+            let expected = key(compiled.build(), &call.symbol, &call.launch, &ignored);
+            let record = self.launches.get(start + position);
+            let Some(record) =
+                record.filter(|it| key(self.build, &it.symbol, &it.launch, &ignored) == expected)
+            else {
+                let name = KernelName::of(&call.symbol).plain;
+                return Some(format!(
+                    "the patched program does not launch {name} as it was checked"
+                ));
+            };
+            let (found, expected) = (&record.launch, &call.launch);
+            let is_cleared =
+                call.fills.iter().all(|fill| fill.bytes == 0 || record.fills.contains(fill));
+            if geometry(found) != geometry(expected) || !is_cleared {
+                return Some(format!(
+                    "the patched program launches {:?} blocks of {:?}, but {:?} of {:?} were checked",
+                    found.grid, found.block, expected.grid, expected.block
+                ));
+            }
+        }
+        None
+    }
+}
+
 /// The padding in a struct differs from run to run, and a patch passes structs on as they are.
-fn scalars(launch: &Launch) -> Vec<&[u8]> {
-    launch.args.iter().map(|arg| if arg.len() > 8 { &[] } else { &arg[..] }).collect()
+fn key<'a>(build: &Build, symbol: &str, launch: &'a Launch, ignored: &[bool]) -> Key<'a> {
+    let scalar = |(at, arg): (usize, &'a Vec<u8>)| {
+        if arg.len() > 8 || ignored.get(at) == Some(&true) { &[] } else { &arg[..] }
+    };
+    let code = build.module.kernel(symbol).map_or(0, |kernel| kernel.fingerprint);
+    (code, launch.args.iter().enumerate().map(scalar).collect())
+}
+
+/// Scratch lies elsewhere in the program than in a check.
+fn scratch_arguments(compiled: &CompiledCandidate, plan: &LaunchPlan, step: usize) -> Vec<bool> {
+    let own = &compiled.candidate.plan;
+    if plan.is_fallback { Vec::new() } else { own.scratch_arguments(&own.steps[step]) }
 }
 
 fn geometry(launch: &Launch) -> ([u32; 3], [u32; 3], u32) {
     (launch.grid, launch.block, launch.dynamic_shared_bytes)
 }
 
-fn compare_runs(before: &Recording, after: &Recording, judged: &Judged<'_>) -> Result<(), String> {
-    let Judged { selection, compiled, .. } = judged;
-    if after.fails_unlike(before) {
-        return Err("the patched program fails where the original succeeds; its own check may be stricter than rounding allows".into());
-    }
-    // Launches are matched by their arguments, since a loop that runs until it converges may
-    // take another number of steps.
-    let mut made: HashMap<(String, Vec<&[u8]>), Vec<_>> = HashMap::new();
-    let mut names: HashMap<&str, String> = HashMap::new();
-    for record in &after.launches {
-        let name =
-            names.entry(&record.symbol).or_insert_with(|| KernelName::of(&record.symbol).qualified);
-        made.entry((name.clone(), scalars(&record.launch))).or_default().push(record);
-    }
-    let originals: Vec<_> = before
-        .launches
-        .iter()
-        .filter(|record| selection.symbols.iter().any(|symbol| **symbol == *record.symbol))
-        .collect();
-    let mut matched = originals.is_empty();
-    for original in
-        originals.iter().step_by(originals.len().div_ceil(MOST_LAUNCHES_COMPARED).max(1))
-    {
-        let declared =
-            compiled.declared_call(&Call::from(*original)).map_err(|reason| reason.message)?;
-        let name = judged.patched_name(KernelName::of(&original.symbol).qualified);
-        let Some(alike) = made.get(&(name, scalars(&declared.launch))) else {
-            continue;
-        };
-        let is_cleared = |record: &warpsmith_workload::LaunchRecord| {
-            declared.fills.iter().all(|fill| fill.bytes == 0 || record.fills.contains(fill))
-        };
-        if !alike.iter().any(|record| {
-            geometry(&record.launch) == geometry(&declared.launch) && is_cleared(record)
-        }) {
-            let (found, expected) = (&alike[0].launch, &declared.launch);
+fn compare_runs(
+    (original, before): (&Build, &Recording),
+    mut made: Made<'_>,
+    Judged { selection, compiled, .. }: &Judged<'_>,
+) -> Result<(), String> {
+    let mut groups = groups(before, &compiled.replaced());
+    groups.retain(|it| it.len() > 1 || selection.symbols.iter().any(|own| **own == *it[0].symbol));
+    // Whether some launch was found again, on each side of a `// when:` that the run takes.
+    let mut is_repeated: HashMap<bool, bool> = HashMap::new();
+    for group in groups.iter().step_by(groups.len().div_ceil(MOST_LAUNCHES_COMPARED).max(1)) {
+        let replaced: Vec<Call> = group.iter().map(Call::from).collect();
+        let plan = compiled.planned(&replaced).map_err(|reason| reason.message)?;
+        let ignored = scratch_arguments(compiled, &plan, 0);
+        let found = made.find(compiled.build(), &plan.steps[0].call, &ignored);
+        if let Some(&first) = found.first() {
+            if found.iter().all(|&at| made.difference(at, compiled, &plan).is_some()) {
+                return Err(made.difference(first, compiled, &plan).unwrap_or_default());
+            }
+        } else if !compiled.candidate.plan.is_in_place
+            && !made.find(original, &replaced[0], &[]).is_empty()
+        {
+            let name = KernelName::of(&replaced[0].symbol).plain;
             return Err(format!(
-                "the patched program launches {:?} blocks of {:?}, but {:?} of {:?} were checked",
-                found.grid, found.block, expected.grid, expected.block
+                "the patched program still launches {name} where the plan was checked in its place"
             ));
         }
-        matched = true;
+        *is_repeated.entry(plan.is_fallback).or_default() |= !found.is_empty();
     }
-    if matched {
+    if is_repeated.values().all(|&it| it) {
         Ok(())
     } else {
         Err("the patched program never repeats a launch that was checked; do its sizes vary from run to run?".into())

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use warpsmith_bench::{Estimate, KernelCost, kernel_costs};
 use warpsmith_error::Error;
 use warpsmith_rewrite::KernelSource;
-use warpsmith_workload::Recording;
+use warpsmith_workload::{LaunchRecord, Recording};
 
 use crate::context::{Context, plain_names};
 use crate::project::Project;
@@ -25,6 +25,12 @@ pub struct Selection {
 }
 
 impl Project {
+    /// Whether its own host code runs, so that a candidate may be a whole plan of launches.
+    #[doc(hidden)]
+    pub fn takes_plans(&self) -> bool {
+        self.spec.is_none() && self.device_only.is_none()
+    }
+
     /// The kernel that `--kernel` names, or else the costliest of the first run.
     pub fn select(
         &self,
@@ -125,7 +131,10 @@ impl Project {
 /// How many places in the program launched one of `symbols`.
 pub(crate) fn sites_run(recordings: &[Recording], symbols: &[String]) -> usize {
     let launches = recordings.iter().flat_map(|recording| &recording.launches);
-    let own = launches.filter(|record| symbols.iter().any(|own| **own == *record.symbol));
+    distinct_sites(launches.filter(|record| symbols.iter().any(|own| **own == *record.symbol)))
+}
+
+pub(crate) fn distinct_sites<'a>(launches: impl Iterator<Item = &'a LaunchRecord>) -> usize {
     // Programs load at another address on each run, but keep their place within a page.
-    own.map(|record| record.site % 4096).collect::<HashSet<_>>().len()
+    launches.map(|record| record.site % 4096).collect::<HashSet<_>>().len()
 }

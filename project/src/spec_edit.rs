@@ -13,8 +13,10 @@ pub fn updated_spec(
     Judged { compiled, shared, .. }: &Judged<'_>,
     original: &Call,
 ) -> Option<String> {
-    let (declared, launch) =
-        (&compiled.candidate.launch, compiled.declared_call(original).ok()?.launch);
+    let (declared, launch) = (
+        &compiled.candidate.launch,
+        compiled.planned(std::slice::from_ref(original)).ok()?.steps.pop()?.call.launch,
+    );
     let mut document: DocumentMut = spec.text.parse().ok()?;
     if let Some(shared) = shared {
         document["kernel"] = toml_edit::value(shared.renamed(&spec.kernel));

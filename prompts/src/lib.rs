@@ -7,6 +7,8 @@ mod shown;
 
 #[doc(hidden)]
 pub use launch::{ShownLaunch, ShownValue};
+#[doc(hidden)]
+pub use render::Plans;
 pub use render::{Prompt, Rejected, RenderError, Request, Templates, Version, estimated_tokens};
 pub use reply::{Change, Reply, Unreadable};
 pub use shown::Shown;

@@ -49,10 +49,17 @@ impl Reply {
                 .iter()
                 .any(|line| line.split("//").next().is_some_and(|code| code.contains("__global__")))
         };
+        // A plan may launch only kernels that the program has already.
+        let has_plan = |block: &&Vec<&str>| {
+            block.iter().any(|it| it.starts_with("// launch:") && it.contains("<<<"))
+        };
         // A model that shows the old kernel or a draft first puts its answer last.
         let change = if text.lines().any(is_search_marker) {
             Change::Edits(search_and_replace(text)?)
-        } else if let Some(block) = blocks.iter().rfind(|block| is_diff(block) || has_kernel(block))
+        } else if let Some(block) = blocks
+            .iter()
+            .rfind(|block| is_diff(block) || has_kernel(block))
+            .or_else(|| blocks.iter().rfind(has_plan))
         {
             if is_diff(&block) {
                 Change::Edits(blocks.iter().filter(is_diff).flat_map(|b| hunks(b)).collect())

@@ -6,7 +6,9 @@ use minijinja::{Error, context};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use warpsmith_bench::{Source, Verdict};
-use warpsmith_session::{AnnotatedKernel, Attempt, KernelEvidence, ShownChange, Summary};
+use warpsmith_session::{
+    AnnotatedKernel, AnnotatedVersion, Attempt, KernelEvidence, ShownChange, Summary,
+};
 
 use crate::diff::side_by_side;
 use crate::figures::{access_picture, roofline_picture};
@@ -25,6 +27,7 @@ pub fn render_session(summary: &Summary) -> Result<String, Error> {
     environment()?.get_template("report.html")?.render(context! {
         plot => progress_plot(summary)?.map(safe),
         session => Serde(json!(summary)),
+        fused => Serde(Vec::from_iter(summary.candidates.iter().map(Attempt::fused_kernels))),
         kernels => Serde(&kernels),
         exchanges => Serde(&evidence.exchanges),
         changes => Serde(&changes),
@@ -35,17 +38,26 @@ pub fn render_session(summary: &Summary) -> Result<String, Error> {
 
 /// What the template shows of one kernel.
 fn kernel(summary: &Summary, kernel: &KernelEvidence) -> Value {
-    let pictures =
-        |version: &AnnotatedKernel| Vec::from_iter(version.warp.iter().map(access_picture));
+    let pictures = |version: &AnnotatedVersion| {
+        let own = |kernel: &AnnotatedKernel| Vec::from_iter(kernel.warp.iter().map(access_picture));
+        Vec::from_iter(version.kernels.iter().map(own))
+    };
     let estimates: Option<Vec<_>> = kernel.versions.iter().map(|it| it.estimate.as_ref()).collect();
     let roofline = summary.evidence.roof.zip(estimates);
     json!({
         "name": kernel.name,
+        "original": original_code(kernel),
         "versions": kernel.versions,
         "pictures": Vec::from_iter(kernel.versions.iter().map(pictures)),
         "roofline": roofline.and_then(|(roof, estimates)| roofline_picture(roof, &estimates)),
         "steps": steps(summary, kernel),
     })
+}
+
+/// Of all the kernels that the winner replaces.
+fn original_code(kernel: &KernelEvidence) -> String {
+    let kernels = kernel.versions.iter().take(1).flat_map(|version| &version.kernels);
+    kernels.map(|it| &*it.code).collect::<Vec<_>>().join("\n\n")
 }
 
 /// The right candidates that lead from the original to the winner, each against the one before.
@@ -56,14 +68,29 @@ fn steps(summary: &Summary, kernel: &KernelEvidence) -> Vec<Value> {
     let ancestors = std::iter::successors(numbered(best), |it| numbered(it.lineage.parent));
     let path: Vec<&Attempt> =
         ancestors.filter(|it| it.judgement.verdict == Verdict::Pass).collect();
-    let mut code_before = kernel.versions.first().map_or("", |original| &original.code);
-    let mut speedup_before = 1.0;
+    let original = original_code(kernel);
+    let mut code_before = &*original;
+    let (mut speedup_before, mut saved_before_us) = (1.0, 0.0);
+    let mut fused_before = Vec::new();
     let mut steps = Vec::new();
     for candidate in path.into_iter().rev() {
         let speedup = candidate.judgement.speedup.as_ref().map_or(1.0, |it| it.value);
+        let fused = candidate.fused_kernels();
+        let [original_us, candidate_us] = candidate
+            .judgement
+            .speedup
+            .as_ref()
+            .map_or([1.0; 2], |it| [it.original_us, it.candidate_us]);
+        // Speedups over different launches have only their microseconds in common.
+        let gain = if fused == fused_before {
+            speedup / speedup_before
+        } else {
+            (original_us - saved_before_us).max(0.0) / candidate_us
+        };
+        (fused_before, saved_before_us) = (fused, original_us - candidate_us);
         steps.push(json!({
             "candidate": candidate,
-            "gain": speedup / speedup_before,
+            "gain": gain,
             "hunks": side_by_side(code_before, &candidate.code),
         }));
         (code_before, speedup_before) = (&candidate.code, speedup);

@@ -19,7 +19,7 @@ pub use candidate::{
     AppendedArg, Candidate, DeclaredLaunch, Move, Tunable, new_fast_intrinsic, with_constant,
 };
 #[doc(hidden)]
-pub use candidate::{Plan, Scratch, Step, probe::PlanLayout};
+pub use candidate::{Plan, Scratch, Step, fused_kernels, probe::PlanLayout};
 #[doc(hidden)]
 pub use host::{ConsecutiveLaunches, consecutive_launches};
 pub use isolate::{isolate, struct_fields};

@@ -71,7 +71,9 @@ void run(int n) {
 #[test]
 fn fused_launches_keep_one_of_their_checks_and_neither_kernel() {
     let check = "cudaDeviceSynchronize();";
-    let source = program(&format!("for (;;) {{\n  {MIX}\n  {check}\n  int h = n / 32;\n  clip<<<h, 32>>>(b, 1, n);\n  {check}\n}}"));
+    let source = program(&format!(
+        "for (;;) {{\n  {MIX}\n  {check}\n  int h = n / 32;\n  clip<<<h, 32>>>(b, 1, n);\n  {check}\n}}"
+    ));
     let expected = "#include \"own.h\"
 
 __global__ void both(const float* x, float* y, float top, int n) {}
@@ -140,7 +142,11 @@ mix<<<g, 32>>>(a, b, n);
 last<<<1, 1>>>(done);
 cudaFreeAsync(done, 0);"
     );
-    assert!(patched(&program(MIX), code).unwrap().starts_with(&KERNELS[..KERNELS.find("\n// Clips").unwrap()]));
+    assert!(
+        patched(&program(MIX), code)
+            .unwrap()
+            .starts_with(&KERNELS[..KERNELS.find("\n// Clips").unwrap()])
+    );
 }
 
 #[test]
@@ -172,7 +178,10 @@ fn a_kernel_that_other_code_needs_stays_and_its_namesake_is_renamed() {
     let files = Files::from([("/k.cu".into(), program(&format!("{MIX}\n{CLIP}")).into())]);
     let mix = KernelSource::find(&files, "mix", None).unwrap();
     let kept = splice_beside(&files, &[(&mix, FUSED, None)], &["mix".into()]).unwrap();
-    assert_eq!(Vec::from_iter(KernelSource::all(&kept).into_iter().map(|it| it.name)), ["mix", "both"]);
+    assert_eq!(
+        Vec::from_iter(KernelSource::all(&kept).into_iter().map(|it| it.name)),
+        ["mix", "both"]
+    );
 }
 
 #[test]
@@ -182,12 +191,17 @@ fn a_kernel_in_a_header_stays() {
     let mix = KernelSource::find(&files, "mix", None).unwrap();
     let candidate = Candidate::read(TWO_PASSES, &files, &mix).unwrap();
     let kernels = KernelSource::all(&splice(&files, &mix, &candidate).unwrap().files);
-    assert_eq!(Vec::from_iter(kernels.iter().map(|it| &*it.name)), ["mix", "first", "second", "clip"]);
+    assert_eq!(
+        Vec::from_iter(kernels.iter().map(|it| &*it.name)),
+        ["mix", "first", "second", "clip"]
+    );
 }
 
 #[test]
 fn a_launch_above_the_definition_gets_prototypes() {
-    let source = format!("int z;\n__global__ void mix(const float*, float*, int);\nvoid run(int n) {{ {MIX} }}\n{NEW_MIX}\n");
+    let source = format!(
+        "int z;\n__global__ void mix(const float*, float*, int);\nvoid run(int n) {{ {MIX} }}\n{NEW_MIX}\n"
+    );
     let text = patched(&source, TWO_PASSES).unwrap();
     let head = "int z;\nconstexpr int B = 8;\n\n__global__ void first(const float* x, float* partial, int n);\n\
                 __global__ void second(const float* partial, float* y);\nvoid run";
@@ -224,7 +238,10 @@ fn a_plan_that_is_unclear_or_could_run_on_the_host_is_refused() {
         ("// replaces: clip, mix\n// launch: f<<<1, 1>>>(n)", "no function launches clip, mix"),
         ("// replaces: mix, clip\n// launch: f<<<1, 1>>>(n)", "as in `mix.n`"),
         ("// replaces: mix, clip\n// launch: f<<<1, 1>>>(clip.m)", "no parameter `m`"),
-        ("// launch: f<<<1, 1>>>(n)\n// launch: g<<<1, 1>>>(n)\nstruct S { S(int) { abort(); } };\n__global__ void g(S s) {}", "only through a pointer"),
+        (
+            "// launch: f<<<1, 1>>>(n)\n// launch: h<<<1, 1>>>(n)\nstruct S { S(int) { abort(); } };\n__global__ void h(S s) {}",
+            "only through a pointer",
+        ),
         ("// launch: f<<<1, 1>>>(n)\n__global__ void clip(int n) {}", "choose a new name"),
     ] {
         let source = program(&format!("{MIX}\nclip<<<g, 32>>>(b, 1, n - 1);"));

@@ -29,6 +29,15 @@ pub struct Attempt {
     pub seconds: f64,
 }
 
+impl Attempt {
+    /// The kernels whose launches it replaces together, and its speedup covers. Empty unless they
+    /// are several.
+    #[doc(hidden)]
+    pub fn fused_kernels(&self) -> Vec<String> {
+        warpsmith_rewrite::fused_kernels(&self.code)
+    }
+}
+
 /// Where a model's proposal comes from.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Lineage {

@@ -43,18 +43,25 @@ pub struct Exchange {
 pub struct KernelEvidence {
     pub name: String,
     /// The original, and the winner if there is one.
-    pub versions: Vec<AnnotatedKernel>,
+    pub versions: Vec<AnnotatedVersion>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AnnotatedVersion {
+    /// In the order of their launches.
+    pub kernels: Vec<AnnotatedKernel>,
+    pub estimate: Option<Estimate>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AnnotatedKernel {
+    pub name: String,
     pub file: String,
     pub first_line: u32,
     pub code: String,
     /// One for each line of `code`.
     pub lines: Vec<AnnotatedLine>,
     pub warp: Vec<WarpAccess>,
-    pub estimate: Option<Estimate>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

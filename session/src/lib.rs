@@ -25,8 +25,8 @@ pub use {
     changes::Change,
     event::{Entry, Event, Start},
     evidence::{
-        AnnotatedKernel, AnnotatedLine, Exchange, KernelEvidence, Note, Roof, ShownChange,
-        WarpAccess,
+        AnnotatedKernel, AnnotatedLine, AnnotatedVersion, Exchange, KernelEvidence, Note, Roof,
+        ShownChange, WarpAccess,
     },
     files::{JOURNAL, PATCH, REPORT, digest},
     history::{Exchanges, exchanges, readable_entries, require_unchanged},

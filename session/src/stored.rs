@@ -58,10 +58,12 @@ impl StoredSession {
                 folder.display()
             )));
         }
-        let speedup = |candidate: &Attempt| {
-            candidate.judgement.speedup.as_ref().map_or(0.0, |speedup| speedup.value)
+        // A ratio says little where one candidate replaces more launches than another.
+        let saved_us = |candidate: &Attempt| {
+            let speedup = candidate.judgement.speedup.as_ref();
+            speedup.map_or(f64::MIN, |it| it.original_us - it.candidate_us)
         };
-        candidates.sort_by(|a, b| speedup(b).total_cmp(&speedup(a)));
+        candidates.sort_by(|a, b| saved_us(b).total_cmp(&saved_us(a)));
         Ok(Self { file, kernel, runs, settings, assumed: assume, candidates })
     }
 

@@ -5,10 +5,10 @@ use warpsmith_extractor::ArgValue;
 use warpsmith_project::{Original, Selection, first_launch};
 use warpsmith_prompts::{Request, ShownLaunch, ShownValue, Version};
 use warpsmith_remarks::{Remarks, Store};
-use warpsmith_rewrite::{Move, definitions_used_by};
+use warpsmith_rewrite::{KernelSource, Move, definitions_used_by};
 use warpsmith_workload::{Element, KernelName, Recording};
 
-const MAX_DEFINITION_BYTES: usize = 12_000;
+pub(super) const MAX_DEFINITION_BYTES: usize = 12_000;
 
 /// What every request about a kernel starts with.
 pub(super) fn opening(original: Original<'_>, selection: &Selection, only: &[Move]) -> Request {
@@ -27,7 +27,7 @@ pub(super) fn opening(original: Original<'_>, selection: &Selection, only: &[Mov
             performance: performance(None, selection.estimate.as_ref()),
         },
         first_line: source.first_line,
-        launches: launches(selection, recordings),
+        launches: launches(source, &selection.symbols, recordings),
         allowed_moves: only.iter().map(Move::to_string).collect(),
         tolerance: context.rules.tolerance,
         ..Request::default()
@@ -50,14 +50,17 @@ pub(super) fn remarks(
 }
 
 /// How each instantiation is first launched.
-fn launches(selection: &Selection, recordings: &[Recording]) -> Vec<String> {
+pub(super) fn launches(
+    source: &KernelSource,
+    symbols: &[String],
+    recordings: &[Recording],
+) -> Vec<String> {
     let describe = |symbol: &String| {
         let (launch, name) = (first_launch(symbol, recordings)?, KernelName::of(symbol));
         let count =
             recordings.first()?.launches.iter().filter(|record| *record.symbol == **symbol).count();
         let mut args = Vec::new();
-        for (position, (parameter, value)) in
-            selection.source.parameters.iter().zip(&launch.args).enumerate()
+        for (position, (parameter, value)) in source.parameters.iter().zip(&launch.args).enumerate()
         {
             let type_text = name.parameter_types.get(position).unwrap_or(&parameter.type_text);
             args.push((parameter.name.clone(), shown_value(value, type_text)));
@@ -65,7 +68,7 @@ fn launches(selection: &Selection, recordings: &[Recording]) -> Vec<String> {
         let shown = ShownLaunch { grid: launch.grid, block: launch.block, args };
         Some(shown.sentence(&name.qualified, count))
     };
-    selection.symbols.iter().filter_map(describe).collect()
+    symbols.iter().filter_map(describe).collect()
 }
 
 fn shown_value(value: &ArgValue, type_text: &str) -> ShownValue {

@@ -4,6 +4,7 @@ mod aims;
 mod brief;
 mod builtin;
 mod model;
+mod neighbours;
 mod prompter;
 mod proposer;
 mod requests;

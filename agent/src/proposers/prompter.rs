@@ -6,12 +6,13 @@ use warpsmith_bench::Estimate;
 use warpsmith_endpoint::Price;
 use warpsmith_error::Error;
 use warpsmith_project::{Original, Selection};
-use warpsmith_prompts::{Prompt, Rejected, Request, Templates, Version};
+use warpsmith_prompts::{Plans, Prompt, Rejected, Request, Templates, Version};
 use warpsmith_rewrite::Move;
 use warpsmith_session::{Attempt, Lineage};
 
 use super::aims::aim;
 use super::brief;
+use super::neighbours::neighbours;
 use super::proposer::SoFar;
 use crate::trial::Trial;
 
@@ -65,6 +66,8 @@ pub(crate) struct Prompter<'a> {
     pub(super) repairs: VecDeque<Repair>,
     /// What all requests share.
     opening: Request,
+    /// `None` where a reply cannot be a plan.
+    plans: Option<Plans>,
     /// How often each version was built on; `None` is the original.
     asked: HashMap<Option<usize>, usize>,
 }
@@ -92,6 +95,10 @@ impl<'a> Prompter<'a> {
             asking,
             only,
             repairs: VecDeque::new(),
+            plans: original
+                .project
+                .takes_plans()
+                .then(|| neighbours(original, selection, only, &opening.definitions)),
             opening,
             asked: HashMap::new(),
         }
@@ -133,7 +140,7 @@ impl<'a> Prompter<'a> {
                 lineage.aim.clone_from(&request.aim);
             }
         }
-        let mut prompts = request.prompts(&self.asking.templates)?;
+        let mut prompts = request.prompts_with(&self.asking.templates, self.plans.as_ref())?;
         if let Some(window) = self.asking.context_tokens {
             prompts.retain(|it| it.estimated_tokens() as f64 <= PROMPT_SHARE * window as f64);
         }

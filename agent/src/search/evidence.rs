@@ -5,11 +5,13 @@ use std::path::Path;
 use warpsmith_error::Error;
 use warpsmith_project::{Annotator, Context, Original};
 use warpsmith_session::{
-    Change, Evidence, Exchange, KernelEvidence, Roof, ShownChange, Summary, exchanges,
+    AnnotatedVersion, Change, Evidence, Exchange, KernelEvidence, Roof, ShownChange, Summary,
+    exchanges,
 };
 
 use super::kernel_search::Searched;
 use super::patch::Patched;
+use crate::trial::Trial;
 
 /// All but the kernels. Paths are shown from `root`.
 pub(super) fn session_evidence(
@@ -49,18 +51,38 @@ pub(super) fn kernel_evidence(
         || patched.map(|it| Annotator::new(context, &it.project, &it.recordings)),
     );
     let mut kernels = Vec::new();
-    for (searched, result) in searched.iter().zip(&summary.kernels) {
+    for (position, (searched, result)) in searched.iter().zip(&summary.kernels).enumerate() {
         let symbol = &searched.selection.symbols[0];
-        let Some(original) = before.annotate(symbol, None, result.estimate.clone()) else {
-            continue;
+        let winner =
+            patched.and_then(|it| it.winner(position)).map(|place| &searched.finalists[place]);
+        let fused = winner.map(|it| &it.replaced).filter(|it| it.len() > 1);
+        // The original has an estimate for each kernel, and none for several together.
+        let version = |kernels, estimate: &Option<_>| AnnotatedVersion {
+            kernels,
+            estimate: estimate.clone().filter(|_| fused.is_none()),
         };
-        let mut versions = vec![original];
-        if let (Some(after), Some(number)) = (&after, result.best) {
-            let shared = patched.and_then(|it| it.shared(&result.name));
-            let estimate = summary.candidates[number - 1].judgement.estimate.clone();
-            versions.extend(after.annotate(symbol, shared, estimate));
+        let originals = match fused {
+            Some(names) => before.annotate_named(names),
+            None => Vec::from_iter(before.annotate(symbol, None)),
+        };
+        let mut versions = vec![version(originals, &result.estimate)];
+        if let (Some(after), Some(Trial { compiled: Some(compiled), judgement, .. })) =
+            (&after, winner)
+        {
+            let new = if compiled.candidate.plan.is_in_place {
+                Vec::from_iter(
+                    after.annotate(symbol, patched.and_then(|it| it.shared(&result.name))),
+                )
+            } else {
+                after.annotate_plan(compiled)
+            };
+            versions.extend(
+                Some(version(new, &judgement.estimate)).filter(|it| !it.kernels.is_empty()),
+            );
         }
-        kernels.push(KernelEvidence { name: result.name.clone(), versions });
+        if !versions[0].kernels.is_empty() {
+            kernels.push(KernelEvidence { name: result.name.clone(), versions });
+        }
     }
     kernels
 }

@@ -3,12 +3,12 @@
 
 use std::collections::HashMap;
 
-use warpsmith_bench::Speedup;
+use warpsmith_bench::{Depth, Speedup};
 use warpsmith_error::Error;
 use warpsmith_project::Selection;
 
 use super::log::Log;
-use crate::beam::{Beam, HOPELESS_SHARE};
+use crate::beam::{Beam, is_hopeful};
 use crate::judge::Judge;
 use crate::limits::{Limits, Stop};
 use crate::proposers::{Proposer, SoFar, Tuner, Turn};
@@ -72,17 +72,19 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
     /// `trials` come fastest first, and each that is worth tuning gets half of the variants left.
     fn check_and_tune(&mut self, trials: &mut [Trial]) -> Result<(), Error> {
         let mut variants_left = self.limits.variants;
-        let mut to_beat = self.beam.best_speedup();
+        let mut to_beat = self.beam.standard();
         for trial in trials {
             if let Some(first) = self.earlier_with_same_ptx(trial) {
                 trial.repeat(first, &self.log.attempts[first - 1].judgement);
                 continue;
             }
             self.judge.check_quickly(trial)?;
-            if trial.speedup() >= HOPELESS_SHARE * to_beat {
+            if is_hopeful(trial, to_beat.as_ref()) {
                 variants_left -= self.tune(trial, variants_left.div_ceil(2))?;
             }
-            to_beat = to_beat.max(trial.speedup());
+            if trial.speedup() > trial.speedup_to_match(to_beat.as_ref()) {
+                to_beat = Some(trial.standard());
+            }
         }
         Ok(())
     }
@@ -139,6 +141,11 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
 }
 
 impl<'a> Searched<'a> {
+    /// The best candidate, once it has passed a full check.
+    pub(super) fn best(&self) -> Option<&Trial> {
+        self.finalists.first().filter(|it| it.checked == Some(Depth::Full))
+    }
+
     pub(super) fn untried(selection: &'a Selection, stop: Stop, declined: Vec<String>) -> Self {
         Self {
             selection,

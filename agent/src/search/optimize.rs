@@ -111,11 +111,19 @@ impl<'s> Search<'s> {
 
         let original = Original { context, project: &project, recordings: &recordings };
         let mut session = None;
-        let mut searched = Vec::new();
+        let mut searched: Vec<Searched<'_>> = Vec::new();
         for selection in &selections {
             let name = &selection.source.name;
             if let Some(halt) = self.limits.halt().filter(|_| session.is_some()) {
                 skipped.push((name.clone(), halt.to_string()));
+                continue;
+            }
+            if let Some(best) = searched
+                .iter()
+                .filter_map(Searched::best)
+                .find(|it| it.replaced.len() > 1 && it.replaced.contains(name))
+            {
+                skipped.push((name.clone(), format!("candidate {} replaces it too", best.number)));
                 continue;
             }
             let (rewrites, features) = self.study(original, selection, extracted.as_ref());

@@ -10,6 +10,7 @@ use warpsmith_workload::{Recording, Spec};
 use super::kernel_search::Searched;
 use super::log::Log;
 use crate::judge::Judge;
+use crate::trial::Trial;
 
 /// For each kernel. Each builds and runs the whole program.
 const MOST_CONFIRMATIONS: usize = 4;
@@ -45,15 +46,15 @@ impl Patched {
 impl Patcher<'_, '_> {
     /// All the best at once if that works, and otherwise one kernel after another.
     pub(super) fn choose(&mut self) -> Result<Option<Patched>, Error> {
-        let has_best = |&kernel: &usize| {
-            self.searched[kernel]
-                .finalists
-                .first()
-                .is_some_and(|it| it.checked == Some(Depth::Full))
-        };
-        let best: Vec<Choice> =
-            (0..self.searched.len()).filter(has_best).map(|kernel| (kernel, 0)).collect();
-        if best.len() > 1
+        let mut kernels: Vec<usize> = (0..self.searched.len()).collect();
+        let with_best = kernels.iter().filter(|&&kernel| self.searched[kernel].best().is_some());
+        let best: Vec<Choice> = with_best.map(|&kernel| (kernel, 0)).collect();
+        if (0..best.len()).any(|at| self.conflicts(best[at], &best[..at])) {
+            // Of two that want the same launch, the one that saves more goes first.
+            let saved_us =
+                |&kernel: &usize| self.searched[kernel].best().map_or(0.0, Trial::saved_us);
+            kernels.sort_by(|a, b| saved_us(b).total_cmp(&saved_us(a)));
+        } else if best.len() > 1
             && let Ok(patched) = self.confirm(best)?
         {
             for &choice in &patched.choices {
@@ -62,13 +63,15 @@ impl Patcher<'_, '_> {
             return Ok(Some(patched));
         }
         let mut accepted: Option<Patched> = None;
-        for kernel in 0..self.searched.len() {
+        for kernel in kernels {
             for place in 0..self.searched[kernel].finalists.len().min(MOST_CONFIRMATIONS) {
-                if !self.passes_in_full((kernel, place))? {
+                let earlier = accepted.as_ref().map_or(&[][..], |patched| &patched.choices);
+                if self.conflicts((kernel, place), earlier)
+                    || !self.passes_in_full((kernel, place))?
+                {
                     continue;
                 }
-                let earlier = accepted.iter().flat_map(|patched| patched.choices.iter().copied());
-                let confirmed = self.confirm(earlier.chain([(kernel, place)]).collect())?;
+                let confirmed = self.confirm([earlier, &[(kernel, place)]].concat())?;
                 self.note((kernel, place), confirmed.as_ref().err())?;
                 if let Ok(patched) = confirmed {
                     accepted = Some(patched);
@@ -78,6 +81,13 @@ impl Patcher<'_, '_> {
             self.searched[kernel].judge = None;
         }
         Ok(accepted)
+    }
+
+    fn conflicts(&self, choice: Choice, others: &[Choice]) -> bool {
+        let compiled =
+            |(kernel, place): Choice| self.searched[kernel].finalists[place].compiled.as_ref();
+        let mut others = others.iter().filter_map(|&other| compiled(other));
+        compiled(choice).is_some_and(|own| others.any(|other| own.conflicts_with(other)))
     }
 
     fn passes_in_full(&mut self, (kernel, place): Choice) -> Result<bool, Error> {
@@ -113,18 +123,25 @@ impl Patcher<'_, '_> {
         let sources = &project.build.sources;
         let chosen = choices.iter().filter_map(|&(kernel, place)| {
             let Searched { selection, finalists, .. } = &self.searched[kernel];
-            let (trial, shared) =
-                (&finalists[place], SharedKernel::find(sources, &selection.source));
-            Some((
-                Judged { selection, compiled: trial.compiled.as_ref()?, shared },
-                &*trial.proposal.code,
-            ))
+            let trial = &finalists[place];
+            let compiled = trial.compiled.as_ref()?;
+            let is_in_place = compiled.candidate.plan.is_in_place;
+            let shared =
+                is_in_place.then(|| SharedKernel::find(sources, &selection.source)).flatten();
+            Some((Judged { selection, compiled, shared }, &*trial.proposal.code))
         });
         let (judged, codes): (Vec<Judged<'_>>, Vec<&str>) = chosen.unzip();
         let codes = judged.iter().zip(codes).map(|(Judged { selection, shared, .. }, code)| {
             (&selection.source, code, shared.as_ref().map(|shared| &shared.beside))
         });
-        let files = match splice_beside(&sources.files, &Vec::from_iter(codes)) {
+        // A plan has kernels of its own, so one that other programs use can simply stay.
+        let plans =
+            judged.iter().map(|it| &it.compiled.candidate.plan).filter(|it| !it.is_in_place);
+        let used = plans
+            .flat_map(|it| &it.replaced)
+            .filter(|it| SharedKernel::find(sources, it).is_some());
+        let kept: Vec<String> = used.map(|kernel| kernel.name.clone()).collect();
+        let files = match splice_beside(&sources.files, &Vec::from_iter(codes), &kept) {
             Ok(files) => files,
             Err(why) => return Ok(Err(why.0)),
         };

@@ -23,12 +23,16 @@ pub(super) fn summarize(
     let is_single = searched.len() + skipped.len() == 1;
     let (mut kernels, mut times) = (Vec::new(), Vec::new());
     let (mut assumptions, mut coverage, mut declined) = (Vec::new(), Vec::new(), Vec::new());
+    let winner_of =
+        |position: usize| Some(&searched[position].finalists[patched?.winner(position)?]);
+    let fusions: Vec<&Trial> =
+        (0..searched.len()).filter_map(winner_of).filter(|it| it.replaced.len() > 1).collect();
+    let fusion_of = |name: &String| fusions.iter().find(|it| it.replaced.contains(name));
     for (position, searched) in searched.iter().enumerate() {
         let name = &searched.selection.source.name;
         let named =
             |line: &String| if is_single { line.clone() } else { format!("{name}: {line}") };
-        let place = patched.and_then(|it| it.winner(position));
-        let winner = place.map(|place| &searched.finalists[place]);
+        let winner = winner_of(position);
         if let Some(trial @ Trial { compiled: Some(compiled), .. }) = winner {
             let (declared, shared) =
                 (&trial.proposal.assumptions, patched.and_then(|it| it.shared(name)));
@@ -39,16 +43,39 @@ pub(super) fn summarize(
         }
         declined.extend(searched.declined.iter().map(named));
         let result = kernel_result(searched, winner);
-        times.extend(result.speedup.clone().or(searched.baseline.clone()));
+        times.extend(
+            result
+                .speedup
+                .clone()
+                .or(searched.baseline.clone().filter(|_| fusion_of(name).is_none())),
+        );
         kernels.push(result);
     }
     kernels.extend(skipped.iter().map(skipped_result));
+    for kernel in kernels.iter_mut().filter(|kernel| kernel.best.is_none()) {
+        if let Some(fusion) = fusion_of(&kernel.name) {
+            kernel.outcome = Outcome::Improved;
+            kernel.stop_reason = format!("candidate {} replaces it too", fusion.number);
+        }
+    }
 
     let mut speedup = None;
     if let Some(patched) = patched {
         assumptions.extend(original.drift(&patched.recordings));
         assumptions.extend(project.stated_assumptions().chain(context.rules.assumptions()));
         speedup = total_speedup(&times, &kernels);
+        for Trial { replaced, .. } in &fusions {
+            coverage.push(format!(
+                "the times are over the launches of {} together",
+                replaced.join(", ")
+            ));
+            if let Some(speedup) = &mut speedup {
+                let apart = original.launched_outside_chain(replaced).into_iter();
+                speedup.warnings.extend(apart.map(|name| {
+                    format!("the times leave out the launches of {name} that are not fused")
+                }));
+            }
+        }
     }
     let stop_reason = match &account.failure {
         _ if is_single => kernels[0].stop_reason.clone(),
@@ -57,7 +84,10 @@ pub(super) fn summarize(
     };
     Summary {
         outcome: if patched.is_some() { Outcome::Improved } else { Outcome::Unchanged },
-        kernel: kernels.iter().map(|kernel| &*kernel.name).collect::<Vec<_>>().join(", "),
+        kernel: match &fusions[..] {
+            [fusion] if is_single => fusion.replaced.join(" + "),
+            _ => kernels.iter().map(|kernel| &*kernel.name).collect::<Vec<_>>().join(", "),
+        },
         speedup,
         patch: None,
         patch_root: None,
@@ -103,7 +133,10 @@ fn skipped_result((name, why): &Skipped) -> KernelResult {
 
 fn total_speedup(times: &[Speedup], kernels: &[KernelResult]) -> Option<Speedup> {
     let mut total = Speedup::total(times.iter())?;
-    for kernel in kernels.iter().filter(|kernel| kernel.original_us.is_none()) {
+    for kernel in kernels
+        .iter()
+        .filter(|kernel| kernel.original_us.is_none() && kernel.outcome == Outcome::Unchanged)
+    {
         let warning = format!("the total leaves out {}, which could not be timed", kernel.name);
         total.warnings.push(warning);
     }

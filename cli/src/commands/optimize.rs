@@ -7,7 +7,7 @@ use console::style;
 use serde::{Deserialize, Serialize};
 use warpsmith_agent::{Search, Seeds};
 use warpsmith_project::Context;
-use warpsmith_session::{KernelResult, REPORT, Spending, Summary, write_whole};
+use warpsmith_session::{KernelResult, Outcome, REPORT, Spending, Summary, write_whole};
 
 use super::{context, describe_speedup, interruption, quoted, rules};
 use crate::Status;
@@ -113,7 +113,7 @@ pub(super) fn result(summary: &Summary) -> String {
     let is_single = summary.kernels.len() == 1;
     let kernel = style(if is_single { &summary.kernel } else { "Total kernel time" }).bold();
     let lines: Vec<String> =
-        summary.kernels.iter().filter(|_| !is_single).map(kernel_line).collect();
+        summary.kernels.iter().filter(|_| !is_single).map(|it| kernel_line(summary, it)).collect();
     let (kernels, stopped) = (list("Kernels", &lines), plain(&summary.stop_reason));
     match &summary.speedup {
         Some(speedup) => format!(
@@ -130,12 +130,19 @@ pub(super) fn result(summary: &Summary) -> String {
     }
 }
 
-fn kernel_line(kernel: &KernelResult) -> String {
+fn kernel_line(summary: &Summary, kernel: &KernelResult) -> String {
+    let winner = summary.candidates.iter().find(|it| Some(it.number) == kernel.best);
+    let fused = winner.map(|it| it.fused_kernels().join(" + ")).filter(|it| !it.is_empty());
     match &kernel.speedup {
         Some(speedup) => format!(
             "{}: {speedup}, {:.1} µs to {:.1} µs",
-            kernel.name, speedup.original_us, speedup.candidate_us
+            fused.as_ref().unwrap_or(&kernel.name),
+            speedup.original_us,
+            speedup.candidate_us
         ),
+        None if kernel.outcome == Outcome::Improved => {
+            format!("{}: {}", kernel.name, kernel.stop_reason)
+        }
         None => format!("{}: unchanged; {}", kernel.name, kernel.stop_reason),
     }
 }

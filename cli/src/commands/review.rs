@@ -8,7 +8,7 @@ use console::style;
 use serde_json::json;
 use warpsmith_bench::{GpuModel, Source, Verdict};
 use warpsmith_session::{
-    Changes, Outcome, PATCH, StoredSession, Summary, choice, choose, picked_session,
+    Attempt, Changes, Outcome, PATCH, StoredSession, Summary, choice, choose, picked_session,
 };
 
 use super::confirm::judge_again;
@@ -142,12 +142,15 @@ fn pick(session: &Path, number: usize, terminal: &Terminal) -> Result<Option<Str
             quoted(session)
         );
     }
+    // The other kernels' winners stay, unless they replace a launch that this one does.
+    let replaced = |it: &Attempt| [vec![it.kernel.clone()], it.fused_kernels()].concat();
     let winners: Vec<usize> = chosen
         .whole
-        .kernels
+        .candidates
         .iter()
-        .filter(|it| it.name != attempt.kernel)
-        .filter_map(|it| it.best)
+        .filter(|it| chosen.whole.kernels.iter().any(|kernel| kernel.best == Some(it.number)))
+        .filter(|it| !replaced(it).iter().any(|name| replaced(attempt).contains(name)))
+        .map(|it| it.number)
         .collect();
     if chosen.whole.kernels.iter().any(|it| it.best == Some(number)) {
         return Ok(choose(session, None).map(|()| None)?);

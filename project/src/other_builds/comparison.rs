@@ -68,7 +68,9 @@ impl OtherBuild<'_> {
         match (self.candidate_code, compiled?) {
             (CandidateCode::Proposal(_), None) => Ok(Outcome::DoesNotCompile),
             (CandidateCode::Proposal(_), Some(compiled)) => {
-                self.outcome(&judge, &compiled, compiled.candidate.launch.grid.is_empty())
+                let has_same_grid =
+                    compiled.candidate.plan.steps.iter().all(|it| it.grid.is_empty());
+                self.outcome(&judge, &compiled, has_same_grid)
             }
             (CandidateCode::Program(candidate, runs), _) => {
                 let hosts = [project, candidate].map(ProjectHost::of);
@@ -86,7 +88,7 @@ impl OtherBuild<'_> {
     }
 
     fn compile_proposal(&self) -> Result<Option<CompiledCandidate>, Error> {
-        let Original { context, project, .. } = self.original;
+        let project = self.original.project;
         let (CandidateCode::Proposal(code), Ok(source)) =
             (self.candidate_code, project.source_of(&self.symbols[0]))
         else {
@@ -95,7 +97,7 @@ impl OtherBuild<'_> {
         // The recorded run has settled which sites may be edited.
         let symbols = self.symbols.clone();
         let selection = Selection { source, symbols, estimate: None, sites_run: usize::MAX };
-        Ok(CompiledCandidate::compile(context, project, &selection, code)?.ok())
+        Ok(CompiledCandidate::compile(self.original, &selection, code)?.ok())
     }
 
     fn outcome(

@@ -24,10 +24,18 @@ struct Instance<'a> {
 pub(super) fn check_other_instances(subject: &Subject<'_>) -> Result<Findings, Error> {
     let Original { context, project, recordings } = subject.original;
     let mut findings = Findings::default();
+    // No launches can be borrowed for several kernels at once.
+    for kernel in project.build.module.kernels() {
+        let name = KernelName::of(&kernel.symbol);
+        if subject.chain.contains(&name.plain) && !is_launched(recordings, &kernel.symbol) {
+            findings.note(&name.qualified, Outcome::Unknown);
+        }
+    }
     let all = instantiations(project, &subject.source);
     // `check` judges the launched instantiations one by one, and these go with the first.
     let first = all.iter().find(|it| is_launched(recordings, it) && context.wants(it));
-    if subject.source.template_header.is_empty()
+    if !subject.chain.is_empty()
+        || subject.source.template_header.is_empty()
         || first.is_some_and(|first| !subject.symbols.contains(first))
     {
         return Ok(findings);

@@ -162,6 +162,10 @@ impl Plan {
                 .unwrap_or_default(),
             CandidateCode::Proposal(code) => format!("\n{code}"),
         };
+        for name in subject.chain.iter().skip(1) {
+            let source = KernelSource::find(&project.build.sources.files, name, None);
+            both.text.extend(source.map(|it| format!("\n{}", it.text)));
+        }
         let SizeConstants { all: mut constants, grid_rounds_down, .. } =
             size_constants(context, project, &both);
         // Hosts that only handle squares need equal sizes to stay equal.

@@ -70,7 +70,7 @@ impl Candidate {
             refuse!("the code is over the limit of {} KiB", MAX_CODE_BYTES >> 10);
         }
         let Declared { mut code, launch, mut lines, tunables } =
-            Declared::of(&code.replace("\r\n", "\n"), original)?;
+            Declared::of(&code.replace("\r\n", "\n"), &original.text)?;
         vet::spelling(&code, &tokens::code(code.as_bytes()))?;
         let has_launches = !lines.launches.is_empty();
         let surroundings = Surroundings::of(files, Some(original).filter(|_| !has_launches));
@@ -121,6 +121,13 @@ impl Item {
     }
 }
 
+/// The kernels that the `// replaces:` lines of `code` name, if they are several.
+pub fn fused_kernels(code: &str) -> Vec<String> {
+    let declared = Declared::of(&code.replace("\r\n", "\n"), "");
+    let names = declared.map(|it| it.lines.replaces).unwrap_or_default();
+    if names.len() > 1 { names } else { Vec::new() }
+}
+
 /// `code` with another value for the constant `name`; `None` if it has that value or no such constant.
 pub fn with_constant(code: &str, name: &str, value: i64) -> Option<String> {
     let tokens = tokens::code(code.as_bytes());
@@ -154,7 +161,8 @@ struct Declared {
 }
 
 impl Declared {
-    fn of(code: &str, original: &KernelSource) -> Result<Self, Refusal> {
+    /// A comment that the `original` has too declares nothing.
+    fn of(code: &str, original: &str) -> Result<Self, Refusal> {
         let (mut launch, mut lines, mut tunables) =
             (DeclaredLaunch::default(), PlanLines::default(), Vec::new());
         let (mut rest, mut copied, mut depth) = (String::new(), 0, 0);
@@ -165,7 +173,7 @@ impl Declared {
             }
             let line_start = tokens::line_start(code.as_bytes(), token.start);
             let is_own_line = code[line_start..token.start].trim().is_empty();
-            if !is_own_line || original.text.contains(token.text) {
+            if !is_own_line || original.contains(token.text) {
                 continue;
             }
             // With a capital, or inside a function, a comment that is no valid declaration is prose.

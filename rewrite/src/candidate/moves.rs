@@ -21,7 +21,7 @@ pub enum Move {
     /// Gives each thread several elements.
     Coarsen,
     Unroll,
-    /// Joins neighbouring loops.
+    /// Joins neighbouring loops or launches.
     Fuse,
     /// Keeps an array element in a register.
     Scalar,
@@ -69,6 +69,9 @@ impl Move {
         code: &str,
         original: &KernelSource,
     ) -> Result<(), Refusal> {
+        if !Self::Fuse.is_allowed_by(only) && !super::fused_kernels(code).is_empty() {
+            refuse!("`// replaces:` belongs to the move `fuse`, which is not allowed");
+        }
         let [old, new] = [&original.text, code].map(|text| tokens::code(text.as_bytes()));
         let known: HashSet<&str> = tokens::words(&old).collect();
         for word in tokens::words(&new).filter(|word| !known.contains(word)) {

@@ -30,7 +30,7 @@ pub struct Plan {
     /// Their parameters, laid end to end.
     pub(crate) inputs: Vec<Parameter>,
     /// The kernel whose template parameters and namespace the expressions can use.
-    pub(crate) generic: KernelSource,
+    pub generic: KernelSource,
     /// Named integers, from `// arg:`.
     pub(crate) values: Vec<AppendedArg>,
     /// Inputs to clear first, each with a count of elements.
@@ -110,6 +110,13 @@ impl Plan {
     /// For each argument of `step`, the position of the input that it merely repeats.
     pub fn repeats(&self, step: &Step) -> Vec<Option<usize>> {
         step.args.iter().map(|arg| self.input_named(arg)).collect()
+    }
+
+    /// For each argument of `step`, whether it depends on where some scratch is.
+    pub fn scratch_arguments(&self, step: &Step) -> Vec<bool> {
+        let uses =
+            |arg: &String| self.scratch.iter().any(|it| tokens::mentions(arg.as_bytes(), &it.name));
+        step.args.iter().map(uses).collect()
     }
 
     pub(crate) fn input_named(&self, name: &str) -> Option<usize> {

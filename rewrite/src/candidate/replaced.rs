@@ -8,7 +8,7 @@ use crate::source::words::words;
 use crate::{DeclaredLaunch, Files, KernelSource, Mentions, Refusal, refuse};
 
 pub(super) struct Replaced {
-    /// The kernel that the reply is for.
+    /// The kernel whose file, namespace and template parameters the new code shares.
     pub(super) original: KernelSource,
     /// In the order of their launches.
     pub(super) kernels: Vec<KernelSource>,
@@ -34,6 +34,7 @@ impl Replaced {
             return Ok(Self { original: original.clone(), kernels, removed, sites });
         }
         let kernels = named_kernels(files, original, &lines.replaces)?;
+        let original = leading(files, &kernels)?;
         let sites = LaunchSites::of(files, &kernels)?;
         if sites.count == 0 {
             refuse!(
@@ -104,19 +105,30 @@ fn named_kernels(
         if KernelSource::all(files).iter().all(|kernel| kernel.name != *name) {
             refuse!("`// replaces:` names {name}, which is no kernel of the program");
         }
-        let kernel = KernelSource::find(files, name, None)?;
-        let is_generic = kernel.template_parameters.iter().any(|own| {
-            kernel.parameters.iter().any(|it| tokens::mentions(it.type_text.as_bytes(), &own.name))
-        });
-        if is_generic && kernel.template_header != original.template_header {
-            refuse!(
-                "the parameter types of {name} depend on other template parameters than those of {}, so the two cannot be fused",
-                original.name
-            );
-        }
-        kernels.push(kernel);
+        kernels.push(KernelSource::find(files, name, None)?);
     }
     Ok(kernels)
+}
+
+/// It is the same whichever of `kernels` the reply was asked for.
+fn leading<'k>(files: &Files, kernels: &'k [KernelSource]) -> Result<&'k KernelSource, Refusal> {
+    let is_generic = |kernel: &KernelSource| {
+        kernel.template_parameters.iter().any(|own| {
+            kernel.parameters.iter().any(|it| tokens::mentions(it.type_text.as_bytes(), &own.name))
+        })
+    };
+    let rank = |it: &&KernelSource| {
+        (!is_generic(it), it.template_header.is_empty(), is_in_header(files, it))
+    };
+    let leader = kernels.iter().min_by_key(rank).unwrap_or(&kernels[0]);
+    match kernels.iter().find(|it| is_generic(it) && it.template_header != leader.template_header) {
+        Some(other) => refuse!(
+            "the parameter types of {} and {} depend on different template parameters, so the two cannot be fused",
+            leader.name,
+            other.name
+        ),
+        None => Ok(leader),
+    }
 }
 
 /// Other programs may include such a file too.

@@ -31,6 +31,7 @@ pub fn splice(
     candidate: &Candidate,
 ) -> Result<Spliced, Refusal> {
     let plan = &candidate.plan;
+    let original = if plan.is_in_place { original } else { &plan.generic };
     let sites = host::edit_launch_sites(files, candidate)?;
     let is_launched_elsewhere = sites.geometries.is_empty() && !plan.is_unchanged();
     if is_launched_elsewhere && !plan.zeroed.is_empty() {
