@@ -129,6 +129,29 @@ fn an_argument_takes_its_parameters_type_before_anything_is_computed_from_it() {
 }
 
 #[test]
+fn an_argument_in_memory_is_read_before_any_launch_can_change_it() {
+    let code = "// launch: mix<<<1, 1>>>(x, y, n)\n// launch: clip<<<1, 1>>>(y, 0, n)";
+    assert_eq!(
+        host("mix<<<1, 1>>>(a, b, *count);", code),
+        "const int mix_n = *count;\nmix<<<1, 1>>>(a, b, mix_n);\nclip<<<1, 1>>>(b, 0, mix_n);"
+    );
+}
+
+#[test]
+fn the_files_macros_and_constants_mean_on_the_host_what_they_do_in_the_probe() {
+    let source = format!(
+        "#define SIZE 500 + 12\nconst int W = 8;\n{}",
+        program(&format!("int W = 4;\n{MIX}"))
+    );
+    let code = "// scratch: float s[SIZE]\n// launch: mix<<<W, 1>>>(x, s, n)";
+    let text = patched(&source, code).unwrap();
+    assert!(
+        text.contains("sizeof(float) * (SIZE), 0);") && text.contains("mix<<<::W, 1>>>"),
+        "{text}"
+    );
+}
+
+#[test]
 fn zeros_are_written_on_the_stream_before_the_first_launch() {
     let code = "// scratch: unsigned done[1] = 0\n// zero: y, n\n// launch: mix<<<old_grid, old_block>>>(x, y, n)\n\
                 // launch: last<<<1, 1>>>(done)\n__global__ void last(unsigned* done) {}";
@@ -212,6 +235,12 @@ fn a_launch_above_the_definition_gets_prototypes() {
 fn sentences_that_start_like_plan_lines_stay_comments() {
     let prose = "// launch: one block per row\n// scratch: not needed\n// replaces: the old loop\n// when: n is small\n";
     assert_eq!(host(MIX, &format!("{prose}{NEW_MIX}")), MIX);
+    let shown =
+        "// block: 64\n// launch: mix<<<grid, block>>>(x, y, n)\n// scratch: a tile[32] of x\n";
+    assert_eq!(
+        host(MIX, &format!("{shown}{NEW_MIX}")),
+        "dim3 block(64);\nmix<<<g, block>>>(a, b, n);"
+    );
 }
 
 #[test]
@@ -230,7 +259,7 @@ fn a_plan_that_is_unclear_or_could_run_on_the_host_is_refused() {
         ("// launch: f<<<1, 1>>>(n)\n// scratch: int s[1] = abort()", "TYPE NAME[COUNT]"),
         ("// launch: f<<<1, 1>>>(n)\n// scratch: int y[1]", "rename the scratch"),
         ("// launch: f<<<s, 1>>>(n)\n// scratch: int s[1]", "only be an argument"),
-        ("// launch: f<<<1, 1>>>(n)\n// grid: 4", "leave out `// grid:`"),
+        ("// launch: f<<<1, 1>>>(n)\n// grid: 4\n// scratch: int s[1]", "leave out `// grid:`"),
         ("// launch: f<<<1, 1>>>(GO)\n#define GO abort()", "only inside a function"),
         ("// launch: clip<<<1, 1>>>(y, 1, n)", "launches the kernel f"),
         ("// scratch: int s[1]", "need `// launch:` lines"),

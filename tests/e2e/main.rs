@@ -9,6 +9,7 @@ mod errors;
 mod gpu;
 mod optimize;
 mod other_builds;
+mod plans;
 mod real_files;
 mod regrouped;
 mod released;

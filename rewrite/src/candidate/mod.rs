@@ -1,5 +1,6 @@
 //! A proposal's code, read and vetted: device code plus a plan of launches.
 
+mod declared;
 mod inputs;
 mod launch;
 mod moves;
@@ -19,13 +20,13 @@ use warpsmith_syntax::tokens::{self, Kind, Token, one_line, span};
 use crate::source::items::{declared_names, function_name, items};
 use crate::source::words::renamed;
 use crate::{Files, KernelSource, Refusal, refuse};
+use declared::Declared;
+pub use declared::fused_kernels;
 pub(crate) use inputs::OWN_PREFIX;
 pub use launch::{AppendedArg, DeclaredLaunch, Tunable};
 pub use moves::Move;
 pub use plan::{Plan, Step};
-use plan_lines::PlanLines;
 pub use plan_lines::Scratch;
-pub(crate) use plan_lines::operand;
 pub use precision::new_fast_intrinsic;
 use replaced::Replaced;
 pub(crate) use vet::Role;
@@ -70,7 +71,7 @@ impl Candidate {
             refuse!("the code is over the limit of {} KiB", MAX_CODE_BYTES >> 10);
         }
         let Declared { mut code, launch, mut lines, tunables } =
-            Declared::of(&code.replace("\r\n", "\n"), &original.text)?;
+            Declared::of(code, &original.text)?;
         vet::spelling(&code, &tokens::code(code.as_bytes()))?;
         let has_launches = !lines.launches.is_empty();
         let surroundings = Surroundings::of(files, Some(original).filter(|_| !has_launches));
@@ -121,13 +122,6 @@ impl Item {
     }
 }
 
-/// The kernels that the `// replaces:` lines of `code` name, if they are several.
-pub fn fused_kernels(code: &str) -> Vec<String> {
-    let declared = Declared::of(&code.replace("\r\n", "\n"), "");
-    let names = declared.map(|it| it.lines.replaces).unwrap_or_default();
-    if names.len() > 1 { names } else { Vec::new() }
-}
-
 /// `code` with another value for the constant `name`; `None` if it has that value or no such constant.
 pub fn with_constant(code: &str, name: &str, value: i64) -> Option<String> {
     let tokens = tokens::code(code.as_bytes());
@@ -149,48 +143,6 @@ pub fn with_constant(code: &str, name: &str, value: i64) -> Option<String> {
     })?;
     (code[range.clone()] != value.to_string())
         .then(|| format!("{}{value}{}", &code[..range.start], &code[range.end..]))
-}
-
-/// A reply's code, and what its comments declare.
-struct Declared {
-    /// Without those comments.
-    code: String,
-    launch: DeclaredLaunch,
-    lines: PlanLines,
-    tunables: Vec<Tunable>,
-}
-
-impl Declared {
-    /// A comment that the `original` has too declares nothing.
-    fn of(code: &str, original: &str) -> Result<Self, Refusal> {
-        let (mut launch, mut lines, mut tunables) =
-            (DeclaredLaunch::default(), PlanLines::default(), Vec::new());
-        let (mut rest, mut copied, mut depth) = (String::new(), 0, 0);
-        for token in tokens::with_comments(code.as_bytes()) {
-            depth += tokens::depth_change(&token);
-            if token.kind != Kind::Comment {
-                continue;
-            }
-            let line_start = tokens::line_start(code.as_bytes(), token.start);
-            let is_own_line = code[line_start..token.start].trim().is_empty();
-            if !is_own_line || original.contains(token.text) {
-                continue;
-            }
-            // With a capital, or inside a function, a comment that is no valid declaration is prose.
-            let may_be_prose = depth > 0
-                || token.text.trim_start_matches(['/', ' ']).starts_with(char::is_uppercase);
-            let read = launch.read_comment(
-                token.text,
-                &mut tunables,
-                Some(&mut lines).filter(|_| depth == 0),
-            );
-            if if may_be_prose { read.unwrap_or(false) } else { read? } {
-                rest += &code[copied..line_start];
-                copied = (token.end + 1).min(code.len());
-            }
-        }
-        Ok(Self { code: rest + &code[copied..], launch, lines, tunables })
-    }
 }
 
 /// The user's file-scope items. Models repeat includes, macros and whole functions.

@@ -5,6 +5,7 @@ use warpsmith_syntax::tokens::{self, Kind, Token, closing, one_line, split_list}
 use super::launch::{INTEGER_TYPES, expression, sizes};
 use crate::{Refusal, refuse};
 
+pub(super) const KEYS: [&str; 4] = ["launch", "scratch", "replaces", "when"];
 const MOST_LINES_OF_A_KIND: usize = 16;
 
 /// Every string is a name or a checked expression.
@@ -47,8 +48,7 @@ impl PlanLines {
             .any(|pair| pair.iter().all(|it| it.is_word() && !it.is_any(&INTEGER_TYPES)));
         match (key, tokens) {
             (_, []) => return Ok(false),
-            ("launch" | "scratch" | "replaces" | "when", [word])
-                if word.is_any(&["none", "unchanged", "same", "always"]) => {}
+            (_, [word]) if word.is_any(&["none", "unchanged", "same", "always"]) => {}
             ("launch", _) if run_of_three(tokens, "<").is_some() => {
                 self.launches.push(launch(tokens)?);
             }
@@ -172,7 +172,7 @@ fn condition(tokens: &[Token<'_>]) -> Result<String, Refusal> {
 }
 
 /// `expression`, in parentheses unless it is one name or number.
-pub(crate) fn operand(expression: &str) -> String {
+pub(super) fn operand(expression: &str) -> String {
     let is_plain = |it: &Token<'_>| it.is_word() || it.kind == Kind::Number || it.is(".");
     if tokens::code(expression.as_bytes()).iter().all(is_plain) {
         expression.to_owned()

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, HashSet};
 use warpsmith_syntax::tokens::{self, Token, one_line};
 
 use super::places::Place;
-use super::purity::Definitions;
+use super::program::Program;
 use super::site::Site;
 use crate::candidate::{OWN_PREFIX, Plan};
 use crate::{Parameter, Refusal, refuse};
 
 pub(super) struct Binder<'s, 't, 'a> {
-    pub(super) definitions: &'s Definitions<'a>,
+    pub(super) program: &'s Program<'a>,
     pub(super) place: &'s Place<'t, 'a>,
     pub(super) plan: &'s Plan,
     /// Names that a new variable must avoid.
@@ -28,13 +28,13 @@ pub(super) struct Binder<'s, 't, 'a> {
 
 impl<'s, 't, 'a> Binder<'s, 't, 'a> {
     pub(super) fn new(
-        definitions: &'s Definitions<'a>,
+        program: &'s Program<'a>,
         place: &'s Place<'t, 'a>,
         plan: &'s Plan,
         taken: &'s mut HashSet<String>,
     ) -> Self {
         Self {
-            definitions,
+            program,
             place,
             plan,
             taken,
@@ -49,11 +49,23 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
         self.configuration.get(3).map_or("0".into(), String::clone)
     }
 
-    /// Gives a variable to each part of the launch that has a side effect, used or not.
-    pub(super) fn evaluate_side_effects(&mut self) -> Result<(), Refusal> {
+    /// Gives a variable to each part of the launch that cannot be repeated. A side effect happens
+    /// whether or not the plan uses its value.
+    pub(super) fn evaluate_once(&mut self) -> Result<(), Refusal> {
         (0..self.configuration.len()).for_each(|position| self.hoist_configuration(position));
         for (position, input) in self.plan.inputs.iter().enumerate() {
-            if self.written(position).is_some_and(|arg| !self.definitions.is_pure(arg)) {
+            let Some(arg) = self.written(position).filter(|arg| !self.can_repeat(arg)) else {
+                continue;
+            };
+            let uses = |word: &str| {
+                word == input.name
+                    || self.program.definitions.words_behind(word).contains(&*input.name)
+            };
+            let mut expressions =
+                self.plan.expressions().chain(self.plan.zeroed.iter().map(|it| &it.0));
+            let is_used =
+                expressions.any(|it| tokens::words(&tokens::code(it.as_bytes())).any(uses));
+            if is_used || !self.program.definitions.is_pure(arg) {
                 self.name(&input.name, false)?;
             }
         }
@@ -76,9 +88,7 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
         for (pointer, count) in &self.plan.zeroed {
             self.hoist_configuration(3);
             let stream = self.configuration.get(3).map_or(String::new(), |it| format!(", {it}"));
-            let (pointer, count) = (self.translate(pointer)?, self.translate(count)?);
-            let is_plain = count.chars().all(|c| c.is_alphanumeric() || c == '_');
-            let count = if is_plain { count } else { format!("({count})") };
+            let (pointer, count) = (self.translate(pointer)?, self.factor(count)?);
             self.statements.push(format!(
                 "cudaMemsetAsync({pointer}, 0, sizeof(*{pointer}) * {count}{stream});"
             ));
@@ -96,6 +106,14 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
             Some(written) => Ok(one_line(written)),
             None => self.translate(arg),
         }
+    }
+
+    /// `expression`, translated to stand after a `*`.
+    pub(super) fn factor(&mut self, expression: &str) -> Result<String, Refusal> {
+        let text = self.translate(expression)?;
+        let is_plain = text.chars().all(|c| c.is_alphanumeric() || c == '_')
+            && self.program.definitions.is_operand(&tokens::code(text.as_bytes()));
+        Ok(if is_plain { text } else { format!("({text})") })
     }
 
     pub(super) fn translate_all(&mut self, expressions: &[String]) -> Result<Vec<String>, Refusal> {
@@ -176,6 +194,12 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
                 "cudaDeviceGetAttribute(&{count}, cudaDevAttrMultiProcessorCount, {device});"
             ));
             count
+        } else if !self.generic_site().declared_types(name).is_empty()
+            && self.program.definitions.macros(name).is_empty()
+            && self.program.file_scope_names().any(|own| own == name)
+        {
+            // The probe sees the file's constant, and not the local variable that hides it here.
+            format!("::{}{name}", self.plan.generic.namespaces)
         } else {
             self.macro_over_parameters(name)?
         };
@@ -183,9 +207,16 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
         Ok(bound)
     }
 
+    /// A plan's first launch may change the memory that an argument was read from.
+    fn can_repeat(&self, written: &[Token<'a>]) -> bool {
+        let function = self.place.sites[0].function;
+        self.program.definitions.is_pure(written)
+            && (self.plan.is_in_place || !self.program.reads_memory(function, written))
+    }
+
     fn hoist_configuration(&mut self, position: usize) {
         let Some(&written) = self.place.sites[0].configuration.get(position) else { return };
-        if !self.definitions.is_pure(written) && self.configuration[position] == one_line(written) {
+        if !self.can_repeat(written) && self.configuration[position] == one_line(written) {
             let (kind, wanted) = [
                 ("dim3", "old_grid"),
                 ("dim3", "old_block"),
@@ -219,9 +250,13 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
             );
         };
         let (text, kind) = (one_line(arg), self.conversion(parameter, arg));
-        let is_pure = self.definitions.is_pure(arg);
-        if is_pure && kind.is_none() {
-            return Ok(if self.definitions.is_operand(arg) { text } else { format!("({text})") });
+        let can_repeat = self.can_repeat(arg);
+        if can_repeat && kind.is_none() {
+            return Ok(if self.program.definitions.is_operand(arg) {
+                text
+            } else {
+                format!("({text})")
+            });
         }
         let name = match kind {
             Some(kind) if parameter.is_pointer() => {
@@ -231,7 +266,7 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
             }
             kind => self.declare(kind.as_deref().unwrap_or("auto"), &parameter.name, &text),
         };
-        if !is_pure {
+        if !can_repeat {
             self.hoisted_args.insert(position, name.clone());
         }
         Ok(name)
@@ -247,7 +282,10 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
             [only] if parameter.is_pointer() => !only.is_any(&["0", "NULL", "nullptr"]),
             _ if parameter.is_pointer() => true,
             [only] if only.text.parse::<i32>().is_ok() => kind == "int",
-            [only] => self.generic_site().declares(only.text, &kind),
+            [only] => {
+                let types = self.generic_site().declared_types(only.text);
+                !types.is_empty() && types.iter().all(|own| *own == kind)
+            }
             _ => false,
         };
         let is_array = parameter.declaration.contains('[');
@@ -271,7 +309,7 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
         is_measured: bool,
     ) -> Result<String, Refusal> {
         if let Some(&arg) = self.generic_site().template_args.get(position) {
-            let is_bare = is_measured || self.definitions.is_operand(arg);
+            let is_bare = is_measured || self.program.definitions.is_operand(arg);
             return Ok(if is_bare { one_line(arg) } else { format!("({})", one_line(arg)) });
         }
         let points_to_it = |text: &str| {
@@ -306,7 +344,7 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
     /// A macro may expand to the kernel's parameters, whose names mean something else, or nothing,
     /// where it is launched.
     fn macro_over_parameters(&mut self, name: &str) -> Result<String, Refusal> {
-        let words = self.definitions.words_behind(name);
+        let words = self.program.definitions.words_behind(name);
         let used: Vec<_> = self.plan.inputs.iter().filter(|p| words.contains(&*p.name)).collect();
         let values =
             used.iter().map(|p| self.name(&p.name, false)).collect::<Result<Vec<_>, _>>()?;

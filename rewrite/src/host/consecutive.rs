@@ -4,12 +4,10 @@ use warpsmith_syntax::tokens::{Kind, Token, closing, one_line, split_list};
 
 use super::checks::Checks;
 use super::places::Place;
-use super::program::{File, Program};
+use super::program::{File, Program, SIZE_TYPES};
 use super::site::Site;
 use crate::{Files, KernelSource, Refusal, refuse};
 
-const SIZE_TYPES: [&str; 8] =
-    ["const", "constexpr", "dim3", "int", "unsigned", "long", "size_t", "auto"];
 const MOST_CHARACTERS_QUOTED: usize = 60;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -119,7 +117,7 @@ fn vetted<'t, 'a>(
             if !definitions.is_pure(part) {
                 refuse!("{} may have a side effect", quoted(part));
             }
-            if waits && reads_memory(program, site.function, part) {
+            if waits && program.reads_memory(site.function, part) {
                 refuse!("{} may read what an earlier launch wrote", quoted(part));
             }
         }
@@ -140,7 +138,7 @@ fn vetted<'t, 'a>(
             let is_harmless = |(name, value): &(&str, &[Token<'a>])| {
                 !earlier.contains(name)
                     && definitions.is_pure(value)
-                    && !(waits && reads_memory(program, site.function, value))
+                    && !(waits && program.reads_memory(site.function, value))
             };
             if !declared_sizes(statement).is_some_and(|sizes| sizes.iter().all(is_harmless)) {
                 refuse!(
@@ -191,40 +189,4 @@ fn declared_sizes<'t, 'a>(statement: &'t [Token<'a>]) -> Option<Vec<(&'a str, &'
         _ => None,
     };
     split_list(&statement[types..], false).into_iter().map(declarator).collect()
-}
-
-/// Whether the host may reach managed or mapped memory to evaluate `expression` in `function`.
-fn reads_memory<'a>(
-    program: &Program<'a>,
-    function: &[Token<'a>],
-    expression: &[Token<'a>],
-) -> bool {
-    let is_reference = |name: &str| {
-        function.windows(4).any(|it| {
-            it[0].is_word() && it[1].is("&") && it[2].is(name) && it[3].is_any(&["=", ",", ")"])
-        })
-    };
-    let is_managed = |name: &str| {
-        let declarations = program.files.iter().flat_map(|it| it.tokens.split(|t| t.is(";")));
-        declarations.into_iter().any(|tokens| {
-            let mut after = tokens.iter().skip_while(|token| !token.is("__managed__"));
-            after.any(|token| token.is(name)) && !SIZE_TYPES.contains(&name)
-        })
-    };
-    program.definitions.reached(expression).into_iter().any(|tokens| {
-        tokens.iter().enumerate().any(|(at, token)| match token.text {
-            "[" | "->" => true,
-            "*" => {
-                let before = tokens[..at].last();
-                // A closing parenthesis may end a cast.
-                let is_cast =
-                    at > 1 && tokens[at - 1].is(")") && tokens[at - 2].is_any(&SIZE_TYPES);
-                is_cast
-                    || !before.is_some_and(|it| {
-                        it.is(")") || it.kind == Kind::Number || it.is_word() && !it.is("return")
-                    })
-            }
-            name => token.is_word() && (is_reference(name) || is_managed(name)),
-        })
-    })
 }

@@ -35,7 +35,7 @@ pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal>
         let Some(&old) = site.configuration.get(position) else { continue };
         match (binder.bound.get(old_name), changed.contains_key(&position)) {
             (Some(name), false) => configuration[position] = name.clone(),
-            (None, true) if !binder.definitions.is_pure(old) => {
+            (None, true) if !binder.program.definitions.is_pure(old) => {
                 binder.statements.push(format!("(void)({});", one_line(old)))
             }
             _ => {}
@@ -46,7 +46,7 @@ pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal>
         changed.keys().filter_map(|&position| site.configuration.get(position).copied()).collect();
     let new_code =
         binder.statements.iter().chain(changed.values()).cloned().collect::<Vec<_>>().join(" ");
-    let dead = site.dead_locals(&dropped, &new_code, binder.definitions);
+    let dead = site.dead_locals(&dropped, &new_code, &binder.program.definitions);
     let mut edits = removals(source, dead.iter().map(|local| span(local.statement)).collect());
 
     configuration

@@ -17,7 +17,6 @@ use std::path::PathBuf;
 use warpsmith_syntax::tokens;
 
 use crate::source::edit::Edit;
-use crate::source::items::{declared_names, items};
 use crate::{Candidate, DeclaredLaunch, Files, Refusal};
 use binding::Binder;
 pub use consecutive::{ConsecutiveLaunches, consecutive_launches};
@@ -47,9 +46,8 @@ pub(crate) fn edit_launch_sites(
     }
     let (program, namespaces) = (Program::of(files), &plan.generic.namespaces);
     let own_names = || candidate.items.iter().flat_map(|item| &item.names);
-    let file_scope =
-        program.files.iter().flat_map(|file| items(&file.tokens)).flat_map(declared_names);
-    let reserved: Vec<&str> = file_scope.chain(own_names().map(String::as_str)).collect();
+    let reserved: Vec<&str> =
+        program.file_scope_names().chain(own_names().map(String::as_str)).collect();
     let mut taken_by_function: HashMap<_, HashSet<String>> = HashMap::new();
     for place in &places::places(&program, &plan.replaced)? {
         let (first, function) =
@@ -57,12 +55,11 @@ pub(crate) fn edit_launch_sites(
         let taken = taken_by_function.entry(function.clone()).or_insert_with(|| {
             tokens::words(first.function).chain(reserved.clone()).map(str::to_owned).collect()
         });
-        let mut binder = Binder::new(&program.definitions, place, plan, taken);
+        let mut binder = Binder::new(&program, place, plan, taken);
         // The new constants stand beside the kernel, in its namespace.
         let visible = own_names().filter(|name| plan.input_named(name).is_none());
         binder.bound.extend(visible.map(|name| (name.clone(), format!("{namespaces}{name}"))));
-        let edits =
-            if plan.is_in_place { in_place::edit(binder) } else { planned::edit(&program, binder) };
+        let edits = if plan.is_in_place { in_place::edit(binder) } else { planned::edit(binder) };
         let edits = edits
             .map_err(|why| Refusal(format!("{}: {why}", place.file.line_of(&first.tokens()[0]))))?;
         result.edits.entry(function.0.clone()).or_default().extend(edits);

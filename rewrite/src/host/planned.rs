@@ -6,21 +6,17 @@ use super::binding::Binder;
 use super::consecutive::statements;
 use super::layout::{NESTED, insert_before, removals};
 use super::places::Place;
-use super::program::Program;
 use super::shared_limit_call;
+use crate::candidate::Step;
 use crate::candidate::probe::in_angles;
-use crate::candidate::{Step, operand};
 use crate::source::edit::Edit;
 use crate::{Refusal, refuse};
 
 /// A longer launch gets its grid from a variable.
 const LONGEST_LAUNCH: usize = 88;
 
-pub(super) fn edit(
-    program: &Program<'_>,
-    mut binder: Binder<'_, '_, '_>,
-) -> Result<Vec<Edit>, Refusal> {
-    let (place, plan) = (binder.place, binder.plan);
+pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal> {
+    let (program, place, plan) = (binder.program, binder.place, binder.plan);
     let (source, last) = (place.file.source, &place.sites[place.sites.len() - 1]);
     if !last.is_statement() {
         refuse!("this launch is part of a larger expression, so no plan can take its place");
@@ -40,7 +36,7 @@ pub(super) fn edit(
             binder.statements.push("cudaDeviceSynchronize();".into());
         }
     }
-    binder.evaluate_side_effects()?;
+    binder.evaluate_once()?;
     let condition = plan.when.as_ref().map(|it| binder.translate(it)).transpose()?;
     let (mut lines, fallback) = (std::mem::take(&mut binder.statements), old_launches(&binder));
     write_plan(&mut binder)?;
@@ -76,7 +72,7 @@ fn write_plan(binder: &mut Binder<'_, '_, '_>) -> Result<(), Refusal> {
     let mut buffers = Vec::new();
     for scratch in &plan.scratch {
         let kind = binder.translate_type(&scratch.type_text)?;
-        let bytes = format!("sizeof({kind}) * {}", operand(&binder.translate(&scratch.count)?));
+        let bytes = format!("sizeof({kind}) * {}", binder.factor(&scratch.count)?);
         let name = binder.fresh(&scratch.name);
         binder.statements.push(format!("{kind}* {name} = nullptr;"));
         binder.statements.push(format!("cudaMallocAsync(&{name}, {bytes}, {stream});"));

@@ -2,10 +2,14 @@
 
 use std::path::Path;
 
-use warpsmith_syntax::tokens::{self, Token, line_number};
+use warpsmith_syntax::tokens::{self, Kind, Token, line_number};
 
 use super::purity::Definitions;
 use crate::Files;
+use crate::source::items::{declared_names, items};
+
+pub(super) const SIZE_TYPES: [&str; 8] =
+    ["const", "constexpr", "dim3", "int", "unsigned", "long", "size_t", "auto"];
 
 pub(super) struct Program<'a> {
     pub(super) files: Vec<File<'a>>,
@@ -25,6 +29,45 @@ impl<'a> Program<'a> {
             .map(|(path, source)| File { path, source, tokens: tokens::code(source) })
             .collect();
         Self { definitions: Definitions::of(files.iter().map(|file| &file.tokens[..])), files }
+    }
+
+    /// The names that the files declare outside any function.
+    pub(super) fn file_scope_names(&self) -> impl Iterator<Item = &'a str> {
+        self.files.iter().flat_map(|file| items(&file.tokens)).flat_map(declared_names)
+    }
+
+    /// Whether the host may reach managed or mapped memory to evaluate `expression` in `function`.
+    pub(super) fn reads_memory(&self, function: &[Token<'a>], expression: &[Token<'a>]) -> bool {
+        let is_reference = |name: &str| {
+            function.windows(4).any(|it| {
+                it[0].is_word() && it[1].is("&") && it[2].is(name) && it[3].is_any(&["=", ",", ")"])
+            })
+        };
+        let is_managed = |name: &str| {
+            let declarations = self.files.iter().flat_map(|it| it.tokens.split(|t| t.is(";")));
+            declarations.into_iter().any(|tokens| {
+                let mut after = tokens.iter().skip_while(|token| !token.is("__managed__"));
+                after.any(|token| token.is(name)) && !SIZE_TYPES.contains(&name)
+            })
+        };
+        self.definitions.reached(expression).into_iter().any(|tokens| {
+            tokens.iter().enumerate().any(|(at, token)| match token.text {
+                "[" | "->" => true,
+                "*" => {
+                    let before = tokens[..at].last();
+                    // A closing parenthesis may end a cast.
+                    let is_cast =
+                        at > 1 && tokens[at - 1].is(")") && tokens[at - 2].is_any(&SIZE_TYPES);
+                    is_cast
+                        || !before.is_some_and(|it| {
+                            it.is(")")
+                                || it.kind == Kind::Number
+                                || it.is_word() && !it.is("return")
+                        })
+                }
+                name => token.is_word() && (is_reference(name) || is_managed(name)),
+            })
+        })
     }
 
     pub(super) fn words(&self) -> impl Iterator<Item = &'a str> {

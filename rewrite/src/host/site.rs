@@ -139,8 +139,8 @@ impl<'t, 'a> Site<'t, 'a> {
         locals
     }
 
-    /// Whether the function declares `name`, and everywhere with just the type `kind`.
-    pub(super) fn declares(&self, name: &str, kind: &str) -> bool {
+    /// The type in each declaration of `name` in the function, without `const`.
+    pub(super) fn declared_types(&self, name: &str) -> Vec<String> {
         let mut types = Vec::new();
         for at in (1..self.function.len()).filter(|&at| self.function[at].is(name)) {
             let mut before = &self.function[..at];
@@ -160,7 +160,7 @@ impl<'t, 'a> Site<'t, 'a> {
             let own = own.iter().filter(|token| !token.is_any(&["const", "constexpr", "static"]));
             types.push(own.map(|token| token.text).collect::<Vec<_>>().join(" "));
         }
-        !types.is_empty() && types.iter().all(|own| own == kind)
+        types
     }
 
     /// The locals that nothing uses once `dropped` parts of the launch are gone, and `new_code` is there.
