@@ -162,7 +162,12 @@ fn constants_of_both(subject: &Subject<'_>) -> SizeConstants {
         }
         CandidateCode::Proposal(code) => format!("\n{code}"),
     };
-    size_constants(subject.original.context, subject.original.project, &both)
+    let Original { context, project, .. } = subject.original;
+    for name in subject.chain.iter().skip(1) {
+        let source = KernelSource::find(&project.build.sources.files, name, None);
+        both.text.extend(source.map(|it| format!("\n{}", it.text)));
+    }
+    size_constants(context, project, &both)
 }
 
 impl Plan {
