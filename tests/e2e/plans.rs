@@ -35,7 +35,8 @@ fn assert_says(value: &Value, words: &str) {
 #[test]
 fn a_reduction_gets_two_passes_once_its_scratch_is_whole_and_written() {
     let folder = Folder::new();
-    let optimized = optimize(&folder, &replies("norm-two-passes"), "norm.cu --run 200000");
+    let mock = replies("norm-two-passes");
+    let optimized = optimize(&folder, &mock, "norm.cu --run 200000");
     assert_eq!(verdicts(&optimized), ["uninitialized", "out_of_bounds", "pass"], "{optimized:#}");
     assert!(folder.read("out/journal.jsonl").contains(r#""constants":[["BLOCKS",64]]"#));
     let report = folder.read("out/report.html");
@@ -80,12 +81,12 @@ fn three_launches_of_a_time_loop_fuse_and_drop_only_what_nothing_reads() {
 fn a_fast_path_must_end_where_its_kernel_does() {
     let folder = Folder::new();
     let optimized =
-        optimize(&folder, &replies("row_sums"), "row_sums.cu --run '2048 96' --budget 30");
+        optimize(&folder, &replies("short_rows"), "short_rows.cu --run '2048 96' --budget 30");
     assert_eq!(verdicts(&optimized), ["mismatch", "pass"], "{optimized:#}");
     assert_says(&optimized["candidates"][0]["reason"], "cols = 129");
     folder.apply(&optimized);
-    assert_eq!(launched(&folder, "row_sums.cu --run '9 128'"), "row_sums_fast");
-    assert_eq!(launched(&folder, "row_sums.cu --run '9 129'"), "row_sums");
+    assert_eq!(launched(&folder, "short_rows.cu --run '9 128'"), "row_sums_fast");
+    assert_eq!(launched(&folder, "short_rows.cu --run '9 129'"), "row_sums");
 }
 
 #[test]
@@ -164,5 +165,5 @@ fn confirm_runs_a_stored_plan_on_the_gpu() {
     optimize(&folder, &mock, "norm.cu --run 200000 --backend emulator --max-variants 0");
     let confirmed = folder.json("confirm out --max-variants 0", 0);
     assert_eq!(verdicts(&confirmed), ["pass"], "{confirmed:#}");
-    assert_eq!(confirmed["candidates"][0]["speedup"]["source"], "measured");
+    assert_says(&confirmed["coverage"], "on warpsmith stand-in driver");
 }

@@ -57,7 +57,7 @@ impl Explorer<'_> {
         }
         match self.standing(&made, &plan, &difference, &emulated.coverage) {
             Standing::Wrong(hint) => {
-                let reason = difference.reason.in_case(&made.case.label);
+                let reason = difference.reason.in_case(&made.full_label(self.seed));
                 let reason = Reason { message: reason.message + &hint, ..reason };
                 // An empty grid at a tiny size says less than a wrong result at another.
                 if reason.kind != ReasonKind::Launch {

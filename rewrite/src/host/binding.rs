@@ -120,20 +120,17 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
         expressions.iter().map(|expression| self.translate(expression)).collect()
     }
 
-    /// Those that the old launch left to be deduced are left out here too.
+    /// The last ones are left to be deduced, if every old launch left its own.
     pub(super) fn translate_template_arguments(
         &mut self,
         args: &[String],
     ) -> Result<Vec<String>, Refusal> {
-        let mut translated = Vec::new();
-        for arg in args {
-            match self.template_position(arg).map(|at| self.generic_site().template_args.get(at)) {
-                Some(Some(written)) => translated.push(one_line(written)),
-                Some(None) => break,
-                None => translated.push(self.translate(arg)?),
-            }
-        }
-        Ok(translated)
+        let is_deduced = |arg: &String| {
+            self.template_position(arg)
+                .is_some_and(|at| self.place.sites.iter().all(|it| it.template_args.len() <= at))
+        };
+        let spelled = args.iter().rposition(|arg| !is_deduced(arg)).map_or(0, |last| last + 1);
+        args[..spelled].iter().map(|arg| self.translate_type(arg)).collect()
     }
 
     pub(super) fn translate_type(&mut self, kind: &str) -> Result<String, Refusal> {
@@ -249,7 +246,7 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
                 parameter.name
             );
         };
-        let (text, kind) = (one_line(arg), self.conversion(parameter, arg));
+        let (text, kind) = (one_line(arg), self.conversion(position, arg));
         let can_repeat = self.can_repeat(arg);
         if can_repeat && kind.is_none() {
             return Ok(if self.program.definitions.is_operand(arg) {
@@ -272,11 +269,13 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
         Ok(name)
     }
 
-    /// The type that `arg` must take to compute as `parameter` does, unless it plainly has it.
-    fn conversion(&self, parameter: &Parameter, arg: &[Token<'_>]) -> Option<String> {
+    /// The type that `arg` must take to compute as the input at `position` does, unless it plainly has it.
+    fn conversion(&self, position: usize, arg: &[Token<'_>]) -> Option<String> {
         if self.plan.is_in_place {
             return None;
         }
+        let parameter = &self.plan.inputs[position];
+        let site = self.place.sites.iter().flat_map(|it| it.args.iter().map(move |_| it)).nth(position)?;
         let kind = parameter.bare_type();
         let is_plain = match arg {
             [only] if parameter.is_pointer() => !only.is_any(&["0", "NULL", "nullptr"]),
@@ -294,7 +293,7 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
         }
         // A type that is deduced from the argument is the argument's.
         let spelled = |token: &Token<'_>| match self.template_position(token.text) {
-            Some(at) => self.generic_site().template_args.get(at).map(|it| one_line(it)),
+            Some(at) => site.template_args.get(at).map(|it| one_line(it)),
             None => Some(token.text.to_owned()),
         };
         let words: Option<Vec<String>> =

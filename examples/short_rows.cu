@@ -1,4 +1,4 @@
-// Usage: row_sums [ROWS [COLS]]
+// Usage: short_rows [ROWS [COLS]]
 #include "example.h"
 
 #define THREADS 256
