@@ -1,6 +1,8 @@
 //! Progress on standard error, and the answer on standard output. A closed pipe is no error.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use console::style;
@@ -17,6 +19,8 @@ pub(crate) struct Terminal {
     pub(crate) is_json: bool,
     pub(crate) is_verbose: bool,
     spinner: ProgressBar,
+    /// A program is run many times, with the same to say of each run.
+    notes_shown: Mutex<HashSet<String>>,
 }
 
 impl Terminal {
@@ -26,7 +30,7 @@ impl Terminal {
             ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}")
                 .unwrap_or_else(|_| ProgressStyle::default_spinner()),
         );
-        Self { is_json, is_verbose, spinner }
+        Self { is_json, is_verbose, spinner, notes_shown: Mutex::default() }
     }
 
     /// Prints `document` with `--json`, and otherwise `text`.
@@ -78,7 +82,9 @@ impl Progress for Terminal {
     }
 
     fn note(&self, text: &str) {
-        self.line(&format!("{}: {}", style("note").cyan().for_stderr(), plain(text)));
+        if self.notes_shown.lock().unwrap_or_else(PoisonError::into_inner).insert(text.to_owned()) {
+            self.line(&format!("{}: {}", style("note").cyan().for_stderr(), plain(text)));
+        }
     }
 
     fn attempt(&self, attempt: &Attempt) {

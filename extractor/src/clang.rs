@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 use std::{env, fs};
 
 use serde_json::json;
@@ -167,8 +168,22 @@ fn toolkit_command(request: &Request) -> Result<Command, Error> {
     // clang's CUDA wrapper includes a cuRAND header that a minimal toolkit lacks.
     let stand_in = cached_file(&request.cache_dir, "curand_mtgp32_kernel.h", b"")?;
     command.arg("-idirafter").args(stand_in.parent());
+    if let Some(dir) = host_compiler_headers() {
+        command.arg("-idirafter").arg(dir);
+    }
     command.arg("-include").arg(cached_file(&request.cache_dir, "prelude.cuh", PRELUDE)?);
     Ok(command)
+}
+
+/// nvcc finds the headers that come with g++, such as `omp.h`.
+fn host_compiler_headers() -> Option<&'static Path> {
+    static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let ask = || {
+        let output = Command::new("g++").arg("-print-file-name=include").output().ok()?;
+        let folder = PathBuf::from(String::from_utf8(output.stdout).ok()?.trim_end());
+        folder.is_absolute().then_some(folder)
+    };
+    FOLDER.get_or_init(ask).as_deref()
 }
 
 /// Written once and never replaced, since precompiled headers check their inputs' time stamps.

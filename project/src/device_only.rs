@@ -4,6 +4,7 @@ use warpsmith_rewrite::{Files, isolate};
 use warpsmith_workload::{self as workload, Sources};
 
 use crate::context::Context;
+use crate::static_facts::first_error;
 
 /// How errors read when a library is missing, or a name that CUDA has dropped. Any other error is the
 /// file's own fault.
@@ -45,12 +46,8 @@ impl DeviceOnly {
 
     /// `None` if the first error is the file's own fault.
     pub(crate) fn for_clang_errors(diagnostics: &str, absent: Vec<String>) -> Option<Self> {
-        let (place, message) = diagnostics.lines().find_map(|line| {
-            line.split_once(": error: ").or_else(|| line.split_once(": fatal error: "))
-        })?;
-        let (file_and_line, _column) = place.rsplit_once(':')?;
-        let why = format!("{file_and_line}: {message}");
-        let is_missing = MISSING_IN_CLANG.iter().any(|it| message.contains(it));
+        let why = first_error(diagnostics)?;
+        let is_missing = MISSING_IN_CLANG.iter().any(|it| why.contains(it));
         is_missing.then_some(Self { kernels: Vec::new(), absent, why })
     }
 

@@ -17,6 +17,7 @@ mod other_builds;
 mod precision;
 mod precondition;
 mod project;
+mod refused_code;
 mod rerun;
 mod selection;
 mod shared_kernel;

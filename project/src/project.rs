@@ -19,6 +19,7 @@ use warpsmith_workload::{
 use crate::context::{Context, unknown_kernel};
 use crate::device_only::DeviceOnly;
 use crate::precondition::Assumed;
+use crate::refused_code;
 use crate::static_facts::StaticFacts;
 
 pub struct Project {
@@ -50,7 +51,8 @@ impl Project {
         let (sources, absent) = context.compiler.load_present(file)?;
         let cannot_link = |cause: String| Error::CannotLink { file: file.to_owned(), cause };
         if let Some(name) = absent.first() {
-            return Err(cannot_link(format!("{name}: No such file; `-I DIR` says where it is")));
+            let advice = advice_on_headers(context, &absent);
+            return Err(cannot_link(format!("{name}: No such file; {advice}")));
         }
         Self::build(context, sources, None, None).map_err(|error| match error {
             Error::Workload(workload::Error::NoMain) => Error::NeedsSpec(file.to_owned()),
@@ -144,12 +146,14 @@ impl Project {
 
     #[doc(hidden)]
     pub fn static_facts(&self, context: &Context<'_>) -> Result<StaticFacts, String> {
-        StaticFacts::extract(
-            context,
-            &self.build.sources.main,
-            &self.instantiation,
-            self.edited(context),
-        )
+        let (facts, left_out) =
+            refused_code::extract(context, &self.build, &self.instantiation, self.edited(context))?;
+        if let Some(why) = left_out {
+            context
+                .progress
+                .note(&format!("static facts leave out the code that clang refuses: {why}"));
+        }
+        Ok(facts)
     }
 
     pub(crate) fn build(
@@ -242,9 +246,19 @@ impl Project {
             context.progress.stage(&format!("running the program {}", args.join(" ")));
             let (device, output) = (context.target.model.device(), context.program_output);
             let capture = Capture { args, device, output, time_limit: context.program_time_limit };
-            return Ok(capture.run(program, &self.build.module, executor)?);
+            let recording = capture.run(program, &self.build.module, executor);
+            if let Some(summary) = program.library_calls().summary() {
+                context.progress.note(&summary);
+            }
+            return Ok(recording?);
         }
         self.spec.as_ref().map_or(Ok(Recording::default()), |spec| self.launch(context, spec))
+    }
+
+    /// Those of the program's latest run.
+    #[doc(hidden)]
+    pub fn library_calls(&self) -> workload::LibraryCalls {
+        self.program.as_ref().map(Program::library_calls).unwrap_or_default()
     }
 
     pub(crate) fn spec_kernel(&self) -> Result<&Kernel, Error> {
@@ -398,6 +412,17 @@ fn compilable(
     sources: &Sources,
 ) -> Sources {
     device_only.map_or_else(|| sources.clone(), |device_only| device_only.applied(context, sources))
+}
+
+fn advice_on_headers(context: &Context<'_>, absent: &[String]) -> &'static str {
+    let libraries = ["cublas", "curand", "cusparse", "cufft", "cusolver", "nvtx", "nvToolsExt"];
+    let is_of_a_library = |name: &String| libraries.iter().any(|it| name.starts_with(it));
+    if absent.iter().any(is_of_a_library) && context.compiler.toolchain.library_headers().is_none()
+    {
+        "`warpsmith doctor --fix` installs the headers of NVIDIA's libraries"
+    } else {
+        "`-I DIR` says where it is"
+    }
 }
 
 /// The grid, block and shared bytes of the file's own launch, for a spec that leaves them out.

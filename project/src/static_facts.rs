@@ -36,6 +36,45 @@ pub struct StaticFacts {
     _wrapper: Option<tempfile::NamedTempFile>,
 }
 
+pub(crate) struct Failure {
+    /// For the user.
+    pub(crate) message: String,
+    /// All that clang said, if it refused the file.
+    pub(crate) diagnostics: String,
+}
+
+impl Failure {
+    fn of(error: impl ToString) -> Self {
+        Self { message: error.to_string(), diagnostics: String::new() }
+    }
+
+    #[cfg(feature = "llvm")]
+    fn of_compiling(error: warpsmith_extractor::Error) -> Self {
+        let message = error.to_string();
+        match error {
+            warpsmith_extractor::Error::Refused(diagnostics) => Self { message, diagnostics },
+            _ => Self::of(message),
+        }
+    }
+
+    #[cfg(not(feature = "llvm"))]
+    fn of_compiling(error: &str) -> Self {
+        Self::of(error)
+    }
+}
+
+/// The place and the message, if this line of clang's is an error.
+pub(crate) fn split_error(line: &str) -> Option<(&str, &str)> {
+    line.split_once(": error: ").or_else(|| line.split_once(": fatal error: "))
+}
+
+/// As `file:line: message`.
+pub(crate) fn first_error(diagnostics: &str) -> Option<String> {
+    let (place, message) = diagnostics.lines().find_map(split_error)?;
+    let (file_and_line, _column) = place.rsplit_once(':')?;
+    Some(format!("{file_and_line}: {message}"))
+}
+
 impl StaticFacts {
     /// `instantiation` is text to read after the file, and `edited` stands in for files on the disk.
     pub(crate) fn extract(
@@ -44,17 +83,25 @@ impl StaticFacts {
         instantiation: &str,
         edited: Files,
     ) -> Result<Self, String> {
+        Self::compile(context, file, instantiation, edited).map_err(|failure| failure.message)
+    }
+
+    pub(crate) fn compile(
+        context: &Context<'_>,
+        file: &Path,
+        instantiation: &str,
+        edited: Files,
+    ) -> Result<Self, Failure> {
         let mut request = Request { edited, ..request(&context.compiler, file) };
         let mut wrapper = None;
         if !instantiation.is_empty() {
-            let including =
-                tempfile::NamedTempFile::with_suffix(".cu").map_err(|error| error.to_string())?;
+            let including = tempfile::NamedTempFile::with_suffix(".cu").map_err(Failure::of)?;
             let text = format!("#include \"{}\"\n{instantiation}\n", file.display());
-            std::fs::write(&including, text).map_err(|error| error.to_string())?;
+            std::fs::write(&including, text).map_err(Failure::of)?;
             request.file = including.path().to_owned();
             wrapper = Some(including);
         }
-        let program = Program::compile(&request).map_err(|error| error.to_string())?;
+        let program = Program::compile(&request).map_err(Failure::of_compiling)?;
         Ok(Self { request, program, _wrapper: wrapper })
     }
 
@@ -130,7 +177,11 @@ fn request(compiler: &Compiler, file: &Path) -> Request {
         file: file.to_owned(),
         cuda_root: compiler.toolchain.header_root(),
         arch: compiler.arch,
-        include_dirs: compiler.flags.include_dirs.clone(),
+        include_dirs: [
+            compiler.flags.include_dirs.clone(),
+            compiler.toolchain.library_include_dirs(),
+        ]
+        .concat(),
         defines: compiler.flags.defines.clone(),
         standard: compiler.flags.standard().unwrap_or_default(),
         forced_includes: [compiler.compat_header()]

@@ -6,6 +6,7 @@ mod candidate;
 mod host;
 mod isolate;
 mod launch_formulas;
+mod leave_out;
 mod patch;
 mod program;
 mod released;
@@ -26,6 +27,7 @@ pub use isolate::{isolate, struct_fields};
 #[doc(hidden)]
 pub use launch_formulas::{FittedLaunch, HostVariable, LaunchFormulas, OtherSize, Precondition};
 pub use launch_formulas::{Followed, Geometry, SpelledLaunch};
+pub use leave_out::leave_out;
 #[doc(hidden)]
 pub use patch::{Beside, Mentions, splice_beside};
 pub use patch::{Spliced, splice, splice_together, unified_diff};

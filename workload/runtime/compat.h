@@ -5,6 +5,23 @@
 #define cudaThreadExit cudaDeviceReset
 #define cudaThreadSetCacheConfig cudaDeviceSetCacheConfig
 #define cudaThreadSetLimit cudaDeviceSetLimit
+#define cudaMemPrefetchAsync_v2 cudaMemPrefetchAsync
+#define cudaMemAdvise_v2 cudaMemAdvise
+
+static inline cudaMemLocation warpsmith_location(int device) {
+    cudaMemLocation location = {};
+    location.type = device == cudaCpuDeviceId ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice;
+    location.id = device;
+    return location;
+}
+
+static inline cudaError_t cudaMemPrefetchAsync(const void *start, size_t bytes, int device, cudaStream_t stream = 0) {
+    return cudaMemPrefetchAsync(start, bytes, warpsmith_location(device), 0, stream);
+}
+
+static inline cudaError_t cudaMemAdvise(const void *start, size_t bytes, cudaMemoryAdvise advice, int device) {
+    return cudaMemAdvise(start, bytes, advice, warpsmith_location(device));
+}
 
 static inline int warpsmith_attribute(cudaDeviceAttr attribute) {
     int value = 0;

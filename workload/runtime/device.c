@@ -92,7 +92,18 @@ cudaError_t cudaDeviceReset(void) { return kernel_error = cudaSuccess; }
 SAME_AS(cudaThreadSynchronize, cudaDeviceSynchronize) SAME_AS(cudaThreadExit, cudaDeviceReset)
 SAME_AS(cudaStreamSynchronize, cudaDeviceSynchronize) SAME_AS(cudaEventSynchronize, cudaDeviceSynchronize)
 
-SUCCEEDS(cudaSetDeviceFlags)
+static unsigned device_flags;
+cudaError_t cudaSetDeviceFlags(unsigned flags) { return device_flags = flags, cudaSuccess; }
+cudaError_t cudaGetDeviceFlags(unsigned *flags) { return *flags = device_flags | cudaDeviceMapHost, cudaSuccess; }
+
+cudaError_t cudaDeviceGetPCIBusId(char *text, int length, int ordinal) {
+  if (ordinal != 0) return fail(cudaErrorInvalidDevice);
+  if (!text || length <= 0) return fail(cudaErrorInvalidValue);
+  snprintf(text, length, "0000:00:00.0");
+  return cudaSuccess;
+}
+SAME_AS(cudaChooseDevice, cudaGetDevice) SAME_AS(cudaDeviceGetByPCIBusId, cudaGetDevice)
+
 SUCCEEDS(cudaDeviceSetCacheConfig) SUCCEEDS(cudaDeviceSetSharedMemConfig)
 SUCCEEDS(cudaCtxResetPersistingL2Cache) SUCCEEDS(cudaProfilerStart) SUCCEEDS(cudaProfilerStop)
 

@@ -16,16 +16,18 @@ cudaError_t cudaGraphCreate(cudaGraph_t *graph, unsigned flags) {
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode) {
-  if (!stream || stream == cudaStreamLegacy) return fail(cudaErrorStreamCaptureUnsupported);
+  if (is_legacy(stream)) return fail(cudaErrorStreamCaptureUnsupported);
   if (capture_of(stream)) return fail(cudaErrorIllegalState);
   cudaGraphCreate(&state_of(stream)->graph, 0);
   state_of(stream)->graph->is_capturing = 1;
+  open_captures++;
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph) {
   if (!(*graph = capture_of(stream))) return fail(cudaErrorIllegalState);
   (*graph)->is_capturing = 0;
+  open_captures--;
   return cudaSuccess;
 }
 

@@ -23,9 +23,64 @@ static cudaError_t allocate_for_graph(void **pointer, size_t bytes) {
 }
 
 cudaError_t cudaMalloc(void **pointer, size_t bytes) { return allocate(pointer, bytes, 1); }
-cudaError_t cudaMallocHost(void **pointer, size_t bytes) { return allocate(pointer, bytes, 0); }
-SAME_AS(cudaMallocManaged, cudaMallocHost)
+
+// Managed, pinned and registered memory, for `cudaPointerGetAttributes`.
+static struct host_range {
+  const char *start;
+  size_t bytes;
+  enum cudaMemoryType type;
+  struct host_range *next;
+} *host_ranges;
+static pthread_mutex_t host_ranges_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static cudaError_t add_host_range(const void *start, size_t bytes, enum cudaMemoryType type) {
+  struct host_range *range = malloc(sizeof *range);
+  pthread_mutex_lock(&host_ranges_lock);
+  *range = (struct host_range){start, bytes, type, host_ranges};
+  host_ranges = range;
+  pthread_mutex_unlock(&host_ranges_lock);
+  return cudaSuccess;
+}
+
+static cudaError_t remove_host_range(const void *start) {
+  pthread_mutex_lock(&host_ranges_lock);
+  struct host_range **link = &host_ranges;
+  while (*link && (*link)->start != start) link = &(*link)->next;
+  struct host_range *found = *link;
+  if (found) *link = found->next;
+  pthread_mutex_unlock(&host_ranges_lock);
+  free(found);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMallocHost(void **pointer, size_t bytes) {
+  return allocate(pointer, bytes, 0) ?: add_host_range(*pointer, bytes, cudaMemoryTypeHost);
+}
 SAME_AS(cudaHostAlloc, cudaMallocHost)
+
+cudaError_t cudaMallocManaged(void **pointer, size_t bytes, unsigned flags) {
+  return allocate(pointer, bytes, 0) ?: add_host_range(*pointer, bytes, cudaMemoryTypeManaged);
+}
+
+cudaError_t cudaHostRegister(void *pointer, size_t bytes, unsigned flags) {
+  return add_host_range(pointer, bytes, cudaMemoryTypeHost);
+}
+SAME_AS(cudaHostUnregister, remove_host_range)
+
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *pointer) {
+  enum cudaMemoryType type = in_arena(pointer) ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered;
+  pthread_mutex_lock(&host_ranges_lock);
+  for (struct host_range *range = host_ranges; range; range = range->next)
+    if ((uintptr_t)pointer - (uintptr_t)range->start < range->bytes) type = range->type;
+  pthread_mutex_unlock(&host_ranges_lock);
+  *attributes = (struct cudaPointerAttributes){
+      .type = type,
+      .device = type == cudaMemoryTypeUnregistered ? cudaInvalidDeviceId : 0,
+      .devicePointer = in_arena(pointer) ? (void *)pointer : NULL,
+      .hostPointer = type == cudaMemoryTypeDevice ? NULL : (void *)pointer,
+  };
+  return cudaSuccess;
+}
 
 cudaError_t cudaMallocAsync(void **pointer, size_t bytes, cudaStream_t stream) {
   return capture_of(stream) ? allocate_for_graph(pointer, bytes) : cudaMalloc(pointer, bytes);
@@ -44,6 +99,7 @@ SAME_AS(cudaMemPoolCreate, cudaDeviceGetDefaultMemPool)
 cudaError_t cudaFree(void *pointer) {
   for (struct graph_allocation *entry = graph_allocations; entry; entry = entry->next)
     if (entry->start == pointer) return cudaSuccess;
+  remove_host_range(pointer);
   uint64_t known = 1;
   if (pointer) ask(RELEASE, WORDS((uint64_t)pointer), NULL, 0, &known);
   return known ? cudaSuccess : fail(cudaErrorInvalidValue);
@@ -71,8 +127,8 @@ cudaError_t cudaMemGetInfo(size_t *available, size_t *total) {
   return cudaSuccess;
 }
 
-SUCCEEDS(cudaHostRegister) SUCCEEDS(cudaHostUnregister)
 SUCCEEDS(cudaMemPrefetchAsync) SUCCEEDS(cudaMemAdvise)
+SUCCEEDS(cudaMemPrefetchAsync_v2) SUCCEEDS(cudaMemAdvise_v2)
 SUCCEEDS(cudaMemPoolSetAttribute) SUCCEEDS(cudaMemPoolSetAccess) SUCCEEDS(cudaMemPoolTrimTo)
 SUCCEEDS(cudaMemPoolDestroy)
 

@@ -1,19 +1,24 @@
 // A stand-in for the CUDA runtime. Device memory is an arena shared with warpsmith, which hears of
 // every allocation and launch through a socket. `capture/protocol.rs` is the other end.
 #define _GNU_SOURCE
+// Calls are defined by their plain names, and the linker is told of the others.
+#undef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #include <cuda_runtime_api.h>
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
 enum { SOCKET_FD = 198, ARENA_FD = 199, REQUEST_WORDS = 18, MAX_REPLY_WORDS = 1 << 15 };
-enum { HELLO, ALLOCATE, RELEASE, VARIABLE, DESCRIBE, LAUNCH, FILL, UNSUPPORTED, WRITTEN, TEXTURE, READ };
+enum { HELLO, ALLOCATE, RELEASE, VARIABLE, DESCRIBE, LAUNCH, FILL, UNSUPPORTED, WRITTEN, TEXTURE, READ,
+       LIBRARY_CALL };
 
 static struct {
   uint64_t arena_base, arena_bytes, major, minor, sms, threads_per_sm, shared_per_sm, l2_bytes,
@@ -56,6 +61,9 @@ static cudaError_t unsupported(const char *what) {
   return fail(cudaErrorNotSupported);
 }
 
+// Also ends a child that has left the program's process group, or whose warpsmith was killed.
+static void end_with_parent(void) { prctl(PR_SET_PDEATHSIG, SIGKILL); }
+
 // Runs before the program's own constructors, which register its kernels.
 __attribute__((constructor(101))) static void map_arena(void) {
   ask(HELLO, NULL, NULL, 0, (uint64_t *)&device);
@@ -66,6 +74,7 @@ __attribute__((constructor(101))) static void map_arena(void) {
     _exit(125);
   }
   setvbuf(stdout, NULL, _IOLBF, 0); // keeps the output of a program that then crashes
+  pthread_atfork(NULL, NULL, end_with_parent);
 }
 
 static int in_arena(const void *pointer) {
@@ -85,3 +94,4 @@ static cudaError_t succeed(void) { return cudaSuccess; }
 #include "memory.c"
 #include "textures.c"
 #include "graphs.c"
+#include "libraries.c"

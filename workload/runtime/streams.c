@@ -42,6 +42,8 @@ struct CUgraph_st {
 
 struct CUstream_st {
   cudaGraph_t graph;
+  unsigned flags;
+  int priority;
 };
 
 // It holds host time, so what a program prints as GPU time is not.
@@ -63,8 +65,19 @@ static struct CUstream_st *state_of(cudaStream_t stream) {
   return (uintptr_t)stream > (uintptr_t)cudaStreamPerThread ? stream : &default_stream;
 }
 
+// The legacy stream cannot be captured.
+static int is_legacy(cudaStream_t stream) {
+#ifdef WARPSMITH_PER_THREAD_STREAMS
+  return stream == cudaStreamLegacy;
+#else
+  return stream == cudaStreamLegacy || !stream;
+#endif
+}
+
+static _Atomic int open_captures;
+
 static cudaGraph_t capture_of(cudaStream_t stream) {
-  cudaGraph_t graph = stream ? state_of(stream)->graph : NULL;
+  cudaGraph_t graph = is_legacy(stream) ? NULL : state_of(stream)->graph;
   return graph && graph->is_capturing ? graph : NULL;
 }
 
@@ -74,16 +87,33 @@ static cudaError_t submit(cudaStream_t stream, struct work work) {
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamCreate(cudaStream_t *stream) {
-  *stream = calloc(1, sizeof **stream);
+enum { LEAST_PRIORITY = 0, GREATEST_PRIORITY = -5 };
+
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority) {
+  if (priority > LEAST_PRIORITY) priority = LEAST_PRIORITY;
+  if (priority < GREATEST_PRIORITY) priority = GREATEST_PRIORITY;
+  *stream = malloc(sizeof **stream);
+  **stream = (struct CUstream_st){NULL, flags, priority};
   return cudaSuccess;
 }
-SAME_AS(cudaStreamCreateWithFlags, cudaStreamCreate)
-SAME_AS(cudaStreamCreateWithPriority, cudaStreamCreate)
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
+  return cudaStreamCreateWithPriority(stream, flags, LEAST_PRIORITY);
+}
+
+cudaError_t cudaStreamCreate(cudaStream_t *stream) { return cudaStreamCreateWithFlags(stream, cudaStreamDefault); }
+
+cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned *flags) {
+  return *flags = state_of(stream)->flags, cudaSuccess;
+}
+
+cudaError_t cudaStreamGetPriority(cudaStream_t stream, int *priority) {
+  return *priority = state_of(stream)->priority, cudaSuccess;
+}
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
-  if (least) *least = 0;
-  if (greatest) *greatest = -5;
+  if (least) *least = LEAST_PRIORITY;
+  if (greatest) *greatest = GREATEST_PRIORITY;
   return cudaSuccess;
 }
 

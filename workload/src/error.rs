@@ -62,6 +62,16 @@ impl Diagnostics {
             Some((parse_place(&line[..at]), message.trim()))
         })
     }
+
+    /// What the linker did not find, each once.
+    pub(crate) fn undefined_symbols(&self) -> Vec<&str> {
+        let references = self.0.split("undefined reference to `").skip(1);
+        let mut symbols: Vec<&str> =
+            references.filter_map(|rest| rest.split('\'').next()).collect();
+        symbols.sort_unstable();
+        symbols.dedup();
+        symbols
+    }
 }
 
 /// Reads nvcc's `file(line)` and the host compiler's `file:line:column`.

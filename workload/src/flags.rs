@@ -74,8 +74,19 @@ const MEANINGFUL: [&str; 12] = [
     "expt-extended-lambda",
     "restrict",
 ];
-/// The stand-in runtime takes the place of these.
-const CUDA_LIBRARIES: [&str; 4] = ["cudart", "cudart_static", "cudadevrt", "cuda"];
+/// How the names start of the libraries whose place the stand-in runtime takes.
+const CUDA_LIBRARIES: [&str; 10] = [
+    "cudart",
+    "cudadevrt",
+    "cublas",
+    "curand",
+    "cusparse",
+    "cufft",
+    "cusolver",
+    "culibos",
+    "nvToolsExt",
+    "nvtx",
+];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -216,7 +227,10 @@ impl Flags {
                     files_read.push(value);
                 }
                 "ffast-math" => self.nvcc_flags.push("--use_fast_math".into()),
-                "l" if CUDA_LIBRARIES.contains(&&*value) => {}
+                "l" if source == FlagSource::User => {
+                    let own = value.split(',').filter(|library| !is_stood_in_for(library));
+                    self.nvcc_flags.extend(own.map(|library| format!("-l={library}")));
+                }
                 _ if OWN.contains(&name) => {}
                 _ if source == FlagSource::Database
                     && !(MEANINGFUL.contains(&name)
@@ -230,6 +244,10 @@ impl Flags {
         }
         Ok(())
     }
+}
+
+fn is_stood_in_for(library: &str) -> bool {
+    library == "cuda" || CUDA_LIBRARIES.iter().any(|name| library.starts_with(name))
 }
 
 /// A flag's short name and its value. An unknown flag's value stays in its name.
@@ -282,7 +300,7 @@ mod tests {
 
     #[test]
     fn a_database_passes_on_only_what_changes_the_meaning() {
-        let line = "-O3 -DA=1 -D B -Iusr --std c++20 --use_fast_math -ccbin g++ -arch sm_70 -lineinfo -lm -lcudart --fmad=false --threads 2 b.cu";
+        let line = "-O3 -DA=1 -D B -Iusr --std c++20 --use_fast_math -ccbin g++ -arch sm_70 -lineinfo -lcurand,m -lcudart -lcublasLt --fmad=false --threads 2 b.cu";
         let [user, database] =
             [FlagSource::User, FlagSource::Database].map(|source| flags(line, source).unwrap());
         assert_eq!(

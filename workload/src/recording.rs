@@ -12,7 +12,7 @@ pub struct Recording {
     pub samples: Vec<Sample>,
     /// The program's exit status; `None` for a spec.
     pub exit: Option<i32>,
-    /// How many launches were logged but not executed.
+    /// How many launches and library calls were logged but not executed.
     pub skipped: usize,
     /// How many launches had a grid or block that CUDA refuses. They are not in `launches`.
     pub refused: usize,
@@ -42,7 +42,7 @@ pub struct Sample {
     pub launch: usize,
     /// In address order.
     pub buffers: Vec<Buffer>,
-    /// Whether the contents differ from a real run's, because an earlier launch was skipped.
+    /// Whether the contents differ from a real run's, because an earlier launch or library call was skipped.
     pub synthetic: bool,
 }
 

@@ -3,6 +3,10 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+/// One of each library.
+const LIBRARY_HEADERS: [&str; 6] =
+    ["cublas_v2.h", "curand.h", "cusparse.h", "cufft.h", "cusolverDn.h", "nvtx3/nvToolsExt.h"];
+
 /// A CUDA toolkit: the system's own, or the one that `scripts/setup` unpacks from NVIDIA's wheels.
 #[derive(Debug, Clone)]
 pub struct Toolchain {
@@ -59,6 +63,36 @@ impl Toolchain {
         } else {
             apart
         }
+    }
+
+    /// Where the headers of cuBLAS and the other libraries are unpacked for a toolkit that lacks them.
+    #[doc(hidden)]
+    pub fn library_header_dir() -> Option<PathBuf> {
+        Some(dirs::data_dir()?.join("warpsmith/library-headers"))
+    }
+
+    /// The folder that has them all, the toolkit's own first.
+    #[doc(hidden)]
+    pub fn library_headers(&self) -> Option<PathBuf> {
+        let has_all = |dir: &PathBuf| LIBRARY_HEADERS.iter().all(|name| dir.join(name).is_file());
+        [self.header_root().join("include")]
+            .into_iter()
+            .chain(Self::library_header_dir())
+            .find(has_all)
+    }
+
+    /// The folders to search after the toolkit's own.
+    #[doc(hidden)]
+    pub fn library_include_dirs(&self) -> Vec<PathBuf> {
+        let Some(headers) = self.library_headers() else { return Vec::new() };
+        let own = self.header_root().join("include");
+        // CUDA 13 has `nvToolsExt.h` only in a folder.
+        let nvtx = (!own.join("nvToolsExt.h").exists()).then(|| headers.join("nvtx3"));
+        [headers].into_iter().filter(|dir| *dir != own).chain(nvtx).collect()
+    }
+
+    pub(crate) fn library_include_flags(&self) -> Vec<PathBuf> {
+        self.library_include_dirs().into_iter().flat_map(|dir| ["-isystem".into(), dir]).collect()
     }
 
     /// A program that not every toolkit has, from this one or else from `PATH`.

@@ -285,12 +285,12 @@ fn recorded_bytes(recordings: &[Recording]) -> usize {
 }
 
 fn note_runs(context: &Context<'_>, recordings: &[Recording]) {
-    for Recording { launches, skipped, refused, exit, .. } in recordings {
+    for Recording { skipped, refused, exit, .. } in recordings {
         if *refused > 0 {
             context.progress.note(&format!("CUDA refuses the grid or block of {refused} launches of the original; `warpsmith trace` shows them"));
         }
         if *skipped > 0 {
-            context.progress.note(&format!("{skipped} of {} launches were logged but not run, so later buffers count as synthetic", launches.len()));
+            context.progress.note(&format!("{skipped} launches or library calls were logged but not run, so later buffers count as synthetic"));
         } else if let Some(status) = exit.filter(|&status| status != 0) {
             context.progress.note(&format!("the original program exits with status {status}; `warpsmith trace` shows its output"));
         }

@@ -15,6 +15,7 @@ use crate::terminal::Terminal;
 use warpsmith_project::Progress;
 
 const WHEELS: &str = include_str!("../../../scripts/cuda-wheels.txt");
+const FETCH_LIBRARY_HEADERS: &str = include_str!("../../../scripts/library-headers.py");
 
 #[derive(Serialize)]
 struct Tool {
@@ -31,6 +32,11 @@ pub(crate) fn run(fixes: bool, terminal: &Terminal) -> Result<Status> {
         install_cuda(terminal)?;
     }
     let toolchain = Toolchain::find();
+    let library_headers = || toolchain.as_ref().ok().and_then(Toolchain::library_headers);
+    if fixes && toolchain.is_ok() && library_headers().is_none() {
+        install_library_headers(terminal)?;
+    }
+    let library_headers = library_headers();
     let install_cuda = match &toolchain {
         Ok(toolchain) => format!(
             "install it from NVIDIA's CUDA toolkit into {}",
@@ -60,10 +66,13 @@ pub(crate) fn run(fixes: bool, terminal: &Terminal) -> Result<Status> {
     ];
     let gpu = worker()?.device();
 
-    let document =
-        json!({"tools": tools, "llvm": cfg!(feature = "llvm"), "gpu": gpu.as_ref().ok()});
+    let document = json!({"tools": tools, "library_headers": library_headers, "llvm": cfg!(feature = "llvm"), "gpu": gpu.as_ref().ok()});
     terminal.answer(&document, || {
         let mut text: String = tools.iter().map(describe).collect();
+        text += &match &library_headers {
+            Some(folder) => format!("{}       libraries headers of cuBLAS and the others ({})\n", style("ok").green(), folder.display()),
+            None => "-        libraries no headers of cuBLAS and the others; `warpsmith doctor --fix` installs them\n".to_owned(),
+        };
         if !cfg!(feature = "llvm") {
             text += "-        LLVM      not in this build, so there are no static facts or built-in rewrites\n";
         }
@@ -103,6 +112,26 @@ fn install_cuda(terminal: &Terminal) -> Result<()> {
     ensure!(pip.status().is_ok_and(|status| status.success()), advice);
     let _ = fs::remove_dir_all(&folder);
     fs::rename(&draft, &folder).with_context(|| format!("cannot write {}", folder.display()))
+}
+
+fn install_library_headers(terminal: &Terminal) -> Result<()> {
+    let folder = Toolchain::library_header_dir()
+        .context("there is no home folder to install into; set XDG_DATA_HOME")?;
+    terminal.note(&format!(
+        "installing the headers of cuBLAS and NVIDIA's other libraries (4 MB, under NVIDIA's licence) into {}",
+        folder.display()
+    ));
+    let mut python = child_command("python3");
+    // `-c` looks for modules in the current folder first, which may be anyone's.
+    python
+        .current_dir("/")
+        .args(["-c", FETCH_LIBRARY_HEADERS])
+        .arg(&folder)
+        .stdout(std::io::stderr());
+    let advice =
+        "the headers could not be installed; that needs python3 with pip, and a way to PyPI";
+    ensure!(python.status().is_ok_and(|status| status.success()), advice);
+    Ok(())
 }
 
 fn probe(name: &'static str, purpose: &'static str, path: Option<PathBuf>, fix: &str) -> Tool {

@@ -11,7 +11,7 @@ use warpsmith_bench::{
     AccessFilter, AccessLog, Reason, TracedFault, TracedLaunch, TracedLine, Tracer,
 };
 use warpsmith_project::Project;
-use warpsmith_workload::ProgramOutput;
+use warpsmith_workload::{LibraryCalls, ProgramOutput};
 
 use super::context;
 use crate::terminal::{Terminal, plain};
@@ -30,6 +30,8 @@ struct Trace {
     /// Why some launch did not run to its end.
     incomplete: Option<Reason>,
     launches: Vec<TracedLaunch>,
+    /// Of the last run.
+    library_calls: LibraryCalls,
     /// Summed over each kernel's launches.
     lines: Vec<TracedLine>,
     /// How many rows `--out` wrote.
@@ -69,6 +71,7 @@ pub(crate) fn run(args: &args::Trace, terminal: &Terminal) -> Result<Status> {
         }
     }
     trace.launches = tracer.launches(&project.build, &context.compiler, &context.target.model)?;
+    trace.library_calls = project.library_calls();
     trace.lines = tracer.lines(&project.build);
     (trace.faults, trace.incomplete) = (tracer.faults, tracer.incomplete);
     if let Some((log, path)) = log.zip(args.out.as_ref()) {

@@ -275,9 +275,14 @@ impl<'m> DebugInfo<'m> {
             let path = file_path(file);
             let in_toolkit =
                 self.toolkit.is_some_and(|root| path.starts_with(root.join("include")))
-                    || ["/lib/clang/", "/include/c++/"]
-                        .iter()
-                        .any(|part| path.to_string_lossy().contains(part));
+                    || [
+                        "/lib/clang/",
+                        "/include/c++/",
+                        "/warpsmith/clang-",
+                        "/warpsmith/library-headers/",
+                    ]
+                    .iter()
+                    .any(|part| path.to_string_lossy().contains(part));
             let holds_builtins = path.ends_with("__clang_cuda_builtin_vars.h");
             SourceFile { holds_kernel: path == self.kernel_file, in_toolkit, holds_builtins }
         })

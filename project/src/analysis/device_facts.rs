@@ -38,7 +38,7 @@ pub(super) fn without_host_code(
         };
         tracing::debug!(errors, "the device code alone does not compile");
         match missing_header(&errors) {
-            // nvcc finds its host compiler's headers, such as `omp.h`, which clang may lack.
+            // nvcc may find a header of the system's that clang does not.
             Some(header) if device_only.do_without(header) => {}
             // A launch may leave some of its template's arguments to be deduced.
             _ if !launched.is_empty() => launched.clear(),

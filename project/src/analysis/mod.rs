@@ -13,7 +13,7 @@ use warpsmith_error::Error;
 use warpsmith_extractor::facts::{Hint, KernelFacts, ThreadAddresses};
 use warpsmith_workload::{KernelName, Resources};
 
-use crate::context::Context;
+use crate::context::{Context, plain_names};
 use crate::static_facts::{StaticFacts, first_launch, launch_values};
 pub use subject::{Effort, Subject};
 
@@ -25,7 +25,7 @@ pub struct Analysis {
     pub gpu: String,
     /// Why there are no static facts.
     pub static_facts_error: Option<String>,
-    /// The first error in host code that was left out, so that the kernels could be read.
+    /// The first error in code that was left out, so that the other kernels could be read.
     pub host_code_error: Option<String>,
     pub kernels: Vec<AnalyzedKernel>,
 }
@@ -70,6 +70,14 @@ impl Subject {
     ) -> Result<Analysis, Error> {
         if let Err(why) = &self.extracted {
             context.progress.note(&format!("only the emulator's facts follow: {why}"));
+        }
+        let is_unread =
+            |symbol: &&String| self.extracted.is_ok() && self.in_extractor(symbol).is_err();
+        let unread = plain_names(self.symbols.iter().filter(is_unread).map(String::as_str));
+        if !unread.is_empty() {
+            context.progress.note(&format!(
+                "clang cannot read these, which have only the emulator's facts: {unread}"
+            ));
         }
         let gpu = &context.target.model;
         let launched = self.build.as_ref().zip(self.recordings.first());

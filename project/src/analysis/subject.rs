@@ -6,11 +6,12 @@ use std::path::Path;
 use warpsmith_bench::{BudgetedExecutor, Build};
 use warpsmith_error::Error;
 use warpsmith_rewrite::{Files, KernelSource};
-use warpsmith_workload::{self as workload, KernelName, Recording, Sources, stable_name};
+use warpsmith_workload::{self as workload, KernelName, Recording, Sources};
 
 use super::device_facts::without_host_code;
 use crate::context::Context;
 use crate::project::Project;
+use crate::refused_code::{self, is_from_a_library};
 use crate::static_facts::StaticFacts;
 
 /// Enough to get a program to its launches; only their arguments are needed.
@@ -28,7 +29,7 @@ pub enum Effort {
 
 pub struct Subject {
     pub(super) extracted: Result<StaticFacts, String>,
-    /// The first error in the host code that the extractor did without.
+    /// The first error in the code that the extractor did without.
     pub(super) host_code_error: Option<String>,
     pub(super) build: Option<Build>,
     pub(super) recordings: Vec<Recording>,
@@ -42,7 +43,7 @@ impl Subject {
             file.extension().is_some_and(|extension| extension == "ll" || extension == "bc");
         let mut subject = match effort {
             _ if is_ir => Self::of_ir(context, file, effort)?,
-            Effort::Static => Self::of_source_alone(context, file)?,
+            Effort::Static => Self::without_running(context, file)?,
             _ => match Self::of_program(context, file, effort) {
                 Err(
                     refusal @ (Error::Workload(workload::Error::Compile(_))
@@ -59,7 +60,7 @@ impl Subject {
             },
         };
         if let Some(why) = &subject.host_code_error {
-            context.progress.note(&format!("host code that does not compile was left out: {why}"));
+            context.progress.note(&format!("code that does not compile here was left out: {why}"));
         }
         subject.symbols = match (&subject.build, &subject.extracted) {
             (Some(build), _) => {
@@ -134,6 +135,18 @@ impl Subject {
         }
     }
 
+    /// nvcc is asked only if clang refuses the file, to tell whether that is the file's own fault.
+    fn without_running(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
+        let alone = Self::of_source_alone(context, file);
+        if alone.as_ref().is_ok_and(|it| it.extracted.is_ok()) {
+            return alone;
+        }
+        match Self::of_program(context, file, Effort::Compiled) {
+            Ok(subject) if subject.extracted.is_ok() && !subject.lost_its_kernels() => Ok(subject),
+            _ => alone,
+        }
+    }
+
     /// nvcc's error stands unless clang can read the kernels.
     fn despite_nvcc(context: &Context<'_>, file: &Path, refusal: Error) -> Result<Self, Error> {
         let subject = Self::of_source_alone(context, file).ok();
@@ -195,29 +208,17 @@ impl Subject {
             context.progress.note(&note);
             (project.build, project.instantiation) = (Build::new(sources, ptx)?, text);
         }
-        let mut subject = Self::extract(
-            context,
-            &project.build.sources.main,
-            &project.instantiation,
-            project.edited(context),
-        );
-        // A launch that was left out may have been a template's only use.
-        if let (Some(why), Ok(extracted)) = (&subject.host_code_error, &subject.extracted)
-            && symbols.iter().any(|symbol| extracted.own_symbol(symbol).is_none())
-        {
-            subject = Self::new(Err(format!("clang refused the file:\n{why}")), None);
-        }
-        subject.host_code_error = subject
-            .host_code_error
-            .or(project.device_only.map(|device_only| device_only.cause().to_owned()));
-        Ok(Self { recordings, build: Some(project.build), ..subject })
+        context.progress.stage("extracting loop and memory features");
+        let edited = project.edited(context);
+        let (extracted, left_out) =
+            match refused_code::extract(context, &project.build, &project.instantiation, edited) {
+                Ok((facts, left_out)) => (Ok(facts), left_out),
+                Err(why) => (Err(why), None),
+            };
+        let host_code_error =
+            left_out.or(project.device_only.map(|device_only| device_only.cause().to_owned()));
+        Ok(Self { recordings, host_code_error, ..Self::new(extracted, Some(project.build)) })
     }
-}
-
-/// Merely including CUB or Thrust brings kernels along.
-fn is_from_a_library(symbol: &str) -> bool {
-    let name = stable_name(symbol);
-    ["cub::", "thrust::"].iter().any(|namespace| name.starts_with(namespace))
 }
 
 /// Code that instantiates the file's templates that nothing uses, and a note that says so.

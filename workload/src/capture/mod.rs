@@ -2,6 +2,7 @@
 
 pub(crate) mod arena;
 mod behaviours;
+mod libraries;
 mod protocol;
 mod sampler;
 mod server;
@@ -15,13 +16,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use command_fds::{CommandFdExt, FdMapping};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Resource, Signal};
 use wait_timeout::ChildExt;
 use warpsmith_emulator::{Environment, Kernel, Launch, Module, Region};
 
 use crate::process::Group;
 use crate::{Error, Program, Recording, child_command};
+pub use libraries::LibraryCalls;
 use server::Server;
+
+/// How often a silent program is checked for having ended.
+const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
 /// How to run a program.
 pub struct Capture<'a> {
@@ -104,6 +110,7 @@ impl Capture<'_> {
         ];
         let status =
             self.serve(&mut server, &mut socket, &mut self.spawn(program, descriptors, &log)?.0)?;
+        program.keep_library_calls(std::mem::take(&mut server.library_calls));
         let recording = server.finish(status.code());
         let failure = match (status.signal(), status.code()) {
             (Some(signal), _) if signal == Signal::XFSZ.as_raw() => {
@@ -118,6 +125,9 @@ impl Capture<'_> {
             _ if !recording.launches.is_empty() => return Ok(recording),
             _ if recording.refused > 0 => {
                 "launches only with a grid, block or shared size that CUDA refuses".to_owned()
+            }
+            (_, Some(0)) if program.library_calls().summary().is_some() => {
+                "launches no kernel of its own, and only calls libraries".to_owned()
             }
             (_, Some(0)) => "ended without launching a kernel; `--run 'ARGS'` gives it arguments, and `warpsmith init` drafts a spec that does without it".to_owned(),
             _ => format!(
@@ -164,6 +174,15 @@ impl Capture<'_> {
         while !time_left.is_zero() {
             socket.set_read_timeout(Some(time_left))?;
             let waiting = Instant::now();
+            // A forked child keeps the socket open after `main` has returned.
+            while !has_news(socket) && waiting.elapsed() < time_left {
+                if let Some(status) = child.try_wait()? {
+                    return Ok(status);
+                }
+            }
+            if waiting.elapsed() >= time_left {
+                break;
+            }
             let request = protocol::receive(socket);
             time_left = time_left.saturating_sub(waiting.elapsed());
             match request {
@@ -177,6 +196,11 @@ impl Capture<'_> {
         }
         Err(too_slow())
     }
+}
+
+fn has_news(socket: &UnixStream) -> bool {
+    poll(&mut [PollFd::new(socket, PollFlags::IN)], Some(&POLL_INTERVAL))
+        .is_ok_and(|ready| ready > 0)
 }
 
 fn signal_name(signal: i32) -> String {

@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 
 use warpsmith_emulator::{Addressing, ChannelKind, Texture};
 
+use super::libraries::LibraryCall;
 use crate::Fill;
 
 pub(super) const SOCKET_FD: i32 = 198;
@@ -43,6 +44,7 @@ pub(super) enum Request {
     Read {
         address: u64,
     },
+    LibraryCall(LibraryCall),
 }
 
 pub(super) struct LaunchRequest {
@@ -94,6 +96,10 @@ pub(super) fn receive(socket: &mut impl Read) -> io::Result<Option<Request>> {
         }
         9 => Request::Texture(texture(words)),
         10 => Request::Read { address: words[0] },
+        11 => Request::LibraryCall(
+            LibraryCall::parse(&symbol, words[0], parts.next().unwrap_or_default())
+                .ok_or_else(garbled)?,
+        ),
         _ => return Err(garbled()),
     }))
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use warpsmith_emulator::{Environment, Heap, Kernel, Launch, Module, Texture, WrittenWords};
 
 use super::arena::{self, Arena};
+use super::libraries::{LibraryCall, LibraryCalls, Outcome};
 use super::protocol::{LaunchRequest, Request};
 use super::sampler::Sampler;
 use super::{Device, Executor};
@@ -31,6 +32,7 @@ pub(super) struct Server<'a> {
     fills: Vec<Fill>,
     environment: Arc<Environment>,
     textures_made: u64,
+    pub(super) library_calls: LibraryCalls,
 }
 
 impl<'a> Server<'a> {
@@ -52,6 +54,7 @@ impl<'a> Server<'a> {
             fills: Vec::new(),
             environment: Arc::default(),
             textures_made: 0,
+            library_calls: LibraryCalls::default(),
         })
     }
 
@@ -119,6 +122,10 @@ impl<'a> Server<'a> {
                 self.note_host_read(address);
                 Vec::new()
             }
+            Request::LibraryCall(call) => {
+                self.note_library_call(call);
+                Vec::new()
+            }
             Request::Unsupported(what) => return Err(Error::Unsupported(what)),
         })
     }
@@ -143,6 +150,17 @@ impl<'a> Server<'a> {
         if let Some(allocation) = self.arena.owner(address) {
             self.executor.note_host_read(allocation);
         }
+    }
+
+    fn note_library_call(&mut self, call: LibraryCall) {
+        for allocation in call.reads(&self.arena) {
+            self.executor.note_host_read(allocation);
+        }
+        for allocation in call.writes(&self.arena) {
+            self.environment().partly_written.remove(&allocation);
+        }
+        self.recording.skipped += usize::from(call.outcome == Outcome::Logged);
+        self.library_calls.count(call);
     }
 
     fn add_texture(&mut self, texture: Texture) -> u64 {

@@ -1,5 +1,6 @@
 //! Drives nvcc and ptxas, always on a private copy of the sources.
 
+mod libraries;
 mod program;
 
 use std::collections::{BTreeMap, HashMap};
@@ -271,6 +272,7 @@ impl Compiler {
         for dir in &self.flags.include_dirs {
             nvcc.arg("-I").arg(mirrored(root, dir));
         }
+        nvcc.args(self.toolchain.library_include_flags());
         for file in
             self.flags.forced_includes.iter().chain(self.units.iter().filter(|_| with_units))
         {

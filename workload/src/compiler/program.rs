@@ -2,19 +2,20 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use tempfile::TempDir;
 
 use super::{Compiler, read_output};
 use crate::process::{child_command, run_tool};
-use crate::{Error, Flags, Sources};
+use crate::{Error, Flags, LibraryCalls, Sources};
 
 /// Compiles one file of several, as the user's own build does.
 pub(super) const ALONE: &str = "-dc";
 const DEVICE_MARKS: [&str; 6] =
     ["<<<", "<< <", "__global__", "__device__", "__constant__", "cudaLaunch"];
 /// The first includes the rest.
-const STAND_IN_RUNTIME: [(&str, &str); 7] = [
+const STAND_IN_RUNTIME: [(&str, &str); 8] = [
     ("stand_in_runtime.c", include_str!("../../runtime/stand_in_runtime.c")),
     ("device.c", include_str!("../../runtime/device.c")),
     ("streams.c", include_str!("../../runtime/streams.c")),
@@ -22,6 +23,7 @@ const STAND_IN_RUNTIME: [(&str, &str); 7] = [
     ("memory.c", include_str!("../../runtime/memory.c")),
     ("textures.c", include_str!("../../runtime/textures.c")),
     ("graphs.c", include_str!("../../runtime/graphs.c")),
+    ("libraries.c", include_str!("../../runtime/libraries.c")),
 ];
 
 #[derive(Debug)]
@@ -31,6 +33,8 @@ pub struct Program {
     /// What the program would be called beside its source; some look for their data from there.
     pub(crate) own_name: PathBuf,
     pub(crate) flags: Flags,
+    /// Of its latest run.
+    pub(crate) library_calls: Mutex<LibraryCalls>,
     _folder: TempDir,
 }
 
@@ -56,8 +60,8 @@ impl Compiler {
         let mut link = child_command(self.toolchain.tool("nvcc"));
         link.current_dir(at).args(["-cudart", "none", "--cudadevrt", "none", "--no-device-link"]);
         link.args(["-w", "main.o"]).args(objects).args(&self.flags.nvcc_flags);
-        link.args([STAND_IN_RUNTIME[0].0, "-lpthread", "-o", "program"]);
-        run_tool(&mut link, limit).map_err(explain_link_error)?;
+        link.args([STAND_IN_RUNTIME[0].0, "-lpthread", "-ldl", "-o", "program"]);
+        self.link_with_stand_ins(at, &mut link).map_err(explain_link_error)?;
         let ptx_name =
             Path::new(sources.main.file_name().unwrap_or_default()).with_extension("ptx");
         Ok(Program {
@@ -65,6 +69,7 @@ impl Compiler {
             executable: at.join("program"),
             own_name: sources.main.with_extension(""),
             flags: self.flags.clone(),
+            library_calls: Mutex::default(),
             _folder: folder,
         })
     }
@@ -112,6 +117,7 @@ impl Compiler {
                 for dir in &self.flags.include_dirs {
                     nvcc.arg("-I").arg(dir);
                 }
+                nvcc.args(self.toolchain.library_include_flags());
                 if source.extension().is_some_and(|it| it == "cu") {
                     nvcc.args(["-include", "compat.h"]);
                 }
@@ -143,10 +149,7 @@ fn explain_link_error(error: Error) -> Error {
     {
         return Error::Unsupported(format!("the library {library}"));
     }
-    let references = diagnostics.0.split("undefined reference to `").skip(1);
-    let mut missing: Vec<&str> = references.filter_map(|rest| rest.split('\'').next()).collect();
-    missing.sort_unstable();
-    missing.dedup();
+    let missing = diagnostics.undefined_symbols();
     let list = |names: &[&str]| names[..names.len().min(5)].join(", ");
     let is_cuda = |name: &&str| ["cu", "__cuda", "nv", "npp"].iter().any(|p| name.starts_with(p));
     let (cuda, own): (Vec<&str>, Vec<&str>) = missing.iter().partition(|name| is_cuda(name));
