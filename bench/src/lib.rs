@@ -41,7 +41,7 @@ pub use paired::{PairedProgram, sample_odd_launches, start_alike};
 pub use plan::{Chain, HostReads, LaunchPlan, PlannedLaunch};
 pub use profile::Profile;
 pub use speed::Forecast;
-pub use speed::kernel_costs::{KernelCost, kernel_costs};
+pub use speed::kernel_costs::{KernelCost, explained_kernel_costs, kernel_costs};
 pub use target::{Backend, Target};
 pub use trace::{
     AccessFilter, AccessLog, BudgetedExecutor, TracedFault, TracedLaunch, TracedLine, Tracer,

@@ -52,6 +52,20 @@ pub fn run(
     machine::run(module, kernel, launch, memory, options, Extras::default()).0
 }
 
+/// Like [`run`], but leaves `memory` as it was.
+#[doc(hidden)]
+pub fn rehearse(
+    module: &Module,
+    kernel: &Kernel,
+    launch: &Launch,
+    memory: &mut [Region<'_>],
+    options: &Options,
+) -> Outcome {
+    let options = &Options { check: true, ..options.clone() };
+    let extras = Extras { is_rehearsal: true, ..Extras::default() };
+    machine::run(module, kernel, launch, memory, options, extras).0
+}
+
 /// Like [`run`], and also says what the launch reached.
 #[doc(hidden)]
 pub fn cover(

@@ -3,6 +3,7 @@
 mod analysis;
 mod annotation;
 mod assumed;
+mod brief_run;
 mod candidate;
 mod chains;
 mod check;

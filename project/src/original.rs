@@ -101,7 +101,7 @@ impl<'a> Original<'a> {
         let (recording, (launch, position)) =
             first(candidates).filter(|_| context.rules.names().next().is_none())?;
         // Atomics and clocks make a program differ from itself.
-        first(&project.record(context).ok()?).is_none().then_some(())?;
+        first(&project.record_until(context, |it| context.wants(it)).ok()?).is_none().then_some(())?;
         let name = project
             .parameter_names_of(&recording.launches[launch - 1].symbol)
             .get(position)?

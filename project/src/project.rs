@@ -242,11 +242,21 @@ impl Project {
         args: &[String],
         executor: &mut dyn Executor,
     ) -> Result<Recording, Error> {
+        self.run_until(context, args, executor, None)
+    }
+
+    pub(crate) fn run_until(
+        &self,
+        context: &Context<'_>,
+        args: &[String],
+        executor: &mut dyn Executor,
+        awaited: Option<workload::Awaited>,
+    ) -> Result<Recording, Error> {
         if let Some(program) = &self.program {
             context.progress.stage(&format!("running the program {}", args.join(" ")));
             let (device, output) = (context.target.model.device(), context.program_output);
             let capture = Capture { args, device, output, time_limit: context.program_time_limit };
-            let recording = capture.run(program, &self.build.module, executor);
+            let recording = capture.run_until(program, &self.build.module, executor, awaited);
             if let Some(summary) = program.library_calls().summary() {
                 context.progress.note(&summary);
             }

@@ -10,6 +10,7 @@ use warpsmith_workload::{KernelName, LaunchRecord, Recording, Sources, Spec};
 
 use crate::candidate::CompiledCandidate;
 use crate::chains::groups;
+use crate::context::Context;
 use crate::original::Original;
 use crate::project::Project;
 use crate::selection::Selection;
@@ -41,7 +42,7 @@ pub fn rerun(
         .compile_apart(&project.compilable(context, &sources))
         .map_err(Error::from)
         .and_then(|()| Project::build(context, sources, spec, device_only))
-        .and_then(|patched| Ok((patched.record_any_kernel(context)?, patched)))
+        .and_then(|patched| Ok((record_again(context, &patched, recordings)?, patched)))
     {
         Ok((recordings, patched)) => (patched, recordings),
         Err(Error::Workload(error)) => return Ok(Err(format!("once patched, {error}"))),
@@ -61,6 +62,19 @@ pub fn rerun(
         })
     });
     Ok(compared.map(|()| (patched, after)))
+}
+
+/// To its end, if the original's exit status says something.
+fn record_again(
+    context: &Context<'_>,
+    patched: &Project,
+    originals: &[Recording],
+) -> Result<Vec<Recording>, Error> {
+    if originals.iter().any(|it| it.skipped == 0 && it.exit.is_some()) {
+        patched.record_any_kernel(context)
+    } else {
+        patched.record_until(context, |_| true)
+    }
 }
 
 /// A kernel's code and its arguments. A patch may give it another name than it was checked under.

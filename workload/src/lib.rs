@@ -13,7 +13,7 @@ mod sources;
 mod spec;
 mod toolchain;
 
-pub use capture::{Capture, Device, Executor, LibraryCalls, ProgramOutput};
+pub use capture::{Awaited, Capture, Device, Executor, LibraryCalls, ProgramOutput};
 pub use compiler::{Compiler, Program, Resources};
 pub use element::Element;
 pub use error::{Diagnostics, Error};

@@ -55,6 +55,15 @@ impl Drop for Group {
     }
 }
 
+/// Of all its threads; zero once it has gone.
+pub(crate) fn cpu_time(child: &Child) -> Duration {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", child.id())).unwrap_or_default();
+    // proc_pid_stat(5): utime and stime are the 12th and 13th fields after the name, in hundredths.
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    let ticks = fields.skip(11).take(2).filter_map(|field| field.parse::<u64>().ok());
+    Duration::from_millis(10 * ticks.sum::<u64>())
+}
+
 /// For just before the process exits: threads that wait for a child never go on.
 pub fn stop_children() {
     let groups = GROUPS.lock().unwrap_or_else(PoisonError::into_inner);

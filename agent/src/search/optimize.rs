@@ -225,7 +225,7 @@ impl<'s> Search<'s> {
         if let Some(folder) = self.out.filter(|_| self.is_resumed) {
             require_unchanged(folder)?;
         }
-        let recordings = project.record(self.context)?;
+        let recordings = project.record_briefly(self.context)?;
         if self.is_interrupted() {
             return Err(Error::Interrupted);
         }

@@ -71,6 +71,8 @@ impl Patcher<'_, '_> {
                 {
                     continue;
                 }
+                // The cases can be large, and so can the patched program's memory.
+                self.searched[kernel].judge = None;
                 let confirmed = self.confirm([earlier, &[(kernel, place)]].concat())?;
                 self.note((kernel, place), confirmed.as_ref().err())?;
                 if let Ok(patched) = confirmed {

@@ -62,6 +62,9 @@ pub(super) fn summarize(
     let mut speedup = None;
     if let Some(patched) = patched {
         assumptions.extend(original.drift(&patched.recordings));
+        assumptions.extend(project.launches_before_early_end(original.recordings).map(|count| {
+            format!("the program's later launches are like its first {count}: its run ended there")
+        }));
         assumptions.extend(project.stated_assumptions().chain(context.rules.assumptions()));
         speedup = total_speedup(&times, &kernels);
         for Trial { replaced, .. } in &fusions {

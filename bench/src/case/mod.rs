@@ -1,5 +1,6 @@
 //! One launch with its inputs, and how to run it on the emulator.
 
+mod window;
 mod working_copy;
 
 use std::ops::Range;
@@ -16,6 +17,7 @@ use warpsmith_workload::{
 use crate::plan::LaunchPlan;
 use crate::profile::{Profile, profiles};
 use crate::{Reason, ReasonKind};
+pub(crate) use window::Window;
 use working_copy::WorkingCopy;
 
 /// A buffer this small is one number, such as a total, at every size.
@@ -74,6 +76,8 @@ pub(crate) struct Inputs {
     pub(crate) buffers: Vec<Buffer>,
     /// What the kernel calls each buffer.
     pub(crate) names: Vec<String>,
+    /// If only parts of the buffers are compared.
+    pub(crate) window: Option<Arc<Window>>,
 }
 
 impl From<&LaunchRecord> for Call {
@@ -213,19 +217,26 @@ impl Inputs {
         Self {
             names: sample.buffers.iter().enumerate().map(name).collect(),
             buffers: sample.buffers.clone(),
+ window: None,
         }
     }
 
+    /// What a launch's outputs are to be compared with.
     pub(crate) fn memory(&self) -> Vec<Arc<Vec<u8>>> {
-        self.buffers.iter().map(|buffer| buffer.bytes.clone()).collect()
+        match &self.window {
+            Some(window) => window.before.clone(),
+            None => self.buffers.iter().map(|buffer| buffer.bytes.clone()).collect(),
+        }
     }
 
     /// What a launch left in `memory`, its copy of these buffers.
     pub(crate) fn outputs(&self, memory: Vec<WorkingCopy>) -> Vec<Arc<Vec<u8>>> {
-        let keep = |(bytes, input): (WorkingCopy, &Buffer)| {
-            if *bytes == **input.bytes { input.bytes.clone() } else { Arc::new(bytes.into_vec()) }
+        let keep = |(at, (after, before)): (usize, (WorkingCopy, Arc<Vec<u8>>))| {
+            let excerpt = self.window.as_ref().and_then(|window| window.excerpts[at].as_ref());
+            let after = excerpt.map(|it| WorkingCopy::Copied(it.of(&after))).unwrap_or(after);
+            if *after == **before { before } else { Arc::new(after.into_vec()) }
         };
-        memory.into_iter().zip(&self.buffers).map(keep).collect()
+        memory.into_iter().zip(self.memory()).enumerate().map(keep).collect()
     }
 
     pub(crate) fn bytes(&self) -> usize {

@@ -2,14 +2,19 @@
 //! of blocks costs only the pages that it touches.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::ops::{Deref, DerefMut};
+use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use memmap2::{MmapMut, MmapOptions};
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::mm::{MapFlags, ProtFlags, mmap};
+use rustix::param::page_size;
 
-const SMALLEST_MAPPED_BYTES: usize = 16 << 20;
+pub(super) const SMALLEST_MAPPED_BYTES: usize = 16 << 20;
+/// From this size on, an allocation is a mapping of its own, which is unmapped when it is freed.
+const SMALLEST_SHARED_BYTES: usize = 64 << 20;
 
 /// A file in memory for each large buffer that is still in use.
 static IMAGES: Mutex<Vec<(Weak<Vec<u8>>, File)>> = Mutex::new(Vec::new());
@@ -27,14 +32,19 @@ impl WorkingCopy {
         let mut images = IMAGES.lock().unwrap_or_else(PoisonError::into_inner);
         images.retain(|(owner, _)| owner.strong_count() > 0);
         let known = images.iter().position(|(owner, _)| owner.as_ptr() == Arc::as_ptr(bytes));
-        if known.is_none() {
+        // In the file, each byte has the same place within its page.
+ let lead = bytes.as_ptr().addr() % page_size();
+ if known.is_none() {
             let mut file = File::from(memfd_create("warpsmith-input", MemfdFlags::CLOEXEC)?);
-            file.write_all(bytes)?;
+            file.write_all_at(bytes, lead as u64)?;
+            if bytes.len() >= SMALLEST_SHARED_BYTES {
+                share_pages(bytes, &file)?;
+            }
             images.push((Arc::downgrade(bytes), file));
         }
         let (_, file) = &images[known.unwrap_or(images.len() - 1)];
         // SAFETY: the file has no name, and is never written again.
-        unsafe { MmapOptions::new().map_copy(file) }.map(Self::Mapped)
+        unsafe { MmapOptions::new().offset(lead as u64).map_copy(file) }.map(Self::Mapped)
     }
 
     pub(crate) fn into_vec(self) -> Vec<u8> {
@@ -43,6 +53,25 @@ impl WorkingCopy {
             Self::Mapped(bytes) => bytes.to_vec(),
         }
     }
+}
+
+/// Puts the pages of `image` in the place of those of `bytes`, so that the two take memory only once.
+fn share_pages(bytes: &[u8], image: &File) -> io::Result<()> {
+    let (page, start) = (page_size(), bytes.as_ptr());
+    let inner = &bytes[start.align_offset(page)..];
+    let offset = (start.addr() % page).next_multiple_of(page) as u64;
+    // SAFETY: these whole pages lie within `bytes`, and the private mapping has the same contents.
+    unsafe {
+        mmap(
+            inner.as_ptr().cast_mut().cast(),
+            inner.len() / page * page,
+            ProtFlags::READ | ProtFlags::WRITE,
+            MapFlags::PRIVATE | MapFlags::FIXED,
+            image,
+            offset,
+        )?;
+    }
+    Ok(())
 }
 
 impl Deref for WorkingCopy {
@@ -71,10 +100,12 @@ mod tests {
 
     #[test]
     fn a_write_to_a_large_copy_reaches_no_other() {
-        let bytes = Arc::new(vec![7; SMALLEST_MAPPED_BYTES]);
+        let pattern = || Vec::from_iter((0..SMALLEST_SHARED_BYTES + 5).map(|at| (at % 251) as u8));
+ let bytes = Arc::new(pattern());
         let mut first = WorkingCopy::of(&bytes).unwrap();
-        first[5] = 1;
+        first[5000] = 1;
         assert!(WorkingCopy::of(&bytes).unwrap().into_vec() == *bytes);
-        assert_eq!(first[4..6], [7, 1]);
+        assert!(*bytes == pattern());
+ assert_eq!(first[4999..5001], [230, 1]);
     }
 }

@@ -1,6 +1,6 @@
 //! Compares one buffer after the original and after a candidate.
 
-use super::{Mismatch, Precise, STRETCH_BYTES, Tolerance, pattern};
+use super::{Excerpt, Mismatch, Precise, STRETCH_BYTES, Tolerance, pattern};
 use crate::{Reason, ReasonKind};
 
 /// With more wrong elements than this, no pattern is looked for.
@@ -15,7 +15,9 @@ pub(super) struct Comparison<'a> {
     pub(super) input: &'a [u8],
     pub(super) expected: &'a [u8],
     pub(super) found: &'a [u8],
-    pub(super) only_where_both_wrote: bool,
+    /// If those three are only parts of the buffer.
+ pub(super) excerpt: Option<&'a Excerpt>,
+ pub(super) only_where_both_wrote: bool,
     /// With this buffer's position.
     pub(super) precise: Option<(&'a Precise, usize)>,
 }
@@ -70,14 +72,14 @@ impl Comparison<'_> {
         } else {
             ""
         };
-        let (name, total) = (self.name, self.expected.len() / size);
+        let (name, total) = (self.name, self.excerpt.map_or(self.expected.len(), |it| it.whole_bytes) / size);
         let place = pattern::describe(&listed, total, self.widths)
-            .filter(|_| wrong <= MOST_LISTED && !self.only_where_both_wrote)
+            .filter(|_| wrong <= MOST_LISTED && !self.only_where_both_wrote && self.excerpt.is_none())
             .map_or(String::new(), |place| format!(": {place}"));
         let message = format!(
             "{name}[{}] is {} where the original gives {}{how}; {wrong} of {total} elements differ{place}",
-            first / size,
-            show(found),
+            self.excerpt.map_or(first, |it| it.place(first)) / size,
+ show(found),
             show(expected),
         );
         let reason = if wrong as f64 <= (4.0 * self.tolerance.unstable_share * total as f64).ceil()
@@ -154,7 +156,7 @@ mod tests {
             found[place.index(length)] ^= 1 << bit;
             for element in [Element::F32, Element::I64, Element::U8] {
                 let tolerance = &Tolerance::exact(element);
-                let comparison = Comparison { name: "a", tolerance, widths: &[7], input: &input, expected: &expected, found: &found, only_where_both_wrote: false, precise: None };
+                let comparison = Comparison { name: "a", tolerance, widths: &[7], input: &input, expected: &expected, found: &found, excerpt: None, only_where_both_wrote: false, precise: None };
                 let reason = comparison.mismatch().unwrap().reason;
                 prop_assert_eq!(reason.kind, ReasonKind::Mismatch);
                 let start = format!("a[{}] is", place.index(length) / element.bytes());

@@ -38,6 +38,29 @@ pub(crate) struct Rule {
     pub(crate) name: String,
     pub(crate) tolerance: Tolerance,
     pub(crate) is_ignored: bool,
+    /// The parts of it that the emulator's runs give back, unless that is all. A GPU compares it whole.
+    #[serde(skip)]
+    pub(crate) excerpt: Option<Excerpt>,
+}
+
+/// Some stretches of a buffer.
+#[derive(Debug, Clone)]
+pub(crate) struct Excerpt {
+    /// Their numbers, ascending.
+    pub(crate) stretches: Vec<usize>,
+    pub(crate) whole_bytes: usize,
+}
+
+impl Excerpt {
+    pub(crate) fn of(&self, whole: &[u8]) -> Vec<u8> {
+        let stretch = |&number: &usize| whole.chunks(STRETCH_BYTES).nth(number);
+        Vec::from_iter(self.stretches.iter().filter_map(stretch)).concat()
+    }
+
+    /// Where its byte at `offset` lies in the whole buffer.
+    fn place(&self, offset: usize) -> usize {
+        self.stretches[offset / STRETCH_BYTES] * STRETCH_BYTES + offset % STRETCH_BYTES
+    }
 }
 
 pub(crate) struct Mismatch {
@@ -108,8 +131,9 @@ impl Yardstick {
                 input: &input[at],
                 expected: &expected[at],
                 found: &found[at],
-                only_where_both_wrote,
-                precise: precise.filter(|_| !is_sorted).map(|precise| (precise, at)),
+                excerpt: rule.excerpt.as_ref(),
+ only_where_both_wrote,
+ precise: precise.filter(|_| !is_sorted).map(|precise| (precise, at)),
             };
             comparison.mismatch()
         };
@@ -130,6 +154,7 @@ mod tests {
             name: name.into(),
             tolerance: Tolerance::exact(Element::U8),
             is_ignored: false,
+ excerpt: None,
         };
         let yardstick = Yardstick {
             buffers: vec![rule("keys"), rule("values")],

@@ -166,14 +166,14 @@ impl<'a> Job<'a> {
         plans: impl IntoIterator<Item = &'c LaunchPlan>,
         against_emulator: bool,
     ) -> &mut JobCase {
-        let outputs = &case.reference.outputs;
+        let (before, outputs) = (case.compared_inputs().memory(), &case.reference.outputs);
         let expected: Vec<_> =
             outputs.iter().map(|bytes| against_emulator.then(|| self.blob(bytes))).collect();
         let plans = std::iter::once(case.plan.clone()).chain(plans.into_iter().cloned());
         let added = self.push(plans.collect(), &case.inputs);
         for (at, buffer) in added.buffers.iter_mut().enumerate() {
             buffer.expected_blob = expected[at];
-            buffer.is_written = !Arc::ptr_eq(&outputs[at], &case.inputs.buffers[at].bytes);
+            buffer.is_written = !Arc::ptr_eq(&outputs[at], &before[at]);
         }
         added.label = case.label.clone();
         added.reference = case.reference.defined(&case.plan);

@@ -85,14 +85,15 @@ fn run(
         ..Options::default()
     };
 
-    for schedule in [Schedule::Forward, Schedule::Backward] {
+    let inputs = case.compared_inputs();
+ for schedule in [Schedule::Forward, Schedule::Backward] {
         let options = Options { schedule, ..forward.clone() };
         let mut run = if is_covered && schedule == Schedule::Forward {
-            let mut run = build.cover(plan, &case.inputs, &options)?;
+            let mut run = build.cover(plan, &inputs, &options)?;
             emulated.coverage = std::mem::take(&mut run.coverage);
             run
         } else {
-            build.run(plan, &case.inputs, &options)?
+            build.run(plan, &inputs, &options)?
         };
         emulated.warp_instructions += run.outcome.warp_instructions;
         let is_inherited = |fault: &&Fault| {
@@ -119,7 +120,7 @@ fn run(
         if emulated.races && reference.single_block.is_some() {
             let lockstep =
                 Options { schedule: Schedule::Lockstep, check: false, ..forward.clone() };
-            run = build.run(plan, &case.inputs, &lockstep)?;
+            run = build.run(plan, &inputs, &lockstep)?;
         }
         let has_atomics = run.outcome.regions.iter().any(|region| region.atomic);
         // A sample of blocks leaves only part of a sum that atomics build.

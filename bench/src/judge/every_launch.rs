@@ -37,7 +37,7 @@ pub struct EveryLaunch<'a> {
 }
 
 impl<'a> EveryLaunch<'a> {
-    /// `None` if the samples were all of the run's launches, or the run did not fit its `budget`.
+    /// `None` if the samples were all of the run's launches that had real data.
     pub fn new(
         judge: &'a Judge<'a>,
         contender: &'a dyn Contender,
@@ -56,11 +56,13 @@ impl<'a> EveryLaunch<'a> {
                     .is_none_or(|it| it.call_at(run, at).is_some())
         };
         let own: Vec<usize> = (0..recording.launches.len()).filter(is_own).collect();
-        let others: Vec<usize> = own
-            .iter()
-            .copied()
-            .filter(|&at| samples().all(|case| case.origin.launch != at))
-            .collect();
+        let real = recording.samples.iter().filter(|it| !it.synthetic).map(|it| it.launch).max()?;
+        // Of a run that was not executed whole, a launch is worth running again only with new arguments.
+        let is_unseen = |&at: &usize| match recording.skipped {
+            0 => samples().all(|case| case.origin.launch != at),
+            _ => at < real && samples().all(|it| it.call.launch != recording.launches[at].launch),
+        };
+        let others: Vec<usize> = own.iter().copied().filter(is_unseen).collect();
         let cost = |case: &Case| {
             LEAST_COST
                 + case.reference.warp_instructions
@@ -69,7 +71,7 @@ impl<'a> EveryLaunch<'a> {
         let mean_cost = samples().map(cost).sum::<u64>().checked_div(samples().count() as u64)?;
         let affordable = ((budget / BUDGET_SHARE).max(LEAST_BUDGET) / mean_cost) as usize;
         let count = affordable.min(others.len());
-        (count > 0 && recording.skipped == 0).then(|| Self {
+        (count > 0).then(|| Self {
             judge,
             contender,
             run,
@@ -81,7 +83,7 @@ impl<'a> EveryLaunch<'a> {
                 .map(|nth| others[(2 * nth + 1) * others.len() / (2 * count)])
                 .collect(),
             total: own.len(),
-            compared: own.len() - others.len(),
+            compared: samples().filter(|case| !case.is_synthetic || recording.skipped == 0).count(),
             failure: None,
         })
     }
@@ -212,6 +214,14 @@ impl Executor for EveryLaunch<'_> {
                 }
             }
         }
-        self.executor.execute(module, kernel, launch, memory, environment)
+        self.is_done() || self.executor.execute(module, kernel, launch, memory, environment)
+    }
+
+    fn is_done(&self) -> bool {
+        self.pending.is_empty() || self.failure.is_some()
+    }
+
+    fn only_listens(&self) -> bool {
+        true
     }
 }

@@ -69,7 +69,7 @@ impl Layout {
     pub(super) fn of(case: &Case, parameters: &Parameters, may_split: bool) -> Self {
         let mut layout = Self {
             call: case.call.clone(),
-            inputs: Inputs { buffers: Vec::new(), names: Vec::new() },
+            inputs: Inputs { buffers: Vec::new(), names: Vec::new(), window: None },
             pointers: Vec::new(),
             extents: Vec::new(),
             free_address: spare_address(&case.inputs, 0),
@@ -226,8 +226,8 @@ impl Layout {
                 let is_words =
                     coverage.regions.get(at).is_some_and(|reach| reach.widest_access_bytes == 4);
                 let is_small = |word: &[u8]| (-1.0..1e8).contains(&Element::I32.read(word));
-                let has_pointers = own.chunks(8).any(|pair| self.inputs.is_pointer(pair));
-                contents.element = (is_words && !has_pointers && own.chunks(4).all(is_small))
+                let has_pointers = || own.chunks(8).any(|pair| self.inputs.is_pointer(pair));
+                contents.element = (is_words && own.chunks(4).all(is_small) && !has_pointers())
                     .then_some(Element::I32);
             }
             if is_placeholder {

@@ -10,6 +10,7 @@ use super::seed::{WATCHED_INSTRUCTIONS, watch};
 use super::sized::SizedCall;
 use super::values::Values;
 use super::{Case, Original, Seed};
+use crate::ReasonKind;
 use crate::case::{Call, Inputs, pointer};
 use crate::oracle::host::Variation;
 use crate::plan::Run;
@@ -129,9 +130,13 @@ impl Seed {
             let (call, inputs) = self.filled(recipe, sized, &tried).ok_or(Unfit::Invalid)?;
             let launches = original.plan(sized.origin, &call).ok_or(Unfit::Invalid)?;
             if !is_resized && self.instructions > WATCHED_INSTRUCTIONS {
-                let run =
-                    watch(original.build, (&launches, &inputs), self.instructions, original.limit)
-                        .map_err(|_| Unfit::Invalid)?;
+                // Other data can make a loop run on and on.
+                let limit = original.limit.min(self.watched_instructions + WATCHED_INSTRUCTIONS);
+                let run = watch(original.build, (&launches, &inputs), self.instructions, limit)
+                    .map_err(|why| match why.kind {
+                        ReasonKind::Timeout => Unfit::Costly(most),
+                        _ => Unfit::Invalid,
+                    })?;
                 return Ok(Fitted { call, inputs, lengths: tried, run, is_short: false });
             }
             let options = Options { instruction_limit: Some(left), ..Options::default() };
@@ -239,10 +244,14 @@ impl Seed {
     ) -> Result<MadeUp, Unfit> {
         let Fitted { call, inputs, lengths, run, is_short } = fitted;
         let is_sampled = !self.is_resized(&sized.sizes) && self.instructions > WATCHED_INSTRUCTIONS;
-        let expected_instructions =
-            if is_sampled { self.instructions } else { run.outcome.warp_instructions };
+        let growth = run.outcome.warp_instructions as f64 / self.watched_instructions as f64;
+        let expected_instructions = if is_sampled {
+            (self.instructions as f64 * growth.max(1.0)) as u64
+        } else {
+            run.outcome.warp_instructions
+        };
         let budget = if is_sampled { most } else { u64::MAX };
-        let limit = original.limit.max(most).saturating_mul(4);
+        let limit = original.limit.max(most).min(expected_instructions + CHEAP_INSTRUCTIONS).saturating_mul(4);
         let extent = Extent { expected_instructions, budget, limit, counters: self.counters };
         let launches = original.plan(sized.origin, &call).ok_or(Unfit::Invalid)?;
         let reference = Reference::of(original, (&call, &launches), &inputs, extent)

@@ -55,9 +55,20 @@ impl<'a> Recorder<'a> {
         for profile in &*original.build.profile(&plan, &inputs, original.limit)? {
             counters += profile.counters;
         }
+        // Of costly launches in one grid, fresh values go to the first, and only new arguments run whole.
+        let is_costly =
+            counters.warp_instructions > CHEAP_INSTRUCTIONS || inputs.bytes() >= LARGE_CASE_BYTES;
+        let alike = self.cases.iter().filter(|case| {
+            let (own, other) = (&call.launch, &case.call.launch);
+            is_costly
+                && case.has_results()
+                && (&case.call.symbol, own.grid, own.block) == (&call.symbol, other.grid, other.block)
+        });
+        let is_another = alike.clone().next().is_some();
+        let is_repeat = alike.clone().any(|case| scalars(&case.call, &case.inputs) == scalars(&call, &inputs));
         let extent = Extent {
             expected_instructions: counters.warp_instructions,
-            budget: self.whole_budget(),
+            budget: if is_repeat { self.budget.min(CHEAP_INSTRUCTIONS) } else { self.whole_budget() },
             limit: original.limit.saturating_mul(4),
             counters,
         };
@@ -75,10 +86,14 @@ impl<'a> Recorder<'a> {
             plan,
             inputs,
         };
+        if is_repeat && self.seeds.iter().any(|(_, site, _)| *site == record.site % 4096) {
+            self.push(case);
+            return Ok(());
+        }
         let (seed, mut has_results) =
             (Seed::of(original, self.host, &case, counters)?, case.has_results());
         self.push(case);
-        if is_first || self.has_room(&seed.inputs) {
+        if is_first || !is_another && self.has_room(&seed.inputs) {
             let budget = self.whole_budget();
             if let Some(made) =
                 seed.ordinary_recipes().find_map(|it| seed.make(original, &it, budget).ok())
@@ -137,4 +152,9 @@ impl<'a> Recorder<'a> {
         self.budget_left = self.budget_left.saturating_sub(ran);
         self.cases.push(case);
     }
+}
+
+/// The arguments of `call`, with `None` for each pointer to a buffer.
+fn scalars<'c>(call: &'c Call, inputs: &Inputs) -> Vec<Option<&'c Vec<u8>>> {
+    call.launch.args.iter().map(|arg| (!inputs.is_pointer(arg)).then_some(arg)).collect()
 }

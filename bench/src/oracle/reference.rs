@@ -7,7 +7,7 @@ use warpsmith_workload::Element;
 
 use super::Original;
 use super::contents::Contents;
-use crate::case::{Build, Call, Inputs, Origin, pointer, stopped};
+use crate::case::{Build, Call, Inputs, Origin, Window, pointer, stopped};
 use crate::compare::{
     Evidence, Memory, Mismatch, Precise, Rule, STRETCH_BYTES, Tolerance, Yardstick,
 };
@@ -18,6 +18,9 @@ use crate::{Reason, ReasonKind, Rules};
 
 /// A launch below this many warp instructions takes a moment.
 pub(crate) const CHEAP_INSTRUCTIONS: u64 = 10_000_000;
+/// The race check takes several times the memory that it watches, so a launch runs whole only if its
+/// buffers have up to half a byte for each instruction of the budget, or this many.
+const LEAST_WHOLE_BYTES: u64 = 128 << 20;
 /// A run in higher precision is dozens of times slower than a plain one.
 const MOST_PRECISE_INSTRUCTIONS: u64 = 3 * CHEAP_INSTRUCTIONS;
 
@@ -42,6 +45,8 @@ pub(crate) struct Reference {
     /// Whether every block ran. If not, `outputs` hold only what a sample of blocks wrote.
     pub(crate) is_whole: bool,
     pub(crate) outputs: Vec<Arc<Vec<u8>>>,
+ /// The parts of large buffers that `outputs` then hold.
+ window: Option<Arc<Window>>,
     pub(crate) yardstick: Yardstick,
     /// Where threads race only by duplicating each other's work, the block that has each just once.
     /// It gives `outputs`, as the whole block does in lockstep.
@@ -98,13 +103,14 @@ impl Reference {
         extent: Extent,
     ) -> Result<Self, Reason> {
         let Original { build, rules, parameter_names, .. } = original;
-        let subject = Subject { build, inputs, rules, parameter_names };
         let Extent { expected_instructions, budget, limit, mut counters } = extent;
         let sample_size = affordable_blocks(&call.launch, expected_instructions);
         let kernel = build.kernel(&call.symbol)?;
         let only_first_warp = expected_instructions > budget
             && is_thinned(&build.module, kernel, &call.launch, expected_instructions);
-        let is_whole = expected_instructions <= budget
+        let fits_in_memory = expected_instructions <= CHEAP_INSTRUCTIONS
+            || inputs.bytes() as u64 <= (budget / 2).max(LEAST_WHOLE_BYTES);
+        let is_whole = (expected_instructions <= budget && fits_in_memory)
             || (sample_size == block_count(&call.launch) && !only_first_warp);
         let sample = corner_and_spread_blocks(&call.launch, sample_size);
         let base = Options {
@@ -114,6 +120,14 @@ impl Reference {
             ..Options::default()
         };
 
+        let mut inputs = inputs.clone();
+        if !is_whole && inputs.has_large_buffer() && rules.unordered.is_empty() {
+            let options = Options { count: true, watched: sample.clone(), ..base.clone() };
+            let run = build.run(plan, &inputs.seen_where_written(&[]), &options)?;
+            inputs = inputs.seen_where_written(&run.outcome.records);
+        }
+        let (inputs, before) = (&inputs, inputs.memory());
+        let subject = Subject { build, inputs, rules, parameter_names };
         let count = expected_instructions <= CHEAP_INSTRUCTIONS;
         let mut exact = subject.run(plan, &Options { check: true, count, ..base.clone() })?;
         counters += exact.outcome.counters;
@@ -158,7 +172,7 @@ impl Reference {
                 yardstick.buffers.iter_mut().enumerate().filter(is_written)
             {
                 let evidence = Evidence {
-                    input: &inputs.buffers[at].bytes,
+                    input: &before[at],
                     exact: &undisturbed[at],
                     jittered: &jittered[at],
                     inflated: &inflated[at],
@@ -180,6 +194,7 @@ impl Reference {
             results: results(inputs, &exact, &yardstick),
             faults: faults.iter().map(|fault| (fault.clone(), build.line_of(fault))).collect(),
             outputs: exact.outputs,
+ window: inputs.window.clone(),
             yardstick,
             single_block,
             has_atomics,
@@ -239,9 +254,14 @@ impl Reference {
 }
 
 impl Case {
+    /// The inputs for a run whose outputs are to be compared with the reference.
+    pub(crate) fn compared_inputs(&self) -> Inputs {
+        Inputs { window: self.reference.window.clone(), ..self.inputs.clone() }
+    }
+
     /// How `found` differs from the original's results, and from those in higher precision too.
     pub(crate) fn compare(&self, original: &Original<'_>, found: &Memory) -> Option<Mismatch> {
-        let (reference, inputs) = (&self.reference, self.inputs.memory());
+        let (reference, inputs) = (&self.reference, self.compared_inputs().memory());
         let compare = |precise| {
             reference.yardstick.compare(
                 [&inputs, &reference.outputs, found],
@@ -283,9 +303,10 @@ impl Case {
             instruction_limit: Some(4 * self.reference.warp_instructions + CHEAP_INSTRUCTIONS),
             ..Options::default()
         };
-        original.run(&wider, &self.inputs, &options).is_ok_and(|run| {
+        let inputs = self.compared_inputs();
+        original.run(&wider, &inputs, &options).is_ok_and(|run| {
             stopped(&run.outcome).is_none()
-                && self.reference.mismatch(&self.inputs, &run.outputs, false).is_none()
+                && self.reference.mismatch(&inputs, &run.outputs, false).is_none()
         })
     }
 
@@ -340,6 +361,7 @@ impl Subject<'_> {
             tolerance: Tolerance::exact(contents.element.unwrap_or(Element::U32))
                 .mixed(contents.is_mixed),
             is_ignored: self.rules.ignored.iter().any(|name| buffer(name) == Some(at)),
+ excerpt: inputs.window.as_ref().and_then(|window| window.excerpts[at].clone()),
         };
         let buffers: Vec<Rule> = contents.iter().zip(&inputs.names).enumerate().map(rule).collect();
         let entries = |name: &String, bytes: Option<usize>| {
@@ -368,10 +390,10 @@ pub(crate) fn has_race<'a>(faults: impl IntoIterator<Item = &'a Fault>) -> bool 
 
 fn results(inputs: &Inputs, run: &Run, yardstick: &Yardstick) -> Results {
     let (mut changed, mut finite) = (0_u64, 0_u64);
-    for ((before, after), rule) in inputs.buffers.iter().zip(&run.outputs).zip(&yardstick.buffers) {
-        if !rule.is_ignored && !Arc::ptr_eq(&before.bytes, after) {
+    for ((before, after), rule) in inputs.memory().iter().zip(&run.outputs).zip(&yardstick.buffers) {
+        if !rule.is_ignored && !Arc::ptr_eq(before, after) {
             let Tolerance { element, is_mixed, .. } = rule.tolerance;
-            for (old, new) in differing(&before.bytes, after, STRETCH_BYTES) {
+            for (old, new) in differing(before, after, STRETCH_BYTES) {
                 for (_, value) in differing(old, new, element.bytes()) {
                     changed += 1;
                     finite += u64::from(is_mixed || element.read(value).is_finite());

@@ -39,7 +39,11 @@ impl Executor for HostReads {
         self.executor.execute(module, kernel, launch, memory, environment)
     }
 
-    fn note_host_read(&mut self, allocation: u64) {
+    fn only_listens(&self) -> bool {
+ true
+ }
+
+ fn note_host_read(&mut self, allocation: u64) {
         self.allocations.insert(allocation);
     }
 }

@@ -179,7 +179,7 @@ impl LaunchPlan {
             );
             return Err(Reason::new(ReasonKind::Launch, message));
         }
-        let mut all = inputs.clone();
+        let mut all = Inputs { window: None, ..inputs.clone() };
         for scratch in &self.scratch {
             let value = if is_poisoned && !scratch.is_zeroed { POISON } else { 0 };
             let bytes = Arc::new(vec![value; scratch.bytes as usize]);

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use warpsmith_workload::{Compiler, KernelName, LaunchRecord, Recording};
+use warpsmith_workload::{Compiler, LaunchRecord, Recording};
 
 use crate::case::{Build, Call, Inputs};
 use crate::profile::LEAST_SAMPLE_LIMIT;
-use crate::{Error, Estimate, GpuModel, L2};
+use crate::{Error, Estimate, GpuModel, L2, Reason};
 
 #[derive(Debug, Clone)]
 pub struct KernelCost {
@@ -27,6 +27,19 @@ pub fn kernel_costs(
     gpu: &GpuModel,
     budget: u64,
 ) -> Result<Vec<KernelCost>, Error> {
+    Ok(explained_kernel_costs(build, compiler, recording, gpu, budget)?.0)
+}
+
+/// The same, with why the emulator cannot run each kernel that it cannot, by symbol.
+#[doc(hidden)]
+pub fn explained_kernel_costs(
+    build: &Build,
+    compiler: &Compiler,
+    recording: &Recording,
+    gpu: &GpuModel,
+    budget: u64,
+) -> Result<(Vec<KernelCost>, BTreeMap<String, Reason>), Error> {
+    let mut failures = BTreeMap::new();
     let weights = weights(recording);
     let mut costs: Vec<KernelCost> = Vec::new();
     let timed =
@@ -39,9 +52,9 @@ pub fn kernel_costs(
             &Inputs::named(&call, sample, &[]),
             budget.max(LEAST_SAMPLE_LIMIT),
         );
-        let profiled = profiled.inspect_err(|why| {
-            tracing::info!("no estimate for {}: {why}", KernelName::of(&call.symbol).plain)
-        });
+        if let Err(why) = &profiled {
+            failures.entry(call.symbol.clone()).or_insert_with(|| why.clone());
+        }
         let is_own = |launch: &&LaunchRecord| *launch.symbol == call.symbol;
         let launches = recording.launches.iter().filter(is_own).count();
         let l2 = L2::of(gpu, launches as f64, &sample.buffers);
@@ -65,7 +78,7 @@ pub fn kernel_costs(
         }
     }
     costs.sort_by(|a, b| b.total_us.total_cmp(&a.total_us));
-    Ok(costs)
+    Ok((costs, failures))
 }
 
 /// The sampled launches that are timed: of each kernel's from one place with one block, the first, the

@@ -60,6 +60,8 @@ pub(crate) struct Extras<'a> {
     pub(crate) detail: Option<Detail>,
     /// Whether to follow rounding errors. Not together with `detail`.
     pub(crate) is_precise: bool,
+    /// Whether to undo its writes, which takes `check`.
+    pub(crate) is_rehearsal: bool,
 }
 
 /// The answers to [`Extras`].
@@ -132,6 +134,9 @@ pub(crate) fn run(
             .or_else(|| run_on(1))
             .expect("a run on one core is never given up")
     };
+    if extras.is_rehearsal {
+        return attempt(options, None, Some(&|_| true));
+    }
     if !(options.check && options.replays_races) {
         return attempt(options, listener, None);
     }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use serde::Serialize;
-use warpsmith_bench::{Counter, Estimate, Export, Roofline, kernel_costs};
+use warpsmith_bench::{Reason, Counter, Estimate, Export, Roofline, explained_kernel_costs};
 use warpsmith_error::Error;
 use warpsmith_extractor::facts::{Hint, KernelFacts, ThreadAddresses};
 use warpsmith_workload::{KernelName, Resources};
@@ -82,9 +82,9 @@ impl Subject {
         let gpu = &context.target.model;
         let launched = self.build.as_ref().zip(self.recordings.first());
         let costs = launched.map(|(build, recording)| {
-            kernel_costs(build, &context.compiler, recording, gpu, context.budget)
+            explained_kernel_costs(build, &context.compiler, recording, gpu, context.budget)
         });
-        let costs = costs.transpose()?.unwrap_or_default();
+        let (costs, failures) = costs.transpose()?.unwrap_or_default();
         let fusions = self.fusion_hints();
         let mut kernels = Vec::new();
         let all_facts: Vec<_> = self.symbols.par_iter().map(|symbol| self.facts(symbol)).collect();
@@ -97,6 +97,11 @@ impl Subject {
             );
             let cost = costs.iter().find(|cost| cost.symbol == *symbol);
             let estimate = cost.and_then(|cost| cost.estimate.clone());
+            if estimate.is_none() && launched.is_some_and(|(_, run)| !run.launches.is_empty()) {
+                let why = failures.get(symbol).map_or("the run does not launch it".to_owned(), Reason::to_string);
+                let name = KernelName::of(symbol).qualified;
+                context.progress.note(&format!("{name} has no estimate: {why}"));
+            }
             let collected = cost
                 .filter(|_| profile.is_none())
                 .and_then(|cost| self.collect_profile(context, cost.sample));

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use warpsmith_bench::{BudgetedExecutor, Build};
+use warpsmith_bench::{Build};
 use warpsmith_error::Error;
 use warpsmith_rewrite::{Files, KernelSource};
 use warpsmith_workload::{self as workload, KernelName, Recording, Sources};
@@ -186,16 +186,14 @@ impl Subject {
         };
         let mut recordings = Vec::new();
         if effort == Effort::Launched {
-            match project.run(
-                context,
-                &context.runs[0],
-                &mut BudgetedExecutor::new(context.budget.min(CAPTURE_BUDGET)),
-            ) {
+            let budget = context.budget.min(CAPTURE_BUDGET);
+            match project.run_briefly(context, &context.runs[0], budget, |it| context.wants(it)) {
                 Err(Error::Workload(
                     error @ (workload::Error::Run(_) | workload::Error::Unsupported(_)),
                 )) => symbolic(&error),
                 other => recordings.push(other?),
             }
+            project.note_early_end(context, &recordings);
         }
         let symbols: Vec<String> =
             project.build.module.kernels().iter().map(|kernel| kernel.symbol.clone()).collect();

@@ -1,6 +1,7 @@
 //! Runs a program against the stand-in runtime, and records what it launches.
 
 pub(crate) mod arena;
+mod awaited;
 mod behaviours;
 mod libraries;
 mod protocol;
@@ -21,11 +22,14 @@ use rustix::process::{Resource, Signal};
 use wait_timeout::ChildExt;
 use warpsmith_emulator::{Environment, Kernel, Launch, Module, Region};
 
-use crate::process::Group;
+use crate::process::{Group, cpu_time};
 use crate::{Error, Program, Recording, child_command};
+pub use awaited::Awaited;
 pub use libraries::LibraryCalls;
 use server::Server;
 
+/// How often the CPU time of a program is read.
+const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 /// How often a silent program is checked for having ended.
 const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
@@ -81,6 +85,18 @@ pub trait Executor {
     #[doc(hidden)]
     fn note_host_read(&mut self, _allocation: u64) {}
 
+    /// Whether the rest of the run is of no use to it.
+    #[doc(hidden)]
+    fn is_done(&self) -> bool {
+        false
+    }
+
+    /// Whether it has no use for samples.
+    #[doc(hidden)]
+    fn only_listens(&self) -> bool {
+        false
+    }
+
     /// Whether it checks each launch as it comes. Then unwritten memory is followed, and no samples are kept.
     fn is_tracing(&self) -> bool {
         false
@@ -96,6 +112,18 @@ impl Capture<'_> {
         module: &Module,
         executor: &mut dyn Executor,
     ) -> Result<Recording, Error> {
+        self.run_until(program, module, executor, None)
+    }
+
+    /// The same, but it may end the program after the `awaited` launches. There is then no exit status.
+    #[doc(hidden)]
+    pub fn run_until(
+        &self,
+        program: &Program,
+        module: &Module,
+        executor: &mut dyn Executor,
+        awaited: Option<Awaited>,
+    ) -> Result<Recording, Error> {
         let mut server = Server::new(
             module,
             u64::from(program.flags.limits.device_memory_gib) << 30,
@@ -108,9 +136,11 @@ impl Capture<'_> {
             FdMapping { parent_fd: program_end.into(), child_fd: protocol::SOCKET_FD },
             FdMapping { parent_fd: server.arena_descriptor()?, child_fd: protocol::ARENA_FD },
         ];
-        let status =
-            self.serve(&mut server, &mut socket, &mut self.spawn(program, descriptors, &log)?.0)?;
+        let mut group = self.spawn(program, descriptors, &log)?;
+        let status = self.serve(&mut server, &mut socket, &mut group.0, awaited)?;
+        drop(group);
         program.keep_library_calls(std::mem::take(&mut server.library_calls));
+        let Some(status) = status else { return Ok(server.finish(None)) };
         let recording = server.finish(status.code());
         let failure = match (status.signal(), status.code()) {
             (Some(signal), _) if signal == Signal::XFSZ.as_raw() => {
@@ -158,40 +188,45 @@ impl Capture<'_> {
         Ok(group)
     }
 
+    /// `None` if the program is to be ended.
     fn serve(
         &self,
         server: &mut Server<'_>,
         socket: &mut UnixStream,
         child: &mut Child,
-    ) -> Result<ExitStatus, Error> {
+        mut awaited: Option<Awaited>,
+    ) -> Result<Option<ExitStatus>, Error> {
         let too_slow = || {
             let seconds = self.time_limit.as_secs();
             Error::Run(format!(
                 "was still running after {seconds} s; `--program-seconds` raises that limit"
             ))
         };
-        let mut time_left = self.time_limit;
+        let (mut time_left, mut next_look) = (self.time_limit, Instant::now());
         while !time_left.is_zero() {
             socket.set_read_timeout(Some(time_left))?;
             let waiting = Instant::now();
-            // A forked child keeps the socket open after `main` has returned.
-            while !has_news(socket) && waiting.elapsed() < time_left {
-                if let Some(status) = child.try_wait()? {
-                    return Ok(status);
-                }
-            }
-            if waiting.elapsed() >= time_left {
-                break;
-            }
-            let request = protocol::receive(socket);
+            let request = has_news(socket).then(|| protocol::receive(socket));
             time_left = time_left.saturating_sub(waiting.elapsed());
             match request {
-                Ok(Some(request)) => protocol::reply(socket, &server.answer(request)?)?,
-                Ok(None) => return child.wait_timeout(time_left)?.ok_or_else(too_slow),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
-                Err(error) => {
+                Some(Ok(Some(request))) => protocol::reply(socket, &server.answer(request)?)?,
+                Some(Ok(None)) => return child.wait_timeout(time_left)?.map(Some).ok_or_else(too_slow),
+                Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => break,
+                Some(Err(error)) => {
                     return Err(Error::Run(format!("broke the stand-in runtime: {error}")));
                 }
+                // A forked child keeps the socket open after `main` has returned.
+                None if let Some(status) = child.try_wait()? => return Ok(Some(status)),
+                None => {}
+            }
+            if let Some(awaited) = awaited.as_mut().filter(|_| Instant::now() >= next_look) {
+                next_look = Instant::now() + LOOK_INTERVAL;
+                if awaited.is_over(&server.recording, cpu_time(child), self.time_limit) {
+                    return Ok(None);
+                }
+            }
+            if server.is_done() || awaited.is_some() && server.is_full() {
+                return Ok(None);
             }
         }
         Err(too_slow())

@@ -2,21 +2,24 @@
 //! first, a middle and the last, and those that stand out by their branches or their integers.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use super::arena::Arena;
+use super::arena::{Arena, BASE, BYTES};
 use super::behaviours::Behaviours;
 use crate::{Buffer, LaunchRecord, Sample, stable_name};
 
 /// After this much copying, only launches 1, 2, 4, 8... of a series are copied.
 const COPY_BUDGET_BYTES: u64 = 2 << 30;
+/// A series whose buffers are larger keeps those of its first launch for all.
+const LARGEST_RECOPIED_BYTES: usize = 128 << 20;
 const MAX_SERIES_PER_KERNEL: usize = 8;
+
+/// The copies that are still in use, with their addresses. Runs share those that are equal.
+static COPIES: Mutex<Vec<(u64, Weak<Vec<u8>>)>> = Mutex::new(Vec::new());
 
 #[derive(Default)]
 pub(super) struct Sampler {
     series: HashMap<Arc<str>, Vec<Series>>,
-    /// The latest copy of each allocation, to share when it has not changed.
-    latest: HashMap<u64, Weak<Vec<u8>>>,
     copied_bytes: u64,
 }
 
@@ -84,10 +87,18 @@ impl Sampler {
                     let size = arena.get(root).1.len();
                     series.last.buffers.iter().any(|b| b.address == root && b.bytes.len() == size)
                 };
-                if is_checkpoint || self.copied_bytes < COPY_BUDGET_BYTES {
+                let is_all_held = roots.iter().all(is_held);
+                let bytes: usize = series.last.buffers.iter().map(|it| it.bytes.len()).sum();
+                // What follows a skipped launch is synthetic whenever it is copied.
+                let is_worth_copying = match is_all_held {
+                    true if bytes > LARGEST_RECOPIED_BYTES => false,
+                    true if series.last.synthetic => is_checkpoint,
+                    _ => is_checkpoint || self.copied_bytes < COPY_BUDGET_BYTES,
+                };
+                if is_worth_copying {
                     series.last =
                         Sample { launch: index, buffers: self.copy(arena, roots), synthetic };
-                } else if roots.iter().all(is_held) {
+                } else if is_all_held {
                     (series.last.launch, series.last.synthetic) = (index, true);
                 }
                 if series.last.launch == index {
@@ -116,31 +127,48 @@ impl Sampler {
         while let Some(address) = pending.pop_first() {
             let (allocation, contents) = arena.get(address);
             self.copied_bytes += allocation.bytes;
-            let earlier = self.latest.get(&address).and_then(Weak::upgrade);
-            let unchanged = earlier.filter(|earlier| earlier.as_slice() == contents);
-            let bytes = unchanged.unwrap_or_else(|| Arc::new(contents.to_vec()));
-            self.latest.insert(address, Arc::downgrade(&bytes));
+            let bytes = shared_copy(address, contents);
             let variable = allocation.symbol.as_deref().map(stable_name);
             buffers.insert(address, Buffer { address, bytes, variable });
-            let reached = words_of(contents).filter_map(|word| arena.owner(word));
+            let pointers = words_of(contents).filter(|word| word.wrapping_sub(BASE) < BYTES);
+            let reached = pointers.filter_map(|word| arena.owner(word));
             pending.extend(reached.filter(|owner| !buffers.contains_key(owner)));
         }
         buffers.into_values().collect()
     }
 
-    pub(super) fn finish(self) -> Vec<Sample> {
+    pub(super) fn finish(self, launches: &[LaunchRecord]) -> Vec<Sample> {
+        let is_repeat = |earlier: &Sample, later: &Sample| {
+            let copies = |it: &Sample| Vec::from_iter(it.buffers.iter().map(|it| Arc::as_ptr(&it.bytes)));
+            launches[earlier.launch].launch == launches[later.launch].launch
+                && copies(earlier) == copies(later)
+        };
         let mut samples = Vec::new();
         for series in self.series.into_values().flatten() {
             let distance =
                 |(number, _): &(usize, Sample)| number.abs_diff(series.count.div_ceil(2));
             let middle = series.checkpoints.into_iter().min_by_key(distance).map(|(_, s)| s);
-            samples.extend([Some(series.first), middle, Some(series.last)].into_iter().flatten());
-            samples.extend(series.behaviours.into_samples());
+            let ends = [Some(series.first), middle, Some(series.last)].into_iter().flatten();
+            let mut own: Vec<Sample> = ends.chain(series.behaviours.into_samples()).collect();
+            own.sort_by_key(|sample| sample.launch);
+            own.dedup_by(|later, earlier| later.launch == earlier.launch || is_repeat(earlier, later));
+            samples.extend(own);
         }
         samples.sort_by_key(|sample| sample.launch);
-        samples.dedup_by_key(|sample| sample.launch);
         samples
     }
+}
+
+fn shared_copy(address: u64, contents: &[u8]) -> Arc<Vec<u8>> {
+    let mut copies = COPIES.lock().unwrap_or_else(PoisonError::into_inner);
+    copies.retain(|(_, copy)| copy.strong_count() > 0);
+    let own = copies.iter().rev().filter(|(at, _)| *at == address);
+    let equal = own.filter_map(|(_, copy)| copy.upgrade()).find(|copy| **copy == *contents);
+    equal.unwrap_or_else(|| {
+        let copy = Arc::new(contents.to_vec());
+        copies.push((address, Arc::downgrade(&copy)));
+        copy
+    })
 }
 
 pub(super) fn words_of(bytes: &[u8]) -> impl Iterator<Item = u64> {

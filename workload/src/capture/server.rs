@@ -28,7 +28,7 @@ pub(super) struct Server<'a> {
     executor: &'a mut dyn Executor,
     arena: Arena,
     sampler: Sampler,
-    recording: Recording,
+    pub(super) recording: Recording,
     fills: Vec<Fill>,
     environment: Arc<Environment>,
     textures_made: u64,
@@ -130,8 +130,17 @@ impl<'a> Server<'a> {
         })
     }
 
+    pub(super) fn is_done(&self) -> bool {
+        self.executor.is_done()
+    }
+
+    /// Whether the log is full after skipped launches, as when a loop waits for results that never come.
+    pub(super) fn is_full(&self) -> bool {
+        self.recording.skipped > 0 && self.recording.launches.len() == MAX_LAUNCHES
+    }
+
     pub(super) fn finish(self, exit: Option<i32>) -> Recording {
-        Recording { samples: self.sampler.finish(), exit, ..self.recording }
+        Recording { samples: self.sampler.finish(&self.recording.launches), exit, ..self.recording }
     }
 
     fn environment(&mut self) -> &mut Environment {
@@ -222,7 +231,7 @@ impl<'a> Server<'a> {
         let fills = std::mem::take(&mut self.fills);
         let record = LaunchRecord { symbol: kernel.symbol.as_str().into(), launch, site, fills };
         let (index, synthetic) = (self.recording.launches.len(), self.recording.skipped > 0);
-        if !self.executor.is_tracing() {
+        if !self.executor.is_tracing() && !self.executor.only_listens() {
             self.sampler.observe(&self.arena, (index, &record), &kernel.variables, synthetic);
         }
         let mut memory = self.arena.regions();

@@ -1,71 +1,20 @@
-//! What becomes of a captured program's launches: run while affordable, or traced with all checks.
+//! Runs a captured program's launches with every check and counter on.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::Serialize;
 use warpsmith_emulator::{
-    Counters, Culprit, Detail, End, Environment, FaultKind, Kernel, Launch, Location, Module,
+    Counters, Culprit, End, Environment, FaultKind, Kernel, Launch, Location, Module,
     Options, Outcome, Region,
 };
 use warpsmith_workload::{Compiler, Executor, KernelName};
 
+use super::budgeted::LAUNCH_INSTRUCTIONS;
 use crate::case::{name_by_parameter, stopped};
-use crate::profile::{Profile, block_count, blocks_to_watch};
+use crate::profile::{Profile, blocks_to_watch};
 use crate::{AccessLog, Build, Error, Estimate, GpuModel, L2, Reason, ReasonKind};
 
-/// Runs launches until a budget of warp instructions is spent, so that later ones see real data.
-pub struct BudgetedExecutor {
-    left: u64,
-    /// The warp instructions a block of each kernel took last time.
-    per_block: HashMap<String, u64>,
-    ways_taken: Vec<u8>,
-}
-
-/// Setting up a launch costs about as much as this many instructions.
-const LAUNCH_INSTRUCTIONS: u64 = 2_000;
-
-impl BudgetedExecutor {
-    pub fn new(warp_instructions: u64) -> Self {
-        Self { left: warp_instructions, per_block: HashMap::new(), ways_taken: Vec::new() }
-    }
-}
-
-impl Executor for BudgetedExecutor {
-    fn execute(
-        &mut self,
-        module: &Module,
-        kernel: &Kernel,
-        launch: &Launch,
-        memory: &mut [Region<'_>],
-        environment: &Arc<Environment>,
-    ) -> bool {
-        self.ways_taken.clear();
-        let blocks = block_count(launch).max(1);
-        let expected =
-            self.per_block.get(&kernel.symbol).map_or(0, |each| each.saturating_mul(blocks));
-        if expected.saturating_add(LAUNCH_INSTRUCTIONS) > self.left {
-            return false;
-        }
-        let options = Options {
-            instruction_limit: Some(self.left),
-            environment: Some(environment.clone()),
-            ..Options::default()
-        };
-        let (outcome, coverage) =
-            warpsmith_emulator::cover(module, kernel, launch, memory, &options, Detail::Branches);
-        self.ways_taken = coverage.steps;
-        self.left = self.left.saturating_sub(outcome.warp_instructions + LAUNCH_INSTRUCTIONS);
-        self.per_block.insert(kernel.symbol.clone(), outcome.warp_instructions / blocks);
-        outcome.end == End::Completed
-    }
-
-    fn ways_taken(&self) -> &[u8] {
-        &self.ways_taken
-    }
-}
-
-/// Runs launches with every check and counter on.
 pub struct Tracer<'a> {
     budget: u64,
     left: u64,

@@ -1,0 +1,43 @@
+//! The parts of large buffers in which a sample of the original's blocks writes. Nothing else can be
+//! compared, so runs give back only these, one after another, and cost no pass over whole buffers.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use warpsmith_emulator::BlockRecord;
+
+use super::Inputs;
+use super::working_copy::SMALLEST_MAPPED_BYTES;
+use crate::compare::{Excerpt, STRETCH_BYTES};
+
+const SECTOR_BYTES: usize = 32;
+
+#[derive(Debug)]
+pub(crate) struct Window {
+    /// For each buffer; `None` for a small one, which is given whole.
+    pub(crate) excerpts: Vec<Option<Excerpt>>,
+    /// What it shows before the launch.
+    pub(super) before: Vec<Arc<Vec<u8>>>,
+}
+
+impl Inputs {
+    pub(crate) fn has_large_buffer(&self) -> bool {
+        self.buffers.iter().any(|buffer| buffer.bytes.len() >= SMALLEST_MAPPED_BYTES)
+    }
+
+    /// The same inputs, of whose large buffers a run shows only where these blocks wrote.
+    pub(crate) fn seen_where_written(&self, records: &[BlockRecord]) -> Self {
+        let mut window = Window { excerpts: Vec::new(), before: Vec::new() };
+        for (at, bytes) in self.buffers.iter().map(|buffer| &buffer.bytes).enumerate() {
+            let sectors = records.iter().filter_map(|record| record.written.get(at)).flatten();
+            let stretches = sectors.map(|&sector| sector as usize * SECTOR_BYTES / STRETCH_BYTES);
+            let excerpt = (bytes.len() >= SMALLEST_MAPPED_BYTES).then(|| Excerpt {
+                stretches: BTreeSet::from_iter(stretches).into_iter().collect(),
+                whole_bytes: bytes.len(),
+            });
+            window.before.push(excerpt.as_ref().map_or(bytes.clone(), |it| Arc::new(it.of(bytes))));
+            window.excerpts.push(excerpt);
+        }
+        Self { window: Some(Arc::new(window)), ..self.clone() }
+    }
+}
