@@ -99,7 +99,7 @@ pub(crate) struct Shared {
     /// Another file of the program: CUDA, C, C++, an object or an archive
     #[arg(long = "link", value_name = "FILE")]
     pub(crate) linked: Vec<PathBuf>,
-    /// Take flags from this compile_commands.json [default: the nearest, unless flags follow --]
+    /// Take flags and sources from this Makefile or compile_commands.json [default: the nearest compile_commands.json, unless flags follow --]
     #[arg(short = 'p', long, value_name = "PATH")]
     pub(crate) compile_commands: Option<PathBuf>,
     /// The folder that the program runs in [default: the current one]

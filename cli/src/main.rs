@@ -1,5 +1,6 @@
 //! The `warpsmith` command.
 
+mod advice;
 mod args;
 mod commands;
 mod interrupt;
@@ -69,9 +70,12 @@ fn main() -> ExitCode {
     let status = result.unwrap_or_else(|error| {
         let is_inconclusive =
             matches!(error.downcast_ref(), Some(warpsmith_error::Error::Inconclusive(_)));
-        terminal
-            .error(if is_inconclusive { "inconclusive" } else { "error" }, &format!("{error:#}"));
-        terminal.answer(&json!({"error": format!("{error:#}")}), String::new);
+        let message = match advice::after(&error, &cli.command) {
+            Some(advice) => format!("{error:#}\n{advice}"),
+            None => format!("{error:#}"),
+        };
+        terminal.error(if is_inconclusive { "inconclusive" } else { "error" }, &message);
+        terminal.answer(&json!({"error": message}), String::new);
         match error.downcast_ref() {
             Some(warpsmith_error::Error::Interrupted) => Status::Interrupted,
             _ if is_inconclusive => Status::Inconclusive,

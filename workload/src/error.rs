@@ -10,9 +10,7 @@ pub enum Error {
     Read { path: PathBuf, cause: io::Error },
     #[error("{0}")]
     Input(String),
-    #[error(
-        "the file does not compile:\n{0}\nIf it builds for you, give warpsmith the same flags: `-D`, `-I`, `--gpu`, or any of nvcc's after `--`"
-    )]
+    #[error("the file does not compile:\n{}\n{}", .0, .0.advice())]
     Compile(Diagnostics),
     #[error("the file has no `main`")]
     NoMain,
@@ -62,6 +60,38 @@ impl Diagnostics {
             Some((parse_place(&line[..at]), message.trim()))
         })
     }
+
+    /// The flags that the errors ask for, as in "requires --extended-lambda nvcc flag".
+    fn named_flags(&self) -> Vec<&str> {
+        let mut flags = Vec::new();
+        for (_, message) in self.errors() {
+            if !["require", "can be used", "enable", "use "].iter().any(|it| message.contains(it)) {
+                continue;
+            }
+            let words =
+                message.split([' ', '\'', '"', '`', ',']).map(|it| it.trim_end_matches('.'));
+            for word in words {
+                let is_long_flag = word
+                    .strip_prefix("--")
+                    .is_some_and(|name| name.starts_with(|c: char| c.is_ascii_lowercase()));
+                let is_ours = word == "--compile-seconds";
+                if (is_long_flag || word.starts_with("-std=c++"))
+                    && !is_ours
+                    && !flags.contains(&word)
+                {
+                    flags.push(word);
+                }
+            }
+        }
+        flags
+    }
+
+    fn advice(&self) -> String {
+        match &self.named_flags()[..] {
+            [] => "If it builds for you, give warpsmith the same flags: `-D`, `-I`, `--gpu`, or any of nvcc's after `--`".to_owned(),
+            flags => format!("nvcc asks for a flag: end the command with `-- {}`", flags.join(" ")),
+        }
+    }
 }
 
 /// Reads nvcc's `file(line)` and the host compiler's `file:line:column`.
@@ -100,5 +130,14 @@ mod tests {
                 (None, "Entry function uses too much shared data"),
             ]
         );
+    }
+
+    #[test]
+    fn repeats_the_flags_that_nvcc_names() {
+        let text = "k.cu(3): error: __host__ or __device__ annotation on lambda requires --extended-lambda nvcc flag\n\
+                    k.cu(4): error: calling a constexpr __host__ function(\"f\") is not allowed. The \
+                    experimental flag '--expt-relaxed-constexpr' can be used to allow this.\n    --i;\n";
+        let message = Error::Compile(Diagnostics(text.into())).to_string();
+        assert!(message.ends_with("`-- --extended-lambda --expt-relaxed-constexpr`"), "{message}");
     }
 }

@@ -124,7 +124,7 @@ struct DatabaseEntry {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum FlagSource {
+pub(crate) enum FlagSource {
     User,
     Database,
 }
@@ -145,18 +145,26 @@ impl Flags {
         places.into_iter().find(|path| path.is_file())
     }
 
-    /// Adds the flags that compile `file`. Gives the other sources of its CMake target, or `None` if
-    /// the database lacks the file.
+    /// Adds the flags that compile `file`, from a compilation database, a Makefile, or a folder with
+    /// either. Gives the other sources of its program, or `None` if the build lacks the file.
     pub fn add_from_database(
         &mut self,
         database: &Path,
         file: &Path,
     ) -> Result<Option<Vec<PathBuf>>, Error> {
-        let path = if database.is_dir() { database.join(DATABASE) } else { database.to_owned() };
-        let entries: Vec<DatabaseEntry> =
-            serde_json::from_str(read(&path)?.trim_start_matches('\u{feff}')).map_err(|why| {
-                Error::Input(format!("{} is no compilation database: {why}", path.display()))
-            })?;
+        let mut path =
+            if database.is_dir() { database.join(DATABASE) } else { database.to_owned() };
+        if !path.exists() {
+            path = Self::makefile_in(database).unwrap_or(path);
+        }
+        let text = read(&path)?;
+        let text = text.trim_start_matches('\u{feff}');
+        if path.extension().is_none_or(|it| it != "json") && !text.trim_start().starts_with('[') {
+            return self.add_from_makefile(&path, file);
+        }
+        let entries: Vec<DatabaseEntry> = serde_json::from_str(text).map_err(|why| {
+            Error::Input(format!("{} is no compilation database: {why}", path.display()))
+        })?;
         let folder = |entry: &DatabaseEntry| path.with_file_name("").join(&entry.directory);
         let source = |entry: &DatabaseEntry| folder(entry).join(&entry.file).canonicalize().ok();
         let wanted = file.canonicalize().ok();
@@ -164,9 +172,7 @@ impl Flags {
         else {
             return Ok(None);
         };
-        let given = std::mem::take(&mut self.defines);
-        self.add(own.words().get(1..).unwrap_or_default(), &folder(own), FlagSource::Database)?;
-        self.defines.extend(given);
+        self.add_from_build(own.words().get(1..).unwrap_or_default(), &folder(own))?;
         let target = own.cmake_target();
         let siblings = entries.iter().filter(|it| {
             target.is_some() && it.directory == own.directory && it.cmake_target() == target
@@ -174,12 +180,25 @@ impl Flags {
         Ok(Some(siblings.filter_map(source).filter(|it| Some(it) != wanted.as_ref()).collect()))
     }
 
+    /// Adds what matters in a build's command. The macros that the user gave stay last, and win.
+    pub(crate) fn add_from_build(&mut self, words: &[String], folder: &Path) -> Result<(), Error> {
+        let given = std::mem::take(&mut self.defines);
+        self.add(words, folder, FlagSource::Database)?;
+        self.defines.extend(given);
+        Ok(())
+    }
+
     /// The number of the C++ standard that the flags ask for.
     pub fn standard(&self) -> Option<u32> {
         self.nvcc_flags.iter().rev().find_map(|flag| flag.strip_prefix("-std=c++")?.parse().ok())
     }
 
-    fn add(&mut self, words: &[String], folder: &Path, source: FlagSource) -> Result<(), Error> {
+    pub(crate) fn add(
+        &mut self,
+        words: &[String],
+        folder: &Path,
+        source: FlagSource,
+    ) -> Result<(), Error> {
         let mut words: Vec<String> = words.iter().rev().cloned().collect();
         let mut files_read = Vec::new();
         while let Some(word) = words.pop() {
@@ -265,7 +284,8 @@ impl DatabaseEntry {
 }
 
 fn read(path: &Path) -> Result<String, Error> {
-    fs::read_to_string(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })
+    let bytes = fs::read(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 #[cfg(test)]

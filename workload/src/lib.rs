@@ -5,6 +5,7 @@ mod compiler;
 mod element;
 mod error;
 mod flags;
+mod makefile;
 mod names;
 mod nvvm;
 mod process;

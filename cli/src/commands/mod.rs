@@ -165,7 +165,7 @@ fn describe_speedup(speedup: &Speedup) -> String {
 }
 
 /// `path` as a shell would need it.
-fn quoted(path: &std::path::Path) -> String {
+pub(crate) fn quoted(path: &std::path::Path) -> String {
     let text = path.to_string_lossy();
     shlex::try_quote(&text).map_or_else(|_| text.to_string(), String::from)
 }
