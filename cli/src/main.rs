@@ -4,6 +4,7 @@ mod advice;
 mod args;
 mod commands;
 mod interrupt;
+mod scratch;
 mod settings;
 mod terminal;
 

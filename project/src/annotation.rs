@@ -109,6 +109,7 @@ impl<'a> Annotator<'a> {
 
     fn notes(&self, symbol: &str, file: &Path) -> Vec<(u32, Note)> {
         let Some(extracted) = &self.extracted else { return Vec::new() };
+        let extracted = extracted.of_kernel(symbol);
         let Some(mut facts) =
             extracted.facts(symbol, first_launch(symbol, self.recordings).as_ref())
         else {

@@ -22,6 +22,7 @@ mod selection;
 mod shared_kernel;
 mod spec_edit;
 mod static_facts;
+mod unit_facts;
 
 pub use analysis::{Analysis, AnalyzedKernel, Effort, Form, Subject, ThreadQuery};
 pub use check::{Checked, CheckedKernel, Comparison};

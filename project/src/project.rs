@@ -20,6 +20,7 @@ use crate::context::{Context, unknown_kernel};
 use crate::device_only::DeviceOnly;
 use crate::precondition::Assumed;
 use crate::static_facts::StaticFacts;
+use crate::unit_facts::instantiating_unit;
 
 pub struct Project {
     pub build: Build,
@@ -144,12 +145,9 @@ impl Project {
 
     #[doc(hidden)]
     pub fn static_facts(&self, context: &Context<'_>) -> Result<StaticFacts, String> {
-        StaticFacts::extract(
-            context,
-            &self.build.sources.main,
-            &self.instantiation,
-            self.edited(context),
-        )
+        self.facts_of_units(context, |unit, instantiation| {
+            StaticFacts::extract(context, &unit.main, instantiation, self.edited(context))
+        })
     }
 
     pub(crate) fn build(
@@ -182,8 +180,10 @@ impl Project {
         } else {
             String::new()
         };
+        let unit = instantiating_unit(context, &sources, Some(&spec));
         let ptx = compiler.ptx(
-            &compilable(context, device_only.as_ref(), &sources).with_appended(&instantiation),
+            &compilable(context, device_only.as_ref(), &sources)
+                .with_appended_to(&unit, &instantiation),
         )?;
         Ok(Self {
             build: Build::new(sources, ptx)?,

@@ -36,9 +36,12 @@ pub fn rerun(
     let new_names = judged.iter().filter_map(|it| Some(it.shared.as_ref()?.beside.name.clone()));
     let device_only =
         project.device_only.as_ref().map(|it| it.of(new_names.chain(it.kernels.clone()).collect()));
-    let (patched, after) = match context
-        .compiler
-        .compile_apart(&project.compilable(context, &sources))
+    // A spec builds no host code, and the patch may have edited launches in other files.
+    let host_code = match spec {
+        Some(_) => context.compiler.compile_apart(&project.compilable(context, &sources)),
+        None => Ok(()),
+    };
+    let (patched, after) = match host_code
         .map_err(Error::from)
         .and_then(|()| Project::build(context, sources, spec, device_only))
         .and_then(|patched| Ok((patched.record_any_kernel(context)?, patched)))

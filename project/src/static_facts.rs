@@ -8,7 +8,7 @@ use warpsmith_extractor::Program;
 use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::{ArgValue, LaunchValues, Request};
 use warpsmith_rewrite::{Files, KernelSource, Move};
-use warpsmith_workload::{Compiler, LaunchRecord, Recording, stable_name};
+use warpsmith_workload::{Compiler, LaunchRecord, Recording, split_unit, stable_name};
 
 use crate::context::Context;
 #[cfg(not(feature = "llvm"))]
@@ -34,6 +34,9 @@ pub struct StaticFacts {
     pub(crate) program: Program,
     /// Holds the file that instantiates templates.
     _wrapper: Option<tempfile::NamedTempFile>,
+    /// Which of the program's `.cu` files these are of.
+    unit: usize,
+    other_units: Vec<StaticFacts>,
 }
 
 impl StaticFacts {
@@ -55,18 +58,35 @@ impl StaticFacts {
             wrapper = Some(including);
         }
         let program = Program::compile(&request).map_err(|error| error.to_string())?;
-        Ok(Self { request, program, _wrapper: wrapper })
+        Ok(Self { _wrapper: wrapper, ..Self::new(request, program) })
     }
 
     pub fn of_file(compiler: &Compiler, file: &Path) -> Result<Self, String> {
         let request = request(compiler, file);
         let program = Program::compile(&request).map_err(|error| error.to_string())?;
-        Ok(Self { request, program, _wrapper: None })
+        Ok(Self::new(request, program))
     }
 
     pub(crate) fn of_ir(file: &Path) -> Result<Self, String> {
         let program = Program::from_ir(file).map_err(|error| error.to_string())?;
-        Ok(Self { request: Request::default(), program, _wrapper: None })
+        Ok(Self::new(Request::default(), program))
+    }
+
+    fn new(request: Request, program: Program) -> Self {
+        Self { request, program, _wrapper: None, unit: 0, other_units: Vec::new() }
+    }
+
+    /// `parts` are those of single units, each with its number.
+    pub(crate) fn joined(parts: Vec<(usize, Self)>) -> Option<Self> {
+        let mut parts = parts.into_iter().map(|(unit, facts)| Self { unit, ..facts });
+        let first = parts.next()?;
+        Some(Self { other_units: parts.collect(), ..first })
+    }
+
+    /// Those of the unit that defines the kernel.
+    pub fn of_kernel(&self, symbol: &str) -> &Self {
+        let mut units = [self].into_iter().chain(&self.other_units);
+        units.find(|unit| unit.own_symbol(symbol).is_some()).unwrap_or(self)
     }
 
     pub fn facts(&self, symbol: &str, launch: Option<&LaunchValues>) -> Option<KernelFacts> {
@@ -84,6 +104,10 @@ impl StaticFacts {
 
     /// clang and nvcc mangle static and anonymous kernels differently.
     pub(crate) fn own_symbol(&self, symbol: &str) -> Option<String> {
+        let (symbol, unit) = split_unit(symbol);
+        if unit.is_some_and(|unit| unit != self.unit) {
+            return None;
+        }
         let (all, name) = (self.program.kernel_symbols(), stable_name(symbol));
         all.iter()
             .find(|own| *own == symbol)
@@ -130,7 +154,8 @@ fn request(compiler: &Compiler, file: &Path) -> Request {
         file: file.to_owned(),
         cuda_root: compiler.toolchain.header_root(),
         arch: compiler.arch,
-        include_dirs: compiler.flags.include_dirs.clone(),
+        include_dirs: [vec![compiler.shield_folder()], compiler.flags.include_dirs.clone()]
+            .concat(),
         defines: compiler.flags.defines.clone(),
         standard: compiler.flags.standard().unwrap_or_default(),
         forced_includes: [compiler.compat_header()]

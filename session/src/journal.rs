@@ -9,6 +9,7 @@ use warpsmith_error::Error;
 
 use crate::event::{Entry, Event};
 use crate::files::{CHANGES, FORMAT, JOURNAL, OPTIONS, PATCH, REPORT, SUMMARY, write_whole};
+use crate::lock::FolderLock;
 use crate::summary::Summary;
 
 const SESSION_FILES: [&str; 6] = [JOURNAL, PATCH, REPORT, SUMMARY, OPTIONS, CHANGES];
@@ -18,6 +19,7 @@ const DEFAULT_PARENT: &str = "warpsmith-out";
 pub struct Journal {
     pub folder: PathBuf,
     file: Arc<Mutex<File>>,
+    _lock: Arc<FolderLock>,
 }
 
 impl Journal {
@@ -28,11 +30,17 @@ impl Journal {
         kernel: &str,
         options: Option<&serde_json::Value>,
     ) -> Result<Self, Error> {
+        let unwritable = |cause| Error::Write {
+            path: folder.unwrap_or(Path::new(DEFAULT_PARENT)).to_owned(),
+            cause,
+        };
+        let folder = match folder {
+            Some(folder) => fs::create_dir_all(folder).map(|()| folder.to_owned()),
+            None => new_folder(Path::new(DEFAULT_PARENT), kernel),
+        };
+        let folder = folder.map_err(unwritable)?;
+        let lock = Arc::new(FolderLock::take(&folder)?);
         let create = || -> io::Result<Self> {
-            let folder = match folder {
-                Some(folder) => fs::create_dir_all(folder).map(|()| folder.to_owned())?,
-                None => new_folder(Path::new(DEFAULT_PARENT), kernel)?,
-            };
             let earlier: Vec<&str> =
                 SESSION_FILES.into_iter().filter(|name| folder.join(name).exists()).collect();
             if !earlier.is_empty() {
@@ -45,22 +53,21 @@ impl Journal {
                 let stored = serde_json::json!({"format": FORMAT, "options": options});
                 write_whole(&folder.join(OPTIONS), format!("{stored:#}\n").as_bytes())?;
             }
-            Ok(Self { file: Arc::new(File::create_new(folder.join(JOURNAL))?.into()), folder })
+            let file = Arc::new(File::create_new(folder.join(JOURNAL))?.into());
+            Ok(Self { file, folder, _lock: lock })
         };
-        create().map_err(|cause| Error::Write {
-            path: folder.unwrap_or(Path::new(DEFAULT_PARENT)).to_owned(),
-            cause,
-        })
+        create().map_err(unwritable)
     }
 
     /// To go on with a session. A last line that was cut short is dropped.
     pub fn reopen(folder: &Path) -> Result<Self, Error> {
         let path = folder.join(JOURNAL);
+        let lock = Arc::new(FolderLock::take(folder)?);
         let reopen = || -> io::Result<Self> {
             let file = File::options().create(true).append(true).open(&path)?;
             let end = fs::read(&path)?.iter().rposition(|&byte| byte == b'\n');
             file.set_len(end.map_or(0, |at| at as u64 + 1))?;
-            Ok(Self { file: Arc::new(file.into()), folder: folder.to_owned() })
+            Ok(Self { file: Arc::new(file.into()), folder: folder.to_owned(), _lock: lock })
         };
         reopen().map_err(|cause| Error::Write { path: path.clone(), cause })
     }

@@ -7,6 +7,7 @@ mod evidence;
 mod files;
 mod history;
 mod journal;
+mod lock;
 mod replies;
 mod stored;
 mod summary;

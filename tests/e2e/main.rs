@@ -3,6 +3,7 @@
 mod agent;
 mod analyze;
 mod browser;
+mod builds;
 mod check;
 mod corpus;
 mod errors;

@@ -20,7 +20,7 @@ pub enum Error {
         "the program does not link, because nothing in it defines {0}; `--link FILE` adds its other files"
     )]
     Undefined(String),
-    #[error("the program's .cu files are built as one, and two of them clash: {0}")]
+    #[error("the program does not link, because two of its files define {0}")]
     Clash(String),
     #[error("the program {0}")]
     Run(String),
@@ -30,7 +30,7 @@ pub enum Error {
     Tool { tool: String, cause: io::Error },
     #[error(transparent)]
     Ptx(#[from] warpsmith_emulator::ParseError),
-    #[error("cannot use a temporary file: {0}")]
+    #[error("{}", crate::full_disk::describe(.0))]
     Scratch(#[from] io::Error),
 }
 

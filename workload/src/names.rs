@@ -2,6 +2,9 @@
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
+/// Between a private symbol and the number of its unit, where two units have the same symbol.
+const UNIT_MARK: &str = "$unit_";
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct KernelName {
     /// `scale`
@@ -14,6 +17,7 @@ pub struct KernelName {
 
 impl KernelName {
     pub fn of(symbol: &str) -> Self {
+        let (symbol, _) = split_unit(symbol);
         let qualified = demangle(symbol, DemangleOptions::new().no_return_type().no_params());
         let whole = stable_name(symbol);
         let parameters = whole.strip_prefix(&qualified).and_then(|rest| {
@@ -39,7 +43,25 @@ impl KernelName {
 
 /// A name that is the same in every build. Symbols in an anonymous namespace hold a hash of the path.
 pub fn stable_name(symbol: &str) -> String {
-    demangle(symbol, DemangleOptions::new().no_return_type())
+    let (symbol, unit) = split_unit(symbol);
+    let name = demangle(symbol, DemangleOptions::new().no_return_type());
+    match unit {
+        Some(unit) => format!("{name} [file {}]", unit.saturating_add(1)),
+        None => name,
+    }
+}
+
+/// The symbol as its own unit has it, and the number of that unit if another has the symbol too.
+#[doc(hidden)]
+pub fn split_unit(symbol: &str) -> (&str, Option<usize>) {
+    match symbol.rsplit_once(UNIT_MARK) {
+        Some((own, unit)) => (own, unit.parse().ok()),
+        None => (symbol, None),
+    }
+}
+
+pub(crate) fn in_unit(symbol: &str, unit: usize) -> String {
+    format!("{symbol}{UNIT_MARK}{unit}")
 }
 
 fn demangle(symbol: &str, options: DemangleOptions) -> String {

@@ -1,18 +1,20 @@
 //! Child processes, which never see the endpoint's key and never run without a time limit.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, kill_process_group, prlimit, set_parent_process_death_signal,
 };
 use wait_timeout::ChildExt;
 
-use crate::{Diagnostics, Error};
+use crate::{Diagnostics, Error, full_disk};
 
 const TOOL_MEMORY_BYTES: u64 = 8 << 30;
 
@@ -67,7 +69,8 @@ pub fn stop_children() {
 /// Runs a compiler and returns all that it printed.
 pub(crate) fn run_tool(command: &mut Command, limit: Duration) -> Result<String, Error> {
     tracing::debug!(?command, "running");
-    let mut log = tempfile::tempfile()?;
+    // In memory, so that a tool can still say that the disk is full.
+    let mut log = File::from(memfd_create("log", MemfdFlags::CLOEXEC).map_err(io::Error::from)?);
     command.stdout(log.try_clone()?).stderr(log.try_clone()?).env("LC_ALL", "C");
     let tool = command.get_program().to_string_lossy().into_owned();
     let mut group =
@@ -84,5 +87,12 @@ pub(crate) fn run_tool(command: &mut Command, limit: Duration) -> Result<String,
     log.rewind()?;
     log.read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes).into_owned();
-    if status.success() { Ok(text) } else { Err(Error::Compile(Diagnostics(text))) }
+    if status.success() {
+        return Ok(text);
+    }
+    let output = Diagnostics(text);
+    if full_disk::explains(&output) {
+        return Err(Error::Scratch(io::ErrorKind::StorageFull.into()));
+    }
+    Err(Error::Compile(output))
 }

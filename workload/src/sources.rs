@@ -33,9 +33,16 @@ impl Sources {
 
     /// A copy with `text` after the last line of the main file.
     pub fn with_appended(&self, text: &str) -> Self {
+        self.with_appended_to(&self.main, text)
+    }
+
+    #[doc(hidden)]
+    pub fn with_appended_to(&self, file: &Path, text: &str) -> Self {
         let mut sources = self.clone();
-        let main = sources.files.entry(self.main.clone()).or_default();
-        main.extend_from_slice(format!("\n{text}\n").as_bytes());
+        if !text.is_empty() {
+            let own = sources.files.entry(file.to_owned()).or_default();
+            own.extend_from_slice(format!("\n{text}\n").as_bytes());
+        }
         sources
     }
 

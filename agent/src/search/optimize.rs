@@ -180,6 +180,7 @@ impl<'s> Search<'s> {
         extracted: Option<&StaticFacts>,
     ) -> (Rewrites, String) {
         let launch = typical_launch(&symbols[0], original.recordings);
+        let extracted = extracted.map(|all| all.of_kernel(&symbols[0]));
         let facts = extracted.and_then(|extracted| extracted.facts(&symbols[0], launch.as_ref()));
         let rewrites = match (self.seeds, extracted, &facts, &launch) {
             (Seeds::Builtin, Some(extracted), Some(facts), Some(launch)) => {

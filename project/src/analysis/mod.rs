@@ -166,13 +166,13 @@ impl Subject {
     }
 
     fn in_extractor(&self, symbol: &str) -> Result<(&StaticFacts, String), &str> {
-        let extracted = self.extracted.as_ref().map_err(String::as_str)?;
+        let extracted = self.extracted.as_ref().map_err(String::as_str)?.of_kernel(symbol);
         Ok((extracted, extracted.own_symbol(symbol).ok_or("clang does not emit it")?))
     }
 
     /// Only the name and place, for a kernel that the extractor lacks.
     fn facts(&self, symbol: &str) -> KernelFacts {
-        let extracted = self.extracted.as_ref().ok();
+        let extracted = self.extracted.as_ref().ok().map(|all| all.of_kernel(symbol));
         extracted
             .and_then(|extracted| {
                 extracted.facts(symbol, first_launch(symbol, &self.recordings).as_ref())
@@ -203,10 +203,13 @@ impl Subject {
             .windows(2)
             .filter(|pair| seen.insert((&pair[0].symbol, &pair[1].symbol)));
         let hint = |pair: &[warpsmith_workload::LaunchRecord]| {
-            let ((extracted, producer), (_, consumer)) = (
+            let ((extracted, producer), (other, consumer)) = (
                 self.in_extractor(&pair[0].symbol).ok()?,
                 self.in_extractor(&pair[1].symbol).ok()?,
             );
+            if !std::ptr::eq(extracted, other) {
+                return None;
+            }
             let [first, second] = [0, 1].map(|at| launch_values(recording, &pair[at]));
             Some((
                 pair[1].symbol.to_string(),

@@ -195,15 +195,16 @@ impl Subject {
             context.progress.note(&note);
             (project.build, project.instantiation) = (Build::new(sources, ptx)?, text);
         }
-        let mut subject = Self::extract(
-            context,
-            &project.build.sources.main,
-            &project.instantiation,
-            project.edited(context),
-        );
+        let mut host_code_error = None;
+        let extracted = project.facts_of_units(context, |unit, instantiation| {
+            let own = Self::extract(context, &unit.main, instantiation, project.edited(context));
+            host_code_error = host_code_error.take().or(own.host_code_error);
+            own.extracted
+        });
+        let mut subject = Self { host_code_error, ..Self::new(extracted, None) };
         // A launch that was left out may have been a template's only use.
         if let (Some(why), Ok(extracted)) = (&subject.host_code_error, &subject.extracted)
-            && symbols.iter().any(|symbol| extracted.own_symbol(symbol).is_none())
+            && symbols.iter().any(|symbol| extracted.of_kernel(symbol).own_symbol(symbol).is_none())
         {
             subject = Self::new(Err(format!("clang refused the file:\n{why}")), None);
         }

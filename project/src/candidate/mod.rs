@@ -64,10 +64,9 @@ impl CompiledCandidate {
             main: project.build.sources.main.clone(),
             files: spliced.probed_files.clone(),
         };
-        let ptx = match context
-            .compiler
-            .proposed_ptx(&project.compilable(context, &sources).with_appended(&appended))
-        {
+        let unit = context.compiler.unit_reading(&sources, &selection.source.file);
+        let compilable = project.compilable(context, &sources).with_appended_to(&unit, &appended);
+        let ptx = match context.compiler.proposed_ptx(&compilable) {
             Err(workload::Error::Compile(diagnostics)) => {
                 return Ok(Err(compile_error(&diagnostics, &sources, &spliced)));
             }
@@ -75,12 +74,7 @@ impl CompiledCandidate {
         };
         let build = Build::new(sources, ptx)?;
         let instances = symbols.into_iter().map(|symbol| {
-            let instance = Instance::find(
-                &build,
-                plan,
-                &KernelName::of(&symbol),
-                candidate.launch.args.len(),
-            )?;
+            let instance = Instance::find(&build, plan, &symbol, candidate.launch.args.len())?;
             Ok((symbol, instance))
         });
         Ok(instances.collect::<Result<_, Reason>>().and_then(|instances| {

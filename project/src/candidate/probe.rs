@@ -3,7 +3,7 @@
 use warpsmith_bench::{Build, Call, LaunchPlan, PlannedLaunch, Reason, ReasonKind};
 use warpsmith_emulator::{Coverage, Detail, End, Launch, Options, Region, Source};
 use warpsmith_rewrite::{Plan, PlanLayout, ProbeLayout};
-use warpsmith_workload::{Fill, KernelName};
+use warpsmith_workload::Fill;
 
 use super::symbols::{self, Instance};
 
@@ -101,7 +101,7 @@ impl Probe<'_> {
     fn original_launches(&self) -> Result<Vec<PlannedLaunch>, Reason> {
         let (mut steps, mut first) = (Vec::new(), 0);
         for Call { symbol, launch, .. } in self.replaced {
-            let symbol = symbols::counterpart(self.build, &KernelName::of(symbol), 0)?;
+            let symbol = symbols::counterpart(self.build, symbol, 0)?;
             let call = Call { symbol, launch: launch.clone(), fills: Vec::new() };
             steps.push(PlannedLaunch::new(
                 call,

@@ -2,7 +2,7 @@
 
 use warpsmith_bench::{Build, Reason, ReasonKind};
 use warpsmith_rewrite::{PROBE_NAME, Plan, template_arguments};
-use warpsmith_workload::KernelName;
+use warpsmith_workload::{KernelName, split_unit};
 
 /// The candidate's symbols for one instantiation of the original.
 pub(super) struct Instance {
@@ -17,14 +17,15 @@ impl Instance {
     pub(super) fn find(
         build: &Build,
         plan: &Plan,
-        original: &KernelName,
+        symbol: &str,
         appended: usize,
     ) -> Result<Self, Reason> {
+        let original = &KernelName::of(symbol);
         let symbols = || build.module.kernels().iter().map(|kernel| &kernel.symbol);
         let named =
-            |name: &str| symbols().filter(|it| KernelName::of(it).plain == name).cloned().collect();
+            |name: &str| nearest(symbols().filter(|it| KernelName::of(it).plain == name), symbol);
         let kernels = if plan.is_in_place {
-            vec![vec![counterpart(build, original, appended)?]]
+            vec![vec![counterpart(build, symbol, appended)?]]
         } else {
             plan.steps.iter().map(|step| named(&step.kernel.name)).collect()
         };
@@ -90,11 +91,8 @@ pub(super) fn probe_name(kernel: &KernelName) -> String {
 }
 
 /// The kernel of `build` with the original's name and parameter types, but for `const`.
-pub(super) fn counterpart(
-    build: &Build,
-    original: &KernelName,
-    appended: usize,
-) -> Result<String, Reason> {
+pub(super) fn counterpart(build: &Build, symbol: &str, appended: usize) -> Result<String, Reason> {
+    let original = KernelName::of(symbol);
     let bare = |text: &String| text.replace("const", "").replace("restrict", "").replace(' ', "");
     let is_alike = |name: KernelName| {
         let own = name.parameter_types.len().saturating_sub(appended);
@@ -104,8 +102,8 @@ pub(super) fn counterpart(
                 .map(bare)
                 .eq(original.parameter_types.iter().map(bare))
     };
-    let found =
-        build.module.kernels().iter().find(|kernel| is_alike(KernelName::of(&kernel.symbol)));
+    let symbols = build.module.kernels().iter().map(|kernel| &kernel.symbol);
+    let found = nearest(symbols.filter(|it| is_alike(KernelName::of(it))), symbol);
     let changed = || {
         Reason::new(
             ReasonKind::Compile,
@@ -116,5 +114,12 @@ pub(super) fn counterpart(
             ),
         )
     };
-    found.map(|kernel| kernel.symbol.clone()).ok_or_else(changed)
+    found.into_iter().next().ok_or_else(changed)
+}
+
+/// Where several units have a kernel of one name, those of the original's unit.
+fn nearest<'a>(namesakes: impl Iterator<Item = &'a String>, original: &str) -> Vec<String> {
+    let (own, others): (Vec<_>, Vec<_>) =
+        namesakes.cloned().partition(|it| split_unit(it).1 == split_unit(original).1);
+    if own.is_empty() { others } else { own }
 }

@@ -71,7 +71,7 @@ pub(super) fn places<'t, 'a>(
 ) -> Result<Vec<Place<'t, 'a>>, Refusal> {
     let [kernel] = kernels else { return consecutive::places(program, kernels) };
     let mut places = Vec::new();
-    for file in &program.files {
+    for file in program.files.iter().filter(|it| !kernel.is_hidden_in(it.path, it.source)) {
         for at in uses(file, &kernel.name).filter(|&at| !launches_nothing(&file.tokens[..at])) {
             let token = &file.tokens[at];
             let Some(site) = Site::at(&file.tokens, token.start).filter(|_| token.is_word()) else {

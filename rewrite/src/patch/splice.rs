@@ -133,7 +133,11 @@ fn last_beside<'a>(
 fn prototypes_of(files: &Files, kernels: &[KernelSource]) -> Vec<KernelSource> {
     let declared = files.iter().flat_map(|(path, text)| KernelSource::declared_in(path, text));
     let is_own = |it: &KernelSource| {
-        kernels.iter().any(|own| own.name == it.name && own.parameters.len() == it.parameters.len())
+        kernels.iter().any(|own| {
+            own.name == it.name
+                && own.parameters.len() == it.parameters.len()
+                && !own.is_hidden_in(&it.file, &files[&it.file])
+        })
     };
     declared.filter(|it| !it.is_definition && is_own(it)).collect()
 }

@@ -120,6 +120,16 @@ impl KernelSource {
         }
     }
 
+    /// Whether `file` is another unit, in which this kernel's name means a kernel of its own.
+    pub(crate) fn is_hidden_in(&self, file: &Path, source: &[u8]) -> bool {
+        let is_unit = |file: &Path| file.extension().is_some_and(|extension| extension == "cu");
+        let is_namesake = |other: &Self| other.is_definition && other.name == self.name;
+        file != self.file
+            && is_unit(file)
+            && is_unit(&self.file)
+            && Self::declared_in(file, source).iter().any(is_namesake)
+    }
+
     /// How many of x, y and z the kernel reads of its thread and block indices.
     pub fn axes(&self) -> usize {
         let tokens = tokens::code(self.text.as_bytes());

@@ -1,12 +1,18 @@
 //! Drives nvcc and ptxas, always on a private copy of the sources.
 
+mod defines;
+mod includes;
+mod link;
+mod objects;
 mod program;
+mod units;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -18,6 +24,7 @@ use crate::process::{child_command, run_tool};
 use crate::sources::{mirrored, refuse_shell_characters, without_dots};
 use crate::{Diagnostics, Error, Flags, Sources, Toolchain};
 pub use program::Program;
+use units::Mode;
 
 const LEAST_PATIENCE: Duration = Duration::from_secs(30);
 const MOST_KEPT_BYTES: usize = 64 << 20;
@@ -32,8 +39,8 @@ pub struct Compiler {
     /// The compute capability, such as 90.
     pub arch: u32,
     pub flags: Flags,
-    /// The linked files that hold device code or launches. They form one unit with the main file.
-    units: Vec<PathBuf>,
+    /// Whether the device code of one `.cu` file was found to need another's.
+    is_relocatable: AtomicBool,
     headers: TempDir,
     /// PTX by a hash of its sources, since tuning and evaluations ask for the same again.
     compiled: Mutex<HashMap<u64, String>>,
@@ -66,19 +73,8 @@ impl Compiler {
                 LINKABLE.join(", .")
             )));
         }
-        let units = flags.linked.iter().filter(|file| program::is_unit(file)).cloned().collect();
-        // Macros travel in a file, because nvcc splits -D at commas and hands it to a shell.
-        let mut macros = String::new();
-        for define in &flags.defines {
-            let (name, value) = define.split_once('=').unwrap_or((define, "1"));
-            macros += &format!(
-                "#undef {}\n#define {name} {}\n",
-                name.split('(').next().unwrap_or(name),
-                value.lines().next().unwrap_or_default()
-            );
-        }
         let headers = tempfile::Builder::new().prefix("warpsmith-").tempdir()?;
-        fs::write(headers.path().join("macros.h"), macros)?;
+        defines::write_headers(headers.path(), &flags.defines)?;
         fs::write(headers.path().join("compat.h"), COMPAT_HEADER)?;
         fs::write(headers.path().join("extension.h"), EXTENSION_HEADER)?;
         fs::write(
@@ -89,16 +85,16 @@ impl Compiler {
             toolchain,
             arch,
             flags,
-            units,
+            is_relocatable: AtomicBool::new(false),
             headers,
             compiled: Mutex::default(),
             longest: Mutex::default(),
         })
     }
 
-    /// The headers and other `.cu` files that are read before the main file.
+    /// The headers that are read before each `.cu` file.
     pub fn read_first(&self) -> impl Iterator<Item = &PathBuf> {
-        self.flags.forced_includes.iter().chain(&self.units)
+        self.flags.forced_includes.iter()
     }
 
     /// The header that lets older code build, for other compilers to read first too.
@@ -111,7 +107,7 @@ impl Compiler {
         self.headers.path().join(if is_pytorch { "pytorch.h" } else { "extension.h" })
     }
 
-    /// Reads `file` and every project header that it includes.
+    /// Reads `file`, the program's other `.cu` files, and every project header that they include.
     pub fn load(&self, file: &Path) -> Result<Sources, Error> {
         self.load_in(self.build_folder()?.path(), file)
     }
@@ -142,19 +138,23 @@ impl Compiler {
     fn load_in(&self, folder: &Path, file: &Path) -> Result<Sources, Error> {
         let most_mib = self.flags.limits.source_mib;
         let mut sources = Sources::of_main(file, most_mib)?;
-        let mut nvcc = self.nvcc(folder, Path::new("/"), true);
-        run_tool(
-            nvcc.args(["-I", ABSENT, "-MM", "-MT", "x", "-MF", "includes"]).arg(&sources.main),
-            self.time_limit(),
-        )?;
-        let rule = fs::read(folder.join("includes"))?;
         let toolkit = without_dots(self.toolchain.root());
-        for line in String::from_utf8_lossy(&rule).lines().skip(1) {
-            let path = PathBuf::from(line.trim_end_matches('\\').trim().replace("\\ ", " "));
-            if path.is_absolute() && !without_dots(&path).starts_with(&toolkit) {
-                sources.add(&path, most_mib)?;
+        for unit in self.unit_files(&sources.main) {
+            sources.add(&unit, most_mib)?;
+            let mut nvcc = self.nvcc(folder, Path::new("/"));
+            run_tool(
+                nvcc.args(["-I", ABSENT, "-MM", "-MT", "x", "-MF", "includes"]).arg(&unit),
+                self.time_limit(),
+            )?;
+            let rule = fs::read(folder.join("includes"))?;
+            for line in String::from_utf8_lossy(&rule).lines().skip(1) {
+                let path = PathBuf::from(line.trim_end_matches('\\').trim().replace("\\ ", " "));
+                if path.is_absolute() && !without_dots(&path).starts_with(&toolkit) {
+                    sources.add(&path, most_mib)?;
+                }
             }
         }
+        self.write_shields(self.headers.path(), &sources)?;
         Ok(sources)
     }
 
@@ -164,12 +164,12 @@ impl Compiler {
 
     /// Compiles the device code.
     pub fn ptx(&self, sources: &Sources) -> Result<String, Error> {
-        self.ptx_within(sources, self.time_limit())
+        self.own_ptx(sources, self.time_limit())
     }
 
     /// Compiles device code that may be written never to finish compiling.
     pub fn proposed_ptx(&self, sources: &Sources) -> Result<String, Error> {
-        self.ptx_within(sources, self.patience())
+        self.edited_ptx(sources, self.patience())
     }
 
     fn patience(&self) -> Duration {
@@ -179,22 +179,26 @@ impl Compiler {
         })
     }
 
-    fn ptx_within(&self, sources: &Sources, limit: Duration) -> Result<String, Error> {
-        let compiled = || self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
-        let key =
-            BuildHasherDefault::<DefaultHasher>::new().hash_one((&sources.main, &sources.files));
-        if let Some(ptx) = compiled().get(&key) {
+    /// Compiles one unit.
+    fn ptx_within(&self, unit: &Sources, mode: Mode, limit: Duration) -> Result<String, Error> {
+        let key = ptx_key(unit, mode);
+        if let Some(ptx) = self.compiled.lock().unwrap_or_else(PoisonError::into_inner).get(&key) {
             return Ok(ptx.clone());
         }
         let folder = self.build_folder()?;
-        self.compile(folder.path(), sources, &["-ptx", "-o", "out.ptx"], limit)?;
+        let action = [&["-ptx", "-o", "out.ptx"], mode.flags()].concat();
+        self.compile(folder.path(), unit, &action, limit)?;
         let ptx = read_output(folder.path(), "out.ptx")?;
-        let mut compiled = compiled();
+        self.keep_ptx(unit, mode, &ptx);
+        Ok(ptx)
+    }
+
+    fn keep_ptx(&self, unit: &Sources, mode: Mode, ptx: &str) {
+        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         if compiled.values().map(String::len).sum::<usize>() > MOST_KEPT_BYTES {
             compiled.clear();
         }
-        compiled.insert(key, ptx.clone());
-        Ok(ptx)
+        compiled.insert(ptx_key(unit, mode), ptx.to_owned());
     }
 
     /// The replacement text of each object-like macro that is defined at the end of the file.
@@ -255,25 +259,24 @@ impl Compiler {
 
     fn build_folder(&self) -> Result<TempDir, Error> {
         let folder = tempfile::Builder::new().prefix("warpsmith-").tempdir()?;
-        for header in ["macros.h", "compat.h"] {
+        for header in ["library_macros.h", "macros.h", "compat.h"] {
             fs::copy(self.headers.path().join(header), folder.path().join(header))?;
         }
         Ok(folder)
     }
 
     /// nvcc with the user's flags, reading sources from under `root`.
-    fn nvcc(&self, folder: &Path, root: &Path, with_units: bool) -> Command {
+    fn nvcc(&self, folder: &Path, root: &Path) -> Command {
         let mut nvcc = child_command(self.toolchain.tool("nvcc"));
         nvcc.current_dir(folder).env("TMPDIR", folder);
         nvcc.arg(format!("-gencode=arch=compute_{0},code=compute_{0}", self.arch));
         nvcc.args(["-x", "cu", "-lineinfo", "-Wno-deprecated-gpu-targets"]);
-        nvcc.args(["-Xcompiler", "-imacros,macros.h", "-include", "compat.h"]);
+        nvcc.args(["-Xcompiler", "-imacros,library_macros.h", "-I", defines::SHIELDS]);
+        nvcc.args(["-include", "compat.h", "-include", "macros.h"]);
         for dir in &self.flags.include_dirs {
             nvcc.arg("-I").arg(mirrored(root, dir));
         }
-        for file in
-            self.flags.forced_includes.iter().chain(self.units.iter().filter(|_| with_units))
-        {
+        for file in &self.flags.forced_includes {
             nvcc.arg("-include").arg(mirrored(root, file));
         }
         nvcc.args(&self.flags.nvcc_flags);
@@ -293,7 +296,8 @@ impl Compiler {
         for dir in &self.flags.include_dirs {
             fs::create_dir_all(mirrored(&root, dir))?;
         }
-        let mut nvcc = self.nvcc(folder, &root, !action.contains(&program::ALONE));
+        self.write_shields(folder, sources)?;
+        let mut nvcc = self.nvcc(folder, &root);
         let began = Instant::now();
         let warnings = run_tool(nvcc.args(action).arg(mirrored(&root, &sources.main)), limit);
         if limit == self.time_limit() && warnings.is_ok() {
@@ -305,6 +309,10 @@ impl Compiler {
             other => other,
         })
     }
+}
+
+fn ptx_key(unit: &Sources, mode: Mode) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((&unit.main, &unit.files, mode))
 }
 
 fn mirror_root(folder: &Path) -> PathBuf {

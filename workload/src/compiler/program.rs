@@ -5,14 +5,11 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{Compiler, read_output};
+use super::Compiler;
+use super::units::is_cuda;
 use crate::process::{child_command, run_tool};
 use crate::{Error, Flags, Sources};
 
-/// Compiles one file of several, as the user's own build does.
-pub(super) const ALONE: &str = "-dc";
-const DEVICE_MARKS: [&str; 6] =
-    ["<<<", "<< <", "__global__", "__device__", "__constant__", "cudaLaunch"];
 /// The first includes the rest.
 const STAND_IN_RUNTIME: [(&str, &str); 7] = [
     ("stand_in_runtime.c", include_str!("../../runtime/stand_in_runtime.c")),
@@ -34,34 +31,22 @@ pub struct Program {
     _folder: TempDir,
 }
 
-pub(super) fn is_unit(file: &Path) -> bool {
-    let has_device_code =
-        |text: &str| DEVICE_MARKS.iter().any(|mark| text.contains(mark)) || text.contains(".cuh");
-    file.extension().is_some_and(|it| it == "cu")
-        && fs::read(file).is_ok_and(|it| has_device_code(&String::from_utf8_lossy(&it)))
-}
-
 impl Compiler {
     pub fn program(&self, sources: &Sources) -> Result<Program, Error> {
         let (folder, limit) = (self.build_folder()?, self.time_limit());
         let at = folder.path();
-        compile_host_code(|level| {
-            self.compile(at, sources, &["-c", level, "--keep", "-o", "main.o"], limit)
-        })
-        .map_err(|error| self.explain_clash(error))?;
+        let (units, ptx) = self.unit_objects(at, sources)?;
         for (name, text) in STAND_IN_RUNTIME {
             fs::write(at.join(name), text)?;
         }
         let objects = self.host_objects(at)?;
         let mut link = child_command(self.toolchain.tool("nvcc"));
         link.current_dir(at).args(["-cudart", "none", "--cudadevrt", "none", "--no-device-link"]);
-        link.args(["-w", "main.o"]).args(objects).args(&self.flags.nvcc_flags);
+        link.arg("-w").args(units).args(objects).args(&self.flags.nvcc_flags);
         link.args([STAND_IN_RUNTIME[0].0, "-lpthread", "-o", "program"]);
         run_tool(&mut link, limit).map_err(explain_link_error)?;
-        let ptx_name =
-            Path::new(sources.main.file_name().unwrap_or_default()).with_extension("ptx");
         Ok(Program {
-            ptx: read_output(at, ptx_name)?,
+            ptx,
             executable: at.join("program"),
             own_name: sources.main.with_extension(""),
             flags: self.flags.clone(),
@@ -69,36 +54,18 @@ impl Compiler {
         })
     }
 
-    /// Fails if a file of a program of several compiles only because they are read as one.
+    /// Fails if a `.cu` file of a program of several does not compile, host code included.
     pub fn compile_apart(&self, sources: &Sources) -> Result<(), Error> {
-        self.units.iter().chain(self.units.first().map(|_| &sources.main)).try_for_each(|file| {
-            let alone = Sources { main: file.clone(), files: sources.files.clone() };
-            self.compile(
-                self.build_folder()?.path(),
-                &alone,
-                &[ALONE, "-o", "alone.o"],
-                self.time_limit(),
-            )
-            .map(drop)
-        })
+        if self.unit_files(&sources.main).len() > 1 {
+            self.unit_objects(self.build_folder()?.path(), sources)?;
+        }
+        Ok(())
     }
 
-    fn explain_clash(&self, error: Error) -> Error {
-        let Error::Compile(diagnostics) = &error else { return error };
-        let is_clash = |message: &str| {
-            ["already been", "redeclar", "redefinition"].iter().any(|it| message.contains(it))
-        };
-        let first = diagnostics
-            .errors()
-            .next()
-            .filter(|(_, message)| !self.units.is_empty() && is_clash(message));
-        first.map(|(_, message)| Error::Clash(message.to_owned())).unwrap_or(error)
-    }
-
-    /// Compiles the linked sources into `folder`.
+    /// Compiles the linked C and C++ files into `folder`.
     fn host_objects(&self, folder: &Path) -> Result<Vec<PathBuf>, Error> {
         let mut objects = self.flags.linked.clone();
-        objects.retain(|file| !self.units.contains(file));
+        objects.retain(|file| !is_cuda(file));
         for (number, file) in objects.iter_mut().enumerate() {
             if file.extension().is_some_and(|extension| extension == "o" || extension == "a") {
                 continue;
@@ -111,9 +78,6 @@ impl Compiler {
                     .args(["-Xcompiler", "-imacros,macros.h"]);
                 for dir in &self.flags.include_dirs {
                     nvcc.arg("-I").arg(dir);
-                }
-                if source.extension().is_some_and(|it| it == "cu") {
-                    nvcc.args(["-include", "compat.h"]);
                 }
                 run_tool(
                     nvcc.args(&self.flags.nvcc_flags)
@@ -129,7 +93,9 @@ impl Compiler {
 }
 
 /// g++ optimizes a function with no `return` into a crash, and old programs have them.
-fn compile_host_code(compile: impl Fn(&str) -> Result<String, Error>) -> Result<(), Error> {
+pub(super) fn compile_host_code(
+    compile: impl Fn(&str) -> Result<String, Error>,
+) -> Result<(), Error> {
     if compile("-O2")?.contains("return statement") {
         compile("-O0")?;
     }
@@ -142,6 +108,9 @@ fn explain_link_error(error: Error) -> Error {
         diagnostics.0.split("cannot find -l").nth(1).and_then(|rest| rest.split([':', '\n']).next())
     {
         return Error::Unsupported(format!("the library {library}"));
+    }
+    if let Some(rest) = diagnostics.0.split("multiple definition of `").nth(1) {
+        return Error::Clash(rest.split('\'').next().unwrap_or(rest).to_owned());
     }
     let references = diagnostics.0.split("undefined reference to `").skip(1);
     let mut missing: Vec<&str> = references.filter_map(|rest| rest.split('\'').next()).collect();

@@ -1,0 +1,5 @@
+units: first.o second.o
+	nvcc $^ -o $@
+
+%.o: %.cu
+	nvcc -DSIZE=512 -c $< -o $@
