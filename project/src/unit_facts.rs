@@ -2,48 +2,68 @@
 
 use std::path::{Path, PathBuf};
 
+use warpsmith_emulator::Kernel;
 use warpsmith_rewrite::{KernelSource, mentions};
-use warpsmith_workload::{Sources, Spec};
+use warpsmith_workload::{Sources, Spec, split_unit};
 
 use crate::context::Context;
 use crate::project::Project;
+use crate::refused_code;
 use crate::static_facts::StaticFacts;
 
 impl Project {
-    /// `extract` gets each unit that defines a kernel, and the text to read after it. The first error
-    /// stands only if no unit has facts.
+    /// Those of each unit that defines a kernel, and the first error for which code was left out. It
+    /// fails only if no unit has facts.
     pub(crate) fn facts_of_units(
         &self,
         context: &Context<'_>,
-        mut extract: impl FnMut(&Sources, &str) -> Result<StaticFacts, String>,
-    ) -> Result<StaticFacts, String> {
-        let sources = &self.build.sources;
-        let instantiating = instantiating_unit(context, sources, self.spec.as_ref());
-        let mut units: Vec<_> = context.compiler.units(sources).into_iter().enumerate().collect();
+    ) -> Result<(StaticFacts, Option<String>), String> {
+        let mut units: Vec<_> =
+            context.compiler.units(&self.build.sources).into_iter().enumerate().collect();
         let has_kernels = |unit: &Sources| !KernelSource::all(&unit.files).is_empty();
         if units.iter().any(|(_, unit)| has_kernels(unit)) {
             units.retain(|(_, unit)| has_kernels(unit));
         }
 
-        let (mut parts, mut first_error) = (Vec::new(), None);
+        let (mut parts, mut first_left_out, mut first_error) = (Vec::new(), None, None);
         for (number, unit) in &units {
-            let instantiation = if unit.main == instantiating { &self.instantiation } else { "" };
-            let with_callees = callees(context, sources, unit)
-                .and_then(|callees| extract(unit, &format!("{instantiation}{callees}")).ok());
-            match with_callees.map_or_else(|| extract(unit, instantiation), Ok) {
-                Ok(facts) => parts.push((*number, facts)),
+            match self.facts_of_unit(context, *number, unit) {
+                Ok((facts, left_out)) => {
+                    parts.push((*number, facts));
+                    first_left_out = first_left_out.or(left_out);
+                }
                 Err(why) => first_error = first_error.or(Some(why)),
             }
         }
-        let Some(facts) = StaticFacts::joined(parts) else {
-            return Err(first_error.unwrap_or_default());
-        };
-        if let Some(why) = first_error {
-            context
-                .progress
-                .note(&format!("one of the program's files has no static facts: {why}"));
+        match StaticFacts::joined(parts) {
+            Some(facts) => Ok((facts, first_error.or(first_left_out))),
+            None => Err(first_error.unwrap_or_default()),
         }
-        Ok(facts)
+    }
+
+    fn facts_of_unit(
+        &self,
+        context: &Context<'_>,
+        number: usize,
+        unit: &Sources,
+    ) -> Result<(StaticFacts, Option<String>), String> {
+        let (sources, edited) = (&self.build.sources, self.edited(context));
+        let instantiating = instantiating_unit(context, sources, self.spec.as_ref());
+        let instantiation = if unit.main == instantiating { &self.instantiation } else { "" };
+        if let Some(callees) = callees(context, sources, unit) {
+            let appended = format!("{instantiation}{callees}");
+            if let Ok(facts) = StaticFacts::extract(context, &unit.main, &appended, edited.clone())
+            {
+                return Ok((facts, None));
+            }
+        }
+        let is_own = |kernel: &&Kernel| {
+            let is_defined_here = |source: KernelSource| unit.files.contains_key(&source.file);
+            split_unit(&kernel.symbol).1.is_none_or(|own| own == number)
+                && self.source_of(&kernel.symbol).ok().is_none_or(is_defined_here)
+        };
+        let kernels: Vec<&Kernel> = self.build.module.kernels().iter().filter(is_own).collect();
+        refused_code::extract(context, unit, &kernels, instantiation, edited)
     }
 }
 

@@ -92,6 +92,16 @@ impl Diagnostics {
             flags => format!("nvcc asks for a flag: end the command with `-- {}`", flags.join(" ")),
         }
     }
+
+    /// What the linker did not find, each once.
+    pub(crate) fn undefined_symbols(&self) -> Vec<&str> {
+        let references = self.0.split("undefined reference to `").skip(1);
+        let mut symbols: Vec<&str> =
+            references.filter_map(|rest| rest.split('\'').next()).collect();
+        symbols.sort_unstable();
+        symbols.dedup();
+        symbols
+    }
 }
 
 /// Reads nvcc's `file(line)` and the host compiler's `file:line:column`.

@@ -2,6 +2,7 @@
 
 mod defines;
 mod includes;
+mod libraries;
 mod link;
 mod objects;
 mod program;
@@ -276,6 +277,7 @@ impl Compiler {
         for dir in &self.flags.include_dirs {
             nvcc.arg("-I").arg(mirrored(root, dir));
         }
+        nvcc.args(self.toolchain.library_include_flags());
         for file in &self.flags.forced_includes {
             nvcc.arg("-include").arg(mirrored(root, file));
         }

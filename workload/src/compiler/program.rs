@@ -2,16 +2,17 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use tempfile::TempDir;
 
 use super::Compiler;
 use super::units::is_cuda;
 use crate::process::{child_command, run_tool};
-use crate::{Error, Flags, Sources};
+use crate::{Error, Flags, LibraryCalls, Sources};
 
 /// The first includes the rest.
-const STAND_IN_RUNTIME: [(&str, &str); 7] = [
+const STAND_IN_RUNTIME: [(&str, &str); 8] = [
     ("stand_in_runtime.c", include_str!("../../runtime/stand_in_runtime.c")),
     ("device.c", include_str!("../../runtime/device.c")),
     ("streams.c", include_str!("../../runtime/streams.c")),
@@ -19,6 +20,7 @@ const STAND_IN_RUNTIME: [(&str, &str); 7] = [
     ("memory.c", include_str!("../../runtime/memory.c")),
     ("textures.c", include_str!("../../runtime/textures.c")),
     ("graphs.c", include_str!("../../runtime/graphs.c")),
+    ("libraries.c", include_str!("../../runtime/libraries.c")),
 ];
 
 #[derive(Debug)]
@@ -28,6 +30,8 @@ pub struct Program {
     /// What the program would be called beside its source; some look for their data from there.
     pub(crate) own_name: PathBuf,
     pub(crate) flags: Flags,
+    /// Of its latest run.
+    pub(crate) library_calls: Mutex<LibraryCalls>,
     _folder: TempDir,
 }
 
@@ -43,13 +47,14 @@ impl Compiler {
         let mut link = child_command(self.toolchain.tool("nvcc"));
         link.current_dir(at).args(["-cudart", "none", "--cudadevrt", "none", "--no-device-link"]);
         link.arg("-w").args(units).args(objects).args(&self.flags.nvcc_flags);
-        link.args([STAND_IN_RUNTIME[0].0, "-lpthread", "-o", "program"]);
-        run_tool(&mut link, limit).map_err(explain_link_error)?;
+        link.args([STAND_IN_RUNTIME[0].0, "-lpthread", "-ldl", "-o", "program"]);
+        self.link_with_stand_ins(at, &mut link).map_err(explain_link_error)?;
         Ok(Program {
             ptx,
             executable: at.join("program"),
             own_name: sources.main.with_extension(""),
             flags: self.flags.clone(),
+            library_calls: Mutex::default(),
             _folder: folder,
         })
     }
@@ -79,6 +84,7 @@ impl Compiler {
                 for dir in &self.flags.include_dirs {
                     nvcc.arg("-I").arg(dir);
                 }
+                nvcc.args(self.toolchain.library_include_flags());
                 run_tool(
                     nvcc.args(&self.flags.nvcc_flags)
                         .args(["-c", level, "-o"])
@@ -112,10 +118,7 @@ fn explain_link_error(error: Error) -> Error {
     if let Some(rest) = diagnostics.0.split("multiple definition of `").nth(1) {
         return Error::Clash(rest.split('\'').next().unwrap_or(rest).to_owned());
     }
-    let references = diagnostics.0.split("undefined reference to `").skip(1);
-    let mut missing: Vec<&str> = references.filter_map(|rest| rest.split('\'').next()).collect();
-    missing.sort_unstable();
-    missing.dedup();
+    let missing = diagnostics.undefined_symbols();
     let list = |names: &[&str]| names[..names.len().min(5)].join(", ");
     let is_cuda = |name: &&str| ["cu", "__cuda", "nv", "npp"].iter().any(|p| name.starts_with(p));
     let (cuda, own): (Vec<&str>, Vec<&str>) = missing.iter().partition(|name| is_cuda(name));
