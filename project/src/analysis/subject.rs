@@ -11,7 +11,7 @@ use warpsmith_workload::{self as workload, KernelName, Recording, Sources};
 use super::device_facts::without_host_code;
 use crate::context::Context;
 use crate::project::Project;
-use crate::refused_code::{self, is_from_a_library};
+use crate::refused_code::is_from_a_library;
 use crate::static_facts::StaticFacts;
 
 /// Enough to get a program to its launches; only their arguments are needed.
@@ -207,12 +207,10 @@ impl Subject {
             (project.build, project.instantiation) = (Build::new(sources, ptx)?, text);
         }
         context.progress.stage("extracting loop and memory features");
-        let edited = project.edited(context);
-        let (extracted, left_out) =
-            match refused_code::extract(context, &project.build, &project.instantiation, edited) {
-                Ok((facts, left_out)) => (Ok(facts), left_out),
-                Err(why) => (Err(why), None),
-            };
+        let (extracted, left_out) = match project.facts_of_units(context) {
+            Ok((facts, left_out)) => (Ok(facts), left_out),
+            Err(why) => (Err(why), None),
+        };
         let host_code_error =
             left_out.or(project.device_only.map(|device_only| device_only.cause().to_owned()));
         Ok(Self { recordings, host_code_error, ..Self::new(extracted, Some(project.build)) })
