@@ -2,6 +2,8 @@
 //! quickly, and check in full the one that would win.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
@@ -20,6 +22,8 @@ pub(crate) const LEAST_GAIN: f64 = 1.01;
 /// How many variants may fail their check before the untuned candidate stands.
 const MOST_VARIANTS_CHECKED: usize = 3;
 
+type Compile =
+    fn(Original<'_>, &Selection, &str) -> Result<Result<CompiledCandidate, Reason>, Error>;
 type Chains<'a> = HashMap<Vec<String>, Result<Arc<bench::Judge<'a>>, Reason>>;
 
 pub(crate) struct Judge<'a> {
@@ -50,7 +54,8 @@ impl<'a> Judge<'a> {
         if proposals.iter().any(|proposal| proposal.refusal.is_none()) {
             self.stage("compiling and ranking");
         }
-        let mut trials = self.forecast(proposals, |position| first + position)?;
+        let mut trials =
+            self.forecast(proposals, CompiledCandidate::compile, |position| first + position)?;
         self.time_briefly(&mut trials)?;
         sort_fastest_first(&mut trials);
         Ok(trials)
@@ -63,7 +68,8 @@ impl<'a> Judge<'a> {
         proposals: Vec<Proposal>,
     ) -> Result<(Vec<Trial>, Vec<Trial>), Error> {
         self.stage(&format!("tuning candidate {number}, with {} variants", proposals.len()));
-        let mut variants = self.forecast(proposals, |_| number)?;
+        let mut variants =
+            self.forecast(proposals, CompiledCandidate::compile_for_ranking, |_| number)?;
         sort_fastest_first(&mut variants);
         let least = WORTH_TIMING_SHARE * variants.first().map_or(0.0, Trial::speedup);
         let rest = variants.split_off(variants.partition_point(|it| it.speedup() >= least));
@@ -83,6 +89,13 @@ impl<'a> Judge<'a> {
         variants.retain(|variant| variant.speedup() > LEAST_GAIN * trial.speedup());
         sort_fastest_first(&mut variants);
         for mut variant in variants.into_iter().take(MOST_VARIANTS_CHECKED) {
+            // It was ranked without the rest of the program.
+            let code = &variant.proposal.code;
+            let Ok(compiled) = CompiledCandidate::compile(self.original, self.selection, code)?
+            else {
+                continue;
+            };
+            variant.compiled = Some(compiled);
             self.run_quick_check(&mut variant)?;
             if !variant.is_rejected() {
                 *trial = variant;
@@ -176,11 +189,15 @@ impl<'a> Judge<'a> {
     fn forecast(
         &self,
         proposals: Vec<Proposal>,
+        compile: Compile,
         number: impl Fn(usize) -> usize + Sync,
     ) -> Result<Vec<Trial>, Error> {
+        let (done, steps) = (AtomicU64::new(0), 2 * proposals.len() as u64);
+        let advance =
+            || self.original.context.progress.advance(done.fetch_add(1, Relaxed) + 1, steps);
         let compile = |proposal: &Proposal| match &proposal.refusal {
             Some(reason) => Ok(Err(reason.clone())),
-            None => CompiledCandidate::compile(self.original, self.selection, &proposal.code),
+            None => compile(self.original, self.selection, &proposal.code).inspect(|_| advance()),
         };
         let compiled = proposals.par_iter().map(compile).collect::<Result<Vec<_>, Error>>()?;
         // One after another, so that each chain's cases are made once.
@@ -195,6 +212,7 @@ impl<'a> Judge<'a> {
             Ok(match pair {
                 (proposal, Ok((compiled, bench))) => {
                     let forecast = bench.forecast(&compiled)?.map(|it| it.speedup);
+                    advance();
                     Trial::unchecked(number(position), proposal, Some(compiled), forecast)
                 }
                 (proposal, Err(reason)) => {

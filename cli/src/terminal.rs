@@ -13,6 +13,8 @@ use warpsmith_project::Progress;
 use warpsmith_session::Attempt;
 
 const JSON_FORMAT: u32 = 1;
+const SPINNER: &str = "{spinner} {elapsed:>3} {wide_msg}";
+const BAR: &str = "{spinner} {elapsed:>3} {wide_msg} [{bar:20}] about {eta} left";
 const MAX_REASON_CHARS: usize = 300;
 
 pub(crate) struct Terminal {
@@ -77,8 +79,20 @@ impl Progress for Terminal {
             self.line(&what);
         } else if !self.spinner.is_finished() {
             self.spinner.enable_steady_tick(Duration::from_millis(120));
+            self.spinner.set_style(styled(SPINNER));
+            self.spinner.unset_length();
+            self.spinner.set_position(0);
+            self.spinner.reset_eta();
             self.spinner.set_message(what);
         }
+    }
+
+    fn advance(&self, done: u64, total: u64) {
+        if self.spinner.length().is_none() {
+            self.spinner.set_style(styled(BAR));
+        }
+        self.spinner.set_length(total);
+        self.spinner.set_position(done);
     }
 
     fn note(&self, text: &str) {
@@ -90,6 +104,11 @@ impl Progress for Terminal {
     fn attempt(&self, attempt: &Attempt) {
         self.line(&attempt_line(attempt, true));
     }
+}
+
+fn styled(template: &str) -> ProgressStyle {
+    let style = ProgressStyle::with_template(template);
+    style.unwrap_or_else(|_| ProgressStyle::default_spinner()).progress_chars("=> ")
 }
 
 pub(crate) fn attempt_line(attempt: &Attempt, is_for_stderr: bool) -> String {

@@ -25,6 +25,8 @@ pub struct Context<'a> {
 pub trait Progress: Sync {
     /// What is being done now.
     fn stage(&self, what: &str);
+    /// How far that is.
+    fn advance(&self, _done: u64, _total: u64) {}
     /// Something that the user should know.
     fn note(&self, text: &str);
     fn attempt(&self, attempt: &Attempt);

@@ -74,7 +74,7 @@ impl<'a> Original<'a> {
         context
             .progress
             .stage(&format!("running the original {name} on recorded and fresh inputs"));
-        let oracle = make(Scope {
+        let mut oracle = make(Scope {
             symbols,
             parameter_names: &project.parameter_names_of(&symbols[0]),
             host: &ProjectHost::of(project),
@@ -83,6 +83,7 @@ impl<'a> Original<'a> {
             has_gpu: context.target.gpu.is_some(),
             has_fixed_grid: false,
         })?;
+        oracle.on_progress(move |done, total| context.progress.advance(done, total));
         for fault in oracle.original_faults() {
             context.progress.note(&format!("the original {name} has a fault of its own: {fault}"));
         }
@@ -101,7 +102,9 @@ impl<'a> Original<'a> {
         let (recording, (launch, position)) =
             first(candidates).filter(|_| context.rules.names().next().is_none())?;
         // Atomics and clocks make a program differ from itself.
-        first(&project.record_until(context, |it| context.wants(it)).ok()?).is_none().then_some(())?;
+        first(&project.record_until(context, |it| context.wants(it)).ok()?)
+            .is_none()
+            .then_some(())?;
         let name = project
             .parameter_names_of(&recording.launches[launch - 1].symbol)
             .get(position)?

@@ -217,7 +217,7 @@ impl Inputs {
         Self {
             names: sample.buffers.iter().enumerate().map(name).collect(),
             buffers: sample.buffers.clone(),
- window: None,
+            window: None,
         }
     }
 

@@ -33,9 +33,9 @@ impl WorkingCopy {
         images.retain(|(owner, _)| owner.strong_count() > 0);
         let known = images.iter().position(|(owner, _)| owner.as_ptr() == Arc::as_ptr(bytes));
         // In the file, each byte has the same place within its page.
- let lead = bytes.as_ptr().addr() % page_size();
- if known.is_none() {
-            let mut file = File::from(memfd_create("warpsmith-input", MemfdFlags::CLOEXEC)?);
+        let lead = bytes.as_ptr().addr() % page_size();
+        if known.is_none() {
+            let file = File::from(memfd_create("warpsmith-input", MemfdFlags::CLOEXEC)?);
             file.write_all_at(bytes, lead as u64)?;
             if bytes.len() >= SMALLEST_SHARED_BYTES {
                 share_pages(bytes, &file)?;
@@ -101,11 +101,11 @@ mod tests {
     #[test]
     fn a_write_to_a_large_copy_reaches_no_other() {
         let pattern = || Vec::from_iter((0..SMALLEST_SHARED_BYTES + 5).map(|at| (at % 251) as u8));
- let bytes = Arc::new(pattern());
+        let bytes = Arc::new(pattern());
         let mut first = WorkingCopy::of(&bytes).unwrap();
         first[5000] = 1;
         assert!(WorkingCopy::of(&bytes).unwrap().into_vec() == *bytes);
         assert!(*bytes == pattern());
- assert_eq!(first[4999..5001], [230, 1]);
+        assert_eq!(first[4999..5001], [230, 1]);
     }
 }

@@ -16,8 +16,8 @@ pub(super) struct Comparison<'a> {
     pub(super) expected: &'a [u8],
     pub(super) found: &'a [u8],
     /// If those three are only parts of the buffer.
- pub(super) excerpt: Option<&'a Excerpt>,
- pub(super) only_where_both_wrote: bool,
+    pub(super) excerpt: Option<&'a Excerpt>,
+    pub(super) only_where_both_wrote: bool,
     /// With this buffer's position.
     pub(super) precise: Option<(&'a Precise, usize)>,
 }
@@ -72,14 +72,17 @@ impl Comparison<'_> {
         } else {
             ""
         };
-        let (name, total) = (self.name, self.excerpt.map_or(self.expected.len(), |it| it.whole_bytes) / size);
+        let (name, total) =
+            (self.name, self.excerpt.map_or(self.expected.len(), |it| it.whole_bytes) / size);
         let place = pattern::describe(&listed, total, self.widths)
-            .filter(|_| wrong <= MOST_LISTED && !self.only_where_both_wrote && self.excerpt.is_none())
+            .filter(|_| {
+                wrong <= MOST_LISTED && !self.only_where_both_wrote && self.excerpt.is_none()
+            })
             .map_or(String::new(), |place| format!(": {place}"));
         let message = format!(
             "{name}[{}] is {} where the original gives {}{how}; {wrong} of {total} elements differ{place}",
             self.excerpt.map_or(first, |it| it.place(first)) / size,
- show(found),
+            show(found),
             show(expected),
         );
         let reason = if wrong as f64 <= (4.0 * self.tolerance.unstable_share * total as f64).ceil()

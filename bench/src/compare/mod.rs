@@ -132,8 +132,8 @@ impl Yardstick {
                 expected: &expected[at],
                 found: &found[at],
                 excerpt: rule.excerpt.as_ref(),
- only_where_both_wrote,
- precise: precise.filter(|_| !is_sorted).map(|precise| (precise, at)),
+                only_where_both_wrote,
+                precise: precise.filter(|_| !is_sorted).map(|precise| (precise, at)),
             };
             comparison.mismatch()
         };
@@ -154,7 +154,7 @@ mod tests {
             name: name.into(),
             tolerance: Tolerance::exact(Element::U8),
             is_ignored: false,
- excerpt: None,
+            excerpt: None,
         };
         let yardstick = Yardstick {
             buffers: vec![rule("keys"), rule("values")],

@@ -21,10 +21,10 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
-use crate::judge::{Judge, Stop};
+use crate::judge::{Judge, Meter, Stop};
 use crate::oracle::{Change, Grain, MadeUp, Recipe, Seed};
 use crate::plan::LaunchPlan;
-use crate::{Contender, Depth};
+use crate::{Contender, Depth, Oracle};
 pub(crate) use assumptions::Exploration;
 pub use assumptions::listed;
 use boundaries::Boundaries;
@@ -62,6 +62,7 @@ struct Explorer<'a> {
     depth: Depth,
     budget: u64,
     spent: u64,
+    meter: &'a Meter<'a>,
     boundaries: Boundaries,
     /// By made-up cases alone: a way that only the recorded launch took is still to be explored.
     reached: Reached,
@@ -77,14 +78,19 @@ struct Explorer<'a> {
     base: Option<Visit>,
 }
 
+pub(crate) fn search_budget(oracle: &Oracle<'_>, depth: Depth) -> u64 {
+    (oracle.original.limit / BUDGET_SHARE).max(LEAST_BUDGET)
+        / if depth == Depth::Quick { QUICK_SHARE } else { 1 }
+}
+
 pub(crate) fn explore(
     judge: &Judge<'_>,
     contender: &dyn Contender,
     depth: Depth,
+    meter: &Meter<'_>,
 ) -> Result<Exploration, Stop> {
     let (oracle, mut found) = (&judge.oracle, Exploration::default());
-    let budget = (oracle.original.limit / BUDGET_SHARE).max(LEAST_BUDGET)
-        / if depth == Depth::Quick { QUICK_SHARE } else { 1 };
+    let budget = search_budget(oracle, depth);
     for seed in &oracle.seeds {
         let is_unchanged = boundaries::is_unchanged(judge, contender, seed);
         // An unchanged kernel still needs one whole case.
@@ -102,6 +108,7 @@ pub(crate) fn explore(
             depth,
             budget: budget / (oracle.seeds.len() as u64).min(3),
             spent: 0,
+            meter,
             boundaries: Boundaries::default(),
             reached: Reached::default(),
             condition: None,

@@ -125,6 +125,7 @@ impl Explorer<'_> {
             None => emulate(&oracle.original, self.contender.build(), (case, &plan), true),
         };
         self.spent += made.cost + emulated.warp_instructions / 2;
+        self.meter.add(3 * made.cost + emulated.warp_instructions);
         let launches = plan.geometries();
         let difference = emulated.difference.as_ref().map(|it| &it.reason.message);
         tracing::debug!(case.label, ?launches, difference, self.spent, "tried a case");

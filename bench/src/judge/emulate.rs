@@ -86,7 +86,7 @@ fn run(
     };
 
     let inputs = case.compared_inputs();
- for schedule in [Schedule::Forward, Schedule::Backward] {
+    for schedule in [Schedule::Forward, Schedule::Backward] {
         let options = Options { schedule, ..forward.clone() };
         let mut run = if is_covered && schedule == Schedule::Forward {
             let mut run = build.cover(plan, &inputs, &options)?;

@@ -43,7 +43,7 @@ pub(crate) fn check(
         let inputs = Inputs {
             buffers: [&case.inputs.buffers[..], &kept].concat(),
             names: case.inputs.names.iter().cloned().chain(names).collect(),
- window: None,
+            window: None,
         };
         let options = Options { instruction_limit: Some(limit), ..Options::default() };
         let mut run = build.run(plan, &inputs, &options)?;

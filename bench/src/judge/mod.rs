@@ -4,6 +4,7 @@ mod emulate;
 mod every_launch;
 pub(crate) mod kept_state;
 mod launches;
+mod meter;
 mod tally;
 
 use std::collections::BTreeSet;
@@ -11,7 +12,7 @@ use std::collections::BTreeSet;
 use warpsmith_workload::Compiler;
 
 use crate::case::{Build, Call, Origin};
-use crate::explore::explore;
+use crate::explore::{explore, search_budget};
 use crate::gpu::{Job, Outcome};
 use crate::oracle::host::Variation;
 use crate::oracle::{CHEAP_INSTRUCTIONS, Case, TINY_INSTRUCTIONS};
@@ -22,6 +23,7 @@ use emulate::excuse_if_racy;
 pub(crate) use emulate::{Cause, Difference, Emulated, emulate};
 pub use every_launch::EveryLaunch;
 pub(crate) use launches::is_accepted;
+pub(crate) use meter::Meter;
 use tally::Tally;
 
 /// Where no smaller case gives results and no GPU runs the launch, it is worth this many budgets.
@@ -181,14 +183,23 @@ impl Judge<'_> {
         let tiny = pairs
             .partition_point(|(case, _)| case.reference.warp_instructions <= TINY_INSTRUCTIONS);
         pairs[..tiny].iter().try_for_each(|(case, plan)| tally.run(self, build, case, plan))?;
-        let mut explored = explore(self, contender, depth)?;
         let is_wanted = |(case, _): &&(&Case, LaunchPlan)| {
             depth == Depth::Full || case.reference.warp_instructions <= CHEAP_INSTRUCTIONS
         };
-        pairs[tiny..]
-            .iter()
-            .filter(is_wanted)
-            .try_for_each(|(case, plan)| tally.run(self, build, case, plan))?;
+        let cost = |case: &Case| match case.reference.is_whole {
+            true => case.reference.warp_instructions,
+            false => CHEAP_INSTRUCTIONS / 4,
+        };
+        let larger = || pairs[tiny..].iter().filter(is_wanted);
+        // A case of the search runs about four times, and its stages go a little over the budget.
+        let searched = 5 * search_budget(&self.oracle, depth);
+        let expected = larger().map(|(case, _)| cost(case)).fold(searched, u64::saturating_add);
+        let meter = Meter::new(&self.oracle.progress, expected);
+        let mut explored = explore(self, contender, depth, &meter)?;
+        for (case, plan) in larger() {
+            tally.run(self, build, case, plan)?;
+            meter.add(cost(case));
+        }
         if let Some(reason) = explored.doubt.take().or(tally.doubt.take()) {
             return Err(reason.into());
         }

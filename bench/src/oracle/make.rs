@@ -252,7 +252,11 @@ impl Seed {
             run.outcome.warp_instructions
         };
         let budget = if is_sampled { most } else { u64::MAX };
-        let limit = original.limit.max(most).min(expected_instructions + CHEAP_INSTRUCTIONS).saturating_mul(4);
+        let limit = original
+            .limit
+            .max(most)
+            .min(expected_instructions + CHEAP_INSTRUCTIONS)
+            .saturating_mul(4);
         let extent = Extent { expected_instructions, budget, limit, counters: self.counters };
         let launches = original.plan(sized.origin, &call).ok_or(Unfit::Invalid)?;
         let reference = Reference::of(original, (&call, &launches), &inputs, extent)

@@ -64,6 +64,7 @@ pub struct Oracle<'a> {
     pub(crate) unseen_special_values: Vec<f64>,
     /// By launch: how long the original takes on the GPU, once a ranking has timed it.
     pub(crate) timed_us: Mutex<BTreeMap<usize, f64>>,
+    pub(crate) progress: Box<dyn Fn(u64, u64) + Send + Sync + 'a>,
 }
 
 /// What it takes to run the original and to read its results.
@@ -237,7 +238,14 @@ impl<'a> Oracle<'a> {
             budget,
             unseen_special_values,
             timed_us: Mutex::default(),
+            progress: Box::new(|_, _| {}),
         })
+    }
+
+    /// `hear` is told how much of a check is done, and of about how much.
+    #[doc(hidden)]
+    pub fn on_progress(&mut self, hear: impl Fn(u64, u64) + Send + Sync + 'a) {
+        self.progress = Box::new(hear);
     }
 
     /// The case that `recipe` gives, if it costs at most `most` warp instructions.

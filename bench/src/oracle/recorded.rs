@@ -62,13 +62,19 @@ impl<'a> Recorder<'a> {
             let (own, other) = (&call.launch, &case.call.launch);
             is_costly
                 && case.has_results()
-                && (&case.call.symbol, own.grid, own.block) == (&call.symbol, other.grid, other.block)
+                && (&case.call.symbol, own.grid, own.block)
+                    == (&call.symbol, other.grid, other.block)
         });
         let is_another = alike.clone().next().is_some();
-        let is_repeat = alike.clone().any(|case| scalars(&case.call, &case.inputs) == scalars(&call, &inputs));
+        let is_repeat =
+            alike.clone().any(|case| scalars(&case.call, &case.inputs) == scalars(&call, &inputs));
         let extent = Extent {
             expected_instructions: counters.warp_instructions,
-            budget: if is_repeat { self.budget.min(CHEAP_INSTRUCTIONS) } else { self.whole_budget() },
+            budget: if is_repeat {
+                self.budget.min(CHEAP_INSTRUCTIONS)
+            } else {
+                self.whole_budget()
+            },
             limit: original.limit.saturating_mul(4),
             counters,
         };

@@ -45,8 +45,8 @@ pub(crate) struct Reference {
     /// Whether every block ran. If not, `outputs` hold only what a sample of blocks wrote.
     pub(crate) is_whole: bool,
     pub(crate) outputs: Vec<Arc<Vec<u8>>>,
- /// The parts of large buffers that `outputs` then hold.
- window: Option<Arc<Window>>,
+    /// The parts of large buffers that `outputs` then hold.
+    window: Option<Arc<Window>>,
     pub(crate) yardstick: Yardstick,
     /// Where threads race only by duplicating each other's work, the block that has each just once.
     /// It gives `outputs`, as the whole block does in lockstep.
@@ -194,7 +194,7 @@ impl Reference {
             results: results(inputs, &exact, &yardstick),
             faults: faults.iter().map(|fault| (fault.clone(), build.line_of(fault))).collect(),
             outputs: exact.outputs,
- window: inputs.window.clone(),
+            window: inputs.window.clone(),
             yardstick,
             single_block,
             has_atomics,
@@ -361,7 +361,7 @@ impl Subject<'_> {
             tolerance: Tolerance::exact(contents.element.unwrap_or(Element::U32))
                 .mixed(contents.is_mixed),
             is_ignored: self.rules.ignored.iter().any(|name| buffer(name) == Some(at)),
- excerpt: inputs.window.as_ref().and_then(|window| window.excerpts[at].clone()),
+            excerpt: inputs.window.as_ref().and_then(|window| window.excerpts[at].clone()),
         };
         let buffers: Vec<Rule> = contents.iter().zip(&inputs.names).enumerate().map(rule).collect();
         let entries = |name: &String, bytes: Option<usize>| {
@@ -390,7 +390,8 @@ pub(crate) fn has_race<'a>(faults: impl IntoIterator<Item = &'a Fault>) -> bool 
 
 fn results(inputs: &Inputs, run: &Run, yardstick: &Yardstick) -> Results {
     let (mut changed, mut finite) = (0_u64, 0_u64);
-    for ((before, after), rule) in inputs.memory().iter().zip(&run.outputs).zip(&yardstick.buffers) {
+    for ((before, after), rule) in inputs.memory().iter().zip(&run.outputs).zip(&yardstick.buffers)
+    {
         if !rule.is_ignored && !Arc::ptr_eq(before, after) {
             let Tolerance { element, is_mixed, .. } = rule.tolerance;
             for (old, new) in differing(before, after, STRETCH_BYTES) {

@@ -35,8 +35,8 @@ pub(crate) struct Seed {
     pub(crate) coverage: Coverage,
     /// About how many warp instructions the launch takes.
     pub(crate) instructions: u64,
- /// How many of them were watched for its coverage.
- pub(super) watched_instructions: u64,
+    /// How many of them were watched for its coverage.
+    pub(super) watched_instructions: u64,
     pub(crate) counters: Counters,
     pub(super) site: Option<Box<dyn Site>>,
     pub(super) grid_guess: GridGuess,
@@ -153,9 +153,9 @@ impl Seed {
             sizes: Vec::new(),
             coverage: run.coverage,
             instructions,
- watched_instructions: run.outcome.warp_instructions.max(1),
- counters,
- site: None,
+            watched_instructions: run.outcome.warp_instructions.max(1),
+            counters,
+            site: None,
             grid_guess: GridGuess::default(),
             promises: Vec::new(),
             known_faults: faults.map(|(fault, _)| (fault.kind, fault.location.clone())).collect(),

@@ -40,10 +40,10 @@ impl Executor for HostReads {
     }
 
     fn only_listens(&self) -> bool {
- true
- }
+        true
+    }
 
- fn note_host_read(&mut self, allocation: u64) {
+    fn note_host_read(&mut self, allocation: u64) {
         self.allocations.insert(allocation);
     }
 }

@@ -135,7 +135,8 @@ fn blocks_exceed(
     limit: u64,
 ) -> bool {
     let exceeds = |block| {
-        let environment = Environment { has_failed_assertion: Arc::default(), ..environment.clone() };
+        let environment =
+            Environment { has_failed_assertion: Arc::default(), ..environment.clone() };
         let options = Options {
             blocks: Some(vec![block]),
             instruction_limit: Some(limit),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use warpsmith_emulator::{
-    Counters, Culprit, End, Environment, FaultKind, Kernel, Launch, Location, Module,
-    Options, Outcome, Region,
+    Counters, Culprit, End, Environment, FaultKind, Kernel, Launch, Location, Module, Options,
+    Outcome, Region,
 };
 use warpsmith_workload::{Compiler, Executor, KernelName};
 

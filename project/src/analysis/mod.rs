@@ -8,7 +8,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use serde::Serialize;
-use warpsmith_bench::{Reason, Counter, Estimate, Export, Roofline, explained_kernel_costs};
+use warpsmith_bench::{Counter, Estimate, Export, Reason, Roofline, explained_kernel_costs};
 use warpsmith_error::Error;
 use warpsmith_extractor::facts::{Hint, KernelFacts, ThreadAddresses};
 use warpsmith_workload::{KernelName, Resources};
@@ -98,7 +98,9 @@ impl Subject {
             let cost = costs.iter().find(|cost| cost.symbol == *symbol);
             let estimate = cost.and_then(|cost| cost.estimate.clone());
             if estimate.is_none() && launched.is_some_and(|(_, run)| !run.launches.is_empty()) {
-                let why = failures.get(symbol).map_or("the run does not launch it".to_owned(), Reason::to_string);
+                let why = failures
+                    .get(symbol)
+                    .map_or("the run does not launch it".to_owned(), Reason::to_string);
                 let name = KernelName::of(symbol).qualified;
                 context.progress.note(&format!("{name} has no estimate: {why}"));
             }

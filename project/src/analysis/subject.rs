@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use warpsmith_bench::{Build};
+use warpsmith_bench::Build;
 use warpsmith_error::Error;
 use warpsmith_rewrite::{Files, KernelSource};
 use warpsmith_workload::{self as workload, KernelName, Recording, Sources};

@@ -1,5 +1,6 @@
 //! A proposal put into a copy of the user's files and compiled, with the launches that it plans.
 
+mod alone;
 mod diagnostics;
 mod probe;
 mod symbols;
@@ -34,12 +35,39 @@ pub struct CompiledCandidate {
     words: HashSet<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    Program,
+    Kernel,
+}
+
 impl CompiledCandidate {
     /// The inner error is the proposal's fault.
     pub fn compile(
         original: Original<'_>,
         selection: &Selection,
         code: &str,
+    ) -> Result<Result<Self, Reason>, Error> {
+        Self::compile_as(original, selection, code, Extent::Program)
+    }
+
+    /// The same, but sooner. The result is good for a forecast, and not for a verdict.
+    pub fn compile_for_ranking(
+        original: Original<'_>,
+        selection: &Selection,
+        code: &str,
+    ) -> Result<Result<Self, Reason>, Error> {
+        match Self::compile_as(original, selection, code, Extent::Kernel)? {
+            Ok(compiled) => Ok(Ok(compiled)),
+            Err(_) => Self::compile(original, selection, code),
+        }
+    }
+
+    fn compile_as(
+        original: Original<'_>,
+        selection: &Selection,
+        code: &str,
+        extent: Extent,
     ) -> Result<Result<Self, Reason>, Error> {
         let Original { context, project, .. } = original;
         let (candidate, spliced) = match read(original, selection, code) {
@@ -65,7 +93,16 @@ impl CompiledCandidate {
             files: spliced.probed_files.clone(),
         };
         let unit = context.compiler.unit_reading(&sources, &selection.source.file);
-        let compilable = project.compilable(context, &sources).with_appended_to(&unit, &appended);
+        let mut compilable = project.compilable(context, &sources);
+        // Only host code says which instantiations of a plan's own kernels are needed.
+        if extent == Extent::Kernel && plan.is_in_place {
+            compilable = alone::kernel_alone(&compilable, &selection.source.name);
+            for (number, symbol) in symbols.iter().enumerate() {
+                let name = KernelName::of(symbol).qualified;
+                appended += &format!(" void* warpsmith_kernel_{number} = (void*){name};");
+            }
+        }
+        let compilable = compilable.with_appended_to(&unit, &appended);
         let ptx = match context.compiler.proposed_ptx(&compilable) {
             Err(workload::Error::Compile(diagnostics)) => {
                 return Ok(Err(compile_error(&diagnostics, &sources, &spliced)));

@@ -37,7 +37,8 @@ impl Awaited {
     ) -> bool {
         for record in &recording.launches[self.launches_read..] {
             if self.sites_run.insert(record.site)
-                && let Some(left @ 1..) = self.sites_left.get_mut(&KernelName::of(&record.symbol).plain)
+                && let Some(left @ 1..) =
+                    self.sites_left.get_mut(&KernelName::of(&record.symbol).plain)
             {
                 *left -= 1;
                 self.latest_news = Some(cpu_time);

@@ -210,7 +210,9 @@ impl Capture<'_> {
             time_left = time_left.saturating_sub(waiting.elapsed());
             match request {
                 Some(Ok(Some(request))) => protocol::reply(socket, &server.answer(request)?)?,
-                Some(Ok(None)) => return child.wait_timeout(time_left)?.map(Some).ok_or_else(too_slow),
+                Some(Ok(None)) => {
+                    return child.wait_timeout(time_left)?.map(Some).ok_or_else(too_slow);
+                }
                 Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => break,
                 Some(Err(error)) => {
                     return Err(Error::Run(format!("broke the stand-in runtime: {error}")));

@@ -139,7 +139,8 @@ impl Sampler {
 
     pub(super) fn finish(self, launches: &[LaunchRecord]) -> Vec<Sample> {
         let is_repeat = |earlier: &Sample, later: &Sample| {
-            let copies = |it: &Sample| Vec::from_iter(it.buffers.iter().map(|it| Arc::as_ptr(&it.bytes)));
+            let copies =
+                |it: &Sample| Vec::from_iter(it.buffers.iter().map(|it| Arc::as_ptr(&it.bytes)));
             launches[earlier.launch].launch == launches[later.launch].launch
                 && copies(earlier) == copies(later)
         };
@@ -151,7 +152,9 @@ impl Sampler {
             let ends = [Some(series.first), middle, Some(series.last)].into_iter().flatten();
             let mut own: Vec<Sample> = ends.chain(series.behaviours.into_samples()).collect();
             own.sort_by_key(|sample| sample.launch);
-            own.dedup_by(|later, earlier| later.launch == earlier.launch || is_repeat(earlier, later));
+            own.dedup_by(|later, earlier| {
+                later.launch == earlier.launch || is_repeat(earlier, later)
+            });
             samples.extend(own);
         }
         samples.sort_by_key(|sample| sample.launch);

@@ -1,5 +1,6 @@
 //! Drives nvcc and ptxas, always on a private copy of the sources.
 
+mod cache;
 mod defines;
 mod includes;
 mod libraries;
@@ -24,6 +25,7 @@ use crate::flags::LINKABLE;
 use crate::process::{child_command, run_tool};
 use crate::sources::{mirrored, refuse_shell_characters, without_dots};
 use crate::{Diagnostics, Error, Flags, Sources, Toolchain};
+use cache::{Cache, Entry, Key};
 pub use program::Program;
 use units::Mode;
 
@@ -43,6 +45,7 @@ pub struct Compiler {
     /// Whether the device code of one `.cu` file was found to need another's.
     is_relocatable: AtomicBool,
     headers: TempDir,
+    cache: Cache,
     /// PTX by a hash of its sources, since tuning and evaluations ask for the same again.
     compiled: Mutex<HashMap<u64, String>>,
     /// The longest that the user's own code has taken to compile.
@@ -88,6 +91,7 @@ impl Compiler {
             flags,
             is_relocatable: AtomicBool::new(false),
             headers,
+            cache: Cache::of_user(),
             compiled: Mutex::default(),
             longest: Mutex::default(),
         })
@@ -147,10 +151,8 @@ impl Compiler {
                 nvcc.args(["-I", ABSENT, "-MM", "-MT", "x", "-MF", "includes"]).arg(&unit),
                 self.time_limit(),
             )?;
-            let rule = fs::read(folder.join("includes"))?;
-            for line in String::from_utf8_lossy(&rule).lines().skip(1) {
-                let path = PathBuf::from(line.trim_end_matches('\\').trim().replace("\\ ", " "));
-                if path.is_absolute() && !without_dots(&path).starts_with(&toolkit) {
+            for path in included_files(folder)? {
+                if !without_dots(&path).starts_with(&toolkit) {
                     sources.add(&path, most_mib)?;
                 }
             }
@@ -188,7 +190,7 @@ impl Compiler {
         }
         let folder = self.build_folder()?;
         let action = [&["-ptx", "-o", "out.ptx"], mode.flags()].concat();
-        self.compile(folder.path(), unit, &action, limit)?;
+        self.compile(folder.path(), unit, (&action, &["out.ptx"]), limit)?;
         let ptx = read_output(folder.path(), "out.ptx")?;
         self.keep_ptx(unit, mode, &ptx);
         Ok(ptx)
@@ -209,7 +211,7 @@ impl Compiler {
         self.compile(
             folder.path(),
             sources,
-            &["-E", "-Xcompiler", "-dM", "-o", "defined"],
+            (&["-E", "-Xcompiler", "-dM", "-o", "defined"], &[]),
             self.time_limit(),
         )?;
         let text = read_output(folder.path(), "defined")?;
@@ -285,12 +287,12 @@ impl Compiler {
         nvcc
     }
 
-    /// Returns the compiler's warnings.
+    /// Returns the compiler's warnings. The result is cached if `outputs` names the files that it writes.
     fn compile(
         &self,
         folder: &Path,
         sources: &Sources,
-        action: &[&str],
+        (action, outputs): (&[&str], &[&str]),
         limit: Duration,
     ) -> Result<String, Error> {
         let root = mirror_root(folder);
@@ -300,17 +302,56 @@ impl Compiler {
         }
         self.write_shields(folder, sources)?;
         let mut nvcc = self.nvcc(folder, &root);
-        let began = Instant::now();
-        let warnings = run_tool(nvcc.args(action).arg(mirrored(&root, &sources.main)), limit);
-        if limit == self.time_limit() && warnings.is_ok() {
-            let mut longest = self.longest.lock().unwrap_or_else(PoisonError::into_inner);
-            *longest = longest.max(Some(began.elapsed()));
+        nvcc.args(action).arg(mirrored(&root, &sources.main));
+        let files = sources.files.iter();
+        let texts = files.flat_map(|(path, text)| [path.as_os_str().as_encoded_bytes(), text]);
+        let defines = self.flags.defines.iter().map(String::as_bytes);
+        let key = Key::of(&nvcc, folder, texts.chain(defines).chain([COMPAT_HEADER.as_bytes()]));
+        if let Some(entry) = self.cache.get(&key) {
+            for (name, bytes) in outputs.iter().zip(&entry.outputs) {
+                fs::write(folder.join(name), bytes)?;
+            }
+            self.note_duration(entry.took, limit);
+            return Ok(entry.printed);
         }
-        warnings.map_err(|e| match e {
+        if !outputs.is_empty() {
+            nvcc.args(["-MD", "-MT", "x", "-MF", "includes"]);
+        }
+        let began = Instant::now();
+        let warnings = run_tool(&mut nvcc, limit).map_err(|e| match e {
             Error::Compile(text) => Error::Compile(Diagnostics(with_user_paths(folder, &text.0))),
             other => other,
-        })
+        })?;
+        self.note_duration(began.elapsed(), limit);
+        if !outputs.is_empty() {
+            let read = |name: &&str| match name.ends_with(".ptx") {
+                true => read_output(folder, name).map(String::into_bytes),
+                false => Ok(fs::read(folder.join(name))?),
+            };
+            let outputs = outputs.iter().map(read).collect::<Result<_, Error>>()?;
+            let mut headers = included_files(folder)?;
+            headers.retain(|path| !path.starts_with(folder));
+            let entry = Entry::new(warnings.clone(), began.elapsed(), &headers, outputs);
+            entry.inspect(|entry| self.cache.put(&key, entry));
+        }
+        Ok(warnings)
     }
+
+    /// Only the user's own code gets the whole time limit.
+    fn note_duration(&self, took: Duration, limit: Duration) {
+        if limit == self.time_limit() {
+            let mut longest = self.longest.lock().unwrap_or_else(PoisonError::into_inner);
+            *longest = longest.max(Some(took));
+        }
+    }
+}
+
+/// The absolute paths in the rule for make that nvcc wrote to `includes`.
+fn included_files(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let rule = fs::read(folder.join("includes"))?;
+    let rule = String::from_utf8_lossy(&rule);
+    let path = |line: &str| PathBuf::from(line.trim_end_matches('\\').trim().replace("\\ ", " "));
+    Ok(rule.lines().skip(1).map(path).filter(|path| path.is_absolute()).collect())
 }
 
 fn ptx_key(unit: &Sources, mode: Mode) -> u64 {

@@ -54,12 +54,13 @@ impl Compiler {
 
     fn object(&self, unit: &Sources, mode: Mode) -> Result<Object, Error> {
         let folder = self.build_folder()?;
+        let ptx_name = Path::new(unit.main.file_name().unwrap_or_default()).with_extension("ptx");
+        let outputs = ["main.o", &ptx_name.to_string_lossy()];
         compile_host_code(|level| {
             let action = [&["-c", level, "--keep", "-o", "main.o"], mode.flags()].concat();
-            self.compile(folder.path(), unit, &action, self.time_limit())
+            self.compile(folder.path(), unit, (&action, &outputs), self.time_limit())
         })?;
-        let ptx_name = Path::new(unit.main.file_name().unwrap_or_default()).with_extension("ptx");
-        let ptx = read_output(folder.path(), ptx_name)?;
+        let ptx = read_output(folder.path(), &ptx_name)?;
         // Candidates leave most units as they are.
         self.keep_ptx(unit, mode, &ptx);
         Ok(Object { bytes: fs::read(folder.path().join("main.o"))?, ptx })

@@ -37,7 +37,7 @@ pub struct Program {
 
 impl Compiler {
     pub fn program(&self, sources: &Sources) -> Result<Program, Error> {
-        let (folder, limit) = (self.build_folder()?, self.time_limit());
+        let folder = self.build_folder()?;
         let at = folder.path();
         let (units, ptx) = self.unit_objects(at, sources)?;
         for (name, text) in STAND_IN_RUNTIME {
