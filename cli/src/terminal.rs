@@ -28,10 +28,7 @@ pub(crate) struct Terminal {
 impl Terminal {
     pub(crate) fn new(is_json: bool, is_verbose: bool) -> Self {
         let spinner = if is_verbose { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
-        spinner.set_style(
-            ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}")
-                .unwrap_or_else(|_| ProgressStyle::default_spinner()),
-        );
+        spinner.set_style(styled(SPINNER));
         Self { is_json, is_verbose, spinner, notes_shown: Mutex::default() }
     }
 
