@@ -62,7 +62,7 @@ pub(crate) enum Command {
     /// Browse a project's remarks and sessions
     Serve(Serve),
     /// Draft a spec that launches a kernel whose file has no main
-    Init(OneFile),
+    Init(Init),
     /// Serve an OpenAI-compatible endpoint with no model behind it
     MockLlm(MockLlm),
     /// Show the tools and the GPU that were found, and how to get what is missing
@@ -191,8 +191,11 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
 }
 
 #[derive(Args)]
-pub(crate) struct OneFile {
+pub(crate) struct Init {
     pub(crate) file: PathBuf,
+    /// Draft a launch for every kernel of the file
+    #[arg(long, conflicts_with = "kernel")]
+    pub(crate) all: bool,
     #[command(flatten)]
     pub(crate) shared: Shared,
 }

@@ -40,10 +40,12 @@ impl<'a> ProjectHost<'a> {
     fn read_sites(&self, symbol: &str) -> LaunchFormulas {
         let mut sources: Vec<&[u8]> =
             self.project.build.sources.files.values().map(Vec::as_slice).collect();
-        let Some(spec) = &self.project.spec else {
+        if self.project.spec.is_none() {
             return LaunchFormulas::of(&sources, sources.len(), &KernelName::of(symbol).plain);
-        };
-        let host_code = spec.as_host_code("kernel", &self.project.parameter_names_of(symbol));
+        }
+        let parameters = self.project.parameter_names_of(symbol);
+        let launches = self.project.launches_of(symbol);
+        let host_code: String = launches.map(|it| it.as_host_code("kernel", &parameters)).collect();
         sources.push(host_code.as_bytes());
         LaunchFormulas::of(&sources, 1, "kernel")
     }

@@ -22,6 +22,7 @@ mod rerun;
 mod selection;
 mod shared_kernel;
 mod spec_edit;
+mod spec_launches;
 mod static_facts;
 mod unit_facts;
 

@@ -7,26 +7,24 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use warpsmith_bench::{BudgetedExecutor, Build};
-use warpsmith_emulator::{Kernel, Region};
+use warpsmith_emulator::Region;
 use warpsmith_error::Error;
-use warpsmith_rewrite::{Files, KernelSource, LaunchFormulas, Refusal};
+use warpsmith_rewrite::{Files, KernelSource, Refusal};
 use warpsmith_session::digest;
 use warpsmith_workload::{
-    self as workload, Capture, Executor, KernelName, Parameter, Program, Recording, Sources, Spec,
-    stable_name,
+    self as workload, Capture, Executor, KernelName, Program, Recording, Sources, Spec, stable_name,
 };
 
-use crate::context::{Context, unknown_kernel};
+use crate::context::Context;
 use crate::device_only::DeviceOnly;
 use crate::precondition::Assumed;
+use crate::spec_launches::{Instantiations, complete_geometry};
 use crate::static_facts::StaticFacts;
-use crate::unit_facts::instantiating_unit;
 
 pub struct Project {
     pub build: Build,
     pub spec: Option<Spec>,
-    /// Text after the file that makes the compiler emit the spec's kernel.
-    pub(crate) instantiation: String,
+    pub(crate) instantiations: Instantiations,
     /// If the kernel is compiled without the rest of its file.
     pub(crate) device_only: Option<DeviceOnly>,
     /// What `--assume` and the spec promise of the kernels' inputs.
@@ -67,8 +65,8 @@ impl Project {
 
     pub(crate) fn with_spec(context: &Context<'_>, file: &Path, spec: Spec) -> Result<Self, Error> {
         Self::whole_or_device_only(context, file, |sources, device_only| {
-            let device_only = device_only
-                .map(|device_only| device_only.of(vec![Spec::plain_name(&spec.kernel).to_owned()]));
+            let names = spec.launches().iter().map(|it| Spec::plain_name(&it.kernel).to_owned());
+            let device_only = device_only.map(|device_only| device_only.of(names.collect()));
             Self::build(context, sources.clone(), Some(spec.clone()), device_only)
         })
     }
@@ -80,7 +78,7 @@ impl Project {
             Ok(Self {
                 build: Build::new(sources.clone(), ptx)?,
                 spec: None,
-                instantiation: String::new(),
+                instantiations: Instantiations::default(),
                 device_only,
                 assumed: Vec::new(),
                 program: None,
@@ -168,33 +166,21 @@ impl Project {
             return Ok(Self {
                 build,
                 spec: None,
-                instantiation: String::new(),
+                instantiations: Instantiations::default(),
                 device_only,
                 assumed: Vec::new(),
                 program: Some(program),
             });
         };
-        let name = Spec::plain_name(&spec.kernel).to_owned();
-        spec.complete_geometry(|| site_geometry(&sources, &name));
-        // The compiler drops a template, and a static kernel, that nothing uses.
-        let is_kept = spec.kernel.contains('<')
-            || KernelSource::find(&sources.files, &name, None)
-                .is_ok_and(|it| it.guessed_name() == spec.kernel);
-        let instantiation = if is_kept {
-            format!("void* warpsmith_keep = (void*){};", spec.kernel)
-        } else {
-            String::new()
-        };
-        let unit = instantiating_unit(context, &sources, Some(&spec));
-        let ptx = compiler.ptx(
-            &compilable(context, device_only.as_ref(), &sources)
-                .with_appended_to(&unit, &instantiation),
-        )?;
+        complete_geometry(&mut spec, &sources);
+        let instantiations = Instantiations::of(context, &sources, &spec);
+        let compilable = compilable(context, device_only.as_ref(), &sources);
+        let ptx = compiler.ptx(&instantiations.appended_to(compilable))?;
         Ok(Self {
             build: Build::new(sources, ptx)?,
             assumed: Vec::new(),
             spec: Some(spec),
-            instantiation,
+            instantiations,
             device_only,
             program: None,
         })
@@ -227,7 +213,7 @@ impl Project {
                 .note("`--run` has no effect, because the spec stands in for the program");
         }
         if let Some(spec) = &self.spec {
-            return spec.at_each_size().map(|spec| self.launch(context, &spec)).collect();
+            return spec.at_each_size().map(|spec| self.record_spec(context, &spec)).collect();
         }
         context
             .runs
@@ -236,7 +222,7 @@ impl Project {
             .collect()
     }
 
-    /// With a spec, nothing is executed: its one launch is only recorded.
+    /// With a spec, nothing is executed: its launches are only recorded.
     pub fn run(
         &self,
         context: &Context<'_>,
@@ -253,46 +239,13 @@ impl Project {
             }
             return Ok(recording?);
         }
-        self.spec.as_ref().map_or(Ok(Recording::default()), |spec| self.launch(context, spec))
+        self.spec.as_ref().map_or(Ok(Recording::default()), |spec| self.record_spec(context, spec))
     }
 
     /// Those of the program's latest run.
     #[doc(hidden)]
     pub fn library_calls(&self) -> workload::LibraryCalls {
         self.program.as_ref().map(Program::library_calls).unwrap_or_default()
-    }
-
-    pub(crate) fn spec_kernel(&self) -> Result<&Kernel, Error> {
-        let (path, name) =
-            self.spec.as_ref().map(|spec| (spec.path.clone(), &*spec.kernel)).unwrap_or_default();
-        let message = match self.kernels_named(name)[..] {
-            [kernel] => return Ok(kernel),
-            [] => format!(
-                "{}; give a template its arguments, as in \"k<float>\"",
-                unknown_kernel(name, self.symbols())
-            ),
-            _ => format!("more than one kernel is called {name}"),
-        };
-        Err(workload::Error::Spec { path, message }.into())
-    }
-
-    fn launch(&self, context: &Context<'_>, spec: &Spec) -> Result<Recording, Error> {
-        let kernel = self.spec_kernel()?;
-        let source = self.source_of(&kernel.symbol).map_err(|refusal| workload::Error::Spec {
-            path: spec.path.clone(),
-            message: refusal.0,
-        })?;
-        let parameters: Vec<Parameter> = source
-            .parameters
-            .into_iter()
-            .map(|p| Parameter { name: p.name, type_text: p.type_text })
-            .collect();
-        Ok(spec.instantiate(
-            &context.compiler,
-            &self.compilable(context, &self.build.sources),
-            kernel,
-            &parameters,
-        )?)
     }
 
     /// Hands every launch to `executor`, a spec's too, and gives the program's exit status.
@@ -305,18 +258,18 @@ impl Project {
         let Recording { launches, samples, exit, .. } = self.run(context, args, executor)?;
         for sample in samples.into_iter().filter(|_| self.spec.is_some()) {
             let record = &launches[sample.launch];
-            let mut buffers: Vec<(u64, Vec<u8>)> = sample
-                .buffers
-                .into_iter()
-                .map(|b| (b.address, Arc::unwrap_or_clone(b.bytes)))
-                .collect();
+            let mut buffers = sample.buffers;
+            let symbol_of = |name: &String| {
+                let mut symbols = self.build.module.variables().iter().map(|it| &it.symbol);
+                symbols.find(|symbol| stable_name(symbol) == *name).cloned()
+            };
             let mut memory: Vec<Region<'_>> = buffers
                 .iter_mut()
-                .map(|(address, bytes)| Region {
-                    address: *address,
-                    bytes,
-                    name: String::new(),
-                    symbol: None,
+                .map(|buffer| Region {
+                    address: buffer.address,
+                    bytes: Arc::make_mut(&mut buffer.bytes).as_mut_slice(),
+                    name: buffer.variable.clone().unwrap_or_default(),
+                    symbol: buffer.variable.as_ref().and_then(symbol_of),
                 })
                 .collect();
             if let Some(kernel) = self.build.module.kernel(&record.symbol) {
@@ -393,15 +346,6 @@ impl Project {
         )
     }
 
-    fn kernels_named(&self, wanted: &str) -> Vec<&Kernel> {
-        self.build
-            .module
-            .kernels()
-            .iter()
-            .filter(|kernel| KernelName::of(&kernel.symbol).matches(wanted))
-            .collect()
-    }
-
     fn symbols(&self) -> impl Iterator<Item = &str> + Clone {
         self.build.module.kernels().iter().map(|kernel| &*kernel.symbol)
     }
@@ -424,17 +368,4 @@ fn advice_on_headers(context: &Context<'_>, absent: &[String]) -> &'static str {
     } else {
         "`-I DIR` says where it is"
     }
-}
-
-/// The grid, block and shared bytes of the file's own launch, for a spec that leaves them out.
-fn site_geometry(sources: &Sources, kernel: &str) -> Option<[String; 7]> {
-    let source = KernelSource::find(&sources.files, kernel, None).ok()?;
-    let names: Vec<_> = source
-        .parameters
-        .iter()
-        .map(|it| (!it.type_text.contains('*')).then_some(&*it.name))
-        .collect();
-    let texts: Vec<&[u8]> = sources.files.values().map(Vec::as_slice).collect();
-    let geometry = LaunchFormulas::of(&texts, texts.len(), kernel).spelled(&names).geometry;
-    geometry.into_iter().collect::<Option<Vec<_>>>()?.try_into().ok()
 }

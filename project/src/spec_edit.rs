@@ -1,55 +1,42 @@
-//! Keeps a spec in step with a kernel whose launch changes.
+//! Keeps a spec in step with kernels whose launches change.
 
-use toml_edit::{Array, DocumentMut, Value};
+use std::cell::LazyCell;
+
+use toml_edit::{Array, DocumentMut, Item, Value};
 use warpsmith_bench::Call;
-use warpsmith_workload::{Element, Spec};
+use warpsmith_rewrite::template_arguments;
+use warpsmith_syntax::tokens::{self, Kind};
+use warpsmith_workload::{Element, KernelName, Spec};
 
+use crate::original::Original;
 use crate::rerun::Judged;
 
-/// The text of `spec` with the launch that the candidate makes in place of `original`. A size stays an
-/// expression where the spec's own arithmetic gives the same number.
-pub fn updated_spec(
-    spec: &Spec,
-    Judged { compiled, shared, .. }: &Judged<'_>,
-    original: &Call,
-) -> Option<String> {
-    let (declared, launch) = (
-        &compiled.candidate.launch,
-        compiled.planned(std::slice::from_ref(original)).ok()?.steps.pop()?.call.launch,
-    );
+type Macros<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// The text of the project's spec, with the launches that the candidates make in place of its own.
+/// A size stays an expression where a spec can say it.
+pub fn updated_spec(original: Original<'_>, judged: &[Judged<'_>]) -> Option<String> {
+    let Original { context, project, recordings } = original;
+    let spec = project.spec.as_ref()?;
+    let macros = LazyCell::new(|| {
+        let sources = project.compilable(context, &project.build.sources);
+        context.compiler.macros(&sources).unwrap_or_default()
+    });
     let mut document: DocumentMut = spec.text.parse().ok()?;
-    if let Some(shared) = shared {
-        document["kernel"] = toml_edit::value(shared.renamed(&spec.kernel));
-    }
-    let constants = compiled.candidate.constants();
-    let size = |expression: &String, value: i64| -> Value {
-        let old_names = spec.geometry_names().into_iter();
-        let plain = old_names
-            .fold(with_constants_written_out(expression, &constants), |text, (name, old)| {
-                text.replace(&name, &format!("({old})"))
-            });
-        let has_names = plain.contains(|c: char| c.is_ascii_alphabetic());
-        if has_names && spec.evaluate(&plain) == Some(value) { plain.into() } else { value.into() }
-    };
-    for (key, expressions, values) in
-        [("grid", &declared.grid, launch.grid), ("block", &declared.block, launch.block)]
-    {
-        if !expressions.is_empty() {
-            let sizes: Array = expressions
-                .iter()
-                .zip(values)
-                .map(|(expression, value)| size(expression, value.into()))
-                .collect();
-            document[key] = toml_edit::value(sizes);
-        }
-    }
-    if let Some(bytes) = &declared.shared {
-        document["shared"] = toml_edit::value(size(bytes, launch.dynamic_shared_bytes.into()));
-    }
-    for (arg, bytes) in declared.args.iter().zip(&launch.args[original.launch.args.len()..]) {
-        let element = if bytes.len() == 8 { Element::I64 } else { Element::I32 };
-        document["args"][&arg.name] =
-            toml_edit::value(size(&arg.value, element.read(bytes) as i64));
+    let has_several = document.contains_key("launch");
+    let launches = spec.launches().iter().zip(&recordings.first()?.launches);
+    for (position, (launch, record)) in launches.enumerate() {
+        let is_for_it =
+            |it: &&Judged<'_>| it.selection.symbols.iter().any(|own| **own == *record.symbol);
+        let Some(judged) = judged.iter().find(is_for_it) else { continue };
+        let table = match has_several {
+            true => document.get_mut("launch")?.get_mut(position)?,
+            false => document.as_item_mut(),
+        };
+        let mut definitions = definitions(launch, judged, &record.symbol);
+        definitions.insert(0, ("sm_count".to_owned(), context.target.model.sms.to_string()));
+        let sizes = Sizes { launch, definitions, macros: &|name| macros.get(name).cloned() };
+        update_launch(table, sizes, judged, &Call::from(record))?;
     }
     let edited = document.to_string();
     Some(if spec.text.contains("\r\n") {
@@ -59,17 +46,82 @@ pub fn updated_spec(
     })
 }
 
-/// A constant may use those before it, so the last is replaced first.
-fn with_constants_written_out(expression: &str, constants: &[(String, String)]) -> String {
-    let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    constants.iter().rev().fold(expression.to_owned(), |text, (name, value)| {
-        let value =
-            if value.chars().all(is_in_word) { value.clone() } else { format!("({value})") };
-        let replace = |piece: &str| match piece.trim_end_matches(|c| !is_in_word(c)) {
+/// Turns the expressions of a candidate's launch into a spec's.
+struct Sizes<'a> {
+    launch: &'a Spec,
+    /// The names that a spec lacks. Each may use those before it.
+    definitions: Vec<(String, String)>,
+    macros: Macros<'a>,
+}
+
+impl Sizes<'_> {
+    /// `value` is what the expression came to in C++.
+    fn of(&self, expression: &str, value: i64) -> Value {
+        let plain = written_out(expression, &self.definitions);
+        let has_names = tokens::code(plain.as_bytes()).iter().any(tokens::Token::is_word);
+        if has_names && self.launch.evaluate_with(&plain, self.macros) == Some(value) {
+            plain.into()
+        } else {
+            value.into()
+        }
+    }
+}
+
+/// The old geometry, the kernel's template parameters, and the candidate's macros and constants.
+fn definitions(launch: &Spec, judged: &Judged<'_>, symbol: &str) -> Vec<(String, String)> {
+    let parameters = judged.selection.source.template_parameters().iter().map(|it| it.name.clone());
+    let arguments = template_arguments(&KernelName::of(symbol).qualified);
+    let mut definitions = launch.geometry_names();
+    definitions.extend(parameters.zip(arguments));
+    definitions.extend(judged.compiled.candidate.macros());
+    definitions.extend(judged.compiled.candidate.constants());
+    definitions
+}
+
+fn update_launch(
+    table: &mut Item,
+    mut sizes: Sizes<'_>,
+    Judged { compiled, shared, .. }: &Judged<'_>,
+    original: &Call,
+) -> Option<()> {
+    let declared = &compiled.candidate.launch;
+    let launch = compiled.planned(std::slice::from_ref(original)).ok()?.steps.pop()?.call.launch;
+    if let Some(shared) = shared {
+        table["kernel"] = toml_edit::value(shared.renamed(&sizes.launch.kernel));
+    }
+    for (arg, bytes) in declared.args.iter().zip(&launch.args[original.launch.args.len()..]) {
+        let element = if bytes.len() == 8 { Element::I64 } else { Element::I32 };
+        let value = sizes.of(&arg.value, element.read(bytes) as i64);
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        sizes.definitions.push((arg.name.clone(), text));
+        table["args"][&arg.name] = toml_edit::value(value);
+    }
+    for (key, expressions, values) in
+        [("grid", &declared.grid, launch.grid), ("block", &declared.block, launch.block)]
+    {
+        if !expressions.is_empty() {
+            let axes = expressions.iter().zip(values).map(|(it, value)| sizes.of(it, value.into()));
+            table[key] = toml_edit::value(axes.collect::<Array>());
+        }
+    }
+    if let Some(bytes) = &declared.shared {
+        table["shared"] = toml_edit::value(sizes.of(bytes, launch.dynamic_shared_bytes.into()));
+    }
+    Some(())
+}
+
+/// A definition may use those before it, so the last is replaced first.
+fn written_out(expression: &str, definitions: &[(String, String)]) -> String {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.".contains(c);
+    definitions.iter().rev().fold(expression.to_owned(), |text, (name, value)| {
+        let parts = tokens::code(value.as_bytes());
+        let is_bare = parts.iter().all(|it| it.is_word() || it.kind == Kind::Number);
+        let value = if is_bare { value.clone() } else { format!("({value})") };
+        let replace = |piece: &str| match piece.trim_end_matches(|c| !is_in_name(c)) {
             word if word == name => format!("{value}{}", &piece[word.len()..]),
             _ => piece.to_owned(),
         };
-        text.split_inclusive(|c| !is_in_word(c)).map(replace).collect()
+        text.split_inclusive(|c| !is_in_name(c)).map(replace).collect()
     })
 }
 
@@ -79,11 +131,11 @@ mod tests {
 
     #[test]
     fn only_whole_names_are_written_out() {
-        let constants =
-            [("T".to_owned(), "16".to_owned()), ("WIDE".to_owned(), "4 * T".to_owned())];
+        let definitions = [("old_grid.x", "n / 2"), ("T", "16"), ("WIDE", "4 * T")]
+            .map(|(name, value)| (name.to_owned(), value.to_owned()));
         assert_eq!(
-            with_constants_written_out("(nT + WIDE - 1)/T", &constants),
-            "(nT + (4 * 16) - 1)/16"
+            written_out("(nT + WIDE - old_grid.x)/T", &definitions),
+            "(nT + (4 * 16) - (n / 2))/16"
         );
     }
 }

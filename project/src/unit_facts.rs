@@ -1,10 +1,8 @@
 //! Static facts for a program of several `.cu` files, which clang reads one at a time, as nvcc does.
 
-use std::path::{Path, PathBuf};
-
 use warpsmith_emulator::Kernel;
 use warpsmith_rewrite::{KernelSource, mentions};
-use warpsmith_workload::{Sources, Spec, split_unit};
+use warpsmith_workload::{Sources, split_unit};
 
 use crate::context::Context;
 use crate::project::Project;
@@ -48,8 +46,7 @@ impl Project {
         unit: &Sources,
     ) -> Result<(StaticFacts, Option<String>), String> {
         let (sources, edited) = (&self.build.sources, self.edited(context));
-        let instantiating = instantiating_unit(context, sources, self.spec.as_ref());
-        let instantiation = if unit.main == instantiating { &self.instantiation } else { "" };
+        let instantiation = self.instantiations.0.get(&unit.main).map_or("", String::as_str);
         if let Some(callees) = callees(context, sources, unit) {
             let appended = format!("{instantiation}{callees}");
             if let Ok(facts) = StaticFacts::extract(context, &unit.main, &appended, edited.clone())
@@ -80,17 +77,4 @@ fn callees(context: &Context<'_>, sources: &Sources, unit: &Sources) -> Option<S
     });
     let include = |other: &Sources| format!("\n#include \"{}\"", other.main.display());
     (!others.is_empty()).then(|| others.iter().map(include).collect())
-}
-
-/// The unit after which a spec's kernel can be named.
-pub(crate) fn instantiating_unit(
-    context: &Context<'_>,
-    sources: &Sources,
-    spec: Option<&Spec>,
-) -> PathBuf {
-    let find =
-        |spec: &Spec| KernelSource::find(&sources.files, Spec::plain_name(&spec.kernel), None).ok();
-    let kernel = spec.and_then(find);
-    let file: &Path = kernel.as_ref().map_or(&sources.main, |kernel| &kernel.file);
-    context.compiler.unit_reading(sources, file)
 }

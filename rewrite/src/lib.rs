@@ -24,6 +24,7 @@ pub use candidate::{Plan, Scratch, Step, fused_kernels, probe::PlanLayout};
 #[doc(hidden)]
 pub use host::{ConsecutiveLaunches, consecutive_launches};
 pub use isolate::{isolate, struct_fields};
+pub use launch_formulas::{Allocation, TypicalLaunch};
 #[doc(hidden)]
 pub use launch_formulas::{FittedLaunch, HostVariable, LaunchFormulas, OtherSize, Precondition};
 pub use launch_formulas::{Followed, Geometry, SpelledLaunch};

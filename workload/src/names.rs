@@ -1,6 +1,7 @@
 //! Kernel names as the user writes them, from mangled symbols.
 
 use cpp_demangle::{DemangleOptions, Symbol};
+use warpsmith_syntax::tokens::{self, Kind};
 
 /// Between a private symbol and the number of its unit, where two units have the same symbol.
 const UNIT_MARK: &str = "$unit_";
@@ -33,12 +34,31 @@ impl KernelName {
 
     /// Whether `--kernel wanted` means this kernel.
     pub fn matches(&self, wanted: &str) -> bool {
-        let squeezed = |name: &str| name.replace(' ', "");
         let without_arguments = self.qualified.split('<').next().unwrap_or_default();
         [&self.plain, &self.qualified, without_arguments]
             .iter()
-            .any(|name| squeezed(name) == squeezed(wanted))
+            .any(|name| comparable(name) == comparable(wanted))
     }
+}
+
+/// The tokens of a name, with `64`, `64u` and `(unsigned int)64` alike.
+fn comparable(name: &str) -> Vec<&str> {
+    let mut plain = Vec::new();
+    for token in tokens::code(name.as_bytes()) {
+        let is_number = token.kind == Kind::Number;
+        if (is_number || token.is("-"))
+            && plain.last() == Some(&")")
+            && let Some(cast) = plain.iter().rposition(|text| *text == "(")
+        {
+            plain.truncate(cast);
+        }
+        plain.push(if is_number {
+            token.text.trim_end_matches(['u', 'U', 'l', 'L'])
+        } else {
+            token.text
+        });
+    }
+    plain
 }
 
 /// A name that is the same in every build. Symbols in an anonymous namespace hold a hash of the path.
@@ -98,6 +118,13 @@ mod tests {
                 && name.matches("ops::scale<float,4>")
         );
         assert!(!name.matches("ops"));
+    }
+
+    #[test]
+    fn an_unsigned_argument_matches_however_it_is_written() {
+        let name = KernelName::of("_Z1kILj64EEvPf");
+        assert!(["k<64>", "k<64u>", "k<(unsigned int)64>", "k"].iter().all(|it| name.matches(it)));
+        assert!(!name.matches("k<16>"));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Joins each kernel's best candidate into one patched program, which must do what was judged.
 
-use warpsmith_bench::{Call, Depth, Reason, ReasonKind};
+use warpsmith_bench::{Depth, Reason, ReasonKind};
 use warpsmith_error::Error;
 use warpsmith_project::{Judged, Original, Project, SharedKernel, rerun, updated_spec};
 use warpsmith_rewrite::splice_beside;
@@ -119,7 +119,7 @@ impl Patcher<'_, '_> {
 
     /// The inner error says why `choices` cannot be the patch.
     fn confirm(&self, choices: Vec<Choice>) -> Result<Result<Patched, String>, Error> {
-        let Original { project, recordings, .. } = self.original;
+        let project = self.original.project;
         let sources = &project.build.sources;
         let chosen = choices.iter().filter_map(|&(kernel, place)| {
             let Searched { selection, finalists, .. } = &self.searched[kernel];
@@ -145,9 +145,8 @@ impl Patcher<'_, '_> {
             Ok(files) => files,
             Err(why) => return Ok(Err(why.0)),
         };
-        let spec = project.spec.as_ref().zip(recordings[0].launches.first()).zip(judged.first());
-        let spec = spec.map(|((spec, launch), judged)| {
-            let text = updated_spec(spec, judged, &Call::from(launch));
+        let spec = project.spec.as_ref().map(|spec| {
+            let text = updated_spec(self.original, &judged);
             Spec::parse(&spec.path, text.unwrap_or_else(|| spec.text.clone()))
         });
         let patched = rerun(self.original, (&files, spec.transpose()?), &judged)?;

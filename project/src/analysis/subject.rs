@@ -12,6 +12,7 @@ use super::device_facts::without_host_code;
 use crate::context::Context;
 use crate::project::Project;
 use crate::refused_code::is_from_a_library;
+use crate::spec_launches::Instantiations;
 use crate::static_facts::StaticFacts;
 
 /// Enough to get a program to its launches; only their arguments are needed.
@@ -206,7 +207,8 @@ impl Subject {
                 context.compiler.ptx(&project.compilable(context, &sources).with_appended(&text))
         {
             context.progress.note(&note);
-            (project.build, project.instantiation) = (Build::new(sources, ptx)?, text);
+            project.instantiations = Instantiations([(sources.main.clone(), text)].into());
+            project.build = Build::new(sources, ptx)?;
         }
         context.progress.stage("extracting loop and memory features");
         let (extracted, left_out) = match project.facts_of_units(context) {

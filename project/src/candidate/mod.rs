@@ -54,7 +54,7 @@ impl CompiledCandidate {
                 all.filter(|symbol| KernelName::of(symbol).plain == plan.generic.name).collect()
             }
         };
-        let mut appended = project.instantiation.clone();
+        let mut appended = String::new();
         for (number, symbol) in symbols.iter().enumerate().filter(|_| spliced.probe_line.is_some())
         {
             let probe = probe_name(&KernelName::of(symbol));
@@ -65,7 +65,8 @@ impl CompiledCandidate {
             files: spliced.probed_files.clone(),
         };
         let unit = context.compiler.unit_reading(&sources, &selection.source.file);
-        let compilable = project.compilable(context, &sources).with_appended_to(&unit, &appended);
+        let compilable = project.instantiations.appended_to(project.compilable(context, &sources));
+        let compilable = compilable.with_appended_to(&unit, &appended);
         let ptx = match context.compiler.proposed_ptx(&compilable) {
             Err(workload::Error::Compile(diagnostics)) => {
                 return Ok(Err(compile_error(&diagnostics, &sources, &spliced)));
@@ -247,7 +248,7 @@ fn read(
     let sources = &project.build.sources;
     let candidate = Candidate::read(code, &sources.files, &selection.source).map_err(refused)?;
     if !candidate.plan.is_in_place && !project.takes_plans() {
-        let why = "this kernel is launched from a spec, which holds one launch; give one kernel, with no `// launch:` or `// when:`";
+        let why = "this kernel is launched from a spec, which holds no plans; give one kernel, with no `// launch:` or `// when:`";
         return Err(Reason::new(ReasonKind::Compile, why));
     }
     let spliced = splice(&sources.files, &selection.source, &candidate).map_err(refused)?;

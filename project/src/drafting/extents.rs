@@ -13,18 +13,26 @@ use crate::project::Project;
 
 /// A draft should be quick to check, too.
 const INSTRUCTION_LIMIT: u64 = 20_000_000;
+const MOST_THREADS_TRIED: u64 = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Extents {
     /// For each buffer, in the spec's order.
     pub(super) bytes: Vec<u64>,
+    /// Whether only the corners of the grid ran.
+    pub(super) is_sampled: bool,
+    may_sample: bool,
     stores: bool,
     problem: Option<String>,
 }
 
 impl Extents {
-    pub(super) fn measure(context: &Context<'_>, project: &Project) -> Result<Self, String> {
-        let mut extents = Self::default();
+    pub(super) fn measure(
+        context: &Context<'_>,
+        project: &Project,
+        may_sample: bool,
+    ) -> Result<Self, String> {
+        let mut extents = Self { may_sample, ..Self::default() };
         project.execute(context, &[], &mut extents).map_err(|error| error.to_string())?;
         extents.problem.take().map_or(Ok(extents), Err)
     }
@@ -43,6 +51,32 @@ impl Executor for Extents {
         memory: &mut [Region<'_>],
         _: &Arc<Environment>,
     ) -> bool {
+        let threads = launch
+            .grid
+            .iter()
+            .chain(&launch.block)
+            .fold(1, |all: u64, &it| all.saturating_mul(it.into()));
+        self.is_sampled = self.may_sample && threads > MOST_THREADS_TRIED;
+        if self.run(module, kernel, launch, memory) == End::OutOfTime
+            && self.may_sample
+            && !self.is_sampled
+        {
+            self.is_sampled = true;
+            self.run(module, kernel, launch, memory);
+        }
+        self.problem.is_none()
+    }
+}
+
+impl Extents {
+    fn run(
+        &mut self,
+        module: &Module,
+        kernel: &Kernel,
+        launch: &Launch,
+        memory: &mut [Region<'_>],
+    ) -> End {
+        let blocks = self.is_sampled.then(|| corners(launch.grid));
         let starts: Vec<u64> = memory.iter().map(|region| region.address).collect();
         self.bytes = vec![0; starts.len()];
         let mut hear = |access: &TracedAccess<'_>| {
@@ -56,14 +90,24 @@ impl Executor for Extents {
                 self.stores |= access.kind != TracedKind::Load;
             }
         };
-        let options = Options { instruction_limit: Some(INSTRUCTION_LIMIT), ..Options::default() };
+        let options =
+            Options { instruction_limit: Some(INSTRUCTION_LIMIT), blocks, ..Options::default() };
         let outcome =
             warpsmith_emulator::trace(module, kernel, launch, memory, &options, &mut hear);
-        self.problem = match outcome.end {
+        self.problem = match &outcome.end {
             End::Completed => None,
             End::Unsupported { what, .. } => Some(format!("the emulator lacks {what}")),
             _ => Some(outcome.faults.last().map(|fault| fault.message.clone()).unwrap_or_default()),
         };
-        self.problem.is_none()
+        outcome.end
     }
+}
+
+fn corners(grid: [u32; 3]) -> Vec<[u32; 3]> {
+    let corner =
+        |bits: u32| [0, 1, 2].map(|axis| (bits >> axis & 1) * grid[axis].saturating_sub(1));
+    let mut corners: Vec<[u32; 3]> = (0..8).map(corner).collect();
+    corners.sort_unstable();
+    corners.dedup();
+    corners
 }

@@ -1,10 +1,14 @@
 //! What a kernel's text and its launch site suggest for each argument.
 
-use warpsmith_rewrite::{Files, KernelSource, LaunchFormulas, struct_fields};
-use warpsmith_workload::Element;
+use warpsmith_rewrite::{Files, KernelSource, struct_fields};
+use warpsmith_workload::{Element, Sources};
+
+use super::host_values::{adopt, typical_launch};
+use crate::context::Context;
 
 /// Room for a trial run, in elements.
-const AMPLE_LENGTH: &str = "4194304";
+const AMPLE_LENGTH: i64 = 1 << 22;
+const MOST_AMPLE_LENGTH: i64 = 1 << 25;
 const AMPLE_SHARED_BYTES: &str = "32768";
 /// An integer whose name holds one of these words is seldom a size.
 const SMALL_BY_NAME: [(&[&str], i64); 4] = [
@@ -19,11 +23,23 @@ pub(super) struct Guess {
     pub(super) kernel: String,
     pub(super) args: Vec<Arg>,
     /// Grid, block and shared bytes; `None` where the launch site does not say.
-    site: [Option<String>; 7],
+    pub(super) site: [Option<String>; 7],
     axes: usize,
-    uses_dynamic_shared: bool,
+    pub(super) uses_dynamic_shared: bool,
     /// Of every free size. Random integers stay below it, as indices must.
     pub(super) size: i64,
+    /// The `__constant__` variables that the host would fill.
+    pub(super) constants: Vec<(String, Option<Element>)>,
+    /// Guesses that the rest does not show.
+    pub(super) notes: Vec<String>,
+}
+
+/// How much of what the host code says a draft keeps. It gives up more until the kernel runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kept {
+    All,
+    Sizes,
+    Formulas,
 }
 
 #[derive(Clone, PartialEq)]
@@ -45,6 +61,7 @@ pub(super) struct Slot {
     /// In a struct.
     pub(super) alignment: Option<usize>,
     pub(super) value: Value,
+    pub(super) is_from_host: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -56,6 +73,8 @@ pub(super) enum Value {
     /// As TOML.
     Fixed(String),
     Length(String),
+    /// The length that the host allocates.
+    Allocated(String),
     /// Of a tensor accessor with this many dimensions.
     Shape(usize),
 }
@@ -63,58 +82,77 @@ pub(super) enum Value {
 impl Guess {
     /// `types` are the parameters' as compiled; none for an `extern "C"` kernel.
     pub(super) fn new(
+        context: &Context<'_>,
         kernel: String,
         source: &KernelSource,
         types: &[String],
-        files: &Files,
+        sources: &Sources,
     ) -> Self {
+        let files = &sources.files;
         let parameters = source.parameters.iter().enumerate();
         let mut args: Vec<Arg> = parameters
             .map(|(at, it)| Arg::new(&it.name, types.get(at).unwrap_or(&it.type_text), files))
             .collect();
-        let is_integer = |arg: &Arg| {
-            !arg.is_struct
-                && !arg.slots[0].is_pointer
-                && arg.slots[0].element.is_some_and(|it| !it.is_float())
-        };
         let names: Vec<Option<&str>> =
-            args.iter().map(|arg| is_integer(arg).then_some(&*arg.name)).collect();
-        let texts: Vec<&[u8]> = files.values().map(Vec::as_slice).collect();
-        let site = LaunchFormulas::of(&texts, texts.len(), &source.name).spelled(&names);
-        for (arg, passed) in args.iter_mut().zip(site.args).filter(|(arg, _)| is_integer(arg)) {
-            arg.slots[0].value = match passed.map(|text| (text.parse(), text)) {
-                Some((Ok(number), _)) if number > 64 => Value::Passed(number),
-                Some((Ok(_), text)) => Value::Fixed(text),
-                Some((Err(_), text)) => Value::Fixed(format!("{text:?}")),
-                None => continue,
-            };
+            args.iter().map(|arg| arg.is_integer().then_some(&*arg.name)).collect();
+        let launch = typical_launch(context, sources, source, &names);
+        if let Some(launch) = &launch {
+            adopt(&mut args, launch);
         }
-        let uses_dynamic_shared = source.text.contains("extern __shared__")
-            || site.geometry[6].is_none() && site.geometry[3].is_some();
+        let (site, notes) = launch.map(|it| (it.spelled.geometry, it.guesses)).unwrap_or_default();
+        let uses_dynamic_shared =
+            source.text.contains("extern __shared__") || site[6].is_none() && site[3].is_some();
         Self {
             kernel,
             args,
-            site: site.geometry,
+            site,
             axes: source.axes(),
             uses_dynamic_shared,
             size: 0,
+            constants: Vec::new(),
+            notes,
         }
     }
 
-    pub(super) fn sized(&self, size: i64, keeps_numbers: bool) -> Self {
+    pub(super) fn sized(&self, size: i64, kept: Kept) -> Self {
         let mut sized = Self { size, ..self.clone() };
+        let ample = if kept == Kept::Formulas { AMPLE_LENGTH } else { self.ample_length() };
         for slot in sized.args.iter_mut().flat_map(|arg| &mut arg.slots) {
-            if matches!(slot.value, Value::Size(_))
-                || matches!(slot.value, Value::Passed(_)) && !keeps_numbers
-            {
-                slot.value = Value::Size(size);
-            }
+            slot.value = match slot.value {
+                Value::Size(_) => Value::Size(size),
+                Value::Passed(_) if kept == Kept::Formulas => Value::Size(size),
+                Value::Length(_) => Value::Length(ample.to_string()),
+                Value::Allocated(_) if kept != Kept::All => Value::Length(ample.to_string()),
+                _ => continue,
+            };
+            slot.is_from_host = false;
         }
         let is_large = |text: &String| text.parse::<i64>().is_ok_and(|blocks| blocks > 1024);
-        sized.site[..3]
-            .iter_mut()
-            .for_each(|blocks| drop(blocks.take_if(|it| !keeps_numbers && is_large(it))));
+        for blocks in sized.site[..3].iter_mut().filter(|_| kept == Kept::Formulas) {
+            blocks.take_if(|it| is_large(it));
+        }
         sized
+    }
+
+    /// Whether all its sizes are the host's own, and so worth keeping though a whole run takes long.
+    pub(super) fn has_real_sizes(&self) -> bool {
+        let mut slots = self.args.iter().flat_map(|arg| &arg.slots);
+        !self.site[..6].contains(&None)
+            && !slots.any(|it| matches!(it.value, Value::Size(_) | Value::Shape(_)))
+    }
+
+    /// Room for the product of the sizes that the host passes, and of a grid that is a number.
+    fn ample_length(&self) -> i64 {
+        let passed = self.args.iter().filter(|arg| arg.is_integer() && arg.slots[0].is_from_host);
+        let numbers = passed.filter_map(|arg| match &arg.slots[0].value {
+            Value::Passed(size) => Some(*size),
+            Value::Fixed(text) => text.parse().ok(),
+            _ => None,
+        });
+        let blocks = self.site[..3].iter().flatten().filter_map(|it| it.parse().ok());
+        let product =
+            numbers.chain(blocks).fold(4, |product: i64, it| product.saturating_mul(it.max(1)));
+        product.clamp(AMPLE_LENGTH, MOST_AMPLE_LENGTH)
     }
 
     /// The position, name and value of each parameter that is a size.
@@ -153,6 +191,12 @@ impl Guess {
 }
 
 impl Arg {
+    pub(super) fn is_integer(&self) -> bool {
+        !self.is_struct
+            && !self.slots[0].is_pointer
+            && self.slots[0].element.is_some_and(|it| !it.is_float())
+    }
+
     fn new(name: &str, type_text: &str, files: &Files) -> Self {
         let bare = type_text.replace("const", "");
         let fields = match Element::of_type(type_text) {
@@ -176,6 +220,10 @@ impl Arg {
 }
 
 impl Slot {
+    pub(super) fn holds_indices(&self) -> bool {
+        self.is_pointer && self.element.is_some_and(|it| !it.is_float() && it.bytes() >= 4)
+    }
+
     fn new(name: &str, type_text: &str) -> Self {
         let accessor = type_text.split_once("TensorAccessor<").and_then(|(_, arguments)| {
             let (element, rest) = arguments.split_once(',')?;
@@ -189,13 +237,21 @@ impl Slot {
             .find(|(words, _)| words.iter().any(|word| name.to_lowercase().contains(word)));
         let value = match (accessor, element) {
             (Some((_, dimensions)), _) => Value::Shape(dimensions),
-            _ if is_pointer => Value::Length(AMPLE_LENGTH.to_owned()),
+            _ if is_pointer => Value::Length(AMPLE_LENGTH.to_string()),
             (_, Some(element)) if element.is_float() => Value::Fixed("1.5".to_owned()),
             (_, None | Some(Element::I8 | Element::U8)) => Value::Fixed("1".to_owned()),
             _ => small.map_or(Value::Size(0), |(_, value)| Value::Fixed(value.to_string())),
         };
         let element_bytes = known.map_or(4, |(element, lanes)| element.bytes() * lanes) as u64;
-        Self { name: name.to_owned(), is_pointer, element, element_bytes, alignment: None, value }
+        Self {
+            name: name.to_owned(),
+            is_pointer,
+            element,
+            element_bytes,
+            alignment: None,
+            value,
+            is_from_host: false,
+        }
     }
 
     /// A vector such as `int2` is a field for each lane.

@@ -1,19 +1,23 @@
-//! A first spec for a kernel: its launch from the file's own, and its lengths from trial runs.
+//! A first spec for a kernel: its launch and sizes from the host code, and the rest from trial runs.
 
+mod doubts;
 mod extents;
 mod guesses;
+mod host_values;
 mod text;
 
 use std::path::Path;
 
 use warpsmith_error::Error;
 use warpsmith_rewrite::KernelSource;
-use warpsmith_workload::{KernelName, Sources, Spec};
+use warpsmith_workload::{KernelName, Sources, Spec, stable_name};
 
 use crate::context::Context;
 use crate::project::Project;
 use extents::Extents;
-use guesses::{Guess, Slot, Value};
+use guesses::{Guess, Kept, Slot, Value};
+use host_values::launched_name;
+use text::{GUESS_MARK, spec_text};
 
 /// For every free size, until the kernel runs and stores something.
 const SIZES: [i64; 6] = [1 << 20, 512, 128, 32, 8, 2];
@@ -30,48 +34,108 @@ impl Draft {
     pub fn of(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
         let (sources, _) = context.compiler.load_present(file)?;
         let source = choose(context, &sources, file)?;
-        let path = Spec::path_for(file);
-        let mut project = Project::with_spec(
-            context,
-            file,
-            Spec::naming(&path, &name_of(context, &sources, &source)),
-        )?;
-        let symbol = project.spec_kernel()?.symbol.clone();
-        let name = project.spec.iter().map(|spec| spec.kernel.clone()).collect();
-        let guess =
-            Guess::new(name, &source, &KernelName::of(&symbol).parameter_types, &sources.files);
+        let (guess, problem) = draft_launch(context, &sources, &source, file)?;
+        Ok(Self { kernel: source.name, text: spec_text(&[guess]), problem })
+    }
 
-        context.progress.stage("trying the draft");
-        let mut measure = |guess: &Guess| {
-            project.spec =
-                Some(Spec::parse(&path, guess.to_string()).map_err(|it| it.to_string())?);
-            Extents::measure(context, &project)
-        };
-        let attempts = [true, false]
-            .into_iter()
-            .flat_map(|keeps_numbers| SIZES.map(|size| guess.sized(size, keeps_numbers)));
-        let (mut tried, mut problem) = (Vec::new(), None);
-        for mut attempt in attempts {
-            if tried.contains(&attempt) {
+    /// With a launch for each kernel that the file itself defines. Those that do not run are left
+    /// out, unless none does.
+    #[doc(hidden)]
+    pub fn of_all(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
+        let (sources, _) = context.compiler.load_present(file)?;
+        let mut kernels = KernelSource::all(&sources.files);
+        if kernels.iter().any(|kernel| kernel.file == sources.main) {
+            kernels.retain(|kernel| kernel.file == sources.main);
+        }
+        let (mut names, mut guesses) = (Vec::new(), Vec::new());
+        for source in &kernels {
+            let problem = match draft_launch(context, &sources, source, file) {
+                Ok((guess, None)) => {
+                    names.push(&*source.name);
+                    guesses.push(guess);
+                    continue;
+                }
+                Ok((_, Some(problem))) => problem,
+                Err(error) => error.to_string(),
+            };
+            context.progress.note(&format!("{} is left out: {problem}", source.name));
+        }
+        if guesses.is_empty() {
+            return Self::of(context, file);
+        }
+        Ok(Self { kernel: names.join(", "), text: spec_text(&guesses), problem: None })
+    }
+
+    /// What it does not have from the host code. Its text lists the same.
+    #[doc(hidden)]
+    pub fn guesses(&self) -> Vec<String> {
+        self.text.lines().filter_map(|it| it.strip_prefix(GUESS_MARK)).map(str::to_owned).collect()
+    }
+}
+
+/// One kernel's launch, and why it does not run, if it does not.
+fn draft_launch(
+    context: &Context<'_>,
+    sources: &Sources,
+    source: &KernelSource,
+    file: &Path,
+) -> Result<(Guess, Option<String>), Error> {
+    let (path, known_name) = (Spec::path_for(file), name_of(context, sources, source));
+    let name = known_name.clone().unwrap_or_else(|| source.guessed_name());
+    let spec = Spec::naming(&path, &name);
+    let mut project = Project::with_spec(context, file, spec.clone())?;
+    let kernel = project.kernel_of(&spec)?;
+    let types = KernelName::of(&kernel.symbol).parameter_types;
+    let mut guess = Guess::new(context, name, source, &types, sources);
+    if known_name.is_none() && !source.template_header.is_empty() {
+        guess.notes.push("the template's arguments".to_owned());
+    }
+    for variable in project.build.module.variables() {
+        let is_unset = variable.is_constant && variable.initializer.is_empty();
+        if is_unset && kernel.variables.contains(&variable.symbol) {
+            let name = stable_name(&variable.symbol);
+            let element = Spec::declared_element(sources, &name);
+            guess.constants.push((name, element));
+        }
+    }
+
+    context.progress.stage(&format!("trying a draft for {}", source.name));
+    let mut measure = |guess: &Guess| {
+        let text = spec_text(std::slice::from_ref(guess));
+        project.spec = Some(Spec::parse(&path, text).map_err(|it| it.to_string())?);
+        Extents::measure(context, &project, guess.has_real_sizes())
+    };
+    let attempts = [Kept::All, Kept::Sizes, Kept::Formulas]
+        .into_iter()
+        .flat_map(|kept| SIZES.map(|size| guess.sized(size, kept)));
+    let (mut tried, mut problem) = (Vec::new(), None);
+    for mut attempt in attempts {
+        let text = spec_text(std::slice::from_ref(&attempt));
+        if tried.contains(&text) {
+            continue;
+        }
+        tried.push(text);
+        let extents = match measure(&attempt).and_then(Extents::with_stores) {
+            Ok(extents) => extents,
+            Err(why) => {
+                problem = Some(why);
                 continue;
             }
-            match measure(&attempt).and_then(Extents::with_stores) {
-                Ok(extents) => {
-                    fit_lengths(&mut attempt, &extents, &mut measure);
-                    if measure(&attempt).is_ok() {
-                        return Ok(Self {
-                            kernel: source.name,
-                            text: attempt.to_string(),
-                            problem: None,
-                        });
-                    }
-                }
-                Err(why) => problem = Some(why),
+        };
+        let unfitted = attempt.clone();
+        fit_lengths(&mut attempt, &extents, &mut measure);
+        if attempt == unfitted || measure(&attempt).is_ok() {
+            if extents.is_sampled {
+                let name = &source.name;
+                context
+                    .progress
+                    .note(&format!("{name} was tried only on its first and last blocks"));
             }
-            tried.push(attempt);
+            return Ok((attempt, None));
         }
-        Ok(Self { kernel: source.name, text: guess.sized(SIZES[2], true).to_string(), problem })
     }
+    let problem = problem.or(Some("the lengths that it reaches could not be found".to_owned()));
+    Ok((guess.sized(SIZES[2], Kept::All), problem))
 }
 
 fn choose(context: &Context<'_>, sources: &Sources, file: &Path) -> Result<KernelSource, Error> {
@@ -102,8 +166,8 @@ fn choose(context: &Context<'_>, sources: &Sources, file: &Path) -> Result<Kerne
     }
 }
 
-/// A template gets the arguments that the user gives, or that the file does, or likely ones.
-fn name_of(context: &Context<'_>, sources: &Sources, source: &KernelSource) -> String {
+/// A template gets the arguments that the user gives, or that the file does.
+fn name_of(context: &Context<'_>, sources: &Sources, source: &KernelSource) -> Option<String> {
     let compiled = || {
         let ptx =
             context.compiler.ptx(sources).ok().filter(|_| !source.template_header.is_empty())?;
@@ -117,8 +181,8 @@ fn name_of(context: &Context<'_>, sources: &Sources, source: &KernelSource) -> S
         .kernel
         .clone()
         .filter(|it| it.contains('<'))
+        .or_else(|| launched_name(context, sources, source))
         .or_else(compiled)
-        .unwrap_or_else(|| source.guessed_name())
 }
 
 /// Gives each buffer the length that the kernel reaches, as a product of the sizes that move it.
@@ -127,10 +191,17 @@ fn fit_lengths(
     whole: &Extents,
     measure: &mut dyn FnMut(&Guess) -> Result<Extents, String>,
 ) {
+    let slots = || guess.args.iter().flat_map(|arg| &arg.slots);
+    if !slots().any(|slot| matches!(slot.value, Value::Length(_))) {
+        return;
+    }
     let mut factors: Vec<Vec<(String, i64)>> = vec![Vec::new(); whole.bytes.len()];
     for (position, name, size) in guess.free_sizes() {
         let mut halved = guess.clone();
-        halved.args[position].slots[0].value = Value::Size(size / 2);
+        halved.args[position].slots[0].value = match guess.args[position].slots[0].value {
+            Value::Passed(_) => Value::Passed(size / 2),
+            _ => Value::Size(size / 2),
+        };
         let Ok(half) = measure(&halved) else { continue };
         for ((factors, whole), half) in factors.iter_mut().zip(&whole.bytes).zip(half.bytes) {
             let power = (*whole as f64 / half.max(1) as f64).log2().round().clamp(0.0, 3.0);

@@ -2,7 +2,7 @@
 
 use warpsmith_error::Error;
 use warpsmith_rewrite::{launched_template_arguments, template_arguments};
-use warpsmith_workload::{KernelName, Recording, Sample};
+use warpsmith_workload::{KernelName, Recording, Sample, Spec};
 
 use super::comparison::{Difference, OtherBuild, Outcome, aside};
 use super::loan::Loan;
@@ -189,6 +189,10 @@ impl Findings {
 /// `project`, with its spec naming another instantiation.
 fn with_instance(context: &Context<'_>, project: &Project, name: &str) -> Option<Project> {
     let mut spec = project.spec.clone()?;
-    spec.kernel = name.to_owned();
+    for launch in spec.launches_mut() {
+        if Spec::plain_name(&launch.kernel) == Spec::plain_name(name) {
+            launch.kernel = name.to_owned();
+        }
+    }
     project.rebuilt(context, project.build.sources.clone(), Some(spec)).ok()
 }

@@ -296,7 +296,9 @@ fn size_constants(
     }
     files.insert("defines".into(), defines.into_bytes());
     if let Some(spec) = &project.spec {
-        files.insert("spec".into(), spec_as_program(spec, kernel).into_bytes());
+        let own = spec.launches().iter().filter(|it| Spec::plain_name(&it.kernel) == kernel.name);
+        let program: String = own.map(|launch| spec_as_program(launch, kernel)).collect();
+        files.insert("spec".into(), program.into_bytes());
     }
     // Preprocessing takes a while, and most macros have one definition.
     let macros = LazyCell::new(|| {
@@ -309,13 +311,7 @@ fn size_constants(
 /// Host code that launches as `spec` does, and allocates what it does.
 fn spec_as_program(spec: &Spec, kernel: &KernelSource) -> String {
     let names: Vec<String> = kernel.parameters.iter().map(|it| it.name.clone()).collect();
-    let document: toml_edit::DocumentMut = spec.text.parse().unwrap_or_default();
-    let argument = |name: &String| {
-        let value = document.get("args").and_then(|args| args.get(name));
-        let length = value.and_then(|it| it.get("len")?.as_str());
-        let length = length.map(|length| format!("alloc({length})"));
-        length.unwrap_or(value.and_then(|it| it.as_str()).unwrap_or("0").to_owned())
-    };
+    let argument = |name: &String| spec.argument_as_host_code(name).unwrap_or("0".to_owned());
     let arguments: Vec<String> = names.iter().map(argument).collect();
     let launch = spec.as_host_code(&kernel.name, &names);
     format!("{launch}\nvoid spec() {{ main({}); }}", arguments.join(", "))

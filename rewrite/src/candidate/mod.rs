@@ -114,6 +114,21 @@ impl Candidate {
             |item: &Item| Some(item.text.split_once('=')?.1.split(';').next()?.trim().to_owned());
         constants.filter_map(|item| Some((item.names.first()?.clone(), value(item)?))).collect()
     }
+
+    /// The name and text of each of its macros.
+    #[doc(hidden)]
+    pub fn macros(&self) -> Vec<(String, String)> {
+        let definition = |item: &Item| match &tokens::code(item.text.as_bytes())
+            .first()?
+            .directive_parts()[..]
+        {
+            [_, name, body @ ..] if !body.is_empty() => {
+                Some((name.text.to_owned(), tokens::one_line(body)))
+            }
+            _ => None,
+        };
+        self.items.iter().filter(|item| item.role == Role::Macro).filter_map(definition).collect()
+    }
 }
 
 impl Item {

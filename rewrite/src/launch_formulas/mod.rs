@@ -9,6 +9,7 @@ mod spelling;
 mod term;
 #[cfg(test)]
 mod tests;
+mod typical;
 
 use std::collections::BTreeSet;
 
@@ -20,6 +21,7 @@ pub use precondition::Precondition;
 use resolver::{Location, Resolver};
 pub use spelling::SpelledLaunch;
 use term::{Evaluator, Term};
+pub use typical::{Allocation, TypicalLaunch};
 
 /// The grid's three sizes, the block's three, and the bytes of dynamic shared memory.
 pub type Geometry = [u32; 7];
@@ -64,19 +66,11 @@ impl LaunchFormulas {
         let lexed: Vec<_> = sources.iter().map(|source| tokens::code(source)).collect();
         let resolver = Resolver::of(&lexed);
         let formulas = |site: Site<'_, 'a>| {
-            let item = resolver.items.iter().position(|item| std::ptr::eq(*item, site.function))?;
-            let at = site.extent.start;
-            let term = |part: &[Token<'a>]| resolver.term(part, Location::at(item, at));
-            let [grid, block] = [0, 1].map(|position| term(site.configuration[position]));
-            let shared = site.configuration.get(2).map_or(Term::integer(0), |bytes| term(bytes));
+            let location = resolver.location_of(&site)?;
+            let conditions = conditions(site.function, site.extent.start).into_iter();
             Some(SiteFormulas {
-                args: site.args.iter().map(|arg| term(arg)).collect(),
-                geometry: std::array::from_fn(|position| match position {
-                    0..3 => grid.axis(position),
-                    3..6 => block.axis(position - 3),
-                    _ => shared.clone(),
-                }),
-                conditions: conditions(site.function, at).into_iter().map(term).collect(),
+                conditions: conditions.map(|it| resolver.term(it, location)).collect(),
+                ..SiteFormulas::without_conditions(&resolver, &site, location)
             })
         };
         let sites = lexed.iter().rev().take(searched).flat_map(|tokens| {
@@ -105,6 +99,25 @@ fn agreed(mut answers: impl Iterator<Item = Followed>) -> Followed {
 }
 
 impl SiteFormulas {
+    fn without_conditions<'a>(
+        resolver: &Resolver<'_, 'a>,
+        site: &Site<'_, 'a>,
+        location: Location<'_, 'a>,
+    ) -> Self {
+        let term = |part: &[Token<'a>]| resolver.term(part, location);
+        let [grid, block] = [0, 1].map(|position| term(site.configuration[position]));
+        let shared = site.configuration.get(2).map_or(Term::integer(0), |bytes| term(bytes));
+        Self {
+            args: site.args.iter().map(|arg| term(arg)).collect(),
+            geometry: std::array::from_fn(|position| match position {
+                0..3 => grid.axis(position),
+                3..6 => block.axis(position - 3),
+                _ => shared.clone(),
+            }),
+            conditions: Vec::new(),
+        }
+    }
+
     /// `None` if the recorded launch is not from here.
     fn follow(
         &self,

@@ -1,13 +1,14 @@
 //! Follows the names in a host expression to their definitions: locals, the one caller's arguments,
 //! constants, macros and one-line functions. What it cannot follow stays opaque.
 
-use std::cell::Cell;
-use std::collections::HashMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap};
 
 use warpsmith_syntax::tokens::{Kind, Token, closing, depth_change, split_list};
 use warpsmith_syntax::{Expression, Operation, Type};
 
 use super::term::Term;
+use crate::host::Site;
 use crate::source::items::{declared_names, function_name, items};
 
 const MAX_DEPTH: usize = 48;
@@ -22,12 +23,14 @@ pub(super) struct Resolver<'t, 'a> {
     /// The macros that functions define in their bodies.
     inner_macros: HashMap<&'a str, Vec<(usize, usize)>>,
     steps: Cell<usize>,
+    /// If it may guess, what it has guessed.
+    guesses: Option<RefCell<BTreeSet<String>>>,
 }
 
 /// Where an expression stands.
 #[derive(Clone, Copy)]
 pub(super) struct Location<'s, 'a> {
-    item: usize,
+    pub(super) item: usize,
     /// The token before which its names are declared.
     before: usize,
     /// The parameters of the macro or function that is being expanded.
@@ -40,7 +43,7 @@ impl Location<'_, '_> {
         Self { item, before, bound: &[], depth: 0 }
     }
 
-    fn moved(self, item: usize, before: usize) -> Self {
+    pub(super) fn moved(self, item: usize, before: usize) -> Self {
         Self { item, before, bound: &[], ..self }
     }
 }
@@ -64,7 +67,38 @@ impl<'t, 'a> Resolver<'t, 'a> {
                 }
             }
         }
-        Self { items, globals, inner_macros, steps: Cell::new(0) }
+        Self { items, globals, inner_macros, steps: Cell::new(0), guesses: None }
+    }
+
+    /// It takes likely values where there are no certain ones, as in `typical.rs`.
+    pub(super) fn guessing(files: &'t [Vec<Token<'a>>]) -> Self {
+        Self { guesses: Some(RefCell::default()), ..Self::of(files) }
+    }
+
+    pub(super) fn is_guessing(&self) -> bool {
+        self.guesses.is_some()
+    }
+
+    pub(super) fn guess(&self, what: String) {
+        if let Some(guesses) = &self.guesses {
+            guesses.borrow_mut().insert(what);
+        }
+    }
+
+    pub(super) fn take_guesses(&self) -> Vec<String> {
+        self.guesses.iter().flat_map(RefCell::take).collect()
+    }
+
+    pub(super) fn location_of(&self, site: &Site<'_, 'a>) -> Option<Location<'a, 'a>> {
+        let item = self.items.iter().position(|item| std::ptr::eq(*item, site.function))?;
+        Some(Location::at(item, site.extent.start))
+    }
+
+    fn input(&self, default: Option<Term>) -> Term {
+        match default {
+            Some(default) if self.is_guessing() => default,
+            other => Term::input(other),
+        }
     }
 
     /// The meaning of `tokens`, an expression of the user's.
@@ -79,7 +113,10 @@ impl<'t, 'a> Resolver<'t, 'a> {
                 .rposition(|token| token.is_any(&[":", ","]))
                 .map(|at| &tokens[at + 1..]);
             let default = default.and_then(|rest| Expression::parse(expression_at(rest, 0)).ok());
-            return Term::input(default.map(|it| self.resolve(&it, location)));
+            return self.input(default.map(|it| self.resolve(&it, location)));
+        }
+        if let Some(value) = self.listed_value(tokens, location) {
+            return value;
         }
         match Expression::parse(tokens) {
             Ok(expression) => self.resolve(&expression, location),
@@ -125,7 +162,7 @@ impl<'t, 'a> Resolver<'t, 'a> {
         }
     }
 
-    fn copy(&self, term: &Term) -> Term {
+    pub(super) fn copy(&self, term: &Term) -> Term {
         let is_too_large = term.any(&mut |_| {
             self.steps.set(self.steps.get() + 1);
             self.steps.get() > MAX_STEPS
@@ -155,7 +192,11 @@ impl<'t, 'a> Resolver<'t, 'a> {
             self.initial_value(declared, location)
         };
         let is_fixed = declared_type(function, declared)?.iter().any(|word| word.is("constexpr"));
-        let value = Box::new(self.after_writes(first, declared, location));
+        let kept_first = first.as_ref().filter(|_| self.is_guessing()).cloned();
+        let value = Box::new(match self.after_writes(first, declared, location) {
+            Term::Unknown => self.first_value(name, kept_first).unwrap_or(Term::Unknown),
+            known => known,
+        });
         Some(Term::Named {
             name: name.to_owned(),
             place: (location.item, declared),
@@ -220,7 +261,7 @@ impl<'t, 'a> Resolver<'t, 'a> {
             let axis = ["x", "y", "z"].iter().position(|axis| function[after - 1].is(axis));
             value = Some(match (value, axis.filter(|_| has_field)) {
                 (old, _) if assigned.iter().any(|token| token.is_any(&["argv", "optarg"])) => {
-                    Term::input(old)
+                    self.input(old)
                 }
                 _ if at >= location.before => return Term::Unknown,
                 (Some(input), None) if input.default().is_some() || input == Term::input(None) => {
@@ -275,28 +316,45 @@ impl<'t, 'a> Resolver<'t, 'a> {
     /// What the function's only caller passes.
     fn parameter(&self, declared: usize, location: Location<'_, 'a>) -> Option<Term> {
         let function = self.items[location.item];
-        let Some(name) = function_name(function).filter(|name| *name != "main") else {
+        if function_name(function).is_none_or(|name| name == "main") {
             return Some(Term::Opaque(Vec::new()));
-        };
+        }
+        let passed = self.passed(declared, location);
+        Some(passed.map_or(Term::Unknown, |(argument, caller)| self.term(argument, caller)))
+    }
+
+    /// The argument for the parameter at token `declared`, and where that stands.
+    pub(super) fn passed<'s>(
+        &self,
+        declared: usize,
+        location: Location<'s, 'a>,
+    ) -> Option<(&'t [Token<'a>], Location<'s, 'a>)> {
+        let function = self.items[location.item];
+        let name = function_name(function)?;
         let open = function.iter().position(|token| token.is(name))? + 1;
-        let Some(earlier) = function.get(open + 1..declared) else { return Some(Term::Unknown) };
-        let position = split_list(earlier, true).len().saturating_sub(1);
-        let bodies = self.items.iter().enumerate().flat_map(|(item, tokens)| {
-            let body = tokens.iter().position(|token| token.is("{")).unwrap_or(tokens.len());
-            (body..tokens.len()).filter(|&at| tokens[at].is(name)).map(move |at| (item, at))
-        });
-        let passed = || {
-            let [(item, at)] = bodies.take(2).collect::<Vec<_>>()[..] else { return None };
+        let position = split_list(function.get(open + 1..declared)?, true).len().saturating_sub(1);
+        let (item, at, arguments) = if self.is_guessing() {
+            self.typical_call(location.item)?
+        } else {
+            let mentions: Vec<_> = self.mentions_in_bodies(name).take(2).collect();
+            let [(item, at)] = mentions[..] else { return None };
             let caller = self.items[item];
             let open = (at..caller.len()).find(|&at| caller[at].is("("))?;
-            let arguments = split_list(caller.get(open + 1..closing(caller, open)?)?, false);
-            Some(self.term(arguments.get(position)?, location.moved(item, at)))
+            (item, at, split_list(caller.get(open + 1..closing(caller, open)?)?, false))
         };
-        Some(passed().unwrap_or(Term::Unknown))
+        Some((arguments.get(position)?, location.moved(item, at)))
+    }
+
+    /// Each as an item, and a token in that.
+    pub(super) fn mentions_in_bodies(&self, name: &str) -> impl Iterator<Item = (usize, usize)> {
+        self.items.iter().enumerate().flat_map(move |(item, tokens)| {
+            let body = tokens.iter().position(|token| token.is("{")).unwrap_or(tokens.len());
+            (body..tokens.len()).filter(move |&at| tokens[at].is(name)).map(move |at| (item, at))
+        })
     }
 
     /// Each definition of `name` outside functions: its item, and its token in that.
-    fn definitions(&self, name: &str) -> Vec<(usize, usize)> {
+    pub(super) fn definitions(&self, name: &str) -> Vec<(usize, usize)> {
         let outer = self.globals.get(name).into_iter().flatten().map(|&item| (item, 0));
         outer.chain(self.inner_macros.get(name).into_iter().flatten().copied()).collect()
     }
@@ -316,6 +374,10 @@ impl<'t, 'a> Resolver<'t, 'a> {
             // Which branch of an `#if` holds is not known here.
             match &definitions[..] {
                 [only] => body(only),
+                [first, ..] if self.is_guessing() => {
+                    self.guess(format!("`{name}` has its first definition, or that of `-D`"));
+                    body(first)
+                }
                 all => Term::Opaque(all.iter().map(body).collect()),
             }
         } else if tokens.iter().any(|token| token.is_any(&["const", "constexpr"])) {
@@ -323,8 +385,10 @@ impl<'t, 'a> Resolver<'t, 'a> {
             let value = declared.and_then(|at| self.initial_value(at, location.moved(item, 0)));
             value.unwrap_or(Term::Unknown)
         } else {
-            let value = Box::new(Term::Unknown);
             let place = (item, place_of(tokens, name));
+            let first =
+                self.is_guessing().then(|| self.initial_value(place.1, location.moved(item, 0)));
+            let value = Box::new(self.first_value(name, first.flatten()).unwrap_or(Term::Unknown));
             return Term::Named { name: name.to_owned(), place, is_fixed: false, value };
         };
         let place = (item, at + place_of(tokens, name));
@@ -358,7 +422,8 @@ impl<'t, 'a> Resolver<'t, 'a> {
                 _ => None,
             }
         };
-        expanded().unwrap_or(Term::Opaque(operands))
+        let known = expanded().or_else(|| self.division_by_name(name, &operands));
+        known.unwrap_or(Term::Opaque(operands))
     }
 }
 

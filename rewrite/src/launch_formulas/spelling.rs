@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use warpsmith_syntax::Operation::{
-    Add, Cast, Ceil, Divide, Floor, Max, Min, Multiply, Remainder, Subtract,
+    Add, Cast, Ceil, Conditional, Divide, Floor, Max, Min, Multiply, Remainder, Subtract,
 };
 
 use super::term::{Evaluator, Term};
-use super::{Formula, LaunchFormulas};
+use super::{Formula, LaunchFormulas, SiteFormulas};
 
 /// `None` stands for what the host computes in some other way.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -27,37 +27,46 @@ const ATOM: u8 = 2;
 impl LaunchFormulas {
     /// The site that says most. `names` holds those of the integer parameters.
     pub fn spelled(&self, names: &[Option<&str>]) -> SpelledLaunch {
-        let sites = self.0.iter().rev().filter(|site| site.args.len() == names.len()).map(|site| {
-            let geometry = std::array::from_fn(|at| {
-                Some(spell(&Formula::of(&site.geometry[at], &site.args, at < 3).term, names)?.0)
-            });
-            let (mut derived, mut used, mut args) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
-            for (at, term) in site.args.iter().enumerate() {
-                let mut others = site.args.clone();
-                others[at] = Term::Unknown;
-                let Formula { term, follows, .. } = Formula::of(term, &others, true);
-                let is_free =
-                    follows.is_empty() || follows.is_disjoint(&derived) && !used.contains(&at);
-                // Terms lose the arguments of a method, so `a.size(0)` would pass for `a.size(1)`.
-                args.push(
-                    spell(&term, names)
-                        .filter(|it| is_free && (follows.is_empty() || it.1 < ATOM))
-                        .map(|it| it.0),
-                );
-                if args[at].is_some() && !follows.is_empty() {
-                    derived.insert(at);
-                    used.extend(follows);
-                }
-            }
-            SpelledLaunch { geometry, args }
-        });
+        let sites = self
+            .0
+            .iter()
+            .rev()
+            .filter(|site| site.args.len() == names.len())
+            .map(|site| site.spelled(names));
         let unknown =
             || SpelledLaunch { args: vec![None; names.len()], ..SpelledLaunch::default() };
         sites.max_by_key(|it| it.geometry.iter().flatten().count()).unwrap_or_else(unknown)
     }
 }
 
-fn spell(term: &Term, names: &[Option<&str>]) -> Option<Spelled> {
+impl SiteFormulas {
+    pub(super) fn spelled(&self, names: &[Option<&str>]) -> SpelledLaunch {
+        let geometry = std::array::from_fn(|at| {
+            Some(spell(&Formula::of(&self.geometry[at], &self.args, at < 3).term, names)?.0)
+        });
+        let (mut derived, mut used, mut args) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        for (at, term) in self.args.iter().enumerate() {
+            let mut others = self.args.clone();
+            others[at] = Term::Unknown;
+            let Formula { term, follows, .. } = Formula::of(term, &others, true);
+            let is_free =
+                follows.is_empty() || follows.is_disjoint(&derived) && !used.contains(&at);
+            // Terms lose the arguments of a method, so `a.size(0)` would pass for `a.size(1)`.
+            args.push(
+                spell(&term, names)
+                    .filter(|it| is_free && (follows.is_empty() || it.1 < ATOM))
+                    .map(|it| it.0),
+            );
+            if args[at].is_some() && !follows.is_empty() {
+                derived.insert(at);
+                used.extend(follows);
+            }
+        }
+        SpelledLaunch { geometry, args }
+    }
+}
+
+pub(super) fn spell(term: &Term, names: &[Option<&str>]) -> Option<Spelled> {
     match (Evaluator::new(&[]).value(term), term) {
         (Some(value), _) => Some((value.whole()?.to_string(), ATOM)),
         (_, Term::Argument(positions)) => {
@@ -87,6 +96,13 @@ fn spell(term: &Term, names: &[Option<&str>]) -> Option<Spelled> {
                     format!("{} {name} {}", part(left, PRODUCT)?, part(right, ATOM)?),
                     PRODUCT,
                 )),
+                (Conditional, [test, yes, no]) => {
+                    let [test, yes, no] = [part(test, SUM)?, part(yes, SUM)?, part(no, SUM)?];
+                    Some((format!("({test} ? {yes} : {no})"), ATOM))
+                }
+                (_, [left, right]) if name.precedence().is_some() => {
+                    Some((format!("({} {name} {})", part(left, ATOM)?, part(right, ATOM)?), ATOM))
+                }
                 _ => None,
             }
         }

@@ -58,9 +58,11 @@ impl Compiler {
 
     fn is_toolkit_header(&self, header: &Path, sources: &Sources) -> bool {
         let root = self.toolchain.header_root();
+        let mut folders = self.toolchain.library_include_dirs();
+        folders.extend([root.join("include"), root.join("include/cccl")]);
         header.components().all(|part| matches!(part, Component::Normal(_)))
             && !sources.files.keys().any(|own| own.ends_with(header))
-            && ["include", "include/cccl"].iter().any(|dir| root.join(dir).join(header).is_file())
+            && folders.iter().any(|folder| folder.join(header).is_file())
     }
 }
 

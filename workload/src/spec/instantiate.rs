@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use warpsmith_emulator::{Kernel, Launch, Param};
+use warpsmith_emulator::{Kernel, Launch, Param, Variable};
 
 use super::expression::{Names, evaluate};
 use super::{BufferSpec, Number, Parameter, Spec};
@@ -15,8 +15,9 @@ use crate::{
 };
 
 /// The buffers of a launch, as they are made.
-struct Memory {
-    buffers: Vec<Buffer>,
+pub(super) struct Memory {
+    /// Those of earlier launches come first.
+    pub(super) buffers: Vec<Buffer>,
     most_gib: u32,
 }
 
@@ -36,7 +37,7 @@ impl Memory {
     }
 
     /// Gives the bytes of a pointer to it.
-    fn add(&mut self, bytes: Vec<u8>) -> Vec<u8> {
+    pub(super) fn add(&mut self, bytes: Vec<u8>) -> Vec<u8> {
         let address = self.buffers.last().map_or(BASE + slot_bytes(0), |last| {
             last.address + slot_bytes(last.bytes.len() as u64)
         });
@@ -54,22 +55,44 @@ impl Spec {
         kernel: &Kernel,
         parameters: &[Parameter],
     ) -> Result<Recording, Error> {
+        let mut recording = Recording::default();
+        self.launches()[0]
+            .add_launch(compiler, sources, &[], kernel, parameters, &mut recording)
+            .map_err(|message| Error::Spec { path: self.path.clone(), message })?;
+        Ok(recording)
+    }
+
+    /// Adds this one launch to `recording`, with buffers of its own. `variables` are the module's.
+    #[doc(hidden)]
+    pub fn add_launch(
+        &self,
+        compiler: &Compiler,
+        sources: &Sources,
+        variables: &[Variable],
+        kernel: &Kernel,
+        parameters: &[Parameter],
+        recording: &mut Recording,
+    ) -> Result<(), String> {
         // Preprocessing takes a while, and most specs name no macro.
         let macros = LazyCell::new(|| compiler.macros(sources).unwrap_or_default());
         let names = |name: &str| self.integer_arg(name).or_else(|| macros.get(name).cloned());
-        let mut memory =
-            Memory { buffers: Vec::new(), most_gib: compiler.flags.limits.device_memory_gib };
-        let launch = self
-            .launch(kernel, parameters, &names, &mut memory)
-            .map_err(|message| Error::Spec { path: self.path.clone(), message })?;
-        let record = LaunchRecord {
+        let buffers: Vec<Buffer> =
+            recording.samples.iter().flat_map(|it| it.buffers.clone()).collect();
+        let first_own = buffers.len();
+        let mut memory = Memory { buffers, most_gib: compiler.flags.limits.device_memory_gib };
+        let launch = self.launch(kernel, parameters, &names, &mut memory)?;
+        self.add_constants(sources, variables, kernel, &names, &mut memory)?;
+
+        let position = recording.launches.len();
+        recording.launches.push(LaunchRecord {
             symbol: kernel.symbol.as_str().into(),
             launch,
-            site: 0,
+            site: position as u64,
             fills: Vec::new(),
-        };
-        let sample = Sample { launch: 0, buffers: memory.buffers, synthetic: false };
-        Ok(Recording { launches: vec![record], samples: vec![sample], ..Recording::default() })
+        });
+        let buffers = memory.buffers.split_off(first_own);
+        recording.samples.push(Sample { launch: position, buffers, synthetic: false });
+        Ok(())
     }
 
     fn launch(
@@ -98,7 +121,7 @@ impl Spec {
             (KernelName::of(&kernel.symbol).parameter_types, Vec::new());
         for (position, (name, &param)) in keys.iter().zip(&kernel.params).enumerate() {
             let type_text = resolved_types.get(position).unwrap_or(&parameters[position].type_text);
-            let value = self.args.get(name).ok_or_else(|| format!("[args] lacks `{name}`"))?;
+            let value = self.arg(name).ok_or_else(|| format!("[args] lacks `{name}`"))?;
             let bytes = match value {
                 toml::Value::Array(fields) => self.fields(fields, param.size, names, memory),
                 toml::Value::Table(table) if table.contains_key("shape") => {
@@ -121,7 +144,7 @@ impl Spec {
     }
 
     /// A struct of `size` bytes, laid out as C does.
-    fn fields(
+    pub(super) fn fields(
         &self,
         fields: &[toml::Value],
         size: usize,
@@ -188,7 +211,7 @@ impl Spec {
     }
 
     /// Adds it to `memory`, and gives the bytes of a pointer to it.
-    fn buffer(
+    pub(super) fn buffer(
         &self,
         spec: &BufferSpec,
         type_text: &str,
@@ -198,6 +221,20 @@ impl Spec {
         let (element, lanes) = spec.element.map(|e| (e, 1)).or(Element::of_type(type_text)).ok_or_else(|| {
             format!("the elements of `{type_text}` are unknown; add type = \"f32\" or the like, and count `len` in those")
         })?;
+        if let Some(values) = &spec.values {
+            if spec.len.is_some() || spec.file.is_some() || values.is_empty() {
+                return Err("`values` takes at least one number, and no `len` or `file`".into());
+            }
+            let mut bytes = vec![0; values.len() * element.bytes()];
+            for (cell, value) in bytes.chunks_exact_mut(element.bytes()).zip(values) {
+                let value = value.real(names)?;
+                element.write(value, cell);
+                if !element.is_float() && element.read(cell) != value {
+                    return Err(format!("{value} does not fit in {element:?}"));
+                }
+            }
+            return Ok(memory.add(bytes));
+        }
         let length = match (&spec.file, &spec.len) {
             (Some(file), None) => {
                 let path = self.path.with_file_name("").join(file);
@@ -205,7 +242,7 @@ impl Spec {
                 return Ok(memory.add(read_npy(&path, element)?));
             }
             (None, Some(length)) => length.count(names)?,
-            _ => return Err("give one of `len` and `file`".into()),
+            _ => return Err("give one of `len`, `values` and `file`".into()),
         };
         let size = length as usize * lanes * element.bytes();
         memory.require_room(size as u64)?;
@@ -251,11 +288,18 @@ impl Number {
     }
 }
 
-fn table(value: &toml::Value) -> Result<BufferSpec, String> {
+pub(super) fn table(value: &toml::Value) -> Result<BufferSpec, String> {
     if !value.is_table() {
         return Err("a pointer takes { len = \"...\" } or { file = \"...\" }".into());
     }
     value.clone().try_into().map_err(|e: toml::de::Error| e.message().to_owned())
+}
+
+pub(super) fn number(value: &toml::Value) -> Result<Number, String> {
+    match value {
+        toml::Value::Boolean(flag) => Ok(Number::Integer((*flag).into())),
+        other => other.clone().try_into().map_err(|e: toml::de::Error| e.message().to_owned()),
+    }
 }
 
 fn dimensions(numbers: &[Number], names: Names<'_>) -> Result<[u32; 3], String> {
@@ -281,10 +325,7 @@ fn scalar(
             "give a `{type_text}` as a list of its fields, each with a `type` and a `value` or a `len`"
         ));
     }
-    let number = match value {
-        toml::Value::Boolean(flag) => Number::Integer((*flag).into()),
-        other => other.clone().try_into().map_err(|e: toml::de::Error| e.message().to_owned())?,
-    };
+    let number = number(value)?;
     let by_size = if param.size == 8 { Element::F64 } else { Element::F32 };
     if let Some(float) = element.filter(|e| e.is_float()).or(param.is_float.then_some(by_size)) {
         let mut bytes = vec![0; float.bytes()];

@@ -1,7 +1,9 @@
-//! `k.warpsmith.toml`: the launch of a kernel whose file has no `main`.
+//! `k.warpsmith.toml`: the launches of kernels whose file has no `main`.
 
+mod constants;
 mod expression;
 mod instantiate;
+mod launches;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -22,7 +24,8 @@ pub struct Spec {
     pub text: String,
     #[serde(default, rename = "format")]
     _format: Option<u32>,
-    /// With its namespace and template arguments, if it has any.
+    /// With its namespace and template arguments, if it has any. Of several launches, the first's.
+    #[serde(default)]
     pub kernel: String,
     #[serde(default)]
     grid: Vec<Number>,
@@ -36,6 +39,13 @@ pub struct Spec {
     sizes: Vec<BTreeMap<String, toml::Value>>,
     #[serde(default)]
     assume: Conditions,
+    #[serde(default)]
+    constants: BTreeMap<String, toml::Value>,
+    #[serde(default, rename = "launch")]
+    launches: Vec<Spec>,
+    /// For one of several launches, the `args` at the top. Its kernel need not take them all.
+    #[serde(skip)]
+    shared_args: BTreeMap<String, toml::Value>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -66,7 +76,7 @@ enum Number {
     Expression(String),
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct BufferSpec {
     len: Option<Number>,
@@ -74,6 +84,7 @@ struct BufferSpec {
     /// In place of `range`, for offsets: what each element adds to the one before.
     steps: Option<[u32; 2]>,
     file: Option<PathBuf>,
+    values: Option<Vec<Number>>,
     /// Of a PyTorch accessor.
     shape: Option<Vec<Number>>,
     /// These two are for a struct's field.
@@ -133,9 +144,14 @@ impl Spec {
 
     /// The spec at each of its sizes, its own first.
     pub fn at_each_size(&self) -> impl Iterator<Item = Self> {
-        let resized = |sizes: &BTreeMap<String, toml::Value>| Self {
-            args: self.args.clone().into_iter().chain(sizes.clone()).collect(),
-            ..self.clone()
+        let resized = |sizes: &BTreeMap<String, toml::Value>| {
+            let mut resized = self.clone();
+            resized.args.extend(sizes.clone());
+            for launch in &mut resized.launches {
+                launch.args.retain(|name, _| !sizes.contains_key(name));
+                launch.shared_args.extend(sizes.clone());
+            }
+            resized
         };
         std::iter::once(self.clone()).chain(self.sizes.iter().map(resized))
     }
@@ -174,16 +190,52 @@ impl Spec {
             )));
         }
         let spec: Self = toml::from_str(&text).map_err(|error| invalid(error.to_string()))?;
-        let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_:<>,*- ".contains(c);
-        if spec.kernel.is_empty() || !spec.kernel.chars().all(is_in_name) {
-            return Err(invalid(format!("{:?} is not the name of a kernel", spec.kernel)));
+        let mut spec = Self { path: path.into(), text, ..spec };
+        spec.pass_down_to_launches().and_then(|()| spec.check_names()).map_err(invalid)?;
+        Ok(spec)
+    }
+
+    fn check_names(&self) -> Result<(), String> {
+        let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_:<>,*-() ".contains(c);
+        for Self { kernel, .. } in self.launches() {
+            if kernel.is_empty() {
+                return Err("each launch needs a `kernel`".into());
+            }
+            if !kernel.chars().all(is_in_name) {
+                return Err(format!("{kernel:?} is not the name of a kernel"));
+            }
         }
-        Ok(Self { path: path.into(), text, ..spec })
+        // With one launch, its kernel's parameters tell.
+        let is_unknown = |name: &&String| {
+            !self.launches.is_empty() && self.launches.iter().all(|it| it.arg(name).is_none())
+        };
+        match self.sizes.iter().flat_map(BTreeMap::keys).find(is_unknown) {
+            Some(name) => Err(format!("`sizes` names `{name}`, which no launch has in its `args`")),
+            None => Ok(()),
+        }
     }
 
     /// The value of an expression over the spec's integer arguments.
     pub fn evaluate(&self, expression: &str) -> Option<i64> {
-        expression::evaluate(expression, &|name| self.integer_arg(name)).ok()
+        self.evaluate_with(expression, &|_| None)
+    }
+
+    #[doc(hidden)]
+    pub fn evaluate_with(
+        &self,
+        expression: &str,
+        macros: &dyn Fn(&str) -> Option<String>,
+    ) -> Option<i64> {
+        expression::evaluate(expression, &|name| self.integer_arg(name).or_else(|| macros(name)))
+            .ok()
+    }
+
+    /// An argument as C++ would write it, where that is an expression or a buffer of such a length.
+    #[doc(hidden)]
+    pub fn argument_as_host_code(&self, name: &str) -> Option<String> {
+        let value = self.arg(name)?;
+        let length = value.get("len").and_then(toml::Value::as_str);
+        length.map(|length| format!("alloc({length})")).or(value.as_str().map(str::to_owned))
     }
 
     /// The launch as C++ would write it, for a kernel with these parameters.
@@ -202,8 +254,12 @@ impl Spec {
         )
     }
 
+    fn arg(&self, name: &str) -> Option<&toml::Value> {
+        self.args.get(name).or_else(|| self.shared_args.get(name))
+    }
+
     fn integer_arg(&self, name: &str) -> Option<String> {
-        match self.args.get(name)? {
+        match self.arg(name)? {
             toml::Value::Integer(value) => Some(value.to_string()),
             toml::Value::String(expression) => Some(expression.clone()),
             _ => None,
