@@ -33,7 +33,7 @@ impl Project {
                 Err(why) => first_error = first_error.or(Some(why)),
             }
         }
-        match StaticFacts::joined(parts) {
+        match StaticFacts::joined(parts, self.build.module.kernels()) {
             Some(facts) => Ok((facts, first_error.or(first_left_out))),
             None => Err(first_error.unwrap_or_default()),
         }

@@ -19,5 +19,6 @@ mod released;
 mod remarks;
 mod review;
 mod search;
+mod specs;
 mod support;
 mod trace;

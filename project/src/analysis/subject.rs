@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use warpsmith_bench::{BudgetedExecutor, Build};
+use warpsmith_bench::Build;
 use warpsmith_error::Error;
 use warpsmith_rewrite::{Files, KernelSource};
 use warpsmith_workload::{self as workload, KernelName, Recording, Sources};
@@ -136,10 +136,13 @@ impl Subject {
         }
     }
 
-    /// nvcc is asked only if clang refuses the file, to tell whether that is the file's own fault.
+    /// nvcc is asked only for a program of several units, or if clang refuses the file, to tell
+    /// whether that is the file's own fault.
     fn without_running(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
         let alone = Self::of_source_alone(context, file);
-        if alone.as_ref().is_ok_and(|it| it.extracted.is_ok()) {
+        let mut linked = context.compiler.flags.linked.iter();
+        let has_other_units = linked.any(|it| it.extension().is_some_and(|own| own == "cu"));
+        if !has_other_units && alone.as_ref().is_ok_and(|it| it.extracted.is_ok()) {
             return alone;
         }
         match Self::of_program(context, file, Effort::Compiled) {
@@ -187,16 +190,14 @@ impl Subject {
         };
         let mut recordings = Vec::new();
         if effort == Effort::Launched {
-            match project.run(
-                context,
-                &context.runs[0],
-                &mut BudgetedExecutor::new(context.budget.min(CAPTURE_BUDGET)),
-            ) {
+            let budget = context.budget.min(CAPTURE_BUDGET);
+            match project.run_briefly(context, &context.runs[0], budget, |it| context.wants(it)) {
                 Err(Error::Workload(
                     error @ (workload::Error::Run(_) | workload::Error::Unsupported(_)),
                 )) => symbolic(&error),
                 other => recordings.push(other?),
             }
+            project.note_early_end(context, &recordings);
         }
         let symbols: Vec<String> =
             project.build.module.kernels().iter().map(|kernel| kernel.symbol.clone()).collect();

@@ -1,0 +1,61 @@
+//! Specs of several launches, and drafts of them from host code that cannot be run.
+
+use crate::support::{Folder, Mock};
+
+#[test]
+fn a_draft_has_the_hosts_arithmetic_and_sizes_and_lists_its_guesses() {
+    let folder = Folder::new();
+    let drafted = folder.json("init training.cu --all", 0);
+    let spec = folder.read("training.warpsmith.toml");
+    for words in [
+        "grid = [\"(B * T * C + 128 - 1) / 128\"]",
+        "C = 384",
+        "in = { len = \"N * C\" }",
+        "eps = 1e-5",
+        "kernel = \"smooth<64>\"",
+        "taps = { range",
+    ] {
+        assert!(spec.contains(words), "{words} is not in {spec}");
+    }
+    let guesses = drafted["guesses"].to_string();
+    assert!(guesses.contains("ceil_div") && !guesses.contains("the grid"), "{guesses}");
+
+    folder.write("k.cu", "__global__ void k(float* x, int n) { atomicAdd(x, n); }");
+    let guesses = folder.json("init k.cu", 0)["guesses"].to_string();
+    assert!(guesses.contains("only part of the data") && guesses.contains("one element"));
+}
+
+#[test]
+fn constants_reach_each_launch_and_must_fit() {
+    let folder = Folder::new();
+    folder.write("k.cu", "__constant__ int at[2];\n__global__ void k(int* x) { x[at[1]] = 1; }");
+    let spec = "kernel = 'k'\ngrid = [1]\nblock = [1]\nargs.x.len = 4\nconstants.at = [0, 3]\n[[launch]]\n[[launch]]\n";
+    folder.write("k.warpsmith.toml", spec);
+    assert_eq!(folder.json("trace k.cu", 0)["launches"].as_array().unwrap().len(), 2);
+    folder.write("k.warpsmith.toml", format!("{spec}constants.at = [0, 4]"));
+    assert!(folder.json("trace k.cu", 1)["faults"].to_string().contains("out_of_bounds"));
+    folder.write("k.warpsmith.toml", format!("{spec}constants.at = [0, 1, 2]"));
+    let error = folder.json("trace k.cu", 2)["error"].to_string();
+    assert!(error.contains("launch 2: constants.at: 12 bytes"), "{error}");
+}
+
+#[test]
+fn a_patched_launch_keeps_its_grid_as_an_expression() {
+    let folder = Folder::new();
+    let source = "#define THREADS 256\n__global__ void other(float* x) { *x = 0; }
+template <unsigned STEP> __global__ void fill(float* x) { x[blockIdx.x] = STEP; }\n";
+    let spec = "[args]\nn = 20_000\nx.len = 'n'\n
+[[launch]]\nkernel = 'other'\ngrid = [1]\nblock = [1]\n
+[[launch]]\nkernel = 'fill<1>'\ngrid = ['n']\nblock = [1]\n";
+    folder.write("k.cu", source);
+    folder.write("k.warpsmith.toml", spec);
+    let code = "// arg: int count = old_grid.x\n// grid: (count + THREADS * STEP - 1) / THREADS\n// block: THREADS
+template <unsigned STEP> __global__ void fill(float* x, int count) {
+    int i = blockIdx.x * THREADS + threadIdx.x;\n    if (i < count) x[i] = STEP;\n}";
+    let mock = Mock::with_code(&folder, &[code]);
+    let line = "optimize k.cu --no-builtin --max-variants 0 --max-candidates 1 --out out";
+    folder.apply(&folder.json(&format!("{line} --endpoint {}", mock.url), 0));
+    let patched = folder.read("k.warpsmith.toml");
+    assert!(patched.contains("grid = [\"(n + THREADS * 1 - 1) / THREADS\"]"), "{patched}");
+    assert!(patched.contains("count = \"n\"") && patched.contains("grid = [1]"), "{patched}");
+}
