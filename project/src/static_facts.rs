@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use warpsmith_emulator::Kernel;
 #[cfg(feature = "llvm")]
 use warpsmith_extractor::Program;
 use warpsmith_extractor::facts::KernelFacts;
@@ -36,6 +37,8 @@ pub struct StaticFacts {
     _wrapper: Option<tempfile::NamedTempFile>,
     /// Which of the program's `.cu` files these are of.
     unit: usize,
+    /// The kernels here whose unmarked symbols mean an earlier unit's, by their stable names.
+    namesakes: Vec<String>,
     other_units: Vec<StaticFacts>,
 }
 
@@ -120,12 +123,24 @@ impl StaticFacts {
     }
 
     fn new(request: Request, program: Program) -> Self {
-        Self { request, program, _wrapper: None, unit: 0, other_units: Vec::new() }
+        Self {
+            request,
+            program,
+            _wrapper: None,
+            unit: 0,
+            namesakes: Vec::new(),
+            other_units: Vec::new(),
+        }
     }
 
-    /// `parts` are those of single units, each with its number.
-    pub(crate) fn joined(parts: Vec<(usize, Self)>) -> Option<Self> {
-        let mut parts = parts.into_iter().map(|(unit, facts)| Self { unit, ..facts });
+    /// `parts` are those of single units, each with its number. `kernels` are the whole program's.
+    pub(crate) fn joined(parts: Vec<(usize, Self)>, kernels: &[Kernel]) -> Option<Self> {
+        let mut parts = parts.into_iter().map(|(unit, facts)| {
+            let symbols = kernels.iter().map(|kernel| split_unit(&kernel.symbol));
+            let marked = symbols.filter(|(_, own)| *own == Some(unit));
+            let namesakes = marked.map(|(symbol, _)| stable_name(symbol)).collect();
+            Self { unit, namesakes, ..facts }
+        });
         let first = parts.next()?;
         Some(Self { other_units: parts.collect(), ..first })
     }
@@ -152,7 +167,11 @@ impl StaticFacts {
     /// clang and nvcc mangle static and anonymous kernels differently.
     pub(crate) fn own_symbol(&self, symbol: &str) -> Option<String> {
         let (symbol, unit) = split_unit(symbol);
-        if unit.is_some_and(|unit| unit != self.unit) {
+        let is_anothers = match unit {
+            Some(unit) => unit != self.unit,
+            None => self.namesakes.contains(&stable_name(symbol)),
+        };
+        if is_anothers {
             return None;
         }
         let (all, name) = (self.program.kernel_symbols(), stable_name(symbol));

@@ -12,6 +12,7 @@ use super::device_facts::without_host_code;
 use crate::context::Context;
 use crate::project::Project;
 use crate::refused_code::is_from_a_library;
+use crate::spec_launches::Instantiations;
 use crate::static_facts::StaticFacts;
 
 /// Enough to get a program to its launches; only their arguments are needed.
@@ -135,10 +136,13 @@ impl Subject {
         }
     }
 
-    /// nvcc is asked only if clang refuses the file, to tell whether that is the file's own fault.
+    /// nvcc is asked only for a program of several units, or if clang refuses the file, to tell
+    /// whether that is the file's own fault.
     fn without_running(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
         let alone = Self::of_source_alone(context, file);
-        if alone.as_ref().is_ok_and(|it| it.extracted.is_ok()) {
+        let mut linked = context.compiler.flags.linked.iter();
+        let has_other_units = linked.any(|it| it.extension().is_some_and(|own| own == "cu"));
+        if !has_other_units && alone.as_ref().is_ok_and(|it| it.extracted.is_ok()) {
             return alone;
         }
         match Self::of_program(context, file, Effort::Compiled) {
@@ -204,7 +208,8 @@ impl Subject {
                 context.compiler.ptx(&project.compilable(context, &sources).with_appended(&text))
         {
             context.progress.note(&note);
-            (project.build, project.instantiation) = (Build::new(sources, ptx)?, text);
+            project.instantiations = Instantiations([(sources.main.clone(), text)].into());
+            project.build = Build::new(sources, ptx)?;
         }
         context.progress.stage("extracting loop and memory features");
         let (extracted, left_out) = match project.facts_of_units(context) {

@@ -82,7 +82,7 @@ impl CompiledCandidate {
                 all.filter(|symbol| KernelName::of(symbol).plain == plan.generic.name).collect()
             }
         };
-        let mut appended = project.instantiation.clone();
+        let mut appended = String::new();
         for (number, symbol) in symbols.iter().enumerate().filter(|_| spliced.probe_line.is_some())
         {
             let probe = probe_name(&KernelName::of(symbol));
@@ -101,6 +101,8 @@ impl CompiledCandidate {
                 let name = KernelName::of(symbol).qualified;
                 appended += &format!(" void* warpsmith_kernel_{number} = (void*){name};");
             }
+        } else {
+            compilable = project.instantiations.appended_to(compilable);
         }
         let compilable = compilable.with_appended_to(&unit, &appended);
         let ptx = match context.compiler.proposed_ptx(&compilable) {
@@ -284,7 +286,7 @@ fn read(
     let sources = &project.build.sources;
     let candidate = Candidate::read(code, &sources.files, &selection.source).map_err(refused)?;
     if !candidate.plan.is_in_place && !project.takes_plans() {
-        let why = "this kernel is launched from a spec, which holds one launch; give one kernel, with no `// launch:` or `// when:`";
+        let why = "this kernel is launched from a spec, which holds no plans; give one kernel, with no `// launch:` or `// when:`";
         return Err(Reason::new(ReasonKind::Compile, why));
     }
     let spliced = splice(&sources.files, &selection.source, &candidate).map_err(refused)?;
