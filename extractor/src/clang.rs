@@ -41,7 +41,7 @@ fn device_command(request: &Request) -> Result<Command, Error> {
     Ok(command)
 }
 
-/// The request's edits, and the one that the main file may need.
+/// The request's edits, and those that make clang read the main file and the toolkit as nvcc does.
 fn edits(request: &Request) -> Result<BTreeMap<PathBuf, Vec<u8>>, Error> {
     let mut edits = request.edited.clone();
     let on_disk = fs::read(&request.file).map_err(Error::io(&request.file))?;
@@ -50,7 +50,21 @@ fn edits(request: &Request) -> Result<BTreeMap<PathBuf, Vec<u8>>, Error> {
     if joined != *original {
         edits.insert(request.file.clone(), joined);
     }
+    edits.extend(without_raw_assignments(&request.cuda_root));
     Ok(edits)
+}
+
+/// clang finds `pair = {}` ambiguous for a `half2`, which can also be assigned from its raw form. With
+/// that operator renamed, a raw value is assigned through the constructor.
+fn without_raw_assignments(cuda_root: &Path) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
+    ["cuda_fp16.h", "cuda_fp16.hpp", "cuda_bf16.h", "cuda_bf16.hpp"].into_iter().filter_map(|name| {
+        let path = cuda_root.join("include").join(name);
+        let mut text = fs::read_to_string(&path).ok()?;
+        for raw in ["__half2_raw", "__nv_bfloat162_raw"] {
+            text = text.replace(&format!("operator=(const {raw}"), &format!("assign_raw(const {raw}"));
+        }
+        Some((path, text.into_bytes()))
+    })
 }
 
 /// nvcc accepts `kernel << <grid, block >> >`, as some editors write it, and clang does not. Only

@@ -1,4 +1,5 @@
 // nvcc accepts all of this. Only clang sees the lines that fail.
+#include <cuda_fp16.h>
 #include <omp.h>
 #ifdef __clang__
 #include <only/for/nvcc.h>
@@ -17,7 +18,9 @@ template <class T> __global__ void rows(T* out, const T* x, int n, int c) {
 }
 
 __global__ void hinted(float* out, const float* x, int* count) {
-    __stcs(out + threadIdx.x, __ldlu(x + threadIdx.x));
+    half2 zeros;
+    zeros = {};
+    __stcs(out + threadIdx.x, __ldlu(x + threadIdx.x) + __low2float(zeros));
     __nv_atomic_fetch_add(count, 1, __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE);
 }
 

@@ -81,7 +81,7 @@ inline int gemm_batched_ex(GEMM_SHAPE, const void *alpha, const void *const *a, 
                   operands(a, a_type, lda), operands(b, b_type, ldb), beta, operands(c, c_type, ldc), batches);
 }
 
-// The header gives these three a second form in C++. Here their names mean the one in the library.
+// The header gives these a second form in C++. Here their names mean the one in the library.
 #define EX_FIRST cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void *
 #define EX_LAST cublasComputeType_t, cublasGemmAlgo_t
 cublasStatus_t cublasGemmEx(EX_FIRST, const void *, cudaDataType, int, const void *, cudaDataType, int,
@@ -92,6 +92,9 @@ cublasStatus_t cublasGemmBatchedEx(EX_FIRST, const void *const *, cudaDataType, 
 cublasStatus_t cublasGemmStridedBatchedEx(EX_FIRST, const void *, cudaDataType, int, long long, const void *,
                                           cudaDataType, int, long long, const void *, void *, cudaDataType,
                                           int, long long, int, EX_LAST);
+enum Strategy {};
+cublasStatus_t cublasSetEmulationStrategy(cublasHandle_t, Strategy);
+cublasStatus_t cublasGetEmulationStrategy(cublasHandle_t, Strategy *);
 
 template <class T>
 int gemv(cublasHandle_t, cublasOperation_t trans, int64_t m, int64_t n, const T *alpha, const T *a,
