@@ -57,14 +57,17 @@ fn edits(request: &Request) -> Result<BTreeMap<PathBuf, Vec<u8>>, Error> {
 /// clang finds `pair = {}` ambiguous for a `half2`, which can also be assigned from its raw form. With
 /// that operator renamed, a raw value is assigned through the constructor.
 fn without_raw_assignments(cuda_root: &Path) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
-    ["cuda_fp16.h", "cuda_fp16.hpp", "cuda_bf16.h", "cuda_bf16.hpp"].into_iter().filter_map(|name| {
-        let path = cuda_root.join("include").join(name);
-        let mut text = fs::read_to_string(&path).ok()?;
-        for raw in ["__half2_raw", "__nv_bfloat162_raw"] {
-            text = text.replace(&format!("operator=(const {raw}"), &format!("assign_raw(const {raw}"));
-        }
-        Some((path, text.into_bytes()))
-    })
+    ["cuda_fp16.h", "cuda_fp16.hpp", "cuda_bf16.h", "cuda_bf16.hpp"].into_iter().filter_map(
+        |name| {
+            let path = cuda_root.join("include").join(name);
+            let mut text = fs::read_to_string(&path).ok()?;
+            for raw in ["__half2_raw", "__nv_bfloat162_raw"] {
+                text = text
+                    .replace(&format!("operator=(const {raw}"), &format!("assign_raw(const {raw}"));
+            }
+            Some((path, text.into_bytes()))
+        },
+    )
 }
 
 /// nvcc accepts `kernel << <grid, block >> >`, as some editors write it, and clang does not. Only

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use warpsmith_bench::Build;
 use warpsmith_emulator::Kernel;
-use warpsmith_rewrite::{Files, leave_out};
+use warpsmith_rewrite::{Files, leave_out, with_nvcc_branches};
 use warpsmith_workload::{KernelName, stable_name};
 
 use crate::context::Context;
@@ -32,6 +32,16 @@ pub(crate) fn extract(
     let mut files = build.sources.files.clone();
     files.extend(edited);
     let mut diagnostics = first.diagnostics;
+    // Such as `#ifdef __NVCC__` around the macro that marks device functions.
+    let as_for_nvcc: Files =
+        files.iter().map(|(path, text)| (path.clone(), with_nvcc_branches(text))).collect();
+    if as_for_nvcc != files {
+        files = as_for_nvcc;
+        match compile(files.clone()) {
+            Ok(facts) => return Ok((facts, None)),
+            Err(refusal) => diagnostics = refusal.diagnostics,
+        }
+    }
     let Some(why) = first_error(&diagnostics) else { return Err(first.message) };
     // A launch that is left out may be the only use of its kernel.
     let uses = uses_of(build.module.kernels());

@@ -32,6 +32,20 @@ pub fn leave_out(source: &[u8], offsets: &[usize]) -> Vec<u8> {
     text
 }
 
+/// `source` with `__NVCC__` changed to clang's own `__CUDA__` in the directives between its declarations.
+/// Defining it would mislead the toolkit's headers, and a kernel's own text may be copied into a patch.
+#[doc(hidden)]
+pub fn with_nvcc_branches(source: &[u8]) -> Vec<u8> {
+    let (tokens, mut text) = (tokens::code(source), source.to_vec());
+    for item in items(&tokens) {
+        let Some(directive) = item.last().filter(|it| it.kind == Kind::Directive) else { continue };
+        for (at, name) in directive.text.match_indices("__NVCC__") {
+            text[directive.start + at..][..name.len()].copy_from_slice(b"__CUDA__");
+        }
+    }
+    text
+}
+
 fn is_dispensable(token: &Token<'_>) -> bool {
     token.directive_parts().first().is_some_and(|it| it.is_any(&["include", "pragma", "error"]))
 }

@@ -27,7 +27,7 @@ pub use isolate::{isolate, struct_fields};
 #[doc(hidden)]
 pub use launch_formulas::{FittedLaunch, HostVariable, LaunchFormulas, OtherSize, Precondition};
 pub use launch_formulas::{Followed, Geometry, SpelledLaunch};
-pub use leave_out::leave_out;
+pub use leave_out::{leave_out, with_nvcc_branches};
 #[doc(hidden)]
 pub use patch::{Beside, Mentions, splice_beside};
 pub use patch::{Spliced, splice, splice_together, unified_diff};

@@ -125,7 +125,7 @@ fn a_file_that_clang_refuses_gets_the_emulators_facts() {
     folder.edit(
         "elementwise.cu",
         "k.cu",
-        &[("// out = a * x + y", "#ifndef __NVCC__\n#line only for nvcc\n#endif")],
+        &[("// out = a * x + y", "#ifdef __clang__\n#line only for nvcc\n#endif")],
     );
     let analysis = folder.json("analyze k.cu --run 1024", 0);
     assert!(analysis["static_facts_error"].as_str().unwrap().contains("only for nvcc"));

@@ -8,6 +8,14 @@
 #define REFUSED 0
 #endif
 
+#ifdef __NVCC__
+#define DEVICE __device__
+#else
+#define DEVICE
+#endif
+
+DEVICE float twice(float x) { return 2 * x; }
+
 template <class T> __global__ void rows(T* out, const T* x, int n, int c) {
     int r = blockIdx.x * blockDim.x + threadIdx.x;
     if (r < n) {
@@ -20,7 +28,7 @@ template <class T> __global__ void rows(T* out, const T* x, int n, int c) {
 __global__ void hinted(float* out, const float* x, int* count) {
     half2 zeros;
     zeros = {};
-    __stcs(out + threadIdx.x, __ldlu(x + threadIdx.x) + __low2float(zeros));
+    __stcs(out + threadIdx.x, twice(__ldlu(x + threadIdx.x)) + __low2float(zeros));
     __nv_atomic_fetch_add(count, 1, __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE);
 }
 

@@ -38,7 +38,8 @@ pub(crate) struct MadeUp {
 impl MadeUp {
     /// The label, and each float argument that fresh values gave another sign.
     pub(crate) fn full_label(&self, seed: &Seed) -> String {
-        let values = seed.float_values(&seed.call).into_iter().zip(seed.float_values(&self.case.call));
+        let values =
+            seed.float_values(&seed.call).into_iter().zip(seed.float_values(&self.case.call));
         let mut label = self.case.label.clone();
         for (scalar, (old, new)) in seed.floats.iter().zip(values) {
             if old * new < 0.0 && !label.contains(&format!("{} = ", scalar.name)) {

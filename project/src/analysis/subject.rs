@@ -138,13 +138,13 @@ impl Subject {
     /// nvcc is asked only if clang refuses the file, to tell whether that is the file's own fault.
     fn without_running(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
         let alone = Self::of_source_alone(context, file);
-        if alone.as_ref().is_ok_and(|it| it.extracted.is_ok()) {
+        let compiler = &context.compiler;
+        let nvcc_accepts =
+            || compiler.load(file).and_then(|sources| compiler.ptx(&sources)).is_ok();
+        if alone.as_ref().is_ok_and(|it| it.extracted.is_ok()) || !nvcc_accepts() {
             return alone;
         }
-        match Self::of_program(context, file, Effort::Compiled) {
-            Ok(subject) if subject.extracted.is_ok() && !subject.lost_its_kernels() => Ok(subject),
-            _ => alone,
-        }
+        Self::of_program(context, file, Effort::Compiled)
     }
 
     /// nvcc's error stands unless clang can read the kernels.

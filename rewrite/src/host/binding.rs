@@ -275,7 +275,8 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
             return None;
         }
         let parameter = &self.plan.inputs[position];
-        let site = self.place.sites.iter().flat_map(|it| it.args.iter().map(move |_| it)).nth(position)?;
+        let site =
+            self.place.sites.iter().flat_map(|it| it.args.iter().map(move |_| it)).nth(position)?;
         let kind = parameter.bare_type();
         let is_plain = match arg {
             [only] if parameter.is_pointer() => !only.is_any(&["0", "NULL", "nullptr"]),
