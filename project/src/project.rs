@@ -19,8 +19,8 @@ use warpsmith_workload::{
 use crate::context::{Context, unknown_kernel};
 use crate::device_only::DeviceOnly;
 use crate::precondition::Assumed;
-use crate::refused_code;
 use crate::static_facts::StaticFacts;
+use crate::unit_facts::instantiating_unit;
 
 pub struct Project {
     pub build: Build,
@@ -146,8 +146,7 @@ impl Project {
 
     #[doc(hidden)]
     pub fn static_facts(&self, context: &Context<'_>) -> Result<StaticFacts, String> {
-        let (facts, left_out) =
-            refused_code::extract(context, &self.build, &self.instantiation, self.edited(context))?;
+        let (facts, left_out) = self.facts_of_units(context)?;
         if let Some(why) = left_out {
             context
                 .progress
@@ -186,8 +185,10 @@ impl Project {
         } else {
             String::new()
         };
+        let unit = instantiating_unit(context, &sources, Some(&spec));
         let ptx = compiler.ptx(
-            &compilable(context, device_only.as_ref(), &sources).with_appended(&instantiation),
+            &compilable(context, device_only.as_ref(), &sources)
+                .with_appended_to(&unit, &instantiation),
         )?;
         Ok(Self {
             build: Build::new(sources, ptx)?,
@@ -242,11 +243,21 @@ impl Project {
         args: &[String],
         executor: &mut dyn Executor,
     ) -> Result<Recording, Error> {
+        self.run_until(context, args, executor, None)
+    }
+
+    pub(crate) fn run_until(
+        &self,
+        context: &Context<'_>,
+        args: &[String],
+        executor: &mut dyn Executor,
+        awaited: Option<workload::Awaited>,
+    ) -> Result<Recording, Error> {
         if let Some(program) = &self.program {
             context.progress.stage(&format!("running the program {}", args.join(" ")));
             let (device, output) = (context.target.model.device(), context.program_output);
             let capture = Capture { args, device, output, time_limit: context.program_time_limit };
-            let recording = capture.run(program, &self.build.module, executor);
+            let recording = capture.run_until(program, &self.build.module, executor, awaited);
             if let Some(summary) = program.library_calls().summary() {
                 context.progress.note(&summary);
             }

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use warpsmith_bench::Build;
 use warpsmith_emulator::Kernel;
 use warpsmith_rewrite::{Files, leave_out, with_nvcc_branches};
-use warpsmith_workload::{KernelName, stable_name};
+use warpsmith_workload::{KernelName, Sources, stable_name};
 
 use crate::context::Context;
 use crate::static_facts::{StaticFacts, first_error, split_error};
@@ -16,20 +15,22 @@ use crate::static_facts::{StaticFacts, first_error, split_error};
 /// Leaving out a declaration gives its users errors, which take another round.
 const MOST_ROUNDS: usize = 8;
 
-/// As [`StaticFacts::extract`], with the first error if code was left out for it.
+/// As [`StaticFacts::extract`], with the first error if code was left out for it. `kernels` are those
+/// that nvcc made of `unit`.
 pub(crate) fn extract(
     context: &Context<'_>,
-    build: &Build,
+    unit: &Sources,
+    kernels: &[&Kernel],
     instantiation: &str,
     edited: Files,
 ) -> Result<(StaticFacts, Option<String>), String> {
-    let main = &build.sources.main;
+    let main = &unit.main;
     let compile = |edited| StaticFacts::compile(context, main, instantiation, edited);
     let first = match compile(edited.clone()) {
         Ok(facts) => return Ok((facts, None)),
         Err(refusal) => refusal,
     };
-    let mut files = build.sources.files.clone();
+    let mut files = unit.files.clone();
     files.extend(edited);
     let mut diagnostics = first.diagnostics;
     // Such as `#ifdef __NVCC__` around the macro that marks device functions.
@@ -44,7 +45,7 @@ pub(crate) fn extract(
     }
     let Some(why) = first_error(&diagnostics) else { return Err(first.message) };
     // A launch that is left out may be the only use of its kernel.
-    let uses = uses_of(build.module.kernels());
+    let uses = uses_of(kernels);
     files.entry(main.clone()).or_default().extend(uses.bytes());
     for _ in 0..MOST_ROUNDS {
         if !leave_out_errors(&mut files, &diagnostics) {
@@ -66,7 +67,7 @@ pub(crate) fn is_from_a_library(symbol: &str) -> bool {
 }
 
 /// Code that makes clang emit each of `kernels`.
-fn uses_of(kernels: &[Kernel]) -> String {
+fn uses_of(kernels: &[&Kernel]) -> String {
     let own = kernels.iter().filter(|kernel| !is_from_a_library(&kernel.symbol));
     let mut names: Vec<KernelName> = own.map(|kernel| KernelName::of(&kernel.symbol)).collect();
     // A lambda's type cannot be written.

@@ -10,9 +10,7 @@ pub enum Error {
     Read { path: PathBuf, cause: io::Error },
     #[error("{0}")]
     Input(String),
-    #[error(
-        "the file does not compile:\n{0}\nIf it builds for you, give warpsmith the same flags: `-D`, `-I`, `--gpu`, or any of nvcc's after `--`"
-    )]
+    #[error("the file does not compile:\n{}\n{}", .0, .0.advice())]
     Compile(Diagnostics),
     #[error("the file has no `main`")]
     NoMain,
@@ -22,7 +20,7 @@ pub enum Error {
         "the program does not link, because nothing in it defines {0}; `--link FILE` adds its other files"
     )]
     Undefined(String),
-    #[error("the program's .cu files are built as one, and two of them clash: {0}")]
+    #[error("the program does not link, because two of its files define {0}")]
     Clash(String),
     #[error("the program {0}")]
     Run(String),
@@ -32,7 +30,7 @@ pub enum Error {
     Tool { tool: String, cause: io::Error },
     #[error(transparent)]
     Ptx(#[from] warpsmith_emulator::ParseError),
-    #[error("cannot use a temporary file: {0}")]
+    #[error("{}", crate::full_disk::describe(.0))]
     Scratch(#[from] io::Error),
 }
 
@@ -61,6 +59,38 @@ impl Diagnostics {
             let message = if marker.ends_with(':') { rest } else { rest.split_once(':')?.1 };
             Some((parse_place(&line[..at]), message.trim()))
         })
+    }
+
+    /// The flags that the errors ask for, as in "requires --extended-lambda nvcc flag".
+    fn named_flags(&self) -> Vec<&str> {
+        let mut flags = Vec::new();
+        for (_, message) in self.errors() {
+            if !["require", "can be used", "enable", "use "].iter().any(|it| message.contains(it)) {
+                continue;
+            }
+            let words =
+                message.split([' ', '\'', '"', '`', ',']).map(|it| it.trim_end_matches('.'));
+            for word in words {
+                let is_long_flag = word
+                    .strip_prefix("--")
+                    .is_some_and(|name| name.starts_with(|c: char| c.is_ascii_lowercase()));
+                let is_ours = word == "--compile-seconds";
+                if (is_long_flag || word.starts_with("-std=c++"))
+                    && !is_ours
+                    && !flags.contains(&word)
+                {
+                    flags.push(word);
+                }
+            }
+        }
+        flags
+    }
+
+    fn advice(&self) -> String {
+        match &self.named_flags()[..] {
+            [] => "If it builds for you, give warpsmith the same flags: `-D`, `-I`, `--gpu`, or any of nvcc's after `--`".to_owned(),
+            flags => format!("nvcc asks for a flag: end the command with `-- {}`", flags.join(" ")),
+        }
     }
 
     /// What the linker did not find, each once.
@@ -110,5 +140,14 @@ mod tests {
                 (None, "Entry function uses too much shared data"),
             ]
         );
+    }
+
+    #[test]
+    fn repeats_the_flags_that_nvcc_names() {
+        let text = "k.cu(3): error: __host__ or __device__ annotation on lambda requires --extended-lambda nvcc flag\n\
+                    k.cu(4): error: calling a constexpr __host__ function(\"f\") is not allowed. The \
+                    experimental flag '--expt-relaxed-constexpr' can be used to allow this.\n    --i;\n";
+        let message = Error::Compile(Diagnostics(text.into())).to_string();
+        assert!(message.ends_with("`-- --extended-lambda --expt-relaxed-constexpr`"), "{message}");
     }
 }

@@ -1,18 +1,20 @@
 //! Child processes, which never see the endpoint's key and never run without a time limit.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, kill_process_group, prlimit, set_parent_process_death_signal,
 };
 use wait_timeout::ChildExt;
 
-use crate::{Diagnostics, Error};
+use crate::{Diagnostics, Error, full_disk};
 
 const TOOL_MEMORY_BYTES: u64 = 8 << 30;
 
@@ -55,6 +57,15 @@ impl Drop for Group {
     }
 }
 
+/// Of all its threads; zero once it has gone.
+pub(crate) fn cpu_time(child: &Child) -> Duration {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", child.id())).unwrap_or_default();
+    // proc_pid_stat(5): utime and stime are the 12th and 13th fields after the name, in hundredths.
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    let ticks = fields.skip(11).take(2).filter_map(|field| field.parse::<u64>().ok());
+    Duration::from_millis(10 * ticks.sum::<u64>())
+}
+
 /// For just before the process exits: threads that wait for a child never go on.
 pub fn stop_children() {
     let groups = GROUPS.lock().unwrap_or_else(PoisonError::into_inner);
@@ -67,7 +78,8 @@ pub fn stop_children() {
 /// Runs a compiler and returns all that it printed.
 pub(crate) fn run_tool(command: &mut Command, limit: Duration) -> Result<String, Error> {
     tracing::debug!(?command, "running");
-    let mut log = tempfile::tempfile()?;
+    // In memory, so that a tool can still say that the disk is full.
+    let mut log = File::from(memfd_create("log", MemfdFlags::CLOEXEC).map_err(io::Error::from)?);
     command.stdout(log.try_clone()?).stderr(log.try_clone()?).env("LC_ALL", "C");
     let tool = command.get_program().to_string_lossy().into_owned();
     let mut group =
@@ -84,5 +96,12 @@ pub(crate) fn run_tool(command: &mut Command, limit: Duration) -> Result<String,
     log.rewind()?;
     log.read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes).into_owned();
-    if status.success() { Ok(text) } else { Err(Error::Compile(Diagnostics(text))) }
+    if status.success() {
+        return Ok(text);
+    }
+    let output = Diagnostics(text);
+    if full_disk::explains(&output) {
+        return Err(Error::Scratch(io::ErrorKind::StorageFull.into()));
+    }
+    Err(Error::Compile(output))
 }

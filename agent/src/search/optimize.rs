@@ -180,6 +180,7 @@ impl<'s> Search<'s> {
         extracted: Option<&StaticFacts>,
     ) -> (Rewrites, String) {
         let launch = typical_launch(&symbols[0], original.recordings);
+        let extracted = extracted.map(|all| all.of_kernel(&symbols[0]));
         let facts = extracted.and_then(|extracted| extracted.facts(&symbols[0], launch.as_ref()));
         let rewrites = match (self.seeds, extracted, &facts, &launch) {
             (Seeds::Builtin, Some(extracted), Some(facts), Some(launch)) => {
@@ -225,7 +226,7 @@ impl<'s> Search<'s> {
         if let Some(folder) = self.out.filter(|_| self.is_resumed) {
             require_unchanged(folder)?;
         }
-        let recordings = project.record(self.context)?;
+        let recordings = project.record_briefly(self.context)?;
         if self.is_interrupted() {
             return Err(Error::Interrupted);
         }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use serde::Serialize;
-use warpsmith_bench::{Counter, Estimate, Export, Roofline, kernel_costs};
+use warpsmith_bench::{Reason, Counter, Estimate, Export, Roofline, explained_kernel_costs};
 use warpsmith_error::Error;
 use warpsmith_extractor::facts::{Hint, KernelFacts, ThreadAddresses};
 use warpsmith_workload::{KernelName, Resources};
@@ -82,9 +82,9 @@ impl Subject {
         let gpu = &context.target.model;
         let launched = self.build.as_ref().zip(self.recordings.first());
         let costs = launched.map(|(build, recording)| {
-            kernel_costs(build, &context.compiler, recording, gpu, context.budget)
+            explained_kernel_costs(build, &context.compiler, recording, gpu, context.budget)
         });
-        let costs = costs.transpose()?.unwrap_or_default();
+        let (costs, failures) = costs.transpose()?.unwrap_or_default();
         let fusions = self.fusion_hints();
         let mut kernels = Vec::new();
         let all_facts: Vec<_> = self.symbols.par_iter().map(|symbol| self.facts(symbol)).collect();
@@ -97,6 +97,11 @@ impl Subject {
             );
             let cost = costs.iter().find(|cost| cost.symbol == *symbol);
             let estimate = cost.and_then(|cost| cost.estimate.clone());
+            if estimate.is_none() && launched.is_some_and(|(_, run)| !run.launches.is_empty()) {
+                let why = failures.get(symbol).map_or("the run does not launch it".to_owned(), Reason::to_string);
+                let name = KernelName::of(symbol).qualified;
+                context.progress.note(&format!("{name} has no estimate: {why}"));
+            }
             let collected = cost
                 .filter(|_| profile.is_none())
                 .and_then(|cost| self.collect_profile(context, cost.sample));
@@ -174,13 +179,13 @@ impl Subject {
     }
 
     fn in_extractor(&self, symbol: &str) -> Result<(&StaticFacts, String), &str> {
-        let extracted = self.extracted.as_ref().map_err(String::as_str)?;
+        let extracted = self.extracted.as_ref().map_err(String::as_str)?.of_kernel(symbol);
         Ok((extracted, extracted.own_symbol(symbol).ok_or("clang does not emit it")?))
     }
 
     /// Only the name and place, for a kernel that the extractor lacks.
     fn facts(&self, symbol: &str) -> KernelFacts {
-        let extracted = self.extracted.as_ref().ok();
+        let extracted = self.extracted.as_ref().ok().map(|all| all.of_kernel(symbol));
         extracted
             .and_then(|extracted| {
                 extracted.facts(symbol, first_launch(symbol, &self.recordings).as_ref())
@@ -211,10 +216,13 @@ impl Subject {
             .windows(2)
             .filter(|pair| seen.insert((&pair[0].symbol, &pair[1].symbol)));
         let hint = |pair: &[warpsmith_workload::LaunchRecord]| {
-            let ((extracted, producer), (_, consumer)) = (
+            let ((extracted, producer), (other, consumer)) = (
                 self.in_extractor(&pair[0].symbol).ok()?,
                 self.in_extractor(&pair[1].symbol).ok()?,
             );
+            if !std::ptr::eq(extracted, other) {
+                return None;
+            }
             let [first, second] = [0, 1].map(|at| launch_values(recording, &pair[at]));
             Some((
                 pair[1].symbol.to_string(),

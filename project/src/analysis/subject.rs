@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use warpsmith_bench::{BudgetedExecutor, Build};
+use warpsmith_bench::{Build};
 use warpsmith_error::Error;
 use warpsmith_rewrite::{Files, KernelSource};
 use warpsmith_workload::{self as workload, KernelName, Recording, Sources};
@@ -11,7 +11,7 @@ use warpsmith_workload::{self as workload, KernelName, Recording, Sources};
 use super::device_facts::without_host_code;
 use crate::context::Context;
 use crate::project::Project;
-use crate::refused_code::{self, is_from_a_library};
+use crate::refused_code::is_from_a_library;
 use crate::static_facts::StaticFacts;
 
 /// Enough to get a program to its launches; only their arguments are needed.
@@ -186,16 +186,14 @@ impl Subject {
         };
         let mut recordings = Vec::new();
         if effort == Effort::Launched {
-            match project.run(
-                context,
-                &context.runs[0],
-                &mut BudgetedExecutor::new(context.budget.min(CAPTURE_BUDGET)),
-            ) {
+            let budget = context.budget.min(CAPTURE_BUDGET);
+            match project.run_briefly(context, &context.runs[0], budget, |it| context.wants(it)) {
                 Err(Error::Workload(
                     error @ (workload::Error::Run(_) | workload::Error::Unsupported(_)),
                 )) => symbolic(&error),
                 other => recordings.push(other?),
             }
+            project.note_early_end(context, &recordings);
         }
         let symbols: Vec<String> =
             project.build.module.kernels().iter().map(|kernel| kernel.symbol.clone()).collect();
@@ -209,12 +207,10 @@ impl Subject {
             (project.build, project.instantiation) = (Build::new(sources, ptx)?, text);
         }
         context.progress.stage("extracting loop and memory features");
-        let edited = project.edited(context);
-        let (extracted, left_out) =
-            match refused_code::extract(context, &project.build, &project.instantiation, edited) {
-                Ok((facts, left_out)) => (Ok(facts), left_out),
-                Err(why) => (Err(why), None),
-            };
+        let (extracted, left_out) = match project.facts_of_units(context) {
+            Ok((facts, left_out)) => (Ok(facts), left_out),
+            Err(why) => (Err(why), None),
+        };
         let host_code_error =
             left_out.or(project.device_only.map(|device_only| device_only.cause().to_owned()));
         Ok(Self { recordings, host_code_error, ..Self::new(extracted, Some(project.build)) })

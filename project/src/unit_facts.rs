@@ -1,0 +1,96 @@
+//! Static facts for a program of several `.cu` files, which clang reads one at a time, as nvcc does.
+
+use std::path::{Path, PathBuf};
+
+use warpsmith_emulator::Kernel;
+use warpsmith_rewrite::{KernelSource, mentions};
+use warpsmith_workload::{Sources, Spec, split_unit};
+
+use crate::context::Context;
+use crate::project::Project;
+use crate::refused_code;
+use crate::static_facts::StaticFacts;
+
+impl Project {
+    /// Those of each unit that defines a kernel, and the first error for which code was left out. It
+    /// fails only if no unit has facts.
+    pub(crate) fn facts_of_units(
+        &self,
+        context: &Context<'_>,
+    ) -> Result<(StaticFacts, Option<String>), String> {
+        let mut units: Vec<_> =
+            context.compiler.units(&self.build.sources).into_iter().enumerate().collect();
+        let has_kernels = |unit: &Sources| !KernelSource::all(&unit.files).is_empty();
+        if units.iter().any(|(_, unit)| has_kernels(unit)) {
+            units.retain(|(_, unit)| has_kernels(unit));
+        }
+
+        let (mut parts, mut first_left_out, mut first_error) = (Vec::new(), None, None);
+        for (number, unit) in &units {
+            match self.facts_of_unit(context, *number, unit) {
+                Ok((facts, left_out)) => {
+                    parts.push((*number, facts));
+                    first_left_out = first_left_out.or(left_out);
+                }
+                Err(why) => first_error = first_error.or(Some(why)),
+            }
+        }
+        match StaticFacts::joined(parts) {
+            Some(facts) => Ok((facts, first_error.or(first_left_out))),
+            None => Err(first_error.unwrap_or_default()),
+        }
+    }
+
+    fn facts_of_unit(
+        &self,
+        context: &Context<'_>,
+        number: usize,
+        unit: &Sources,
+    ) -> Result<(StaticFacts, Option<String>), String> {
+        let (sources, edited) = (&self.build.sources, self.edited(context));
+        let instantiating = instantiating_unit(context, sources, self.spec.as_ref());
+        let instantiation = if unit.main == instantiating { &self.instantiation } else { "" };
+        if let Some(callees) = callees(context, sources, unit) {
+            let appended = format!("{instantiation}{callees}");
+            if let Ok(facts) = StaticFacts::extract(context, &unit.main, &appended, edited.clone())
+            {
+                return Ok((facts, None));
+            }
+        }
+        let is_own = |kernel: &&Kernel| {
+            let is_defined_here = |source: KernelSource| unit.files.contains_key(&source.file);
+            split_unit(&kernel.symbol).1.is_none_or(|own| own == number)
+                && self.source_of(&kernel.symbol).ok().is_none_or(is_defined_here)
+        };
+        let kernels: Vec<&Kernel> = self.build.module.kernels().iter().filter(is_own).collect();
+        refused_code::extract(context, unit, &kernels, instantiation, edited)
+    }
+}
+
+/// A function with no body in sight may do anything, and so stops every rewrite. This shows clang the
+/// units that may define those that `unit` calls. Where their names clash, it does without.
+fn callees(context: &Context<'_>, sources: &Sources, unit: &Sources) -> Option<String> {
+    if !context.compiler.is_relocatable() {
+        return None;
+    }
+    let mut others = context.compiler.units(sources);
+    others.retain(|other| {
+        let text = other.files.get(&other.main);
+        other.main != unit.main && text.is_some_and(|text| mentions(text, "__device__"))
+    });
+    let include = |other: &Sources| format!("\n#include \"{}\"", other.main.display());
+    (!others.is_empty()).then(|| others.iter().map(include).collect())
+}
+
+/// The unit after which a spec's kernel can be named.
+pub(crate) fn instantiating_unit(
+    context: &Context<'_>,
+    sources: &Sources,
+    spec: Option<&Spec>,
+) -> PathBuf {
+    let find =
+        |spec: &Spec| KernelSource::find(&sources.files, Spec::plain_name(&spec.kernel), None).ok();
+    let kernel = spec.and_then(find);
+    let file: &Path = kernel.as_ref().map_or(&sources.main, |kernel| &kernel.file);
+    context.compiler.unit_reading(sources, file)
+}
