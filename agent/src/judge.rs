@@ -12,6 +12,7 @@ use warpsmith_bench::{
 };
 use warpsmith_error::Error;
 use warpsmith_project::{CandidateCode, CompiledCandidate, Original, OtherBuilds, Selection};
+use warpsmith_session::Author;
 
 use crate::trial::{Proposal, Standard, Trial, sort_fastest_first};
 
@@ -22,8 +23,6 @@ pub(crate) const LEAST_GAIN: f64 = 1.01;
 /// How many variants may fail their check before the untuned candidate stands.
 const MOST_VARIANTS_CHECKED: usize = 3;
 
-type Compile =
-    fn(Original<'_>, &Selection, &str) -> Result<Result<CompiledCandidate, Reason>, Error>;
 type Chains<'a> = HashMap<Vec<String>, Result<Arc<bench::Judge<'a>>, Reason>>;
 
 pub(crate) struct Judge<'a> {
@@ -55,7 +54,7 @@ impl<'a> Judge<'a> {
             self.stage("compiling and ranking");
         }
         let mut trials =
-            self.forecast(proposals, CompiledCandidate::compile, |position| first + position)?;
+            self.forecast(proposals, |position| first + position)?;
         self.time_briefly(&mut trials)?;
         sort_fastest_first(&mut trials);
         Ok(trials)
@@ -69,7 +68,7 @@ impl<'a> Judge<'a> {
     ) -> Result<(Vec<Trial>, Vec<Trial>), Error> {
         self.stage(&format!("tuning candidate {number}, with {} variants", proposals.len()));
         let mut variants =
-            self.forecast(proposals, CompiledCandidate::compile_for_ranking, |_| number)?;
+            self.forecast(proposals, |_| number)?;
         sort_fastest_first(&mut variants);
         let least = WORTH_TIMING_SHARE * variants.first().map_or(0.0, Trial::speedup);
         let rest = variants.split_off(variants.partition_point(|it| it.speedup() >= least));
@@ -89,13 +88,6 @@ impl<'a> Judge<'a> {
         variants.retain(|variant| variant.speedup() > LEAST_GAIN * trial.speedup());
         sort_fastest_first(&mut variants);
         for mut variant in variants.into_iter().take(MOST_VARIANTS_CHECKED) {
-            // It was ranked without the rest of the program.
-            let code = &variant.proposal.code;
-            let Ok(compiled) = CompiledCandidate::compile(self.original, self.selection, code)?
-            else {
-                continue;
-            };
-            variant.compiled = Some(compiled);
             self.run_quick_check(&mut variant)?;
             if !variant.is_rejected() {
                 *trial = variant;
@@ -130,6 +122,12 @@ impl<'a> Judge<'a> {
 
     /// On a GPU this times it afresh, so that a lucky variant's figure is not the one shown.
     pub(crate) fn check_fully(&self, trial: &mut Trial) -> Result<(), Error> {
+        if trial.compiled.take_if(|it| it.is_only_for_ranking()).is_some() {
+            match CompiledCandidate::compile(self.original, self.selection, &trial.proposal.code)? {
+                Ok(compiled) => trial.compiled = Some(compiled),
+                Err(reason) => trial.judgement = reason.into(),
+            }
+        }
         if let Some(compiled) = &trial.compiled {
             let bench = self.bench_of(&trial.replaced)?.map_err(Error::Inconclusive)?;
             self.stage(&format!("checking candidate {} at full size", trial.number));
@@ -189,15 +187,22 @@ impl<'a> Judge<'a> {
     fn forecast(
         &self,
         proposals: Vec<Proposal>,
-        compile: Compile,
         number: impl Fn(usize) -> usize + Sync,
     ) -> Result<Vec<Trial>, Error> {
         let (done, steps) = (AtomicU64::new(0), 2 * proposals.len() as u64);
         let advance =
             || self.original.context.progress.advance(done.fetch_add(1, Relaxed) + 1, steps);
-        let compile = |proposal: &Proposal| match &proposal.refusal {
-            Some(reason) => Ok(Err(reason.clone())),
-            None => compile(self.original, self.selection, &proposal.code).inspect(|_| advance()),
+        let compile = |Proposal { refusal, author, tuned, code, .. }: &Proposal| {
+            let compiled = match refusal {
+                Some(reason) => Ok(Err(reason.clone())),
+                // A model is to hear of every error at once.
+                None if *author == Author::Model && tuned.is_empty() => {
+                    CompiledCandidate::compile(self.original, self.selection, code)
+                }
+                None => CompiledCandidate::compile_for_ranking(self.original, self.selection, code),
+            };
+            advance();
+            compiled
         };
         let compiled = proposals.par_iter().map(compile).collect::<Result<Vec<_>, Error>>()?;
         // One after another, so that each chain's cases are made once.

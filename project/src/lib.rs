@@ -11,6 +11,7 @@ mod context;
 mod device_only;
 mod drafting;
 mod host;
+mod kernels_alone;
 #[cfg(not(feature = "llvm"))]
 mod no_llvm;
 mod original;

@@ -20,6 +20,7 @@ use crate::device_only::DeviceOnly;
 use crate::precondition::Assumed;
 use crate::spec_launches::{Instantiations, complete_geometry};
 use crate::static_facts::StaticFacts;
+use crate::unit_facts::Reading;
 
 pub struct Project {
     pub build: Build,
@@ -144,7 +145,7 @@ impl Project {
 
     #[doc(hidden)]
     pub fn static_facts(&self, context: &Context<'_>) -> Result<StaticFacts, String> {
-        let (facts, left_out) = self.facts_of_units(context)?;
+        let (facts, left_out) = self.facts_of_units(context, Reading::KernelsAlone)?;
         if let Some(why) = left_out {
             context
                 .progress

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use warpsmith_emulator::Kernel;
-use warpsmith_rewrite::{Files, leave_out};
+use warpsmith_rewrite::{Files, leave_out, with_nvcc_branches};
 use warpsmith_workload::{KernelName, Sources, stable_name};
 
 use crate::context::Context;
@@ -33,6 +33,16 @@ pub(crate) fn extract(
     let mut files = unit.files.clone();
     files.extend(edited);
     let mut diagnostics = first.diagnostics;
+    // Such as `#ifdef __NVCC__` around the macro that marks device functions.
+    let as_for_nvcc: Files =
+        files.iter().map(|(path, text)| (path.clone(), with_nvcc_branches(text))).collect();
+    if as_for_nvcc != files {
+        files = as_for_nvcc;
+        match compile(files.clone()) {
+            Ok(facts) => return Ok((facts, None)),
+            Err(refusal) => diagnostics = refusal.diagnostics,
+        }
+    }
     let Some(why) = first_error(&diagnostics) else { return Err(first.message) };
     // A launch that is left out may be the only use of its kernel.
     let uses = uses_of(kernels);
@@ -57,7 +67,7 @@ pub(crate) fn is_from_a_library(symbol: &str) -> bool {
 }
 
 /// Code that makes clang emit each of `kernels`.
-fn uses_of(kernels: &[&Kernel]) -> String {
+pub(crate) fn uses_of(kernels: &[&Kernel]) -> String {
     let own = kernels.iter().filter(|kernel| !is_from_a_library(&kernel.symbol));
     let mut names: Vec<KernelName> = own.map(|kernel| KernelName::of(&kernel.symbol)).collect();
     // A lambda's type cannot be written.

@@ -1,20 +1,29 @@
 //! Static facts for a program of several `.cu` files, which clang reads one at a time, as nvcc does.
 
 use warpsmith_emulator::Kernel;
-use warpsmith_rewrite::{KernelSource, mentions};
-use warpsmith_workload::{Sources, split_unit};
+use warpsmith_rewrite::{Files, KernelSource, mentions};
+use warpsmith_workload::{KernelName, Sources, split_unit};
 
 use crate::context::Context;
+use crate::kernels_alone::kernels_alone;
 use crate::project::Project;
-use crate::refused_code;
+use crate::refused_code::{self, is_from_a_library, uses_of};
 use crate::static_facts::StaticFacts;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reading {
+    WholeFiles,
+    /// Only the kernels that nvcc made, unless they cannot do without the rest.
+    KernelsAlone,
+}
 
 impl Project {
     /// Those of each unit that defines a kernel, and the first error for which code was left out. It
     /// fails only if no unit has facts.
     pub(crate) fn facts_of_units(
-        &self,
-        context: &Context<'_>,
+ &self,
+ context: &Context<'_>,
+ reading: Reading,
     ) -> Result<(StaticFacts, Option<String>), String> {
         let mut units: Vec<_> =
             context.compiler.units(&self.build.sources).into_iter().enumerate().collect();
@@ -25,7 +34,7 @@ impl Project {
 
         let (mut parts, mut first_left_out, mut first_error) = (Vec::new(), None, None);
         for (number, unit) in &units {
-            match self.facts_of_unit(context, *number, unit) {
+            match self.facts_of_unit(context, *number, unit, reading) {
                 Ok((facts, left_out)) => {
                     parts.push((*number, facts));
                     first_left_out = first_left_out.or(left_out);
@@ -43,7 +52,8 @@ impl Project {
         &self,
         context: &Context<'_>,
         number: usize,
-        unit: &Sources,
+ unit: &Sources,
+ reading: Reading,
     ) -> Result<(StaticFacts, Option<String>), String> {
         let (sources, edited) = (&self.build.sources, self.edited(context));
         let instantiation = self.instantiations.0.get(&unit.main).map_or("", String::as_str);
@@ -60,8 +70,29 @@ impl Project {
                 && self.source_of(&kernel.symbol).ok().is_none_or(is_defined_here)
         };
         let kernels: Vec<&Kernel> = self.build.module.kernels().iter().filter(is_own).collect();
+        if reading == Reading::KernelsAlone
+            && let Some(facts) = facts_of_kernels_alone(context, unit, &kernels, edited.clone())
+        {
+            return Ok((facts, None));
+        }
         refused_code::extract(context, unit, &kernels, instantiation, edited)
     }
+}
+
+fn facts_of_kernels_alone(
+    context: &Context<'_>,
+    unit: &Sources,
+    kernels: &[&Kernel],
+    edited: Files,
+) -> Option<StaticFacts> {
+    let own = || kernels.iter().filter(|kernel| !is_from_a_library(&kernel.symbol));
+    let names = Vec::from_iter(own().map(|kernel| KernelName::of(&kernel.symbol).plain));
+    let mut files = unit.files.clone();
+    files.extend(edited);
+    let mut files = kernels_alone(&files, &names);
+    files.entry(unit.main.clone()).or_default().extend(uses_of(kernels).bytes());
+    let facts = StaticFacts::extract(context, &unit.main, "", files).ok()?;
+    own().all(|kernel| facts.own_symbol(split_unit(&kernel.symbol).0).is_some()).then_some(facts)
 }
 
 /// A function with no body in sight may do anything, and so stops every rewrite. This shows clang the

@@ -11,6 +11,7 @@ use warpsmith_workload::{self as workload, KernelName, Recording, Sources};
 use super::device_facts::without_host_code;
 use crate::context::Context;
 use crate::project::Project;
+use crate::unit_facts::Reading;
 use crate::refused_code::is_from_a_library;
 use crate::spec_launches::Instantiations;
 use crate::static_facts::StaticFacts;
@@ -140,15 +141,16 @@ impl Subject {
     /// whether that is the file's own fault.
     fn without_running(context: &Context<'_>, file: &Path) -> Result<Self, Error> {
         let alone = Self::of_source_alone(context, file);
-        let mut linked = context.compiler.flags.linked.iter();
+        let compiler = &context.compiler;
+        let mut linked = compiler.flags.linked.iter();
         let has_other_units = linked.any(|it| it.extension().is_some_and(|own| own == "cu"));
-        if !has_other_units && alone.as_ref().is_ok_and(|it| it.extracted.is_ok()) {
+        let is_enough = !has_other_units && alone.as_ref().is_ok_and(|it| it.extracted.is_ok());
+        let nvcc_accepts =
+            || compiler.load(file).and_then(|sources| compiler.ptx(&sources)).is_ok();
+        if is_enough || !nvcc_accepts() {
             return alone;
         }
-        match Self::of_program(context, file, Effort::Compiled) {
-            Ok(subject) if subject.extracted.is_ok() && !subject.lost_its_kernels() => Ok(subject),
-            _ => alone,
-        }
+        Self::of_program(context, file, Effort::Compiled)
     }
 
     /// nvcc's error stands unless clang can read the kernels.
@@ -212,7 +214,7 @@ impl Subject {
             project.build = Build::new(sources, ptx)?;
         }
         context.progress.stage("extracting loop and memory features");
-        let (extracted, left_out) = match project.facts_of_units(context) {
+        let (extracted, left_out) = match project.facts_of_units(context, Reading::WholeFiles) {
             Ok((facts, left_out)) => (Ok(facts), left_out),
             Err(why) => (Err(why), None),
         };

@@ -1,6 +1,5 @@
 //! A proposal put into a copy of the user's files and compiled, with the launches that it plans.
 
-mod alone;
 mod diagnostics;
 mod probe;
 mod symbols;
@@ -15,6 +14,7 @@ use warpsmith_rewrite::{Candidate, Refusal, Spliced, splice};
 use warpsmith_workload::{self as workload, KernelName, Sources, stable_name};
 
 use crate::chains::groups;
+use crate::kernels_alone::{kernels_alone, trim_line_ends};
 use crate::original::Original;
 use crate::precision::new_fast_intrinsic;
 use crate::project::Project;
@@ -28,7 +28,8 @@ pub struct CompiledCandidate {
     pub candidate: Candidate,
     pub(crate) edited_launches: Vec<String>,
     build: Build,
-    /// By the symbol of the replaced kernel whose template parameters the plan uses.
+ extent: Extent,
+ /// By the symbol of the replaced kernel whose template parameters the plan uses.
     instances: BTreeMap<String, Instance>,
     sm_count: u32,
     /// Those of its code and of its launch comments.
@@ -51,7 +52,7 @@ impl CompiledCandidate {
         Self::compile_as(original, selection, code, Extent::Program)
     }
 
-    /// The same, but sooner. The result is good for a forecast, and not for a verdict.
+    /// The same, but sooner. The result may lack the rest of the program, which a full check needs.
     pub fn compile_for_ranking(
         original: Original<'_>,
         selection: &Selection,
@@ -95,8 +96,10 @@ impl CompiledCandidate {
         let unit = context.compiler.unit_reading(&sources, &selection.source.file);
         let mut compilable = project.compilable(context, &sources);
         // Only host code says which instantiations of a plan's own kernels are needed.
-        if extent == Extent::Kernel && plan.is_in_place {
-            compilable = alone::kernel_alone(&compilable, &selection.source.name);
+        let extent = if plan.is_in_place { extent } else { Extent::Program };
+ if extent == Extent::Kernel {
+            compilable.files = kernels_alone(&compilable.files, &[selection.source.name.clone()]);
+            trim_line_ends(&mut compilable.files);
             for (number, symbol) in symbols.iter().enumerate() {
                 let name = KernelName::of(symbol).qualified;
                 appended += &format!(" void* warpsmith_kernel_{number} = (void*){name};");
@@ -121,7 +124,8 @@ impl CompiledCandidate {
                 candidate,
                 edited_launches: spliced.edited_launches,
                 build,
-                instances,
+ extent,
+ instances,
                 sm_count: context.target.model.sms,
                 words: code
                     .split(|c: char| !c.is_alphanumeric() && c != '_')
@@ -130,6 +134,10 @@ impl CompiledCandidate {
             };
             compiled.refuse_side_effects(&project.build).map(|()| compiled)
         }))
+    }
+
+    pub fn is_only_for_ranking(&self) -> bool {
+        self.extent == Extent::Kernel
     }
 
     /// The kernels whose consecutive launches it replaces.

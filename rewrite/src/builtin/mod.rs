@@ -105,27 +105,31 @@ pub struct Proposals {
 }
 
 pub fn propose(subject: &Subject<'_>) -> Proposals {
-    propose_with(subject, &HostGrids::default())
+    propose_with(subject, &HostGrids::default(), &Files::new())
 }
 
 /// The same for `kernel` as `files` launch it. Where their grid may stop short of the kernel's guard,
 /// the new kernel stops there too.
 #[doc(hidden)]
 pub fn propose_in(subject: &Subject<'_>, files: &Files, kernel: &KernelSource) -> Proposals {
-    propose_with(subject, &HostGrids::of(files, kernel))
+    propose_with(subject, &HostGrids::of(files, kernel), files)
 }
 
-fn propose_with(subject: &Subject<'_>, grids: &HostGrids) -> Proposals {
-    try_all(subject, grids).unwrap_or_else(|why| Proposals {
+fn propose_with(subject: &Subject<'_>, grids: &HostGrids, files: &Files) -> Proposals {
+ try_all(subject, grids, files).unwrap_or_else(|why| Proposals {
         proposals: Vec::new(),
         declined: vec![format!("Cannot rewrite {}: {why}.", subject.facts.name)],
     })
 }
 
-fn try_all(subject: &Subject<'_>, grids: &HostGrids) -> Attempt<Proposals> {
+fn try_all(subject: &Subject<'_>, grids: &HostGrids, files: &Files) -> Attempt<Proposals> {
     let kernel = read(subject)?;
     let analysis = Analysis::new(&kernel, subject.facts, subject.launch, grids)?;
-    let taken = TakenNames::collect(subject.request).map_err(|error| error.to_string())?;
+    let mut taken = TakenNames::collect(subject.request).map_err(|error| error.to_string())?;
+    // clang may have been shown only the device code.
+    for code in files.values().map(|text| warpsmith_syntax::tokens::code(text)) {
+        taken.identifiers.extend(warpsmith_syntax::tokens::words(&code).map(str::to_owned));
+    }
     let mut outcome = transform(subject, &analysis, &taken);
     for chained in chain::propose(subject, &analysis, &taken) {
         if outcome.proposals.iter().all(|known| known.code != chained.code) {

@@ -1,10 +1,10 @@
-//! A candidate's kernel without the rest of its program, which compiles several times sooner.
+//! Kernels without the rest of their program, which compile several times sooner.
 
 use std::collections::HashSet;
 
 use warpsmith_rewrite::{Files, isolate};
 use warpsmith_syntax::tokens::{self, Kind};
-use warpsmith_workload::Sources;
+
 
 /// Cheap, and used without being named.
 const KEPT_HEADERS: [&str; 11] = [
@@ -23,17 +23,18 @@ const KEPT_HEADERS: [&str; 11] = [
 /// What device code most often takes from the headers that are left out.
 const IN_THEIR_PLACE: &str = "#include <stdint.h>";
 
-/// It may not compile, since a header can be needed without its name showing.
-pub(super) fn kernel_alone(Sources { main, files }: &Sources, kernel: &str) -> Sources {
-    let kernels = [kernel.to_owned()];
-    let unused = unused_headers(&isolate(files, &kernels, &[], ""));
-    let mut files = isolate(files, &kernels, &unused, IN_THEIR_PLACE);
-    // An edit to code that was blanked then seldom changes the cache's key.
+/// Every line keeps its number. It may not compile, since a header can be needed without being named.
+pub(crate) fn kernels_alone(files: &Files, names: &[String]) -> Files {
+    let unused = unused_headers(&isolate(files, names, &[], ""));
+    isolate(files, names, &unused, IN_THEIR_PLACE)
+}
+
+/// An edit to code that was blanked then changes no key of the compile cache, unless it moves lines.
+pub(crate) fn trim_line_ends(files: &mut Files) {
     for text in files.values_mut() {
         let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end);
         *text = Vec::from_iter(lines).join(&b'\n');
     }
-    Sources { main: main.clone(), files }
 }
 
 /// The headers of C++ libraries, such as `vector` and `thrust/sort.h`, whose first word no code has.
@@ -64,10 +65,10 @@ mod tests {
         let text = "#include <vector>\n#include <cub/cub.cuh>\n#include <thrust/sort.h>\n\
             #include <cuda_fp16.h>\n__global__ void k() { cub::LaneId(); }\n\
             int main() { std::vector<int> v; thrust::sort(); }";
-        let sources =
-            Sources { main: "/k.cu".into(), files: [("/k.cu".into(), text.into())].into() };
+        let mut files = kernels_alone(&[("/k.cu".into(), text.into())].into(), &["k".into()]);
+        trim_line_ends(&mut files);
         assert_eq!(
-            str::from_utf8(&kernel_alone(&sources, "k").files[&sources.main]).unwrap(),
+            str::from_utf8(&files.pop_first().unwrap().1).unwrap(),
             "#include <stdint.h>\n#include <cub/cub.cuh>\n#include <stdint.h>\n\
             #include <cuda_fp16.h>\n__global__ void k() { cub::LaneId(); }\n"
         );
