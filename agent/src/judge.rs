@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
 use warpsmith_bench::{
-    self as bench, Contender, Depth, Judgement, Oracle, Reason, Speedup, Verdict,
+    self as bench, CandidateBuild, Depth, Judgement, Oracle, Reason, Speedup, Verdict,
 };
 use warpsmith_error::Error;
 use warpsmith_project::{CandidateCode, CompiledCandidate, Original, OtherBuilds, Selection};
@@ -53,8 +53,7 @@ impl<'a> Judge<'a> {
         if proposals.iter().any(|proposal| proposal.refusal.is_none()) {
             self.stage("compiling and ranking");
         }
-        let mut trials =
-            self.forecast(proposals, |position| first + position)?;
+        let mut trials = self.forecast(proposals, |position| first + position)?;
         self.time_briefly(&mut trials)?;
         sort_fastest_first(&mut trials);
         Ok(trials)
@@ -67,8 +66,7 @@ impl<'a> Judge<'a> {
         proposals: Vec<Proposal>,
     ) -> Result<(Vec<Trial>, Vec<Trial>), Error> {
         self.stage(&format!("tuning candidate {number}, with {} variants", proposals.len()));
-        let mut variants =
-            self.forecast(proposals, |_| number)?;
+        let mut variants = self.forecast(proposals, |_| number)?;
         sort_fastest_first(&mut variants);
         let least = WORTH_TIMING_SHARE * variants.first().map_or(0.0, Trial::speedup);
         let rest = variants.split_off(variants.partition_point(|it| it.speedup() >= least));
@@ -231,7 +229,7 @@ impl<'a> Judge<'a> {
     /// Puts a brief measurement in the place of each estimate, if there is a GPU.
     fn time_briefly(&self, trials: &mut [Trial]) -> Result<(), Error> {
         for replaced in BTreeSet::from_iter(trials.iter().map(|trial| trial.replaced.clone())) {
-            let mut runnable: Vec<&dyn Contender> = Vec::new();
+            let mut runnable: Vec<&dyn CandidateBuild> = Vec::new();
             let mut judgements = Vec::new();
             for trial in trials.iter_mut().filter(|it| it.replaced == replaced && !it.is_rejected())
             {

@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use warpsmith_bench::{Contender, Depth, Judgement, Reason, Source, Speedup, Verdict};
+use warpsmith_bench::{CandidateBuild, Depth, Judgement, Reason, Source, Speedup, Verdict};
 use warpsmith_project::CompiledCandidate;
 use warpsmith_session::{Author, Lineage};
 

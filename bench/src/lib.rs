@@ -13,6 +13,7 @@ mod oracle;
 mod paired;
 mod plan;
 mod profile;
+mod released;
 mod speed;
 mod target;
 mod trace;
@@ -25,7 +26,7 @@ pub use cost::{GpuModel, Roofline};
 #[doc(hidden)]
 pub use explore::listed;
 pub use gpu::{DeviceInfo, GpuCheck, Worker, serve_jobs};
-pub use judge::{Contender, Depth, Judge};
+pub use judge::{CandidateBuild, Depth, Judge};
 #[doc(hidden)]
 pub use judge::{EveryLaunch, Examination};
 pub use nsight::{Counter, Export};
@@ -34,12 +35,13 @@ pub use oracle::host::{
     Demand, HostVariable, OtherSize, Promise, Site, SiteFacts, StructLayout, Variation,
 };
 pub use oracle::host::{Followed, Host};
-pub use oracle::{Oracle, Scope};
+pub use oracle::{Oracle, OracleRequest};
 pub use paired::first_drift;
 pub use paired::{PairedProgram, sample_odd_launches, start_alike};
 #[doc(hidden)]
 pub use plan::{Chain, HostReads, LaunchPlan, PlannedLaunch};
 pub use profile::Profile;
+pub use released::{Contender, Scope};
 pub use speed::Forecast;
 pub use speed::kernel_costs::{KernelCost, explained_kernel_costs, kernel_costs};
 pub use target::{Backend, Target};

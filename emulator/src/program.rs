@@ -155,7 +155,7 @@ pub(crate) enum Op {
     ActiveMask,
     Clock,
     /// Says to whom it makes earlier accesses visible. One that only acquires does so to nobody.
-    Fence(Option<Scope>),
+    Fence(Option<MemoryScope>),
     CommitCopies,
     /// Waits for all but this many groups.
     WaitForCopies(u32),
@@ -257,7 +257,7 @@ pub(crate) struct MemoryOp {
     pub(crate) offset: i64,
     pub(crate) strength: Strength,
     /// With whose accesses it is atomic, unless it is plain.
-    pub(crate) scope: Scope,
+    pub(crate) scope: MemoryScope,
     /// A load that is not plain, and whose value decides no branch, so that it reads no flag.
     pub(crate) reads_data: bool,
     /// `.nc`: the data does not change during the launch.
@@ -289,7 +289,7 @@ pub(crate) enum Strength {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Scope {
+pub(crate) enum MemoryScope {
     Block,
     Device,
 }
@@ -379,7 +379,7 @@ impl MemoryOp {
             bytes,
             offset,
             strength,
-            scope: Scope::Device,
+            scope: MemoryScope::Device,
             reads_data: false,
             is_read_only: false,
             is_async: false,

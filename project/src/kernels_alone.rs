@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use warpsmith_rewrite::{Files, isolate};
 use warpsmith_syntax::tokens::{self, Kind};
 
-
 /// Cheap, and used without being named.
 const KEPT_HEADERS: [&str; 11] = [
     "cassert",

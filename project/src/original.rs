@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use warpsmith_bench::{Chain, HostReads, Oracle, Reason, ReasonKind, Scope, first_drift};
+use warpsmith_bench::{Chain, HostReads, Oracle, OracleRequest, Reason, ReasonKind, first_drift};
 use warpsmith_error::Error;
 use warpsmith_rewrite::{Refusal, consecutive_launches};
 use warpsmith_workload::{KernelName, LaunchRecord, Recording};
@@ -22,8 +22,12 @@ impl<'a> Original<'a> {
     /// The cases for `symbols`, which share one definition.
     pub fn oracle(&self, symbols: &[String], has_fixed_grid: bool) -> Result<Oracle<'a>, Reason> {
         let name = KernelName::of(&symbols[0]).plain;
-        self.oracle_of(&name, symbols, |scope| {
-            Oracle::new(&self.project.build, self.recordings, Scope { has_fixed_grid, ..scope })
+        self.oracle_of(&name, symbols, |request| {
+            Oracle::new(
+                &self.project.build,
+                self.recordings,
+                OracleRequest { has_fixed_grid, ..request },
+            )
         })
     }
 
@@ -59,8 +63,8 @@ impl<'a> Original<'a> {
         }
         let symbols =
             Vec::from_iter(BTreeSet::from_iter(groups.iter().map(|it| it[0].symbol.to_string())));
-        Ok(self.oracle_of(&name, &symbols, |scope| {
-            Oracle::of_chain(&project.build, recordings, scope, &chain)
+        Ok(self.oracle_of(&name, &symbols, |request| {
+            Oracle::of_chain(&project.build, recordings, request, &chain)
         }))
     }
 
@@ -68,13 +72,13 @@ impl<'a> Original<'a> {
         &self,
         name: &str,
         symbols: &[String],
-        make: impl FnOnce(Scope<'_>) -> Result<Oracle<'a>, Reason>,
+        make: impl FnOnce(OracleRequest<'_>) -> Result<Oracle<'a>, Reason>,
     ) -> Result<Oracle<'a>, Reason> {
         let Self { context, project, .. } = *self;
         context
             .progress
             .stage(&format!("running the original {name} on recorded and fresh inputs"));
-        let mut oracle = make(Scope {
+        let mut oracle = make(OracleRequest {
             symbols,
             parameter_names: &project.parameter_names_of(&symbols[0]),
             host: &ProjectHost::of(project),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use warpsmith_bench::{Build, Call, Contender, LaunchPlan};
+use warpsmith_bench::{Build, Call, CandidateBuild, LaunchPlan};
 use warpsmith_emulator::{Kernel, Launch};
 use warpsmith_error::Error;
 use warpsmith_rewrite::Files;

@@ -21,9 +21,9 @@ impl Project {
     /// Those of each unit that defines a kernel, and the first error for which code was left out. It
     /// fails only if no unit has facts.
     pub(crate) fn facts_of_units(
- &self,
- context: &Context<'_>,
- reading: Reading,
+        &self,
+        context: &Context<'_>,
+        reading: Reading,
     ) -> Result<(StaticFacts, Option<String>), String> {
         let mut units: Vec<_> =
             context.compiler.units(&self.build.sources).into_iter().enumerate().collect();
@@ -52,8 +52,8 @@ impl Project {
         &self,
         context: &Context<'_>,
         number: usize,
- unit: &Sources,
- reading: Reading,
+        unit: &Sources,
+        reading: Reading,
     ) -> Result<(StaticFacts, Option<String>), String> {
         let (sources, edited) = (&self.build.sources, self.edited(context));
         let instantiation = self.instantiations.0.get(&unit.main).map_or("", String::as_str);

@@ -9,6 +9,7 @@ mod corpus;
 mod errors;
 mod gpu;
 mod libraries;
+mod long_runs;
 mod optimize;
 mod other_builds;
 mod plans;

@@ -78,6 +78,7 @@ impl Folder {
             .env_remove("OPENAI_BASE_URL")
             .env_remove("WARPSMITH_MODEL")
             .env("XDG_CONFIG_HOME", self.folder.path())
+            .env("WARPSMITH_NO_CACHE", "1")
             .env("OPENAI_API_KEY", KEY)
             .env("CUDA_VISIBLE_DEVICES", "")
             .env("NO_PROXY", "127.0.0.1");

@@ -13,7 +13,7 @@ use crate::compare::gcd;
 use crate::judge::{Emulated, Judge};
 use crate::oracle::{Change, MadeUp, Role, Seed, Shape, Size, Values};
 use crate::plan::LaunchPlan;
-use crate::{Contender, Reason};
+use crate::{CandidateBuild, Reason};
 
 /// So many cases run again on a GPU, and with a candidate's own variables kept.
 const MOST_KEPT_CASES: usize = 24;
@@ -299,9 +299,13 @@ impl Exploration {
         )))
     }
 
-    pub(super) fn name_unreached_lines(&mut self, judge: &Judge<'_>, contender: &dyn Contender) {
+    pub(super) fn name_unreached_lines(
+        &mut self,
+        judge: &Judge<'_>,
+        candidate: &dyn CandidateBuild,
+    ) {
         for (version, (build, whose)) in
-            [(judge.oracle.original.build, "original"), (contender.build(), "candidate")]
+            [(judge.oracle.original.build, "original"), (candidate.build(), "candidate")]
                 .into_iter()
                 .enumerate()
         {

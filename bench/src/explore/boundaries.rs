@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use warpsmith_emulator::{Coverage, Source};
 
 use super::{Explorer, Visit};
-use crate::Contender;
+use crate::CandidateBuild;
 use crate::case::{Build, Call};
 use crate::judge::{Judge, Stop};
 use crate::oracle::{Change, Grain, Recipe, Role, Seed, Shape, Values};
@@ -88,18 +88,18 @@ impl Boundaries {
 /// The original's launch for a recipe and the candidate's, with no case made.
 pub(super) fn launches(
     judge: &Judge<'_>,
-    contender: &dyn Contender,
+    candidate: &dyn CandidateBuild,
     seed: &Seed,
     recipe: &Recipe,
 ) -> Option<(LaunchPlan, LaunchPlan)> {
     let sized = seed.sized_calls(recipe).into_iter().next().filter(|it| seed.admits(&it.sizes))?;
     let original = judge.oracle.original.plan(sized.origin, &sized.call)?;
-    let candidate = original.replaced_by(contender, sized.origin, &sized.variation).ok()??;
+    let candidate = original.replaced_by(candidate, sized.origin, &sized.variation).ok()??;
     Some((original, candidate))
 }
 
 /// Whether the candidate is the original's code, and is launched alike at any size.
-pub(super) fn is_unchanged(judge: &Judge<'_>, contender: &dyn Contender, seed: &Seed) -> bool {
+pub(super) fn is_unchanged(judge: &Judge<'_>, candidate: &dyn CandidateBuild, seed: &Seed) -> bool {
     let describe = |build: &Build, plan: &LaunchPlan| {
         let describe = |call: &Call| {
             let fingerprint = build.kernel(&call.symbol).ok().map(|kernel| kernel.fingerprint);
@@ -108,7 +108,7 @@ pub(super) fn is_unchanged(judge: &Judge<'_>, contender: &dyn Contender, seed: &
         (Vec::from_iter(plan.calls().map(describe)), plan.is_fallback)
     };
     let is_same = |(original, candidate): (LaunchPlan, LaunchPlan)| {
-        describe(judge.oracle.original.build, &original) == describe(contender.build(), &candidate)
+        describe(judge.oracle.original.build, &original) == describe(candidate.build(), &candidate)
     };
     let recorded = seed.recorded(Values::Signed, false);
     let resized = (0..seed.sizes.len()).flat_map(|at| {
@@ -118,8 +118,8 @@ pub(super) fn is_unchanged(judge: &Judge<'_>, contender: &dyn Contender, seed: &
             recipe
         })
     });
-    launches(judge, contender, seed, &recorded).is_some_and(is_same)
-        && resized.filter_map(|it| launches(judge, contender, seed, &it)).all(is_same)
+    launches(judge, candidate, seed, &recorded).is_some_and(is_same)
+        && resized.filter_map(|it| launches(judge, candidate, seed, &it)).all(is_same)
 }
 
 impl<'a> Explorer<'a> {

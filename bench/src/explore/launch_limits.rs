@@ -53,7 +53,7 @@ impl Explorer<'_> {
                 .launches(&recipe)
                 .filter(|(original, _)| is_accepted(original.first(), &self.seed.call))
             {
-                Some((original, plan)) => self.judge.refusal(self.contender, &plan, &original),
+                Some((original, plan)) => self.judge.refusal(self.candidate, &plan, &original),
                 None => Ok(None),
             }
         };

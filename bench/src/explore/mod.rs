@@ -24,7 +24,7 @@ use rand::seq::IndexedRandom;
 use crate::judge::{Judge, Meter, Stop};
 use crate::oracle::{Change, Grain, MadeUp, Recipe, Seed};
 use crate::plan::LaunchPlan;
-use crate::{Contender, Depth, Oracle};
+use crate::{CandidateBuild, Depth, Oracle};
 pub(crate) use assumptions::Exploration;
 pub use assumptions::listed;
 use boundaries::Boundaries;
@@ -54,7 +54,7 @@ struct Visit {
 /// The search from one recorded launch.
 struct Explorer<'a> {
     judge: &'a Judge<'a>,
-    contender: &'a dyn Contender,
+    candidate: &'a dyn CandidateBuild,
     seed: &'a Seed,
     grains: &'a [Grain],
     found: &'a mut Exploration,
@@ -85,14 +85,14 @@ pub(crate) fn search_budget(oracle: &Oracle<'_>, depth: Depth) -> u64 {
 
 pub(crate) fn explore(
     judge: &Judge<'_>,
-    contender: &dyn Contender,
+    candidate: &dyn CandidateBuild,
     depth: Depth,
     meter: &Meter<'_>,
 ) -> Result<Exploration, Stop> {
     let (oracle, mut found) = (&judge.oracle, Exploration::default());
     let budget = search_budget(oracle, depth);
     for seed in &oracle.seeds {
-        let is_unchanged = boundaries::is_unchanged(judge, contender, seed);
+        let is_unchanged = boundaries::is_unchanged(judge, candidate, seed);
         // An unchanged kernel still needs one whole case.
         if is_unchanged && seed.instructions <= oracle.budget {
             continue;
@@ -100,7 +100,7 @@ pub(crate) fn explore(
         found.is_changed |= !is_unchanged;
         let mut explorer = Explorer {
             judge,
-            contender,
+            candidate,
             seed,
             grains: &oracle.base(seed).grains,
             found: &mut found,
@@ -126,7 +126,7 @@ pub(crate) fn explore(
             }
         }
     }
-    found.name_unreached_lines(judge, contender);
+    found.name_unreached_lines(judge, candidate);
     Ok(found)
 }
 
@@ -298,6 +298,6 @@ impl Explorer<'_> {
 
     /// What the candidate launches for a recipe, with no case made. The original's launch comes first.
     fn launches(&self, recipe: &Recipe) -> Option<(LaunchPlan, LaunchPlan)> {
-        boundaries::launches(self.judge, self.contender, self.seed, recipe)
+        boundaries::launches(self.judge, self.candidate, self.seed, recipe)
     }
 }

@@ -21,9 +21,9 @@ impl Explorer<'_> {
         let (seed, oracle) = (self.seed, &self.judge.oracle);
         let is_own = |case: &&Case| case.is_recorded && case.origin == seed.origin;
         let Some(case) = oracle.cases.iter().find(is_own) else { return Ok(()) };
-        let Some(plan) = case.plan_of(self.contender)? else { return Ok(()) };
+        let Some(plan) = case.plan_of(self.candidate)? else { return Ok(()) };
         let run = watch(
-            self.contender.build(),
+            self.candidate.build(),
             (&plan, &case.inputs),
             seed.instructions,
             oracle.original.limit,
@@ -33,7 +33,7 @@ impl Explorer<'_> {
         self.boundaries.learn(&seed.coverage);
         self.boundaries.learn(&coverage);
         self.boundaries.learn_shapes(oracle.original.build, &case.plan);
-        self.boundaries.learn_shapes(self.contender.build(), &plan);
+        self.boundaries.learn_shapes(self.candidate.build(), &plan);
         self.found.begin(seed, [&case.plan, &plan], &coverage);
         self.condition =
             (plan.is_fallback || !plan.boundaries.is_empty()).then(|| plan.boundaries.clone());
@@ -86,7 +86,7 @@ impl Explorer<'_> {
         let is_known = |sized: &SizedCall| {
             oracle.original.plan(sized.origin, &sized.call).is_some_and(|original| {
                 !matches!(
-                    original.replaced_by(self.contender, sized.origin, &sized.variation),
+                    original.replaced_by(self.candidate, sized.origin, &sized.variation),
                     Ok(None)
                 )
             })
@@ -106,7 +106,7 @@ impl Explorer<'_> {
             }
         };
         let case = &made.case;
-        let plan = match case.plan.replaced_by(self.contender, case.origin, &case.variation) {
+        let plan = match case.plan.replaced_by(self.candidate, case.origin, &case.variation) {
             Ok(Some(plan)) => plan,
             Ok(None) => return Ok(None),
             Err(reason) if reason.kind == ReasonKind::Unsupported => {
@@ -118,11 +118,11 @@ impl Explorer<'_> {
             }
             Err(reason) => return Ok(Some((made.clone(), case.plan.clone(), refused(reason)))),
         };
-        let emulated = match self.judge.refusal(self.contender, &plan, &case.plan)? {
+        let emulated = match self.judge.refusal(self.candidate, &plan, &case.plan)? {
             // How far the sizes can go is worked out apart.
             Some(refusal) if refusal.outgrown.is_some() => return Ok(None),
             Some(refusal) => refused(Reason::new(ReasonKind::Launch, refusal.message)),
-            None => emulate(&oracle.original, self.contender.build(), (case, &plan), true),
+            None => emulate(&oracle.original, self.candidate.build(), (case, &plan), true),
         };
         self.spent += made.cost + emulated.warp_instructions / 2;
         self.meter.add(3 * made.cost + emulated.warp_instructions);

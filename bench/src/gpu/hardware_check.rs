@@ -12,7 +12,7 @@ use warpsmith_workload::KernelName;
 use super::job::{JobCase, Version};
 use super::{Job, Purpose, Worker};
 use crate::compare::Tolerance;
-use crate::{Contender, Error, Judge, L2, Reason, ReasonKind};
+use crate::{CandidateBuild, Error, Judge, L2, Reason, ReasonKind};
 
 /// Larger cases are left out, to keep a bundle small.
 const MAX_CASE_BYTES: usize = 2 << 20;
@@ -34,17 +34,17 @@ impl GpuCheck {
     pub fn pack(
         &self,
         judges: &[Judge<'_>],
-        contender: &dyn Contender,
+        candidate: &dyn CandidateBuild,
         path: &Path,
     ) -> Result<(), Error> {
         let Some(first) = judges.first() else {
             return Err(Error::Worker("there is nothing to pack".into()));
         };
-        let mut job = Job::new([first.oracle.original.build, contender.build()]);
+        let mut job = Job::new([first.oracle.original.build, candidate.build()]);
         job.purpose = Purpose::Survey;
         for judge in judges {
             let failed = |reason: Reason| Error::Worker(reason.to_string());
-            let (oracle, mut pairs) = (&judge.oracle, judge.pair(contender).map_err(failed)?);
+            let (oracle, mut pairs) = (&judge.oracle, judge.pair(candidate).map_err(failed)?);
             let seeds = oracle.seeds.iter().filter(|_| !self.recorded_only);
             let small: Vec<_> = seeds
                 .filter_map(|seed| oracle.sound(seed, oracle.base(seed).recipe.as_ref()?))
@@ -52,7 +52,7 @@ impl GpuCheck {
             pairs.extend(
                 small
                     .iter()
-                    .filter_map(|made| Some((&made.case, made.case.plan_of(contender).ok()??))),
+                    .filter_map(|made| Some((&made.case, made.case.plan_of(candidate).ok()??))),
             );
             for (case, plan) in pairs {
                 let bytes: usize =

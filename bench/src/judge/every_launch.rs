@@ -7,7 +7,7 @@ use warpsmith_emulator::{Environment, Kernel, Launch, Module, Options, Region};
 use warpsmith_workload::{Buffer, Executor, LaunchRecord, Recording, Sample, stable_name};
 
 use super::emulate::{Cause, emulate};
-use super::{Contender, Judge};
+use super::{CandidateBuild, Judge};
 use crate::case::{Call, Geometry, Inputs, Origin, pointer, stopped};
 use crate::oracle::host::Variation;
 use crate::oracle::{Case, Extent, Reference};
@@ -22,7 +22,7 @@ const LEAST_COST: u64 = 5_000;
 #[non_exhaustive]
 pub struct EveryLaunch<'a> {
     judge: &'a Judge<'a>,
-    contender: &'a dyn Contender,
+    candidate: &'a dyn CandidateBuild,
     run: usize,
     recording: &'a Recording,
     executor: BudgetedExecutor,
@@ -40,7 +40,7 @@ impl<'a> EveryLaunch<'a> {
     /// `None` if the samples were all of the run's launches that had real data.
     pub fn new(
         judge: &'a Judge<'a>,
-        contender: &'a dyn Contender,
+        candidate: &'a dyn CandidateBuild,
         (run, recording): (usize, &'a Recording),
         budget: u64,
     ) -> Option<Self> {
@@ -73,7 +73,7 @@ impl<'a> EveryLaunch<'a> {
         let count = affordable.min(others.len());
         (count > 0).then(|| Self {
             judge,
-            contender,
+            candidate,
             run,
             recording,
             executor: BudgetedExecutor::new(budget),
@@ -103,7 +103,7 @@ impl<'a> EveryLaunch<'a> {
         let plan = oracle.original.recorded_plan(origin, &call)?;
         let (Some(like), Some(own)) = (
             samples.min_by_key(|case| case.origin.launch.abs_diff(at)),
-            plan.replaced_by(self.contender, origin, &Variation::default())?,
+            plan.replaced_by(self.candidate, origin, &Variation::default())?,
         ) else {
             return Ok(false);
         };
@@ -132,7 +132,7 @@ impl<'a> EveryLaunch<'a> {
         if stopped(&expected.outcome).is_some() {
             return Ok(false);
         }
-        let found = self.contender.build().run(&own, &inputs, &options)?;
+        let found = self.candidate.build().run(&own, &inputs, &options)?;
         if stopped(&found.outcome).is_none() && found.outputs == expected.outputs {
             return Ok(true);
         }
@@ -161,7 +161,7 @@ impl<'a> EveryLaunch<'a> {
             inputs,
             reference,
         };
-        match emulate(&oracle.original, self.contender.build(), (&case, &own), false).difference {
+        match emulate(&oracle.original, self.candidate.build(), (&case, &own), false).difference {
             Some(difference) if matches!(difference.cause, Cause::Fault | Cause::Results(_)) => {
                 Err(difference.reason.in_case(&case.label))
             }

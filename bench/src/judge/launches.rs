@@ -2,7 +2,7 @@
 
 use warpsmith_workload::KernelName;
 
-use super::{Contender, Judge, Stop};
+use super::{CandidateBuild, Judge, Stop};
 use crate::case::Call;
 use crate::oracle::host::Variation;
 use crate::plan::LaunchPlan;
@@ -21,13 +21,13 @@ pub(crate) struct Refused {
 
 impl Judge<'_> {
     /// Launches that are not executed must still be ones that a GPU accepts.
-    pub(crate) fn validate_launches(&self, contender: &dyn Contender) -> Result<(), Stop> {
+    pub(crate) fn validate_launches(&self, candidate: &dyn CandidateBuild) -> Result<(), Stop> {
         let launches = &self.oracle.launches;
         let stride = launches.len().div_ceil(MOST_LAUNCHES_VALIDATED).max(1);
         for (origin, original) in launches.iter().step_by(stride).chain(launches.last()) {
             let original = self.oracle.original.recorded_plan(*origin, original)?;
-            if let Some(plan) = original.replaced_by(contender, *origin, &Variation::default())?
-                && let Some(refused) = self.refusal(contender, &plan, &original)?
+            if let Some(plan) = original.replaced_by(candidate, *origin, &Variation::default())?
+                && let Some(refused) = self.refusal(candidate, &plan, &original)?
             {
                 return Err(Reason::new(ReasonKind::Launch, refused.message).into());
             }
@@ -38,7 +38,7 @@ impl Judge<'_> {
     /// For `plan`, which the candidate launches in place of `original`.
     pub(crate) fn refusal(
         &self,
-        contender: &dyn Contender,
+        candidate: &dyn CandidateBuild,
         plan: &LaunchPlan,
         original: &LaunchPlan,
     ) -> Result<Option<Refused>, Stop> {
@@ -48,7 +48,7 @@ impl Judge<'_> {
             old_shared = fixed.saturating_add(launch.dynamic_shared_bytes).max(old_shared);
         }
         for call in plan.calls() {
-            if let Some(mut refused) = self.refusal_of(contender, call, old_shared)? {
+            if let Some(mut refused) = self.refusal_of(candidate, call, old_shared)? {
                 if plan.steps.len() > 1 {
                     refused.message +=
                         &format!(", in the launch of {}", KernelName::of(&call.symbol).plain);
@@ -61,11 +61,11 @@ impl Judge<'_> {
 
     fn refusal_of(
         &self,
-        contender: &dyn Contender,
+        candidate: &dyn CandidateBuild,
         call: &Call,
         old_shared: u32,
     ) -> Result<Option<Refused>, Stop> {
-        let (build, Call { symbol, launch, .. }) = (contender.build(), call);
+        let (build, Call { symbol, launch, .. }) = (candidate.build(), call);
         let resources = match build.resources(self.compiler, symbol) {
             Err(warpsmith_workload::Error::Compile(errors)) => {
                 let messages: Vec<&str> = errors.errors().map(|(_, message)| message).collect();
@@ -99,7 +99,7 @@ impl Judge<'_> {
                 None,
             )
         } else if shared > DEFAULT_SHARED_LIMIT_BYTES.max(old_shared)
-            && contender.must_fit_default_shared()
+            && candidate.must_fit_default_shared()
         {
             let message = format!(
                 "a block needs {shared} bytes of shared memory, and the limit is {DEFAULT_SHARED_LIMIT_BYTES}"

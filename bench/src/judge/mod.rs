@@ -30,7 +30,7 @@ use tally::Tally;
 const LAST_RESORT_BUDGETS: u64 = 4;
 
 /// Another version of the original's file.
-pub trait Contender: Sync {
+pub trait CandidateBuild: Sync {
     fn build(&self) -> &Build;
 
     /// What this version launches where the original launches `original`; `None` if that is unknown
@@ -147,18 +147,21 @@ impl<E: Into<Error>> From<E> for Stop {
 }
 
 impl Case {
-    /// What `contender` launches here; `None` if that is unknown.
-    pub(crate) fn plan_of(&self, contender: &dyn Contender) -> Result<Option<LaunchPlan>, Reason> {
+    /// What `candidate` launches here; `None` if that is unknown.
+    pub(crate) fn plan_of(
+        &self,
+        candidate: &dyn CandidateBuild,
+    ) -> Result<Option<LaunchPlan>, Reason> {
         self.plan
-            .replaced_by(contender, self.origin, &self.variation)
+            .replaced_by(candidate, self.origin, &self.variation)
             .map_err(|reason| reason.in_case(&self.label))
     }
 }
 
 impl Judge<'_> {
-    pub fn judge(&self, contender: &dyn Contender, depth: Depth) -> Result<Judgement, Error> {
-        let mut examined = self.examine(contender, depth)?;
-        self.try_last_resort(contender, &mut examined)?;
+    pub fn judge(&self, candidate: &dyn CandidateBuild, depth: Depth) -> Result<Judgement, Error> {
+        let mut examined = self.examine(candidate, depth)?;
+        self.try_last_resort(candidate, &mut examined)?;
         Ok(examined
             .lack_of_whole_launch
             .or(examined.lack_of_sizes)
@@ -166,18 +169,22 @@ impl Judge<'_> {
     }
 
     #[doc(hidden)]
-    pub fn examine(&self, contender: &dyn Contender, depth: Depth) -> Result<Examination, Error> {
-        Ok(Stop::sort(self.put_through_cases(contender, depth))?.unwrap_or_else(Examination::from))
+    pub fn examine(
+        &self,
+        candidate: &dyn CandidateBuild,
+        depth: Depth,
+    ) -> Result<Examination, Error> {
+        Ok(Stop::sort(self.put_through_cases(candidate, depth))?.unwrap_or_else(Examination::from))
     }
 
     fn put_through_cases(
         &self,
-        contender: &dyn Contender,
+        candidate: &dyn CandidateBuild,
         depth: Depth,
     ) -> Result<Examination, Stop> {
-        let build = contender.build();
-        self.validate_launches(contender)?;
-        let mut pairs = self.pair(contender)?;
+        let build = candidate.build();
+        self.validate_launches(candidate)?;
+        let mut pairs = self.pair(candidate)?;
         let mut tally = Tally::default();
         // A wrong candidate fails early, and on the user's own data if that is small.
         let tiny = pairs
@@ -195,7 +202,7 @@ impl Judge<'_> {
         let searched = 5 * search_budget(&self.oracle, depth);
         let expected = larger().map(|(case, _)| cost(case)).fold(searched, u64::saturating_add);
         let meter = Meter::new(&self.oracle.progress, expected);
-        let mut explored = explore(self, contender, depth, &meter)?;
+        let mut explored = explore(self, candidate, depth, &meter)?;
         for (case, plan) in larger() {
             tally.run(self, build, case, plan)?;
             meter.add(cost(case));
@@ -252,11 +259,11 @@ impl Judge<'_> {
     /// The sampled launches, each with the candidate's own.
     pub(crate) fn pair(
         &self,
-        contender: &dyn Contender,
+        candidate: &dyn CandidateBuild,
     ) -> Result<Vec<(&Case, LaunchPlan)>, Reason> {
         let mut pairs = Vec::new();
         for case in &self.oracle.cases {
-            pairs.extend(case.plan_of(contender)?.map(|plan| (case, plan)));
+            pairs.extend(case.plan_of(candidate)?.map(|plan| (case, plan)));
         }
         Ok(pairs)
     }
@@ -266,7 +273,7 @@ impl Judge<'_> {
     #[doc(hidden)]
     pub fn try_last_resort(
         &self,
-        contender: &dyn Contender,
+        candidate: &dyn CandidateBuild,
         examined: &mut Examination,
     ) -> Result<(), Error> {
         let budget = self.oracle.budget.saturating_mul(LAST_RESORT_BUDGETS);
@@ -280,8 +287,8 @@ impl Judge<'_> {
                     .find_map(|recipe| self.oracle.made(seed, &recipe, budget).ok())
             });
             let (Some(made), mut tally) = (made, Tally::default()) else { return Ok(()) };
-            let ran = made.case.plan_of(contender).and_then(|plan| {
-                plan.map_or(Ok(()), |plan| tally.run(self, contender.build(), &made.case, &plan))
+            let ran = made.case.plan_of(candidate).and_then(|plan| {
+                plan.map_or(Ok(()), |plan| tally.run(self, candidate.build(), &made.case, &plan))
             });
             if let Some(reason) = ran.err().or(tally.doubt) {
                 *examined = reason.into();

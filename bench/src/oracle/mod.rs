@@ -127,7 +127,7 @@ struct Kept {
 
 /// What an oracle is to cover.
 #[derive(Clone, Copy)]
-pub struct Scope<'a> {
+pub struct OracleRequest<'a> {
     /// The instantiations of one kernel.
     pub symbols: &'a [String],
     pub parameter_names: &'a [String],
@@ -145,25 +145,26 @@ impl<'a> Oracle<'a> {
     pub fn new(
         build: &'a Build,
         recordings: &[Recording],
-        scope: Scope<'_>,
+        request: OracleRequest<'_>,
     ) -> Result<Self, Reason> {
-        Self::with_chain(build, recordings, scope, None)
+        Self::with_chain(build, recordings, request, None)
     }
 
-    /// Each case is one run of `chain`, whose first kernel has the symbols of `scope`.
+    /// Each case is one run of `chain`, whose first kernel has the symbols of `request`.
     #[doc(hidden)]
     pub fn of_chain(
         build: &'a Build,
         recordings: &[Recording],
-        scope: Scope<'_>,
+        request: OracleRequest<'_>,
         chain: &Chain,
     ) -> Result<Self, Reason> {
-        let (chained, joined) = Chained::of(chain, recordings, scope.host)?;
-        let (host, names) = (ChainHost::new(scope.host, &chained), chained.parameter_names.clone());
+        let (chained, joined) = Chained::of(chain, recordings, request.host)?;
+        let (host, names) =
+            (ChainHost::new(request.host, &chained), chained.parameter_names.clone());
         Self::with_chain(
             build,
             &joined,
-            Scope { host: &host, parameter_names: &names, ..scope },
+            OracleRequest { host: &host, parameter_names: &names, ..request },
             Some(chained),
         )
     }
@@ -171,19 +172,19 @@ impl<'a> Oracle<'a> {
     fn with_chain(
         build: &'a Build,
         recordings: &[Recording],
-        scope: Scope<'_>,
+        request: OracleRequest<'_>,
         chain: Option<Chained>,
     ) -> Result<Self, Reason> {
-        let Scope { symbols, budget, .. } = scope;
+        let OracleRequest { symbols, budget, .. } = request;
         let original = Original {
             chain,
             build,
-            rules: scope.rules.clone(),
-            parameter_names: scope.parameter_names.to_vec(),
+            rules: request.rules.clone(),
+            parameter_names: request.parameter_names.to_vec(),
             limit: budget.max(LEAST_SAMPLE_LIMIT),
         };
-        let budget = if scope.has_gpu { budget.min(CHEAP_INSTRUCTIONS) } else { budget };
-        let mut recorder = Recorder::new(&original, scope.host, budget);
+        let budget = if request.has_gpu { budget.min(CHEAP_INSTRUCTIONS) } else { budget };
+        let mut recorder = Recorder::new(&original, request.host, budget);
         let is_wanted = |symbol: &str| symbols.iter().any(|wanted| wanted == symbol);
         let mut launches: Vec<(Origin, Call)> = Vec::new();
         let mut seen = std::collections::HashSet::new();
@@ -224,7 +225,7 @@ impl<'a> Oracle<'a> {
             }
         }
         let (cases, seeds) = recorder.finish();
-        let mut unseen_special_values = scope.host.stored_special_values();
+        let mut unseen_special_values = request.host.stored_special_values();
         unseen_special_values.retain(|&value| {
             !seeds.iter().any(|seed| (0..seed.arrays.len()).any(|at| seed.buffer_holds(at, value)))
         });

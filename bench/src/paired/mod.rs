@@ -15,7 +15,7 @@ use crate::case::{Build, Call, Geometry, Origin, pointer};
 use crate::judge::kept_state::is_as_compiled;
 use crate::oracle::host::{Site, Variation};
 use crate::plan::{LaunchPlan, integer};
-use crate::{Contender, Followed, Host, Reason, ReasonKind};
+use crate::{CandidateBuild, Followed, Host, Reason, ReasonKind};
 use alignment::{Group, align};
 pub use drift::first_drift;
 use regrouped::Regrouped;
@@ -216,7 +216,7 @@ pub fn sample_odd_launches(original: &mut Recording, candidate: &Recording) {
     original.samples.sort_by_key(|sample| sample.launch);
 }
 
-impl Contender for PairedProgram<'_> {
+impl CandidateBuild for PairedProgram<'_> {
     fn build(&self) -> &Build {
         self.build
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::case::{Call, Origin};
 use crate::oracle::host::Variation;
-use crate::{Contender, Reason, ReasonKind};
+use crate::{CandidateBuild, Reason, ReasonKind};
 pub use chain::Chain;
 pub(crate) use chain::{ChainHost, Chained, integer};
 pub(crate) use geometry::{LeadGeometry, follow_geometry};
@@ -80,15 +80,15 @@ impl LaunchPlan {
         &self.steps[0].call
     }
 
-    /// What `contender` launches in place of this plan of the original's; `None` if that is unknown.
+    /// What `candidate` launches in place of this plan of the original's; `None` if that is unknown.
     pub(crate) fn replaced_by(
         &self,
-        contender: &dyn Contender,
+        candidate: &dyn CandidateBuild,
         origin: Origin,
         variation: &Variation,
     ) -> Result<Option<Self>, Reason> {
         let calls: Vec<Call> = self.calls().cloned().collect();
-        let Some(mut plan) = contender.plan(origin, &calls, variation)? else { return Ok(None) };
+        let Some(mut plan) = candidate.plan(origin, &calls, variation)? else { return Ok(None) };
         if plan.steps.is_empty() {
             return Err(Reason::new(ReasonKind::Launch, "the candidate launches nothing"));
         }

@@ -9,7 +9,9 @@ use crate::gpu::{Job, Outcome, Purpose, Timing};
 use crate::judge::{Judge, Stop};
 use crate::oracle::Case;
 use crate::plan::LaunchPlan;
-use crate::{Contender, DeviceInfo, Error, Estimate, L2, Reason, Source, Speedup, Target, cost};
+use crate::{
+    CandidateBuild, DeviceInfo, Error, Estimate, L2, Reason, Source, Speedup, Target, cost,
+};
 
 /// Below this share of its peak clock, a GPU is being throttled.
 const THROTTLED_SHARE: f64 = 0.75;
@@ -41,22 +43,25 @@ impl Timed {
 
 impl Judge<'_> {
     /// By the cost model. The inner error is the candidate's fault.
-    pub fn forecast(&self, contender: &dyn Contender) -> Result<Result<Forecast, Reason>, Error> {
-        Stop::sort(self.validate_launches(contender).and_then(|()| {
-            let timed = estimate_pairs(self, contender.build(), &self.pair(contender)?)?;
+    pub fn forecast(
+        &self,
+        candidate: &dyn CandidateBuild,
+    ) -> Result<Result<Forecast, Reason>, Error> {
+        Stop::sort(self.validate_launches(candidate).and_then(|()| {
+            let timed = estimate_pairs(self, candidate.build(), &self.pair(candidate)?)?;
             Ok(Forecast { speedup: speedup(self.target, &timed), estimate: costliest(timed) })
         }))
     }
 
-    /// Times each contender briefly, with no check. Where no real GPU is at hand, none gets a figure.
+    /// Times each candidate briefly, with no check. Where no real GPU is at hand, none gets a figure.
     pub fn rank(
         &self,
-        contenders: &[&dyn Contender],
+        candidates: &[&dyn CandidateBuild],
     ) -> Result<Vec<Result<Option<Speedup>, Reason>>, Error> {
-        let mut results = vec![Ok(None); contenders.len()];
-        let mut left: Vec<usize> = (0..contenders.len()).collect();
+        let mut results = vec![Ok(None); candidates.len()];
+        let mut left: Vec<usize> = (0..candidates.len()).collect();
         while !left.is_empty() {
-            match self.time_briefly(&left.iter().map(|&at| contenders[at]).collect::<Vec<_>>())? {
+            match self.time_briefly(&left.iter().map(|&at| candidates[at]).collect::<Vec<_>>())? {
                 Ok(speedups) => {
                     left.drain(..)
                         .zip(speedups.into_iter().skip(1))
@@ -81,22 +86,22 @@ impl Judge<'_> {
         Ok(timed.ok().and_then(|timed| speedup(self.target, &timed)))
     }
 
-    /// The speedup of the original and of each contender, or which of them failed.
-    fn time_briefly(&self, contenders: &[&dyn Contender]) -> Result<Briefly, Error> {
+    /// The speedup of the original and of each candidate, or which of them failed.
+    fn time_briefly(&self, candidates: &[&dyn CandidateBuild]) -> Result<Briefly, Error> {
         let Some((worker, device)) = &self.target.gpu else { return Ok(Ok(Vec::new())) };
         let oracle = &self.oracle;
         let mut known_us = oracle.timed_us.lock().unwrap_or_else(PoisonError::into_inner);
         let mut job = Job::new(
             std::iter::once(oracle.original.build)
-                .chain(contenders.iter().map(|each| each.build())),
+                .chain(candidates.iter().map(|each| each.build())),
         );
         job.purpose = Purpose::Rank;
         let cases: Vec<_> =
             oracle.cases.iter().filter_map(|case| Some((case, oracle.weight(case)?))).collect();
         for (case, _) in &cases {
             let mut plans = Vec::new();
-            for (contender, version) in contenders.iter().zip(1..) {
-                match case.plan_of(*contender) {
+            for (candidate, version) in candidates.iter().zip(1..) {
+                match case.plan_of(*candidate) {
                     Ok(Some(plan)) => plans.push(plan),
                     Ok(None) => return Ok(Ok(Vec::new())),
                     Err(reason) => return Ok(Err((version, reason))),
@@ -108,7 +113,7 @@ impl Judge<'_> {
                 known_us.get(&case.origin.launch).copied(),
             );
         }
-        let mut parts = vec![Vec::new(); contenders.len() + 1];
+        let mut parts = vec![Vec::new(); candidates.len() + 1];
         for (result, (case, weight)) in worker.run(&job)?.into_iter().zip(cases) {
             let times = match result {
                 Ok(Outcome::Ranked(times)) if times.len() == parts.len() => times,

@@ -3,7 +3,7 @@
 use super::builder::Builder;
 use crate::address::{LOCAL_WINDOW, SHARED_WINDOW};
 use crate::opcode::Opcode;
-use crate::program::{Action, AtomicOp, MemoryOp, Op, Preset, Row, Scope, Strength, Unit};
+use crate::program::{Action, AtomicOp, MemoryOp, MemoryScope, Op, Preset, Row, Strength, Unit};
 use crate::syntax::Operand;
 use crate::types::{Space, Type};
 
@@ -194,7 +194,7 @@ impl Builder<'_, '_> {
     /// Takes the order, scope and cache hints. A release is a fence before the access.
     fn memory_order(&mut self, opcode: &mut Opcode, op: &mut MemoryOp) {
         opcode.drop_cache_hints();
-        op.scope = opcode.take_with(scope).unwrap_or(Scope::Device);
+        op.scope = opcode.take_with(scope).unwrap_or(MemoryScope::Device);
         let order = opcode.take_any(&["relaxed", "acquire", "release", "acq_rel"]);
         if order.is_some() {
             op.strength = Strength::Atomic;
@@ -251,11 +251,11 @@ impl Builder<'_, '_> {
     }
 }
 
-fn scope(name: &str) -> Option<Scope> {
+fn scope(name: &str) -> Option<MemoryScope> {
     match name {
         // Without cluster launches, a cluster is one block.
-        "cta" | "cluster" => Some(Scope::Block),
-        "gpu" | "sys" | "gl" => Some(Scope::Device),
+        "cta" | "cluster" => Some(MemoryScope::Block),
+        "gpu" | "sys" | "gl" => Some(MemoryScope::Device),
         _ => None,
     }
 }

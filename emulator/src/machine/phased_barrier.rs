@@ -16,12 +16,12 @@ pub(super) struct PhasedBarrier {
     pending: u32,
     phase: u32,
     /// What the arrivals of this phase hand over, and what those of completed phases do.
-    arriving: Handover,
-    completed: Handover,
+    arriving: PhaseWrites,
+    completed: PhaseWrites,
 }
 
 #[derive(Default)]
-struct Handover {
+struct PhaseWrites {
     /// For each warp, the time up to which its accesses are ordered.
     clock: Lanes,
     /// Words of shared memory that a `cp.async` has filled.
@@ -95,7 +95,7 @@ impl Running<'_, '_> {
         match step {
             PhaseStep::Test if (phase ^ operand) & 1 == 0 => return Ok(0),
             PhaseStep::Test => {
-                let Handover { clock, copied } = &mut barrier.completed;
+                let PhaseWrites { clock, copied } = &mut barrier.completed;
                 block.observers.iter_mut().for_each(|observer| observer.acquired(warp, clock));
                 copied.drain(..).for_each(|words| block.shared.taints[words].fill(0));
                 return Ok(1);
@@ -105,7 +105,7 @@ impl Running<'_, '_> {
                 return Err("arrives at an `mbarrier` more often than it expects");
             }
             _ => {
-                let Handover { clock, copied: all } = &mut barrier.arriving;
+                let PhaseWrites { clock, copied: all } = &mut barrier.arriving;
                 block.observers.iter_mut().for_each(|observer| observer.released(warp, clock));
                 all.extend(copied);
                 if step == PhaseStep::ArriveAndDrop {

@@ -11,7 +11,7 @@ use super::clock::Clock;
 use super::ordering::Ordering;
 use super::shadow::GlobalShadow;
 use crate::lanes::{ALL_LANES, Mask, WARP_SIZE, lanes_of};
-use crate::program::Scope;
+use crate::program::MemoryScope;
 use crate::types::Space;
 
 /// A word, or a smaller access's first byte.
@@ -90,7 +90,7 @@ impl Handoffs {
         &mut self,
         warp: usize,
         lanes: Mask,
-        scope: Scope,
+        scope: MemoryScope,
         ordering: &mut Ordering,
     ) {
         let block = self.block;
@@ -99,7 +99,7 @@ impl Handoffs {
             let own_warp = Clock::of_warp(block, warp, ordering.known_within_warp(warp, lane));
             let visible = self.of_mut(warp * WARP_SIZE + lane);
             visible.in_block = visible.in_block.join(&known_to_warp).join(&own_warp);
-            if scope == Scope::Device {
+            if scope == MemoryScope::Device {
                 visible.on_device = visible.on_device.join(&visible.in_block);
             }
         }
@@ -189,7 +189,7 @@ fn threads_of(warp: usize) -> std::ops::Range<usize> {
 }
 
 fn reaches_other_blocks(access: &Access) -> bool {
-    access.place.space == Space::Global && access.op.scope == Scope::Device
+    access.place.space == Space::Global && access.op.scope == MemoryScope::Device
 }
 
 /// Each thread of an access to shared or global memory, with each flag that it touches.

@@ -22,7 +22,7 @@ pub(crate) use trace::{Listen, Listener};
 use crate::Culprit;
 use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane};
 use crate::machine::Grid;
-use crate::program::{MemoryOp, Scope, SharedArray};
+use crate::program::{MemoryOp, MemoryScope, SharedArray};
 use crate::types::Space;
 
 /// Each resident block has its own observers. They see one block after another, and change nothing.
@@ -45,7 +45,7 @@ pub(crate) trait Observer: Send {
     /// These warps, one bit each, met at a barrier. [`ALL_LANES`] stands for the whole block.
     fn warps_met(&mut self, _warps: Mask) {}
 
-    fn fenced(&mut self, _warp: usize, _lanes: Mask, _scope: Scope) {}
+    fn fenced(&mut self, _warp: usize, _lanes: Mask, _scope: MemoryScope) {}
 
     /// The warp arrives at an `mbarrier`, which keeps `clock` for those who wait there.
     fn released(&mut self, _warp: usize, _clock: &mut Lanes) {}

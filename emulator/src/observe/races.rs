@@ -12,7 +12,7 @@ use super::shadow::{GlobalShadow, PAGE_WORDS};
 use super::{Access, Findings, Observer, Pattern, describe_shared_byte};
 use crate::lanes::{Lanes, Mask, WARP_SIZE};
 use crate::machine::Grid;
-use crate::program::{Action, Op, Scope, Strength};
+use crate::program::{Action, MemoryScope, Op, Strength};
 use crate::types::Space;
 use crate::{Culprit, FaultKind};
 
@@ -63,7 +63,7 @@ impl<'g> Races<'g> {
         };
         Record::default()
             .with(IS_STRONG, is_strong.into())
-            .with(HAS_BLOCK_SCOPE, (access.op.scope == Scope::Block).into())
+            .with(HAS_BLOCK_SCOPE, (access.op.scope == MemoryScope::Block).into())
             .with(SITE, self.grid.program.code[access.pc].location.unwrap_or(u32::MAX))
             .with(TIME, self.ordering.stamp())
             .with(BLOCK, self.ordinal as u32 & BLOCK.max())
@@ -255,7 +255,7 @@ impl Observer for Races<'_> {
         self.handoffs.iter_mut().for_each(|handoffs| handoffs.await_arrivals(warp));
     }
 
-    fn fenced(&mut self, warp: usize, lanes: Mask, scope: Scope) {
+    fn fenced(&mut self, warp: usize, lanes: Mask, scope: MemoryScope) {
         if let Some(handoffs) = &mut self.handoffs {
             handoffs.fence(warp, lanes, scope, &mut self.ordering);
         }

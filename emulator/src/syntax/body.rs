@@ -10,7 +10,7 @@ use crate::ParseError;
 const MAX_NESTING: usize = 64;
 
 /// A pair of braces inside a body.
-struct Scope {
+struct Braces {
     first_statement: usize,
     first_declaration: usize,
 }
@@ -30,7 +30,7 @@ pub(super) fn parse(
                 tokens.advance();
                 let first_declaration = function.declarations.len();
                 scopes
-                    .push(Scope { first_statement: function.statements.len(), first_declaration });
+                    .push(Braces { first_statement: function.statements.len(), first_declaration });
             }
             Token::Mark('}') => {
                 tokens.advance();
@@ -61,7 +61,7 @@ pub(super) fn parse(
 }
 
 /// Gives what a scope declares a prefix of its own, so that later stages see one flat namespace.
-fn rename_apart(function: &mut Function, scope: &Scope, id: usize) {
+fn rename_apart(function: &mut Function, scope: &Braces, id: usize) {
     let declarations = &mut function.declarations[scope.first_declaration..];
     let statements = &mut function.statements[scope.first_statement..];
     let (mut names, mut ranges) = (HashSet::new(), Vec::new());

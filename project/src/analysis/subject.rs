@@ -11,10 +11,10 @@ use warpsmith_workload::{self as workload, KernelName, Recording, Sources};
 use super::device_facts::without_host_code;
 use crate::context::Context;
 use crate::project::Project;
-use crate::unit_facts::Reading;
 use crate::refused_code::is_from_a_library;
 use crate::spec_launches::Instantiations;
 use crate::static_facts::StaticFacts;
+use crate::unit_facts::Reading;
 
 /// Enough to get a program to its launches; only their arguments are needed.
 const CAPTURE_BUDGET: u64 = 30_000_000;

@@ -7,7 +7,9 @@ mod symbols;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use warpsmith_bench::{Build, Call, Contender, LaunchPlan, Origin, Reason, ReasonKind, Variation};
+use warpsmith_bench::{
+    Build, Call, CandidateBuild, LaunchPlan, Origin, Reason, ReasonKind, Variation,
+};
 use warpsmith_emulator::Kernel;
 use warpsmith_error::Error;
 use warpsmith_rewrite::{Candidate, Refusal, Spliced, splice};
@@ -28,8 +30,8 @@ pub struct CompiledCandidate {
     pub candidate: Candidate,
     pub(crate) edited_launches: Vec<String>,
     build: Build,
- extent: Extent,
- /// By the symbol of the replaced kernel whose template parameters the plan uses.
+    extent: Extent,
+    /// By the symbol of the replaced kernel whose template parameters the plan uses.
     instances: BTreeMap<String, Instance>,
     sm_count: u32,
     /// Those of its code and of its launch comments.
@@ -97,7 +99,7 @@ impl CompiledCandidate {
         let mut compilable = project.compilable(context, &sources);
         // Only host code says which instantiations of a plan's own kernels are needed.
         let extent = if plan.is_in_place { extent } else { Extent::Program };
- if extent == Extent::Kernel {
+        if extent == Extent::Kernel {
             compilable.files = kernels_alone(&compilable.files, &[selection.source.name.clone()]);
             trim_line_ends(&mut compilable.files);
             for (number, symbol) in symbols.iter().enumerate() {
@@ -124,8 +126,8 @@ impl CompiledCandidate {
                 candidate,
                 edited_launches: spliced.edited_launches,
                 build,
- extent,
- instances,
+                extent,
+                instances,
                 sm_count: context.target.model.sms,
                 words: code
                     .split(|c: char| !c.is_alphanumeric() && c != '_')
@@ -253,7 +255,7 @@ impl CompiledCandidate {
     }
 }
 
-impl Contender for CompiledCandidate {
+impl CandidateBuild for CompiledCandidate {
     fn build(&self) -> &Build {
         &self.build
     }

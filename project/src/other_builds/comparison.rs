@@ -1,6 +1,6 @@
 //! Judges the candidate against the original in one other build, or on one made-up launch.
 
-use warpsmith_bench::{Contender, Depth, Judge, PairedProgram, Reason, ReasonKind, Target};
+use warpsmith_bench::{CandidateBuild, Depth, Judge, PairedProgram, Reason, ReasonKind, Target};
 use warpsmith_error::Error;
 use warpsmith_session::Attempt;
 use warpsmith_workload::{Compiler, Flags, ProgramOutput, Recording};
@@ -103,7 +103,7 @@ impl OtherBuild<'_> {
     fn outcome(
         &self,
         judge: &Judge<'_>,
-        compiled: &dyn Contender,
+        compiled: &dyn CandidateBuild,
         has_same_grid: bool,
     ) -> Result<Outcome, Error> {
         let examined = judge.examine(compiled, Depth::Full)?;

@@ -1,6 +1,6 @@
 //! Joins the parts of a full check into one verdict.
 
-use warpsmith_bench::{Contender, Depth, EveryLaunch, Judge, Judgement, Reason, Verdict};
+use warpsmith_bench::{CandidateBuild, Depth, EveryLaunch, Judge, Judgement, Reason, Verdict};
 use warpsmith_error::Error;
 use warpsmith_rewrite::kernel_and_launch_tokens;
 
@@ -39,7 +39,7 @@ impl<'a> OtherBuilds<'a> {
         &self,
         judge: &Judge<'_>,
         symbols: &[String],
-        compiled: &dyn Contender,
+        compiled: &dyn CandidateBuild,
         candidate_code: CandidateCode<'_>,
     ) -> Result<FullCheck, Error> {
         let mut examined = judge.examine(compiled, Depth::Full)?;
@@ -153,7 +153,7 @@ impl FullCheck {
 fn compare_every_launch(
     Original { context, project, recordings }: Original<'_>,
     judge: &Judge<'_>,
-    compiled: &dyn Contender,
+    compiled: &dyn CandidateBuild,
 ) -> Result<Findings, Error> {
     let mut findings = Findings::default();
     for (run, args) in

@@ -116,7 +116,7 @@ pub fn propose_in(subject: &Subject<'_>, files: &Files, kernel: &KernelSource) -
 }
 
 fn propose_with(subject: &Subject<'_>, grids: &HostGrids, files: &Files) -> Proposals {
- try_all(subject, grids, files).unwrap_or_else(|why| Proposals {
+    try_all(subject, grids, files).unwrap_or_else(|why| Proposals {
         proposals: Vec::new(),
         declined: vec![format!("Cannot rewrite {}: {why}.", subject.facts.name)],
     })
