@@ -25,6 +25,7 @@ mod selection;
 mod shared_kernel;
 mod spec_edit;
 mod spec_launches;
+mod spec_sources;
 mod static_facts;
 mod unit_facts;
 

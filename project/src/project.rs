@@ -18,7 +18,7 @@ use warpsmith_workload::{
 use crate::context::Context;
 use crate::device_only::DeviceOnly;
 use crate::precondition::Assumed;
-use crate::spec_launches::{Instantiations, complete_geometry};
+use crate::spec_sources::{Instantiations, complete_geometry};
 use crate::static_facts::StaticFacts;
 use crate::unit_facts::Reading;
 

@@ -30,7 +30,7 @@ pub enum Error {
     Tool { tool: String, cause: io::Error },
     #[error(transparent)]
     Ptx(#[from] warpsmith_emulator::ParseError),
-    #[error("{}", crate::full_disk::describe(.0))]
+    #[error("{}", describe_scratch(.0))]
     Scratch(#[from] io::Error),
 }
 
@@ -41,6 +41,16 @@ impl Error {
             .errors()
             .find_map(|(_, message)| message.strip_suffix(": No such file or directory"))
             .map(str::to_owned)
+    }
+}
+
+fn describe_scratch(cause: &io::Error) -> String {
+    match cause.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => format!(
+            "the disk of the temporary folder {} is full; free some space, or set TMPDIR to another folder",
+            std::env::temp_dir().display()
+        ),
+        _ => format!("cannot use a temporary file: {cause}"),
     }
 }
 

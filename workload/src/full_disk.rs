@@ -1,7 +1,5 @@
 //! Tells a full temporary folder from a fault in the code, which the tools' own messages do not.
 
-use std::io;
-
 use crate::Diagnostics;
 
 /// A compiler deletes what it had written as it fails, so some room may be free again.
@@ -21,16 +19,6 @@ fn explains_with(output: &Diagnostics, free_bytes: u64) -> bool {
         return free_bytes < ROOM_AFTER_CLEANING_UP;
     }
     free_bytes < TOO_LITTLE_TO_COMPILE && output.errors().all(|(place, _)| place.is_none())
-}
-
-pub(crate) fn describe(cause: &io::Error) -> String {
-    match cause.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => format!(
-            "the disk of the temporary folder {} is full; free some space, or set TMPDIR to another folder",
-            std::env::temp_dir().display()
-        ),
-        _ => format!("cannot use a temporary file: {cause}"),
-    }
 }
 
 #[cfg(test)]

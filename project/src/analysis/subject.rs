@@ -12,7 +12,7 @@ use super::device_facts::without_host_code;
 use crate::context::Context;
 use crate::project::Project;
 use crate::refused_code::is_from_a_library;
-use crate::spec_launches::Instantiations;
+use crate::spec_sources::Instantiations;
 use crate::static_facts::StaticFacts;
 use crate::unit_facts::Reading;
 

@@ -1,10 +1,7 @@
 //! What a kernel's text and its launch site suggest for each argument.
 
 use warpsmith_rewrite::{Files, KernelSource, struct_fields};
-use warpsmith_workload::{Element, Sources};
-
-use super::host_values::{adopt, typical_launch};
-use crate::context::Context;
+use warpsmith_workload::Element;
 
 /// Room for a trial run, in elements.
 const AMPLE_LENGTH: i64 = 1 << 22;
@@ -82,35 +79,24 @@ pub(super) enum Value {
 impl Guess {
     /// `types` are the parameters' as compiled; none for an `extern "C"` kernel.
     pub(super) fn new(
-        context: &Context<'_>,
         kernel: String,
         source: &KernelSource,
         types: &[String],
-        sources: &Sources,
+        files: &Files,
     ) -> Self {
-        let files = &sources.files;
         let parameters = source.parameters.iter().enumerate();
-        let mut args: Vec<Arg> = parameters
+        let args = parameters
             .map(|(at, it)| Arg::new(&it.name, types.get(at).unwrap_or(&it.type_text), files))
             .collect();
-        let names: Vec<Option<&str>> =
-            args.iter().map(|arg| arg.is_integer().then_some(&*arg.name)).collect();
-        let launch = typical_launch(context, sources, source, &names);
-        if let Some(launch) = &launch {
-            adopt(&mut args, launch);
-        }
-        let (site, notes) = launch.map(|it| (it.spelled.geometry, it.guesses)).unwrap_or_default();
-        let uses_dynamic_shared =
-            source.text.contains("extern __shared__") || site[6].is_none() && site[3].is_some();
         Self {
             kernel,
             args,
-            site,
+            site: Default::default(),
             axes: source.axes(),
-            uses_dynamic_shared,
+            uses_dynamic_shared: source.text.contains("extern __shared__"),
             size: 0,
             constants: Vec::new(),
-            notes,
+            notes: Vec::new(),
         }
     }
 

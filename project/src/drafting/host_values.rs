@@ -3,14 +3,14 @@
 use warpsmith_rewrite::{Allocation, KernelSource, TypicalLaunch};
 use warpsmith_workload::{Element, Sources};
 
-use super::guesses::{Arg, Value};
+use super::guesses::{Arg, Guess, Value};
 use crate::context::Context;
 
 /// A smaller argument is a setting or a count of channels, which a draft never needs to shrink.
 const LEAST_SIZE: i64 = 65;
 
 /// `names` holds those of the integer parameters.
-pub(super) fn typical_launch(
+fn typical_launch(
     context: &Context<'_>,
     sources: &Sources,
     kernel: &KernelSource,
@@ -43,8 +43,23 @@ pub(super) fn launched_name(
     Some(format!("{path}<{}>", arguments.join(", ")))
 }
 
-/// Puts the values of `launch` in place of guesses.
-pub(super) fn adopt(args: &mut [Arg], launch: &TypicalLaunch) {
+/// Puts what the host code says in place of guesses.
+pub(super) fn adopt(
+    guess: &mut Guess,
+    context: &Context<'_>,
+    sources: &Sources,
+    kernel: &KernelSource,
+) {
+    let names: Vec<_> =
+        guess.args.iter().map(|arg| arg.is_integer().then_some(&*arg.name)).collect();
+    let Some(launch) = typical_launch(context, sources, kernel, &names) else { return };
+    adopt_arguments(&mut guess.args, &launch);
+    guess.site = launch.spelled.geometry;
+    guess.uses_dynamic_shared |= guess.site[6].is_none() && guess.site[3].is_some();
+    guess.notes = launch.guesses;
+}
+
+fn adopt_arguments(args: &mut [Arg], launch: &TypicalLaunch) {
     for (position, arg) in args.iter_mut().enumerate().filter(|(_, arg)| !arg.is_struct) {
         let passed = if arg.is_integer() {
             launch.spelled.args[position].as_deref().map(integer)

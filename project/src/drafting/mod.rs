@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::project::Project;
 use extents::Extents;
 use guesses::{Guess, Kept, Slot, Value};
-use host_values::launched_name;
+use host_values::{adopt, launched_name};
 use text::{GUESS_MARK, spec_text};
 
 /// For every free size, until the kernel runs and stores something.
@@ -86,7 +86,8 @@ fn draft_launch(
     let mut project = Project::with_spec(context, file, spec.clone())?;
     let kernel = project.kernel_of(&spec)?;
     let types = KernelName::of(&kernel.symbol).parameter_types;
-    let mut guess = Guess::new(context, name, source, &types, sources);
+    let mut guess = Guess::new(name, source, &types, &sources.files);
+    adopt(&mut guess, context, sources, source);
     if known_name.is_none() && !source.template_header.is_empty() {
         guess.notes.push("the template's arguments".to_owned());
     }

@@ -131,8 +131,8 @@ fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
         let first = rest.chars().next()?;
         let length = if rest.starts_with("//") {
             rest.find('\n')
-        } else if rest.starts_with("/*") {
-            rest[2..].find("*/").map(|end| end + 4)
+        } else if let Some(comment) = rest.strip_prefix("/*") {
+            comment.find("*/").map(|end| end + 4)
         } else if first == '"' {
             rest[1..].find('"').map(|end| end + 2)
         } else if first.is_whitespace() {
