@@ -19,8 +19,6 @@ use crate::context::Context;
 use crate::device_only::DeviceOnly;
 use crate::precondition::Assumed;
 use crate::spec_sources::{Instantiations, complete_geometry};
-use crate::static_facts::StaticFacts;
-use crate::unit_facts::Reading;
 
 pub struct Project {
     pub build: Build,
@@ -141,17 +139,6 @@ impl Project {
         let mut edited = self.compilable(context, &self.build.sources).files;
         edited.retain(|path, bytes| !fs::read(path).is_ok_and(|saved| saved == *bytes));
         edited
-    }
-
-    #[doc(hidden)]
-    pub fn static_facts(&self, context: &Context<'_>) -> Result<StaticFacts, String> {
-        let (facts, left_out) = self.facts_of_units(context, Reading::KernelsAlone)?;
-        if let Some(why) = left_out {
-            context
-                .progress
-                .note(&format!("static facts leave out the code that clang refuses: {why}"));
-        }
-        Ok(facts)
     }
 
     pub(crate) fn build(

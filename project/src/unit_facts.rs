@@ -18,6 +18,17 @@ pub(crate) enum Reading {
 }
 
 impl Project {
+    #[doc(hidden)]
+    pub fn static_facts(&self, context: &Context<'_>) -> Result<StaticFacts, String> {
+        let (facts, left_out) = self.facts_of_units(context, Reading::KernelsAlone)?;
+        if let Some(why) = left_out {
+            context
+                .progress
+                .note(&format!("static facts leave out the code that clang refuses: {why}"));
+        }
+        Ok(facts)
+    }
+
     /// Those of each unit that defines a kernel, and the first error for which code was left out. It
     /// fails only if no unit has facts.
     pub(crate) fn facts_of_units(

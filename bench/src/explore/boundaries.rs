@@ -107,8 +107,8 @@ pub(super) fn is_unchanged(judge: &Judge<'_>, candidate: &dyn CandidateBuild, se
         };
         (Vec::from_iter(plan.calls().map(describe)), plan.is_fallback)
     };
-    let is_same = |(original, candidate): (LaunchPlan, LaunchPlan)| {
-        describe(judge.oracle.original.build, &original) == describe(candidate.build(), &candidate)
+    let is_same = |(original, planned): (LaunchPlan, LaunchPlan)| {
+        describe(judge.oracle.original.build, &original) == describe(candidate.build(), &planned)
     };
     let recorded = seed.recorded(Values::Signed, false);
     let resized = (0..seed.sizes.len()).flat_map(|at| {

@@ -100,7 +100,8 @@ impl CompiledCandidate {
         // Only host code says which instantiations of a plan's own kernels are needed.
         let extent = if plan.is_in_place { extent } else { Extent::Program };
         if extent == Extent::Kernel {
-            compilable.files = kernels_alone(&compilable.files, &[selection.source.name.clone()]);
+            compilable.files =
+                kernels_alone(&compilable.files, std::slice::from_ref(&selection.source.name));
             trim_line_ends(&mut compilable.files);
             for (number, symbol) in symbols.iter().enumerate() {
                 let name = KernelName::of(symbol).qualified;
