@@ -211,7 +211,7 @@ impl StaticFacts {
         _: &[Move],
         _: Option<(&Files, &KernelSource)>,
     ) -> Rewrites {
-        match self.program {}
+        match self.program.0 {}
     }
 }
 

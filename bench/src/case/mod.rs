@@ -23,6 +23,8 @@ use working_copy::WorkingCopy;
 /// A buffer this small is one number, such as a total, at every size.
 pub(crate) const LARGEST_SCALAR_BYTES: usize = 8;
 
+type Profiled = (LaunchPlan, Inputs, Arc<[Profile]>);
+
 /// One version of a file, compiled.
 #[derive(Debug)]
 pub struct Build {
@@ -30,7 +32,7 @@ pub struct Build {
     pub ptx: String,
     pub module: Module,
     resources: Mutex<Vec<(String, Resources)>>,
-    profiles: Mutex<Vec<(LaunchPlan, Inputs, Arc<[Profile]>)>>,
+    profiles: Mutex<Vec<Profiled>>,
     /// The kernels whose coverage was taken, each with its place among all their steps.
     covered: Mutex<Vec<(String, Range<usize>)>>,
 }

@@ -380,9 +380,11 @@ impl Exploration {
         }
         let (fixed, varied): (Vec<&Range>, Vec<&Range>) =
             self.sizes.iter().partition(|range| range.values.len() == 1);
-        let extents = varied.iter().filter(|range| range.role == Role::Extent).count();
+        let counts =
+            varied.iter().filter(|it| matches!(it.role, Role::Extent | Role::Small)).count();
         let is_larger = |range: &&&Range| range.values.last() > Some(&self.largest_second_size);
-        let were_large_apart = varied.iter().filter(is_larger).count() > 1;
+        let were_large_apart =
+            self.largest_second_size > 0 && varied.iter().filter(is_larger).count() > 1;
         let mut varied: Vec<String> = varied
             .into_iter()
             .filter(|range| range.role != Role::Bool)
@@ -397,7 +399,7 @@ impl Exploration {
                 format!("no two sizes over {} at once", grouped(self.largest_second_size))
             }),
         );
-        varied.extend((extents > 1).then(|| {
+        varied.extend((counts > 1).then(|| {
             format!(
                 "no buffer over {} KiB",
                 grouped(self.largest_buffer_bytes.div_ceil(1024) as i64)

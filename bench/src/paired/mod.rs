@@ -328,7 +328,8 @@ impl CandidateBuild for PairedProgram<'_> {
                     "the candidate's host code takes a path that did not run; a `--run` that takes it would check it",
                 ));
             }
-            (_, Followed::Elsewhere) => None,
+            // The original's host code can be followed, so the candidate's is another.
+            (_, Followed::Elsewhere) | (Geometry::Followed, Followed::Unknown) => None,
             (
                 Geometry::Guessed { .. },
                 Followed::Launch(launch) | Followed::RoundedDown(launch),

@@ -12,6 +12,9 @@ use crate::case::{Call, Origin, pointer};
 use crate::oracle::host::{OtherSize, Promise, Site, SiteFacts, StructLayout};
 use crate::{Followed, Host, Reason};
 
+/// `None` where the host code cannot be followed.
+type Sites = Vec<Option<Box<dyn Site>>>;
+
 /// Smaller integers are often equal by chance.
 const SMALLEST_SIZE: u64 = 16;
 
@@ -40,7 +43,7 @@ pub(crate) struct Chained {
     /// By run and first launch.
     groups: BTreeMap<(usize, usize), Vec<Call>>,
     /// For the sampled groups, the site of each launch.
-    sites: HashMap<(usize, usize), Vec<Option<Box<dyn Site>>>>,
+    sites: HashMap<(usize, usize), Sites>,
     /// The pointer arguments to whose memory nothing but the chain has access.
     pub(crate) private_arguments: Vec<usize>,
     /// What the recordings show and the source does not.

@@ -118,7 +118,7 @@ impl Build {
             }
             outcome.regions.truncate(count);
             let has_stopped = outcome.end != End::Completed;
-            let rounding_errors = vec![Arc::new(errors); count];
+            let rounding_errors = std::iter::repeat_n(Arc::new(errors), count).collect();
             let run = Run {
                 outcome,
                 coverage,
