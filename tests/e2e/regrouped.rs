@@ -124,3 +124,30 @@ fn two_passes_are_checked_with_their_scratch_unwritten() {
         "uninitialized"
     );
 }
+
+#[test]
+fn a_fused_grid_follows_a_size_that_only_the_host_has() {
+    let program = |kernels: &str, launches: &str| {
+        format!(
+            "#define EACH_CELL int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < cells)
+{kernels}
+int main(int argc, char**) {{
+    int rows = 19 + argc, cols = 29 + argc, cells = rows * cols;
+    float *x, *y;
+    cudaMalloc(&x, cells * sizeof(float));
+    cudaMalloc(&y, cells * sizeof(float));
+    {launches}
+}}"
+        )
+    };
+    let two = "__global__ void add(float* x, int cells, int cols) { EACH_CELL x[i] += i % cols; }
+__global__ void halve(float* x, float* y, int cells) { EACH_CELL y[i] = x[i] / 2; }";
+    let one = "__global__ void both(float* x, float* y, int cells, int cols) { EACH_CELL y[i] = (x[i] += i % cols) / 2; }";
+    let apart = "add<<<(cells + 63) / 64, 64>>>(x, cells, cols);
+    halve<<<(cells + 63) / 64, 64>>>(x, y, cells);";
+    let folder = Folder::new();
+    folder.write("old.cu", program(two, apart));
+    folder.write("new.cu", program(one, "both<<<(cells + 127) / 128, 128>>>(x, y, cells, cols);"));
+    let checked = folder.json("check old.cu new.cu --budget 30", 0);
+    assert_says(&checked["assumptions"], "rows from 1 to");
+}

@@ -249,11 +249,7 @@ impl CandidateBuild for PairedProgram<'_> {
         let is_resized = origin.geometry != Geometry::Recorded;
         let site = |at: usize| {
             is_resized.then(|| {
-                self.site(
-                    (origin.run, at),
-                    candidate.launches[at].launch.args.len(),
-                    &Variation::default(),
-                )
+                self.site((origin.run, at), candidate.launches[at].launch.args.len(), variation)
             })?
         };
         let sites: Vec<KnownSite> = group.candidate.clone().map(site).collect();

@@ -56,7 +56,8 @@ impl Regrouped<'_> {
             let fills =
                 record.fills.iter().filter(is_reached).filter(|fill| !is_cleared_by_both(fill));
             let fills: Option<Vec<Fill>> = fills.map(|&fill| self.fill(fill, &scratch)).collect();
-            let launch = follow_geometry(&record.launch, site, args, lead);
+            let launch =
+                follow_geometry(&record.launch, site, (args, &self.variation.other_sizes), lead);
             let (Some(launch), Some(fills)) = (launch, fills) else { return Ok(None) };
             let call = Call { symbol: record.symbol.to_string(), launch, fills };
             plan.steps.push(PlannedLaunch::new(call, repeats));

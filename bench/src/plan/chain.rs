@@ -325,7 +325,7 @@ impl Chained {
                 Launch { args, ..call.launch.clone() }
             } else {
                 let site = self.sites.get(&key).and_then(|sites| sites[number].as_deref());
-                follow_geometry(&old.launch, site, args, lead)?
+                follow_geometry(&old.launch, site, (args, &[]), lead)?
             };
             plan.steps.push(PlannedLaunch::new(Call { launch, ..old.clone() }, repeats));
         }

@@ -4,7 +4,7 @@ use warpsmith_emulator::Launch;
 
 use crate::Followed;
 use crate::case::Geometry;
-use crate::oracle::host::Site;
+use crate::oracle::host::{OtherSize, Site};
 
 #[derive(Clone, Copy)]
 pub(crate) struct LeadGeometry<'a> {
@@ -17,7 +17,7 @@ pub(crate) struct LeadGeometry<'a> {
 pub(crate) fn follow_geometry(
     recorded: &Launch,
     site: Option<&dyn Site>,
-    args: Vec<Vec<u8>>,
+    (args, other_sizes): (Vec<Vec<u8>>, &[OtherSize]),
     lead: LeadGeometry<'_>,
 ) -> Option<Launch> {
     let shape = |launch: &Launch| (launch.grid, launch.block);
@@ -25,7 +25,10 @@ pub(crate) fn follow_geometry(
         return Some(Launch { args, ..recorded.clone() });
     }
     let is_alike = shape(recorded) == shape(lead.recorded);
-    match site.map_or(Followed::Unknown, |site| site.follow(&mut args.clone(), &[])) {
+    let mut own_args = args.clone();
+    let followed = site.map_or(Followed::Unknown, |site| site.follow(&mut own_args, other_sizes));
+    // Where the host code would work out other arguments, its grid is for other sizes than these.
+    match if own_args == args { followed } else { Followed::Unknown } {
         Followed::Launch(own) if !is_alike || lead.source == Geometry::Followed => {
             Some(Launch { args, ..own })
         }

@@ -1,0 +1,39 @@
+#include "../common.h"
+
+constexpr int TILE_X = 32;
+constexpr int TILE_Y = 8;
+
+constexpr int ROWS = 4;
+
+// One explicit step of the heat equation on a periodic grid.
+__global__ void heat_step(const float* u, float* next, int nx, int ny, float rate) {
+  int x = blockIdx.x * TILE_X + threadIdx.x;
+  int y0 = (blockIdx.y * TILE_Y + threadIdx.y) * ROWS;
+  if (x >= nx || y0 >= ny) return;
+  int left = x == 0 ? nx - 1 : x - 1;
+  int right = x == nx - 1 ? 0 : x + 1;
+  float above = u[(y0 == 0 ? ny - 1 : y0 - 1) * nx + x];
+  float center = u[y0 * nx + x];
+  for (int y = y0; y < min(y0 + ROWS, ny); ++y) {
+    float below = u[(y == ny - 1 ? 0 : y + 1) * nx + x];
+    float around = u[y * nx + left] + u[y * nx + right] + above + below;
+    next[y * nx + x] = center + rate * (around - 4.0f * center);
+    above = center;
+    center = below;
+  }
+}
+
+int main(int argc, char** argv) {
+  int nx = arg_int(argc, argv, 1, 100);
+  int ny = arg_int(argc, argv, 2, 60);
+  int steps = arg_int(argc, argv, 3, 6);
+  float* u = to_device(random_floats(nx * ny, 0.0f, 1.0f));
+  float* next = device_zeros<float>(nx * ny);
+  for (int step = 0; step < steps; ++step) {
+    dim3 grid(ceil_div(nx, TILE_X), ceil_div(ny, TILE_Y * ROWS));
+    heat_step<<<grid, dim3(TILE_X, TILE_Y)>>>(u, next, nx, ny, 0.2f);
+    std::swap(u, next);
+  }
+  print_checksum("u", u, nx * ny);
+  return 0;
+}

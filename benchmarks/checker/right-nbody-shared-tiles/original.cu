@@ -1,0 +1,37 @@
+#include "../common.h"
+
+constexpr int BLOCK = 128;
+
+// Adds the pull of `other`, whose mass is in w.
+__device__ void attract(float4 self, float4 other, float softening, float3& a) {
+  float dx = other.x - self.x, dy = other.y - self.y, dz = other.z - self.z;
+  float inverse = rsqrtf(dx * dx + dy * dy + dz * dz + softening * softening);
+  float strength = other.w * inverse * inverse * inverse;
+  a.x += strength * dx;
+  a.y += strength * dy;
+  a.z += strength * dz;
+}
+
+__global__ void accelerations(const float4* bodies, float* acceleration, int n, float softening) {
+  int i = blockIdx.x * BLOCK + threadIdx.x;
+  if (i >= n) return;
+  float4 self = bodies[i];
+  float3 a = {0.0f, 0.0f, 0.0f};
+  for (int j = 0; j < n; ++j)
+    if (j != i) attract(self, bodies[j], softening, a);
+  acceleration[3 * i] = a.x;
+  acceleration[3 * i + 1] = a.y;
+  acceleration[3 * i + 2] = a.z;
+}
+
+int main(int argc, char** argv) {
+  int n = arg_int(argc, argv, 1, 300);
+  float softening = arg_float(argc, argv, 2, 0.05f);
+  std::vector<float4> host(n);
+  for (float4& b : host) b = {random_float(-1, 1), random_float(-1, 1), random_float(-1, 1), random_float(0.5f, 1)};
+  float4* bodies = to_device(host);
+  float* acceleration = device_zeros<float>(3 * n);
+  accelerations<<<ceil_div(n, BLOCK), BLOCK>>>(bodies, acceleration, n, softening);
+  print_checksum("acceleration", acceleration, 3 * n);
+  return 0;
+}

@@ -1,0 +1,37 @@
+#include "../common.h"
+
+constexpr int BLOCK = 64;
+constexpr unsigned MODULUS = 65521;
+
+constexpr int SPAN = 6 * 1024;
+
+// The Adler-32 checksum of each record.
+__global__ void adler32(const unsigned char* data, unsigned* sums, int records, int length) {
+  int record = blockIdx.x * BLOCK + threadIdx.x;
+  if (record >= records) return;
+  const unsigned char* bytes = data + (size_t)record * length;
+  unsigned a = 1, b = 0;
+  for (int start = 0; start < length; start += SPAN) {
+    int stop = min(start + SPAN, length);
+    for (int i = start; i < stop; ++i) {
+      a += bytes[i];
+      b += a;
+    }
+    a %= MODULUS;
+    b %= MODULUS;
+  }
+  sums[record] = b << 16 | a;
+}
+
+int main(int argc, char** argv) {
+  int records = arg_int(argc, argv, 1, 70);
+  int length = arg_int(argc, argv, 2, 512);
+  int lowest = arg_int(argc, argv, 3, 0);
+  std::vector<unsigned char> host(records * length);
+  for (unsigned char& b : host) b = random_int(lowest, 256);
+  unsigned char* data = to_device(host);
+  unsigned* sums = device_zeros<unsigned>(records);
+  adler32<<<ceil_div(records, BLOCK), BLOCK>>>(data, sums, records, length);
+  print_checksum("sums", sums, records);
+  return 0;
+}

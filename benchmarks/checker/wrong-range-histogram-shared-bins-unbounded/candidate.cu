@@ -1,0 +1,29 @@
+#include "../common.h"
+
+constexpr int BLOCK = 256;
+
+// Counts the values in [lo, hi] into equal bins.
+__global__ void histogram(const float* x, int* counts, int n, int bins, float lo, float hi) {
+  extern __shared__ int local[];
+  for (int b = threadIdx.x; b < bins; b += BLOCK) local[b] = 0;
+  __syncthreads();
+  for (int i = blockIdx.x * BLOCK + threadIdx.x; i < n; i += gridDim.x * BLOCK) {
+    float v = x[i];
+    if (v >= lo && v <= hi) atomicAdd(&local[min((int)((v - lo) / (hi - lo) * bins), bins - 1)], 1);
+  }
+  __syncthreads();
+  for (int b = threadIdx.x; b < bins; b += BLOCK)
+    if (local[b]) atomicAdd(&counts[b], local[b]);
+}
+
+int main(int argc, char** argv) {
+  int n = arg_int(argc, argv, 1, 30000);
+  int bins = arg_int(argc, argv, 2, 100);
+  float lo = arg_float(argc, argv, 3, -2.7f);
+  float hi = arg_float(argc, argv, 4, 3.1f);
+  float* x = to_device(random_floats(n, -3.5f, 3.5f));
+  int* counts = device_zeros<int>(bins);
+  histogram<<<ceil_div(n, 8 * BLOCK), BLOCK, bins * sizeof(int)>>>(x, counts, n, bins, lo, hi);
+  print_checksum("counts", counts, bins);
+  return 0;
+}
