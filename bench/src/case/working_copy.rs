@@ -16,6 +16,8 @@ pub(super) const SMALLEST_MAPPED_BYTES: usize = 16 << 20;
 /// From this size on, an allocation is a mapping of its own, which is unmapped when it is freed.
 const SMALLEST_SHARED_BYTES: usize = 64 << 20;
 
+static ZEROS: [u8; 1 << 16] = [0; _];
+
 /// A file in memory for each large buffer that is still in use.
 static IMAGES: Mutex<Vec<(Weak<Vec<u8>>, File)>> = Mutex::new(Vec::new());
 
@@ -36,8 +38,15 @@ impl WorkingCopy {
         let lead = bytes.as_ptr().addr() % page_size();
         if known.is_none() {
             let file = File::from(memfd_create("warpsmith-input", MemfdFlags::CLOEXEC)?);
-            file.write_all_at(bytes, lead as u64)?;
-            if bytes.len() >= SMALLEST_SHARED_BYTES {
+            file.set_len((lead + bytes.len()) as u64)?;
+            let mut written = 0;
+            for (number, piece) in bytes.chunks(ZEROS.len()).enumerate().filter(|it| it.1 != ZEROS)
+            {
+                file.write_all_at(piece, (lead + number * ZEROS.len()) as u64)?;
+                written += piece.len();
+            }
+            // A buffer of mostly zeros may take no memory as it is.
+            if bytes.len() >= SMALLEST_SHARED_BYTES && written > bytes.len() / 2 {
                 share_pages(bytes, &file)?;
             }
             images.push((Arc::downgrade(bytes), file));

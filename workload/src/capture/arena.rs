@@ -1,12 +1,13 @@
 //! Device memory: one sparse shared file, which the program maps at a fixed address.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 
 use memmap2::{MmapMut, MmapOptions};
-use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
+use rustix::fs::{FallocateFlags, MemfdFlags, SeekFrom, fallocate, memfd_create, seek};
 use warpsmith_emulator::Region;
 
 /// Far from where Linux puts anything, and unlike any likely integer or float, so that a word in
@@ -105,6 +106,25 @@ impl Arena {
         (allocation, &self.map[(address - BASE) as usize..][..allocation.bytes as usize])
     }
 
+    /// The same contents, but reading them takes no memory for pages that nothing has touched.
+    pub(super) fn sparse_contents(&self, address: u64) -> Cow<'_, [u8]> {
+        let (contents, start) = (self.get(address).1, address - BASE);
+        let offset_of = |from| {
+            let found = seek(&self.file, from).unwrap_or(u64::MAX);
+            (found - start).min(contents.len() as u64) as usize
+        };
+        if offset_of(SeekFrom::Hole(start)) == contents.len() {
+            return contents.into();
+        }
+        let (mut copy, mut end) = (vec![0; contents.len()], 0);
+        while end < contents.len() {
+            let first = offset_of(SeekFrom::Data(start + end as u64));
+            end = offset_of(SeekFrom::Hole(start + first as u64));
+            copy[first..end].copy_from_slice(&contents[first..end]);
+        }
+        copy.into()
+    }
+
     pub(super) fn write(&mut self, address: u64, bytes: &[u8]) {
         self.map[(address - BASE) as usize..][..bytes.len()].copy_from_slice(bytes);
     }
@@ -138,6 +158,19 @@ mod tests {
         assert!(arena.release(first).unwrap() && !arena.release(first).unwrap());
         let second = arena.allocate(100, None).unwrap();
         assert_eq!(arena.get(second).1, [0; 100]);
+    }
+
+    #[test]
+    fn contents_with_untouched_pages_are_read_whole_and_leave_them_untouched() {
+        let mut arena = Arena::new(8 << 30).unwrap();
+        let (address, mut expected) =
+            (arena.allocate(9_000_001, None).unwrap(), vec![0; 9_000_001]);
+        for offset in [5000, 5001, 4_000_000, 9_000_000] {
+            assert!(*arena.sparse_contents(address) == expected);
+            arena.write(address + offset, &[7]);
+            expected[offset as usize] = 7;
+        }
+        assert!(matches!(arena.sparse_contents(address), Cow::Owned(copy) if copy == expected));
     }
 
     #[test]

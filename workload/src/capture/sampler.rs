@@ -1,6 +1,7 @@
 //! Keeps the buffers of a launch for each distinct behaviour, without knowing how many will come: the
 //! first, a middle and the last, and those that stand out by their branches or their integers.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
@@ -125,12 +126,12 @@ impl Sampler {
     fn copy(&mut self, arena: &Arena, mut pending: BTreeSet<u64>) -> Vec<Buffer> {
         let mut buffers = BTreeMap::new();
         while let Some(address) = pending.pop_first() {
-            let (allocation, contents) = arena.get(address);
+            let allocation = arena.get(address).0;
             self.copied_bytes += allocation.bytes;
-            let bytes = shared_copy(address, contents);
+            let bytes = shared_copy(address, arena.sparse_contents(address));
             let variable = allocation.symbol.as_deref().map(stable_name);
-            buffers.insert(address, Buffer { address, bytes, variable });
-            let pointers = words_of(contents).filter(|word| word.wrapping_sub(BASE) < BYTES);
+            buffers.insert(address, Buffer { address, bytes: bytes.clone(), variable });
+            let pointers = words_of(&bytes).filter(|word| word.wrapping_sub(BASE) < BYTES);
             let reached = pointers.filter_map(|word| arena.owner(word));
             pending.extend(reached.filter(|owner| !buffers.contains_key(owner)));
         }
@@ -162,13 +163,13 @@ impl Sampler {
     }
 }
 
-fn shared_copy(address: u64, contents: &[u8]) -> Arc<Vec<u8>> {
+fn shared_copy(address: u64, contents: Cow<'_, [u8]>) -> Arc<Vec<u8>> {
     let mut copies = COPIES.lock().unwrap_or_else(PoisonError::into_inner);
     copies.retain(|(_, copy)| copy.strong_count() > 0);
     let own = copies.iter().rev().filter(|(at, _)| *at == address);
     let equal = own.filter_map(|(_, copy)| copy.upgrade()).find(|copy| **copy == *contents);
     equal.unwrap_or_else(|| {
-        let copy = Arc::new(contents.to_vec());
+        let copy = Arc::new(contents.into_owned());
         copies.push((address, Arc::downgrade(&copy)));
         copy
     })
