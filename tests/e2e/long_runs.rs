@@ -68,6 +68,6 @@ fn analyze_says_why_a_kernel_has_no_estimate() {
     let main = "int main() { int* x; cudaMalloc(&x, 4); overruns<<<1, 1>>>(x); }";
     folder.write("two.cu", format!("{kernels}\n{main}"));
     let said = folder.run("analyze two.cu").stderr;
-    assert!(said.contains("overruns has no estimate: out of bounds"), "{said}");
+    assert!(said.contains("overruns has no estimate: out_of_bounds"), "{said}");
     assert!(said.contains("unused has no estimate: the run does not launch it"), "{said}");
 }

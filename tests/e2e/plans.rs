@@ -151,7 +151,11 @@ __global__ void both(const T* in, T* out, T by, Shape shape) {
     int i = blockIdx.x * THREADS + threadIdx.x;
     if (i < shape.count) out[i] = in[i] + in[i] + by;
 }";
-    let optimized = optimize(&folder, &Mock::with_code(&folder, &[code]), "planned.cu --budget 30");
+    let deduced = Mock::with_code(&folder, &[&code.replace(", 60000", "")]);
+    assert_eq!(verdicts(&optimize(&folder, &deduced, "planned.cu --budget 3")), ["pass"]);
+
+    folder.edit("planned.cu", "planned.cu", &[("twice<<<", "twice<T><<<")]);
+    let optimized = optimize(&folder, &Mock::with_code(&folder, &[code]), "planned.cu --budget 3");
     assert_eq!(verdicts(&optimized), ["pass"], "{optimized:#}");
     folder.apply(&optimized);
     assert!(folder.read("planned.cu").contains("cudaFuncSetAttribute(ops::both<T, ops::SIDE>"));

@@ -131,8 +131,10 @@ fn a_fused_grid_follows_a_size_that_only_the_host_has() {
         format!(
             "#define EACH_CELL int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < cells)
 {kernels}
-int main(int argc, char**) {{
-    int rows = 19 + argc, cols = 29 + argc, cells = rows * cols;
+int main(int argc, char** argv) {{
+    int rows = argc > 1 ? atoi(argv[1]) : 20;
+    int cols = argc > 2 ? atoi(argv[2]) : 30;
+    int cells = rows * cols;
     float *x, *y;
     cudaMalloc(&x, cells * sizeof(float));
     cudaMalloc(&y, cells * sizeof(float));

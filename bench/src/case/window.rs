@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use warpsmith_emulator::BlockRecord;
+use warpsmith_workload::Buffer;
 
 use super::Inputs;
 use super::working_copy::SMALLEST_MAPPED_BYTES;
 use crate::compare::{Excerpt, STRETCH_BYTES};
 
-const SECTOR_BYTES: usize = 32;
+const SECTOR_BYTES: u32 = 32;
 
 #[derive(Debug)]
 pub(crate) struct Window {
@@ -28,9 +29,14 @@ impl Inputs {
     /// The same inputs, of whose large buffers a run shows only where these blocks wrote.
     pub(crate) fn seen_where_written(&self, records: &[BlockRecord]) -> Self {
         let mut window = Window { excerpts: Vec::new(), before: Vec::new() };
-        for (at, bytes) in self.buffers.iter().map(|buffer| &buffer.bytes).enumerate() {
+        for (at, Buffer { address, bytes, .. }) in self.buffers.iter().enumerate() {
             let sectors = records.iter().filter_map(|record| record.written.get(at)).flatten();
-            let stretches = sectors.map(|&sector| sector as usize * SECTOR_BYTES / STRETCH_BYTES);
+            // A sector is numbered by the low word of its address.
+            let offsets = |&sector: &u32| {
+                let first = (sector * SECTOR_BYTES).wrapping_sub(*address as u32);
+                (first as usize..bytes.len()).step_by(1 << 32)
+            };
+            let stretches = sectors.flat_map(offsets).map(|offset| offset / STRETCH_BYTES);
             let excerpt = (bytes.len() >= SMALLEST_MAPPED_BYTES).then(|| Excerpt {
                 stretches: BTreeSet::from_iter(stretches).into_iter().collect(),
                 whole_bytes: bytes.len(),
