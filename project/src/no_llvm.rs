@@ -1,6 +1,5 @@
 //! Takes the extractor's place in a build with no LLVM. No value of its `Program` can exist.
 
-use std::convert::Infallible;
 use std::path::Path;
 
 use warpsmith_extractor::facts::{Hint, KernelFacts, ThreadAddresses};
@@ -8,12 +7,12 @@ use warpsmith_extractor::{LaunchValues, Request};
 
 const WHY: &str = "this build of warpsmith has no LLVM";
 
-pub(crate) struct Program(pub(crate) Infallible);
+pub(crate) enum Program {}
 
 macro_rules! unreachable_methods {
     ($($name:ident($($argument:ty),*) -> $result:ty;)*) => {$(
         pub(crate) fn $name(&self, $(_: $argument),*) -> $result {
-            match self.0 {}
+            match *self {}
         }
     )*};
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use warpsmith_emulator::Kernel;
 use warpsmith_rewrite::{Files, leave_out, with_nvcc_branches};
-use warpsmith_workload::{KernelName, Sources, stable_name};
+use warpsmith_workload::{KernelName, Sources, is_from_a_library};
 
 use crate::context::Context;
 use crate::static_facts::{StaticFacts, first_error, split_error};
@@ -58,12 +58,6 @@ pub(crate) fn extract(
         tracing::debug!(diagnostics, "clang refuses what is left");
     }
     Err(first.message)
-}
-
-/// Merely including CUB or Thrust brings kernels along.
-pub(crate) fn is_from_a_library(symbol: &str) -> bool {
-    let name = stable_name(symbol);
-    ["cub::", "thrust::"].iter().any(|namespace| name.starts_with(namespace))
 }
 
 /// Code that makes clang emit each of `kernels`.

@@ -104,6 +104,11 @@ impl Project {
                 break;
             }
         }
+        if costs.is_empty() {
+            return Err(Error::Usage(
+                "the program launches only kernels of CUB or Thrust, and none of its own".into(),
+            ));
+        }
         Ok(costs)
     }
 

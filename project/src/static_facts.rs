@@ -81,6 +81,8 @@ pub(crate) fn first_error(diagnostics: &str) -> Option<String> {
     Some(format!("{file_and_line}: {message}"))
 }
 
+// With no LLVM, no value can be made.
+#[cfg_attr(not(feature = "llvm"), allow(unreachable_code))]
 impl StaticFacts {
     /// `instantiation` is text to read after the file, and `edited` stands in for files on the disk.
     pub(crate) fn extract(
@@ -211,7 +213,7 @@ impl StaticFacts {
         _: &[Move],
         _: Option<(&Files, &KernelSource)>,
     ) -> Rewrites {
-        match self.program.0 {}
+        match self.program {}
     }
 }
 

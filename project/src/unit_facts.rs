@@ -2,12 +2,12 @@
 
 use warpsmith_emulator::Kernel;
 use warpsmith_rewrite::{Files, KernelSource, mentions};
-use warpsmith_workload::{KernelName, Sources, split_unit};
+use warpsmith_workload::{KernelName, Sources, is_from_a_library, split_unit};
 
 use crate::context::Context;
 use crate::kernels_alone::kernels_alone;
 use crate::project::Project;
-use crate::refused_code::{self, is_from_a_library, uses_of};
+use crate::refused_code::{self, uses_of};
 use crate::static_facts::StaticFacts;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

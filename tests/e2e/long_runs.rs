@@ -71,3 +71,14 @@ fn analyze_says_why_a_kernel_has_no_estimate() {
     assert!(said.contains("overruns has no estimate: out_of_bounds"), "{said}");
     assert!(said.contains("unused has no estimate: the run does not launch it"), "{said}");
 }
+
+#[test]
+fn a_costlier_kernel_of_a_library_is_passed_over() {
+    let folder = Folder::new();
+    let library = "namespace cub { __global__ void sort(int* x) { for (int i = 0; i < 999; i++) x[1] += x[i % 2] * i; } }";
+    let main =
+        "int main() { int* x; cudaMalloc(&x, 8); cub::sort<<<1, 1>>>(x); own<<<1, 1>>>(x); }";
+    folder
+        .write("sorts.cu", format!("{library}\n__global__ void own(int* x) {{ *x = 1; }}\n{main}"));
+    assert_eq!(folder.json("optimize sorts.cu --out out", 0)["kernel"], "own");
+}

@@ -20,7 +20,7 @@ pub use compiler::{Compiler, Program, Resources};
 pub use element::Element;
 pub use error::{Diagnostics, Error};
 pub use flags::{Flags, Limits};
-pub use names::{KernelName, split_unit, stable_name};
+pub use names::{KernelName, is_from_a_library, split_unit, stable_name};
 pub use process::{child_command, stop_children};
 pub use recording::{Buffer, Fill, LaunchRecord, Recording, Sample};
 pub use sources::Sources;

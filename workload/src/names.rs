@@ -61,6 +61,13 @@ fn comparable(name: &str) -> Vec<&str> {
     plain
 }
 
+/// Merely including CUB or Thrust brings kernels along.
+#[doc(hidden)]
+pub fn is_from_a_library(symbol: &str) -> bool {
+    let name = KernelName::of(symbol).qualified;
+    ["cub::", "thrust::"].iter().any(|namespace| name.starts_with(namespace))
+}
+
 /// A name that is the same in every build. Symbols in an anonymous namespace hold a hash of the path.
 pub fn stable_name(symbol: &str) -> String {
     let (symbol, unit) = split_unit(symbol);

@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use warpsmith_workload::{Compiler, LaunchRecord, Recording};
 
 use crate::case::{Build, Call, Inputs};
-use crate::profile::LEAST_SAMPLE_LIMIT;
-use crate::{Error, Estimate, GpuModel, L2, Reason};
+use crate::profile::{LEAST_SAMPLE_LIMIT, block_count};
+use crate::{Error, Estimate, GpuModel, L2, Reason, ReasonKind};
+
+/// A launch whose blocks take more warp instructions than this stands for all in its grid.
+const LONGEST_BLOCK: u64 = 4_000_000;
 
 #[derive(Debug, Clone)]
 pub struct KernelCost {
@@ -39,7 +42,7 @@ pub fn explained_kernel_costs(
     gpu: &GpuModel,
     budget: u64,
 ) -> Result<(Vec<KernelCost>, BTreeMap<String, Reason>), Error> {
-    let mut failures = BTreeMap::new();
+    let (mut failures, mut costly) = (BTreeMap::new(), BTreeMap::new());
     let weights = weights(recording);
     let mut costs: Vec<KernelCost> = Vec::new();
     let timed =
@@ -47,11 +50,20 @@ pub fn explained_kernel_costs(
     for (position, sample) in timed {
         let call = Call::from(&recording.launches[sample.launch]);
         let resources = build.resources(compiler, &call.symbol)?;
-        let profiled = build.profile(
-            &call.clone().into(),
-            &Inputs::named(&call, sample, &[]),
-            budget.max(LEAST_SAMPLE_LIMIT),
-        );
+        let inputs = Inputs::named(&call, sample, &[]);
+        let shape = (call.symbol.clone(), call.launch.grid, call.launch.block);
+        let profiled = costly.get(&shape).cloned().unwrap_or_else(|| {
+            build.profile(&call.clone().into(), &inputs, budget.max(LEAST_SAMPLE_LIMIT))
+        });
+        let is_costly = match &profiled {
+            Ok(all) => {
+                all[0].counters.warp_instructions / block_count(&call.launch).max(1) > LONGEST_BLOCK
+            }
+            Err(why) => why.kind == ReasonKind::Timeout,
+        };
+        if is_costly {
+            costly.insert(shape, profiled.clone());
+        }
         if let Err(why) = &profiled {
             failures.entry(call.symbol.clone()).or_insert_with(|| why.clone());
         }

@@ -77,9 +77,12 @@ impl Executor for BudgetedExecutor {
         let (blocks, kind) = (block_count(launch).max(1), LaunchKind::of(kernel, launch));
         let left_for_repeats = self.left_for_repeats.filter(|_| self.kinds_run.contains(&kind));
         let per_block = *self.per_block.entry(kernel.symbol.clone()).or_insert_with(|| {
-            let share = self.left / blocks;
-            let is_hopeless = blocks_exceed(module, kernel, launch, memory, environment, 2 * share);
-            if is_hopeless { 2 * share + 1 } else { 0 }
+            let most = self.left / blocks * 5 / 4;
+            if blocks_exceed(module, kernel, launch, memory, environment, most) {
+                most + 1
+            } else {
+                0
+            }
         });
         let expected = per_block.saturating_mul(blocks).saturating_add(LAUNCH_INSTRUCTIONS);
         if expected > self.left.min(left_for_repeats.unwrap_or(u64::MAX)) {

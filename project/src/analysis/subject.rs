@@ -6,12 +6,11 @@ use std::path::Path;
 use warpsmith_bench::Build;
 use warpsmith_error::Error;
 use warpsmith_rewrite::{Files, KernelSource};
-use warpsmith_workload::{self as workload, KernelName, Recording, Sources};
+use warpsmith_workload::{self as workload, KernelName, Recording, Sources, is_from_a_library};
 
 use super::device_facts::without_host_code;
 use crate::context::Context;
 use crate::project::Project;
-use crate::refused_code::is_from_a_library;
 use crate::spec_sources::Instantiations;
 use crate::static_facts::StaticFacts;
 use crate::unit_facts::Reading;

@@ -23,7 +23,7 @@ use wait_timeout::ChildExt;
 use warpsmith_emulator::{Environment, Kernel, Launch, Module, Region};
 
 use crate::process::{Group, cpu_time};
-use crate::{Error, Program, Recording, child_command};
+use crate::{Error, Program, Recording, child_command, is_from_a_library};
 pub use awaited::Awaited;
 pub use libraries::LibraryCalls;
 use server::Server;
@@ -116,6 +116,7 @@ impl Capture<'_> {
     }
 
     /// The same, but it may end the program after the `awaited` launches. There is then no exit status.
+    /// Nor does it keep samples of a library's kernels.
     #[doc(hidden)]
     pub fn run_until(
         &self,
@@ -130,6 +131,10 @@ impl Capture<'_> {
             self.device,
             executor,
         )?;
+        if awaited.is_some() {
+            let symbols = module.kernels().iter().map(|kernel| &*kernel.symbol);
+            server.unsampled = symbols.filter(|it| is_from_a_library(it)).collect();
+        }
         let (mut socket, program_end) = UnixStream::pair()?;
         let mut log = tempfile::tempfile()?;
         let descriptors = vec![

@@ -1,5 +1,6 @@
 //! Answers the stand-in runtime's requests.
 
+use std::collections::HashSet;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -32,6 +33,8 @@ pub(super) struct Server<'a> {
     fills: Vec<Fill>,
     environment: Arc<Environment>,
     textures_made: u64,
+    /// The symbols of the kernels whose buffers are not kept.
+    pub(super) unsampled: HashSet<&'a str>,
     pub(super) library_calls: LibraryCalls,
 }
 
@@ -54,6 +57,7 @@ impl<'a> Server<'a> {
             fills: Vec::new(),
             environment: Arc::default(),
             textures_made: 0,
+            unsampled: HashSet::new(),
             library_calls: LibraryCalls::default(),
         })
     }
@@ -231,7 +235,8 @@ impl<'a> Server<'a> {
         let fills = std::mem::take(&mut self.fills);
         let record = LaunchRecord { symbol: kernel.symbol.as_str().into(), launch, site, fills };
         let (index, synthetic) = (self.recording.launches.len(), self.recording.skipped > 0);
-        if !self.executor.is_tracing() && !self.executor.only_listens() {
+        let is_wanted = !self.unsampled.contains(&*kernel.symbol);
+        if is_wanted && !self.executor.is_tracing() && !self.executor.only_listens() {
             self.sampler.observe(&self.arena, (index, &record), &kernel.variables, synthetic);
         }
         let mut memory = self.arena.regions();
