@@ -154,6 +154,7 @@ __global__ void both(const T* in, T* out, T by, Shape shape) {
     let deduced = Mock::with_code(&folder, &[&code.replace(", 60000", "")]);
     assert_eq!(verdicts(&optimize(&folder, &deduced, "planned.cu --budget 3")), ["pass"]);
 
+    let folder = Folder::new();
     folder.edit("planned.cu", "planned.cu", &[("twice<<<", "twice<T><<<")]);
     let optimized = optimize(&folder, &Mock::with_code(&folder, &[code]), "planned.cu --budget 3");
     assert_eq!(verdicts(&optimized), ["pass"], "{optimized:#}");
