@@ -140,6 +140,5 @@ pub(crate) fn sites_run(recordings: &[Recording], symbols: &[String]) -> usize {
 }
 
 pub(crate) fn distinct_sites<'a>(launches: impl Iterator<Item = &'a LaunchRecord>) -> usize {
-    // Programs load at another address on each run, but keep their place within a page.
-    launches.map(|record| record.site % 4096).collect::<HashSet<_>>().len()
+    launches.map(LaunchRecord::stable_site).collect::<HashSet<_>>().len()
 }

@@ -61,6 +61,14 @@ impl Recording {
     }
 }
 
+impl LaunchRecord {
+    /// `site`, alike in every run: a program loads at another address, but keeps its place within a page.
+    #[doc(hidden)]
+    pub fn stable_site(&self) -> u64 {
+        self.site % 4096
+    }
+}
+
 impl Buffer {
     /// Whether `address` is inside the buffer or just past its end.
     pub fn holds(&self, address: u64) -> bool {

@@ -92,7 +92,7 @@ impl<'a> Recorder<'a> {
             plan,
             inputs,
         };
-        if is_repeat && self.seeds.iter().any(|(_, site, _)| *site == record.site % 4096) {
+        if is_repeat && self.seeds.iter().any(|(_, site, _)| *site == record.stable_site()) {
             self.push(case);
             return Ok(());
         }
@@ -108,8 +108,7 @@ impl<'a> Recorder<'a> {
                 self.push(Case { label: format!("{place}{}", made.case.label), ..made.case });
             }
         }
-        // Programs load at another address on each run, but keep their place within a page.
-        self.offer(seed, record.site % 4096, has_results);
+        self.offer(seed, record.stable_site(), has_results);
         Ok(())
     }
 
