@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from typing import IO
 
 # The releases that came with CUDA 13.0. Their headers do not depend on the processor.
 WHEELS = {
@@ -22,7 +23,7 @@ WHEELS = {
 }
 
 
-def unpack_headers(wheel, name, folder):
+def unpack_headers(wheel: "str | IO[bytes]", name: str, folder: str) -> None:
     with zipfile.ZipFile(wheel) as archive:
         for member in archive.infolist():
             if "/include/" in member.filename:
@@ -35,7 +36,7 @@ def unpack_headers(wheel, name, folder):
                 archive.extract(member, folder)
 
 
-def fetch_headers_alone(name, version, folder):
+def fetch_headers_alone(name: str, version: str, folder: str) -> None:
     """With pip's own parts, so that its index, proxy and certificates apply."""
     from pip._internal.commands import create_command
     from pip._internal.network.lazy_wheel import LazyZipOverHTTP
@@ -50,7 +51,7 @@ def fetch_headers_alone(name, version, folder):
             unpack_headers(wheel, name, folder)
 
 
-def fetch_whole_wheel(name, version, folder):
+def fetch_whole_wheel(name: str, version: str, folder: str) -> None:
     with tempfile.TemporaryDirectory() as downloads:
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--disable-pip-version-check"]
         options = ["--no-deps", "--no-cache-dir", "--only-binary=:all:", "--dest", downloads]
@@ -59,7 +60,7 @@ def fetch_whole_wheel(name, version, folder):
         unpack_headers(os.path.join(downloads, os.listdir(downloads)[0]), name, folder)
 
 
-def main(folder):
+def main(folder: str) -> None:
     # The folder gets its name only when whole, so that an interrupted run is made again.
     parent = os.path.dirname(os.path.abspath(folder))
     os.makedirs(parent, exist_ok=True)
