@@ -7,9 +7,9 @@ use std::sync::Arc;
 use warpsmith_emulator::{Coverage, Location};
 use warpsmith_workload::KernelName;
 
+use super::ranges::Ranges;
 use super::reach::{Reached, unreached_lines};
-use crate::case::Inputs;
-use crate::compare::gcd;
+
 use crate::judge::{Emulated, Judge};
 use crate::oracle::{Change, MadeUp, Role, Seed, Shape, Size, Values};
 use crate::plan::LaunchPlan;
@@ -66,8 +66,7 @@ pub(crate) struct Exploration {
     kinds: BTreeSet<&'static str>,
     /// By the original's symbol.
     instances: BTreeMap<String, Instance>,
-    /// In the order of the parameters.
-    sizes: Vec<Range>,
+    ranges: Ranges,
     pointers: Vec<String>,
     has_aliases: bool,
     not_finite: BTreeSet<String>,
@@ -76,11 +75,6 @@ pub(crate) struct Exploration {
     narrowed: BTreeSet<String>,
     /// Buffers whose integers no case changed.
     unvaried: BTreeSet<String>,
-    largest_buffer_bytes: usize,
-    /// The greatest value that two sizes had reached at once.
-    largest_second_size: i64,
-    /// The least and the greatest in each buffer that may hold indices.
-    indices: BTreeMap<String, [i64; 2]>,
     others: Vec<(String, String)>,
     unreached: Vec<String>,
 }
@@ -97,13 +91,6 @@ struct Instance {
     has_other_sizes: bool,
 }
 
-/// The values of one size at which the kernels agreed.
-struct Range {
-    name: String,
-    role: Role,
-    values: BTreeSet<i64>,
-}
-
 impl Exploration {
     /// Notes a recorded launch, with both versions' plans and the candidate's `coverage`.
     pub(super) fn begin(&mut self, seed: &Seed, plans: [&LaunchPlan; 2], coverage: &Coverage) {
@@ -113,8 +100,8 @@ impl Exploration {
         instance.has_other_geometry |= plans[0].geometries() != plans[1].geometries();
         instance.reached.add([&seed.coverage, coverage]);
         let recorded: Vec<i64> = seed.sizes.iter().map(|size| size.recorded).collect();
-        self.note_sizes(seed, &recorded);
-        self.note_buffers(seed, &seed.inputs);
+        self.ranges.note_sizes(seed, &recorded);
+        self.ranges.note_data(seed, &seed.call, &seed.inputs);
         self.unvaried.extend(seed.buffers_with_fixed_integers().cloned());
         for (at, pointer) in seed.pointers.iter().enumerate() {
             self.has_aliases |=
@@ -140,15 +127,16 @@ impl Exploration {
             !plan.is_fallback && made.case.reference.is_whole && made.case.has_results();
         // The original's kernels are right at any size.
         if !plan.is_fallback {
-            self.note_sizes(seed, &made.recipe.sizes);
+            self.ranges.note_sizes(seed, &made.recipe.sizes);
         }
-        self.note_buffers(seed, &made.case.inputs);
+        self.ranges.note_data(seed, &made.case.call, &made.case.inputs);
         for change in &made.recipe.changes {
             self.kinds.extend(kind_of(change, seed));
             if let Change::Integers { buffer, shape: Shape::Runs(longest) } = *change
                 && seed.arrays[buffer].holds_offsets()
             {
-                self.range(format!("the rows of {}", seed.inputs.names[buffer]), Role::Extent)
+                self.ranges
+                    .values_of(format!("the rows of {}", seed.inputs.names[buffer]), Role::Extent)
                     .extend([0, 1, longest as i64]);
             }
         }
@@ -180,49 +168,6 @@ impl Exploration {
         instance.reached.add([&made.coverage, &emulated.coverage]);
     }
 
-    fn note_buffers(&mut self, seed: &Seed, inputs: &Inputs) {
-        let has_indices = seed.arrays.iter().any(|array| array.reach.is_indexed_by_data);
-        for ((array, buffer), name) in seed.arrays.iter().zip(&inputs.buffers).zip(&inputs.names) {
-            let indices = array.integers.as_ref().filter(|it| {
-                has_indices && it.high > 1 && !array.holds_offsets() && !array.contents.is_written
-            });
-            if let Some([low, high]) = indices.and_then(|it| it.range_in(&buffer.bytes)) {
-                let known = self.indices.entry(name.clone()).or_insert([low, high]);
-                *known = [known[0].min(low), known[1].max(high)];
-            }
-        }
-        let lengths = inputs.buffers.iter().map(|buffer| buffer.bytes.len());
-        self.largest_buffer_bytes = lengths.fold(self.largest_buffer_bytes, usize::max);
-    }
-
-    fn note_sizes(&mut self, seed: &Seed, values: &[i64]) {
-        let counts =
-            seed.sizes.iter().zip(values).filter(|(size, _)| {
-                size.is_binding && matches!(size.role, Role::Extent | Role::Small)
-            });
-        let mut counts: Vec<i64> = counts.map(|(_, &value)| value).collect();
-        counts.sort_unstable();
-        if let [.., second, _] = counts[..] {
-            self.largest_second_size = self.largest_second_size.max(second);
-        }
-        for (size, &value) in seed
-            .sizes
-            .iter()
-            .zip(values)
-            .filter(|(size, _)| size.role != Role::Follows && size.is_binding)
-        {
-            self.range(size.name.clone(), size.role).insert(value);
-        }
-    }
-
-    fn range(&mut self, name: String, role: Role) -> &mut BTreeSet<i64> {
-        let at = self.sizes.iter().position(|range| range.name == name).unwrap_or_else(|| {
-            self.sizes.push(Range { name, role, values: BTreeSet::new() });
-            self.sizes.len() - 1
-        });
-        &mut self.sizes[at].values
-    }
-
     pub(super) fn keep(&mut self, made: Arc<MadeUp>, plan: LaunchPlan) {
         if self.kept.len() < MOST_KEPT_CASES && made.case.inputs.bytes() <= LARGEST_KEPT_CASE_BYTES
         {
@@ -237,6 +182,12 @@ impl Exploration {
             Limit::Aligned(name, bytes) => drop(self.aligned.insert(name, bytes)),
             Limit::Other { key, text } => self.assume_once(&key, text),
         }
+    }
+
+    /// Those that name no case count as known.
+    pub(super) fn has_assumed(&self, limit: &Limit) -> bool {
+        let Limit::Other { key, .. } = limit else { return true };
+        self.others.iter().any(|(known, _)| known == key)
     }
 
     pub(crate) fn assume_no_ties(&mut self, label: &str) {
@@ -378,43 +329,7 @@ impl Exploration {
         if !self.is_changed {
             return Vec::new();
         }
-        let (fixed, varied): (Vec<&Range>, Vec<&Range>) =
-            self.sizes.iter().partition(|range| range.values.len() == 1);
-        let counts =
-            varied.iter().filter(|it| matches!(it.role, Role::Extent | Role::Small)).count();
-        let is_larger = |range: &&&Range| range.values.last() > Some(&self.largest_second_size);
-        let were_large_apart =
-            self.largest_second_size > 0 && varied.iter().filter(is_larger).count() > 1;
-        let mut varied: Vec<String> = varied
-            .into_iter()
-            .filter(|range| range.role != Role::Bool)
-            .map(Range::describe)
-            .collect();
-        varied.extend(self.indices.iter().map(|(name, &[low, high])| {
-            format!("the values in {name} from {} to {}", grouped(low), grouped(high))
-        }));
-        // They were not all at their largest together.
-        varied.extend(
-            were_large_apart.then(|| {
-                format!("no two sizes over {} at once", grouped(self.largest_second_size))
-            }),
-        );
-        varied.extend((counts > 1).then(|| {
-            format!(
-                "no buffer over {} KiB",
-                grouped(self.largest_buffer_bytes.div_ceil(1024) as i64)
-            )
-        }));
-        let fixed: Vec<String> = fixed.into_iter().map(Range::describe).collect();
-        let mut all = Vec::new();
-        all.extend(
-            (!varied.is_empty())
-                .then(|| format!("the sizes are within what was checked: {}", varied.join("; "))),
-        );
-        all.extend(
-            (!fixed.is_empty())
-                .then(|| format!("{}: no other value could be checked", listed(&fixed))),
-        );
+        let mut all = self.ranges.assumptions();
         all.extend((!self.unvaried.is_empty()).then(|| {
             format!(
                 "the integers in {} are like the recorded ones: few others could be checked",
@@ -440,33 +355,6 @@ impl Instance {
         for (symbols, plan) in self.symbols.iter_mut().zip(plans).filter(|(_, it)| !it.is_fallback)
         {
             symbols.extend(plan.calls().map(|call| call.symbol.clone()));
-        }
-    }
-}
-
-impl Range {
-    fn describe(&self) -> String {
-        let (name, values) = (&self.name, Vec::from_iter(self.values.iter().copied()));
-        match values[..] {
-            [only] => format!("{name} stays {}", grouped(only)),
-            [least, .., most]
-                if matches!(self.role, Role::Extent | Role::Small) && values.len() > 3 =>
-            {
-                let unit =
-                    values.iter().fold(0, |unit, &value| gcd(unit, value.unsigned_abs() as usize));
-                let grain = match unit {
-                    _ if values.iter().all(|value| value.count_ones() == 1) => {
-                        ", in powers of two".to_owned()
-                    }
-                    0 | 1 => String::new(),
-                    _ => format!(", in multiples of {unit}"),
-                };
-                format!("{name} from {} to {}{grain}", grouped(least), grouped(most))
-            }
-            _ => format!(
-                "{name} = {}",
-                values.into_iter().map(grouped).collect::<Vec<_>>().join(" or ")
-            ),
         }
     }
 }

@@ -27,18 +27,6 @@ const GROWTH: i64 = 6;
 /// Past what 16 bits count in each of a few blocks.
 const FARTHEST_GROWN_SIZE: i64 = 2_100_001;
 const MOST_BISECTIONS: usize = 6;
-const MOST_PAIRS: usize = 15;
-const PAIRED_VALUES: [[i64; 2]; 9] = [
-    [301, 101],
-    [101, 301],
-    [601, 37],
-    [37, 601],
-    [127, 127],
-    [31, 31],
-    [509, 509],
-    [PAST_ANY_BLOCK, 301],
-    [301, PAST_ANY_BLOCK],
-];
 /// Beyond a boundary this large, the other sizes are made tiny.
 const LARGEST_CHEAP_BOUNDARY: i64 = 64;
 
@@ -184,26 +172,6 @@ impl<'a> Explorer<'a> {
             .collect()
     }
 
-    /// Two sizes at once, whose product may outgrow an array that each alone fits in.
-    pub(super) fn grown_in_pairs(&self, base: &Visit) -> Vec<Recipe> {
-        let (lean, sizes) = (self.lean(base), self.growable());
-        let pairs = || {
-            sizes.iter().flat_map(|&a| sizes.iter().filter(move |&&b| a < b).map(move |&b| [a, b]))
-        };
-        let grown = |pair: [usize; 2], values: [i64; 2]| {
-            let mut recipe = lean.clone();
-            pair.into_iter()
-                .zip(values)
-                .for_each(|(at, value)| recipe.sizes[at] = self.grains[at].round_up(value));
-            recipe
-        };
-        PAIRED_VALUES
-            .into_iter()
-            .flat_map(|value| pairs().take(MOST_PAIRS).map(move |pair| (pair, value)))
-            .map(|(pair, value)| grown(pair, value))
-            .collect()
-    }
-
     pub(super) fn grow_each_size(&mut self, base: &Visit, percent: u64) -> Result<(), Stop> {
         let (lean, mut sizes) = (self.lean(base), self.growable());
         // What the small ones leave goes to the extents.
@@ -267,6 +235,7 @@ impl<'a> Explorer<'a> {
                 Some(visit) => {
                     if (PAST_ANY_BLOCK..2 * PAST_ANY_BLOCK).contains(&value) {
                         self.vary_long_data(&visit, share / 2)?;
+                        self.notable_sizes.push(visit.clone());
                     }
                     (last, refused) = (Some((value, visit)), None);
                 }
@@ -312,7 +281,7 @@ impl<'a> Explorer<'a> {
         let values = self
             .values(parent)
             .into_iter()
-            .filter(|it| [Values::Tied, Values::Spiked].contains(&it.values));
+            .filter(|it| [Values::Tied, Values::Spiked, Values::Ridged].contains(&it.values));
         let recipes: Vec<Recipe> = values
             .chain(self.peaks(parent))
             .chain(self.slow_decay(parent))

@@ -12,6 +12,9 @@ use crate::oracle::{Recipe, Role};
 
 const RANDOM_CASES: usize = 60;
 const LARGEST_RANDOM_SIZE: i64 = 100;
+/// The product of the sizes that grow together, as powers of two. Each case is larger than the one before.
+const JOINT_GROWTH: [f64; 2] = [10.0, 20.0];
+const LEAST_GROWN: f64 = 4.0;
 
 impl Explorer<'_> {
     /// Every size at the largest constant that it is compared with, as in `rows <= 256 && cols <= 64`.
@@ -62,6 +65,42 @@ impl Explorer<'_> {
             }
         }
         recipes
+    }
+
+    /// Two or three sizes at once, whose product may outgrow an array or a group that each alone fits in.
+    pub(super) fn grown_together(&self, base: &Visit) -> Vec<Recipe> {
+        let (lean, sizes) = (self.lean(base), self.growable());
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        for (nth, &first) in sizes.iter().enumerate() {
+            groups.extend(sizes[nth + 1..].iter().map(|&second| vec![first, second]));
+        }
+        let mut random = SmallRng::seed_from_u64(4);
+        groups.shuffle(&mut random);
+        // An empty group stands for any three.
+        if sizes.len() > 2 {
+            groups.push(Vec::new());
+        }
+        let draw = |(nth, group): (usize, &Vec<usize>)| {
+            let mut group = group.clone();
+            if group.is_empty() {
+                group.clone_from(&sizes);
+                group.shuffle(&mut random);
+                group.truncate(3);
+            }
+            // A third of the cases is at the largest product, if the budget lasts.
+            let progress = (1.5 * nth as f64 / RANDOM_CASES as f64).min(1.0);
+            let bits = JOINT_GROWTH[0] + (JOINT_GROWTH[1] - JOINT_GROWTH[0]) * progress.sqrt();
+            let weights: Vec<f64> = group.iter().map(|_| random.random_range(0.3..1.0)).collect();
+            let spare =
+                (bits - LEAST_GROWN * group.len() as f64).max(0.0) / weights.iter().sum::<f64>();
+            let mut recipe = lean.clone();
+            for (at, weight) in group.into_iter().zip(weights) {
+                recipe.sizes[at] =
+                    self.grains[at].round_up((LEAST_GROWN + spare * weight).exp2() as i64);
+            }
+            recipe
+        };
+        groups.iter().cycle().take(RANDOM_CASES).enumerate().map(draw).collect()
     }
 
     /// Each size stays, or becomes small, or follows from one that was chosen before it.

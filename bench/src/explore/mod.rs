@@ -8,8 +8,9 @@ mod data;
 mod havoc;
 mod launch_limits;
 mod mutations;
+mod pairs;
+mod ranges;
 mod reach;
-mod splice;
 mod standing;
 mod visit;
 
@@ -72,6 +73,9 @@ struct Explorer<'a> {
     zero_tests: Vec<warpsmith_emulator::Source>,
     /// Cheap cases that reached something new.
     corpus: Vec<Visit>,
+    /// Sizes that are worth pairing with other settings, beside those of the corpus: each past any block,
+    /// and those that open a path but that the program is not known to use.
+    notable_sizes: Vec<Visit>,
     /// What the program may well do, and both kernels agreed on.
     agreed: Vec<(Recipe, u64)>,
     /// The case that all others start from.
@@ -114,6 +118,7 @@ pub(crate) fn explore(
             condition: None,
             zero_tests: Vec::new(),
             corpus: Vec::new(),
+            notable_sizes: Vec::new(),
             agreed: Vec::new(),
             base: None,
         };
@@ -155,13 +160,13 @@ impl Explorer<'_> {
         self.try_further(base, [self.limits(base), self.all_at_their_limits(base)].concat(), 10)?;
         self.try_further(base, self.factored(base), 5)?;
         self.try_further(base, self.random_sizes(base), 15)?;
-        self.try_further(base, self.grown_in_pairs(base), 18)?;
+        self.try_further(base, self.grown_together(base), 25)?;
         let opened = choices.into_iter().filter(|it| it.is_new);
         self.follow_paths(
             mixed.into_iter().chain(fast_path).chain(opened).chain(sentinels).collect(),
         )?;
         self.wander()?;
-        self.try_further(base, self.spliced(base), 20)?;
+        self.try_pairs(base, 40)?;
         self.find_launch_limits()
     }
 

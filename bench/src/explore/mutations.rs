@@ -150,6 +150,38 @@ impl Explorer<'_> {
         [parent.with(changes), recipes].concat()
     }
 
+    /// Each float argument in turn: as recorded, with the other sign, and close to 1 if it may be a decay.
+    pub(super) fn each_scalar(&self, parent: &Visit) -> Vec<Recipe> {
+        let mut changes = Vec::new();
+        for (scalar, recorded) in self.seed.float_values(&self.seed.call).into_iter().enumerate() {
+            let float = &self.seed.floats[scalar];
+            // The ends of a range must keep their order.
+            let is_bound = parent.made.coverage.comparisons.iter().any(|it| {
+                let is_ordering =
+                    !(it.is_equality || it.tests_for_nan || it.sources.contains(&Source::Literal));
+                is_ordering && it.sources.iter().any(|&source| float.is_at(source))
+            });
+            if float.may_be_identity || is_bound || recorded == 0.0 {
+                continue;
+            }
+            let is_epsilon = (0.0..1e-3).contains(&recorded);
+            let values = [
+                Some(recorded),
+                (!is_epsilon).then_some(-recorded),
+                (0.5..1.0).contains(&recorded).then_some(0.9999),
+                Some(8.0 * recorded),
+                Some(recorded / 8.0),
+            ];
+            changes.extend(
+                values
+                    .into_iter()
+                    .flatten()
+                    .map(|value| Change::Float { scalar, value: Number::new(value) }),
+            );
+        }
+        parent.with(changes)
+    }
+
     /// `base` with as many of its flags and small integers changed at once as the original can take.
     pub(super) fn all_changed(&self, base: &Visit, choices: &[Visit]) -> Recipe {
         let mut recipe = base.made.recipe.clone();

@@ -224,9 +224,8 @@ impl Explorer<'_> {
 
     /// Whether either kernel expects that a float argument can be 0.
     fn is_compared_with_zero(&self, float: &FloatScalar) -> bool {
-        let is_own = |source: Source| matches!(source, Source::Parameter { position, offset, .. } if (position, offset) == (float.position, float.offset));
         let visits = self.corpus.iter().chain(&self.base);
-        visits.flat_map(Visit::tests).any(|test| is_own(test.operand) && test.against == 0.0)
+        visits.flat_map(Visit::tests).any(|test| float.is_at(test.operand) && test.against == 0.0)
     }
 
     fn candidate_uses(&self, position: usize, offset: usize) -> bool {

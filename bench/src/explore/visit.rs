@@ -55,7 +55,17 @@ impl Explorer<'_> {
         {
             return Ok(None);
         }
-        match self.standing(&made, &plan, &difference, &emulated.coverage) {
+        let standing = self.standing(&made, &plan, &difference, &emulated.coverage);
+        let is_news = match &standing {
+            Standing::Wrong(_) => true,
+            Standing::Assumed(limit) => !self.found.has_assumed(limit),
+            Standing::Unknown | Standing::Void => false,
+        };
+        // The case that is reported has only the changes that it needs.
+        for simpler in self.simpler_recipes(recipe).iter().filter(|_| is_news) {
+            self.visit(simpler, most)?;
+        }
+        match standing {
             Standing::Wrong(hint) => {
                 let reason = difference.reason.in_case(&made.full_label(self.seed));
                 let reason = Reason { message: reason.message + &hint, ..reason };
@@ -132,6 +142,20 @@ impl Explorer<'_> {
         Ok(Some((made, plan, emulated)))
     }
 
+    /// `recipe` with each of its changes undone, and with the base's values.
+    fn simpler_recipes(&self, recipe: &Recipe) -> Vec<Recipe> {
+        let without = |at: usize| {
+            let mut simpler = recipe.clone();
+            simpler.changes.remove(at);
+            simpler
+        };
+        let usual = self
+            .base
+            .iter()
+            .map(|base| Recipe { values: base.made.recipe.values, ..recipe.clone() });
+        (0..recipe.changes.len()).map(without).chain(usual).collect()
+    }
+
     fn differs_again(&mut self, recipe: &Recipe, most: u64) -> Result<bool, Stop> {
         for draw in 1..=2 {
             let again = self.run(&Recipe { draw, ..recipe.clone() }, most)?;
@@ -152,6 +176,7 @@ impl Explorer<'_> {
         }
         let cost = made.cost + emulated.warp_instructions / 2;
         let is_binding = self.condition(&made).is_none() && made.recipe.special_value().is_none();
+        let opens_path = is_new && !is_binding && made.recipe.changes.is_empty();
         let visit = Visit {
             made,
             coverage: Arc::new(emulated.coverage),
@@ -162,6 +187,9 @@ impl Explorer<'_> {
         let is_plain = is_binding
             && !visit.made.is_short
             && self.base.as_ref().is_none_or(|base| keeps_grid(base) == keeps_grid(&visit));
+        if opens_path {
+            self.notable_sizes.push(visit.clone());
+        }
         if is_plain {
             self.agreed.push((visit.made.recipe.clone(), cost));
         }

@@ -56,6 +56,12 @@ pub(crate) struct FloatScalar {
     pub(crate) may_be_identity: bool,
 }
 
+impl FloatScalar {
+    pub(crate) fn is_at(&self, source: Source) -> bool {
+        matches!(source, Source::Parameter { position, offset, .. } if (position, offset) == (self.position, self.offset))
+    }
+}
+
 /// A pointer argument, or such a field of one.
 pub(crate) struct Pointer {
     pub(crate) name: String,

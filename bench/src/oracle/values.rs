@@ -28,6 +28,14 @@ pub(crate) enum Values {
     Whole,
     /// As gates and decays are, with which what is far back still counts.
     NearOne,
+    /// Each above the one before, so that every one is a new maximum.
+    Rising,
+    /// Each below the one before.
+    Falling,
+    /// Every 256th stands out, as a column of an image does. One thread of a block then gets them all.
+    Ridged,
+    /// All the same, so that their spread is zero.
+    Level,
     /// Positive, and so small that a product of a few is zero.
     Improbable,
     /// Where a float has no room for a fraction's last digits, and an `int` none for a product.
@@ -48,7 +56,7 @@ pub(crate) enum Values {
 
 impl Values {
     pub(crate) const ORDINARY: [Self; 3] = [Self::Signed, Self::Positive, Self::Recorded];
-    pub(crate) const UNUSUAL: [Self; 10] = [
+    pub(crate) const UNUSUAL: [Self; 14] = [
         Self::Positive,
         Self::Large,
         Self::Negative,
@@ -59,6 +67,10 @@ impl Values {
         Self::Dyadic,
         Self::Whole,
         Self::NearOne,
+        Self::Rising,
+        Self::Falling,
+        Self::Ridged,
+        Self::Level,
     ];
 
     /// Programs seldom meet these, so a difference is an assumption.
@@ -75,7 +87,16 @@ impl Values {
 
     /// Whether they were chosen to make another formula lose a little precision.
     pub(crate) fn is_awkward(self) -> bool {
-        matches!(self, Self::Small | Self::Dyadic | Self::Whole | Self::NearOne)
+        matches!(
+            self,
+            Self::Small
+                | Self::Dyadic
+                | Self::Whole
+                | Self::NearOne
+                | Self::Rising
+                | Self::Falling
+                | Self::Level
+        )
     }
 
     pub(crate) fn label(self) -> &'static str {
@@ -92,6 +113,10 @@ impl Values {
             Self::Dyadic => "multiples of 1/64",
             Self::Whole => "whole numbers",
             Self::NearOne => "values just below 1",
+            Self::Rising => "rising values",
+            Self::Falling => "falling values",
+            Self::Ridged => "every 256th value high",
+            Self::Level => "one value throughout",
             Self::Improbable => "values near a millionth",
             Self::Millions => "values in the millions",
             Self::FarOffset => "values near 1,000 that differ by a tenth",
@@ -111,7 +136,9 @@ impl Values {
         };
         let (low, high) = match self {
             Self::Recorded => return,
-            Self::Signed | Self::Spiked | Self::FarFirst => (-1.0, 1.0),
+            Self::Signed | Self::Spiked | Self::FarFirst | Self::Ridged => (-1.0, 1.0),
+            Self::Rising | Self::Falling => (0.0, 1.0),
+            Self::Level => (0.75, 0.75),
             Self::Positive => (0.25, 1.75),
             Self::Large => (-120.0, 120.0),
             Self::Negative => (-2.0, -0.25),
@@ -135,30 +162,24 @@ impl Values {
             Self::Tiny => (-0.1 / huge, 0.1 / huge),
         };
         element.fill_uniform(bytes, low, high, seed);
-        if self == Self::Spiked {
-            for value in bytes.chunks_exact_mut(element.bytes()) {
+        let count = bytes.len() / element.bytes();
+        for (position, bytes) in bytes.chunks_exact_mut(element.bytes()).enumerate() {
+            let drawn = element.read(bytes);
+            let along = (position as f64 + drawn) / count as f64;
+            let value = match self {
                 // One value in a hundred, from 100 to 10,000.
-                let rank = (element.read(value) - 0.98) / 0.02;
-                if rank > 0.0 {
-                    element.write(100.0 + 9900.0 * rank, value);
-                }
-            }
-        } else if matches!(self, Self::Dyadic | Self::Whole) {
-            let unit = if self == Self::Dyadic { 1.0 / 64.0 } else { 1.0 };
-            bytes
-                .chunks_exact_mut(element.bytes())
-                .for_each(|value| element.write(element.read(value).floor() * unit, value));
-        } else if self == Self::FarFirst {
-            bytes
-                .chunks_exact_mut(element.bytes())
-                .take(1)
-                .for_each(|first| element.write(3000.7, first));
-        } else if self == Self::Tied {
-            let zeros = bytes.len() / element.bytes() / 4;
-            for (position, value) in bytes.chunks_exact_mut(element.bytes()).enumerate() {
-                element
-                    .write(if position < zeros { 0.0 } else { element.read(value).floor() }, value);
-            }
+                Self::Spiked if drawn > 0.98 => 100.0 + 9900.0 * (drawn - 0.98) / 0.02,
+                Self::Dyadic => drawn.floor() / 64.0,
+                Self::FarFirst if position == 0 => 3000.7,
+                Self::Tied if position < count / 4 => 0.0,
+                Self::Whole | Self::Tied => drawn.floor(),
+                Self::Rising => 40.0 * along - 10.0,
+                Self::Falling => 30.0 - 40.0 * along,
+                Self::Ridged if position % 256 == 3 => 6.0 + drawn,
+                Self::Spiked | Self::FarFirst | Self::Ridged => continue,
+                _ => return,
+            };
+            element.write(value, bytes);
         }
     }
 

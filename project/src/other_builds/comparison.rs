@@ -39,7 +39,8 @@ pub(super) enum Outcome {
     /// With the assumptions that rule out where they do not.
     Agrees(Vec<String>),
     Fails(Reason),
-    Differs,
+    /// With how they do.
+    Differs(String),
     DoesNotCompile,
     /// The original is no reference here, or the emulator cannot tell.
     Unknown,
@@ -118,8 +119,8 @@ impl OtherBuild<'_> {
         tracing::debug!(build = self.label, %reason, "the candidate does not pass");
         match self.difference {
             _ if reason.kind == ReasonKind::Unsupported => Outcome::Unknown,
-            Difference::IsAssumedAway => Outcome::Differs,
-            Difference::FailsInSameGrid if !has_same_grid => Outcome::Differs,
+            Difference::IsAssumedAway => Outcome::Differs(reason.message),
+            Difference::FailsInSameGrid if !has_same_grid => Outcome::Differs(reason.message),
             Difference::Fails | Difference::FailsInSameGrid => {
                 let message = format!("{} ({})", reason.message, self.label);
                 Outcome::Fails(Reason { message, ..reason })

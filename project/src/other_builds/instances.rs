@@ -176,8 +176,8 @@ impl Findings {
                 self.assumptions.extend(differences);
             }
             Outcome::Fails(reason) => self.failure = Some(reason),
-            Outcome::Differs => self.assumptions.push(format!(
-                "{name} is right where the program launches it: on a launch borrowed from another instantiation, the two kernels differ"
+            Outcome::Differs(how) => self.assumptions.push(format!(
+                "the program never gives {name} such a launch as this one, borrowed from another instantiation, where the two kernels differ: {how}"
             )),
             Outcome::DoesNotCompile | Outcome::Unknown => {
                 self.assumptions.push(format!("{name} is never used: it could not be checked"));

@@ -65,7 +65,7 @@ pub(super) fn check_other_sizes(
     for (values, mut outcome) in tried {
         // `-D` can reach some of these constants, so those alone must not show it.
         let open = plan.overridable(&values);
-        if matches!(outcome, Outcome::Differs)
+        if matches!(outcome, Outcome::Differs(_))
             && plan.has_plain_definition(&values)
             && plan.in_kernel(&open).next().is_some()
             && let failure @ Outcome::Fails(_) = judge(&open)?
@@ -80,7 +80,7 @@ pub(super) fn check_other_sizes(
                 findings.assumptions.extend(differences);
                 agreed.push(values);
             }
-            Outcome::Differs => limit = Some(format!("at {at} the two kernels differ")),
+            Outcome::Differs(_) => limit = Some(format!("at {at} the two kernels differ")),
             Outcome::DoesNotCompile => {
                 limit = Some(format!("at {at} the new kernel does not compile"));
             }
