@@ -3,14 +3,21 @@ def fixed(places): pow(10; places) as $scale | . * $scale | round / $scale;
 def row: "| " + (map(tostring) | join(" | ")) + " |";
 def gain: .speedup.value // 1;
 
+# The cost model's speedup for the costliest launch, to stand beside a measurement.
+def modelled:
+  (.kernels[0] // {}) as $kernel
+  | if $kernel.best and .speedup.source == "measured"
+    then "\($kernel.estimate.estimated_us / .candidates[$kernel.best - 1].estimate.estimated_us | fixed(1))×" else "" end;
+
 def times:
   .speedup as $s | [.name] + if $s then [
     ($s.original_us | fixed(1)),
     ($s.candidate_us | fixed(1)),
     "\($s.value | fixed(2))× \($s.source)",
+    modelled,
     if .peer_us and $s.source == "measured"
     then "\(100 * .peer_us / $s.candidate_us | round)% of \(.peer) (\(.peer_us) µs)" else "" end
-  ] else ["", "", .outcome // "no verdict", ""] end + [.seconds] | row;
+  ] else ["", "", .outcome // "no verdict", "", ""] end + [.seconds] | row;
 
 def counters:
   .kernels[0] as $kernel | select($kernel.best)
@@ -19,8 +26,8 @@ def counters:
     | map(. as $name | $both | map(.counters[$name] / 1e6 | fixed(1) | tostring) | join(" to "))) | row;
 
 "On \(map(.speedup | select(.) | .device // "no GPU, for \(.gpu)") | unique | join(" and ")):\n",
-"| work | original, µs | optimized, µs | speedup | speed against a peer | search, s |",
-"|---|--:|--:|--:|--:|--:|",
+"| work | original, µs | optimized, µs | speedup | its estimate | speed against a peer | search, s |",
+"|---|--:|--:|--:|--:|--:|--:|",
 (.[] | times),
 "",
 if $programs > 0 then

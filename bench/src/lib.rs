@@ -15,6 +15,7 @@ mod plan;
 mod profile;
 mod released;
 mod speed;
+mod speedup;
 mod target;
 mod trace;
 mod verdict;
@@ -25,6 +26,8 @@ pub use cost::{Bottleneck, Estimate, Occupancy};
 pub use cost::{GpuModel, Roofline};
 #[doc(hidden)]
 pub use explore::listed;
+#[doc(hidden)]
+pub use gpu::calibrate;
 pub use gpu::{DeviceInfo, GpuCheck, Worker, serve_jobs};
 pub use judge::{CandidateBuild, Depth, Judge};
 #[doc(hidden)]
@@ -44,12 +47,15 @@ pub use profile::Profile;
 pub use released::{Contender, Scope};
 pub use speed::Forecast;
 pub use speed::kernel_costs::{KernelCost, explained_kernel_costs, kernel_costs};
+pub use speedup::Speedup;
+#[doc(hidden)]
+pub use speedup::two_digits;
 pub use target::{Backend, Target};
 pub use trace::{
     AccessFilter, AccessLog, BudgetedExecutor, TracedFault, TracedLaunch, TracedLine, Tracer,
     WarpRequest,
 };
-pub use verdict::{Judgement, L2, Reason, ReasonKind, Source, Speedup, Verdict};
+pub use verdict::{Judgement, L2, Reason, ReasonKind, Source, Verdict};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

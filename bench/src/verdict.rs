@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use warpsmith_emulator::{Fault, FaultKind, Location};
 
-use crate::Estimate;
+use crate::{Estimate, Speedup};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Judgement {
@@ -49,26 +49,6 @@ pub enum ReasonKind {
     Launch,
     /// Nothing is known either way.
     Unsupported,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Speedup {
-    pub value: f64,
-    pub source: Source,
-    pub gpu: String,
-    /// The card's own name, for a measurement.
-    pub device: Option<String>,
-    /// A 95% confidence interval, for a measurement.
-    pub interval: Option<[f64; 2]>,
-    /// Summed over the kernel's launches in the first run.
-    pub original_us: f64,
-    pub candidate_us: f64,
-    /// For a measurement.
-    #[serde(default)]
-    pub l2: Option<L2>,
-    /// What makes the figure less sure.
-    #[serde(default)]
-    pub warnings: Vec<String>,
 }
 
 /// The cache's state at the start of each timed launch.
@@ -144,61 +124,6 @@ impl fmt::Display for Reason {
         match self.line {
             Some(line) => write!(f, "{} at line {line}: {}", self.kind, self.message),
             None => write!(f, "{}: {}", self.kind, self.message),
-        }
-    }
-}
-
-impl Speedup {
-    /// The speedup of several kernels' summed time. All come from one target, so from one source.
-    pub fn total<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Option<Self> {
-        let sum = |time: &dyn Fn(&Self) -> f64| parts.clone().map(time).sum::<f64>();
-        let (original_us, candidate_us) =
-            (sum(&|part| part.original_us), sum(&|part| part.candidate_us));
-        let bound = |end: usize| {
-            original_us
-                / sum(&|part| {
-                    part.original_us / part.interval.map_or(part.value, |interval| interval[end])
-                })
-        };
-        let first = parts.clone().next()?;
-        let interval = parts.clone().find_map(|part| part.interval).map(|_| [bound(0), bound(1)]);
-        let l2 =
-            if parts.clone().all(|part| part.l2 == first.l2) { first.l2 } else { Some(L2::Mixed) };
-        let mut warnings: Vec<String> =
-            parts.clone().flat_map(|part| part.warnings.clone()).collect();
-        warnings.sort();
-        warnings.dedup();
-        Some(Self {
-            value: original_us / candidate_us,
-            interval,
-            original_us,
-            candidate_us,
-            l2,
-            warnings,
-            ..first.clone()
-        })
-    }
-
-    /// Whether the gain over `other` times the original's speed is more than noise, or than the cost
-    /// model can tell apart.
-    pub fn beats(&self, other: f64) -> bool {
-        match self.interval {
-            Some([low, _]) => low > 1.02 * other,
-            None => self.value > 1.05 * other,
-        }
-    }
-}
-
-impl fmt::Display for Speedup {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.source {
-            Source::Measured => write!(
-                f,
-                "{:.2}× measured on {}",
-                self.value,
-                self.device.as_ref().unwrap_or(&self.gpu)
-            ),
-            Source::Estimated => write!(f, "{:.2}× estimated for {}", self.value, self.gpu),
         }
     }
 }

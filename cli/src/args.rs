@@ -49,6 +49,8 @@ pub(crate) enum Command {
     Check(Check),
     /// Time an earlier session's leading candidates on a GPU
     Confirm(Confirm),
+    /// Time microbenchmarks on a GPU, and write a file that describes it for --gpu
+    Calibrate(Calibrate),
     /// Go on with a session that was interrupted, without asking again for its replies
     Resume(Resume),
     /// Compare ways of searching over a suite of kernels
@@ -81,6 +83,19 @@ pub(crate) enum Command {
     /// Run GPU jobs from standard input
     #[command(hide = true)]
     GpuWorker,
+}
+
+#[derive(Args)]
+pub(crate) struct Calibrate {
+    /// Where to write the description
+    #[arg(long, value_name = "FILE", default_value = "my-card.toml")]
+    pub(crate) out: PathBuf,
+    /// Use another machine's GPU through this command, as in 'ssh host'
+    #[arg(long = "runner", value_name = "COMMAND")]
+    pub(crate) runners: Vec<String>,
+    /// Where warpsmith is on that machine [default: the same path as here]
+    #[arg(long, value_name = "PATH")]
+    pub(crate) runner_binary: Option<PathBuf>,
 }
 
 #[derive(Args, Clone, Serialize, Deserialize)]

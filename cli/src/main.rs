@@ -60,6 +60,7 @@ fn main() -> ExitCode {
         Command::Trace(args) => commands::trace::run(args, &terminal),
         Command::Check(args) => commands::check::run(args, &terminal),
         Command::Confirm(args) => commands::confirm::run(args, &terminal),
+        Command::Calibrate(args) => commands::calibrate::run(args, &terminal),
         Command::Init(args) => commands::init::run(args, &terminal),
         Command::MockLlm(args) => commands::mock::run(args, &terminal),
         Command::Doctor { fix } => commands::doctor::run(*fix, &terminal),

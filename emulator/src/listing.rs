@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::program::{Action, Algebra, BarrierKind, Instr, Op, Program, Strength, Unit};
+use crate::program::{
+    Action, Algebra, BarrierKind, Instr, Op, Preset, Program, Row, Strength, Unit,
+};
 use crate::types::Space;
 
 /// Steps are so ordered that a loop is a range of them, which ends in a jump to its first.
@@ -76,7 +78,7 @@ pub struct Traffic {
     /// A store or an atomic.
     pub is_write: bool,
     pub requests: f64,
-    /// Passes through the 32 banks that shared memory and L1 have in common.
+    /// Passes through the 32 banks that shared memory and L1 have in common. For constant memory, distinct addresses.
     pub wavefronts: f64,
     /// Of an atomic: its lanes, and the most that meet at one address, summed over requests.
     pub lanes: f64,
@@ -85,7 +87,7 @@ pub struct Traffic {
     pub sectors: f64,
     /// Sectors that a store fills only in part.
     pub partial_sectors: f64,
-    /// Sectors, and the lines that hold them, that the block had not loaded before.
+    /// Sectors, and the lines that hold them, that the block had not loaded before; for a write, not written.
     pub new_sectors: f64,
     pub new_lines: f64,
     /// Loads that reach a sector which their own warp had not, and an aligned pair of sectors.
@@ -138,7 +140,30 @@ pub(crate) fn steps(program: &Program) -> Vec<Step> {
         defs: instr.defs.iter().map(|row| row.0).collect(),
         uses: instr.reads().map(|row| row.0).collect(),
     };
-    program.code.iter().map(step).collect()
+    let mut steps: Vec<Step> = program.code.iter().map(step).collect();
+    for (at, instr) in program.code.iter().enumerate() {
+        if let Op::Jump(first) = instr.op
+            && first <= at
+            && !is_counted(program, &program.code[first..=at])
+        {
+            steps[first].stays_rolled = true;
+        }
+    }
+    steps
+}
+
+/// Whether a loop ends by a counter with a constant step. ptxas unrolls no other.
+fn is_counted(program: &Program, body: &[Instr]) -> bool {
+    let definition = |row: &Row| body.iter().rfind(|instr| instr.defs.contains(row));
+    let is_literal =
+        |row: &Row| matches!(program.presets.get(row.index()), Some(Preset::Literal(_)));
+    let is_counter = |instr: &Instr| {
+        matches!(instr.op, Op::Compute(_, Algebra::Add)) && instr.uses.iter().any(is_literal)
+    };
+    let guards =
+        body.iter().filter(|instr| matches!(instr.op, Op::Jump(_))).filter_map(|instr| instr.guard);
+    let mut tests = guards.filter_map(|guard| definition(&guard.row));
+    tests.any(|test| test.uses.iter().filter_map(definition).any(is_counter))
 }
 
 /// ptxas also folds a widening multiplication into the addition that makes an address of it, and

@@ -370,6 +370,10 @@ pub(crate) enum Unit {
 }
 
 impl MemoryOp {
+    /// What each lane moves in the GPU's request.
+    pub(crate) fn requested_bytes(&self) -> u32 {
+        self.merged.map_or(0, |(_, bytes)| bytes)
+    }
     pub(crate) fn plain(action: Action, space: Space, ty: Type, bytes: u32, offset: i64) -> Self {
         let (strength, merged) = (Strength::Plain, Some((0, bytes)));
         Self {

@@ -5,7 +5,7 @@ mod support;
 use std::sync::LazyLock;
 
 use support::Run;
-use warpsmith_emulator::{Counters, Module, ValueKinds};
+use warpsmith_emulator::{Counters, FaultKind, Module, ValueKinds};
 
 static MODULE: LazyLock<Module> = LazyLock::new(|| support::compile("kernels/counters.cu"));
 
@@ -99,4 +99,45 @@ fn a_tiled_product_merges_its_row_loads() {
         total += outcome.counters;
         assert_eq!(total, outcome.counters.scaled(2.0));
     }
+}
+
+const WIDE_ACCESSES: &str = ".version 8.8
+.target sm_100
+.address_size 64
+.visible .entry wide(.param .u64 from, .param .u64 to, .param .u32 offset) {
+    .reg .b32 %r<10>;
+    .reg .b64 %rd<4>;
+    ld.param.u64 %rd1, [from];
+    ld.param.u64 %rd2, [to];
+    ld.param.u32 %r8, [offset];
+    mov.u32 %r9, %tid.x;
+    mad.lo.u32 %r9, %r9, 32, %r8;
+    cvt.u64.u32 %rd3, %r9;
+    add.u64 %rd1, %rd1, %rd3;
+    add.u64 %rd2, %rd2, %rd3;
+    ld.global.v8.f32 {%r0, %r1, %r2, %r3, %r4, %r5, %r6, %r7}, [%rd1];
+    st.global.v8.f32 [%rd2], {%r7, %r6, %r5, %r4, %r3, %r2, %r1, %r0};
+    red.global.add.v4.f32 [%rd1], {%r0, %r1, %r2, %r3};
+    ret;
+}";
+
+#[test]
+fn an_access_of_32_bytes_is_one_request_and_so_is_a_vector_atomic() {
+    let module = Module::parse(WIDE_ACCESSES).unwrap();
+
+    let run = |offset| {
+        Run::new(&module, "wide", 1, 32)
+            .floats((0..264).map(|it| it as f32))
+            .zeros(264)
+            .integer(offset)
+    };
+    let mut aligned = run(0);
+    let c = aligned.clean().counters;
+    assert_eq!([c.global_load_requests, c.global_store_requests, c.global_atomic_requests], [1; 3]);
+    assert_eq!(
+        [c.global_load_sectors, c.global_store_sectors, c.global_sectors_ideal],
+        [32, 32, 64]
+    );
+    assert_eq!(aligned.floats_in(1)[8..16], [15.0, 14.0, 13.0, 12.0, 11.0, 10.0, 9.0, 8.0]);
+    assert_eq!(run(16).go().faults[0].kind, FaultKind::Misaligned);
 }

@@ -47,7 +47,8 @@ impl Project {
                 sites.entry(name).or_insert_with(|| host.site_count(&kernel.symbol).max(1));
             }
         }
-        let mut executor = BudgetedExecutor::new(budget).sparing_repeats();
+        let mut executor =
+            BudgetedExecutor::new(budget).sparing_repeats().awaiting(sites.keys().cloned());
         self.run_until(context, args, &mut executor, Some(Awaited::new(sites)))
     }
 

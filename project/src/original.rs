@@ -84,7 +84,11 @@ impl<'a> Original<'a> {
             host: &ProjectHost::of(project),
             rules: &context.rules,
             budget: context.budget,
-            has_gpu: context.target.gpu.is_some(),
+            has_gpu: context.target.will_run(
+                &self.project.build,
+                &context.compiler,
+                self.recordings,
+            ),
             has_fixed_grid: false,
         })?;
         oracle.on_progress(move |done, total| context.progress.advance(done, total));

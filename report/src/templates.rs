@@ -2,6 +2,7 @@
 
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
+use warpsmith_bench::{Speedup, two_digits};
 
 use crate::highlight::highlight;
 
@@ -14,6 +15,8 @@ pub(crate) fn environment() -> Result<Environment<'static>, minijinja::Error> {
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.set_auto_escape_callback(|_| AutoEscape::Html);
     templates.add_filter("fixed", |number: f64, places: usize| format!("{number:.places$}"));
+    templates.add_filter("rough", two_digits);
+    templates.add_filter("figure", |speedup: Serde<Speedup>| speedup.0.figure());
     templates.add_filter("grouped", grouped);
     templates.add_filter("highlighted", |code: &str| Value::from(Serde(highlight(code))));
     templates

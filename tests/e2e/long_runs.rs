@@ -82,3 +82,24 @@ fn a_costlier_kernel_of_a_library_is_passed_over() {
         .write("sorts.cu", format!("{library}\n__global__ void own(int* x) {{ *x = 1; }}\n{main}"));
     assert_eq!(folder.json("optimize sorts.cu --out out", 0)["kernel"], "own");
 }
+
+#[test]
+fn a_costly_launch_runs_only_if_a_wanted_kernel_follows_it() {
+    let folder = Folder::new();
+    let kernels = "__global__ void fill(int* x) { for (int i = 0; i < 4000; i++) x[blockIdx.x] += i % (x[1024] + 3); }
+__global__ void last(int* x) { *x += 1; }";
+    let main = r#"int main() {
+    int *x, seen;
+    cudaMalloc(&x, 4100);
+    cudaMemset(x, 0, 4100);
+    fill<<<512, 1>>>(x);
+    cudaMemcpy(&seen, x, 4, cudaMemcpyDeviceToHost);
+    if (seen) fclose(fopen("filled", "w"));
+    last<<<1, 1>>>(x);
+}"#;
+    folder.write("two.cu", format!("#include <cstdio>\n{kernels}\n{main}"));
+    for (kernel, has_run) in [("fill", false), ("last", true)] {
+        folder.json(&format!("analyze two.cu --kernel {kernel} --budget 50"), 0);
+        assert_eq!(folder.path("filled").exists(), has_run, "{kernel}");
+    }
+}

@@ -7,6 +7,7 @@ mod builds;
 mod check;
 mod corpus;
 mod errors;
+mod estimates;
 mod gpu;
 mod libraries;
 mod long_runs;

@@ -13,7 +13,8 @@ pub(crate) fn repository(path: &str) -> PathBuf {
 /// A scratch folder with a copy of the examples and the test kernels.
 pub(crate) struct Folder {
     folder: TempDir,
-    has_stand_in_driver: bool,
+    /// The role that the stand-in driver plays, if commands find it.
+    stand_in: Option<String>,
 }
 
 #[derive(Debug)]
@@ -25,7 +26,7 @@ pub(crate) struct Ran {
 
 impl Folder {
     pub(crate) fn new() -> Self {
-        let folder = Self { folder: tempfile::tempdir().unwrap(), has_stand_in_driver: false };
+        let folder = Self { folder: tempfile::tempdir().unwrap(), stand_in: None };
         ["examples", "tests/kernels", "tests/gpu"]
             .iter()
             .for_each(|source| folder.copy_from(source));
@@ -41,11 +42,17 @@ impl Folder {
 
     /// Commands in this folder find the stand-in driver library as `libcuda.so`.
     pub(crate) fn with_stand_in_driver() -> Self {
-        let folder = Self { has_stand_in_driver: true, ..Self::new() };
+        let folder = Self { stand_in: Some(String::new()), ..Self::new() };
         let built =
             std::env::current_exe().unwrap().with_file_name("libwarpsmith_stand_in_driver.so");
         fs::copy(built, folder.path("libcuda.so")).unwrap();
+        fs::create_dir(folder.path("stubs")).unwrap();
+        folder.write("stubs/libcuda.so", "");
         folder
+    }
+
+    pub(crate) fn playing(self, role: &str) -> Self {
+        Self { stand_in: Some(role.to_owned()), ..self }
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -82,8 +89,13 @@ impl Folder {
             .env("OPENAI_API_KEY", KEY)
             .env("CUDA_VISIBLE_DEVICES", "")
             .env("NO_PROXY", "127.0.0.1");
-        if self.has_stand_in_driver {
-            command.env("LD_LIBRARY_PATH", self.folder.path());
+        if let Some(role) = &self.stand_in {
+            // The first is where the toolkit keeps a library that is no driver.
+            let folders = std::env::join_paths([self.path("stubs"), self.path("")]).unwrap();
+            command
+                .env("LD_LIBRARY_PATH", folders)
+                .env("WARPSMITH_STAND_IN", role)
+                .env_remove("CUDA_VISIBLE_DEVICES");
         }
         command
     }

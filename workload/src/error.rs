@@ -50,7 +50,8 @@ fn describe_scratch(cause: &io::Error) -> String {
             "the disk of the temporary folder {} is full; free some space, or set TMPDIR to another folder",
             std::env::temp_dir().display()
         ),
-        _ => format!("cannot use a temporary file: {cause}"),
+        io::ErrorKind::OutOfMemory => "out of memory or of addresses; device memory reserves 256 GiB of addresses, which `ulimit -v` must allow".to_owned(),
+_ => format!("cannot use a temporary file: {cause}"),
     }
 }
 

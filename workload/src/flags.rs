@@ -38,7 +38,7 @@ const WITH_VALUE: [(&str, &str); 24] = [
     ("optimize", "O"),
 ];
 /// warpsmith decides these itself.
-const OWN: [&str; 19] = [
+const OWN: [&str; 18] = [
     "o",
     "arch",
     "code",
@@ -57,7 +57,21 @@ const OWN: [&str; 19] = [
     "compile",
     "device-c",
     "cudart",
-    "Xptxas",
+];
+/// The options of ptxas that change the code which it makes. The rest are dropped.
+const PTXAS_OPTIONS: [&str; 12] = [
+    "O",
+    "opt-level",
+    "maxrregcount",
+    "dlcm",
+    "def-load-cache",
+    "dscm",
+    "def-store-cache",
+    "flcm",
+    "fscm",
+    "fmad",
+    "allow-expensive-optimizations",
+    "register-usage-level",
 ];
 /// What a database may pass on: the flags that change what the source means.
 const MEANINGFUL: [&str; 12] = [
@@ -204,6 +218,22 @@ impl Flags {
         self.nvcc_flags.iter().rev().find_map(|flag| flag.strip_prefix("-std=c++")?.parse().ok())
     }
 
+    /// What nvcc would pass on to ptxas.
+    pub(crate) fn ptxas_flags(&self) -> impl Iterator<Item = &str> {
+        self.nvcc_flags.iter().filter_map(|flag| {
+            let is_shared = flag.starts_with("-maxrregcount=") || flag.starts_with("-fmad=");
+            if is_shared { Some(flag.as_str()) } else { flag.strip_prefix("-Xptxas=") }
+        })
+    }
+
+    /// What `-maxrregcount` gives.
+    #[doc(hidden)]
+    pub fn most_registers(&self) -> Option<u32> {
+        self.ptxas_flags()
+            .filter_map(|flag| flag.split_once("maxrregcount=")?.1.parse().ok())
+            .last()
+    }
+
     pub(crate) fn add(
         &mut self,
         words: &[String],
@@ -245,6 +275,10 @@ impl Flags {
                     );
                     files_read.push(value);
                 }
+                "Xptxas" => {
+                    let options = value.split([',', ' ']).filter(|it| changes_machine_code(it));
+                    self.nvcc_flags.extend(options.map(|option| format!("-Xptxas={option}")));
+                }
                 "ffast-math" => self.nvcc_flags.push("--use_fast_math".into()),
                 "l" if source == FlagSource::User => {
                     let own = value.split(',').filter(|library| !is_stood_in_for(library));
@@ -263,6 +297,19 @@ impl Flags {
         }
         Ok(())
     }
+}
+
+/// Whether ptxas's `option` is one of those, with its value in the same word.
+fn changes_machine_code(option: &str) -> bool {
+    let bare = option.trim_start_matches('-');
+    let (name, value) = bare
+        .split_once('=')
+        .or(bare.strip_prefix('O').map(|level| ("O", level)))
+        .unwrap_or_default();
+    bare != option
+        && PTXAS_OPTIONS.contains(&name)
+        && !value.is_empty()
+        && value.chars().all(char::is_alphanumeric)
 }
 
 fn is_stood_in_for(library: &str) -> bool {
@@ -336,6 +383,17 @@ mod tests {
             (user.linked, database.include_dirs),
             (vec!["b.cu".into()], vec!["/usr".into()])
         );
+    }
+
+    #[test]
+    fn ptxas_gets_only_the_options_that_change_its_code() {
+        let line = "-Xptxas -v,-O1,-dlcm=cg -Xptxas=-o=/x --ptxas-options '--maxrregcount=40' --fmad=false";
+        let flags = flags(line, FlagSource::Database).unwrap();
+        assert_eq!(
+            Vec::from_iter(flags.ptxas_flags()),
+            ["-O1", "-dlcm=cg", "--maxrregcount=40", "-fmad=false"]
+        );
+        assert_eq!(flags.most_registers(), Some(40));
     }
 
     proptest! {

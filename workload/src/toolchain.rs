@@ -3,6 +3,10 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use crate::child_command;
+
+/// The architectures that every toolkit from CUDA 11.8 to 13 compiles for.
+const KNOWN_TO_ALL: [u32; 5] = [75, 80, 86, 89, 90];
 /// One of each library.
 const LIBRARY_HEADERS: [&str; 6] =
     ["cublas_v2.h", "curand.h", "cusparse.h", "cufft.h", "cusolverDn.h", "nvtx3/nvToolsExt.h"];
@@ -93,6 +97,21 @@ impl Toolchain {
 
     pub(crate) fn library_include_flags(&self) -> Vec<PathBuf> {
         self.library_include_dirs().into_iter().flat_map(|dir| ["-isystem".into(), dir]).collect()
+    }
+
+    /// The architecture to compile for in place of `arch`: the newest that is not newer, since a card also
+    /// runs older PTX, or else the oldest that this nvcc knows.
+    #[doc(hidden)]
+    pub fn nearest_arch(&self, arch: u32) -> u32 {
+        if KNOWN_TO_ALL.contains(&arch) {
+            return arch;
+        }
+        let listing = child_command(self.tool("nvcc")).arg("--list-gpu-arch").output();
+        let listing =
+            listing.map(|it| String::from_utf8_lossy(&it.stdout).into_owned()).unwrap_or_default();
+        let known =
+            || listing.lines().filter_map(|line| line.strip_prefix("compute_")?.parse().ok());
+        known().filter(|&known: &u32| known <= arch).max().or(known().min()).unwrap_or(arch)
     }
 
     /// A program that not every toolkit has, from this one or else from `PATH`.

@@ -4,7 +4,7 @@ mod window;
 mod working_copy;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use warpsmith_emulator::{
@@ -33,6 +33,7 @@ pub struct Build {
     pub module: Module,
     resources: Mutex<Vec<(String, Resources)>>,
     profiles: Mutex<Vec<Profiled>>,
+    cubin: OnceLock<Option<Arc<Vec<u8>>>>,
     /// The kernels whose coverage was taken, each with its place among all their steps.
     covered: Mutex<Vec<(String, Range<usize>)>>,
 }
@@ -96,6 +97,7 @@ impl Build {
             ptx,
             resources: Mutex::default(),
             profiles: Mutex::default(),
+            cubin: OnceLock::new(),
             covered: Mutex::default(),
         })
     }
@@ -113,6 +115,11 @@ impl Build {
         let resources = compiler.resources(&self.ptx, symbol)?;
         known.push((symbol.to_owned(), resources));
         Ok(resources)
+    }
+
+    /// `None` if ptxas refuses some kernel, which may be one that never runs.
+    pub(crate) fn cubin(&self, compiler: &Compiler) -> Option<Arc<Vec<u8>>> {
+        self.cubin.get_or_init(|| compiler.cubin(&self.ptx).ok().map(Arc::new)).clone()
     }
 
     /// Samples each launch of a recorded case the first time that it is asked for.

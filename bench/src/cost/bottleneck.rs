@@ -25,10 +25,11 @@ pub enum Bottleneck {
     L2Writes,
     DramRereads,
     Dram,
+    ConstantMemory,
 }
 
 /// Each with its description and its remedy, in the order of declaration.
-const WORDS: [(Bottleneck, &str, &str); 22] = [
+const WORDS: [(Bottleneck, &str, &str); 23] = [
     (
         Bottleneck::Launch,
         "the cost of a launch",
@@ -131,6 +132,11 @@ const WORDS: [(Bottleneck, &str, &str); 22] = [
         "Finish with each piece of data while it is in a cache: larger tiles, or fused passes.",
     ),
     (Bottleneck::Dram, "DRAM bandwidth", "Each byte moves about once, so little is left to gain."),
+    (
+        Bottleneck::ConstantMemory,
+        "constant memory: lanes read different addresses, or more than its 2 KiB cache holds",
+        "Stage the table in shared memory, or read it from global memory.",
+    ),
 ];
 
 impl Bottleneck {

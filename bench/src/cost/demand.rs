@@ -13,6 +13,7 @@ pub(super) enum Unit {
     Fp64,
     Special,
     Matrix,
+    Constant,
     /// These three are one data path, apart only to say who uses it.
     Shared,
     L1,
@@ -24,13 +25,14 @@ pub(super) enum Unit {
 }
 
 impl Unit {
-    pub(super) const ALL: [Self; 13] = [
+    pub(super) const ALL: [Self; 14] = [
         Self::Issue,
         Self::Fp32,
         Self::Integer,
         Self::Fp64,
         Self::Special,
         Self::Matrix,
+        Self::Constant,
         Self::Shared,
         Self::L1,
         Self::Local,
@@ -85,6 +87,7 @@ impl Demand {
                 Unit::Fp64,
                 Unit::Special,
                 Unit::Matrix,
+                Unit::Constant,
                 Unit::Issue,
             ]),
             summed(&[Unit::Shared, Unit::L1, Unit::Local]),

@@ -66,6 +66,7 @@ impl Evidence<'_> {
             Unit::Fp64 => Bottleneck::Fp64,
             Unit::Special => Bottleneck::SpecialFunctions,
             Unit::Matrix => Bottleneck::TensorCores,
+            Unit::Constant => Bottleneck::ConstantMemory,
             Unit::Shared if exceeds(c.shared_wavefronts, c.shared_wavefronts_ideal) => {
                 Bottleneck::BankConflicts
             }

@@ -7,22 +7,33 @@ use std::{fmt, fs};
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
+use crate::gpu::Card;
 use crate::{DeviceInfo, Error};
 
 const FORMAT: i64 = 1;
 /// The first is the default, and lends the others the keys that they leave out.
-const FILES: [&str; 7] = [
+const FILES: [&str; 17] = [
     include_str!("../../gpus/h100.toml"),
+    include_str!("../../gpus/h100-pcie.toml"),
     include_str!("../../gpus/h200.toml"),
+    include_str!("../../gpus/b200.toml"),
     include_str!("../../gpus/a100.toml"),
     include_str!("../../gpus/a100-40gb.toml"),
     include_str!("../../gpus/a6000.toml"),
+    include_str!("../../gpus/a4000.toml"),
+    include_str!("../../gpus/a10.toml"),
+    include_str!("../../gpus/rtx3080.toml"),
+    include_str!("../../gpus/rtx3090.toml"),
     include_str!("../../gpus/rtx4090.toml"),
+    include_str!("../../gpus/l4.toml"),
+    include_str!("../../gpus/l40s.toml"),
+    include_str!("../../gpus/rtx5090.toml"),
     include_str!("../../gpus/t4.toml"),
+    include_str!("../../gpus/v100.toml"),
 ];
 
 /// `docs/cost-model.md` explains each field.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct GpuModel {
     pub id: String,
@@ -42,11 +53,12 @@ pub struct GpuModel {
     pub(crate) load_store_lanes: u32,
     pub(crate) matrix_flops: u32,
     pub(crate) launch_us: f64,
+    pub(crate) dispatch_cycles: f64,
     pub(crate) l1_latency_cycles: f64,
     pub(crate) l2_latency_cycles: f64,
     pub(crate) dram_latency_cycles: f64,
-    l2_bytes_per_sm_cycle: f64,
-    dram_efficiency: f64,
+    pub(crate) l2_bytes_per_sm_cycle: f64,
+    pub(crate) dram_efficiency: f64,
 }
 
 /// Where a kernel stands under the FP32 roofline, if each byte crosses the memory bus once.
@@ -80,7 +92,11 @@ fn built_in_keys(id: &str) -> Option<Table> {
     let is_named =
         |table: &&Table| table["id"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(id));
     let own = tables.iter().find(is_named)?;
-    Some(tables[0].clone().into_iter().chain(own.clone()).collect())
+    let like = own.get("like").and_then(|it| built_in_keys(it.as_str()?));
+    let mut keys: Table =
+        like.unwrap_or_else(|| tables[0].clone()).into_iter().chain(own.clone()).collect();
+    keys.remove("like");
+    Some(keys)
 }
 
 impl Default for GpuModel {
@@ -110,7 +126,7 @@ impl GpuModel {
         MODELS.iter().find(|model| model.arch == arch).cloned()
     }
 
-    fn parse(text: &str, default_id: &str) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str, default_id: &str) -> Result<Self, String> {
         let mut own: Table = text.parse().map_err(|error: toml::de::Error| error.to_string())?;
         if own.remove("format").is_some_and(|format| format.as_integer() != Some(FORMAT)) {
             return Err(format!("this version reads only `format = {FORMAT}`"));
@@ -140,25 +156,54 @@ impl GpuModel {
         Ok(model)
     }
 
-    /// Whether this describes the card.
+    /// Whether this describes the card. Whole words must match, since a GH200 is no H200.
     pub(crate) fn matches(&self, device: &DeviceInfo) -> bool {
-        device.name.contains(&self.name_part) && device.arch == self.arch
+        let words = |text: &str| format!(" {} ", text.replace(|c: char| !c.is_alphanumeric(), " "));
+        words(&device.name).contains(&words(&self.name_part)) && device.arch == self.arch
     }
 
-    /// A card that is not listed keeps its own name and size, and takes its rates from the listed
-    /// one with the nearest architecture.
-    pub(crate) fn of_device(device: &DeviceInfo) -> Self {
-        if let Some(model) = MODELS.iter().find(|model| model.matches(device)) {
-            return Self { sms: device.sms, ..model.clone() };
+    /// A card that is not listed, or is a part of one, has the limits that its driver gives, and the
+    /// rates of the listed one that is most like it.
+    pub(crate) fn of_card(device: &DeviceInfo, card: &Card) -> Self {
+        if let Some(model) = MODELS.iter().find(|it| it.matches(device) && it.sms == device.sms) {
+            return model.clone();
         }
-        let nearest = MODELS.iter().min_by_key(|model| model.arch.abs_diff(device.arch));
+        let unlikeness =
+            |it: &&Self| (it.threads_per_sm != card.threads_per_sm, it.arch.abs_diff(device.arch));
+        let like = MODELS.iter().min_by_key(unlikeness).cloned().unwrap_or_default();
+        let or = |asked: u32, listed: u32| if asked > 0 { asked } else { listed };
+        let shared_kib_per_sm = or(card.shared_kib_per_sm, like.shared_kib_per_sm);
         Self {
             id: device.name.clone(),
             arch: device.arch,
             sms: device.sms,
+            clock_mhz: or(device.peak_mhz, like.clock_mhz),
             l2_mib: (device.l2_bytes >> 20).max(1) as u32,
-            ..nearest.cloned().unwrap_or_default()
+            dram_gb_per_s: or(card.dram_gb_per_s, like.dram_gb_per_s),
+            fp64_lanes: or(
+                like.fp32_lanes.checked_div(card.fp32_per_fp64).unwrap_or(0),
+                like.fp64_lanes,
+            ),
+            threads_per_sm: card.threads_per_sm,
+            blocks_per_sm: or(card.blocks_per_sm, like.blocks_per_sm),
+            shared_kib_per_sm,
+            l1_kib_per_sm: like.l1_kib_per_sm.max(shared_kib_per_sm),
+            ..like
         }
+    }
+
+    /// The text of a GPU file that describes `device` so.
+    pub(crate) fn file_for(&self, device: &DeviceInfo) -> Result<String, Error> {
+        let named =
+            Self { id: device.name.clone(), name_part: device.name.clone(), ..self.clone() };
+        let text = toml::to_string(&named)
+            .map_err(|why| why.to_string())
+            .map(|keys| format!("format = {FORMAT}\n{keys}"));
+        text.and_then(|text| Self::parse(&text, "").map(|_| text)).map_err(|why| {
+            Error::Worker(format!(
+                "its times make no sense, as when another program uses the card: {why}"
+            ))
+        })
     }
 
     /// What a captured program hears about its GPU.
@@ -213,7 +258,45 @@ mod tests {
                 "{id}"
             );
         }
-        assert!(GpuModel::named("h9000").unwrap_err().to_string().contains("h100, h200"));
+        assert!(GpuModel::named("h9000").unwrap_err().to_string().contains("h100, h100-pcie"));
+    }
+
+    #[test]
+    fn only_the_whole_of_a_listed_card_gets_its_table() {
+        let model = |name: &str, arch, sms| {
+            let device = DeviceInfo {
+                name: name.into(),
+                arch,
+                sms,
+                l2_bytes: 12 << 20,
+                is_stand_in: false,
+                peak_mhz: 1500,
+                used_bytes: 0,
+            };
+            let card = Card {
+                threads_per_sm: 1536,
+                blocks_per_sm: 24,
+                shared_kib_per_sm: 100,
+                dram_gb_per_s: 700,
+                fp32_per_fp64: 64,
+                ..Card::default()
+            };
+            GpuModel::of_card(&device, &card)
+        };
+        assert_eq!(model("Tesla V100-SXM2-32GB", 70, 80).id, "v100");
+        assert_eq!(model("NVIDIA L40S", 89, 142).id, "l40s");
+        for (name, arch, sms) in [
+            ("NVIDIA GH200 480GB", 90, 132),
+            ("NVIDIA A100-SXM4-40GB MIG 2g.10gb", 80, 28),
+            ("NVIDIA GeForce RTX 5080", 120, 84),
+        ] {
+            let own = model(name, arch, sms);
+            assert_eq!((&*own.id, own.sms, own.l2_mib, own.clock_mhz), (name, sms, 12, 1500));
+            assert_eq!(
+                (own.threads_per_sm, own.shared_kib_per_sm, own.dram_gb_per_s, own.fp64_lanes),
+                (1536, 100, 700, 2)
+            );
+        }
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod occupancy;
 mod outline;
 mod price;
 mod schedule;
+mod uncertainty;
 
 use warpsmith_emulator::Launch;
 use warpsmith_workload::{Buffer, Resources};
@@ -29,12 +30,13 @@ use price::{Price, Pricer};
 /// How well the blocks of one SM hide each other's waits.
 const BLOCK_OVERLAP: f64 = 3.0;
 /// From the end of a block to the first instruction of the one that takes its place.
-const BLOCK_TURNOVER_CYCLES: f64 = 300.0;
-const WARP_TURNOVER_CYCLES: f64 = 8.0;
-/// Between two blocks that start on one SM.
-const DISPATCH_CYCLES: f64 = 150.0;
+const BLOCK_TURNOVER_CYCLES: f64 = 200.0;
+const WARP_TURNOVER_CYCLES: f64 = 5.0;
+/// For each instruction that an SM runs for the first time, and finds in no cache.
+const FETCH_CYCLES: f64 = 4.5;
 /// What a thread needs for addresses and counters, and so cannot load into.
 const RESERVED_REGISTERS: u32 = 14;
+const HOT_SPILL_SHARE: f64 = 0.3;
 const LEAST_WINDOW: u32 = 16;
 const SHORTEST_LOOP: f64 = 4.0;
 
@@ -97,6 +99,20 @@ pub(crate) fn scratch_us(gpu: &GpuModel, bytes: u64, is_zeroed: bool) -> f64 {
     gpu.launch_us + if is_zeroed { fill_us(gpu, bytes) } else { 0.0 }
 }
 
+impl Profile {
+    /// Of the sectors that global loads ask for, the share that the model finds in L1.
+    #[doc(hidden)]
+    pub fn l1_hit_share(&self, gpu: &GpuModel, launch: &Launch, resources: Resources) -> f64 {
+        let occupancy = Occupancy::of(gpu, launch.block, launch.dynamic_shared_bytes, resources);
+        let placement = Placement::of(gpu, launch, resources, occupancy, self.busy_blocks);
+        let caches = Caches::of(gpu, self, &placement, L2::Flushed);
+        let traffic = self.work.iter().filter_map(|work| work.traffic.as_deref());
+        let loads = traffic.filter(|it| it.region.is_some() && !it.is_write);
+        1.0 - loads.clone().map(|it| caches.l1_misses(it)).sum::<f64>()
+            / loads.map(|it| it.sectors).sum::<f64>()
+    }
+}
+
 impl Estimate {
     /// `profile` is that of `launch`.
     pub fn of(
@@ -133,8 +149,15 @@ impl Estimate {
         let last_wave = on_busiest_sm % resident;
         let waves = (on_busiest_sm / resident).floor() * together(resident)
             + if last_wave > 0.0 { together(last_wave) } else { 0.0 };
-        let dispatch = placement.grid_blocks / f64::from(gpu.sms) * DISPATCH_CYCLES;
-        let busy = overlapped([waves.max(profile.longest_block * alone), dispatch], 8.0);
+        let dispatch = placement.grid_blocks / f64::from(gpu.sms) * gpu.dispatch_cycles;
+        let fetched = profile
+            .steps
+            .iter()
+            .zip(&profile.work)
+            .filter(|(step, work)| step.is_issued && work.executions > 0.0);
+        let first_fetch = FETCH_CYCLES * fetched.count() as f64;
+        let busy =
+            first_fetch + overlapped([waves.max(profile.longest_block * alone), dispatch], 8.0);
 
         let dram_bytes =
             profile.busy_blocks * prices.iter().map(|price| price.dram_bytes).sum::<f64>();
@@ -176,11 +199,12 @@ impl Estimate {
     }
 }
 
-/// Spills are not in the PTX. Each spilled word is taken to go out and back in the hottest loop.
+/// Spills are not in the PTX. A share of the spilled words is taken to go out and back in the hottest loop.
 fn add_spills(prices: &mut [Price], profile: &Profile, resources: Resources) {
     let steps = prices.iter_mut().zip(&profile.work);
     if let Some((price, work)) = steps.max_by(|a, b| a.1.executions.total_cmp(&b.1.executions)) {
-        let accesses = 2.0 * f64::from(resources.spill_bytes / 4) * work.executions;
+        let accesses =
+            2.0 * HOT_SPILL_SHARE * f64::from(resources.spill_bytes / 4) * work.executions;
         price.demand += Demand::on(Unit::Local, accesses).and(Unit::Issue, accesses / 4.0);
     }
 }

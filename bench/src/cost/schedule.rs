@@ -11,8 +11,8 @@ use super::price::Price;
 use crate::profile::Profile;
 
 /// How well one block's warps hide each other's waits.
-const WARP_OVERLAP: f64 = 2.0;
-const BRANCH_CYCLES: f64 = 10.0;
+const WARP_OVERLAP: f64 = 2.5;
+const BRANCH_CYCLES: f64 = 13.0;
 /// How many rounds of a plain loop ptxas puts in one.
 const UNROLLED_ROUNDS: f64 = 4.0;
 /// Loops within this many others are taken as they first run, since each level doubles the work.
@@ -193,7 +193,7 @@ impl Walk<'_> {
             if price.issue_cycles > 0.0 {
                 waits_for_load |=
                     is_delayed && start > self.clock && !matches!(step.kind, StepKind::Load { .. });
-                starts.push((start, price.issue_cycles));
+                starts.push((start, price.issue_cycles + price.blocking_cycles));
             }
         }
         starts.sort_by(|a, b| a.0.total_cmp(&b.0));

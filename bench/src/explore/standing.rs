@@ -353,7 +353,7 @@ impl Explorer<'_> {
     }
 
     fn ignores_spare_blocks(&self, case: &Case, axis: usize) -> bool {
-        case.ignores_spare_blocks(self.judge.oracle.original.build, axis)
+        case.ignores_spare_blocks(&self.judge.oracle.original, axis)
     }
 
     fn hint(&self, made: &MadeUp) -> String {

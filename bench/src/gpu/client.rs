@@ -1,20 +1,22 @@
 //! Starts a worker, hands it jobs, and reads its answers. One that has seen no failure is kept, since
 //! a CUDA context and large buffers take seconds to set up.
 
+use std::env;
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use wait_timeout::ChildExt;
 use warpsmith_workload::child_command;
 
-use super::job::{Answer, CaseResult, DeviceInfo, Job, Reply};
-use crate::Error;
+use super::job::{Answer, Card, CaseResult, DeviceInfo, Job, Reply};
+use crate::{Error, ReasonKind};
 
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 /// The worker times out its own launches; this is for a driver that never returns.
 const TIME_LIMIT: Duration = Duration::from_secs(900);
 /// A profiler around the worker writes its results as it ends.
@@ -34,6 +36,9 @@ struct State {
     losses: usize,
     /// The first card that answered. Times from another kind could not be compared with its.
     card: Option<String>,
+    /// Whether estimates will do in its place.
+    is_optional: bool,
+    why_given_up: Option<String>,
 }
 
 #[derive(Debug)]
@@ -62,19 +67,64 @@ impl Worker {
     }
 
     pub fn device(&self) -> Result<DeviceInfo, Error> {
-        Ok(self.ask(&Job::new([]))?.0)
+        Ok(self.card()?.0)
+    }
+
+    pub(crate) fn card(&self) -> Result<(DeviceInfo, Card), Error> {
+        let (device, card, _) = self.ask(&Job::new([]))?;
+        Ok((device, card))
+    }
+
+    /// The driver's CUDA version, as in "12.2", and how many cards it shows.
+    #[doc(hidden)]
+    pub fn driver(&self) -> Result<(String, u32), Error> {
+        self.card().map(|(_, card)| (card.cuda_version(), card.count))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn make_optional(&self) {
+        self.state().is_optional = true;
+    }
+
+    pub(crate) fn why_given_up(&self) -> Option<String> {
+        self.state().why_given_up.clone()
+    }
+
+    /// `None` if the card is optional and cannot do the job. It is then given up for good, so that
+    /// measurements and estimates do not take turns.
+    pub(crate) fn run_if_able(&self, job: &Job<'_>) -> Result<Option<Vec<CaseResult>>, Error> {
+        let results = self.run(job);
+        let why = match results.as_deref() {
+            Err(error) => error.to_string(),
+            Ok([.., Err((0, reason))])
+                if matches!(reason.kind, ReasonKind::Compile | ReasonKind::Launch) =>
+            {
+                format!("the GPU cannot run the original: {}", reason.message)
+            }
+            Ok(_) => return results.map(Some),
+        };
+        let mut state = self.state();
+        if !state.is_optional {
+            return results.map(Some);
+        }
+        tracing::warn!("{why}; speeds are estimates from here on");
+        state.why_given_up = Some(why);
+        Ok(None)
     }
 
     pub(crate) fn run(&self, job: &Job<'_>) -> Result<Vec<CaseResult>, Error> {
-        let (_, results) = self.ask(job)?;
+        let (.., results) = self.ask(job)?;
         if results.len() < job.cases.len() && results.last().is_none_or(Result::is_ok) {
             return Err(Error::Worker("it left cases unanswered".into()));
         }
         Ok(results)
     }
 
-    fn ask(&self, job: &Job<'_>) -> Result<(DeviceInfo, Vec<CaseResult>), Error> {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+    fn ask(&self, job: &Job<'_>) -> Result<(DeviceInfo, Card, Vec<CaseResult>), Error> {
+        let mut state = self.state();
         let mut error = Error::Worker("there is no command to start it".into());
         // One that has answered before gets a second chance.
         for _ in 0..self.commands.len() + usize::from(state.card.is_some()) {
@@ -82,10 +132,10 @@ impl Worker {
             let started = state.running.take().map_or_else(|| Self::start(command), Ok);
             let answered = started.map_err(|error| format!("{}: {error}", command[0].display()));
             error = match answered.and_then(|mut process| Ok((process.ask(job)?, process))) {
-                Ok((Answer::Done { device, cases }, process)) => {
+                Ok((Answer::Done { device, card, cases }, process)) => {
                     if *state.card.get_or_insert_with(|| device.name.clone()) == device.name {
                         state.running = cases.iter().all(Result::is_ok).then_some(process);
-                        return Ok((device, cases));
+                        return Ok((device, card, cases));
                     }
                     Error::Worker(format!("a runner has another card, {}", device.name))
                 }
@@ -100,6 +150,11 @@ impl Worker {
 
     fn start(words: &[OsString]) -> io::Result<Process> {
         let mut command = child_command(&words[0]);
+        // The toolkit's stub of libcuda.so, which is only for linking, would hide the driver's.
+        if let Some(folders) = env::var_os(LIBRARY_PATH) {
+            let real = env::split_paths(&folders).filter(|folder| !folder.ends_with("stubs"));
+            command.env(LIBRARY_PATH, env::join_paths(real).map_err(io::Error::other)?);
+        }
         let mut child =
             command.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
@@ -108,7 +163,7 @@ impl Worker {
             let lines = BufReader::new(stdout).split(b'\n').map_while(Result::ok);
             lines
                 .filter_map(|line| serde_json::from_slice(&line).ok())
-                .try_for_each(|reply| sender.send(reply))
+                .try_for_each(|reply| sender.send(reply).map_err(drop))
         });
         Ok(Process { child, replies, blobs: Vec::new() })
     }

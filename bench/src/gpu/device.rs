@@ -1,7 +1,7 @@
 //! The CUDA driver, through cudarc. Kernels come with raw argument bytes, so launches and copies use
 //! its thin `result` layer; all work goes to the default stream.
 
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,11 +10,12 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use cudarc::driver::{CudaContext, CudaEvent, DriverError, result};
 use warpsmith_emulator::Launch;
 
-use super::DeviceInfo;
+use super::code::{Function, Module, Refusal};
+use super::job::Card;
+use super::{DeviceInfo, NO_DRIVER};
 
 /// The stand-in driver has this in its device's name.
 const STAND_IN_MARK: &str = "stand-in";
-const DEFAULT_SHARED_LIMIT_BYTES: u32 = 48 << 10;
 
 /// About 100 µs: longer than the host takes to queue a launch between its events.
 const HOLD_CYCLES: u64 = 200_000;
@@ -25,18 +26,13 @@ const CHUNK_BYTES: usize = 32 << 20;
 pub(super) struct Device {
     context: Arc<CudaContext>,
     pub(super) info: DeviceInfo,
+    pub(super) card: Card,
     start: CudaEvent,
     stop: CudaEvent,
     hold: (Module, Function),
     /// Twice the size of L2.
     flush: Allocation,
 }
-
-/// Unloaded when dropped.
-pub(super) struct Module(sys::CUmodule);
-
-#[derive(Clone, Copy)]
-pub(super) struct Function(sys::CUfunction);
 
 /// Device memory, freed when dropped.
 pub(super) struct Allocation {
@@ -48,9 +44,11 @@ impl Device {
     pub(super) fn open() -> Result<Self, String> {
         // SAFETY: this only loads the driver library. Without one, any other call would panic.
         if !unsafe { sys::is_culib_present() } {
-            return Err("NVIDIA's driver (libcuda.so) is not installed".into());
+            return Err(NO_DRIVER.into());
         }
-        Self::open_first().map_err(describe)
+        Self::open_first().map_err(|error| match error.0 {
+sys::CUresult::CUDA_ERROR_STUB_LIBRARY => "the libcuda.so that was found is the toolkit's stub, not the driver's; take its `stubs` folder off the library path".into(),
+_ => describe(error) })
     }
 
     fn open_first() -> Result<Self, DriverError> {
@@ -68,14 +66,61 @@ impl Device {
         };
         // Without flags, cudarc makes events that cannot time.
         let event = || context.new_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT));
-        let module = Module::load(include_str!("hold.ptx"))?;
+        let card = Self::ask_card(&context)?;
+        let module =
+            Module::of_ptx(include_str!("hold.ptx"), card.driver, None).map_err(|it| it.error)?;
         let (hold, flush) =
             (module.function("hold", 0)?, Allocation::new(2 * info.l2_bytes as usize)?);
-        Ok(Self { start: event()?, stop: event()?, hold: (module, hold), flush, info, context })
+        Ok(Self {
+            start: event()?,
+            stop: event()?,
+            hold: (module, hold),
+            flush,
+            info,
+            card,
+            context,
+        })
     }
 
-    pub(super) fn load(&self, ptx: &str) -> Result<Module, DriverError> {
-        Module::load(ptx)
+    fn ask_card(context: &CudaContext) -> Result<Card, DriverError> {
+        // An old driver lacks some attributes.
+        let number = |attribute| context.attribute(attribute).unwrap_or(0).max(0) as u32;
+        let mut driver = 0;
+        // SAFETY: the pointer is to a live local.
+        unsafe { sys::cuDriverGetVersion(&mut driver) }.result()?;
+        let bus_bytes =
+            u64::from(number(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8);
+        let memory_khz = u64::from(number(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE));
+        Ok(Card {
+            driver: driver as u32,
+            count: result::device::get_count()? as u32,
+            uuid: u128::from_be_bytes(context.uuid()?.bytes.map(|byte| byte as u8)).to_string(),
+            threads_per_sm: number(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+            blocks_per_sm: number(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
+            shared_kib_per_sm: number(
+                Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
+            ) >> 10,
+            // Data moves on both edges of the clock.
+            dram_gb_per_s: (2 * memory_khz * bus_bytes / 1_000_000) as u32,
+            fp32_per_fp64: number(
+                Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO,
+            ),
+        })
+    }
+
+    pub(super) fn load(
+        &self,
+        ptx: &str,
+        cubin: Option<&[u8]>,
+        most_registers: Option<u32>,
+    ) -> Result<Module, Refusal> {
+        cubin
+            .and_then(Module::of_machine_code)
+            .map_or_else(|| Module::of_ptx(ptx, self.card.driver, most_registers), Ok)
+    }
+
+    pub(super) fn free_bytes(&self) -> Result<u64, DriverError> {
+        Ok(result::mem_get_info()?.0 as u64)
     }
 
     pub(super) fn allocate(&self, bytes: usize) -> Result<Allocation, DriverError> {
@@ -202,50 +247,6 @@ impl Device {
     }
 }
 
-impl Module {
-    fn load(ptx: &str) -> Result<Self, DriverError> {
-        let image = c_string(ptx)?;
-        // SAFETY: the image is NUL-terminated PTX and outlives the call.
-        unsafe { result::module::load_data(image.as_ptr().cast()) }.map(Self)
-    }
-
-    pub(super) fn function(
-        &self,
-        symbol: &str,
-        dynamic_shared_bytes: u32,
-    ) -> Result<Function, DriverError> {
-        // SAFETY: the module is loaded.
-        let function = unsafe { result::module::get_function(self.0, c_string(symbol)?) }?;
-        if dynamic_shared_bytes > DEFAULT_SHARED_LIMIT_BYTES / 2 {
-            let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            // SAFETY: the function was just found.
-            unsafe {
-                result::function::set_function_attribute(
-                    function,
-                    limit,
-                    dynamic_shared_bytes as i32,
-                )
-            }?;
-        }
-        Ok(Function(function))
-    }
-
-    pub(super) fn variable(&self, symbol: &str) -> Result<u64, DriverError> {
-        let (name, mut address, mut bytes) = (c_string(symbol)?, 0, 0);
-        // SAFETY: all three pointers are to live locals.
-        unsafe { sys::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.0, name.as_ptr()) }
-            .result()?;
-        Ok(address)
-    }
-}
-
-impl Drop for Module {
-    fn drop(&mut self) {
-        // SAFETY: its functions belong to a stage, which is dropped first.
-        let _ = unsafe { result::module::unload(self.0) };
-    }
-}
-
 impl Allocation {
     fn new(bytes: usize) -> Result<Self, DriverError> {
         // SAFETY: the memory is only ever reached through driver calls.
@@ -265,8 +266,4 @@ pub(super) fn describe(error: DriverError) -> String {
     error
         .error_string()
         .map_or_else(|_| format!("{:?}", error.0), |text| text.to_string_lossy().into_owned())
-}
-
-fn c_string(text: &str) -> Result<CString, DriverError> {
-    CString::new(text).map_err(|_| DriverError(sys::CUresult::CUDA_ERROR_INVALID_VALUE))
 }

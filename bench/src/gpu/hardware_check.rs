@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use warpsmith_workload::KernelName;
 
+use super::code::header;
 use super::job::{JobCase, Version};
 use super::{Job, Purpose, Worker};
 use crate::compare::Tolerance;
@@ -61,7 +62,8 @@ impl GpuCheck {
                 if is_wanted && case.reference.is_whole && bytes <= MAX_CASE_BYTES {
                     let is_timed =
                         case.is_recorded && job.cases.iter().all(|case| case.timing.is_none());
-                    job.add(case, [&plan], true).timing = is_timed.then_some(L2::Flushed);
+                    job.add((&oracle.original, case), [&plan], true).timing =
+                        is_timed.then_some(L2::Flushed);
                 }
             }
         }
@@ -92,6 +94,11 @@ impl GpuCheck {
         };
         let (check, job) = read()
             .map_err(|error| Error::Worker(format!("cannot read {}: {error}", path.display())))?;
+        let target = |ptx: &String| header(ptx, ".target")?.strip_prefix("sm_")?.parse().ok();
+        let needed: u32 = job.ptx.iter().filter_map(target).max().unwrap_or(0);
+        if needed > worker.device()?.arch {
+            return Ok((true, format!("skipped, since it needs sm_{needed}")));
+        }
         let results = worker.run(&job)?;
         let failures: Vec<_> = results
             .iter()

@@ -7,16 +7,16 @@ use std::io::{self, BufRead, Read, Write};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use warpsmith_workload::Buffer;
+use warpsmith_workload::{Buffer, Compiler};
 
 use super::Timing;
 use crate::case::{Build, Call, Inputs};
 use crate::compare::{Memory, Yardstick};
-use crate::oracle::Case;
+use crate::oracle::{Case, Original};
 use crate::plan::LaunchPlan;
 use crate::{L2, Reason};
 
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 
 /// Which of a job's builds: 0 is the original.
 pub(crate) type Version = usize;
@@ -27,6 +27,12 @@ pub(crate) struct Job<'a> {
     pub(super) ticket: u64,
     /// By version, as is every list here that has one item for each.
     pub(super) ptx: Vec<String>,
+    /// The blob with what ptxas made of it.
+    pub(super) cubins: Vec<Option<usize>>,
+    /// From `-maxrregcount`, for a driver that compiles the PTX itself.
+    pub(super) most_registers: Option<u32>,
+    /// The job fails at once on a card with less free memory.
+    pub(crate) needed_bytes: u64,
     pub(super) cases: Vec<JobCase>,
     pub(crate) purpose: Purpose,
     /// How long the original may take for one launch.
@@ -118,6 +124,7 @@ pub(super) enum Answer {
     /// After a case that fails, there may be no more, and the worker ends.
     Done {
         device: DeviceInfo,
+        card: Card,
         cases: Vec<CaseResult>,
     },
 }
@@ -137,6 +144,21 @@ pub struct DeviceInfo {
     pub used_bytes: u64,
 }
 
+/// What else the driver says of a card. A figure that it does not give is 0.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Card {
+    /// The driver's CUDA version, as 12020.
+    pub(crate) driver: u32,
+    /// How many cards are visible. This is the first.
+    pub(crate) count: u32,
+    pub(crate) uuid: String,
+    pub(crate) threads_per_sm: u32,
+    pub(crate) blocks_per_sm: u32,
+    pub(crate) shared_kib_per_sm: u32,
+    pub(crate) dram_gb_per_s: u32,
+    pub(crate) fp32_per_fp64: u32,
+}
+
 impl<'a> Job<'a> {
     /// With no builds, it only asks which GPU there is.
     pub(crate) fn new(builds: impl IntoIterator<Item = &'a Build>) -> Self {
@@ -144,6 +166,9 @@ impl<'a> Job<'a> {
         Self {
             ticket: RandomState::new().hash_one(()),
             ptx: builds.iter().map(|build| build.ptx.clone()).collect(),
+            cubins: vec![None; builds.len()],
+            most_registers: None,
+            needed_bytes: 0,
             cases: Vec::new(),
             purpose: Purpose::Check,
             patience_seconds: 60.0,
@@ -159,10 +184,26 @@ impl<'a> Job<'a> {
         job
     }
 
+    /// One launch to time, whose buffers need not be restored.
+    pub(super) fn timing(build: &'a Build, call: &Call, inputs: &Inputs, l2: L2) -> Self {
+        let mut job = Self { purpose: Purpose::Rank, ..Self::new([build]) };
+        let case = job.push(vec![call.clone().into()], inputs);
+        case.timing = Some(l2);
+        case.buffers.iter_mut().for_each(|buffer| buffer.is_written = false);
+        job
+    }
+
+    /// So that the card runs what the user's build would make.
+    pub(crate) fn add_machine_code(&mut self, compiler: &Compiler) {
+        let cubins: Vec<_> = self.builds.iter().map(|build| build.cubin(compiler)).collect();
+        self.cubins = cubins.iter().map(|cubin| Some(self.blob(cubin.as_ref()?))).collect();
+        self.most_registers = compiler.flags.most_registers();
+    }
+
     /// `plans` are those of the versions after the original.
     pub(crate) fn add<'c>(
         &mut self,
-        case: &Case,
+        (original, case): (&Original<'_>, &Case),
         plans: impl IntoIterator<Item = &'c LaunchPlan>,
         against_emulator: bool,
     ) -> &mut JobCase {
@@ -177,7 +218,7 @@ impl<'a> Job<'a> {
         }
         added.label = case.label.clone();
         added.reference = case.reference.defined(&case.plan);
-        (added.yardstick, added.is_compared) = (case.gpu_yardstick(), true);
+        (added.yardstick, added.is_compared) = (case.gpu_yardstick(original), true);
         added
     }
 
@@ -249,7 +290,9 @@ impl<'a> Job<'a> {
                 }
             });
         }
-        if job.cases.iter().all(|case| job.holds_all_of(case)) {
+        let has_cubins = job.cubins.len() == job.ptx.len()
+            && job.cubins.iter().flatten().all(|&blob| blob < job.blobs.len());
+        if has_cubins && job.cases.iter().all(|case| job.holds_all_of(case)) {
             Ok(job)
         } else {
             Err(invalid("the job names a blob, buffer or version that it lacks"))
@@ -271,6 +314,13 @@ impl<'a> Job<'a> {
             && case.buffers.iter().all(is_whole)
             && (!case.is_compared || case.yardstick.buffers.len() == count)
             && case.yardstick.unordered.iter().flatten().all(|&(at, bytes)| at < count && bytes > 0)
+    }
+}
+
+impl Card {
+    /// As in "12.2".
+    pub(crate) fn cuda_version(&self) -> String {
+        format!("{}.{}", self.driver / 1000, self.driver % 1000 / 10)
     }
 }
 

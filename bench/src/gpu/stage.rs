@@ -7,7 +7,8 @@ use std::time::Duration;
 use cudarc::driver::DriverError;
 use cudarc::driver::sys::CUresult;
 
-use super::device::{Allocation, Device, Function, Module, describe};
+use super::code::{Function, Module};
+use super::device::{Allocation, Device, describe};
 use super::job::{Job, JobCase, Version};
 use crate::compare::Memory;
 use crate::plan::{LaunchPlan, POISON};
@@ -18,6 +19,8 @@ const GUARD_BYTES: usize = 4096;
 const GUARD_VALUE: u8 = 0xFF;
 /// A candidate is endless once it takes this many times as long as the original, plus a few seconds.
 const PATIENCE: f64 = 100.0;
+/// Left free for a plan's scratch and the kernels' local memory.
+const SPARE_BYTES: u64 = 512 << 20;
 const GRACE: Duration = Duration::from_secs(3);
 
 pub(super) enum Failure {
@@ -36,7 +39,8 @@ pub(super) struct Stage<'a> {
     pub(super) case: &'a JobCase,
     job: &'a Job<'a>,
     guarded: Vec<Allocation>,
-    pristine: Vec<Allocation>,
+    /// A copy of each buffer that is written, where the card has room. The rest are restored from the host.
+    pristine: Vec<Option<Allocation>>,
     /// The buffers that a timed launch needs restored.
     is_written: Vec<bool>,
     /// For each version, where each buffer is. Only module variables differ.
@@ -60,7 +64,7 @@ impl<'a> Stage<'a> {
             case,
             job,
             guarded: Vec::new(),
-            pristine: Vec::new(),
+            pristine: case.buffers.iter().map(|_| None).collect(),
             is_written: case.buffers.iter().map(|buffer| buffer.is_written).collect(),
             addresses: vec![Vec::new(); modules.len()],
             scratch: Vec::new(),
@@ -78,10 +82,6 @@ impl<'a> Stage<'a> {
                     .push(symbol.as_ref().map_or(Ok(inside), |symbol| module.variable(symbol))?);
             }
             stage.guarded.push(guarded);
-            stage.pristine.push(device.allocate(size)?);
-        }
-        for (buffer, pristine) in case.buffers.iter().zip(&stage.pristine) {
-            device.upload(pristine.address, &stage.relocated(0, &job.blobs[buffer.input_blob]))?;
         }
         for plan in &case.plans {
             let sizes =
@@ -107,7 +107,27 @@ impl<'a> Stage<'a> {
             })?;
         }
         stage.reset_guards()?;
+        stage.keep_pristine_copies()?;
         Ok(stage)
+    }
+
+    /// Call while the buffers hold the inputs.
+    fn keep_pristine_copies(&mut self) -> Result<(), DriverError> {
+        for at in (0..self.case.buffers.len())
+            .filter(|&at| self.is_written[at] && self.case.timing.is_some())
+        {
+            let bytes = self.input(at).len();
+            if self.device.free_bytes()? >= bytes as u64 + SPARE_BYTES {
+                let copy = self.device.allocate(bytes)?;
+                self.device.copy(copy.address, self.addresses[0][at], bytes)?;
+                self.pristine[at] = Some(copy);
+            }
+        }
+        Ok(())
+    }
+
+    fn input(&self, buffer: usize) -> &Arc<Vec<u8>> {
+        &self.job.blobs[self.case.buffers[buffer].input_blob]
     }
 
     /// Sets the others' time limit from the original's time.
@@ -124,7 +144,7 @@ impl<'a> Stage<'a> {
 
     pub(super) fn run_candidate(&self) -> Result<(), Failure> {
         self.reset_guards()?;
-        self.restore(1, |_| true)?;
+        self.restore(1, |at| self.is_written[at] || !self.case.is_compared)?;
         self.poison_scratch(1)?;
         self.launch(1, &self.plans[1].1).map(drop)
     }
@@ -145,10 +165,15 @@ impl<'a> Stage<'a> {
         version: Version,
         is_wanted: impl Fn(usize) -> bool,
     ) -> Result<(), DriverError> {
-        let pairs = self.addresses[version].iter().zip(&self.pristine).enumerate();
-        pairs.filter(|(at, _)| is_wanted(*at)).try_for_each(|(_, (&address, pristine))| {
-            self.device.copy(address, pristine.address, pristine.bytes)
-        })
+        for (at, &address) in
+            self.addresses[version].iter().enumerate().filter(|(at, _)| is_wanted(*at))
+        {
+            match &self.pristine[at] {
+                Some(copy) => self.device.copy(address, copy.address, copy.bytes)?,
+                None => self.device.upload(address, &self.relocated(0, self.input(at)))?,
+            }
+        }
+        Ok(())
     }
 
     fn poison_scratch(&self, version: Version) -> Result<(), DriverError> {
@@ -272,9 +297,9 @@ impl<'a> Stage<'a> {
     }
 
     fn moved(&self, version: Version, pointer: u64) -> Option<u64> {
-        let buffers = self.case.buffers.iter().zip(&self.pristine).zip(&self.addresses[version]);
+        let buffers = self.case.buffers.iter().zip(&self.addresses[version]).enumerate();
         let buffers = buffers
-            .map(|((buffer, pristine), &real)| (buffer.address, pristine.bytes as u64, real));
+            .map(|(at, (buffer, &real))| (buffer.address, self.input(at).len() as u64, real));
         let scratch = self.case.plans[version]
             .scratch
             .iter()
@@ -298,7 +323,9 @@ pub(super) fn blame(version: Version, error: DriverError) -> Failure {
         }
         CUresult::CUDA_ERROR_MISALIGNED_ADDRESS => ReasonKind::Misaligned,
         CUresult::CUDA_ERROR_LAUNCH_TIMEOUT => ReasonKind::Timeout,
-        CUresult::CUDA_ERROR_INVALID_PTX => ReasonKind::Compile,
+        CUresult::CUDA_ERROR_INVALID_PTX
+        | CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+        | CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU => ReasonKind::Compile,
         CUresult::CUDA_ERROR_LAUNCH_FAILED
         | CUresult::CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
         | CUresult::CUDA_ERROR_INVALID_VALUE

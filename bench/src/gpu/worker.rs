@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::{self, BufRead, Write};
 use std::mem::ManuallyDrop;
 
-use super::device::{Device, Module, describe};
+use super::code::{Module, Refusal};
+use super::device::{Device, describe};
 use super::job::{Answer, CaseResult, Job, Outcome, Purpose, Reply};
 use super::stage::{Failure, Stage, blame};
 use super::timer::{self, Timing};
-use crate::{L2, ReasonKind};
+use crate::{L2, Reason, ReasonKind};
 
 /// Answers each job with one line of JSON, until the input ends or a case fails. The caller should
 /// then end the process at once, since an endless kernel may still be running.
@@ -30,6 +31,15 @@ pub fn serve_jobs(mut input: impl BufRead, mut output: impl Write) -> io::Result
             }
         };
         kept.clone_from(&job.blobs);
+        if let Some(free) = device.free_bytes().ok().filter(|&free| free < job.needed_bytes) {
+            let [needed, free] = [job.needed_bytes, free].map(|bytes| bytes.div_ceil(1 << 20));
+            return reply(
+                Some(job.ticket),
+                Answer::Failed(format!(
+                    "a launch needs {needed} MiB, and the card has {free} MiB free"
+                )),
+            );
+        }
         let mut cases = Vec::new();
         match run_cases(&device, &job, &mut cases) {
             Ok(()) => {}
@@ -39,7 +49,10 @@ pub fn serve_jobs(mut input: impl BufRead, mut output: impl Write) -> io::Result
             }
         }
         let has_failed = cases.iter().any(Result::is_err);
-        reply(Some(job.ticket), Answer::Done { device: device.info.clone(), cases })?;
+        reply(
+            Some(job.ticket),
+            Answer::Done { device: device.info.clone(), card: device.card.clone(), cases },
+        )?;
         if has_failed {
             break;
         }
@@ -50,13 +63,25 @@ pub fn serve_jobs(mut input: impl BufRead, mut output: impl Write) -> io::Result
 /// Freeing memory or code waits for the GPU, which after a failure may never finish.
 fn run_cases(device: &Device, job: &Job<'_>, results: &mut Vec<CaseResult>) -> Result<(), Failure> {
     let mut modules = ManuallyDrop::new(Vec::<Module>::new());
-    for (version, ptx) in job.ptx.iter().enumerate() {
-        modules.push(device.load(ptx).map_err(|error| blame(version, error))?);
+    for (version, (ptx, cubin)) in job.ptx.iter().zip(&job.cubins).enumerate() {
+        let cubin = cubin.map(|blob| job.blobs[blob].as_slice());
+        let loaded = device.load(ptx, cubin, job.most_registers);
+        modules.push(loaded.map_err(|Refusal { error, log }| match blame(version, error) {
+            Failure::Kernel(_, reason) => {
+                let message = format!(
+                    "the driver, of CUDA {}, refuses the code: {}\n{log}",
+                    device.card.cuda_version(),
+                    reason.message
+                );
+                Failure::Kernel(version, Reason::new(ReasonKind::Compile, message.trim_end()))
+            }
+            other => other,
+        })?);
     }
     for case in &job.cases {
         let mut stage = ManuallyDrop::new(Stage::new(device, job, case, &modules)?);
         let outcome = match case.timing.filter(|_| job.purpose == Purpose::Rank) {
-            Some(l2) => in_turn(|| rank(&mut stage, l2)),
+            Some(l2) => in_turn(device, || rank(&mut stage, l2)),
             None => check(&mut stage),
         };
         results.push(match outcome {
@@ -74,12 +99,13 @@ fn run_cases(device: &Device, job: &Job<'_>, results: &mut Vec<CaseResult>) -> R
 }
 
 fn check(stage: &mut Stage<'_>) -> Result<Outcome, Failure> {
-    in_turn(|| stage.run_reference())?;
+    let device = stage.device;
+    in_turn(device, || stage.run_reference())?;
     let expected = stage.expected()?;
-    in_turn(|| stage.run_candidate())?;
+    in_turn(device, || stage.run_candidate())?;
     stage.verify(&expected)?;
     let Some(l2) = stage.case.timing else { return Ok(Outcome::Passed) };
-    let timing = in_turn(|| {
+    let timing = in_turn(device, || {
         let timing = timer::measure(l2, |version| stage.time(version, l2))?;
         // A kernel that is right only the first time, or only now and then, shows after this.
         stage.reset_guards()?;
@@ -104,10 +130,10 @@ fn rank(stage: &mut Stage<'_>, l2: L2) -> Result<Outcome, Failure> {
     Ok(Outcome::Ranked(times))
 }
 
-/// Keeps two workers on one machine from disturbing each other's timings. Where the lock cannot be
+/// Keeps two workers on one card from disturbing each other's timings. Where the lock cannot be
 /// had, as in a read-only temporary folder, the work goes on without it.
-fn in_turn<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
-    let path = std::env::temp_dir().join("warpsmith-gpu.lock");
+fn in_turn<T>(device: &Device, work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    let path = std::env::temp_dir().join(format!("warpsmith-gpu-{}.lock", device.card.uuid));
     let file = File::create_new(&path).or_else(|_| File::open(&path));
     let _turn = file.and_then(|file| file.lock().map(|()| file));
     work()

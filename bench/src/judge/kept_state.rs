@@ -7,7 +7,7 @@ use warpsmith_workload::{Buffer, stable_name};
 
 use crate::Reason;
 use crate::case::{Build, Inputs};
-use crate::oracle::Case;
+use crate::oracle::{Case, Original};
 use crate::plan::LaunchPlan;
 
 /// Above the program's memory, and every buffer that a case moves.
@@ -16,10 +16,11 @@ const SPACING: u64 = 1 << 32;
 
 /// Runs the cases one after another, each with the variables as the one before left them.
 pub(crate) fn check(
+    original: &Original<'_>,
     build: &Build,
     pairs: &[(&Case, LaunchPlan)],
-    limit: u64,
 ) -> Result<(), Reason> {
+    let limit = original.limit.saturating_mul(8);
     let mut kept: Vec<Buffer> = Vec::new();
     for (case, plan) in pairs.iter().filter(|(case, _)| case.reference.is_whole) {
         let kernels: Result<Vec<_>, _> =
@@ -51,11 +52,10 @@ pub(crate) fn check(
         let mut outputs = run.outputs;
         let left = outputs.split_off(case.inputs.buffers.len());
         let has_changed = !kept.iter().all(|buffer| is_as_compiled(build, buffer));
-        if has_changed && let Some(reason) = case.reference.mismatch(&case.inputs, &outputs, false)
-        {
+        if has_changed && let Some(mismatch) = case.compare(original, &outputs) {
             let label =
                 format!("{}, with its own variables as an earlier launch left them", case.label);
-            return Err(reason.in_case(&label));
+            return Err(mismatch.reason.in_case(&label));
         }
         kept.iter_mut().zip(left).for_each(|(buffer, bytes)| buffer.bytes = bytes);
     }

@@ -216,7 +216,7 @@ impl Judge<'_> {
         let sampled_launches = pairs.len();
         let kept = std::mem::take(&mut explored.kept);
         pairs.extend(kept.iter().map(|(made, plan)| (&made.case, plan.clone())));
-        kept_state::check(build, &pairs, self.oracle.original.limit.saturating_mul(8))?;
+        kept_state::check(&self.oracle.original, build, &pairs)?;
         let (mut lack_of_whole_launch, mut lack_of_sizes) = (None, None);
         if depth == Depth::Full {
             tally.on_gpu = self.run_on_gpu(
@@ -277,7 +277,7 @@ impl Judge<'_> {
         examined: &mut Examination,
     ) -> Result<(), Error> {
         let budget = self.oracle.budget.saturating_mul(LAST_RESORT_BUDGETS);
-        if examined.lack_of_whole_launch.is_none() || self.target.gpu.is_some() {
+        if examined.lack_of_whole_launch.is_none() || self.target.card().is_some() {
             return Ok(());
         }
         for symbol in &examined.too_large {
@@ -315,7 +315,7 @@ impl Judge<'_> {
         (races, dropped): (bool, &BTreeSet<String>),
         timed: &mut [Timed],
     ) -> Result<Vec<&'c Case>, Stop> {
-        let Some((worker, _)) = &self.target.gpu else { return Ok(Vec::new()) };
+        let Some((worker, _)) = self.target.card() else { return Ok(Vec::new()) };
         // A GPU does not run threads that duplicate each other in lockstep.
         let is_duplicated = |case: &Case| races && case.reference.single_block.is_some();
         // Nor is it known how far off the original's long sums are where the emulator could not follow.
@@ -326,7 +326,11 @@ impl Judge<'_> {
         let mut job = Job::new([self.oracle.original.build, build]);
         for (position, (case, plan)) in pairs.iter().enumerate() {
             // A racy original gives another answer on each run of a GPU.
-            let added = job.add(case, [plan], case.reference.is_racy() && case.reference.is_whole);
+            let added = job.add(
+                (&self.oracle.original, case),
+                [plan],
+                case.reference.is_racy() && case.reference.is_whole,
+            );
             added.is_compared = is_compared(case);
             added.ignore(dropped);
             added.timing = timed
@@ -334,7 +338,8 @@ impl Judge<'_> {
                 .any(|timed| timed.pair == position)
                 .then(|| self.oracle.l2(case, &self.target.model));
         }
-        let answer = worker.run(&job)?;
+        job.add_machine_code(self.compiler);
+        let Some(answer) = worker.run_if_able(&job)? else { return Ok(Vec::new()) };
         for (position, result) in answer.into_iter().enumerate() {
             let case = pairs[position].0;
             let label = format!("{}, on the GPU", case.label);

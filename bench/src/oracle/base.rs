@@ -99,7 +99,7 @@ impl Oracle<'_> {
         let mut axes = (0..3).filter(|&axis| needs_proof && seed.call.launch.grid[axis] > 1);
         let is_sound = made.case.has_results()
             && !made.is_short
-            && axes.all(|axis| made.case.ignores_spare_blocks(self.original.build, axis));
+            && axes.all(|axis| made.case.ignores_spare_blocks(&self.original, axis));
         is_sound.then_some(made)
     }
 

@@ -73,7 +73,7 @@ impl<'a> Recorder<'a> {
             budget: if is_repeat {
                 self.budget.min(CHEAP_INSTRUCTIONS)
             } else {
-                self.whole_budget()
+                self.whole_budget(&counters)
             },
             limit: original.limit.saturating_mul(4),
             counters,
@@ -100,7 +100,7 @@ impl<'a> Recorder<'a> {
             (Seed::of(original, self.host, &case, counters)?, case.has_results());
         self.push(case);
         if is_first || !is_another && self.has_room(&seed.inputs) {
-            let budget = self.whole_budget();
+            let budget = self.whole_budget(&counters);
             if let Some(made) =
                 seed.ordinary_recipes().find_map(|it| seed.make(original, &it, budget).ok())
             {
@@ -142,8 +142,10 @@ impl<'a> Recorder<'a> {
         (self.cases, self.seeds.into_iter().map(|(seed, ..)| seed).collect())
     }
 
-    fn whole_budget(&self) -> u64 {
-        self.budget.min(self.budget_left.max(CHEAP_INSTRUCTIONS))
+    /// For a launch with these counters. Each lane of an atomic takes as long as a warp instruction.
+    fn whole_budget(&self, counters: &Counters) -> u64 {
+        let slowness = 1 + counters.global_atomic_lanes / counters.warp_instructions.max(1);
+        (self.budget.min(self.budget_left) / slowness).max(CHEAP_INSTRUCTIONS.min(self.budget))
     }
 
     fn has_room(&self, inputs: &Inputs) -> bool {

@@ -47,7 +47,10 @@ pub(crate) struct Reference {
     pub(crate) outputs: Vec<Arc<Vec<u8>>>,
     /// The parts of large buffers that `outputs` then hold.
     window: Option<Arc<Window>>,
-    pub(crate) yardstick: Yardstick,
+    /// With no tolerance.
+    exact: Yardstick,
+    /// `None` if it computes nothing with floats.
+    noise: Option<Noise>,
     /// Where threads race only by duplicating each other's work, the block that has each just once.
     /// It gives `outputs`, as the whole block does in lockstep.
     pub(crate) single_block: Option<[u32; 3]>,
@@ -62,6 +65,17 @@ pub(crate) struct Reference {
     droppable: Vec<usize>,
     /// Made once a candidate's floats differ.
     precise: OnceLock<Option<Precise>>,
+}
+
+/// How far rounding moves the original's results. It takes two more runs, which a candidate with the
+/// same bits does not need.
+struct Noise {
+    options: Options,
+    /// Whether `options` run fewer blocks than gave the outputs.
+    is_sampled: bool,
+    /// For each buffer.
+    is_written: Vec<bool>,
+    yardstick: OnceLock<Yardstick>,
 }
 
 /// What a match with the outputs would show.
@@ -126,9 +140,10 @@ impl Reference {
             let run = build.run(plan, &inputs.seen_where_written(&[]), &options)?;
             inputs = inputs.seen_where_written(&run.outcome.records);
         }
-        let (inputs, before) = (&inputs, inputs.memory());
+        let inputs = &inputs;
         let subject = Subject { build, inputs, rules, parameter_names };
-        let count = expected_instructions <= CHEAP_INSTRUCTIONS;
+        // Only whether it has float arithmetic matters, which may be known already.
+        let count = expected_instructions <= CHEAP_INSTRUCTIONS && counters.flops == 0;
         let mut exact = subject.run(plan, &Options { check: true, count, ..base.clone() })?;
         counters += exact.outcome.counters;
         let faults = std::mem::take(&mut exact.outcome.faults);
@@ -149,39 +164,22 @@ impl Reference {
             counters.flops > 0,
         );
         let has_atomics = exact.outcome.regions.iter().any(|region| region.atomic);
-        let mut yardstick = subject.yardstick((call, &types), &contents);
-        if counters.flops + counters.special_instructions > 0 || has_atomics {
-            // Blocks are alike, so a sample shows the noise, unless atomics sum it over all of them.
-            let needs_sample = is_whole
-                && !has_atomics
-                && plan.steps.len() == 1
-                && expected_instructions > CHEAP_INSTRUCTIONS;
-            let options = Options {
-                blocks: needs_sample.then_some(sample).or(base.blocks.clone()),
-                ..base.clone()
-            };
-            let sampled = needs_sample.then(|| subject.run(&plan, &options)).transpose()?;
-            let undisturbed = &sampled.as_ref().unwrap_or(&exact).outputs;
-            let [jittered, inflated] = [Rounding::Jittered, Rounding::Inflated].map(|rounding| {
-                let run = subject.run(&plan, &Options { rounding, ..options.clone() });
-                yardstick.arranged(run.as_ref().map_or(undisturbed, |run| &run.outputs))
+        let yardstick = subject.yardstick((call, &types), &contents);
+        // Blocks are alike, so a sample shows the noise, unless atomics sum it over all of them.
+        let is_sampled = is_whole
+            && !has_atomics
+            && plan.steps.len() == 1
+            && expected_instructions > CHEAP_INSTRUCTIONS;
+        let noise =
+            (counters.flops + counters.special_instructions > 0 || has_atomics).then(|| Noise {
+                options: Options {
+                    blocks: is_sampled.then_some(sample).or(base.blocks.clone()),
+                    ..base.clone()
+                },
+                is_sampled,
+                is_written: exact.outcome.regions.iter().map(|it| it.stored.any()).collect(),
+                yardstick: OnceLock::new(),
             });
-            let undisturbed = yardstick.arranged(undisturbed);
-            let is_written = |(at, _): &(usize, _)| exact.outcome.regions[*at].stored.any();
-            for (at, Rule { tolerance, .. }) in
-                yardstick.buffers.iter_mut().enumerate().filter(is_written)
-            {
-                let evidence = Evidence {
-                    input: &before[at],
-                    exact: &undisturbed[at],
-                    jittered: &jittered[at],
-                    inflated: &inflated[at],
-                };
-                *tolerance =
-                    Tolerance::derive(tolerance.element, &evidence, subject.rules.tolerance)
-                        .mixed(tolerance.is_mixed);
-            }
-        }
 
         let private = original.chain.iter().flat_map(|chain| &chain.private_arguments);
         let addresses = private.filter_map(|&position| pointer(&call.launch.args[position]));
@@ -195,7 +193,8 @@ impl Reference {
             faults: faults.iter().map(|fault| (fault.clone(), build.line_of(fault))).collect(),
             outputs: exact.outputs,
             window: inputs.window.clone(),
-            yardstick,
+            exact: yardstick,
+            noise,
             single_block,
             has_atomics,
             counters,
@@ -205,7 +204,7 @@ impl Reference {
         if has_atomics || reference.is_racy() {
             let backward = subject.run(&plan, &Options { schedule: Schedule::Backward, ..base })?;
             // The order of a float sum is a matter of rounding, however much that comes to.
-            let difference = reference.mismatch(inputs, &backward.outputs, false);
+            let difference = reference.mismatch(original, (&plan, inputs), &backward.outputs);
             let is_rounding =
                 |reason: &Reason| reason.kind == ReasonKind::Unsupported && !reference.is_racy();
             if let Some(difference) = difference.filter(|reason| !is_rounding(reason)) {
@@ -242,14 +241,56 @@ impl Reference {
         dropped
     }
 
-    /// The first buffer of `found` that differs from the original's.
-    pub(crate) fn mismatch(
+    /// With the tolerance that rounding calls for. `plan` gave the outputs from `inputs`.
+    fn yardstick(
         &self,
-        inputs: &Inputs,
+        original: &Original<'_>,
+        (plan, inputs): (&LaunchPlan, &Inputs),
+    ) -> &Yardstick {
+        let Some(noise) = &self.noise else { return &self.exact };
+        noise.yardstick.get_or_init(|| {
+            let outputs = |rounding| {
+                let run = original.build.run(
+                    plan,
+                    inputs,
+                    &Options { rounding, ..noise.options.clone() },
+                );
+                run.ok().filter(|run| stopped(&run.outcome).is_none()).map(|run| run.outputs)
+            };
+            let sampled = noise.is_sampled.then(|| outputs(noise.options.rounding)).flatten();
+            let undisturbed = sampled.as_ref().unwrap_or(&self.outputs);
+            let [jittered, inflated] = [Rounding::Jittered, Rounding::Inflated].map(|rounding| {
+                self.exact.arranged(outputs(rounding).as_ref().unwrap_or(undisturbed))
+            });
+            let (before, undisturbed) = (inputs.memory(), self.exact.arranged(undisturbed));
+            let mut yardstick = self.exact.clone();
+            for (at, Rule { tolerance, .. }) in
+                yardstick.buffers.iter_mut().enumerate().filter(|(at, _)| noise.is_written[*at])
+            {
+                let evidence = Evidence {
+                    input: &before[at],
+                    exact: &undisturbed[at],
+                    jittered: &jittered[at],
+                    inflated: &inflated[at],
+                };
+                *tolerance =
+                    Tolerance::derive(tolerance.element, &evidence, original.rules.tolerance)
+                        .mixed(tolerance.is_mixed);
+            }
+            yardstick
+        })
+    }
+
+    /// The first buffer of `found` that differs from the original's by more than rounding.
+    fn mismatch(
+        &self,
+        original: &Original<'_>,
+        run: (&LaunchPlan, &Inputs),
         found: &Memory,
-        only_where_both_wrote: bool,
     ) -> Option<Reason> {
-        self.yardstick.mismatch([&inputs.memory(), &self.outputs, found], only_where_both_wrote)
+        let memories = [&run.1.memory()[..], &self.outputs, found];
+        self.exact.mismatch(memories, false)?;
+        self.yardstick(original, run).mismatch(memories, false)
     }
 }
 
@@ -259,34 +300,37 @@ impl Case {
         Inputs { window: self.reference.window.clone(), ..self.inputs.clone() }
     }
 
+    fn yardstick(&self, original: &Original<'_>) -> &Yardstick {
+        self.reference
+            .yardstick(original, (&self.reference.defined(&self.plan), &self.compared_inputs()))
+    }
+
     /// How `found` differs from the original's results, and from those in higher precision too.
     pub(crate) fn compare(&self, original: &Original<'_>, found: &Memory) -> Option<Mismatch> {
         let (reference, inputs) = (&self.reference, self.compared_inputs().memory());
-        let compare = |precise| {
-            reference.yardstick.compare(
-                [&inputs, &reference.outputs, found],
-                !reference.is_whole,
-                precise,
-            )
-        };
+        let memories = [&inputs[..], &reference.outputs, found];
+        reference.exact.compare(memories, !reference.is_whole, None)?;
+        let compare =
+            |precise| self.yardstick(original).compare(memories, !reference.is_whole, precise);
         let mismatch = compare(None)?;
         let is_affordable =
             reference.is_whole && reference.warp_instructions <= MOST_PRECISE_INSTRUCTIONS;
         if !is_affordable || mismatch.needed_tolerance.is_infinite() {
             return Some(mismatch);
         }
-        compare(reference.precise.get_or_init(|| self.precise(original.build)).as_ref())
+        compare(reference.precise.get_or_init(|| self.precise(original)).as_ref())
     }
 
-    fn precise(&self, build: &Build) -> Option<Precise> {
+    fn precise(&self, original: &Original<'_>) -> Option<Precise> {
         let limit = Some(4 * self.reference.warp_instructions + CHEAP_INSTRUCTIONS);
         let options = Options { instruction_limit: limit, ..Options::default() };
-        let run = build
+        let run = original
+            .build
             .run_precisely(&self.reference.defined(&self.plan), &self.inputs, &options)
             .ok()?;
         stopped(&run.outcome).is_none().then(|| {
             Precise::new(
-                &self.reference.yardstick,
+                self.yardstick(original),
                 &self.inputs.memory(),
                 run.outputs,
                 run.rounding_errors,
@@ -295,8 +339,9 @@ impl Case {
     }
 
     /// Whether `original` gives the same results in a grid that is twice as long along `axis`.
-    pub(crate) fn ignores_spare_blocks(&self, original: &Build, axis: usize) -> bool {
-        let mut wider = self.reference.defined(&self.plan);
+    pub(crate) fn ignores_spare_blocks(&self, original: &Original<'_>, axis: usize) -> bool {
+        let plan = self.reference.defined(&self.plan);
+        let mut wider = plan.clone();
         let grid = &mut wider.steps[0].call.launch.grid;
         grid[axis] = grid[axis].saturating_mul(2);
         let options = Options {
@@ -304,9 +349,9 @@ impl Case {
             ..Options::default()
         };
         let inputs = self.compared_inputs();
-        original.run(&wider, &inputs, &options).is_ok_and(|run| {
+        original.build.run(&wider, &inputs, &options).is_ok_and(|run| {
             stopped(&run.outcome).is_none()
-                && self.reference.mismatch(&inputs, &run.outputs, false).is_none()
+                && self.reference.mismatch(original, (&plan, &inputs), &run.outputs).is_none()
         })
     }
 
@@ -315,9 +360,9 @@ impl Case {
         self.reference.precise.get().is_some()
     }
 
-    pub(crate) fn gpu_yardstick(&self) -> Yardstick {
+    pub(crate) fn gpu_yardstick(&self, original: &Original<'_>) -> Yardstick {
         let (yardstick, precise) =
-            (&self.reference.yardstick, self.reference.precise.get().and_then(Option::as_ref));
+            (self.yardstick(original), self.reference.precise.get().and_then(Option::as_ref));
         precise.map_or_else(|| yardstick.clone(), |precise| precise.widened(yardstick))
     }
 }

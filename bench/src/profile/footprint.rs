@@ -1,18 +1,20 @@
 //! How much of one buffer a run of consecutive blocks reaches.
 
+use serde::{Deserialize, Serialize};
+
 const SECTOR_BYTES: f64 = 32.0;
 
 /// A sampled block: its index, its sectors in ascending order, and how many blocks it stands for.
 type Sampled<'a> = ([u32; 3], &'a [u32], f64);
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Footprint {
     pub(crate) sectors: Growth,
     /// In aligned pairs of sectors, which is how DRAM is read.
     pub(crate) pairs: Growth,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Growth {
     grid: [f64; 3],
     /// The mean over all blocks.

@@ -2,11 +2,15 @@
 
 mod blocks;
 mod footprint;
+mod pointer_jumping;
 mod sampling;
 
+use serde::{Deserialize, Serialize};
 use warpsmith_emulator::{
     BlockRecord, Counters, Kernel, Launch, Module, Options, Outcome, Region, Step, Traffic,
 };
+
+use warpsmith_workload::LaunchRecord;
 
 use crate::Reason;
 use crate::case::{Build, Call, Inputs};
@@ -22,7 +26,7 @@ const MOST_RUN_FOR_THE_NEXT: u64 = 10_000_000;
 /// Of a launch that runs whole.
 const WATCHED_BLOCKS: u64 = 32;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Profile {
     pub(crate) counters: Counters,
     pub(crate) steps: Vec<Step>,
@@ -37,7 +41,7 @@ pub struct Profile {
     pub(crate) written: Vec<Footprint>,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Work {
     pub(crate) executions: f64,
     /// By the warp that has most.
@@ -111,6 +115,18 @@ impl Profile {
         Ok(Self::of(module.steps(kernel), launch, sizes, sample))
     }
 
+    /// Of a recorded launch, over the memory that it found.
+    #[doc(hidden)]
+    pub fn of_recorded(
+        build: &Build,
+        record: &LaunchRecord,
+        memory: &warpsmith_workload::Sample,
+        limit: u64,
+    ) -> Result<Self, Reason> {
+        let call = Call::from(record);
+        profile(build, &call, &Inputs::named(&call, memory, &[]), limit)
+    }
+
     /// From the `outcome` of all blocks, over regions of `sizes` bytes.
     pub(crate) fn of_whole(
         steps: Vec<Step>,
@@ -155,7 +171,7 @@ impl Profile {
             };
             (0..regions).map(of_region).collect()
         };
-        Self {
+        let mut profile = Self {
             counters,
             steps,
             work,
@@ -163,6 +179,8 @@ impl Profile {
             longest_block: (longest / typical_length.max(1.0)).max(1.0),
             read: footprints(|record| &record.read),
             written: footprints(|record| &record.written),
-        }
+        };
+        profile.shorten_pointer_jumping();
+        profile
     }
 }

@@ -14,6 +14,8 @@ use crate::Reason;
 use crate::case::stopped;
 
 const TRIED_BLOCKS: u64 = 128;
+/// Tried for the share of long blocks alone, where the others end at once.
+const COUNTED_BLOCKS: u64 = 2048;
 const TRIAL_INSTRUCTIONS: u64 = 16_000;
 /// About how many warp instructions the long blocks of a sample run, if they are alike.
 const SAMPLE_INSTRUCTIONS: u64 = 2_000_000;
@@ -77,7 +79,25 @@ impl Sample {
                 short.add(outcome)?;
             }
         }
-        let weight = block_count(launch) as f64 / tried.len().max(1) as f64;
+        let mut long_share = long.len() as f64 / tried.len().max(1) as f64;
+        let longest_short =
+            short.records.iter().map(instructions).max().filter(|_| !long.is_empty());
+        if let Some(enough) = longest_short.map(|it| 2 * it + 1) {
+            let counted = spread_blocks(
+                launch,
+                COUNTED_BLOCKS.min(UNEVEN_FACTOR * SAMPLE_INSTRUCTIONS / enough),
+            );
+            if counted.len() > tried.len() {
+                let mut count = 0;
+                for (at, &block) in counted.iter().enumerate() {
+                    let memory = if at == 0 { Memory::AsAtLaunch } else { Memory::AsLeft };
+                    count += usize::from(has_timed_out(&run(&[block], enough, memory)?));
+                }
+                long_share = (count + long.len()) as f64 / (counted.len() + tried.len()) as f64;
+            }
+        }
+        let blocks = block_count(launch) as f64;
+        let weight = blocks * (1.0 - long_share) / short.records.len().max(1) as f64;
         let short_blocks: Vec<_> = short.records.iter().map(|record| record.index).collect();
         // Neighbours show what blocks share.
         let middle = long.get(long.len() / 2).copied().or_else(|| short.busy_block());
@@ -98,13 +118,17 @@ impl Sample {
             outcome = run(&cluster, limit, Memory::AsAtLaunch)?;
         }
         finished.add(outcome)?;
-        let chosen = choose(&long, &finished.records, limit);
-        let rest: Vec<_> =
-            chosen.iter().copied().filter(|block| !cluster.contains(block)).collect();
-        for some in rest.chunks(FEWEST_BLOCKS as usize) {
-            finished.add(run(some, limit, Memory::AsLeft)?)?;
+        // Blocks far apart may differ where neighbours do not, and then more are chosen.
+        let mut chosen = Vec::new();
+        for _ in 0..2 {
+            chosen = choose(&long, &finished.records, limit);
+            let is_new = |block: &[u32; 3]| finished.records.iter().all(|it| it.index != *block);
+            let rest: Vec<_> = chosen.iter().copied().filter(is_new).collect();
+            for some in rest.chunks(FEWEST_BLOCKS as usize) {
+                finished.add(run(some, limit, Memory::AsLeft)?)?;
+            }
         }
-        let weight = weight * long.len() as f64 / chosen.len().max(1) as f64;
+        let weight = blocks * long_share / chosen.len().max(1) as f64;
         if is_thin.get() {
             finished.widen(launch.block.iter().product::<u32>().div_ceil(32));
         }
@@ -115,13 +139,16 @@ impl Sample {
     }
 }
 
-/// The `long` blocks to run, given how the middle one and its neighbours went.
-fn choose(long: &[[u32; 3]], cluster: &[BlockRecord], limit: u64) -> Vec<[u32; 3]> {
-    let lengths = cluster.iter().map(instructions);
+/// The `long` blocks to run, given how those went that have.
+fn choose(long: &[[u32; 3]], finished: &[BlockRecord], limit: u64) -> Vec<[u32; 3]> {
+    let is_long = |record: &&BlockRecord| long.contains(&record.index);
+    let lengths = finished.iter().filter(is_long).map(instructions);
     let (least, most) = (lengths.clone().min().unwrap_or(1), lengths.max().unwrap_or(1).max(1));
     let budget = SAMPLE_INSTRUCTIONS * if least == most { 1 } else { UNEVEN_FACTOR };
+    let is_very_uneven = 4 * least < 3 * most && most <= 2 * LONGEST_WHOLE_BLOCK;
+    let fewest = if is_very_uneven { 9 } else { 3 };
     // An odd count takes in the middle block, which has run.
-    let count = ((budget.min(limit) / most).max(3) as usize | 1).min(long.len());
+    let count = ((budget.min(limit) / most).max(fewest) as usize | 1).min(long.len());
     (0..count).map(|stratum| long[(2 * stratum + 1) * long.len() / (2 * count)]).collect()
 }
 

@@ -30,7 +30,7 @@ pub(crate) struct Timed {
     /// Its position among the pairs.
     pub(crate) pair: usize,
     weight: f64,
-    original_us: f64,
+    original: Estimate,
     candidate: Estimate,
     pub(crate) measured: Option<Timing>,
 }
@@ -88,7 +88,7 @@ impl Judge<'_> {
 
     /// The speedup of the original and of each candidate, or which of them failed.
     fn time_briefly(&self, candidates: &[&dyn CandidateBuild]) -> Result<Briefly, Error> {
-        let Some((worker, device)) = &self.target.gpu else { return Ok(Ok(Vec::new())) };
+        let Some((worker, device)) = self.target.card() else { return Ok(Ok(Vec::new())) };
         let oracle = &self.oracle;
         let mut known_us = oracle.timed_us.lock().unwrap_or_else(PoisonError::into_inner);
         let mut job = Job::new(
@@ -107,14 +107,16 @@ impl Judge<'_> {
                     Err(reason) => return Ok(Err((version, reason))),
                 }
             }
-            let added = job.add(case, &plans, false);
+            let added = job.add((&oracle.original, case), &plans, false);
             (added.timing, added.original_us) = (
                 Some(oracle.l2(case, &self.target.model)),
                 known_us.get(&case.origin.launch).copied(),
             );
         }
         let mut parts = vec![Vec::new(); candidates.len() + 1];
-        for (result, (case, weight)) in worker.run(&job)?.into_iter().zip(cases) {
+        job.add_machine_code(self.compiler);
+        let Some(results) = worker.run_if_able(&job)? else { return Ok(Ok(Vec::new())) };
+        for (result, (case, weight)) in results.into_iter().zip(cases) {
             let times = match result {
                 Ok(Outcome::Ranked(times)) if times.len() == parts.len() => times,
                 Ok(_) => return Err(Error::Worker("it did not time every version".into())),
@@ -159,13 +161,7 @@ pub(crate) fn estimate_pairs(
         let Some(weight) = oracle.weight(case) else { continue };
         let original = estimate(judge, oracle.original.build, case, &case.plan)?;
         let candidate = estimate(judge, build, case, plan)?;
-        timed.push(Timed {
-            pair,
-            weight,
-            original_us: original.estimated_us,
-            candidate,
-            measured: None,
-        });
+        timed.push(Timed { pair, weight, original, candidate, measured: None });
     }
     Ok(timed)
 }
@@ -197,10 +193,18 @@ pub(crate) fn speedup(target: &Target, timed: &[Timed]) -> Option<Speedup> {
         target.gpu.as_ref().map(|(_, device)| device).filter(|device| !device.is_stand_in);
     let device = real_device.filter(|_| timed.iter().all(|timed| timed.measured.is_some()));
     let part = |timed: &Timed| match device.zip(timed.measured) {
-        None => estimated(
-            target,
-            [timed.original_us, timed.candidate.estimated_us].map(|us| timed.weight * us),
-        ),
+        None => {
+            let Timed { weight, original, candidate, .. } = timed;
+            let times = [original, candidate].map(|it| weight * it.estimated_us);
+            let mut warnings = [original, candidate].map(|it| it.untested(&target.model)).concat();
+            let given_up = target.gpu.as_ref().and_then(|(worker, _)| worker.why_given_up());
+            warnings.extend(given_up);
+            Speedup {
+                interval: Some(original.likely_speedup(candidate)),
+                warnings,
+                ..estimated(target, times)
+            }
+        }
         Some((device, timing)) => {
             let times = [timing.original_us, timing.candidate_us].map(|us| timed.weight * us);
             let mut speedup = measured(target, device, timing.l2, times);

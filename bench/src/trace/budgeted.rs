@@ -7,7 +7,7 @@ use std::sync::Arc;
 use warpsmith_emulator::{
     Detail, End, Environment, FaultKind, Kernel, Launch, Module, Options, Region,
 };
-use warpsmith_workload::Executor;
+use warpsmith_workload::{Executor, KernelName};
 
 use crate::profile::block_count;
 
@@ -27,6 +27,8 @@ pub struct BudgetedExecutor {
     /// What launches of a kind that has run may still take, if they are limited.
     left_for_repeats: Option<u64>,
     kinds_run: HashSet<LaunchKind>,
+    /// The plain names of the kernels for which the program is run, and that it has not launched yet.
+    awaited: Option<HashSet<String>>,
     /// The warp instructions a block of each kernel took last time.
     per_block: HashMap<String, u64>,
     ways_taken: Vec<u8>,
@@ -47,6 +49,7 @@ impl BudgetedExecutor {
             lesser_budget: (warp_instructions / LESSER_SHARE).max(LEAST_LESSER_BUDGET),
             left_for_repeats: None,
             kinds_run: HashSet::new(),
+            awaited: None,
             per_block: HashMap::new(),
             ways_taken: Vec::new(),
         }
@@ -56,6 +59,12 @@ impl BudgetedExecutor {
     #[doc(hidden)]
     pub fn sparing_repeats(self) -> Self {
         Self { left_for_repeats: Some(self.lesser_budget), ..self }
+    }
+
+    /// Runs a costly launch only while one of these kernels is still to come, and may need its results.
+    #[doc(hidden)]
+    pub fn awaiting(self, plain_names: impl IntoIterator<Item = String>) -> Self {
+        Self { awaited: Some(plain_names.into_iter().collect()), ..self }
     }
 
     fn skip(&mut self) -> bool {
@@ -75,6 +84,12 @@ impl Executor for BudgetedExecutor {
     ) -> bool {
         self.ways_taken.clear();
         let (blocks, kind) = (block_count(launch).max(1), LaunchKind::of(kernel, launch));
+        if let Some(awaited) = self.awaited.as_mut().filter(|it| !it.is_empty()) {
+            awaited.remove(&KernelName::of(&kernel.symbol).plain);
+            if awaited.is_empty() {
+                self.left = self.left.min(self.lesser_budget);
+            }
+        }
         let left_for_repeats = self.left_for_repeats.filter(|_| self.kinds_run.contains(&kind));
         let per_block = *self.per_block.entry(kernel.symbol.clone()).or_insert_with(|| {
             let most = self.left / blocks * 5 / 4;

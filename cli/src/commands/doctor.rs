@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result, ensure};
 use console::style;
 use serde::Serialize;
 use serde_json::json;
+use warpsmith_bench::{Backend, Target};
 use warpsmith_workload::{NoToolchain, Toolchain, child_command};
 
 use super::{quoted, worker};
@@ -64,9 +65,13 @@ pub(crate) fn run(fixes: bool, terminal: &Terminal) -> Result<Status> {
             "sudo apt-get install clang-22",
         ),
     ];
-    let gpu = worker()?.device();
+    let worker = worker()?;
+    let gpu = Target::choose(Backend::Gpu, None, worker.clone()).and_then(|_| worker.device());
+    let driver = gpu.as_ref().ok().and_then(|_| worker.driver().ok());
+    let cards = driver.as_ref().map_or(0, |(_, cards)| *cards);
+    let driver = driver.map(|(version, _)| version);
 
-    let document = json!({"tools": tools, "library_headers": library_headers, "llvm": cfg!(feature = "llvm"), "gpu": gpu.as_ref().ok()});
+    let document = json!({"tools": tools, "library_headers": library_headers, "llvm": cfg!(feature = "llvm"), "gpu": gpu.as_ref().ok(), "driver": driver, "cards": cards});
     terminal.answer(&document, || {
         let mut text: String = tools.iter().map(describe).collect();
         text += &match &library_headers {
@@ -75,6 +80,12 @@ pub(crate) fn run(fixes: bool, terminal: &Terminal) -> Result<Status> {
         };
         if !cfg!(feature = "llvm") {
             text += "-        LLVM      not in this build, so there are no static facts or built-in rewrites\n";
+        }
+        if let Some(version) = &driver {
+            text += &format!("{}       driver    for CUDA {version}\n", style("ok").green());
+        }
+        if cards > 1 {
+            text += &format!("-        cards     {cards}, of which the first is used; CUDA_VISIBLE_DEVICES picks another\n");
         }
         text + &match &gpu {
             Ok(device) if device.is_stand_in => format!("-        GPU       \"{}\" is no GPU; speedups will be estimated\n", device.name),

@@ -120,7 +120,9 @@ fn run_line(run: &Run) -> String {
     let result = match (&run.error, run.source) {
         (Some(error), _) => error.lines().next().unwrap_or_default().to_owned(),
         (_, Some(Source::Measured)) => format!("{:.2}× measured", run.speedup),
-        (_, Some(Source::Estimated)) => format!("{:.2}× estimated", run.speedup),
+        (_, Some(Source::Estimated)) => {
+            format!("{}× estimated", warpsmith_bench::two_digits(run.speedup))
+        }
         (_, None) => "unchanged".to_owned(),
     };
     format!(

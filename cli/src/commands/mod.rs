@@ -1,6 +1,7 @@
 //! One module for each command, and the set-up that they share.
 
 pub(crate) mod analyze;
+pub(crate) mod calibrate;
 pub(crate) mod cc;
 pub(crate) mod check;
 pub(crate) mod confirm;
@@ -22,7 +23,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use warpsmith_bench::{L2, Rules, Source, Speedup, Target, Worker};
+use warpsmith_bench::{L2, Rules, Source, Speedup, Target, Worker, two_digits};
 use warpsmith_project::{Context, Progress};
 use warpsmith_workload::{Compiler, Flags, Limits, ProgramOutput, Spec, Toolchain};
 
@@ -45,7 +46,11 @@ fn context<'a>(
         Backend::Gpu => warpsmith_bench::Backend::Gpu,
         Backend::Emulator => warpsmith_bench::Backend::Emulator,
     };
-    let target = Target::choose(backend, shared.gpu.as_deref(), runners(shared)?)?;
+    let (target, why_no_card) =
+        Target::choose_and_explain(backend, shared.gpu.as_deref(), runners(shared)?)?;
+    if let Some(why) = why_no_card {
+        terminal.note(&format!("speeds are estimates, since {why}"));
+    }
     if let Some((_, device)) = target.gpu.as_ref().filter(|(_, device)| device.is_stand_in) {
         terminal.note(&format!("\"{}\" is no GPU, so speeds are estimates", device.name));
     }
@@ -146,7 +151,12 @@ fn own_binary() -> Result<PathBuf> {
 
 /// The speedup, and a line on where it comes from.
 fn describe_speedup(speedup: &Speedup) -> String {
-    let times = format!("{:.1} µs to {:.1} µs", speedup.original_us, speedup.candidate_us);
+    let [before, after] =
+        [speedup.original_us, speedup.candidate_us].map(|us| match speedup.source {
+            Source::Measured => format!("{us:.1}"),
+            Source::Estimated => two_digits(us),
+        });
+    let times = format!("{before} µs to {after} µs");
     let cache = match speedup.l2 {
         Some(L2::Warm) => "with L2 warm, as in the program's loop",
         Some(L2::Mixed) => "with L2 warm for loops of launches and flushed for the rest",

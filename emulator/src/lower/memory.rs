@@ -7,6 +7,9 @@ use crate::program::{Action, AtomicOp, MemoryOp, MemoryScope, Op, Preset, Row, S
 use crate::syntax::Operand;
 use crate::types::{Space, Type};
 
+/// In bytes.
+const WIDEST_STEP: u32 = 16;
+
 impl Builder<'_, '_> {
     pub(super) fn load_or_store(
         &mut self,
@@ -19,14 +22,20 @@ impl Builder<'_, '_> {
             _ => return None,
         };
         let (space, ty) = (opcode.take_space(), opcode.take_type().filter(|&ty| ty != Type::Pred)?);
-        let count =
-            opcode.take_any(&["v2", "v4"]).map_or(1, |vector| if vector == "v2" { 2 } else { 4 });
+        let count = match opcode.take_any(&["v2", "v4", "v8"]) {
+            None => 1,
+            Some("v2") => 2,
+            Some("v4") => 4,
+            Some(_) => 8,
+        };
         let elements = match data {
             Operand::Vector(elements) => elements,
             _ => std::slice::from_ref(data),
         };
         let bytes = ty.bytes() * count;
-        if elements.len() != count as usize || bytes > 16 {
+        if elements.len() != count as usize
+            || bytes > WIDEST_STEP * if space == Space::Global { 2 } else { 1 }
+        {
             return None;
         }
         if let (Space::Param, Operand::Address(inner)) = (space, address)
@@ -35,19 +44,41 @@ impl Builder<'_, '_> {
         {
             return self.param_access(action, name, *offset, ty, elements);
         }
-        let (mut op, mut uses) = self.memory_op(action, space, ty, bytes, address)?;
+        let (mut op, base) = self.memory_op(action, space, ty, bytes.min(WIDEST_STEP), address)?;
         op.is_read_only = opcode.take("nc") || opcode.name == "ldu";
         if opcode.take_any(&["volatile", "cv"]).is_some() {
             op.strength = Strength::Volatile;
         }
         self.memory_order(opcode, &mut op);
-        if action == Action::Store {
-            uses.extend(self.pack(elements, ty)?);
-            self.emit(Op::Memory(op), &[], &uses);
+        if bytes <= WIDEST_STEP {
+            self.transfer(op, elements, base)?;
         } else {
-            self.load_into(op, elements, &uses)?;
+            // One request of the GPU, in two steps. A load may overwrite its own address.
+            let own = self.temporary(2);
+            self.copy(&own, &base);
+            self.require_aligned(&op, &own, bytes)?;
+            let (low, high) = elements.split_at(elements.len() / 2);
+            self.transfer(MemoryOp { merged: Some((0, bytes)), ..op }, low, own.clone())?;
+            let offset = op.offset.wrapping_add(WIDEST_STEP.into());
+            self.transfer(MemoryOp { merged: None, offset, ..op }, high, own)?;
         }
         Some(if space == Space::Param { Unit::Folded } else { Unit::Other })
+    }
+
+    fn transfer(&mut self, op: MemoryOp, elements: &[Operand], mut uses: Vec<Row>) -> Option<()> {
+        if op.action == Action::Load {
+            return self.load_into(op, elements, &uses);
+        }
+        uses.extend(self.pack(elements, op.ty)?);
+        self.emit(Op::Memory(op), &[], &uses);
+        Some(())
+    }
+
+    fn require_aligned(&mut self, op: &MemoryOp, base: &[Row], bytes: u32) -> Option<()> {
+        let offset = self.literal(op.offset as u32);
+        let start = self.computed("add.u32", &[base[0], offset])?;
+        self.emit(Op::RequireAligned(bytes), &[], &start);
+        Some(())
     }
 
     fn load_into(&mut self, op: MemoryOp, elements: &[Operand], uses: &[Row]) -> Option<()> {
@@ -146,12 +177,12 @@ impl Builder<'_, '_> {
         if op.bytes != 4 || op.action != Action::Atomic(AtomicOp::Add) || values.len() != count {
             return None;
         }
-        let offset = self.literal(op.offset as u32);
-        let start = self.computed("add.u32", &[base[0], offset])?;
-        self.emit(Op::RequireAligned(4 * count as u32), &[], &start);
+        self.require_aligned(&op, base, 4 * count as u32)?;
         let (values, old) = (self.pack(values, op.ty)?, self.temporary(count));
         for (index, (&value, &old)) in values.iter().zip(&old).enumerate() {
-            let op = MemoryOp { offset: op.offset.wrapping_add(4 * index as i64), ..op };
+            // The GPU sends all of them in one request.
+            let merged = (index == 0).then_some((0, 4 * count as u32));
+            let op = MemoryOp { offset: op.offset.wrapping_add(4 * index as i64), merged, ..op };
             self.emit(Op::Memory(op), &[old], &[base[0], base[1], value]);
         }
         match results {

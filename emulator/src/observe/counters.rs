@@ -79,7 +79,7 @@ impl<'g> Counting<'g> {
             line.global_store_sectors += u64::from(touched.sectors);
         }
         line.global_sectors_ideal +=
-            u64::from((touched.addresses * op.bytes).div_ceil(SECTOR_BYTES));
+            u64::from((touched.addresses * op.requested_bytes()).div_ceil(SECTOR_BYTES));
         line.global_lines += u64::from(touched.lines);
     }
 
@@ -198,6 +198,8 @@ impl Observer for Counting<'_> {
 
     fn accessed(&mut self, access: &Access, _findings: &mut Findings) {
         match access.place.space {
+            // The rest of a wide access belongs to the request of its first step.
+            Space::Global if access.op.merged.is_none() => {}
             Space::Global => self.global(access),
             Space::Shared => self.shared(access),
             Space::Local => self.line(access.pc).local_requests += 1,

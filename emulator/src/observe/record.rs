@@ -1,7 +1,7 @@
 //! Records what each step of a watched block asks of the memory system. Reuse is judged warp by warp,
 //! so that the record does not depend on the order in which warps run.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::counters::{sectors_of, shared_wavefronts};
 use super::{Access, Findings, Observer, Pattern, banks};
@@ -23,6 +23,8 @@ pub(super) struct Recorder<'g> {
     /// By site, with the position of its step.
     traffic: Vec<(usize, Traffic)>,
     block: FxHashMap<Line, Sectors>,
+    /// The sectors of constant memory that the block has read, each with its buffer.
+    constants: FxHashSet<(u32, u32)>,
     warps: Vec<History>,
 }
 
@@ -39,6 +41,7 @@ struct History {
     lines: FxHashMap<Line, (Sectors, u32)>,
     /// Counts the lines that the warp touches.
     clock: u32,
+    local_words: FxHashSet<u32>,
 }
 
 impl<'g> Recorder<'g> {
@@ -48,6 +51,7 @@ impl<'g> Recorder<'g> {
             index: None,
             traffic: Vec::new(),
             block: Default::default(),
+            constants: Default::default(),
             warps: Vec::new(),
         }
     }
@@ -65,7 +69,8 @@ impl<'g> Recorder<'g> {
         });
         if op.action != Action::Load {
             // Enough to tell a dense store, whose ends may be ragged, from one with gaps.
-            let whole = (2 * addresses * op.bytes / 32).saturating_sub(sectors.len() as u32);
+            let whole =
+                (2 * addresses * op.requested_bytes() / 32).saturating_sub(sectors.len() as u32);
             traffic.partial_sectors += f64::from((sectors.len() as u32).saturating_sub(whole));
         }
         let (mut is_first, mut is_first_in_pair, mut follows_store) = (false, false, false);
@@ -79,7 +84,10 @@ impl<'g> Recorder<'g> {
             if op.action != Action::Load {
                 if wanted & !own.stored != 0 {
                     own.stored |= wanted;
-                    self.block.entry(line).or_default().stored |= wanted;
+                    let all = self.block.entry(line).or_default();
+                    traffic.new_sectors += f64::from((wanted & !all.stored).count_ones());
+                    traffic.new_lines += f64::from(all.stored == 0);
+                    all.stored |= wanted;
                 }
                 continue;
             }
@@ -104,6 +112,37 @@ impl<'g> Recorder<'g> {
         traffic.first_loads += f64::from(is_first);
         traffic.first_pair_loads += f64::from(is_first_in_pair);
         traffic.loads_after_store += f64::from(follows_store);
+    }
+
+    /// The same word of all lanes makes one line, so each distinct word takes a pass.
+    fn local(&mut self, access: &Access) {
+        let (traffic, place) = (&mut self.traffic[access.op.site].1, access.place);
+        let stack_bytes = self.grid.program.stack_bytes;
+        let mut firsts: Vec<u32> =
+            lanes_of(place.mask).map(|lane| place.addresses[lane] % stack_bytes / 4).collect();
+        firsts.sort_unstable();
+        firsts.dedup();
+        let words = access.op.bytes.div_ceil(4);
+        let lines = firsts.len() as u32 * words;
+        traffic.wavefronts += f64::from(lines);
+        traffic.lines += f64::from(lines);
+        traffic.sectors +=
+            f64::from((SECTORS_PER_LINE * lines).min(place.mask.count_ones() * words));
+        for word in firsts.into_iter().flat_map(|first| first..first + words) {
+            traffic.new_lines += f64::from(self.warps[access.warp].local_words.insert(word));
+        }
+    }
+
+    /// The constant cache serves one address at a time.
+    fn constant(&mut self, access: &Access) {
+        let (traffic, place) = (&mut self.traffic[access.op.site].1, access.place);
+        let mut storage = [0; WARP_SIZE];
+        let (sectors, addresses) = sectors_of(access, &mut storage);
+        traffic.wavefronts += f64::from(addresses);
+        traffic.sectors += sectors.len() as f64;
+        for &sector in sectors {
+            traffic.new_sectors += f64::from(self.constants.insert((place.buffer as u32, sector)));
+        }
     }
 
     fn footprints(&self, bits_of: fn(&Sectors) -> u8) -> Vec<Vec<u32>> {
@@ -132,12 +171,15 @@ impl Observer for Recorder<'_> {
         if self.index.is_some() {
             self.traffic = vec![Default::default(); self.grid.program.site_count];
             self.block.clear();
+            self.constants.clear();
             self.warps = (0..self.grid.warps_per_block()).map(|_| History::default()).collect();
         }
     }
 
     fn accessed(&mut self, access: &Access, _findings: &mut Findings) {
-        if self.index.is_none() {
+        let is_atomic = matches!(access.op.action, Action::Atomic(_));
+        if self.index.is_none() || access.place.space == Space::Global && access.op.merged.is_none()
+        {
             return;
         }
         let (position, traffic) = &mut self.traffic[access.op.site];
@@ -145,14 +187,15 @@ impl Observer for Recorder<'_> {
         traffic.is_local = access.place.space == Space::Local;
         traffic.is_write = access.op.action != Action::Load;
         traffic.requests += f64::from(access.is_new_request);
-        if let Action::Atomic(_) = access.op.action {
+        if is_atomic {
             traffic.lanes += f64::from(access.place.mask.count_ones());
             traffic.collisions += collisions(access) as f64;
         }
         match access.place.space {
             Space::Global => self.global(access),
             Space::Shared => traffic.wavefronts += f64::from(shared_wavefronts(access).1),
-            Space::Local => traffic.wavefronts += f64::from(access.op.bytes.div_ceil(4)),
+            Space::Local => self.local(access),
+            Space::Const => self.constant(access),
             _ => {}
         }
     }

@@ -4,6 +4,7 @@
 //! Every function takes the pointers that the driver API's manual gives its namesake.
 #![allow(non_snake_case, clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 
+mod role;
 mod state;
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
@@ -12,7 +13,10 @@ use std::slice;
 use state::{Status, with_state};
 use warpsmith_emulator::Launch;
 
-const NAME: &CStr = c"warpsmith stand-in driver";
+/// Of `CUjit_option`.
+const JIT_MAX_REGISTERS: c_int = 0;
+const JIT_ERROR_LOG: c_int = 5;
+const JIT_ERROR_LOG_BYTES: c_int = 6;
 
 macro_rules! succeed {
     ($($name:ident),*) => {$(
@@ -22,14 +26,7 @@ macro_rules! succeed {
         }
     )*};
 }
-succeed!(
-    cuInit,
-    cuCtxSetCurrent,
-    cuDevicePrimaryCtxRelease_v2,
-    cuFuncSetAttribute,
-    cuEventDestroy_v2,
-    cuModuleUnload
-);
+succeed!(cuInit, cuCtxSetCurrent, cuDevicePrimaryCtxRelease_v2, cuEventDestroy_v2, cuModuleUnload);
 
 /// Functions whose only work is to put one value where their first argument points.
 macro_rules! give {
@@ -42,26 +39,57 @@ macro_rules! give {
     )*};
 }
 give! {
-    cuDeviceGet() -> c_int = Ok(0);
+    cuDeviceGet() -> c_int = role::visible_cards().first().map(|_| 0).ok_or(Status::NoDevice);
     cuDevicePrimaryCtxRetain() -> usize = Ok(1);
     cuCtxGetCurrent() -> usize = Ok(1);
-    cuDeviceGetAttribute(attribute: c_int) -> c_int = Ok(attribute_value(attribute));
-    cuMemAlloc_v2(bytes: usize) -> u64 = with_state(|state| Ok(state.allocate(vec![0xA5; bytes], None)));
-    cuMemAllocAsync(bytes: usize) -> u64 = with_state(|state| Ok(state.allocate(vec![0xA5; bytes], None)));
-    cuModuleLoadData(image: *const c_char) -> usize = with_state(|state| state.load(&unsafe { text(image) }));
+    cuDeviceGetAttribute(attribute: c_int) -> c_int = Ok(role::attribute(attribute) as c_int);
+    cuDriverGetVersion() -> c_int = Ok(role::number("driver", 13000) as c_int);
+    cuDeviceGetCount() -> c_int = Ok(role::visible_cards().len() as c_int);
+    cuDeviceGetUuid() -> [u8; 16] = Ok((role::visible_cards()[0] as u128).to_be_bytes());
+    cuMemAlloc_v2(bytes: usize) -> u64 = with_state(|state| state.allocate_uninitialized(bytes));
+    cuMemAllocAsync(bytes: usize) -> u64 = with_state(|state| state.allocate_uninitialized(bytes));
     cuModuleGetFunction(module: usize, name: *const c_char) -> usize = with_state(|state| state.function(module, &unsafe { text(name) }));
     cuModuleGetGlobal_v2(_bytes: *mut usize, module: usize, name: *const c_char) -> u64 = with_state(|state| state.variable(module, &unsafe { text(name) }));
     cuEventCreate() -> usize = with_state(|state| Ok(state.new_event()));
     cuEventElapsedTime(start: usize, stop: usize) -> f32 = with_state(|state| state.elapsed_ms(start, stop));
 }
 
-fn attribute_value(attribute: c_int) -> c_int {
-    match attribute {
-        16 => 132,     // multiprocessors
-        38 => 1 << 16, // bytes of L2
-        75 => 9,       // major compute capability
-        _ => 0,
+/// The emulator cannot run machine code, so this is as if it were for another card.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuModuleLoadData(_module: *mut usize, image: *const [u8; 4]) -> Status {
+    if unsafe { image.read() } == *b"\x7fELF" {
+        role::log("machine code");
     }
+    Status::NoBinaryForGpu
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuModuleLoadDataEx(
+    module: *mut usize,
+    image: *const c_char,
+    count: c_uint,
+    keys: *const c_int,
+    values: *const *mut c_char,
+) -> Status {
+    let keys = unsafe { slice::from_raw_parts(keys, count as usize) };
+    let option = |key| keys.iter().position(|&it| it == key).map(|at| unsafe { *values.add(at) });
+    if let Some(most) = option(JIT_MAX_REGISTERS) {
+        role::log(&format!("at most {} registers", most.addr()));
+    }
+    let ptx = unsafe { text(image) };
+    if let Some((status, complaint)) = state::refusal(&ptx) {
+        if let Some((log, room)) = option(JIT_ERROR_LOG).zip(option(JIT_ERROR_LOG_BYTES)) {
+            unsafe { log.copy_from(complaint.as_ptr().cast(), complaint.len().min(room.addr())) };
+        }
+        return status;
+    }
+    with_state(|state| state.load(&ptx)).map(|handle| unsafe { module.write(handle) }).into()
+}
+
+/// The only attribute that is set is the most dynamic shared memory.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuFuncSetAttribute(function: usize, _attribute: c_int, bytes: c_int) -> Status {
+    with_state(|state| state.allow_dynamic_shared(function, bytes as u32)).into()
 }
 
 unsafe fn text(pointer: *const c_char) -> String {
@@ -70,16 +98,15 @@ unsafe fn text(pointer: *const c_char) -> String {
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, room: c_int) -> Status {
-    unsafe { name.copy_from(NAME.as_ptr(), (NAME.count_bytes() + 1).min(room as usize)) };
+    let own = role::name() + "\0";
+    unsafe { name.copy_from(own.as_ptr().cast(), own.len().min(room as usize)) };
     Status::Success
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize) -> Status {
-    for bytes in [free, total] {
-        unsafe { bytes.write(1 << 32) };
-    }
-    Status::Success
+    unsafe { total.write(state::total_bytes()) };
+    with_state(|state| Ok(state.free_bytes())).map(|bytes| unsafe { free.write(bytes) }).into()
 }
 
 #[unsafe(no_mangle)]

@@ -1,9 +1,13 @@
 //! The imitated device. As on a real one, a fault shows later and then poisons every call.
 
+use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex};
 
 use warpsmith_emulator::{End, FaultKind, Launch, Module, Options, Region};
 
+use crate::role;
+
+const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
 /// A launch past this counts as endless.
 const INSTRUCTION_LIMIT: u64 = 100_000_000;
 const FIRST_ADDRESS: u64 = 0x7000_0000_0000;
@@ -14,7 +18,11 @@ const ALLOCATION_SPACING: u64 = 1 << 32;
 pub enum Status {
     Success = 0,
     InvalidValue = 1,
+    OutOfMemory = 2,
+    NoDevice = 100,
+    NoBinaryForGpu = 209,
     InvalidPtx = 218,
+    UnsupportedPtxVersion = 222,
     NotFound = 500,
     NotReady = 600,
     IllegalAddress = 700,
@@ -34,6 +42,8 @@ pub(crate) struct State {
     allocations: Vec<Allocation>,
     modules: Vec<Module>,
     functions: Vec<(usize, String)>,
+    /// By function, where a program has asked for more than the default.
+    dynamic_shared_bytes: HashMap<usize, u32>,
     events: Vec<u64>,
     /// Warp instructions so far, which stand for nanoseconds.
     clock: u64,
@@ -56,8 +66,48 @@ pub(crate) fn with_state<T>(
     state.fault.map_or_else(|| work(&mut state), Err)
 }
 
+pub(crate) fn total_bytes() -> usize {
+    role::number("memory_kib", 4 << 20) << 10
+}
+
+/// Why the played driver would not compile `ptx`, with what its compiler would say.
+pub(crate) fn refusal(ptx: &str) -> Option<(Status, String)> {
+    let number = |directive: &str| -> Option<usize> {
+        ptx.lines().find_map(|line| line.strip_prefix(directive))?.replace('.', "").parse().ok()
+    };
+    let (version, target) = (number(".version ")?, number(".target sm_")?);
+    let driver = role::number("driver", 13000);
+    if version > (driver / 1000 - 4) * 10 + driver % 1000 / 10 {
+        return Some((Status::UnsupportedPtxVersion, "Unsupported .version".into()));
+    }
+    let lacks_it = target > role::number("arch", 90)
+        || role::number("lacks_fma", 0) == 1 && ptx.contains("fma.");
+    lacks_it
+        .then(|| (Status::InvalidPtx, "ptxas application ptx input; fatal: not supported".into()))
+}
+
 impl State {
-    pub(crate) fn allocate(&mut self, bytes: Vec<u8>, variable: Option<(usize, String)>) -> u64 {
+    pub(crate) fn free_bytes(&self) -> usize {
+        total_bytes().saturating_sub(self.allocations.iter().map(|it| it.bytes.len()).sum())
+    }
+
+    pub(crate) fn allocate_uninitialized(&mut self, bytes: usize) -> Result<u64, Status> {
+        if bytes > self.free_bytes() {
+            return Err(Status::OutOfMemory);
+        }
+        Ok(self.allocate(vec![0xA5; bytes], None))
+    }
+
+    pub(crate) fn allow_dynamic_shared(
+        &mut self,
+        function: usize,
+        bytes: u32,
+    ) -> Result<(), Status> {
+        self.dynamic_shared_bytes.insert(function, bytes);
+        Ok(())
+    }
+
+    fn allocate(&mut self, bytes: Vec<u8>, variable: Option<(usize, String)>) -> u64 {
         let address =
             self.allocations.last().map_or(FIRST_ADDRESS, |last| last.address + ALLOCATION_SPACING);
         self.allocations.push(Allocation { address, bytes, variable });
@@ -113,6 +163,12 @@ impl State {
     pub(crate) fn launch(&mut self, function: usize, launch: &Launch) -> Result<(), Status> {
         let (handle, symbol) = &self.functions[function - 1];
         let module = &self.modules[handle - 1];
+        let kernel = module.kernel(symbol).ok_or(Status::NotFound)?;
+        let usual = DEFAULT_SHARED_BYTES.saturating_sub(kernel.static_shared_bytes);
+        if launch.dynamic_shared_bytes > *self.dynamic_shared_bytes.get(&function).unwrap_or(&usual)
+        {
+            return Err(Status::InvalidValue);
+        }
         let mut memory = Vec::new();
         for Allocation { address, bytes, variable } in &mut self.allocations {
             let symbol =
@@ -120,13 +176,7 @@ impl State {
             memory.push(Region { address: *address, bytes, name: String::new(), symbol });
         }
         let options = Options { instruction_limit: Some(INSTRUCTION_LIMIT), ..Options::default() };
-        let outcome = warpsmith_emulator::run(
-            module,
-            module.kernel(symbol).ok_or(Status::NotFound)?,
-            launch,
-            &mut memory,
-            &options,
-        );
+        let outcome = warpsmith_emulator::run(module, kernel, launch, &mut memory, &options);
         self.clock += 1 + outcome.warp_instructions;
         match outcome.faults.last().map(|fault| fault.kind) {
             _ if outcome.end == End::Completed => {}

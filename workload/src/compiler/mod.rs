@@ -77,6 +77,7 @@ impl Compiler {
                 LINKABLE.join(", .")
             )));
         }
+        let arch = toolchain.nearest_arch(arch);
         let headers = tempfile::Builder::new().prefix("warpsmith-").tempdir()?;
         defines::write_headers(headers.path(), &flags.defines)?;
         fs::write(headers.path().join("compat.h"), COMPAT_HEADER)?;
@@ -225,30 +226,34 @@ impl Compiler {
             Error::Input("nvdisasm is not installed; `warpsmith doctor` shows how to get it".into())
         };
         let mut nvdisasm = child_command(self.toolchain.find_tool("nvdisasm").ok_or_else(missing)?);
-        let (folder, _) = self.assemble(ptx, symbol)?;
+        let (folder, _) = self.assemble(ptx, &["-lineinfo", "-e", symbol])?;
         run_tool(
             nvdisasm.current_dir(&folder).args(["--print-code", "--print-line-info", "out.cubin"]),
             self.time_limit(),
         )
     }
 
+    /// The machine code of all kernels, as the user's build makes it.
+    #[doc(hidden)]
+    pub fn cubin(&self, ptx: &str) -> Result<Vec<u8>, Error> {
+        let (folder, _) = self.assemble(ptx, &[])?;
+        Ok(fs::read(folder.path().join("out.cubin"))?)
+    }
+
     /// Leaves `out.cubin` in a new folder, and gives what ptxas reports.
-    fn assemble(&self, ptx: &str, symbol: &str) -> Result<(TempDir, String), Error> {
+    fn assemble(&self, ptx: &str, options: &[&str]) -> Result<(TempDir, String), Error> {
         let folder = self.build_folder()?;
         fs::write(folder.path().join("in.ptx"), ptx)?;
         let mut ptxas = child_command(self.toolchain.tool("ptxas"));
         ptxas.current_dir(folder.path()).arg(format!("-arch=sm_{}", self.arch));
-        ptxas.args(self.flags.nvcc_flags.iter().filter(|flag| flag.starts_with("-maxrregcount=")));
-        let report = run_tool(
-            ptxas.args(["-v", "-lineinfo", "-e", symbol, "in.ptx", "-o", "out.cubin"]),
-            self.patience(),
-        )?;
+        ptxas.args(self.flags.ptxas_flags()).args(options);
+        let report = run_tool(ptxas.args(["in.ptx", "-o", "out.cubin"]), self.patience())?;
         Ok((folder, report))
     }
 
     /// Assembles one kernel, which also finds errors that only ptxas sees.
     pub fn resources(&self, ptx: &str, symbol: &str) -> Result<Resources, Error> {
-        let (_, report) = self.assemble(ptx, symbol)?;
+        let (_, report) = self.assemble(ptx, &["-v", "-e", symbol])?;
         let number_before = |unit: &str| {
             let before = report.split_once(unit)?.0;
             before.rsplit(' ').next()?.parse().ok()
