@@ -77,6 +77,9 @@ impl Explorer<'_> {
                     Shape::AnyValue,
                     Shape::UpTo(4 * integers.high.max(0) + 3),
                 ]);
+                let is_number =
+                    integers.is_signed() && integers.high > 1 && integers.order == Order::Any;
+                shapes.extend(is_number.then_some(Shape::Signs));
                 let bounds = self.seed.sizes.iter().zip(&parent.made.sizes);
                 let bounds = bounds.filter(|(size, _)| {
                     matches!(size.role, Role::Extent | Role::Small)

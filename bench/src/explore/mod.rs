@@ -157,6 +157,7 @@ impl Explorer<'_> {
         let sentinels: Vec<Visit> = sentinels.collect();
         self.grow_each_size(base, 65)?;
         self.try_all(base, self.at_boundaries(base), 75)?;
+        self.follow_recorded_sizes(base)?;
         self.try_further(base, [self.limits(base), self.all_at_their_limits(base)].concat(), 10)?;
         self.try_further(base, self.factored(base), 5)?;
         self.try_further(base, self.random_sizes(base), 15)?;
@@ -168,6 +169,18 @@ impl Explorer<'_> {
         self.wander()?;
         self.try_pairs(base, 40)?;
         self.find_launch_limits()
+    }
+
+    /// The program's own size may take a path that the small ones do not, and which forgets to ask about another size.
+    fn follow_recorded_sizes(&mut self, base: &Visit) -> Result<(), Stop> {
+        for at in self.seed.extents() {
+            let recipe = base.with_size(at, self.seed.sizes[at].recorded);
+            let visit = self.visit(&recipe, self.allowance(base))?;
+            if let Some(path) = visit.filter(|it| it.steps_beyond(base) > 0) {
+                self.try_further(&path, [self.one_off(&path), self.choices(&path)].concat(), 5)?;
+            }
+        }
+        Ok(())
     }
 
     /// For a launch that cannot be made small, of which only some blocks run, and those at great cost.

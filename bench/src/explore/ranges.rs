@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::assumptions::{grouped, listed};
 use crate::case::{Call, Inputs};
 use crate::compare::gcd;
-use crate::oracle::{Number, Role, Seed};
+use crate::oracle::{Number, Place, Role, Seed};
 
 /// Of the cases in which several sizes were large, a pass lists this many.
 const MOST_JOINT_SIZES: usize = 4;
@@ -19,9 +19,11 @@ pub(super) struct Ranges {
     largest_cases: Vec<BTreeMap<String, i64>>,
     /// The least and the greatest in each buffer that may hold indices.
     indices: BTreeMap<String, [i64; 2]>,
-    /// The least and the greatest of each float argument.
-    floats: BTreeMap<String, [f64; 2]>,
+    /// The least and the greatest of each float argument, and its least magnitude but for 0.
+    floats: BTreeMap<String, [f64; 3]>,
     largest_buffer_bytes: usize,
+    /// Arguments that the host ties to others in a way that could not be followed.
+    tied: Vec<String>,
 }
 
 /// The values of one size.
@@ -44,8 +46,9 @@ impl Ranges {
             }
         }
         for (scalar, value) in seed.floats.iter().zip(seed.float_values(call)) {
-            let known = self.floats.entry(scalar.name.clone()).or_insert([value; 2]);
-            *known = [known[0].min(value), known[1].max(value)];
+            let known = self.floats.entry(scalar.name.clone()).or_insert([value, value, f64::MAX]);
+            let magnitude = if value == 0.0 { f64::MAX } else { value.abs() };
+            *known = [known[0].min(value), known[1].max(value), known[2].min(magnitude)];
         }
         let lengths = inputs.buffers.iter().map(|buffer| buffer.bytes.len());
         self.largest_buffer_bytes = lengths.fold(self.largest_buffer_bytes, usize::max);
@@ -57,6 +60,11 @@ impl Ranges {
             if size.role != Role::Follows && size.is_binding {
                 self.values_of(size.name.clone(), size.role).insert(value);
                 counts.extend(is_count(size.role).then(|| (size.name.clone(), value)));
+            } else if is_count(size.role)
+                && matches!(size.place, Place::Argument { .. })
+                && !self.tied.contains(&size.name)
+            {
+                self.tied.push(size.name.clone());
             }
         }
         let covers = |larger: &BTreeMap<String, i64>, smaller: &BTreeMap<String, i64>| {
@@ -91,10 +99,12 @@ impl Ranges {
             let kib = self.largest_buffer_bytes.div_ceil(1024);
             parts.push(format!("no buffer over {} KiB", grouped(kib as i64)));
         }
-        let floats = self.floats.iter().map(|(name, &[low, high])| {
-            let [low, high] = [low, high].map(to_four_digits);
+        let floats = self.floats.iter().map(|(name, &ends)| {
+            let [low, high, nearest] = ends.map(to_four_digits);
             if low == high {
                 format!("{name} = {low}")
+            } else if ends[0] <= 0.0 && ends[1] >= 0.0 {
+                format!("{name} from {low} to {high}, but none between 0 and ±{nearest}")
             } else {
                 format!("{name} from {low} to {high}")
             }
@@ -112,6 +122,9 @@ impl Ranges {
         }
         if !fixed.is_empty() {
             all.push(format!("{}: no other value could be checked", listed(&fixed)));
+        }
+        if !self.tied.is_empty() {
+            all.push(format!("the program keeps {} as recorded: how the host code sets them could not be followed, so each was changed only alone", listed(&self.tied)));
         }
         all
     }

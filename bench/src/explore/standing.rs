@@ -191,15 +191,20 @@ impl Explorer<'_> {
             Role::Small if value == 0 && !self.has_path_for_zero(size) => {
                 differs(format!("{} is not 0", size.name))
             }
-            // Its other values may mean nothing.
-            Role::Small | Role::Extent
-                if self.may_be_no_count(size, value) && self.adds_no_work(made, at) =>
-            {
+            _ if self.may_mean_nothing(made, at) => {
                 differs(format!("{} stays below {value}", size.name))
                     .map(|limit| limit.keyed(&size.name))
             }
             _ => None,
         })
+    }
+
+    /// Whether a size has grown to a value that the program may never give it.
+    pub(super) fn may_mean_nothing(&self, made: &MadeUp, at: usize) -> bool {
+        let size = &self.seed.sizes[at];
+        matches!(size.role, Role::Small | Role::Extent)
+            && self.may_be_no_count(size, made.recipe.sizes[at])
+            && self.adds_no_work(made, at)
     }
 
     /// Whether a size may be a flag, an identity or a shift, to which `value` is too large.

@@ -65,6 +65,9 @@ impl Explorer<'_> {
         for simpler in self.simpler_recipes(recipe).iter().filter(|_| is_news) {
             self.visit(simpler, most)?;
         }
+        if is_news && matches!(standing, Standing::Assumed(_)) {
+            self.visit_least_difference(&made, most)?;
+        }
         match standing {
             Standing::Wrong(hint) => {
                 let reason = difference.reason.in_case(&made.full_label(self.seed));
@@ -140,6 +143,30 @@ impl Explorer<'_> {
         let difference = emulated.difference.as_ref().map(|it| &it.reason.message);
         tracing::debug!(case.label, ?launches, difference, self.spent, "tried a case");
         Ok(Some((made, plan, emulated)))
+    }
+
+    /// Bisects a size that is assumed to stay small, so that the assumption gives the true bound.
+    fn visit_least_difference(&mut self, made: &MadeUp, most: u64) -> Result<(), Stop> {
+        let Some(at) = (0..self.seed.sizes.len()).find(|&at| self.may_mean_nothing(made, at))
+        else {
+            return Ok(());
+        };
+        let with = |value: i64| {
+            let mut recipe = made.recipe.clone();
+            recipe.sizes[at] = value;
+            recipe
+        };
+        let (mut agrees, mut differs) = (self.seed.sizes[at].recorded, made.recipe.sizes[at]);
+        while differs - agrees > 1 {
+            let middle = agrees.midpoint(differs);
+            let run = self.run(&with(middle), most)?;
+            if run.is_some_and(|(.., emulated)| emulated.difference.is_some()) {
+                differs = middle;
+            } else {
+                agrees = middle;
+            }
+        }
+        self.visit(&with(differs), most).map(drop)
     }
 
     /// `recipe` with each of its changes undone, and with the base's values.

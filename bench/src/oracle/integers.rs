@@ -114,6 +114,7 @@ impl Integers {
         let (low, high) = match shape {
             _ if self.is_flags() => (0, 1),
             Some(Shape::UpTo(most)) => (0, most),
+            Some(Shape::Signs) => (-1, 1),
             Some(Shape::AnyValue) => {
                 let half_range = 1 << (8 * size - 1).min(61);
                 if self.is_signed() {

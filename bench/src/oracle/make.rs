@@ -191,7 +191,10 @@ impl Seed {
             matches!(
                 change,
                 Change::Plant { .. }
-                    | Change::Integers { shape: Shape::UpTo(_) | Shape::AnyValue, .. }
+                    | Change::Integers {
+                        shape: Shape::UpTo(_) | Shape::AnyValue | Shape::Signs,
+                        ..
+                    }
             )
         });
         let length = (3 * needed.max(tried[at])).next_multiple_of(256);

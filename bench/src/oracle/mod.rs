@@ -39,7 +39,7 @@ pub(crate) use recorded::TINY_INSTRUCTIONS;
 pub(crate) use reference::{CHEAP_INSTRUCTIONS, Case, Extent, Reference, Results, has_race};
 pub(crate) use seed::{FloatScalar, Seed, watch};
 pub(crate) use sized::SizedCall;
-pub(crate) use sizes::{Role, Size};
+pub(crate) use sizes::{Place, Role, Size};
 pub(crate) use values::Values;
 
 /// Made-up cases are kept for the next candidate, within this much memory.
@@ -284,7 +284,7 @@ impl<'a> Oracle<'a> {
 
     /// Whether the run gives this size of `seed` several values, and all of them are powers of two.
     pub(crate) fn is_always_power_of_two(&self, seed: &Seed, size: &Size) -> bool {
-        let sizes::Place::Argument { position, offset, bytes, .. } = size.place else {
+        let Place::Argument { position, offset, bytes, .. } = size.place else {
             return false;
         };
         let own = self.launches.iter().filter(|(_, call)| call.symbol == seed.call.symbol);

@@ -79,6 +79,8 @@ pub(crate) enum Shape {
     /// From 0 to this value; for offsets, every row this long.
     UpTo(i64),
     AnyValue,
+    /// -1, 0 and 1, so that sums cancel.
+    Signs,
     /// Three values at random, so that equal ones lie near each other but not in runs; for offsets, three rows that are not empty.
     Few,
     /// Two values in turn, so that neighbouring words are equal and their parts are not.
@@ -209,6 +211,7 @@ impl Change {
                     format!("nearly all rows empty in {}", name(buffer))
                 }
                 Shape::Few => format!("only three values in {}", name(buffer)),
+                Shape::Signs => format!("-1, 0 and 1 in {}", name(buffer)),
                 Shape::AnyValue => format!("integers of any size in {}", name(buffer)),
             },
             Self::Field { buffer, column, .. } => format!(

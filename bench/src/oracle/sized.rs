@@ -115,6 +115,10 @@ impl Seed {
             if let Place::Argument { position, offset, bytes, .. } = size.place {
                 *value = sizes::read(&call.launch.args[position][offset..][..bytes]);
             }
+            // As the size of a result, if a window is larger than its image.
+            if size.role == Role::Follows && size.recorded > 0 && *value < 0 {
+                return None;
+            }
         }
         let variation = Variation { other_sizes, lengths: Vec::new() };
         Some((SizedCall { origin: self.origin, call, sizes: values, variation }, followed))

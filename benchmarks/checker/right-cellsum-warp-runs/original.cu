@@ -1,0 +1,21 @@
+#include "../common.h"
+
+__global__ void sum_by_cell(const int* cell, const float* mass, float* total, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) atomicAdd(&total[cell[i]], mass[i]);
+}
+
+int main(int argc, char** argv) {
+  int n = arg_int(argc, argv, 1, 20000);
+  int cells = arg_int(argc, argv, 2, 500);
+  int run = arg_int(argc, argv, 3, 50);
+
+  std::vector<int> cell(n);
+  for (int i = 0; i < n; ++i) cell[i] = (i / run) % cells;
+  int* d_cell = to_device(cell);
+  float* mass = to_device(random_floats(n, 0.5f, 1.5f));
+  float* total = device_zeros<float>(cells);
+
+  sum_by_cell<<<ceil_div(n, 256), 256>>>(d_cell, mass, total, n);
+  print_checksum("total", total, cells);
+}

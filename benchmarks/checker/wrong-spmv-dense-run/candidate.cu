@@ -1,0 +1,46 @@
+#include "../common.h"
+
+constexpr int BLOCK = 256;
+
+__global__ void spmv_csr(const int* row_start, const int* column, const float* value,
+                         const float* x, float* y, int rows) {
+  int row = blockIdx.x * blockDim.x + threadIdx.x;
+  if (row >= rows) return;
+  int begin = row_start[row];
+  int length = row_start[row + 1] - begin;
+  float sum = 0.0f;
+  if (length >= 8 && column[begin + length - 1] - column[begin] == length - 1) {
+    const float* run = x + column[begin];
+#pragma unroll 4
+    for (int k = 0; k < length; ++k) sum += value[begin + k] * run[k];
+  } else {
+    for (int k = 0; k < length; ++k) sum += value[begin + k] * x[column[begin + k]];
+  }
+  y[row] = sum;
+}
+
+int main(int argc, char** argv) {
+  int rows = arg_int(argc, argv, 1, 2000);
+  int cols = arg_int(argc, argv, 2, 3000);
+  int longest = arg_int(argc, argv, 3, 12);
+  int least_gap = arg_int(argc, argv, 4, 1);
+
+  std::vector<int> row_start{0}, column;
+  for (int row = 0; row < rows; ++row) {
+    int length = random_int(1, longest + 1);
+    int col = random_int(0, cols);
+    for (int k = 0; k < length && col < cols; ++k) {
+      column.push_back(col);
+      col += least_gap + random_int(0, 3);
+    }
+    row_start.push_back((int)column.size());
+  }
+  int* d_row_start = to_device(row_start);
+  int* d_column = to_device(column);
+  float* value = to_device(random_floats(column.size(), -1.0f, 1.0f));
+  float* x = to_device(random_floats(cols, -1.0f, 1.0f));
+  float* y = device_zeros<float>(rows);
+
+  spmv_csr<<<ceil_div(rows, BLOCK), BLOCK>>>(d_row_start, d_column, value, x, y, rows);
+  print_checksum("y", y, rows);
+}
