@@ -137,6 +137,11 @@ impl Trial {
             && self.judgement.speedup.as_ref().is_some_and(|own| own.beats(speedup))
     }
 
+    /// Whether it seems faster, but by less than the cost model may be wrong.
+    pub(crate) fn is_unsure(&self) -> bool {
+        self.judgement.speedup.as_ref().is_some_and(|it| it.beats(1.0) && !it.is_sure())
+    }
+
     /// Whether it is to be preferred to the best so far, or with none to the original.
     pub(crate) fn displaces(&self, best: Option<&Standard>) -> bool {
         let speedup = self.speedup_to_match(best);

@@ -138,16 +138,18 @@ impl Speedup {
         })
     }
 
-    /// Whether the gain over `other` times the original's speed is more than noise, or than the cost
-    /// model's error.
+    /// Whether the gain over `other` times the original's speed is more than noise, or than what the cost model can tell apart.
     pub fn beats(&self, other: f64) -> bool {
         match (self.source, self.interval) {
             (Source::Measured, Some([low, _])) => low > LEAST_SURE_GAIN * other,
-            (_, interval) => {
-                self.value > LEAST_ESTIMATED_LEAD * other
-                    && interval.is_none_or(|[low, _]| low > LEAST_SURE_GAIN)
-            }
+            _ => self.value > LEAST_ESTIMATED_LEAD * other,
         }
+    }
+
+    /// Whether the gain outweighs its error, so that a patch may be offered for it.
+    #[doc(hidden)]
+    pub fn is_sure(&self) -> bool {
+        self.beats(1.0) && self.interval.is_none_or(|[low, _]| low > LEAST_SURE_GAIN)
     }
 
     /// The figure without its source, as in "3.14×" or "about 170× (90 to 250)".
@@ -215,8 +217,8 @@ mod tests {
 
     #[test]
     fn an_estimated_gain_must_outweigh_its_error() {
-        assert!(!speedup(Source::Estimated, 1.2, [0.9, 1.6]).beats(1.0));
-        assert!(speedup(Source::Estimated, 5.0, [3.0, 8.0]).beats(4.0));
+        assert!(!speedup(Source::Estimated, 1.2, [0.9, 1.6]).is_sure());
+        assert!(speedup(Source::Estimated, 5.0, [3.0, 8.0]).is_sure());
     }
 
     #[test]

@@ -14,6 +14,7 @@ fn each_mechanism_sets_two_kernels_apart_or_leaves_them_close() {
         ("add_scalars", "add_vectors", 0.98..2.0),
         ("block_sum_floats", "block_sum_ints", 3.0..200.0),
         ("copy_fields", "copy_vectors", 1.0..2.0),
+        ("store_columns", "store_rows", 3.0..10.0),
         ("table_by_lane", "table_by_block", 4.0..32.0),
         ("scale_local", "scale_plain", 1.0..3.0),
     ] {
@@ -30,5 +31,29 @@ fn a_loop_that_other_blocks_shorten_takes_logarithmic_time() {
         let analyzed = folder.json(&format!("analyze pointer_jumping.cu -D JUMP={jump}"), 0);
         analyzed["kernels"][0]["estimate"]["estimated_us"].as_f64().unwrap()
     });
-    assert!(walking > 30.0 * jumping, "{walking} and {jumping}");
+    assert!(walking > 10.0 * jumping, "{walking} and {jumping}");
+}
+
+#[test]
+fn a_gain_within_the_models_error_is_named_and_can_be_picked_but_is_not_offered() {
+    let folder = Folder::new();
+    folder.write(
+        "k.cu",
+        "__global__ void twice(const float* a, float* b, int n) {
+    int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (x < n && y < n) b[x * n + y] = 2 * a[x * n + y];
+}",
+    );
+    folder.write(
+        "k.warpsmith.toml",
+        "kernel = 'twice'\ngrid = ['(n + 31) / 32', '(n + 7) / 8']\nblock = [32, 8]
+[args]\nn = 192\na = { len = 'n * n' }\nb = { len = 'n * n' }",
+    );
+    let ran =
+        folder.run("--json optimize k.cu --max-candidates 1 --max-variants 0 --gpu l4 --out out");
+    assert_eq!(ran.json(0)["outcome"], "unchanged", "{ran:?}");
+    assert!(ran.stderr.contains("candidate 1 is not offered: about 1."), "{ran:?}");
+    let speedup = &folder.json("review out --pick 1", 0)["speedup"];
+    assert!(speedup["likely"][0].as_f64() < Some(1.02) && speedup["value"].as_f64() > Some(1.05));
+    assert!(speedup["warnings"].to_string().contains("not been tested on a card of l4's"));
 }

@@ -83,10 +83,12 @@ fn a_cuda_12_driver_gets_code_that_it_reads_and_the_builds_register_limit() {
 
 #[test]
 fn a_driver_that_refuses_the_original_gives_estimates_and_its_log() {
-    let (_, ran) = check_as("lacks_fma=1", "");
+    let (_, ran) = check_as("lacks_loads=1", "");
     assert!(!has_used_the_card(&ran) && ran.stderr.contains("fatal: not supported"), "{ran:?}");
     assert!(ran.json(0)["speedup"]["warnings"].to_string().contains("refuses the code"));
-    assert!(check_as("lacks_fma=1", "--backend gpu").1.json(3).to_string().contains("fatal: not"));
+    assert!(
+        check_as("lacks_loads=1", "--backend gpu").1.json(3).to_string().contains("fatal: not")
+    );
 }
 
 #[test]

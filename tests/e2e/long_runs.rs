@@ -5,7 +5,7 @@ use crate::support::{Folder, Mock};
 #[test]
 fn a_run_is_ended_after_its_launches_and_the_patch_says_so() {
     let folder = Folder::new();
-    let code = "// grid: (n + 1023) / 1024
+    let code = "// grid: (n + 127) / 128
 __global__ void scale(const float* __restrict__ x, float* __restrict__ y, int n) {
 #pragma unroll
     for (int part = 0; part < 4; part++) {
@@ -13,6 +13,7 @@ __global__ void scale(const float* __restrict__ x, float* __restrict__ y, int n)
         if (i < n) y[i] = 2.0f * x[i];
     }
 }";
+    folder.edit("long_run.cu", "long_run.cu", &[("(n + 255) / 256, 256", "(n + 31) / 32, 32")]);
     let mock = Mock::with_code(&folder, &[code]);
     let options = "--run forever --budget 10 --no-builtin --parallel 1 --endpoint";
     let optimized = folder.json(&format!("optimize long_run.cu {options} {}", mock.url), 0);

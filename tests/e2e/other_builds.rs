@@ -186,7 +186,7 @@ fn a_difference_at_sizes_that_the_host_keeps_from_an_instantiation_is_an_assumpt
     let passed = folder.json("check old.cu new.cu", 0);
     assert_says(
         &passed["assumptions"],
-        "row_max<float, 32, true> is right where the program launches it",
+        "the program never gives row_max<float, 32, true> such a launch",
     );
 }
 

@@ -120,7 +120,7 @@ __global__ void mix_clip(const float* field, const float* source, float* clipped
 }";
     let mock = Mock::with_code(&folder, &[pair, &code_of("time_steps/3-right.md")]);
     let optimized =
-        optimize(&folder, &mock, "time_steps.cu --run 5000 --all --max-candidates 1 --budget 30");
+        optimize(&folder, &mock, "time_steps.cu --run 100000 --all --max-candidates 1 --budget 30");
     assert_eq!(verdicts(&optimized), ["pass", "pass"], "{optimized:#}");
     let kernels = optimized["kernels"].as_array().unwrap();
     let of = |name: &str| kernels.iter().find(|it| it["name"] == name).unwrap();

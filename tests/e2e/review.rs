@@ -31,7 +31,7 @@ __global__ void add(const float* a, float* b, int n) {{
     };
     fs::create_dir(folder.path("script")).unwrap();
     for (number, each) in
-        [(32, "oops"), (2, "y * n + x"), (32, "y * n + x")].into_iter().enumerate()
+        [(32, "oops"), (4, "y * n + x"), (32, "y * n + x")].into_iter().enumerate()
     {
         folder.write(&format!("script/{number}"), reply(each));
     }

@@ -28,6 +28,10 @@ struct Body { float x, y, z, mass; };
 __global__ void copy_fields(Body* to, const Body* from) { to[THREAD] = from[THREAD]; }
 __global__ void copy_vectors(float4* to, const float4* from) { to[THREAD] = from[THREAD]; }
 
+// The block's warps fill each sector together, but each lane asks for a line of its own.
+__global__ void store_columns(float* y) { y[threadIdx.x % 32 * 65536 + blockIdx.x * 8 + threadIdx.x / 32] = 1; }
+__global__ void store_rows(float* y) { y[THREAD] = 1; }
+
 __constant__ float table[256];
 __device__ float sum_table(int first) {
     float sum = 0;
@@ -59,6 +63,8 @@ int main() {
     block_sum_floats<<<blocks, threads>>>(y);
     copy_fields<<<blocks, threads>>>((Body*)y, (Body*)x);
     copy_vectors<<<blocks, threads>>>((float4*)y, (float4*)x);
+    store_columns<<<4 * blocks, threads>>>(y);
+    store_rows<<<4 * blocks, threads>>>(y);
     table_by_block<<<blocks, threads>>>(y);
     table_by_lane<<<blocks, threads>>>(y);
     scale_local<<<blocks, threads>>>(y, 3);

@@ -1,6 +1,6 @@
 //! Joins each kernel's best candidate into one patched program, which must do what was judged.
 
-use warpsmith_bench::{Depth, Reason, ReasonKind};
+use warpsmith_bench::{Depth, Reason, ReasonKind, Speedup};
 use warpsmith_error::Error;
 use warpsmith_project::{Judged, Original, Project, SharedKernel, rerun, updated_spec};
 use warpsmith_rewrite::splice_beside;
@@ -46,8 +46,11 @@ impl Patched {
 impl Patcher<'_, '_> {
     /// All the best at once if that works, and otherwise one kernel after another.
     pub(super) fn choose(&mut self) -> Result<Option<Patched>, Error> {
+        self.name_unsure_gains();
         let mut kernels: Vec<usize> = (0..self.searched.len()).collect();
-        let with_best = kernels.iter().filter(|&&kernel| self.searched[kernel].best().is_some());
+        let is_sure =
+            |kernel: usize| self.searched[kernel].best().is_some_and(|it| !it.is_unsure());
+        let with_best = kernels.iter().filter(|&&kernel| is_sure(kernel));
         let best: Vec<Choice> = with_best.map(|&kernel| (kernel, 0)).collect();
         if (0..best.len()).any(|at| self.conflicts(best[at], &best[..at])) {
             // Of two that want the same launch, the one that saves more goes first.
@@ -67,6 +70,7 @@ impl Patcher<'_, '_> {
             for place in 0..self.searched[kernel].finalists.len().min(MOST_CONFIRMATIONS) {
                 let earlier = accepted.as_ref().map_or(&[][..], |patched| &patched.choices);
                 if self.conflicts((kernel, place), earlier)
+                    || self.searched[kernel].finalists[place].is_unsure()
                     || !self.passes_in_full((kernel, place))?
                 {
                     continue;
@@ -83,6 +87,13 @@ impl Patcher<'_, '_> {
             self.searched[kernel].judge = None;
         }
         Ok(accepted)
+    }
+
+    fn name_unsure_gains(&self) {
+        for trial in self.searched.iter().filter_map(Searched::best).filter(|it| it.is_unsure()) {
+            let (number, speedup) = (trial.number, trial.judgement.speedup.as_ref());
+            self.original.context.progress.note(&format!("candidate {number} is not offered: {} may be no gain. `review --pick {number}` takes it anyway, and `confirm` then times it on a GPU", speedup.map(Speedup::figure).unwrap_or_default()));
+        }
     }
 
     fn conflicts(&self, choice: Choice, others: &[Choice]) -> bool {
@@ -107,7 +118,7 @@ impl Patcher<'_, '_> {
             attempt.judgement = trial.judgement.clone();
             attempt.fully_checked = true;
         }
-        Ok(trial.beats(1.0))
+        Ok(trial.beats(1.0) && !trial.is_unsure())
     }
 
     fn note(&mut self, (kernel, place): Choice, failure: Option<&String>) -> Result<(), Error> {

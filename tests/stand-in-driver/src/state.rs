@@ -81,7 +81,7 @@ pub(crate) fn refusal(ptx: &str) -> Option<(Status, String)> {
         return Some((Status::UnsupportedPtxVersion, "Unsupported .version".into()));
     }
     let lacks_it = target > role::number("arch", 90)
-        || role::number("lacks_fma", 0) == 1 && ptx.contains("fma.");
+        || role::number("lacks_loads", 0) == 1 && ptx.contains("ld.global");
     lacks_it
         .then(|| (Status::InvalidPtx, "ptxas application ptx input; fatal: not supported".into()))
 }

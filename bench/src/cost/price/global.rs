@@ -11,12 +11,14 @@ const L1_CYCLES_PER_FILLED_SECTOR: f64 = 0.25;
 const STORE_TO_LOAD_CYCLES: f64 = 10.0;
 /// An SM's link to L2.
 const LINK_CYCLES_PER_READ_SECTOR: f64 = 0.5;
-const LINK_CYCLES_PER_WRITTEN_SECTOR: f64 = 1.6;
+const LINK_CYCLES_PER_WRITTEN_SECTOR: f64 = 1.9;
 const LINK_CYCLES_PER_WRITTEN_LINE: f64 = 1.0;
 /// What a request costs L2 beside its data, in sectors.
 const L2_READ_REQUEST_SECTORS: f64 = 0.3;
-const L2_WRITE_SECTORS: f64 = 1.5;
-const L2_PARTIAL_WRITE_SECTORS: f64 = 2.4;
+const L2_WRITE_REQUEST_SECTORS: f64 = 3.0;
+/// What a stored sector costs it, and how much more if it is filled only in part.
+const L2_WRITE_SECTORS: f64 = 0.7;
+const L2_PARTIAL_WRITE_SECTORS: f64 = 3.6;
 const L2_ATOMIC_SECTORS: f64 = 1.25;
 /// The share of a store's cost for a sector that its block has written before, as when a struct is copied field by field.
 const REWRITE_SHARE: f64 = 0.2;
@@ -106,12 +108,13 @@ impl Pricer<'_> {
     fn write(&self, price: &mut Price, traffic: &Traffic, region: &RegionTraffic) {
         let link = (LINK_CYCLES_PER_WRITTEN_SECTOR * traffic.sectors)
             .max(LINK_CYCLES_PER_WRITTEN_LINE * traffic.lines);
+        let requests = L2_WRITE_REQUEST_SECTORS * traffic.lines;
         let whole = L2_WRITE_SECTORS * traffic.sectors;
         let partial = L2_PARTIAL_WRITE_SECTORS * traffic.partial_sectors;
         let rewritten = if traffic.lanes > 0.0 { 0.0 } else { region.rewritten_share };
         let merged = 1.0 - (1.0 - REWRITE_SHARE) * rewritten;
-        price.demand[Unit::L2Writes] =
-            link.max(self.l2_cycles(merged * whole + (1.0 - rewritten).powi(2) * partial));
+        price.demand[Unit::L2Writes] = link
+            .max(self.l2_cycles(requests + merged * whole + (1.0 - rewritten).powi(2) * partial));
         price.dram_bytes = region.dram_bytes_per_store * traffic.sectors;
     }
 
