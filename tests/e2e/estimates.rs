@@ -47,7 +47,7 @@ fn a_gain_within_the_models_error_is_named_and_can_be_picked_but_is_not_offered(
     folder.write(
         "k.warpsmith.toml",
         "kernel = 'twice'\ngrid = ['(n + 31) / 32', '(n + 7) / 8']\nblock = [32, 8]
-[args]\nn = 192\na = { len = 'n * n' }\nb = { len = 'n * n' }",
+[args]\nn = 256\na = { len = 'n * n' }\nb = { len = 'n * n' }",
     );
     let ran =
         folder.run("--json optimize k.cu --max-candidates 1 --max-variants 0 --gpu l4 --out out");

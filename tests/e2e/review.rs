@@ -112,7 +112,7 @@ fn a_candidate_is_picked_applied_and_undone_unless_a_file_has_changed() {
     folder.tool("cp", &["-r", ".", &copy.path("").to_string_lossy()]);
     copy.json("apply out", 0);
     assert!(
-        copy.read("k.warpsmith.toml").contains("block = [2, 128]")
+        copy.read("k.warpsmith.toml").contains("block = [4, 64]")
             && folder.read("k.cu") == original
     );
 }
