@@ -21,9 +21,11 @@ pub(super) fn finish<'a>(
     mut log: Log<'a>,
     account: &Account,
     gathers_evidence: bool,
+    is_picked: bool,
 ) -> Result<Summary, Error> {
     let Original { context, project, .. } = original;
-    let patched = Patcher { original, searched: &mut searched, log: &mut log }.choose()?;
+    let patched =
+        Patcher { original, searched: &mut searched, log: &mut log, is_picked }.choose()?;
     let patched = patched.as_ref();
     let (changes, root) = changes(project, patched.map(|it| &it.project));
     let journal = log.journal.clone();

@@ -121,7 +121,7 @@ impl<'s> Search<'s> {
             if let Some(best) = searched
                 .iter()
                 .filter_map(Searched::best)
-                .find(|it| it.replaced.len() > 1 && it.replaced.contains(name))
+                .find(|it| !it.is_unsure() && it.replaced.len() > 1 && it.replaced.contains(name))
             {
                 skipped.push((name.clone(), format!("candidate {} replaces it too", best.number)));
                 continue;
@@ -169,7 +169,8 @@ impl<'s> Search<'s> {
                 reasons.join("\n"),
             )));
         };
-        finish(original, searched, &skipped, log, &account, self.gathers_evidence)
+        let is_picked = matches!(self.seeds, Seeds::Stored(_));
+        finish(original, searched, &skipped, log, &account, self.gathers_evidence, is_picked)
     }
 
     /// The built-in rewrites of a kernel, and its facts in words for a model.

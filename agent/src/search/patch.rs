@@ -30,6 +30,8 @@ pub(super) struct Patcher<'a, 'p> {
     pub(super) original: Original<'a>,
     pub(super) searched: &'p mut [Searched<'a>],
     pub(super) log: &'p mut Log<'a>,
+    /// Whether the user chose the candidates, and so takes a gain that is within the model's error.
+    pub(super) is_picked: bool,
 }
 
 impl Patched {
@@ -49,7 +51,7 @@ impl Patcher<'_, '_> {
         self.name_unsure_gains();
         let mut kernels: Vec<usize> = (0..self.searched.len()).collect();
         let is_sure =
-            |kernel: usize| self.searched[kernel].best().is_some_and(|it| !it.is_unsure());
+            |kernel: usize| self.searched[kernel].best().is_some_and(|it| !self.withholds(it));
         let with_best = kernels.iter().filter(|&&kernel| is_sure(kernel));
         let best: Vec<Choice> = with_best.map(|&kernel| (kernel, 0)).collect();
         if (0..best.len()).any(|at| self.conflicts(best[at], &best[..at])) {
@@ -70,7 +72,7 @@ impl Patcher<'_, '_> {
             for place in 0..self.searched[kernel].finalists.len().min(MOST_CONFIRMATIONS) {
                 let earlier = accepted.as_ref().map_or(&[][..], |patched| &patched.choices);
                 if self.conflicts((kernel, place), earlier)
-                    || self.searched[kernel].finalists[place].is_unsure()
+                    || self.withholds(&self.searched[kernel].finalists[place])
                     || !self.passes_in_full((kernel, place))?
                 {
                     continue;
@@ -89,8 +91,13 @@ impl Patcher<'_, '_> {
         Ok(accepted)
     }
 
+    fn withholds(&self, trial: &Trial) -> bool {
+        trial.is_unsure() && !self.is_picked
+    }
+
     fn name_unsure_gains(&self) {
-        for trial in self.searched.iter().filter_map(Searched::best).filter(|it| it.is_unsure()) {
+        for trial in self.searched.iter().filter_map(Searched::best).filter(|it| self.withholds(it))
+        {
             let (number, speedup) = (trial.number, trial.judgement.speedup.as_ref());
             self.original.context.progress.note(&format!("candidate {number} is not offered: {} may be no gain. `review --pick {number}` takes it anyway, and `confirm` then times it on a GPU", speedup.map(Speedup::figure).unwrap_or_default()));
         }
@@ -118,7 +125,8 @@ impl Patcher<'_, '_> {
             attempt.judgement = trial.judgement.clone();
             attempt.fully_checked = true;
         }
-        Ok(trial.beats(1.0) && !trial.is_unsure())
+        let trial = &self.searched[kernel].finalists[place];
+        Ok(trial.beats(1.0) && !self.withholds(trial))
     }
 
     fn note(&mut self, (kernel, place): Choice, failure: Option<&String>) -> Result<(), Error> {
