@@ -1,5 +1,6 @@
 # The tables of scripts/benchmark, from a list of `optimize --json` results.
 def fixed(places): pow(10; places) as $scale | . * $scale | round / $scale;
+def two_digits: fixed(1 - (log10 | floor)) | fixed(3);
 def row: "| " + (map(tostring) | join(" | ")) + " |";
 def gain: .speedup.value // 1;
 
@@ -13,7 +14,8 @@ def times:
   .speedup as $s | [.name] + if $s then [
     ($s.original_us | fixed(1)),
     ($s.candidate_us | fixed(1)),
-    "\($s.value | fixed(2))× \($s.source)",
+    if $s.likely then "about \($s.value | two_digits)× (\($s.likely | map(two_digits | tostring) | join(" to "))), estimated"
+    else "\($s.value | fixed(2))× \($s.source)" end,
     modelled,
     if .peer_us and $s.source == "measured"
     then "\(100 * .peer_us / $s.candidate_us | round)% of \(.peer) (\(.peer_us) µs)" else "" end
@@ -31,7 +33,7 @@ def counters:
 (.[] | times),
 "",
 if $programs > 0 then
-  "Geometric mean \(map(gain | log) | add / length | exp | fixed(2))× \(map(.speedup.source // empty) | unique | join(" and ")),"
+  "Geometric mean \(map(gain | log) | add / length | exp | fixed(1))× \(map(.speedup.source // empty) | unique | join(" and ")),"
   + " with 10× on \(map(select(gain >= 10)) | length) of \(length); unchanged programs count as 1×."
 else
   "| the emulator's counters, in millions | warp instructions | load requests | load sectors | shared wavefronts |",

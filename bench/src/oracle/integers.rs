@@ -11,6 +11,8 @@ use super::recipe::Shape;
 const KEPT_STEPS: usize = 4096;
 /// Rows up to this long come several together.
 const LONGEST_REPEATED_ROW: usize = 300;
+/// Values are made as 64 bits each, which for bytes is eight times their buffer.
+const MOST_MADE_AT_ONCE: usize = 1 << 22;
 const MOST_SEARCHED_FOR_DUPLICATES: i64 = 1 << 26;
 
 pub(crate) struct Integers {
@@ -111,6 +113,12 @@ impl Integers {
     pub(super) fn fill(&self, bytes: &mut [u8], shape: Option<Shape>, most: i64, seed: u64) {
         let (element, size) = (self.element, self.element.bytes());
         let (count, mut random) = (bytes.len() / size, SmallRng::seed_from_u64(seed));
+        if self.order == Order::Any && count > MOST_MADE_AT_ONCE {
+            for piece in bytes.chunks_mut(MOST_MADE_AT_ONCE * size) {
+                self.fill(piece, shape, most, random.random());
+            }
+            return;
+        }
         let (low, high) = match shape {
             _ if self.is_flags() => (0, 1),
             Some(Shape::UpTo(most)) => (0, most),
