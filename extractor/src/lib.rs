@@ -7,6 +7,8 @@ mod clang;
 #[cfg(feature = "llvm")]
 mod dependence;
 #[cfg(feature = "llvm")]
+mod effects;
+#[cfg(feature = "llvm")]
 mod error;
 pub mod facts;
 #[cfg(feature = "llvm")]
@@ -30,6 +32,12 @@ mod views;
 
 #[cfg(feature = "llvm")]
 pub use clang::find_clang;
+#[cfg(feature = "llvm")]
+#[doc(hidden)]
+pub use dependence::has_integer_point;
+#[cfg(feature = "llvm")]
+#[doc(hidden)]
+pub use effects::{Callees, Effects};
 #[cfg(feature = "llvm")]
 pub use error::Error;
 #[cfg(feature = "llvm")]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::facts::{Hint, KernelFacts, ThreadAddresses};
 use crate::ir::Kernel;
-use crate::{Error, LaunchValues, Request, analysis, clang, llvm, mlir};
+use crate::{Callees, Error, LaunchValues, Request, analysis, clang, llvm, mlir};
 
 /// Full debug information gives variable names; lifetime markers would add branches to loops.
 const EMIT_BITCODE: [&str; 9] = [
@@ -46,6 +46,12 @@ impl Program {
     /// With no launch, the facts hold for any sizes. `None` if there is no such kernel.
     pub fn analyze(&self, symbol: &str, launch: Option<&LaunchValues>) -> Option<KernelFacts> {
         Some(analysis::facts(self.kernel(symbol)?, launch))
+    }
+
+    /// What the functions that a kernel calls may do.
+    #[doc(hidden)]
+    pub fn callees(&self, symbol: &str) -> Result<Callees, Error> {
+        llvm::callees(&self.ir, symbol)
     }
 
     /// A module with just this kernel: inlined and in SSA form, but not otherwise optimized.

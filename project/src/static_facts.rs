@@ -28,6 +28,8 @@ pub struct Rewrite {
     pub title: String,
     pub code: String,
     pub assumptions: Vec<String>,
+    /// Those that build on it.
+    pub follow_ups: Vec<Rewrite>,
 }
 
 pub struct StaticFacts {
@@ -189,18 +191,15 @@ impl StaticFacts {
         facts: &KernelFacts,
         launch: &LaunchValues,
         only: &[Move],
-        host_code: Option<(&Files, &KernelSource)>,
+        host_code: Option<(&Files, &KernelSource, bool)>,
     ) -> Rewrites {
-        use warpsmith_rewrite::builtin::{Subject, propose, propose_in};
+        use warpsmith_rewrite::builtin::{Host, Proposal, Subject, propose_in};
         let subject = Subject { request: &self.request, facts, launch, only };
-        let found = match host_code {
-            Some((files, kernel)) => propose_in(&subject, files, kernel),
-            None => propose(&subject),
-        };
-        let rewritten = found.proposals.into_iter().rev().map(|p| Rewrite {
-            title: p.title,
-            code: p.code,
-            assumptions: p.assumptions,
+        let host = host_code.map(|(files, kernel, takes_plans)| Host { files, kernel, takes_plans });
+        let found = propose_in(&subject, &self.program, host);
+        let rewrite = |Proposal { title, code, assumptions, .. }, follow_ups| Rewrite { title, code, assumptions, follow_ups };
+        let rewritten = found.proposals.into_iter().rev().map(|(proposal, later)| {
+            rewrite(proposal, later.into_iter().map(|it| rewrite(it, Vec::new())).collect())
         });
         Rewrites { found: rewritten.collect(), declined: found.declined }
     }
@@ -211,7 +210,7 @@ impl StaticFacts {
         _: &KernelFacts,
         _: &LaunchValues,
         _: &[Move],
-        _: Option<(&Files, &KernelSource)>,
+        _: Option<(&Files, &KernelSource, bool)>,
     ) -> Rewrites {
         match self.program {}
     }

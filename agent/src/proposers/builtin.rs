@@ -1,7 +1,9 @@
-//! Proposes the built-in rewrites that apply to the original, all at once.
+//! Proposes the built-in rewrites that apply to the original, all at once, and then those that build on
+//! the best of them.
 
 use warpsmith_error::Error;
 use warpsmith_project::Rewrite;
+use warpsmith_rewrite::with_constant;
 use warpsmith_session::Author;
 
 use super::proposer::{Proposer, SoFar, Turn};
@@ -9,7 +11,10 @@ use crate::limits::Stop;
 use crate::trial::Proposal;
 
 pub(crate) struct Builtin {
-    rewrites: Option<Vec<Rewrite>>,
+    rewrites: Vec<Rewrite>,
+    rounds_done: usize,
+    /// How many more candidates it may give after the first round.
+    spare: usize,
     stop: Stop,
 }
 
@@ -24,17 +29,43 @@ impl Builtin {
             _ => Stop::Exhausted("every built-in rewrite that applies was tried"),
         };
         rewrites.truncate(most);
-        Self { rewrites: Some(rewrites), stop }
+        Self { spare: most - rewrites.len(), rewrites, rounds_done: 0, stop }
     }
 }
 
 impl Proposer for Builtin {
-    fn propose(&mut self, _: &SoFar<'_>) -> Result<Turn, Error> {
-        let Some(rewrites) = self.rewrites.take() else { return Ok(Turn::Stop(self.stop.clone())) };
-        let proposal = |Rewrite { title, code, assumptions }| Proposal {
-            assumptions,
-            ..Proposal::new(Author::Builtin, title, code)
+    fn propose(&mut self, so_far: &SoFar<'_>) -> Result<Turn, Error> {
+        self.rounds_done += 1;
+        let proposals: Vec<Proposal> = match self.rounds_done {
+            1 => return Ok(Turn::Try(self.rewrites.iter().map(proposal).collect())),
+            2 => self.follow_ups(so_far),
+            _ => Vec::new(),
         };
-        Ok(Turn::Try(rewrites.into_iter().map(proposal).collect()))
+        Ok(if proposals.is_empty() { Turn::Stop(self.stop.clone()) } else { Turn::Try(proposals) })
     }
+}
+
+impl Builtin {
+    /// Those of the fastest rewrite that has any, with the constants that it was tuned to.
+    fn follow_ups(&self, so_far: &SoFar<'_>) -> Vec<Proposal> {
+        for leader in so_far.beam.leaders() {
+            let Proposal { title, tuned, .. } = &leader.proposal;
+            let own = self.rewrites.iter().find(|it| it.title == *title && !it.follow_ups.is_empty());
+            let retuned = |rewrite: &Rewrite| {
+                let code = tuned.iter().fold(rewrite.code.clone(), |code, (name, value)| {
+                    with_constant(&code, name, *value).unwrap_or(code)
+                });
+                Proposal { code, ..proposal(rewrite) }
+            };
+            if let Some(own) = own {
+                return own.follow_ups.iter().take(self.spare).map(retuned).collect();
+            }
+        }
+        Vec::new()
+    }
+}
+
+fn proposal(Rewrite { title, code, assumptions, .. }: &Rewrite) -> Proposal {
+    let assumptions = assumptions.clone();
+    Proposal { assumptions, ..Proposal::new(Author::Builtin, title.clone(), code.clone()) }
 }

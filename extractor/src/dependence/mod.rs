@@ -26,6 +26,14 @@ const OPERATIONS_PER_PAIR: u32 = 300_000;
 const OPERATIONS_WITH_LAUNCH: u32 = 2_000_000;
 const OPERATIONS_WITHOUT_LAUNCH: u32 = 400_000;
 
+/// Whether a relation in isl's notation holds for any integers. `None` if isl cannot tell.
+pub fn has_integer_point(relation: &str) -> Option<bool> {
+    let context = isl::Context::new();
+    context.start_over(OPERATIONS_PER_PAIR);
+    let is_empty = context.parse(relation)?.is_empty()?;
+    Some(!is_empty)
+}
+
 pub(crate) struct Found {
     pub kind: DependenceKind,
     /// Positions among the sites.

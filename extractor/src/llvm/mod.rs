@@ -4,6 +4,7 @@ mod calls;
 mod debug;
 mod lower;
 mod node;
+mod summaries;
 
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -22,6 +23,7 @@ use inkwell::targets::{
 use inkwell::values::{BasicValue, CallSiteValue, FunctionValue, InstructionValue};
 
 use crate::Error;
+use crate::effects::Callees;
 use crate::ir::Kernel;
 use node::Node;
 
@@ -41,6 +43,21 @@ pub(crate) fn kernels(ir: &[u8], toolkit: Option<&Path>) -> Result<Vec<Kernel>, 
     let layout = machine.get_target_data();
     let kernels = module.get_functions().filter(is_kernel);
     Ok(kernels.map(|kernel| lower::kernel(&module, kernel, &layout, toolkit)).collect())
+}
+
+/// What the kernel `symbol` calls, or with no such kernel what any does.
+pub(crate) fn callees(ir: &[u8], symbol: &str) -> Result<Callees, Error> {
+    let context = Context::create();
+    let module = parse(&context, ir)?;
+    module.strip_debug_info();
+    for function in module.get_functions() {
+        let optnone = Attribute::get_named_enum_kind_id("optnone");
+        function.remove_enum_attribute(AttributeLoc::Function, optnone);
+    }
+    run(&module, &machine()?, "function(sroa<preserve-cfg>)")?;
+    let named = module.get_function(symbol);
+    let kernels = module.get_functions().filter(is_kernel);
+    Ok(summaries::callees(&module, kernels.filter(|&it| named.is_none_or(|own| own == it))))
 }
 
 /// A module that holds just one kernel, without debug information.

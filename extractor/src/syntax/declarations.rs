@@ -8,23 +8,26 @@ use serde_json::Value;
 use super::dump::{Extent, Node, Token};
 use super::lookup::Lookup;
 use super::text::{self, Source};
-use super::{Declarator, Kernel, Span, Storage, SyntaxError, Variable, VariableId};
-use crate::Request;
+use super::{Declarator, Definition, Expression, Kernel, Span, Storage, SyntaxError, Variable, VariableId};
+use crate::{Callees, Request};
 
 /// The state of turning one function of the dump into a [`Kernel`].
 pub(super) struct Lowering<'a> {
     pub(super) source: Source,
-    pub(super) lookup: Lookup<'a>,
+    pub(super) callees: &'a Callees,
+    pub(super) returned: HashMap<usize, Expression>,
+    lookup: Lookup<'a>,
     variables: Vec<Variable>,
     ids: HashMap<String, VariableId>,
 }
 
-pub(super) fn kernel(
+pub(super) fn definition(
     request: &Request,
     dump: &[Value],
     name: &str,
     symbol: &str,
-) -> Result<Kernel, SyntaxError> {
+    callees: &Callees,
+) -> Result<Definition, SyntaxError> {
     let not_written = || SyntaxError::NotWritten(name.to_owned());
     let (function, written) = find(dump, name, symbol).ok_or_else(not_written)?;
     let file = PathBuf::from(written["loc"]["file"].as_str().ok_or_else(not_written)?);
@@ -41,13 +44,19 @@ pub(super) fn kernel(
     let launch_bounds = function.child_of_kind("CUDALaunchBoundsAttr");
     let launch_bounds = launch_bounds.map(|bounds| Extent::of(&source, bounds).span());
 
-    let lookup = Lookup::new(request);
-    let mut lowering = Lowering { source, lookup, variables: Vec::new(), ids: HashMap::new() };
+    let mut lowering = Lowering {
+        source,
+        callees,
+        returned: HashMap::new(),
+        lookup: Lookup::new(request),
+        variables: Vec::new(),
+        ids: HashMap::new(),
+    };
     for parameter in function.children().iter().filter(|node| node.kind() == "ParmVarDecl") {
         lowering.declare(parameter, Storage::Parameter, None);
     }
     let body = lowering.statement(body);
-    Ok(Kernel {
+    let function = Kernel {
         file,
         source: lowering.source.text,
         span,
@@ -56,22 +65,24 @@ pub(super) fn kernel(
         is_template: written.kind() == "FunctionTemplateDecl",
         variables: lowering.variables,
         body,
-    })
+    };
+    Ok(Definition { function, returned: lowering.returned })
 }
 
 /// The function with its types filled in, and the declaration that holds its text.
 fn find<'v>(dump: &'v [Value], name: &str, symbol: &str) -> Option<(&'v Value, &'v Value)> {
     let named = || dump.iter().filter(|declaration| declaration["name"] == name);
-    let kernels: Vec<&Value> = named()
+    let functions: Vec<&Value> = named()
         .flat_map(|declaration| [declaration].into_iter().chain(declaration.children()))
         .filter(|node| node.kind() == "FunctionDecl" && node.get("mangledName").is_some())
-        .filter(|node| node.child_of_kind("CUDAGlobalAttr").is_some())
-        .filter(|node| node.child_of_kind("CompoundStmt").is_some())
+                .filter(|node| node.child_of_kind("CompoundStmt").is_some())
         .collect();
-    let function = match kernels[..] {
+    let is_kernel = |node: &&Value| node.child_of_kind("CUDAGlobalAttr").is_some();
+    let kernels: Vec<&Value> = functions.iter().copied().filter(is_kernel).collect();
+    let function = match (functions.iter().find(|it| it["mangledName"] == symbol), &kernels[..]) {
         // nvcc and clang mangle names with internal linkage differently.
-        [only] => only,
-        _ => kernels.into_iter().find(|kernel| kernel["mangledName"] == symbol)?,
+        (Some(&function), _) | (None, &[function]) => function,
+        _ => return None,
     };
     let end = |node: &Value| node["range"]["end"]["offset"].as_u64();
     let body_end = end(function.child_of_kind("CompoundStmt")?)?;

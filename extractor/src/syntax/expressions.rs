@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::declarations::Lowering;
 use super::dump::{Extent, Node};
+use crate::Effects;
 use super::{Builtin, Expression, ExpressionKind as Kind, Span, TypeKind, text};
 
 const BINARY: [&str; 19] = [
@@ -58,12 +59,18 @@ impl Lowering<'_> {
             }
             _ => true,
         };
-        let may_write = matches!(kind, Kind::Call { is_pure: false, .. });
+        let may_write = match kind {
+            Kind::Call { name, is_pure: false } => {
+                self.callees.effects(name).is_none_or(|it| it.contains(Effects::WRITES_ARGUMENTS))
+            }
+            _ => false,
+        };
         let lower = |(position, node): (usize, &&Value)| {
             let span = spans[position];
             let shares_text = spans.iter().filter(|other| other.overlaps(span)).count() > 1;
             let operand = self.expression(node, has_operator && span != parent && !shares_text);
-            let by_reference = may_write && node["valueCategory"] == "lvalue";
+            let is_const = node["type"].string("qualType").starts_with("const ");
+            let by_reference = may_write && node["valueCategory"] == "lvalue" && !is_const;
             if by_reference { implied(Kind::AddressOf, operand) } else { operand }
         };
         nodes.iter().enumerate().map(lower).collect()
@@ -124,7 +131,7 @@ impl Lowering<'_> {
             "InitListExpr" | "CXXTemporaryObjectExpr" if is_value => {
                 (Kind::Call { name: node.ty().name, is_pure: true }, children)
             }
-            "InitListExpr" if node.ty().is_array() => {
+            "InitListExpr" => {
                 // A list that is shorter than its array comes after a filler, under another key.
                 let filled = node["array_filler"].as_array().into_iter().flatten().skip(1);
                 let name = node.ty().name;
@@ -158,6 +165,21 @@ impl Lowering<'_> {
                 (Kind::Cast, children)
             }
             "CallExpr" | "CXXOperatorCallExpr" => self.call(node).unwrap_or_else(unknown),
+            "CXXMemberCallExpr" if node.child(0).kind() == "MemberExpr" => {
+                let method = node.child(0);
+                let operands = [method.child(0)].into_iter().chain(&node.children()[1..]);
+                self.named_call(method.string("name"), operands)
+            }
+            "CXXConstructExpr" | "CXXTemporaryObjectExpr" => {
+                let ty = node.ty().name;
+                let class = ty.split('<').next().and_then(|it| it.rsplit("::").next());
+                let class = class.unwrap_or_default();
+                // The compiler writes no code for a constructor that has nothing to do.
+                if children.is_empty() && self.callees.effects(class).is_none() {
+                    return leaf(Kind::Literal { is_zero: false });
+                }
+                self.named_call(class, children)
+            }
             _ => unknown(),
         }
     }
@@ -166,26 +188,34 @@ impl Lowering<'_> {
         let (callee, arguments) = node.children().split_first()?;
         let function = &callee.child(0)["referencedDecl"];
         let name = function.string("name");
-        let kind = if node.kind() == "CXXOperatorCallExpr" {
-            // The toolkit's value types behave like numbers. Any other operator is user code.
+        if node.kind() == "CXXOperatorCallExpr" {
+            // The toolkit's value types behave like numbers, and structs are copied like them.
             let on_values = arguments.iter().all(|argument| argument.ty().bytes().is_some());
-            operator(name.strip_prefix("operator").filter(|_| on_values)?, arguments.len())?
-        } else if function.kind() != "FunctionDecl" {
-            let is_limit = arguments.is_empty() && NUMERIC_LIMITS.contains(&name);
-            is_limit.then_some(Kind::Literal { is_zero: false })?
-        } else if name == "__ldg" {
-            Kind::Dereference
-        } else {
-            let takes_pointer = arguments.iter().any(|it| it.ty().kind == TypeKind::Pointer);
-            Kind::Call {
-                name: name.to_owned(),
-                is_pure: !takes_pointer && self.lookup.is_pure(name),
+            let is_copy = name == "operator=" && arguments[0].ty() == arguments.last()?.ty();
+            let symbol = name.strip_prefix("operator").filter(|_| on_values || is_copy);
+            if let Some(kind) = symbol.and_then(|symbol| operator(symbol, arguments.len())) {
+                return Some((kind, arguments.iter().collect()));
             }
-        };
-        // A function that may do anything is no worse for what its default arguments do.
-        let is_impure = matches!(kind, Kind::Call { is_pure: false, .. });
-        let is_dropped = |argument: &&Value| is_impure && argument.kind() == "CXXDefaultArgExpr";
-        Some((kind, arguments.iter().filter(|argument| !is_dropped(argument)).collect()))
+        } else if function.kind() == "CXXMethodDecl"
+            && arguments.is_empty()
+            && NUMERIC_LIMITS.contains(&name)
+        {
+            return Some((Kind::Literal { is_zero: false }, Vec::new()));
+        } else if name == "__ldg" {
+            return Some((Kind::Dereference, arguments.iter().collect()));
+        }
+        let is_named = ["FunctionDecl", "CXXMethodDecl"].contains(&function.kind());
+        is_named.then(|| self.named_call(name, arguments))
+    }
+
+    fn named_call<'v>(
+        &self,
+        name: &str,
+        arguments: impl IntoIterator<Item = &'v Value>,
+    ) -> (Kind, Vec<&'v Value>) {
+        let written = arguments.into_iter().filter(|it| it.kind() != "CXXDefaultArgExpr");
+        let is_pure = self.callees.effects(name).is_some_and(|effects| effects.is_empty());
+        (Kind::Call { name: name.to_owned(), is_pure }, written.collect())
     }
 }
 
@@ -194,11 +224,15 @@ fn implicit_operand(node: &Value) -> Option<&Value> {
     let is_toolkit = |node: &Value| matches!(node.ty().kind, TypeKind::Toolkit { .. });
     match (node.kind(), node.children()) {
         (
-            "ImplicitCastExpr" | "ExprWithCleanups" | "MaterializeTemporaryExpr" | "ConstantExpr",
+            "ImplicitCastExpr"
+            | "ExprWithCleanups"
+            | "MaterializeTemporaryExpr"
+            | "CXXBindTemporaryExpr"
+            | "ConstantExpr",
             [inner],
         ) => Some(inner),
         ("InitListExpr", [inner]) if node.ty().is_number() => Some(inner),
-        ("CXXConstructExpr", [inner]) if is_toolkit(node) => Some(inner),
+        ("CXXConstructExpr", [inner]) if is_toolkit(node) || inner.ty() == node.ty() => Some(inner),
         ("CXXMemberCallExpr", [method]) if method.string("name").starts_with("operator ") => {
             Some(method.child(0)).filter(|object| is_toolkit(object))
         }

@@ -12,7 +12,7 @@ pub mod text;
 mod tree;
 mod types;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 pub use tree::{
     Builtin, Declarator, Expression, ExpressionKind, ForLoop, Kernel, Span, Statement,
@@ -20,7 +20,7 @@ pub use tree::{
 };
 pub use types::{Type, TypeKind};
 
-use crate::{Request, clang};
+use crate::{Callees, Program, Request, clang};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SyntaxError {
@@ -35,7 +35,30 @@ pub enum SyntaxError {
 impl Kernel {
     /// Reads the kernel called `name`. The mangled `symbol` picks the overload or instantiation.
     pub fn parse(request: &Request, name: &str, symbol: &str) -> Result<Self, SyntaxError> {
-        declarations::kernel(request, &dump::declarations(request, name, &[])?, name, symbol)
+        let callees = Program::compile(request)?.callees(symbol)?;
+        Ok(Definition::read(request, name, symbol, &callees)?.function)
+    }
+}
+
+/// A kernel or a device function.
+#[doc(hidden)]
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Definition {
+    pub function: Kernel,
+    /// What each `return` gives, by where the statement starts.
+    pub returned: HashMap<usize, Expression>,
+}
+
+impl Definition {
+    pub fn read(
+        request: &Request,
+        name: &str,
+        symbol: &str,
+        callees: &Callees,
+    ) -> Result<Self, SyntaxError> {
+        let dump = dump::declarations(request, name, &[])?;
+        declarations::definition(request, &dump, name, symbol, callees)
     }
 }
 
@@ -49,14 +72,35 @@ pub struct TakenNames {
 
 impl TakenNames {
     pub fn collect(request: &Request) -> Result<Self, SyntaxError> {
+        Ok(Preprocessed::read(request)?.names)
+    }
+}
+
+/// What the preprocessor knows of a file.
+#[doc(hidden)]
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Preprocessed {
+    pub names: TakenNames,
+    /// What follows the name in each `#define` of a macro.
+    pub macros: HashMap<String, Vec<String>>,
+}
+
+impl Preprocessed {
+    pub fn read(request: &Request) -> Result<Self, SyntaxError> {
         let preprocessed = clang::run(request, &["-E", "-dD", "-P"])?;
         let preprocessed = String::from_utf8_lossy(&preprocessed);
-        let definitions = preprocessed.lines().filter_map(|line| line.strip_prefix("#define "));
-        let macros = definitions.filter_map(|rest| text::identifiers(rest).next());
+        let mut macros: HashMap<String, Vec<String>> = HashMap::new();
+        for definition in preprocessed.lines().filter_map(|line| line.strip_prefix("#define ")) {
+            let name = text::identifiers(definition).next().unwrap_or_default();
+            let rest = definition.strip_prefix(name).unwrap_or_default();
+            macros.entry(name.to_owned()).or_default().push(rest.to_owned());
+        }
         let identifiers: HashSet<&str> = text::identifiers(&preprocessed).collect();
-        Ok(Self {
-            macros: macros.map(str::to_owned).collect(),
+        let names = TakenNames {
+            macros: macros.keys().cloned().collect(),
             identifiers: identifiers.into_iter().map(str::to_owned).collect(),
-        })
+        };
+        Ok(Self { names, macros })
     }
 }

@@ -61,7 +61,13 @@ impl Lowering<'_> {
                     condition: self.whole_expression(node.child(1 - body_position), span),
                 }
             }
-            "ReturnStmt" if node.children().is_empty() => StatementKind::Return,
+            "ReturnStmt" => {
+                if let Some(value) = node.children().first() {
+                    let value = self.whole_expression(value, span);
+                    self.returned.insert(span.start, value);
+                }
+                StatementKind::Return
+            }
             "BreakStmt" => StatementKind::Break,
             "ContinueStmt" => StatementKind::Continue,
             _ if node.get("valueCategory").is_some() => {

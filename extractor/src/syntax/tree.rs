@@ -222,7 +222,8 @@ pub enum ExpressionKind {
     Member(String),
     /// An explicit conversion.
     Cast,
-    /// A pure function terminates, and its result depends on its arguments alone.
+    /// A pure function terminates, and its result depends on its arguments alone. The first operand
+    /// of a member function is its object.
     Call {
         name: String,
         is_pure: bool,

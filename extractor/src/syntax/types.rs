@@ -30,7 +30,8 @@ pub enum TypeKind {
 }
 
 impl Type {
-    pub(super) fn from_name(printed: &str) -> Self {
+    #[doc(hidden)]
+    pub fn from_name(printed: &str) -> Self {
         let is_volatile = super::text::identifiers(printed).any(|word| word == "volatile");
         let declarator = printed.rsplit('>').next().unwrap_or(printed);
         let indirect = if declarator.contains('&') {

@@ -8,7 +8,7 @@ use warpsmith_extractor::{Program, Request};
 
 use super::analysis::Analysis;
 use super::emit::Draft;
-use super::{Attempt, Proposal, Subject, Transformation, exchange, fuse, read, transform};
+use super::{Attempt, Proposal, Subject, Transformation, exchange, fuse, read, transform, with_counted_loops};
 use crate::Move;
 
 /// They edit the body in place, and leave the launch alone.
@@ -47,7 +47,8 @@ fn after(
         decline!("the rearranged kernel was not found");
     };
     let subject = &Subject { request, facts, ..*subject };
-    let kernel = read(subject)?;
+    let callees = program.callees(&facts.symbol).map_err(|error| error.to_string())?;
+    let kernel = with_counted_loops(read(subject, &callees)?);
     let analysis = Analysis::new(&kernel, facts, subject.launch, analysis.grids)?;
     let later = after(subject, &analysis, taken, steps_left - 1)
         .unwrap_or_else(|_| transform(subject, &analysis, taken).proposals);

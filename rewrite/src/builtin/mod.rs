@@ -26,6 +26,10 @@ mod emit;
 mod exchange;
 mod fuse;
 mod grid;
+mod ir;
+mod primitives;
+mod recipes;
+mod study;
 mod serial;
 mod swap;
 mod tile;
@@ -35,8 +39,8 @@ mod vectorize;
 mod warp;
 
 use warpsmith_extractor::facts::KernelFacts;
-use warpsmith_extractor::syntax::{Kernel, TakenNames};
-use warpsmith_extractor::{LaunchValues, Request};
+use warpsmith_extractor::syntax::{Definition, Kernel, Preprocessed, TakenNames};
+use warpsmith_extractor::{Callees, LaunchValues, Program, Request};
 
 use crate::program::HostGrids;
 use crate::{Files, KernelSource, Move};
@@ -105,45 +109,90 @@ pub struct Proposals {
 }
 
 pub fn propose(subject: &Subject<'_>) -> Proposals {
-    propose_with(subject, &HostGrids::default(), &Files::new())
+    let found = match Program::compile(subject.request) {
+        Ok(program) => propose_in(subject, &program, None),
+        Err(error) => Found::none(subject, &error.to_string()),
+    };
+    let proposals = found.proposals.into_iter().map(|(proposal, _)| proposal).collect();
+    Proposals { proposals, declined: found.declined }
 }
 
-/// The same for `kernel` as `files` launch it. Where their grid may stop short of the kernel's guard,
-/// the new kernel stops there too.
+/// The program that launches the kernel.
 #[doc(hidden)]
-pub fn propose_in(subject: &Subject<'_>, files: &Files, kernel: &KernelSource) -> Proposals {
-    propose_with(subject, &HostGrids::of(files, kernel), files)
+#[derive(Clone, Copy)]
+pub struct Host<'a> {
+    pub files: &'a Files,
+    pub kernel: &'a KernelSource,
+    /// Whether its code can be made to choose between two kernels.
+    pub takes_plans: bool,
 }
 
-fn propose_with(subject: &Subject<'_>, grids: &HostGrids, files: &Files) -> Proposals {
-    try_all(subject, grids, files).unwrap_or_else(|why| Proposals {
-        proposals: Vec::new(),
-        declined: vec![format!("Cannot rewrite {}: {why}.", subject.facts.name)],
-    })
+#[doc(hidden)]
+#[derive(Debug, Clone, Default)]
+pub struct Found {
+    /// Each with those that build on it, which are worth trying only if it turns out best.
+    pub proposals: Vec<(Proposal, Vec<Proposal>)>,
+    pub declined: Vec<String>,
 }
 
-fn try_all(subject: &Subject<'_>, grids: &HostGrids, files: &Files) -> Attempt<Proposals> {
-    let kernel = read(subject)?;
-    let analysis = Analysis::new(&kernel, subject.facts, subject.launch, grids)?;
-    let mut taken = TakenNames::collect(subject.request).map_err(|error| error.to_string())?;
+impl Found {
+    fn none(subject: &Subject<'_>, why: &str) -> Self {
+        let declined = vec![format!("Cannot rewrite {}: {why}.", subject.facts.name)];
+        Self { proposals: Vec::new(), declined }
+    }
+}
+
+/// The same for a kernel of `program`. Where the `host`'s grid may stop short of the kernel's guard, the
+/// new kernel stops there too.
+#[doc(hidden)]
+pub fn propose_in(subject: &Subject<'_>, program: &Program, host: Option<Host<'_>>) -> Found {
+    try_all(subject, program, host).unwrap_or_else(|why| Found::none(subject, &why))
+}
+
+fn try_all(subject: &Subject<'_>, program: &Program, host: Option<Host<'_>>) -> Attempt<Found> {
+    let Subject { request, facts, launch, only } = *subject;
+    let callees = program.callees(&facts.symbol).map_err(|error| error.to_string())?;
+    let definition = read(subject, &callees)?;
+    let mut preprocessed = Preprocessed::read(request).map_err(|error| error.to_string())?;
     // clang may have been shown only the device code.
-    for code in files.values().map(|text| warpsmith_syntax::tokens::code(text)) {
-        taken.identifiers.extend(warpsmith_syntax::tokens::words(&code).map(str::to_owned));
+    for text in host.iter().flat_map(|host| host.files.values()) {
+        let code = warpsmith_syntax::tokens::code(text);
+        preprocessed.names.identifiers.extend(warpsmith_syntax::tokens::words(&code).map(str::to_owned));
     }
-    let mut outcome = transform(subject, &analysis, &taken);
-    for chained in chain::propose(subject, &analysis, &taken) {
-        if outcome.proposals.iter().all(|known| known.code != chained.code) {
-            outcome.proposals.push(chained);
+    let grids = &host.map(|host| HostGrids::of(host.files, host.kernel)).unwrap_or_default();
+    let reader = ir::Reader::new(request, facts, &callees, &preprocessed);
+    let takes_plans = host.is_some_and(|host| host.takes_plans);
+    let kernel = reader.kernel(&definition, launch, grids.always_has_block(launch.block), takes_plans)?;
+    let (rewritten, declined) = recipes::apply_all(kernel, &reader, &recipes::Context { facts, grids, only });
+    let printed = |it: &recipes::Rewritten| (it.kernel.proposal(), it.follow_ups.iter().map(ir::Kernel::proposal).collect());
+    let mut found = Found { proposals: rewritten.iter().map(printed).collect(), declined };
+
+    let tree = with_counted_loops(definition);
+    match Analysis::new(&tree, facts, launch, grids) {
+        Ok(analysis) => {
+            let taken = &preprocessed.names;
+            let mut outcome = transform(subject, &analysis, taken);
+            for chained in chain::propose(subject, &analysis, taken) {
+                if outcome.proposals.iter().all(|known| known.code != chained.code) {
+                    outcome.proposals.push(chained);
+                }
+            }
+            found.proposals.extend(outcome.proposals.into_iter().map(|it| (it, Vec::new())));
+            found.declined.extend(outcome.declined);
         }
+        Err(why) => found.declined.push(format!("Cannot tile, or rearrange loops: {why}.")),
     }
-    Ok(outcome)
+    Ok(found)
 }
 
-fn read(&Subject { request, facts, .. }: &Subject<'_>) -> Attempt<Kernel> {
-    let mut kernel =
-        Kernel::parse(request, &facts.name, &facts.symbol).map_err(|it| it.to_string())?;
+fn read(&Subject { request, facts, .. }: &Subject<'_>, callees: &Callees) -> Attempt<Definition> {
+    Definition::read(request, &facts.name, &facts.symbol, callees).map_err(|it| it.to_string())
+}
+
+fn with_counted_loops(definition: Definition) -> Kernel {
+    let mut kernel = definition.function;
     analysis::read_while_as_for(&mut kernel.body);
-    Ok(kernel)
+    kernel
 }
 
 fn transform(subject: &Subject<'_>, analysis: &Analysis<'_>, taken: &TakenNames) -> Proposals {

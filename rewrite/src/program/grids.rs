@@ -18,6 +18,7 @@ struct SiteGrid {
     /// For the grid's three sizes and the block's: whether it is a constant.
     is_fixed: Vec<bool>,
     is_constant_argument: Vec<bool>,
+    block: Vec<Option<String>>,
 }
 
 impl HostGrids {
@@ -37,11 +38,17 @@ impl HostGrids {
             });
             SiteGrid {
                 follows,
-                is_fixed: spelled.geometry.iter().map(is_number).collect(),
+                block: spelled.geometry[3..6].to_vec(),
+ is_fixed: spelled.geometry.iter().map(is_number).collect(),
                 is_constant_argument: spelled.args.iter().map(is_number).collect(),
             }
         });
         Self(sites.collect())
+    }
+
+    /// Whether constants give every site this block.
+    pub(crate) fn always_has_block(&self, block: [u32; 3]) -> bool {
+        self.0.iter().all(|site| site.block == block.map(|size| Some(size.to_string())))
     }
 
     /// Whether, at every site, one of `parts` of the launch grows along `axis` with each of the

@@ -1,0 +1,261 @@
+//! A kernel's body with all that goes around it: its launch, new constants and helpers, and a record of
+//! what was done to it.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::rc::Rc;
+
+use warpsmith_extractor::LaunchValues;
+use warpsmith_extractor::syntax::{TakenNames, Type};
+
+use super::{Body, Builtin, Expr, INT, NodeId, Op, Space, Stmt, UNSIGNED, Var};
+use crate::Move;
+use crate::builtin::Attempt;
+
+#[derive(Clone)]
+pub(crate) struct Kernel {
+    pub setting: Rc<Setting>,
+    pub body: Vec<Stmt>,
+    /// As the host computes them.
+    pub grid: [Expr; 3],
+    pub block: [Expr; 3],
+    /// Whether the launch no longer needs dynamic shared memory.
+    pub drops_dynamic_shared: bool,
+    /// The kernel runs only where all of these hold.
+    pub conditions: Vec<String>,
+    pub restricted: BTreeSet<Var>,
+    /// Parameters whose names now belong to constants.
+    pub unnamed: BTreeSet<Var>,
+    pub launch_bounds: Option<String>,
+    /// What each step did, in a few words.
+    pub steps: Vec<String>,
+    pub moves: Vec<Move>,
+    pub assumptions: Vec<String>,
+    pub(super) constants: Vec<Constant>,
+    pub(super) helpers: BTreeMap<String, (String, String)>,
+    pub(super) appended: Vec<(Var, Expr)>,
+    names: HashSet<String>,
+}
+
+/// What no step changes.
+pub(crate) struct Setting {
+    pub name: String,
+    pub is_template: bool,
+    pub parameters: Vec<Var>,
+    pub recorded: LaunchValues,
+    /// Whether every launch in the program has the recorded block, by constants.
+    pub has_fixed_block: bool,
+    /// Whether the host code can choose between two kernels.
+    pub takes_conditions: bool,
+    pub(super) old_grid: [Expr; 3],
+    pub(super) old_block: [Expr; 3],
+    pub(super) taken: TakenNames,
+    pub(super) words: HashSet<String>,
+    pub(super) text: Text,
+}
+
+/// The definition, but for its statements.
+pub(super) struct Text {
+    /// Up to the parameter list, with its opening parenthesis.
+    pub(super) head: String,
+    pub(super) launch_bounds: Option<String>,
+    pub(super) parameters: String,
+    /// Where each parameter's name starts in that.
+    pub(super) name_offsets: BTreeMap<Var, usize>,
+    /// From the closing parenthesis to the opening brace.
+    pub(super) opening: String,
+    pub(super) indentation: String,
+    /// One level of indentation.
+    pub(super) unit: String,
+    pub(super) has_braces_on_own_line: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Constant {
+    pub(super) var: Var,
+    pub(super) meaning: String,
+    pub(super) choices: Vec<i64>,
+}
+
+impl Setting {
+    pub(crate) fn has_launch_bounds(&self) -> bool {
+        self.text.launch_bounds.is_some()
+    }
+
+    pub(super) fn old_sizes(name: &str, recorded: [u32; 3]) -> [Expr; 3] {
+        std::array::from_fn(|axis| {
+            let name = format!("{name}.{}", ["x", "y", "z"][axis]);
+            let size = Var::new(&name, "", &UNSIGNED, Space::Host);
+            Expr::from(&size.changed(|size| size.value = Some(recorded[axis].into())))
+        })
+    }
+}
+
+impl Kernel {
+    pub(super) fn new(setting: Setting, body: Vec<Stmt>) -> Self {
+        Self {
+            grid: setting.old_grid.clone(),
+            block: setting.old_block.clone(),
+            setting: Rc::new(setting),
+            body,
+            drops_dynamic_shared: false,
+            conditions: Vec::new(),
+            restricted: BTreeSet::new(),
+            unnamed: BTreeSet::new(),
+            launch_bounds: None,
+            steps: Vec::new(),
+            moves: Vec::new(),
+            assumptions: Vec::new(),
+            constants: Vec::new(),
+            helpers: BTreeMap::new(),
+            appended: Vec::new(),
+            names: HashSet::new(),
+        }
+    }
+
+    pub(crate) fn record(&mut self, kind: Move, step: impl Into<String>) {
+        self.steps.push(step.into());
+        self.makes(kind);
+    }
+
+    pub(crate) fn makes(&mut self, kind: Move) {
+        if !self.moves.contains(&kind) {
+            self.moves.push(kind);
+        }
+    }
+
+    pub(crate) fn assume(&mut self, assumption: String) {
+        if !self.assumptions.contains(&assumption) {
+            self.assumptions.push(assumption);
+        }
+    }
+
+    /// A name that hides nothing in the kernel, and that no macro replaces.
+    pub(crate) fn local_name(&mut self, wish: &str) -> String {
+        self.fresh(wish, |setting, name| setting.taken.macros.contains(name))
+    }
+
+    /// A name within a helper, which sees nothing of the kernel.
+    pub(crate) fn helper_local(&self, wish: &str) -> String {
+        let is_macro = self.setting.taken.macros.contains(wish);
+        format!("{wish}{}", if is_macro { "_" } else { "" })
+    }
+
+    /// A name that is free at file scope.
+    pub(crate) fn global_name(&mut self, wish: &str) -> String {
+        self.fresh(wish, |setting, name| setting.taken.identifiers.contains(name))
+    }
+
+    fn fresh(&mut self, wish: &str, is_taken: impl Fn(&Setting, &str) -> bool) -> String {
+        let numbered = (2..).map(|number| format!("{wish}{number}"));
+        let is_free = |name: &String| {
+            !is_taken(&self.setting, name)
+                && !self.setting.words.contains(name)
+                && !self.names.contains(name)
+        };
+        let name = [wish.to_owned()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
+        self.names.insert(name.clone());
+        name
+    }
+
+    pub(crate) fn local(&mut self, wish: &str, specifiers: &str, ty: &Type) -> Var {
+        Var::new(&self.local_name(wish), specifiers, ty, Space::Register)
+    }
+
+    /// A new constant at file scope. With `choices`, the tuner tries those too.
+    pub(crate) fn constant(&mut self, wish: &str, value: i64, choices: &[i64], meaning: &str) -> Expr {
+        let name = self.global_name(wish);
+        let space = if choices.len() > 1 { Space::Tunable } else { Space::Constant };
+        let var = Var::new(&name, "constexpr int", &INT, space).changed(|it| it.value = Some(value));
+        let expr = Expr::from(&var);
+        self.constants.push(Constant { var, meaning: meaning.to_owned(), choices: choices.to_vec() });
+        expr
+    }
+
+    /// The name of the helper `wish`, which `define` writes once, given that name.
+    pub(crate) fn helper(&mut self, wish: &str, define: impl FnOnce(&str) -> String) -> String {
+        if !self.helpers.contains_key(wish) {
+            let name = self.global_name(wish);
+            let text = define(&name);
+            self.helpers.insert(wish.to_owned(), (name, text));
+        }
+        self.helpers[wish].0.clone()
+    }
+
+    /// `value`, which the host computes, as the kernel can name it: as it is, or by a new parameter.
+    pub(crate) fn passed(&mut self, wish: &str, value: &Expr, recorded: Option<i64>) -> Expr {
+        if value.vars().all(|var| var.space != Space::Host) {
+            return value.clone();
+        }
+        if let Some((known, _)) = self.appended.iter().find(|(_, own)| own == value) {
+            return known.into();
+        }
+        let var = Var::new(&self.local_name(wish), "unsigned", &UNSIGNED, Space::Parameter);
+        let var = var.changed(|it| it.value = recorded);
+        self.appended.push((var.clone(), value.clone()));
+        Expr::from(&var)
+    }
+
+    /// The block's sizes, if constants give them.
+    pub(crate) fn fixed_block(&self) -> Option<[i64; 3]> {
+        let size = |size: &Expr| match &size.op {
+            Op::Int(size) => Some(*size),
+            Op::Var(var) if var.space == Space::Constant => var.value,
+            _ => None,
+        };
+        Some([size(&self.block[0])?, size(&self.block[1])?, size(&self.block[2])?])
+    }
+
+    /// Makes the kernel one for the recorded block alone, unless a step has chosen the block already.
+    pub(crate) fn fix_block(&mut self) {
+        if self.block != self.setting.old_block {
+            return;
+        }
+        let sizes = self.setting.recorded.block;
+        let axes = 1 + sizes.iter().rposition(|&size| size > 1).unwrap_or(0);
+        if self.setting.has_fixed_block || !self.setting.takes_conditions {
+            let shape: Vec<String> = sizes[..axes].iter().map(u32::to_string).collect();
+            self.assume(format!("every launch has blocks of {} threads", shape.join(" × ")));
+        } else {
+            let tests = self.block.iter().zip(sizes).map(|(old, size)| format!("{old} == {size}"));
+            self.conditions.extend(tests.collect::<Vec<_>>());
+        }
+        self.block = sizes.map(|size| Expr::int(size.into()));
+    }
+
+    /// `threadIdx` as one number, which counts the lanes of a warp in turn.
+    pub(crate) fn thread_number(&self) -> Expr {
+        let mut number = Expr::int(0);
+        for axis in (0..3).rev().filter(|&axis| self.block[axis].op != Op::Int(1)) {
+            number = number * self.block[axis].clone() + Expr::builtin(Builtin::ThreadIdx, axis);
+        }
+        number
+    }
+
+    pub(crate) fn threads(&self) -> Expr {
+        self.block.iter().cloned().fold(Expr::int(1), |product, size| product * size)
+    }
+
+    /// Calls `edit` on each list of statements that can be edited, the innermost first.
+    pub(crate) fn edit_lists(&mut self, mut edit: impl FnMut(&mut Vec<Stmt>)) {
+        self.body.edit_inner_lists(&mut edit);
+        edit(&mut self.body);
+    }
+
+    pub(crate) fn statement(&self, id: NodeId) -> Attempt<Stmt> {
+        self.body.find(id).cloned().ok_or_else(|| "an earlier step removed the statement".to_owned())
+    }
+
+    /// Puts `new` in the place of the statement `id`.
+    pub(crate) fn splice(&mut self, id: NodeId, new: Vec<Stmt>) -> Attempt<()> {
+        let mut new = Some(new);
+        self.edit_lists(|list| {
+            if let Some(at) = list.iter().position(|stmt| stmt.id == id) {
+                if let Some(new) = new.take() {
+                    list.splice(at..=at, new);
+                }
+            }
+        });
+        require!(new.is_none(), "a macro or an `#if` holds the statement");
+        Ok(())
+    }
+}

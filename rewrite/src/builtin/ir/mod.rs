@@ -1,0 +1,21 @@
+//! One kernel with its launch, as the primitives change it.
+//!
+//! `read` builds it from clang's tree, and `print` turns it back into a proposal. Each node remembers its
+//! text, so what no primitive touched is printed as its author wrote it.
+
+mod expr;
+mod kernel;
+mod print;
+mod read;
+mod stmt;
+mod unfold;
+mod variable;
+mod words;
+
+pub(super) use expr::{Expr, Op};
+pub(super) use kernel::{Kernel, Setting};
+pub(super) use read::Reader;
+pub(super) use stmt::{Body, Fold, Group, Kind, NodeId, Stmt};
+pub(super) use variable::{BOOL, INT, Space, UNSIGNED, Var, element_of};
+pub(super) use warpsmith_extractor::Effects;
+pub(super) use warpsmith_extractor::syntax::Builtin;

@@ -1,0 +1,243 @@
+//! Prints a kernel as a proposal. A statement that has not changed is copied from the file.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use warpsmith_syntax::tokens;
+
+use super::expr::Word;
+use super::kernel::Text;
+use super::{Body, Expr, Kernel, Kind, Op, Stmt};
+use crate::builtin::Proposal;
+
+impl Kernel {
+    pub(crate) fn proposal(&self) -> Proposal {
+        Proposal {
+            title: self.steps.join(", then "),
+            moves: self.moves.clone(),
+            code: self.code(),
+            assumptions: self.assumptions.clone(),
+        }
+    }
+
+    /// Launch comments, constants, helpers and the definition.
+    pub(crate) fn code(&self) -> String {
+        let text = &self.setting.text;
+        let used: Vec<_> = self.appended.iter().filter(|it| self.body.mentions(&it.0)).collect();
+        let mut definition = format!("{}{}", self.head(), self.parameter_list());
+        for (parameter, _) in &used {
+            let separator = if definition.ends_with('(') { "" } else { ", " };
+            definition += &format!("{separator}{}", parameter.declaration());
+        }
+        definition += &format!("{}\n", text.opening);
+        Printer { text, out: &mut definition }.list(&self.body, 1, &text.indentation);
+        definition += &format!("{}}}\n", text.indentation);
+
+        let mut launch = self.launch_lines();
+        launch.extend(used.iter().map(|(var, value)| format!("arg: {} = {value}", var.declaration())));
+        let helpers: String = self.helpers.values().map(|(_, text)| format!("{text}\n\n")).collect();
+        let helpers = helpers.replace("    ", &text.unit);
+        let all = format!("{} {helpers}{definition}", launch.join(" "));
+        let mut constants = String::new();
+        for it in self.constants.iter().filter(|it| tokens::mentions(all.as_bytes(), &it.var.name)) {
+            let value = it.var.value.unwrap_or_default();
+            constants += &format!("{} = {value};  // {}\n", it.var.declaration(), it.meaning);
+            if it.choices.len() > 1 {
+                let choices: Vec<String> = it.choices.iter().map(i64::to_string).collect();
+                launch.push(format!("tune: {} = {}", it.var.name, choices.join(", ")));
+            }
+        }
+        let launch: String = launch.iter().map(|line| format!("// {line}\n")).collect();
+        let gap = if constants.is_empty() { "" } else { "\n" };
+        format!("{launch}{constants}{gap}{helpers}{definition}")
+    }
+
+    fn launch_lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if !self.conditions.is_empty() {
+            lines.push(format!("when: {}", self.conditions.join(" && ")));
+        }
+        let (setting, recorded) = (&self.setting, self.setting.recorded.block);
+        let is_old_block = self.block == setting.old_block
+            || self.block == recorded.map(|size| Expr::int(size.into()));
+        let parts = [("grid", &self.grid, self.grid == setting.old_grid), ("block", &self.block, is_old_block)];
+        for (name, sizes, _) in parts.into_iter().filter(|(.., is_old)| !is_old) {
+            let axes = 1 + sizes.iter().rposition(|size| size.op != Op::Int(1)).unwrap_or(0);
+            let spelled = |size: &Expr| tokens::one_line(&tokens::code(size.to_string().as_bytes()));
+            let sizes: Vec<String> = sizes[..axes].iter().map(spelled).collect();
+            lines.push(format!("{name}: {}", sizes.join(", ")));
+        }
+        if self.drops_dynamic_shared {
+            lines.push("shared: 0".to_owned());
+        }
+        lines
+    }
+
+    fn head(&self) -> String {
+        let Text { head, launch_bounds: old, .. } = &self.setting.text;
+        let Some(bounds) = &self.launch_bounds else { return head.clone() };
+        let new = format!("__launch_bounds__({bounds})");
+        match (old, head.rfind(&self.setting.name)) {
+            (Some(old), _) => head.replacen(old, &new, 1),
+            (None, Some(name)) => format!("{}{new} {}", &head[..name], &head[name..]),
+            (None, None) => head.clone(),
+        }
+    }
+
+    fn parameter_list(&self) -> String {
+        let text = &self.setting.text;
+        let mut list = text.parameters.clone();
+        for (parameter, &at) in text.name_offsets.iter().rev() {
+            if self.unnamed.contains(parameter) {
+                list.replace_range(at..at + parameter.name.len(), &format!("/* {} */", parameter.name));
+            } else if self.restricted.contains(parameter) {
+                let space = if list[..at].ends_with('*') { " " } else { "" };
+                list.insert_str(at, &format!("{space}__restrict__ "));
+            }
+        }
+        if list.trim() == "void" && !self.appended.is_empty() { String::new() } else { list }
+    }
+}
+
+struct Printer<'a> {
+    text: &'a Text,
+    out: &'a mut String,
+}
+
+impl Printer<'_> {
+    /// `outer` is the indentation of the statement that holds the list.
+    fn list(&mut self, mut list: &[Stmt], depth: usize, outer: &str) {
+        let usual = format!("{outer}{}", self.text.unit);
+        let is_in_place = |stmt: &Stmt| stmt.written.as_ref().is_some_and(|it| it.depth == depth);
+        let has_moved = !list.iter().filter(|it| it.written.is_some()).all(is_in_place);
+        while let Some(stmt) = list.first() {
+            let old = stmt.written.as_ref().map_or("", |it| &it.indentation);
+            let keeps_place = !has_moved && is_in_place(stmt) && old.starts_with(outer);
+            let indentation = if keeps_place { old } else { &usual };
+            for line in &stmt.above {
+                match keeps_place && line.starts_with([' ', '\t', '#']) {
+                    true => self.line("", line),
+                    false => self.line(indentation, line.strip_prefix(old).unwrap_or(line.trim_start())),
+                }
+            }
+            let copied = unchanged_parts(list);
+            match &stmt.written {
+                Some(written) if copied > 0 => self.moved(&written.text, old, indentation),
+                _ => self.statement(stmt, depth, indentation),
+            }
+            let (done, rest) = list.split_at(copied.max(1));
+            if let Some(last) = done.last().filter(|it| !it.beside.is_empty()) {
+                self.out.pop();
+                *self.out += &format!("{}\n", last.beside);
+            }
+            list = rest;
+        }
+    }
+
+    fn statement(&mut self, stmt: &Stmt, depth: usize, indentation: &str) {
+        let old = stmt.written.as_ref().map_or("", |it| &it.indentation);
+        let written = stmt.written.as_ref().filter(|it| it.head_shape == head_shape(stmt));
+        let head = match written.filter(|it| !it.head.is_empty()) {
+            Some(written) => written.head.clone(),
+            None => head_of(stmt),
+        };
+        let bodies = stmt.bodies();
+        let Some(body) = bodies.first() else { return self.moved(&head, old, indentation) };
+        let opening = match self.text.has_braces_on_own_line {
+            true => format!("\n{old}{{"),
+            false => " {".to_owned(),
+        };
+        let first = match &stmt.kind {
+            Kind::Block(_) => "{".to_owned(),
+            Kind::While { tests_last: true, .. } => format!("do{opening}"),
+            _ => format!("{head}{opening}"),
+        };
+        self.moved(&first, old, indentation);
+        self.list(body, depth + 1, indentation);
+        if let Some(otherwise) = bodies.get(1).filter(|it| !it.is_empty()) {
+            let before = if self.text.has_braces_on_own_line { format!("\n{old}") } else { " ".into() };
+            self.moved(&format!("}}{before}else{opening}"), old, indentation);
+            self.list(otherwise, depth + 1, indentation);
+        }
+        match &stmt.kind {
+            Kind::While { tests_last: true, .. } => self.line(indentation, &format!("}} {head};")),
+            _ => self.line(indentation, "}"),
+        }
+    }
+
+    /// Prints text whose later lines were laid out for the indentation `old`.
+    fn moved(&mut self, text: &str, old: &str, new: &str) {
+        for (number, line) in text.lines().enumerate() {
+            match (number, line.strip_prefix(old)) {
+                (0, _) => *self.out += &format!("{new}{line}\n"),
+                (_, Some(rest)) if !line.is_empty() => *self.out += &format!("{new}{rest}\n"),
+                _ => *self.out += &format!("{line}\n"),
+            }
+        }
+    }
+
+    fn line(&mut self, indentation: &str, text: &str) {
+        *self.out += &if text.is_empty() { "\n".into() } else { format!("{indentation}{text}\n") };
+    }
+}
+
+/// How many statements at the start of `list` are together one unchanged statement of the file.
+fn unchanged_parts(list: &[Stmt]) -> usize {
+    let Some((0, count)) = list[0].written.as_ref().map(|it| it.part) else { return 0 };
+    let is_part = |(position, stmt): (usize, &Stmt)| {
+        let written = stmt.written.as_ref();
+        stmt.line == list[0].line
+            && written.is_some_and(|it| it.part == (position, count) && it.shape == shape(stmt))
+    };
+    let is_whole = list.len() >= count && list[..count].iter().enumerate().all(is_part);
+    if is_whole { count } else { 0 }
+}
+
+/// A simple statement whole, and any other up to its body.
+fn head_of(stmt: &Stmt) -> String {
+    let optional = |expr: &Option<Expr>| expr.as_ref().map_or(String::new(), |it| format!(" {it}"));
+    match &stmt.kind {
+        Kind::Declare(var, None) => format!("{};", var.declaration()),
+        Kind::Declare(var, Some(value)) => format!("{} = {value};", var.declaration()),
+        Kind::Eval(expr) => format!("{expr};"),
+        Kind::If { test, .. } => format!("if ({test})"),
+        Kind::While { test, .. } => format!("while ({test})"),
+        Kind::For { start, test, step, .. } => {
+            format!("for ({};{};{})", start_of_loop(start), optional(test), optional(step))
+        }
+        Kind::Block(_) => String::new(),
+        Kind::Return(value) => format!("return{};", optional(value)),
+        Kind::Break => "break;".to_owned(),
+        Kind::Continue => "continue;".to_owned(),
+        Kind::Barrier => "__syncthreads();".to_owned(),
+        Kind::Reduce { total, value, fold, group } => {
+            format!("{} = reduce<{fold:?}, {group:?}>({value});", total.declaration())
+        }
+        Kind::Sealed { words, .. } => Word::joined(words),
+    }
+}
+
+fn start_of_loop(start: &[Stmt]) -> String {
+    let part = |(position, stmt): (usize, &Stmt)| {
+        let whole = head_of(stmt);
+        let shared = stmt.declared().filter(|_| position > 0).map_or(0, |it| it.specifiers.len());
+        whole[shared..].trim().trim_end_matches(';').to_owned()
+    };
+    start.iter().enumerate().map(part).collect::<Vec<_>>().join(", ")
+}
+
+pub(super) fn head_shape(stmt: &Stmt) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    head_of(stmt).hash(&mut hasher);
+    hasher.finish()
+}
+
+/// Changes with anything that would be printed differently.
+pub(super) fn shape(stmt: &Stmt) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    head_of(stmt).hash(&mut hasher);
+    for body in stmt.bodies() {
+        body.len().hash(&mut hasher);
+        body.iter().for_each(|inner| (shape(inner), &inner.above).hash(&mut hasher));
+    }
+    hasher.finish()
+}

@@ -1,0 +1,227 @@
+//! Turns a kernel of independent threads into parallel loops, and binds those to a new launch.
+
+use warpsmith_extractor::syntax::Type;
+
+use super::tidy::remove_dead;
+use crate::builtin::Attempt;
+use crate::builtin::ir::{
+    Body, Builtin, Effects, Expr, INT, Kernel, Kind, NodeId, Op, Space, Stmt, UNSIGNED, Var,
+};
+use crate::builtin::study::{Point, Study};
+use crate::program::HostGrids;
+
+const MAX_GRID_YZ: i64 = 65_535;
+
+/// A kernel whose body runs once for each combination of its axes' indices, in no particular launch.
+#[derive(Clone)]
+pub(crate) struct Threads {
+    pub kernel: Kernel,
+    /// The one that was `x` first.
+    pub axes: Vec<Axis>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Axis {
+    /// The body does nothing for an index past the extent.
+    pub index: Var,
+    pub extent: Expr,
+    /// The extent in the recorded launch.
+    pub count: i64,
+}
+
+/// Where one axis goes in a launch.
+pub(crate) struct Binding {
+    pub axis: usize,
+    /// The axis of `threadIdx`, and the threads along it. With none, each block takes one index.
+    pub threads: Option<(usize, Expr)>,
+    pub items: Option<Items>,
+}
+
+/// Several indices for each thread.
+#[derive(Clone)]
+pub(crate) struct Items {
+    pub count: Expr,
+    /// Or else a block's width apart.
+    pub are_neighbours: bool,
+}
+
+impl Threads {
+    pub(crate) fn of(kernel: &Kernel, grids: &HostGrids) -> Attempt<Self> {
+        let study = Study::of(kernel);
+        let whole = study.footprint(&kernel.body);
+        require!(!whole.has(Effects::BARRIER | Effects::WARP), "the threads wait for each other");
+        require!(!whole.uses_shared(), "the threads share memory");
+        require!(!whole.has(Effects::POSITION), "a function that the kernel calls reads the thread's position");
+        require!(!whole.has(Effects::ORDERED), "the kernel uses fences, volatile memory or the clock");
+        require!(!whole.returns, "a thread can return from within a loop or a nested branch");
+        let mut threads = Self { kernel: kernel.clone(), axes: Vec::new() };
+        for axis in 0..3 {
+            let count = study.grid()[axis].saturating_mul(study.block()[axis]);
+            if threads.reads(axis) || count > 1 && whole.has(Effects::ATOMIC | Effects::OUTPUT) {
+                threads.add_axis(axis, count, grids);
+            } else if count > 1 {
+                let letter = ["x", "y", "z"][axis];
+                let meant = "are meant to do their work once";
+                threads.kernel.assume(format!("threads that differ only along {letter} {meant}"));
+            }
+            threads.pass_old_sizes(&study, axis);
+        }
+        require!(!threads.axes.is_empty(), "the kernel reads no thread index");
+        Ok(threads)
+    }
+
+    pub(crate) fn count(&self) -> i64 {
+        self.axes.iter().fold(1, |count, axis| count.saturating_mul(axis.count))
+    }
+
+    /// Indices that are on no edge.
+    pub(crate) fn typical(&self) -> Point {
+        self.axes.iter().fold(Point::default(), |point, axis| point.with(&axis.index, axis.count / 3))
+    }
+
+    fn reads(&self, axis: usize) -> bool {
+        let positions = [Builtin::ThreadIdx, Builtin::BlockIdx].map(|it| Op::Builtin(it, axis));
+        self.kernel.body.nodes().iter().any(|node| positions.contains(&node.op))
+    }
+
+    fn add_axis(&mut self, axis: usize, count: i64, grids: &HostGrids) {
+        let is_wide = count > i64::from(u32::MAX);
+        let ty = if is_wide { Type::from_name("unsigned long") } else { UNSIGNED.clone() };
+        let index = Var::new("index", "", &ty, Space::Register);
+        let index = self.replace_global_index(axis, index);
+        remove_dead(&mut self.kernel);
+        let is_split = self.reads(axis);
+        if is_split {
+            self.kernel.fix_block();
+            let (whole, width) = (Expr::from(&index), self.kernel.block[axis].clone());
+            let thread = if width.op == Op::Int(1) { Expr::literal("0u", &UNSIGNED) } else { whole.clone() % width.clone() };
+            self.kernel.body.replace(&mut |node| match node.op {
+                Op::Builtin(Builtin::ThreadIdx, own) if own == axis => Some(thread.clone()),
+                Op::Builtin(Builtin::BlockIdx, own) if own == axis => Some(whole.clone() / width.clone()),
+                _ => None,
+            });
+        }
+        let launched = self.kernel.grid[axis].clone() * self.kernel.block[axis].clone();
+        let (extent, count) = self.guarded_extent(&index, axis, count, grids).unwrap_or_else(|| {
+            let limit = self.kernel.passed(["threads", "rows", "planes"][axis], &launched, Some(count));
+            let body = std::mem::take(&mut self.kernel.body);
+            self.kernel.body = vec![Stmt::when(Expr::from(&index).binary("<", limit), body)];
+            (launched, count)
+        });
+        self.axes.push(Axis { index, extent, count });
+    }
+
+    /// Replaces each `blockIdx.x * blockDim.x + threadIdx.x`, and gives the variable that stands for it.
+    fn replace_global_index(&mut self, axis: usize, mut index: Var) -> Var {
+        let study = Study::of(&self.kernel);
+        let [thread, block, width] =
+            [Builtin::ThreadIdx, Builtin::BlockIdx, Builtin::BlockDim].map(|it| Expr::builtin(it, axis));
+        let starts = [width, Expr::int(study.block()[axis])].map(|it| study.polynomial(&(block.clone() * it)));
+        let parts = |node: &Expr| {
+            let terms = node.chain("+");
+            let own = terms.iter().position(|it| *study.unwrapped(it) == thread)?;
+            let start = terms.iter().position(|it| starts.contains(&study.polynomial(it)))?;
+            Some((own, start, study.polynomial(terms[start]) != starts[0], terms[start].ty.clone()))
+        };
+        let found: Vec<_> = self.kernel.body.nodes().into_iter().filter_map(parts).collect();
+        if let Some((.., ty)) = found.iter().find(|(.., ty)| ty.bytes() == Some(8)) {
+            index = index.changed(|it| it.ty = ty.clone());
+        }
+        if found.iter().any(|(_, _, has_constant_width, _)| *has_constant_width) {
+            self.kernel.fix_block();
+        }
+        self.kernel.body.replace(&mut |node| {
+            let (own, start, ..) = parts(node).filter(|_| !node.is_sealed())?;
+            let mut whole = Expr::from(&index);
+            // With `int` for the parts, the sum is signed too.
+            let terms = node.chain("+");
+            if terms[own].ty == *INT && terms[start].ty == *INT {
+                whole = whole.cast("int", &INT);
+            }
+            let others = terms.into_iter().enumerate().filter(|(at, _)| ![own, start].contains(at));
+            Some(others.fold(whole, |sum, (_, term)| sum + term.clone()))
+        });
+        index
+    }
+
+    /// The bound that the kernel's own guard holds an index below, if every launch reaches it.
+    fn guarded_extent(&self, index: &Var, axis: usize, launched: i64, grids: &HostGrids) -> Option<(Expr, i64)> {
+        let study = Study::of(&self.kernel);
+        let own = study.polynomial(&index.into());
+        let extent = |test: &Expr| {
+            let (Op::Binary("<"), [left, bound]) = test.parts() else { return None };
+            let bound = study.resolve(bound, &|var| var.space == Space::Register)?;
+            let count = study.recorded(&bound).filter(|&count| 0 < count && count <= launched)?;
+            let is_on_host = |node: &&Expr| match &node.op {
+                Op::Var(var) => !study.is_changed(var) && var.value.is_some(),
+                op => matches!(op, Op::Int(_) | Op::Binary("+" | "-" | "*" | "/")),
+            };
+            let sizes = self.kernel.setting.parameters.iter().enumerate();
+            let sizes: Vec<usize> = sizes.filter(|(_, it)| bound.vars().any(|var| var == *it)).map(|it| it.0).collect();
+            let is_followed = sizes.is_empty() || grids.grow_with(&[HostGrids::GRID, HostGrids::BLOCK], axis, &sizes);
+            let fits = study.polynomial(left) == own && bound.nodes().iter().all(is_on_host) && is_followed;
+            fits.then_some((bound, count))
+        };
+        guards(&study, &self.kernel.body).into_iter().find_map(extent)
+    }
+
+    fn pass_old_sizes(&mut self, study: &Study, axis: usize) {
+        let sizes = [
+            (Builtin::BlockDim, "block_size", self.kernel.block[axis].clone(), study.block()[axis]),
+            (Builtin::GridDim, "blocks", self.kernel.grid[axis].clone(), study.grid()[axis]),
+        ];
+        for (builtin, wish, size, recorded) in sizes {
+            super::blocks::replace_size(&mut self.kernel, (builtin, axis), wish, &size, recorded);
+        }
+    }
+
+    /// The `n`th binding takes the grid's `n`th axis. Also gives the loops over items, the outermost first.
+    pub(crate) fn bind(self, bindings: &[Binding]) -> Attempt<(Kernel, Vec<NodeId>)> {
+        let Self { mut kernel, axes } = self;
+        (kernel.grid, kernel.block) = ([1, 1, 1].map(Expr::int), [1, 1, 1].map(Expr::int));
+        let mut loops = Vec::new();
+        for (position, Binding { axis, threads, items }) in bindings.iter().enumerate() {
+            let Axis { index, extent, count } = &axes[*axis];
+            let mut value = Expr::builtin(Builtin::BlockIdx, position);
+            if index.ty.bytes() == Some(8) {
+                value = value.cast("size_t", &index.ty);
+            }
+            let mut digits = Vec::new();
+            if let Some((along, size)) = threads {
+                kernel.block[*along] = size.clone();
+                digits.push((size.clone(), Expr::builtin(Builtin::ThreadIdx, *along)));
+            }
+            if let Some(Items { count, are_neighbours }) = items {
+                let item = kernel.local(["item", "row_item", "plane_item"][position], "int", &INT);
+                digits.insert(if *are_neighbours { digits.len() } else { 0 }, (count.clone(), (&item).into()));
+                kernel.body = vec![Stmt::unrolled(&item, count, std::mem::take(&mut kernel.body))];
+                loops.insert(0, kernel.body[0].id);
+            }
+            let per_block = digits.iter().fold(Expr::int(1), |product, (size, _)| product * size.clone());
+            let recorded = Study::of(&kernel).recorded(&per_block).unwrap_or(1);
+            require!(position == 0 || count / recorded < MAX_GRID_YZ, "the grid would be too tall");
+            kernel.grid[position] = extent.clone().divide_up(per_block);
+            let value = digits.into_iter().fold(value, |value, (size, digit)| value * size + digit);
+            kernel.body.substitute(index, &value);
+        }
+        if kernel.setting.has_launch_bounds() {
+            kernel.launch_bounds = Some(kernel.threads().to_string());
+        }
+        Ok((kernel, loops))
+    }
+}
+
+/// The tests that a thread must pass before it does anything.
+fn guards<'a>(study: &Study, list: &'a [Stmt]) -> Vec<&'a Expr> {
+    let is_idle = |stmt: &&Stmt| {
+        let own = study.footprint(stmt.alone());
+        own.stores().next().is_none() && !own.has(Effects::OUTPUT)
+    };
+    let mut working = list.iter().filter(|it| !is_idle(it));
+    match (working.next(), working.next()) {
+        (Some(Stmt { kind: Kind::If { test, then, otherwise }, .. }), None) if otherwise.is_empty() => {
+            [test.chain("&&"), guards(study, then)].concat()
+        }
+        _ => Vec::new(),
+    }
+}

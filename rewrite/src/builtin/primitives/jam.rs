@@ -1,0 +1,94 @@
+//! Makes the turns of an unrolled loop overlap: they share control flow and what they have in common, and
+//! all load before any stores.
+
+use super::{guards, interleave, stage};
+use crate::builtin::Attempt;
+use crate::builtin::ir::{BOOL, Body, Effects, Expr, Kernel, Kind, NodeId, Stmt, Var};
+use crate::builtin::study::{Counted, Source, Study};
+
+/// Each level copies its code for the threads at an edge.
+const MAX_LEVELS: usize = 3;
+
+/// What the turns of the loop stand for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Turns {
+    Threads,
+    Blocks,
+    /// Turns of one thread's loop, which must stay in order.
+    Serial,
+}
+
+impl Turns {
+    pub(super) fn source(self, counter: &Var) -> Source {
+        match self {
+            Self::Blocks => Source::BlockLoop(counter.clone()),
+            Self::Threads | Self::Serial => Source::ThreadLoop(counter.clone()),
+        }
+    }
+}
+
+/// What came of it.
+#[derive(Default)]
+pub(crate) struct Jammed {
+    pub vectors: usize,
+    pub early_loads: usize,
+    pub shared_loops: usize,
+}
+
+pub(crate) struct Jam {
+    pub turns: Turns,
+    pub uses_vectors: bool,
+}
+
+impl Jam {
+    /// `id` is a loop from zero to a constant.
+    pub(crate) fn apply(&self, kernel: &mut Kernel, id: NodeId) -> Attempt<Jammed> {
+        let mut jammed = Jammed::default();
+        self.level(kernel, id, MAX_LEVELS, &mut jammed)?;
+        Ok(jammed)
+    }
+
+    fn level(&self, kernel: &mut Kernel, id: NodeId, levels: usize, jammed: &mut Jammed) -> Attempt<()> {
+        let original = kernel.statement(id)?;
+        let has_barrier = Study::of(kernel).footprint(original.alone()).has(Effects::BARRIER);
+        let wrapper = Stmt::when(Expr::literal("true", &BOOL), vec![original.clone()]);
+        let wrapper_id = wrapper.id;
+        kernel.splice(id, vec![wrapper])?;
+
+        let mut fast = guards::assume_all_pass(kernel, id, self.turns)?;
+        if !has_barrier {
+            fast.tests.extend(stage::stage(kernel, id, self, jammed)?);
+        }
+        if self.turns != Turns::Serial {
+            let pieces = interleave::interleave(kernel, id, self.turns)?;
+            jammed.shared_loops += pieces.shared_loops;
+            let unfinished = pieces.loops.into_iter().filter(|it| levels > 1 && (has_barrier || it.is_nested));
+            for piece in unfinished.filter(|it| !it.has_barrier) {
+                self.level(kernel, piece.id, levels - 1, jammed)?;
+            }
+        }
+
+        let Kind::If { then, .. } = kernel.statement(wrapper_id)?.kind else { decline!("the loop was lost") };
+        let Some(test) = fast.tests.into_iter().reduce(|all, next| all.binary("&&", next)) else {
+            return kernel.splice(wrapper_id, then);
+        };
+        let mut one_by_one = original.alone().duplicate();
+        one_by_one[0].above = vec![KEEP_ROLLED.to_owned()];
+        if has_barrier {
+            one_by_one[0].bodies_mut()[0].push(Stmt::new(Kind::Barrier));
+        }
+        if Study::of(kernel).footprint(original.alone()).carried().any(|it| it.ty.is_array()) {
+            // An array that a counter indexes stays in registers only if the loop is unrolled.
+            one_by_one[0].above.clone_from(&original.above);
+        }
+        fast.before.push(Stmt::new(Kind::If { test, then, otherwise: one_by_one }));
+        kernel.splice(wrapper_id, fast.before)
+    }
+}
+
+/// Marks the copy of a loop that runs only at an edge.
+pub(super) const KEEP_ROLLED: &str = "#pragma unroll 1";
+
+pub(super) fn items_loop(study: &Study, kernel: &Kernel, id: NodeId) -> Attempt<Counted> {
+    study.counted(&kernel.statement(id)?).ok_or_else(|| "the loop over items does not count up".to_owned())
+}

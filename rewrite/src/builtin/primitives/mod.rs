@@ -1,0 +1,39 @@
+//! Small steps from one kernel to another that gives the same results. Each tests its own legality,
+//! and declines with the reason.
+//!
+//! The threads of a block between two barriers, and the blocks of a grid, may run in any order in a
+//! kernel that does not race. So the steps that only move those need no dependence test.
+
+pub(super) mod atomics;
+pub(super) mod axes;
+pub(super) mod blocks;
+pub(super) mod dealt;
+mod guards;
+mod interleave;
+pub(super) mod jam;
+pub(super) mod memory;
+pub(super) mod promote;
+pub(super) mod reduction;
+pub(super) mod specialize;
+mod stage;
+pub(super) mod teams;
+pub(super) mod tidy;
+
+use super::ir::{Expr, Kernel, Op, element_of};
+
+/// The type of `value` in words that hold for every instantiation. `value` must be valid where they go.
+fn spelled_type(kernel: &Kernel, value: &Expr) -> String {
+    let named = match value.parts() {
+        (Op::Var(var), _) if var.ty.is_number() => Some(var),
+        (Op::Index | Op::Deref, [whole, ..]) => {
+            whole.as_var().filter(|var| element_of(&var.ty).name == value.ty.name)
+        }
+        _ => None,
+    };
+    let is_plain = |spelled: &String| !spelled.is_empty() && spelled != "auto";
+    match named.filter(|var| var.ty.is_number() || var.prefix.contains('*') || !var.suffix.is_empty()) {
+        Some(var) if is_plain(&var.base_type()) => var.base_type(),
+        _ if kernel.setting.is_template => format!("std::decay_t<decltype({value})>"),
+        _ => value.ty.name.clone(),
+    }
+}

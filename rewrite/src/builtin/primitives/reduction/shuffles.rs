@@ -1,0 +1,134 @@
+//! Writes each `Reduce` as a call of a helper that shuffles.
+
+use warpsmith_extractor::syntax::{Type, TypeKind};
+
+use crate::Move;
+use crate::builtin::ir::{Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, Op, Stmt, UNSIGNED};
+
+pub(crate) fn combined(fold: Fold, left: Expr, right: Expr) -> Expr {
+    let ty = left.ty.clone();
+    match fold {
+        Fold::Sum => left.binary("+", right),
+        Fold::And => left.binary("&", right),
+        Fold::Or => left.binary("|", right),
+        Fold::Xor => left.binary("^", right),
+        Fold::Max | Fold::Min => {
+            // CUDA's overloads are ambiguous for operands of two types.
+            let right = if right.ty.kind == ty.kind { right } else { right.cast(&ty.name, &ty) };
+            Expr::call(word(fold), Effects::empty(), vec![left, right], &ty)
+        }
+    }
+}
+
+/// The value that changes nothing when it is folded in. `None` if a template's types would need others.
+pub(crate) fn identity(kernel: &Kernel, fold: Fold, ty: &Type) -> Option<Expr> {
+    let text = match (fold, ty.kind) {
+        (Fold::Sum | Fold::Or | Fold::Xor, _) => return Some(Expr::int(0)),
+        _ if kernel.setting.is_template => return None,
+        (Fold::Max, TypeKind::Integer { is_signed: false, .. }) => return Some(Expr::int(0)),
+        (Fold::And, _) | (Fold::Min, TypeKind::Integer { is_signed: false, .. }) => format!("~({})0", ty.name),
+        (Fold::Max, TypeKind::Integer { bytes: 4, .. }) => "(-2147483647 - 1)".to_owned(),
+        (Fold::Min, TypeKind::Integer { bytes: 4, .. }) => "2147483647".to_owned(),
+        _ => return None,
+    };
+    Some(Expr::literal(&text, ty))
+}
+
+fn word(fold: Fold) -> &'static str {
+    match fold {
+        Fold::Sum => "sum",
+        Fold::Max => "max",
+        Fold::Min => "min",
+        Fold::And => "and",
+        Fold::Or => "or",
+        Fold::Xor => "xor",
+    }
+}
+
+pub(crate) fn lower(kernel: &mut Kernel) {
+    let reductions: Vec<Stmt> = kernel.body.all().into_iter().filter(|it| matches!(it.kind, Kind::Reduce { .. })).cloned().collect();
+    for mut stmt in reductions {
+        let Kind::Reduce { total, value, fold, group } = stmt.kind.clone() else { continue };
+        kernel.makes(Move::Interchange);
+        let is_one_warp = kernel.fixed_block().is_some_and(|sizes| sizes.iter().product::<i64>() == 32);
+        let (lanes, mut args) = (lanes_helper(kernel, fold), vec![value]);
+        let (helper, width) = match group {
+            Group::Block if !is_one_warp => {
+                args.push(kernel.thread_number());
+                (block_helper(kernel, fold, &lanes), kernel.threads())
+            }
+            Group::Row => {
+                args.push(row_mask(&kernel.block[0]));
+                (lanes, kernel.block[0].clone())
+            }
+            Group::Block | Group::Warp => (lanes, Expr::int(32)),
+        };
+        let name = format!("{helper}<{width}, {}>", total.base_type());
+        let call = Expr::new(Op::Call(name, Effects::WARP | Effects::BARRIER), args, &total.ty);
+        stmt.kind = Kind::Declare(total, Some(call));
+        // A block's reduction is also a barrier, which the code after it may count on.
+        let wait = Stmt::eval(Expr::call("__syncwarp", Effects::WARP, Vec::new(), &UNSIGNED));
+        let needs_wait = group != Group::Row && uses_shared(kernel) && (is_one_warp || group == Group::Warp);
+        let _ = kernel.splice(stmt.id, [stmt].into_iter().chain(needs_wait.then_some(wait)).collect());
+    }
+}
+
+fn uses_shared(kernel: &Kernel) -> bool {
+    crate::builtin::study::Study::of(kernel).footprint(&kernel.body).uses_shared()
+}
+
+/// The lanes of this thread's row, in a block whose rows are `width` wide.
+pub(crate) fn row_mask(width: &Expr) -> Expr {
+    let first = Expr::builtin(Builtin::ThreadIdx, 1) * width.clone() % 32;
+    Expr::literal("0xffffffffu", &UNSIGNED).binary(">>", Expr::int(32) - width.clone()).binary("<<", first)
+}
+
+fn step(fold: Fold, left: &str, right: &str) -> String {
+    let ty = &*UNSIGNED;
+    combined(fold, Expr::literal(left, ty), Expr::literal(right, ty)).to_string()
+}
+
+fn lanes_helper(kernel: &mut Kernel, fold: Fold) -> String {
+    let [lanes, ty, value, mask, offset] = ["LANES", "T", "value", "mask", "offset"].map(|it| kernel.helper_local(it));
+    let step = step(fold, &value, &format!("__shfl_xor_sync({mask}, {value}, {offset})"));
+    kernel.helper(&format!("lanes_{}", word(fold)), |name| {
+        format!(
+            "// The {} over {lanes} neighbouring lanes, in each of them.\n\
+             template <int {lanes}, typename {ty}>\n\
+             __device__ __forceinline__ {ty} {name}({ty} {value}, unsigned {mask} = 0xffffffffu) {{\n\
+             \x20   #pragma unroll\n\
+             \x20   for (int {offset} = {lanes} / 2; {offset} > 0; {offset} /= 2) {{\n\
+             \x20       {value} = {step};\n\
+             \x20   }}\n\
+             \x20   return {value};\n\
+             }}",
+            word(fold)
+        )
+    })
+}
+
+fn block_helper(kernel: &mut Kernel, fold: Fold, lanes: &str) -> String {
+    let names = ["BLOCK", "T", "value", "thread", "parts", "warp"];
+    let [threads, ty, value, thread, parts, warp] = names.map(|it| kernel.helper_local(it));
+    let step = step(fold, &value, &format!("{parts}[{warp}]"));
+    kernel.helper(&format!("whole_block_{}", word(fold)), |name| {
+        format!(
+            "// The {} over a block, in each of its threads.\n\
+             template <int {threads}, typename {ty}>\n\
+             __device__ __forceinline__ {ty} {name}({ty} {value}, unsigned {thread}) {{\n\
+             \x20   __shared__ {ty} {parts}[{threads} / 32];\n\
+             \x20   {value} = {lanes}<32>({value});\n\
+             \x20   __syncthreads();  // An earlier call may still be reading.\n\
+             \x20   if ({thread} % 32 == 0) {parts}[{thread} / 32] = {value};\n\
+             \x20   __syncthreads();\n\
+             \x20   {value} = {parts}[0];\n\
+             \x20   #pragma unroll\n\
+             \x20   for (int {warp} = 1; {warp} < {threads} / 32; {warp}++) {{\n\
+             \x20       {value} = {step};\n\
+             \x20   }}\n\
+             \x20   return {value};\n\
+             }}",
+            word(fold)
+        )
+    })
+}

@@ -1,0 +1,228 @@
+//! Moves the loads of an unrolled loop ahead of it, as vectors where its turns use neighbouring elements.
+//! Such elements are stored after it.
+//!
+//! ```text
+//! for (item …) y[i + item] = 2 * x[i + item];     Run<float, 4> xs = *(const Run<float, 4>*)&x[i], ys;
+//!                                                 for (item …) ys.items[item] = 2 * xs.items[item];
+//!                                                 *(Run<float, 4>*)&y[i] = ys;
+//! ```
+
+use warpsmith_extractor::syntax::{Type, TypeKind};
+
+use super::jam::{Jam, Jammed, items_loop};
+use super::spelled_type;
+use crate::builtin::Attempt;
+use crate::builtin::ir::{Body, Effects, Expr, Kernel, Kind, NodeId, Op, Space, Stmt, Var};
+use crate::builtin::study::{Counted, Footprint, Mode, Root, Study};
+
+/// Each takes registers for every turn.
+const MAX_PLACES: usize = 12;
+
+struct Staged {
+    /// As the loop spells it.
+    place: Expr,
+    /// Over the counter and what is declared outside the loop.
+    resolved: Expr,
+    name: String,
+    is_vector: bool,
+    is_loaded: bool,
+    is_stored: bool,
+}
+
+/// Gives the tests of alignment that the vectors need.
+pub(super) fn stage(kernel: &mut Kernel, id: NodeId, jam: &Jam, jammed: &mut Jammed) -> Attempt<Vec<Expr>> {
+    let mut tests = Vec::new();
+    let mut loaded: Vec<Var> = Vec::new();
+    for _ in 0..MAX_PLACES {
+        let study = Study::of(kernel);
+        let counted = items_loop(&study, kernel, id)?;
+        let inside = study.footprint(&counted.body);
+        if inside.has(Effects::ORDERED | Effects::WARP) && inside.stores().next().is_some() {
+            break;
+        }
+        let finder = Finder { study: &study, counted: &counted, inside: &inside };
+        let mut places = finder.certain_places().into_iter();
+        let Some(mut staged) = places.find_map(|place| finder.plan(place, jam.uses_vectors)) else { break };
+        // A test of alignment runs before all loads.
+        staged.is_vector &= !staged.resolved.vars().any(|var| loaded.contains(var));
+        if !staged.is_vector && !staged.is_loaded {
+            break;
+        }
+        *(if staged.is_vector { &mut jammed.vectors } else { &mut jammed.early_loads }) += 1;
+        let (var, test) = apply(kernel, id, &counted, &staged)?;
+        loaded.push(var);
+        tests.extend(test);
+        if let Some(assumption) = study.no_overlap() {
+            kernel.assume(assumption);
+        }
+    }
+    Ok(tests)
+}
+
+fn apply(kernel: &mut Kernel, id: NodeId, counted: &Counted, staged: &Staged) -> Attempt<(Var, Option<Expr>)> {
+    let Counted { counter, bound: count, .. } = counted;
+    let first = staged.resolved.clone().with(counter, &0.into()).simplified();
+    let (ty, wish) = (spelled_type(kernel, &first), format!("{}_items", staged.name));
+    let (mut before, mut after, mut test) = (Vec::new(), Vec::new(), None);
+    let (var, element) = if staged.is_vector {
+        let run = format!("{}<{ty}, {count}>", kernel.helper("Run", run_type));
+        let var = kernel.local(&wish, &run, &Type::from_name("Run"));
+        let whole = |qualifier: &str| {
+            let pointer = first.clone().address().cast(&format!("{qualifier}{run}*"), &Type::from_name("Run *"));
+            Expr::new(Op::Deref, vec![pointer], &var.ty)
+        };
+        before.push(Stmt::declare(&var, staged.is_loaded.then(|| whole("const "))));
+        after.extend(staged.is_stored.then(|| Stmt::eval(whole("").assign(None, (&var).into()))));
+        let size = Type::from_name("unsigned long");
+        let misses = first.clone().address().cast("size_t", &size) % Expr::literal(&format!("alignof({run})"), &size);
+        test = Some(misses.binary("==", 0));
+        let items = Type::from_name(&format!("{}[]", first.ty.name));
+        (var.clone(), Expr::new(Op::Member("items".into()), vec![(&var).into()], &items).at(counter))
+    } else {
+        let var = kernel.local(&wish, &ty, &first.ty).array_of(count);
+        let (element, place) = (Expr::from(&var).at(counter), staged.resolved.clone());
+        let each = |to: &Expr, from: &Expr| {
+            Stmt::unrolled(counter, count, vec![Stmt::eval(to.clone().assign(None, from.clone()))]).alone().duplicate()
+        };
+        before.push(Stmt::declare(&var, None));
+        before.extend(each(&element, &place));
+        after.extend(staged.is_stored.then(|| each(&place, &element)).unwrap_or_default());
+        (var, element)
+    };
+    let mut stmt = kernel.statement(id)?;
+    stmt.bodies_mut()[0].replace(&mut |node| (*node == staged.place).then(|| element.clone()));
+    kernel.splice(id, [before, vec![stmt], after].concat())?;
+    Ok((var, test))
+}
+
+fn run_type(name: &str) -> String {
+    format!(
+        "// Neighbouring elements that move as one, aligned to the largest power of two in their size.\n\
+         template <typename T, int N>\n\
+         struct alignas((sizeof(T) * N | 16) & -(sizeof(T) * N | 16)) {name} {{\n    T items[N];\n}};"
+    )
+}
+
+struct Finder<'a> {
+    study: &'a Study,
+    counted: &'a Counted,
+    inside: &'a Footprint<'a>,
+}
+
+impl Finder<'_> {
+    /// The places in global memory that every turn is sure to use.
+    fn certain_places(&self) -> Vec<&Expr> {
+        let mut certain = Vec::new();
+        for stmt in &self.counted.body {
+            if !stmt.is_loop() {
+                stmt.exprs().into_iter().for_each(|expr| always_evaluated(expr, &mut certain));
+            }
+            if self.study.footprint(stmt.alone()).jumps() {
+                break;
+            }
+        }
+        let is_certain = |place: &&Expr| {
+            certain.iter().any(|it| std::ptr::eq(*it, *place)) || is_always_set(&self.counted.body, place)
+        };
+        let global = self.inside.accesses.iter().filter(|it| matches!(it.root, Root::Pointee(_)));
+        global.filter_map(|access| access.place).filter(is_certain).collect()
+    }
+
+    fn plan(&self, place: &Expr, uses_vectors: bool) -> Option<Staged> {
+        let element = element_around(place)?;
+        let as_vector = uses_vectors.then(|| self.plan_for(element, true)).flatten();
+        let is_small = place.ty.bytes().is_some();
+        as_vector.or_else(|| self.plan_for(place, false).filter(|it| it.is_loaded && is_small))
+    }
+
+    fn plan_for(&self, place: &Expr, is_vector: bool) -> Option<Staged> {
+        let (study, counter) = (self.study, &self.counted.counter);
+        let root = study.object(place).pop_first()?;
+        let mut resolved = place.clone();
+        let mut address = &mut resolved;
+        while matches!(address.op, Op::Member(_)) || address.args.first()?.ty.is_array() {
+            if !address.args[1..].iter().all(|index| study.polynomial(index).as_constant().is_some()) {
+                return None;
+            }
+            address = &mut address.args[0];
+        }
+        let address_parts = address.args.len();
+        for part in &mut address.args[..address_parts] {
+            *part = study.resolve(part, &|var| self.inside.declared.contains(var))?;
+            let is_fixed = !part.vars().any(|var| self.inside.written.contains(var));
+            (is_fixed && study.is_invariant(&part.clone().with(counter, &0.into()), self.inside)).then_some(())?;
+        }
+        resolved.vars().any(|var| var == counter).then_some(())?;
+
+        let within = |it: Option<&Expr>| it.is_some_and(|own| holds(own, place));
+        let same_array: Vec<_> = self.inside.accesses.iter().filter(|it| it.root.may_overlap(&root)).collect();
+        let own: Vec<_> = same_array.iter().filter(|it| within(it.place)).collect();
+        let is_stored = same_array.iter().any(|it| it.mode != Mode::Read);
+        let slope = study.subscripts(&resolved).and_then(|it| study.slope(it.last()?, &counter.into()));
+        let moves = slope.as_ref().is_some_and(|it| {
+            let is_size = |atom: &Expr| atom.as_var().is_none_or(|var| var.space == Space::Tunable) && atom.args.is_empty();
+            it.0.len() == 1 && it.atoms().all(is_size)
+        });
+        let is_alone = own.len() == same_array.len() && own.iter().all(|it| it.mode != Mode::Atomic);
+        let is_contiguous = || slope.as_ref().and_then(|it| it.as_constant()) == Some(1) && self.is_aligned(&resolved, &root);
+        let is_addressed = |node: &&Expr| node.op == Op::AddressOf && !node.ty.name.is_empty() && holds(&node.args[0], place);
+        let is_legal = own.iter().all(|it| !it.is_sealed)
+            && !place.ty.is_volatile
+            && (!is_stored || is_alone && moves)
+            && (!is_vector || is_contiguous())
+            && !self.counted.body.nodes().iter().any(is_addressed);
+        let is_set_first = own.first().is_some_and(|it| it.mode == Mode::Write && it.place == Some(place))
+            && is_always_set(&self.counted.body, place)
+            && own.iter().all(|it| it.mode == Mode::Write);
+        let name = root.name().to_owned();
+        is_legal.then(|| Staged { place: place.clone(), resolved, name, is_vector, is_loaded: !is_set_first, is_stored })
+    }
+
+    /// In the recorded launch, for some threads.
+    fn is_aligned(&self, place: &Expr, root: &Root) -> bool {
+        let study = self.study;
+        let count = study.recorded(&self.counted.bound).unwrap_or(1);
+        let bytes = i64::from(place.ty.bytes().unwrap_or(4));
+        let start = root.parameter().and_then(|it| study.recorded_pointer(it)).map_or(0, |it| it.1 as i64);
+        let alignment = 1 << (count * bytes | 16).trailing_zeros();
+        let Some(offset) = study.subscripts(place).and_then(|mut it| it.pop()) else { return false };
+        // Each term must keep the alignment by itself, whatever its indices are.
+        let is_kept = |(product, &factor): (&Vec<_>, &i64)| {
+            let mut term = crate::builtin::study::Polynomial::default();
+            term.0.insert(product.clone(), factor);
+            let is_size = |atom: &&Expr| atom.as_var().is_some_and(|var| var.value.is_some());
+            let sizes: i64 = term.atoms().filter(is_size).filter_map(|it| study.recorded(it)).fold(factor, i64::wrapping_mul);
+            term.atoms().any(|it| it.as_var() == Some(&self.counted.counter)) || sizes.wrapping_mul(bytes) % alignment == 0
+        };
+        alignment > bytes.min(8) && start % alignment == 0 && offset.0.iter().all(is_kept)
+    }
+}
+
+/// The element of an array that holds `place`, which may be one of its fields.
+fn element_around(place: &Expr) -> Option<&Expr> {
+    let whole = place.args.first()?;
+    if whole.ty.kind == TypeKind::Pointer && !matches!(place.op, Op::Member(_)) {
+        return Some(place).filter(|it| !it.ty.name.is_empty());
+    }
+    element_around(whole)
+}
+
+/// Whether `part` is `whole`, or a field of it.
+fn holds(part: &Expr, whole: &Expr) -> bool {
+    let is_field = matches!(part.op, Op::Member(_)) || part.op == Op::Index && part.args[0].ty.is_array();
+    part == whole || is_field && holds(&part.args[0], whole)
+}
+
+pub(super) fn always_evaluated<'a>(expr: &'a Expr, found: &mut Vec<&'a Expr>) {
+    found.push(expr);
+    let is_lazy = matches!(expr.op, Op::Conditional | Op::Binary("&&" | "||"));
+    expr.args.iter().take(if is_lazy { 1 } else { usize::MAX }).for_each(|it| always_evaluated(it, found));
+}
+
+fn is_always_set(list: &[Stmt], place: &Expr) -> bool {
+    list.iter().any(|stmt| match &stmt.kind {
+        Kind::Eval(expr) => expr.op == Op::Assign(None) && expr.args[0] == *place,
+        Kind::If { then, otherwise, .. } => is_always_set(then, place) && is_always_set(otherwise, place),
+        _ => false,
+    })
+}

@@ -1,0 +1,172 @@
+//! Puts code in the forms that the other steps read, and removes what they leave unused.
+
+use crate::builtin::ir::{Body, Effects, Expr, Kernel, Kind, Op, Space, Stmt, Var};
+use crate::builtin::study::Study;
+
+/// ```text
+/// int i;                        for (int i = 0; i < n; i++) …
+/// for (i = 0; i < n; i++) …
+/// ```
+pub(crate) fn localize(kernel: &mut Kernel) {
+    let study = Study::of(kernel);
+    kernel.edit_lists(|list| {
+        for at in (0..list.len()).rev() {
+            let Kind::Declare(var, value) = &list[at].kind else { continue };
+            let is_unset = value.as_ref().is_none_or(|it| it.args.is_empty() && it.as_var().is_none());
+            let is_scalar = var.space == Space::Register && (var.ty.is_number() || var.is_pointer());
+            let (var, mut rest) = (var.clone(), list[at + 1..].to_vec());
+            let is_addressed = |node: &&Expr| node.op == Op::AddressOf && node.args[0].as_var() == Some(&var);
+            if is_unset
+                && is_scalar
+                && study.is_changed(&var)
+                && !rest.nodes().iter().any(is_addressed)
+                && declare_where_set(&mut rest, &var)
+            {
+                if let Some(next) = rest.first_mut() {
+                    next.above.splice(..0, std::mem::take(&mut list[at].above));
+                }
+                list.splice(at.., rest);
+            }
+        }
+    });
+}
+
+/// False if some use may see a value from before `list`, which is then left half done.
+fn declare_where_set(list: &mut [Stmt], var: &Var) -> bool {
+    let declaration = |stmt: &Stmt| match &stmt.kind {
+        Kind::Eval(expr) if !expr.is_sealed() => match expr.parts() {
+            (Op::Assign(None), [own, value]) if own.as_var() == Some(var) => {
+                Some(value.clone()).filter(|value| !value.vars().any(|it| it == var))
+            }
+            _ => None,
+        },
+        _ => None,
+    };
+    for at in 0..list.len() {
+        if !list[at].alone().mentions(var) {
+            continue;
+        }
+        let own = var.changed(|_| {});
+        if let Some(value) = declaration(&list[at]) {
+            // Later loops may each start afresh, and then need a counter of their own.
+            list[at].kind = Kind::Declare(own.clone(), Some(value));
+            list[at..].substitute(var, &Expr::from(&own));
+            return true;
+        }
+        if let Kind::For { start, .. } = &mut list[at].kind
+            && let [only] = &mut start[..]
+            && let Some(value) = declaration(only)
+        {
+            only.kind = Kind::Declare(own.clone(), Some(value));
+            list[at..=at].substitute(var, &Expr::from(&own));
+            continue;
+        }
+        let stmt = &mut list[at];
+        let in_head = stmt.fixed_parts().mentions(var)
+            || stmt.exprs().into_iter().any(|it| it.vars().any(|own| own == var));
+        if in_head || !stmt.bodies_mut().into_iter().all(|body| declare_where_set(body, var)) {
+            return false;
+        }
+    }
+    true
+}
+
+/// ```text
+/// int i = first;                       for (int i = first; i < n; i += step) { … }
+/// while (i < n) { …; i += step; }
+/// ```
+pub(crate) fn count_while_loops(kernel: &mut Kernel) {
+    let study = Study::of(kernel);
+    kernel.edit_lists(|list| {
+        for at in (0..list.len()).rev() {
+            let Kind::While { test, body, tests_last: false } = &list[at].kind else { continue };
+            let Some((Stmt { kind: Kind::Eval(step), .. }, rest)) = body.split_last() else { continue };
+            let is_step = matches!(step.op, Op::Assign(_) | Op::Increment { .. });
+            let Some(counter) = step.args.first().and_then(Expr::as_var).filter(|_| is_step) else { continue };
+            let Some(first) = list.iter().position(|it| it.declared() == Some(counter)) else { continue };
+            let is_movable = |value: &Expr| study.is_repeatable(value) && !value.vars().any(|it| study.is_changed(it));
+            let inside = study.footprint(rest);
+            if study.initial(counter).is_some_and(is_movable)
+                && !inside.continues
+                && !step.vars().any(|it| inside.declared.contains(it))
+                && !list[first..at].mentions(counter)
+                && !list[at + 1..].mentions(counter)
+            {
+                let (start, body) = (vec![list[first].clone()], rest.to_vec());
+                list[at].kind = Kind::For { start, test: Some(test.clone()), step: Some(step.clone()), body };
+                list[first].kind = Kind::Sealed { words: Vec::new(), inner: Vec::new() };
+            }
+        }
+    });
+}
+
+/// ```text
+/// if (i >= n) return;        if (i < n) { … }
+/// …
+/// ```
+///
+/// The same for `continue`.
+pub(crate) fn nest_jumps(kernel: &mut Kernel) {
+    nest(&mut kernel.body, |kind| matches!(kind, Kind::Return(None)));
+    kernel.edit_lists(|list| {
+        let bodies = list.iter_mut().filter(|it| it.is_loop()).flat_map(Stmt::bodies_mut);
+        bodies.for_each(|body| nest(body, |kind| matches!(kind, Kind::Continue)));
+    });
+}
+
+/// `is_exit` tells the jump that goes where the end of `list` leads.
+fn nest(list: &mut Vec<Stmt>, is_exit: fn(&Kind) -> bool) {
+    let exits = |list: &[Stmt]| list.last().is_some_and(|last| is_exit(&last.kind));
+    if exits(list) {
+        list.pop();
+    }
+    let is_guard = |stmt: &Stmt| matches!(&stmt.kind, Kind::If { then, otherwise, .. } if exits(then) && otherwise.is_empty());
+    if let Some(at) = list.iter().position(is_guard) {
+        let rest = list.split_off(at + 1);
+        if let Kind::If { test, then, otherwise } = &mut list[at].kind {
+            then.pop();
+            match then.is_empty() {
+                true => (*test, *then) = (test.clone().negated(), rest),
+                false => *otherwise = rest,
+            }
+        }
+    }
+    if let Some(last) = list.iter_mut().rfind(|it| !it.is_inert()).filter(|it| !it.is_loop()) {
+        last.bodies_mut().into_iter().for_each(|body| nest(body, is_exit));
+    }
+}
+
+/// Drops unused variables, and loops and branches that do nothing.
+pub(crate) fn remove_dead(kernel: &mut Kernel) {
+    let mut size = usize::MAX;
+    while std::mem::replace(&mut size, kernel.body.all().len()) != kernel.body.all().len() {
+        let study = Study::of(kernel);
+        let named: std::collections::BTreeSet<Var> =
+            kernel.body.nodes().into_iter().filter_map(|it| it.as_var().cloned()).collect();
+        kernel.edit_lists(|list| list.retain(|stmt| !is_dead(&study, stmt, &|var| named.contains(var))));
+    }
+}
+
+fn is_dead(study: &Study, stmt: &Stmt, is_named: &dyn Fn(&Var) -> bool) -> bool {
+    let does_nothing = || {
+        let own = study.footprint(stmt.alone());
+        let harmless = Effects::POSITION | Effects::PARTIAL | Effects::READS_ARGUMENTS;
+        harmless.contains(own.effects) && own.carried().next().is_none() && own.stores().next().is_none()
+    };
+    match &stmt.kind {
+        Kind::Declare(var, value) => {
+            // A constant may be named where no expression shows it, as in an array's length.
+            let is_computed = |node: &&Expr| match &node.op {
+                Op::Var(var) => var.space == Space::Parameter || study.is_changed(var),
+                op => matches!(op, Op::Builtin(..)),
+            };
+            let may_be_constant = (var.has_specifier("const") || var.has_specifier("constexpr"))
+                && value.as_ref().is_some_and(|it| !study.sources(it).iter().any(is_computed));
+            !is_named(var) && !may_be_constant && does_nothing()
+        }
+        Kind::If { .. } | Kind::For { .. } | Kind::Block(_) => {
+            stmt.bodies().into_iter().flatten().all(Stmt::is_inert) && does_nothing()
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,131 @@
+//! Recipes: short sequences of primitives, each with a test of whether it promises anything in the
+//! recorded launch.
+//!
+//! All start from the kernel as [`prepare`] leaves it, and end with [`finish`], so an accumulator in
+//! memory or a contended atomic is mended in whatever else is done.
+
+mod cooperative;
+mod independent;
+mod loops;
+
+use warpsmith_extractor::facts::KernelFacts;
+
+use super::Attempt;
+use super::ir::{Effects, Kernel, Reader};
+use super::primitives::{atomics, memory, promote, reduction, specialize, tidy};
+use super::study::{Study, listed};
+use crate::Move;
+use crate::program::HostGrids;
+
+/// The threads that an H100 holds at once. Defaults are chosen to occupy such a GPU.
+const RESIDENT_THREADS: i64 = 132 * 2048;
+
+pub(super) struct Context<'a> {
+    pub facts: &'a KernelFacts,
+    pub grids: &'a HostGrids,
+    pub only: &'a [Move],
+}
+
+type Recipe = fn(Kernel, &Context<'_>) -> Attempt<Kernel>;
+
+/// Simplest first, each with what it would do and the move that it cannot do without.
+const RECIPES: &[(&str, Move, Recipe)] = &[
+    ("swap thread axes", Move::Interchange, independent::swap_axes),
+    ("reshape the blocks", Move::Block, independent::reshape_blocks),
+    ("pad shared arrays", Move::Tile, cooperative::pad),
+    ("move local arrays to shared memory", Move::Tile, cooperative::share_local_arrays),
+    ("load ahead in a loop", Move::Unroll, loops::load_ahead),
+    ("launch more blocks", Move::Block, loops::more_blocks),
+    ("choose the threads for a row", Move::Block, loops::resize_block),
+    ("vectorize a strided loop", Move::Vectorize, loops::vectorize),
+    ("give each row a warp", Move::Block, loops::warp_for_each_row),
+    ("coarsen the threads", Move::Coarsen, independent::coarsen),
+    ("coarsen down the columns", Move::Coarsen, independent::coarsen_columns),
+    ("vectorize", Move::Vectorize, independent::vectorize),
+    ("share a thread's loop among lanes", Move::Interchange, independent::teams),
+    ("keep private bins", Move::Tile, independent::private_bins),
+    ("give each thread of a block several elements", Move::Coarsen, cooperative::fewer_threads),
+    ("give each block's work to a warp", Move::Coarsen, cooperative::warp_for_each_block),
+    ("join neighbouring blocks", Move::Coarsen, cooperative::join_blocks),
+];
+
+/// What came of one recipe, and of the steps that may follow if it turns out best.
+pub(super) struct Rewritten {
+    pub kernel: Kernel,
+    pub follow_ups: Vec<Kernel>,
+}
+
+/// The kernels that the recipes make, and why each of the others does not apply.
+pub(super) fn apply_all(kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> (Vec<Rewritten>, Vec<String>) {
+    let prepared = prepare(kernel, reader, context);
+    let (mut found, mut declined) = (Vec::new(), Vec::new());
+    let mut offer = |action: &str, outcome: Attempt<Kernel>| match outcome.and_then(|it| finish(it, context)) {
+        Ok(kernel) => found.push(kernel),
+        Err(why) => declined.push(format!("Cannot {action}: {why}.")),
+    };
+    offer("keep values in registers, or combine atomics", Ok(prepared.clone()));
+    if Move::Unroll.is_allowed_by(context.only) {
+        offer("specialize", specialized(prepared.clone()));
+    }
+    for (action, _, recipe) in RECIPES.iter().filter(|(_, main, _)| main.is_allowed_by(context.only)) {
+        offer(action, recipe(prepared.clone(), context));
+    }
+    let rewritten = |kernel: Kernel| {
+        let is_open = kernel.unnamed.is_empty() && Move::Unroll.is_allowed_by(context.only);
+        let follow_ups = is_open.then(|| specialized(kernel.clone()).ok()).flatten().into_iter().collect();
+        Rewritten { kernel, follow_ups }
+    };
+    (found.into_iter().map(rewritten).collect(), declined)
+}
+
+fn specialized(mut kernel: Kernel) -> Attempt<Kernel> {
+    let fixed = specialize::specialize(&mut kernel)?;
+    kernel.record(Move::Unroll, format!("specialize for {}", listed(&fixed)));
+    Ok(kernel)
+}
+
+fn prepare(mut kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Kernel {
+    tidy::localize(&mut kernel);
+    tidy::count_while_loops(&mut kernel);
+    tidy::nest_jumps(&mut kernel);
+    let works_together = Study::of(&kernel).footprint(&kernel.body).has(Effects::BARRIER | Effects::WARP);
+    if works_together && Move::Interchange.is_allowed_by(context.only) && reduction::recognize(&mut kernel, reader).is_ok() {
+        kernel.record(Move::Interchange, "reduce with shuffles");
+        let mut dissolved = kernel.clone();
+        if atomics::dissolve_reductions(&mut dissolved).is_ok() {
+            kernel = dissolved;
+        }
+    }
+    if Move::Scalar.is_allowed_by(context.only) {
+        let arrays = promote::promote(&mut kernel);
+        if !arrays.is_empty() {
+            kernel.record(Move::Scalar, format!("keep the elements of {} in registers", listed(&arrays)));
+        }
+    }
+    kernel
+}
+
+fn finish(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    let was_reduced = kernel.moves.contains(&Move::Interchange);
+    if Move::Interchange.is_allowed_by(context.only) && atomics::combine(&mut kernel) > 0 && !was_reduced {
+        kernel.record(Move::Interchange, "combine the atomics on one address");
+    }
+    let wants_marks = !kernel.steps.is_empty() || context.only.contains(&Move::Restrict) || has_loop(&kernel);
+    if Move::Restrict.is_allowed_by(context.only) && wants_marks
+        && let Ok(marked) = memory::restrict(&mut kernel)
+    {
+        match kernel.steps.is_empty() {
+            true => kernel.record(Move::Restrict, format!("mark {} __restrict__", listed(&marked))),
+            false => kernel.makes(Move::Restrict),
+        }
+    }
+    require!(!kernel.steps.is_empty(), "no loop updates one element, and no atomics share an address");
+    tidy::remove_dead(&mut kernel);
+    reduction::lower(&mut kernel);
+    Ok(kernel)
+}
+
+fn has_loop(kernel: &Kernel) -> bool {
+    use super::ir::Body;
+    kernel.body.all().iter().any(|it| it.is_loop())
+}

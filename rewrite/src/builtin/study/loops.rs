@@ -1,0 +1,137 @@
+//! Loops that count up, and the sums, minima and maxima that they fold.
+
+use std::collections::BTreeMap;
+
+use super::{Footprint, Point, Study};
+use crate::builtin::Attempt;
+use crate::builtin::ir::{Body, Effects, Expr, Fold, Kind, Op, Stmt, Var};
+
+/// `for (counter = first; counter < bound; counter += step)`, where the body changes none of these.
+#[derive(Clone)]
+pub(crate) struct Counted {
+    pub counter: Var,
+    pub first: Expr,
+    pub test: Expr,
+    /// One more than the last value.
+    pub bound: Expr,
+    pub step: Expr,
+    pub body: Vec<Stmt>,
+    pub line: u32,
+}
+
+pub(crate) fn fold_of_operator(operator: &str) -> Option<Fold> {
+    let known = [("+", Fold::Sum), ("&", Fold::And), ("|", Fold::Or), ("^", Fold::Xor)];
+    known.into_iter().find(|(own, _)| *own == operator).map(|(_, fold)| fold)
+}
+
+pub(crate) fn fold_of_call(name: &str) -> Option<Fold> {
+    match name {
+        "max" | "fmax" | "fmaxf" | "umax" => Some(Fold::Max),
+        "min" | "fmin" | "fminf" | "umin" => Some(Fold::Min),
+        _ => None,
+    }
+}
+
+impl Study {
+    pub(crate) fn counted(&self, stmt: &Stmt) -> Option<Counted> {
+        let Kind::For { start, test: Some(test), step: Some(step), body } = &stmt.kind else {
+            return None;
+        };
+        let [Stmt { kind: Kind::Declare(counter, Some(first)), .. }] = &start[..] else { return None };
+        let is_counter = |it: &Expr| it.as_var() == Some(counter);
+        let bound = match test.parts() {
+            (Op::Binary("<"), [own, bound]) | (Op::Binary(">"), [bound, own]) if is_counter(own) => {
+                bound.clone()
+            }
+            (Op::Binary("<="), [own, last]) if is_counter(own) => last.clone() + 1,
+            _ => return None,
+        };
+        let step = match step.parts() {
+            (Op::Increment { by: 1, .. }, [own]) if is_counter(own) => Expr::int(1),
+            (Op::Assign(Some("+")), [own, step]) if is_counter(own) => step.clone(),
+            (Op::Assign(None), [own, sum]) if is_counter(own) => match sum.parts() {
+                (Op::Binary("+"), [again, step]) if is_counter(again) => step.clone(),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let inside = self.footprint(stmt.alone());
+        let is_fixed = self.is_invariant(&bound, &inside) && self.is_invariant(&step, &inside);
+        let is_plain = counter.ty.is_index() && self.counters.contains(counter) && bound.ty.is_integer();
+        let (counter, first, test, body) = (counter.clone(), first.clone(), test.clone(), body.clone());
+        (is_fixed && is_plain).then_some(Counted { counter, first, test, bound, step, body, line: stmt.line })
+    }
+
+    /// Whether `expr` has one value all through the code of `inside`.
+    pub(crate) fn is_invariant(&self, expr: &Expr, inside: &Footprint<'_>) -> bool {
+        let own = self.footprint_of(expr);
+        let is_unchanged = |var: &Var| match inside.declared.contains(var) {
+            true => self.definition(var).is_some_and(|value| self.is_invariant(value, inside)),
+            false => !inside.written.contains(var),
+        };
+        let is_overwritten = inside.has(Effects::BARRIER)
+            || inside.stores().any(|it| own.accesses.iter().any(|read| read.root.may_overlap(&it.root)));
+        let only_reads = own.written.is_empty() && own.effects.is_empty() && own.stores().next().is_none();
+        expr.vars().all(is_unchanged) && (self.is_repeatable(expr) || only_reads && !is_overwritten)
+    }
+
+    pub(crate) fn trips(&self, counted: &Counted, point: &Point) -> Option<i64> {
+        let [first, bound, step] = [&counted.first, &counted.bound, &counted.step].map(|it| self.value(it, point));
+        Some(((bound? - first?).max(0) + step? - 1).checked_div(step?)?)
+    }
+
+    /// The variables that a loop's body changes, if it only folds terms into each.
+    pub(crate) fn folds(&self, counted: &Counted) -> Attempt<BTreeMap<Var, Fold>> {
+        let mut folds = BTreeMap::new();
+        for var in self.footprint(&counted.body).carried() {
+            let steps: Vec<_> = counted.body.all().into_iter().filter_map(|it| fold_step(it, var)).collect();
+            let mentions = counted.body.nodes().iter().filter(|it| it.as_var() == Some(var)).count();
+            let is_only_folded = mentions == steps.iter().map(|(_, count)| count).sum::<usize>()
+                && steps.iter().all(|(fold, _)| *fold == steps[0].0);
+            let Some(&(fold, _)) = steps.first().filter(|_| is_only_folded && is_foldable(var)) else {
+                decline!("the loop on line {} carries {} from turn to turn", counted.line, var.name);
+            };
+            folds.insert(var.clone(), fold);
+        }
+        Ok(folds)
+    }
+}
+
+fn is_foldable(var: &Var) -> bool {
+    var.ty.is_number() && var.ty.bytes() >= Some(4)
+}
+
+/// How a statement folds a term into `var`, and how often it names `var` to do so.
+fn fold_step(stmt: &Stmt, var: &Var) -> Option<(Fold, usize)> {
+    let is_var = |it: &Expr| it.as_var() == Some(var);
+    match &stmt.kind {
+        Kind::Eval(expr) => match expr.parts() {
+            (Op::Increment { .. }, [own]) if is_var(own) => Some((Fold::Sum, 1)),
+            // A sum of fractions that is kept in an integer depends on their order.
+            (Op::Assign(_), [own, term]) if own.ty.is_integer() && !term.ty.is_integer() => None,
+            (Op::Assign(Some("-")), [own, _]) if is_var(own) => Some((Fold::Sum, 1)),
+            (Op::Assign(Some(operator)), [own, _]) if is_var(own) => Some((fold_of_operator(operator)?, 1)),
+            (Op::Assign(None), [own, value]) if is_var(own) => match value.parts() {
+                (Op::Binary(operator), _) if value.chain(operator).into_iter().any(is_var) => {
+                    Some((fold_of_operator(operator)?, 2))
+                }
+                (Op::Call(name, _), [_, _, sum]) if name.starts_with("fma") && is_var(sum) => {
+                    Some((Fold::Sum, 2))
+                }
+                (Op::Call(name, _), args) if args.iter().any(is_var) => Some((fold_of_call(name)?, 2)),
+                _ => None,
+            },
+            _ => None,
+        },
+        // `if (term > var) var = term;`
+        Kind::If { test, then, otherwise } if otherwise.is_empty() => {
+            let [Stmt { kind: Kind::Eval(assignment), .. }] = &then[..] else { return None };
+            let (Op::Assign(None), [own, term]) = assignment.parts() else { return None };
+            let (Op::Binary(operator @ ("<" | ">")), [left, right]) = test.parts() else { return None };
+            let is_term_first = left == term && is_var(right);
+            let fold = if is_term_first == (*operator == ">") { Fold::Max } else { Fold::Min };
+            (is_var(own) && (is_term_first || right == term && is_var(left))).then_some((fold, 2))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,97 @@
+//! Values in the recorded launch. They say what is worth doing, and prove nothing.
+
+use std::collections::BTreeMap;
+
+use warpsmith_extractor::syntax::TypeKind;
+use warpsmith_syntax::Operation;
+
+use super::{Polynomial, Study};
+use crate::builtin::ir::{Builtin, Expr, Op, Var};
+
+/// One thread, and values for some variables. Other loop counters have their first value.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Point {
+    pub thread: [i64; 3],
+    pub block: [i64; 3],
+    pub given: BTreeMap<Var, i64>,
+}
+
+impl Point {
+    pub(crate) fn with(mut self, var: &Var, value: i64) -> Self {
+        self.given.insert(var.clone(), value);
+        self
+    }
+}
+
+pub(crate) fn apply(operator: &str, left: i64, right: i64) -> Option<i64> {
+    Operation::binary(operator)?.of_integers(left, right)
+}
+
+impl Study {
+    pub(crate) fn grid(&self) -> [i64; 3] {
+        self.kernel.grid.each_ref().map(|size| self.recorded(size).unwrap_or(1).max(1))
+    }
+
+    pub(crate) fn block(&self) -> [i64; 3] {
+        self.kernel.block.each_ref().map(|size| self.recorded(size).unwrap_or(1).max(1))
+    }
+
+    /// A thread that is on no edge of its block or of the grid.
+    pub(crate) fn typical(&self) -> Point {
+        let inside = |size: i64| size / 3;
+        Point { thread: self.block().map(inside), block: self.grid().map(inside), ..Point::default() }
+    }
+
+    /// The value in the first thread.
+    pub(crate) fn recorded(&self, expr: &Expr) -> Option<i64> {
+        self.value(expr, &Point::default())
+    }
+
+    pub(crate) fn value(&self, expr: &Expr, point: &Point) -> Option<i64> {
+        let of = |part| self.value(part, point);
+        let value = match expr.parts() {
+            _ if !expr.ty.is_integer() && expr.ty.kind != TypeKind::Other => return None,
+            (Op::Int(value), _) => *value,
+            (Op::Var(var), _) if var.name == "warpSize" => 32,
+            (Op::Var(var), _) => match point.given.get(var).copied().or(var.value) {
+                Some(value) => value,
+                None if self.is_changed(var) && !self.counters.contains(var) => return None,
+                None => of(self.initial(var)?)?,
+            },
+            (Op::Builtin(Builtin::ThreadIdx, axis), _) => point.thread[*axis],
+            (Op::Builtin(Builtin::BlockIdx, axis), _) => point.block[*axis],
+            (Op::Builtin(Builtin::BlockDim, axis), _) => self.recorded(&self.kernel.block[*axis])?,
+            (Op::Builtin(Builtin::GridDim, axis), _) => self.recorded(&self.kernel.grid[*axis])?,
+            (Op::Cast(_), [inner]) => of(inner)?,
+            (Op::Unary("-"), [inner]) => of(inner)?.checked_neg()?,
+            (Op::Unary("!"), [inner]) => (of(inner)? == 0).into(),
+            (Op::Conditional, [test, yes, no]) => of(if of(test)? != 0 { yes } else { no })?,
+            (Op::Binary(operator), [a, b]) => apply(operator, of(a)?, of(b)?)?,
+            (Op::Call(name, _), [a, b]) if name.ends_with("mul24") => of(a)?.checked_mul(of(b)?)?,
+            (Op::Call(name, _), [a, b]) if name == "min" => of(a)?.min(of(b)?),
+            (Op::Call(name, _), [a, b]) if name == "max" => of(a)?.max(of(b)?),
+            _ => return None,
+        };
+        Some(value)
+    }
+
+    pub(crate) fn sum_value(&self, sum: &Polynomial, point: &Point) -> Option<i64> {
+        sum.0.iter().try_fold(0i64, |total, (product, &factor)| {
+            let mut atoms = product.iter().map(|atom| self.value(&atom.expr, point));
+            total.checked_add(atoms.try_fold(factor, |term, atom| term.checked_mul(atom?))?)
+        })
+    }
+
+    /// How many elements lie between a place at one point and at another. Rows count as far apart.
+    pub(crate) fn distance(&self, place: &Expr, from: &Point, to: &Point) -> Option<i64> {
+        const ROW: i64 = 1024;
+        let mut distance = 0i64;
+        for mut subscript in self.subscripts(place)? {
+            // What cannot be evaluated is taken for a base that both points share.
+            subscript.0.retain(|product, _| product.iter().all(|it| self.value(&it.expr, from).is_some()));
+            let step = self.sum_value(&subscript, to)?.checked_sub(self.sum_value(&subscript, from)?)?;
+            distance = distance.checked_mul(ROW)?.checked_add(step)?;
+        }
+        Some(distance)
+    }
+}
