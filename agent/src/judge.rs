@@ -279,7 +279,11 @@ fn with_oracle<'a>(
 
 /// Of the trials that may beat `best` and await a full check, the shortest that is as fast as any.
 fn next_to_check<'t>(trials: &'t mut [Trial], best: Option<&Standard>) -> Option<&'t mut Trial> {
-    let is_open = |trial: &&mut Trial| trial.checked == Some(Depth::Quick) && trial.displaces(best);
+    let is_open = |trial: &&mut Trial| {
+        // A gain that would not be offered is not worth a full check.
+        let is_withheld = trial.is_ranked_rewrite() && trial.is_unsure();
+        trial.checked == Some(Depth::Quick) && trial.displaces(best) && !is_withheld
+    };
     let mut open: Vec<&mut Trial> = trials.iter_mut().filter(is_open).collect();
     sort_fastest_first(&mut open);
     let fastest = open.first()?.standard();

@@ -2,7 +2,9 @@
 
 use std::borrow::Borrow;
 
-use warpsmith_bench::{CandidateBuild, Depth, Judgement, Reason, Source, Speedup, Verdict};
+use warpsmith_bench::{
+    CandidateBuild, Depth, Judgement, Reason, ReasonKind, Source, Speedup, Verdict,
+};
 use warpsmith_project::CompiledCandidate;
 use warpsmith_session::{Author, Lineage};
 
@@ -104,6 +106,18 @@ impl Trial {
         self.same_as = Some(number);
         self.compiled = None;
         self.judgement = Judgement { coverage: Vec::new(), ..judgement.clone() };
+    }
+
+    /// Whether it is a built-in rewrite that compiled, and has a forecast.
+    pub(crate) fn is_ranked_rewrite(&self) -> bool {
+        self.proposal.author == Author::Builtin && self.judgement.speedup.is_some()
+    }
+
+    /// Leaves it unchecked, and so with no speedup to its name.
+    pub(crate) fn pass_over(&mut self) {
+        let forecast = self.judgement.speedup.as_ref().map(ToString::to_string).unwrap_or_default();
+        let why = format!("not checked, since it ranks too low: {forecast}");
+        (self.judgement, self.compiled) = (Reason::new(ReasonKind::Unsupported, why).into(), None);
     }
 
     /// 0 if it has none.

@@ -195,9 +195,20 @@ impl StaticFacts {
     ) -> Rewrites {
         use warpsmith_rewrite::builtin::{Host, Proposal, Subject, propose_in};
         let subject = Subject { request: &self.request, facts, launch, only };
-        let host = host_code.map(|(files, kernel, takes_plans)| Host { files, kernel, takes_plans });
+        let host =
+            host_code.map(|(files, kernel, takes_plans)| Host { files, kernel, takes_plans });
         let found = propose_in(&subject, &self.program, host);
-        let rewrite = |Proposal { title, code, assumptions, .. }, follow_ups| Rewrite { title, code, assumptions, follow_ups };
+        if std::env::var_os("RANK_ONLY").is_some() {
+            for d in &found.declined {
+                eprintln!("NO {d}");
+            }
+        } // TEMP
+        let rewrite = |Proposal { title, code, assumptions, .. }, follow_ups| Rewrite {
+            title,
+            code,
+            assumptions,
+            follow_ups,
+        };
         let rewritten = found.proposals.into_iter().rev().map(|(proposal, later)| {
             rewrite(proposal, later.into_iter().map(|it| rewrite(it, Vec::new())).collect())
         });
@@ -247,11 +258,15 @@ pub fn first_launch(symbol: &str, recordings: &[Recording]) -> Option<LaunchValu
     })
 }
 
-/// The middle one of the launches that were kept, since the first of a loop is often a special case.
+/// The middle one of the large launches that were kept, since the first of a loop is often a special case.
 pub fn typical_launch(symbol: &str, recordings: &[Recording]) -> Option<LaunchValues> {
     recordings.iter().find_map(|recording| {
         let records = recording.samples.iter().map(|sample| &recording.launches[sample.launch]);
-        let own: Vec<_> = records.filter(|record| *record.symbol == *symbol).collect();
+        let mut own: Vec<_> = records.filter(|record| *record.symbol == *symbol).collect();
+        let blocks =
+            |record: &LaunchRecord| record.launch.grid.map(u64::from).iter().product::<u64>();
+        let most = own.iter().map(|record| blocks(record)).max()?;
+        own.retain(|record| blocks(record) >= most / 4);
         Some(launch_values(recording, own.get(own.len().saturating_sub(1) / 2)?))
     })
 }

@@ -50,7 +50,8 @@ impl Builtin {
     fn follow_ups(&self, so_far: &SoFar<'_>) -> Vec<Proposal> {
         for leader in so_far.beam.leaders() {
             let Proposal { title, tuned, .. } = &leader.proposal;
-            let own = self.rewrites.iter().find(|it| it.title == *title && !it.follow_ups.is_empty());
+            let own =
+                self.rewrites.iter().find(|it| it.title == *title && !it.follow_ups.is_empty());
             let retuned = |rewrite: &Rewrite| {
                 let code = tuned.iter().fold(rewrite.code.clone(), |code, (name, value)| {
                     with_constant(&code, name, *value).unwrap_or(code)

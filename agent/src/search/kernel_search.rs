@@ -14,6 +14,10 @@ use crate::limits::{Limits, Stop};
 use crate::proposers::{Proposer, SoFar, Tuner, Turn};
 use crate::trial::Trial;
 
+/// Built-in rewrites are many and cheap to rank, so only the fastest few are checked and tuned.
+const MOST_REWRITES_CHECKED: usize = 3;
+const LEAST_REWRITE_SPEEDUP: f64 = 0.9;
+
 pub(super) struct KernelSearch<'a, 'l> {
     judge: Judge<'a>,
     beam: Beam,
@@ -54,6 +58,18 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
                 Turn::Stop(stop) => return Ok(stop),
             };
             let mut trials = self.judge.rank(self.log.next_number(), proposals)?;
+            if std::env::var_os("RANK_ONLY").is_some() {
+                for t in &trials {
+                    eprintln!(
+                        "RANK {:.2} {} {}",
+                        t.speedup(),
+                        t.proposal.title,
+                        t.feedback().unwrap_or_default().replace('\n', " ")
+                    );
+                    eprintln!("CODE {}\n{}ENDCODE", t.proposal.title, t.proposal.code);
+                }
+                std::process::exit(0);
+            } // TEMP
             self.check_and_tune(&mut trials)?;
             self.judge.find_new_best(&mut trials, self.beam.standard())?;
 
@@ -73,12 +89,20 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
     fn check_and_tune(&mut self, trials: &mut [Trial]) -> Result<(), Error> {
         let mut variants_left = self.limits.variants;
         let mut to_beat = self.beam.standard();
+        let mut right_ones = 0;
         for trial in trials {
             if let Some(first) = self.earlier_with_same_ptx(trial) {
                 trial.repeat(first, &self.log.attempts[first - 1].judgement);
                 continue;
             }
+            let is_behind =
+                right_ones >= MOST_REWRITES_CHECKED || !is_hopeful(trial, to_beat.as_ref());
+            if trial.is_ranked_rewrite() && (is_behind || trial.speedup() < LEAST_REWRITE_SPEEDUP) {
+                trial.pass_over();
+                continue;
+            }
             self.judge.check_quickly(trial)?;
+            right_ones += usize::from(!trial.is_rejected());
             if is_hopeful(trial, to_beat.as_ref()) {
                 variants_left -= self.tune(trial, variants_left.div_ceil(2))?;
             }

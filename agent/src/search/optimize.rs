@@ -186,7 +186,12 @@ impl<'s> Search<'s> {
         let rewrites = match (self.seeds, extracted, &facts, &launch) {
             (Seeds::Builtin, Some(extracted), Some(facts), Some(launch)) => {
                 let files = &original.project.build.sources.files;
-                extracted.rewrites(facts, launch, self.only, Some((files, source, original.project.takes_plans())))
+                extracted.rewrites(
+                    facts,
+                    launch,
+                    self.only,
+                    Some((files, source, original.project.takes_plans())),
+                )
             }
             _ => Rewrites::default(),
         };

@@ -96,8 +96,8 @@ impl Patcher<'_, '_> {
     }
 
     fn name_unsure_gains(&self) {
-        for trial in self.searched.iter().filter_map(Searched::best).filter(|it| self.withholds(it))
-        {
+        let fastest = self.searched.iter().filter_map(|it| it.finalists.first());
+        for trial in fastest.filter(|it| self.withholds(it)) {
             let (number, speedup) = (trial.number, trial.judgement.speedup.as_ref());
             self.original.context.progress.note(&format!("candidate {number} is not offered: {} may be no gain. `review --pick {number}` takes it anyway, and `confirm` then times it on a GPU", speedup.map(Speedup::figure).unwrap_or_default()));
         }

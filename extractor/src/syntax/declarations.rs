@@ -8,7 +8,9 @@ use serde_json::Value;
 use super::dump::{Extent, Node, Token};
 use super::lookup::Lookup;
 use super::text::{self, Source};
-use super::{Declarator, Definition, Expression, Kernel, Span, Storage, SyntaxError, Variable, VariableId};
+use super::{
+    Declarator, Definition, Expression, Kernel, Span, Storage, SyntaxError, Variable, VariableId,
+};
 use crate::{Callees, Request};
 
 /// The state of turning one function of the dump into a [`Kernel`].
@@ -75,7 +77,7 @@ fn find<'v>(dump: &'v [Value], name: &str, symbol: &str) -> Option<(&'v Value, &
     let functions: Vec<&Value> = named()
         .flat_map(|declaration| [declaration].into_iter().chain(declaration.children()))
         .filter(|node| node.kind() == "FunctionDecl" && node.get("mangledName").is_some())
-                .filter(|node| node.child_of_kind("CompoundStmt").is_some())
+        .filter(|node| node.child_of_kind("CompoundStmt").is_some())
         .collect();
     let is_kernel = |node: &&Value| node.child_of_kind("CUDAGlobalAttr").is_some();
     let kernels: Vec<&Value> = functions.iter().copied().filter(is_kernel).collect();

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::declarations::Lowering;
 use super::dump::{Extent, Node};
-use crate::Effects;
 use super::{Builtin, Expression, ExpressionKind as Kind, Span, TypeKind, text};
+use crate::Effects;
 
 const BINARY: [&str; 19] = [
     "+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "<", "<=", ">", ">=", "==", "!=", "&&",

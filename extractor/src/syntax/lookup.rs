@@ -71,5 +71,4 @@ impl<'a> Lookup<'a> {
             _ => None,
         }
     }
-
-    }
+}

@@ -1,8 +1,7 @@
-//! Source transformations driven by the extractor's facts.
+//! The built-in rewrites.
 //!
-//! `analysis` answers questions about the kernel, and `emit` prints code in its author's style.
-//! Each transformation has a `legality` test, which yields a plan or a reason, and code that prints
-//! the plan.
+//! `ir` holds a kernel, `study` answers questions about it, `primitives` change it, and `recipes` chain
+//! those. The `patterns` each print a whole new kernel for one shape of loop nest.
 
 /// Ends an [`Attempt`] with a reason.
 macro_rules! decline {
@@ -18,64 +17,31 @@ macro_rules! require {
     };
 }
 
-mod accumulate;
 mod analysis;
 mod chain;
-mod coarsen;
 mod emit;
 mod exchange;
 mod fuse;
 mod grid;
 mod ir;
+mod patterns;
 mod primitives;
 mod recipes;
-mod study;
 mod serial;
-mod swap;
+mod study;
 mod tile;
-mod touch_up;
 mod transpose;
-mod vectorize;
 mod warp;
 
 use warpsmith_extractor::facts::KernelFacts;
-use warpsmith_extractor::syntax::{Definition, Kernel, Preprocessed, TakenNames};
-use warpsmith_extractor::{Callees, LaunchValues, Program, Request};
+use warpsmith_extractor::syntax::{Definition, Preprocessed};
+use warpsmith_extractor::{LaunchValues, Program, Request};
 
 use crate::program::HostGrids;
 use crate::{Files, KernelSource, Move};
-use analysis::Analysis;
-use emit::Draft;
 
 /// A result, or why a transformation does not apply, as the end of a sentence.
 type Attempt<T> = Result<T, String>;
-
-type Transformation = for<'a> fn(Draft<'a>) -> Attempt<Proposal>;
-
-/// Simplest first, each with what it would do and the move that it cannot do without.
-const TRANSFORMATIONS: &[(&str, Move, Transformation)] = &[
-    ("swap thread axes", Move::Interchange, swap::propose),
-    ("keep an accumulator in a register", Move::Scalar, accumulate::propose),
-    ("exchange two loops", Move::Interchange, exchange::propose),
-    ("fuse two loops", Move::Fuse, fuse::propose),
-    ("read ahead of a serial loop", Move::Scalar, serial::propose_ahead),
-    ("stage the rows of a serial loop", Move::Tile, serial::propose_staged),
-    ("coarsen the threads", Move::Coarsen, coarsen::propose),
-    ("vectorize", Move::Vectorize, vectorize::propose),
-    ("transpose through shared memory", Move::Tile, transpose::propose),
-    ("spread a reduction over several threads", Move::Interchange, warp::propose),
-    ("move a loop onto the grid", Move::Interchange, grid::propose),
-    ("move a loop onto the grid and tile", Move::Interchange, grid::propose_tiled),
-    ("tile through shared memory", Move::Tile, tile::propose_shared),
-    ("tile in registers", Move::Tile, tile::propose_registers),
-];
-
-/// Tried where nothing above applies, and where the user names their move.
-const TOUCH_UPS: &[(&str, Move, Transformation)] = &[
-    ("mark pointers __restrict__", Move::Restrict, touch_up::restrict::propose),
-    ("unroll", Move::Unroll, touch_up::unroll::propose),
-    ("reshape the blocks", Move::Block, touch_up::block::propose),
-];
 
 /// The kernel to transform.
 pub struct Subject<'a> {
@@ -150,71 +116,58 @@ pub fn propose_in(subject: &Subject<'_>, program: &Program, host: Option<Host<'_
 }
 
 fn try_all(subject: &Subject<'_>, program: &Program, host: Option<Host<'_>>) -> Attempt<Found> {
-    let Subject { request, facts, launch, only } = *subject;
-    let callees = program.callees(&facts.symbol).map_err(|error| error.to_string())?;
-    let definition = read(subject, &callees)?;
-    let mut preprocessed = Preprocessed::read(request).map_err(|error| error.to_string())?;
+    let mut preprocessed =
+        Preprocessed::read(subject.request).map_err(|error| error.to_string())?;
     // clang may have been shown only the device code.
     for text in host.iter().flat_map(|host| host.files.values()) {
         let code = warpsmith_syntax::tokens::code(text);
-        preprocessed.names.identifiers.extend(warpsmith_syntax::tokens::words(&code).map(str::to_owned));
+        preprocessed
+            .names
+            .identifiers
+            .extend(warpsmith_syntax::tokens::words(&code).map(str::to_owned));
     }
-    let grids = &host.map(|host| HostGrids::of(host.files, host.kernel)).unwrap_or_default();
-    let reader = ir::Reader::new(request, facts, &callees, &preprocessed);
-    let takes_plans = host.is_some_and(|host| host.takes_plans);
-    let kernel = reader.kernel(&definition, launch, grids.always_has_block(launch.block), takes_plans)?;
-    let (rewritten, declined) = recipes::apply_all(kernel, &reader, &recipes::Context { facts, grids, only });
-    let printed = |it: &recipes::Rewritten| (it.kernel.proposal(), it.follow_ups.iter().map(ir::Kernel::proposal).collect());
-    let mut found = Found { proposals: rewritten.iter().map(printed).collect(), declined };
-
-    let tree = with_counted_loops(definition);
-    match Analysis::new(&tree, facts, launch, grids) {
-        Ok(analysis) => {
-            let taken = &preprocessed.names;
-            let mut outcome = transform(subject, &analysis, taken);
-            for chained in chain::propose(subject, &analysis, taken) {
-                if outcome.proposals.iter().all(|known| known.code != chained.code) {
-                    outcome.proposals.push(chained);
-                }
-            }
-            found.proposals.extend(outcome.proposals.into_iter().map(|it| (it, Vec::new())));
-            found.declined.extend(outcome.declined);
+    let surroundings = Surroundings {
+        preprocessed,
+        grids: host.map(|host| HostGrids::of(host.files, host.kernel)).unwrap_or_default(),
+        takes_plans: host.is_some_and(|host| host.takes_plans),
+    };
+    let (mut found, rearranged) = surroundings.rewrite(subject, program)?;
+    for chained in chain::propose(subject, &surroundings, rearranged) {
+        if found.proposals.iter().all(|(known, _)| known.code != chained.code) {
+            found.proposals.push((chained, Vec::new()));
         }
-        Err(why) => found.declined.push(format!("Cannot tile, or rearrange loops: {why}.")),
     }
     Ok(found)
 }
 
-fn read(&Subject { request, facts, .. }: &Subject<'_>, callees: &Callees) -> Attempt<Definition> {
-    Definition::read(request, &facts.name, &facts.symbol, callees).map_err(|it| it.to_string())
+/// What stays the same when the kernel's body is rewritten.
+struct Surroundings {
+    preprocessed: Preprocessed,
+    grids: HostGrids,
+    takes_plans: bool,
 }
 
-fn with_counted_loops(definition: Definition) -> Kernel {
-    let mut kernel = definition.function;
-    analysis::read_while_as_for(&mut kernel.body);
-    kernel
-}
-
-fn transform(subject: &Subject<'_>, analysis: &Analysis<'_>, taken: &TakenNames) -> Proposals {
-    let only = subject.only;
-    let unstrided = analysis.without_grid_stride();
-    let unstrided = unstrided.as_ref().and_then(|it| it.analysis(analysis));
-    let mut outcome = Proposals::default();
-    let run = |outcome: &mut Proposals,
-               &(action, main, transformation): &(&str, Move, Transformation)| {
-        let mut draft = Draft::new(analysis, taken, main, only);
-        draft.unstrided = unstrided.as_ref();
-        match transformation(draft) {
-            Ok(proposal) => outcome.proposals.push(proposal),
-            Err(why) => outcome.declined.push(format!("Cannot {action}: {why}.")),
-        }
-    };
-    for entry in TRANSFORMATIONS.iter().filter(|(_, main, _)| main.is_allowed_by(only)) {
-        run(&mut outcome, entry);
+impl Surroundings {
+    /// All rewrites of one version of the kernel, and the first that only rearranges its loops.
+    fn rewrite(
+        &self,
+        subject: &Subject<'_>,
+        program: &Program,
+    ) -> Attempt<(Found, Option<chain::Rearranged>)> {
+        let (&Subject { request, facts, launch, only }, grids) = (subject, &self.grids);
+        let callees = program.callees(&facts.symbol).map_err(|error| error.to_string())?;
+        let definition = Definition::read(request, &facts.name, &facts.symbol, &callees)
+            .map_err(|error| error.to_string())?;
+        let reader = ir::Reader::new(request, facts, &callees, &self.preprocessed);
+        let kernel = reader.kernel(
+            &definition,
+            launch,
+            grids.always_has_block(launch.block),
+            self.takes_plans,
+        )?;
+        let mut found =
+            recipes::apply_all(kernel, &reader, &recipes::Context { facts, grids, only });
+        let rearranged = patterns::apply_all(subject, definition.function, self, &mut found);
+        Ok((found, rearranged))
     }
-    let is_last_resort = only.is_empty() && outcome.proposals.is_empty();
-    for entry in TOUCH_UPS.iter().filter(|(_, main, _)| is_last_resort || only.contains(main)) {
-        run(&mut outcome, entry);
-    }
-    outcome
 }

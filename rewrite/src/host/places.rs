@@ -1,6 +1,8 @@
 //! The places in the host code where a plan takes over.
 
-use warpsmith_syntax::tokens::{Token, span};
+use std::ops::Range;
+
+use warpsmith_syntax::tokens::{Token, depth_change, span};
 
 use super::consecutive;
 use super::program::{File, Program};
@@ -96,14 +98,38 @@ impl Place<'_, '_> {
 /// The positions of the tokens and macros that name `kernel`, outside declarations of kernels.
 fn uses(file: &File<'_>, kernel: &str) -> impl Iterator<Item = usize> {
     let declarations = KernelSource::declared_in(file.path, file.source);
+    let namesakes = namesake_scopes(&file.tokens, kernel);
     (0..file.tokens.len()).filter(move |&at| {
         let token = &file.tokens[at];
         let is_in_macro = matches!(&token.directive_parts()[..], [define, body @ ..] if define.is("define") && body.iter().any(|t| t.is(kernel)));
         let is_member = at > 0 && file.tokens[at - 1].is_any(&[".", "->"]);
         (token.is(kernel) || is_in_macro)
             && !is_member
+            && !namesakes.iter().any(|scope| scope.contains(&token.start))
             && !declarations.iter().any(|it| it.range.contains(&token.start))
     })
+}
+
+/// The stretches in which a variable or a parameter hides the kernel's name.
+fn namesake_scopes(tokens: &[Token<'_>], kernel: &str) -> Vec<Range<usize>> {
+    let declares = |at: &usize| {
+        let is_type =
+            |it: &Token<'_>| it.is("*") || it.is_word() && !it.is_any(&["return", "else", "do"]);
+        let ends_declarator =
+            tokens.get(at + 1).is_some_and(|it| it.is_any(&["=", ",", ";", ")", "["]));
+        tokens[*at].is(kernel) && is_type(&tokens[at - 1]) && ends_declarator
+    };
+    let scope = |at: usize| {
+        let mut depth = 0;
+        // A parameter's scope goes on past its list, to the end of the body.
+        let end = tokens[at..].iter().enumerate().find(|(offset, token)| {
+            depth += depth_change(token);
+            depth < 0
+                && !(token.is(")") && tokens.get(at + offset + 1).is_some_and(|next| next.is("{")))
+        });
+        tokens[at].start..end.map_or(tokens[at].end, |(_, token)| token.end)
+    };
+    (1..tokens.len()).filter(declares).map(scope).collect()
 }
 
 /// Whether a name after `before` is handed to a runtime call that only asks or configures.

@@ -39,7 +39,7 @@ impl HostGrids {
             SiteGrid {
                 follows,
                 block: spelled.geometry[3..6].to_vec(),
- is_fixed: spelled.geometry.iter().map(is_number).collect(),
+                is_fixed: spelled.geometry.iter().map(is_number).collect(),
                 is_constant_argument: spelled.args.iter().map(is_number).collect(),
             }
         });
@@ -48,7 +48,8 @@ impl HostGrids {
 
     /// Whether constants give every site this block.
     pub(crate) fn always_has_block(&self, block: [u32; 3]) -> bool {
-        self.0.iter().all(|site| site.block == block.map(|size| Some(size.to_string())))
+        let spelled = block.map(|size| Some(size.to_string()));
+        !self.0.is_empty() && self.0.iter().all(|site| site.block == spelled)
     }
 
     /// Whether, at every site, one of `parts` of the launch grows along `axis` with each of the

@@ -51,7 +51,7 @@ macro_rules! declined {
     };
 }
 
-const ALL: [&str; 5] = ["swap", "keep", "tile", "spread", "transpose"];
+const ALL: [&str; 6] = ["swap", "keep", "tile", "spread", "share the loop", "transpose"];
 
 declined! {
     a_dependence_through_memory:
@@ -60,7 +60,7 @@ declined! {
         ["keep", "tile", "spread"], "a different element of c";
     an_operand_that_is_the_output:
         "for (int k = 0; k < n; k++) c[i * n + j] += c[i * n + k] * b[k * n + j];",
-        ALL, "other elements of c";
+        ALL, "may use one element of c";
     an_operand_that_is_written_afterwards:
         "float s = 0; for (int k = 0; k < n; k++) s += a[i * n + k] * b[k * n + j];
          a[(n + i) * n + j] = s;",
@@ -68,23 +68,23 @@ declined! {
     an_alias_of_the_output:
         "const float* p = c + i * n; for (int k = 0; k < n;
          k++) c[i * n + j] += p[k] * b[k * n + j];",
-        ALL, "other elements of c";
+        ALL, "may use one element of c";
     an_atomic:
         "for (int k = 0; k < n; k++) atomicAdd(&c[i * n + j], a[i * n + k] * b[k * n + j]);",
-        ALL, "calls atomicAdd";
+        ["keep", "tile", "spread"], "calls atomicAdd";
     a_helper_with_a_side_effect:
         "for (int k = 0; k < n; k++) c[i * n + j] += counted(a[i * n + k]) * b[k * n + j];",
         ALL, "calls counted";
     a_helper_that_reads_the_thread_index:
         "for (int k = 0; k < n; k++) c[j * n + i] += by_lane(a[j * n + k]) * b[k * n + i];",
-        ALL, "by_lane may depend";
+        ["swap", "tile", "spread", "share the loop"], "reads the thread's position";
     a_barrier:
         "for (int k = 0; k < n; k++) { c[i * n + j] += a[i * n + k] * b[k * n + j];
          __syncthreads(); }",
         ALL, "calls __syncthreads";
     a_shuffle:
         "c[j * n + i] = __shfl_xor_sync(~0u, a[j * n + i], 1);",
-        ALL, "how threads form warps";
+        ALL, "wait for each other";
     a_break:
         "float s = 0; for (int k = 0; k < n; k++) { if (s > 9) break;
          s += a[i * n + k] * b[k * n + j]; } c[i * n + j] = s;",
@@ -112,10 +112,10 @@ declined! {
         ALL, "does not count up by one";
     an_element_that_threads_share:
         "for (int k = 0; k < n; k++) c[i] += a[i * n + k] * b[k * n + j];",
-        ALL, "several threads";
+        ["tile", "spread"], "several threads";
     an_element_that_may_not_exist:
         "for (int k = 0; k < n; k++) if (a[i * n + k] > 0) c[i * n + j] += b[k * n + j];",
-        ["keep", "tile"], "does not always use c";
+        ["tile"], "does not always use c";
     a_recurrence_across_lanes:
         "float s = 0; for (int k = 0; k < n; k++) s = s * 0.5f + a[(i * n + j) * n + k];
          c[i * n + j] = s;",
@@ -155,7 +155,7 @@ declined! {
         ["transpose"], "no unchanging array";
     inline_assembly:
         "float s; asm(\"mov.f32 %0, 0f00000000;\" : \"=f\"(s)); c[j * n + i] = s;",
-        ALL, "not analyzed";
+        ["tile", "transpose"], "not analyzed";
     a_conditional_build:
         "c[j * n + i] = 0;\n#ifdef EXTRA\n__syncwarp();\n#endif",
         ALL, "preprocessor";
@@ -163,8 +163,12 @@ declined! {
 
 #[test]
 fn the_unaltered_product_is_accepted() {
-    assert_eq!(propose(IN_RANGE, PRODUCT, [0, 1, 2]).proposals.len(), 3);
-    assert_eq!(propose(IN_RANGE, PRODUCT, [0, 0, 2]).proposals.len(), 3);
+    for buffers in [[0, 1, 2], [0, 0, 2]] {
+        let proposals = propose(IN_RANGE, PRODUCT, buffers).proposals;
+        for verb in ["keep", "tile"] {
+            assert!(proposals.iter().any(|it| it.title.starts_with(verb)), "{verb}");
+        }
+    }
 }
 
 #[test]
@@ -172,7 +176,7 @@ fn arguments_that_alias_the_output() {
     assert_declines(
         &propose(IN_RANGE, PRODUCT, [0, 1, 0]),
         &ALL,
-        "c and a point into one allocation",
+        "may use one element of a",
     );
 }
 

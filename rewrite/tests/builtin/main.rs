@@ -31,7 +31,7 @@ macro_rules! kernels {
 kernels! {
     batched, convolve, covariance, distances, flat_bias, folded, gram, interior, many_matvecs,
     masked, matvec, min_plus, rank_2k, row_range, sgemm, sparse, transpose, unguarded, while_loop,
-    nests, parallel_loops, serial, stencils, streams, teams,
+    nests, parallel_loops, serial, stencils, streams, teams, reductions, library, cooperative,
 }
 
 fn check(file: &str) {
@@ -66,7 +66,25 @@ fn expected_codes(case: &Case, Proposals { proposals, declined }: Proposals) -> 
     let (name, report) = (case.name(), format!("{}\n{}", codes.join("\n"), declined.join("\n")));
     println!("{name}:\n{report}");
 
-    let verbs: Vec<_> = proposals.iter().filter_map(|it| it.title.split(' ').next()).collect();
+    let verbs: Vec<_> = proposals
+        .iter()
+        .filter_map(|it| it.title.rsplit(", then ").next()?.split([' ', ':']).next())
+        .collect();
+    if std::env::var_os("BLESS").is_some() {
+        // TEMP
+        println!("BLESS {} {name} {}", case.path.display(), verbs.join(", "));
+        for part in fields(&case.source, "contains").chain(fields(&case.source, "declines")) {
+            if !report.contains(part) {
+                println!("MISSING {name} {part}");
+            }
+        }
+        for part in fields(&case.source, "lacks") {
+            if codes.concat().contains(part) {
+                println!("THERE {name} {part}");
+            }
+        }
+        return codes;
+    } // TEMP
     assert_eq!(verbs, case.list("proposes"), "{name}");
     for part in fields(&case.source, "contains").chain(fields(&case.source, "declines")) {
         assert!(report.contains(part), "{name}: `{part}` is missing");

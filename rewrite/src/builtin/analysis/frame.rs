@@ -101,22 +101,6 @@ impl<'a> Frame<'a> {
         Ok(frame)
     }
 
-    /// With a global index left whole, even if the kernel divides it into a row and a column.
-    pub(crate) fn unsplit(analysis: &Analysis<'a>) -> Attempt<Self> {
-        let mut frame = Self::of(analysis)?;
-        if frame.flat.take().is_some() {
-            frame.conditions.clear();
-            for guard in frame.guards.clone() {
-                if let StatementKind::If { condition, then, .. } = &guard.kind {
-                    frame.add_condition(analysis, condition, !is_return(then));
-                }
-            }
-            frame.indices = analysis.indices(frame.uses(analysis))?.0;
-            frame.find_limits(analysis);
-        }
-        Ok(frame)
-    }
-
     /// Whether one of the steps sets the variable to a value that can be worked out anywhere.
     pub(crate) fn defines(&self, analysis: &Analysis<'a>, id: VariableId) -> bool {
         analysis.is_defined_by(id, &self.steps, &[])

@@ -95,11 +95,6 @@ impl<'a> Analysis<'a> {
         })
     }
 
-    /// The array that `pointer` points into.
-    pub(crate) fn array_behind(&self, pointer: &'a Expression) -> Option<Array> {
-        self.pointee(pointer, &mut Vec::new())
-    }
-
     fn array_holding(&self, place: &'a Expression, open: &mut Vec<VariableId>) -> Option<Array> {
         match place.parts() {
             (Kind::Index | Kind::Dereference, [pointer, ..]) => self.pointee(pointer, open),

@@ -2,8 +2,6 @@
 
 use warpsmith_extractor::syntax::{Kernel, StatementKind};
 
-const LONG_LINE: usize = 96;
-
 #[derive(Default, Clone)]
 pub(crate) struct Code(Vec<Item>);
 
@@ -46,23 +44,6 @@ impl Code {
     pub(crate) fn lambda(&mut self, head: String, body: Self) -> &mut Self {
         self.0.push(Item::Block { head, body, tail: ";" });
         self
-    }
-
-    /// `head`, the `parts` with `joint` between them, and `tail`: on one line if they are short.
-    pub(crate) fn joined(
-        &mut self,
-        head: &str,
-        parts: &[String],
-        joint: &str,
-        tail: &str,
-    ) -> &mut Self {
-        let line = format!("{head}{}{tail}", parts.join(&format!("{joint} ")));
-        if line.len() <= LONG_LINE {
-            return self.line(line);
-        }
-        let text =
-            format!("{head}{}{tail}", parts.join(&format!("{joint}\n{}", " ".repeat(head.len()))));
-        self.append(text.lines().collect())
     }
 
     /// An unrolled loop from zero to `count`.

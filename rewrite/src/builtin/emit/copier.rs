@@ -69,17 +69,6 @@ impl<'a> Copier<'a> {
         self.defined.insert(id);
     }
 
-    /// Floats the definitions in nested statements that `value` needs, and returns them.
-    pub(crate) fn float_definitions(&mut self, value: &'a Expression) -> Vec<VariableId> {
-        let analysis = self.draft.analysis;
-        let named = analysis.expand(value, &[]).into_iter().filter_map(Expression::as_variable);
-        let nested: BTreeSet<_> = named
-            .filter(|id| analysis.meaning(*id).is_some() && !self.defined.contains(id))
-            .collect();
-        nested.iter().for_each(|&id| self.float(id));
-        nested.into_iter().collect()
-    }
-
     /// Leaves the declaration of a variable to the caller.
     pub(crate) fn pin(&mut self, id: VariableId) {
         self.floating.remove(&id);

@@ -83,11 +83,6 @@ impl<'a> Draft<'a> {
         further.is_allowed_by(self.only)
     }
 
-    /// Whether the user named this move, and so wants to see it even where it promises little.
-    pub(crate) fn is_asked_for(&self, wanted: Move) -> bool {
-        self.only.contains(&wanted)
-    }
-
     /// Records a move that [`Self::allows`] has allowed.
     pub(crate) fn makes(&self, further: Move) {
         let moves = &mut self.notes.borrow_mut().moves;

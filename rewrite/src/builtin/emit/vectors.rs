@@ -45,20 +45,6 @@ impl<'a> Vectors<'a> {
         name
     }
 
-    /// `void (T* to, const T* from)`, where `from` is aligned.
-    pub(crate) fn load(&self) -> String {
-        let name = self.draft.names.global(&["load_vector", "load_packet"]);
-        self.function(self.copy_head(&name, ""), self.load_body());
-        name
-    }
-
-    /// `void (T* to, const T* from)`, where `to` is aligned.
-    pub(crate) fn store(&self) -> String {
-        let name = self.draft.names.global(&["store_vector", "store_packet"]);
-        self.function(self.copy_head(&name, ""), self.store_body());
-        name
-    }
-
     /// `void (T* to, const T* from, Test exists)`, for any address. The values for which
     /// `exists(position)` holds must come first.
     pub(crate) fn load_existing(&self) -> String {
@@ -89,16 +75,6 @@ impl<'a> Vectors<'a> {
         )]);
         let each = format!("{to}[{nth}] = {whole}.{values}[{nth}];");
         code.unrolled(nth, &self.width, Code::from_iter([each]));
-        code
-    }
-
-    fn store_body(&self) -> Code {
-        let ([_, to, from, values, nth], ty) = (&self.words, &self.ty);
-        let whole = self.draft.names.in_helper(&["whole"]);
-        let mut code = Code::from_iter([format!("{ty} {whole};")]);
-        let each = format!("{whole}.{values}[{nth}] = {from}[{nth}];");
-        code.unrolled(nth, &self.width, Code::from_iter([each]));
-        code.line(format!("*reinterpret_cast<{ty}*>({to}) = {whole};"));
         code
     }
 

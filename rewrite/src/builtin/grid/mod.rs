@@ -9,7 +9,8 @@ mod plain;
 
 use super::analysis::{Analysis, Frame, list};
 use super::emit::{Code, Copier, Draft, index_type};
-use super::{Attempt, Proposal, Transformation, tile, warp};
+use super::patterns::Pattern;
+use super::{Attempt, Proposal, tile, warp};
 use crate::Move;
 use legality::ParallelLoop;
 
@@ -26,7 +27,7 @@ pub(super) fn propose_tiled(draft: Draft<'_>) -> Attempt<Proposal> {
 }
 
 /// Parallelizes as many nested loops as it can, and ends with the first of `endings` that applies.
-fn parallelize(draft: &Draft<'_>, endings: &[Transformation]) -> Attempt<Proposal> {
+fn parallelize(draft: &Draft<'_>, endings: &[Pattern]) -> Attempt<Proposal> {
     let frame = Frame::for_new_launch(draft.analysis)?;
     let plan = legality::check(draft.analysis, &frame)?;
     let (kernel, launch) = as_index::with_counter_as_index(draft.analysis, &plan);

@@ -21,14 +21,20 @@ pub(crate) struct Expr {
 pub(crate) enum Op {
     Int(i64),
     /// Any other value that is fixed when compiling.
-    Literal { text: String, is_zero: bool },
+    Literal {
+        text: String,
+        is_zero: bool,
+    },
     Var(Var),
     Builtin(Builtin, usize),
     Unary(&'static str),
     Binary(&'static str),
     /// `=`, or with its operator `+=` and the like.
     Assign(Option<&'static str>),
-    Increment { by: i64, is_postfix: bool },
+    Increment {
+        by: i64,
+        is_postfix: bool,
+    },
     Conditional,
     Index,
     Deref,
@@ -48,7 +54,10 @@ pub(super) enum Spelling {
     /// The text before each operand, and after the last.
     Written(Rc<[String]>),
     /// A macro's use, or opaque code: only the variables and builtins in it can be replaced.
-    Sealed { words: Vec<Word>, is_enclosed: bool },
+    Sealed {
+        words: Vec<Word>,
+        is_enclosed: bool,
+    },
 }
 
 #[derive(Debug, Clone)]
@@ -118,7 +127,11 @@ impl Expr {
         Self::new(Op::Index, vec![self, index.into()], &ty)
     }
 
-    pub(crate) fn address(self) -> Self {
+    pub(crate) fn address(mut self) -> Self {
+        // `__ldg(p)` reads like `*p`, but has no address.
+        if self.op == Op::Deref && !self.is_sealed() {
+            return self.args.remove(0);
+        }
         let ty = Type::from_name(&format!("{} *", self.ty.name));
         Self::new(Op::AddressOf, vec![self], &ty)
     }
@@ -150,7 +163,9 @@ impl Expr {
                 return left.clone().negated().binary(opposite, right.clone().negated());
             }
             // With a NaN, neither a comparison nor its opposite holds.
-            (Some((_, opposite)), [left, right]) if left.ty.is_integer() && right.ty.is_integer() => {
+            (Some((_, opposite)), [left, right])
+                if left.ty.is_integer() && right.ty.is_integer() =>
+            {
                 return left.clone().binary(opposite, right.clone());
             }
             (_, [inner]) if self.op == Op::Unary("!") => return inner.clone(),
@@ -253,7 +268,8 @@ impl Expr {
     }
 
     fn precedence(&self) -> usize {
-        let of_operator = |operator: &str| LEVELS.iter().position(|level| level.contains(&operator));
+        let of_operator =
+            |operator: &str| LEVELS.iter().position(|level| level.contains(&operator));
         match (&self.op, &self.spelling) {
             (_, Spelling::Written(texts)) if texts.iter().all(String::is_empty) => {
                 self.args.first().map_or(POSTFIX, Self::precedence)
@@ -277,7 +293,9 @@ impl Expr {
         match (&self.op, position) {
             (Op::Binary(_), _) => self.precedence() + position,
             (Op::Conditional, 0) => ASSIGNMENT + 1,
-            (Op::Assign(_), 0) | (Op::Unary(_) | Op::Deref | Op::AddressOf | Op::Cast(_), _) => PREFIX,
+            (Op::Assign(_), 0) | (Op::Unary(_) | Op::Deref | Op::AddressOf | Op::Cast(_), _) => {
+                PREFIX
+            }
             (Op::Index, 0) | (Op::Member(_) | Op::Increment { .. }, _) => POSTFIX,
             (Op::Call(..), _) if self.precedence() < POSTFIX => self.precedence() + position,
             _ => ASSIGNMENT,
@@ -344,7 +362,8 @@ impl fmt::Display for Expr {
         };
         for (position, arg) in self.args.iter().enumerate() {
             let (before, after) = (&texts[position], &texts[position + 1]);
-            let is_enclosed = before.trim_end().ends_with('(') && after.trim_start().starts_with(')');
+            let is_enclosed =
+                before.trim_end().ends_with('(') && after.trim_start().starts_with(')');
             let is_object = [".", "->", "["].iter().any(|start| after.starts_with(start));
             let is_implied = texts.iter().all(String::is_empty);
             let needed = if is_object { POSTFIX } else { self.needed_at(position) };

@@ -23,8 +23,6 @@ pub(crate) struct Kernel {
     /// The kernel runs only where all of these hold.
     pub conditions: Vec<String>,
     pub restricted: BTreeSet<Var>,
-    /// Parameters whose names now belong to constants.
-    pub unnamed: BTreeSet<Var>,
     pub launch_bounds: Option<String>,
     /// What each step did, in a few words.
     pub steps: Vec<String>,
@@ -100,7 +98,7 @@ impl Kernel {
             drops_dynamic_shared: false,
             conditions: Vec::new(),
             restricted: BTreeSet::new(),
-            unnamed: BTreeSet::new(),
+
             launch_bounds: None,
             steps: Vec::new(),
             moves: Vec::new(),
@@ -162,12 +160,23 @@ impl Kernel {
     }
 
     /// A new constant at file scope. With `choices`, the tuner tries those too.
-    pub(crate) fn constant(&mut self, wish: &str, value: i64, choices: &[i64], meaning: &str) -> Expr {
+    pub(crate) fn constant(
+        &mut self,
+        wish: &str,
+        value: i64,
+        choices: &[i64],
+        meaning: &str,
+    ) -> Expr {
         let name = self.global_name(wish);
         let space = if choices.len() > 1 { Space::Tunable } else { Space::Constant };
-        let var = Var::new(&name, "constexpr int", &INT, space).changed(|it| it.value = Some(value));
+        let var =
+            Var::new(&name, "constexpr int", &INT, space).changed(|it| it.value = Some(value));
         let expr = Expr::from(&var);
-        self.constants.push(Constant { var, meaning: meaning.to_owned(), choices: choices.to_vec() });
+        self.constants.push(Constant {
+            var,
+            meaning: meaning.to_owned(),
+            choices: choices.to_vec(),
+        });
         expr
     }
 
@@ -242,7 +251,10 @@ impl Kernel {
     }
 
     pub(crate) fn statement(&self, id: NodeId) -> Attempt<Stmt> {
-        self.body.find(id).cloned().ok_or_else(|| "an earlier step removed the statement".to_owned())
+        self.body
+            .find(id)
+            .cloned()
+            .ok_or_else(|| "an earlier step removed the statement".to_owned())
     }
 
     /// Puts `new` in the place of the statement `id`.

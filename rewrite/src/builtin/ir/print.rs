@@ -33,12 +33,16 @@ impl Kernel {
         definition += &format!("{}}}\n", text.indentation);
 
         let mut launch = self.launch_lines();
-        launch.extend(used.iter().map(|(var, value)| format!("arg: {} = {value}", var.declaration())));
-        let helpers: String = self.helpers.values().map(|(_, text)| format!("{text}\n\n")).collect();
+        launch.extend(
+            used.iter().map(|(var, value)| format!("arg: {} = {value}", var.declaration())),
+        );
+        let helpers: String =
+            self.helpers.values().map(|(_, text)| format!("{text}\n\n")).collect();
         let helpers = helpers.replace("    ", &text.unit);
         let all = format!("{} {helpers}{definition}", launch.join(" "));
         let mut constants = String::new();
-        for it in self.constants.iter().filter(|it| tokens::mentions(all.as_bytes(), &it.var.name)) {
+        for it in self.constants.iter().filter(|it| tokens::mentions(all.as_bytes(), &it.var.name))
+        {
             let value = it.var.value.unwrap_or_default();
             constants += &format!("{} = {value};  // {}\n", it.var.declaration(), it.meaning);
             if it.choices.len() > 1 {
@@ -59,10 +63,14 @@ impl Kernel {
         let (setting, recorded) = (&self.setting, self.setting.recorded.block);
         let is_old_block = self.block == setting.old_block
             || self.block == recorded.map(|size| Expr::int(size.into()));
-        let parts = [("grid", &self.grid, self.grid == setting.old_grid), ("block", &self.block, is_old_block)];
+        let parts = [
+            ("grid", &self.grid, self.grid == setting.old_grid),
+            ("block", &self.block, is_old_block),
+        ];
         for (name, sizes, _) in parts.into_iter().filter(|(.., is_old)| !is_old) {
             let axes = 1 + sizes.iter().rposition(|size| size.op != Op::Int(1)).unwrap_or(0);
-            let spelled = |size: &Expr| tokens::one_line(&tokens::code(size.to_string().as_bytes()));
+            let spelled =
+                |size: &Expr| tokens::one_line(&tokens::code(size.to_string().as_bytes()));
             let sizes: Vec<String> = sizes[..axes].iter().map(spelled).collect();
             lines.push(format!("{name}: {}", sizes.join(", ")));
         }
@@ -87,9 +95,7 @@ impl Kernel {
         let text = &self.setting.text;
         let mut list = text.parameters.clone();
         for (parameter, &at) in text.name_offsets.iter().rev() {
-            if self.unnamed.contains(parameter) {
-                list.replace_range(at..at + parameter.name.len(), &format!("/* {} */", parameter.name));
-            } else if self.restricted.contains(parameter) {
+            if self.restricted.contains(parameter) {
                 let space = if list[..at].ends_with('*') { " " } else { "" };
                 list.insert_str(at, &format!("{space}__restrict__ "));
             }
@@ -116,7 +122,9 @@ impl Printer<'_> {
             for line in &stmt.above {
                 match keeps_place && line.starts_with([' ', '\t', '#']) {
                     true => self.line("", line),
-                    false => self.line(indentation, line.strip_prefix(old).unwrap_or(line.trim_start())),
+                    false => {
+                        self.line(indentation, line.strip_prefix(old).unwrap_or(line.trim_start()))
+                    }
                 }
             }
             let copied = unchanged_parts(list);
@@ -154,7 +162,8 @@ impl Printer<'_> {
         self.moved(&first, old, indentation);
         self.list(body, depth + 1, indentation);
         if let Some(otherwise) = bodies.get(1).filter(|it| !it.is_empty()) {
-            let before = if self.text.has_braces_on_own_line { format!("\n{old}") } else { " ".into() };
+            let before =
+                if self.text.has_braces_on_own_line { format!("\n{old}") } else { " ".into() };
             self.moved(&format!("}}{before}else{opening}"), old, indentation);
             self.list(otherwise, depth + 1, indentation);
         }

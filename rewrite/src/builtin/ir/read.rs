@@ -61,18 +61,25 @@ impl<'a> Reader<'a> {
             let tree = &definition.function;
             let starts = unfold::obstacles(tree);
             let Some(&start) = starts.first() else { break };
-            require!(round < MAX_UNFOLDINGS, "macros nest too deeply on line {}", tree.line_of(start));
+            require!(
+                round < MAX_UNFOLDINGS,
+                "macros nest too deeply on line {}",
+                tree.line_of(start)
+            );
             let text = unfold::unfolded(tree, &starts, &self.preprocessed.macros)?;
             request.edited.insert(tree.file.clone(), text.into_bytes());
-            definition = Definition::read(&request, &self.facts.name, &self.facts.symbol, self.callees)
-                .map_err(|error| error.to_string())?;
+            definition =
+                Definition::read(&request, &self.facts.name, &self.facts.symbol, self.callees)
+                    .map_err(|error| error.to_string())?;
         }
         let mut lowering = Lowering::new(self, &definition, &recorded.args)?;
         let parameters = lowering.scope.clone();
         let body = lowering.body();
         let tree = &definition.function;
         let mut taken = self.preprocessed.names.clone();
-        taken.identifiers.extend(identifiers(&tree.source).map(str::to_owned));
+        taken
+            .identifiers
+            .extend(tokens::words(&tokens::code(tree.source.as_bytes())).map(str::to_owned));
         let code = tokens::code(tree.text(tree.span).as_bytes());
         let named = tokens::words(&code).chain(tree.variables.iter().map(|it| it.name.as_str()));
         let setting = Setting {
@@ -129,7 +136,11 @@ impl<'a> Lowering<'a> {
     }
 
     fn words(&self) -> Words<'_> {
-        Words { scope: &self.scope, callees: self.reader.callees, macros: &self.reader.preprocessed.macros }
+        Words {
+            scope: &self.scope,
+            callees: self.reader.callees,
+            macros: &self.reader.preprocessed.macros,
+        }
     }
 
     /// The statements of a block, or a lone one whose comments start at `from`.
@@ -176,7 +187,11 @@ impl<'a> Lowering<'a> {
     }
 
     /// Stretches of text that do not overlap, each with its statements. One macro or `#if` may hold several.
-    fn items<'s>(&self, statements: &[&'s Statement], within: Span) -> Vec<(Span, Vec<&'s Statement>)> {
+    fn items<'s>(
+        &self,
+        statements: &[&'s Statement],
+        within: Span,
+    ) -> Vec<(Span, Vec<&'s Statement>)> {
         let mut spans: Vec<(Span, Vec<&Statement>)> =
             statements.iter().map(|&it| (self.without_pragmas(it.span), vec![it])).collect();
         let own = self.conditionals.iter().filter(|it| within.contains(**it));
@@ -330,7 +345,11 @@ impl<'a> Lowering<'a> {
             }
             StatementKind::While { condition, body } => {
                 let tests_last = condition.span.start > body.span.start;
-                Kind::While { test: self.expr(condition), body: branch(self, body, after_head), tests_last }
+                Kind::While {
+                    test: self.expr(condition),
+                    body: branch(self, body, after_head),
+                    tests_last,
+                }
             }
             StatementKind::Return => {
                 Kind::Return(self.definition.returned.get(&span.start).map(|it| self.expr(it)))
@@ -345,7 +364,9 @@ impl<'a> Lowering<'a> {
         let text = self.tree.text(node.span);
         let op = match &node.kind {
             ExpressionKind::Integer { value, .. } => Op::Int(*value),
-            ExpressionKind::Literal { is_zero } => Op::Literal { text: text.into(), is_zero: *is_zero },
+            ExpressionKind::Literal { is_zero } => {
+                Op::Literal { text: text.into(), is_zero: *is_zero }
+            }
             ExpressionKind::Variable(id) => Op::Var(self.variables[id.0].clone()),
             ExpressionKind::Builtin(builtin, axis) => Op::Builtin(*builtin, *axis),
             ExpressionKind::Unary(operator) => Op::Unary(operator),
@@ -360,7 +381,9 @@ impl<'a> Lowering<'a> {
             ExpressionKind::AddressOf => Op::AddressOf,
             ExpressionKind::Member(field) => Op::Member(field.clone()),
             ExpressionKind::Cast => Op::Cast(node.ty.name.clone()),
-            ExpressionKind::Call { name, is_pure: true } => Op::Call(name.clone(), Effects::empty()),
+            ExpressionKind::Call { name, is_pure: true } => {
+                Op::Call(name.clone(), Effects::empty())
+            }
             ExpressionKind::Call { name, .. } => {
                 Op::Call(name.clone(), self.reader.callees.effects(name).unwrap_or(Effects::all()))
             }
@@ -373,9 +396,7 @@ impl<'a> Lowering<'a> {
         let sealed = || Spelling::Sealed { words: self.words().split(text), is_enclosed };
         let spelling = match self.texts_between(node) {
             // `sizeof(x)` names a variable that is no operand.
-            Some(_) if matches!(op, Op::Literal { .. }) && text.starts_with("sizeof") => {
-                sealed()
-            }
+            Some(_) if matches!(op, Op::Literal { .. }) && text.starts_with("sizeof") => sealed(),
             Some(texts) => Spelling::Written(texts.into()),
             None if node.is_exact => sealed(),
             None => Spelling::Generated,
@@ -409,7 +430,12 @@ fn is_implied(node: &Expression) -> bool {
     node.ty.name.is_empty() && matches!(&node.operands[..], [only] if only.span == node.span)
 }
 
-fn variable(tree: &syntax::Kernel, id: VariableId, arg: Option<&ArgValue>, facts: &KernelFacts) -> Variable {
+fn variable(
+    tree: &syntax::Kernel,
+    id: VariableId,
+    arg: Option<&ArgValue>,
+    facts: &KernelFacts,
+) -> Variable {
     let own = &tree[id];
     let (mut specifiers, mut prefix, mut suffix) = Default::default();
     if let Some(declarator) = own.declarator {
@@ -438,11 +464,21 @@ fn variable(tree: &syntax::Kernel, id: VariableId, arg: Option<&ArgValue>, facts
         Storage::Memory => (Space::Global, None),
         Storage::Constant(value) => (Space::Constant, value),
     };
-    Variable { name: own.name.clone(), ty: own.ty.clone(), space, specifiers, prefix, suffix, value }
+    Variable {
+        name: own.name.clone(),
+        ty: own.ty.clone(),
+        space,
+        specifiers,
+        prefix,
+        suffix,
+        value,
+    }
 }
 
 fn integer(arg: &ArgValue, kind: TypeKind) -> Option<i64> {
-    let (ArgValue::Bytes(bytes), TypeKind::Integer { is_signed, .. }) = (arg, kind) else { return None };
+    let (ArgValue::Bytes(bytes), TypeKind::Integer { is_signed, .. }) = (arg, kind) else {
+        return None;
+    };
     let is_negative = is_signed && *bytes.last()? >= 0x80;
     let mut all = [if is_negative { 0xff } else { 0 }; 8];
     all.get_mut(..bytes.len())?.copy_from_slice(bytes);
@@ -498,7 +534,8 @@ fn text_around(tree: &syntax::Kernel, parameters: &[Var]) -> Text {
     let mut inner = children.iter().map(|it| indentation(&tree.source, it.span.start));
     let unit = inner.find_map(|inner| inner.strip_prefix(outer).filter(|unit| !unit.is_empty()));
     let mut blocks = tree.body.statements().into_iter().skip(1);
-    let brace = blocks.find(|it| tree.text(it.span).starts_with('{')).unwrap_or(&tree.body).span.start;
+    let brace =
+        blocks.find(|it| tree.text(it.span).starts_with('{')).unwrap_or(&tree.body).span.start;
     Text {
         head: tree.text(Span { start: tree.span.start, end: list.start }).to_owned(),
         launch_bounds: tree.launch_bounds.map(|span| tree.text(span).to_owned()),

@@ -27,19 +27,40 @@ pub(crate) struct Stmt {
 pub(crate) enum Kind {
     Declare(Var, Option<Expr>),
     Eval(Expr),
-    If { test: Expr, then: Vec<Stmt>, otherwise: Vec<Stmt> },
-    For { start: Vec<Stmt>, test: Option<Expr>, step: Option<Expr>, body: Vec<Stmt> },
-    While { test: Expr, body: Vec<Stmt>, tests_last: bool },
+    If {
+        test: Expr,
+        then: Vec<Stmt>,
+        otherwise: Vec<Stmt>,
+    },
+    For {
+        start: Vec<Stmt>,
+        test: Option<Expr>,
+        step: Option<Expr>,
+        body: Vec<Stmt>,
+    },
+    While {
+        test: Expr,
+        body: Vec<Stmt>,
+        tests_last: bool,
+    },
     Block(Vec<Stmt>),
     Return(Option<Expr>),
     Break,
     Continue,
     Barrier,
     /// Declares `total`, and gives every thread of the group the fold of their values.
-    Reduce { total: Var, value: Expr, fold: Fold, group: Group },
+    Reduce {
+        total: Var,
+        value: Expr,
+        fold: Fold,
+        group: Group,
+    },
     /// Text in which only names can be replaced: a macro's statements, an `#if`, a `switch`, assembly.
     /// `inner` says what it does.
-    Sealed { words: Vec<Word>, inner: Vec<Stmt> },
+    Sealed {
+        words: Vec<Word>,
+        inner: Vec<Stmt>,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

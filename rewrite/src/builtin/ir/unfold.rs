@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use warpsmith_extractor::syntax::{
-    Expression, ExpressionKind, Kernel, Span, StatementKind, Storage, VariableId,
+    Expression, ExpressionKind, Kernel, Span, StatementKind, Storage, VariableId, text::identifiers,
 };
 use warpsmith_syntax::tokens::{self, Token, closing, span, split_list};
 
@@ -21,7 +21,8 @@ pub(super) fn obstacles(kernel: &Kernel) -> Vec<usize> {
     let is_hidden = |node: &&&Expression| match node.kind {
         ExpressionKind::Builtin(..) => !is_spelled(kernel, node),
         ExpressionKind::Variable(id) => {
-            let is_own = kernel[id].declarator.is_some() && kernel[id].storage != Storage::Parameter;
+            let is_own =
+                kernel[id].declarator.is_some() && kernel[id].storage != Storage::Parameter;
             (is_own || assigned.contains(&id) && kernel[id].storage == Storage::Parameter)
                 && !is_spelled(kernel, node)
         }
@@ -30,7 +31,10 @@ pub(super) fn obstacles(kernel: &Kernel) -> Vec<usize> {
     let mut starts: Vec<usize> = nodes.iter().filter(is_hidden).map(|it| it.span.start).collect();
     for statement in kernel.body.statements().into_iter().filter(|it| !it.is_exact) {
         let is_head = matches!(statement.kind, StatementKind::For(_) | StatementKind::If { .. });
-        if is_head && statement.children().iter().any(|it| it.span.start > statement.span.start) {
+        let first = identifiers(kernel.text(statement.span)).next().unwrap_or_default();
+        let has_body_apart =
+            statement.children().iter().any(|it| it.span.start > statement.span.start);
+        if is_head && has_body_apart && !["for", "if", "pragma"].contains(&first) {
             starts.push(statement.span.start);
         }
     }

@@ -108,7 +108,8 @@ impl Variable {
 
     /// The type as its author spells it, without qualifiers, pointers or array lengths.
     pub(crate) fn base_type(&self) -> String {
-        let dropped = ["const", "constexpr", "volatile", "static", "extern", "register", "__shared__"];
+        let dropped =
+            ["const", "constexpr", "volatile", "static", "extern", "register", "__shared__"];
         let words = self.specifiers.split_whitespace().filter(|word| !dropped.contains(word));
         words.collect::<Vec<_>>().join(" ")
     }

@@ -46,10 +46,12 @@ impl Words<'_> {
                 || next(2) == "=" && ![")", "]"].contains(&next(1))
                 || ["&", "++", "--"].contains(&before)
                 || is_argument && may_change_any;
-            let is_subscripted_pointer = next(1) == "[" && name.as_var().is_some_and(|it| it.is_pointer());
+            let is_subscripted_pointer =
+                next(1) == "[" && name.as_var().is_some_and(|it| it.is_pointer());
             names.push(if is_changed && !is_subscripted_pointer { name.address() } else { name });
         }
-        let effects = effects | Effects::READS_ARGUMENTS | Effects::WRITES_ARGUMENTS | Effects::PARTIAL;
+        let effects =
+            effects | Effects::READS_ARGUMENTS | Effects::WRITES_ARGUMENTS | Effects::PARTIAL;
         let spelling = Spelling::Sealed { words: self.split(text), is_enclosed: true };
         Expr { spelling, ..Expr::new(Op::Opaque(effects), names, &BOOL) }
     }
@@ -58,7 +60,8 @@ impl Words<'_> {
     pub(super) fn statements(&self, text: &str) -> Vec<Stmt> {
         let code = tokens::code(text.as_bytes());
         let has = |words: &[&str]| code.iter().any(|token| token.is_any(words));
-        let names_a_type = |it: &Token<'_>| it.is_any(&["typedef", "using", "namespace", "static_assert"]);
+        let names_a_type =
+            |it: &Token<'_>| it.is_any(&["typedef", "using", "namespace", "static_assert"]);
         if code.first().is_some_and(names_a_type) {
             return Vec::new();
         }
@@ -80,7 +83,9 @@ impl Words<'_> {
             return Some((var.into(), at));
         }
         let builtin = Builtin::ALL.into_iter().find(|builtin| code[at].is(builtin.name()))?;
-        let axis = ["x", "y", "z"].iter().position(|axis| code.get(at + 2).is_some_and(|it| it.is(axis)))?;
+        let axis = ["x", "y", "z"]
+            .iter()
+            .position(|axis| code.get(at + 2).is_some_and(|it| it.is(axis)))?;
         Some((Expr::builtin(builtin, axis), at + 2))
     }
 
@@ -106,7 +111,9 @@ impl Words<'_> {
                 // An inactive branch may call what this build does not.
                 None if word.starts_with("atomic") => Effects::ATOMIC,
                 None if word.starts_with("__") && word.contains("sync") => Effects::WARP,
-                None if is_hidden && Builtin::ALL.iter().any(|it| it.name() == word) => Effects::POSITION,
+                None if is_hidden && Builtin::ALL.iter().any(|it| it.name() == word) => {
+                    Effects::POSITION
+                }
                 None => Effects::empty(),
             };
         }

@@ -6,8 +6,8 @@ use super::reduction::{combined, common_lists, identity};
 use super::spelled_type;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
-    Body, Builtin, Effects, Expr, Fold, Group, INT, Kernel, Kind, NodeId, Op, Space, Stmt, UNSIGNED,
-    element_of,
+    Body, Builtin, Effects, Expr, Fold, Group, INT, Kernel, Kind, NodeId, Op, Space, Stmt,
+    UNSIGNED, element_of,
 };
 use crate::builtin::study::{Mode, Root, Source, Study, Variance};
 
@@ -56,7 +56,8 @@ pub(crate) fn picks_first_thread(study: &Study, kernel: &Kernel, test: &Expr) ->
         _ => return false,
     };
     let is_a_line = study.block()[1..] == [1, 1];
-    let thread = if is_a_line { Expr::builtin(Builtin::ThreadIdx, 0) } else { kernel.thread_number() };
+    let thread =
+        if is_a_line { Expr::builtin(Builtin::ThreadIdx, 0) } else { kernel.thread_number() };
     study.polynomial(tested) == study.polynomial(&thread)
 }
 
@@ -68,17 +69,28 @@ pub(crate) fn dissolve_reductions(kernel: &mut Kernel) -> Attempt<()> {
     let mut count = 0;
     for list in common_lists(&variance, &old.body) {
         for reduce in list {
-            let Kind::Reduce { total, value, fold, group: Group::Block } = &reduce.kind else { continue };
+            let Kind::Reduce { total, value, fold, group: Group::Block } = &reduce.kind else {
+                continue;
+            };
             let uses = old.body.nodes().iter().filter(|it| it.as_var() == Some(total)).count();
             let leaders = list.iter().filter_map(|stmt| match &stmt.kind {
                 Kind::If { test, then, .. } if picks_first_thread(&study, &old, test) => Some(then),
                 _ => None,
             });
-            let mut atomics = leaders.flatten().filter_map(|stmt| Some((stmt.id, Atomic::of(stmt)?)));
-            let is_sink = |it: &Atomic<'_>| it.fold == *fold && it.value.as_var() == Some(total) && it.call.ty == total.ty;
-            let Some((id, atomic)) = atomics.find(|(_, it)| is_sink(it) && uses == 1) else { continue };
+            let mut atomics =
+                leaders.flatten().filter_map(|stmt| Some((stmt.id, Atomic::of(stmt)?)));
+            let is_sink = |it: &Atomic<'_>| {
+                it.fold == *fold && it.value.as_var() == Some(total) && it.call.ty == total.ty
+            };
+            let Some((id, atomic)) = atomics.find(|(_, it)| is_sink(it) && uses == 1) else {
+                continue;
+            };
             let address = study.resolve(atomic.address, &|var| var.space == Space::Register);
-            let Some(address) = address.filter(|it| !variance.varies(it) && is_only_folded(&study, &old.body, it)) else { continue };
+            let Some(address) =
+                address.filter(|it| !variance.varies(it) && is_only_folded(&study, &old.body, it))
+            else {
+                continue;
+            };
             kernel.splice(reduce.id, vec![atomic.with(address, value.clone())])?;
             kernel.splice(id, Vec::new())?;
             count += 1;
@@ -94,7 +106,8 @@ pub(crate) fn dissolve_reductions(kernel: &mut Kernel) -> Attempt<()> {
 /// Whether `body` does nothing to the array behind `address` but atomics.
 fn is_only_folded(study: &Study, body: &[Stmt], address: &Expr) -> bool {
     let (roots, inside) = (study.pointee(address), study.footprint(body));
-    let mut near = inside.accesses.iter().filter(|it| roots.iter().any(|root| root.may_overlap(&it.root)));
+    let mut near =
+        inside.accesses.iter().filter(|it| roots.iter().any(|root| root.may_overlap(&it.root)));
     !inside.has(Effects::ORDERED) && near.all(|it| it.mode == Mode::Atomic)
 }
 
@@ -119,13 +132,23 @@ fn combine_one(kernel: &mut Kernel, done: &[NodeId]) -> Option<NodeId> {
     let (study, old) = (Study::of(kernel), kernel.clone());
     let variance = Variance::of(&study, &old.body, Source::Threads);
     let lists = common_lists(&variance, &old.body);
-    for region in lists.iter().flat_map(|list| list.split(|it| study.footprint(it.alone()).has(Effects::BARRIER))) {
+    for region in lists
+        .iter()
+        .flat_map(|list| list.split(|it| study.footprint(it.alone()).has(Effects::BARRIER)))
+    {
         let inside = study.footprint(region);
-        let resolved = |it: &Atomic<'_>| study.resolve(it.address, &|var| inside.declared.contains(var));
-        let atomics: Vec<(NodeId, Atomic<'_>)> = region.all().into_iter().filter_map(|it| Some((it.id, Atomic::of(it)?))).collect();
-        for (_, first) in atomics.iter().filter(|(id, _)| !done.contains(id) && !is_one_threads(&study, region, *id)) {
+        let resolved =
+            |it: &Atomic<'_>| study.resolve(it.address, &|var| inside.declared.contains(var));
+        let atomics: Vec<(NodeId, Atomic<'_>)> =
+            region.all().into_iter().filter_map(|it| Some((it.id, Atomic::of(it)?))).collect();
+        for (_, first) in atomics
+            .iter()
+            .filter(|(id, _)| !done.contains(id) && !is_one_threads(&study, region, *id))
+        {
             let Some(address) = resolved(first) else { continue };
-            let is_same = |it: &&(NodeId, Atomic<'_>)| it.1.is_like(first) && resolved(&it.1).as_ref() == Some(&address);
+            let is_same = |it: &&(NodeId, Atomic<'_>)| {
+                it.1.is_like(first) && resolved(&it.1).as_ref() == Some(&address)
+            };
             let same: Vec<_> = atomics.iter().filter(is_same).collect();
             let is_legal = !variance.varies(&address)
                 && !inside.jumps()
@@ -133,7 +156,10 @@ fn combine_one(kernel: &mut Kernel, done: &[NodeId]) -> Option<NodeId> {
                 && is_only_folded(&study, region, &address)
                 && !may_meet_others(&study, region, &address, same.len());
             let mut next = old.clone();
-            if let Some(last) = is_legal.then(|| fold_in_threads(&mut next, &study, region, &same, address)).flatten() {
+            if let Some(last) = is_legal
+                .then(|| fold_in_threads(&mut next, &study, region, &same, address))
+                .flatten()
+            {
                 *kernel = next;
                 return Some(last);
             }
@@ -159,14 +185,25 @@ fn may_meet_others(study: &Study, region: &[Stmt], address: &Expr, own_count: us
     let (roots, own) = (study.pointee(address), study.subscripts(&place));
     let is_apart = |other: Option<&Expr>| {
         let pair = own.as_ref().zip(other.and_then(|it| study.subscripts(it)));
-        pair.is_some_and(|(own, other)| own.iter().zip(other).any(|(a, b)| b.plus(a, -1).as_constant().is_some_and(|it| it != 0)))
+        pair.is_some_and(|(own, other)| {
+            own.iter()
+                .zip(other)
+                .any(|(a, b)| b.plus(a, -1).as_constant().is_some_and(|it| it != 0))
+        })
     };
     let inside = study.footprint(region);
-    let near = inside.accesses.iter().filter(|it| roots.iter().any(|root| root.may_overlap(&it.root)));
+    let near =
+        inside.accesses.iter().filter(|it| roots.iter().any(|root| root.may_overlap(&it.root)));
     near.filter(|it| !is_apart(it.place)).count() > own_count
 }
 
-fn fold_in_threads(kernel: &mut Kernel, study: &Study, region: &[Stmt], same: &[&(NodeId, Atomic<'_>)], address: Expr) -> Option<NodeId> {
+fn fold_in_threads(
+    kernel: &mut Kernel,
+    study: &Study,
+    region: &[Stmt],
+    same: &[&(NodeId, Atomic<'_>)],
+    address: Expr,
+) -> Option<NodeId> {
     let atomic = &same[0].1;
     let (fold, ty) = (atomic.fold, &atomic.call.ty);
     kernel.fix_block();
@@ -184,12 +221,16 @@ fn fold_in_threads(kernel: &mut Kernel, study: &Study, region: &[Stmt], same: &[
         false => (Group::Block, kernel.thread_number()),
     };
     // If no thread got to an atomic, the address need not be valid.
-    let is_due = leader.binary("==", 0).binary("&&", Expr::from(&total).binary("!=", start.clone()));
+    let is_due =
+        leader.binary("==", 0).binary("&&", Expr::from(&total).binary("!=", start.clone()));
     let last = atomic.with(address, (&total).into());
     let last_id = last.id;
     let holds_one = |stmt: &&Stmt| same.iter().any(|(id, _)| stmt.alone().find(*id).is_some());
     let (first, end) = (region.iter().find(holds_one)?, region.iter().rfind(holds_one)?);
-    let after = [Stmt::new(Kind::Reduce { total, value: (&own).into(), fold, group }), Stmt::when(is_due, vec![last])];
+    let after = [
+        Stmt::new(Kind::Reduce { total, value: (&own).into(), fold, group }),
+        Stmt::when(is_due, vec![last]),
+    ];
     kernel.splice(end.id, [end.alone(), &after].concat()).ok()?;
     kernel.splice(first.id, vec![Stmt::declare(&own, start), first.clone()]).ok()?;
     for (id, atomic) in same {
@@ -212,37 +253,71 @@ fn fold_in_threads(kernel: &mut Kernel, study: &Study, region: &[Stmt], same: &[
 /// Indices past the copy still go to global memory.
 pub(crate) fn privatize_bins(kernel: &mut Kernel) -> Attempt<String> {
     let (study, old) = (Study::of(kernel), kernel.clone());
-    require!(!study.footprint(&old.body).returns, "a thread can return from within a loop or a nested branch");
+    require!(
+        !study.footprint(&old.body).returns,
+        "a thread can return from within a loop or a nested branch"
+    );
     let split = |atomic: &Atomic<'_>| match atomic.address.parts() {
-        (Op::AddressOf, [place]) if place.op == Op::Index => Some((place.args[0].as_var()?.clone(), place.args[1].clone())),
+        (Op::AddressOf, [place]) if place.op == Op::Index => {
+            Some((place.args[0].as_var()?.clone(), place.args[1].clone()))
+        }
         (Op::Binary("+"), [array, index]) => Some((array.as_var()?.clone(), index.clone())),
         _ => None,
     };
     let atomics = old.body.all().into_iter().filter_map(|it| Some((it.id, Atomic::of(it)?)));
-    let sums: Vec<_> = atomics.filter(|it| it.1.fold == Fold::Sum).filter_map(|(id, it)| Some((id, split(&it)?, it))).collect();
-    let Some((_, (array, _), first)) = sums.iter().find(|(_, (array, _), _)| array.space == Space::Parameter) else {
+    let sums: Vec<_> = atomics
+        .filter(|it| it.1.fold == Fold::Sum)
+        .filter_map(|(id, it)| Some((id, split(&it)?, it)))
+        .collect();
+    let Some((_, (array, _), first)) =
+        sums.iter().find(|(_, (array, _), _)| array.space == Space::Parameter)
+    else {
         decline!("no atomic adds to an element of a parameter's array");
     };
-    let own: Vec<_> = sums.iter().filter(|(_, (other, _), it)| other == array && it.is_like(first)).collect();
+    let own: Vec<_> =
+        sums.iter().filter(|(_, (other, _), it)| other == array && it.is_like(first)).collect();
     let whole = study.footprint(&old.body);
-    let uses = whole.accesses.iter().filter(|it| it.root.may_overlap(&Root::Pointee(array.clone()))).count();
-    require!(uses == own.len() && !study.is_changed(array), "the kernel does more to {} than add to it", array.name);
+    let uses = whole
+        .accesses
+        .iter()
+        .filter(|it| it.root.may_overlap(&Root::Pointee(array.clone())))
+        .count();
+    require!(
+        uses == own.len() && !study.is_changed(array),
+        "the kernel does more to {} than add to it",
+        array.name
+    );
     require!(!whole.has(Effects::ORDERED), "the kernel uses fences or volatile memory");
     let (_, offset, size) = study.recorded_pointer(array).unwrap_or_default();
     let (bytes, ty) = (size.saturating_sub(offset) as i64, &first.call.ty);
     let count = bytes / i64::from(ty.bytes().unwrap_or(4));
-    require!(count > 1 && bytes <= MAX_BIN_BYTES, "{} is too large for shared memory, or a single sum", array.name);
+    require!(
+        count > 1 && bytes <= MAX_BIN_BYTES,
+        "{} is too large for shared memory, or a single sum",
+        array.name
+    );
 
     kernel.fix_block();
-    let count = kernel.constant("PRIVATE_BINS", count, &[], "bins that a block keeps in shared memory");
+    let count =
+        kernel.constant("PRIVATE_BINS", count, &[], "bins that a block keeps in shared memory");
     let spelled = format!("__shared__ {}", spelled_type(kernel, &Expr::from(array).at(0)));
-    let bins = kernel.local(&format!("{}_in_block", array.name), &spelled, ty).changed(|it| it.space = Space::Shared).array_of(&count);
+    let bins = kernel
+        .local(&format!("{}_in_block", array.name), &spelled, ty)
+        .changed(|it| it.space = Space::Shared)
+        .array_of(&count);
     for (id, (_, index), atomic) in own {
         let wide = Type::from_name("unsigned long");
         let bin = kernel.local("bin", "const auto", &index.ty);
         let is_near = Expr::from(&bin).cast("size_t", &wide).binary("<", count.clone());
-        let [then, otherwise] = [&bins, array].map(|it| vec![atomic.with(Expr::from(it).at(&bin).address(), atomic.value.clone())]);
-        kernel.splice(*id, vec![Stmt::declare(&bin, index.clone()), Stmt::new(Kind::If { test: is_near, then, otherwise })])?;
+        let [then, otherwise] = [&bins, array]
+            .map(|it| vec![atomic.with(Expr::from(it).at(&bin).address(), atomic.value.clone())]);
+        kernel.splice(
+            *id,
+            vec![
+                Stmt::declare(&bin, index.clone()),
+                Stmt::new(Kind::If { test: is_near, then, otherwise }),
+            ],
+        )?;
     }
     let bin = kernel.local("own_bin", "int", &INT);
     let each = |body| {
@@ -250,7 +325,12 @@ pub(crate) fn privatize_bins(kernel: &mut Kernel) -> Attempt<String> {
         Stmt::counted(&bin, range, vec![body]).alone().duplicate().remove(0)
     };
     let element = Expr::from(&bins).at(&bin);
-    let add = Expr::call("atomicAdd", Effects::ATOMIC, vec![Expr::from(array).at(&bin).address(), element.clone()], &UNSIGNED);
+    let add = Expr::call(
+        "atomicAdd",
+        Effects::ATOMIC,
+        vec![Expr::from(array).at(&bin).address(), element.clone()],
+        &UNSIGNED,
+    );
     let clear = each(Stmt::eval(element.clone().assign(None, 0.into())));
     let flush = each(Stmt::when(element.binary("!=", 0), vec![Stmt::eval(add)]));
     kernel.body.splice(..0, [Stmt::declare(&bins, None), clear, Stmt::new(Kind::Barrier)]);

@@ -51,8 +51,14 @@ impl Threads {
         let whole = study.footprint(&kernel.body);
         require!(!whole.has(Effects::BARRIER | Effects::WARP), "the threads wait for each other");
         require!(!whole.uses_shared(), "the threads share memory");
-        require!(!whole.has(Effects::POSITION), "a function that the kernel calls reads the thread's position");
-        require!(!whole.has(Effects::ORDERED), "the kernel uses fences, volatile memory or the clock");
+        require!(
+            !whole.has(Effects::POSITION),
+            "a function that the kernel calls reads the thread's position"
+        );
+        require!(
+            !whole.has(Effects::ORDERED),
+            "the kernel uses fences, volatile memory or the clock"
+        );
         require!(!whole.returns, "a thread can return from within a loop or a nested branch");
         let mut threads = Self { kernel: kernel.clone(), axes: Vec::new() };
         for axis in 0..3 {
@@ -76,7 +82,9 @@ impl Threads {
 
     /// Indices that are on no edge.
     pub(crate) fn typical(&self) -> Point {
-        self.axes.iter().fold(Point::default(), |point, axis| point.with(&axis.index, axis.count / 3))
+        self.axes
+            .iter()
+            .fold(Point::default(), |point, axis| point.with(&axis.index, axis.count / 3))
     }
 
     fn reads(&self, axis: usize) -> bool {
@@ -90,33 +98,44 @@ impl Threads {
         let index = Var::new("index", "", &ty, Space::Register);
         let index = self.replace_global_index(axis, index);
         remove_dead(&mut self.kernel);
-        let is_split = self.reads(axis);
-        if is_split {
-            self.kernel.fix_block();
-            let (whole, width) = (Expr::from(&index), self.kernel.block[axis].clone());
-            let thread = if width.op == Op::Int(1) { Expr::literal("0u", &UNSIGNED) } else { whole.clone() % width.clone() };
+        if self.reads(axis) {
+            if self.kernel.setting.has_fixed_block {
+                self.kernel.fix_block();
+            }
+            let (old, recorded) = (self.kernel.block[axis].clone(), self.kernel.setting.recorded.block[axis]);
+            let (whole, width) = (Expr::from(&index), self.kernel.passed("block_size", &old, Some(recorded.into())));
+            let thread = if width.op == Op::Int(1) {
+                Expr::literal("0u", &UNSIGNED)
+            } else {
+                whole.clone() % width.clone()
+            };
             self.kernel.body.replace(&mut |node| match node.op {
                 Op::Builtin(Builtin::ThreadIdx, own) if own == axis => Some(thread.clone()),
-                Op::Builtin(Builtin::BlockIdx, own) if own == axis => Some(whole.clone() / width.clone()),
+                Op::Builtin(Builtin::BlockIdx, own) if own == axis => {
+                    Some(whole.clone() / width.clone())
+                }
                 _ => None,
             });
         }
         let launched = self.kernel.grid[axis].clone() * self.kernel.block[axis].clone();
-        let (extent, count) = self.guarded_extent(&index, axis, count, grids).unwrap_or_else(|| {
-            let limit = self.kernel.passed(["threads", "rows", "planes"][axis], &launched, Some(count));
-            let body = std::mem::take(&mut self.kernel.body);
-            self.kernel.body = vec![Stmt::when(Expr::from(&index).binary("<", limit), body)];
-            (launched, count)
-        });
+        let (extent, count) =
+            self.guarded_extent(&index, axis, count, grids).unwrap_or_else(|| {
+                let limit =
+                    self.kernel.passed(["threads", "rows", "planes"][axis], &launched, Some(count));
+                let body = std::mem::take(&mut self.kernel.body);
+                self.kernel.body = vec![Stmt::when(Expr::from(&index).binary("<", limit), body)];
+                (launched, count)
+            });
         self.axes.push(Axis { index, extent, count });
     }
 
     /// Replaces each `blockIdx.x * blockDim.x + threadIdx.x`, and gives the variable that stands for it.
     fn replace_global_index(&mut self, axis: usize, mut index: Var) -> Var {
         let study = Study::of(&self.kernel);
-        let [thread, block, width] =
-            [Builtin::ThreadIdx, Builtin::BlockIdx, Builtin::BlockDim].map(|it| Expr::builtin(it, axis));
-        let starts = [width, Expr::int(study.block()[axis])].map(|it| study.polynomial(&(block.clone() * it)));
+        let [thread, block, width] = [Builtin::ThreadIdx, Builtin::BlockIdx, Builtin::BlockDim]
+            .map(|it| Expr::builtin(it, axis));
+        let starts = [width, Expr::int(study.block()[axis])]
+            .map(|it| study.polynomial(&(block.clone() * it)));
         let parts = |node: &Expr| {
             let terms = node.chain("+");
             let own = terms.iter().position(|it| *study.unwrapped(it) == thread)?;
@@ -145,7 +164,13 @@ impl Threads {
     }
 
     /// The bound that the kernel's own guard holds an index below, if every launch reaches it.
-    fn guarded_extent(&self, index: &Var, axis: usize, launched: i64, grids: &HostGrids) -> Option<(Expr, i64)> {
+    fn guarded_extent(
+        &self,
+        index: &Var,
+        axis: usize,
+        launched: i64,
+        grids: &HostGrids,
+    ) -> Option<(Expr, i64)> {
         let study = Study::of(&self.kernel);
         let own = study.polynomial(&index.into());
         let extent = |test: &Expr| {
@@ -157,10 +182,17 @@ impl Threads {
                 op => matches!(op, Op::Int(_) | Op::Binary("+" | "-" | "*" | "/")),
             };
             let sizes = self.kernel.setting.parameters.iter().enumerate();
-            let sizes: Vec<usize> = sizes.filter(|(_, it)| bound.vars().any(|var| var == *it)).map(|it| it.0).collect();
-            let is_followed = sizes.is_empty() || grids.grow_with(&[HostGrids::GRID, HostGrids::BLOCK], axis, &sizes);
-            let fits = study.polynomial(left) == own && bound.nodes().iter().all(is_on_host) && is_followed;
-            fits.then_some((bound, count))
+            let sizes: Vec<usize> =
+                sizes.filter(|(_, it)| bound.vars().any(|var| var == *it)).map(|it| it.0).collect();
+            let is_followed = sizes.is_empty()
+                || grids.grow_with(&[HostGrids::GRID, HostGrids::BLOCK], axis, &sizes);
+            let fits = study.polynomial(left) == own
+                && bound.nodes().iter().all(is_on_host)
+                && is_followed;
+            // The old launch may be valid where its guard lets no thread through.
+            let may_vanish = bound.nodes().iter().any(|it| matches!(it.op, Op::Binary("-" | "/")));
+            let at_least_one = || bound.clone().binary(">", 0).choose(bound.clone(), 1.into());
+            fits.then(|| (if may_vanish { at_least_one() } else { bound.clone() }, count))
         };
         guards(&study, &self.kernel.body).into_iter().find_map(extent)
     }
@@ -193,11 +225,15 @@ impl Threads {
             }
             if let Some(Items { count, are_neighbours }) = items {
                 let item = kernel.local(["item", "row_item", "plane_item"][position], "int", &INT);
-                digits.insert(if *are_neighbours { digits.len() } else { 0 }, (count.clone(), (&item).into()));
+                digits.insert(
+                    if *are_neighbours { digits.len() } else { 0 },
+                    (count.clone(), (&item).into()),
+                );
                 kernel.body = vec![Stmt::unrolled(&item, count, std::mem::take(&mut kernel.body))];
                 loops.insert(0, kernel.body[0].id);
             }
-            let per_block = digits.iter().fold(Expr::int(1), |product, (size, _)| product * size.clone());
+            let per_block =
+                digits.iter().fold(Expr::int(1), |product, (size, _)| product * size.clone());
             let recorded = Study::of(&kernel).recorded(&per_block).unwrap_or(1);
             require!(position == 0 || count / recorded < MAX_GRID_YZ, "the grid would be too tall");
             kernel.grid[position] = extent.clone().divide_up(per_block);
@@ -219,7 +255,9 @@ fn guards<'a>(study: &Study, list: &'a [Stmt]) -> Vec<&'a Expr> {
     };
     let mut working = list.iter().filter(|it| !is_idle(it));
     match (working.next(), working.next()) {
-        (Some(Stmt { kind: Kind::If { test, then, otherwise }, .. }), None) if otherwise.is_empty() => {
+        (Some(Stmt { kind: Kind::If { test, then, otherwise }, .. }), None)
+            if otherwise.is_empty() =>
+        {
             [test.chain("&&"), guards(study, then)].concat()
         }
         _ => Vec::new(),

@@ -12,7 +12,13 @@ fn replace_builtin(kernel: &mut Kernel, (builtin, axis): (Builtin, usize), value
 }
 
 /// Makes `blockDim` or `gridDim` keep the value `size` that it has now, whatever the launch becomes.
-pub(super) fn replace_size(kernel: &mut Kernel, builtin: (Builtin, usize), wish: &str, size: &Expr, recorded: i64) {
+pub(super) fn replace_size(
+    kernel: &mut Kernel,
+    builtin: (Builtin, usize),
+    wish: &str,
+    size: &Expr,
+    recorded: i64,
+) {
     if kernel.body.nodes().iter().any(|node| node.op == Op::Builtin(builtin.0, builtin.1)) {
         let mut value = kernel.passed(wish, size, Some(recorded));
         if value.ty != *UNSIGNED {
@@ -27,10 +33,17 @@ pub(super) fn replace_size(kernel: &mut Kernel, builtin: (Builtin, usize), wish:
 /// ```text
 /// … blockIdx.x …          for (item = 0; item < count; item++) { … blockIdx.x * count + item … }
 /// ```
-pub(crate) fn split_blocks(kernel: &mut Kernel, axis: usize, count: &Expr) -> Attempt<(NodeId, Turns)> {
+pub(crate) fn split_blocks(
+    kernel: &mut Kernel,
+    axis: usize,
+    count: &Expr,
+) -> Attempt<(NodeId, Turns)> {
     let study = Study::of(kernel);
     let whole = study.footprint(&kernel.body);
-    require!(!whole.has(Effects::BLOCK_IDX | Effects::GRID_DIM), "a function that the kernel calls reads blockIdx");
+    require!(
+        !whole.has(Effects::BLOCK_IDX | Effects::GRID_DIM),
+        "a function that the kernel calls reads blockIdx"
+    );
     require!(!whole.returns, "a thread can return from within a loop or a nested branch");
     let has_barrier = whole.has(Effects::BARRIER);
     let (letter, old) = (["x", "y", "z"][axis], kernel.grid[axis].clone());
@@ -46,10 +59,14 @@ pub(crate) fn split_blocks(kernel: &mut Kernel, axis: usize, count: &Expr) -> At
     let body = match with_guarded_stores(&study, &body, &exists).filter(|_| has_barrier) {
         Some(guarded) => {
             let last = Expr::call("min", Effects::empty(), vec![position, blocks - 1], &UNSIGNED);
-            let note = "// Past the end of the grid, the last block's work is repeated but not stored.";
+            let note =
+                "// Past the end of the grid, the last block's work is repeated but not stored.";
             [vec![Stmt::declare(&block, last).under(note)], guarded].concat()
         }
-        None => vec![Stmt::declare(&block, position), Stmt::when(Expr::from(&block).binary("<", blocks), body)],
+        None => vec![
+            Stmt::declare(&block, position),
+            Stmt::when(Expr::from(&block).binary("<", blocks), body),
+        ],
     };
     kernel.body = vec![Stmt::unrolled(&item, count, body)];
     kernel.grid[axis] = old.divide_up(count.clone());
@@ -94,11 +111,15 @@ pub(crate) fn split_threads(
     require!(!reads_position, "a function that the kernel calls reads threadIdx");
     require!(!whole.returns, "a thread can return from within a loop or a nested branch");
     let keeps_warps = !are_neighbours && (axis == 0 || study.block()[0] % 32 == 0);
-    require!(keeps_warps || !whole.has(Effects::WARP | Effects::ORDERED), "the lanes of a warp work together");
+    require!(
+        keeps_warps || !whole.has(Effects::WARP | Effects::ORDERED),
+        "the lanes of a warp work together"
+    );
     let old = kernel.block[axis].clone();
     replace_size(kernel, (Builtin::BlockDim, axis), "block_size", &old, study.block()[axis]);
     let count = old / threads.clone();
-    let (item, thread) = (kernel.local("item", "int", &INT), kernel.local("thread", "const unsigned", &UNSIGNED));
+    let (item, thread) =
+        (kernel.local("item", "int", &INT), kernel.local("thread", "const unsigned", &UNSIGNED));
     replace_builtin(kernel, (Builtin::ThreadIdx, axis), &Expr::from(&thread));
     let own = Expr::builtin(Builtin::ThreadIdx, axis);
     let position = match are_neighbours {
@@ -117,17 +138,26 @@ pub(crate) fn pack_warps(kernel: &mut Kernel, count: &Expr) -> Attempt<()> {
     let study = Study::of(kernel);
     let needs_block = Effects::POSITION | Effects::BARRIER | Effects::SHARED;
     let is_hidden = |node: &&Expr| matches!(node.op, Op::Call(_, it) | Op::Opaque(it) if it.intersects(needs_block));
-    require!(!kernel.body.nodes().iter().any(is_hidden), "a function that the kernel calls needs the whole block");
-    let reads_y = |node: &&Expr| matches!(node.op, Op::Builtin(Builtin::ThreadIdx | Builtin::BlockDim, 1));
+    require!(
+        !kernel.body.nodes().iter().any(is_hidden),
+        "a function that the kernel calls needs the whole block"
+    );
+    let reads_y =
+        |node: &&Expr| matches!(node.op, Op::Builtin(Builtin::ThreadIdx | Builtin::BlockDim, 1));
     require!(!kernel.body.nodes().iter().any(reads_y), "the kernel reads threadIdx.y");
     let warp = Expr::builtin(Builtin::ThreadIdx, 1);
     let mut arrays = Vec::new();
     kernel.edit_lists(|list| {
         for stmt in list {
             match &mut stmt.kind {
-                Kind::Barrier => stmt.kind = Kind::Eval(Expr::call("__syncwarp", Effects::WARP, Vec::new(), &BOOL)),
+                Kind::Barrier => {
+                    stmt.kind =
+                        Kind::Eval(Expr::call("__syncwarp", Effects::WARP, Vec::new(), &BOOL))
+                }
                 Kind::Reduce { group, .. } => *group = Group::Warp,
-                Kind::Declare(var, _) if var.space == Space::Shared && !var.has_specifier("extern") => {
+                Kind::Declare(var, _)
+                    if var.space == Space::Shared && !var.has_specifier("extern") =>
+                {
                     let array = var.array_of(count);
                     arrays.push((std::mem::replace(var, array.clone()), array));
                 }
@@ -138,9 +168,18 @@ pub(crate) fn pack_warps(kernel: &mut Kernel, count: &Expr) -> Attempt<()> {
     for (old, array) in &arrays {
         kernel.body.substitute(old, &Expr::from(array).at(warp.clone()));
     }
-    let is_left = |var: &&Expr| var.as_var().is_some_and(|it| it.space == Space::Shared && arrays.iter().all(|own| own.1 != *it));
-    require!(!kernel.body.nodes().iter().any(is_left), "its shared memory is dynamic, or declared elsewhere");
-    require!(!kernel.body.all().iter().any(|it| matches!(it.kind, Kind::Barrier)), "a macro holds a barrier");
+    let is_left = |var: &&Expr| {
+        var.as_var()
+            .is_some_and(|it| it.space == Space::Shared && arrays.iter().all(|own| own.1 != *it))
+    };
+    require!(
+        !kernel.body.nodes().iter().any(is_left),
+        "its shared memory is dynamic, or declared elsewhere"
+    );
+    require!(
+        !kernel.body.all().iter().any(|it| matches!(it.kind, Kind::Barrier)),
+        "a macro holds a barrier"
+    );
 
     let old = kernel.grid[0].clone();
     let blocks = kernel.passed("blocks_x", &old, Some(study.grid()[0]));
@@ -148,7 +187,8 @@ pub(crate) fn pack_warps(kernel: &mut Kernel, count: &Expr) -> Attempt<()> {
     let block = kernel.local("block_x", "const unsigned", &UNSIGNED);
     replace_builtin(kernel, (Builtin::BlockIdx, 0), &Expr::from(&block));
     let position = Expr::builtin(Builtin::BlockIdx, 0) * count.clone() + warp;
-    let past_end = Stmt::when(Expr::from(&block).binary(">=", blocks), vec![Stmt::new(Kind::Return(None))]);
+    let past_end =
+        Stmt::when(Expr::from(&block).binary(">=", blocks), vec![Stmt::new(Kind::Return(None))]);
     let note = "// Each warp does the work of one block.";
     kernel.body.splice(..0, [Stmt::declare(&block, position).under(note), past_end]);
     (kernel.grid[0], kernel.block[1]) = (old.divide_up(count.clone()), count.clone());

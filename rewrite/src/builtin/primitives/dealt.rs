@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use super::atomics::{Atomic, picks_first_thread};
 use super::tidy::remove_dead;
 use crate::builtin::Attempt;
-use crate::builtin::ir::{BOOL, Body, Builtin, Effects, Expr, Fold, INT, Kernel, Kind, NodeId, Op, Stmt, Var};
+use crate::builtin::ir::{
+    BOOL, Body, Builtin, Effects, Expr, Fold, INT, Kernel, Kind, NodeId, Op, Stmt, Var,
+};
 use crate::builtin::study::{Counted, Mode, Source, Study, Variance};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,7 +34,10 @@ impl Among {
     fn position_and_count(self, width: Expr) -> (Expr, Expr) {
         match self {
             Self::Block => (x(Builtin::ThreadIdx), width),
-            Self::Grid => (x(Builtin::BlockIdx) * width.clone() + x(Builtin::ThreadIdx), x(Builtin::GridDim) * width),
+            Self::Grid => (
+                x(Builtin::BlockIdx) * width.clone() + x(Builtin::ThreadIdx),
+                x(Builtin::GridDim) * width,
+            ),
         }
     }
 
@@ -61,7 +66,9 @@ impl Dealt {
                     && !base.atoms().any(|atom| study.sources(atom).iter().any(is_position))
             };
             let is_by_constant = among == Among::Block && deals(&Expr::int(study.block()[0]));
-            if (deals(&x(Builtin::BlockDim)) || is_by_constant) && !loops.iter().any(|it| it.1.body.find(stmt.id).is_some()) {
+            if (deals(&x(Builtin::BlockDim)) || is_by_constant)
+                && !loops.iter().any(|it| it.1.body.find(stmt.id).is_some())
+            {
                 has_constant_step |= is_by_constant;
                 loops.push((stmt.id, counted));
             }
@@ -105,13 +112,23 @@ impl Dealt {
     pub(crate) fn deal_over_more_blocks(&self, kernel: &mut Kernel, count: &Expr) -> Attempt<()> {
         let study = Study::of(kernel);
         let whole = study.footprint(&kernel.body);
-        require!(!whole.has(Effects::BARRIER) && !whole.uses_shared(), "the threads of a block work together");
-        let reads_y = |node: &&Expr| matches!(node.op, Op::Builtin(Builtin::BlockIdx | Builtin::GridDim, 1));
-        require!(study.grid()[1] == 1 && !kernel.body.nodes().iter().any(reads_y), "the grid's axis y is in use");
+        require!(
+            !whole.has(Effects::BARRIER) && !whole.uses_shared(),
+            "the threads of a block work together"
+        );
+        let reads_y =
+            |node: &&Expr| matches!(node.op, Op::Builtin(Builtin::BlockIdx | Builtin::GridDim, 1));
+        require!(
+            study.grid()[1] == 1 && !kernel.body.nodes().iter().any(reads_y),
+            "the grid's axis y is in use"
+        );
         let [id] = self.loops[..] else { decline!("several loops follow each other") };
         let counted = super::jam::items_loop(&study, kernel, id)?;
         let stores_inside = study.footprint(&counted.body).stores().count();
-        require!(whole.stores().count() == stores_inside, "the kernel also stores outside its loop");
+        require!(
+            whole.stores().count() == stores_inside,
+            "the kernel also stores outside its loop"
+        );
         let first = counted.first + Expr::builtin(Builtin::BlockIdx, 1) * x(Builtin::BlockDim);
         let range = [first, counted.bound, counted.step * Expr::builtin(Builtin::GridDim, 1)];
         kernel.grid[1] = count.clone();
@@ -129,25 +146,39 @@ fn require_indifference(
 ) -> Attempt<()> {
     let (mut blind, mut outside) = (kernel.clone(), kernel.clone());
     let variance = Variance::of(study, &kernel.body, Source::Threads);
-    let in_common: Vec<&Stmt> = super::reduction::common_lists(&variance, &kernel.body).into_iter().flatten().collect();
+    let in_common: Vec<&Stmt> =
+        super::reduction::common_lists(&variance, &kernel.body).into_iter().flatten().collect();
     for (id, counted) in loops {
         let line = counted.line;
-        require!(in_common.iter().any(|it| it.id == *id), "not every thread runs the loop on line {line}");
-        require!(!variance.varies(&counted.bound), "the end of the loop on line {line} differs between threads");
+        require!(
+            in_common.iter().any(|it| it.id == *id),
+            "not every thread runs the loop on line {line}"
+        );
+        require!(
+            !variance.varies(&counted.bound),
+            "the end of the loop on line {line} differs between threads"
+        );
         let is_thread = |node: &&Expr| matches!(node.op, Op::Builtin(Builtin::ThreadIdx, 0));
-        let knows_thread = counted.body.nodes().into_iter().any(|node| study.sources(node).iter().any(is_thread));
+        let knows_thread =
+            counted.body.nodes().into_iter().any(|node| study.sources(node).iter().any(is_thread));
         require!(!knows_thread, "the loop on line {line} uses threadIdx.x");
         let range = [0.into(), counted.bound.clone(), 1.into()];
         blind.splice(*id, vec![Stmt::counted(&counted.counter, range, counted.body.clone())])?;
         outside.splice(*id, Vec::new())?;
     }
     if among == Among::Block {
-        blind.body.replace(&mut |node| picks_first_thread(study, kernel, node).then(|| Expr::literal("true", &BOOL)));
-        outside.edit_lists(|list| list.retain(|it| !is_first_threads_own(study, kernel, it, folds)));
+        blind.body.replace(&mut |node| {
+            picks_first_thread(study, kernel, node).then(|| Expr::literal("true", &BOOL))
+        });
+        outside
+            .edit_lists(|list| list.retain(|it| !is_first_threads_own(study, kernel, it, folds)));
     }
     remove_dead(&mut blind);
     let whole = study.footprint(&blind.body);
-    require!(!whole.has(Effects::POSITION | Effects::ORDERED), "a function that the kernel calls reads the thread's position");
+    require!(
+        !whole.has(Effects::POSITION | Effects::ORDERED),
+        "a function that the kernel calls reads the thread's position"
+    );
     require!(!whole.has(Effects::WARP), "the lanes of a warp work together");
     for builtin in among.builtins() {
         let is_read = blind.body.nodes().iter().any(|node| node.op == Op::Builtin(builtin, 0));
@@ -158,29 +189,53 @@ fn require_indifference(
     let is_passed_on = |stmt: &Stmt| {
         let reduced = match &stmt.kind {
             Kind::Reduce { value, fold, .. } if among == Among::Block => Some((value, *fold)),
-            _ => Atomic::of(stmt).filter(|it| !variance.varies(it.address)).map(|it| (it.value, it.fold)),
+            _ => Atomic::of(stmt)
+                .filter(|it| !variance.varies(it.address))
+                .map(|it| (it.value, it.fold)),
         };
         reduced.is_some_and(|(value, fold)| {
-            let own = if matches!(fold, Fold::Max | Fold::Min) { value.vars().next() } else { value.as_var() };
+            let own = if matches!(fold, Fold::Max | Fold::Min) {
+                value.vars().next()
+            } else {
+                value.as_var()
+            };
             own.and_then(|var| folds.get(var)) == Some(&fold) && value.vars().count() == 1
         })
     };
     outside.edit_lists(|list| list.retain(|stmt| !is_passed_on(stmt)));
     for (var, fold) in folds {
         let first = study.initial(var).filter(|it| !variance.varies(it));
-        let starts_empty = first.is_some_and(|it| it.is_zero() || !matches!(fold, Fold::Sum | Fold::Xor));
-        require!(starts_empty && !outside.body.mentions(var), "each thread's own {} matters", var.name);
+        let starts_empty =
+            first.is_some_and(|it| it.is_zero() || !matches!(fold, Fold::Sum | Fold::Xor));
+        require!(
+            starts_empty && !outside.body.mentions(var),
+            "each thread's own {} matters",
+            var.name
+        );
     }
     let rest = study.footprint(&outside.body);
-    require!(rest.stores().all(|it| it.mode == Mode::Write), "every thread changes memory outside the loops");
+    require!(
+        rest.stores().all(|it| it.mode == Mode::Write),
+        "every thread changes memory outside the loops"
+    );
     let firsts: Vec<_> = loops.iter().map(|it| study.polynomial(&it.1.first)).collect();
-    require!(firsts.windows(2).all(|pair| pair[0] == pair[1]), "the loops start at different places");
+    require!(
+        firsts.windows(2).all(|pair| pair[0] == pair[1]),
+        "the loops start at different places"
+    );
     Ok(())
 }
 
-fn is_first_threads_own(study: &Study, kernel: &Kernel, stmt: &Stmt, folds: &BTreeMap<Var, Fold>) -> bool {
+fn is_first_threads_own(
+    study: &Study,
+    kernel: &Kernel,
+    stmt: &Stmt,
+    folds: &BTreeMap<Var, Fold>,
+) -> bool {
     let Kind::If { test, otherwise, .. } = &stmt.kind else { return false };
-    picks_first_thread(study, kernel, test) && otherwise.is_empty() && !folds.keys().any(|it| stmt.alone().mentions(it))
+    picks_first_thread(study, kernel, test)
+        && otherwise.is_empty()
+        && !folds.keys().any(|it| stmt.alone().mentions(it))
 }
 
 /// Takes `count` turns at a time, in their order. Gives the loop over those.
@@ -189,7 +244,11 @@ pub(crate) fn group_turns(kernel: &mut Kernel, id: NodeId, count: &Expr) -> Atte
     let counted = super::jam::items_loop(&study, kernel, id)?;
     let inside = study.footprint(&counted.body);
     require!(!inside.jumps(), "the loop on line {} has jumps in it", counted.line);
-    require!(!inside.has(Effects::BARRIER | Effects::WARP), "threads wait for each other in the loop on line {}", counted.line);
+    require!(
+        !inside.has(Effects::BARRIER | Effects::WARP),
+        "threads wait for each other in the loop on line {}",
+        counted.line
+    );
     split(kernel, id, &counted, counted.first.clone(), counted.step.clone(), count)
 }
 
@@ -197,16 +256,28 @@ pub(crate) fn group_turns(kernel: &mut Kernel, id: NodeId, count: &Expr) -> Atte
 /// for (i = a; i < n; i += s) …      for (i0 = first; i0 < n; i0 += s * count)
 ///                                       for (turn = 0; turn < count; turn++) { i = i0 + turn * apart; if (i < n) … }
 /// ```
-fn split(kernel: &mut Kernel, id: NodeId, counted: &Counted, first: Expr, apart: Expr, count: &Expr) -> Attempt<NodeId> {
+fn split(
+    kernel: &mut Kernel,
+    id: NodeId,
+    counted: &Counted,
+    first: Expr,
+    apart: Expr,
+    count: &Expr,
+) -> Attempt<NodeId> {
     let name = kernel.local_name(&format!("first_{}", counted.counter.name));
-    let (outer, own) = (counted.counter.changed(|it| it.name = name), counted.counter.changed(|_| {}));
+    let (outer, own) =
+        (counted.counter.changed(|it| it.name = name), counted.counter.changed(|_| {}));
     let turn = kernel.local("turn", "int", &INT);
     let mut body = vec![Stmt::when(counted.test.clone(), counted.body.clone())];
     body.substitute(&counted.counter, &Expr::from(&own));
     body.insert(0, Stmt::declare(&own, Expr::from(&outer) + Expr::from(&turn) * apart));
     let inner = Stmt::unrolled(&turn, count, body);
     let inner_id = inner.id;
-    let mut stmt = Stmt::counted(&outer, [first, counted.bound.clone(), counted.step.clone() * count.clone()], vec![inner]);
+    let mut stmt = Stmt::counted(
+        &outer,
+        [first, counted.bound.clone(), counted.step.clone() * count.clone()],
+        vec![inner],
+    );
     stmt.above = kernel.statement(id)?.above;
     stmt.above.retain(|line| !line.trim_start().starts_with('#'));
     kernel.splice(id, vec![stmt])?;

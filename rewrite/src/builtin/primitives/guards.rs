@@ -20,7 +20,8 @@ pub(super) fn assume_all_pass(kernel: &mut Kernel, id: NodeId, turns: Turns) -> 
     let study = Study::of(kernel);
     let counted = items_loop(&study, kernel, id)?;
     let inside = study.footprint(&counted.body);
-    let by_thread = inside.has(Effects::BARRIER).then(|| Variance::of(&study, &kernel.body, Source::Threads));
+    let by_thread =
+        inside.has(Effects::BARRIER).then(|| Variance::of(&study, &kernel.body, Source::Threads));
     let mut peeler = Peeler {
         study: &study,
         counted: &counted,
@@ -40,8 +41,14 @@ pub(super) fn assume_all_pass(kernel: &mut Kernel, id: NodeId, turns: Turns) -> 
     }
     let flag = kernel.local("all_pass", "bool", &BOOL);
     let all = tests.into_iter().fold(Expr::from(&flag), |all, test| all.binary("&&", test));
-    let each = Stmt::unrolled(&counted.counter, &counted.bound, vec![Stmt::eval(Expr::from(&flag).assign(None, all))]);
-    let before = [vec![Stmt::declare(&flag, Expr::literal("true", &BOOL))], each.alone().duplicate()].concat();
+    let each = Stmt::unrolled(
+        &counted.counter,
+        &counted.bound,
+        vec![Stmt::eval(Expr::from(&flag).assign(None, all))],
+    );
+    let before =
+        [vec![Stmt::declare(&flag, Expr::literal("true", &BOOL))], each.alone().duplicate()]
+            .concat();
     Ok(FastPath { before, tests: vec![(&flag).into()] })
 }
 
@@ -72,16 +79,23 @@ impl Peeler<'_> {
                 if let Some(first) = inner.first_mut() {
                     first.above.splice(..0, stmt.above.clone());
                 }
-                let names: Vec<&str> = inner.iter().filter_map(Stmt::declared).map(|it| &*it.name).collect();
+                let names: Vec<&str> =
+                    inner.iter().filter_map(Stmt::declared).map(|it| &*it.name).collect();
                 let clashes = |var: &Var| names.contains(&&*var.name);
                 let is_hiding = list.iter().filter_map(Stmt::declared).any(clashes)
                     || list[at + 1..].nodes().iter().filter_map(|it| it.as_var()).any(clashes);
-                if is_hiding { peeled.push(Stmt::new(Kind::Block(inner))) } else { peeled.extend(inner) }
+                if is_hiding {
+                    peeled.push(Stmt::new(Kind::Block(inner)))
+                } else {
+                    peeled.extend(inner)
+                }
                 continue;
             }
             let mut stmt = stmt.clone();
-            if matches!(stmt.kind, Kind::Declare(..) | Kind::Eval(_)) {
-                stmt.exprs_mut().into_iter().for_each(|expr| expr.replace(&mut |node| self.chosen(node)));
+            if self.by_thread.is_none() && matches!(stmt.kind, Kind::Declare(..) | Kind::Eval(_)) {
+                stmt.exprs_mut()
+                    .into_iter()
+                    .for_each(|expr| expr.replace(&mut |node| self.chosen(node)));
             }
             peeled.push(stmt);
         }
@@ -91,24 +105,35 @@ impl Peeler<'_> {
     /// `a[i]` for `i < n ? a[i] : 0`.
     fn chosen(&mut self, node: &Expr) -> Option<Expr> {
         let (Op::Conditional, [test, yes, _]) = node.parts() else { return None };
-        let loads = |expr: &Expr| self.study.footprint_of(expr).accesses.iter().any(|it| it.root.shared().is_none());
+        let loads = |expr: &Expr| {
+            self.study.footprint_of(expr).accesses.iter().any(|it| it.root.shared().is_none())
+        };
         let is_plain = !node.is_sealed() && yes.ty == node.ty && loads(yes) && !loads(test);
         (is_plain && self.take(test)).then(|| yes.clone())
     }
 
     fn is_worth_it(&self, guarded: &[Stmt]) -> bool {
         let own = self.study.footprint(guarded);
-        own.accesses.iter().any(|it| it.root.shared().is_none()) || guarded.all().iter().any(|it| it.is_loop())
+        if self.by_thread.is_some() {
+            // What lies between barriers has its turn later, in a loop of its own.
+            return own.has(Effects::BARRIER);
+        }
+        own.accesses.iter().any(|it| it.root.shared().is_none())
+            || guarded.all().iter().any(|it| it.is_loop())
     }
 
     /// Takes `test` for granted, if it can be decided before the loop and usually holds.
     fn take(&mut self, test: &Expr) -> bool {
-        let Some(test) = self.study.resolve(test, &|var| self.inside.declared.contains(var)) else { return false };
+        let Some(test) = self.study.resolve(test, &|var| self.inside.declared.contains(var)) else {
+            return false;
+        };
         let (point, counter) = (self.study.typical(), &self.counted.counter);
         let last = self.study.recorded(&self.counted.bound).unwrap_or(1) - 1;
         let usually_holds = |part: &&Expr| {
-            let values = [0, last].map(|turn| self.study.value(part, &point.clone().with(counter, turn)));
-            let is_bound = matches!(part.op, Op::Binary("<" | "<=")) && self.at_ends(part).is_some();
+            let values =
+                [0, last].map(|turn| self.study.value(part, &point.clone().with(counter, turn)));
+            let is_bound =
+                matches!(part.op, Op::Binary("<" | "<=")) && self.at_ends(part).is_some();
             values.iter().all(|value| value.map_or(is_bound, |value| value != 0))
         };
         let is_taken = self.by_turn.varies(&test)
@@ -127,17 +152,24 @@ impl Peeler<'_> {
     /// Tests of the first or last turn, which hold only if `test` does in all.
     fn at_ends(&self, test: &Expr) -> Option<Vec<Expr>> {
         let counter = &self.counted.counter;
-        let [first, last] = [Expr::int(0), self.counted.bound.clone() - 1].map(|it| test.clone().with(counter, &it).simplified());
+        let [first, last] = [Expr::int(0), self.counted.bound.clone() - 1]
+            .map(|it| test.clone().with(counter, &it).simplified());
         if !test.vars().any(|var| var == counter) {
             return Some(vec![test.clone()]);
         }
-        let (Op::Binary(operator @ ("<" | "<=" | ">" | ">=")), [left, right]) = test.parts() else { return None };
+        let (Op::Binary(operator @ ("<" | "<=" | ">" | ">=")), [left, right]) = test.parts() else {
+            return None;
+        };
         let difference = self.study.polynomial(left).plus(&self.study.polynomial(right), -1);
         let slope = self.study.slope(&difference, &counter.into())?;
-        let is_positive = |atom: &Expr| matches!(atom.op, Op::Builtin(..)) || atom.as_var().is_some_and(|it| it.space == Space::Tunable);
+        let is_positive = |atom: &Expr| {
+            matches!(atom.op, Op::Builtin(..))
+                || atom.as_var().is_some_and(|it| it.space == Space::Tunable)
+        };
         let grows = slope.0.values().all(|&factor| factor > 0) && slope.atoms().all(is_positive);
         // An unsigned index that starts below zero wraps around, and fails only in the first turns.
-        let may_wrap = difference.plus(&self.study.polynomial(right), 1).0.values().any(|&factor| factor < 0);
+        let may_wrap =
+            difference.plus(&self.study.polynomial(right), 1).0.values().any(|&factor| factor < 0);
         Some(match (grows && !may_wrap, operator.starts_with('<')) {
             (true, true) => vec![last],
             (true, false) => vec![first],

@@ -34,7 +34,9 @@ pub(super) fn interleave(kernel: &mut Kernel, id: NodeId, turns: Turns) -> Attem
     let counted = items_loop(&study, kernel, id)?;
     let variance = Variance::of(&study, &counted.body, turns.source(&counted.counter));
     let inside = study.footprint(&counted.body);
-    for array in inside.accesses.iter().filter_map(|it| it.root.shared()).filter(|it| variance.has(it)) {
+    for array in
+        inside.accesses.iter().filter_map(|it| it.root.shared()).filter(|it| variance.has(it))
+    {
         let is_own = kernel.body.all().iter().any(|it| it.declared() == Some(array));
         let is_static = is_own && !array.has_specifier("extern") && !array.specifiers.is_empty();
         require!(is_static, "the size of the shared array {} is not known here", array.name);
@@ -51,7 +53,11 @@ pub(super) fn interleave(kernel: &mut Kernel, id: NodeId, turns: Turns) -> Attem
         outer: inside.carried().cloned().collect(),
     };
     let mut body = splitter.list(&counted.body, false)?;
-    if splitter.pieces.loops.len() == 1 && splitter.pieces.shared_loops == 0 && !inside.uses_shared() && body.len() == 1 {
+    if splitter.pieces.loops.len() == 1
+        && splitter.pieces.shared_loops == 0
+        && !inside.uses_shared()
+        && body.len() == 1
+    {
         return Ok(Pieces::default());
     }
     splitter.connect(&mut body)?;
@@ -89,7 +95,8 @@ impl Splitter<'_> {
                     it.name = self.kernel.local_name("own_total");
                 });
                 let is_first = Expr::from(&self.counted.counter).binary("==", 0);
-                let next = is_first.choose(value.clone(), combined(*fold, (&own).into(), value.clone()));
+                let next =
+                    is_first.choose(value.clone(), combined(*fold, (&own).into(), value.clone()));
                 done.push(Stmt::declare(&own, Expr::int(0)));
                 piece.push(Stmt::eval(Expr::from(&own).assign(None, next)));
                 done.extend(self.close(&mut piece, is_nested)?);
@@ -111,7 +118,9 @@ impl Splitter<'_> {
 
     /// A declaration that can go before the piece that is being gathered.
     fn hoisted(&mut self, stmt: &Stmt, piece: &[Stmt]) -> Option<Stmt> {
-        let Kind::Declare(var, value) = &stmt.kind else { return stmt.is_inert().then(|| stmt.clone()) };
+        let Kind::Declare(var, value) = &stmt.kind else {
+            return stmt.is_inert().then(|| stmt.clone());
+        };
         let mut stmt = stmt.clone();
         if var.space == Space::Shared && self.variance.has(var) {
             let array = var.array_of(&self.counted.bound);
@@ -130,12 +139,17 @@ impl Splitter<'_> {
         if stmt.bodies().is_empty() {
             return is_common && !own.written.iter().any(|var| self.outer.contains(var));
         }
-        let shared = own.stores().filter_map(|it| it.root.shared()).filter(|_| self.turns == Turns::Blocks);
-        let sets_common = own.carried().chain(shared).any(|it| !self.variance.has(it) && !self.outer.contains(it));
+        let shared =
+            own.stores().filter_map(|it| it.root.shared()).filter(|_| self.turns == Turns::Blocks);
+        let sets_common = own
+            .carried()
+            .chain(shared)
+            .any(|it| !self.variance.has(it) && !self.outer.contains(it));
         let is_rare = stmt.above.iter().any(|line| line == KEEP_ROLLED);
         let has_work = stmt.alone().all().iter().any(|it| it.is_loop())
             || own.accesses.iter().any(|it| it.root.shared().is_none());
-        is_common && (own.has(Effects::BARRIER) || own.jumps() || sets_common || has_work && !is_rare)
+        is_common
+            && (own.has(Effects::BARRIER) || own.jumps() || sets_common || has_work && !is_rare)
     }
 
     fn close(&mut self, piece: &mut Vec<Stmt>, is_nested: bool) -> Attempt<Option<Stmt>> {
@@ -145,7 +159,10 @@ impl Splitter<'_> {
         require!(!own.jumps(), "some threads leave early, near line {line}");
         let has_barrier = own.has(Effects::BARRIER);
         if has_barrier {
-            require!(self.turns == Turns::Blocks, "not every thread reaches the barrier near line {line}");
+            require!(
+                self.turns == Turns::Blocks,
+                "not every thread reaches the barrier near line {line}"
+            );
             // The next turn may use the same shared memory.
             body.push(Stmt::new(Kind::Barrier));
         }
@@ -171,7 +188,9 @@ impl Splitter<'_> {
         }
         let mut failure = None;
         let mut edit = |list: &mut Vec<Stmt>| {
-            for at in (0..list.len()).rev().filter(|&at| ids.contains(&list[at].id)).collect::<Vec<_>>() {
+            for at in
+                (0..list.len()).rev().filter(|&at| ids.contains(&list[at].id)).collect::<Vec<_>>()
+            {
                 let again = repeated.remove(&list[at].id).unwrap_or_default();
                 match self.finish(&mut list[at], &again) {
                     Ok(declarations) => drop(list.splice(at..at, declarations)),
@@ -202,14 +221,16 @@ impl Splitter<'_> {
             repeated.push(var.clone());
             return Ok(());
         }
-        let is_plain = !var.specifiers.is_empty() && !var.is_reference() && !var.suffix.contains("[]");
+        let is_plain =
+            !var.specifiers.is_empty() && !var.is_reference() && !var.suffix.contains("[]");
         require!(is_plain, "{} cannot become an array", var.name);
         let mut own = var.clone();
         if var.has_specifier("auto") {
             let hidden = |it: &Var| self.homes.contains_key(it);
             let value = self.study.initial(var).and_then(|it| self.study.resolve(it, &hidden));
             let Some(value) = value else { decline!("the type of {} cannot be spelled", var.name) };
-            let spelled = super::spelled_type(self.kernel, &value.with(&self.counted.counter, &0.into()));
+            let spelled =
+                super::spelled_type(self.kernel, &value.with(&self.counted.counter, &0.into()));
             own = var.changed(|it| (it.specifiers, it.prefix) = (spelled, " ".to_owned()));
         }
         self.arrays.insert(var.clone(), own.array_of(&self.counted.bound));
@@ -220,7 +241,8 @@ impl Splitter<'_> {
     fn finish(&self, piece: &mut Stmt, repeated: &[Var]) -> Attempt<Vec<Stmt>> {
         let element = |array: &Var| Expr::from(array).at(&self.counted.counter);
         let mut declarations = Vec::new();
-        let mut body: Vec<Stmt> = repeated.iter().map(|it| Stmt::declare(it, self.study.initial(it).cloned())).collect();
+        let mut body: Vec<Stmt> =
+            repeated.iter().map(|it| Stmt::declare(it, self.study.initial(it).cloned())).collect();
         for mut stmt in std::mem::take(piece.bodies_mut()[0]) {
             let mut sealed = stmt.fixed_parts().iter().filter_map(Stmt::declared);
             if let Some(var) = sealed.find(|var| self.arrays.contains_key(var)) {
@@ -238,7 +260,8 @@ impl Splitter<'_> {
                     body.extend([stmt, keep]);
                 }
                 Kind::Declare(var, Some(value)) if var.ty.is_array() => {
-                    let is_zero = value.nodes().iter().all(|it| !it.args.is_empty() || it.is_zero());
+                    let is_zero =
+                        value.nodes().iter().all(|it| !it.args.is_empty() || it.is_zero());
                     require!(is_zero, "the array {} starts with values of its own", var.name);
                     start = Some(Expr::literal("{}", &array.ty));
                 }

@@ -48,7 +48,13 @@ impl Jam {
         Ok(jammed)
     }
 
-    fn level(&self, kernel: &mut Kernel, id: NodeId, levels: usize, jammed: &mut Jammed) -> Attempt<()> {
+    fn level(
+        &self,
+        kernel: &mut Kernel,
+        id: NodeId,
+        levels: usize,
+        jammed: &mut Jammed,
+    ) -> Attempt<()> {
         let original = kernel.statement(id)?;
         let has_barrier = Study::of(kernel).footprint(original.alone()).has(Effects::BARRIER);
         let wrapper = Stmt::when(Expr::literal("true", &BOOL), vec![original.clone()]);
@@ -62,13 +68,16 @@ impl Jam {
         if self.turns != Turns::Serial {
             let pieces = interleave::interleave(kernel, id, self.turns)?;
             jammed.shared_loops += pieces.shared_loops;
-            let unfinished = pieces.loops.into_iter().filter(|it| levels > 1 && (has_barrier || it.is_nested));
+            let unfinished =
+                pieces.loops.into_iter().filter(|it| levels > 1 && (has_barrier || it.is_nested));
             for piece in unfinished.filter(|it| !it.has_barrier) {
                 self.level(kernel, piece.id, levels - 1, jammed)?;
             }
         }
 
-        let Kind::If { then, .. } = kernel.statement(wrapper_id)?.kind else { decline!("the loop was lost") };
+        let Kind::If { then, .. } = kernel.statement(wrapper_id)?.kind else {
+            decline!("the loop was lost")
+        };
         let Some(test) = fast.tests.into_iter().reduce(|all, next| all.binary("&&", next)) else {
             return kernel.splice(wrapper_id, then);
         };
@@ -90,5 +99,7 @@ impl Jam {
 pub(super) const KEEP_ROLLED: &str = "#pragma unroll 1";
 
 pub(super) fn items_loop(study: &Study, kernel: &Kernel, id: NodeId) -> Attempt<Counted> {
-    study.counted(&kernel.statement(id)?).ok_or_else(|| "the loop over items does not count up".to_owned())
+    study
+        .counted(&kernel.statement(id)?)
+        .ok_or_else(|| "the loop over items does not count up".to_owned())
 }

@@ -14,10 +14,17 @@ const SHARED_BYTES: i64 = 48 << 10;
 pub(crate) fn restrict(kernel: &mut Kernel) -> Attempt<Vec<String>> {
     let study = Study::of(kernel);
     let whole = study.footprint(&kernel.body);
-    require!(whole.accesses.iter().all(|it| it.root != Root::Unknown), "the kernel follows pointers that it loads");
+    require!(
+        whole.accesses.iter().all(|it| it.root != Root::Unknown),
+        "the kernel follows pointers that it loads"
+    );
     let parameters = &kernel.setting.parameters;
-    let buffers: Vec<_> = parameters.iter().filter_map(|it| Some(study.recorded_pointer(it)?.0)).collect();
-    require!(BTreeSet::from_iter(&buffers).len() == buffers.len(), "two pointers lead into one allocation");
+    let buffers: Vec<_> =
+        parameters.iter().filter_map(|it| Some(study.recorded_pointer(it)?.0)).collect();
+    require!(
+        BTreeSet::from_iter(&buffers).len() == buffers.len(),
+        "two pointers lead into one allocation"
+    );
     // The compiler may move a marked pointer's accesses across a barrier.
     let passes_data = whole.has(Effects::BARRIER | Effects::WARP | Effects::ORDERED);
     let is_open = |var: &&Var| {
@@ -43,25 +50,46 @@ pub(crate) fn keep_own_cells_in_registers(kernel: &mut Kernel) {
     let (study, old) = (Study::of(kernel), kernel.clone());
     let whole = study.footprint(&old.body);
     for stmt in &old.body {
-        let Some(array) = stmt.declared().filter(|it| it.space == Space::Shared && it.ty.is_array()) else { continue };
-        let own: Vec<_> = whole.accesses.iter().filter(|it| it.root.may_overlap(&Root::Object(array.clone()))).collect();
-        let Some(first) = own.first().and_then(|it| it.place).filter(|it| it.ty.is_number()) else { continue };
+        let Some(array) =
+            stmt.declared().filter(|it| it.space == Space::Shared && it.ty.is_array())
+        else {
+            continue;
+        };
+        let own: Vec<_> = whole
+            .accesses
+            .iter()
+            .filter(|it| it.root.may_overlap(&Root::Object(array.clone())))
+            .collect();
+        let Some(first) = own.first().and_then(|it| it.place).filter(|it| it.ty.is_number()) else {
+            continue;
+        };
         let mentions = old.body.nodes().iter().filter(|it| it.as_var() == Some(array)).count();
-        let is_same = |place: &Expr| place.args.first().and_then(Expr::as_var) == Some(array) && study.subscripts(place) == study.subscripts(first);
-        let are_alike = own.iter().all(|it| !it.is_sealed && it.mode != crate::builtin::study::Mode::Atomic && it.place.is_some_and(is_same));
+        let is_same = |place: &Expr| {
+            place.args.first().and_then(Expr::as_var) == Some(array)
+                && study.subscripts(place) == study.subscripts(first)
+        };
+        let are_alike = own.iter().all(|it| {
+            !it.is_sealed
+                && it.mode != crate::builtin::study::Mode::Atomic
+                && it.place.is_some_and(is_same)
+        });
         if are_alike && mentions == own.len() && is_threads_own(&study, first) {
             let cell = Var::new(&array.name, &array.base_type(), &first.ty, Space::Register);
             let mut declaration = stmt.clone();
             declaration.kind = Kind::Declare(cell.clone(), None);
             if kernel.splice(stmt.id, vec![declaration]).is_ok() {
-                kernel.body.replace(&mut |node| (node.op == Op::Index && is_same(node)).then(|| Expr::from(&cell)));
+                kernel.body.replace(&mut |node| {
+                    (node.op == Op::Index && is_same(node)).then(|| Expr::from(&cell))
+                });
             }
         }
     }
 }
 
 fn is_threads_own(study: &Study, place: &Expr) -> bool {
-    let Some([index]) = study.subscripts(place).and_then(|it| <[_; 1]>::try_from(it).ok()) else { return false };
+    let Some([index]) = study.subscripts(place).and_then(|it| <[_; 1]>::try_from(it).ok()) else {
+        return false;
+    };
     let [width, height, depth] = study.block();
     let cell = |number: i64| {
         let thread = [number % width, number / width % height, number / width / height];
@@ -77,26 +105,44 @@ fn is_threads_own(study: &Study, place: &Expr) -> bool {
 pub(crate) fn share_local_arrays(kernel: &mut Kernel) -> Attempt<Vec<String>> {
     kernel.fix_block();
     let (study, old) = (Study::of(kernel), kernel.clone());
-    let (threads, mut room, mut moved) = (study.block().iter().product::<i64>(), SHARED_BYTES, Vec::new());
+    let (threads, mut room, mut moved) =
+        (study.block().iter().product::<i64>(), SHARED_BYTES, Vec::new());
     require!(!study.footprint(&old.body).uses_shared(), "the kernel already uses shared memory");
     let nodes = old.body.nodes();
     for stmt in old.body.all() {
         let Kind::Declare(array, None) = &stmt.kind else { continue };
-        let (TypeKind::Array { length: Some(length) }, Some(bytes)) = (array.ty.kind, element_of(&array.ty).bytes()) else { continue };
-        let is_element = |node: &Expr| node.op == Op::Index && !node.is_sealed() && node.args[0].as_var() == Some(array);
+        let (TypeKind::Array { length: Some(length) }, Some(bytes)) =
+            (array.ty.kind, element_of(&array.ty).bytes())
+        else {
+            continue;
+        };
+        let is_element = |node: &Expr| {
+            node.op == Op::Index && !node.is_sealed() && node.args[0].as_var() == Some(array)
+        };
         let elements: Vec<&&Expr> = nodes.iter().filter(|it| is_element(it)).collect();
         let is_by_data = elements.iter().any(|it| study.recorded(&it.args[1]).is_none());
-        let only_indexed = elements.len() == nodes.iter().filter(|it| it.as_var() == Some(array)).count()
+        let only_indexed = elements.len()
+            == nodes.iter().filter(|it| it.as_var() == Some(array)).count()
             && !nodes.iter().any(|it| it.op == Op::AddressOf && is_element(&it.args[0]))
             && !nodes.iter().any(|it| it.is_sealed() && it.vars().any(|var| var == array))
-            && !old.body.all().iter().any(|it| matches!(it.kind, Kind::Sealed { .. }) && it.alone().mentions(array));
+            && !old
+                .body
+                .all()
+                .iter()
+                .any(|it| matches!(it.kind, Kind::Sealed { .. }) && it.alone().mentions(array));
         let size = length * i64::from(bytes) * threads;
-        if array.space != Space::Register || array.specifiers.is_empty() || !is_by_data || !only_indexed || size > room {
+        if array.space != Space::Register
+            || array.specifiers.is_empty()
+            || !is_by_data
+            || !only_indexed
+            || size > room
+        {
             continue;
         }
         room -= size;
         let shared = array.changed(|it| {
-            (it.space, it.specifiers) = (Space::Shared, format!("__shared__ {}", array.base_type()));
+            (it.space, it.specifiers) =
+                (Space::Shared, format!("__shared__ {}", array.base_type()));
             it.suffix += &format!("[{}]", old.threads());
             it.ty = array.array_of(&"").ty.clone();
         });
@@ -105,7 +151,10 @@ pub(crate) fn share_local_arrays(kernel: &mut Kernel) -> Attempt<Vec<String>> {
         kernel.splice(stmt.id, vec![declaration])?;
         // An index may itself be an element.
         while kernel.body.mentions(array) {
-            kernel.body.replace(&mut |node| is_element(node).then(|| Expr::from(&shared).at(node.args[1].clone()).at(old.thread_number())));
+            kernel.body.replace(&mut |node| {
+                is_element(node)
+                    .then(|| Expr::from(&shared).at(node.args[1].clone()).at(old.thread_number()))
+            });
         }
         moved.push(array.name.clone());
     }
@@ -118,11 +167,24 @@ pub(crate) fn pad(kernel: &mut Kernel, is_wanted: impl Fn(&str) -> bool) -> Atte
     let (old, mut padded) = (kernel.clone(), Vec::new());
     let nodes = old.body.nodes();
     for stmt in old.body.all() {
-        let Some(array) = stmt.declared().filter(|it| it.space == Space::Shared && is_wanted(&it.name)) else { continue };
-        let is_element = |node: &&&Expr| node.op == Op::Index && node.args[0].op == Op::Index && node.args[0].args[0].as_var() == Some(array);
-        let only_indexed = nodes.iter().filter(is_element).count() == nodes.iter().filter(|it| it.as_var() == Some(array)).count()
+        let Some(array) =
+            stmt.declared().filter(|it| it.space == Space::Shared && is_wanted(&it.name))
+        else {
+            continue;
+        };
+        let is_element = |node: &&&Expr| {
+            node.op == Op::Index
+                && node.args[0].op == Op::Index
+                && node.args[0].args[0].as_var() == Some(array)
+        };
+        let only_indexed = nodes.iter().filter(is_element).count()
+            == nodes.iter().filter(|it| it.as_var() == Some(array)).count()
             && !nodes.iter().any(|it| it.op == Op::AddressOf && is_element(&&&it.args[0]));
-        let Some((rows, columns)) = array.suffix.strip_suffix(']').and_then(|it| it.split_once("][")) else { continue };
+        let Some((rows, columns)) =
+            array.suffix.strip_suffix(']').and_then(|it| it.split_once("]["))
+        else {
+            continue;
+        };
         if only_indexed && !columns.contains('[') {
             let wider = array.changed(|it| it.suffix = format!("{rows}][{columns} + 1]"));
             let mut declaration = stmt.clone();

@@ -31,7 +31,9 @@ fn spelled_type(kernel: &Kernel, value: &Expr) -> String {
         _ => None,
     };
     let is_plain = |spelled: &String| !spelled.is_empty() && spelled != "auto";
-    match named.filter(|var| var.ty.is_number() || var.prefix.contains('*') || !var.suffix.is_empty()) {
+    match named
+        .filter(|var| var.ty.is_number() || var.prefix.contains('*') || !var.suffix.is_empty())
+    {
         Some(var) if is_plain(&var.base_type()) => var.base_type(),
         _ if kernel.setting.is_template => format!("std::decay_t<decltype({value})>"),
         _ => value.ty.name.clone(),

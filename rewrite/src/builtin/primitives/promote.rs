@@ -22,7 +22,10 @@ pub(crate) fn promote(kernel: &mut Kernel) -> Vec<String> {
     for _ in 0..MAX_ELEMENTS {
         let (study, old) = (Study::of(kernel), kernel.clone());
         let mut loops = old.body.all().into_iter().filter(|it| it.is_loop());
-        let Some((array, next)) = loops.find_map(|stmt| in_loop(&old, &study, stmt, &mut guarded)) else { break };
+        let Some((array, next)) = loops.find_map(|stmt| in_loop(&old, &study, stmt, &mut guarded))
+        else {
+            break;
+        };
         *kernel = next;
         kernel.assumptions.extend(study.no_overlap().filter(|it| !old.assumptions.contains(it)));
         if !arrays.contains(&array) {
@@ -33,7 +36,12 @@ pub(crate) fn promote(kernel: &mut Kernel) -> Vec<String> {
 }
 
 /// `guarded` are the loops that are known to run at least once.
-fn in_loop(kernel: &Kernel, study: &Study, stmt: &Stmt, guarded: &mut Vec<NodeId>) -> Option<(String, Kernel)> {
+fn in_loop(
+    kernel: &Kernel,
+    study: &Study,
+    stmt: &Stmt,
+    guarded: &mut Vec<NodeId>,
+) -> Option<(String, Kernel)> {
     let inside = study.footprint(stmt.alone());
     if inside.has(Effects::BARRIER | Effects::WARP | Effects::ORDERED) || inside.returns {
         return None;
@@ -41,46 +49,61 @@ fn in_loop(kernel: &Kernel, study: &Study, stmt: &Stmt, guarded: &mut Vec<NodeId
     inside.stores().find_map(|store| {
         let place = store.place.filter(|it| it.ty.is_number() && !it.ty.is_volatile)?;
         let outer = study.resolve(place, &|var| inside.declared.contains(var))?;
-        let is_own = |it: &Access<'_>| it.place == Some(place) && !it.is_sealed && it.mode != Mode::Atomic;
+        let is_own =
+            |it: &Access<'_>| it.place == Some(place) && !it.is_sealed && it.mode != Mode::Atomic;
         let mut near = inside.accesses.iter().filter(|it| it.root.may_overlap(&store.root));
         let is_addressed = |node: &&Expr| node.op == Op::AddressOf && node.args[0] == *place;
-        let is_legal = has_fixed_address(study, &outer, &inside)
-            && near.all(|it| is_own(it) || it.place.is_some_and(|other| are_apart(study, place, other)))
+        let is_legal = study.has_fixed_address(&outer, &inside)
+            && near.all(|it| {
+                is_own(it) || it.place.is_some_and(|other| are_apart(study, place, other))
+            })
             && !stmt.alone().nodes().iter().any(is_addressed);
         let mut next = kernel.clone();
-        is_legal.then(|| rewrite(&mut next, study, stmt, [place, &outer], store.root.name(), guarded))??;
+        is_legal.then(|| {
+            rewrite(&mut next, study, stmt, [place, &outer], store.root.name(), guarded)
+        })??;
         Some((store.root.name().to_owned(), next))
     })
 }
 
-fn has_fixed_address(study: &Study, place: &Expr, inside: &crate::builtin::study::Footprint<'_>) -> bool {
-    let Some((whole, indices)) = place.args.split_first() else { return true };
-    let is_part = matches!(place.op, Op::Member(_)) || whole.ty.is_array();
-    indices.iter().all(|index| study.is_invariant(index, inside))
-        && if is_part { has_fixed_address(study, whole, inside) } else { study.is_invariant(whole, inside) }
-}
-
 /// Other fields of one type, or elements a fixed distance apart.
 fn are_apart(study: &Study, place: &Expr, other: &Expr) -> bool {
-    if let ((Op::Member(own), [whole]), (Op::Member(field), [holder])) = (place.parts(), other.parts()) {
+    if let ((Op::Member(own), [whole]), (Op::Member(field), [holder])) =
+        (place.parts(), other.parts())
+    {
         return whole == holder && own != field && !whole.ty.name.starts_with("union");
     }
-    let Some((own, others)) = study.subscripts(place).zip(study.subscripts(other)) else { return false };
-    let differs = |(a, b): (_, &_)| crate::builtin::study::Polynomial::plus(a, b, -1).as_constant().is_some_and(|it| it != 0);
+    let Some((own, others)) = study.subscripts(place).zip(study.subscripts(other)) else {
+        return false;
+    };
+    let differs = |(a, b): (_, &_)| {
+        crate::builtin::study::Polynomial::plus(a, b, -1).as_constant().is_some_and(|it| it != 0)
+    };
     place.ty == other.ty && own.len() == others.len() && own.into_iter().zip(&others).any(differs)
 }
 
-fn rewrite(kernel: &mut Kernel, study: &Study, stmt: &Stmt, [place, outer]: [&Expr; 2], array: &str, guarded: &mut Vec<NodeId>) -> Option<()> {
+fn rewrite(
+    kernel: &mut Kernel,
+    study: &Study,
+    stmt: &Stmt,
+    [place, outer]: [&Expr; 2],
+    array: &str,
+    guarded: &mut Vec<NodeId>,
+) -> Option<()> {
     let spelled = spelled_type(kernel, outer);
     let held = kernel.local(&format!("{array}_value"), &spelled, &place.ty);
     let write_back = Stmt::eval(outer.clone().assign(None, (&held).into()));
     let mut new = stmt.clone();
     let counted = study.counted(stmt).filter(|it| is_always_stored(study, &it.body, place));
     let code = if let Some(counted) = counted {
-        std::slice::from_mut(&mut new).replace(&mut |node| (node == place).then(|| Expr::from(&held)));
+        std::slice::from_mut(&mut new)
+            .replace(&mut |node| (node == place).then(|| Expr::from(&held)));
         let code = vec![Stmt::declare(&held, outer.clone()), new, write_back];
         let runs = counted.test.with(&counted.counter, &counted.first);
-        let is_sure = guarded.contains(&stmt.id) || runs.vars().next().is_none() && study.recorded(&runs) == Some(1) && !runs.nodes().iter().any(|it| matches!(it.op, Op::Builtin(..)));
+        let is_sure = guarded.contains(&stmt.id)
+            || runs.vars().next().is_none()
+                && study.recorded(&runs) == Some(1)
+                && !runs.nodes().iter().any(|it| matches!(it.op, Op::Builtin(..)));
         study.is_repeatable(&counted.first).then_some(())?;
         guarded.push(stmt.id);
         if is_sure { code } else { vec![Stmt::when(runs, code)] }
@@ -89,19 +112,30 @@ fn rewrite(kernel: &mut Kernel, study: &Study, stmt: &Stmt, [place, outer]: [&Ex
         let is_held = kernel.local(&format!("holds_{array}"), "bool", &BOOL);
         let flag = |value: &str| Expr::literal(value, &BOOL);
         let fetch = || {
-            let load = Stmt::when(Expr::from(&is_held).negated(), vec![Stmt::eval(Expr::from(&held).assign(None, outer.clone()))]);
+            let load = Stmt::when(
+                Expr::from(&is_held).negated(),
+                vec![Stmt::eval(Expr::from(&held).assign(None, outer.clone()))],
+            );
             [load, Stmt::eval(Expr::from(&is_held).assign(None, flag("true")))]
         };
         let mut is_safe = !stmt.exprs().iter().any(|it| it.nodes().contains(&place));
         std::slice::from_mut(&mut new).edit_inner_lists(&mut |list| {
-            let touches = |it: &Stmt| it.exprs().iter().any(|expr| expr.nodes().contains(&place)) || it.fixed_parts().nodes().contains(&place);
+            let touches = |it: &Stmt| {
+                it.exprs().iter().any(|expr| expr.nodes().contains(&place))
+                    || it.fixed_parts().nodes().contains(&place)
+            };
             let Some(first) = list.iter().position(touches) else { return };
             is_safe &= is_always_stored(study, &list[first..], place);
             list[first..].replace(&mut |node| (node == place).then(|| Expr::from(&held)));
             list.splice(first..first, fetch());
         });
         is_safe.then_some(())?;
-        vec![Stmt::declare(&held, Expr::int(0)), Stmt::declare(&is_held, flag("false")), new, Stmt::when((&is_held).into(), vec![write_back])]
+        vec![
+            Stmt::declare(&held, Expr::int(0)),
+            Stmt::declare(&is_held, flag("false")),
+            new,
+            Stmt::when((&is_held).into(), vec![write_back]),
+        ]
     };
     kernel.splice(stmt.id, code).ok()
 }
@@ -114,5 +148,7 @@ fn is_always_stored(study: &Study, list: &[Stmt], place: &Expr) -> bool {
             always_evaluated(expr, &mut evaluated);
         }
     }
-    evaluated.iter().any(|it| matches!(it.op, Op::Assign(_) | Op::Increment { .. }) && it.args[0] == *place)
+    evaluated
+        .iter()
+        .any(|it| matches!(it.op, Op::Assign(_) | Op::Increment { .. }) && it.args[0] == *place)
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Expr, Kernel, Kind, Op, Space, Stmt, Var};
+use crate::builtin::ir::{Body, Expr, INT, Kernel, Op, Space, Var};
 use crate::builtin::study::Study;
 
 /// The compiler unrolls no longer loop in full.
@@ -12,36 +12,54 @@ const MAX_TRIPS: i64 = 32;
 
 /// Gives each name with its value.
 pub(crate) fn specialize(kernel: &mut Kernel) -> Attempt<Vec<String>> {
-    require!(kernel.setting.takes_conditions, "a kernel that a spec launches cannot keep a second version");
+    require!(
+        kernel.setting.takes_conditions,
+        "a kernel that a spec launches cannot keep a second version"
+    );
     let study = Study::of(kernel);
     let mut wanted: Vec<&Expr> = Vec::new();
     for node in kernel.body.nodes() {
-        if let (Op::Binary("/" | "%") | Op::Assign(Some("/" | "%")), [left, divisor]) = node.parts() {
-            let is_per_thread = study.sources(left).iter().any(|it| it.as_var().is_none_or(|var| var.space != Space::Parameter) && !matches!(it.op, Op::Int(_) | Op::Binary(_)));
+        if let (Op::Binary("/" | "%") | Op::Assign(Some("/" | "%")), [left, divisor]) = node.parts()
+        {
+            let is_per_thread = study.sources(left).iter().any(|it| {
+                it.as_var().is_none_or(|var| var.space != Space::Parameter)
+                    && !matches!(it.op, Op::Int(_) | Op::Binary(_))
+            });
             wanted.extend((node.ty.is_integer() && is_per_thread).then_some(divisor));
         }
     }
     let loops: Vec<_> = kernel.body.all().into_iter().filter_map(|it| study.counted(it)).collect();
-    for counted in loops.iter().filter(|it| study.trips(it, &study.typical()).is_some_and(|trips| trips <= MAX_TRIPS)) {
-        let is_by_thread = |expr| study.sources(expr).iter().any(|it| matches!(it.op, Op::Builtin(..)));
+    for counted in loops
+        .iter()
+        .filter(|it| study.trips(it, &study.typical()).is_some_and(|trips| trips <= MAX_TRIPS))
+    {
+        let is_by_thread =
+            |expr| study.sources(expr).iter().any(|it| matches!(it.op, Op::Builtin(..)));
         if !is_by_thread(&counted.step) && !is_by_thread(&counted.bound) {
             wanted.extend([&counted.first, &counted.bound]);
         }
     }
-    let is_known = |var: &&Var| kernel.setting.parameters.contains(var) && var.value.is_some() && !study.is_changed(var);
+    let is_known = |var: &&Var| {
+        kernel.setting.parameters.contains(var) && var.value.is_some() && !study.is_changed(var)
+    };
     let sources = wanted.into_iter().flat_map(|it| study.sources(it));
-    let chosen: BTreeSet<Var> = sources.filter_map(Expr::as_var).filter(is_known).cloned().collect();
+    let chosen: BTreeSet<Var> =
+        sources.filter_map(Expr::as_var).filter(is_known).cloned().collect();
     require!(!chosen.is_empty(), "no argument is a divisor, or the length of a short loop");
 
     let mut fixed = Vec::new();
-    for parameter in chosen.into_iter().rev() {
-        let value = parameter.value.unwrap_or_default();
-        let constant = Var::new(&parameter.name, &format!("constexpr {}", parameter.base_type()), &parameter.ty, Space::Register);
-        kernel.body.substitute(&parameter, &Expr::from(&constant));
-        kernel.body.insert(0, Stmt::new(Kind::Declare(constant, Some(value.into()))));
-        kernel.conditions.insert(0, format!("{} == {value}", parameter.name));
-        fixed.insert(0, format!("{} = {value}", parameter.name));
-        kernel.unnamed.insert(parameter);
+    for parameter in chosen {
+        let (name, value) = (&parameter.name, parameter.value.unwrap_or_default());
+        require!(i32::try_from(value).is_ok(), "{name} is too large for a constant");
+        let wish = format!("FIXED_{}", name.to_uppercase());
+        let mut constant =
+            kernel.constant(&wish, value, &[], &format!("the {name} that this version is for"));
+        kernel.conditions.push(format!("{name} == {constant}"));
+        if parameter.ty.kind != INT.kind {
+            constant = constant.cast(&parameter.base_type(), &parameter.ty);
+        }
+        kernel.body.substitute(&parameter, &constant);
+        fixed.push(format!("{name} = {value}"));
     }
     Ok(fixed)
 }

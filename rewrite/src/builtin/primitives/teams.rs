@@ -2,7 +2,7 @@
 
 use super::reduction::row_mask;
 use crate::builtin::Attempt;
-use crate::builtin::ir::{BOOL, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, Op, Stmt};
+use crate::builtin::ir::{BOOL, Builtin, Effects, Expr, Fold, Group, INT, Kernel, Kind, Stmt};
 use crate::builtin::study::{Counted, Point, Study};
 
 /// A shorter loop does not pay for the shuffles after it.
@@ -16,15 +16,33 @@ const LEAST_TRIPS: i64 = 16;
 /// y[i] = sum;                             sum = reduce(sum);
 ///                                         if (threadIdx.x == 0) y[i] = sum;
 /// ```
-pub(crate) fn share_loops(kernel: &mut Kernel, lanes: &Expr, typical: &Point) -> Attempt<Vec<Counted>> {
+pub(crate) fn share_loops(
+    kernel: &mut Kernel,
+    lanes: &Expr,
+    typical: &Point,
+) -> Attempt<Vec<Counted>> {
     let (study, body) = (Study::of(kernel), kernel.body.clone());
     let whole = study.footprint(&body);
-    let is_read = |store: &crate::builtin::study::Access<'_>| whole.accesses.iter().filter(|it| it.root.may_overlap(&store.root)).count() > 1;
+    let is_read = |store: &crate::builtin::study::Access<'_>| {
+        whole.accesses.iter().filter(|it| it.root.may_overlap(&store.root)).count() > 1
+    };
     let must_wait = whole.stores().any(is_read);
-    let mut team = Team { study: &study, kernel, lanes, typical, must_wait, shared: Vec::new(), obstacle: None };
+    let mut team = Team {
+        study: &study,
+        kernel,
+        lanes,
+        typical,
+        must_wait,
+        shared: Vec::new(),
+        obstacle: None,
+    };
     let body = team.list(&body)?;
     let Team { shared, obstacle, .. } = team;
-    require!(!shared.is_empty(), "{}", obstacle.unwrap_or_else(|| "no thread has a long loop".into()));
+    require!(
+        !shared.is_empty(),
+        "{}",
+        obstacle.unwrap_or_else(|| "no thread has a long loop".into())
+    );
     kernel.body = body;
     if let Some(assumption) = study.no_overlap() {
         kernel.assume(assumption);
@@ -56,12 +74,16 @@ impl Team<'_> {
             let mut code = match self.share(stmt) {
                 Some(code) => code,
                 None if stmt.bodies().is_empty() && has_effects => {
-                    let is_only_a_store = own.written.is_empty() && own.declared.is_empty() && !own.jumps();
+                    let is_only_a_store =
+                        own.written.is_empty() && own.declared.is_empty() && !own.jumps();
                     require!(is_only_a_store, "line {} both stores and sets a variable", stmt.line);
                     vec![Stmt::when(lane().binary("==", 0), vec![stmt.clone()])]
                 }
                 None => {
-                    let in_head = stmt.exprs().into_iter().any(|it| self.study.footprint_of(it).stores().next().is_some());
+                    let in_head = stmt
+                        .exprs()
+                        .into_iter()
+                        .any(|it| self.study.footprint_of(it).stores().next().is_some());
                     require!(!in_head, "the test on line {} stores", stmt.line);
                     let mut stmt = stmt.clone();
                     for body in stmt.bodies_mut() {
@@ -72,7 +94,14 @@ impl Team<'_> {
                 }
             };
             if has_effects && self.must_wait {
-                let wait = || Stmt::eval(Expr::call("__syncwarp", Effects::WARP, vec![row_mask(self.lanes)], &BOOL));
+                let wait = || {
+                    Stmt::eval(Expr::call(
+                        "__syncwarp",
+                        Effects::WARP,
+                        vec![row_mask(self.lanes)],
+                        &BOOL,
+                    ))
+                };
                 code = [vec![wait()], code, vec![wait()]].concat();
             }
             new.extend(code);
@@ -82,8 +111,12 @@ impl Team<'_> {
 
     fn share(&mut self, stmt: &Stmt) -> Option<Vec<Stmt>> {
         let counted = self.study.counted(stmt)?;
-        (self.study.trips(&counted, self.typical).is_none_or(|trips| trips >= LEAST_TRIPS)).then_some(())?;
-        let folds = self.study.require_independent_turns(&counted).and_then(|()| self.study.folds(&counted));
+        (self.study.trips(&counted, self.typical).is_none_or(|trips| trips >= LEAST_TRIPS))
+            .then_some(())?;
+        let folds = self
+            .study
+            .require_independent_turns(&counted)
+            .and_then(|()| self.study.folds(&counted));
         let folds = folds.map_err(|why| self.obstacle.get_or_insert(why).clone()).ok()?;
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for (var, &fold) in &folds {
@@ -94,10 +127,18 @@ impl Team<'_> {
             let spelled = format!("const {}", super::spelled_type(self.kernel, &var.into()));
             let total = self.kernel.local(&format!("{}_of_row", var.name), &spelled, &var.ty);
             let keep = Stmt::eval(Expr::from(var).assign(None, (&total).into()));
-            after.extend([Stmt::new(Kind::Reduce { total, value: var.into(), fold, group: Group::Row }), keep]);
+            after.extend([
+                Stmt::new(Kind::Reduce { total, value: var.into(), fold, group: Group::Row }),
+                keep,
+            ]);
         }
-        let own = if counted.step.op == Op::Int(1) { lane() } else { lane() * counted.step.clone() };
-        let range = [counted.first.clone() + own, counted.bound.clone(), counted.step.clone() * self.lanes.clone()];
+        // The loop may start below zero.
+        let own = lane().cast("int", &INT) * counted.step.clone();
+        let range = [
+            counted.first.clone() + own,
+            counted.bound.clone(),
+            counted.step.clone() * self.lanes.clone(),
+        ];
         let mut shared = stmt.clone();
         shared.kind = Stmt::counted(&counted.counter, range, counted.body.clone()).kind;
         self.shared.push(counted);

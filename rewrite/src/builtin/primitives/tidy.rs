@@ -12,10 +12,13 @@ pub(crate) fn localize(kernel: &mut Kernel) {
     kernel.edit_lists(|list| {
         for at in (0..list.len()).rev() {
             let Kind::Declare(var, value) = &list[at].kind else { continue };
-            let is_unset = value.as_ref().is_none_or(|it| it.args.is_empty() && it.as_var().is_none());
-            let is_scalar = var.space == Space::Register && (var.ty.is_number() || var.is_pointer());
+            let is_unset =
+                value.as_ref().is_none_or(|it| it.args.is_empty() && it.as_var().is_none());
+            let is_scalar =
+                var.space == Space::Register && (var.ty.is_number() || var.is_pointer());
             let (var, mut rest) = (var.clone(), list[at + 1..].to_vec());
-            let is_addressed = |node: &&Expr| node.op == Op::AddressOf && node.args[0].as_var() == Some(&var);
+            let is_addressed =
+                |node: &&Expr| node.op == Op::AddressOf && node.args[0].as_var() == Some(&var);
             if is_unset
                 && is_scalar
                 && study.is_changed(&var)
@@ -80,11 +83,19 @@ pub(crate) fn count_while_loops(kernel: &mut Kernel) {
     kernel.edit_lists(|list| {
         for at in (0..list.len()).rev() {
             let Kind::While { test, body, tests_last: false } = &list[at].kind else { continue };
-            let Some((Stmt { kind: Kind::Eval(step), .. }, rest)) = body.split_last() else { continue };
+            let Some((Stmt { kind: Kind::Eval(step), .. }, rest)) = body.split_last() else {
+                continue;
+            };
             let is_step = matches!(step.op, Op::Assign(_) | Op::Increment { .. });
-            let Some(counter) = step.args.first().and_then(Expr::as_var).filter(|_| is_step) else { continue };
-            let Some(first) = list.iter().position(|it| it.declared() == Some(counter)) else { continue };
-            let is_movable = |value: &Expr| study.is_repeatable(value) && !value.vars().any(|it| study.is_changed(it));
+            let Some(counter) = step.args.first().and_then(Expr::as_var).filter(|_| is_step) else {
+                continue;
+            };
+            let Some(first) = list.iter().position(|it| it.declared() == Some(counter)) else {
+                continue;
+            };
+            let is_movable = |value: &Expr| {
+                study.is_repeatable(value) && !value.vars().any(|it| study.is_changed(it))
+            };
             let inside = study.footprint(rest);
             if study.initial(counter).is_some_and(is_movable)
                 && !inside.continues
@@ -93,7 +104,8 @@ pub(crate) fn count_while_loops(kernel: &mut Kernel) {
                 && !list[at + 1..].mentions(counter)
             {
                 let (start, body) = (vec![list[first].clone()], rest.to_vec());
-                list[at].kind = Kind::For { start, test: Some(test.clone()), step: Some(step.clone()), body };
+                list[at].kind =
+                    Kind::For { start, test: Some(test.clone()), step: Some(step.clone()), body };
                 list[first].kind = Kind::Sealed { words: Vec::new(), inner: Vec::new() };
             }
         }
@@ -143,7 +155,9 @@ pub(crate) fn remove_dead(kernel: &mut Kernel) {
         let study = Study::of(kernel);
         let named: std::collections::BTreeSet<Var> =
             kernel.body.nodes().into_iter().filter_map(|it| it.as_var().cloned()).collect();
-        kernel.edit_lists(|list| list.retain(|stmt| !is_dead(&study, stmt, &|var| named.contains(var))));
+        kernel.edit_lists(|list| {
+            list.retain(|stmt| !is_dead(&study, stmt, &|var| named.contains(var)))
+        });
     }
 }
 
@@ -151,7 +165,9 @@ fn is_dead(study: &Study, stmt: &Stmt, is_named: &dyn Fn(&Var) -> bool) -> bool 
     let does_nothing = || {
         let own = study.footprint(stmt.alone());
         let harmless = Effects::POSITION | Effects::PARTIAL | Effects::READS_ARGUMENTS;
-        harmless.contains(own.effects) && own.carried().next().is_none() && own.stores().next().is_none()
+        harmless.contains(own.effects)
+            && own.carried().next().is_none()
+            && own.stores().next().is_none()
     };
     match &stmt.kind {
         Kind::Declare(var, value) => {

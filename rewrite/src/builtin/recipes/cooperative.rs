@@ -16,13 +16,17 @@ const SHARED_BYTES: i64 = 48 << 10;
 fn require_cooperation(kernel: &Kernel) -> Attempt<()> {
     let study = Study::of(kernel);
     let whole = study.footprint(&kernel.body);
-    require!(whole.has(Effects::BARRIER | Effects::WARP) || whole.uses_shared(), "the threads do not work together");
+    require!(
+        whole.has(Effects::BARRIER | Effects::WARP) || whole.uses_shared(),
+        "the threads do not work together"
+    );
     Ok(())
 }
 
 fn pad_conflicts(kernel: &mut Kernel, context: &Context<'_>) -> Attempt<()> {
     let shared = context.facts.accesses.iter().filter(|it| it.space == Space::Shared);
-    let conflicted: Vec<&str> = shared.filter(|it| it.bank_ways > Some(1)).map(|it| &*it.array).collect();
+    let conflicted: Vec<&str> =
+        shared.filter(|it| it.bank_ways > Some(1)).map(|it| &*it.array).collect();
     let arrays = memory::pad(kernel, |name| conflicted.contains(&name))?;
     kernel.record(Move::Tile, format!("pad {}", listed(&arrays)));
     Ok(())
@@ -49,7 +53,12 @@ pub(super) fn share_local_arrays(mut kernel: Kernel, _: &Context<'_>) -> Attempt
 }
 
 /// Threads take neighbouring elements if those can then move as vectors, or else a block's width apart.
-fn shrink_block(kernel: &Kernel, axis: usize, threads: &Expr, context: &Context<'_>) -> Attempt<Kernel> {
+fn shrink_block(
+    kernel: &Kernel,
+    axis: usize,
+    threads: &Expr,
+    context: &Context<'_>,
+) -> Attempt<Kernel> {
     let attempt = |uses_vectors: bool| {
         let mut kernel = kernel.clone();
         let (id, turns) = split_threads(&mut kernel, axis, threads, uses_vectors)?;
@@ -58,8 +67,13 @@ fn shrink_block(kernel: &Kernel, axis: usize, threads: &Expr, context: &Context<
         kernel.makes(if uses_vectors { Move::Vectorize } else { Move::Coarsen });
         Ok(kernel)
     };
-    let is_conflict_free = !Study::of(kernel).footprint(&kernel.body).accesses.iter().any(|it| it.root.shared().is_some_and(|it| it.ty.is_array()));
-    let may_vectorize = axis == 0 && is_conflict_free && Move::Vectorize.is_allowed_by(context.only);
+    let is_conflict_free = !Study::of(kernel)
+        .footprint(&kernel.body)
+        .accesses
+        .iter()
+        .any(|it| it.root.shared().is_some_and(|it| it.ty.is_array()));
+    let may_vectorize =
+        axis == 0 && is_conflict_free && Move::Vectorize.is_allowed_by(context.only);
     may_vectorize.then(|| attempt(true).ok()).flatten().map_or_else(|| attempt(false), Ok)
 }
 
@@ -69,15 +83,28 @@ pub(super) fn fewer_threads(kernel: Kernel, context: &Context<'_>) -> Attempt<Ke
     let study = Study::of(&kernel);
     let (block, blocks) = (study.block(), study.grid().iter().product::<i64>());
     let (axis, size) = (usize::from(block[1] > 1), block.iter().product::<i64>());
-    require!(blocks * size >= RESIDENT_THREADS / 2, "too few threads would be left to occupy the GPU");
+    require!(
+        blocks * size >= RESIDENT_THREADS / 2,
+        "too few threads would be left to occupy the GPU"
+    );
     let fits = |factor: &i64| block[axis] % factor == 0 && size / factor % 32 == 0;
-    let choices: Vec<i64> = [8, 4, 2].into_iter().filter(fits).map(|factor| block[axis] / factor).collect();
-    let is_large = |threads: &&i64| size / block[axis] * **threads >= 64 && **threads * 4 >= block[axis];
-    let Some(&first) = choices.iter().find(is_large).or(choices.last()) else { decline!("the block is one warp already") };
+    let choices: Vec<i64> =
+        [8, 4, 2].into_iter().filter(fits).map(|factor| block[axis] / factor).collect();
+    let is_large =
+        |threads: &&i64| size / block[axis] * **threads >= 64 && **threads * 4 >= block[axis];
+    let Some(&first) = choices.iter().find(is_large).or(choices.last()) else {
+        decline!("the block is one warp already")
+    };
     kernel.fix_block();
-    let threads = kernel.constant(["BLOCK_THREADS", "BLOCK_ROWS"][axis], first, &choices, "threads of a block along that axis");
+    let threads = kernel.constant(
+        ["BLOCK_THREADS", "BLOCK_ROWS"][axis],
+        first,
+        &choices,
+        "threads of a block along that axis",
+    );
     let mut kernel = shrink_block(&kernel, axis, &threads, context)?;
-    kernel.launch_bounds = Some(kernel.threads().to_string()).filter(|_| kernel.setting.has_launch_bounds());
+    kernel.launch_bounds =
+        Some(kernel.threads().to_string()).filter(|_| kernel.setting.has_launch_bounds());
     kernel.record(Move::Coarsen, "give each thread of a block several elements");
     Ok(kernel)
 }
@@ -88,7 +115,10 @@ pub(super) fn warp_for_each_block(mut kernel: Kernel, context: &Context<'_>) -> 
     let ([width, height, depth], blocks) = (study.block(), study.grid().iter().product::<i64>());
     let reduces = kernel.body.all().iter().any(|it| matches!(it.kind, Kind::Reduce { .. }));
     require!(height * depth == 1 && width % 32 == 0, "the block is not a line of whole warps");
-    require!(width <= if reduces { 1024 } else { 128 } && blocks >= 2048, "the blocks are too large or too few");
+    require!(
+        width <= if reduces { 1024 } else { 128 } && blocks >= 2048,
+        "the blocks are too large or too few"
+    );
     kernel.fix_block();
     if width > 32 {
         kernel = shrink_block(&kernel, 0, &32.into(), context)?;
@@ -106,22 +136,34 @@ pub(super) fn join_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<Kern
     let mut kernel = padded(kernel, context);
     let study = Study::of(&kernel);
     let (grid, size) = (study.grid(), study.block().iter().product::<i64>());
-    let spare = (grid.iter().product::<i64>() * size / (RESIDENT_THREADS / 8)).min(grid.iter().product::<i64>() / 128);
+    let spare = (grid.iter().product::<i64>() * size / (RESIDENT_THREADS / 8))
+        .min(grid.iter().product::<i64>() / 128);
     let room = SHARED_BYTES / (context.facts.summary.static_shared_bytes as i64).max(1);
     require!(spare >= 2, "too few blocks would be left to occupy the GPU");
     require!(room >= 2, "a block's shared memory does not fit twice");
-    let has_long_loop = context.facts.loops.iter().any(|it| it.has_barrier && it.trip_count.is_none_or(|trips| trips >= 8));
+    let has_long_loop = context
+        .facts
+        .loops
+        .iter()
+        .any(|it| it.has_barrier && it.trip_count.is_none_or(|trips| trips >= 8));
     let is_tiled = grid[0] >= 2 && grid[1] >= 2 && spare >= 4 && room >= 4 && study.block()[1] > 1;
     let axes: &[usize] = match (is_tiled, grid[0] >= grid[1]) {
         (true, _) => &[0, 1],
         (false, true) => &[0],
         (false, false) => &[1],
     };
-    let count = if is_tiled { spare.isqrt().min(if has_long_loop { 8 } else { 2 }) } else { spare.min(4) };
+    let count =
+        if is_tiled { spare.isqrt().min(if has_long_loop { 8 } else { 2 }) } else { spare.min(4) };
     for &axis in axes {
         let name = ["BLOCKS_X", "BLOCKS_Y"][axis];
-        let choices: Vec<i64> = [1, 2, 4, 8].into_iter().filter(|&it| it <= room && (it > 1 || is_tiled)).collect();
-        let count = kernel.constant(name, 1 << count.min(room).ilog2(), &choices, "old blocks in each new one, along that axis");
+        let choices: Vec<i64> =
+            [1, 2, 4, 8].into_iter().filter(|&it| it <= room && (it > 1 || is_tiled)).collect();
+        let count = kernel.constant(
+            name,
+            1 << count.min(room).ilog2(),
+            &choices,
+            "old blocks in each new one, along that axis",
+        );
         let (id, turns) = split_blocks(&mut kernel, axis, &count)?;
         Jam { turns, uses_vectors: false }.apply(&mut kernel, id)?;
     }

@@ -1,5 +1,7 @@
 //! Recipes for kernels whose threads do not wait for each other.
 
+use warpsmith_extractor::facts::ThreadSafety;
+
 use super::{Context, RESIDENT_THREADS};
 use crate::Move;
 use crate::builtin::Attempt;
@@ -20,40 +22,74 @@ fn traffic(threads: &Threads, axis: usize) -> i64 {
     let index = &threads.axes[axis].index;
     let next = here.clone().with(index, here.given[index] + 1);
     let whole = study.footprint(&threads.kernel.body);
-    let in_loops: Vec<&Expr> = threads.kernel.body.all().into_iter().filter(|it| it.is_loop()).flat_map(|it| it.alone().nodes()).collect();
+    let in_loops: Vec<&Expr> = threads
+        .kernel
+        .body
+        .all()
+        .into_iter()
+        .filter(|it| it.is_loop())
+        .flat_map(|it| it.alone().nodes())
+        .collect();
     let cost = |place: &Expr| {
         let weight = 1 + 16 * in_loops.iter().filter(|it| std::ptr::eq(**it, place)).count() as i64;
         weight * study.distance(place, &here, &next).map_or(1, |it| it.abs().min(SECTOR_ELEMENTS))
     };
-    whole.accesses.iter().filter(|it| matches!(it.root, Root::Pointee(_))).filter_map(|it| it.place).map(cost).sum()
+    whole
+        .accesses
+        .iter()
+        .filter(|it| matches!(it.root, Root::Pointee(_)))
+        .filter_map(|it| it.place)
+        .map(cost)
+        .sum()
 }
 
 /// Puts first the axis along which lanes move the fewest sectors. True if that was not `x`.
 fn order_axes(threads: &mut Threads, context: &Context<'_>) -> bool {
     let wide = (1..threads.axes.len()).filter(|&axis| threads.axes[axis].count >= 16);
     let best = wide.min_by_key(|&axis| traffic(threads, axis));
-    let is_better = |best: &usize| 4 * traffic(threads, *best) <= 3 * traffic(threads, 0) && traffic(threads, 0) > 0;
-    let Some(best) = best.filter(is_better).filter(|_| Move::Interchange.is_allowed_by(context.only)) else { return false };
+    let is_better = |best: &usize| {
+        4 * traffic(threads, *best) <= 3 * traffic(threads, 0) && traffic(threads, 0) > 0
+    };
+    let Some(best) =
+        best.filter(is_better).filter(|_| Move::Interchange.is_allowed_by(context.only))
+    else {
+        return false;
+    };
     threads.axes.swap(0, best);
     threads.kernel.record(Move::Interchange, "swap the thread axes");
     true
 }
 
+fn independent_threads(kernel: &Kernel, context: &Context<'_>) -> Attempt<Threads> {
+    let threads = Threads::of(kernel, context.grids)?;
+    // Threads that only repeat each other's work are dropped, and their race with them.
+    let has_repeats = context.facts.axes.iter().any(|axis| !axis.used && axis.extent > Some(1));
+    let races = context.facts.thread_safety == ThreadSafety::Race && !has_repeats;
+    require!(!races, "threads use each other's results");
+    Ok(threads)
+}
+
 fn threads_of(kernel: &Kernel, context: &Context<'_>) -> Attempt<Threads> {
-    let mut threads = Threads::of(kernel, context.grids)?;
+    let mut threads = independent_threads(kernel, context)?;
     order_axes(&mut threads, context);
     Ok(threads)
 }
 
 /// Binds the axes to blocks of 256 threads, or fewer if that is needed to occupy the GPU.
-fn launch(mut threads: Threads, items: [Option<Items>; 2]) -> Attempt<(Kernel, Vec<crate::builtin::ir::NodeId>)> {
+fn launch(
+    mut threads: Threads,
+    items: [Option<Items>; 2],
+) -> Attempt<(Kernel, Vec<crate::builtin::ir::NodeId>)> {
     let study = Study::of(&threads.kernel);
-    let per_thread = items.each_ref().map(|it| it.as_ref().and_then(|it| study.recorded(&it.count)).unwrap_or(1));
+    let per_thread = items
+        .each_ref()
+        .map(|it| it.as_ref().and_then(|it| study.recorded(&it.count)).unwrap_or(1));
     let is_scarce = threads.count() / (per_thread[0] * per_thread[1]) < RESIDENT_THREADS / 2;
     let mut room = if is_scarce { BLOCK_THREADS / 4 } else { BLOCK_THREADS };
     let (mut bindings, last) = (Vec::new(), threads.axes.len() - 1);
     for (axis, own) in threads.axes.iter().enumerate() {
-        let needed = ((own.count / per_thread.get(axis).unwrap_or(&1)).max(1) as u64).next_power_of_two() as i64;
+        let needed = ((own.count / per_thread.get(axis).unwrap_or(&1)).max(1) as u64)
+            .next_power_of_two() as i64;
         let size = match axis {
             _ if axis == last => room.min(if axis == 2 { 64 } else { room }),
             0 => needed.min(32),
@@ -61,23 +97,35 @@ fn launch(mut threads: Threads, items: [Option<Items>; 2]) -> Attempt<(Kernel, V
         };
         room /= size;
         let name = format!("BLOCK_{}", ["X", "Y", "Z"][axis]);
-        let size = threads.kernel.constant(if last == 0 { "BLOCK_THREADS" } else { &name }, size, &[], "threads of a block");
-        bindings.push(Binding { axis, threads: Some((axis, size)), items: items.get(axis).cloned().flatten() });
+        let size = threads.kernel.constant(
+            if last == 0 { "BLOCK_THREADS" } else { &name },
+            size,
+            &[],
+            "threads of a block",
+        );
+        bindings.push(Binding {
+            axis,
+            threads: Some((axis, size)),
+            items: items.get(axis).cloned().flatten(),
+        });
     }
     threads.bind(&bindings)
 }
 
 pub(super) fn swap_axes(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
-    let mut threads = Threads::of(&kernel, context.grids)?;
+    let mut threads = independent_threads(&kernel, context)?;
     require!(order_axes(&mut threads, context), "no other axis walks memory more closely than x");
     Ok(launch(threads, [None, None])?.0)
 }
 
 pub(super) fn reshape_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
-    let (study, threads) = (Study::of(&kernel), Threads::of(&kernel, context.grids)?);
+    let (study, threads) = (Study::of(&kernel), independent_threads(&kernel, context)?);
     let ([width, ..], size) = (study.block(), study.block().iter().product::<i64>());
     let blocks: i64 = study.grid().iter().product();
-    let is_poor = size % 32 != 0 || size <= 128 && threads.count() > RESIDENT_THREADS || width < 16 && threads.axes[0].count >= 32 || size > 64 && blocks < 132;
+    let is_poor = size % 32 != 0
+        || size <= 128 && threads.count() > RESIDENT_THREADS
+        || width < 16 && threads.axes[0].count >= 32
+        || size > 64 && blocks < 132;
     require!(is_poor || context.only.contains(&Move::Block), "the blocks have a good size already");
     let mut kernel = launch(threads, [None, None])?.0;
     kernel.record(Move::Block, "reshape the blocks");
@@ -85,21 +133,36 @@ pub(super) fn reshape_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<K
 }
 
 /// As many items as leave enough threads, up to `most`.
-fn items(threads: &mut Threads, axis: usize, most: i64, choices: &[i64], are_neighbours: bool, context: &Context<'_>) -> Attempt<Items> {
-    let has_atomics = Study::of(&threads.kernel).footprint(&threads.kernel.body).has(Effects::ATOMIC);
-    let is_asked_for = context.only.contains(&Move::Coarsen) || context.only.contains(&Move::Vectorize);
-    let spare = (threads.count() / LEAST_THREADS).min(threads.axes[axis].count / if axis == 0 { 32 } else { 2 });
+fn items(
+    threads: &mut Threads,
+    axis: usize,
+    most: i64,
+    choices: &[i64],
+    are_neighbours: bool,
+    context: &Context<'_>,
+) -> Attempt<Items> {
+    let has_atomics =
+        Study::of(&threads.kernel).footprint(&threads.kernel.body).has(Effects::ATOMIC);
+    let is_asked_for =
+        context.only.contains(&Move::Coarsen) || context.only.contains(&Move::Vectorize);
+    let spare = (threads.count() / LEAST_THREADS)
+        .min(threads.axes[axis].count / if axis == 0 { 32 } else { 2 });
     require!(spare >= 2 || is_asked_for, "too few threads would be left to occupy the GPU");
     let count = most.min(1 << spare.max(2).ilog2());
     let choices = if has_atomics { [choices, &[16, 32]].concat() } else { choices.to_vec() };
     let mut choices: Vec<i64> = choices.into_iter().chain([count]).collect();
     choices.sort_unstable();
     choices.dedup();
-    let (name, meaning) = [("ITEMS", "elements for each thread"), ("ROW_ITEMS", "rows for each thread")][axis];
+    let (name, meaning) =
+        [("ITEMS", "elements for each thread"), ("ROW_ITEMS", "rows for each thread")][axis];
     Ok(Items { count: threads.kernel.constant(name, count, &choices, meaning), are_neighbours })
 }
 
-fn jam(threads: Threads, items: [Option<Items>; 2], uses_vectors: bool) -> Attempt<(Kernel, Jammed)> {
+fn jam(
+    threads: Threads,
+    items: [Option<Items>; 2],
+    uses_vectors: bool,
+) -> Attempt<(Kernel, Jammed)> {
     let (mut kernel, loops) = launch(threads, items)?;
     let jammed = Jam { turns: Turns::Threads, uses_vectors }.apply(&mut kernel, loops[0])?;
     Ok((kernel, jammed))
@@ -126,9 +189,14 @@ pub(super) fn coarsen_columns(kernel: Kernel, context: &Context<'_>) -> Attempt<
 pub(super) fn vector_width(kernel: &Kernel) -> i64 {
     let study = Study::of(kernel);
     let whole = study.footprint(&kernel.body);
-    let places = whole.accesses.iter().filter(|it| matches!(it.root, Root::Pointee(_))).filter_map(|it| it.place);
+    let places = whole
+        .accesses
+        .iter()
+        .filter(|it| matches!(it.root, Root::Pointee(_)))
+        .filter_map(|it| it.place);
     let is_field = |place: &Expr| matches!(place.op, crate::builtin::ir::Op::Member(_));
-    let narrowest = places.map(|it| it.ty.bytes().filter(|_| !is_field(it)).unwrap_or(4)).min().unwrap_or(4);
+    let narrowest =
+        places.map(|it| it.ty.bytes().filter(|_| !is_field(it)).unwrap_or(4)).min().unwrap_or(4);
     (16 / i64::from(narrowest.next_power_of_two())).max(2)
 }
 
@@ -136,7 +204,10 @@ pub(super) fn vectorize(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel
     let (mut threads, width) = (threads_of(&kernel, context)?, vector_width(&kernel));
     let items = items(&mut threads, 0, width, &[width, 2 * width], true, context)?;
     let (mut kernel, jammed) = jam(threads, [Some(items), None], true)?;
-    require!(jammed.vectors + jammed.shared_loops > 0, "neighbouring threads use no aligned run of elements");
+    require!(
+        jammed.vectors + jammed.shared_loops > 0,
+        "neighbouring threads use no aligned run of elements"
+    );
     match jammed.vectors {
         0 => kernel.record(Move::Coarsen, "coarsen: neighbouring elements for each thread"),
         _ => kernel.record(Move::Vectorize, "vectorize: neighbouring elements for each thread"),
@@ -145,15 +216,24 @@ pub(super) fn vectorize(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel
 }
 
 pub(super) fn teams(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
-    let mut threads = Threads::of(&kernel, context.grids)?;
+    let mut threads = independent_threads(&kernel, context)?;
     let (study, typical) = (Study::of(&threads.kernel), threads.typical());
-    let is_worth_it = threads.count() < RESIDENT_THREADS || traffic(&threads, 0) > 16 * SECTOR_ELEMENTS;
+    let is_worth_it =
+        threads.count() < RESIDENT_THREADS || traffic(&threads, 0) > 16 * SECTOR_ELEMENTS;
     require!(is_worth_it, "the threads occupy the GPU, and their loops are coalesced");
     let lanes = threads.kernel.constant("LANES", 32, &[4, 8, 16, 32], "threads that share a loop");
     let shared = teams::share_loops(&mut threads.kernel, &lanes, &typical)?;
     let longest = shared.iter().max_by_key(|it| study.trips(it, &typical)).map_or(0, |it| it.line);
-    let mut bindings = vec![Binding { axis: 0, threads: Some((1, Expr::int(BLOCK_THREADS / 2) / lanes.clone())), items: None }];
-    bindings.extend((1..threads.axes.len()).map(|axis| Binding { axis, threads: None, items: None }));
+    let mut bindings = vec![Binding {
+        axis: 0,
+        threads: Some((1, Expr::int(BLOCK_THREADS / 2) / lanes.clone())),
+        items: None,
+    }];
+    bindings.extend((1..threads.axes.len()).map(|axis| Binding {
+        axis,
+        threads: None,
+        items: None,
+    }));
     let (mut kernel, _) = threads.bind(&bindings)?;
     kernel.block[0] = lanes;
     kernel.launch_bounds = kernel.launch_bounds.as_ref().map(|_| kernel.threads().to_string());

@@ -14,7 +14,8 @@ const MAX_LOOPS: usize = 4;
 
 fn dealt(kernel: &mut Kernel) -> Attempt<Dealt> {
     Dealt::of(kernel, Among::Grid).or_else(|of_grid| {
-        Dealt::of(kernel, Among::Block).map_err(|of_block| if of_block.starts_with("no loop") { of_grid } else { of_block })
+        Dealt::of(kernel, Among::Block)
+            .map_err(|of_block| if of_block.starts_with("no loop") { of_grid } else { of_block })
     })
 }
 
@@ -28,15 +29,26 @@ pub(super) fn load_ahead(mut kernel: Kernel, context: &Context<'_>) -> Attempt<K
     let study = Study::of(&kernel);
     let is_long = |stmt: &&crate::builtin::ir::Stmt| {
         let is_innermost = |body: &[_]| !Body::all(body).iter().any(|it| it.is_loop());
-        study.counted(stmt).is_some_and(|it| is_innermost(&it.body) && study.trips(&it, &study.typical()).is_none_or(|trips| trips >= 8))
+        study.counted(stmt).is_some_and(|it| {
+            is_innermost(&it.body)
+                && study.trips(&it, &study.typical()).is_none_or(|trips| trips >= 8)
+        })
     };
-    let loops: Vec<NodeId> = kernel.body.all().into_iter().filter(is_long).map(|it| it.id).take(MAX_LOOPS).collect();
-    let count = kernel.constant("TURNS", vector_width(&kernel).max(4), &[4, 8, 16], "turns of a loop that load together");
-    let jam = Jam { turns: Turns::Serial, uses_vectors: Move::Vectorize.is_allowed_by(context.only) };
+    let loops: Vec<NodeId> =
+        kernel.body.all().into_iter().filter(is_long).map(|it| it.id).take(MAX_LOOPS).collect();
+    let count = kernel.constant(
+        "TURNS",
+        vector_width(&kernel).max(8),
+        &[4, 8, 16],
+        "turns of a loop that load together",
+    );
+    let jam =
+        Jam { turns: Turns::Serial, uses_vectors: Move::Vectorize.is_allowed_by(context.only) };
     let mut gains = 0;
     for id in loops {
         let mut next = kernel.clone();
-        let jammed = group_turns(&mut next, id, &count).and_then(|inner| jam.apply(&mut next, inner));
+        let jammed =
+            group_turns(&mut next, id, &count).and_then(|inner| jam.apply(&mut next, inner));
         if jammed.is_ok_and(|it| it.vectors + it.early_loads > 0) {
             (kernel, gains) = (next, gains + 1);
         }
@@ -51,7 +63,12 @@ pub(super) fn more_blocks(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel
     let (spare, trips) = (RESIDENT_THREADS / launched_threads(&kernel), dealt.trips.unwrap_or(64));
     require!(spare >= 2 && trips >= 2, "the threads occupy the GPU, or have one turn each");
     let factor = 1 << spare.min(trips).ilog2();
-    let factor = kernel.constant("MORE_BLOCKS", factor, &[factor / 2, factor, 2 * factor], "times as many blocks");
+    let factor = kernel.constant(
+        "MORE_BLOCKS",
+        factor,
+        &[factor / 2, factor, 2 * factor],
+        "times as many blocks",
+    );
     match dealt.among {
         Among::Grid => kernel.grid[0] = kernel.grid[0].clone() * factor,
         Among::Block => dealt.deal_over_more_blocks(&mut kernel, &factor)?,
@@ -64,7 +81,12 @@ pub(super) fn more_blocks(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel
 fn tune_block(kernel: &mut Kernel, dealt: &Dealt, turns: i64) {
     let old = Study::of(kernel).block()[0];
     let size = dealt.trips.map_or(old, |trips| old * trips / turns).clamp(64, 512);
-    let size = kernel.constant("BLOCK_THREADS", 1 << size.ilog2(), &[32, 64, 128, 256, 512, 1024], "threads of a block");
+    let size = kernel.constant(
+        "BLOCK_THREADS",
+        1 << size.ilog2(),
+        &[32, 64, 128, 256, 512, 1024],
+        "threads of a block",
+    );
     kernel.block = [size, 1.into(), 1.into()];
     if kernel.setting.has_launch_bounds() {
         kernel.launch_bounds = Some(kernel.threads().to_string());
@@ -87,12 +109,21 @@ fn deal_vectors(kernel: &mut Kernel, dealt: &Dealt, count: &Expr) -> Attempt<usi
 
 pub(super) fn vectorize(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     let (dealt, width) = (dealt(&mut kernel)?, vector_width(&kernel));
-    let count = kernel.constant("ITEMS", width, &[width, 2 * width], "neighbouring elements for each thread");
+    let count = kernel.constant(
+        "ITEMS",
+        width,
+        &[width, 2 * width],
+        "neighbouring elements for each thread",
+    );
     let spare = RESIDENT_THREADS / launched_threads(&kernel);
     match (dealt.among, dealt.trips.unwrap_or(64)) {
         (Among::Block, _) => tune_block(&mut kernel, &dealt, 2 * width),
-        (Among::Grid, trips) if trips < width => kernel.grid[0] = kernel.grid[0].clone().divide_up(count.clone() / trips.max(1)),
-        (Among::Grid, trips) => kernel.grid[0] = kernel.grid[0].clone() * spare.min(trips / width).max(1),
+        (Among::Grid, trips) if trips < width => {
+            kernel.grid[0] = kernel.grid[0].clone().divide_up(count.clone() / trips.max(1))
+        }
+        (Among::Grid, trips) => {
+            kernel.grid[0] = kernel.grid[0].clone() * spare.min(trips / width).max(1)
+        }
     }
     let vectors = deal_vectors(&mut kernel, &dealt, &count)?;
     require!(vectors > 0, "neighbouring turns use no aligned run of elements");
@@ -103,13 +134,15 @@ pub(super) fn vectorize(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> 
 pub(super) fn warp_for_each_row(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let dealt = Dealt::of(&mut kernel, Among::Block)?;
     let study = Study::of(&kernel);
-    let (rows, length) = (study.grid().iter().product::<i64>(), study.block()[0] * dealt.trips.unwrap_or(1));
+    let (rows, length) =
+        (study.grid().iter().product::<i64>(), study.block()[0] * dealt.trips.unwrap_or(1));
     require!(rows >= 1024 && length <= 4096, "the rows are too few or too long for a warp each");
     kernel.block = [32, 1, 1].map(Expr::int);
     let (mut with_vectors, width) = (kernel.clone(), vector_width(&kernel));
     let count = with_vectors.constant("ITEMS", width, &[], "neighbouring elements for each thread");
     let has_room = length >= 32 * width && Move::Vectorize.is_allowed_by(context.only);
-    if has_room && deal_vectors(&mut with_vectors, &dealt, &count).is_ok_and(|vectors| vectors > 0) {
+    if has_room && deal_vectors(&mut with_vectors, &dealt, &count).is_ok_and(|vectors| vectors > 0)
+    {
         kernel = with_vectors;
         kernel.makes(Move::Vectorize);
     }

@@ -10,10 +10,10 @@ mod loops;
 
 use warpsmith_extractor::facts::KernelFacts;
 
-use super::Attempt;
-use super::ir::{Effects, Kernel, Reader};
+use super::ir::{Body, Effects, Kernel, Reader, Stmt};
 use super::primitives::{atomics, memory, promote, reduction, specialize, tidy};
 use super::study::{Study, listed};
+use super::{Attempt, Found};
 use crate::Move;
 use crate::program::HostGrids;
 
@@ -49,33 +49,31 @@ const RECIPES: &[(&str, Move, Recipe)] = &[
     ("join neighbouring blocks", Move::Coarsen, cooperative::join_blocks),
 ];
 
-/// What came of one recipe, and of the steps that may follow if it turns out best.
-pub(super) struct Rewritten {
-    pub kernel: Kernel,
-    pub follow_ups: Vec<Kernel>,
-}
-
 /// The kernels that the recipes make, and why each of the others does not apply.
-pub(super) fn apply_all(kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> (Vec<Rewritten>, Vec<String>) {
+pub(super) fn apply_all(kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Found {
     let prepared = prepare(kernel, reader, context);
     let (mut found, mut declined) = (Vec::new(), Vec::new());
-    let mut offer = |action: &str, outcome: Attempt<Kernel>| match outcome.and_then(|it| finish(it, context)) {
-        Ok(kernel) => found.push(kernel),
-        Err(why) => declined.push(format!("Cannot {action}: {why}.")),
-    };
+    let mut offer =
+        |action: &str, outcome: Attempt<Kernel>| match outcome.and_then(|it| finish(it, context)) {
+            Ok(kernel) => found.push(kernel),
+            Err(why) => declined.push(format!("Cannot {action}: {why}.")),
+        };
     offer("keep values in registers, or combine atomics", Ok(prepared.clone()));
     if Move::Unroll.is_allowed_by(context.only) {
         offer("specialize", specialized(prepared.clone()));
     }
-    for (action, _, recipe) in RECIPES.iter().filter(|(_, main, _)| main.is_allowed_by(context.only)) {
+    for (action, _, recipe) in
+        RECIPES.iter().filter(|(_, main, _)| main.is_allowed_by(context.only))
+    {
         offer(action, recipe(prepared.clone(), context));
     }
-    let rewritten = |kernel: Kernel| {
-        let is_open = kernel.unnamed.is_empty() && Move::Unroll.is_allowed_by(context.only);
-        let follow_ups = is_open.then(|| specialized(kernel.clone()).ok()).flatten().into_iter().collect();
-        Rewritten { kernel, follow_ups }
+    let with_follow_ups = |kernel: Kernel| {
+        let proposal = kernel.proposal();
+        let next =
+            Move::Unroll.is_allowed_by(context.only).then(|| specialized(kernel).ok()).flatten();
+        (proposal, next.iter().map(Kernel::proposal).collect())
     };
-    (found.into_iter().map(rewritten).collect(), declined)
+    Found { proposals: found.into_iter().map(with_follow_ups).collect(), declined }
 }
 
 fn specialized(mut kernel: Kernel) -> Attempt<Kernel> {
@@ -88,18 +86,28 @@ fn prepare(mut kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Ke
     tidy::localize(&mut kernel);
     tidy::count_while_loops(&mut kernel);
     tidy::nest_jumps(&mut kernel);
-    let works_together = Study::of(&kernel).footprint(&kernel.body).has(Effects::BARRIER | Effects::WARP);
-    if works_together && Move::Interchange.is_allowed_by(context.only) && reduction::recognize(&mut kernel, reader).is_ok() {
+    let works_together =
+        Study::of(&kernel).footprint(&kernel.body).has(Effects::BARRIER | Effects::WARP);
+    if works_together
+        && Move::Interchange.is_allowed_by(context.only)
+        && reduction::recognize(&mut kernel, reader).is_ok()
+    {
         kernel.record(Move::Interchange, "reduce with shuffles");
         let mut dissolved = kernel.clone();
         if atomics::dissolve_reductions(&mut dissolved).is_ok() {
             kernel = dissolved;
         }
     }
+    if works_together {
+        reduction::remove_idle_barriers(&mut kernel);
+    }
     if Move::Scalar.is_allowed_by(context.only) {
         let arrays = promote::promote(&mut kernel);
         if !arrays.is_empty() {
-            kernel.record(Move::Scalar, format!("keep the elements of {} in registers", listed(&arrays)));
+            kernel.record(
+                Move::Scalar,
+                format!("keep the elements of {} in registers", listed(&arrays)),
+            );
         }
     }
     kernel
@@ -107,11 +115,17 @@ fn prepare(mut kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Ke
 
 fn finish(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let was_reduced = kernel.moves.contains(&Move::Interchange);
-    if Move::Interchange.is_allowed_by(context.only) && atomics::combine(&mut kernel) > 0 && !was_reduced {
+    if Move::Interchange.is_allowed_by(context.only)
+        && atomics::combine(&mut kernel) > 0
+        && !was_reduced
+    {
         kernel.record(Move::Interchange, "combine the atomics on one address");
     }
-    let wants_marks = !kernel.steps.is_empty() || context.only.contains(&Move::Restrict) || has_loop(&kernel);
-    if Move::Restrict.is_allowed_by(context.only) && wants_marks
+    let wants_marks = !kernel.steps.is_empty()
+        || context.only.contains(&Move::Restrict)
+        || stores_in_loop(&kernel);
+    if Move::Restrict.is_allowed_by(context.only)
+        && wants_marks
         && let Ok(marked) = memory::restrict(&mut kernel)
     {
         match kernel.steps.is_empty() {
@@ -119,13 +133,19 @@ fn finish(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
             false => kernel.makes(Move::Restrict),
         }
     }
-    require!(!kernel.steps.is_empty(), "no loop updates one element, and no atomics share an address");
+    require!(
+        !kernel.steps.is_empty(),
+        "no loop updates one element, and no atomics share an address"
+    );
     tidy::remove_dead(&mut kernel);
     reduction::lower(&mut kernel);
     Ok(kernel)
 }
 
-fn has_loop(kernel: &Kernel) -> bool {
-    use super::ir::Body;
-    kernel.body.all().iter().any(|it| it.is_loop())
+/// Later turns' loads then wait for those stores, unless the pointers are marked.
+fn stores_in_loop(kernel: &Kernel) -> bool {
+    let study = Study::of(kernel);
+    let stores =
+        |stmt: &Stmt| study.footprint(stmt.alone()).stores().any(|it| it.root.shared().is_none());
+    kernel.body.all().into_iter().any(|it| it.is_loop() && stores(it))
 }

@@ -19,10 +19,17 @@ impl Study {
         let binding = Effects::BARRIER | Effects::WARP | Effects::ORDERED;
         require!(!inside.has(binding), "threads wait for each other in the loop on line {line}");
         require!(!inside.returns && !inside.breaks, "the loop on line {line} can end early");
-        let inner: Vec<Counted> = counted.body.all().into_iter().filter_map(|it| self.counted(it)).collect();
+        let inner: Vec<Counted> =
+            counted.body.all().into_iter().filter_map(|it| self.counted(it)).collect();
         for store in inside.stores() {
             for other in inside.accesses.iter().filter(|it| it.root.may_overlap(&store.root)) {
-                let mut question = Question { study: self, counted, inner: &inner, inside: &inside, sizes: Vec::new() };
+                let mut question = Question {
+                    study: self,
+                    counted,
+                    inner: &inner,
+                    inside: &inside,
+                    sizes: Vec::new(),
+                };
                 let are_atomic = store.mode == Mode::Atomic && other.mode == Mode::Atomic;
                 require!(
                     are_atomic || question.may_meet(store, other) == Some(false),
@@ -55,7 +62,8 @@ impl Question<'_> {
     fn may_meet(&mut self, first: &Access<'_>, second: &Access<'_>) -> Option<bool> {
         let mut known = [self.bounds(first, 'a'), self.bounds(second, 'b')].concat();
         known.push("(a0 < b0 or a0 > b0)".to_owned());
-        let (first, second) = (self.study.subscripts(first.place?)?, self.study.subscripts(second.place?)?);
+        let (first, second) =
+            (self.study.subscripts(first.place?)?, self.study.subscripts(second.place?)?);
         if first.len() != second.len() {
             return None;
         }
@@ -69,12 +77,18 @@ impl Question<'_> {
     }
 
     /// `i * n + j` equals `k * n + l` only if `i = k` and `j = l`, provided that `j - l` stays within a row.
-    fn equality(&mut self, own: &Polynomial, other: &Polynomial, known: &[String]) -> Option<Vec<String>> {
+    fn equality(
+        &mut self,
+        own: &Polynomial,
+        other: &Polynomial,
+        known: &[String],
+    ) -> Option<Vec<String>> {
         let is_fixed = |product: &Product| product.iter().all(|it| self.is_fixed(it));
         let (mut own, mut other) = (own.clone(), other.clone());
         let mut fixed = Polynomial::default();
         for (side, sign) in [(&mut own, 1), (&mut other, -1)] {
-            fixed = fixed.plus(&Polynomial(side.0.extract_if(.., |it, _| is_fixed(it)).collect()), sign);
+            fixed = fixed
+                .plus(&Polynomial(side.0.extract_if(.., |it, _| is_fixed(it)).collect()), sign);
         }
         let mut terms = self.terms(&own.plus(&fixed, 1), 'a')?;
         terms.extend(self.terms(&Polynomial::default().plus(&other, -1), 'b')?);
@@ -85,7 +99,8 @@ impl Question<'_> {
         strides.dedup();
         let mut differences: BTreeMap<usize, Vec<Term>> = BTreeMap::new();
         for term in terms {
-            let dimension = strides.iter().rposition(|stride| quotient(&term.size, stride).is_some())?;
+            let dimension =
+                strides.iter().rposition(|stride| quotient(&term.size, stride).is_some())?;
             let size = quotient(&term.size, &strides[dimension])?;
             differences.entry(dimension).or_default().push(Term { size, ..term });
         }
@@ -94,7 +109,8 @@ impl Question<'_> {
             let difference = self.sum(differences.get(&dimension).map_or(&[], Vec::as_slice))?;
             if let Some(next) = strides.get(dimension + 1) {
                 let row = self.size_name(&quotient(next, &strides[dimension])?);
-                let leaves = format!("{row} >= 1 and ({difference} >= {row} or {difference} <= -{row})");
+                let leaves =
+                    format!("{row} >= 1 and ({difference} >= {row} or {difference} <= -{row})");
                 if self.is_possible(&[known, &[leaves]].concat())? {
                     return None;
                 }
@@ -135,7 +151,8 @@ impl Question<'_> {
 
     fn terms(&self, sum: &Polynomial, side: char) -> Option<Vec<Term>> {
         let term = |(product, &factor): (&Product, &i64)| {
-            let (size, moving): (Vec<_>, Vec<_>) = product.iter().cloned().partition(|it| self.is_fixed(it));
+            let (size, moving): (Vec<_>, Vec<_>) =
+                product.iter().cloned().partition(|it| self.is_fixed(it));
             let counter = match &moving[..] {
                 [] => None,
                 [only] => Some(format!("{side}{}", self.counter_number(only.expr.as_var()?)?)),
@@ -175,7 +192,10 @@ impl Question<'_> {
         };
         let (sizes, depth) = (names('n', self.sizes.len()), 1 + self.inner.len());
         let (own, other) = (names('a', depth), names('b', depth));
-        has_integer_point(&format!("[{sizes}] -> {{ [{own}] -> [{other}] : {} }}", constraints.join(" and ")))
+        has_integer_point(&format!(
+            "[{sizes}] -> {{ [{own}] -> [{other}] : {} }}",
+            constraints.join(" and ")
+        ))
     }
 }
 

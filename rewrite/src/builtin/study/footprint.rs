@@ -55,7 +55,9 @@ impl Root {
         match (self, other) {
             (Self::Unknown, other) | (other, Self::Unknown) => other.shared().is_none(),
             // All `extern` arrays start at one address.
-            (Self::Object(a), Self::Object(b)) if a.has_specifier("extern") => b.has_specifier("extern"),
+            (Self::Object(a), Self::Object(b)) if a.has_specifier("extern") => {
+                b.has_specifier("extern")
+            }
             _ => self == other,
         }
     }
@@ -140,7 +142,9 @@ impl Study {
             (Op::Int(_) | Op::Literal { .. }, _) => BTreeSet::new(),
             (Op::Member(_) | Op::Index, _) => {
                 let inside = |holder: Root| match holder {
-                    Root::Object(var) if var.space == Space::Parameter => [Root::Pointee(var)].into(),
+                    Root::Object(var) if var.space == Space::Parameter => {
+                        [Root::Pointee(var)].into()
+                    }
                     Root::Object(var) if self.targets.contains_key(&var) => self.targets_of(&var),
                     _ => BTreeSet::from([Root::Unknown]),
                 };
@@ -208,14 +212,18 @@ impl<'a> Walk<'_, 'a> {
         match expr.parts() {
             (Op::Assign(operator), [target, value]) => {
                 self.expr(value, Some(Mode::Read));
-                self.expr(target, Some(if operator.is_some() { Mode::Update } else { Mode::Write }));
+                self.expr(
+                    target,
+                    Some(if operator.is_some() { Mode::Update } else { Mode::Write }),
+                );
             }
             (Op::Increment { .. }, [target]) => self.expr(target, Some(Mode::Update)),
             (Op::AddressOf, [place]) => self.expr(place, None),
             (Op::Call(_, effects) | Op::Opaque(effects), args) => self.call(expr, *effects, args),
             (Op::Var(_) | Op::Member(_) | Op::Index | Op::Deref, parts) => {
                 for (position, part) in parts.iter().enumerate() {
-                    let is_whole = position == 0 && (part.ty.is_array() || matches!(expr.op, Op::Member(_)));
+                    let is_whole =
+                        position == 0 && (part.ty.is_array() || matches!(expr.op, Op::Member(_)));
                     self.expr(part, Some(Mode::Read).filter(|_| !is_whole));
                 }
                 self.is_sealed = was_sealed;
@@ -230,7 +238,9 @@ impl<'a> Walk<'_, 'a> {
 
     fn touch(&mut self, place: &'a Expr, mode: Mode) {
         let mut whole = place;
-        while matches!(whole.op, Op::Member(_)) || whole.op == Op::Index && whole.args[0].ty.is_array() {
+        while matches!(whole.op, Op::Member(_))
+            || whole.op == Op::Index && whole.args[0].ty.is_array()
+        {
             whole = &whole.args[0];
         }
         if matches!(whole.op, Op::Call(..)) && mode == Mode::Read {
@@ -252,7 +262,8 @@ impl<'a> Walk<'_, 'a> {
             if !(is_address || arg.ty.kind == TypeKind::Pointer || arg.ty.is_array()) {
                 continue;
             }
-            let may_write = effects.contains(Effects::WRITES_ARGUMENTS) && !arg.ty.name.starts_with("const ");
+            let may_write =
+                effects.contains(Effects::WRITES_ARGUMENTS) && !arg.ty.name.starts_with("const ");
             let mode = match (is_atomic, may_write) {
                 (true, _) => Mode::Atomic,
                 (_, true) => Mode::Update,
@@ -261,7 +272,9 @@ impl<'a> Walk<'_, 'a> {
             // A struct passed by reference is one element, where a pointer may lead to many.
             let is_one_element = is_address && (is_atomic || arg.ty.name.is_empty());
             self.record(self.study.pointee(arg), arg.args.first().filter(|_| is_one_element), mode);
-            if let Some(pointer) = arg.args.first().filter(|it| is_address && it.ty.kind == TypeKind::Pointer) {
+            if let Some(pointer) =
+                arg.args.first().filter(|it| is_address && it.ty.kind == TypeKind::Pointer)
+            {
                 self.record(self.study.pointee(pointer), None, mode);
             }
         }
@@ -281,7 +294,12 @@ impl<'a> Walk<'_, 'a> {
                         self.found.written.insert(var.clone());
                     }
                 }
-                _ => self.found.accesses.push(Access { root, place, mode, is_sealed: self.is_sealed }),
+                _ => self.found.accesses.push(Access {
+                    root,
+                    place,
+                    mode,
+                    is_sealed: self.is_sealed,
+                }),
             }
         }
     }

@@ -37,10 +37,14 @@ impl Study {
         let Kind::For { start, test: Some(test), step: Some(step), body } = &stmt.kind else {
             return None;
         };
-        let [Stmt { kind: Kind::Declare(counter, Some(first)), .. }] = &start[..] else { return None };
+        let [Stmt { kind: Kind::Declare(counter, Some(first)), .. }] = &start[..] else {
+            return None;
+        };
         let is_counter = |it: &Expr| it.as_var() == Some(counter);
         let bound = match test.parts() {
-            (Op::Binary("<"), [own, bound]) | (Op::Binary(">"), [bound, own]) if is_counter(own) => {
+            (Op::Binary("<"), [own, bound]) | (Op::Binary(">"), [bound, own])
+                if is_counter(own) =>
+            {
                 bound.clone()
             }
             (Op::Binary("<="), [own, last]) if is_counter(own) => last.clone() + 1,
@@ -57,9 +61,19 @@ impl Study {
         };
         let inside = self.footprint(stmt.alone());
         let is_fixed = self.is_invariant(&bound, &inside) && self.is_invariant(&step, &inside);
-        let is_plain = counter.ty.is_index() && self.counters.contains(counter) && bound.ty.is_integer();
-        let (counter, first, test, body) = (counter.clone(), first.clone(), test.clone(), body.clone());
-        (is_fixed && is_plain).then_some(Counted { counter, first, test, bound, step, body, line: stmt.line })
+        let is_plain =
+            counter.ty.is_index() && self.counters.contains(counter) && bound.ty.is_integer();
+        let (counter, first, test, body) =
+            (counter.clone(), first.clone(), test.clone(), body.clone());
+        (is_fixed && is_plain).then_some(Counted {
+            counter,
+            first,
+            test,
+            bound,
+            step,
+            body,
+            line: stmt.line,
+        })
     }
 
     /// Whether `expr` has one value all through the code of `inside`.
@@ -70,13 +84,25 @@ impl Study {
             false => !inside.written.contains(var),
         };
         let is_overwritten = inside.has(Effects::BARRIER)
-            || inside.stores().any(|it| own.accesses.iter().any(|read| read.root.may_overlap(&it.root)));
-        let only_reads = own.written.is_empty() && own.effects.is_empty() && own.stores().next().is_none();
+            || inside
+                .stores()
+                .any(|it| own.accesses.iter().any(|read| read.root.may_overlap(&it.root)));
+        let only_reads =
+            own.written.is_empty() && own.effects.is_empty() && own.stores().next().is_none();
         expr.vars().all(is_unchanged) && (self.is_repeatable(expr) || only_reads && !is_overwritten)
     }
 
+    /// Whether `place` is one place all through the code of `inside`, whatever it holds.
+    pub(crate) fn has_fixed_address(&self, place: &Expr, inside: &Footprint<'_>) -> bool {
+        let Some((whole, indices)) = place.args.split_first() else { return true };
+        let is_part = matches!(place.op, Op::Member(_)) || whole.ty.is_array();
+        indices.iter().all(|index| self.is_invariant(index, inside))
+            && if is_part { self.has_fixed_address(whole, inside) } else { self.is_invariant(whole, inside) }
+    }
+
     pub(crate) fn trips(&self, counted: &Counted, point: &Point) -> Option<i64> {
-        let [first, bound, step] = [&counted.first, &counted.bound, &counted.step].map(|it| self.value(it, point));
+        let [first, bound, step] =
+            [&counted.first, &counted.bound, &counted.step].map(|it| self.value(it, point));
         Some(((bound? - first?).max(0) + step? - 1).checked_div(step?)?)
     }
 
@@ -84,12 +110,19 @@ impl Study {
     pub(crate) fn folds(&self, counted: &Counted) -> Attempt<BTreeMap<Var, Fold>> {
         let mut folds = BTreeMap::new();
         for var in self.footprint(&counted.body).carried() {
-            let steps: Vec<_> = counted.body.all().into_iter().filter_map(|it| fold_step(it, var)).collect();
-            let mentions = counted.body.nodes().iter().filter(|it| it.as_var() == Some(var)).count();
+            let steps: Vec<_> =
+                counted.body.all().into_iter().filter_map(|it| fold_step(it, var)).collect();
+            let mentions =
+                counted.body.nodes().iter().filter(|it| it.as_var() == Some(var)).count();
             let is_only_folded = mentions == steps.iter().map(|(_, count)| count).sum::<usize>()
                 && steps.iter().all(|(fold, _)| *fold == steps[0].0);
-            let Some(&(fold, _)) = steps.first().filter(|_| is_only_folded && is_foldable(var)) else {
-                decline!("the loop on line {} carries {} from turn to turn", counted.line, var.name);
+            let Some(&(fold, _)) = steps.first().filter(|_| is_only_folded && is_foldable(var))
+            else {
+                decline!(
+                    "the loop on line {} carries {} from turn to turn",
+                    counted.line,
+                    var.name
+                );
             };
             folds.insert(var.clone(), fold);
         }
@@ -110,7 +143,9 @@ fn fold_step(stmt: &Stmt, var: &Var) -> Option<(Fold, usize)> {
             // A sum of fractions that is kept in an integer depends on their order.
             (Op::Assign(_), [own, term]) if own.ty.is_integer() && !term.ty.is_integer() => None,
             (Op::Assign(Some("-")), [own, _]) if is_var(own) => Some((Fold::Sum, 1)),
-            (Op::Assign(Some(operator)), [own, _]) if is_var(own) => Some((fold_of_operator(operator)?, 1)),
+            (Op::Assign(Some(operator)), [own, _]) if is_var(own) => {
+                Some((fold_of_operator(operator)?, 1))
+            }
             (Op::Assign(None), [own, value]) if is_var(own) => match value.parts() {
                 (Op::Binary(operator), _) if value.chain(operator).into_iter().any(is_var) => {
                     Some((fold_of_operator(operator)?, 2))
@@ -118,7 +153,9 @@ fn fold_step(stmt: &Stmt, var: &Var) -> Option<(Fold, usize)> {
                 (Op::Call(name, _), [_, _, sum]) if name.starts_with("fma") && is_var(sum) => {
                     Some((Fold::Sum, 2))
                 }
-                (Op::Call(name, _), args) if args.iter().any(is_var) => Some((fold_of_call(name)?, 2)),
+                (Op::Call(name, _), args) if args.iter().any(is_var) => {
+                    Some((fold_of_call(name)?, 2))
+                }
                 _ => None,
             },
             _ => None,
@@ -127,7 +164,9 @@ fn fold_step(stmt: &Stmt, var: &Var) -> Option<(Fold, usize)> {
         Kind::If { test, then, otherwise } if otherwise.is_empty() => {
             let [Stmt { kind: Kind::Eval(assignment), .. }] = &then[..] else { return None };
             let (Op::Assign(None), [own, term]) = assignment.parts() else { return None };
-            let (Op::Binary(operator @ ("<" | ">")), [left, right]) = test.parts() else { return None };
+            let (Op::Binary(operator @ ("<" | ">")), [left, right]) = test.parts() else {
+                return None;
+            };
             let is_term_first = left == term && is_var(right);
             let fold = if is_term_first == (*operator == ">") { Fold::Max } else { Fold::Min };
             (is_var(own) && (is_term_first || right == term && is_var(left))).then_some((fold, 2))

@@ -57,7 +57,8 @@ impl Study {
         for stmt in kernel.body.all() {
             let Kind::For { start, body, .. } = &stmt.kind else { continue };
             let written = study.footprint(body).written;
-            let own = start.iter().filter_map(|it| it.declared()).filter(|it| !written.contains(it));
+            let own =
+                start.iter().filter_map(|it| it.declared()).filter(|it| !written.contains(it));
             study.counters.extend(own.cloned());
         }
         study
@@ -77,7 +78,8 @@ impl Study {
         values.retain(|(var, _)| var.is_reference() || var.ty.name.contains('*'));
         for _ in 0..=values.len().min(MAX_DEFINITION_DEPTH) {
             for (var, value) in &values {
-                let roots = if var.is_reference() { self.object(value) } else { self.pointee(value) };
+                let roots =
+                    if var.is_reference() { self.object(value) } else { self.pointee(value) };
                 self.targets.entry(var.clone()).or_default().extend(roots);
             }
         }
@@ -108,7 +110,10 @@ impl Study {
         let harmless = Effects::POSITION | Effects::PARTIAL | Effects::READS_ARGUMENTS;
         footprint.written.is_empty()
             && harmless.contains(footprint.effects)
-            && footprint.accesses.iter().all(|it| it.mode == Mode::Read && !self.is_stored(&it.root))
+            && footprint
+                .accesses
+                .iter()
+                .all(|it| it.mode == Mode::Read && !self.is_stored(&it.root))
     }
 
     /// The same as [`Self::definition`], if all that it names also keeps its value wherever it is in scope.
@@ -142,7 +147,9 @@ impl Study {
     pub(super) fn sources<'a>(&'a self, expr: &'a Expr) -> Vec<&'a Expr> {
         let (mut nodes, mut seen, mut done) = (expr.nodes(), BTreeSet::new(), 0);
         while let Some(&node) = nodes.get(done) {
-            if let Some(var) = node.as_var().filter(|var| seen.insert(*var) && !self.is_changed(var)) {
+            if let Some(var) =
+                node.as_var().filter(|var| seen.insert(*var) && !self.is_changed(var))
+            {
                 nodes.extend(self.initial(var).into_iter().flat_map(Expr::nodes));
             }
             done += 1;
@@ -169,17 +176,22 @@ impl Study {
             let chosen = roots.iter().filter(|root| self.stored.contains(root) == is_output);
             chosen.filter_map(|root| root.parameter()).map(|var| var.name.as_str()).collect()
         };
-        let is_promised = |root: &&Root| root.parameter().is_none_or(|it| it.ty.name.contains("restrict"));
+        let is_promised =
+            |root: &&Root| root.parameter().is_none_or(|it| it.ty.name.contains("restrict"));
         if roots.iter().all(is_promised) {
             return None;
         }
         match (&names(true)[..], &names(false)[..]) {
             ([], _) | ([_], []) => None,
             (outputs, []) => Some(format!("{} do not overlap", listed(outputs))),
-            ([output], inputs) => Some(format!("{output} does not overlap {}", inputs.join(" or "))),
-            (outputs, inputs) => {
-                Some(format!("{} do not overlap each other or {}", listed(outputs), inputs.join(" or ")))
+            ([output], inputs) => {
+                Some(format!("{output} does not overlap {}", inputs.join(" or ")))
             }
+            (outputs, inputs) => Some(format!(
+                "{} do not overlap each other or {}",
+                listed(outputs),
+                inputs.join(" or ")
+            )),
         }
     }
 

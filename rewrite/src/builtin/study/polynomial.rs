@@ -123,7 +123,8 @@ impl Study {
     pub(crate) fn slope(&self, sum: &Polynomial, name: &Expr) -> Option<Polynomial> {
         let mut slope = Polynomial::default();
         for (product, &factor) in &sum.0 {
-            let (own, rest): (Vec<_>, Vec<_>) = product.iter().cloned().partition(|it| it.expr == *name);
+            let (own, rest): (Vec<_>, Vec<_>) =
+                product.iter().cloned().partition(|it| it.expr == *name);
             if own.len() > 1 || rest.iter().any(|atom| self.sources(&atom.expr).contains(&name)) {
                 return None;
             }
@@ -145,7 +146,8 @@ impl Study {
             (Op::Index | Op::Deref, [pointer, index @ ..]) => {
                 let mut subscripts = self.subscripts_through(pointer)?;
                 let last = subscripts.pop()?;
-                subscripts.push(index.iter().fold(last, |sum, it| sum.plus(&self.polynomial(it), 1)));
+                subscripts
+                    .push(index.iter().fold(last, |sum, it| sum.plus(&self.polynomial(it), 1)));
                 Some(subscripts)
             }
             _ => None,
@@ -170,7 +172,9 @@ impl Study {
             (Op::Binary(operator @ ("+" | "-")), [base, offset]) if offset.ty.is_integer() => {
                 let mut subscripts = self.subscripts_through(base)?;
                 let last = subscripts.pop()?;
-                subscripts.push(last.plus(&self.polynomial(offset), if *operator == "+" { 1 } else { -1 }));
+                subscripts.push(
+                    last.plus(&self.polynomial(offset), if *operator == "+" { 1 } else { -1 }),
+                );
                 Some(subscripts)
             }
             _ if pointer.ty.kind == TypeKind::Pointer => Some(vec![Polynomial::atom(pointer)]),

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use warpsmith_extractor::syntax::TypeKind;
 use warpsmith_syntax::Operation;
 
+use super::polynomial::Atom;
 use super::{Polynomial, Study};
-use crate::builtin::ir::{Builtin, Expr, Op, Var};
+use crate::builtin::ir::{Body, Builtin, Expr, Op, Var};
 
 /// One thread, and values for some variables. Other loop counters have their first value.
 #[derive(Debug, Clone, Default)]
@@ -39,7 +40,11 @@ impl Study {
     /// A thread that is on no edge of its block or of the grid.
     pub(crate) fn typical(&self) -> Point {
         let inside = |size: i64| size / 3;
-        Point { thread: self.block().map(inside), block: self.grid().map(inside), ..Point::default() }
+        Point {
+            thread: self.block().map(inside),
+            block: self.grid().map(inside),
+            ..Point::default()
+        }
     }
 
     /// The value in the first thread.
@@ -60,7 +65,9 @@ impl Study {
             },
             (Op::Builtin(Builtin::ThreadIdx, axis), _) => point.thread[*axis],
             (Op::Builtin(Builtin::BlockIdx, axis), _) => point.block[*axis],
-            (Op::Builtin(Builtin::BlockDim, axis), _) => self.recorded(&self.kernel.block[*axis])?,
+            (Op::Builtin(Builtin::BlockDim, axis), _) => {
+                self.recorded(&self.kernel.block[*axis])?
+            }
             (Op::Builtin(Builtin::GridDim, axis), _) => self.recorded(&self.kernel.grid[*axis])?,
             (Op::Cast(_), [inner]) => of(inner)?,
             (Op::Unary("-"), [inner]) => of(inner)?.checked_neg()?,
@@ -82,14 +89,48 @@ impl Study {
         })
     }
 
+    /// The largest power of two, up to 256, that divides `sum` all through the recorded launch.
+    pub(crate) fn power_of_two_in(&self, sum: &Polynomial) -> i64 {
+        const MOST: i64 = 256;
+        let is_position = |it: &Expr| {
+            matches!(it.op, Op::Builtin(..)) || it.as_var().is_some_and(|var| self.is_changed(var))
+        };
+        let of_atom = |atom: &Expr| match &atom.op {
+            Op::Builtin(Builtin::BlockDim | Builtin::GridDim, _) => self.recorded(atom),
+            Op::Var(var) if self.counters.contains(var) => {
+                let mut loops =
+                    self.kernel.body.all().into_iter().filter_map(|it| self.counted(it));
+                let counted = loops.find(|it| it.counter == *var)?;
+                [counted.first, counted.step]
+                    .iter()
+                    .map(|it| self.power_of_two_in(&self.polynomial(it)))
+                    .min()
+            }
+            _ if self.sources(atom).into_iter().any(is_position) => None,
+            _ => self.recorded(atom),
+        };
+        let term = |(product, &factor): (&Vec<Atom>, &i64)| {
+            product.iter().filter_map(|it| of_atom(&it.expr)).fold(factor, i64::wrapping_mul)
+        };
+        1 << sum.0.iter().map(term).fold(MOST, |all, term| all | term).trailing_zeros()
+    }
+
     /// How many elements lie between a place at one point and at another. Rows count as far apart.
     pub(crate) fn distance(&self, place: &Expr, from: &Point, to: &Point) -> Option<i64> {
         const ROW: i64 = 1024;
         let mut distance = 0i64;
         for mut subscript in self.subscripts(place)? {
-            // What cannot be evaluated is taken for a base that both points share.
-            subscript.0.retain(|product, _| product.iter().all(|it| self.value(&it.expr, from).is_some()));
-            let step = self.sum_value(&subscript, to)?.checked_sub(self.sum_value(&subscript, from)?)?;
+            // A term that cannot be evaluated is a base that both points share, or else a long row.
+            let known = |product: &[Atom], at| {
+                Vec::from_iter(product.iter().map(|it| self.value(&it.expr, at)))
+            };
+            let unknown: Vec<_> =
+                subscript.0.extract_if(.., |it, _| known(it, from).contains(&None)).collect();
+            if unknown.iter().any(|(product, _)| known(product, from) != known(product, to)) {
+                return Some(ROW);
+            }
+            let step =
+                self.sum_value(&subscript, to)?.checked_sub(self.sum_value(&subscript, from)?)?;
             distance = distance.checked_mul(ROW)?.checked_add(step)?;
         }
         Some(distance)

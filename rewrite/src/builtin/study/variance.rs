@@ -76,7 +76,8 @@ impl<'s> Variance<'s> {
     }
 
     pub(crate) fn is_all_common(&self, list: &[Stmt]) -> bool {
-        list.iter().all(|it| self.is_common(it) && it.bodies().iter().all(|body| self.is_all_common(body)))
+        list.iter()
+            .all(|it| self.is_common(it) && it.bodies().iter().all(|body| self.is_all_common(body)))
     }
 
     /// Whether some may jump out of `list` and others not.
@@ -99,7 +100,8 @@ impl<'s> Variance<'s> {
             } else {
                 let footprint = self.study.footprint(stmt.alone());
                 let shared = footprint.stores().filter_map(|access| access.root.shared());
-                let mut changed: Vec<Var> = shared.filter(|_| self.owns_shared()).cloned().collect();
+                let mut changed: Vec<Var> =
+                    shared.filter(|_| self.owns_shared()).cloned().collect();
                 changed.extend(footprint.written.iter().cloned());
                 // Inside, those who get there may still agree.
                 let own = stmt.fixed_parts().iter().chain([stmt]).filter_map(Stmt::declared);

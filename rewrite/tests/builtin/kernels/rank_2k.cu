@@ -3,7 +3,7 @@
 // block: 32, 8
 // args: n, depth, 1.5, 0.5, float[n * depth], float[n * depth], float[n * n]
 // proposes: keep, tile, tile
-// contains: REAL acc = c[i * n + j] * beta;
+// contains: REAL c_value = c[i * n + j];
 // contains: __shared__ REAL b_j_tile[TILE_SIDE][TILE_SIDE + 1];
 #define REAL float
 #define PICK(fixed, passed) passed

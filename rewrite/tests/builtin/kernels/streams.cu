@@ -9,7 +9,7 @@
 // block: 256
 // args: 2.5, float[m * n] + k % 4, float[m * n], count = m * n
 // proposes: vectorize
-// contains: y_values[e] = a * x_values[e] + y_values[e];  // in place
+// contains: y_items.items[item] = a * x_items.items[item] + y_items.items[item];  // in place
 __global__ void saxpy(float a, const float* x, float* y, int count) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < count) {
@@ -24,7 +24,7 @@ __global__ void saxpy(float a, const float* x, float* y, int count) {
 // block: 256
 // args: char[m * n], char[m * n] + k % 16, total = m * n
 // proposes: vectorize
-// contains: WIDTH = 16;
+// contains: ITEMS = 16;
 __global__ void brighten(const unsigned char* in, unsigned char* out, size_t total) {
     size_t at = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
     if (at >= total) return;
@@ -39,8 +39,7 @@ __global__ void brighten(const unsigned char* in, unsigned char* out, size_t tot
 // block: 64
 // args: half[m * n], half[m * n], half[m * n], m, n
 // proposes: vectorize
-// contains: WIDTH = 8;
-// lacks: gridDim
+// contains: ITEMS = 8;
 __global__ void halves(const __half* a, const __half* b, __half* c, int m, int n) {
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < m * n; i += blockDim.x * gridDim.x) {
         c[i] = __hmax(a[i], b[i]) + b[i];
@@ -71,7 +70,7 @@ template __global__ void rectify(double*, int, int);
 // block: 256
 // args: char[3 * m * n], float[m * n], pixels = m * n
 // proposes: vectorize
-// contains: rgb_values[3 * e + 2]
+// contains: rgb_items.items[item * 3 + 2]
 __global__ void gray(const unsigned char* rgb, float* out, int pixels) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < pixels) {
@@ -99,7 +98,7 @@ __global__ void gather(const float* table, const int* which, float* out, int cou
 // args: float[32 * m], float[32 * m], float[32 * m]
 // only: vectorize
 // proposes: vectorize
-// contains: // arg: int i_count = old_grid.x * old_block.x
+// contains: // arg: unsigned threads = old_grid.x * old_block.x
 __global__ void chained(float* a, float* b, const float* c) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     a[i] = c[i] + 1;
@@ -112,7 +111,7 @@ __global__ void chained(float* a, float* b, const float* c) {
 // block: 256
 // args: float[m * n], float[m * n], count = m * n
 // proposes: coarsen
-// declines: would stay a scalar access
+// lacks: out_items
 __global__ void sparse_store(const float* in, float* out, int count) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < count) {
@@ -126,7 +125,7 @@ __global__ void sparse_store(const float* in, float* out, int count) {
 // block: 256
 // args: float[m * n], float[m * n], count = m * n
 // proposes: coarsen
-// declines: may leave gaps
+// declines: no aligned run of elements
 __global__ void every_third(const float* in, float* out, int count) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < count && i % 3 == 0) out[i] = in[i];
@@ -138,7 +137,7 @@ __global__ void every_third(const float* in, float* out, int count) {
 // block: 32
 // args: float[m * n], float[m * n], count = m * n
 // only: vectorize, coarsen
-// declines: depends on the size of its grid
+// declines: carries total from turn to turn
 __global__ void running(const float* in, float* out, int count) {
     float total = 0;
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += blockDim.x * gridDim.x) {
@@ -153,7 +152,7 @@ __global__ void running(const float* in, float* out, int count) {
 // block: 32
 // args: float[m * n + 64], count = m * n
 // only: vectorize, coarsen
-// declines: depends on the size of its grid
+// declines: may use one element of data
 __global__ void ordered_turns(float* data, int count) {
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += blockDim.x * gridDim.x) {
         data[i + 64] = data[i] + 1;

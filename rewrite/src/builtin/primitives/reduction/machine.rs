@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use warpsmith_extractor::syntax::TypeKind;
 
 use super::value::{Members, Value};
-use crate::builtin::ir::{Body, Builtin, Effects, Expr, Fold, Kind, NodeId, Op, Reader, Space, Stmt, Var};
+use crate::builtin::ir::{
+    Body, Builtin, Effects, Expr, Fold, Kind, NodeId, Op, Reader, Space, Stmt, Var,
+};
 use crate::builtin::study::{Study, apply, fold_of_call, fold_of_operator};
 
 const MAX_STATEMENTS: usize = 20_000;
@@ -40,7 +42,13 @@ impl Reduction {
 }
 
 /// `input` is a variable, or each thread's own element of a shared array.
-pub(super) fn run(study: &Study, reader: &Reader<'_>, block: [i64; 3], rest: &[Stmt], input: &Expr) -> Option<Reduction> {
+pub(super) fn run(
+    study: &Study,
+    reader: &Reader<'_>,
+    block: [i64; 3],
+    rest: &[Stmt],
+    input: &Expr,
+) -> Option<Reduction> {
     let threads = block.iter().product::<i64>() as usize;
     let mut machine = Machine {
         study,
@@ -57,7 +65,9 @@ pub(super) fn run(study: &Study, reader: &Reader<'_>, block: [i64; 3], rest: &[S
     };
     let all: Vec<usize> = (0..threads).collect();
     match input.as_var() {
-        Some(var) => drop(machine.registers.insert(var.clone(), all.iter().map(|&it| Value::Input(it)).collect())),
+        Some(var) => drop(
+            machine.registers.insert(var.clone(), all.iter().map(|&it| Value::Input(it)).collect()),
+        ),
         None => {
             for (thread, address) in machine.address(input, &all)?.into_iter().enumerate() {
                 let Value::Pointer(array, at) = address else { return None };
@@ -131,7 +141,9 @@ impl Machine<'_> {
                 self.list(start, active)?;
                 self.repeat(stmt, test.as_ref()?, step.as_ref(), body, active)?;
             }
-            Kind::While { test, body, tests_last: false } => self.repeat(stmt, test, None, body, active)?,
+            Kind::While { test, body, tests_last: false } => {
+                self.repeat(stmt, test, None, body, active)?
+            }
             Kind::Return(value) => {
                 if let Some(value) = value {
                     (!self.is_unsure).then_some(())?;
@@ -164,12 +176,18 @@ impl Machine<'_> {
 
     fn forget(&mut self, stmt: &Stmt) {
         for var in self.study.footprint(stmt.alone()).written {
-            let values = self.registers.entry(var).or_insert_with(|| vec![Value::Other; self.threads]);
+            let values =
+                self.registers.entry(var).or_insert_with(|| vec![Value::Other; self.threads]);
             values.iter_mut().filter(|it| !it.is_derived()).for_each(|it| *it = Value::Other);
         }
     }
 
-    fn branch(&mut self, test: &Expr, branches: [&[Stmt]; 2], active: &mut Vec<usize>) -> Option<()> {
+    fn branch(
+        &mut self,
+        test: &Expr,
+        branches: [&[Stmt]; 2],
+        active: &mut Vec<usize>,
+    ) -> Option<()> {
         let id = self.current;
         // `if (a > b) b = a;` folds.
         if let ([Stmt { kind: Kind::Eval(assignment), .. }], []) = (branches[0], branches[1])
@@ -184,8 +202,10 @@ impl Machine<'_> {
         self.is_unsure |= tests.iter().any(|it| it.int().is_none());
         let mut going_on = BTreeSet::new();
         for (branch, holds) in branches.into_iter().zip([true, false]) {
-            let takes = |(_, test): &(&usize, &Value)| test.int().is_none_or(|it| (it != 0) == holds);
-            let mut own: Vec<usize> = active.iter().zip(&tests).filter(takes).map(|it| *it.0).collect();
+            let takes =
+                |(_, test): &(&usize, &Value)| test.int().is_none_or(|it| (it != 0) == holds);
+            let mut own: Vec<usize> =
+                active.iter().zip(&tests).filter(takes).map(|it| *it.0).collect();
             self.list(branch, &mut own)?;
             going_on.extend(own);
         }
@@ -193,7 +213,14 @@ impl Machine<'_> {
         Some(())
     }
 
-    fn repeat(&mut self, whole: &Stmt, test: &Expr, step: Option<&Expr>, body: &[Stmt], active: &[usize]) -> Option<()> {
+    fn repeat(
+        &mut self,
+        whole: &Stmt,
+        test: &Expr,
+        step: Option<&Expr>,
+        body: &[Stmt],
+        active: &[usize],
+    ) -> Option<()> {
         let (id, mut running) = (self.current, active.to_vec());
         let may_leave = self.study.footprint(body).jumps();
         while !running.is_empty() {
@@ -207,7 +234,12 @@ impl Machine<'_> {
                 self.is_unsure = was_unsure;
                 break;
             }
-            running = running.iter().zip(tests).filter(|(_, it)| it.int() != Some(0)).map(|it| *it.0).collect();
+            running = running
+                .iter()
+                .zip(tests)
+                .filter(|(_, it)| it.int() != Some(0))
+                .map(|it| *it.0)
+                .collect();
             self.list(body, &mut running)?;
             self.current = id;
             step.map_or(Some(Vec::new()), |step| self.plain(step, &running))?;
@@ -229,7 +261,8 @@ impl Machine<'_> {
             _ => None,
         };
         let totals: Option<Vec<_>> = values.iter().map(total).collect();
-        let Some(all) = totals.and_then(|mut it| it.pop()).filter(|_| self.frames.is_empty()) else {
+        let Some(all) = totals.and_then(|mut it| it.pop()).filter(|_| self.frames.is_empty())
+        else {
             let own = |value| if let Value::Input(_) = value { Value::Other } else { value };
             return values.into_iter().map(own).collect();
         };
@@ -249,7 +282,10 @@ impl Machine<'_> {
             _ if is_literal(expr) => all(Value::Literal(Box::new(expr.clone()))),
             (Op::Builtin(Builtin::BlockDim, axis), _) => all(Value::Int(self.block[*axis])),
             (Op::Builtin(Builtin::ThreadIdx, axis), _) => {
-                let position = |&it: &usize| [it as i64 % width, it as i64 / width % height, it as i64 / width / height][*axis];
+                let position = |&it: &usize| {
+                    [it as i64 % width, it as i64 / width % height, it as i64 / width / height]
+                        [*axis]
+                };
                 Some(active.iter().map(position).map(Value::Int).collect())
             }
             _ if expr.ty.is_array() => self.address(expr, active),
@@ -258,7 +294,9 @@ impl Machine<'_> {
             (Op::Var(_) | Op::Index | Op::Deref, _) => {
                 let addresses = self.address(expr, active)?;
                 let load = |address| match address {
-                    Value::Pointer(array, at) => self.shared.get(&(array, at)).cloned().unwrap_or(Value::Other),
+                    Value::Pointer(array, at) => {
+                        self.shared.get(&(array, at)).cloned().unwrap_or(Value::Other)
+                    }
                     _ => Value::Other,
                 };
                 Some(addresses.into_iter().map(load).collect())
@@ -298,8 +336,14 @@ impl Machine<'_> {
         let is_index = var.ty.is_integer() || var.is_pointer();
         match (constant.filter(|_| is_constant), self.study.initial(var)) {
             (Some(value), _) => Some(vec![Value::Int(value); active.len()]),
-            (_, Some(value)) if is_literal(value) && !self.study.is_changed(var) => self.eval(value, active),
-            (_, Some(value)) if is_index && !self.study.is_changed(var) && self.study.stable_definition(var).is_some() => {
+            (_, Some(value)) if is_literal(value) && !self.study.is_changed(var) => {
+                self.eval(value, active)
+            }
+            (_, Some(value))
+                if is_index
+                    && !self.study.is_changed(var)
+                    && self.study.stable_definition(var).is_some() =>
+            {
                 self.eval(value, active)
             }
             _ => Some(vec![Value::Other; active.len()]),
@@ -307,16 +351,31 @@ impl Machine<'_> {
     }
 
     /// An operation that folds nothing.
-    fn other(&mut self, args: &[Expr], active: &[usize], of_ints: impl Fn(&[i64]) -> Option<i64>) -> Option<Vec<Value>> {
+    fn other(
+        &mut self,
+        args: &[Expr],
+        active: &[usize],
+        of_ints: impl Fn(&[i64]) -> Option<i64>,
+    ) -> Option<Vec<Value>> {
         let mut operands = Vec::new();
         for arg in args {
             let values = self.eval(arg, active)?;
             operands.push(self.used(arg, values));
         }
-        Some((0..active.len()).map(|at| result(&Vec::from_iter(operands.iter().map(|it| &it[at])), &of_ints)).collect())
+        Some(
+            (0..active.len())
+                .map(|at| result(&Vec::from_iter(operands.iter().map(|it| &it[at])), &of_ints))
+                .collect(),
+        )
     }
 
-    fn binary(&mut self, operator: &str, left: &Expr, right: &Expr, active: &[usize]) -> Option<Vec<Value>> {
+    fn binary(
+        &mut self,
+        operator: &str,
+        left: &Expr,
+        right: &Expr,
+        active: &[usize],
+    ) -> Option<Vec<Value>> {
         if let Some(fold) = fold_of_operator(operator).filter(|_| left.ty.is_number()) {
             return self.fold(fold, left, right, active);
         }
@@ -326,18 +385,30 @@ impl Machine<'_> {
             sides.push(self.used(side, values));
         }
         let one = |(a, b): (&Value, &Value)| match (a, b, operator) {
-            (Value::Pointer(array, at), Value::Int(more), "+") => Value::Pointer(array.clone(), at + more),
+            (Value::Pointer(array, at), Value::Int(more), "+") => {
+                Value::Pointer(array.clone(), at + more)
+            }
             (Value::Int(0), _, "&&") | (_, Value::Int(0), "&&") => Value::Int(0),
             _ => result(&[a, b], |ints| apply(operator, ints[0], ints[1])),
         };
         Some(sides[0].iter().zip(&sides[1]).map(one).collect())
     }
 
-    fn fold(&mut self, fold: Fold, left: &Expr, right: &Expr, active: &[usize]) -> Option<Vec<Value>> {
+    fn fold(
+        &mut self,
+        fold: Fold,
+        left: &Expr,
+        right: &Expr,
+        active: &[usize],
+    ) -> Option<Vec<Value>> {
         let (mut a, mut b) = (self.eval(left, active)?, self.eval(right, active)?);
         let is_data = |values: &[Value]| values.iter().all(|it| matches!(it, Value::Other));
         let is_derived = a.iter().chain(&b).any(Value::is_derived);
-        if !is_derived || is_data(&a) || is_data(&b) || left.ty.kind != right.ty.kind && !is_literal(right) {
+        if !is_derived
+            || is_data(&a)
+            || is_data(&b)
+            || left.ty.kind != right.ty.kind && !is_literal(right)
+        {
             (a, b) = (self.used(left, a), self.used(right, b));
             let of_ints = |ints: &[i64]| match fold {
                 Fold::Max => ints.iter().copied().max(),
@@ -352,7 +423,13 @@ impl Machine<'_> {
         Some(a.into_iter().zip(b).map(|(a, b)| a.folded(fold, b)).collect())
     }
 
-    fn choice(&mut self, test: &Expr, yes: &Expr, no: &Expr, active: &[usize]) -> Option<Vec<Value>> {
+    fn choice(
+        &mut self,
+        test: &Expr,
+        yes: &Expr,
+        no: &Expr,
+        active: &[usize],
+    ) -> Option<Vec<Value>> {
         if let Some(fold) = chosen_extreme(test, yes, no) {
             return self.fold(fold, yes, no, active);
         }
@@ -363,13 +440,24 @@ impl Machine<'_> {
         }
         let mut values = BTreeMap::new();
         for (branch, holds) in [(yes, true), (no, false)] {
-            let own: Vec<usize> = active.iter().zip(&tests).filter(|(_, it)| (it.int() != Some(0)) == holds).map(|it| *it.0).collect();
+            let own: Vec<usize> = active
+                .iter()
+                .zip(&tests)
+                .filter(|(_, it)| (it.int() != Some(0)) == holds)
+                .map(|it| *it.0)
+                .collect();
             values.extend(own.iter().copied().zip(self.eval(branch, &own)?));
         }
         Some(values.into_values().collect())
     }
 
-    fn call(&mut self, name: &str, effects: Effects, args: &[Expr], active: &[usize]) -> Option<Vec<Value>> {
+    fn call(
+        &mut self,
+        name: &str,
+        effects: Effects,
+        args: &[Expr],
+        active: &[usize],
+    ) -> Option<Vec<Value>> {
         if let (Some(fold), [left, right]) = (fold_of_call(name), args) {
             return self.fold(fold, left, right, active);
         }
@@ -379,7 +467,11 @@ impl Machine<'_> {
         let mut values = Vec::new();
         for arg in args {
             let is_object = arg.nodes().iter().any(|it| it.ty.name.contains("BlockReduce"));
-            values.push(if is_object { vec![Value::Other; active.len()] } else { self.eval(arg, active)? });
+            values.push(if is_object {
+                vec![Value::Other; active.len()]
+            } else {
+                self.eval(arg, active)?
+            });
         }
         if let Some(fold) = fold_of_library(name, args).filter(|_| active.len() == self.threads)
             && values[1].iter().all(|it| matches!(it, Value::Input(_)))
@@ -390,14 +482,20 @@ impl Machine<'_> {
         let carries = |value: &Value| match value {
             Value::Pointer(array, _) => self.is_used(array),
             Value::Input(_) => effects.intersects(Effects::WARP | Effects::BARRIER),
-            other => other.is_derived() && (effects.intersects(Effects::WARP | Effects::BARRIER) || !self.frames.is_empty()),
+            other => {
+                other.is_derived()
+                    && (effects.intersects(Effects::WARP | Effects::BARRIER)
+                        || !self.frames.is_empty())
+            }
         };
         if values.iter().flatten().any(carries) {
             return self.enter(name, values, active);
         }
-        let values: Vec<Vec<Value>> = args.iter().zip(values).map(|(arg, values)| self.used(arg, values)).collect();
+        let values: Vec<Vec<Value>> =
+            args.iter().zip(values).map(|(arg, values)| self.used(arg, values)).collect();
         let is_junk = values.iter().flatten().any(Value::is_derived);
-        (!is_junk || effects.is_empty()).then(|| vec![if is_junk { Value::Junk } else { Value::Other }; active.len()])
+        (!is_junk || effects.is_empty())
+            .then(|| vec![if is_junk { Value::Junk } else { Value::Other }; active.len()])
     }
 
     fn enter(&mut self, name: &str, args: Vec<Vec<Value>>, active: &[usize]) -> Option<Vec<Value>> {
@@ -418,13 +516,20 @@ impl Machine<'_> {
         Some(active.iter().map(|&thread| returned[thread].clone().stored_by_step()).collect())
     }
 
-    fn shuffle(&mut self, kind: &str, value: &Expr, rest: &[Expr], active: &[usize]) -> Option<Vec<Value>> {
+    fn shuffle(
+        &mut self,
+        kind: &str,
+        value: &Expr,
+        rest: &[Expr],
+        active: &[usize],
+    ) -> Option<Vec<Value>> {
         let values = self.eval(value, active)?;
         if !values.iter().any(|it| it.is_derived() || matches!(it, Value::Input(_))) {
             return Some(vec![Value::Other; active.len()]);
         }
         let amounts = self.plain(rest.first()?, active)?;
-        let width = rest.get(1).map_or(Some(WARP as i64), |it| self.plain(it, active)?.first()?.int())?;
+        let width =
+            rest.get(1).map_or(Some(WARP as i64), |it| self.plain(it, active)?.first()?.int())?;
         (width > 0).then_some(())?;
         let one = |(&thread, amount): (&usize, Value)| {
             let (lane, amount) = (thread as i64 % width, amount.int()?);
@@ -435,7 +540,11 @@ impl Machine<'_> {
                 "sync" => amount.rem_euclid(width),
                 _ => return None,
             };
-            let source = if (0..width).contains(&source) { thread as i64 - lane + source } else { thread as i64 };
+            let source = if (0..width).contains(&source) {
+                thread as i64 - lane + source
+            } else {
+                thread as i64
+            };
             let at = active.binary_search(&(source as usize));
             Some(at.map_or(Value::Junk, |at| values[at].clone().stored_by_step()))
         };
@@ -449,36 +558,57 @@ impl Machine<'_> {
     /// `Other` for what is not in shared memory.
     fn address(&mut self, place: &Expr, active: &[usize]) -> Option<Vec<Value>> {
         let addresses = match place.parts() {
-            (Op::Var(var), _) if var.space == Space::Shared => vec![Value::Pointer(var.clone(), 0); active.len()],
+            (Op::Var(var), _) if var.space == Space::Shared => {
+                vec![Value::Pointer(var.clone(), 0); active.len()]
+            }
             (Op::Deref, [pointer]) => self.plain(pointer, active)?,
             (Op::Index, [whole, index]) => {
                 let scale = if place.ty.is_array() { ROW } else { 1 };
                 let moved = |(start, index)| match (start, index) {
-                    (Value::Pointer(array, at), Value::Int(index)) => Value::Pointer(array, at + index * scale),
+                    (Value::Pointer(array, at), Value::Int(index)) => {
+                        Value::Pointer(array, at + index * scale)
+                    }
                     _ => Value::Other,
                 };
-                self.plain(whole, active)?.into_iter().zip(self.plain(index, active)?).map(moved).collect()
+                self.plain(whole, active)?
+                    .into_iter()
+                    .zip(self.plain(index, active)?)
+                    .map(moved)
+                    .collect()
             }
-            (_, parts) => self.other(parts, active, |_| None)?.iter().map(|_| Value::Other).collect(),
+            (_, parts) => {
+                self.other(parts, active, |_| None)?.iter().map(|_| Value::Other).collect()
+            }
         };
         let is_lost = addresses.iter().any(|it| matches!(it, Value::Other));
         let roots = self.study.object(place);
-        (!is_lost || !roots.iter().filter_map(|it| it.shared()).any(|it| self.is_used(it))).then_some(addresses)
+        (!is_lost || !roots.iter().filter_map(|it| it.shared()).any(|it| self.is_used(it)))
+            .then_some(addresses)
     }
 
     /// `source` is the expression that the values came from.
-    fn store(&mut self, target: &Expr, source: &Expr, mut values: Vec<Value>, active: &[usize]) -> Option<()> {
-        let register = target.as_var().filter(|it| matches!(it.space, Space::Register | Space::Parameter));
+    fn store(
+        &mut self,
+        target: &Expr,
+        source: &Expr,
+        mut values: Vec<Value>,
+        active: &[usize],
+    ) -> Option<()> {
+        let register =
+            target.as_var().filter(|it| matches!(it.space, Space::Register | Space::Parameter));
         let addresses = if register.is_some() { Vec::new() } else { self.address(target, active)? };
         let is_shared = addresses.iter().any(|it| matches!(it, Value::Pointer(..)));
-        let is_copy = matches!(source.op, Op::Var(_) | Op::Index | Op::Call(..)) && !self.found.steps.contains(&self.current);
+        let is_copy = matches!(source.op, Op::Var(_) | Op::Index | Op::Call(..))
+            && !self.found.steps.contains(&self.current);
         let is_fold_call = matches!(&source.op, Op::Call(name, _) if fold_of_call(name).is_some());
         if !is_shared && (register.is_none() || is_copy && !is_fold_call) {
             values = self.used(source, values);
         }
-        let is_step = values.iter().any(|it| it.is_derived() || is_shared && matches!(it, Value::Input(_)));
+        let is_step =
+            values.iter().any(|it| it.is_derived() || is_shared && matches!(it, Value::Input(_)));
         if is_step {
-            let is_same_type = target.ty.kind == source.ty.kind || source.ty.kind == TypeKind::Other;
+            let is_same_type =
+                target.ty.kind == source.ty.kind || source.ty.kind == TypeKind::Other;
             (!self.is_unsure && (is_shared || register.is_some()) && is_same_type).then_some(())?;
             values = values.into_iter().map(Value::stored_by_step).collect();
             if self.frames.is_empty() {
@@ -498,13 +628,18 @@ impl Machine<'_> {
             };
         };
         if let Some(var) = register {
-            let all = self.registers.entry(var.clone()).or_insert_with(|| vec![Value::Other; self.threads]);
+            let all = self
+                .registers
+                .entry(var.clone())
+                .or_insert_with(|| vec![Value::Other; self.threads]);
             active.iter().zip(values).for_each(|(&thread, value)| set(&mut all[thread], value));
             return Some(());
         }
         for (address, value) in addresses.into_iter().zip(values) {
             if let Value::Pointer(array, at) = address {
-                self.found.overwritten.extend(Some(array.clone()).filter(|_| is_step && self.frames.is_empty()));
+                self.found
+                    .overwritten
+                    .extend(Some(array.clone()).filter(|_| is_step && self.frames.is_empty()));
                 set(self.shared.entry((array, at)).or_insert(Value::Other), value);
             }
         }
@@ -526,12 +661,15 @@ fn is_literal(expr: &Expr) -> bool {
         Op::Call(name, _) => name.starts_with("__builtin_"),
         op => matches!(op, Op::Int(_) | Op::Literal { .. } | Op::Cast(_) | Op::Unary("-")),
     };
-    (matches!(expr.ty.kind, TypeKind::Float { .. }) || expr.is_zero()) && expr.nodes().iter().all(is_fixed)
+    (matches!(expr.ty.kind, TypeKind::Float { .. }) || expr.is_zero())
+        && expr.nodes().iter().all(is_fixed)
 }
 
 /// What `test ? yes : no` is, if it picks the larger or the smaller of the two.
 fn chosen_extreme(test: &Expr, yes: &Expr, no: &Expr) -> Option<Fold> {
-    let (Op::Binary(operator @ ("<" | "<=" | ">" | ">=")), [left, right]) = test.parts() else { return None };
+    let (Op::Binary(operator @ ("<" | "<=" | ">" | ">=")), [left, right]) = test.parts() else {
+        return None;
+    };
     let is_in_order = (left, right) == (yes, no);
     let fold = if is_in_order == operator.starts_with('>') { Fold::Max } else { Fold::Min };
     (is_in_order || (right, left) == (yes, no)).then_some(fold)
@@ -543,8 +681,13 @@ fn fold_of_library(name: &str, args: &[Expr]) -> Option<Fold> {
     match (name, args) {
         ("Sum", [_, _]) if is_cub => Some(Fold::Sum),
         ("Reduce", [_, _, operator]) if is_cub => {
-            let functor = operator.nodes().into_iter().map(|it| &it.ty.name).find(|it| !it.is_empty())?;
-            let known = [("cuda::maximum", Fold::Max), ("cuda::minimum", Fold::Min), ("cuda::std::plus", Fold::Sum)];
+            let functor =
+                operator.nodes().into_iter().map(|it| &it.ty.name).find(|it| !it.is_empty())?;
+            let known = [
+                ("cuda::maximum", Fold::Max),
+                ("cuda::minimum", Fold::Min),
+                ("cuda::std::plus", Fold::Sum),
+            ];
             known.into_iter().find(|(name, _)| functor.starts_with(name)).map(|(_, fold)| fold)
         }
         _ => None,

@@ -11,8 +11,10 @@ pub(crate) use shuffles::{combined, identity, lower, row_mask};
 use super::spelled_type;
 use super::tidy::remove_dead;
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Effects, Expr, Group, Kernel, Kind, NodeId, Op, Reader, Space, Stmt};
-use crate::builtin::study::{Mode, Source, Study, Variance};
+use crate::builtin::ir::{
+    Body, Builtin, Effects, Expr, Group, Kernel, Kind, NodeId, Op, Reader, Space, Stmt,
+};
+use crate::builtin::study::{Access, Mode, Source, Study, Variance};
 
 const MAX_REDUCTIONS: usize = 8;
 
@@ -40,10 +42,13 @@ pub(crate) fn recognize(kernel: &mut Kernel, reader: &Reader<'_>) -> Attempt<()>
 }
 
 fn has_dynamic_shared(kernel: &Kernel) -> bool {
-    let is_hidden = |node: &&Expr| matches!(node.op, Op::Call(_, it) if it.contains(Effects::SHARED));
+    let is_hidden =
+        |node: &&Expr| matches!(node.op, Op::Call(_, it) if it.contains(Effects::SHARED));
     let nodes = kernel.body.nodes();
-    let mut arrays = nodes.iter().filter_map(|it| it.as_var()).filter(|it| it.space == Space::Shared);
-    arrays.any(|it| it.has_specifier("extern") || it.specifiers.is_empty()) || nodes.iter().any(is_hidden)
+    let mut arrays =
+        nodes.iter().filter_map(|it| it.as_var()).filter(|it| it.space == Space::Shared);
+    arrays.any(|it| it.has_specifier("extern") || it.specifiers.is_empty())
+        || nodes.iter().any(is_hidden)
 }
 
 fn recognize_one(kernel: &Kernel, reader: &Reader<'_>) -> Option<Kernel> {
@@ -52,7 +57,9 @@ fn recognize_one(kernel: &Kernel, reader: &Reader<'_>) -> Option<Kernel> {
     let mut seeds = Vec::new();
     for list in common_lists(&variance, &kernel.body) {
         for (at, stmt) in list.iter().enumerate() {
-            seeds.extend(inputs(&study, &list[..at], stmt).into_iter().map(|input| (stmt.id, input)));
+            seeds.extend(
+                inputs(&study, &list[..at], stmt).into_iter().map(|input| (stmt.id, input)),
+            );
         }
     }
     seeds.into_iter().find_map(|(start, input)| try_from(kernel.clone(), reader, start, &input))
@@ -60,7 +67,8 @@ fn recognize_one(kernel: &Kernel, reader: &Reader<'_>) -> Option<Kernel> {
 
 /// The lists that all threads of a block run together.
 pub(super) fn common_lists<'a>(variance: &Variance<'_>, list: &'a [Stmt]) -> Vec<&'a [Stmt]> {
-    let reached = (0..list.len()).find(|&at| variance.may_part(list[at].alone())).unwrap_or(list.len());
+    let reached =
+        (0..list.len()).find(|&at| variance.may_part(list[at].alone())).unwrap_or(list.len());
     let inner = list[..reached].iter().filter(|it| variance.is_common(it)).flat_map(Stmt::bodies);
     [vec![&list[..reached]], inner.flat_map(|body| common_lists(variance, body)).collect()].concat()
 }
@@ -71,7 +79,9 @@ fn inputs(study: &Study, before: &[Stmt], stmt: &Stmt) -> Vec<Expr> {
     if let Kind::Barrier = stmt.kind {
         let since = before.iter().rposition(|it| matches!(it.kind, Kind::Barrier)).unwrap_or(0);
         let earlier = study.footprint(&before[since..]);
-        inputs.extend(earlier.stores().filter(|it| it.root.shared().is_some()).filter_map(|it| it.place));
+        inputs.extend(
+            earlier.stores().filter(|it| it.root.shared().is_some()).filter_map(|it| it.place),
+        );
     } else if let Kind::Eval(expr) = &stmt.kind
         && let (Op::Assign(None), [target, value]) = expr.parts()
         && value.as_var().is_some_and(|it| it.ty == target.ty)
@@ -82,8 +92,14 @@ fn inputs(study: &Study, before: &[Stmt], stmt: &Stmt) -> Vec<Expr> {
     for node in stmt.alone().nodes() {
         let Op::Call(name, effects) = &node.op else { continue };
         if effects.intersects(Effects::WARP | Effects::BARRIER) {
-            let mut numbers = node.args.iter().skip(name.starts_with("__shfl").into()).filter(|it| it.ty.is_number());
-            inputs.extend(numbers.next().filter(|it| it.as_var().is_some() || stmt.bodies().is_empty()));
+            let mut numbers = node
+                .args
+                .iter()
+                .skip(name.starts_with("__shfl").into())
+                .filter(|it| it.ty.is_number());
+            inputs.extend(
+                numbers.next().filter(|it| it.as_var().is_some() || stmt.bodies().is_empty()),
+            );
         }
     }
     inputs.retain(|it| it.ty.is_number() && it.ty.bytes() >= Some(4));
@@ -91,29 +107,54 @@ fn inputs(study: &Study, before: &[Stmt], stmt: &Stmt) -> Vec<Expr> {
     inputs.into_iter().cloned().collect()
 }
 
-fn try_from(mut kernel: Kernel, reader: &Reader<'_>, start: NodeId, input: &Expr) -> Option<Kernel> {
+fn try_from(
+    mut kernel: Kernel,
+    reader: &Reader<'_>,
+    start: NodeId,
+    input: &Expr,
+) -> Option<Kernel> {
     let spelled = format!("const {}", spelled_type(&kernel, input));
     let mut stmt = kernel.statement(start).ok()?;
     let mut input = input.clone();
     if input.as_var().is_none() && !matches!(stmt.kind, Kind::Barrier) {
         let term = kernel.local("term", &spelled, &input.ty);
-        std::slice::from_mut(&mut stmt).replace(&mut |node| (*node == input).then(|| Expr::from(&term)));
-        kernel.splice(start, vec![Stmt::declare(&term, std::mem::replace(&mut input, (&term).into())), stmt]).ok()?;
+        std::slice::from_mut(&mut stmt)
+            .replace(&mut |node| (*node == input).then(|| Expr::from(&term)));
+        kernel
+            .splice(
+                start,
+                vec![Stmt::declare(&term, std::mem::replace(&mut input, (&term).into())), stmt],
+            )
+            .ok()?;
     }
     let study = Study::of(&kernel);
     let bodies = kernel.body.all().into_iter().flat_map(Stmt::bodies);
-    let list = [&kernel.body].into_iter().chain(bodies).find(|list| list.iter().any(|it| it.id == start))?;
+    let list = [&kernel.body]
+        .into_iter()
+        .chain(bodies)
+        .find(|list| list.iter().any(|it| it.id == start))?;
     let rest = &list[list.iter().position(|it| it.id == start)?..];
     let found = machine::run(&study, reader, kernel.fixed_block()?, rest, &input)?;
 
     // What the reduction overwrites must not be needed after the list that was followed.
-    let count = |list: &[Stmt], var| list.nodes().iter().filter(|it| it.as_var() == Some(var)).count();
+    let count =
+        |list: &[Stmt], var| list.nodes().iter().filter(|it| it.as_var() == Some(var)).count();
     if found.overwritten.iter().any(|var| count(&kernel.body, var) != count(list, var)) {
         return None;
     }
-    let total = kernel.local(["block_total", "block_extreme"][usize::from(found.is_extreme())], &spelled, &input.ty);
-    let value = found.limit.into_iter().fold(input, |value, limit| combined(found.fold, value, limit));
-    let mut reduce = Some(Stmt::new(Kind::Reduce { total: total.clone(), value, fold: found.fold, group: Group::Block }));
+    let total = kernel.local(
+        ["block_total", "block_extreme"][usize::from(found.is_extreme())],
+        &spelled,
+        &input.ty,
+    );
+    let value =
+        found.limit.into_iter().fold(input, |value, limit| combined(found.fold, value, limit));
+    let mut reduce = Some(Stmt::new(Kind::Reduce {
+        total: total.clone(),
+        value,
+        fold: found.fold,
+        group: Group::Block,
+    }));
     let mut edited = BTreeSet::new();
     kernel.edit_lists(|list| {
         for stmt in list.iter_mut() {
@@ -124,7 +165,9 @@ fn try_from(mut kernel: Kernel, reader: &Reader<'_>, start: NodeId, input: &Expr
                     edited.extend(expr.vars().any(|it| *it == total).then_some(id));
                 }
             }
-            if let (Kind::Declare(var, value), true) = (&mut stmt.kind, found.steps.contains(&stmt.id)) {
+            if let (Kind::Declare(var, value), true) =
+                (&mut stmt.kind, found.steps.contains(&stmt.id))
+            {
                 *value = None;
                 edited.extend((!var.has_specifier("auto")).then_some(stmt.id));
             }
@@ -138,22 +181,36 @@ fn try_from(mut kernel: Kernel, reader: &Reader<'_>, start: NodeId, input: &Expr
             !is_step
         });
     });
-    let is_unused = |id: &NodeId| kernel.body.find(*id).and_then(Stmt::declared).is_some_and(|it| !kernel.body.mentions(it));
+    let is_unused = |id: &NodeId| {
+        kernel.body.find(*id).and_then(Stmt::declared).is_some_and(|it| !kernel.body.mentions(it))
+    };
     let mut touched = found.steps.iter().chain(found.uses.iter().map(|(id, _)| id));
     touched.all(|id| edited.contains(id) || is_unused(id)).then_some(kernel)
 }
 
-/// Drops the barriers that order nothing any more.
-fn remove_idle_barriers(kernel: &mut Kernel) {
+/// Drops the barriers that order nothing.
+pub(crate) fn remove_idle_barriers(kernel: &mut Kernel) {
     let study = Study::of(kernel);
     let whole = study.footprint(&kernel.body);
-    let communicates = whole.uses_shared()
-        || whole.has(Effects::ORDERED)
-        || whole.stores().any(|store| {
-            let mut others = whole.accesses.iter().filter(|it| it.root.may_overlap(&store.root));
-            let is_alone = whole.accesses.iter().filter(|it| it.root.may_overlap(&store.root)).count() == 1;
-            !is_alone && others.any(|it| (it.mode, store.mode) != (Mode::Atomic, Mode::Atomic) && (it.place.is_none() || it.place != store.place))
-        });
+    let thread = Expr::builtin(Builtin::ThreadIdx, 0);
+    let is_threads_own = |place: &Expr| {
+        let index = study.subscripts(place).and_then(|mut it| it.pop()).unwrap_or_default();
+        let is_fixed = |atom: &Expr| atom.vars().all(|var| !study.is_changed(var));
+        let slope = study.slope(&index, &thread).and_then(|it| it.as_constant());
+        study.block()[1..] == [1, 1]
+            && slope.is_some_and(|it| it != 0)
+            && index.atoms().all(is_fixed)
+    };
+    let may_pass_data = |store: &Access<'_>| {
+        let near: Vec<_> =
+            whole.accesses.iter().filter(|it| it.root.may_overlap(&store.root)).collect();
+        let is_private = store.place.is_some_and(is_threads_own)
+            && near.iter().all(|it| it.place == store.place);
+        let is_only_stored = near.len() == 1 && store.mode == Mode::Write;
+        !is_private && !is_only_stored && near.iter().any(|it| it.mode != Mode::Atomic)
+    };
+    let communicates =
+        whole.uses_shared() || whole.has(Effects::ORDERED) || whole.stores().any(may_pass_data);
     let is_wait = |stmt: &Stmt| match &stmt.kind {
         Kind::Eval(call) => matches!(&call.op, Op::Call(name, _) if name == "__syncwarp"),
         kind => matches!(kind, Kind::Barrier),
@@ -162,13 +219,17 @@ fn remove_idle_barriers(kernel: &mut Kernel) {
         list.retain(|stmt| communicates || !is_wait(stmt));
         for stmt in list.iter_mut() {
             let own = study.footprint(stmt.alone());
-            let mut inner = stmt.bodies().into_iter().flatten().filter(|it| !it.is_inert()).peekable();
-            let only_waits = inner.peek().is_some() && inner.all(|it| matches!(it.kind, Kind::Barrier));
+            let mut inner =
+                stmt.bodies().into_iter().flatten().filter(|it| !it.is_inert()).peekable();
+            let only_waits =
+                inner.peek().is_some() && inner.all(|it| matches!(it.kind, Kind::Barrier));
             if only_waits && own.carried().next().is_none() {
                 *stmt = Stmt::new(Kind::Barrier);
             }
         }
-        list.dedup_by(|next, last| is_wait(next) && matches!(last.kind, Kind::Barrier | Kind::Reduce { .. }));
+        list.dedup_by(|next, last| {
+            is_wait(next) && matches!(last.kind, Kind::Barrier | Kind::Reduce { .. })
+        });
     });
     remove_dead(kernel);
 }

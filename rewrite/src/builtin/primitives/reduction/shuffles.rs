@@ -3,7 +3,9 @@
 use warpsmith_extractor::syntax::{Type, TypeKind};
 
 use crate::Move;
-use crate::builtin::ir::{Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, Op, Stmt, UNSIGNED};
+use crate::builtin::ir::{
+    Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, Op, Stmt, UNSIGNED,
+};
 
 pub(crate) fn combined(fold: Fold, left: Expr, right: Expr) -> Expr {
     let ty = left.ty.clone();
@@ -26,7 +28,9 @@ pub(crate) fn identity(kernel: &Kernel, fold: Fold, ty: &Type) -> Option<Expr> {
         (Fold::Sum | Fold::Or | Fold::Xor, _) => return Some(Expr::int(0)),
         _ if kernel.setting.is_template => return None,
         (Fold::Max, TypeKind::Integer { is_signed: false, .. }) => return Some(Expr::int(0)),
-        (Fold::And, _) | (Fold::Min, TypeKind::Integer { is_signed: false, .. }) => format!("~({})0", ty.name),
+        (Fold::And, _) | (Fold::Min, TypeKind::Integer { is_signed: false, .. }) => {
+            format!("~({})0", ty.name)
+        }
         (Fold::Max, TypeKind::Integer { bytes: 4, .. }) => "(-2147483647 - 1)".to_owned(),
         (Fold::Min, TypeKind::Integer { bytes: 4, .. }) => "2147483647".to_owned(),
         _ => return None,
@@ -46,11 +50,18 @@ fn word(fold: Fold) -> &'static str {
 }
 
 pub(crate) fn lower(kernel: &mut Kernel) {
-    let reductions: Vec<Stmt> = kernel.body.all().into_iter().filter(|it| matches!(it.kind, Kind::Reduce { .. })).cloned().collect();
+    let reductions: Vec<Stmt> = kernel
+        .body
+        .all()
+        .into_iter()
+        .filter(|it| matches!(it.kind, Kind::Reduce { .. }))
+        .cloned()
+        .collect();
     for mut stmt in reductions {
         let Kind::Reduce { total, value, fold, group } = stmt.kind.clone() else { continue };
         kernel.makes(Move::Interchange);
-        let is_one_warp = kernel.fixed_block().is_some_and(|sizes| sizes.iter().product::<i64>() == 32);
+        let is_one_warp =
+            kernel.fixed_block().is_some_and(|sizes| sizes.iter().product::<i64>() == 32);
         let (lanes, mut args) = (lanes_helper(kernel, fold), vec![value]);
         let (helper, width) = match group {
             Group::Block if !is_one_warp => {
@@ -68,8 +79,10 @@ pub(crate) fn lower(kernel: &mut Kernel) {
         stmt.kind = Kind::Declare(total, Some(call));
         // A block's reduction is also a barrier, which the code after it may count on.
         let wait = Stmt::eval(Expr::call("__syncwarp", Effects::WARP, Vec::new(), &UNSIGNED));
-        let needs_wait = group != Group::Row && uses_shared(kernel) && (is_one_warp || group == Group::Warp);
-        let _ = kernel.splice(stmt.id, [stmt].into_iter().chain(needs_wait.then_some(wait)).collect());
+        let needs_wait =
+            group != Group::Row && uses_shared(kernel) && (is_one_warp || group == Group::Warp);
+        let _ =
+            kernel.splice(stmt.id, [stmt].into_iter().chain(needs_wait.then_some(wait)).collect());
     }
 }
 
@@ -80,7 +93,9 @@ fn uses_shared(kernel: &Kernel) -> bool {
 /// The lanes of this thread's row, in a block whose rows are `width` wide.
 pub(crate) fn row_mask(width: &Expr) -> Expr {
     let first = Expr::builtin(Builtin::ThreadIdx, 1) * width.clone() % 32;
-    Expr::literal("0xffffffffu", &UNSIGNED).binary(">>", Expr::int(32) - width.clone()).binary("<<", first)
+    Expr::literal("0xffffffffu", &UNSIGNED)
+        .binary(">>", Expr::int(32) - width.clone())
+        .binary("<<", first)
 }
 
 fn step(fold: Fold, left: &str, right: &str) -> String {
@@ -89,7 +104,8 @@ fn step(fold: Fold, left: &str, right: &str) -> String {
 }
 
 fn lanes_helper(kernel: &mut Kernel, fold: Fold) -> String {
-    let [lanes, ty, value, mask, offset] = ["LANES", "T", "value", "mask", "offset"].map(|it| kernel.helper_local(it));
+    let [lanes, ty, value, mask, offset] =
+        ["LANES", "T", "value", "mask", "offset"].map(|it| kernel.helper_local(it));
     let step = step(fold, &value, &format!("__shfl_xor_sync({mask}, {value}, {offset})"));
     kernel.helper(&format!("lanes_{}", word(fold)), |name| {
         format!(

@@ -78,7 +78,8 @@ impl Value {
                 (all.fold, all.limit) = (Some(fold), all.limit.or(more.limit));
                 if is_idempotent || all.count() == apart { Self::Part(all) } else { Self::Junk }
             }
-            (Self::Part(mut all), Self::Padding(literal)) | (Self::Padding(literal), Self::Part(mut all))
+            (Self::Part(mut all), Self::Padding(literal))
+            | (Self::Padding(literal), Self::Part(mut all))
                 if fits(&all) =>
             {
                 match fold {
@@ -88,7 +89,9 @@ impl Value {
                 }
                 Self::Part(all)
             }
-            (Self::Padding(one), Self::Padding(other)) if one == other && (is_idempotent || one.is_zero()) => {
+            (Self::Padding(one), Self::Padding(other))
+                if one == other && (is_idempotent || one.is_zero()) =>
+            {
                 Self::Padding(one)
             }
             _ => Self::Junk,

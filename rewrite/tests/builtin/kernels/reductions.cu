@@ -1,0 +1,184 @@
+// Each kernel folds one value of every thread, in its own way.
+#define THREADS 128
+
+// sizes: n
+// recorded: 1000000
+// checked: 4099
+// grid: (n + THREADS - 1) / THREADS
+// block: THREADS
+// args: float[n], float[1], n
+// proposes: ?
+// contains: whole_block_sum<BLOCK_THREADS, float>(own_part
+// lacks: partial[
+// tuned: yes
+__global__ void tree_into_atomic(const float* values, float* total, int n) {
+    __shared__ float partial[THREADS];
+    int i = blockIdx.x * THREADS + threadIdx.x;
+    partial[threadIdx.x] = i < n ? values[i] : 0.0f;
+    __syncthreads();
+    for (int stride = THREADS / 2; stride > 0; stride /= 2) {
+        if (threadIdx.x < stride) partial[threadIdx.x] += partial[threadIdx.x + stride];
+        __syncthreads();
+    }
+    if (threadIdx.x == 0) atomicAdd(total, partial[0]);
+}
+
+// sizes: n
+// recorded: 1000000
+// checked: 4099
+// grid: (n + THREADS - 1) / THREADS
+// block: THREADS
+// args: int[n], int[(n + THREADS - 1) / THREADS], n
+// proposes: ?
+// contains: lanes_sum<32, int>
+// lacks: __shared__ int cells
+__global__ void interleaved_tree(const int* in, int* out, unsigned n) {
+    __shared__ int cells[THREADS];
+    unsigned t = threadIdx.x, i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) cells[t] = in[i];
+    else cells[t] = 0;
+    __syncthreads();
+    for (unsigned gap = 1; gap < blockDim.x; gap *= 2) {
+        if (t % (2 * gap) == 0) cells[t] += cells[t + gap];
+        __syncthreads();
+    }
+    if (t == 0) out[blockIdx.x] = cells[0];
+}
+
+template <typename T>
+__device__ T across_warp(T v) {
+    for (int by = 16; by > 0; by >>= 1) v += __shfl_down_sync(0xffffffff, v, by);
+    return v;
+}
+
+__device__ float across_block(float v) {
+    static __shared__ float of_warp[32];
+    v = across_warp(v);
+    if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = v;
+    __syncthreads();
+    v = threadIdx.x < blockDim.x / 32 ? of_warp[threadIdx.x] : 0.0f;
+    return across_warp(v);
+}
+
+// sizes: rows, cols
+// recorded: 4096, 1024
+// checked: 5, 1028
+// grid: rows
+// block: 256
+// args: float[rows * cols], float[rows * cols], cols
+// proposes: ?
+// contains: Run<float, ITEMS>
+// lacks: across_block
+// tuned: yes
+__global__ void center_rows(const float* x, float* y, int cols) {
+    __shared__ float shift;
+    const float* row = x + blockIdx.x * cols;
+    float own = 0;
+    for (int c = threadIdx.x; c < cols; c += blockDim.x) own += row[c];
+    own = across_block(own);
+    if (threadIdx.x == 0) shift = own * 2;
+    __syncthreads();
+    for (int c = threadIdx.x; c < cols; c += blockDim.x) y[blockIdx.x * cols + c] = row[c] - shift;
+}
+
+// sizes: rows, cols
+// recorded: 4096, 512
+// grid: rows
+// block: 64
+// args: float[rows * cols], float[rows * cols], cols
+// proposes: ?
+// contains: lanes_max
+// lacks: work[
+__global__ void two_trees(const float* x, float* y, int cols) {
+    __shared__ float work[64];
+    int t = threadIdx.x;
+    float top = -100.0f;
+    for (int c = t; c < cols; c += 64) top = fmaxf(top, x[blockIdx.x * cols + c]);
+    work[t] = top;
+    __syncthreads();
+    for (int half = 32; half > 0; half >>= 1) {
+        if (t < half) work[t] = fmaxf(work[t], work[t + half]);
+        __syncthreads();
+    }
+    float highest = work[0];
+    __syncthreads();
+    float below = 0;
+    for (int c = t; c < cols; c += 64) below += highest - x[blockIdx.x * cols + c];
+    work[t] = below;
+    __syncthreads();
+    for (int half = 32; half > 0; half >>= 1) {
+        if (t < half) work[t] += work[t + half];
+        __syncthreads();
+    }
+    for (int c = t; c < cols; c += 64) y[blockIdx.x * cols + c] = x[blockIdx.x * cols + c] * work[0];
+}
+
+// sizes: n
+// recorded: 20000
+// grid: 1
+// block: 64
+// args: float[n], index[n], float[2], n
+// proposes: ?
+// lacks: __shared__ float sums
+__global__ void serial_finish(const float* x, const int* label, float* out, int n) {
+    __shared__ float sums[64], counts[64];
+    int t = threadIdx.x;
+    sums[t] = 0;
+    counts[t] = 0;
+    for (int i = t; i < n; i += 64) {
+        if (label[i] != 3) {
+            sums[t] -= x[i];
+            counts[t] += 1;
+        }
+    }
+    __syncthreads();
+    if (t == 0) {
+        float sum = 0, count = 0;
+        for (int i = 0; i < 64; ++i) {
+            sum += sums[i];
+            count += counts[i];
+        }
+        out[0] = sum;
+        out[1] = count;
+    }
+}
+
+// Every second thread is left out, so this is no reduction over the block.
+// sizes: n
+// recorded: 1000000
+// grid: (n + 63) / 64
+// block: 64
+// args: float[n], float[(n + 63) / 64], n
+// proposes: ?
+// lacks: lanes_sum
+__global__ void half_a_tree(const float* x, float* out, int n) {
+    __shared__ float cells[64];
+    int t = threadIdx.x, i = blockIdx.x * 64 + t;
+    cells[t] = i < n ? x[i] : 0.0f;
+    __syncthreads();
+    for (int gap = 32; gap > 1; gap /= 2) {
+        if (t < gap) cells[t] += cells[t + gap];
+        __syncthreads();
+    }
+    if (t == 0) out[blockIdx.x] = cells[0];
+}
+
+// A partial sum is used too, so the tree must stay.
+// sizes: n
+// recorded: 1000000
+// grid: (n + 63) / 64
+// block: 64
+// args: float[n], float[(n + 63) / 64], n
+// proposes: ?
+// lacks: lanes_sum
+__global__ void uses_a_part(const float* x, float* out, int n) {
+    __shared__ float cells[64];
+    int t = threadIdx.x, i = blockIdx.x * 64 + t;
+    cells[t] = i < n ? x[i] : 0.0f;
+    __syncthreads();
+    for (int gap = 32; gap > 0; gap /= 2) {
+        if (t < gap) cells[t] += cells[t + gap];
+        __syncthreads();
+    }
+    if (t == 0) out[blockIdx.x] = cells[0] - 2 * cells[1];
+}
