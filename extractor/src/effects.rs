@@ -62,7 +62,7 @@ impl Callees {
     }
 }
 
-/// clang turns these into instructions, so the module has no function for them.
+/// For most of these the module has no function, since clang turns them into instructions.
 fn built_in(name: &str) -> Option<Effects> {
     let moves_bytes = Effects::READS_ARGUMENTS | Effects::WRITES_ARGUMENTS;
     Some(match name {
@@ -70,6 +70,8 @@ fn built_in(name: &str) -> Option<Effects> {
         "printf" | "__assert_fail" | "__trap" => Effects::OUTPUT,
         "memcpy" | "memset" | "__builtin_memcpy" | "__builtin_memset" => moves_bytes,
         "__builtin_expect" | "__builtin_assume" | "move" | "forward" => Effects::empty(),
+        // Only the group's member functions read the thread's position.
+        "this_thread_block" => Effects::empty(),
         _ if ["__builtin_inf", "__builtin_huge_val", "__builtin_nan"]
             .iter()
             .any(|start| name.starts_with(start)) =>

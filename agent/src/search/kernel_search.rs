@@ -61,8 +61,9 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             if std::env::var_os("RANK_ONLY").is_some() {
                 for t in &trials {
                     eprintln!(
-                        "RANK {:.2} {} {}",
+                        "RANK {:.2} {:.1}us {} {}",
                         t.speedup(),
+                        t.judgement.speedup.as_ref().map_or(0.0, |s| s.candidate_us),
                         t.proposal.title,
                         t.feedback().unwrap_or_default().replace('\n', " ")
                     );

@@ -67,6 +67,11 @@ impl<'c> Summaries<'_, 'c> {
                 (Effects::ATOMIC | THROUGH_ARGUMENTS, &operands[..1])
             }
             Some(LLVMOpcode::LLVMFence) => return Effects::ORDERED,
+            Some(LLVMOpcode::LLVMRet) => {
+                let behind =
+                    |&it| through(function, it, Effects::READS_ARGUMENTS, &mut HashSet::new());
+                return operands.iter().map(behind).collect::<Effects>() & Effects::SHARED;
+            }
             Some(LLVMOpcode::LLVMCall) => {
                 let Some(callee) = operands.pop() else { return Effects::all() };
                 operands.retain(|it| it.ty().scalar() == Some(Type::Pointer));

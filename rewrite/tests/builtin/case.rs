@@ -11,6 +11,7 @@
 //! // proposes: swap, tile              the first word of the last step in each title
 //! // declines: differ between threads  part of a reason; may repeat
 //! // contains: a_tile[TILE][TILE]      part of a proposal's code; may repeat
+//! // snapshot: pad                     the proposal with this in its title is as in `snapshots/`; may repeat
 //! // lacks: __restrict__               part of no proposal's code; may repeat
 //! ```
 //!
@@ -27,11 +28,9 @@ pub(crate) struct Case {
 }
 
 impl Case {
-    pub(crate) fn read_all(name: &str) -> Vec<Self> {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/builtin/kernels");
-        let path = folder.join(name).with_extension("cu");
-        let text = fs::read_to_string(&path).unwrap();
-        let case = |part| Self { source: format!("// sizes: {part}"), path: path.clone() };
+    pub(crate) fn read_all(path: &Path) -> Vec<Self> {
+        let text = fs::read_to_string(path).unwrap();
+        let case = |part| Self { source: format!("// sizes: {part}"), path: path.to_owned() };
         text.split("// sizes: ").skip(1).map(case).collect()
     }
 

@@ -60,7 +60,7 @@ declined! {
         ["keep", "tile", "spread"], "a different element of c";
     an_operand_that_is_the_output:
         "for (int k = 0; k < n; k++) c[i * n + j] += c[i * n + k] * b[k * n + j];",
-        ALL, "may use one element of c";
+        ALL, "use each other's results";
     an_operand_that_is_written_afterwards:
         "float s = 0; for (int k = 0; k < n; k++) s += a[i * n + k] * b[k * n + j];
          a[(n + i) * n + j] = s;",
@@ -68,7 +68,7 @@ declined! {
     an_alias_of_the_output:
         "const float* p = c + i * n; for (int k = 0; k < n;
          k++) c[i * n + j] += p[k] * b[k * n + j];",
-        ALL, "may use one element of c";
+        ALL, "use each other's results";
     an_atomic:
         "for (int k = 0; k < n; k++) atomicAdd(&c[i * n + j], a[i * n + k] * b[k * n + j]);",
         ["keep", "tile", "spread"], "calls atomicAdd";
@@ -173,11 +173,7 @@ fn the_unaltered_product_is_accepted() {
 
 #[test]
 fn arguments_that_alias_the_output() {
-    assert_declines(
-        &propose(IN_RANGE, PRODUCT, [0, 1, 0]),
-        &ALL,
-        "may use one element of a",
-    );
+    assert_declines(&propose(IN_RANGE, PRODUCT, [0, 1, 0]), &ALL, "use each other's results");
 }
 
 #[test]

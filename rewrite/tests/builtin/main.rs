@@ -4,6 +4,7 @@
 
 mod case;
 mod declined;
+mod generated;
 mod machine;
 
 use std::path::Path;
@@ -35,7 +36,12 @@ kernels! {
 }
 
 fn check(file: &str) {
-    let cases = Case::read_all(file);
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/builtin/kernels");
+    check_cases(&Case::read_all(&folder.join(file).with_extension("cu")), expected_codes);
+}
+
+/// `versions_of` picks the proposals to run. Gives how many there were.
+fn check_cases(cases: &[Case], versions_of: fn(&Case, Proposals) -> Vec<String>) -> usize {
     let mut versions: Vec<_> = cases.iter().map(|case| (case, Vec::new())).collect();
     let originals = machine::compile(&versions);
     let request = request_for(&cases[0].path);
@@ -49,15 +55,14 @@ fn check(file: &str) {
         let symbol = symbols.iter().find(|symbol| symbol.contains(&mangled)).unwrap();
         let facts = &program.analyze(symbol, Some(launch)).unwrap();
         let only: Vec<_> = case.list("only").iter().map(|it| it.parse().unwrap()).collect();
-        *codes = expected_codes(
-            case,
-            propose(&Subject { request: &request, facts, launch, only: &only }),
-        );
+        *codes =
+            versions_of(case, propose(&Subject { request: &request, facts, launch, only: &only }));
     }
     let module = machine::compile(&versions);
     for (case, codes) in versions.iter().filter(|(_, codes)| !codes.is_empty()) {
         compare(&Machine { case, module: &module }, codes.len());
     }
+    versions.iter().map(|(_, codes)| codes.len()).sum()
 }
 
 /// Checks the proposals against the case's comments, and returns the versions to run.
@@ -66,6 +71,10 @@ fn expected_codes(case: &Case, Proposals { proposals, declined }: Proposals) -> 
     let (name, report) = (case.name(), format!("{}\n{}", codes.join("\n"), declined.join("\n")));
     println!("{name}:\n{report}");
 
+    for part in fields(&case.source, "snapshot") {
+        let proposal = proposals.iter().find(|it| it.title.contains(part)).expect(part);
+        compare_with_snapshot(&format!("{name}-{}", part.replace(' ', "-")), &proposal.code);
+    }
     let verbs: Vec<_> = proposals
         .iter()
         .filter_map(|it| it.title.rsplit(", then ").next()?.split([' ', ':']).next())
@@ -97,6 +106,16 @@ fn expected_codes(case: &Case, Proposals { proposals, declined }: Proposals) -> 
         codes.extend(tunable.map(|it| with_last_choices(it)).collect::<Vec<_>>());
     }
     codes
+}
+
+/// `UPDATE_SNAPSHOTS=1` rewrites the files.
+fn compare_with_snapshot(name: &str, code: &str) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/builtin/snapshots");
+    let path = folder.join(name).with_extension("cu");
+    if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
+        std::fs::write(&path, code).unwrap();
+    }
+    assert_eq!(code, std::fs::read_to_string(path).unwrap(), "{name}");
 }
 
 fn compare(machine: &Machine<'_>, versions: usize) {

@@ -125,7 +125,15 @@ impl<'a> Lowering<'a> {
     fn new(reader: &'a Reader<'a>, definition: &'a Definition, args: &[ArgValue]) -> Attempt<Self> {
         let tree = &definition.function;
         let variable = |id: VariableId| Var::from(variable(tree, id, args.get(id.0), reader.facts));
-        let variables: Vec<Var> = tree.variable_ids().map(variable).collect();
+        let mut variables: Vec<Var> = tree.variable_ids().map(variable).collect();
+        for id in dynamic_shared_pointers(tree, reader.callees) {
+            variables[id.0] = variables[id.0].changed(|it| {
+                (it.space, it.specifiers) =
+                    (Space::Shared, format!("extern __shared__ {}", it.base_type()));
+                it.ty = syntax::Type::from_name(&format!("{}[]", super::element_of(&it.ty).name));
+                (it.prefix, it.suffix) = (" ".to_owned(), "[]".to_owned());
+            });
+        }
         let scope = variables.iter().filter(|it| it.space == Space::Parameter).cloned().collect();
         let conditionals = conditionals(tree)?;
         Ok(Self { reader, definition, tree, variables, scope, conditionals, depth: 0 })
@@ -313,17 +321,17 @@ impl<'a> Lowering<'a> {
                 for (id, value) in declared {
                     let var = self.variables[id.0].clone();
                     // A default constructor's range is the variable's name.
-                    let is_written = |it: &&Expression| self.tree.text(it.span) != var.name;
+                    let is_written = |it: &&Expression| {
+                        self.tree.text(it.span) != var.name && var.space != Space::Shared
+                    };
                     let value = value.as_ref().filter(is_written).map(|it| self.expr(it));
                     self.scope.push(var.clone());
                     kinds.push(Kind::Declare(var, value));
                 }
                 return kinds;
             }
-            StatementKind::Expression(expression) => match &expression.kind {
-                ExpressionKind::Call { name, .. } if name == "__syncthreads" => Kind::Barrier,
-                _ => Kind::Eval(self.expr(expression)),
-            },
+            StatementKind::Expression(expression) if self.is_barrier(expression) => Kind::Barrier,
+            StatementKind::Expression(expression) => Kind::Eval(self.expr(expression)),
             StatementKind::If { condition, then, otherwise } => Kind::If {
                 test: self.expr(condition),
                 then: branch(self, then, after_head),
@@ -358,6 +366,16 @@ impl<'a> Lowering<'a> {
             StatementKind::Continue => Kind::Continue,
             StatementKind::Block(_) | StatementKind::Unknown(_) => return Vec::new(),
         }]
+    }
+
+    /// `__syncthreads()`, or with cooperative groups `block.sync()` or `sync(block)`.
+    fn is_barrier(&self, node: &Expression) -> bool {
+        let is_block =
+            |name: &str| self.scope.iter().any(|it| it.name == name && it.is_thread_block());
+        match Vec::from_iter(identifiers(self.tree.text(node.span)))[..] {
+            [block, "sync"] | [.., "sync", block] if is_block(block) => true,
+            _ => matches!(&node.kind, ExpressionKind::Call { name, .. } if name == "__syncthreads"),
+        }
     }
 
     fn expr(&self, node: &Expression) -> Expr {
@@ -401,7 +419,11 @@ impl<'a> Lowering<'a> {
             None if node.is_exact => sealed(),
             None => Spelling::Generated,
         };
-        Expr { op, args, ty: node.ty.clone(), spelling }
+        let ty = match &op {
+            Op::Var(var) if var.ty.is_array() => var.ty.clone(),
+            _ => node.ty.clone(),
+        };
+        Expr { op, args, ty, spelling }
     }
 
     /// `None` if a macro writes some of the operands.
@@ -423,6 +445,30 @@ impl<'a> Lowering<'a> {
         let is_macro = first.is_some_and(|word| self.reader.preprocessed.macros.contains_key(word));
         (node.is_exact && (node.operands.is_empty() || !is_macro)).then_some(texts)
     }
+}
+
+/// Templates get their dynamic shared memory from a helper, as in `T* cells = SharedMemory<T>();`. Such a
+/// pointer is read as the `extern` array that it stands for.
+fn dynamic_shared_pointers(tree: &syntax::Kernel, callees: &Callees) -> Vec<VariableId> {
+    let declared = tree.body.children().into_iter().filter_map(|it| match &it.kind {
+        StatementKind::Declaration(declared) if declared.len() == 1 => {
+            Some((declared[0].0, declared[0].1.as_ref()?))
+        }
+        _ => None,
+    });
+    let nodes = tree.body.expressions();
+    let is_one = |(id, value): &(VariableId, &Expression)| {
+        let ExpressionKind::Call { name, .. } = &value.kind else { return false };
+        let moves = |node: &&Expression| {
+            matches!(node.kind, ExpressionKind::Assign(_) | ExpressionKind::Increment(_))
+                && node.operands[0].as_variable() == Some(*id)
+        };
+        tree[*id].ty.kind == TypeKind::Pointer
+            && callees.effects(name).is_some_and(|it| it.contains(Effects::SHARED))
+            && value.nodes().iter().all(|it| it.as_variable().is_none())
+            && !nodes.iter().any(moves)
+    };
+    declared.filter(is_one).map(|(id, _)| id).collect()
 }
 
 /// The dereference in `->`, or passing by reference.

@@ -102,6 +102,10 @@ impl Variable {
         self.ty.kind == TypeKind::Pointer
     }
 
+    pub(crate) fn is_thread_block(&self) -> bool {
+        self.ty.name.ends_with("::thread_block")
+    }
+
     pub(crate) fn is_reference(&self) -> bool {
         self.ty.kind == TypeKind::Reference
     }

@@ -102,8 +102,10 @@ impl Threads {
             if self.kernel.setting.has_fixed_block {
                 self.kernel.fix_block();
             }
-            let (old, recorded) = (self.kernel.block[axis].clone(), self.kernel.setting.recorded.block[axis]);
-            let (whole, width) = (Expr::from(&index), self.kernel.passed("block_size", &old, Some(recorded.into())));
+            let (old, recorded) =
+                (self.kernel.block[axis].clone(), self.kernel.setting.recorded.block[axis]);
+            let (whole, width) =
+                (Expr::from(&index), self.kernel.passed("block_size", &old, Some(recorded.into())));
             let thread = if width.op == Op::Int(1) {
                 Expr::literal("0u", &UNSIGNED)
             } else {

@@ -5,7 +5,7 @@ use crate::builtin::Attempt;
 use crate::builtin::ir::{
     BOOL, Body, Builtin, Effects, Expr, Group, INT, Kernel, Kind, NodeId, Op, Space, Stmt, UNSIGNED,
 };
-use crate::builtin::study::Study;
+use crate::builtin::study::{Source, Study, Variance};
 
 fn replace_builtin(kernel: &mut Kernel, (builtin, axis): (Builtin, usize), value: &Expr) {
     kernel.body.replace(&mut |node| (node.op == Op::Builtin(builtin, axis)).then(|| value.clone()));
@@ -45,7 +45,16 @@ pub(crate) fn split_blocks(
         "a function that the kernel calls reads blockIdx"
     );
     require!(!whole.returns, "a thread can return from within a loop or a nested branch");
+    let is_into_shared = |node: &&Expr| {
+        node.ty.name.contains('*')
+            && matches!(node.op, Op::Call(_, it) if it.contains(Effects::SHARED))
+    };
+    require!(
+        !kernel.body.nodes().iter().any(is_into_shared),
+        "a function hands out a pointer to shared memory"
+    );
     let has_barrier = whole.has(Effects::BARRIER);
+    require!(all_reach_barriers(&study, &kernel.body), "not every thread reaches each barrier");
     let (letter, old) = (["x", "y", "z"][axis], kernel.grid[axis].clone());
     let blocks = kernel.passed(&format!("blocks_{letter}"), &old, Some(study.grid()[axis]));
     replace_builtin(kernel, (Builtin::GridDim, axis), &blocks);
@@ -71,6 +80,16 @@ pub(crate) fn split_blocks(
     kernel.body = vec![Stmt::unrolled(&item, count, body)];
     kernel.grid[axis] = old.divide_up(count.clone());
     Ok((kernel.body[0].id, Turns::Blocks))
+}
+
+fn all_reach_barriers(study: &Study, body: &[Stmt]) -> bool {
+    let variance = Variance::of(study, body, Source::Threads);
+    let mut together = super::reduction::common_lists(&variance, body).into_iter().flatten();
+    together.all(|it| {
+        it.bodies().is_empty()
+            || variance.is_common(it)
+            || !study.footprint(it.alone()).has(Effects::BARRIER)
+    })
 }
 
 /// `None` if a statement both stores to global memory and does something that later code needs.

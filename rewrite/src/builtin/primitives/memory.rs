@@ -31,6 +31,7 @@ pub(crate) fn restrict(kernel: &mut Kernel) -> Attempt<Vec<String>> {
         let root = Root::Pointee((*var).clone());
         var.prefix.matches('*').count() == 1
             && !var.ty.name.contains("restrict")
+            && !kernel.restricted.contains(var)
             && !var.ty.is_volatile
             && whole.accesses.iter().any(|it| it.root == root)
             && !(passes_data && study.is_stored(&root))

@@ -47,7 +47,7 @@ fn in_loop(
         return None;
     }
     inside.stores().find_map(|store| {
-        let place = store.place.filter(|it| it.ty.is_number() && !it.ty.is_volatile)?;
+        let place = store.place.filter(|it| it.ty.bytes().is_some() && !it.ty.is_volatile)?;
         let outer = study.resolve(place, &|var| inside.declared.contains(var))?;
         let is_own =
             |it: &Access<'_>| it.place == Some(place) && !it.is_sealed && it.mode != Mode::Atomic;
@@ -131,7 +131,7 @@ fn rewrite(
         });
         is_safe.then_some(())?;
         vec![
-            Stmt::declare(&held, Expr::int(0)),
+            Stmt::declare(&held, Expr::literal("{}", &place.ty)),
             Stmt::declare(&is_held, flag("false")),
             new,
             Stmt::when((&is_held).into(), vec![write_back]),

@@ -12,13 +12,15 @@ const MAX_TRIPS: i64 = 32;
 
 /// Gives each name with its value.
 pub(crate) fn specialize(kernel: &mut Kernel) -> Attempt<Vec<String>> {
+    let mut tidied = kernel.clone();
+    super::tidy::localize(&mut tidied);
     require!(
         kernel.setting.takes_conditions,
         "a kernel that a spec launches cannot keep a second version"
     );
-    let study = Study::of(kernel);
+    let study = Study::of(&tidied);
     let mut wanted: Vec<&Expr> = Vec::new();
-    for node in kernel.body.nodes() {
+    for node in tidied.body.nodes() {
         if let (Op::Binary("/" | "%") | Op::Assign(Some("/" | "%")), [left, divisor]) = node.parts()
         {
             let is_per_thread = study.sources(left).iter().any(|it| {
@@ -28,7 +30,7 @@ pub(crate) fn specialize(kernel: &mut Kernel) -> Attempt<Vec<String>> {
             wanted.extend((node.ty.is_integer() && is_per_thread).then_some(divisor));
         }
     }
-    let loops: Vec<_> = kernel.body.all().into_iter().filter_map(|it| study.counted(it)).collect();
+    let loops: Vec<_> = tidied.body.all().into_iter().filter_map(|it| study.counted(it)).collect();
     for counted in loops
         .iter()
         .filter(|it| study.trips(it, &study.typical()).is_some_and(|trips| trips <= MAX_TRIPS))

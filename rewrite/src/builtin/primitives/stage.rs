@@ -81,7 +81,8 @@ fn apply(
     let (var, items) = if staged.is_vector {
         let words = ["T", "N", "items"].map(|it| kernel.helper_local(it));
         let length = count.clone() * width;
-        let run = format!("{}<{ty}, {length}>", kernel.helper("Run", |name| run_type(name, &words)));
+        let run =
+            format!("{}<{ty}, {length}>", kernel.helper("Run", |name| run_type(name, &words)));
         let var = kernel.local(&wish, &run, &Type::from_name("Run"));
         let whole = |qualifier: &str| {
             let pointer = first
@@ -97,10 +98,7 @@ fn apply(
             % Expr::literal(&format!("alignof({run})"), &size);
         test = Some(misses.binary("==", 0));
         let items = Type::from_name(&format!("{}[]", first.ty.name));
-        (
-            var.clone(),
-            Expr::new(Op::Member(words[2].clone()), vec![(&var).into()], &items),
-        )
+        (var.clone(), Expr::new(Op::Member(words[2].clone()), vec![(&var).into()], &items))
     } else {
         let var = kernel.local(&wish, &ty, &first.ty).array_of(count);
         let (element, place) = (Expr::from(&var).at(counter), staged.resolved.clone());
@@ -116,7 +114,8 @@ fn apply(
     };
     let element = |offset: usize| items.clone().at(Expr::from(counter) * width + offset as i64);
     let mut stmt = kernel.statement(id)?;
-    stmt.bodies_mut()[0].replace(&mut |node| staged.places.iter().position(|it| it == node).map(element));
+    stmt.bodies_mut()[0]
+        .replace(&mut |node| staged.places.iter().position(|it| it == node).map(element));
     kernel.splice(id, [before, vec![stmt], after].concat())?;
     Ok((var, test))
 }
@@ -167,22 +166,44 @@ impl Finder<'_> {
     /// For `place` and the elements after it, if the turns only read, or only write, all of them in a row.
     fn plan_interleaved(&self, place: &Expr) -> Option<Staged> {
         let (study, counter) = (self.study, Expr::from(&self.counted.counter));
-        let (root, [index]) = (study.object(place).pop_first()?, <[_; 1]>::try_from(study.subscripts(place)?).ok()?);
-        let width = study.slope(&index, &counter)?.as_constant().filter(|it| (2..=MAX_INTERLEAVED).contains(it))?;
+        let (root, [index]) =
+            (study.object(place).pop_first()?, <[_; 1]>::try_from(study.subscripts(place)?).ok()?);
+        let width = study
+            .slope(&index, &counter)?
+            .as_constant()
+            .filter(|it| (2..=MAX_INTERLEAVED).contains(it))?;
         let offset = |other: &Expr| study.subscripts(other)?.pop()?.plus(&index, -1).as_constant();
         let certain = self.certain_places();
-        let at = |wanted| certain.iter().find(|it| study.object(it).contains(&root) && offset(it) == Some(wanted));
-        let places: Vec<Expr> = (0..width).map(|wanted| at(wanted).map(|it| (*it).clone())).collect::<Option<_>>()?;
+        let at = |wanted| {
+            certain.iter().find(|it| study.object(it).contains(&root) && offset(it) == Some(wanted))
+        };
+        let places: Vec<Expr> =
+            (0..width).map(|wanted| at(wanted).map(|it| (*it).clone())).collect::<Option<_>>()?;
         let resolved = study.resolve(place, &|var| self.inside.declared.contains(var))?;
-        let same_array: Vec<_> = self.inside.accesses.iter().filter(|it| it.root.may_overlap(&root)).collect();
+        let same_array: Vec<_> =
+            self.inside.accesses.iter().filter(|it| it.root.may_overlap(&root)).collect();
         let is_stored = same_array.iter().any(|it| it.mode != Mode::Read);
-        let is_own_store = |it: &&Access<'_>| it.mode == Mode::Write && it.place.is_some_and(|own| places.contains(own));
-        let is_legal = places.iter().all(|it| it.ty.is_number() && !it.ty.is_volatile && element_around(it) == Some(it))
+        let is_own_store = |it: &&Access<'_>| {
+            it.mode == Mode::Write && it.place.is_some_and(|own| places.contains(own))
+        };
+        let is_legal = places
+            .iter()
+            .all(|it| it.ty.is_number() && !it.ty.is_volatile && element_around(it) == Some(it))
             && same_array.iter().all(|it| !it.is_sealed && (!is_stored || is_own_store(it)))
-            && study.has_fixed_address(&resolved.clone().with(&self.counted.counter, &0.into()), self.inside)
+            && study.has_fixed_address(
+                &resolved.clone().with(&self.counted.counter, &0.into()),
+                self.inside,
+            )
             && self.is_aligned(&resolved, &root);
         let name = root.name().to_owned();
-        is_legal.then_some(Staged { places, resolved, name, is_vector: true, is_loaded: !is_stored, is_stored })
+        is_legal.then_some(Staged {
+            places,
+            resolved,
+            name,
+            is_vector: true,
+            is_loaded: !is_stored,
+            is_stored,
+        })
     }
 
     fn plan_for(&self, place: &Expr, is_vector: bool) -> Option<Staged> {
@@ -247,7 +268,7 @@ impl Finder<'_> {
         let Some(offset) = study.subscripts(&first).and_then(|mut it| it.pop()) else {
             return false;
         };
-        alignment > bytes.min(8)
+        alignment > 1 << bytes.trailing_zeros()
             && start % alignment == 0
             && study.power_of_two_in(&offset) * bytes % alignment == 0
     }

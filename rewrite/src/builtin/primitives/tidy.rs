@@ -1,5 +1,7 @@
 //! Puts code in the forms that the other steps read, and removes what they leave unused.
 
+use std::collections::BTreeSet;
+
 use crate::builtin::ir::{Body, Effects, Expr, Kernel, Kind, Op, Space, Stmt, Var};
 use crate::builtin::study::Study;
 
@@ -153,8 +155,18 @@ pub(crate) fn remove_dead(kernel: &mut Kernel) {
     let mut size = usize::MAX;
     while std::mem::replace(&mut size, kernel.body.all().len()) != kernel.body.all().len() {
         let study = Study::of(kernel);
-        let named: std::collections::BTreeSet<Var> =
+        let mut named: BTreeSet<Var> =
             kernel.body.nodes().into_iter().filter_map(|it| it.as_var().cloned()).collect();
+        // A barrier may be spelled `block.sync()`.
+        let all = kernel.body.all();
+        if all.iter().any(|it| matches!(it.kind, Kind::Barrier)) {
+            named.extend(
+                all.iter()
+                    .filter_map(|it| it.declared())
+                    .filter(|it| it.is_thread_block())
+                    .cloned(),
+            );
+        }
         kernel.edit_lists(|list| {
             list.retain(|stmt| !is_dead(&study, stmt, &|var| named.contains(var)))
         });

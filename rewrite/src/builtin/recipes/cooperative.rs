@@ -5,11 +5,11 @@ use warpsmith_extractor::facts::Space;
 use super::{Context, RESIDENT_THREADS};
 use crate::Move;
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Effects, Expr, Kernel, Kind};
+use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, Kind, Op};
 use crate::builtin::primitives::blocks::{pack_warps, split_blocks, split_threads};
 use crate::builtin::primitives::jam::Jam;
 use crate::builtin::primitives::memory;
-use crate::builtin::study::{Study, listed};
+use crate::builtin::study::{Mode, Study, listed};
 
 const SHARED_BYTES: i64 = 48 << 10;
 
@@ -129,10 +129,41 @@ pub(super) fn warp_for_each_block(mut kernel: Kernel, context: &Context<'_>) -> 
     Ok(kernel)
 }
 
+fn reads(kernel: &Kernel, builtin: Builtin, axis: usize) -> bool {
+    kernel.body.nodes().iter().any(|node| node.op == Op::Builtin(builtin, axis))
+}
+
+/// The axis of the grid along which neighbouring blocks make the most loads, in loops, that differ from
+/// thread to thread but not from block to block.
+fn axis_of_most_sharing(kernel: &Kernel) -> Option<usize> {
+    let study = Study::of(kernel);
+    let loops = kernel.body.all().into_iter().filter(|it| it.is_loop());
+    let accesses = loops
+        .flat_map(|it| study.footprint(it.alone()).accesses)
+        .filter(|it| it.root.shared().is_none());
+    let loads: Vec<_> = accesses
+        .filter(|it| it.mode == Mode::Read)
+        .filter_map(|it| Some(study.sources(it.place?)))
+        .collect();
+    let shared = |&axis: &usize| {
+        let is_shared = |sources: &&Vec<&Expr>| {
+            sources.iter().any(|it| matches!(it.op, Op::Builtin(Builtin::ThreadIdx, _)))
+                && sources.iter().all(|it| it.op != Op::Builtin(Builtin::BlockIdx, axis))
+        };
+        loads.iter().filter(is_shared).count()
+    };
+    (0..3).filter(|&axis| study.grid()[axis] > 1).max_by_key(shared).filter(|axis| shared(axis) > 0)
+}
+
 /// In a grid of rows and columns, a tile that neighbours share is loaded once, and each thread's several
 /// outputs form a tile in registers.
 pub(super) fn join_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
-    require_cooperation(&kernel)?;
+    let sharing = axis_of_most_sharing(&kernel);
+    // Where the threads along an axis differ too, coarsening them does the same more simply.
+    let is_by_block_alone = sharing.is_some_and(|axis| !reads(&kernel, Builtin::BlockDim, axis));
+    if !is_by_block_alone {
+        require_cooperation(&kernel)?;
+    }
     let mut kernel = padded(kernel, context);
     let study = Study::of(&kernel);
     let (grid, size) = (study.grid(), study.block().iter().product::<i64>());
@@ -146,16 +177,18 @@ pub(super) fn join_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<Kern
         .loops
         .iter()
         .any(|it| it.has_barrier && it.trip_count.is_none_or(|trips| trips >= 8));
-    let is_tiled = grid[0] >= 2 && grid[1] >= 2 && spare >= 4 && room >= 4 && study.block()[1] > 1;
-    let axes: &[usize] = match (is_tiled, grid[0] >= grid[1]) {
-        (true, _) => &[0, 1],
-        (false, true) => &[0],
-        (false, false) => &[1],
-    };
+    let is_tiled = require_cooperation(&kernel).is_ok()
+        && grid[0] >= 2
+        && grid[1] >= 2
+        && spare >= 4
+        && room >= 4
+        && study.block()[1] > 1;
+    let longest = usize::from(grid[1] > grid[0]);
+    let axes = if is_tiled { vec![0, 1] } else { vec![sharing.unwrap_or(longest)] };
     let count =
         if is_tiled { spare.isqrt().min(if has_long_loop { 8 } else { 2 }) } else { spare.min(4) };
-    for &axis in axes {
-        let name = ["BLOCKS_X", "BLOCKS_Y"][axis];
+    for axis in axes {
+        let name = ["BLOCKS_X", "BLOCKS_Y", "BLOCKS_Z"][axis];
         let choices: Vec<i64> =
             [1, 2, 4, 8].into_iter().filter(|&it| it <= room && (it > 1 || is_tiled)).collect();
         let count = kernel.constant(

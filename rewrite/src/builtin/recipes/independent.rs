@@ -197,7 +197,7 @@ pub(super) fn vector_width(kernel: &Kernel) -> i64 {
     let is_field = |place: &Expr| matches!(place.op, crate::builtin::ir::Op::Member(_));
     let narrowest =
         places.map(|it| it.ty.bytes().filter(|_| !is_field(it)).unwrap_or(4)).min().unwrap_or(4);
-    (16 / i64::from(narrowest.next_power_of_two())).max(2)
+    (16 >> narrowest.trailing_zeros()).max(2)
 }
 
 pub(super) fn vectorize(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {

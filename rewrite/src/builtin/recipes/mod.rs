@@ -9,8 +9,9 @@ mod independent;
 mod loops;
 
 use warpsmith_extractor::facts::KernelFacts;
+use warpsmith_extractor::syntax::TypeKind;
 
-use super::ir::{Body, Effects, Kernel, Reader, Stmt};
+use super::ir::{Body, Effects, Expr, Kernel, Op, Reader, Stmt};
 use super::primitives::{atomics, memory, promote, reduction, specialize, tidy};
 use super::study::{Study, listed};
 use super::{Attempt, Found};
@@ -28,12 +29,18 @@ pub(super) struct Context<'a> {
 
 type Recipe = fn(Kernel, &Context<'_>) -> Attempt<Kernel>;
 
+/// These change a few words, and so start from the author's text if [`prepare`] finds nothing to mend.
+const TOUCH_UPS: &[(&str, Move, Recipe)] = &[
+    ("mark pointers __restrict__", Move::Restrict, restrict),
+    ("specialize", Move::Unroll, specialize),
+    ("pad shared arrays", Move::Tile, cooperative::pad),
+    ("move local arrays to shared memory", Move::Tile, cooperative::share_local_arrays),
+];
+
 /// Simplest first, each with what it would do and the move that it cannot do without.
 const RECIPES: &[(&str, Move, Recipe)] = &[
     ("swap thread axes", Move::Interchange, independent::swap_axes),
     ("reshape the blocks", Move::Block, independent::reshape_blocks),
-    ("pad shared arrays", Move::Tile, cooperative::pad),
-    ("move local arrays to shared memory", Move::Tile, cooperative::share_local_arrays),
     ("load ahead in a loop", Move::Unroll, loops::load_ahead),
     ("launch more blocks", Move::Block, loops::more_blocks),
     ("choose the threads for a row", Move::Block, loops::resize_block),
@@ -51,32 +58,63 @@ const RECIPES: &[(&str, Move, Recipe)] = &[
 
 /// The kernels that the recipes make, and why each of the others does not apply.
 pub(super) fn apply_all(kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Found {
-    let prepared = prepare(kernel, reader, context);
-    let (mut found, mut declined) = (Vec::new(), Vec::new());
-    let mut offer =
-        |action: &str, outcome: Attempt<Kernel>| match outcome.and_then(|it| finish(it, context)) {
-            Ok(kernel) => found.push(kernel),
-            Err(why) => declined.push(format!("Cannot {action}: {why}.")),
-        };
-    offer("keep values in registers, or combine atomics", Ok(prepared.clone()));
-    if Move::Unroll.is_allowed_by(context.only) {
-        offer("specialize", specialized(prepared.clone()));
+    let prepared = prepare(kernel.clone(), reader, context);
+    let mended = finish(prepared.clone(), context);
+    let mut outcomes = vec![("keep values in registers, or combine atomics", mended.clone())];
+    let is_allowed = |(_, main, _): &&(&str, Move, Recipe)| main.is_allowed_by(context.only);
+    for (action, _, recipe) in TOUCH_UPS.iter().filter(is_allowed) {
+        outcomes.push((action, recipe(mended.clone().unwrap_or_else(|_| kernel.clone()), context)));
     }
-    for (action, _, recipe) in
-        RECIPES.iter().filter(|(_, main, _)| main.is_allowed_by(context.only))
-    {
-        offer(action, recipe(prepared.clone(), context));
+    for (action, _, recipe) in RECIPES.iter().filter(is_allowed) {
+        outcomes
+            .push((action, recipe(prepared.clone(), context).and_then(|it| finish(it, context))));
     }
-    let with_follow_ups = |kernel: Kernel| {
-        let proposal = kernel.proposal();
-        let next =
-            Move::Unroll.is_allowed_by(context.only).then(|| specialized(kernel).ok()).flatten();
-        (proposal, next.iter().map(Kernel::proposal).collect())
-    };
-    Found { proposals: found.into_iter().map(with_follow_ups).collect(), declined }
+    let mut found = Found::default();
+    for (action, outcome) in outcomes {
+        match outcome {
+            Ok(kernel) => {
+                let proposal = kernel.proposal();
+                let next = specialize(kernel, context)
+                    .ok()
+                    .filter(|_| Move::Unroll.is_allowed_by(context.only));
+                found.proposals.push((proposal, next.iter().map(Kernel::proposal).collect()));
+            }
+            Err(why) => found.declined.push(format!("Cannot {action}: {why}.")),
+        }
+    }
+    found.declined.extend(double_literals(&kernel));
+    found
 }
 
-fn specialized(mut kernel: Kernel) -> Attempt<Kernel> {
+/// A gain that would change the results, and so is only pointed out.
+fn double_literals(kernel: &Kernel) -> Option<String> {
+    let is_of = |node: &Expr, bytes| node.ty.kind == TypeKind::Float { bytes };
+    let widens = |node: &&Expr| {
+        matches!(node.op, Op::Binary("+" | "-" | "*" | "/") | Op::Assign(Some(_)))
+            && node.args.iter().any(|it| is_of(it, 8) && matches!(it.op, Op::Literal { .. }))
+            && node.args.iter().any(|it| is_of(it, 4))
+    };
+    let mut statements = kernel.body.all().into_iter().filter(|it| it.line > 0);
+    let first = statements
+        .find(|it| it.exprs().into_iter().flat_map(Expr::nodes).any(|node| widens(&node)))?;
+    Some(format!(
+        "Cannot keep float arithmetic in float: a literal such as `0.5` makes line {} use doubles, and `0.5f` \
+         would round differently. If that is acceptable, edit it and run `check` with `--tolerance 1e-5`.",
+        first.line
+    ))
+}
+
+fn restrict(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    let marked = memory::restrict(&mut kernel)?;
+    require!(
+        stores_in_loop(&kernel) || context.only.contains(&Move::Restrict),
+        "no loop both loads and stores"
+    );
+    kernel.record(Move::Restrict, format!("mark {} __restrict__", listed(&marked)));
+    Ok(kernel)
+}
+
+fn specialize(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     let fixed = specialize::specialize(&mut kernel)?;
     kernel.record(Move::Unroll, format!("specialize for {}", listed(&fixed)));
     Ok(kernel)
@@ -121,17 +159,8 @@ fn finish(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     {
         kernel.record(Move::Interchange, "combine the atomics on one address");
     }
-    let wants_marks = !kernel.steps.is_empty()
-        || context.only.contains(&Move::Restrict)
-        || stores_in_loop(&kernel);
-    if Move::Restrict.is_allowed_by(context.only)
-        && wants_marks
-        && let Ok(marked) = memory::restrict(&mut kernel)
-    {
-        match kernel.steps.is_empty() {
-            true => kernel.record(Move::Restrict, format!("mark {} __restrict__", listed(&marked))),
-            false => kernel.makes(Move::Restrict),
-        }
+    if Move::Restrict.is_allowed_by(context.only) && memory::restrict(&mut kernel).is_ok() {
+        kernel.makes(Move::Restrict);
     }
     require!(
         !kernel.steps.is_empty(),

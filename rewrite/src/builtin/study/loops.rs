@@ -97,7 +97,11 @@ impl Study {
         let Some((whole, indices)) = place.args.split_first() else { return true };
         let is_part = matches!(place.op, Op::Member(_)) || whole.ty.is_array();
         indices.iter().all(|index| self.is_invariant(index, inside))
-            && if is_part { self.has_fixed_address(whole, inside) } else { self.is_invariant(whole, inside) }
+            && if is_part {
+                self.has_fixed_address(whole, inside)
+            } else {
+                self.is_invariant(whole, inside)
+            }
     }
 
     pub(crate) fn trips(&self, counted: &Counted, point: &Point) -> Option<i64> {

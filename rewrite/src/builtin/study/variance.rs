@@ -49,10 +49,8 @@ impl<'s> Variance<'s> {
             op => is_by_thread && matches!(op, Op::Builtin(Builtin::ThreadIdx, _)),
         };
         let is_blocks_own = |root: &Root| root.shared().is_some() && self.owns_shared();
-        let reads_own_results = |root: &Root| match root.shared() {
-            Some(array) => self.has(array),
-            None => !is_by_thread && self.study.is_stored(root),
-        };
+        // Two that read one address of global memory read one value, or else the kernel races.
+        let reads_own_results = |root: &Root| root.shared().is_some_and(|array| self.has(array));
         footprint.has(differing)
             || expr.nodes().iter().any(is_source)
             || footprint.stores().any(|access| !is_blocks_own(&access.root))

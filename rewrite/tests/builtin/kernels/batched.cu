@@ -3,7 +3,7 @@
 // block: 16, 16
 // args: double[3 * m * k], double[3 * k * n], double[3 * m * n], m, n, k
 // instance: <double>
-// proposes: keep, tile, tile
+// proposes: keep, reshape, load, share, tile, tile
 // contains: __shared__ T A_tile[TILE][TILE];
 template <typename T>
 static __global__ void __launch_bounds__(256) batched(const T* A, const T* B, T* C, int m, int n, int k)

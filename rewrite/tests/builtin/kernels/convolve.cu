@@ -2,7 +2,7 @@
 // grid: (height + 7) / 8, (width + 15) / 16
 // block: 8, 16
 // args: float[(height + 3) * (width + 3)], float[16], float[height * width], height, width, RADIUS
-// proposes: swap, swap
+// proposes: keep, swap, reshape
 // declines: holds another loop
 #define RADIUS (depth == 40 ? 3 : depth % 4)
 

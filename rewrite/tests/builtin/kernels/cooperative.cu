@@ -8,7 +8,8 @@
 // grid: (n + TILE - 1) / TILE, (m + TILE - 1) / TILE
 // block: TILE, TILE
 // args: float[m * k], float[k * n], float[m * n], m, n, k
-// proposes: ?
+// snapshot: join
+// proposes: give, join
 // contains: __shared__ float left[BLOCKS_Y][TILE][TILE];
 // contains: float sum[BLOCKS_Y][BLOCKS_X];
 __global__ void tiled_product(const float* a, const float* b, float* c, int m, int n, int k) {
@@ -31,7 +32,9 @@ __global__ void tiled_product(const float* a, const float* b, float* c, int m, i
 // grid: (n + 31) / 32, (m + 31) / 32
 // block: 32, 32
 // args: float[m * n], float[m * n], m, n
-// proposes: ?
+// snapshot: pad
+// snapshot: several elements
+// proposes: pad, give, join
 // contains: tile[32][32 + 1]
 __global__ void tiled_transpose(const float* in, float* out, int m, int n) {
     __shared__ float tile[32][32];
@@ -48,7 +51,8 @@ __global__ void tiled_transpose(const float* in, float* out, int m, int n) {
 // grid: (n + 255) / 256
 // block: 256
 // args: index[n], int[8], n
-// proposes: ?
+// snapshot: own copy
+// proposes: coarsen, vectorize, count
 // contains: __shared__ int bins_in_block[PRIVATE_BINS];
 __global__ void histogram(const int* keys, int* bins, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -62,7 +66,9 @@ __global__ void histogram(const int* keys, int* bins, int n) {
 // grid: 64
 // block: 128
 // args: int[n], int[3], n
-// proposes: ?
+// snapshot: more blocks
+// snapshot: among lanes
+// proposes: combine, combine, combine, combine, combine, share
 // contains: whole_block_max
 __global__ void statistics(const int* x, int* result, int n) {
     EACH(i, n) {
@@ -87,7 +93,8 @@ __device__ void clamp_in_place(float* value, float limit) {
 // grid: (n + 63) / 64
 // block: 8, 8
 // args: float[2 * n], float[2 * m], float[n], n, m
-// proposes: ?
+// snapshot: several elements
+// proposes: reshape, load, coarsen, coarsen
 // contains: #ifdef DAMPED
 __global__ void all_pairs(const Body* bodies, const Body* others, float* force, int n, int m) {
     int i = blockIdx.x * 64 + threadIdx.y * blockDim.x + threadIdx.x, j;
@@ -109,7 +116,8 @@ __global__ void all_pairs(const Body* bodies, const Body* others, float* force, 
 // grid: (n + 127) / 128
 // block: 128
 // args: index[8 * n], int[n], n
-// proposes: ?
+// snapshot: shared memory
+// proposes: move, load, coarsen, vectorize
 // contains: __shared__ int seen[8][128];
 __global__ void local_counts(const int* keys, int* most, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -133,7 +141,9 @@ __global__ void local_counts(const int* keys, int* most, int n) {
 // grid: 1
 // block: 128
 // args: float[128], float[128 * n], n
-// proposes: ?
+// snapshot: registers
+// snapshot: several turns
+// proposes: keep, load
 // contains: float part_value = part[t];
 __global__ void shared_accumulator(float* out, const float* x, int n) {
     __shared__ float part[128];

@@ -7,7 +7,7 @@
 // args: float[m * depth], float[depth * n], float[m * n], m, n, depth
 // instance: <float>
 // only: interchange, fuse, tile
-// proposes: exchange, spread, exchange, exchange, exchange
+// proposes: share, exchange, spread, fuse, share, move, move
 // contains: // Scale the row first.
 // contains: __shared__
 template <typename T>
@@ -64,7 +64,7 @@ __global__ void volume_sum(const float* in, float* out, int images, int rows, in
 // block: 64
 // args: float[rows * cols], float[rows], rows, cols
 // only: interchange, fuse
-// proposes: fuse, spread, fuse
+// proposes: share, fuse, spread, share, spread
 __global__ void moments(const float* x, float* out, int rows, int cols) {
     const int row = blockIdx.x * blockDim.x + threadIdx.x;
     if (row >= rows) return;
@@ -84,7 +84,7 @@ __global__ void moments(const float* x, float* out, int rows, int cols) {
 // block: 32
 // args: float[images * rows * cols], images, rows, cols
 // only: interchange
-// proposes: spread
+// proposes: share, spread
 __global__ void sweep_down(float* a, int images, int rows, int cols) {
     const int image = blockIdx.x * blockDim.x + threadIdx.x;
     if (image >= images) return;

@@ -6,7 +6,7 @@
 // block: 256
 // args: float[m * m], float[n * m], m, n
 // only: interchange, tile, scalar
-// proposes: keep, move, move
+// proposes: keep, share, move, move
 // contains: Done once, and not for each j2.
 // contains: far side of the diagonal
 __global__ void correlation(float* symmat, float* data, int m, int n) {
@@ -28,7 +28,7 @@ __global__ void correlation(float* symmat, float* data, int m, int n) {
 // block: 64
 // args: float[m * m], float[m * n], m, n
 // only: interchange, tile
-// proposes: move, move
+// proposes: share, move, move
 __global__ void lower_gram(float* c, const float* a, int m, int n) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= m) return;
@@ -65,7 +65,7 @@ template __global__ void serial_product<float>(const float*, const float*, float
 // block: 64
 // args: float[rows * cols], float[rows], float[rows * cols], rows, cols
 // only: interchange
-// proposes: move
+// proposes: share, move
 __global__ void scaled_differences(const float* in, const float* scale, float* out, int rows, int cols) {
     const int row = blockIdx.x * blockDim.x + threadIdx.x;
     if (row < rows) {
@@ -83,7 +83,7 @@ __global__ void scaled_differences(const float* in, const float* scale, float* o
 // block: 64
 // args: float[batches * rows * cols], float[batches * rows], batches, rows, cols
 // only: interchange
-// proposes: move
+// proposes: share, move
 // contains: warp_sum(
 __global__ void batched_row_sums(const float* a, float* sums, int batches, int rows, int cols) {
     const int b = blockIdx.x * blockDim.x + threadIdx.x;

@@ -7,8 +7,8 @@
 // grid: (n + THREADS - 1) / THREADS
 // block: THREADS
 // args: float[n], float[1], n
-// proposes: ?
-// contains: whole_block_sum<BLOCK_THREADS, float>(own_part
+// snapshot: vectorize
+// proposes: reduce, reshape, coarsen, vectorize
 // lacks: partial[
 // tuned: yes
 __global__ void tree_into_atomic(const float* values, float* total, int n) {
@@ -29,7 +29,8 @@ __global__ void tree_into_atomic(const float* values, float* total, int n) {
 // grid: (n + THREADS - 1) / THREADS
 // block: THREADS
 // args: int[n], int[(n + THREADS - 1) / THREADS], n
-// proposes: ?
+// snapshot: work to a warp
+// proposes: reduce, give, give, join
 // contains: lanes_sum<32, int>
 // lacks: __shared__ int cells
 __global__ void interleaved_tree(const int* in, int* out, unsigned n) {
@@ -66,7 +67,8 @@ __device__ float across_block(float v) {
 // grid: rows
 // block: 256
 // args: float[rows * cols], float[rows * cols], cols
-// proposes: ?
+// snapshot: each row a warp
+// proposes: reduce, choose, vectorize, give, give, give, join
 // contains: Run<float, ITEMS>
 // lacks: across_block
 // tuned: yes
@@ -86,7 +88,7 @@ __global__ void center_rows(const float* x, float* y, int cols) {
 // grid: rows
 // block: 64
 // args: float[rows * cols], float[rows * cols], cols
-// proposes: ?
+// proposes: reduce, load, choose, vectorize, give, give, give, join
 // contains: lanes_max
 // lacks: work[
 __global__ void two_trees(const float* x, float* y, int cols) {
@@ -118,7 +120,7 @@ __global__ void two_trees(const float* x, float* y, int cols) {
 // grid: 1
 // block: 64
 // args: float[n], index[n], float[2], n
-// proposes: ?
+// proposes: reduce, load
 // lacks: __shared__ float sums
 __global__ void serial_finish(const float* x, const int* label, float* out, int n) {
     __shared__ float sums[64], counts[64];
@@ -149,7 +151,7 @@ __global__ void serial_finish(const float* x, const int* label, float* out, int 
 // grid: (n + 63) / 64
 // block: 64
 // args: float[n], float[(n + 63) / 64], n
-// proposes: ?
+// proposes: give, give, join
 // lacks: lanes_sum
 __global__ void half_a_tree(const float* x, float* out, int n) {
     __shared__ float cells[64];
@@ -169,7 +171,7 @@ __global__ void half_a_tree(const float* x, float* out, int n) {
 // grid: (n + 63) / 64
 // block: 64
 // args: float[n], float[(n + 63) / 64], n
-// proposes: ?
+// proposes: give, give, join
 // lacks: lanes_sum
 __global__ void uses_a_part(const float* x, float* out, int n) {
     __shared__ float cells[64];

@@ -6,7 +6,8 @@
 // grid: (rows + 15) / 16, (cols + 15) / 16
 // block: 16, 16
 // args: float[rows * cols], float[rows * cols], rows, cols
-// proposes: swap, slide, vectorize
+// snapshot: swap
+// proposes: swap, coarsen, coarsen, vectorize
 // tuned: yes
 __global__ void diffuse(const float* in, float* out, int rows, int cols) {
     int row = blockIdx.x * blockDim.x + threadIdx.x;
@@ -24,7 +25,7 @@ __global__ void diffuse(const float* in, float* out, int rows, int cols) {
 // block: 32, 4, 2
 // args: float[nx * ny * nz], float[nx * ny * nz], nx, ny, nz
 // only: vectorize, coarsen
-// proposes: slide, vectorize
+// proposes: coarsen, coarsen, vectorize
 #define AT(x, y, z) (((z) * ny + (y)) * nx + (x))
 __global__ void laplace(const float* u, float* next, int nx, int ny, int nz)
 {
@@ -46,7 +47,7 @@ __global__ void laplace(const float* u, float* next, int nx, int ny, int nz)
 // grid: (cols + 31) / 32, (rows + 7) / 8
 // block: 32, 8
 // args: float[1], float[rows * cols], float[rows * cols], rows, cols
-// proposes: slide
+// proposes: coarsen, coarsen, vectorize
 __global__ void with_source(const float* source, float* e, const float* h, int rows, int cols) {
     int j = blockIdx.x * blockDim.x + threadIdx.x;
     int i = blockIdx.y * blockDim.y + threadIdx.y;

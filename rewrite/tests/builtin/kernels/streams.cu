@@ -8,7 +8,7 @@
 // grid: (m * n + 255) / 256
 // block: 256
 // args: 2.5, float[m * n] + k % 4, float[m * n], count = m * n
-// proposes: vectorize
+// proposes: coarsen, vectorize
 // contains: y_items.items[item] = a * x_items.items[item] + y_items.items[item];  // in place
 __global__ void saxpy(float a, const float* x, float* y, int count) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -23,8 +23,8 @@ __global__ void saxpy(float a, const float* x, float* y, int count) {
 // grid: (m * n + 255) / 256
 // block: 256
 // args: char[m * n], char[m * n] + k % 16, total = m * n
-// proposes: vectorize
-// contains: ITEMS = 16;
+// proposes: coarsen, vectorize
+// contains: Run<unsigned char, ITEMS>
 __global__ void brighten(const unsigned char* in, unsigned char* out, size_t total) {
     size_t at = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
     if (at >= total) return;
@@ -38,7 +38,7 @@ __global__ void brighten(const unsigned char* in, unsigned char* out, size_t tot
 // grid: 3
 // block: 64
 // args: half[m * n], half[m * n], half[m * n], m, n
-// proposes: vectorize
+// proposes: mark, load, launch, vectorize, share
 // contains: ITEMS = 8;
 __global__ void halves(const __half* a, const __half* b, __half* c, int m, int n) {
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < m * n; i += blockDim.x * gridDim.x) {
@@ -52,7 +52,7 @@ __global__ void halves(const __half* a, const __half* b, __half* c, int m, int n
 // block: 32
 // args: double[m * n], m, n
 // instance: <double>
-// proposes: vectorize
+// proposes: load, launch, vectorize, share
 template <typename T>
 __global__ void rectify(T* data, int m, int n) {
     const int stride = gridDim.x * blockDim.x;
@@ -69,7 +69,7 @@ template __global__ void rectify(double*, int, int);
 // grid: (m * n + 255) / 256
 // block: 256
 // args: char[3 * m * n], float[m * n], pixels = m * n
-// proposes: vectorize
+// proposes: coarsen, vectorize
 // contains: rgb_items.items[item * 3 + 2]
 __global__ void gray(const unsigned char* rgb, float* out, int pixels) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -110,7 +110,7 @@ __global__ void chained(float* a, float* b, const float* c) {
 // grid: (m * n + 255) / 256
 // block: 256
 // args: float[m * n], float[m * n], count = m * n
-// proposes: coarsen
+// proposes: coarsen, vectorize
 // lacks: out_items
 __global__ void sparse_store(const float* in, float* out, int count) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -136,6 +136,7 @@ __global__ void every_third(const float* in, float* out, int count) {
 // grid: 2
 // block: 32
 // args: float[m * n], float[m * n], count = m * n
+// proposes: coarsen
 // only: vectorize, coarsen
 // declines: carries total from turn to turn
 __global__ void running(const float* in, float* out, int count) {
@@ -151,6 +152,7 @@ __global__ void running(const float* in, float* out, int count) {
 // grid: 2
 // block: 32
 // args: float[m * n + 64], count = m * n
+// proposes: coarsen
 // only: vectorize, coarsen
 // declines: may use one element of data
 __global__ void ordered_turns(float* data, int count) {

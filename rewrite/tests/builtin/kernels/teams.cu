@@ -49,7 +49,7 @@ __global__ void deviation(const float* data, const float* mean, float* spread, i
 // block: 64
 // args: float[rows * cols], float[cols], rows, cols, cols / 2
 // only: interchange
-// proposes: spread
+// proposes: share, spread
 // contains: // grid: 1
 __global__ void lone_norm(const float* a, float* norm, int rows, int cols, int k) {
     int tid = blockIdx.x * blockDim.x + threadIdx.x;
@@ -67,7 +67,7 @@ __global__ void lone_norm(const float* a, float* norm, int rows, int cols, int k
 // block: 64
 // args: float[rows * cols], float[rows], float[cols], rows, cols, cols / 3
 // only: interchange, restrict
-// proposes: spread, mark
+// proposes: mark, share, spread
 // contains: column_sum(
 __global__ void project_out(float* a, float* q, float* r, int rows, int cols, int k) {
     int j = blockIdx.x * blockDim.x + threadIdx.x;
@@ -86,7 +86,7 @@ __global__ void project_out(float* a, float* q, float* r, int rows, int cols, in
 // args: double[rows * cols], double[rows * cols], rows, cols
 // instance: <double>
 // only: interchange
-// proposes: spread
+// proposes: share, spread
 // contains: warp_max(
 template <typename T>
 __global__ void normalize(const T* in, T* out, int rows, int cols) {
@@ -113,7 +113,7 @@ template __global__ void normalize<double>(const double*, double*, int, int);
 // block: 64
 // args: float[rows * cols], float[rows * cols], rows, cols
 // only: interchange
-// proposes: spread
+// proposes: share, spread
 // contains: __syncwarp();
 __global__ void reverse_through_memory(float* a, float* b, int rows, int cols) {
     const int row = blockIdx.x * blockDim.x + threadIdx.x;
@@ -130,7 +130,7 @@ __global__ void reverse_through_memory(float* a, float* b, int rows, int cols) {
 // block: 32
 // args: int[images * channels * pixels], int[channels], channels, images, pixels
 // only: interchange
-// proposes: spread
+// proposes: share, spread
 // contains: for (int p = threadIdx.x;
 __global__ void channel_sums(const int* x, int* sums, int channels, int images, int pixels) {
     const int c = blockIdx.x * blockDim.x + threadIdx.x;
@@ -147,7 +147,7 @@ __global__ void channel_sums(const int* x, int* sums, int channels, int images, 
 // block: 64
 // args: float[rows * cols], float[rows * cols], rows, cols
 // only: interchange
-// proposes: spread
+// proposes: share, spread
 // contains: __syncwarp(row_mask());
 // tuned: yes
 __global__ void short_rows(float* a, float* b, int rows, int cols) {
@@ -167,7 +167,7 @@ __global__ void short_rows(float* a, float* b, int rows, int cols) {
 // block: 32
 // args: float[rows * cols], float[cols], float[rows], rows, cols
 // only: interchange
-// proposes: spread
+// proposes: share, spread
 __global__ void strided_rows(const float* a, const float* x, float* y, int rows, int cols) {
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < rows; i += gridDim.x * blockDim.x) {
         float dot = 0;

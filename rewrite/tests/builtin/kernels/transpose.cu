@@ -2,7 +2,7 @@
 // grid: (cols + 31) / 32, (rows + 7) / 8, 2
 // block: 32, 8
 // args: float[2 * rows * cols], float[2 * rows * cols], float[rows], rows, cols
-// proposes: swap, transpose
+// proposes: reshape, transpose
 // contains: tile[TILE][TILE + 1]
 // tuned: yes
 __global__ void transpose(float* out, const float* in, const float* scale, int rows, int cols) {

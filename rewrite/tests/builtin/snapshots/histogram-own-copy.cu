@@ -1,0 +1,49 @@
+// grid: (n + ITEMS * BLOCK_THREADS - 1) / (ITEMS * BLOCK_THREADS)
+// block: BLOCK_THREADS
+// tune: ITEMS = 4, 8, 16, 32
+constexpr int ITEMS = 16;  // elements for each thread
+constexpr int BLOCK_THREADS = 256;  // threads of a block
+constexpr int PRIVATE_BINS = 8;  // bins that a block keeps in shared memory
+
+__global__ void histogram(const int* __restrict__ keys, int* bins, int n) {
+    __shared__ int bins_in_block[PRIVATE_BINS];
+    for (int own_bin = threadIdx.x; own_bin < PRIVATE_BINS; own_bin += BLOCK_THREADS) {
+        bins_in_block[own_bin] = 0;
+    }
+    __syncthreads();
+    if ((int)((blockIdx.x * ITEMS + (ITEMS - 1)) * BLOCK_THREADS + threadIdx.x) < n) {
+        int keys_items[ITEMS];
+        #pragma unroll
+        for (int item = 0; item < ITEMS; item++) {
+            keys_items[item] = keys[(int)((blockIdx.x * ITEMS + item) * BLOCK_THREADS + threadIdx.x)];
+        }
+        #pragma unroll
+        for (int item = 0; item < ITEMS; item++) {
+            const auto bin = keys_items[item];
+            if ((size_t)bin < PRIVATE_BINS) {
+                atomicAdd(&bins_in_block[bin], 1);
+            } else {
+                atomicAdd(&bins[bin], 1);
+            }
+        }
+    } else {
+        #pragma unroll 1
+        for (int item = 0; item < ITEMS; item++) {
+            int i = (blockIdx.x * ITEMS + item) * BLOCK_THREADS + threadIdx.x;
+            if (i < n) {
+                const auto bin2 = keys[i];
+                if ((size_t)bin2 < PRIVATE_BINS) {
+                    atomicAdd(&bins_in_block[bin2], 1);
+                } else {
+                    atomicAdd(&bins[bin2], 1);
+                }
+            }
+        }
+    }
+    __syncthreads();
+    for (int own_bin = threadIdx.x; own_bin < PRIVATE_BINS; own_bin += BLOCK_THREADS) {
+        if (bins_in_block[own_bin] != 0) {
+            atomicAdd(&bins[own_bin], bins_in_block[own_bin]);
+        }
+    }
+}

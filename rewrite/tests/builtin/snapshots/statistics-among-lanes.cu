@@ -1,0 +1,88 @@
+// grid: (old_grid.x * old_block.x + 128 / LANES - 1) / (128 / LANES)
+// block: LANES, 128 / LANES
+// arg: unsigned threads = old_grid.x * old_block.x
+// arg: unsigned block_size = old_block.x
+// arg: unsigned blocks = old_grid.x
+// tune: LANES = 4, 8, 16, 32
+constexpr int LANES = 32;  // threads that share a loop
+
+// The max over LANES neighbouring lanes, in each of them.
+template <int LANES, typename T>
+__device__ __forceinline__ T lanes_max(T value, unsigned mask = 0xffffffffu) {
+    #pragma unroll
+    for (int offset = LANES / 2; offset > 0; offset /= 2) {
+        value = max(value, __shfl_xor_sync(mask, value, offset));
+    }
+    return value;
+}
+
+// The sum over LANES neighbouring lanes, in each of them.
+template <int LANES, typename T>
+__device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
+    #pragma unroll
+    for (int offset = LANES / 2; offset > 0; offset /= 2) {
+        value = value + __shfl_xor_sync(mask, value, offset);
+    }
+    return value;
+}
+
+// The max over a block, in each of its threads.
+template <int BLOCK, typename T>
+__device__ __forceinline__ T whole_block_max(T value, unsigned thread) {
+    __shared__ T parts[BLOCK / 32];
+    value = lanes_max<32>(value);
+    __syncthreads();  // An earlier call may still be reading.
+    if (thread % 32 == 0) parts[thread / 32] = value;
+    __syncthreads();
+    value = parts[0];
+    #pragma unroll
+    for (int warp = 1; warp < BLOCK / 32; warp++) {
+        value = max(value, parts[warp]);
+    }
+    return value;
+}
+
+// The sum over a block, in each of its threads.
+template <int BLOCK, typename T>
+__device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
+    __shared__ T parts[BLOCK / 32];
+    value = lanes_sum<32>(value);
+    __syncthreads();  // An earlier call may still be reading.
+    if (thread % 32 == 0) parts[thread / 32] = value;
+    __syncthreads();
+    value = parts[0];
+    #pragma unroll
+    for (int warp = 1; warp < BLOCK / 32; warp++) {
+        value = value + parts[warp];
+    }
+    return value;
+}
+
+__global__ void statistics(const int* __restrict__ x, int* result, int n, unsigned threads, unsigned block_size, unsigned blocks) {
+    int own_part = (-2147483647 - 1);
+    int own_part2 = 0;
+    int own_part3 = 0;
+    if (blockIdx.x * (128 / LANES) + threadIdx.y < threads) {
+        __syncwarp(0xffffffffu >> 32 - LANES << threadIdx.y * LANES % 32);
+        for (int i = blockIdx.x * (128 / LANES) + threadIdx.y + (int)threadIdx.x * (block_size * blocks); i < n; i += block_size * blocks * LANES) {
+            if (x[i] != 0) {
+                own_part2 += x[i];
+                own_part = max(own_part, x[i]);
+                own_part3 += 1;
+            }
+        }
+        __syncwarp(0xffffffffu >> 32 - LANES << threadIdx.y * LANES % 32);
+    }
+    const int combined3 = whole_block_sum<LANES * (128 / LANES), int>(own_part3, threadIdx.y * LANES + threadIdx.x);
+    if (threadIdx.y * LANES + threadIdx.x == 0 && combined3 != 0) {
+        atomicSub(&result[2], combined3);
+    }
+    const int combined2 = whole_block_sum<LANES * (128 / LANES), int>(own_part2, threadIdx.y * LANES + threadIdx.x);
+    if (threadIdx.y * LANES + threadIdx.x == 0 && combined2 != 0) {
+        atomicAdd(&result[0], combined2);
+    }
+    const int combined = whole_block_max<LANES * (128 / LANES), int>(own_part, threadIdx.y * LANES + threadIdx.x);
+    if (threadIdx.y * LANES + threadIdx.x == 0 && combined != (-2147483647 - 1)) {
+        atomicMax(result + 1, combined);
+    }
+}

@@ -1,0 +1,27 @@
+// block: 32, BLOCK_ROWS
+// tune: BLOCK_ROWS = 4, 8, 16
+constexpr int BLOCK_ROWS = 8;  // threads of a block along that axis
+
+__global__ void tiled_transpose(const float* __restrict__ in, float* out, int m, int n) {
+    __shared__ float tile[32][32 + 1];
+    int x = blockIdx.x * 32 + threadIdx.x;
+    int y[32 / BLOCK_ROWS];
+    #pragma unroll
+    for (int item = 0; item < 32 / BLOCK_ROWS; item++) {
+        const unsigned thread = threadIdx.y + item * BLOCK_ROWS;
+        y[item] = blockIdx.y * 32 + thread;
+        if (x < n && y[item] < m) {
+            tile[thread][threadIdx.x] = in[AT(y[item], x)];
+        }
+    }
+    __syncthreads();
+    x = blockIdx.y * 32 + threadIdx.x;
+    #pragma unroll
+    for (int item = 0; item < 32 / BLOCK_ROWS; item++) {
+        const unsigned thread = threadIdx.y + item * BLOCK_ROWS;
+        y[item] = blockIdx.x * 32 + thread;
+        if (x < m && y[item] < n) {
+            out[y[item] * m + x] = tile[threadIdx.x][thread];
+        }
+    }
+}
