@@ -198,11 +198,6 @@ impl StaticFacts {
         let host =
             host_code.map(|(files, kernel, takes_plans)| Host { files, kernel, takes_plans });
         let found = propose_in(&subject, &self.program, host);
-        if std::env::var_os("RANK_ONLY").is_some() {
-            for d in &found.declined {
-                eprintln!("NO {d}");
-            }
-        } // TEMP
         let rewrite = |Proposal { title, code, assumptions, .. }, follow_ups| Rewrite {
             title,
             code,

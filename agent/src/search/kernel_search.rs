@@ -9,14 +9,16 @@ use warpsmith_project::Selection;
 
 use super::log::Log;
 use crate::beam::{Beam, is_hopeful};
-use crate::judge::Judge;
+use crate::judge::{Judge, LEAST_GAIN};
 use crate::limits::{Limits, Stop};
 use crate::proposers::{Proposer, SoFar, Tuner, Turn};
-use crate::trial::Trial;
+use crate::trial::{Standard, Trial};
 
 /// Built-in rewrites are many and cheap to rank, so only the fastest few are checked and tuned.
 const MOST_REWRITES_CHECKED: usize = 3;
-const LEAST_REWRITE_SPEEDUP: f64 = 0.9;
+/// Tuning seldom lifts one that starts with less than this share of the best speed, the original's included.
+const LEAST_SHARE_TO_TUNE: f64 = 0.7;
+const LEAST_SPEEDUP_TO_TUNE: f64 = 0.95;
 
 pub(super) struct KernelSearch<'a, 'l> {
     judge: Judge<'a>,
@@ -58,19 +60,6 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
                 Turn::Stop(stop) => return Ok(stop),
             };
             let mut trials = self.judge.rank(self.log.next_number(), proposals)?;
-            if std::env::var_os("RANK_ONLY").is_some() {
-                for t in &trials {
-                    eprintln!(
-                        "RANK {:.2} {:.1}us {} {}",
-                        t.speedup(),
-                        t.judgement.speedup.as_ref().map_or(0.0, |s| s.candidate_us),
-                        t.proposal.title,
-                        t.feedback().unwrap_or_default().replace('\n', " ")
-                    );
-                    eprintln!("CODE {}\n{}ENDCODE", t.proposal.title, t.proposal.code);
-                }
-                std::process::exit(0);
-            } // TEMP
             self.check_and_tune(&mut trials)?;
             self.judge.find_new_best(&mut trials, self.beam.standard())?;
 
@@ -96,9 +85,9 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
                 trial.repeat(first, &self.log.attempts[first - 1].judgement);
                 continue;
             }
-            let is_behind =
-                right_ones >= MOST_REWRITES_CHECKED || !is_hopeful(trial, to_beat.as_ref());
-            if trial.is_ranked_rewrite() && (is_behind || trial.speedup() < LEAST_REWRITE_SPEEDUP) {
+            if trial.is_ranked_rewrite()
+                && (right_ones >= MOST_REWRITES_CHECKED || !is_promising(trial, to_beat.as_ref()))
+            {
                 trial.pass_over();
                 continue;
             }
@@ -162,6 +151,17 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             stop,
             declined,
         })
+    }
+}
+
+/// Whether a built-in rewrite could still turn out the best, by its forecast.
+fn is_promising(trial: &Trial, best: Option<&Standard>) -> bool {
+    let to_match = trial.speedup_to_match(best);
+    let can_be_tuned = trial.compiled.as_ref().is_some_and(|it| !it.candidate.tunables.is_empty());
+    match can_be_tuned {
+        true => trial.speedup() >= (LEAST_SHARE_TO_TUNE * to_match).max(LEAST_SPEEDUP_TO_TUNE),
+        // Of two that are as fast, the shorter is taken.
+        false => trial.speedup() > LEAST_GAIN && best.is_none_or(|best| trial.matches(best)),
     }
 }
 

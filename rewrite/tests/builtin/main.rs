@@ -79,21 +79,6 @@ fn expected_codes(case: &Case, Proposals { proposals, declined }: Proposals) -> 
         .iter()
         .filter_map(|it| it.title.rsplit(", then ").next()?.split([' ', ':']).next())
         .collect();
-    if std::env::var_os("BLESS").is_some() {
-        // TEMP
-        println!("BLESS {} {name} {}", case.path.display(), verbs.join(", "));
-        for part in fields(&case.source, "contains").chain(fields(&case.source, "declines")) {
-            if !report.contains(part) {
-                println!("MISSING {name} {part}");
-            }
-        }
-        for part in fields(&case.source, "lacks") {
-            if codes.concat().contains(part) {
-                println!("THERE {name} {part}");
-            }
-        }
-        return codes;
-    } // TEMP
     assert_eq!(verbs, case.list("proposes"), "{name}");
     for part in fields(&case.source, "contains").chain(fields(&case.source, "declines")) {
         assert!(report.contains(part), "{name}: `{part}` is missing");
