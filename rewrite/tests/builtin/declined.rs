@@ -172,6 +172,21 @@ fn the_unaltered_product_is_accepted() {
 }
 
 #[test]
+fn what_no_step_touches_is_copied_byte_for_byte() {
+    let body = "int k;float  s=0,\tt ;  // sums\n\n#ifdef TWICE\n  s = 1;\n#endif\n   /* a\n b */\n\
+                for(k=0;k<n;k++)c[ i*n+j+k ]=a[k]+s;\nswitch(n){case 1:t=2;b[i*n+j]=t;}";
+    let proposals = propose(IN_RANGE, body, [0, 1, 2]).proposals;
+    let marked = proposals.iter().find(|it| it.title.starts_with("mark")).unwrap();
+    assert!(marked.code.contains(body), "{}", marked.code);
+}
+
+#[test]
+fn a_double_literal_in_float_code_is_pointed_out() {
+    let outcome = propose(IN_RANGE, "c[i * n + j] = 0.1 * a[i * n + j];", [0, 1, 2]);
+    assert_declines(&outcome, &[], "makes line 8 use doubles");
+}
+
+#[test]
 fn arguments_that_alias_the_output() {
     assert_declines(&propose(IN_RANGE, PRODUCT, [0, 1, 0]), &ALL, "use each other's results");
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, Kind, Op, Space, Var, element_of};
+use crate::builtin::study::Mode;
 use crate::builtin::study::{Point, Root, Study};
 use warpsmith_extractor::syntax::TypeKind;
 
@@ -69,11 +70,9 @@ pub(crate) fn keep_own_cells_in_registers(kernel: &mut Kernel) {
             place.args.first().and_then(Expr::as_var) == Some(array)
                 && study.subscripts(place) == study.subscripts(first)
         };
-        let are_alike = own.iter().all(|it| {
-            !it.is_sealed
-                && it.mode != crate::builtin::study::Mode::Atomic
-                && it.place.is_some_and(is_same)
-        });
+        let are_alike = own
+            .iter()
+            .all(|it| !it.is_sealed && it.mode != Mode::Atomic && it.place.is_some_and(is_same));
         if are_alike && mentions == own.len() && is_threads_own(&study, first) {
             let cell = Var::new(&array.name, &array.base_type(), &first.ty, Space::Register);
             let mut declaration = stmt.clone();

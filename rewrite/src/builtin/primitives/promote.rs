@@ -11,6 +11,7 @@
 use super::spelled_type;
 use super::stage::always_evaluated;
 use crate::builtin::ir::{BOOL, Body, Effects, Expr, Kernel, Kind, NodeId, Op, Stmt};
+use crate::builtin::study::Polynomial;
 use crate::builtin::study::{Access, Mode, Study};
 
 const MAX_ELEMENTS: usize = 12;
@@ -76,9 +77,8 @@ fn are_apart(study: &Study, place: &Expr, other: &Expr) -> bool {
     let Some((own, others)) = study.subscripts(place).zip(study.subscripts(other)) else {
         return false;
     };
-    let differs = |(a, b): (_, &_)| {
-        crate::builtin::study::Polynomial::plus(a, b, -1).as_constant().is_some_and(|it| it != 0)
-    };
+    let differs =
+        |(a, b): (_, &_)| Polynomial::plus(a, b, -1).as_constant().is_some_and(|it| it != 0);
     place.ty == other.ty && own.len() == others.len() && own.into_iter().zip(&others).any(differs)
 }
 

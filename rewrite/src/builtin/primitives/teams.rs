@@ -3,6 +3,7 @@
 use super::reduction::row_mask;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{BOOL, Builtin, Effects, Expr, Fold, Group, INT, Kernel, Kind, Stmt};
+use crate::builtin::study::Access;
 use crate::builtin::study::{Counted, Point, Study};
 
 /// A shorter loop does not pay for the shuffles after it.
@@ -23,7 +24,7 @@ pub(crate) fn share_loops(
 ) -> Attempt<Vec<Counted>> {
     let (study, body) = (Study::of(kernel), kernel.body.clone());
     let whole = study.footprint(&body);
-    let is_read = |store: &crate::builtin::study::Access<'_>| {
+    let is_read = |store: &Access<'_>| {
         whole.accesses.iter().filter(|it| it.root.may_overlap(&store.root)).count() > 1
     };
     let must_wait = whole.stores().any(is_read);

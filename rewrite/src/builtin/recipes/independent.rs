@@ -5,6 +5,8 @@ use warpsmith_extractor::facts::ThreadSafety;
 use super::{Context, RESIDENT_THREADS};
 use crate::Move;
 use crate::builtin::Attempt;
+use crate::builtin::ir::NodeId;
+use crate::builtin::ir::Op;
 use crate::builtin::ir::{Body, Effects, Expr, Kernel};
 use crate::builtin::primitives::axes::{Binding, Items, Threads};
 use crate::builtin::primitives::jam::{Jam, Jammed, Turns};
@@ -76,10 +78,7 @@ fn threads_of(kernel: &Kernel, context: &Context<'_>) -> Attempt<Threads> {
 }
 
 /// Binds the axes to blocks of 256 threads, or fewer if that is needed to occupy the GPU.
-fn launch(
-    mut threads: Threads,
-    items: [Option<Items>; 2],
-) -> Attempt<(Kernel, Vec<crate::builtin::ir::NodeId>)> {
+fn launch(mut threads: Threads, items: [Option<Items>; 2]) -> Attempt<(Kernel, Vec<NodeId>)> {
     let study = Study::of(&threads.kernel);
     let per_thread = items
         .each_ref()
@@ -194,7 +193,7 @@ pub(super) fn vector_width(kernel: &Kernel) -> i64 {
         .iter()
         .filter(|it| matches!(it.root, Root::Pointee(_)))
         .filter_map(|it| it.place);
-    let is_field = |place: &Expr| matches!(place.op, crate::builtin::ir::Op::Member(_));
+    let is_field = |place: &Expr| matches!(place.op, Op::Member(_));
     let narrowest =
         places.map(|it| it.ty.bytes().filter(|_| !is_field(it)).unwrap_or(4)).min().unwrap_or(4);
     (16 >> narrowest.trailing_zeros()).max(2)

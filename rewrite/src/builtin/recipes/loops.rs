@@ -4,6 +4,7 @@ use super::independent::vector_width;
 use super::{Context, RESIDENT_THREADS};
 use crate::Move;
 use crate::builtin::Attempt;
+use crate::builtin::ir::Stmt;
 use crate::builtin::ir::{Body, Expr, Kernel, NodeId};
 use crate::builtin::primitives::blocks::pack_warps;
 use crate::builtin::primitives::dealt::{Among, Dealt, group_turns};
@@ -27,7 +28,7 @@ fn launched_threads(kernel: &Kernel) -> i64 {
 /// Groups the turns of the innermost long loops, and loads for a whole group at once.
 pub(super) fn load_ahead(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let study = Study::of(&kernel);
-    let is_long = |stmt: &&crate::builtin::ir::Stmt| {
+    let is_long = |stmt: &&Stmt| {
         let is_innermost = |body: &[_]| !Body::all(body).iter().any(|it| it.is_loop());
         study.counted(stmt).is_some_and(|it| {
             is_innermost(&it.body)

@@ -6,6 +6,7 @@ use crate::Move;
 use crate::builtin::ir::{
     Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, Op, Stmt, UNSIGNED,
 };
+use crate::builtin::study::Study;
 
 pub(crate) fn combined(fold: Fold, left: Expr, right: Expr) -> Expr {
     let ty = left.ty.clone();
@@ -87,7 +88,7 @@ pub(crate) fn lower(kernel: &mut Kernel) {
 }
 
 fn uses_shared(kernel: &Kernel) -> bool {
-    crate::builtin::study::Study::of(kernel).footprint(&kernel.body).uses_shared()
+    Study::of(kernel).footprint(&kernel.body).uses_shared()
 }
 
 /// The lanes of this thread's row, in a block whose rows are `width` wide.

@@ -1,0 +1,152 @@
+//! Builds the IR from clang's tree.
+
+mod expressions;
+mod layout;
+mod statements;
+mod variables;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use warpsmith_extractor::facts::KernelFacts;
+use warpsmith_extractor::syntax::{self, Definition, Preprocessed, Span, VariableId};
+use warpsmith_extractor::{ArgValue, Callees, LaunchValues, Request};
+use warpsmith_syntax::tokens::{self};
+
+use crate::builtin::Attempt;
+use crate::builtin::ir::words::Words;
+use crate::builtin::ir::{Kernel, Setting, Space, Stmt, Var, unfold};
+use layout::{conditionals, text_around};
+use variables::{dynamic_shared_pointers, variable};
+
+/// A macro may use another that hides a name. Each round runs clang.
+const MAX_UNFOLDINGS: usize = 4;
+
+/// Reads one kernel, and on demand the helpers that it calls.
+pub(crate) struct Reader<'a> {
+    request: &'a Request,
+    facts: &'a KernelFacts,
+    callees: &'a Callees,
+    preprocessed: &'a Preprocessed,
+    helpers: RefCell<HashMap<String, Option<Rc<Helper>>>>,
+}
+
+pub(crate) struct Helper {
+    pub parameters: Vec<Var>,
+    pub body: Vec<Stmt>,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(
+        request: &'a Request,
+        facts: &'a KernelFacts,
+        callees: &'a Callees,
+        preprocessed: &'a Preprocessed,
+    ) -> Self {
+        Self { request, facts, callees, preprocessed, helpers: RefCell::default() }
+    }
+
+    /// `first` is the kernel as clang reads it with no macro written out.
+    pub(crate) fn kernel(
+        &self,
+        first: &Definition,
+        recorded: &LaunchValues,
+        has_fixed_block: bool,
+        takes_conditions: bool,
+    ) -> Attempt<Kernel> {
+        let (mut definition, mut request) = (first.clone(), self.request.clone());
+        for round in 0.. {
+            let tree = &definition.function;
+            let starts = unfold::obstacles(tree);
+            let Some(&start) = starts.first() else { break };
+            require!(
+                round < MAX_UNFOLDINGS,
+                "macros nest too deeply on line {}",
+                tree.line_of(start)
+            );
+            let text = unfold::unfolded(tree, &starts, &self.preprocessed.macros)?;
+            request.edited.insert(tree.file.clone(), text.into_bytes());
+            definition =
+                Definition::read(&request, &self.facts.name, &self.facts.symbol, self.callees)
+                    .map_err(|error| error.to_string())?;
+        }
+        let mut lowering = Lowering::new(self, &definition, &recorded.args)?;
+        let parameters = lowering.scope.clone();
+        let body = lowering.body();
+        let tree = &definition.function;
+        let mut taken = self.preprocessed.names.clone();
+        taken
+            .identifiers
+            .extend(tokens::words(&tokens::code(tree.source.as_bytes())).map(str::to_owned));
+        let code = tokens::code(tree.text(tree.span).as_bytes());
+        let named = tokens::words(&code).chain(tree.variables.iter().map(|it| it.name.as_str()));
+        let setting = Setting {
+            name: self.facts.name.clone(),
+            is_template: tree.is_template,
+            recorded: recorded.clone(),
+            has_fixed_block,
+            takes_conditions,
+            old_grid: Setting::old_sizes("old_grid", recorded.grid),
+            old_block: Setting::old_sizes("old_block", recorded.block),
+            taken,
+            words: named.map(str::to_owned).collect(),
+            text: text_around(tree, &parameters),
+            parameters,
+        };
+        Ok(Kernel::new(setting, body))
+    }
+
+    /// For analysis only. `None` if several functions have that name, or it is a member or a library's.
+    pub(crate) fn helper(&self, name: &str) -> Option<Rc<Helper>> {
+        let read = || {
+            let symbol = self.callees.only_symbol(name)?;
+            let definition = Definition::read(self.request, name, symbol, self.callees).ok()?;
+            let mut lowering = Lowering::new(self, &definition, &[]).ok()?;
+            Some(Rc::new(Helper { parameters: lowering.scope.clone(), body: lowering.body() }))
+        };
+        self.helpers.borrow_mut().entry(name.to_owned()).or_insert_with(read).clone()
+    }
+}
+
+struct Lowering<'a> {
+    reader: &'a Reader<'a>,
+    definition: &'a Definition,
+    tree: &'a syntax::Kernel,
+    variables: Vec<Var>,
+    scope: Vec<Var>,
+    /// The outermost `#if` blocks that hold code.
+    conditionals: Vec<Span>,
+    depth: usize,
+}
+
+impl<'a> Lowering<'a> {
+    fn new(reader: &'a Reader<'a>, definition: &'a Definition, args: &[ArgValue]) -> Attempt<Self> {
+        let tree = &definition.function;
+        let variable = |id: VariableId| Var::from(variable(tree, id, args.get(id.0), reader.facts));
+        let mut variables: Vec<Var> = tree.variable_ids().map(variable).collect();
+        for id in dynamic_shared_pointers(tree, reader.callees) {
+            variables[id.0] = variables[id.0].changed(|it| {
+                (it.space, it.specifiers) =
+                    (Space::Shared, format!("extern __shared__ {}", it.base_type()));
+                it.ty = syntax::Type::from_name(&format!("{}[]", super::element_of(&it.ty).name));
+                (it.prefix, it.suffix) = (" ".to_owned(), "[]".to_owned());
+            });
+        }
+        let scope = variables.iter().filter(|it| it.space == Space::Parameter).cloned().collect();
+        let conditionals = conditionals(tree)?;
+        Ok(Self { reader, definition, tree, variables, scope, conditionals, depth: 0 })
+    }
+
+    fn body(&mut self) -> Vec<Stmt> {
+        self.branch(&self.tree.body, self.tree.body.span.start)
+    }
+
+    fn words(&self) -> Words<'_> {
+        Words {
+            scope: &self.scope,
+            callees: self.reader.callees,
+            macros: &self.reader.preprocessed.macros,
+        }
+    }
+}
