@@ -8,12 +8,14 @@ use warpsmith_emulator::Kernel;
 use warpsmith_extractor::Program;
 use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::{ArgValue, LaunchValues, Request};
-use warpsmith_rewrite::{Files, KernelSource, Move};
+use warpsmith_rewrite::{Files, Move};
 use warpsmith_workload::{Compiler, LaunchRecord, Recording, split_unit, stable_name};
 
 use crate::context::Context;
 #[cfg(not(feature = "llvm"))]
 use crate::no_llvm::Program;
+use crate::original::Original;
+use crate::selection::Selection;
 
 /// The built-in rewrites of one kernel.
 #[derive(Default)]
@@ -191,12 +193,26 @@ impl StaticFacts {
         facts: &KernelFacts,
         launch: &LaunchValues,
         only: &[Move],
-        host_code: Option<(&Files, &KernelSource, bool)>,
+        host_code: Option<(Original<'_>, &Selection)>,
     ) -> Rewrites {
-        use warpsmith_rewrite::builtin::{Host, Proposal, Subject, propose_in};
+        use warpsmith_rewrite::builtin::{Host, Neighbour, Proposal, Subject, propose_in};
         let subject = Subject { request: &self.request, facts, launch, only };
-        let host =
-            host_code.map(|(files, kernel, takes_plans)| Host { files, kernel, takes_plans });
+        let neighbour = |(name, symbol, launch): (String, String, LaunchValues)| {
+            Some(Neighbour { name, symbol: self.own_symbol(&symbol)?, launch })
+        };
+        let around = host_code.map(|(original, selection)| {
+            launches_around(&selection.symbols[0], original.recordings)
+        });
+        let [before, after] = around
+            .unwrap_or_default()
+            .map(|side| Vec::from_iter(side.into_iter().map_while(neighbour)));
+        let host = host_code.map(|(Original { project, .. }, selection)| Host {
+            files: &project.build.sources.files,
+            kernel: &selection.source,
+            takes_plans: project.takes_plans(),
+            before: &before,
+            after: &after,
+        });
         let found = propose_in(&subject, &self.program, host);
         let rewrite = |Proposal { title, code, assumptions, .. }, follow_ups| Rewrite {
             title,
@@ -216,7 +232,7 @@ impl StaticFacts {
         _: &KernelFacts,
         _: &LaunchValues,
         _: &[Move],
-        _: Option<(&Files, &KernelSource, bool)>,
+        _: Option<(Original<'_>, &Selection)>,
     ) -> Rewrites {
         match self.program {}
     }
@@ -264,6 +280,35 @@ pub fn typical_launch(symbol: &str, recordings: &[Recording]) -> Option<LaunchVa
         own.retain(|record| blocks(record) >= most / 4);
         Some(launch_values(recording, own.get(own.len().saturating_sub(1) / 2)?))
     })
+}
+
+/// The name, symbol and values of the few launches before a kernel's last one and after it, the nearest first.
+#[cfg(feature = "llvm")]
+fn launches_around(
+    symbol: &str,
+    recordings: &[Recording],
+) -> [Vec<(String, String, LaunchValues)>; 2] {
+    const MOST_ON_EACH_SIDE: usize = 3;
+    let Some(recording) = recordings.first() else { return Default::default() };
+    let run = &recording.launches;
+    let Some(own) = run.iter().rposition(|it| *it.symbol == *symbol) else {
+        return Default::default();
+    };
+    let described = |record: &LaunchRecord| {
+        let name = warpsmith_workload::KernelName::of(&record.symbol).plain;
+        (name, record.symbol.to_string(), launch_values(recording, record))
+    };
+    let is_other = |record: &&LaunchRecord| *record.symbol != *symbol;
+    [
+        run[..own]
+            .iter()
+            .rev()
+            .take(MOST_ON_EACH_SIDE)
+            .take_while(is_other)
+            .map(described)
+            .collect(),
+        run[own + 1..].iter().take(MOST_ON_EACH_SIDE).map(described).collect(),
+    ]
 }
 
 /// Buffers are numbered alike for all launches of `recording`.

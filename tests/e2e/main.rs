@@ -15,6 +15,7 @@ mod optimize;
 mod other_builds;
 mod plans;
 mod real_files;
+mod recipes;
 mod refused_code;
 mod regrouped;
 mod released;

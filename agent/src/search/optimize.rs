@@ -177,21 +177,16 @@ impl<'s> Search<'s> {
     fn study(
         &self,
         original: Original<'_>,
-        Selection { symbols, source, .. }: &Selection,
+        selection: &Selection,
         extracted: Option<&StaticFacts>,
     ) -> (Rewrites, String) {
+        let symbols = &selection.symbols;
         let launch = typical_launch(&symbols[0], original.recordings);
         let extracted = extracted.map(|all| all.of_kernel(&symbols[0]));
         let facts = extracted.and_then(|extracted| extracted.facts(&symbols[0], launch.as_ref()));
         let rewrites = match (self.seeds, extracted, &facts, &launch) {
             (Seeds::Builtin, Some(extracted), Some(facts), Some(launch)) => {
-                let files = &original.project.build.sources.files;
-                extracted.rewrites(
-                    facts,
-                    launch,
-                    self.only,
-                    Some((files, source, original.project.takes_plans())),
-                )
+                extracted.rewrites(facts, launch, self.only, Some((original, selection)))
             }
             _ => Rewrites::default(),
         };

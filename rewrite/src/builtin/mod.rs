@@ -24,6 +24,7 @@ mod exchange;
 mod fuse;
 mod grid;
 mod ir;
+mod neighbours;
 mod patterns;
 mod primitives;
 mod recipes;
@@ -36,6 +37,9 @@ mod warp;
 use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::syntax::{Definition, Preprocessed};
 use warpsmith_extractor::{LaunchValues, Program, Request};
+
+#[doc(hidden)]
+pub use neighbours::Neighbour;
 
 use crate::program::HostGrids;
 use crate::{Files, KernelSource, Move};
@@ -91,6 +95,9 @@ pub struct Host<'a> {
     pub kernel: &'a KernelSource,
     /// Whether its code can be made to choose between two kernels.
     pub takes_plans: bool,
+    /// The launches around the kernel's own, the nearest first.
+    pub before: &'a [Neighbour],
+    pub after: &'a [Neighbour],
 }
 
 #[doc(hidden)]
@@ -135,6 +142,12 @@ fn try_all(subject: &Subject<'_>, program: &Program, host: Option<Host<'_>>) -> 
     for chained in chain::propose(subject, &surroundings, rearranged) {
         if found.proposals.iter().all(|(known, _)| known.code != chained.code) {
             found.proposals.push((chained, Vec::new()));
+        }
+    }
+    if let Some(host) = host.filter(|_| Move::Fuse.is_allowed_by(subject.only)) {
+        match neighbours::fuse(subject, program, host, &surroundings) {
+            Ok(fused) => found.proposals.push((fused, Vec::new())),
+            Err(why) => found.declined.push(format!("Cannot fuse launches: {why}.")),
         }
     }
     Ok(found)

@@ -62,7 +62,11 @@ pub(crate) fn declared_names<'a>(item: &[Token<'a>]) -> Vec<&'a str> {
     if let Some(name) = function_name(item) {
         return vec![name];
     }
-    let (mut names, mut at, mut in_value) = (Vec::new(), 0, false);
+    // A template's parameters are its own.
+    let keyword =
+        item.iter().take_while(|it| !it.is("{")).position(|it| it.is_any(&["struct", "union"]));
+    let first = keyword.filter(|_| item[0].is("template")).unwrap_or(0);
+    let (mut names, mut at, mut in_value) = (Vec::new(), first, false);
     while let [token, next, ..] = &item[at..] {
         in_value = token.is("=") || (in_value && !token.is(","));
         let is_name = token.is_word() && !token.is_any(&["struct", "class", "union", "enum"]);

@@ -11,7 +11,8 @@ use crate::check_cases;
 const KERNELS: usize = 14;
 
 /// Each changes `v`, and may run in any thread with `i < n`.
-const STEPS: [&str; 10] = [
+const STEPS: [&str; 11] = [
+    "m -= 1; v += m;",
     "v += x[i];",
     "v = v * 3 - x[n - 1 - i];",
     "if (i > 0) v -= x[i - 1];",
@@ -41,7 +42,7 @@ fn steps() -> impl Strategy<Value = String> {
 fn body() -> impl Strategy<Value = String> {
     let index = "int i = blockIdx.x * blockDim.x + threadIdx.x";
     prop_oneof![
-        steps().prop_map(move |steps| format!("{index}, v = 1;\nif (i >= n) return;\n{steps}\ny[i] += v;")),
+        steps().prop_map(move |steps| format!("typedef int Index;\n{index}, v = 1;\nif ((Index)i >= n) return;\n{steps}\ny[i] += v;")),
         steps().prop_map(move |steps| {
             format!("for ({index}; i < n; i += blockDim.x * gridDim.x) {{\nint v = 1;\n{steps}\ny[i] += v;\n}}")
         }),

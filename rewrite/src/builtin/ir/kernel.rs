@@ -7,6 +7,7 @@ use std::rc::Rc;
 use warpsmith_extractor::LaunchValues;
 use warpsmith_extractor::syntax::{TakenNames, Type};
 
+use super::fused::Fusion;
 use super::{Body, Builtin, Expr, INT, NodeId, Op, Space, Stmt, UNSIGNED, Var};
 use crate::Move;
 use crate::builtin::Attempt;
@@ -35,6 +36,7 @@ pub(crate) struct Kernel {
 }
 
 /// What no step changes.
+#[derive(Clone)]
 pub(crate) struct Setting {
     pub name: String,
     pub is_template: bool,
@@ -49,9 +51,12 @@ pub(crate) struct Setting {
     pub(super) taken: TakenNames,
     pub(super) words: HashSet<String>,
     pub(super) text: Text,
+    /// If it takes the place of several launches.
+    pub(super) fusion: Option<Fusion>,
 }
 
 /// The definition, but for its statements.
+#[derive(Clone)]
 pub(super) struct Text {
     /// Up to the parameter list, with its opening parenthesis.
     pub(super) head: String,
@@ -202,6 +207,11 @@ impl Kernel {
         let var = var.changed(|it| it.value = recorded);
         self.appended.push((var.clone(), value.clone()));
         Expr::from(&var)
+    }
+
+    /// Whether it holds only for the old launch's sizes, or must be told them.
+    pub(crate) fn needs_old_launch(&self) -> bool {
+        !self.conditions.is_empty() || self.appended.iter().any(|(var, _)| self.body.mentions(var))
     }
 
     /// The block's sizes, if constants give them.

@@ -4,6 +4,7 @@
 //! text, so what no primitive touched is printed as its author wrote it.
 
 mod expr;
+mod fused;
 mod kernel;
 mod print;
 mod read;
@@ -13,6 +14,7 @@ mod variable;
 mod words;
 
 pub(super) use expr::{Expr, Op};
+pub(super) use fused::Inherited;
 pub(super) use kernel::{Kernel, Setting};
 pub(super) use read::Reader;
 pub(super) use stmt::{Body, Fold, Group, Kind, NodeId, Stmt};

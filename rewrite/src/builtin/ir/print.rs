@@ -56,6 +56,9 @@ impl Kernel {
     }
 
     fn launch_lines(&self) -> Vec<String> {
+        if let Some(fusion) = &self.setting.fusion {
+            return fusion.launch_lines(self);
+        }
         let mut lines = Vec::new();
         if !self.conditions.is_empty() {
             lines.push(format!("when: {}", self.conditions.join(" && ")));

@@ -3,7 +3,7 @@
 
 use super::{guards, interleave, stage};
 use crate::builtin::Attempt;
-use crate::builtin::ir::{BOOL, Body, Effects, Expr, Kernel, Kind, NodeId, Stmt, Var};
+use crate::builtin::ir::{BOOL, Body, Effects, Expr, Kernel, Kind, NodeId, Op, Space, Stmt, Var};
 use crate::builtin::study::{Counted, Source, Study};
 
 /// Each level copies its code for the threads at an edge.
@@ -44,6 +44,10 @@ impl Jam {
     /// `id` is a loop from zero to a constant.
     pub(crate) fn apply(&self, kernel: &mut Kernel, id: NodeId) -> Attempt<Jammed> {
         let mut jammed = Jammed::default();
+        let mut stmt = kernel.statement(id)?;
+        let mut names = Vec::new();
+        stmt.bodies_mut().into_iter().for_each(|body| take_compile_time_names(body, &mut names));
+        kernel.splice(id, [names, vec![stmt]].concat())?;
         self.level(kernel, id, MAX_LEVELS, &mut jammed)?;
         Ok(jammed)
     }
@@ -92,6 +96,24 @@ impl Jam {
         }
         fast.before.push(Stmt::new(Kind::If { test, then, otherwise: one_by_one }));
         kernel.splice(wrapper_id, fast.before)
+    }
+}
+
+/// Types and constants go before the loop, where its tests and loads will name them too.
+fn take_compile_time_names(list: &mut Vec<Stmt>, taken: &mut Vec<Stmt>) {
+    let is_name = |stmt: &mut Stmt| match &stmt.kind {
+        Kind::Sealed { words, inner } => inner.is_empty() && !words.is_empty(),
+        Kind::Declare(var, Some(value)) => {
+            (var.has_specifier("constexpr") || var.has_specifier("const"))
+                && matches!(value.op, Op::Int(_))
+                || var.has_specifier("constexpr")
+                    && value.vars().all(|it| it.space == Space::Constant)
+        }
+        _ => false,
+    };
+    taken.extend(list.extract_if(.., is_name));
+    if let Some(Stmt { kind: Kind::If { then, .. }, .. }) = list.last_mut() {
+        take_compile_time_names(then, taken);
     }
 }
 

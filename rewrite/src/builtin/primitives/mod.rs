@@ -8,6 +8,7 @@ pub(super) mod atomics;
 pub(super) mod axes;
 pub(super) mod blocks;
 pub(super) mod dealt;
+pub(super) mod fuse;
 mod guards;
 mod interleave;
 pub(super) mod jam;

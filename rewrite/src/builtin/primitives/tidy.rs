@@ -36,6 +36,22 @@ pub(crate) fn localize(kernel: &mut Kernel) {
     });
 }
 
+/// A parameter that the kernel changes gets a local copy, so that a thread can run the body again.
+pub(crate) fn copy_changed_parameters(kernel: &mut Kernel) {
+    let study = Study::of(kernel);
+    for parameter in kernel.setting.parameters.clone().iter().filter(|it| study.is_changed(it)) {
+        let name = kernel.local_name(&format!("own_{}", parameter.name));
+        let copy = parameter.changed(|it| {
+            (it.name, it.space, it.value) = (name, Space::Register, None);
+            if it.specifiers.is_empty() || !it.suffix.is_empty() {
+                (it.specifiers, it.prefix, it.suffix) = ("auto".into(), " ".into(), String::new());
+            }
+        });
+        kernel.body.substitute(parameter, &Expr::from(&copy));
+        kernel.body.insert(0, Stmt::declare(&copy, Expr::from(parameter)));
+    }
+}
+
 /// False if some use may see a value from before `list`, which is then left half done.
 fn declare_where_set(list: &mut [Stmt], var: &Var) -> bool {
     let declaration = |stmt: &Stmt| match &stmt.kind {

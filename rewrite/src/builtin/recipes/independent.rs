@@ -62,7 +62,7 @@ fn order_axes(threads: &mut Threads, context: &Context<'_>) -> bool {
     true
 }
 
-fn independent_threads(kernel: &Kernel, context: &Context<'_>) -> Attempt<Threads> {
+pub(super) fn independent_threads(kernel: &Kernel, context: &Context<'_>) -> Attempt<Threads> {
     let threads = Threads::of(kernel, context.grids)?;
     // Threads that only repeat each other's work are dropped, and their race with them.
     let has_repeats = context.facts.axes.iter().any(|axis| !axis.used && axis.extent > Some(1));
@@ -78,7 +78,10 @@ fn threads_of(kernel: &Kernel, context: &Context<'_>) -> Attempt<Threads> {
 }
 
 /// Binds the axes to blocks of 256 threads, or fewer if that is needed to occupy the GPU.
-fn launch(mut threads: Threads, items: [Option<Items>; 2]) -> Attempt<(Kernel, Vec<NodeId>)> {
+pub(super) fn launch(
+    mut threads: Threads,
+    items: [Option<Items>; 2],
+) -> Attempt<(Kernel, Vec<NodeId>)> {
     let study = Study::of(&threads.kernel);
     let per_thread = items
         .each_ref()

@@ -6,7 +6,10 @@
 
 mod cooperative;
 mod independent;
+mod launches;
 mod loops;
+
+pub(super) use launches::{elementwise, fuse_launches};
 
 use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::syntax::TypeKind;
@@ -121,6 +124,7 @@ fn specialize(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
 }
 
 fn prepare(mut kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Kernel {
+    tidy::copy_changed_parameters(&mut kernel);
     tidy::localize(&mut kernel);
     tidy::count_while_loops(&mut kernel);
     tidy::nest_jumps(&mut kernel);

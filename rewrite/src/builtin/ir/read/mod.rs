@@ -91,6 +91,7 @@ impl<'a> Reader<'a> {
             old_block: Setting::old_sizes("old_block", recorded.block),
             taken,
             words: named.map(str::to_owned).collect(),
+            fusion: None,
             text: text_around(tree, &parameters),
             parameters,
         };

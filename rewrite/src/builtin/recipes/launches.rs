@@ -1,0 +1,31 @@
+//! The recipe for a chain of elementwise launches.
+
+use super::independent::{independent_threads, launch};
+use super::{Context, finish};
+use crate::builtin::ir::Kernel;
+use crate::builtin::primitives::axes::Threads;
+use crate::builtin::primitives::{fuse, tidy};
+use crate::builtin::{Attempt, Proposal};
+use crate::{Files, consecutive_launches};
+
+pub(crate) fn elementwise(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Threads> {
+    tidy::localize(&mut kernel);
+    tidy::nest_jumps(&mut kernel);
+    let threads = independent_threads(&kernel, context)?;
+    require!(threads.axes.len() == 1, "the threads have several indices");
+    Ok(threads)
+}
+
+/// `parts` are in the order of their launches.
+pub(crate) fn fuse_launches(
+    parts: &[Threads],
+    files: &Files,
+    context: &Context<'_>,
+) -> Attempt<Proposal> {
+    let names: Vec<String> = parts.iter().map(|it| it.kernel.setting.name.clone()).collect();
+    let sites = consecutive_launches(files, &names).map_err(|refusal| refusal.0)?;
+    let (kernel, _) = launch(fuse::fuse(parts, &sites.same_arguments)?, [None, None])?;
+    let kernel = finish(kernel, context)?;
+    require!(!kernel.needs_old_launch(), "the fused kernel would depend on an old launch");
+    Ok(kernel.proposal())
+}

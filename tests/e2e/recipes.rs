@@ -1,0 +1,60 @@
+//! The built-in recipes, from a file to a patch that passes the program's own check.
+
+use serde_json::Value;
+
+use crate::support::Folder;
+
+fn optimize(folder: &Folder, arguments: &str, title: &str) -> Value {
+    let optimized = folder.json(&format!("optimize {arguments} --max-variants 0 --out out"), 0);
+    assert_eq!(optimized["outcome"], "improved", "{optimized:#}");
+    let best = &optimized["candidates"][optimized["best"].as_u64().unwrap() as usize - 1];
+    assert!(best["title"].as_str().unwrap().contains(title), "{optimized:#}");
+    folder.apply(&optimized);
+    optimized
+}
+
+#[test]
+fn a_tree_in_shared_memory_gets_several_elements_for_each_thread() {
+    let folder = Folder::new();
+    // The vector's template has a parameter of this name.
+    folder.edit(
+        "reduction.cu",
+        "reduction.cu",
+        &[("#define THREADS", "typedef float T;\n#define THREADS")],
+    );
+    optimize(&folder, "reduction.cu --run 400000 --only interchange,vectorize", "vectorize");
+    assert!(!folder.read("reduction.cu").contains("partial["));
+    folder.passes_its_own_check("reduction.cu --run 3001");
+}
+
+#[test]
+fn a_chain_of_elementwise_launches_is_fused() {
+    let folder = Folder::new();
+    optimize(&folder, "time_steps.cu --kernel mix --only fuse", "fuse mix, clip and weigh");
+    folder.passes_its_own_check("time_steps.cu");
+}
+
+#[test]
+fn a_divisor_becomes_a_constant_and_the_original_serves_other_values() {
+    let folder = Folder::new();
+    let source = "
+        __global__ void digits(unsigned* out, unsigned base, int n) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            if (i >= n) return;
+            unsigned rest = i * 2654435761u, sum = 0;
+            for (int k = 0; k < 32; k++) { sum += rest % base; rest = rest / base + k; }
+            out[i] = sum;
+        }
+        static unsigned total(unsigned digits) { return digits + 1; }
+        int main(int argc, char**) {
+            int n = 1 << 17;
+            unsigned* out;
+            cudaMalloc(&out, n * sizeof *out);
+            digits<<<(n + 255) / 256, 256>>>(out, 7 + argc, n);
+            return total(0) - 1;
+        }";
+    folder.write("digits.cu", source);
+    optimize(&folder, "digits.cu --only unroll", "specialize for base = 8");
+    let patched = folder.read("digits.cu");
+    assert!(patched.contains("rest % base") && patched.contains("== FIXED_BASE"), "{patched}");
+}
