@@ -271,10 +271,10 @@ impl Kernel {
     pub(crate) fn splice(&mut self, id: NodeId, new: Vec<Stmt>) -> Attempt<()> {
         let mut new = Some(new);
         self.edit_lists(|list| {
-            if let Some(at) = list.iter().position(|stmt| stmt.id == id) {
-                if let Some(new) = new.take() {
-                    list.splice(at..=at, new);
-                }
+            if let Some(at) = list.iter().position(|stmt| stmt.id == id)
+                && let Some(new) = new.take()
+            {
+                list.splice(at..=at, new);
             }
         });
         require!(new.is_none(), "a macro or an `#if` holds the statement");

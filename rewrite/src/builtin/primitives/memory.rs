@@ -30,12 +30,10 @@ pub(crate) fn restrict(kernel: &mut Kernel) -> Attempt<Vec<String>> {
     let passes_data = whole.has(Effects::BARRIER | Effects::WARP | Effects::ORDERED);
     let is_open = |var: &&Var| {
         let root = Root::Pointee((*var).clone());
-        var.prefix.matches('*').count() == 1
-            && !var.ty.name.contains("restrict")
-            && !kernel.restricted.contains(var)
-            && !var.ty.is_volatile
-            && whole.accesses.iter().any(|it| it.root == root)
-            && !(passes_data && study.is_stored(&root))
+        let is_marked = var.ty.name.contains("restrict") || kernel.restricted.contains(var);
+        let may_pass_data = var.ty.is_volatile || passes_data && study.is_stored(&root);
+        let is_used = whole.accesses.iter().any(|it| it.root == root);
+        var.prefix.matches('*').count() == 1 && is_used && !is_marked && !may_pass_data
     };
     let marked: Vec<Var> = parameters.iter().filter(is_open).cloned().collect();
     let Some(assumption) = study.no_overlap().filter(|_| !marked.is_empty()) else {

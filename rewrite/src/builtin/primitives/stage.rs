@@ -109,7 +109,9 @@ fn apply(
         };
         before.push(Stmt::declare(&var, None));
         before.extend(each(&element, &place));
-        after.extend(staged.is_stored.then(|| each(&place, &element)).unwrap_or_default());
+        if staged.is_stored {
+            after.extend(each(&place, &element));
+        }
         (var.clone(), Expr::from(&var))
     };
     let element = |offset: usize| items.clone().at(Expr::from(counter) * width + offset as i64);
@@ -263,7 +265,7 @@ impl Finder<'_> {
         let bytes = i64::from(place.ty.bytes().unwrap_or(4));
         let start =
             root.parameter().and_then(|it| study.recorded_pointer(it)).map_or(0, |it| it.1 as i64);
-        let alignment = 1 << (count * bytes | 16).trailing_zeros();
+        let alignment = 1 << ((count * bytes) | 16).trailing_zeros();
         let first = place.clone().with(&self.counted.counter, &0.into());
         let Some(offset) = study.subscripts(&first).and_then(|mut it| it.pop()) else {
             return false;

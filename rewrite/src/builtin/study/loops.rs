@@ -107,7 +107,7 @@ impl Study {
     pub(crate) fn trips(&self, counted: &Counted, point: &Point) -> Option<i64> {
         let [first, bound, step] =
             [&counted.first, &counted.bound, &counted.step].map(|it| self.value(it, point));
-        Some(((bound? - first?).max(0) + step? - 1).checked_div(step?)?)
+        ((bound? - first?).max(0) + step? - 1).checked_div(step?)
     }
 
     /// The variables that a loop's body changes, if it only folds terms into each.

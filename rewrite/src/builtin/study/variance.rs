@@ -65,10 +65,10 @@ impl<'s> Variance<'s> {
             Kind::Reduce { group, .. } => *group == Group::Block && !self.owns_shared(),
             Kind::Sealed { inner, .. } => self.is_all_common(inner),
             _ => {
-                !stmt.declared().is_some_and(|var| self.has(var))
-                    && !stmt.exprs().into_iter().any(|expr| self.varies(expr))
-                    && self.is_all_common(stmt.fixed_parts())
-                    && !(stmt.is_loop() && stmt.bodies().iter().any(|it| self.may_part(it)))
+                let differs = stmt.declared().is_some_and(|var| self.has(var))
+                    || stmt.exprs().into_iter().any(|expr| self.varies(expr))
+                    || stmt.is_loop() && stmt.bodies().iter().any(|it| self.may_part(it));
+                !differs && self.is_all_common(stmt.fixed_parts())
             }
         }
     }
