@@ -46,5 +46,5 @@ pub use {
     selection::Skipped,
     shared_kernel::{SharedKernel, resolved},
     spec_edit::updated_spec,
-    static_facts::{Rewrite, Rewrites, StaticFacts, first_launch, typical_launch},
+    static_facts::{HostCode, Rewrite, Rewrites, StaticFacts, first_launch, typical_launch},
 };

@@ -8,14 +8,12 @@ use warpsmith_emulator::Kernel;
 use warpsmith_extractor::Program;
 use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::{ArgValue, LaunchValues, Request};
-use warpsmith_rewrite::{Files, Move};
+use warpsmith_rewrite::{Files, KernelSource, Move};
 use warpsmith_workload::{Compiler, LaunchRecord, Recording, split_unit, stable_name};
 
 use crate::context::Context;
 #[cfg(not(feature = "llvm"))]
 use crate::no_llvm::Program;
-use crate::original::Original;
-use crate::selection::Selection;
 
 /// The built-in rewrites of one kernel.
 #[derive(Default)]
@@ -32,6 +30,16 @@ pub struct Rewrite {
     pub assumptions: Vec<String>,
     /// Those that build on it.
     pub follow_ups: Vec<Rewrite>,
+}
+
+/// The program that launches a kernel.
+#[derive(Clone, Copy)]
+pub struct HostCode<'a> {
+    pub files: &'a Files,
+    pub kernel: &'a KernelSource,
+    pub symbol: &'a str,
+    pub recordings: &'a [Recording],
+    pub takes_plans: bool,
 }
 
 pub struct StaticFacts {
@@ -193,23 +201,21 @@ impl StaticFacts {
         facts: &KernelFacts,
         launch: &LaunchValues,
         only: &[Move],
-        host_code: Option<(Original<'_>, &Selection)>,
+        host_code: Option<HostCode<'_>>,
     ) -> Rewrites {
         use warpsmith_rewrite::builtin::{Host, Neighbour, Proposal, Subject, propose_in};
         let subject = Subject { request: &self.request, facts, launch, only };
         let neighbour = |(name, symbol, launch): (String, String, LaunchValues)| {
             Some(Neighbour { name, symbol: self.own_symbol(&symbol)?, launch })
         };
-        let around = host_code.map(|(original, selection)| {
-            launches_around(&selection.symbols[0], original.recordings)
-        });
+        let around = host_code.map(|it| launches_around(it.symbol, it.recordings));
         let [before, after] = around
             .unwrap_or_default()
             .map(|side| Vec::from_iter(side.into_iter().map_while(neighbour)));
-        let host = host_code.map(|(Original { project, .. }, selection)| Host {
-            files: &project.build.sources.files,
-            kernel: &selection.source,
-            takes_plans: project.takes_plans(),
+        let host = host_code.map(|HostCode { files, kernel, takes_plans, .. }| Host {
+            files,
+            kernel,
+            takes_plans,
             before: &before,
             after: &after,
         });
@@ -232,7 +238,7 @@ impl StaticFacts {
         _: &KernelFacts,
         _: &LaunchValues,
         _: &[Move],
-        _: Option<(Original<'_>, &Selection)>,
+        _: Option<HostCode<'_>>,
     ) -> Rewrites {
         match self.program {}
     }

@@ -33,7 +33,7 @@ fn a_session_outlasts_every_passing_fault_and_ends_with_a_patch() {
         stream-error,stall,overflow,no-streams,inline-reasoning,quota";
     let mock = Mock::with(&["--builtin", "--faults", faults]);
     let optimized =
-        folder.json(&asking(&mock, "flip.cu --reply-seconds 20 --parallel 1 --out out"), 0);
+        folder.json(&asking(&mock, "column_mean.cu --reply-seconds 20 --parallel 1 --out out"), 0);
     assert_eq!(verdicts(&optimized), ["compile", "compile", "pass"], "{optimized:#}");
     assert!(optimized["stop_reason"].to_string().contains("the quota is spent"));
     assert!(optimized["spent"]["prompt_tokens"].as_u64() > Some(1000));
@@ -87,10 +87,10 @@ fn a_reply_runs_nothing_and_reads_no_file() {
 #[test]
 fn replay_and_resume_give_the_same_patch_and_no_reply_is_asked_for_twice() {
     let folder = with_suite();
-    let arguments = "column_mean.cu --max-candidates 4";
+    let arguments = "column_mean.cu --max-candidates 6";
     let first =
         folder.json(&asking(&Mock::with(&["--builtin"]), &format!("{arguments} --out first")), 0);
-    assert!(first["candidates"][3]["same_as"].is_u64(), "{first:#}");
+    assert!(first["candidates"][5]["same_as"].is_u64(), "{first:#}");
     let prompts = events(&folder, "first", "prompt");
     assert!(prompts[1..].windows(2).all(|pair| pair[0]["prompt"] != pair[1]["prompt"]));
 
@@ -104,7 +104,7 @@ fn replay_and_resume_give_the_same_patch_and_no_reply_is_asked_for_twice() {
     killed.kill().and_then(|()| killed.wait()).unwrap();
     folder.json("resume again", 0);
     assert_eq!(folder.read("again/best.patch"), folder.read("first/best.patch"));
-    assert_eq!(events(&folder, "again", "reply").len(), 4);
+    assert_eq!(events(&folder, "again", "reply").len(), 6);
 
     folder.edit("column_mean.cu", "column_mean.cu", &[("= 0;", "= 1;")]);
     assert!(

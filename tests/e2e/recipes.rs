@@ -42,7 +42,7 @@ fn a_divisor_becomes_a_constant_and_the_original_serves_other_values() {
             int i = blockIdx.x * blockDim.x + threadIdx.x;
             if (i >= n) return;
             unsigned rest = i * 2654435761u, sum = 0;
-            for (int k = 0; k < 32; k++) { sum += rest % base; rest = rest / base + k; }
+            for (int k = 0; k < 16; k++) sum += (rest >> k) % base;
             out[i] = sum;
         }
         static unsigned total(unsigned digits) { return digits + 1; }
@@ -56,5 +56,5 @@ fn a_divisor_becomes_a_constant_and_the_original_serves_other_values() {
     folder.write("digits.cu", source);
     optimize(&folder, "digits.cu --only unroll", "specialize for base = 8");
     let patched = folder.read("digits.cu");
-    assert!(patched.contains("rest % base") && patched.contains("== FIXED_BASE"), "{patched}");
+    assert!(patched.contains("k) % base") && patched.contains("== FIXED_BASE"), "{patched}");
 }

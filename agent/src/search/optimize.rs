@@ -7,7 +7,7 @@ use warpsmith_endpoint::Endpoint;
 use warpsmith_error::Error;
 use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_project::{
-    Context, Original, Project, Rewrite, Rewrites, Selection, StaticFacts, typical_launch,
+    Context, HostCode, Original, Project, Rewrite, Rewrites, Selection, StaticFacts, typical_launch,
 };
 use warpsmith_prompts::Prompt;
 use warpsmith_rewrite::Move;
@@ -186,7 +186,14 @@ impl<'s> Search<'s> {
         let facts = extracted.and_then(|extracted| extracted.facts(&symbols[0], launch.as_ref()));
         let rewrites = match (self.seeds, extracted, &facts, &launch) {
             (Seeds::Builtin, Some(extracted), Some(facts), Some(launch)) => {
-                extracted.rewrites(facts, launch, self.only, Some((original, selection)))
+                let host_code = HostCode {
+                    files: &original.project.build.sources.files,
+                    kernel: &selection.source,
+                    symbol: &symbols[0],
+                    recordings: original.recordings,
+                    takes_plans: original.project.takes_plans(),
+                };
+                extracted.rewrites(facts, launch, self.only, Some(host_code))
             }
             _ => Rewrites::default(),
         };

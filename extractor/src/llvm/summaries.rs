@@ -15,6 +15,14 @@ const SHARED_SPACE: u32 = 3;
 const CONSTANT_SPACE: u32 = 4;
 const THROUGH_ARGUMENTS: Effects = Effects::READS_ARGUMENTS.union(Effects::WRITES_ARGUMENTS);
 
+/// A function with no body here may use any memory. It is taken not to depend on which thread runs it,
+/// which the check of each rewrite puts to the test.
+const IN_ANOTHER_UNIT: Effects = THROUGH_ARGUMENTS
+    .union(Effects::READS_ELSEWHERE)
+    .union(Effects::WRITES_ELSEWHERE)
+    .union(Effects::ATOMIC)
+    .union(Effects::PARTIAL);
+
 /// `module` is in SSA form, with nothing inlined.
 pub(super) fn callees<'c>(
     module: &Module<'c>,
@@ -104,6 +112,11 @@ impl<'c> Summaries<'_, 'c> {
         self.known.insert(symbol.clone(), Effects::all());
         let effects = match (defined, calls::function(&symbol, takes_pointers, width)) {
             (Some(function), _) => self.of_body(function),
+            (None, Some(Op::Call { effect: Effect::Anything, .. }))
+                if !symbol.starts_with("llvm.") =>
+            {
+                IN_ANOTHER_UNIT
+            }
             (None, Some(operation)) => of_operation(&operation, &symbol),
             (None, None) => Effects::empty(),
         };

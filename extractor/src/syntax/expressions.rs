@@ -122,6 +122,7 @@ impl Lowering<'_> {
             | "StringLiteral"
             | "CXXNullPtrLiteralExpr"
             | "GNUNullExpr"
+            | "ConstantExpr"
             | "UnaryExprOrTypeTraitExpr" => leaf(Kind::Literal { is_zero: false }),
             "CXXScalarValueInitExpr" | "InitListExpr" | "CXXTemporaryObjectExpr"
                 if is_value && children.is_empty() =>
@@ -223,6 +224,8 @@ impl Lowering<'_> {
 fn implicit_operand(node: &Value) -> Option<&Value> {
     let is_toolkit = |node: &Value| matches!(node.ty().kind, TypeKind::Toolkit { .. });
     match (node.kind(), node.children()) {
+        // The call of a `consteval` function leaves only its value.
+        ("ConstantExpr", [inner]) if inner.kind() == "CallExpr" => None,
         (
             "ImplicitCastExpr"
             | "ExprWithCleanups"
