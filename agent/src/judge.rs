@@ -12,7 +12,6 @@ use warpsmith_bench::{
 };
 use warpsmith_error::Error;
 use warpsmith_project::{CandidateCode, CompiledCandidate, Original, OtherBuilds, Selection};
-use warpsmith_session::Author;
 
 use crate::trial::{Proposal, Standard, Trial, sort_fastest_first};
 
@@ -33,6 +32,23 @@ pub(crate) struct Judge<'a> {
     /// With those of each chain of kernels that a candidate has replaced.
     chains: Mutex<Chains<'a>>,
     other_builds: OtherBuilds<'a>,
+    /// By the code that was ranked.
+    forecasts: Mutex<HashMap<String, Option<Speedup>>>,
+}
+
+/// All that a proposer may ask of the judge.
+pub(crate) trait Forecaster {
+    /// What each would gain if it is right. `None` for one that does not compile or run.
+    fn speedups(&self, proposals: Vec<Proposal>) -> Result<Vec<Option<Speedup>>, Error>;
+}
+
+impl Forecaster for Judge<'_> {
+    fn speedups(&self, proposals: Vec<Proposal>) -> Result<Vec<Option<Speedup>>, Error> {
+        let known = || self.forecasts.lock().unwrap_or_else(PoisonError::into_inner);
+        let new = proposals.iter().filter(|it| !known().contains_key(&it.code)).cloned().collect();
+        self.rank(0, new)?;
+        Ok(proposals.iter().map(|it| known().get(&it.code).cloned().flatten()).collect())
+    }
 }
 
 impl<'a> Judge<'a> {
@@ -44,6 +60,7 @@ impl<'a> Judge<'a> {
             selection,
             bench,
             chains: Mutex::default(),
+            forecasts: Mutex::default(),
             other_builds: OtherBuilds::new(original),
         })
     }
@@ -88,7 +105,8 @@ impl<'a> Judge<'a> {
         for mut variant in variants.into_iter().take(MOST_VARIANTS_CHECKED) {
             self.run_quick_check(&mut variant)?;
             if !variant.is_rejected() {
-                *trial = variant;
+                let replaced = std::mem::replace(trial, variant);
+                trial.unvaried = Some(Box::new(replaced));
                 break;
             }
         }
@@ -104,7 +122,11 @@ impl<'a> Judge<'a> {
         let mut winner = None;
         while let Some(trial) = next_to_check(trials, best.as_ref()) {
             self.check_fully(trial)?;
-            if trial.displaces(best.as_ref()) {
+            if trial.is_rejected()
+                && let Some(unvaried) = trial.unvaried.take()
+            {
+                *trial = *unvaried;
+            } else if trial.displaces(best.as_ref()) {
                 winner = Some(trial.number);
                 best = Some(trial.standard());
                 if !trial.needs_finite_data {
@@ -135,7 +157,7 @@ impl<'a> Judge<'a> {
             };
             let code = CandidateCode::Proposal(&trial.proposal.code);
             let check = self.other_builds.check_fully(&bench, &symbols, compiled, code)?;
-            trial.judgement = check.judgement;
+            trial.judge(check.judgement);
             trial.assumptions = check.assumptions;
             if trial.replaced.len() > 1 {
                 trial.assumptions.extend(
@@ -190,11 +212,11 @@ impl<'a> Judge<'a> {
         let (done, steps) = (AtomicU64::new(0), 2 * proposals.len() as u64);
         let advance =
             || self.original.context.progress.advance(done.fetch_add(1, Relaxed) + 1, steps);
-        let compile = |Proposal { refusal, author, tuned, code, .. }: &Proposal| {
+        let compile = |Proposal { refusal, is_reply, tuned, code, .. }: &Proposal| {
             let compiled = match refusal {
                 Some(reason) => Ok(Err(reason.clone())),
                 // A model is to hear of every error at once.
-                None if *author == Author::Model && tuned.is_empty() => {
+                None if *is_reply && tuned.is_empty() => {
                     CompiledCandidate::compile(self.original, self.selection, code)
                 }
                 None => CompiledCandidate::compile_for_ranking(self.original, self.selection, code),
@@ -223,7 +245,11 @@ impl<'a> Judge<'a> {
                 }
             })
         });
-        trials.collect()
+        let trials = trials.collect::<Result<Vec<Trial>, Error>>()?;
+        let forecasts =
+            trials.iter().map(|it| (it.proposal.code.clone(), it.judgement.speedup.clone()));
+        self.forecasts.lock().unwrap_or_else(PoisonError::into_inner).extend(forecasts);
+        Ok(trials)
     }
 
     /// Puts a brief measurement in the place of each estimate, if there is a GPU.
@@ -256,8 +282,10 @@ impl<'a> Judge<'a> {
             let bench = self.bench_of(&trial.replaced)?.map_err(Error::Inconclusive)?;
             let checked = bench.judge(compiled, Depth::Quick)?;
             if checked.verdict != Verdict::Pass {
-                trial.judgement = checked;
-            } else if !trial.is_rejected() {
+                trial.judge(checked);
+            } else if trial.is_rejected() {
+                trial.judge(trial.judgement.clone());
+            } else {
                 trial.judgement = Judgement { speedup: trial.judgement.speedup.take(), ..checked };
             }
         }

@@ -6,7 +6,9 @@ mod beam;
 mod evaluation;
 mod judge;
 mod limits;
+mod memory;
 mod proposers;
+mod recipes;
 mod released;
 mod search;
 mod trial;
@@ -15,4 +17,6 @@ pub use evaluation::{Arm, ArmResult, Evaluated, Evaluation, Run, suite_files};
 pub use limits::Limits;
 pub use proposers::{Asking, Briefing};
 pub use released::*;
+#[doc(hidden)]
+pub use search::Extras;
 pub use search::{Search, Seeds};

@@ -1,15 +1,17 @@
 //! A proposal, and what has been found out about it so far.
 
 use std::borrow::Borrow;
+use std::collections::BTreeSet;
 
-use warpsmith_bench::{
-    CandidateBuild, Depth, Judgement, Reason, ReasonKind, Source, Speedup, Verdict,
-};
-use warpsmith_project::CompiledCandidate;
+use warpsmith_bench::{Depth, Judgement, Reason, ReasonKind, Source, Speedup, Verdict};
+use warpsmith_project::{CompiledCandidate, Rewrite};
 use warpsmith_session::{Author, Lineage};
 
 /// A candidate that needs finite data must be this many times as fast as one that does not.
 const WORTH_OF_ANY_DATA: f64 = 2.0;
+
+/// The share of its roofline from which a kernel has nothing left to gain.
+pub(crate) const NEAR_ROOFLINE: f64 = 0.85;
 
 pub(crate) type Constants = Vec<(String, i64)>;
 
@@ -26,6 +28,10 @@ pub(crate) struct Proposal {
     pub(crate) tuned: Constants,
     /// Why it is not worth compiling.
     pub(crate) refusal: Option<Reason>,
+    /// Whether a model wrote it as it is.
+    pub(crate) is_reply: bool,
+    /// The names of a reply that the program had taken, and their new ones.
+    pub(crate) renamed: Vec<(String, String)>,
 }
 
 pub(crate) struct Trial {
@@ -45,6 +51,8 @@ pub(crate) struct Trial {
     /// The earlier candidate with the same PTX, whose judgement this has.
     pub(crate) same_as: Option<usize>,
     pub(crate) is_best_so_far: bool,
+    /// What it was before a variant took its place, in case that one fails its full check.
+    pub(crate) unvaried: Option<Box<Trial>>,
 }
 
 /// What the best candidate so far sets for the others.
@@ -66,6 +74,25 @@ impl Proposal {
             lineage: Lineage::default(),
             tuned: Vec::new(),
             refusal: None,
+            is_reply: false,
+            renamed: Vec::new(),
+        }
+    }
+
+    /// This, after one of its built-in rewrites.
+    pub(crate) fn then(&self, rewrite: &Rewrite) -> Self {
+        let title = match self.title.trim_end_matches('.') {
+            "" => rewrite.title.clone(),
+            own => format!("{own}, then {}", rewrite.title),
+        };
+        let mut assumptions = self.assumptions.clone();
+        assumptions.extend(
+            rewrite.assumptions.iter().filter(|it| !self.assumptions.contains(it)).cloned(),
+        );
+        Self {
+            assumptions,
+            lineage: self.lineage.clone(),
+            ..Self::new(self.author, title, rewrite.code.clone())
         }
     }
 }
@@ -98,6 +125,7 @@ impl Trial {
             needs_finite_data: false,
             same_as: None,
             is_best_so_far: false,
+            unvaried: None,
         }
     }
 
@@ -183,16 +211,32 @@ impl Trial {
         })
     }
 
-    /// Why it was rejected, with the line of code that this is about.
-    pub(crate) fn feedback(&self) -> Option<String> {
-        let reason = self.judgement.reason.as_ref()?;
-        if let (Some(compiled), Some(file), Some(line)) =
-            (&self.compiled, &reason.file, reason.line)
-            && let Some(text) = compiled.build().sources.line(file, line)
-        {
-            return Some(format!("{reason}\nline {line} is: {text}"));
+    /// Takes a check's judgement, whose lines are those of the patched file.
+    pub(crate) fn judge(&mut self, mut judgement: Judgement) {
+        if let Some(compiled) = &self.compiled {
+            judgement.reason =
+                judgement.reason.map(|it| compiled.in_own_lines(it, &self.proposal.code));
         }
-        Some(reason.to_string())
+        self.judgement = judgement;
+    }
+
+    /// Why it was rejected, with the lines of its code that this is about.
+    pub(crate) fn feedback(&self) -> Option<String> {
+        let reason = self.judgement.reason.as_ref()?.to_string();
+        let number = |part: &str| part.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
+        let cited: BTreeSet<usize> = reason.split("line ").skip(1).filter_map(number).collect();
+        let mut lines = vec![reason.clone()];
+        for number in cited {
+            let text = self.proposal.code.lines().nth(number.wrapping_sub(1)).map(str::trim);
+            let unquoted = text.filter(|text| !reason.contains(text));
+            lines.extend(unquoted.map(|text| format!("line {number} is: {text}")));
+        }
+        lines.extend(self.proposal.renamed.iter().map(|(old, new)| {
+            format!(
+                "your `{old}` became `{new}`, since the program has its own, which stays as it is"
+            )
+        }));
+        Some(lines.join("\n"))
     }
 }
 

@@ -55,7 +55,7 @@ pub(crate) enum Command {
     Resume(Resume),
     /// Compare ways of searching over a suite of kernels
     Eval(Eval),
-    /// Offer analyze, check, trace and optimize to a coding agent, over standard input and output
+    /// Offer these commands to a coding agent, and let it propose kernels, over standard input and output
     Mcp,
     /// Run a compiler, and keep its optimization remarks
     Cc(Cc),
@@ -356,7 +356,7 @@ pub(crate) struct Serve {
 
 #[derive(Args)]
 pub(crate) struct Eval {
-    /// .cu files, or folders of them [default: warpsmith's own 25 kernels]
+    /// .cu files, or folders of them [default: warpsmith's own 40 kernels]
     pub(crate) paths: Vec<PathBuf>,
     /// Where the sessions, the results and the plot go
     #[arg(long, value_name = "DIR", default_value = "warpsmith-out/eval")]
@@ -367,6 +367,9 @@ pub(crate) struct Eval {
     /// How often to search each kernel in each arm
     #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) repeats: u16,
+    /// How many kernels to search at a time, which hides a slow model's waits [default: one for each runner]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
+    pub(crate) jobs: Option<u8>,
     #[command(flatten)]
     pub(crate) settings: Settings,
     #[command(flatten)]
@@ -453,7 +456,10 @@ pub(crate) struct MockLlm {
     /// A file that holds one reply, or a folder of them, taken in order of name. Repeat it for more
     #[arg(long, value_name = "PATH", group = "answers")]
     pub(crate) script: Vec<PathBuf>,
-    /// Answer each prompt as it was answered in this session. Repeat it for more
+    /// Write each prompt to a file in this folder, and wait for its reply in another
+    #[arg(long, value_name = "DIR", group = "answers")]
+    pub(crate) inbox: Option<PathBuf>,
+    /// Answer each prompt as it was answered in this session or inbox. Repeat it for more
     #[arg(long, value_name = "DIR", group = "answers")]
     pub(crate) replay: Vec<PathBuf>,
     /// Answer with the built-in rewrites of the prompt's kernel. This is the default

@@ -10,7 +10,7 @@ use clap::Args;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::{Host, Url};
-use warpsmith_agent::{Asking, Briefing, Limits};
+use warpsmith_agent::{Asking, Briefing, Extras, Limits};
 use warpsmith_endpoint::{Connection, Endpoint};
 use warpsmith_prompts::Templates;
 
@@ -45,6 +45,9 @@ pub(crate) struct Settings {
     /// Words of your own for every prompt
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
+    /// Neither keep what worked, nor show the model what worked on other kernels
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    no_memory: Option<bool>,
     /// How many proposals to judge; tuning variants are not counted [default: 12; for eval, 4]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) max_candidates: Option<u16>,
@@ -181,6 +184,15 @@ impl Settings {
                 .map_err(anyhow::Error::msg)
                 .context("--price")?,
         })
+    }
+
+    pub(crate) fn extras(&self, assume: &[String]) -> Extras {
+        let mut extras = Extras::default();
+        extras.assume = assume.to_vec();
+        if self.no_memory != Some(true) {
+            extras.memory = dirs::state_dir().map(|it| it.join("warpsmith").join("memory"));
+        }
+        extras
     }
 
     pub(crate) fn limits<'a>(&self, has_gpu: bool, is_interrupted: &'a AtomicBool) -> Limits<'a> {

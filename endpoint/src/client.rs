@@ -1,27 +1,26 @@
 //! Asks an OpenAI-compatible endpoint, with only the fields that every server takes.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use backon::{ExponentialBuilder, Retryable};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, RequestBuilder, StatusCode, Url};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tokio::runtime::Runtime;
 use warpsmith_error::{EndpointError, Error};
-use warpsmith_prompts::Prompt;
+use warpsmith_prompts::{Prompt, without_reasoning};
 use warpsmith_session::Completion;
 
+use crate::dialect::Dialect;
+use crate::patience::{Patience, requested_pause};
+use crate::price::spending;
+use crate::responses_api;
 use crate::wire::{self, Broken, Remedy};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(15);
-/// A reasoning model may be silent for minutes.
-const LONGEST_SILENCE: Duration = Duration::from_secs(300);
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-const MOST_RETRIES: usize = 3;
+/// Someone is looking at a page meanwhile.
+const EXPLAIN_LIMIT: Duration = Duration::from_secs(60);
 /// A stream wraps each token in a few hundred bytes.
 const MAX_BODY_BYTES: usize = 64 << 20;
 const MAX_TEXT_BYTES: usize = 8 << 20;
@@ -43,7 +42,7 @@ pub struct Endpoint {
     base: Url,
     model: String,
     connection: Connection,
-    refuses_streams: Arc<AtomicBool>,
+    dialect: Arc<Mutex<Dialect>>,
     client: Client,
     runtime: Arc<Runtime>,
 }
@@ -73,16 +72,18 @@ impl Endpoint {
             .map_err(|error| unreachable(&error))?;
         let builder = Client::builder()
             .connect_timeout(CONNECT_LIMIT)
-            .read_timeout(LONGEST_SILENCE)
             .redirect(reqwest::redirect::Policy::none());
+        // A proxy would get the code and the key, and cannot reach this machine's servers anyway.
+        let builder = if is_loopback(&base) { builder.no_proxy() } else { builder };
         // Minutes pass between requests, and nothing tends an idle connection meanwhile.
         let client =
             builder.pool_max_idle_per_host(0).build().map_err(|error| unreachable(&error))?;
         connection.key =
             connection.key.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
         let model = connection.model.clone().unwrap_or_default();
-        let (runtime, refuses_streams) = (Arc::new(runtime), Arc::default());
-        let mut endpoint = Self { base, model, connection, refuses_streams, client, runtime };
+        let (runtime, dialect) =
+            (Arc::new(runtime), Arc::new(Dialect::of_path(base.path()).into()));
+        let mut endpoint = Self { base, model, connection, dialect, client, runtime };
 
         // Any answer will do as a sign of life: not every server lists its models.
         let request = endpoint.client.get(endpoint.url_of("models")).timeout(CONNECT_LIMIT);
@@ -113,57 +114,82 @@ impl Endpoint {
         remark: &warpsmith_remarks::Shown,
         excerpt: &str,
     ) -> Result<String, Error> {
-        Ok(self.complete(&Prompt::to_explain(remark, excerpt)?)?.text)
+        let prompt = Prompt::to_explain(remark, excerpt)?;
+        let limit = self.connection.reply_limit.min(EXPLAIN_LIMIT);
+        let completion = self.runtime.block_on(self.ask(&prompt, limit)).map_err(|it| it.error)?;
+        let (text, is_cut) = (without_reasoning(&completion.text).trim(), is_cut(&completion));
+        if text.is_empty() {
+            return Err(EndpointError::Malformed(
+                "the model gave no answer, only its reasoning".into(),
+            )
+            .into());
+        }
+        Ok(format!(
+            "{text}{}",
+            if is_cut { "\n\n[The answer was cut off at the length limit.]" } else { "" }
+        ))
     }
 
     #[doc(hidden)]
     pub fn complete(&self, prompt: &Prompt) -> Result<Completion, EndpointError> {
-        let backoff =
-            ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(MOST_RETRIES);
-        let asking = (|| self.ask_either_way(prompt))
-            .retry(backoff)
-            .when(|failure| failure.remedy == Remedy::TryAgain)
-            .adjust(|failure, own| own.map(|own| failure.pause.unwrap_or(own).min(LONGEST_PAUSE)))
-            .notify(|failure, pause| {
-                tracing::info!("{}; trying again in {pause:?}", failure.error)
-            });
-        self.runtime.block_on(asking).map_err(|failure| failure.error)
-    }
-
-    /// For a stream, until the server has refused one.
-    async fn ask_either_way(&self, prompt: &Prompt) -> Result<Completion, Failure> {
-        if !self.refuses_streams.load(Relaxed) {
-            match self.ask(prompt, true).await {
-                Err(Failure { remedy: Remedy::AskWhole, .. }) => {
-                    self.refuses_streams.store(true, Relaxed)
-                }
-                answer => return answer,
+        let mut patience = Patience::default();
+        loop {
+            let Failure { error, remedy, pause } =
+                match self.runtime.block_on(self.ask(prompt, self.connection.reply_limit)) {
+                    Ok(completion) => return Ok(completion),
+                    Err(failure) => failure,
+                };
+            let is_rate_limit = matches!(
+                error,
+                EndpointError::Status { status: StatusCode::TOO_MANY_REQUESTS, .. }
+            );
+            let pause = patience.pause(is_rate_limit, pause).filter(|_| remedy == Remedy::TryAgain);
+            let Some(pause) = pause else { return Err(error) };
+            if pause.as_secs() > 5 {
+                tracing::warn!("{error}; trying again in {pause:.0?}");
+            } else {
+                tracing::info!("{error}; trying again in {pause:?}");
             }
+            std::thread::sleep(pause);
         }
-        self.ask(prompt, false).await
     }
 
-    async fn ask(&self, prompt: &Prompt, streams: bool) -> Result<Completion, Failure> {
-        let messages = json!([{"role": "system", "content": prompt.system}, {"role": "user", "content": prompt.user}]);
-        let mut body = json!({"model": self.model, "messages": messages});
-        if streams && self.connection.fields.get("stream") != Some(&false.into()) {
-            (body["stream"], body["stream_options"]) =
-                (true.into(), json!({"include_usage": true}));
+    fn dialect(&self) -> MutexGuard<'_, Dialect> {
+        self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Asks again at once where a refusal shows a better way to.
+    async fn ask(&self, prompt: &Prompt, limit: Duration) -> Result<Completion, Failure> {
+        let (mut dialect, fields) = (*self.dialect(), &self.connection.fields);
+        loop {
+            let body = dialect.body(&self.model, prompt, fields);
+            let request = self.client.post(self.url_of(dialect.route())).json(&body).timeout(limit);
+            let response = (self.send(request).await).map_err(|error| Failure {
+                error,
+                remedy: Remedy::TryAgain,
+                pause: None,
+            })?;
+            if let Some(other) = dialect.after_refusal(response.status.as_u16(), &response.body) {
+                (dialect, *self.dialect()) = (other, other);
+                continue;
+            }
+            let completion = self.read(response, dialect).await?;
+            if is_cut(&completion) {
+                let tokens = spending(prompt, &completion, None).completion_tokens;
+                *self.dialect() = dialect.with_room_beyond(tokens, fields);
+            }
+            return Ok(completion);
         }
-        for (name, value) in &self.connection.fields {
-            body[name] = value.clone();
-        }
-        let request = self.client.post(self.url_of("chat/completions")).json(&body);
-        let Response { status, headers, body } = self
-            .send(request.timeout(self.connection.reply_limit))
-            .await
-            .map_err(|error| Failure { error, remedy: Remedy::TryAgain, pause: None })?;
-        let read = if !status.is_success() {
-            Err(Broken { status: Some(status.as_u16()), body })
-        } else if is_stream(&headers) {
-            wire::streamed(&body).await
-        } else {
-            wire::whole(&body)
+    }
+
+    async fn read(&self, response: Response, dialect: Dialect) -> Result<Completion, Failure> {
+        let Response { status, headers, body } = response;
+        let read = match (dialect.uses_responses, is_stream(&headers)) {
+            _ if !status.is_success() => Err(Broken { status: Some(status.as_u16()), body }),
+            (true, true) => responses_api::streamed(&body).await,
+            (true, false) => responses_api::whole(&body),
+            (false, true) => wire::streamed(&body).await,
+            (false, false) => wire::whole(&body),
         };
         match read {
             Ok(completion) if completion.text.len() > MAX_TEXT_BYTES => Err(Failure {
@@ -184,7 +210,7 @@ impl Endpoint {
                     (_, Some(status)) => EndpointError::Status { status, message },
                     (_, None) => EndpointError::Malformed(message),
                 };
-                Err(Failure { error, remedy, pause: requested_pause(&headers) })
+                Err(Failure { error, remedy, pause: requested_pause(&headers, &body) })
             }
         }
     }
@@ -192,10 +218,9 @@ impl Endpoint {
     fn url_of(&self, route: &str) -> Url {
         let mut url = self.base.clone();
         let path = self.base.path().trim_end_matches('/');
-        url.set_path(&format!(
-            "{}/{route}",
-            path.strip_suffix("/chat/completions").unwrap_or(path)
-        ));
+        let root =
+            ["/chat/completions", "/responses"].iter().find_map(|own| path.strip_suffix(own));
+        url.set_path(&format!("{}/{route}", root.unwrap_or(path)));
         url
     }
 
@@ -243,12 +268,14 @@ fn too_long(limit_bytes: usize) -> EndpointError {
     EndpointError::Malformed(format!("it is over the limit of {} MiB", limit_bytes >> 20))
 }
 
-fn requested_pause(headers: &HeaderMap) -> Option<Duration> {
-    let number = |name: &str| headers.get(name)?.to_str().ok()?.trim().parse::<f64>().ok();
-    Duration::try_from_secs_f64(
-        number("retry-after-ms").map(|ms| ms / 1e3).or_else(|| number("retry-after"))?,
-    )
-    .ok()
+fn is_cut(completion: &Completion) -> bool {
+    completion.finish_reason.as_deref() == Some("length")
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    address.map_or(host == "localhost", |it| it.to_canonical().is_loopback() || it.is_unspecified())
 }
 
 /// Names the innermost cause, and leaves out any credentials in the URL.
@@ -260,103 +287,5 @@ fn unreachable(base: &Url, error: &dyn std::error::Error) -> EndpointError {
     EndpointError::Unreachable {
         url: format!("{}{}", base.origin().ascii_serialization(), base.path()),
         cause: innermost.to_string(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use std::io::{BufRead, BufReader, Read, Write};
-    use std::net::TcpListener;
-
-    const KEY: &str = "sk-0123456789abcdef";
-    const REPLY: &str = r#"{"choices": [{"message": {"content": "hi"}, "finish_reason": "stop"}]}"#;
-
-    /// Answers the listing and then each (status, body) in turn. Gives the result and the last request.
-    fn exchange(answers: &[(u16, &str)]) -> (Result<Completion, EndpointError>, String) {
-        exchange_at("v1/", answers)
-    }
-
-    fn exchange_at(
-        path: &str,
-        answers: &[(u16, &str)],
-    ) -> (Result<Completion, EndpointError>, String) {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}/{path}", listener.local_addr().unwrap());
-        std::thread::scope(|scope| {
-            let server = scope.spawn(|| {
-                let mut request = String::new();
-                for (status, body) in [(200, r#"{"data": [{"id": "only"}]}"#)].iter().chain(answers) {
-                    let mut stream = BufReader::new(listener.accept().unwrap().0);
-                    request.clear();
-                    while stream.read_line(&mut request).unwrap() > 2 {}
-                    let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")).map_or(0, |n| n.parse().unwrap());
-                    stream.by_ref().take(length).read_to_string(&mut request).unwrap();
-                    write!(stream.get_mut(), "HTTP/1.1 {status} X\r\nretry-after-ms: 1\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
-                }
-                request
-            });
-            let (key, reply_limit) = (Some(KEY.into()), Duration::from_secs(60));
-            let endpoint = Endpoint::connect(Connection {
-                url,
-                model: None,
-                key,
-                fields: Map::new(),
-                reply_limit,
-            })
-            .unwrap();
-            (
-                endpoint.complete(&Prompt { system: "s".into(), user: "u".into() }),
-                server.join().unwrap(),
-            )
-        })
-    }
-
-    #[test]
-    fn retries_a_busy_server_and_sends_only_portable_fields() {
-        let (result, request) = exchange(&[(429, ""), (503, ""), (200, REPLY)]);
-        assert_eq!(result.unwrap().text, "hi");
-        assert!(
-            request.starts_with("POST /v1/chat/completions ")
-                && request.contains(&format!("Bearer {KEY}"))
-        );
-        let body: Value = serde_json::from_str(request.split("\r\n\r\n").nth(1).unwrap()).unwrap();
-        assert_eq!(
-            body,
-            json!({"model": "only", "stream": true, "stream_options": {"include_usage": true}, "messages": [{"role": "system", "content": "s"}, {"role": "user", "content": "u"}]})
-        );
-    }
-
-    #[test]
-    fn gives_up_on_a_server_that_stays_busy() {
-        let (result, _) = exchange(&[(503, "1"), (503, "2"), (503, "3"), (503, "4")]);
-        assert!(result.unwrap_err().to_string().ends_with("Unavailable: 4"));
-    }
-
-    #[test]
-    fn azure_gets_its_own_header_and_keeps_its_version() {
-        let (_, request) = exchange_at("openai/deployments/d?api-version=1", &[(200, REPLY)]);
-        assert!(request.starts_with("POST /openai/deployments/d/chat/completions?api-version=1 "));
-        assert!(request.contains(&format!("api-key: {KEY}")) && !request.contains("Bearer"));
-    }
-
-    #[test]
-    fn a_spent_quota_is_final() {
-        let (result, _) =
-            exchange(&[(429, r#"{"error": {"message": "pay", "code": "insufficient_quota"}}"#)]);
-        assert_eq!(
-            result.unwrap_err().to_string(),
-            "the endpoint answered 429 Too Many Requests: pay"
-        );
-    }
-
-    #[test]
-    fn a_refused_key_is_not_repeated() {
-        let (result, _) =
-            exchange(&[(401, &format!(r#"{{"error": {{"message": "bad key {KEY}"}}}}"#))]);
-        assert_eq!(
-            result.unwrap_err().to_string(),
-            "the endpoint refused the key (bad key [key]); set OPENAI_API_KEY"
-        );
     }
 }

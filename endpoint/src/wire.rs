@@ -1,16 +1,16 @@
-//! Reads the bodies that OpenAI-compatible servers send, whole or streamed.
+//! Reads the chat completions and the errors that OpenAI-compatible servers send, whole or streamed.
 
 use std::convert::Infallible;
 
 use futures_util::{TryStreamExt, future, stream};
-use serde::Deserialize;
 use serde_json::Value;
 use sse_stream::SseByteStream;
 use warpsmith_session::{Completion, Counted};
 
 const MAX_ERROR_CHARS: usize = 400;
 /// OpenAI's code, llama.cpp's type, and the words of vLLM, OpenRouter and Anthropic.
-const OVERFLOW_MARKS: [&str; 5] = [
+const OVERFLOW_MARKS: [&str; 6] = [
+    "max_tokens must be at least 1",
     "context_length_exceeded",
     "exceed_context_size",
     "context length",
@@ -23,8 +23,6 @@ const OVERFLOW_MARKS: [&str; 5] = [
 pub(crate) enum Remedy {
     TryAgain,
     Shorten,
-    /// Some models and gateways refuse to stream.
-    AskWhole,
     MendKey,
     GiveUp,
 }
@@ -36,37 +34,54 @@ pub(crate) struct Broken {
     pub(crate) body: String,
 }
 
+impl Broken {
+    pub(crate) fn of(body: &str) -> Self {
+        Self { status: None, body: body.to_owned() }
+    }
+}
+
 pub(crate) fn whole(body: &str) -> Result<Completion, Broken> {
     let json: Value = serde_json::from_str(body).unwrap_or_default();
     let mut completion = Completion::default();
     absorb(&mut completion, &json, "message")?;
     let has_message = json["choices"][0]["message"].is_object();
-    has_message.then_some(completion).ok_or_else(|| Broken { status: None, body: body.to_owned() })
+    has_message.then_some(completion).ok_or_else(|| Broken::of(body))
 }
 
 pub(crate) async fn streamed(body: &str) -> Result<Completion, Broken> {
-    let broken = |body: &str| Broken { status: None, body: body.to_owned() };
     // Older llama.cpp sends an error as a field of its own, which the standard would ignore.
     if let Some(error) = body.lines().find_map(|line| line.strip_prefix("error:")) {
-        return Err(broken(error.trim()));
+        return Err(Broken::of(error.trim()));
     }
-    let events = event_data(body).await.map_err(|error| broken(&error.to_string()))?;
+    let events = event_data(body).await?;
     // Some servers leave no blank line between chunks, and none breaks a chunk into lines.
     let chunks = events.iter().flat_map(|data| data.lines()).map(str::trim);
     let mut completion = Completion::default();
     for data in chunks.filter(|data| !data.is_empty()).take_while(|&data| data != "[DONE]") {
-        let chunk = serde_json::from_str(data).map_err(|_| broken(data))?;
+        let chunk = serde_json::from_str(data).map_err(|_| Broken::of(data))?;
         absorb(&mut completion, &chunk, "delta")?;
     }
     let has_ended = completion.finish_reason.is_some();
-    has_ended.then_some(completion).ok_or_else(|| broken("the stream ended before the reply did"))
+    has_ended
+        .then_some(completion)
+        .ok_or_else(|| Broken::of("the stream ended before the reply did"))
 }
 
 /// The data of each server-sent event. The last need not end in a blank line.
-async fn event_data(body: &str) -> Result<Vec<String>, sse_stream::Error> {
+pub(crate) async fn event_data(body: &str) -> Result<Vec<String>, Broken> {
     let parts = [body.as_bytes(), b"\n\n"].map(Ok::<_, Infallible>);
     let events = SseByteStream::new(stream::iter(parts));
-    events.try_filter_map(|event| future::ok(event.data)).try_collect().await
+    let data = events.try_filter_map(|event| future::ok(event.data)).try_collect().await;
+    data.map_err(|error| Broken::of(&error.to_string()))
+}
+
+/// Some services leave reasoning out of the reply's count, though it is paid for. The total has it.
+pub(crate) fn counted(usage: &Value, [prompt, reply]: [&str; 2]) -> Option<Counted> {
+    let prompt_tokens = usage[prompt].as_u64()?;
+    let beyond_prompt =
+        usage["total_tokens"].as_u64().map(|total| total.saturating_sub(prompt_tokens));
+    let completion_tokens = usage[reply].as_u64().max(beyond_prompt)?;
+    Some(Counted { prompt_tokens, completion_tokens, cost: usage["cost"].as_f64() })
 }
 
 /// `part` is the choice's field that holds text.
@@ -90,7 +105,8 @@ fn absorb(completion: &mut Completion, json: &Value, part: &str) -> Result<(), B
     if let Some(reason) = choice["finish_reason"].as_str().filter(|it| !it.is_empty()) {
         completion.finish_reason = Some(reason.to_owned());
     }
-    completion.usage = Counted::deserialize(&json["usage"]).ok().or(completion.usage);
+    completion.usage =
+        counted(&json["usage"], ["prompt_tokens", "completion_tokens"]).or(completion.usage);
     Ok(())
 }
 
@@ -101,7 +117,6 @@ pub(crate) fn remedy(status: Option<u16>, body: &str) -> Remedy {
         _ if body.contains("insufficient_quota") => Remedy::GiveUp,
         _ if OVERFLOW_MARKS.iter().any(|mark| body.contains(mark)) => Remedy::Shorten,
         Some(413) => Remedy::Shorten,
-        Some(400 | 422) if body.replace("upstream", "").contains("stream") => Remedy::AskWhole,
         None | Some(408 | 409 | 429 | 500..) => Remedy::TryAgain,
         _ => Remedy::GiveUp,
     }
@@ -148,6 +163,13 @@ mod tests {
             ["a", "ab", ""]
         );
         assert!(whole(r#"{"choices": []}"#).is_err());
+    }
+
+    #[test]
+    fn reasoning_that_only_the_total_has_is_counted() {
+        let body = json!({"choices": [{"message": {}}],
+            "usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 915}});
+        assert_eq!(whole(&body.to_string()).unwrap().usage.unwrap().completion_tokens, 905);
     }
 
     #[test]

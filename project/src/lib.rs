@@ -4,6 +4,7 @@ mod analysis;
 mod annotation;
 mod assumed;
 mod brief_run;
+mod built_on;
 mod candidate;
 mod chains;
 mod check;

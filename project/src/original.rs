@@ -1,11 +1,12 @@
 //! The user's program, built and run: the reference for every candidate.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use warpsmith_bench::{Chain, HostReads, Oracle, OracleRequest, Reason, ReasonKind, first_drift};
 use warpsmith_error::Error;
-use warpsmith_rewrite::{Refusal, consecutive_launches};
-use warpsmith_workload::{KernelName, LaunchRecord, Recording};
+use warpsmith_rewrite::{ActiveCode, Refusal, consecutive_launches};
+use warpsmith_workload::{KernelName, LaunchRecord, Recording, Sources};
 
 use crate::context::Context;
 use crate::host::ProjectHost;
@@ -96,6 +97,19 @@ impl<'a> Original<'a> {
             context.progress.note(&format!("the original {name} has a fault of its own: {fault}"));
         }
         Ok(oracle)
+    }
+
+    /// The program as the unit that reads `file` sees it.
+    #[doc(hidden)]
+    pub fn active_code(&self, file: &Path) -> ActiveCode {
+        let (context, sources) = (self.context, &self.project.build.sources);
+        let main = context.compiler.unit_reading(sources, file);
+        ActiveCode::of(&sources.files, |files| {
+            context
+                .compiler
+                .macros(&self.project.compilable(context, &Sources { main, files }))
+                .ok()
+        })
     }
 
     /// What to assume if the two programs' memory grows apart, though each launch agrees on the same data.

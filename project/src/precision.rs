@@ -7,14 +7,15 @@ use warpsmith_workload::Sources;
 use crate::context::Context;
 
 /// A fast intrinsic's error is small on the checked values and grows outside them, so it needs the
-/// user's own `--tolerance`.
+/// user's own `--tolerance`, or a build that uses those intrinsics anyway.
 pub(crate) fn new_fast_intrinsic(
     context: &Context<'_>,
     original: &Sources,
     candidate: &Files,
 ) -> Option<Reason> {
     let (name, file, line) = warpsmith_rewrite::new_fast_intrinsic(&original.files, candidate)?;
-    context.rules.tolerance.is_none().then(|| Reason {
+    let is_allowed = context.rules.tolerance.is_some() || context.compiler.flags.has_fast_math();
+    (!is_allowed).then(|| Reason {
         kind: ReasonKind::Mismatch,
         file: Some(file.display().to_string()),
         line: Some(line),

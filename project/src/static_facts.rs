@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use warpsmith_emulator::Kernel;
+use warpsmith_emulator::{Kernel, Launch};
 #[cfg(feature = "llvm")]
 use warpsmith_extractor::Program;
 use warpsmith_extractor::facts::KernelFacts;
@@ -24,7 +24,10 @@ pub struct Rewrites {
     pub declined: Vec<String>,
 }
 
+#[derive(Clone)]
 pub struct Rewrite {
+    /// The name by which a model asks for it.
+    pub recipe: String,
     pub title: String,
     pub code: String,
     pub assumptions: Vec<String>,
@@ -220,14 +223,16 @@ impl StaticFacts {
             after: &after,
         });
         let found = propose_in(&subject, &self.program, host);
-        let rewrite = |Proposal { title, code, assumptions, .. }, follow_ups| Rewrite {
-            title,
-            code,
-            assumptions,
-            follow_ups,
-        };
-        let rewritten = found.proposals.into_iter().rev().map(|(proposal, later)| {
-            rewrite(proposal, later.into_iter().map(|it| rewrite(it, Vec::new())).collect())
+        let rewritten = found.proposals.into_iter().rev().map(|named| {
+            let rewrite = |Proposal { title, code, assumptions, .. }, follow_ups| Rewrite {
+                recipe: named.recipe.clone(),
+                title,
+                code,
+                assumptions,
+                follow_ups,
+            };
+            let follow_ups = named.follow_ups.into_iter().map(|it| rewrite(it, Vec::new()));
+            rewrite(named.proposal, follow_ups.collect())
         });
         Rewrites { found: rewritten.collect(), declined: found.declined }
     }
@@ -277,6 +282,13 @@ pub fn first_launch(symbol: &str, recordings: &[Recording]) -> Option<LaunchValu
 
 /// The middle one of the large launches that were kept, since the first of a loop is often a special case.
 pub fn typical_launch(symbol: &str, recordings: &[Recording]) -> Option<LaunchValues> {
+    typical_record(symbol, recordings).map(|(recording, record)| launch_values(recording, record))
+}
+
+pub(crate) fn typical_record<'a>(
+    symbol: &str,
+    recordings: &'a [Recording],
+) -> Option<(&'a Recording, &'a LaunchRecord)> {
     recordings.iter().find_map(|recording| {
         let records = recording.samples.iter().map(|sample| &recording.launches[sample.launch]);
         let mut own: Vec<_> = records.filter(|record| *record.symbol == *symbol).collect();
@@ -284,7 +296,7 @@ pub fn typical_launch(symbol: &str, recordings: &[Recording]) -> Option<LaunchVa
             |record: &LaunchRecord| record.launch.grid.map(u64::from).iter().product::<u64>();
         let most = own.iter().map(|record| blocks(record)).max()?;
         own.retain(|record| blocks(record) >= most / 4);
-        Some(launch_values(recording, own.get(own.len().saturating_sub(1) / 2)?))
+        Some((recording, *own.get(own.len().saturating_sub(1) / 2)?))
     })
 }
 
@@ -319,6 +331,15 @@ fn launches_around(
 
 /// Buffers are numbered alike for all launches of `recording`.
 pub(crate) fn launch_values(recording: &Recording, record: &LaunchRecord) -> LaunchValues {
+    values_of(recording, record, &record.launch)
+}
+
+/// Those of `launch`, which takes the place of `record`.
+pub(crate) fn values_of(
+    recording: &Recording,
+    record: &LaunchRecord,
+    launch: &Launch,
+) -> LaunchValues {
     // An address can be used again after a free, so the launch's own sample comes first.
     let (own, others): (Vec<_>, Vec<_>) = recording
         .samples
@@ -341,8 +362,8 @@ pub(crate) fn launch_values(recording: &Recording, record: &LaunchRecord) -> Lau
         }
     };
     LaunchValues {
-        grid: record.launch.grid,
-        block: record.launch.block,
-        args: record.launch.args.iter().map(value).collect(),
+        grid: launch.grid,
+        block: launch.block,
+        args: launch.args.iter().map(value).collect(),
     }
 }

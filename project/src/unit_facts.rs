@@ -1,5 +1,7 @@
 //! Static facts for a program of several `.cu` files, which clang reads one at a time, as nvcc does.
 
+use std::path::Path;
+
 use warpsmith_emulator::Kernel;
 use warpsmith_rewrite::{Files, KernelSource, mentions};
 use warpsmith_workload::{KernelName, Sources, is_from_a_library, split_unit};
@@ -88,6 +90,23 @@ impl Project {
         }
         refused_code::extract(context, unit, &kernels, instantiation, edited)
     }
+}
+
+/// The facts of one kernel, which `file` defines in an edited copy of the project's sources.
+pub(crate) fn facts_of_kernel(
+    context: &Context<'_>,
+    project: &Project,
+    sources: &Sources,
+    file: &Path,
+    kernel: &Kernel,
+) -> Option<StaticFacts> {
+    let main = context.compiler.unit_reading(sources, file);
+    let unit = Sources { main, files: project.compilable(context, sources).files };
+    facts_of_kernels_alone(context, &unit, &[kernel], Files::new()).or_else(|| {
+        let uses = uses_of(&[kernel]);
+        let whole = unit.with_appended(&uses).files;
+        Some(refused_code::extract(context, &unit, &[], "", whole).ok()?.0)
+    })
 }
 
 fn facts_of_kernels_alone(

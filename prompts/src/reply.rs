@@ -1,6 +1,6 @@
 //! Finds the proposed change in a model's reply.
 
-const MAX_SUMMARY_CHARS: usize = 100;
+const MAX_SUMMARY_CHARS: usize = 160;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reply {
@@ -26,22 +26,14 @@ pub enum Unreadable {
 
 impl Reply {
     pub fn read(text: &str) -> Result<Self, Unreadable> {
-        // Some servers leave out the opening tag of inline reasoning.
-        let text = text.rsplit("</think>").next().unwrap_or(text);
-        if text.trim_start().starts_with("<think>") {
-            return Err(Unreadable::NoCode);
-        }
+        let text = without_reasoning(text);
         let (prose, blocks) = split_fences(text);
         let first_line = prose
             .iter()
             .map(|line| line.trim_matches(['#', '*', ' ']))
             .find(|line| !line.is_empty() && !line.starts_with("<<<"));
-        let summary = first_line
-            .unwrap_or("no description")
-            .chars()
-            .filter(|c| !c.is_control())
-            .take(MAX_SUMMARY_CHARS)
-            .collect();
+        let summary =
+            shortened(&first_line.unwrap_or("no description").replace(char::is_control, ""));
 
         let is_diff = |block: &&Vec<&str>| block.iter().any(|line| line.starts_with("@@"));
         let has_kernel = |block: &&Vec<&str>| {
@@ -64,13 +56,37 @@ impl Reply {
             if is_diff(&block) {
                 Change::Edits(blocks.iter().filter(is_diff).flat_map(|b| hunks(b)).collect())
             } else {
-                Change::Whole(block.join("\n"))
+                let is_launch = |later: &&Vec<&str>| {
+                    later
+                        .iter()
+                        .any(|line| line.split("//").next().is_some_and(|it| it.contains("<<<")))
+                };
+                // The host's launch often follows in a block of its own.
+                let later = blocks.iter().skip_while(|it| !std::ptr::eq(*it, block)).skip(1);
+                let lines = block.iter().chain(later.filter(is_launch).take(1).flatten());
+                Change::Whole(Vec::from_iter(lines.copied()).join("\n"))
             }
         } else {
             return Err(Unreadable::NoCode);
         };
         Ok(Self { summary, change })
     }
+}
+
+/// Cut between words, if it is too long.
+fn shortened(line: &str) -> String {
+    if line.chars().count() <= MAX_SUMMARY_CHARS {
+        return line.to_owned();
+    }
+    let start: String = line.chars().take(MAX_SUMMARY_CHARS - 1).collect();
+    let words = start.rsplit_once(' ').map_or(&*start, |(words, _)| words);
+    format!("{}…", words.trim_end_matches([',', ';', ':', ' ']))
+}
+
+/// Some servers leave out the opening tag of inline reasoning.
+pub fn without_reasoning(text: &str) -> &str {
+    let text = text.rsplit("</think>").next().unwrap_or(text);
+    if text.trim_start().starts_with("<think>") { "" } else { text }
 }
 
 /// The lines outside fences, and those of each closed block without the fence's indentation.

@@ -10,6 +10,7 @@ mod leave_out;
 mod patch;
 mod program;
 mod released;
+mod respell;
 mod source;
 
 use std::collections::BTreeMap;
@@ -20,7 +21,7 @@ pub use candidate::{
     AppendedArg, Candidate, DeclaredLaunch, Move, Tunable, new_fast_intrinsic, with_constant,
 };
 #[doc(hidden)]
-pub use candidate::{Plan, Scratch, Step, fused_kernels, probe::PlanLayout};
+pub use candidate::{Base, Plan, Scratch, Step, fused_kernels, probe::PlanLayout};
 #[doc(hidden)]
 pub use host::{ConsecutiveLaunches, consecutive_launches};
 pub use isolate::{isolate, struct_fields};
@@ -30,7 +31,7 @@ pub use launch_formulas::{FittedLaunch, HostVariable, LaunchFormulas, OtherSize,
 pub use launch_formulas::{Followed, Geometry, SpelledLaunch};
 pub use leave_out::{leave_out, with_nvcc_branches};
 #[doc(hidden)]
-pub use patch::{Beside, Mentions, splice_beside};
+pub use patch::{Beside, Mentions, lines_from, splice_beside};
 pub use patch::{Spliced, splice, splice_together, unified_diff};
 #[doc(hidden)]
 pub use program::{
@@ -38,9 +39,13 @@ pub use program::{
     launched_template_arguments, stored_special_values, template_arguments, with_constants,
 };
 pub use released::{LiftedLaunches, PRUNED_MARK, without_host_code};
+#[doc(hidden)]
+pub use respell::{Respelled, respell};
 pub use source::edit::replace_unique;
 pub use source::items::definitions_used_by;
 pub use source::kernel::{KernelSource, Parameter};
+#[doc(hidden)]
+pub use source::{branches::ActiveCode, reusable::reusable_helpers};
 #[doc(hidden)]
 pub use warpsmith_syntax::tokens::mentions;
 

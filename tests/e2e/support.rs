@@ -85,10 +85,14 @@ impl Folder {
             .env_remove("OPENAI_BASE_URL")
             .env_remove("WARPSMITH_MODEL")
             .env("XDG_CONFIG_HOME", self.folder.path())
+            .env("XDG_STATE_HOME", self.path("state"))
             .env("WARPSMITH_NO_CACHE", "1")
             .env("OPENAI_API_KEY", KEY)
             .env("CUDA_VISIBLE_DEVICES", "")
-            .env("NO_PROXY", "127.0.0.1");
+            // Nothing listens there, so a request that takes the proxy fails.
+            .env("HTTP_PROXY", "http://127.0.0.1:1")
+            .env_remove("NO_PROXY")
+            .env_remove("no_proxy");
         if let Some(role) = &self.stand_in {
             // The first is where the toolkit keeps a library that is no driver.
             let folders = std::env::join_paths([self.path("stubs"), self.path("")]).unwrap();

@@ -218,6 +218,19 @@ impl Flags {
         self.nvcc_flags.iter().rev().find_map(|flag| flag.strip_prefix("-std=c++")?.parse().ok())
     }
 
+    #[doc(hidden)]
+    pub fn has_fast_math(&self) -> bool {
+        self.nvcc_flags.iter().any(|flag| flag.trim_start_matches('-') == "use_fast_math")
+    }
+
+    /// Those that change what device code means. They hold no paths.
+    #[doc(hidden)]
+    pub fn meaningful(&self) -> impl Iterator<Item = &String> {
+        self.nvcc_flags.iter().filter(|flag| {
+            MEANINGFUL.contains(&flag.trim_start_matches('-').split('=').next().unwrap_or_default())
+        })
+    }
+
     /// What nvcc would pass on to ptxas.
     pub(crate) fn ptxas_flags(&self) -> impl Iterator<Item = &str> {
         self.nvcc_flags.iter().filter_map(|flag| {

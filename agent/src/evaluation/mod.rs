@@ -11,14 +11,14 @@ use std::time::Instant;
 
 use serde::Serialize;
 use warpsmith_bench::Verdict;
-use warpsmith_endpoint::Endpoint;
+use warpsmith_endpoint::{CHANGED_PROMPT, Endpoint};
 use warpsmith_error::{EndpointError, Error};
 use warpsmith_project::Context;
 use warpsmith_session::Summary;
 
 use crate::limits::Limits;
 use crate::proposers::{Asking, Briefing};
-use crate::search::{Search, Seeds};
+use crate::search::{Extras, Search, Seeds};
 pub use run::{Arm, Run};
 pub use statistics::ArmResult;
 pub use suite::suite_files;
@@ -109,24 +109,27 @@ impl Evaluation<'_> {
             is_resumed: false,
             gathers_evidence: false,
         };
-        let summary = match search.run() {
-            _ if self.limits.is_interrupted.load(Relaxed) => return Err(Error::Interrupted),
-            overflow @ Err(Error::Endpoint(EndpointError::Overflow(_))) => overflow,
-            // These would spoil every later search too.
-            Err(error @ (Error::Endpoint(_) | Error::Write { .. })) => {
-                return Err(error);
-            }
-            other => other,
-        };
+        let summary =
+            match search.run_with(&Extras { withholds_recipes: true, ..Extras::default() }) {
+                _ if self.limits.is_interrupted.load(Relaxed) => return Err(Error::Interrupted),
+                overflow @ Err(Error::Endpoint(EndpointError::Overflow(_))) => overflow,
+                Err(error) if error.to_string().contains(CHANGED_PROMPT) => Err(error),
+                // These would spoil every later search too.
+                Err(error @ (Error::Endpoint(_) | Error::Write { .. })) => {
+                    return Err(error);
+                }
+                other => other,
+            };
         let (found, error) = (summary.as_ref().ok(), summary.as_ref().err());
         let (candidates, speedup) =
             found.map_or((&[][..], None), |it| (&it.candidates[..], it.speedup.as_ref()));
+        let cut_short = found.map(|it| &it.stop_reason).filter(|why| why.contains(CHANGED_PROMPT));
         let run = Run {
             arm,
             file: file.clone(),
             repeat,
             session,
-            error: error.map(Error::to_string),
+            error: error.map(Error::to_string).or(cut_short.cloned()),
             candidates: candidates.len(),
             right_candidates: candidates
                 .iter()

@@ -25,7 +25,7 @@ pub struct Run {
     /// From 1.
     pub repeat: usize,
     pub session: PathBuf,
-    /// Why there is no result. It then counts as not right, and as 1×.
+    /// Why there is no result, which counts as not right and as 1×; or why a replay ended early.
     pub error: Option<String>,
     pub candidates: usize,
     pub right_candidates: usize,

@@ -7,7 +7,9 @@ mod model;
 mod neighbours;
 mod prompter;
 mod proposer;
+mod reading;
 mod requests;
+mod setting;
 mod stored;
 mod tuner;
 

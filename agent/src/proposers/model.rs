@@ -1,20 +1,18 @@
 //! Proposes what a model replies, with several requests under way, until a budget is spent.
 
-use warpsmith_bench::{Reason, ReasonKind};
 use warpsmith_endpoint::{Endpoint, spending};
 use warpsmith_error::{EndpointError, Error};
-use warpsmith_prompts::{Change, Prompt, Rejected, Reply};
-use warpsmith_rewrite::{Move, replace_unique};
-use warpsmith_session::{Author, Completion, Exchanges, Journal, Spending, exchanges};
+use warpsmith_prompts::{Prompt, Rejected, is_done};
+use warpsmith_session::{Completion, Exchanges, Journal, Spending, exchanges};
 
 use super::prompter::{Prompter, Question, Repair};
 use super::proposer::{Proposer, SoFar, Turn};
+use super::reading::proposal;
 use super::requests::Requests;
 use crate::limits::Stop;
-use crate::trial::{Proposal, Trial};
+use crate::trial::{NEAR_ROOFLINE, Trial};
 
 const MOST_REPAIRS: usize = 2;
-const ROOFLINE_SHARE: f64 = 0.85;
 
 /// A session's dealings with its endpoint, over all kernels.
 pub(crate) struct Account {
@@ -70,8 +68,14 @@ impl Proposer for Model<'_> {
             match answer {
                 Ok((prompt, completion)) => {
                     self.pay(&prompt, &completion, so_far);
+                    if is_done(&completion.text) {
+                        return Ok(Turn::Stop(Stop::Exhausted(
+                            "the model had nothing more to try",
+                        )));
+                    }
                     self.repairs = question.repairs;
-                    return Ok(Turn::Try(vec![self.proposal(question, &completion)]));
+                    let proposal = proposal(&completion, question, &self.prompter, so_far.recipes);
+                    return Ok(Turn::Try(vec![proposal]));
                 }
                 // Once the model has answered, what was found is worth more than the error.
                 Err(Error::Endpoint(error)) if self.account.spent.replies > 0 => {
@@ -154,7 +158,7 @@ impl<'a> Model<'a> {
             (so_far.attempts.len() + pending >= limits.candidates).then_some(Stop::Candidates),
             (self.without_gain + pending >= limits.patience)
                 .then_some(Stop::Plateau(limits.patience)),
-            estimate.filter(|it| it.roofline_share >= ROOFLINE_SHARE).map(|_| Stop::Roofline),
+            estimate.filter(|it| it.roofline_share >= NEAR_ROOFLINE).map(|_| Stop::Roofline),
             limits.overspent(&self.account.spent, pending),
         ];
         reasons.into_iter().flatten().next()
@@ -168,39 +172,12 @@ impl<'a> Model<'a> {
         if seems_cut && self.account.spent.replies == 1 {
             self.prompter.original.context.progress.note("the endpoint counted few tokens, and may have cut the prompt, as Ollama does; enlarge its window, or give `--context-tokens`");
         }
+        if completion.finish_reason.as_deref() == Some("length") {
+            self.prompter.original.context.progress.note("a reply was cut off at the endpoint's limit on output; later requests ask for a higher one, unless `--request-fields '{\"max_tokens\": N}'` sets it");
+        }
         if so_far.limits.cost.is_some() && spent.cost.is_none() {
             self.account.failure =
                 Some("the endpoint reports no cost, so `--max-cost` needs `--price`".into());
-        }
-    }
-
-    fn proposal(&self, question: Question, completion: &Completion) -> Proposal {
-        let Prompter { only, selection, .. } = self.prompter;
-        let (title, code, refusal) = match read_completion(completion, &question.base) {
-            Ok((title, code)) => {
-                let refusal = Move::refuse_others(only, &code, &selection.source).err();
-                (title, code, refusal.map(|why| why.0))
-            }
-            Err(why) => ("unusable reply".to_owned(), String::new(), Some(why)),
-        };
-        Proposal {
-            lineage: question.lineage,
-            refusal: refusal.map(|why| Reason::new(ReasonKind::Compile, why)),
-            ..Proposal::new(Author::Model, title, code)
-        }
-    }
-}
-
-/// The reply's title and the whole code that it proposes.
-fn read_completion(completion: &Completion, current: &str) -> Result<(String, String), String> {
-    if completion.finish_reason.as_deref() == Some("length") {
-        return Err("the reply was cut off at the length limit; be briefer".to_owned());
-    }
-    let Reply { summary, change } = Reply::read(&completion.text).map_err(|why| why.to_string())?;
-    match change {
-        Change::Whole(code) => Ok((summary, code)),
-        Change::Edits(edits) => {
-            Ok((summary, replace_unique(current, &edits).map_err(|why| why.0)?))
         }
     }
 }

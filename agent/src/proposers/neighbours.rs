@@ -2,7 +2,9 @@
 
 use warpsmith_project::{Original, Selection};
 use warpsmith_prompts::Plans;
-use warpsmith_rewrite::{Files, KernelSource, Move, consecutive_launches, definitions_used_by};
+use warpsmith_rewrite::{
+    ActiveCode, Files, KernelSource, Move, consecutive_launches, definitions_used_by,
+};
 use warpsmith_workload::{KernelName, LaunchRecord};
 
 use super::brief::{MAX_DEFINITION_BYTES, launches};
@@ -13,6 +15,7 @@ const MOST_ON_EACH_SIDE: usize = 3;
 pub(super) fn neighbours(
     original: Original<'_>,
     selection: &Selection,
+    active: &ActiveCode,
     only: &[Move],
     known: &str,
 ) -> Plans {
@@ -44,7 +47,7 @@ pub(super) fn neighbours(
         plans.chain.iter().filter_map(|name| KernelSource::find(files, name, None).ok()).collect();
     for (source, record) in sources.iter().zip(&run[chain]) {
         if source.name != selection.source.name {
-            plans.code = with_kernel(&plans.code, source, files, known);
+            plans.code = with_kernel(&plans.code, source, &active.files, known);
             plans.launches.extend(launches(
                 source,
                 &[record.symbol.to_string()],

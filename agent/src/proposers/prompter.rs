@@ -2,21 +2,25 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use warpsmith_bench::Estimate;
+use warpsmith_bench::{Estimate, ReasonKind};
 use warpsmith_endpoint::Price;
 use warpsmith_error::Error;
 use warpsmith_project::{Original, Selection};
-use warpsmith_prompts::{Plans, Prompt, Rejected, Request, Templates, Version};
-use warpsmith_rewrite::Move;
-use warpsmith_session::{Attempt, Lineage};
+use warpsmith_prompts::{
+    Background, Lesson, Prompt, Recipe, Rejected, Request, Templates, Version,
+};
+use warpsmith_rewrite::{ActiveCode, Move, reusable_helpers};
+use warpsmith_session::{Attempt, Author, Lineage};
 
 use super::aims::aim;
-use super::brief;
 use super::neighbours::neighbours;
 use super::proposer::SoFar;
-use crate::trial::Trial;
+use super::{brief, setting};
+use crate::judge::Judge;
+use crate::trial::{Proposal, Trial};
 
 const HISTORY_LINES: usize = 12;
+const MOST_RECIPES: usize = 8;
 /// The rest of the window is for the reply.
 const PROMPT_SHARE: f64 = 0.6;
 
@@ -47,6 +51,8 @@ pub(super) struct Question {
     pub(super) lineage: Lineage,
     /// What a diff in the reply is against.
     pub(super) base: String,
+    /// What a recipe in the reply is applied to. The original has no code.
+    pub(super) version: Proposal,
     /// How many requests in a row, with this one, ask to mend a reply.
     pub(super) repairs: usize,
 }
@@ -66,8 +72,8 @@ pub(crate) struct Prompter<'a> {
     pub(super) repairs: VecDeque<Repair>,
     /// What all requests share.
     opening: Request,
-    /// `None` where a reply cannot be a plan.
-    plans: Option<Plans>,
+    background: Background,
+    pub(super) active: ActiveCode,
     /// How often each version was built on; `None` is the original.
     asked: HashMap<Option<usize>, usize>,
 }
@@ -75,13 +81,15 @@ pub(crate) struct Prompter<'a> {
 impl<'a> Prompter<'a> {
     /// `features` are the extractor's facts, in words.
     pub(crate) fn new(
-        original: Original<'a>,
-        selection: &'a Selection,
+        judge: &Judge<'a>,
         asking: &'a Asking,
         only: &'a [Move],
         features: String,
+        lessons: Vec<Lesson>,
     ) -> Self {
-        let mut opening = brief::opening(original, selection, only);
+        let (original, selection) = (judge.original, judge.selection);
+        let active = original.active_code(&selection.source.file);
+        let mut opening = brief::opening(original, selection, &active, only);
         opening.note.clone_from(&asking.note);
         if asking.briefing == Briefing::Everything {
             opening.features = features;
@@ -89,16 +97,22 @@ impl<'a> Prompter<'a> {
         } else {
             opening.original.performance.clear();
         }
+        let (known, mut background) = (&opening.definitions, Background::default());
+        let shown = format!("{known}\n{}", selection.source.text);
+        background.plans = (original.project.takes_plans())
+            .then(|| neighbours(original, selection, &active, only, known));
+        background.setting = setting::card_and_build(original, selection, &active, &shown);
+        background.helpers = reusable_helpers(&active.files, &selection.source, known);
+        background.checks = setting::checks(judge);
+        background.lessons = lessons;
         Self {
             original,
             selection,
             asking,
             only,
             repairs: VecDeque::new(),
-            plans: original
-                .project
-                .takes_plans()
-                .then(|| neighbours(original, selection, only, &opening.definitions)),
+            background,
+            active,
             opening,
             asked: HashMap::new(),
         }
@@ -120,6 +134,7 @@ impl<'a> Prompter<'a> {
         let mut request = self.opening.clone();
         let mut lineage = Lineage { request: Some(number), ..Lineage::default() };
         let mut repairs = 0;
+        let mut version = Proposal::new(Author::Model, String::new(), String::new());
         if self.asking.briefing != Briefing::Nothing {
             let recent = &so_far.attempts[so_far.attempts.len().saturating_sub(HISTORY_LINES)..];
             request.history =
@@ -130,6 +145,12 @@ impl<'a> Prompter<'a> {
             let parent = leaders.get(place).copied();
             request.is_runner_up = place > 0;
             request.best = parent.map(|trial| self.version(trial));
+            if let Some(Trial { number, proposal, .. }) = parent {
+                version.title = format!("candidate {number}");
+                (version.code, version.assumptions) =
+                    (proposal.code.clone(), proposal.assumptions.clone());
+            }
+            self.background.recipes = listed_recipes(&version, so_far)?;
             if let Some(repair) = self.repairs.pop_front() {
                 lineage.parent = Some(repair.of);
                 request.rejected = Some(repair.rejected);
@@ -140,11 +161,14 @@ impl<'a> Prompter<'a> {
                 lineage.aim.clone_from(&request.aim);
             }
         }
-        let mut prompts = request.prompts_with(&self.asking.templates, self.plans.as_ref())?;
+        let mut prompts = request.prompts_with(&self.asking.templates, &self.background)?;
         if let Some(window) = self.asking.context_tokens {
             prompts.retain(|it| it.estimated_tokens() as f64 <= PROMPT_SHARE * window as f64);
         }
-        Ok((Question { lineage, base: request.current_code().to_owned(), repairs }, prompts))
+        Ok((
+            Question { lineage, base: request.current_code().to_owned(), version, repairs },
+            prompts,
+        ))
     }
 
     /// Of the costliest launch of `trial`, or with none of the original.
@@ -178,6 +202,25 @@ impl<'a> Prompter<'a> {
     }
 }
 
+/// The fastest first.
+fn listed_recipes(version: &Proposal, so_far: &SoFar<'_>) -> Result<Vec<Recipe>, Error> {
+    let rewrites = so_far.recipes.on(Some(&*version.code).filter(|code| !code.is_empty()));
+    let speedups = so_far.judge.speedups(rewrites.iter().map(|it| version.then(it)).collect())?;
+    let mut ranked: Vec<_> = rewrites
+        .into_iter()
+        .zip(speedups)
+        .filter_map(|(it, speedup)| Some((it, speedup?)))
+        .collect();
+    ranked.sort_by(|a, b| b.1.value.total_cmp(&a.1.value));
+    let listed = ranked.into_iter().take(MOST_RECIPES).map(|(rewrite, speedup)| {
+        let mut recipe = Recipe::default();
+        (recipe.name, recipe.title, recipe.speedup) =
+            (rewrite.recipe, rewrite.title, speedup.to_string());
+        recipe
+    });
+    Ok(listed.collect())
+}
+
 fn history_line(attempt: &Attempt, has_features: bool) -> String {
     let judgement = &attempt.judgement;
     let result = match (
@@ -190,6 +233,9 @@ fn history_line(attempt: &Attempt, has_features: bool) -> String {
             format!("{speedup}, limited by {}", estimate.bottleneck)
         }
         (Some(speedup), ..) => speedup.to_string(),
+        (_, Some(reason), _) if reason.kind == ReasonKind::Unsupported => {
+            reason.message.lines().next().unwrap_or_default().to_owned()
+        }
         (_, Some(reason), _) => format!("rejected ({})", reason.kind),
         _ => "right".to_owned(),
     };

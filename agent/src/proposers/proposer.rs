@@ -4,7 +4,9 @@ use warpsmith_error::Error;
 use warpsmith_session::Attempt;
 
 use crate::beam::Beam;
+use crate::judge::Forecaster;
 use crate::limits::{Limits, Stop};
+use crate::recipes::Recipes;
 use crate::trial::{Proposal, Trial};
 
 pub(crate) trait Proposer {
@@ -27,4 +29,6 @@ pub(crate) struct SoFar<'a> {
     /// Candidates are numbered across the session's kernels.
     pub(crate) next_number: usize,
     pub(crate) limits: &'a Limits<'a>,
+    pub(crate) recipes: &'a Recipes<'a>,
+    pub(crate) judge: &'a dyn Forecaster,
 }

@@ -12,16 +12,20 @@ use crate::beam::{Beam, is_hopeful};
 use crate::judge::{Judge, LEAST_GAIN};
 use crate::limits::{Limits, Stop};
 use crate::proposers::{Proposer, SoFar, Tuner, Turn};
-use crate::trial::{Standard, Trial};
+use crate::recipes::Recipes;
+use crate::trial::{NEAR_ROOFLINE, Standard, Trial};
 
 /// Built-in rewrites are many and cheap to rank, so only the fastest few are checked and tuned.
 const MOST_REWRITES_CHECKED: usize = 3;
 /// Tuning seldom lifts one that starts with less than this share of the best speed, the original's included.
 const LEAST_SHARE_TO_TUNE: f64 = 0.7;
 const LEAST_SPEEDUP_TO_TUNE: f64 = 0.95;
+/// A recipe makes a candidate longer, so it must earn more than a tuned constant.
+const LEAST_GAIN_OF_A_RECIPE: f64 = 1.1;
 
 pub(super) struct KernelSearch<'a, 'l> {
-    judge: Judge<'a>,
+    pub(super) judge: Judge<'a>,
+    recipes: Recipes<'a>,
     beam: Beam,
     limits: Limits<'a>,
     log: &'l mut Log<'a>,
@@ -47,9 +51,14 @@ pub(super) struct Searched<'a> {
 }
 
 impl<'a, 'l> KernelSearch<'a, 'l> {
-    pub(super) fn new(judge: Judge<'a>, limits: Limits<'a>, log: &'l mut Log<'a>) -> Self {
+    pub(super) fn new(
+        judge: Judge<'a>,
+        recipes: Recipes<'a>,
+        limits: Limits<'a>,
+        log: &'l mut Log<'a>,
+    ) -> Self {
         let earlier = log.attempts.len();
-        Self { judge, beam: Beam::default(), limits, log, earlier, seen: HashMap::new() }
+        Self { judge, recipes, beam: Beam::default(), limits, log, earlier, seen: HashMap::new() }
     }
 
     /// The beam outlasts a run, so the next proposer builds on this one's results.
@@ -95,6 +104,9 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             right_ones += usize::from(!trial.is_rejected());
             if is_hopeful(trial, to_beat.as_ref()) {
                 variants_left -= self.tune(trial, variants_left.div_ceil(2))?;
+                if trial.proposal.is_reply {
+                    variants_left -= self.apply_recipes(trial, variants_left)?;
+                }
             }
             if trial.speedup() > trial.speedup_to_match(to_beat.as_ref()) {
                 to_beat = Some(trial.standard());
@@ -120,6 +132,27 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
         Ok(tuner.spent())
     }
 
+    /// The built-in rewrites of a right candidate are variants of it too, and the one that takes its place is
+    /// tuned in turn. Gives how many were compiled.
+    fn apply_recipes(&self, trial: &mut Trial, budget: usize) -> Result<usize, Error> {
+        let estimate = trial.judgement.estimate.as_ref();
+        let has_room = estimate.is_some_and(|it| it.roofline_share < NEAR_ROOFLINE);
+        if budget == 0 || !has_room || self.limits.halt().is_some() {
+            return Ok(0);
+        }
+        let before = trial.proposal.clone();
+        let rewrites = self.recipes.on(Some(&before.code));
+        let proposals: Vec<_> = rewrites.iter().take(budget).map(|it| before.then(it)).collect();
+        let spent = proposals.len();
+        let (mut variants, _) = self.judge.rank_variants(trial.number, proposals)?;
+        variants.retain(|variant| variant.speedup() > LEAST_GAIN_OF_A_RECIPE * trial.speedup());
+        self.judge.adopt(trial, variants)?;
+        if trial.proposal.code == before.code {
+            return Ok(spent);
+        }
+        Ok(spent + self.tune(trial, budget - spent)?)
+    }
+
     /// Only a candidate of an earlier round has a verdict to take over.
     fn earlier_with_same_ptx(&mut self, trial: &Trial) -> Option<usize> {
         let fingerprint = trial.compiled.as_ref()?.fingerprint();
@@ -133,6 +166,8 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             attempts: &self.log.attempts[self.earlier..],
             next_number: self.log.next_number(),
             limits: &self.limits,
+            recipes: &self.recipes,
+            judge: &self.judge,
         }
     }
 

@@ -8,4 +8,4 @@ mod optimize;
 mod patch;
 mod summary;
 
-pub use optimize::{Search, Seeds};
+pub use optimize::{Extras, Search, Seeds};

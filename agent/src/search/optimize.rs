@@ -1,6 +1,6 @@
 //! Loads the program, starts the session, and gives each kernel's loop its proposers.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use warpsmith_bench::{Reason, ReasonKind};
 use warpsmith_endpoint::Endpoint;
@@ -21,7 +21,9 @@ use super::kernel_search::{KernelSearch, Searched};
 use super::log::Log;
 use crate::judge::Judge;
 use crate::limits::{Limits, Stop};
+use crate::memory::Memory;
 use crate::proposers::{Account, Asking, Builtin, Model, Prompter, Proposer, Stored};
+use crate::recipes::Recipes;
 
 /// With nothing to judge, the original is still checked for faults of its own, if it is smaller.
 const COSTLY_CASE_BYTES: usize = 32 << 20;
@@ -53,6 +55,18 @@ pub struct Search<'a> {
     pub gathers_evidence: bool,
 }
 
+/// More options of a [`Search`].
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Extras {
+    /// Preconditions such as `m <= n`, beside those of a stored session.
+    pub assume: Vec<String>,
+    /// The folder that keeps what worked.
+    pub memory: Option<PathBuf>,
+    /// Whether a model works without recipes, so that what it does alone can be measured.
+    pub withholds_recipes: bool,
+}
+
 impl<'s> Search<'s> {
     pub fn run(&self) -> Result<Summary, Error> {
         self.run_assuming(&[])
@@ -60,39 +74,51 @@ impl<'s> Search<'s> {
 
     /// The same, with preconditions such as `m <= n`, beside those of a stored session.
     pub fn run_assuming(&self, conditions: &[String]) -> Result<Summary, Error> {
+        self.run_with(&Extras { assume: conditions.to_vec(), ..Extras::default() })
+    }
+
+    #[doc(hidden)]
+    pub fn run_with(&self, extras: &Extras) -> Result<Summary, Error> {
         let stored = if let Seeds::Stored(stored) = self.seeds { stored.assumed() } else { &[] };
         // Ctrl-C ends the program and the tools too, and that is not their failure.
-        self.search(&[stored, conditions].concat())
+        self.search(&Extras { assume: [stored, &extras.assume].concat(), ..extras.clone() })
             .map_err(|error| if self.is_interrupted() { Error::Interrupted } else { error })
     }
 
     /// What the model would be sent first, after any built-in rewrites.
     pub fn first_prompt(&self) -> Result<Prompt, Error> {
+        self.first_prompt_with(&Extras::default())
+    }
+
+    #[doc(hidden)]
+    pub fn first_prompt_with(&self, extras: &Extras) -> Result<Prompt, Error> {
         let (context, scratch) =
             (self.context, tempfile::tempdir().map_err(warpsmith_workload::Error::from)?);
-        let (project, recordings) = self.open(&[])?;
+        let (project, recordings) = self.open(&extras.assume)?;
         let (selection, extracted) =
             (project.select(context, &recordings)?, self.extract(&project));
         let original = Original { context, project: &project, recordings: &recordings };
         let judge = Judge::new(original, &selection).map_err(Error::Inconclusive)?;
-        let (rewrites, features) = self.study(original, &selection, extracted.as_ref());
+        let (rewrites, features) = self.study(original, &selection, extracted.as_ref(), true);
+        let recipes = Recipes::new(original, &selection, self.only, Some(rewrites.found.clone()));
         let journal = Journal::create(Some(scratch.path()), "", None)?;
         let mut log = Log::new(journal, self.limits.began, context.progress);
-        let mut search = KernelSearch::new(judge, self.limits, &mut log);
+        let mut search = KernelSearch::new(judge, recipes, self.limits, &mut log);
         search.run(&mut *self.first_proposer(
             &selection,
             rewrites.found,
             self.limits.candidates / 2,
         ))?;
-        let prompter = Prompter::new(original, &selection, self.asking, self.only, features);
+        let prompter = self.prompter(&search.judge, features, extras);
         let prompt = prompter.first_prompt(&search.so_far())?;
         prompt.ok_or_else(|| {
             Error::Usage("even the shortest prompt passes `--context-tokens`".into())
         })
     }
 
-    fn search(&self, conditions: &[String]) -> Result<Summary, Error> {
-        let context = self.context;
+    fn search(&self, extras: &Extras) -> Result<Summary, Error> {
+        let (context, conditions) = (self.context, &extras.assume);
+        let offers_recipes = self.endpoint.is_some() && !extras.withholds_recipes;
         // A folder that is known already can be resumed from the first moment.
         let mut early = match self.out.filter(|_| self.file.exists()) {
             Some(folder) if self.is_resumed => Some(Journal::reopen(folder)?),
@@ -126,7 +152,8 @@ impl<'s> Search<'s> {
                 skipped.push((name.clone(), format!("candidate {} replaces it too", best.number)));
                 continue;
             }
-            let (rewrites, features) = self.study(original, selection, extracted.as_ref());
+            let (rewrites, features) =
+                self.study(original, selection, extracted.as_ref(), offers_recipes);
             if !self.has_work(selection, &rewrites)
                 && recorded_bytes(&recordings) > COSTLY_CASE_BYTES
             {
@@ -151,12 +178,14 @@ impl<'s> Search<'s> {
                 None => session.insert(self.start(early.take(), &project, name, conditions)?),
             };
 
-            let mut search = KernelSearch::new(judge, self.limits, log);
+            let offered = offers_recipes.then(|| rewrites.found.clone());
+            let recipes = Recipes::new(original, selection, self.only, offered);
+            let mut search = KernelSearch::new(judge, recipes, self.limits, log);
             let share = self.limits.candidates / if self.endpoint.is_some() { 2 } else { 1 };
             let mut stop =
                 search.run(&mut *self.first_proposer(selection, rewrites.found, share))?;
             if let Some(endpoint) = self.endpoint {
-                let prompter = Prompter::new(original, selection, self.asking, self.only, features);
+                let prompter = self.prompter(&search.judge, features, extras);
                 stop = search.run(&mut Model::new(endpoint, account, prompter))?;
             }
             searched.push(search.end(stop, rewrites.declined, self.all_kernels)?);
@@ -170,7 +199,26 @@ impl<'s> Search<'s> {
             )));
         };
         let is_picked = matches!(self.seeds, Seeds::Stored(_));
-        finish(original, searched, &skipped, log, &account, self.gathers_evidence, is_picked)
+        let summary =
+            finish(original, searched, &skipped, log, &account, self.gathers_evidence, is_picked)?;
+        if let Some(folder) = &extras.memory
+            && let Err(error) = Memory(folder).keep(&selections, &summary)
+        {
+            context
+                .progress
+                .note(&format!("cannot keep what worked in {}: {error}", folder.display()));
+        }
+        Ok(summary)
+    }
+
+    fn prompter<'a>(
+        &'a self,
+        judge: &Judge<'a>,
+        features: String,
+        extras: &Extras,
+    ) -> Prompter<'a> {
+        let lessons = extras.memory.as_ref().map(|folder| Memory(folder).lessons(judge.selection));
+        Prompter::new(judge, self.asking, self.only, features, lessons.unwrap_or_default())
     }
 
     /// The built-in rewrites of a kernel, and its facts in words for a model.
@@ -179,13 +227,15 @@ impl<'s> Search<'s> {
         original: Original<'_>,
         selection: &Selection,
         extracted: Option<&StaticFacts>,
+        offers_recipes: bool,
     ) -> (Rewrites, String) {
         let symbols = &selection.symbols;
         let launch = typical_launch(&symbols[0], original.recordings);
         let extracted = extracted.map(|all| all.of_kernel(&symbols[0]));
         let facts = extracted.and_then(|extracted| extracted.facts(&symbols[0], launch.as_ref()));
-        let rewrites = match (self.seeds, extracted, &facts, &launch) {
-            (Seeds::Builtin, Some(extracted), Some(facts), Some(launch)) => {
+        let is_wanted = offers_recipes || matches!(self.seeds, Seeds::Builtin);
+        let rewrites = match (is_wanted, extracted, &facts, &launch) {
+            (true, Some(extracted), Some(facts), Some(launch)) => {
                 let host_code = HostCode {
                     files: &original.project.build.sources.files,
                     kernel: &selection.source,
@@ -219,7 +269,8 @@ impl<'s> Search<'s> {
             Seeds::Stored(stored) => {
                 Box::new(Stored::new(stored.leaders(&selection.source.name), most))
             }
-            Seeds::Builtin | Seeds::Nothing => Box::new(Builtin::new(rewrites, most)),
+            Seeds::Builtin => Box::new(Builtin::new(rewrites, most)),
+            Seeds::Nothing => Box::new(Builtin::new(Vec::new(), most)),
         }
     }
 

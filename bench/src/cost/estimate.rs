@@ -49,9 +49,11 @@ impl fmt::Display for Estimate {
         )?;
         write!(
             f,
-            "It uses {} registers and reaches {:.0}% occupancy. ",
+            "It uses {} registers. An SM has room for {} of its blocks ({:.0}% occupancy), and the launch has {} in all. ",
             resources.registers,
-            100.0 * occupancy.share
+            occupancy.blocks_per_sm,
+            100.0 * occupancy.share,
+            self.grid.map(u64::from).iter().product::<u64>()
         )?;
         write!(
             f,

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use warpsmith_agent::{Limits, Search, Seeds};
+use warpsmith_agent::{Extras, Limits, Search, Seeds};
 use warpsmith_project::Context;
 use warpsmith_session::{StoredSession, Summary};
 
@@ -66,6 +66,6 @@ pub(super) fn judge_again(
             is_resumed: false,
             gathers_evidence: true,
         },
-        &[],
+        &Extras::default(),
     )
 }

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use serde_json::json;
 use warpsmith_agent::{Arm, ArmResult, Evaluation, Limits, Run, suite_files};
 use warpsmith_bench::Source;
-use warpsmith_endpoint::{Answers, MockServer};
+use warpsmith_endpoint::{Answers, CHANGED_PROMPT, MockServer};
 use warpsmith_project::{Context, Progress};
 use warpsmith_session::Attempt;
 
@@ -31,7 +31,9 @@ pub(crate) fn run(args: &Eval, key: Option<&str>, terminal: &Terminal) -> Result
     let files = suite_files(&args.paths, &args.out)?;
     // Each runner leads in one search at a time, and stands in for the others.
     let runners = &args.shared.runners;
-    let contexts = (0..runners.len().max(1)).map(|first| {
+    let jobs = args.jobs.map_or(runners.len().max(1), usize::from);
+    let contexts = (0..jobs).map(|job| {
+        let first = job % runners.len().max(1);
         let shared = Shared {
             runners: [&runners[first..], &runners[..first]].concat(),
             ..args.shared.clone()
@@ -84,14 +86,23 @@ pub(crate) fn run(args: &Eval, key: Option<&str>, terminal: &Terminal) -> Result
     let source = if is_measured { "measured" } else { "estimated" };
     let title = format!("Geometric mean speedup, {source} for {}", target.model.id);
     let model = endpoint.as_ref().map(|endpoint| endpoint.model());
-    let caveat = (model == Some(MockServer::MODEL)).then_some(MOCK_CAVEAT);
+    let is_mock = model == Some(MockServer::MODEL);
+    let is_changed = |run: &&Run| run.error.as_ref().is_some_and(|it| it.contains(CHANGED_PROMPT));
+    let changed = evaluated.runs.iter().filter(is_changed).count();
+    let caveat = match changed {
+        0 => is_mock.then(|| MOCK_CAVEAT.to_owned()),
+        _ => Some(format!(
+            "In {changed} of {} searches a prompt has changed since the replies were stored. Those ended early, so these figures are too low.",
+            evaluated.runs.len()
+        )),
+    };
     let curves: Vec<_> = evaluated.arms.iter().map(|it| (it.arm.name(), &it.curve[..])).collect();
     let plot = warpsmith_report::speedup_plot(
-        &format!("{title}{}", caveat.map_or("", |_| "; the mock, no model")),
+        &format!("{title}{}", if is_mock { "; the mock, no model" } else { "" }),
         &curves,
     )?;
     let [results_path, plot_path] = ["results.json", "speedup.svg"].map(|name| args.out.join(name));
-    let mut document = json!({"source": source, "gpu": target.model.id, "model": model, "caveat": caveat,
+    let mut document = json!({"source": source, "gpu": target.model.id, "model": model, "caveat": caveat, "changed_prompts": changed,
         "max_candidates": candidates, "arms": evaluated.arms, "runs": evaluated.runs, "plot": plot_path});
     let mut stored = document.clone();
     stored["format"] = 1.into();

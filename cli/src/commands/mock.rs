@@ -26,6 +26,8 @@ pub(crate) fn run(args: &MockLlm, terminal: &Terminal) -> Result<Status> {
     let count = replies.len();
     let answers = if !args.script.is_empty() {
         Answers::script(replies)
+    } else if let Some(folder) = &args.inbox {
+        Answers::inbox(folder)?
     } else if !args.replay.is_empty() {
         Answers::replay(&args.replay)?
     } else {

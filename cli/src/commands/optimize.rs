@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, bail};
 use console::style;
 use serde::{Deserialize, Serialize};
-use warpsmith_agent::{Search, Seeds};
+use warpsmith_agent::{Extras, Search, Seeds};
 use warpsmith_project::Context;
 use warpsmith_session::{KernelResult, Outcome, REPORT, Spending, Summary, write_whole};
 
@@ -60,8 +60,9 @@ pub(super) fn search(
         is_resumed,
         gathers_evidence: true,
     };
+    let extras = settings.extras(&args.comparing.assume);
     if args.dry_run {
-        let prompt = search.first_prompt()?;
+        let prompt = search.first_prompt_with(&extras)?;
         terminal.answer(&prompt, || {
             plain(&format!("# System\n\n{}\n\n# User\n\n{}\n", prompt.system, prompt.user))
         });
@@ -71,11 +72,11 @@ pub(super) fn search(
         Some(_) => format!("warpsmith analyze {}", quoted(&args.file)),
         None => format!("warpsmith optimize {} --endpoint URL --model NAME", quoted(&args.file)),
     };
-    Ok(show(&search_and_report(&search, &args.comparing.assume)?, &otherwise, terminal))
+    Ok(show(&search_and_report(&search, &extras)?, &otherwise, terminal))
 }
 
-pub(super) fn search_and_report(search: &Search<'_>, assumed: &[String]) -> Result<Summary> {
-    let summary = search.run_assuming(assumed)?;
+pub(super) fn search_and_report(search: &Search<'_>, extras: &Extras) -> Result<Summary> {
+    let summary = search.run_with(extras)?;
     let (report, page) =
         (summary.session.join(REPORT), warpsmith_report::render_session(&summary)?);
     write_whole(&report, page.as_bytes())

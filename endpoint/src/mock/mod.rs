@@ -3,6 +3,7 @@
 mod answers;
 mod builtin;
 mod faults;
+mod inbox;
 mod responses;
 
 use std::collections::VecDeque;
@@ -19,8 +20,10 @@ use serde_json::{Value, json};
 use warpsmith_prompts::{Prompt, estimated_tokens};
 use warpsmith_session::{Completion, Counted};
 
-pub use answers::Answers;
+use answers::Answer;
+pub use answers::{Answers, CHANGED_PROMPT};
 pub use faults::Fault;
+pub use inbox::Inbox;
 use responses::{error, events};
 
 const MODEL: &str = "mock";
@@ -52,9 +55,10 @@ impl MockServer {
 
     /// Serves until the process ends.
     pub fn serve(self) -> io::Result<()> {
-        let models = || async {
-            Json(json!({"object": "list", "data": [{"id": MODEL, "object": "model"}]}))
-        };
+        let answers = self.state.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let listing = json!({"object": "list", "data": [{"id": answers.author().unwrap_or(MODEL), "object": "model"}]});
+        drop(answers);
+        let models = || async { Json(listing) };
         let routes = Router::new()
             .route("/v1/models", get(models))
             .route("/v1/chat/completions", post(complete))
@@ -81,9 +85,20 @@ async fn complete(State(mock): State<Arc<Mock>>, Json(request): Json<Value>) -> 
         return response;
     }
     let prompt_tokens = prompt.estimated_tokens();
-    let answer = move || mock.answers.lock().unwrap_or_else(PoisonError::into_inner).next(&prompt);
+    let asked = prompt.clone();
+    let answer = move || mock.answers.lock().unwrap_or_else(PoisonError::into_inner).next(&asked);
     let mut completion = match tokio::task::spawn_blocking(answer).await {
-        Ok(Ok(completion)) => completion,
+        Ok(Ok(Answer::Ready(completion))) => completion,
+        Ok(Ok(Answer::Awaited(slot))) => match slot.ask(&prompt).await {
+            Ok(text) => Completion { text, ..Completion::default() },
+            Err(why) => {
+                return error(
+                    StatusCode::GONE,
+                    "inbox",
+                    &format!("cannot write the prompt: {why}"),
+                );
+            }
+        },
         Ok(Err((code, why))) => return error(StatusCode::GONE, code, &why),
         Err(why) => return error(StatusCode::INTERNAL_SERVER_ERROR, "crashed", &why.to_string()),
     };

@@ -136,10 +136,10 @@ impl Hint {
             Some(false) => "Not legal",
             None => "Unproved",
         };
-        let saves = self
-            .saves_bytes
-            .filter(|&bytes| bytes > 0)
-            .map(|it| format!(" Saves about {}.", bytes(it)));
+        let saves = self.saves_bytes.filter(|&bytes| bytes > 0).map(|it| match self.kind {
+            HintKind::Pad => format!(" Saves about {} of shared-memory traffic.", bytes(it)),
+            _ => format!(" Saves about {} of the sectors asked for.", bytes(it)),
+        });
         format!(
             "{} (line {}): {}. {verdict}: {}.{}",
             word(&self.kind),
@@ -194,14 +194,27 @@ impl KernelFacts {
                 .filter(|_| flops > 0);
             let intensity =
                 intensity.map(|(now, best)| format!("; {now:.2} flop/byte, at best {best:.2}"));
+            let in_sectors = self.sector_bytes().filter(|&all| all > moved + moved / 8);
             lines.push(format!(
-                "global traffic {} over {} of data{}",
+                "global traffic {}{} over {} of data{}",
                 bytes(moved),
+                in_sectors
+                    .map(|all| format!(" ({} in whole sectors)", bytes(all)))
+                    .unwrap_or_default(),
                 bytes(distinct),
                 intensity.unwrap_or_default()
             ));
         }
         lines
+    }
+
+    /// What the global accesses whose sectors are known ask for, before any cache.
+    pub(crate) fn sector_bytes(&self) -> Option<u64> {
+        let global = self.accesses.iter().filter(|access| access.space == Space::Global);
+        // A request is 32 executions, and a sector 32 bytes.
+        let each =
+            global.filter_map(|it| it.executions?.checked_mul(it.sectors_per_request?.into()));
+        each.reduce(u64::saturating_add)
     }
 }
 

@@ -23,9 +23,11 @@ pub(super) fn compile_error(
                 format!("{message}, in a launch comment")
             }
             Some((file, line, quoted)) => {
+                let place =
+                    if reason.line.is_some() { format!("line {line}: ") } else { String::new() };
                 (reason.file, reason.line) =
                     (reason.file.or(Some(file.to_owned())), reason.line.or(Some(line)));
-                format!("{message}, in `{quoted}`")
+                format!("{place}{message}, in `{quoted}`")
             }
             None => message.to_owned(),
         };

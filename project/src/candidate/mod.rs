@@ -1,6 +1,7 @@
 //! A proposal put into a copy of the user's files and compiled, with the launches that it plans.
 
 mod diagnostics;
+mod own_lines;
 mod probe;
 mod symbols;
 
@@ -23,6 +24,7 @@ use crate::project::Project;
 use crate::selection::{Selection, distinct_sites};
 use crate::shared_kernel::SharedKernel;
 use diagnostics::compile_error;
+use own_lines::in_own_lines;
 use probe::Probe;
 use symbols::{Instance, probe_name};
 
@@ -113,7 +115,8 @@ impl CompiledCandidate {
         let compilable = compilable.with_appended_to(&unit, &appended);
         let ptx = match context.compiler.proposed_ptx(&compilable) {
             Err(workload::Error::Compile(diagnostics)) => {
-                return Ok(Err(compile_error(&diagnostics, &sources, &spliced)));
+                let reason = compile_error(&diagnostics, &sources, &spliced);
+                return Ok(Err(in_own_lines(reason, code, &sources, &selection.source.file)));
             }
             other => other?,
         };
@@ -137,6 +140,18 @@ impl CompiledCandidate {
             };
             compiled.refuse_side_effects(&project.build).map(|()| compiled)
         }))
+    }
+
+    /// Why no candidate can have another grid or block, if none can.
+    pub fn obstacle_to_launch(original: Original<'_>, selection: &Selection) -> Option<String> {
+        let code = format!("// block: 32\n{}", selection.source.text);
+        let reason = read(original, selection, &code).err()?;
+        reason.message.contains("keep the old launch").then_some(reason.message)
+    }
+
+    /// `reason`, by the lines of `code`, which this was compiled from.
+    pub fn in_own_lines(&self, reason: Reason, code: &str) -> Reason {
+        in_own_lines(reason, code, &self.build.sources, &self.candidate.plan.replaced[0].file)
     }
 
     pub fn is_only_for_ranking(&self) -> bool {
@@ -302,6 +317,8 @@ fn read(
     }
     let spliced = splice(&sources.files, &selection.source, &candidate).map_err(refused)?;
     if let Some(reason) = new_fast_intrinsic(context, sources, &spliced.files) {
+        let patched = Sources { main: sources.main.clone(), files: spliced.files };
+        let reason = in_own_lines(reason, code, &patched, &selection.source.file);
         return Err(Reason { kind: ReasonKind::Compile, ..reason });
     }
     let written = spliced.edited_launches.iter().collect::<HashSet<_>>().len();

@@ -6,24 +6,24 @@
 use warpsmith_extractor::syntax::Kernel;
 use warpsmith_extractor::{Program, Request};
 
-use super::{Proposal, Subject, Surroundings};
+use super::{Named, Proposal, Subject, Surroundings};
 
 /// Each step costs two runs of clang.
 const MAX_STEPS: usize = 3;
 
 /// A proposal, and the file with it in the kernel's place.
 pub(super) struct Rearranged {
-    proposal: Proposal,
+    proposal: Named,
     request: Request,
 }
 
 impl Rearranged {
-    pub(super) fn of(request: &Request, kernel: &Kernel, proposal: &Proposal) -> Self {
+    pub(super) fn of(request: &Request, kernel: &Kernel, named: &Named) -> Self {
         let mut source = kernel.source.clone();
-        source.replace_range(kernel.span.start..kernel.span.end, proposal.code.trim_end());
+        source.replace_range(kernel.span.start..kernel.span.end, named.proposal.code.trim_end());
         let mut request = request.clone();
         request.edited.insert(kernel.file.clone(), source.into_bytes());
-        Self { proposal: proposal.clone(), request }
+        Self { proposal: named.clone(), request }
     }
 }
 
@@ -32,7 +32,7 @@ pub(super) fn propose(
     subject: &Subject<'_>,
     surroundings: &Surroundings,
     first: Option<Rearranged>,
-) -> Vec<Proposal> {
+) -> Vec<Named> {
     let Some(Rearranged { proposal: mut so_far, mut request }) = first else { return Vec::new() };
     let mut proposals = Vec::new();
     for step in 1..=MAX_STEPS {
@@ -46,8 +46,7 @@ pub(super) fn propose(
                 proposals.push(so_far.clone());
             }
             Ok((found, _)) => {
-                proposals
-                    .extend(found.proposals.into_iter().map(|(last, _)| joined(&so_far, last)));
+                proposals.extend(found.proposals.into_iter().map(|last| joined(&so_far, last)));
                 break;
             }
             Err(_) => break,
@@ -56,15 +55,18 @@ pub(super) fn propose(
     proposals
 }
 
-fn joined(first: &Proposal, second: Proposal) -> Proposal {
+fn joined(first: &Named, second: Named) -> Named {
     fn union<T: Clone + PartialEq>(first: &[T], second: Vec<T>) -> Vec<T> {
         let new = second.into_iter().filter(|it| !first.contains(it));
         first.iter().cloned().chain(new).collect()
     }
-    Proposal {
+    let recipe = format!("{}+{}", first.recipe, second.recipe);
+    let (first, second) = (&first.proposal, second.proposal);
+    let proposal = Proposal {
         title: format!("{}, then {}", first.title, second.title),
         moves: union(&first.moves, second.moves),
         code: second.code,
         assumptions: union(&first.assumptions, second.assumptions),
-    }
+    };
+    Named::new(&recipe, proposal)
 }

@@ -83,7 +83,7 @@ pub fn propose(subject: &Subject<'_>) -> Proposals {
         Ok(program) => propose_in(subject, &program, None),
         Err(error) => Found::none(subject, &error.to_string()),
     };
-    let proposals = found.proposals.into_iter().map(|(proposal, _)| proposal).collect();
+    let proposals = found.proposals.into_iter().map(|named| named.proposal).collect();
     Proposals { proposals, declined: found.declined }
 }
 
@@ -103,9 +103,25 @@ pub struct Host<'a> {
 #[doc(hidden)]
 #[derive(Debug, Clone, Default)]
 pub struct Found {
-    /// Each with those that build on it, which are worth trying only if it turns out best.
-    pub proposals: Vec<(Proposal, Vec<Proposal>)>,
+    pub proposals: Vec<Named>,
     pub declined: Vec<String>,
+}
+
+#[doc(hidden)]
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Named {
+    /// The name by which a model asks for it.
+    pub recipe: String,
+    pub proposal: Proposal,
+    /// Those that build on it, which are worth trying only if it turns out best.
+    pub follow_ups: Vec<Proposal>,
+}
+
+impl Named {
+    fn new(recipe: &str, proposal: Proposal) -> Self {
+        Self { recipe: recipe.to_owned(), proposal, follow_ups: Vec::new() }
+    }
 }
 
 impl Found {
@@ -140,13 +156,13 @@ fn try_all(subject: &Subject<'_>, program: &Program, host: Option<Host<'_>>) -> 
     };
     let (mut found, rearranged) = surroundings.rewrite(subject, program)?;
     for chained in chain::propose(subject, &surroundings, rearranged) {
-        if found.proposals.iter().all(|(known, _)| known.code != chained.code) {
-            found.proposals.push((chained, Vec::new()));
+        if found.proposals.iter().all(|known| known.proposal.code != chained.proposal.code) {
+            found.proposals.push(chained);
         }
     }
     if let Some(host) = host.filter(|_| Move::Fuse.is_allowed_by(subject.only)) {
         match neighbours::fuse(subject, program, host, &surroundings) {
-            Ok(fused) => found.proposals.push((fused, Vec::new())),
+            Ok(fused) => found.proposals.push(Named::new("fuse-launches", fused)),
             Err(why) => found.declined.push(format!("Cannot fuse launches: {why}.")),
         }
     }

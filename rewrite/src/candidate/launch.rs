@@ -102,7 +102,7 @@ impl DeclaredLaunch {
     }
 }
 
-pub(super) fn sizes(tokens: &[Token<'_>]) -> Result<Vec<String>, Refusal> {
+pub(crate) fn sizes(tokens: &[Token<'_>]) -> Result<Vec<String>, Refusal> {
     // Models also write `dim3(a, b)` and `(a, b)`.
     let bare = if tokens.first().is_some_and(|t| t.is("dim3")) { &tokens[1..] } else { tokens };
     let is_wrapped =
@@ -164,8 +164,9 @@ pub(super) fn expression(tokens: &[Token<'_>]) -> Result<String, Refusal> {
         let follows_operand = before.is_some_and(|b| {
             matches!(b.kind, Kind::Word | Kind::Number) || (b.is(")") && !is_cast_end(at - 1))
         });
-        let is_allowed_call =
-            before.is_some_and(|b| b.is_any(&["min", "max", "sizeof"]) || b.is_any(&INTEGER_TYPES));
+        let is_allowed_call = before.is_some_and(|b| {
+            b.is_any(&["min", "max", "sizeof", "ceil", "ceilf"]) || b.is_any(&INTEGER_TYPES)
+        });
         let is_allowed = match token.text {
             // `f<T>(x)` is a call, but `a >> (b)` is not.
             "(" if before.is_some_and(|b| b.is(">")) => {

@@ -1,8 +1,10 @@
 //! A proposal's code, read and vetted: device code plus a plan of launches.
 
+mod composed;
 mod declared;
 mod inputs;
 mod launch;
+mod macros;
 mod moves;
 mod plan;
 mod plan_lines;
@@ -18,8 +20,9 @@ use std::path::Path;
 use warpsmith_syntax::tokens::{self, Kind, Token, one_line, span};
 
 use crate::source::items::{declared_names, function_name, items};
-use crate::source::words::renamed;
+use crate::source::words::{file_scope_names, renamed};
 use crate::{Files, KernelSource, Refusal, refuse};
+pub use composed::Base;
 use declared::Declared;
 pub use declared::fused_kernels;
 pub(crate) use inputs::OWN_PREFIX;
@@ -29,9 +32,10 @@ pub use plan::{Plan, Step};
 pub use plan_lines::Scratch;
 pub use precision::new_fast_intrinsic;
 use replaced::Replaced;
-pub(crate) use vet::Role;
+pub(crate) use vet::{Role, is_device_function, is_toolkit_header};
+pub(crate) use {launch::sizes, macros::constant_macros};
 
-const MAX_CODE_BYTES: usize = 128 << 10;
+pub(crate) const MAX_CODE_BYTES: usize = 128 << 10;
 
 #[derive(Debug, Clone)]
 pub struct Candidate {
@@ -89,9 +93,12 @@ impl Candidate {
         }
         let taken = taken_words(files, &replaced.kernels);
         let only_kernel = Some(&*own_name).filter(|_| !has_launches);
-        let items = new_items(&code, &surroundings, only_kernel, |name, role| {
+        let declared = file_scope_names(files);
+        let items = new_items(&code, files, &surroundings, only_kernel, |name, item, role| {
             let is_heir = role == Role::Kernel && replaced.removed.iter().any(|it| it.name == name);
-            is_heir || !taken.contains(name) && !name.starts_with('_')
+            // Only device code can call it, and a change to another kernel is found later.
+            let is_overload = is_device_function(item) && !declared.contains(name);
+            is_heir || (is_overload || !taken.contains(name)) && !name.starts_with('_')
         })?;
         let kernels = items.iter().filter(|item| item.role == Role::Kernel).map(Item::kernel);
         let Some(kernels) = kernels.collect() else {
@@ -101,7 +108,7 @@ impl Candidate {
         if !plan.is_in_place {
             plan.refuse_own_types_by_value(&names_of(&items, Role::Helper))?;
         }
-        refuse_macros_outside_bodies(&items, &plan)?;
+        macros::refuse_macros_outside_bodies(&items, &plan)?;
         plan.raises_shared_limit =
             shared_limit::must_be_raised(&plan, &replaced.sites, files, &code);
         Ok(Self { launch, plan, tunables, items })
@@ -205,39 +212,59 @@ fn taken_words<'a>(files: &'a Files, replaced: &[KernelSource]) -> HashSet<&'a s
 /// The vetted items of `code` that the program does not have yet.
 fn new_items(
     code: &str,
+    files: &Files,
     surroundings: &Surroundings<'_>,
     only_kernel: Option<&str>,
-    is_free: impl Fn(&str, Role) -> bool,
+    is_free: impl Fn(&str, &[Token<'_>], Role) -> bool,
 ) -> Result<Vec<Item>, Refusal> {
     let (mut kept, mut from) = (Vec::new(), 0);
-    for item in items(&tokens::code(code.as_bytes())) {
+    let tokens = tokens::code(code.as_bytes());
+    let constants = constant_macros(&tokens, files);
+    let macros = vet::macro_names(files.values().map(Vec::as_slice).chain([code.as_bytes()]));
+    for item in items(&tokens) {
         let range = span(item);
         let rest_of_line = code[range.end..].split('\n').next().unwrap_or_default();
         let end = range.end
             + if rest_of_line.trim_start().starts_with("//") { rest_of_line.len() } else { 0 };
-        let lead = code[from..range.start]
-            .strip_prefix('\n')
-            .unwrap_or(&code[from..range.start])
-            .to_owned();
+        let lead = &code[from..range.start];
+        let mut lead = lead.strip_prefix('\n').unwrap_or(lead.trim_start_matches(' ')).to_owned();
+        while lead.starts_with("\n\n") {
+            lead.remove(0);
+        }
         from = end;
         if one_line(item) != ";" && !surroundings.has(item) {
-            let role = vet::role(item, only_kernel)?;
+            let mut role = vet::role(item, only_kernel, &macros)?;
             let mut names = declared_names(item);
             names.retain(|name| !["operator", "static_assert"].contains(name));
-            if let Some(name) = names.iter().find(|name| !is_free(name, role)) {
+            if item[0].is("using") && !item.iter().any(|it| it.is("=")) {
+                names.clear();
+            }
+            if let Some(name) = names.iter().find(|name| !is_free(name, item, role)) {
                 refuse!(
                     "`{name}` is reserved, or the program already uses that name; leave what it has as it is, and choose a new name"
                 );
             }
-            let names = names.into_iter().map(str::to_owned).collect();
             let mut text = code[range.start..end].to_owned();
             if role == Role::Helper
                 && !item.iter().take_while(|it| !it.is("{")).any(|it| it.is("constexpr"))
             {
                 text = without_host_mark(text);
             }
-            kept.push(as_constant(item, Item { role, names, lead, text }));
+            if role == Role::Macro && names.iter().any(|name| constants.contains(name)) {
+                (role, text) = (Role::Constant, macros::as_constant(&item[0]));
+            }
+            let names = names.into_iter().map(str::to_owned).collect();
+            kept.push(Item { role, names, lead, text });
         }
+    }
+    // `__device__ float cache(0);` looks like a prototype, and is a variable.
+    let is_prototype = |it: &&Item| {
+        let tokens = tokens::code(it.text.as_bytes());
+        is_device_function(&tokens) && tokens.last().is_some_and(|last| last.is(";"))
+    };
+    let has_body = |own: &Item| kept.iter().any(|it| it.names == own.names && !is_prototype(&it));
+    if let Some(bare) = kept.iter().filter(is_prototype).find(|it| !has_body(it)) {
+        refuse!("`{}` has no body", bare.text);
     }
     Ok(kept)
 }
@@ -246,7 +273,7 @@ fn names_of(items: &[Item], role: Role) -> Vec<&String> {
     items.iter().filter(|item| item.role == role).flat_map(|item| &item.names).collect()
 }
 
-fn spelling<'a>(item: &[Token<'a>]) -> Vec<&'a str> {
+pub(crate) fn spelling<'a>(item: &[Token<'a>]) -> Vec<&'a str> {
     let parts = |token: &Token<'a>| {
         if token.kind == Kind::Directive { token.directive_parts() } else { vec![*token] }
     };
@@ -264,53 +291,4 @@ fn without_host_mark(mut text: String) -> String {
         text.replace_range(start..end + usize::from(text[end..].starts_with(' ')), "");
     }
     text
-}
-
-/// Turns `#define TILE 16` into a constant, which has a scope and so cannot rewrite later code.
-fn as_constant(tokens: &[Token<'_>], item: Item) -> Item {
-    match &tokens[0].directive_parts()[..] {
-        [_, name, body @ ..]
-            if item.role == Role::Macro && body.first().is_some_and(|b| b.start > name.end) =>
-        {
-            let is_number = |token: &Token<'_>| {
-                !token.is_word() || token.text.chars().all(|c| !c.is_lowercase())
-            };
-            let is_whole =
-                |token: &Token<'_>| token.kind != Kind::Number || token.text.parse::<i32>().is_ok();
-            match launch::expression(body) {
-                Ok(value) if body.iter().all(is_number) && body.iter().any(|t| !t.is_word()) => {
-                    let kind = if body.iter().all(|t| is_whole(t) && !t.is_word()) {
-                        "int"
-                    } else {
-                        "auto"
-                    };
-                    Item {
-                        role: Role::Constant,
-                        text: format!("constexpr {kind} {} = {value};", name.text),
-                        ..item
-                    }
-                }
-                _ => item,
-            }
-        }
-        _ => item,
-    }
-}
-
-/// Outside a function's body, a macro could expand to host code.
-fn refuse_macros_outside_bodies(items: &[Item], plan: &Plan) -> Result<(), Refusal> {
-    let macros = names_of(items, Role::Macro);
-    let exposed = items.iter().filter(|item| item.role != Role::Macro).map(|item| &item.text);
-    for text in exposed.chain(plan.expressions()) {
-        let tokens = tokens::code(text.as_bytes());
-        let has_body = function_name(&tokens).is_some();
-        let mut outside = tokens.iter().take_while(|token| !(has_body && token.is("{")));
-        if let Some(used) = outside.find(|token| macros.iter().any(|name| token.is(name))) {
-            refuse!(
-                "the new macro `{}` can be used only inside a function; write it out, or use a `constexpr` constant",
-                used.text
-            );
-        }
-    }
-    Ok(())
 }

@@ -1,34 +1,53 @@
 //! Keeps host code out of a proposal. Whatever is not known to be device code is refused.
 
-use warpsmith_syntax::tokens::{Kind, Token, depth_change, one_line};
+use std::collections::HashSet;
+
+use warpsmith_syntax::tokens::{self, Kind, Token, depth_change, one_line};
 
 use super::launch::expression;
-use crate::source::items::function_name;
+use crate::source::items::{declared_names, function_name};
 use crate::{Refusal, refuse};
 
 const MAX_NESTING: i32 = 256;
-const HEADERS: [&str; 21] = [
+/// Those of the toolkit that no prefix below covers, and the standard ones that device code can use.
+const HEADERS: [&str; 31] = [
     "cuda.h",
     "device_launch_parameters.h",
-    "cuda_runtime.h",
-    "cuda_fp16.h",
-    "cuda_bf16.h",
-    "cuda_pipeline.h",
-    "cooperative_groups.h",
-    "cooperative_groups/reduce.h",
-    "cub/cub.cuh",
-    "cub/block/block_reduce.cuh",
-    "cub/block/block_scan.cuh",
-    "cub/warp/warp_reduce.cuh",
+    "device_functions.h",
+    "vector_types.h",
+    "vector_functions.h",
+    "math_constants.h",
     "mma.h",
+    "cooperative_groups.h",
     "cstdint",
     "stdint.h",
+    "cstddef",
+    "stddef.h",
     "cfloat",
     "float.h",
     "climits",
     "limits.h",
+    "limits",
     "cmath",
     "math.h",
+    "cassert",
+    "assert.h",
+    "cstdio",
+    "stdio.h",
+    "cstdlib",
+    "stdlib.h",
+    "cstring",
+    "string.h",
+    "type_traits",
+    "utility",
+    "algorithm",
+    "tuple",
+];
+const HEADER_PREFIXES: [&str; 4] = ["cuda_", "cuda/", "cub/", "cooperative_groups/"];
+const NAMESPACES: [&str; 6] = ["cooperative_groups", "nvcuda", "wmma", "cub", "cuda", "std"];
+const NUMBER_TYPES: [&str; 16] = [
+    "static", "const", "signed", "unsigned", "char", "short", "int", "long", "size_t", "float",
+    "double", "uint8_t", "int32_t", "uint32_t", "int64_t", "uint64_t",
 ];
 
 /// What a file-scope item of a proposal is.
@@ -78,15 +97,37 @@ pub(super) fn spelling(code: &str, tokens: &[Token<'_>]) -> Result<(), Refusal> 
     Ok(())
 }
 
+pub(crate) fn is_toolkit_header(name: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_/.".contains(c);
+    let has_prefix = HEADER_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    HEADERS.contains(&name) || has_prefix && name.chars().all(is_plain) && !name.contains("..")
+}
+
+/// Whether the item is a function that only the device can call.
+pub(crate) fn is_device_function(item: &[Token<'_>]) -> bool {
+    let head = item.split(|token| token.is("{")).next().unwrap_or_default();
+    let has = |word: &str| head.iter().any(|token| token.is(word));
+    function_name(item).is_some() && has("__device__") && !(has("__host__") && has("constexpr"))
+}
+
+pub(super) fn macro_names<'a>(sources: impl Iterator<Item = &'a [u8]>) -> HashSet<&'a str> {
+    let directives = sources.flat_map(tokens::code).filter(|it| it.kind == Kind::Directive);
+    directives.flat_map(|directive| declared_names(&[directive])).collect()
+}
+
 /// `only_kernel` is the name that a kernel must have, unless the reply is a whole plan.
-pub(super) fn role(item: &[Token<'_>], only_kernel: Option<&str>) -> Result<Role, Refusal> {
+pub(super) fn role(
+    item: &[Token<'_>],
+    only_kernel: Option<&str>,
+    macros: &HashSet<&str>,
+) -> Result<Role, Refusal> {
     if item[0].kind == Kind::Directive {
         return directive_role(&item[0]);
     }
     if item[0].is_any(&["namespace", "extern"]) && item[item.len() - 1].is("{") {
         refuse!("leave out the `{}` block; the code goes where the kernel is now", item[0].text);
     }
-    contents(item)?;
+    contents(item, Some(macros))?;
     let head = &item[..item.iter().position(|t| t.is_any(&["{", ";"])).unwrap_or(item.len())];
     let summary: String = one_line(head).chars().take(60).collect();
     let enders: &[&str] = if item[0].is("template") { &["("] } else { &["(", "="] };
@@ -94,7 +135,12 @@ pub(super) fn role(item: &[Token<'_>], only_kernel: Option<&str>) -> Result<Role
     let has = |word: &str| head.iter().any(|token| token.is(word));
     let has_body = item[item.len() - 1].is("}");
     let after_template = if item[0].is("template") {
-        head.iter().rposition(|t| t.is_any(&["struct", "union"])).unwrap_or(0)
+        let mut depth = 0;
+        let ends_header = |token: &Token<'_>| {
+            depth += i32::from(token.is("<")) - i32::from(token.is(">"));
+            depth == 0 && token.is(">")
+        };
+        head.iter().position(ends_header).map_or(0, |end| (end + 1).min(item.len() - 1))
     } else {
         0
     };
@@ -119,18 +165,23 @@ pub(super) fn role(item: &[Token<'_>], only_kernel: Option<&str>) -> Result<Role
             Ok(Role::Helper)
         }
         (_, Some(name))
-            if has_body
+            if (has_body || !has("__host__"))
                 && before_parameters.iter().any(|t| t.is("__device__"))
                 && !(has("__host__") && name == "operator") =>
         {
             Ok(Role::Helper)
         }
         (_, Some(_)) => refuse!(
-            "`{summary}` is host code, or has no body; give only the kernel, constants and `__device__` functions"
+            "`{summary}` is host code, and no plain launch can be read from it; give only the kernel, constants and `__device__` functions, and declare the launch in comment lines"
         ),
         ("typedef", _) => Ok(Role::Helper),
-        ("using" | "namespace", _) if item.get(2).is_some_and(|t| t.is("=")) => Ok(Role::Helper),
-        ("struct" | "union" | "enum", _) if is_plain_type(item) => Ok(Role::Helper),
+        ("using" | "namespace", _) if item.get(after_template + 2).is_some_and(|t| t.is("=")) => {
+            Ok(Role::Helper)
+        }
+        ("using", _) if is_import(item) => Ok(Role::Helper),
+        ("struct" | "class" | "union" | "enum", _) if is_plain_type(item) => Ok(Role::Helper),
+        ("extern", _) if has("__shared__") && !has("=") => Ok(Role::Helper),
+        _ if is_device_table(item) => Ok(Role::Helper),
         _ if before_parameters.iter().any(|t| t.is("constexpr")) => Ok(Role::Constant),
         _ if is_plain_constant(item) => Ok(Role::Constant),
         _ => refuse!(
@@ -165,16 +216,43 @@ fn is_plain_type(item: &[Token<'_>]) -> bool {
     ends_at_brace
         && names_before_body <= 2
         && !item[..open].iter().any(|t| t.is("="))
-        && !item.iter().any(|t| t.is_any(&["friend", "static"]))
+        && !item.iter().any(|token| token.is("friend"))
+        && (0..item.len()).all(|at| !item[at].is("static") || holds_no_state(&item[at..]))
+}
+
+/// Whether what follows a `static` is a constant expression, or a device function with its body.
+fn holds_no_state(declaration: &[Token<'_>]) -> bool {
+    let length = declaration.iter().position(|it| it.is_any(&["{", ";"])).unwrap_or(0);
+    let is_constant = declaration.get(1).is_some_and(|next| next.is("constexpr"));
+    is_constant || is_device_function(declaration) && declaration[length].is("{")
+}
+
+/// `using namespace cub;` or `using std::size_t;`.
+fn is_import(item: &[Token<'_>]) -> bool {
+    let mut path = item[1..item.len() - 1].iter().skip_while(|token| token.is("namespace"));
+    path.next().is_some_and(|first| first.is_any(&NAMESPACES) || first.is("cg"))
+        && path.all(|token| token.is_word() || token.is("::"))
+}
+
+/// Numbers in device memory that nothing can change.
+fn is_device_table(item: &[Token<'_>]) -> bool {
+    let Some(equals) = item.iter().position(|token| token.is("=")) else { return false };
+    let kind = item[..equals].split(|token| token.is("[")).next().unwrap_or_default();
+    let kind = &kind[..kind.len().saturating_sub(1)];
+    let has = |word: &str| kind.iter().any(|token| token.is(word));
+    (has("__constant__") || has("__device__") && has("const"))
+        && kind
+            .iter()
+            .all(|it| it.is_any(&NUMBER_TYPES) || it.is_any(&["__constant__", "__device__"]))
+        && !item.windows(2).any(|pair| pair[0].is_word() && pair[1].is("("))
 }
 
 fn is_plain_constant(item: &[Token<'_>]) -> bool {
     let Some(equals) = item.iter().position(|token| token.is("=")) else { return false };
-    let words = ["static", "const", "int", "unsigned", "long", "size_t", "float", "double"];
     let kind = &item[..equals.saturating_sub(1)];
     let value = item.get(equals + 1..item.len() - 1).unwrap_or_default();
     kind.iter().any(|t| t.is("const"))
-        && kind.iter().all(|t| t.is_any(&words))
+        && kind.iter().all(|t| t.is_any(&NUMBER_TYPES))
         && expression(value).is_ok()
 }
 
@@ -185,11 +263,11 @@ fn directive_role(directive: &Token<'_>) -> Result<Role, Refusal> {
             if include.is("include")
                 && open.is("<")
                 && close.is(">")
-                && HEADERS.contains(&&*one_line(name)) =>
+                && is_toolkit_header(&one_line(name)) =>
         {
             Ok(Role::Include)
         }
-        [define, _, body @ ..] if define.is("define") => contents(body).map(|()| Role::Macro),
+        [define, _, body @ ..] if define.is("define") => contents(body, None).map(|()| Role::Macro),
         _ => refuse!(
             "`{}` is not allowed here; at file scope, only `#define` and `#include` of the toolkit's headers are",
             directive.text
@@ -197,9 +275,18 @@ fn directive_role(directive: &Token<'_>) -> Result<Role, Refusal> {
     }
 }
 
-/// Checks that nothing in an item can reach outside it.
-fn contents(tokens: &[Token<'_>]) -> Result<(), Refusal> {
+/// Checks that nothing in an item can reach outside it. With no `macros`, it is the body of one, where
+/// any word may stand for another.
+fn contents(tokens: &[Token<'_>], macros: Option<&HashSet<&str>>) -> Result<(), Refusal> {
+    let is_in_macro = macros.is_none();
+    let may_be_macro = |word: &str| {
+        macros.is_some_and(|it| it.contains(word))
+            || word.starts_with('_')
+            || !word.contains(char::is_lowercase)
+    };
     let mut open: Vec<&str> = Vec::new();
+    // For each of those, whether it may hold a macro's arguments.
+    let mut are_arguments: Vec<bool> = Vec::new();
     // The bracket depth at each open `#if`. Every branch must close what it opens.
     let mut conditionals: Vec<usize> = Vec::new();
     for (at, token) in tokens.iter().enumerate() {
@@ -212,17 +299,14 @@ fn contents(tokens: &[Token<'_>]) -> Result<(), Refusal> {
         let is_raw_string = token.kind == Kind::Literal
             && (token.text.starts_with('R')
                 || (at > 0 && tokens[at - 1].is_word() && tokens[at - 1].end == token.start));
+        let unrolls = tokens.get(at + 2).is_some_and(|text| {
+            text.text.trim_end_matches(|c: char| c.is_ascii_digit() || "\" ".contains(c))
+                == "\"unroll"
+        });
         if is_digraph
             || is_raw_string
-            || token.is_any(&[
-                "_Pragma",
-                "__pragma",
-                "#",
-                "##",
-                "\\",
-                "__attribute",
-                "__has_include",
-            ])
+            || token.is("_Pragma") && !unrolls
+            || token.is_any(&["__pragma", "#", "##", "\\", "__attribute", "__has_include"])
         {
             refuse!("`{}` is not allowed in a proposal", token.text);
         }
@@ -238,25 +322,36 @@ fn contents(tokens: &[Token<'_>]) -> Result<(), Refusal> {
         }
         if token.is("static")
             && !open.is_empty()
-            && !["const", "constexpr", "__shared__"].contains(&next)
+            && !["const", "__shared__"].contains(&next)
+            && !holds_no_state(&tokens[at..])
         {
             refuse!(
                 "a static variable keeps state between launches, which breaks under concurrent streams"
             );
         }
         // A macro splits its arguments at such a comma, and so could drop one bracket of a pair.
-        if token.is(",") && open.last() != Some(&"(") && open.contains(&"(") {
-            refuse!("a list in braces cannot stand inside parentheses; name it first");
+        if token.is(",") && open.last() != Some(&"(") && are_arguments.contains(&true) {
+            refuse!(
+                "a list in braces cannot stand inside what may be a macro's arguments; name it first"
+            );
         }
         if token.kind == Kind::Directive {
             inner_directive(token, open.len(), &mut conditionals)?;
         }
         match depth_change(token) {
-            1 => open.push(token.text),
+            1 => {
+                let before = tokens[..at].iter().rfind(|it| it.kind != Kind::Directive);
+                let is_call = |it: &Token<'_>| it.is(")") || it.is_word() && may_be_macro(it.text);
+                open.push(token.text);
+                are_arguments.push(token.is("(") && (is_in_macro || before.is_some_and(is_call)));
+            }
             -1 if conditionals.last() != Some(&open.len())
                 && open
                     .pop()
-                    .is_some_and(|o| "() [] {}".contains(&format!("{o}{}", token.text))) => {}
+                    .is_some_and(|o| "() [] {}".contains(&format!("{o}{}", token.text))) =>
+            {
+                are_arguments.truncate(open.len())
+            }
             -1 => refuse!("the brackets do not match at a `{}`", token.text),
             _ => {}
         }

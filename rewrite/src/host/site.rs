@@ -101,7 +101,7 @@ impl<'t, 'a> Site<'t, 'a> {
     }
 
     /// Whether no `if`, loop or label stands directly before the launch.
-    pub(super) fn is_unconditional(&self) -> bool {
+    pub(crate) fn is_unconditional(&self) -> bool {
         let before =
             self.function[..self.extent.start].iter().rfind(|token| token.kind != Kind::Directive);
         before.is_some_and(|token| token.is_any(&[";", "{", "}"]))

@@ -1,5 +1,6 @@
 //! Unified diffs that `git apply` and `patch -p1` take.
 
+use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -35,6 +36,19 @@ pub fn unified_diff(path: &Path, old: &[u8], new: &[u8]) -> Vec<u8> {
         }
     }
     patch
+}
+
+/// For each line of `file` that comes from `code`, its number and that of the line of `code`.
+#[doc(hidden)]
+pub fn lines_from(code: &str, file: &[u8]) -> BTreeMap<u32, u32> {
+    let file = String::from_utf8_lossy(file);
+    let [code, file] = [code, &file].map(|text| Vec::from_iter(text.lines().map(str::trim)));
+    let diff =
+        TextDiff::configure().algorithm(similar::Algorithm::Patience).diff_slices(&code, &file);
+    let pair = |change: similar::Change<_>| {
+        Some((change.new_index()? as u32 + 1, change.old_index()? as u32 + 1))
+    };
+    diff.iter_all_changes().filter_map(pair).collect()
 }
 
 #[cfg(test)]

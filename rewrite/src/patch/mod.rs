@@ -6,6 +6,6 @@ mod splice;
 mod together;
 
 pub use beside::{Beside, Mentions, splice_beside};
-pub use diff::unified_diff;
+pub use diff::{lines_from, unified_diff};
 pub use splice::{Spliced, splice};
 pub use together::splice_together;

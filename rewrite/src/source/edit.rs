@@ -15,6 +15,17 @@ impl Edit {
     pub(crate) fn insert(at: usize, text: String) -> Self {
         Self { range: at..at, text }
     }
+
+    /// Later lines keep their numbers.
+    pub(crate) fn erase(code: &str, range: Range<usize>) -> Self {
+        Self { text: "\n".repeat(code[range.clone()].matches('\n').count()), range }
+    }
+}
+
+/// `code` stays as it is if two of the edits overlap.
+pub(crate) fn edited(code: &str, edits: Vec<Edit>) -> String {
+    apply(code.as_bytes(), edits)
+        .map_or_else(|_| code.to_owned(), |bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Edits at one position apply in the order given.

@@ -115,7 +115,10 @@ pub fn definitions_used_by(files: &Files, kernel: &KernelSource, max_bytes: usiz
     }
     let mut texts: Vec<String> = Vec::new();
     for (source, item) in used.into_iter().map(|position| all[position]) {
-        let text = String::from_utf8_lossy(&source[span(item)]).replace("\r\n", "\n");
+        let text = String::from_utf8_lossy(&source[span(item)]);
+        // An inactive branch leaves lines of spaces.
+        let lines = text.lines().filter(|line| line.is_empty() || !line.trim().is_empty());
+        let text = Vec::from_iter(lines).join("\n");
         if !texts.contains(&text) {
             texts.push(text);
         }

@@ -36,6 +36,9 @@ impl Analysis<'_> {
             advisor.restrict(),
         ]
         .concat();
+        for hint in hints.iter_mut().filter(|hint| hint.kind != HintKind::Pad) {
+            hint.saves_bytes = hint.saves_bytes.min(facts.sector_bytes().or(hint.saves_bytes));
+        }
         hints.sort_by_key(|hint| std::cmp::Reverse(hint.saves_bytes));
         super::distinct(hints)
     }

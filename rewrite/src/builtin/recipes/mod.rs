@@ -17,7 +17,7 @@ use warpsmith_extractor::syntax::TypeKind;
 use super::ir::{Body, Effects, Expr, Kernel, Op, Reader, Stmt};
 use super::primitives::{atomics, memory, promote, reduction, specialize, tidy};
 use super::study::{Study, listed};
-use super::{Attempt, Found};
+use super::{Attempt, Found, Named};
 use crate::Move;
 use crate::program::HostGrids;
 
@@ -33,54 +33,79 @@ pub(super) struct Context<'a> {
 type Recipe = fn(Kernel, &Context<'_>) -> Attempt<Kernel>;
 
 /// These change a few words, and so start from the author's text if [`prepare`] finds nothing to mend.
-const TOUCH_UPS: &[(&str, Move, Recipe)] = &[
-    ("mark pointers __restrict__", Move::Restrict, restrict),
-    ("specialize", Move::Unroll, specialize),
-    ("pad shared arrays", Move::Tile, cooperative::pad),
-    ("move local arrays to shared memory", Move::Tile, cooperative::share_local_arrays),
+const TOUCH_UPS: &[(&str, &str, Move, Recipe)] = &[
+    ("restrict", "mark pointers __restrict__", Move::Restrict, restrict),
+    ("specialize", "specialize", Move::Unroll, specialize),
+    ("pad", "pad shared arrays", Move::Tile, cooperative::pad),
+    (
+        "share-local-arrays",
+        "move local arrays to shared memory",
+        Move::Tile,
+        cooperative::share_local_arrays,
+    ),
 ];
 
-/// Simplest first, each with what it would do and the move that it cannot do without.
-const RECIPES: &[(&str, Move, Recipe)] = &[
-    ("swap thread axes", Move::Interchange, independent::swap_axes),
-    ("reshape the blocks", Move::Block, independent::reshape_blocks),
-    ("load ahead in a loop", Move::Unroll, loops::load_ahead),
-    ("launch more blocks", Move::Block, loops::more_blocks),
-    ("choose the threads for a row", Move::Block, loops::resize_block),
-    ("vectorize a strided loop", Move::Vectorize, loops::vectorize),
-    ("give each row a warp", Move::Block, loops::warp_for_each_row),
-    ("coarsen the threads", Move::Coarsen, independent::coarsen),
-    ("coarsen down the columns", Move::Coarsen, independent::coarsen_columns),
-    ("vectorize", Move::Vectorize, independent::vectorize),
-    ("share a thread's loop among lanes", Move::Interchange, independent::teams),
-    ("keep private bins", Move::Tile, independent::private_bins),
-    ("give each thread of a block several elements", Move::Coarsen, cooperative::fewer_threads),
-    ("give each block's work to a warp", Move::Coarsen, cooperative::warp_for_each_block),
-    ("join neighbouring blocks", Move::Coarsen, cooperative::join_blocks),
+/// Simplest first, each with its name, what it would do, and the move that it cannot do without.
+const RECIPES: &[(&str, &str, Move, Recipe)] = &[
+    ("swap-axes", "swap thread axes", Move::Interchange, independent::swap_axes),
+    ("reshape-blocks", "reshape the blocks", Move::Block, independent::reshape_blocks),
+    ("load-ahead", "load ahead in a loop", Move::Unroll, loops::load_ahead),
+    ("more-blocks", "launch more blocks", Move::Block, loops::more_blocks),
+    ("resize-block", "choose the threads for a row", Move::Block, loops::resize_block),
+    ("vectorize-loop", "vectorize a strided loop", Move::Vectorize, loops::vectorize),
+    ("warp-per-row", "give each row a warp", Move::Block, loops::warp_for_each_row),
+    ("coarsen", "coarsen the threads", Move::Coarsen, independent::coarsen),
+    ("coarsen-rows", "coarsen down the columns", Move::Coarsen, independent::coarsen_columns),
+    ("vectorize", "vectorize", Move::Vectorize, independent::vectorize),
+    ("share-loop", "share a thread's loop among lanes", Move::Interchange, independent::teams),
+    ("private-bins", "keep private bins", Move::Tile, independent::private_bins),
+    (
+        "fewer-threads",
+        "give each thread of a block several elements",
+        Move::Coarsen,
+        cooperative::fewer_threads,
+    ),
+    (
+        "warp-per-block",
+        "give each block's work to a warp",
+        Move::Coarsen,
+        cooperative::warp_for_each_block,
+    ),
+    ("join-blocks", "join neighbouring blocks", Move::Coarsen, cooperative::join_blocks),
 ];
 
 /// The kernels that the recipes make, and why each of the others does not apply.
 pub(super) fn apply_all(kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Found {
     let prepared = prepare(kernel.clone(), reader, context);
     let mended = finish(prepared.clone(), context);
-    let mut outcomes = vec![("keep values in registers, or combine atomics", mended.clone())];
-    let is_allowed = |(_, main, _): &&(&str, Move, Recipe)| main.is_allowed_by(context.only);
-    for (action, _, recipe) in TOUCH_UPS.iter().filter(is_allowed) {
-        outcomes.push((action, recipe(mended.clone().unwrap_or_else(|_| kernel.clone()), context)));
+    let mut outcomes =
+        vec![(&"mend", &"keep values in registers, or combine atomics", mended.clone())];
+    let is_allowed =
+        |(_, _, main, _): &&(&str, &str, Move, Recipe)| main.is_allowed_by(context.only);
+    for (name, action, _, recipe) in TOUCH_UPS.iter().filter(is_allowed) {
+        outcomes.push((
+            name,
+            action,
+            recipe(mended.clone().unwrap_or_else(|_| kernel.clone()), context),
+        ));
     }
-    for (action, _, recipe) in RECIPES.iter().filter(is_allowed) {
-        outcomes
-            .push((action, recipe(prepared.clone(), context).and_then(|it| finish(it, context))));
+    for (name, action, _, recipe) in RECIPES.iter().filter(is_allowed) {
+        outcomes.push((
+            name,
+            action,
+            recipe(prepared.clone(), context).and_then(|it| finish(it, context)),
+        ));
     }
     let mut found = Found::default();
-    for (action, outcome) in outcomes {
+    for (name, action, outcome) in outcomes {
         match outcome {
             Ok(kernel) => {
                 let proposal = kernel.proposal();
                 let next = specialize(kernel, context)
                     .ok()
                     .filter(|_| Move::Unroll.is_allowed_by(context.only));
-                found.proposals.push((proposal, next.iter().map(Kernel::proposal).collect()));
+                let follow_ups = next.iter().map(Kernel::proposal).collect();
+                found.proposals.push(Named { follow_ups, ..Named::new(name, proposal) });
             }
             Err(why) => found.declined.push(format!("Cannot {action}: {why}.")),
         }

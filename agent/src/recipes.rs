@@ -1,0 +1,56 @@
+//! The built-in rewrites of any version of one kernel, each found once.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use warpsmith_project::{Original, Rewrite, Selection};
+use warpsmith_rewrite::Move;
+
+use crate::trial::Proposal;
+
+pub(crate) struct Recipes<'a> {
+    original: Original<'a>,
+    selection: &'a Selection,
+    only: &'a [Move],
+    /// `None` turns all recipes off.
+    of_original: Option<Vec<Rewrite>>,
+    /// By their code.
+    of_candidates: Mutex<HashMap<String, Vec<Rewrite>>>,
+}
+
+impl<'a> Recipes<'a> {
+    pub(crate) fn new(
+        original: Original<'a>,
+        selection: &'a Selection,
+        only: &'a [Move],
+        of_original: Option<Vec<Rewrite>>,
+    ) -> Self {
+        Self { original, selection, only, of_original, of_candidates: Mutex::default() }
+    }
+
+    /// Those that are legal on the code `base`, or with none on the original.
+    pub(crate) fn on(&self, base: Option<&str>) -> Vec<Rewrite> {
+        let (Some(_), Some(code)) = (&self.of_original, base) else {
+            return self.of_original.clone().unwrap_or_default();
+        };
+        let mut known = self.of_candidates.lock().unwrap_or_else(PoisonError::into_inner);
+        let find = || self.original.rewrites_of(self.selection, code, self.only);
+        known.entry(code.to_owned()).or_insert_with(find).clone()
+    }
+
+    /// `base` after each of `names` in turn. With no code, it stands for the original. The error is for
+    /// the model that named them.
+    pub(crate) fn apply(&self, mut base: Proposal, names: &[String]) -> Result<Proposal, String> {
+        for name in names {
+            let legal = self.on(Some(&*base.code).filter(|code| !code.is_empty()));
+            let Some(rewrite) = legal.iter().find(|it| it.recipe == *name) else {
+                let others = Vec::from_iter(legal.iter().map(|it| &*it.recipe)).join(", ");
+                let others =
+                    if others.is_empty() { "none is" } else { &format!("these are: {others}") };
+                return Err(format!("the recipe `{name}` is not legal at that point; {others}"));
+            };
+            base = base.then(rewrite);
+        }
+        Ok(base)
+    }
+}

@@ -1,0 +1,92 @@
+//! The project's own helpers that a faster kernel is likely to want.
+
+use warpsmith_syntax::tokens::{self, Token, one_line, span};
+
+use super::items::{declared_names, function_name, items};
+use crate::{Files, KernelSource};
+
+const MOST_HELPERS: usize = 16;
+const LONGEST_DEFINITION: usize = 400;
+/// Parts of the words by which shuffles, reductions and wide accesses show.
+const SIGNS: [&str; 12] = [
+    "__shfl",
+    "__reduce",
+    "__ballot",
+    "reduce",
+    "packed",
+    "float4",
+    "int4",
+    "half2",
+    "bfloat162",
+    "alignas",
+    "__ldcs",
+    "__stcs",
+];
+
+/// Functions by their signatures, and types by their members' signatures. Those that `known` has, and those
+/// that stand below the kernel, are left out.
+pub fn reusable_helpers(files: &Files, kernel: &KernelSource, known: &str) -> Vec<String> {
+    let mut helpers = Vec::new();
+    for (path, source) in files {
+        let is_another_unit = *path != kernel.file && path.extension().is_some_and(|it| it == "cu");
+        if is_another_unit {
+            continue;
+        }
+        let tokens = tokens::code(source);
+        for item in items(&tokens) {
+            let is_below = *path == kernel.file && span(item).end > kernel.range.start;
+            let text = String::from_utf8_lossy(&source[span(item)]);
+            let is_known = known.contains(text.lines().next().unwrap_or_default().trim());
+            if !is_below && !is_known && is_reusable(item) {
+                helpers.push(without_bodies(item));
+            }
+        }
+    }
+    helpers.retain(|text| text.len() <= LONGEST_DEFINITION);
+    helpers.truncate(MOST_HELPERS);
+    helpers
+}
+
+fn is_reusable(item: &[Token<'_>]) -> bool {
+    let has = |words: &[&str]| item.iter().any(|token| token.is_any(words));
+    let is_for_device = match function_name(item) {
+        Some(name) => name != "operator" && has(&["__device__"]) && !has(&["__global__"]),
+        None => has(&["struct", "union", "typedef", "using"]) && !declared_names(item).is_empty(),
+    };
+    let is_sign = |word: &str| SIGNS.iter().any(|sign| word.to_lowercase().contains(sign));
+    is_for_device && tokens::words(item).any(is_sign)
+}
+
+fn without_bodies(item: &[Token<'_>]) -> String {
+    let (mut text, mut from, mut at) = (String::new(), 0, 1);
+    while let Some(token) = item.get(at) {
+        if token.is("{") && item[at - 1].is_any(&[")", "const"]) {
+            text += &format!("{}; ", one_line(&item[from..at]));
+            at = tokens::closing(item, at).unwrap_or(item.len() - 1);
+            from = at + 1;
+        }
+        at += 1;
+    }
+    (text + &one_line(&item[from..])).trim_end().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gives_reductions_and_packed_types_without_their_bodies() {
+        let source = "__device__ float warp_sum(float x) { return __shfl_xor_sync(~0, x, 1); }\n\
+            struct alignas(16) Four { float x[4]; __device__ float at(int i) const { return x[i]; } };\n\
+            __device__ int plain(int x) { return x; }\nvoid secret_reduce() {}\n\
+            __global__ void k() {}\n__device__ float late_reduce(float x) { return x; }";
+        let files = Files::from([("/k.cu".into(), source.into())]);
+        assert_eq!(
+            reusable_helpers(&files, &KernelSource::find(&files, "k", None).unwrap(), ""),
+            [
+                "__device__ float warp_sum(float x);",
+                "struct alignas(16) Four { float x[4]; __device__ float at(int i) const; };"
+            ]
+        );
+    }
+}
