@@ -1,5 +1,5 @@
 //! Right and faulty rewrites of the kernels in `tests/corpus/`, and seeded mutants of the right ones.
-//! `docs/checking.md` describes the files.
+//! `docs/maintainers/checking.md` describes the files.
 
 use std::collections::HashMap;
 use std::{env, fs};

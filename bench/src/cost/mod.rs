@@ -1,4 +1,4 @@
-//! Estimates a launch's time from its profile. The method is in `docs/cost-model.md`.
+//! Estimates a launch's time from its profile. The method is in `docs/maintainers/cost-model.md`.
 
 mod bottleneck;
 mod caches;

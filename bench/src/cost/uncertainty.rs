@@ -1,5 +1,5 @@
 //! How far a measured speedup may lie from an estimated one. The figures are fitted so that nine in
-//! ten published ratios lie in their range; `docs/cost-model.md` has the test.
+//! ten published ratios lie in their range; `docs/maintainers/cost-model.md` has the test.
 
 use super::{Bottleneck, Estimate, GpuModel};
 

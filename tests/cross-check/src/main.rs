@@ -1,6 +1,6 @@
 //! Holds the extractor's facts about a file's kernels to what the emulator sees them do.
 //!
-//! The method is in `docs/cross-check.md`.
+//! The method is in `docs/maintainers/cross-check.md`.
 
 mod compare;
 mod dependences;

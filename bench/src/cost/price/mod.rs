@@ -1,5 +1,5 @@
 //! What each step costs: the wait for its result, and its demand on each unit. Rates follow the CUDA
-//! programming guide and published microbenchmarks, or are fitted as `docs/cost-model.md` describes.
+//! programming guide and published microbenchmarks, or are fitted as `docs/maintainers/cost-model.md` describes.
 
 mod arithmetic;
 mod global;
