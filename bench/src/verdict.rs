@@ -81,6 +81,10 @@ impl From<Reason> for Judgement {
 }
 
 impl Reason {
+    /// The message for a launch that no candidate can pass.
+    #[doc(hidden)]
+    pub const TOO_LARGE: &str = "the launch is too large to emulate whole, and sampled blocks show no fault; add a small `--run`, or raise `--budget`";
+
     pub fn new(kind: ReasonKind, message: impl Into<String>) -> Self {
         Self { kind, file: None, line: None, message: message.into() }
     }

@@ -20,7 +20,7 @@ pub(crate) fn new_fast_intrinsic(
         file: Some(file.display().to_string()),
         line: Some(line),
         message: format!(
-            "`{name}` is less precise than what the original uses; only `--tolerance` allows that"
+            "`{name}` is less precise than what the original uses; `--tolerance`, or a build with `--use_fast_math`, allows that"
         ),
     })
 }

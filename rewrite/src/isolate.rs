@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use warpsmith_syntax::tokens::{self, Kind, Token, one_line};
 
-use crate::source::items::{declared_names, function_name, items};
+use crate::source::items::{declared_names, function_name, items, with_their_macros};
 use crate::{Files, PROBE_NAME};
 
 const DEVICE_WORDS: [&str; 5] =
@@ -70,16 +70,8 @@ fn includes_one_of(token: &Token<'_>, headers: &[String]) -> bool {
 /// The positions of the items to keep.
 fn reached(all: &[&[Token<'_>]], kernels: &[String]) -> HashSet<usize> {
     let has = |item: &[Token<'_>], words: &[&str]| item.iter().any(|token| token.is_any(words));
-    let mut marks = DEVICE_WORDS.to_vec();
-    marks.extend(["C10_DEVICE", "C10_HOST_DEVICE"]);
-    for item in all.iter().filter(|item| item[0].kind == Kind::Directive) {
-        marks.extend(
-            has(&item[0].directive_parts(), &marks)
-                .then(|| declared_names(item))
-                .into_iter()
-                .flatten(),
-        );
-    }
+    let marks =
+        with_their_macros(&[&DEVICE_WORDS[..], &["C10_DEVICE", "C10_HOST_DEVICE"]].concat(), all);
     let own_namespaces: Vec<&str> = all
         .iter()
         .filter(|it| it[0].is("namespace") && it[it.len() - 1].is("{"))
@@ -161,11 +153,15 @@ pub fn struct_fields(files: &Files, name: &str) -> Option<Vec<(String, String)>>
             .filter(is_it)
             .find(|item| item.iter().any(|it| it.is("{")))?;
         let open = item.iter().position(|token| token.is("{"))?;
-        let body =
-            item.get(open + 1..tokens::closing(item, open)?).filter(|body| !body.is_empty())?;
-        if body
-            .iter()
-            .any(|it| it.is_any(&["(", "{", "[", ":", "=", "static"]) || it.kind == Kind::Directive)
+        let mut members = items(item.get(open + 1..tokens::closing(item, open)?)?);
+        // A member function takes no room, unless it is virtual.
+        members.retain(|it| !is_inline_function(it) || it.iter().any(|word| word.is("virtual")));
+        let body = &members.concat();
+        if body.is_empty()
+            || item[..open].iter().any(|it| it.is(":"))
+            || body.iter().any(|it| {
+                it.is_any(&["(", "{", "[", ":", "=", "static"]) || it.kind == Kind::Directive
+            })
         {
             return None;
         }
@@ -181,6 +177,10 @@ pub fn struct_fields(files: &Files, name: &str) -> Option<Vec<(String, String)>>
         Some(fields)
     };
     files.values().find_map(of_file)
+}
+
+fn is_inline_function(member: &[Token<'_>]) -> bool {
+    function_name(member).is_some() && member[member.len() - 1].is("}")
 }
 
 #[cfg(test)]
@@ -212,7 +212,7 @@ mod tests {
     fn reads_the_fields_of_plain_structs_only() {
         let files = Files::from([(
             "k.cu".into(),
-            "typedef struct { const float *a, b; int2 c; } P; struct Q { int f(); };".into(),
+            "typedef struct { const float *a, b; int2 c; int f() { return 1; } } P; struct Q { int f(); };".into(),
         )]);
         let fields = [("const float*", "a"), ("const float", "b"), ("int2", "c")]
             .map(|(ty, name)| (ty.into(), name.into()));

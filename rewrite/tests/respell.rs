@@ -20,7 +20,8 @@ const KERNEL: &str = "__global__ void scale(float* x, int n, Shape s) { x[1] = n
 fn patched(code: &str) -> Result<String, String> {
     let files = Files::from([("/k.cu".into(), PROGRAM.into()), ("/common.h".into(), Vec::new())]);
     let kernel = KernelSource::find(&files, "scale", None).unwrap();
-    let macros = [("TILE", "16"), ("M_PI", "3.14"), ("__CUDA_ARCH__", "900")];
+    let macros =
+        [("TILE", "16"), ("M_PI", "3.14"), ("HD", "__host__ __device__"), ("__CUDA_ARCH__", "900")];
     let active = ActiveCode::of(&files, |_| Some(macros.map(|(a, b)| (a.into(), b.into())).into()));
     let code = respell(code, &files, &active, &kernel).code;
     let candidate = Candidate::read(&code, &files, &kernel).map_err(|why| why.0)?;
@@ -90,6 +91,7 @@ fn device_code_in_any_usual_spelling_is_kept() {
     ] {
         assert_has(&format!("{code}\n{KERNEL}"), &[code]);
     }
+    assert_has(&format!("HD int one() {{ return 1; }}\n{KERNEL}"), &["} __device__ int one()"]);
     let inner = "namespace detail { [[nodiscard]] __device__ int one() { return 1; } }\n\
         __global__ void scale(float* x, int n, Shape s) {\n#define AT(i) x[i]\nAT(0) = detail::one();\n#undef AT\n}";
     assert_has(inner, &["#define AT(i) x[i] __global__", "AT(0) = one(); } #undef AT"]);
@@ -102,6 +104,7 @@ fn launch_lines_may_use_macros_functions_and_the_kernels_constants() {
         ("// grid: blocks_for(n + 1, 64)", "grid(((size + 1) + 64 - 1) / 64)"),
         ("// grid: UP(n)\n#define UP(v) (v + 7) / 8", "grid((size + 7) / 8)"),
         ("// grid: std::min(static_cast<int>(n), 8)", "grid(min((int)(size), 8))"),
+        ("// shared: max(n, sizeof(int))", "max((long long)size, (long long)sizeof(int))"),
         ("// grid: n / blockDim.x\n// block: 64 threads", "(64); dim3 grid(size / 64)"),
     ] {
         assert_has(&format!("{lines}\n{KERNEL}"), &[launch]);

@@ -1,10 +1,9 @@
 //! Sessions with a model: faults of the endpoint, budgets, settings, replay, resume and evaluation.
 
-use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::{Folder, KEY, Mock, repository, verdicts};
 
@@ -179,47 +178,48 @@ fn eval_runs_offline_and_says_what_it_tests() {
 }
 
 #[test]
-fn mcp_lists_its_tools_and_runs_one() {
-    let folder = Folder::new();
-    let mut server =
-        folder.command("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) =
-        (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
-    let mut ask = move |method: &str, params: Value| {
-        writeln!(
-            input,
-            "{}",
-            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+fn an_inbox_is_answered_by_hand_and_replays_until_a_prompt_changes() {
+    let folder = with_suite();
+    let inbox = folder.path("inbox");
+    let evaluate = |mock: &Mock, more: &str| {
+        format!(
+            "--json eval bias_relu.cu --arms resampling --max-candidates 1 --endpoint {} {more}",
+            mock.url
         )
-        .unwrap();
-        serde_json::from_str::<Value>(&output.next().unwrap().unwrap()).unwrap()["result"].take()
     };
-    ask(
-        "initialize",
-        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}),
+    let mock = Mock::with(&["--inbox", &inbox.to_string_lossy()]);
+    let mut running = folder.command(&evaluate(&mock, "")).stdout(Stdio::null()).spawn().unwrap();
+    let (prompt, reply) = loop {
+        assert!(running.try_wait().unwrap().is_none());
+        match warpsmith_endpoint::Inbox::unanswered(&inbox) {
+            Some(request) => break request,
+            None => std::thread::sleep(Duration::from_millis(10)),
+        }
+    };
+    assert!(prompt.contains(folder.read("bias_relu.cu").lines().last().unwrap()));
+    std::fs::write(reply, format!("Unchanged.\n```\n{}```", folder.read("bias_relu.cu"))).unwrap();
+    assert!(running.wait().unwrap().success());
+
+    let replay = Mock::with(&["--replay", &inbox.to_string_lossy()]);
+    let again = folder.run(&evaluate(&replay, "")).json(0);
+    assert!(again["arms"][0]["right"] == 1.0 && again["changed_prompts"] == 0, "{again:#}");
+    let changed = folder.run(&evaluate(&replay, "--note other")).json(0);
+    assert!(
+        changed["changed_prompts"] == 1 && changed["caveat"].to_string().contains("has changed")
     );
-    assert_eq!(ask("tools/list", json!({}))["tools"].as_array().unwrap().len(), 4);
-    let traced = ask(
-        "tools/call",
-        json!({"name": "trace", "arguments": {"file": "gather.cu", "defines": ["A=1"]}}),
-    );
-    assert_eq!(traced["structuredContent"]["launches"][0]["kernel"], "gather", "{traced:#}");
-    assert_eq!(
-        ask("tools/call", json!({"name": "trace", "arguments": {"file": "--help"}}))["isError"],
-        true
-    );
-    drop(ask);
-    assert!(server.wait().unwrap().success());
 }
 
 #[test]
-fn model_written_replies_to_the_real_prompts_give_patches() {
+fn stored_model_written_replies_are_right_wherever_their_prompts_are_unchanged() {
     let folder = with_suite();
-    let mock = Mock::serve(&repository("examples/replies/suite"));
-    let files = "box_blur.cu dot.cu embedding.cu filter.cu gray.cu histogram.cu potential.cu scatter_add.cu";
-    let evaluated = folder.json(
-        &format!("eval {files} --arms features --max-candidates 1 --endpoint {}", mock.url),
-        0,
-    );
-    assert_eq!(evaluated["arms"][0]["right"], 1.0, "{evaluated:#}");
+    let mock = Mock::with(&["--replay", &repository("benchmarks/replies").to_string_lossy()]);
+    let line = "eval gray.cu histogram.cu layer_norm.cu --arms features --max-candidates 1";
+    let evaluated = folder.json(&format!("{line} --endpoint {}", mock.url), 0);
+    assert!(evaluated["model"].to_string().contains("model-written"));
+    for run in evaluated["runs"].as_array().unwrap() {
+        assert!(
+            run["right_candidates"] == 1 || run["error"].to_string().contains("has changed"),
+            "{run:#}"
+        );
+    }
 }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use warpsmith_bench::{Estimate, Speedup};
+use warpsmith_bench::{Estimate, Speedup, StructLayout};
 use warpsmith_extractor::ArgValue;
 use warpsmith_project::{Original, Selection, first_launch};
 use warpsmith_prompts::{Request, ShownLaunch, ShownValue, Version};
 use warpsmith_remarks::{Remarks, Store};
-use warpsmith_rewrite::{ActiveCode, KernelSource, Move, definitions_used_by};
+use warpsmith_rewrite::{
+    ActiveCode, Files, KernelSource, Move, definitions_used_by, struct_fields,
+};
 use warpsmith_workload::{Element, KernelName, LaunchRecord, Recording};
 
 pub(super) const MAX_DEFINITION_BYTES: usize = 12_000;
@@ -30,7 +32,7 @@ pub(super) fn opening(
             performance: performance(None, selection.estimate.as_ref()),
         },
         first_line: source.first_line,
-        launches: launches(source, &selection.symbols, recordings),
+        launches: launches(source, &selection.symbols, recordings, &active.files),
         allowed_moves: only.iter().map(Move::to_string).collect(),
         tolerance: context.rules.tolerance,
         ..Request::default()
@@ -57,6 +59,7 @@ pub(super) fn launches(
     source: &KernelSource,
     symbols: &[String],
     recordings: &[Recording],
+    files: &Files,
 ) -> Vec<String> {
     let describe = |symbol: &String| {
         let (launch, name) = (first_launch(symbol, recordings)?, KernelName::of(symbol));
@@ -77,11 +80,22 @@ pub(super) fn launches(
             (shared_bytes > 0)
                 .then(|| format!("It gets {shared_bytes} bytes of dynamic shared memory.")),
         );
+        lines.extend(
+            parameters.iter().zip(&launch.args).filter_map(|(it, value)| fields(files, *it, value)),
+        );
         lines.extend(overlaps(&parameters, &launch.args));
         lines.extend(spread(&parameters, &records));
         Some(lines)
     };
     symbols.iter().filter_map(describe).flatten().collect()
+}
+
+/// The numbers in a struct that is passed by value.
+fn fields(files: &Files, (name, type_text): (&str, &str), value: &ArgValue) -> Option<String> {
+    let ArgValue::Bytes(bytes) = value else { return None };
+    let declared = struct_fields(files, type_text.rsplit("::").next()?)?;
+    let numbers = StructLayout::of(declared).numbers_in(bytes);
+    (!numbers.is_empty()).then(|| format!("In `{name}`, {}.", numbers.join(", ")))
 }
 
 /// A sentence for each buffer that several pointers share.

@@ -1,9 +1,10 @@
 //! Proposes what a model replies, with several requests under way, until a budget is spent.
 
+use warpsmith_bench::Reason;
 use warpsmith_endpoint::{Endpoint, spending};
 use warpsmith_error::{EndpointError, Error};
 use warpsmith_prompts::{Prompt, Rejected, is_done};
-use warpsmith_session::{Completion, Exchanges, Journal, Spending, exchanges};
+use warpsmith_session::{Attempt, Completion, Exchanges, Journal, Spending, exchanges};
 
 use super::prompter::{Prompter, Question, Repair};
 use super::proposer::{Proposer, SoFar, Turn};
@@ -155,6 +156,7 @@ impl<'a> Model<'a> {
         let reasons = [
             self.account.failure.clone().map(Stop::Endpoint),
             limits.halt(),
+            so_far.attempts.iter().any(is_too_large).then_some(Stop::Exhausted(Reason::TOO_LARGE)),
             (so_far.attempts.len() + pending >= limits.candidates).then_some(Stop::Candidates),
             (self.without_gain + pending >= limits.patience)
                 .then_some(Stop::Plateau(limits.patience)),
@@ -180,4 +182,9 @@ impl<'a> Model<'a> {
                 Some("the endpoint reports no cost, so `--max-cost` needs `--price`".into());
         }
     }
+}
+
+/// No other reply could be judged either, so none is paid for.
+fn is_too_large(attempt: &Attempt) -> bool {
+    attempt.judgement.reason.as_ref().is_some_and(|it| it.message == Reason::TOO_LARGE)
 }

@@ -52,6 +52,7 @@ pub(super) fn neighbours(
                 source,
                 &[record.symbol.to_string()],
                 original.recordings,
+                &active.files,
             ));
         }
     }

@@ -61,18 +61,28 @@ pub(super) fn checks(judge: &Judge<'_>) -> Vec<String> {
         None => "about as close to the exact result as the original's are".to_owned(),
     };
     let mut lines = vec![format!(
-        "All memory that the kernel reaches is compared afterwards ({}), scratch included. Integers must be equal, and floats {floats}.",
-        names(true)
+        "All memory that the kernel reaches is compared afterwards{}, even values that nothing reads. Integers must be equal, and floats {floats}.",
+        Some(names(true))
+            .filter(|it| !it.is_empty())
+            .map(|it| format!(" ({it})"))
+            .unwrap_or_default()
     )];
     lines.push(match names(false) {
-        none if none.is_empty() => "The buffers get fresh values, of either sign.".to_owned(),
+        none if none.is_empty() => "The buffers get fresh values, of either sign, and some near overflow.".to_owned(),
         scalars => format!(
-            "{scalars} take other values too, sizes down to 1, wherever the original runs without a fault. The buffers get fresh values, of either sign."
+            "Other values are tried for {scalars}, any size down to 1, wherever the original runs without a fault. The buffers get fresh values, of either sign, and some near overflow."
         ),
     });
     lines.push("The file's size constants may get other values, so use them by name.".to_owned());
+    let is_float = |text: &str| ["float", "double"].iter().any(|it| text.contains(it));
+    if source.parameters.iter().all(|it| it.type_text.contains('*') || is_float(&it.type_text)) {
+        lines.push("No argument gives a size. Unless a constant or the grid does, another grid, another block or wider accesses cannot be judged.".to_owned());
+    }
     if !source.template_header.is_empty() {
-        lines.push("Every instantiation that the file launches is checked.".to_owned());
+        lines.push(
+            "Every instantiation that the file launches is checked, also those not listed here."
+                .to_owned(),
+        );
     }
     let assumed = project.stated_assumptions().chain(rules.assumptions());
     let assumed = assumed.chain(judge.lockstep_assumption());

@@ -20,6 +20,8 @@ const MOST_REWRITES_CHECKED: usize = 3;
 /// Tuning seldom lifts one that starts with less than this share of the best speed, the original's included.
 const LEAST_SHARE_TO_TUNE: f64 = 0.7;
 const LEAST_SPEEDUP_TO_TUNE: f64 = 0.95;
+const MOST_OF_THE_GAIN: f64 = 0.8;
+const FAR_SHORTER: f64 = 0.7;
 /// A recipe makes a candidate longer, so it must earn more than a tuned constant.
 const LEAST_GAIN_OF_A_RECIPE: f64 = 1.1;
 
@@ -89,6 +91,7 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
         let mut variants_left = self.limits.variants;
         let mut to_beat = self.beam.standard();
         let mut right_ones = 0;
+        let small_one = small_alternative(trials);
         for trial in trials {
             if let Some(first) = self.earlier_with_same_ptx(trial) {
                 trial.repeat(first, &self.log.attempts[first - 1].judgement);
@@ -97,7 +100,11 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             if trial.is_ranked_rewrite()
                 && (right_ones >= MOST_REWRITES_CHECKED || !is_promising(trial, to_beat.as_ref()))
             {
-                trial.pass_over();
+                if Some(trial.number) == small_one {
+                    self.judge.check_quickly(trial)?;
+                } else {
+                    trial.pass_over();
+                }
                 continue;
             }
             self.judge.check_quickly(trial)?;
@@ -187,6 +194,17 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             declined,
         })
     }
+}
+
+/// The number of the shortest rewrite that gets most of the first one's gain, for users who prefer a small patch.
+fn small_alternative(trials: &[Trial]) -> Option<usize> {
+    let lines = |trial: &Trial| trial.proposal.code.lines().count() as f64;
+    let first = trials.first().filter(|it| it.speedup() > LEAST_GAIN && !it.is_unsure())?;
+    let is_alternative = |trial: &&Trial| {
+        trial.saved_us() >= MOST_OF_THE_GAIN * first.saved_us()
+            && lines(trial) <= FAR_SHORTER * lines(first)
+    };
+    Some(trials.iter().filter(is_alternative).min_by_key(|it| it.proposal.code.len())?.number)
 }
 
 /// Whether a built-in rewrite could still turn out the best, by its forecast.

@@ -45,14 +45,14 @@ impl fmt::Display for Estimate {
         let ratio = |actual: u64, ideal: u64| actual as f64 / ideal.max(1) as f64;
         write!(
             f,
-            "A launch takes an estimated {estimated_us:.1} µs, limited by {bottleneck}. {remedy} "
+            "A launch takes an estimated {estimated_us:.1} µs, at {:.1}% of its roofline, limited by {bottleneck}. {remedy} ",
+            100.0 * self.roofline_share.abs()
         )?;
         write!(
             f,
-            "It uses {} registers. An SM has room for {} of its blocks ({:.0}% occupancy), and the launch has {} in all. ",
+            "It uses {} registers. An SM has room for {} of its blocks, and the launch has {} in all. ",
             resources.registers,
             occupancy.blocks_per_sm,
-            100.0 * occupancy.share,
             self.grid.map(u64::from).iter().product::<u64>()
         )?;
         write!(

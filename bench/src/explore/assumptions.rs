@@ -245,7 +245,7 @@ impl Exploration {
         let (symbol, _) =
             self.instances.iter().find(|(_, it)| changes_work(it) && !it.has_other_sizes)?;
         Some(Reason::unsupported(format!(
-            "the candidate changes the work of a thread or a block of {}, and agrees at the recorded sizes, but no size could be varied; add a `--run` at other sizes",
+            "the candidate changes the work of a thread or a block of {} (by another grid or block, or by wider accesses), and agrees at the recorded sizes, but no size could be varied; keep those as they are, or add a `--run` at other sizes",
             KernelName::of(symbol).plain
         )))
     }

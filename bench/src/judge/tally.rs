@@ -81,9 +81,7 @@ impl<'a> Tally<'a> {
                 "{} changes no buffer, or gives mostly NaN, so there is nothing to compare",
                 KernelName::of(&case.call.symbol).plain
             ))),
-            Some(_) => Ok(Some(Reason::unsupported(
-                "the launch is too large to emulate whole, and sampled blocks show no fault; add a small `--run`, or raise `--budget`",
-            ))),
+            Some(_) => Ok(Some(Reason::unsupported(Reason::TOO_LARGE))),
         }
     }
 

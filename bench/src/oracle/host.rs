@@ -81,6 +81,24 @@ impl StructLayout {
         }
         Self { bytes: (end > 0).then(|| end.next_multiple_of(widest)), fields }
     }
+
+    /// Each number in `value`, as `name = 4`. None if the struct has another size than this layout.
+    pub fn numbers_in(&self, value: &[u8]) -> Vec<String> {
+        let number = |Field { name, type_text, offset }: &Field| {
+            let (element, 1) = Element::of_type(type_text).filter(|_| !type_text.contains('*'))?
+            else {
+                return None;
+            };
+            let number = element.read(&value[*offset..][..element.bytes()]);
+            let is_single = element == Element::F32;
+            Some(if is_single {
+                format!("{name} = {}", number as f32)
+            } else {
+                format!("{name} = {number}")
+            })
+        };
+        self.fields.iter().filter(|_| self.bytes == Some(value.len())).filter_map(number).collect()
+    }
 }
 
 /// The place in the host code that made one recorded launch.

@@ -9,6 +9,7 @@ use warpsmith_syntax::tokens::{
 
 use super::Program;
 use super::formulas::{Formula, Formulas, operand, replaced, written_out};
+use crate::Parameter;
 use crate::candidate::constant_macros;
 use crate::source::edit::{Edit, edited};
 use crate::source::items::{declared_names, function_name, items};
@@ -55,7 +56,9 @@ pub(super) fn as_arithmetic(code: &str, program: &Program<'_>) -> String {
         let old = &code[value.clone()];
         let new = match &**key {
             "tune" => old.replace(';', "\n// tune:").trim_end_matches("\n// tune:").to_owned(),
-            _ => plain(old, block.filter(|_| key != "block"), &formulas),
+            _ => {
+                with_common_types(&plain(old, block.filter(|_| key != "block"), &formulas), program)
+            }
         };
         if key != "tune" {
             used.extend(tokens::words(&tokens::code(new.as_bytes())).map(str::to_owned));
@@ -158,6 +161,30 @@ fn plain(value: &str, block: Option<&str>, formulas: &Formulas) -> String {
             Some((sizes.get("xyz".find(axis.text)?).map_or("1".into(), |it| operand(it)), 3))
         }
         _ => None,
+    })
+}
+
+/// CUDA has no `min` or `max` of an `int` and a 64-bit number.
+fn with_common_types(expression: &str, program: &Program<'_>) -> String {
+    let is_wide_type = |word: &str| ["size_t", "long", "int64"].iter().any(|it| word.contains(it));
+    let is_wide = |token: &Token<'_>| {
+        let is_parameter = |it: &Parameter| token.is(&it.name) && is_wide_type(&it.type_text);
+        token.is("sizeof")
+            || is_wide_type(token.text)
+            || program.kernel.parameters.iter().any(is_parameter)
+    };
+    replaced(&tokens::code(expression.as_bytes()), |rest| {
+        let close =
+            closing(rest, 1).filter(|_| rest[0].is_any(&["min", "max"]) && rest[1].is("("))?;
+        let arguments = split_list(&rest[2..close], false);
+        let widened = |argument: &&[Token<'_>]| {
+            format!("(long long){}", operand(&with_common_types(&one_line(argument), program)))
+        };
+        let list = || Vec::from_iter(arguments.iter().map(widened)).join(", ");
+        rest[..close]
+            .iter()
+            .any(is_wide)
+            .then(|| (format!("{}({})", rest[0].text, list()), close + 1))
     })
 }
 

@@ -38,6 +38,7 @@ pub fn respell(code: &str, files: &Files, active: &ActiveCode, kernel: &KernelSo
     code = scopes::without_blocks(&code);
     code = directives::with_decided_conditions(&code, program);
     code = directives::with_plain_directives(&code, program);
+    code = scopes::with_plain_marks(&code, program);
     code = host_launch::as_launch_lines(&code, program);
     code = names::with_the_kernels_name(&code, program);
     code = launch_lines::as_arithmetic(&code, program);

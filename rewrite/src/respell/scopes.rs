@@ -1,7 +1,9 @@
-//! Drops the wrappings that change nothing in a kernel: namespaces, linkage blocks and hints.
+//! Removes the wrappings that change nothing in a kernel: namespaces, linkage blocks, hints, and macros for `__device__`.
 
 use warpsmith_syntax::tokens::{self, closing, span};
 
+use super::Program;
+use super::names::is_in;
 use crate::source::edit::{Edit, edited};
 use crate::source::items::items;
 
@@ -21,6 +23,20 @@ pub(super) fn without_attributes(code: &str) -> String {
         };
         if name.is_any(&IDLE_ATTRIBUTES) {
             edits.push(Edit::erase(code, span(&tokens[at..at + length])));
+        }
+    }
+    edited(code, edits)
+}
+
+/// Only what is plainly marked `__device__` is let in, so the program's macros for that are written out.
+pub(super) fn with_plain_marks(code: &str, program: &Program<'_>) -> String {
+    let (tokens, mut edits) = (tokens::code(code.as_bytes()), Vec::new());
+    for item in items(&tokens).into_iter().filter(|item| !is_in(program.files, item)) {
+        for token in item.iter().filter(|token| !token.text.starts_with('_')) {
+            let body = program.active.macros.get(token.text);
+            if let Some(body) = body.filter(|it| it.contains("__device__") && !it.contains('(')) {
+                edits.push(Edit { range: token.start..token.end, text: body.trim().to_owned() });
+            }
         }
     }
     edited(code, edits)

@@ -78,16 +78,28 @@ pub(crate) fn declared_names<'a>(item: &[Token<'a>]) -> Vec<&'a str> {
     names
 }
 
+/// `words`, and the macros among `items` that stand for one of them, as `DEVICE` may for `__device__`.
+pub(crate) fn with_their_macros<'a>(words: &[&'a str], items: &[&[Token<'a>]]) -> Vec<&'a str> {
+    let mut words = words.to_vec();
+    for item in items.iter().filter(|item| item[0].kind == Kind::Directive) {
+        if item[0].directive_parts().iter().any(|token| token.is_any(&words)) {
+            words.extend(declared_names(item));
+        }
+    }
+    words
+}
+
 /// The macros, constants, types and device functions that `kernel` uses, in source order, within
 /// `max_bytes`. The nearest come first when not all fit.
 pub fn definitions_used_by(files: &Files, kernel: &KernelSource, max_bytes: usize) -> String {
     let lexed: Vec<(&[u8], Vec<Token<'_>>)> =
         files.values().map(|source| (&source[..], tokens::code(source))).collect();
+    let every_item = Vec::from_iter(lexed.iter().flat_map(|(_, tokens)| items(tokens)));
+    let marks = with_their_macros(&["__device__", "constexpr"], &every_item);
     let mut all = Vec::new();
     for (source, tokens) in &lexed {
         let is_for_device = |item: &&[Token<'_>]| {
-            function_name(item).is_none()
-                || item.iter().any(|t| t.is_any(&["__device__", "constexpr"]))
+            function_name(item).is_none() || item.iter().any(|t| t.is_any(&marks))
         };
         all.extend(items(tokens).into_iter().filter(is_for_device).map(|item| (*source, item)));
     }
@@ -129,6 +141,14 @@ pub fn definitions_used_by(files: &Files, kernel: &KernelSource, max_bytes: usiz
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_macro_can_mark_a_device_function() {
+        let source = "#define DEVICE inline __device__\nDEVICE int one() { return 1; }\n__global__ void k() { one(); }";
+        let files = Files::from([("/k.cu".into(), source.into())]);
+        let kernel = KernelSource::find(&files, "k", None).unwrap();
+        assert_eq!(definitions_used_by(&files, &kernel, 1000), source.rsplit_once('\n').unwrap().0);
+    }
 
     #[test]
     fn gives_what_the_kernel_reaches_and_no_host_code() {

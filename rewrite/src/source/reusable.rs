@@ -2,7 +2,7 @@
 
 use warpsmith_syntax::tokens::{self, Token, one_line, span};
 
-use super::items::{declared_names, function_name, items};
+use super::items::{declared_names, function_name, items, with_their_macros};
 use crate::{Files, KernelSource};
 
 const MOST_HELPERS: usize = 16;
@@ -26,18 +26,19 @@ const SIGNS: [&str; 12] = [
 /// Functions by their signatures, and types by their members' signatures. Those that `known` has, and those
 /// that stand below the kernel, are left out.
 pub fn reusable_helpers(files: &Files, kernel: &KernelSource, known: &str) -> Vec<String> {
-    let mut helpers = Vec::new();
-    for (path, source) in files {
+    let lexed: Vec<Vec<Token<'_>>> = files.values().map(|source| tokens::code(source)).collect();
+    let every_item = Vec::from_iter(lexed.iter().flat_map(|tokens| items(tokens)));
+    let (marks, mut helpers) = (with_their_macros(&["__device__"], &every_item), Vec::new());
+    for ((path, source), tokens) in files.iter().zip(&lexed) {
         let is_another_unit = *path != kernel.file && path.extension().is_some_and(|it| it == "cu");
         if is_another_unit {
             continue;
         }
-        let tokens = tokens::code(source);
-        for item in items(&tokens) {
+        for item in items(tokens) {
             let is_below = *path == kernel.file && span(item).end > kernel.range.start;
             let text = String::from_utf8_lossy(&source[span(item)]);
-            let is_known = known.contains(text.lines().next().unwrap_or_default().trim());
-            if !is_below && !is_known && is_reusable(item) {
+            let is_known = text.lines().all(|line| known.contains(line.trim()));
+            if !is_below && !is_known && is_reusable(item, &marks) {
                 helpers.push(without_bodies(item));
             }
         }
@@ -47,10 +48,10 @@ pub fn reusable_helpers(files: &Files, kernel: &KernelSource, known: &str) -> Ve
     helpers
 }
 
-fn is_reusable(item: &[Token<'_>]) -> bool {
+fn is_reusable(item: &[Token<'_>], device_marks: &[&str]) -> bool {
     let has = |words: &[&str]| item.iter().any(|token| token.is_any(words));
     let is_for_device = match function_name(item) {
-        Some(name) => name != "operator" && has(&["__device__"]) && !has(&["__global__"]),
+        Some(name) => name != "operator" && has(device_marks) && !has(&["__global__"]),
         None => has(&["struct", "union", "typedef", "using"]) && !declared_names(item).is_empty(),
     };
     let is_sign = |word: &str| SIGNS.iter().any(|sign| word.to_lowercase().contains(sign));
