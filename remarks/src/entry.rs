@@ -1,8 +1,5 @@
 //! What the store holds about one source file or one imported file.
 
-use std::sync::LazyLock;
-
-use regex_lite::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const HOST: &str = "host";
@@ -66,13 +63,52 @@ pub struct Kernel {
     pub spill_load_bytes: u32,
 }
 
-/// `text` with each C++ symbol in it spelled out.
-pub(crate) fn demangled(text: &str) -> String {
-    static SYMBOL: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\b_Z\w+").expect("it is tested"));
-    let spell = |found: &Captures<'_>| {
-        let symbol = cpp_demangle::Symbol::new(&found[0]).ok();
-        symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| found[0].to_owned())
-    };
-    SYMBOL.replace_all(text, spell).into_owned()
+impl Entry {
+    pub(crate) fn is_import(&self) -> bool {
+        self.command.is_empty()
+    }
+}
+
+impl Remark {
+    /// Whether it tells of an optimization, and not of the compiler's own bookkeeping.
+    pub fn is_notable(&self) -> bool {
+        let routine = [
+            "asm-printer",
+            "size-info",
+            "prologepilog",
+            "stack-frame-layout",
+            "annotation-remarks",
+            "TTI",
+            "kernel-info",
+        ];
+        !routine.contains(&&*self.pass)
+    }
+
+    pub(crate) fn is_missed(&self) -> bool {
+        self.kind <= Kind::Missed
+    }
+
+    pub(crate) fn is_own(&self) -> bool {
+        is_in_project(&self.file)
+    }
+
+    /// LLVM names no pass in the remarks that it always prints, as on a loop with a pragma.
+    pub(crate) fn fill_in_names(&mut self) {
+        if self.pass.is_empty() {
+            let passes = [
+                ("loop not vectorized", "loop-vectorize"),
+                ("loop not interleaved", "loop-vectorize"),
+                ("loop not distributed", "loop-distribute"),
+            ];
+            let known = passes.iter().find(|(start, _)| self.message.starts_with(start));
+            self.pass = known.map_or("unnamed", |(_, pass)| pass).to_owned();
+        }
+        if self.name.is_empty() {
+            self.name = "Unnamed".to_owned();
+        }
+    }
+}
+
+pub(crate) fn is_in_project(file: &str) -> bool {
+    !file.is_empty() && !file.starts_with('/')
 }

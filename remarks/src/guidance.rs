@@ -3,7 +3,7 @@
 use crate::{Kind, Remark};
 
 /// A pass, words of which the remark's name must hold one, and the advice. The first match counts.
-const ADVICE: [(&str, &[&str], &str); 21] = [
+const ADVICE: [(&str, &[&str], &str); 24] = [
     (
         "inline",
         &["NoDefinition"],
@@ -61,6 +61,16 @@ const ADVICE: [(&str, &[&str], &str); 21] = [
     ),
     (
         "loop-vectorize",
+        &["CantVectorize"],
+        "The loop holds an operation with no vector form, such as a call or a volatile or atomic access. Move it into a loop of its own.",
+    ),
+    (
+        "loop-vectorize",
+        &["CFG", "Switch"],
+        "The loop's branches cannot become selects. Simplify them, or move the rare case into a loop of its own.",
+    ),
+    (
+        "loop-vectorize",
         &["NonReductionValue"],
         "A value passes from one iteration to the next, and is no plain sum, product, minimum or maximum. Compute it in a loop of its own.",
     ),
@@ -73,6 +83,11 @@ const ADVICE: [(&str, &[&str], &str); 21] = [
         "loop-vectorize",
         &[""],
         "The loop stays scalar. An analysis remark on the same loop gives the reason.",
+    ),
+    (
+        "loop-distribute",
+        &[""],
+        "The loop was not split as asked. An analysis remark on the same loop gives the reason.",
     ),
     (
         "slp-vectorizer",

@@ -1,5 +1,7 @@
 //! Compiler remarks for a whole project: collected during its own build, stored, and queried.
 
+mod calls;
+mod demangle;
 mod entry;
 mod guidance;
 mod query;
@@ -17,6 +19,9 @@ pub use record::read_record;
 pub use runtime_log::read_runtime_log;
 pub use store::Store;
 pub use wrapper::{Compile, Compiled};
+
+#[doc(hidden)]
+pub use {calls::Unit, query::Within};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

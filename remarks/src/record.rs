@@ -21,6 +21,7 @@ pub fn read_record(text: &str, target: &str) -> Vec<Remark> {
         }
         rest = rest.split_once('\n').map_or("", |(_, next)| next);
     }
+    remarks.iter_mut().for_each(Remark::fill_in_names);
     remarks
 }
 

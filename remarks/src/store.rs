@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
+use crate::calls::{DeviceFunction, Unit};
 use crate::{Entry, Error};
 
 const FORMAT: u32 = 1;
@@ -36,6 +37,22 @@ struct Versioned<T> {
 #[derive(Serialize, Deserialize)]
 struct Index {
     root: PathBuf,
+}
+
+#[derive(Serialize)]
+struct StoredUnit<'a> {
+    #[serde(flatten)]
+    entry: &'a Entry,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    device_functions: &'a [DeviceFunction],
+}
+
+/// What is read from a file before it is known to be of our format.
+#[derive(Deserialize)]
+struct Header {
+    format: u32,
+    #[serde(default)]
+    device_functions: Vec<DeviceFunction>,
 }
 
 impl Store {
@@ -71,7 +88,17 @@ impl Store {
         {
             return Ok(store);
         }
-        Ok(Self { root: read::<Index>(&store.folder.join(INDEX))?.root, ..store })
+        let (index, _) = read::<Index>(&store.folder.join(INDEX))?;
+        Ok(Self { root: index.root, ..store })
+    }
+
+    /// The store that `path` itself is or holds: it may be a project, or a copy of a `.warpsmith`.
+    /// Unlike [`Store::open`], this looks in no folder above.
+    #[doc(hidden)]
+    pub fn at(path: &Path) -> Result<Option<Self>, Error> {
+        let path = path.canonicalize().map_err(Error::file(path))?;
+        let places = [path.clone(), path.join(DEFAULT_FOLDER), path.join("remarks")];
+        places.iter().find(|it| it.join(INDEX).exists()).map(|it| Self::open(it)).transpose()
     }
 
     pub fn exists(&self) -> bool {
@@ -79,7 +106,12 @@ impl Store {
     }
 
     /// Replaces the entry of its source. Paths in it are taken from the current folder.
-    pub fn save(&self, mut entry: Entry) -> Result<(), Error> {
+    pub fn save(&self, entry: Entry) -> Result<(), Error> {
+        self.save_unit(entry.into())
+    }
+
+    #[doc(hidden)]
+    pub fn save_unit(&self, Unit { mut entry, functions }: Unit) -> Result<(), Error> {
         let mut known: HashMap<String, String> = HashMap::new();
         for remark in entry.remarks.iter_mut().filter(|it| !it.file.is_empty()) {
             let file = std::mem::take(&mut remark.file);
@@ -89,15 +121,16 @@ impl Store {
         entry.source = self.name_of(Path::new(&entry.source));
         let [files, outside, _] = PARTS;
         let part = if entry.source.starts_with('/') { outside } else { files };
-        self.write(part, &entry)
+        self.write(part, &entry, &functions)
     }
 
     /// Replaces an earlier import of the same file. A bare file name is matched to a compiled source.
     pub fn import(&self, mut entry: Entry) -> Result<(), Error> {
-        let compiled = self.entries()?;
+        let (compiled, _) = self.readable_units();
         for remark in entry.remarks.iter_mut().filter(|it| !it.file.is_empty()) {
             let named: Vec<_> = compiled
                 .iter()
+                .map(|unit| &unit.entry)
                 .filter(|it| Path::new(&it.source).ends_with(&remark.file))
                 .collect();
             remark.file = match named[..] {
@@ -106,12 +139,32 @@ impl Store {
             };
         }
         entry.source = self.name_of(Path::new(&entry.source));
-        self.write(PARTS[2], &entry)
+        self.write(PARTS[2], &entry, &[])
     }
 
     /// In order of source.
     pub fn entries(&self) -> Result<Vec<Entry>, Error> {
-        self.files().collect::<Vec<_>>().par_iter().map(|file| read(file.path())).collect()
+        self.units().into_iter().map(|unit| Ok(unit?.entry)).collect()
+    }
+
+    /// With why each of the others cannot be read.
+    pub(crate) fn readable_units(&self) -> (Vec<Unit>, Vec<String>) {
+        let (mut units, mut damaged) = (Vec::new(), Vec::new());
+        for unit in self.units() {
+            match unit {
+                Ok(unit) => units.push(unit),
+                Err(error) => damaged.push(error.to_string()),
+            }
+        }
+        (units, damaged)
+    }
+
+    fn units(&self) -> Vec<Result<Unit, Error>> {
+        let unit = |file: &DirEntry| {
+            let (entry, header) = read(file.path())?;
+            Ok(Unit { entry, functions: header.device_functions })
+        };
+        self.files().collect::<Vec<_>>().par_iter().map(unit).collect()
     }
 
     /// Changes whenever an entry does.
@@ -139,10 +192,16 @@ impl Store {
         PARTS.into_iter().flat_map(walk).filter(is_entry)
     }
 
-    fn write(&self, part: &str, entry: &Entry) -> Result<(), Error> {
+    fn write(
+        &self,
+        part: &str,
+        entry: &Entry,
+        device_functions: &[DeviceFunction],
+    ) -> Result<(), Error> {
         let name = format!("{}.json", entry.source);
         let inside = Path::new(&name).components().filter(|it| matches!(it, Component::Normal(_)));
-        write(&self.folder.join(part).join(inside.collect::<PathBuf>()), entry)?;
+        let path = self.folder.join(part).join(inside.collect::<PathBuf>());
+        write(&path, StoredUnit { entry, device_functions })?;
         if self.exists() {
             Ok(())
         } else {
@@ -176,19 +235,13 @@ fn write(path: &Path, contents: impl Serialize) -> Result<(), Error> {
     write().map_err(Error::file(path))
 }
 
-fn read<T: for<'a> Deserialize<'a>>(path: &Path) -> Result<T, Error> {
-    #[derive(Deserialize)]
-    struct Version {
-        format: u32,
-    }
+fn read<T: for<'a> Deserialize<'a>>(path: &Path) -> Result<(T, Header), Error> {
     let text = fs::read_to_string(path).map_err(Error::file(path))?;
     let unreadable = |why: String| Error::Format { path: path.to_owned(), why };
-    let Version { format } =
-        serde_json::from_str(&text).map_err(|it| unreadable(it.to_string()))?;
-    if format != FORMAT {
-        return Err(unreadable(format!(
-            "it has format {format}, and this warpsmith reads {FORMAT}"
-        )));
+    let header: Header = serde_json::from_str(&text).map_err(|it| unreadable(it.to_string()))?;
+    if header.format != FORMAT {
+        let why = format!("it has format {}, and this warpsmith reads {FORMAT}", header.format);
+        return Err(unreadable(why));
     }
-    serde_json::from_str(&text).map_err(|it| unreadable(it.to_string()))
+    Ok((serde_json::from_str(&text).map_err(|it| unreadable(it.to_string()))?, header))
 }

@@ -20,25 +20,28 @@ const CANNOT_RUN: u8 = 127;
 /// Gives the compiler's own exit status.
 pub(crate) fn run(args: &Cc, terminal: &Terminal) -> u8 {
     let compile = Compile { program: &args.command[0], args: &args.command[1..] };
-    let compiled =
-        if compile.sources().is_empty() { Err(compile.command().exec()) } else { compile.run() };
-    let compiled = match compiled {
+    let compiled = if compile.sources().is_empty() {
+        Err(compile.command().exec())
+    } else {
+        compile.run_for_units()
+    };
+    let (status, units) = match compiled {
         Ok(compiled) => compiled,
         Err(cause) => {
             terminal.error("error", &format!("cannot run {}: {cause}", compile.program.display()));
             return CANNOT_RUN;
         }
     };
-    for entry in compiled.entries {
-        let folder = Path::new(".").join(&entry.source).with_file_name("");
-        if let Err(error) = args.place.store(&folder).and_then(|store| Ok(store.save(entry)?)) {
+    for unit in units {
+        let folder = Path::new(".").join(&unit.entry.source).with_file_name("");
+        if let Err(error) = args.place.store(&folder).and_then(|store| Ok(store.save_unit(unit)?)) {
             terminal.note(&format!("warpsmith kept no remarks: {error}"));
         }
     }
-    if let Some(signal) = compiled.status.signal() {
+    if let Some(signal) = status.signal() {
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     }
-    compiled.status.code().map_or(1, |code| code as u8)
+    status.code().map_or(1, |code| code as u8)
 }
 
 pub(crate) fn import(args: &Import, terminal: &Terminal) -> Result<Status> {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{fs, io};
 
-use super::{Compile, planned_steps, word_after};
+use super::{Compile, file_names, planned_steps, word_after};
 use crate::entry::HOST;
-use crate::{Entry, read_record};
+use crate::{Entry, Unit, read_record};
 
 const SAVE: &str = "-fsave-optimization-record";
 const SAVE_TO: &str = "-foptimization-record-file=";
@@ -21,12 +21,12 @@ struct Record {
 pub(super) fn run(
     compile: &Compile<'_>,
     scratch: &Path,
-    entries: &mut [Entry],
-) -> io::Result<ExitStatus> {
+    mut entries: Vec<Entry>,
+) -> io::Result<(ExitStatus, Vec<Unit>)> {
     let mut command = compile.command();
     let is_saved_anyway =
         compile.has(|arg| arg.starts_with(SAVE) || arg.starts_with("-foptimization-record-"));
-    let lone = lone_record(compile, entries, (!is_saved_anyway).then_some(scratch));
+    let lone = lone_record(compile, &entries, (!is_saved_anyway).then_some(scratch));
     if let Some(path) = lone.as_ref().filter(|_| !is_saved_anyway) {
         // The driver's own flag would also add line tables to the object.
         command.args(["-Xclang", "-opt-record-file", "-Xclang"]).arg(path);
@@ -35,9 +35,9 @@ pub(super) fn run(
     let records = match lone {
         _ if !status.success() => Vec::new(),
         Some(path) => vec![Record { path, target: HOST.to_owned(), entry: 0 }],
-        None if is_saved_anyway => planned_records(&mut command, entries),
+        None if is_saved_anyway => planned_records(&mut command, &entries),
         None => (0..entries.len())
-            .flat_map(|entry| compile_again(compile, scratch, entries, entry))
+            .flat_map(|entry| compile_again(compile, scratch, &entries, entry))
             .collect(),
     };
     for Record { path, target, entry } in records {
@@ -50,7 +50,10 @@ pub(super) fn run(
             _ => entries[entry].note = Some(format!("clang left no YAML record for {target}")),
         }
     }
-    Ok(status)
+    for entry in &mut entries {
+        file_names::restore(compile, entry);
+    }
+    Ok((status, entries.into_iter().map(Unit::from).collect()))
 }
 
 /// Saving a record changes device code and bitcode, so it is left to a compile whose object is dropped.

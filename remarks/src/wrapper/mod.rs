@@ -1,7 +1,9 @@
 //! Runs a compiler as the build asked, and gathers what it can say without changing its outputs.
 
 mod clang;
+mod file_names;
 mod nvcc;
+mod ptxas;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -9,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Instant, UNIX_EPOCH};
 
-use crate::Entry;
+use crate::{Entry, Unit};
 
 const SOURCE_EXTENSIONS: [&str; 8] = ["c", "cc", "cpp", "cxx", "c++", "C", "cu", "cppm"];
 /// With one of these, no code is generated.
@@ -65,6 +67,12 @@ impl Compile<'_> {
 
     /// `Err` means that the compiler did not start.
     pub fn run(&self) -> io::Result<Compiled> {
+        let (status, units) = self.run_for_units()?;
+        Ok(Compiled { status, entries: units.into_iter().map(|unit| unit.entry).collect() })
+    }
+
+    #[doc(hidden)]
+    pub fn run_for_units(&self) -> io::Result<(ExitStatus, Vec<Unit>)> {
         let words = std::iter::once(self.program).chain(self.args.iter().map(|arg| &**arg));
         let blank = Entry {
             command: words.map(|word| word.to_string_lossy().into_owned()).collect(),
@@ -75,17 +83,32 @@ impl Compile<'_> {
             source: source.to_string_lossy().into_owned(),
             ..blank.clone()
         };
-        let mut entries: Vec<Entry> = self.sources().iter().map(entry).collect();
+        let entries: Vec<Entry> = self.sources().iter().map(entry).collect();
         let began = Instant::now();
-        let status = match tempfile::tempdir() {
-            Ok(scratch) if self.is("nvcc") => nvcc::run(self, scratch.path(), &mut entries)?,
-            Ok(scratch) if self.is("clang") => clang::run(self, scratch.path(), &mut entries)?,
-            _ => self.command().status()?,
+        let (status, mut units) = match tempfile::tempdir() {
+            Ok(scratch) if self.is("nvcc") => nvcc::run(self, scratch.path(), entries)?,
+            Ok(scratch) if self.is("clang") => clang::run(self, scratch.path(), entries)?,
+            Ok(_) => {
+                let why = format!(
+                    "{} gives warpsmith no remarks; build with clang or nvcc",
+                    self.program.display()
+                );
+                self.run_plainly(entries, &why)?
+            }
+            Err(error) => self.run_plainly(
+                entries,
+                &format!("no remarks, for lack of a temporary folder: {error}"),
+            )?,
         };
-        let each = began.elapsed().as_secs_f64() / entries.len() as f64;
-        entries.iter_mut().for_each(|entry| entry.seconds = each);
-        entries.retain(|_| status.success());
-        Ok(Compiled { status, entries })
+        let each = began.elapsed().as_secs_f64() / units.len() as f64;
+        units.iter_mut().for_each(|unit| unit.entry.seconds = each);
+        units.retain(|_| status.success());
+        Ok((status, units))
+    }
+
+    fn run_plainly(&self, entries: Vec<Entry>, note: &str) -> io::Result<(ExitStatus, Vec<Unit>)> {
+        let noted = |entry| Unit::from(Entry { note: Some(note.to_owned()), ..entry });
+        Ok((self.command().status()?, entries.into_iter().map(noted).collect()))
     }
 
     /// The compiler's file, with links followed, since `c++` may be either compiler.
