@@ -50,6 +50,10 @@ pub enum Event {
         assumptions: Vec<String>,
         stop_reason: String,
     },
+    /// In the place of `End`: an error ended the session.
+    Failed {
+        error: String,
+    },
     /// Of a later version.
     #[serde(other)]
     Unknown,

@@ -61,9 +61,18 @@ impl<'s> Search<'s> {
     /// The same, with preconditions such as `m <= n`, beside those of a stored session.
     pub fn run_assuming(&self, conditions: &[String]) -> Result<Summary, Error> {
         let stored = if let Seeds::Stored(stored) = self.seeds { stored.assumed() } else { &[] };
-        // Ctrl-C ends the program and the tools too, and that is not their failure.
-        self.search(&[stored, conditions].concat())
-            .map_err(|error| if self.is_interrupted() { Error::Interrupted } else { error })
+        let mut started = None;
+        self.search(&[stored, conditions].concat(), &mut started).map_err(|error| {
+            // Ctrl-C ends the program and the tools too, and that is not their failure.
+            if self.is_interrupted() {
+                return Error::Interrupted;
+            }
+            if let Some(journal) = started {
+                // The error itself matters more than a failure to record it.
+                let _ = journal.write(Event::Failed { error: error.to_string() });
+            }
+            error
+        })
     }
 
     /// What the model would be sent first, after any built-in rewrites.
@@ -91,7 +100,12 @@ impl<'s> Search<'s> {
         })
     }
 
-    fn search(&self, conditions: &[String]) -> Result<Summary, Error> {
+    /// `started` gets the journal once a candidate may be tried.
+    fn search(
+        &self,
+        conditions: &[String],
+        started: &mut Option<Journal>,
+    ) -> Result<Summary, Error> {
         let context = self.context;
         // A folder that is known already can be resumed from the first moment.
         let mut early = match self.out.filter(|_| self.file.exists()) {
@@ -150,6 +164,7 @@ impl<'s> Search<'s> {
                 Some(session) => session,
                 None => session.insert(self.start(early.take(), &project, name, conditions)?),
             };
+            *started = Some(log.journal.clone());
 
             let mut search = KernelSearch::new(judge, self.limits, log);
             let share = self.limits.candidates / if self.endpoint.is_some() { 2 } else { 1 };
