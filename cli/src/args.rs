@@ -337,7 +337,7 @@ pub(crate) struct Serve {
     /// The store, if it is not the project's own
     #[arg(long, value_name = "DIR")]
     pub(crate) store: Option<PathBuf>,
-    /// Another build's store, to compare with
+    /// Another build's store, such as a copy of .warpsmith, to compare with
     #[arg(long, value_name = "DIR")]
     pub(crate) baseline: Option<PathBuf>,
     /// Write static pages into this folder, and serve nothing

@@ -28,6 +28,7 @@ pub(crate) fn environment() -> Result<Environment<'static>, minijinja::Error> {
         "plot.svg",
         "site/page.html",
         "site/overview.html",
+        "site/parts.html",
         "site/remarks.html",
         "site/source.html",
         "site/kernels.html",

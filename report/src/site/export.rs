@@ -6,28 +6,26 @@ use std::path::Path;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{Query, Site, SiteError, render, sessions, source};
+use super::pages::{Query, Renderer};
+use super::{Site, SiteError, sessions, source};
 
 impl Site {
     /// Writes every page but the search into `folder`, with `index.html` as the first.
     pub fn export(&self, folder: &Path) -> Result<(), SiteError> {
-        let templates = self.templates(|page, query: &Query| {
-            let subject = query.values().find_map(Value::as_str).unwrap_or_default();
-            (!["remarks", "explain"].contains(&page)).then(|| file_name(page, subject))
-        })?;
+        let absent = [self.absent_pages(), vec!["remarks", "explain"]].concat();
+        let (renderer, remarks) = (Renderer::new(address, absent)?, self.remarks());
         fs::create_dir_all(folder)?;
         let write = |page: &str, subject: &str, data: &Value| -> Result<(), SiteError> {
-            Ok(fs::write(folder.join(file_name(page, subject)), render(&templates, page, data)?)?)
+            let html = renderer.render(page, data, remarks.clone())?;
+            Ok(fs::write(folder.join(file_name(page, subject)), html)?)
         };
-        for page in ["overview", "kernels", "sessions"]
-            .into_iter()
-            .chain(self.baseline.as_ref().map(|_| "compare"))
-        {
-            write(page, "", &self.data(page, "")?)?;
+        for page in ["overview", "kernels", "sessions", "compare"] {
+            if !self.absent_pages().contains(&page) {
+                write(page, "", &self.data(page, "", &remarks)?)?;
+            }
         }
-        let remarks = self.remarks()?;
-        for file in remarks.own_files() {
-            source(&remarks, file).map_or(Ok(()), |data| write("source", file, &data))?;
+        for file in remarks.own_files().filter(|file| remarks.has_source(file)) {
+            write("source", file, &source(&remarks, file)?)?;
         }
         for session in sessions::find(&self.folder) {
             write("session", &session.name, &session.read())?;
@@ -37,6 +35,10 @@ impl Site {
         }
         Ok(())
     }
+}
+
+fn address(page: &str, query: &Query) -> Option<String> {
+    Some(file_name(page, query.values().find_map(Value::as_str).unwrap_or_default()))
 }
 
 fn file_name(page: &str, subject: &str) -> String {

@@ -1,6 +1,7 @@
 //! The pages over a store of remarks and a folder of sessions. Each is a JSON value and a template.
 
 mod export;
+mod pages;
 mod server;
 mod sessions;
 
@@ -8,21 +9,16 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use minijinja::value::Serde;
-use minijinja::{Environment, context};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use warpsmith_remarks::{Filter, Kernel, Remarks, Shown, Store};
+use warpsmith_remarks::{Filter, Kernel, Remarks, Shown, Store, Within};
 
-use crate::templates::environment;
 pub use server::Server;
 
 const EXCERPT_LINES: usize = 20;
 
 /// Asks a model about a remark and the numbered lines around it.
 pub type Explainer = Box<dyn Fn(&Shown, &str) -> Result<String, String> + Send + Sync>;
-
-type Query = BTreeMap<String, Value>;
 
 pub struct Site {
     store: Store,
@@ -67,31 +63,36 @@ impl Site {
         occupancy: fn(&Kernel) -> Option<f64>,
     ) -> Result<Self, SiteError> {
         let baseline = baseline.map(Remarks::load).transpose()?;
-        let site = Self { store, folder, occupancy, baseline, loaded: Mutex::default() };
-        site.remarks().map(|_| site)
+        Ok(Self { store, folder, occupancy, baseline, loaded: Mutex::default() })
     }
 
     /// The store as it is now.
-    fn remarks(&self) -> Result<Arc<Remarks>, SiteError> {
-        let (stamp, mut loaded) =
-            (self.store.stamp(), self.loaded.lock().unwrap_or_else(PoisonError::into_inner));
+    fn remarks(&self) -> Arc<Remarks> {
+        let stamp = self.store.stamp();
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
         match &*loaded {
-            Some((known, remarks)) if *known == stamp => Ok(remarks.clone()),
-            _ => Ok(loaded.insert((stamp, Remarks::load(self.store.clone())?.into())).1.clone()),
+            Some((known, remarks)) if *known == stamp && !remarks.have_sources_changed() => {
+                remarks.clone()
+            }
+            _ => loaded.insert((stamp, Remarks::load_current(self.store.clone()).into())).1.clone(),
         }
     }
 
-    fn data(&self, page: &str, query: &str) -> Result<Value, SiteError> {
+    fn data(&self, page: &str, query: &str, remarks: &Remarks) -> Result<Value, SiteError> {
         let subject: Subject = serde_urlencoded::from_str(query)?;
         Ok(match page {
-            "overview" => self.remarks()?.overview(),
-            "remarks" => self.remarks()?.search(&serde_urlencoded::from_str::<Filter>(query)?),
-            "source" => source(&*self.remarks()?, &subject.file)?,
-            "kernels" => self.remarks()?.kernels(self.occupancy),
+            "overview" => remarks.overview(),
+            "remarks" => {
+                let filter: Filter = serde_urlencoded::from_str(query)?;
+                let within: Within = serde_urlencoded::from_str(query)?;
+                remarks.search_within(&filter, &within)
+            }
+            "source" => source(remarks, &subject.file)?,
+            "kernels" => remarks.kernels(self.occupancy),
             "compare" => {
                 let missing =
                     SiteError::Missing("there is no baseline; start with `--baseline STORE`");
-                self.remarks()?.compare(self.baseline.as_ref().ok_or(missing)?)
+                remarks.compare(self.baseline.as_ref().ok_or(missing)?)
             }
             "sessions" => {
                 json!({"sessions": Vec::from_iter(sessions::find(&self.folder).map(|it| it.read()))})
@@ -101,33 +102,23 @@ impl Site {
         })
     }
 
-    fn explanation(&self, query: &str, explain: &Explainer) -> Result<Value, SiteError> {
-        let (remarks, Subject { id, .. }) = (self.remarks()?, serde_urlencoded::from_str(query)?);
-        let shown = remarks.remark(id).ok_or(SiteError::Missing("there is no such remark"))?;
-        let text = remarks.source(&shown.remark.file).unwrap_or_default();
-        let near = (1usize..)
-            .zip(text.lines())
-            .filter(|(number, _)| number.abs_diff(shown.remark.line as usize) <= EXCERPT_LINES);
-        let excerpt: String = near.map(|(number, line)| format!("{number}: {line}\n")).collect();
-        Ok(
-            json!({"explanation": explain(&shown, &excerpt).map_err(SiteError::Model)?, "remark": shown}),
-        )
+    /// The pages that it lacks, whether it is served or exported.
+    fn absent_pages(&self) -> Vec<&'static str> {
+        if self.baseline.is_some() { Vec::new() } else { vec!["compare"] }
     }
+}
 
-    /// `link` gives the address of a page, if it has one.
-    fn templates(
-        &self,
-        link: impl Fn(&str, &Query) -> Option<String> + Send + Sync + 'static,
-    ) -> Result<Environment<'static>, SiteError> {
-        let (mut templates, has_baseline) = (environment()?, self.baseline.is_some());
-        templates.add_function("link", move |page: &str, query: minijinja::Value| {
-            let query = Query::deserialize(query).ok()?;
-            let file = query.get("file").and_then(Value::as_str).filter(|_| page == "source");
-            let is_foreign = file.is_some_and(|file| file.is_empty() || file.starts_with('/'));
-            link(page, &query).filter(|_| !is_foreign && (has_baseline || page != "compare"))
-        });
-        Ok(templates)
-    }
+fn explanation(remarks: &Remarks, query: &str, explain: &Explainer) -> Result<Value, SiteError> {
+    let Subject { id, .. } = serde_urlencoded::from_str(query)?;
+    let gone = SiteError::Missing("the latest build has no such remark; load the page again");
+    let shown = remarks.remark(id).ok_or(gone)?;
+    let text = remarks.source(&shown.remark.file).unwrap_or_default();
+    let near = (1usize..)
+        .zip(text.lines())
+        .filter(|(number, _)| number.abs_diff(shown.remark.line as usize) <= EXCERPT_LINES);
+    let excerpt: String = near.map(|(number, line)| format!("{number}: {line}\n")).collect();
+    let explanation = explain(&shown, &excerpt).map_err(SiteError::Model)?;
+    Ok(json!({"explanation": explanation, "remark": shown}))
 }
 
 fn source(remarks: &Remarks, file: &str) -> Result<Value, SiteError> {
@@ -140,10 +131,4 @@ fn source(remarks: &Remarks, file: &str) -> Result<Value, SiteError> {
         .into_iter()
         .for_each(|it| lines.entry(it.remark.line.max(1)).or_default().push(it));
     Ok(json!({"file": file, "text": text, "is_stale": remarks.is_stale(file), "lines": lines}))
-}
-
-fn render(templates: &Environment<'_>, page: &str, data: &Value) -> Result<String, SiteError> {
-    Ok(templates
-        .get_template(&format!("site/{page}.html"))?
-        .render(context! { page, data => Serde(data) })?)
 }

@@ -10,10 +10,11 @@ use axum::http::header::{
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Response};
 use axum::{Json, Router};
-use minijinja::Environment;
 use serde_json::{Value, json};
+use warpsmith_remarks::Remarks;
 
-use super::{Explainer, Site, SiteError, Subject, render, sessions};
+use super::pages::{Query, Renderer};
+use super::{Explainer, Site, SiteError, Subject, explanation, sessions};
 
 const FORMAT: u32 = 1;
 
@@ -24,23 +25,21 @@ pub struct Server {
 
 struct Pages {
     site: Site,
-    templates: Environment<'static>,
+    renderer: Renderer,
     explainer: Option<Explainer>,
 }
 
 impl Server {
     /// Listens on loopback only. Port 0 takes any free one.
     pub fn bind(site: Site, port: u16, explainer: Option<Explainer>) -> Result<Self, SiteError> {
-        let explains = explainer.is_some();
-        let templates = site.templates(move |page, query| {
-            let query = serde_urlencoded::to_string(query)
-                .ok()
-                .filter(|_| explains || page != "explain")?;
-            Some(format!("/{page}?{query}").trim_end_matches('?').to_owned())
-        })?;
+        let mut absent = site.absent_pages();
+        if explainer.is_none() {
+            absent.push("explain");
+        }
+        let renderer = Renderer::new(address, absent)?;
         Ok(Self {
             listener: TcpListener::bind((Ipv4Addr::LOCALHOST, port))?,
-            pages: Pages { site, templates, explainer },
+            pages: Pages { site, renderer, explainer },
         })
     }
 
@@ -82,11 +81,12 @@ impl Pages {
         let (path, query) = (uri.path().trim_start_matches('/'), uri.query().unwrap_or_default());
         let (page, is_api) = path.strip_prefix("api/").map_or((path, false), |page| (page, true));
         let page = if page.is_empty() { "overview" } else { page };
+        let remarks = self.site.remarks();
         let data = match (page, &self.explainer) {
             _ if (page == "explain") != (method == Method::POST) => {
                 return StatusCode::METHOD_NOT_ALLOWED.into_response();
             }
-            ("explain", Some(explain)) => self.site.explanation(query, explain),
+            ("explain", Some(explain)) => explanation(&remarks, query, explain),
             ("explain", None) => {
                 Err(SiteError::Missing("no endpoint is set; start with `--endpoint URL`"))
             }
@@ -98,9 +98,9 @@ impl Pages {
                 }
                 Err(error) => Err(error),
             },
-            _ => self.site.data(page, query),
+            _ => self.site.data(page, query, &remarks),
         };
-        data.and_then(|data| self.show(page, data, is_api)).unwrap_or_else(|error| {
+        data.and_then(|data| self.show(page, data, &remarks, is_api)).unwrap_or_else(|error| {
             let status = match error {
                 SiteError::Missing(_) => StatusCode::NOT_FOUND,
                 SiteError::Query(_) => StatusCode::BAD_REQUEST,
@@ -109,7 +109,7 @@ impl Pages {
             };
             (
                 status,
-                self.show("error", json!({"error": error.to_string()}), is_api)
+                self.show("error", json!({"error": error.to_string()}), &remarks, is_api)
                     .map_err(|it| it.to_string()),
             )
                 .into_response()
@@ -121,14 +121,26 @@ impl Pages {
         sessions::named(&self.site.folder, &name)?.report()
     }
 
-    fn show(&self, page: &str, mut data: Value, is_api: bool) -> Result<Response, SiteError> {
+    fn show(
+        &self,
+        page: &str,
+        mut data: Value,
+        remarks: &Arc<Remarks>,
+        is_api: bool,
+    ) -> Result<Response, SiteError> {
         if is_api {
             data["format"] = FORMAT.into();
             return Ok(Json(data).into_response());
         }
-        let html = Html(render(&self.templates, page, &data)?);
+        let html = Html(self.renderer.render(page, &data, remarks.clone())?);
         Ok(([(CONTENT_SECURITY_POLICY, "frame-ancestors 'none'")], html).into_response())
     }
+}
+
+fn address(page: &str, query: &Query) -> Option<String> {
+    let given: Vec<_> = query.iter().filter(|(_, value)| *value != "").collect();
+    let query = serde_urlencoded::to_string(given).ok()?;
+    Some(format!("/{page}?{query}").trim_end_matches('?').to_owned())
 }
 
 /// Another site can point its own name at 127.0.0.1, or post a form here. Any port passes, for `ssh -L`.

@@ -1,6 +1,7 @@
 //! Sessions as their journals show them, finished or not.
 
-use std::fs;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -46,16 +47,35 @@ pub(super) fn named(root: &Path, name: &str) -> Result<Session, SiteError> {
 impl Session {
     pub(super) fn read(&self) -> Value {
         let (mut kernel, mut candidates, mut end) = (None, Vec::new(), None);
+        let mut failure = None;
         for entry in readable_entries(&self.folder) {
             match &entry.event {
                 Event::Start(start) => kernel = Some(start.kernel.clone()),
                 Event::Candidate(_) => candidates.push(entry),
                 Event::End { .. } => end = Some(entry),
+                Event::Failed { error } => failure = Some(error.clone()),
                 _ => {}
             }
         }
-        let has_report = self.report_path().is_some();
-        json!({"name": self.name, "kernel": kernel, "candidates": candidates, "end": end, "has_report": has_report})
+        json!({
+            "name": self.name,
+            "kernel": kernel,
+            "candidates": candidates,
+            "end": end,
+            "failure": failure,
+            "is_running": self.is_running(),
+            "has_report": self.report_path().is_some(),
+        })
+    }
+
+    /// A running session locks its folder. Trying that lock could turn away a session that is
+    /// starting, so this reads the kernel's list, whose lines name a file as `MAJOR:MINOR:INODE`.
+    fn is_running(&self) -> bool {
+        let Ok(folder) = fs::metadata(&self.folder) else { return false };
+        // Btrfs and overlays give `stat` another device than the list has.
+        let inode = format!(":{} ", folder.ino());
+        let locks = fs::read_to_string("/proc/locks").unwrap_or_default();
+        locks.lines().any(|line| line.contains("FLOCK") && line.contains(&inode))
     }
 
     pub(super) fn report(&self) -> Result<Vec<u8>, SiteError> {
@@ -67,5 +87,6 @@ impl Session {
     fn report_path(&self) -> Option<PathBuf> {
         Some(self.folder.join(REPORT))
             .filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file()))
+            .filter(|path| File::open(path).is_ok())
     }
 }
