@@ -26,8 +26,8 @@ const CHROMIUM_ARGS: [&str; 6] = [
 const WAIT_FOR_ELEMENT: Duration = Duration::from_secs(60);
 
 pub(crate) struct Browser {
-    client: Client,
-    runtime: Runtime,
+    pub(crate) client: Client,
+    pub(crate) runtime: Runtime,
     _driver: Driver,
 }
 

@@ -22,6 +22,7 @@ mod released;
 mod remarks;
 mod review;
 mod search;
+mod site_browser;
 mod specs;
 mod support;
 mod trace;

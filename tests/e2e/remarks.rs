@@ -2,14 +2,13 @@
 
 use std::fs;
 
-use reqwest::blocking::Client;
+use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;
 use warpsmith_workload::Toolchain;
 
-use crate::browser::{Browser, ENTER, HOSTILE};
 use crate::support::{Folder, Mock};
 
-const LOOPS: &str = "void elsewhere(float*); // NOTE
+pub(crate) const LOOPS: &str = "void elsewhere(float*); // NOTE
 float sum(float* a, int n) {
     float total = 0;
     for (int i = 0; i < n; i++) total += a[i];
@@ -18,11 +17,21 @@ float sum(float* a, int n) {
 }
 ";
 
-fn client() -> Client {
+pub(crate) const HEAVY: &str = "__device__ __noinline__ void heavy(float* a) {
+    float v[64];
+    for (int i = 0; i < 64; i++) v[i] = a[i * 32];
+    __syncthreads();
+    for (int i = 0; i < 64; i++) a[i] = v[63 - i] * v[i];
+}
+__global__ void near(float* a) { heavy(a); }
+__global__ void plain(float* a) { *a = 1; }
+";
+
+pub(crate) fn client() -> Client {
     Client::builder().no_proxy().timeout(None).build().unwrap()
 }
 
-fn get(server: &Mock, route: &str) -> Value {
+pub(crate) fn get(server: &Mock, route: &str) -> Value {
     client().get(format!("{}api/{route}", server.url)).send().unwrap().json().unwrap()
 }
 
@@ -45,7 +54,7 @@ fn builds_alike(folder: &Folder, command: &str) {
     );
 }
 
-fn project() -> Folder {
+pub(crate) fn project() -> Folder {
     let folder = Folder::new();
     fs::create_dir(folder.path(".warpsmith")).unwrap();
     folder
@@ -131,68 +140,86 @@ fn cc_changes_nothing_and_keeps_every_remark_of_host_and_device() {
 }
 
 #[test]
-fn the_site_can_be_clicked_through_and_keeps_to_the_project() {
-    let (folder, file) = (project(), format!("{HOSTILE}.cpp"));
-    folder.write(&file, LOOPS.replace("NOTE", HOSTILE));
-    folder.run(&format!("cc --store old clang++-22 -O2 -ffast-math -c \"{file}\" -o out.o"));
-    folder.run(&format!("cc clang++-22 -O2 -c \"{file}\" -o out.o"));
-    folder.write("reply", HOSTILE);
-    let model = Mock::serve(&folder.path("reply"));
-    let server =
-        Mock::of(folder.command(&format!("serve --baseline old --endpoint {}", model.url)));
-
-    let browser = Browser::open(&server.url);
-    browser.shows("//main", &["NoDefinition", "-flto", "sum(float*, int)", &file]);
-    browser.click("//nav/a[.='Remarks']");
-    browser.press("//input[@name='q']", &format!("REORDER{ENTER}"));
-    browser.shows("//main[h1='1 remarks']", &["another order"]);
-    browser.click("//td/a");
-    browser.shows(
-        "//div[@class='code']",
-        &[&format!("// {HOSTILE}"), "elsewhere(float*) will not be inlined"],
-    );
-    browser.press("//button[.='Explain']", ENTER);
-    browser.shows("//pre", &[HOSTILE]);
-    browser.click("//nav/a[.='Compare']");
-    browser.shows("//tr[contains(., 'Vectorized')]", &["1 → 0"]);
-
-    folder.json("init row_sums.cuh", 0);
-    let mut running = folder
-        .command("optimize row_sums.cuh --max-candidates 1 --max-variants 0 --out live")
-        .spawn()
-        .unwrap();
-    while !folder.path("live/journal.jsonl").exists() {
-        assert!(running.try_wait().unwrap().is_none());
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
-    browser.click("//nav/a[.='Sessions']");
-    browser.click("//a[.='live']");
-    assert!(running.wait().unwrap().success());
-    browser.click("//a[.='Open the report']");
-    browser.shows("//*[@id='source']/..", &["row_sums", "passed loop-unroll"]);
-
-    let exported = folder.json("serve --export site", 0);
-    browser.go(&format!("file://{}", folder.path(exported["index"].as_str().unwrap()).display()));
-    browser.click("//td/a");
-    browser.shows("//div[@class='code']", &["loop not vectorized"]);
-
-    let status =
-        |request: reqwest::blocking::RequestBuilder| request.send().unwrap().status().as_u16();
-    assert_eq!(status(client().get(&server.url).header("Host", "other.example")), 403);
-    assert_eq!(
-        status(
-            client()
-                .post(format!("{}explain?id=0", server.url))
-                .header("Origin", "http://other.example")
-        ),
-        403
-    );
-    assert_eq!(status(client().get(format!("{}explain?id=0", server.url))), 405);
-    let outside = Folder::new();
-    folder
-        .write("lead.cpp", format!("#line 1 \"{}\"\n{LOOPS}", outside.path("gather.cu").display()));
+fn the_server_answers_only_its_own_pages_and_keeps_to_the_project() {
+    let (folder, outside) = (project(), Folder::new());
+    let foreign = outside.path("gather.cu").display().to_string();
+    folder.write("lead.cpp", format!("#line 1 \"{foreign}\"\n{LOOPS}"));
     folder.run("cc clang++-22 -O2 -c lead.cpp");
-    for file in ["reply", "../reply", &outside.path("gather.cu").to_string_lossy()] {
+    let server = Mock::of(folder.command("serve"));
+    let status = |request: RequestBuilder| request.send().unwrap().status().as_u16();
+    let explain = format!("{}explain?id=0", server.url);
+    assert_eq!(status(client().get(&server.url).header("Host", "other.example")), 403);
+    assert_eq!(status(client().post(&explain).header("Origin", "http://other.example")), 403);
+    assert_eq!(status(client().get(&explain)), 405);
+    for file in ["gather.cu", "../gather.cu", &foreign] {
         assert_eq!(status(client().get(format!("{}api/source?file={file}", server.url))), 404);
     }
+    for query in ["page=-1", "scope=mine"] {
+        assert_eq!(status(client().get(format!("{}remarks?{query}", server.url))), 400);
+    }
+}
+
+#[test]
+fn a_build_in_another_folder_names_the_projects_files() {
+    let folder = project();
+    fs::create_dir(folder.path("build")).unwrap();
+    folder.write("sum.h", LOOPS);
+    folder.write("sum.cpp", "#include \"sum.h\"");
+    let root = folder.path("").canonicalize().unwrap().display().to_string();
+    for prefix in [None, Some("."), Some("/src")] {
+        let mut command = folder.command(&format!("cc clang++-22 -O2 -c {root}/sum.cpp"));
+        command.args(prefix.map(|new| format!("-ffile-prefix-map={root}={new}")));
+        assert!(command.current_dir(folder.path("build")).status().unwrap().success());
+        let entry = folder.read(".warpsmith/remarks/files/sum.cpp.json");
+        assert!(entry.contains(r#""file":"sum.h""#), "{prefix:?}: {entry}");
+    }
+}
+
+#[test]
+fn a_baseline_must_be_another_builds_store() {
+    let folder = project();
+    folder.write("sum.cpp", LOOPS);
+    folder.run("cc clang++-22 -O2 -c sum.cpp");
+    fs::create_dir(folder.path("empty")).unwrap();
+    let refusals = [
+        ("--baseline empty", "holds no store"),
+        ("--baseline sum.cpp", "holds no store"),
+        ("--baseline absent", "cannot use absent"),
+        ("--baseline .warpsmith", "this build's own store"),
+        ("--store empty", "holds no store"),
+    ];
+    for (options, words) in refusals {
+        let error = &folder.json(&format!("serve {options} --export site"), 2)["error"];
+        assert!(error.as_str().unwrap().contains(words), "{error}");
+    }
+}
+
+#[test]
+fn a_kernel_has_the_spills_of_the_functions_that_it_calls() {
+    let folder = project();
+    folder.write("heavy.cu", HEAVY);
+    folder.write(
+        "other.cu",
+        "__device__ void heavy(float*);\n__global__ void far(float* a) { heavy(a); }",
+    );
+    let nvcc = Toolchain::find().unwrap().tool("nvcc");
+    let server = Mock::of(folder.command("serve"));
+    let spills = |symbol: &str| {
+        let kernels = get(&server, "kernels")["kernels"].take();
+        let kernel = kernels.as_array().unwrap().iter().find(|it| it["symbol"] == symbol).unwrap();
+        assert!(kernel["occupancy"].is_number(), "{kernel}");
+        kernel["spill_store_bytes"].as_u64().unwrap()
+    };
+    let compile = |flags: &str| {
+        folder.run(&format!("cc {} -arch=sm_87 -maxrregcount=32 -cubin {flags}", nvcc.display()))
+    };
+    for flags in ["", "-rdc=true"] {
+        let report = compile(&format!("{flags} -Xptxas -v heavy.cu")).stderr;
+        let (_, figures) = report.split_once("properties for _Z5heavyPf").unwrap();
+        let own = spills("_Z4nearPf");
+        assert!(own > 0 && figures.contains(&format!(" {own} bytes spill stores")), "{report}");
+        assert_eq!(spills("_Z5plainPf"), 0);
+    }
+    compile("-rdc=true other.cu");
+    assert_eq!(spills("_Z3farPf"), spills("_Z4nearPf"));
 }
