@@ -1,6 +1,7 @@
 //! `cc`, `import` and `serve`.
 
 use std::fs;
+use std::sync::LazyLock;
 
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;
@@ -28,7 +29,10 @@ __global__ void plain(float* a) { *a = 1; }
 ";
 
 pub(crate) fn client() -> Client {
-    Client::builder().no_proxy().timeout(None).build().unwrap()
+    // Building one reads the system's certificates, which is slow.
+    static CLIENT: LazyLock<Client> =
+        LazyLock::new(|| Client::builder().no_proxy().timeout(None).build().unwrap());
+    CLIENT.clone()
 }
 
 pub(crate) fn get(server: &Mock, route: &str) -> Value {
