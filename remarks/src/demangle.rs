@@ -60,7 +60,7 @@ mod tests {
 
     #[test]
     fn only_whole_symbols_are_spelled_out() {
-        assert_eq!(demangled("'_Z1fv' é_Z1gi.1 a_Z1fv _Zoo"), "'f()' ég(int).1 a_Z1fv _Zoo");
+        assert_eq!(demangled("'_Z1fv' é_Z1gi.1 a_Z1fv _Z9x"), "'f()' ég(int).1 a_Z1fv _Z9x");
         assert_eq!(demangled("__nv_static_25__1f0c_4_k_cu_9a__Z1kPf"), "k(float*)");
         assert_eq!(without_parameters("_Z5scaleILi4EEvPf"), "scale<4>");
     }
