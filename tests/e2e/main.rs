@@ -24,6 +24,7 @@ mod remarks;
 mod replies;
 mod review;
 mod search;
+mod site_browser;
 mod specs;
 mod support;
 mod trace;

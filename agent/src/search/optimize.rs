@@ -80,9 +80,19 @@ impl<'s> Search<'s> {
     #[doc(hidden)]
     pub fn run_with(&self, extras: &Extras) -> Result<Summary, Error> {
         let stored = if let Seeds::Stored(stored) = self.seeds { stored.assumed() } else { &[] };
-        // Ctrl-C ends the program and the tools too, and that is not their failure.
-        self.search(&Extras { assume: [stored, &extras.assume].concat(), ..extras.clone() })
-            .map_err(|error| if self.is_interrupted() { Error::Interrupted } else { error })
+        let extras = Extras { assume: [stored, &extras.assume].concat(), ..extras.clone() };
+        let mut started = None;
+        self.search(&extras, &mut started).map_err(|error| {
+            // Ctrl-C ends the program and the tools too, and that is not their failure.
+            if self.is_interrupted() {
+                return Error::Interrupted;
+            }
+            if let Some(journal) = started {
+                // The error itself matters more than a failure to record it.
+                let _ = journal.write(Event::Failed { error: error.to_string() });
+            }
+            error
+        })
     }
 
     /// What the model would be sent first, after any built-in rewrites.
@@ -116,7 +126,8 @@ impl<'s> Search<'s> {
         })
     }
 
-    fn search(&self, extras: &Extras) -> Result<Summary, Error> {
+    /// `started` gets the journal once a candidate may be tried.
+    fn search(&self, extras: &Extras, started: &mut Option<Journal>) -> Result<Summary, Error> {
         let (context, conditions) = (self.context, &extras.assume);
         let offers_recipes = self.endpoint.is_some() && !extras.withholds_recipes;
         // A folder that is known already can be resumed from the first moment.
@@ -177,6 +188,7 @@ impl<'s> Search<'s> {
                 Some(session) => session,
                 None => session.insert(self.start(early.take(), &project, name, conditions)?),
             };
+            *started = Some(log.journal.clone());
 
             let offered = offers_recipes.then(|| rewrites.found.clone());
             let recipes = Recipes::new(original, selection, self.only, offered);
