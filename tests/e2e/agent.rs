@@ -212,7 +212,8 @@ fn an_inbox_is_answered_by_hand_and_replays_until_a_prompt_changes() {
 #[test]
 fn stored_model_written_replies_are_right_wherever_their_prompts_are_unchanged() {
     let folder = with_suite();
-    let mock = Mock::with(&["--replay", &repository("benchmarks/replies").to_string_lossy()]);
+    let mock =
+        Mock::with(&["--replay", &repository("benchmarks/replies/features").to_string_lossy()]);
     let line = "eval gray.cu histogram.cu layer_norm.cu --arms features --max-candidates 1";
     let evaluated = folder.json(&format!("{line} --endpoint {}", mock.url), 0);
     assert!(evaluated["model"].to_string().contains("model-written"));

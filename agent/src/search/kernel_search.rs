@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use warpsmith_bench::{Depth, Speedup};
 use warpsmith_error::Error;
 use warpsmith_project::Selection;
+use warpsmith_session::Author;
 
 use super::log::Log;
 use crate::beam::{Beam, is_hopeful};
@@ -20,6 +21,7 @@ const MOST_REWRITES_CHECKED: usize = 3;
 /// Tuning seldom lifts one that starts with less than this share of the best speed, the original's included.
 const LEAST_SHARE_TO_TUNE: f64 = 0.7;
 const LEAST_SPEEDUP_TO_TUNE: f64 = 0.95;
+const FAR_FROM_ROOFLINE: f64 = 0.6;
 const MOST_OF_THE_GAIN: f64 = 0.8;
 const FAR_SHORTER: f64 = 0.7;
 /// A recipe makes a candidate longer, so it must earn more than a tuned constant.
@@ -92,7 +94,7 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
         let mut to_beat = self.beam.standard();
         let mut right_ones = 0;
         let small_one = small_alternative(trials);
-        for trial in trials {
+        for trial in trials.iter_mut() {
             if let Some(first) = self.earlier_with_same_ptx(trial) {
                 trial.repeat(first, &self.log.attempts[first - 1].judgement);
                 continue;
@@ -111,13 +113,17 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             right_ones += usize::from(!trial.is_rejected());
             if is_hopeful(trial, to_beat.as_ref()) {
                 variants_left -= self.tune(trial, variants_left.div_ceil(2))?;
-                if trial.proposal.is_reply {
-                    variants_left -= self.apply_recipes(trial, variants_left)?;
-                }
             }
             if trial.speedup() > trial.speedup_to_match(to_beat.as_ref()) {
                 to_beat = Some(trial.standard());
             }
+        }
+        let checked = trials.iter_mut().filter(|it| it.checked.is_some());
+        let fastest = checked.max_by(|a, b| a.saved_us().total_cmp(&b.saved_us()));
+        if let Some(trial) =
+            fastest.filter(|it| is_worth_building_on(it, self.beam.standard().as_ref()))
+        {
+            self.apply_recipes(trial, variants_left)?;
         }
         Ok(())
     }
@@ -140,12 +146,10 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
     }
 
     /// The built-in rewrites of a right candidate are variants of it too, and the one that takes its place is
-    /// tuned in turn. Gives how many were compiled.
-    fn apply_recipes(&self, trial: &mut Trial, budget: usize) -> Result<usize, Error> {
-        let estimate = trial.judgement.estimate.as_ref();
-        let has_room = estimate.is_some_and(|it| it.roofline_share < NEAR_ROOFLINE);
-        if budget == 0 || !has_room || self.limits.halt().is_some() {
-            return Ok(0);
+    /// tuned in turn.
+    fn apply_recipes(&self, trial: &mut Trial, budget: usize) -> Result<(), Error> {
+        if budget == 0 || self.limits.halt().is_some() {
+            return Ok(());
         }
         let before = trial.proposal.clone();
         let rewrites = self.recipes.on(Some(&before.code));
@@ -154,10 +158,10 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
         let (mut variants, _) = self.judge.rank_variants(trial.number, proposals)?;
         variants.retain(|variant| variant.speedup() > LEAST_GAIN_OF_A_RECIPE * trial.speedup());
         self.judge.adopt(trial, variants)?;
-        if trial.proposal.code == before.code {
-            return Ok(spent);
+        if trial.proposal.code != before.code {
+            self.tune(trial, budget - spent)?;
         }
-        Ok(spent + self.tune(trial, budget - spent)?)
+        Ok(())
     }
 
     /// Only a candidate of an earlier round has a verdict to take over.
@@ -193,6 +197,19 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             stop,
             declined,
         })
+    }
+}
+
+/// A built-in rewrite has had the recipes' choice already, so it must lead, and have much left to gain.
+fn is_worth_building_on(trial: &Trial, best: Option<&Standard>) -> bool {
+    let Some(share) = trial.judgement.estimate.as_ref().map(|it| it.roofline_share) else {
+        return false;
+    };
+    match trial.proposal.author {
+        Author::Model => {
+            trial.proposal.is_reply && share < NEAR_ROOFLINE && is_hopeful(trial, best)
+        }
+        Author::Builtin => share < FAR_FROM_ROOFLINE && trial.beats(trial.speedup_to_match(best)),
     }
 }
 

@@ -190,7 +190,8 @@ impl<'s> Search<'s> {
             };
             *started = Some(log.journal.clone());
 
-            let offered = offers_recipes.then(|| rewrites.found.clone());
+            let has_recipes = offers_recipes || matches!(self.seeds, Seeds::Builtin);
+            let offered = has_recipes.then(|| rewrites.found.clone());
             let recipes = Recipes::new(original, selection, self.only, offered);
             let mut search = KernelSearch::new(judge, recipes, self.limits, log);
             let share = self.limits.candidates / if self.endpoint.is_some() { 2 } else { 1 };
