@@ -283,11 +283,26 @@ impl Exploration {
         }
     }
 
-    pub(crate) fn describe(&self) -> Option<String> {
-        let kinds = listed(&Vec::from_iter(self.kinds.iter().map(|kind| (*kind).to_owned())));
-        (self.is_changed && !self.kinds.is_empty()).then(|| {
-            format!("{} cases that the two kernels' code led to, with other {kinds}", self.cases)
-        })
+    /// How many cases agreed, if they varied anything.
+    pub(crate) fn varied_cases(&self) -> usize {
+        if self.is_changed && !self.kinds.is_empty() { self.cases } else { 0 }
+    }
+
+    /// The ranges and the kinds of those cases.
+    pub(crate) fn describe(&self) -> Vec<String> {
+        if self.varied_cases() == 0 {
+            return Vec::new();
+        }
+        let (sizes, mut lines) = (self.ranges.varied_sizes(), Vec::new());
+        if !sizes.is_empty() {
+            lines.push(format!("sizes: {}", sizes.join("; ")));
+        }
+        let kinds = self.kinds.iter().filter(|&&kind| kind != "sizes" || sizes.is_empty());
+        let kinds: Vec<String> = kinds.map(|&kind| kind.to_owned()).collect();
+        if !kinds.is_empty() {
+            lines.push(format!("kinds of case: {}", listed(&kinds)));
+        }
+        lines
     }
 
     /// The assumptions that rule out where the two kernels differ.

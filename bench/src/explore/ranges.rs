@@ -84,13 +84,18 @@ impl Ranges {
         &mut self.sizes[at].values
     }
 
+    /// Each as in "n from 1 to 4,097".
+    pub(super) fn varied_sizes(&self) -> Vec<String> {
+        let varied = self.sizes.iter().filter(|it| it.values.len() != 1 && it.role != Role::Bool);
+        varied.map(Range::describe).collect()
+    }
+
     pub(super) fn assumptions(&self) -> Vec<String> {
         let (fixed, varied): (Vec<&Range>, Vec<&Range>) =
             self.sizes.iter().partition(|range| range.values.len() == 1);
         let counts: Vec<&str> =
             varied.iter().filter(|it| is_count(it.role)).map(|it| it.name.as_str()).collect();
-        let mut parts: Vec<String> =
-            varied.iter().filter(|it| it.role != Role::Bool).map(|it| it.describe()).collect();
+        let mut parts = self.varied_sizes();
         parts.extend(self.joint_sizes(&counts));
         parts.extend(self.indices.iter().map(|(name, &[low, high])| {
             format!("the values in {name} from {} to {}", grouped(low), grouped(high))

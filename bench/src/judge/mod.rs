@@ -1,5 +1,6 @@
 //! Puts a candidate through the oracle's cases, on the emulator and on the GPU if there is one.
 
+mod described;
 mod emulate;
 mod every_launch;
 pub(crate) mod kept_state;

@@ -3,9 +3,10 @@
 use warpsmith_workload::KernelName;
 
 use super::Judge;
+use super::described::describe_cases;
 use super::emulate::{Cause, Difference, emulate};
 use crate::Reason;
-use crate::case::{Build, Geometry};
+use crate::case::Build;
 use crate::explore::Exploration;
 use crate::oracle::Case;
 use crate::plan::LaunchPlan;
@@ -88,29 +89,18 @@ impl<'a> Tally<'a> {
     }
 
     pub(super) fn describe(&self, explored: &Exploration, device: &str) -> Vec<String> {
-        let line = |what: String, cases: &[&Case], more: Option<String>| {
-            let mut cases = cases.to_vec();
-            cases.sort_by_key(|case| (case.origin.run, case.origin.launch));
-            let (launches, resized): (Vec<&Case>, Vec<&Case>) =
-                cases.iter().partition(|case| case.origin.geometry == Geometry::Recorded);
-            let mut labels: Vec<String> = launches.iter().map(|case| case.label.clone()).collect();
-            labels.extend(
-                (!resized.is_empty())
-                    .then(|| format!("{} cases at other sizes", resized.len()))
-                    .into_iter()
-                    .chain(more),
-            );
-            (!labels.is_empty()).then(|| format!("{what}: {}", labels.join("; ")))
+        let mut all = self.whole.iter().chain(&self.sampled).chain(&self.on_gpu);
+        let has_several_runs = all.any(|case| case.origin.run > 0);
+        let line = |what: &str, cases: &[&Case], searched: usize| {
+            let cases = describe_cases(cases, searched, has_several_runs)?;
+            Some(format!("{what}: {cases}"))
         };
-        let lines = [
-            line(
-                "every buffer, bounds, races and barriers, on the emulator".to_owned(),
-                &self.whole,
-                explored.describe(),
-            ),
-            line("only a sample of blocks, on the emulator".to_owned(), &self.sampled, None),
-            line(format!("every buffer and its guard bands, on {device}"), &self.on_gpu, None),
-        ];
-        lines.into_iter().flatten().collect()
+        let whole = "every buffer, bounds, races and barriers, on the emulator";
+        let on_gpu = format!("every buffer and its guard bands, on {device}");
+        let mut lines = Vec::from_iter(line(whole, &self.whole, explored.varied_cases()));
+        lines.extend(explored.describe());
+        lines.extend(line("only a sample of blocks, on the emulator", &self.sampled, 0));
+        lines.extend(line(&on_gpu, &self.on_gpu, 0));
+        lines
     }
 }
