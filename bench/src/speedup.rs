@@ -152,6 +152,16 @@ impl Speedup {
         self.beats(1.0) && self.interval.is_none_or(|[low, _]| low > LEAST_SURE_GAIN)
     }
 
+    /// The least gain that counts, in percent.
+    #[doc(hidden)]
+    pub fn least_gain_percent(&self) -> f64 {
+        let least = match self.source {
+            Source::Measured => LEAST_SURE_GAIN,
+            Source::Estimated => LEAST_ESTIMATED_LEAD,
+        };
+        (100.0 * (least - 1.0)).round()
+    }
+
     /// The figure without its source, as in "3.14×" or "about 170× (90 to 250)".
     #[doc(hidden)]
     pub fn figure(&self) -> String {

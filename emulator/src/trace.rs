@@ -28,6 +28,9 @@ pub struct TracedAccess<'a> {
     pub bytes: u32,
     /// The aligned 32 bytes that the lanes touch, as [`Counters`](crate::Counters) counts them.
     pub sectors: u32,
+    /// The wavefronts that a shared access takes, and would take with no bank conflict.
+    #[doc(hidden)]
+    pub wavefronts: [u32; 2],
     pub(crate) mask: u32,
     pub(crate) addresses: &'a [u64; WARP_SIZE],
 }

@@ -27,6 +27,7 @@ mod spec_edit;
 mod spec_launches;
 mod spec_sources;
 mod static_facts;
+mod timed_launches;
 mod unit_facts;
 
 pub use analysis::{Analysis, AnalyzedKernel, Effort, Form, Subject, ThreadQuery};

@@ -1,7 +1,7 @@
 //! A proposal and its verdict, as the journal and the summary keep them.
 
 use serde::{Deserialize, Serialize};
-use warpsmith_bench::Judgement;
+use warpsmith_bench::{Judgement, ReasonKind};
 
 /// One proposal and its verdict.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -35,6 +35,15 @@ impl Attempt {
     #[doc(hidden)]
     pub fn fused_kernels(&self) -> Vec<String> {
         warpsmith_rewrite::fused_kernels(&self.code)
+    }
+
+    /// Whether its forecast was too poor for it to be checked at all.
+    #[doc(hidden)]
+    pub fn is_passed_over(&self) -> bool {
+        let reason = self.judgement.reason.as_ref();
+        reason.is_some_and(|it| {
+            it.kind == ReasonKind::Unsupported && it.message.starts_with("not checked")
+        })
     }
 }
 

@@ -1,8 +1,16 @@
 //! What a reviewer is shown beside the verdicts: the kernel before and after, as the tools see it.
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
 use serde::{Deserialize, Serialize};
-use warpsmith_bench::Estimate;
+use warpsmith_bench::{Estimate, Source};
+use warpsmith_error::Error;
 use warpsmith_prompts::Prompt;
+
+use crate::event::Event;
+use crate::files::{EVIDENCE, FORMAT, OPTIONS, read_versioned, write_whole};
+use crate::history::{exchanges, readable_entries};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,6 +24,31 @@ pub struct Evidence {
     pub kernels: Vec<KernelEvidence>,
     #[doc(hidden)]
     pub exchanges: Vec<Exchange>,
+    #[doc(hidden)]
+    pub request: Request,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub pick: Option<Pick>,
+}
+
+/// What the session was asked to do.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    /// From the folder that the command ran in.
+    pub file: PathBuf,
+    /// The program's arguments in the run that is timed.
+    pub run: Vec<String>,
+    pub gpu: String,
+    pub has_model: bool,
+    pub can_resume: bool,
+}
+
+/// The user's choice, in place of the search's.
+#[derive(Debug, Clone)]
+pub struct Pick {
+    /// The candidates that the search chose.
+    pub winners: Vec<usize>,
 }
 
 /// The GPU's peaks.
@@ -44,6 +77,18 @@ pub struct KernelEvidence {
     pub name: String,
     /// The original, and the winner if there is one.
     pub versions: Vec<AnnotatedVersion>,
+    /// The launches that its times are for, as in "1 launch with n = 512".
+    #[serde(default)]
+    pub timed: Option<String>,
+    /// Where the original's time comes from, if it was timed on its own.
+    #[serde(default)]
+    pub time_source: Option<Source>,
+    /// Whether an endpoint's error or an interruption ended its search.
+    #[serde(default)]
+    pub is_cut_short: bool,
+    /// By candidate, the limits that a full check found.
+    #[serde(default)]
+    pub limits: BTreeMap<usize, Vec<String>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -87,4 +132,78 @@ pub struct WarpAccess {
     pub bytes: u64,
     /// Each active lane, and its address.
     pub lanes: Vec<(u32, u64)>,
+    /// In sectors of global memory, or in wavefronts of shared memory.
+    #[serde(default)]
+    pub cost: u32,
+    #[serde(default)]
+    pub ideal_cost: u32,
+}
+
+impl Evidence {
+    /// The part that the journal holds.
+    #[doc(hidden)]
+    pub fn from_journal(session: &Path) -> Result<Self, Error> {
+        let mut evidence = Self { request: Request::read(session), ..Self::default() };
+        for (request, (mut prompts, reply)) in exchanges(session)? {
+            evidence.exchanges.push(Exchange { request, prompt: prompts.pop(), reply: reply.text });
+        }
+        Ok(evidence)
+    }
+
+    /// Release 0.1 stored none.
+    #[doc(hidden)]
+    pub fn is_stored(session: &Path) -> bool {
+        session.join(EVIDENCE).exists()
+    }
+
+    #[doc(hidden)]
+    pub fn read(session: &Path) -> Result<Self, Error> {
+        if Self::is_stored(session) {
+            return read_versioned(&session.join(EVIDENCE));
+        }
+        Ok(Self::from_journal(session).unwrap_or_default())
+    }
+
+    #[doc(hidden)]
+    pub fn write(&self, session: &Path) -> Result<(), Error> {
+        let (path, mut stored) = (session.join(EVIDENCE), serde_json::json!(self));
+        stored["format"] = FORMAT.into();
+        write_whole(&path, stored.to_string().as_bytes())
+            .map_err(|cause| Error::Write { path, cause })
+    }
+
+    #[doc(hidden)]
+    pub fn of_kernel(&self, name: &str) -> Option<&KernelEvidence> {
+        self.kernels.iter().find(|kernel| kernel.name == name)
+    }
+}
+
+impl Request {
+    fn read(session: &Path) -> Self {
+        let first = readable_entries(session).into_iter().next();
+        let Some(Event::Start(start)) = first.map(|entry| entry.event) else {
+            return Self::default();
+        };
+        Self {
+            file: start.file.strip_prefix(&start.settings.folder).unwrap_or(&start.file).into(),
+            run: start.runs.first().cloned().unwrap_or_default(),
+            gpu: start.gpu,
+            has_model: start.model.is_some(),
+            can_resume: session.join(OPTIONS).exists(),
+        }
+    }
+}
+
+impl KernelEvidence {
+    /// The kernel, and any others that its winner replaces.
+    pub fn originals(&self) -> &[AnnotatedKernel] {
+        self.versions.first().map_or(&[], |version| &version.kernels)
+    }
+}
+
+impl WarpAccess {
+    /// A run of bytes that starts within a sector takes one more, at no real cost.
+    pub fn is_wasteful(&self) -> bool {
+        self.cost > self.ideal_cost + u32::from(self.space != "shared")
+    }
 }

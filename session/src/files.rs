@@ -14,6 +14,7 @@ pub const PATCH: &str = "best.patch";
 pub const REPORT: &str = "report.html";
 pub(crate) const OPTIONS: &str = "options.json";
 pub(crate) const SUMMARY: &str = "summary.json";
+pub(crate) const EVIDENCE: &str = "evidence.json";
 pub(crate) const CHANGES: &str = "changes";
 
 /// A reader finds the old contents or the new, whenever the process ends.

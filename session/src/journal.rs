@@ -8,11 +8,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use warpsmith_error::Error;
 
 use crate::event::{Entry, Event};
-use crate::files::{CHANGES, FORMAT, JOURNAL, OPTIONS, PATCH, REPORT, SUMMARY, write_whole};
+use crate::files::{
+    CHANGES, EVIDENCE, FORMAT, JOURNAL, OPTIONS, PATCH, REPORT, SUMMARY, write_whole,
+};
 use crate::lock::FolderLock;
 use crate::summary::Summary;
 
-const SESSION_FILES: [&str; 6] = [JOURNAL, PATCH, REPORT, SUMMARY, OPTIONS, CHANGES];
+const SESSION_FILES: [&str; 7] = [JOURNAL, PATCH, REPORT, SUMMARY, EVIDENCE, OPTIONS, CHANGES];
 const DEFAULT_PARENT: &str = "warpsmith-out";
 
 #[derive(Clone)]

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod changes;
+mod chosen;
 mod event;
 mod evidence;
 mod files;
@@ -11,6 +12,7 @@ mod lock;
 mod replies;
 mod stored;
 mod summary;
+mod trade;
 
 pub use attempt::{Attempt, Author, Lineage};
 pub use changes::{Changes, choice, choose, picked_session};
@@ -24,13 +26,15 @@ pub use summary::{KernelResult, Outcome, Summary};
 #[doc(hidden)]
 pub use {
     changes::Change,
+    chosen::Chosen,
     event::{Entry, Event, Start},
     evidence::{
-        AnnotatedKernel, AnnotatedLine, AnnotatedVersion, Exchange, KernelEvidence, Note, Roof,
-        ShownChange, WarpAccess,
+        AnnotatedKernel, AnnotatedLine, AnnotatedVersion, Exchange, KernelEvidence, Note, Pick,
+        Request, Roof, ShownChange, WarpAccess,
     },
     files::{JOURNAL, PATCH, REPORT, digest},
     history::{Exchanges, exchanges, readable_entries, require_unchanged},
     journal::Journal,
     replies::{Completion, Counted},
+    trade::{Offer, Trade},
 };

@@ -69,4 +69,15 @@ impl Summary {
         }
         read_versioned(&folder.join(SUMMARY))
     }
+
+    #[doc(hidden)]
+    pub fn candidate(&self, number: usize) -> Option<&Attempt> {
+        self.candidates.iter().find(|it| it.number == number)
+    }
+
+    /// The candidates that the patch is made of.
+    #[doc(hidden)]
+    pub fn winners(&self) -> Vec<usize> {
+        self.kernels.iter().filter_map(|kernel| kernel.best).collect()
+    }
 }

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
+use warpsmith_bench::Depth;
 use warpsmith_error::Error;
 use warpsmith_project::{Annotator, Context, Original};
 use warpsmith_session::{
-    AnnotatedVersion, Change, Evidence, Exchange, KernelEvidence, Roof, ShownChange, Summary,
-    exchanges,
+    AnnotatedVersion, Change, Evidence, KernelEvidence, Roof, ShownChange, Summary,
 };
 
 use super::kernel_search::Searched;
 use super::patch::Patched;
+use crate::limits::Stop;
 use crate::trial::Trial;
 
 /// All but the kernels. Paths are shown from `root`.
@@ -26,15 +27,12 @@ pub(super) fn session_evidence(
         before: String::from_utf8_lossy(&it.before).into_owned(),
         after: String::from_utf8_lossy(&it.after).into_owned(),
     };
-    let mut evidence = Evidence::default();
+    let mut evidence = Evidence::from_journal(session)?;
     evidence.roof = Some(Roof {
         gb_per_s: gpu.dram_gb_per_s.into(),
         gflop_per_s: gpu.roofline(f64::MAX).attainable_gflop_per_s,
     });
     evidence.changes = changes.iter().map(shown).collect();
-    for (request, (mut prompts, reply)) in exchanges(session)? {
-        evidence.exchanges.push(Exchange { request, prompt: prompts.pop(), reply: reply.text });
-    }
     Ok(evidence)
 }
 
@@ -80,9 +78,15 @@ pub(super) fn kernel_evidence(
                 Some(version(new, &judgement.estimate)).filter(|it| !it.kernels.is_empty()),
             );
         }
-        if !versions[0].kernels.is_empty() {
-            kernels.push(KernelEvidence { name: result.name.clone(), versions });
-        }
+        let checked = searched.finalists.iter().filter(|it| it.checked == Some(Depth::Full));
+        kernels.push(KernelEvidence {
+            name: result.name.clone(),
+            versions,
+            timed: project.timed_launches(searched.selection, recordings),
+            time_source: searched.baseline.as_ref().map(|it| it.source),
+            is_cut_short: matches!(searched.stop, Stop::Endpoint(_) | Stop::Interrupted),
+            limits: checked.map(|it| (it.number, it.assumptions.clone())).collect(),
+        });
     }
     kernels
 }

@@ -7,10 +7,12 @@ use warpsmith_workload::{Recording, Sample};
 use crate::case::{Build, Call, Inputs};
 
 const INSTRUCTION_LIMIT: u64 = 2_000_000;
-const MOST_REQUESTS: usize = 16;
+const MOST_REQUESTS: usize = 96;
+const SECTOR_BYTES: u32 = 32;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct WarpRequest {
+    /// In the kernel's own body: an access in a device function counts at the call.
     line: u32,
     array: String,
     kind: &'static str,
@@ -19,11 +21,15 @@ pub struct WarpRequest {
     bytes: u32,
     /// Each active lane, and its address.
     lanes: Vec<(u32, u64)>,
+    /// In sectors of global memory, or in wavefronts of shared memory.
+    cost: u32,
+    /// What the same bytes would cost side by side.
+    ideal_cost: u32,
 }
 
 impl Build {
-    /// For each line and array, the first of the fullest requests in the middle block, or in the
-    /// first if that one is idle.
+    /// For each line, array and width, the costliest of the fullest requests in the middle block, or
+    /// in the first if that one is idle.
     pub fn warp_requests(
         &self,
         (recording, sample): (&Recording, &Sample),
@@ -71,32 +77,36 @@ fn keep(requests: &mut Vec<(String, WarpRequest)>, access: &TracedAccess<'_>) {
         TracedKind::Store => "store",
         TracedKind::Atomic => "atomic",
     };
-    let line = access.location.map_or(0, |at| at.line);
-    let request = || {
-        let array = if space == "shared" {
-            shared_array_name(access.array)
-        } else {
-            access.array.to_owned()
-        };
-        WarpRequest {
-            line,
-            array,
-            kind,
-            space,
-            bytes: access.bytes,
-            lanes: access.lanes().collect(),
-        }
+    let line = access.positions.last().map_or(0, |at| at.line);
+    let is_shared = access.space == TracedSpace::Shared;
+    let [cost, ideal_cost] =
+        if is_shared { access.wavefronts } else { [access.sectors, ideal_sectors(access)] };
+    let request = || WarpRequest {
+        line,
+        array: if is_shared { shared_array_name(access.array) } else { access.array.to_owned() },
+        kind,
+        space,
+        bytes: access.bytes,
+        lanes: access.lanes().collect(),
+        cost,
+        ideal_cost,
     };
-    match requests
-        .iter()
-        .position(|(symbol, it)| (it.line, it.kind, &**symbol) == (line, kind, access.array))
-    {
-        Some(at) if access.lanes().count() > requests[at].1.lanes.len() => {
-            requests[at].1 = request()
+    let is_full = requests.len() >= MOST_REQUESTS;
+    let known = requests.iter_mut().find(|(symbol, it)| {
+        (it.line, it.kind, it.bytes, &**symbol) == (line, kind, access.bytes, access.array)
+    });
+    match known {
+        Some((_, known)) if (access.lanes().count(), cost) > (known.lanes.len(), known.cost) => {
+            *known = request();
         }
-        None if requests.len() < MOST_REQUESTS => {
-            requests.push((access.array.to_owned(), request()))
-        }
+        None if !is_full => requests.push((access.array.to_owned(), request())),
         _ => {}
     }
+}
+
+fn ideal_sectors(access: &TracedAccess<'_>) -> u32 {
+    let mut addresses: Vec<u64> = access.lanes().map(|(_, address)| address).collect();
+    addresses.sort_unstable();
+    addresses.dedup();
+    (addresses.len() as u32 * access.bytes).div_ceil(SECTOR_BYTES)
 }

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::counters::sectors_of;
+use super::counters::{sectors_of, shared_wavefronts};
 use super::{Access, Findings, Observer, Pattern, Place, shared_array_at};
 use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane, lanes_of};
 use crate::machine::Grid;
@@ -94,6 +94,7 @@ impl<'g> Tracer<'g> {
             place: &Place { mask, addresses, ..*place },
             ..*access
         };
+        let wavefronts = (space == TracedSpace::Shared).then(|| shared_wavefronts(&part).0);
         let site = &mut self.calls[access.warp * WARP_SIZE + lane];
         site.push(access.pc as u32);
         let traced = TracedAccess {
@@ -113,6 +114,7 @@ impl<'g> Tracer<'g> {
             },
             bytes: access.op.bytes,
             sectors: sectors_of(&part, &mut [0; WARP_SIZE]).0.len() as u32,
+            wavefronts: wavefronts.map_or([0; 2], |it| [it.actual, it.ideal]),
             mask,
             addresses: &std::array::from_fn(|lane| {
                 base + part.place.offset(lane) as u64 % frame_bytes
