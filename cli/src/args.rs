@@ -287,9 +287,25 @@ pub(crate) struct Review {
     /// Print a description for a pull request
     #[arg(long, group = "view")]
     pub(crate) markdown: bool,
-    /// Check this candidate in full, and make it the one that `apply` writes
-    #[arg(long, value_name = "N")]
-    pub(crate) pick: Option<usize>,
+    /// Check this candidate in full, and make it the one that `apply` writes: its number,
+    /// `smallest` for the smallest patch with most of the gain, or `fastest` for the search's own
+    #[arg(long, value_name = "N|smallest|fastest", value_parser = pick)]
+    pub(crate) pick: Option<Pick>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Pick {
+    Number(usize),
+    Smallest,
+    Fastest,
+}
+
+fn pick(text: &str) -> Result<Pick, &'static str> {
+    match text {
+        "smallest" => Ok(Pick::Smallest),
+        "fastest" => Ok(Pick::Fastest),
+        _ => text.parse().map(Pick::Number).or(Err("give a number, `smallest` or `fastest`")),
+    }
 }
 
 #[derive(Args)]

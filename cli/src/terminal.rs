@@ -99,7 +99,9 @@ impl Progress for Terminal {
     }
 
     fn attempt(&self, attempt: &Attempt) {
-        self.line(&attempt_line(attempt, true));
+        if self.is_verbose || !attempt.is_passed_over() {
+            self.line(&attempt_line(attempt, true));
+        }
     }
 }
 
@@ -122,10 +124,11 @@ pub(crate) fn attempt_line(attempt: &Attempt, is_for_stderr: bool) -> String {
         (None, Some(speedup)) if attempt.is_best_so_far => {
             format!("{speedup}, the best so far")
         }
-        (None, Some(speedup)) if !attempt.fully_checked => {
-            format!("{speedup}, no gain, so checked only in brief")
+        (None, Some(speedup)) => {
+            let standing = if speedup.beats(1.0) { "not the best" } else { "no gain" };
+            let depth = if attempt.fully_checked { "" } else { ", so checked only in brief" };
+            format!("{speedup}, {standing}{depth}")
         }
-        (None, Some(speedup)) => format!("{speedup}, no gain"),
         (None, None) => String::new(),
     };
     let fused = attempt.fused_kernels();

@@ -1,36 +1,32 @@
-//! Two texts, side by side.
+//! The differences between two listings, in blocks that can stand side by side or one above the other.
 
 use std::ops::Range;
 
 use serde::Serialize;
-use similar::{Algorithm, DiffTag, TextDiff};
+use similar::{Algorithm, DiffOp, DiffTag, TextDiff};
 
-use crate::highlight::{Piece, highlight};
+use crate::listing::Line;
 
 const CONTEXT_LINES: usize = 3;
 
+/// Lines that both sides keep, or that the right has in place of the left's.
 #[derive(Serialize)]
-pub(crate) struct Row<'a> {
+pub(crate) struct Block<'a> {
     is_changed: bool,
-    /// The line's number and text on the left, and on the right.
-    sides: [Option<(usize, Vec<Piece<'a>>)>; 2],
+    old: Vec<Line<'a>>,
+    new: Vec<Line<'a>>,
 }
 
-/// The rows of each hunk.
-pub(crate) fn side_by_side<'a>(old: &'a str, new: &'a str) -> Vec<Vec<Row<'a>>> {
-    let [left, right] = [old, new].map(highlight);
-    let [old, new] = [old, new].map(|text| Vec::from_iter(text.lines()));
-    let diff = TextDiff::configure().algorithm(Algorithm::Patience).diff_slices(&old, &new);
-    let side = |lines: &[Vec<Piece<'a>>], range: &Range<usize>, at: usize| {
-        range.clone().nth(at).and_then(|index| Some((index + 1, lines.get(index)?.clone())))
+/// The blocks of each hunk.
+pub(crate) fn hunks<'a>(old: &[Line<'a>], new: &[Line<'a>]) -> Vec<Vec<Block<'a>>> {
+    let [old_texts, new_texts] = [old, new].map(|it| Vec::from_iter(it.iter().map(|it| it.text)));
+    let diff =
+        TextDiff::configure().algorithm(Algorithm::Patience).diff_slices(&old_texts, &new_texts);
+    let part = |lines: &[Line<'a>], range: Range<usize>| lines[range].to_vec();
+    let block = |op: &DiffOp| Block {
+        is_changed: op.tag() != DiffTag::Equal,
+        old: part(old, op.old_range()),
+        new: part(new, op.new_range()),
     };
-    let rows = |(tag, old, new): (DiffTag, Range<usize>, Range<usize>)| {
-        let row = |at| Row {
-            is_changed: tag != DiffTag::Equal,
-            sides: [side(&left, &old, at), side(&right, &new, at)],
-        };
-        Vec::from_iter((0..old.len().max(new.len())).map(row))
-    };
-    let hunks = diff.grouped_ops(CONTEXT_LINES);
-    hunks.iter().map(|hunk| hunk.iter().flat_map(|it| rows(it.as_tag_tuple())).collect()).collect()
+    diff.grouped_ops(CONTEXT_LINES).iter().map(|hunk| hunk.iter().map(block).collect()).collect()
 }

@@ -40,7 +40,7 @@ fn banks(access: &WarpAccess) -> Value {
         .collect();
     let depths: Vec<usize> =
         (0..BANKS).map(|bank| words.iter().filter(|&word| word % BANKS == bank).count()).collect();
-    json!({"deepest": depths.iter().max(), "ideal": words.len().div_ceil(BANKS as usize), "banks": depths})
+    json!({"deepest": depths.iter().max(), "banks": depths})
 }
 
 /// Logarithmic, in a frame of 440 by 240. `None` if a launch has no arithmetic on floats.

@@ -38,7 +38,7 @@ fn a_session_outlasts_every_passing_fault_and_ends_with_a_patch() {
     assert!(optimized["stop_reason"].to_string().contains("the quota is spent"));
     assert!(optimized["spent"]["prompt_tokens"].as_u64() > Some(1000));
     folder.apply(&optimized);
-    for file in ["journal.jsonl", "options.json", "report.html"] {
+    for file in ["journal.jsonl", "options.json", "evidence.json", "report.html"] {
         assert!(!folder.read(&format!("out/{file}")).contains(KEY));
     }
 }

@@ -1,5 +1,7 @@
 //! Headless Chromium, through WebDriver.
 
+mod gestures;
+
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -54,6 +56,8 @@ impl Browser {
 
     #[track_caller]
     pub(crate) fn click(&self, xpath: &str) {
+        // WebDriver would leave it under the page's bar.
+        self.ask_about(xpath, "element.scrollIntoView({ block: 'center' })");
         self.runtime.block_on(self.find(xpath).click()).unwrap();
     }
 

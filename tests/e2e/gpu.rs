@@ -2,6 +2,7 @@
 
 use std::fs::File;
 
+use crate::report::assert_shows_stand_in_data_relabelled_as_measured;
 use crate::support::{Folder, Ran};
 
 #[test]
@@ -38,6 +39,7 @@ fn the_stand_ins_timings_are_never_shown_as_measured() {
                 .contains("measured")
         );
     }
+    assert_shows_stand_in_data_relabelled_as_measured(&folder, "warpsmith-out/diffuse");
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod refused_code;
 mod regrouped;
 mod released;
 mod remarks;
+mod report;
 mod review;
 mod search;
 mod specs;

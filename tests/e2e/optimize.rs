@@ -1,5 +1,6 @@
 use serde_json::Value;
 
+use crate::report::assert_shows_several_kernels;
 use crate::support::{Folder, KEY, Mock, repository, verdicts};
 
 fn with_model(folder: &Folder, mock: &Mock, arguments: &str) -> Value {
@@ -185,12 +186,14 @@ fn a_launch_that_never_ran_keeps_its_geometry() {
 #[test]
 fn every_kernel_goes_into_one_patch_and_the_total_counts_unchanged_ones() {
     let folder = Folder::new();
-    let optimized = folder.json("optimize two_products.cu --all --only tile --max-variants 0", 0);
+    let optimized =
+        folder.json("optimize two_products.cu --all --only tile --max-variants 0 --out out", 0);
     let kernels = optimized["kernels"].as_array().unwrap();
     let outcomes: Vec<_> = kernels.iter().map(|kernel| &kernel["outcome"]).collect();
     assert_eq!(outcomes, ["improved", "improved", "unchanged"], "{optimized:#}");
     let total: f64 = kernels.iter().map(|kernel| kernel["original_us"].as_f64().unwrap()).sum();
     assert!((optimized["speedup"]["original_us"].as_f64().unwrap() - total).abs() < 1e-6);
+    assert_shows_several_kernels(&folder, &optimized);
     folder.apply(&optimized);
     folder.passes_its_own_check("two_products.cu --run 45");
 }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::report::open_report;
 use crate::support::{Folder, Mock, repository, verdicts};
 
 fn optimize(folder: &Folder, mock: &Mock, arguments: &str) -> Value {
@@ -39,10 +40,11 @@ fn a_reduction_gets_two_passes_once_its_scratch_is_whole_and_written() {
     let optimized = optimize(&folder, &mock, "norm.cu --run 200000");
     assert_eq!(verdicts(&optimized), ["uninitialized", "out_of_bounds", "pass"], "{optimized:#}");
     assert!(folder.read("out/journal.jsonl").contains(r#""constants":[["BLOCKS",64]]"#));
-    let report = folder.read("out/report.html");
-    assert!(
-        ["Before: length", "After: squares", "After: root"].iter().all(|it| report.contains(it))
-    );
+    let browser = open_report(&folder, "out");
+    browser
+        .shows("//table[contains(@class, 'plan')]", &["partial[BLOCKS]", "squares<<<", "root<<<"]);
+    browser
+        .shows("//main", &["Before: length", "After: squares", "After: root", "costliest alone"]);
 
     let patch = folder.read("out/best.patch");
     folder.json("resume out", 0);

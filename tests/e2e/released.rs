@@ -85,7 +85,11 @@ fn a_patch_is_applied_and_undone() {
 #[test]
 fn another_candidate_is_picked_and_gets_its_report() {
     let folder = old_project();
+    folder.write("builtin/report.html", "the search's own");
     assert_eq!(folder.json("review builtin --pick 1", 0)["best"], 1);
+    assert!(folder.read("builtin/report.html").contains("You picked candidate 1"));
+    folder.json("review builtin --pick 2", 0);
+    assert_eq!(folder.read("builtin/report.html"), "the search's own");
     assert!(folder.read("builtin/candidate-1/report.html").contains("vectorize the accesses"));
 }
 

@@ -21,7 +21,7 @@ pub(crate) fn run(args: &Confirm, terminal: &Terminal) -> Result<Status> {
     let (stored, shared) =
         (StoredSession::read(&args.dir)?, Shared { backend: Backend::Gpu, ..args.shared.clone() });
     let summary = judge_again(&stored, &shared, (&args.dir, args.max_variants), terminal)?;
-    Ok(show(&summary, &format!("warpsmith analyze {}", super::quoted(&stored.file)), terminal))
+    Ok(show(&summary, terminal))
 }
 
 /// Judges a session's leaders into `out`. The session's own options hold, unless others are `given`.

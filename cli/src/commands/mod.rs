@@ -1,6 +1,7 @@
 //! One module for each command, and the set-up that they share.
 
 pub(crate) mod analyze;
+mod answer;
 pub(crate) mod calibrate;
 pub(crate) mod cc;
 pub(crate) mod check;
@@ -10,9 +11,12 @@ pub(crate) mod eval;
 pub(crate) mod gpu_check;
 pub(crate) mod init;
 pub(crate) mod manual;
+mod markdown;
 pub(crate) mod mcp;
 pub(crate) mod mock;
 pub(crate) mod optimize;
+mod pick;
+mod report;
 pub(crate) mod resume;
 pub(crate) mod review;
 pub(crate) mod serve;
@@ -23,8 +27,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use warpsmith_bench::{L2, Rules, Source, Speedup, Target, Worker, two_digits};
+use warpsmith_bench::{Rules, Speedup, Target, Worker};
 use warpsmith_project::{Context, Progress};
+use warpsmith_report::describe_times;
+pub(crate) use warpsmith_report::quoted;
 use warpsmith_workload::{Compiler, Flags, Limits, ProgramOutput, Spec, Toolchain};
 
 use crate::args::{Backend, Comparing, Shared};
@@ -151,31 +157,8 @@ fn own_binary() -> Result<PathBuf> {
 
 /// The speedup, and a line on where it comes from.
 fn describe_speedup(speedup: &Speedup) -> String {
-    let [before, after] =
-        [speedup.original_us, speedup.candidate_us].map(|us| match speedup.source {
-            Source::Measured => format!("{us:.1}"),
-            Source::Estimated => two_digits(us),
-        });
-    let times = format!("{before} µs to {after} µs");
-    let cache = match speedup.l2 {
-        Some(L2::Warm) => "with L2 warm, as in the program's loop",
-        Some(L2::Mixed) => "with L2 warm for loops of launches and flushed for the rest",
-        _ => "with L2 flushed",
-    };
-    let method = match (speedup.source, speedup.interval) {
-        (Source::Estimated, _) => " by the cost model; nothing was timed on a GPU".to_owned(),
-        (Source::Measured, None) => format!(", {cache}"),
-        (Source::Measured, Some([low, high])) => {
-            format!(", {cache}; 95% interval {low:.2}× to {high:.2}×")
-        }
-    };
+    let times = describe_times(speedup);
     let warnings: String =
         speedup.warnings.iter().map(|text| format!("  warning: {text}\n")).collect();
-    format!("{speedup}\n  {times}{method}\n{warnings}")
-}
-
-/// `path` as a shell would need it.
-pub(crate) fn quoted(path: &std::path::Path) -> String {
-    let text = path.to_string_lossy();
-    shlex::try_quote(&text).map_or_else(|_| text.to_string(), String::from)
+    format!("{speedup}\n  {times}\n{warnings}")
 }
