@@ -39,7 +39,7 @@ impl Chosen {
 
 fn with_evidence(folder: &Path) -> Result<Summary, Error> {
     let summary = Summary::read(folder)?;
-    Ok(Summary { evidence: Evidence::read(folder)?, ..summary })
+    Ok(Summary { evidence: Evidence::read(folder), ..summary })
 }
 
 /// A pick is judged as a session of its own, which numbers its candidates anew and knows nothing of

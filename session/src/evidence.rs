@@ -1,16 +1,11 @@
 //! What a reviewer is shown beside the verdicts: the kernel before and after, as the tools see it.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use warpsmith_bench::{Estimate, Source};
-use warpsmith_error::Error;
 use warpsmith_prompts::Prompt;
-
-use crate::event::Event;
-use crate::files::{EVIDENCE, FORMAT, OPTIONS, read_versioned, write_whole};
-use crate::history::{exchanges, readable_entries};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -140,57 +135,9 @@ pub struct WarpAccess {
 }
 
 impl Evidence {
-    /// The part that the journal holds.
-    #[doc(hidden)]
-    pub fn from_journal(session: &Path) -> Result<Self, Error> {
-        let mut evidence = Self { request: Request::read(session), ..Self::default() };
-        for (request, (mut prompts, reply)) in exchanges(session)? {
-            evidence.exchanges.push(Exchange { request, prompt: prompts.pop(), reply: reply.text });
-        }
-        Ok(evidence)
-    }
-
-    /// Release 0.1 stored none.
-    #[doc(hidden)]
-    pub fn is_stored(session: &Path) -> bool {
-        session.join(EVIDENCE).exists()
-    }
-
-    #[doc(hidden)]
-    pub fn read(session: &Path) -> Result<Self, Error> {
-        if Self::is_stored(session) {
-            return read_versioned(&session.join(EVIDENCE));
-        }
-        Ok(Self::from_journal(session).unwrap_or_default())
-    }
-
-    #[doc(hidden)]
-    pub fn write(&self, session: &Path) -> Result<(), Error> {
-        let (path, mut stored) = (session.join(EVIDENCE), serde_json::json!(self));
-        stored["format"] = FORMAT.into();
-        write_whole(&path, stored.to_string().as_bytes())
-            .map_err(|cause| Error::Write { path, cause })
-    }
-
     #[doc(hidden)]
     pub fn of_kernel(&self, name: &str) -> Option<&KernelEvidence> {
         self.kernels.iter().find(|kernel| kernel.name == name)
-    }
-}
-
-impl Request {
-    fn read(session: &Path) -> Self {
-        let first = readable_entries(session).into_iter().next();
-        let Some(Event::Start(start)) = first.map(|entry| entry.event) else {
-            return Self::default();
-        };
-        Self {
-            file: start.file.strip_prefix(&start.settings.folder).unwrap_or(&start.file).into(),
-            run: start.runs.first().cloned().unwrap_or_default(),
-            gpu: start.gpu,
-            has_model: start.model.is_some(),
-            can_resume: session.join(OPTIONS).exists(),
-        }
     }
 }
 

@@ -5,6 +5,7 @@ mod changes;
 mod chosen;
 mod event;
 mod evidence;
+mod evidence_file;
 mod files;
 mod history;
 mod journal;
