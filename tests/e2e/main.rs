@@ -22,6 +22,7 @@ mod regrouped;
 mod released;
 mod remarks;
 mod replies;
+mod report;
 mod review;
 mod search;
 mod site_browser;

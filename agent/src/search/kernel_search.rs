@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use warpsmith_bench::{Depth, Speedup};
 use warpsmith_error::Error;
 use warpsmith_project::Selection;
-use warpsmith_session::Author;
+use warpsmith_session::{Author, Trade};
 
 use super::log::Log;
 use crate::beam::{Beam, is_hopeful};
@@ -22,8 +22,6 @@ const MOST_REWRITES_CHECKED: usize = 3;
 const LEAST_SHARE_TO_TUNE: f64 = 0.7;
 const LEAST_SPEEDUP_TO_TUNE: f64 = 0.95;
 const FAR_FROM_ROOFLINE: f64 = 0.6;
-const MOST_OF_THE_GAIN: f64 = 0.8;
-const FAR_SHORTER: f64 = 0.7;
 /// A recipe makes a candidate longer, so it must earn more than a tuned constant.
 const LEAST_GAIN_OF_A_RECIPE: f64 = 1.1;
 
@@ -93,7 +91,7 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
         let mut variants_left = self.limits.variants;
         let mut to_beat = self.beam.standard();
         let mut right_ones = 0;
-        let small_one = small_alternative(trials);
+        let small_one = small_alternative(trials, &self.judge.selection.source.text);
         for trial in trials.iter_mut() {
             if let Some(first) = self.earlier_with_same_ptx(trial) {
                 trial.repeat(first, &self.log.attempts[first - 1].judgement);
@@ -214,12 +212,12 @@ fn is_worth_building_on(trial: &Trial, best: Option<&Standard>) -> bool {
 }
 
 /// The number of the shortest rewrite that gets most of the first one's gain, for users who prefer a small patch.
-fn small_alternative(trials: &[Trial]) -> Option<usize> {
-    let lines = |trial: &Trial| trial.proposal.code.lines().count() as f64;
-    let first = trials.first().filter(|it| it.speedup() > LEAST_GAIN && !it.is_unsure())?;
-    let is_alternative = |trial: &&Trial| {
-        trial.saved_us() >= MOST_OF_THE_GAIN * first.saved_us()
-            && lines(trial) <= FAR_SHORTER * lines(first)
+fn small_alternative(trials: &[Trial], original: &str) -> Option<usize> {
+    let first = trials.first()?;
+    let fastest = (first.judgement.speedup.as_ref()?, &*first.proposal.code);
+    let is_alternative = |Trial { judgement, proposal, .. }: &&Trial| {
+        let own = judgement.speedup.as_ref();
+        own.is_some_and(|own| Trade::would_offer(original, fastest, (own, &proposal.code)))
     };
     Some(trials.iter().filter(is_alternative).min_by_key(|it| it.proposal.code.len())?.number)
 }
