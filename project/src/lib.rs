@@ -11,6 +11,7 @@ mod check;
 mod context;
 mod device_only;
 mod drafting;
+mod formatting;
 mod host;
 mod kernels_alone;
 #[cfg(not(feature = "llvm"))]
@@ -41,6 +42,7 @@ pub use selection::Selection;
 pub use {
     annotation::Annotator,
     candidate::CompiledCandidate,
+    formatting::format_changed_lines,
     original::Original,
     other_builds::{CandidateCode, FullCheck, OtherBuilds},
     rerun::{Judged, rerun},

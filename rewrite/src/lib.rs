@@ -32,6 +32,8 @@ pub use launch_formulas::{Followed, Geometry, SpelledLaunch};
 pub use leave_out::{leave_out, with_nvcc_branches};
 #[doc(hidden)]
 pub use patch::{Beside, Mentions, lines_from, splice_beside};
+#[doc(hidden)]
+pub use patch::{ChangedLines, left_behind, with_scoped_names, without_dead_code};
 pub use patch::{Spliced, splice, splice_together, unified_diff};
 #[doc(hidden)]
 pub use program::{

@@ -2,8 +2,10 @@
 
 use warpsmith_bench::{Depth, Reason, ReasonKind, Speedup};
 use warpsmith_error::Error;
-use warpsmith_project::{Judged, Original, Project, SharedKernel, rerun, updated_spec};
-use warpsmith_rewrite::splice_beside;
+use warpsmith_project::{
+    Judged, Original, Project, SharedKernel, format_changed_lines, rerun, updated_spec,
+};
+use warpsmith_rewrite::{Files, Refusal, splice_beside, with_scoped_names, without_dead_code};
 use warpsmith_session::Event;
 use warpsmith_workload::{Recording, Spec};
 
@@ -152,8 +154,30 @@ impl Patcher<'_, '_> {
             Some((Judged { selection, compiled, shared }, &*trial.proposal.code))
         });
         let (judged, codes): (Vec<Judged<'_>>, Vec<&str>) = chosen.unzip();
+        let spec = project.spec.as_ref().map(|spec| {
+            let text = updated_spec(self.original, &judged);
+            Spec::parse(&spec.path, text.unwrap_or_else(|| spec.text.clone()))
+        });
+        let spec = spec.transpose()?;
+        let plain = match self.spliced(&judged, &codes) {
+            Ok(files) => files,
+            Err(why) => return Ok(Err(why.0)),
+        };
+        let polished = self.polished(&judged, &codes, spec.as_ref()).filter(|it| *it != plain);
+        let confirmed = polished.map(|files| rerun(self.original, (&files, spec.clone()), &judged));
+        // Polishing must never lose a patch.
+        let patched = match confirmed {
+            Some(Ok(Ok(patched))) => Ok(patched),
+            _ => rerun(self.original, (&plain, spec), &judged)?,
+        };
+        let shared = judged.into_iter().filter_map(|it| it.shared).collect();
+        Ok(patched.map(|(project, recordings)| Patched { choices, project, recordings, shared }))
+    }
+
+    fn spliced(&self, judged: &[Judged<'_>], codes: &[impl AsRef<str>]) -> Result<Files, Refusal> {
+        let sources = &self.original.project.build.sources;
         let codes = judged.iter().zip(codes).map(|(Judged { selection, shared, .. }, code)| {
-            (&selection.source, code, shared.as_ref().map(|shared| &shared.beside))
+            (&selection.source, code.as_ref(), shared.as_ref().map(|shared| &shared.beside))
         });
         // A plan has kernels of its own, so one that other programs use can simply stay.
         let plans =
@@ -162,16 +186,26 @@ impl Patcher<'_, '_> {
             .flat_map(|it| &it.replaced)
             .filter(|it| SharedKernel::find(sources, it).is_some());
         let kept: Vec<String> = used.map(|kernel| kernel.name.clone()).collect();
-        let files = match splice_beside(&sources.files, &Vec::from_iter(codes), &kept) {
-            Ok(files) => files,
-            Err(why) => return Ok(Err(why.0)),
+        splice_beside(&sources.files, &Vec::from_iter(codes), &kept)
+    }
+
+    /// The patched files as a maintainer wants them: no generic names, no dead code, and the project's layout.
+    fn polished(
+        &self,
+        judged: &[Judged<'_>],
+        codes: &[&str],
+        spec: Option<&Spec>,
+    ) -> Option<Files> {
+        let before = &self.original.project.build.sources.files;
+        let scoped = |(judged, code): (&Judged<'_>, &&str)| {
+            with_scoped_names(code, before, &judged.selection.source)
         };
-        let spec = project.spec.as_ref().map(|spec| {
-            let text = updated_spec(self.original, &judged);
-            Spec::parse(&spec.path, text.unwrap_or_else(|| spec.text.clone()))
-        });
-        let patched = rerun(self.original, (&files, spec.transpose()?), &judged)?;
-        let shared = judged.into_iter().filter_map(|it| it.shared).collect();
-        Ok(patched.map(|(project, recordings)| Patched { choices, project, recordings, shared }))
+        let codes: Vec<String> = judged.iter().zip(codes).map(scoped).collect();
+        let spliced = self.spliced(judged, &codes).ok()?;
+        let mut files = without_dead_code(before, &spliced, spec.map_or("", |it| &it.text));
+        if let Err(why) = format_changed_lines(before, &mut files) {
+            self.original.context.progress.note(&why);
+        }
+        Some(files)
     }
 }

@@ -2,10 +2,16 @@
 
 mod beside;
 mod diff;
+mod left_behind;
+mod reformat;
+mod scope;
 mod splice;
 mod together;
 
 pub use beside::{Beside, Mentions, splice_beside};
 pub use diff::{lines_from, unified_diff};
+pub use left_behind::{left_behind, without_dead_code};
+pub use reformat::ChangedLines;
+pub use scope::with_scoped_names;
 pub use splice::{Spliced, splice};
 pub use together::splice_together;

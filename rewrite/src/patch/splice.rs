@@ -244,9 +244,12 @@ fn paragraph(items: &[&Item]) -> String {
     if text.is_empty() { text } else { format!("{}\n", text.trim_start()) }
 }
 
-/// Where the comment directly above a declaration starts, or else the declaration.
 fn comment_start(source: &[u8], declaration: &KernelSource) -> usize {
-    let mut start = declaration.range.start;
+    start_with_comment(source, declaration.range.start)
+}
+
+/// Where the comment directly above the declaration at `start` starts, or else the declaration.
+pub(super) fn start_with_comment(source: &[u8], mut start: usize) -> usize {
     for token in tokens::with_comments(&source[..start]).iter().rev() {
         let is_adjacent =
             source[token.end..start].iter().filter(|&&byte| byte == b'\n').count() <= 1;
