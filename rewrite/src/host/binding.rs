@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use warpsmith_syntax::tokens::{self, Token, one_line};
 
+use super::ceil_div::with_own_ceil_div;
 use super::places::Place;
 use super::program::Program;
 use super::site::Site;
@@ -20,6 +21,8 @@ pub(super) struct Binder<'s, 't, 'a> {
     pub(super) statements: Vec<String>,
     /// What each name of the plan stands for here.
     pub(super) bound: BTreeMap<String, String>,
+    /// The plan's constants of type `int`.
+    pub(super) new_ints: Vec<&'s str>,
     /// Arguments that now come from a variable, so that they are still evaluated once.
     pub(super) hoisted_args: BTreeMap<usize, String>,
     /// That of the first launch, likewise with variables where it needs them.
@@ -40,6 +43,7 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
             taken,
             statements: Vec::new(),
             bound: BTreeMap::new(),
+            new_ints: Vec::new(),
             hoisted_args: BTreeMap::new(),
             configuration: place.sites[0].configuration.iter().map(|it| one_line(it)).collect(),
         }
@@ -117,7 +121,17 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
     }
 
     pub(super) fn translate_all(&mut self, expressions: &[String]) -> Result<Vec<String>, Refusal> {
-        expressions.iter().map(|expression| self.translate(expression)).collect()
+        let size = |expression: &String| {
+            let size = self.translate(expression)?;
+            let is_int = |name: &str| self.is_int(name);
+            Ok(with_own_ceil_div(&size, self.program, self.place, is_int).unwrap_or(size))
+        };
+        expressions.iter().map(size).collect()
+    }
+
+    fn is_int(&self, name: &str) -> bool {
+        let types = self.generic_site().declared_types(name);
+        self.new_ints.contains(&name) || !types.is_empty() && types.iter().all(|it| it == "int")
     }
 
     /// The last ones are left to be deduced, if every old launch left its own.

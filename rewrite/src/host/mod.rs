@@ -1,6 +1,7 @@
 //! Puts a plan in place of the launches that it replaces. This is the only host code that changes.
 
 mod binding;
+mod ceil_div;
 mod checks;
 mod consecutive;
 mod in_place;
@@ -59,6 +60,8 @@ pub(crate) fn edit_launch_sites(
         // The new constants stand beside the kernel, in its namespace.
         let visible = own_names().filter(|name| plan.input_named(name).is_none());
         binder.bound.extend(visible.map(|name| (name.clone(), format!("{namespaces}{name}"))));
+        let ints = candidate.items.iter().filter(|item| item.text.starts_with("constexpr int "));
+        binder.new_ints.extend(ints.flat_map(|item| &item.names).map(String::as_str));
         let edits = if plan.is_in_place { in_place::edit(binder) } else { planned::edit(binder) };
         let edits = edits
             .map_err(|why| Refusal(format!("{}: {why}", place.file.line_of(&first.tokens()[0]))))?;
