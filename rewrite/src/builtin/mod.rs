@@ -1,7 +1,7 @@
 //! The built-in rewrites.
 //!
 //! `ir` holds a kernel, `study` answers questions about it, `primitives` change it, and `recipes` chain
-//! those. The `patterns` each print a whole new kernel for one shape of loop nest.
+//! those. `polish` tidies their result. The `patterns` each print a whole new kernel for one shape of loop nest.
 
 /// Ends an [`Attempt`] with a reason.
 macro_rules! decline {
@@ -26,6 +26,7 @@ mod grid;
 mod ir;
 mod neighbours;
 mod patterns;
+mod polish;
 mod primitives;
 mod recipes;
 mod serial;

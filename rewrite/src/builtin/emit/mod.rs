@@ -18,7 +18,7 @@ pub(super) use draft::Draft;
 pub(super) use edits::Edits;
 pub(super) use phases::{Phases, cell_name, cell_value};
 pub(super) use types::{ValueType, index_type};
-pub(super) use vectors::{VECTOR_BYTES, Vectors};
+pub(super) use vectors::{VECTOR_BYTES, Vectors, load_floats};
 
 /// Static shared memory is limited to this on every GPU.
 pub(super) const SHARED_BYTES: i64 = 48 * 1024;

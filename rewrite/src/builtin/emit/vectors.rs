@@ -5,6 +5,33 @@ use super::{Code, Draft};
 /// The widest load or store.
 pub(crate) const VECTOR_BYTES: i64 = 16;
 
+/// As [`Vectors::load_existing`], through CUDA's own `float2` or `float4`.
+pub(crate) fn load_floats(draft: &Draft<'_>, width: usize) -> String {
+    let ty = format!("float{width}");
+    let name = draft.names.global(&[&format!("load_{ty}")]);
+    let [to, from, nth, whole, test, exists] =
+        ["to", "from", "e", "whole", "Test", "exists"].map(|wish| draft.names.in_helper(&[wish]));
+    let mut at_once =
+        Code::from_iter([format!("const {ty} {whole} = *reinterpret_cast<const {ty}*>({from});")]);
+    for (position, field) in ["x", "y", "z", "w"][..width].iter().enumerate() {
+        at_once.line(format!("{to}[{position}] = {whole}.{field};"));
+    }
+    at_once.line("return;");
+    let mut body = Code::default();
+    let is_aligned = format!("reinterpret_cast<size_t>({from}) % sizeof({ty}) == 0");
+    body.block(format!("if ({exists}({}) && {is_aligned})", width - 1), at_once);
+    let each = format!("{to}[{nth}] = {exists}({nth}) ? {from}[{nth}] : 0.0f;");
+    body.unrolled(&nth, &width.to_string(), Code::from_iter([each]));
+    let mut code = Code::default();
+    code.gap()
+        .line("// Reads neighbouring values, at once if it can. Those that do not exist are zero.");
+    code.line(format!("template <typename {test}>"));
+    let head = format!("void {name}(float* {to}, const float* {from}, {test} {exists})");
+    code.block(format!("static __device__ __forceinline__ {head}"), body);
+    draft.helper(code);
+    name
+}
+
 /// Declares the vector type at once, and each function when asked for it.
 pub(crate) struct Vectors<'a> {
     draft: &'a Draft<'a>,

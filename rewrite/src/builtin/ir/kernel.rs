@@ -29,10 +29,20 @@ pub(crate) struct Kernel {
     pub steps: Vec<String>,
     pub moves: Vec<Move>,
     pub assumptions: Vec<String>,
+    pub runs: Vec<RunType>,
     pub(super) constants: Vec<Constant>,
     pub(super) helpers: BTreeMap<String, (String, String)>,
     pub(super) appended: Vec<(Var, Expr)>,
     names: HashSet<String>,
+}
+
+/// An instance of the helper type in which neighbouring elements move as one.
+#[derive(Clone)]
+pub(crate) struct RunType {
+    /// Such as `Run<float, ITEMS>`.
+    pub spelled: String,
+    pub element: String,
+    pub length: Expr,
 }
 
 /// What no step changes.
@@ -84,6 +94,10 @@ impl Setting {
         self.text.launch_bounds.is_some()
     }
 
+    pub(crate) fn has_macro(&self, name: &str) -> bool {
+        self.taken.macros.contains(name)
+    }
+
     pub(super) fn old_sizes(name: &str, recorded: [u32; 3]) -> [Expr; 3] {
         std::array::from_fn(|axis| {
             let name = format!("{name}.{}", ["x", "y", "z"][axis]);
@@ -108,6 +122,7 @@ impl Kernel {
             steps: Vec::new(),
             moves: Vec::new(),
             assumptions: Vec::new(),
+            runs: Vec::new(),
             constants: Vec::new(),
             helpers: BTreeMap::new(),
             appended: Vec::new(),
@@ -183,6 +198,20 @@ impl Kernel {
             choices: choices.to_vec(),
         });
         expr
+    }
+
+    /// The values that `var` may get, if it is one of the new constants.
+    pub(crate) fn values_of(&self, var: &Var) -> Option<Vec<i64>> {
+        let constant = self.constants.iter().find(|it| it.var == *var)?;
+        let others = constant.choices.iter().copied().filter(|&it| Some(it) != var.value);
+        Some(var.value.into_iter().chain(others).collect())
+    }
+
+    /// Keeps the tuner from changing the constant `var`, which now means this.
+    pub(crate) fn pin(&mut self, var: &Var, meaning: &str) {
+        for constant in self.constants.iter_mut().filter(|it| it.var == *var) {
+            (constant.choices, constant.meaning) = (Vec::new(), meaning.to_owned());
+        }
     }
 
     /// The name of the helper `wish`, which `define` writes once, given that name.

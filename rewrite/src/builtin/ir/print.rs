@@ -9,6 +9,10 @@ use super::kernel::Text;
 use super::{Body, Expr, Kernel, Kind, Op, Stmt};
 use crate::builtin::Proposal;
 
+/// No statement of a file is this deep, so none keeps its old indentation.
+const MOVED_DEPTH: usize = 1 << 16;
+const LONGEST_LINE: usize = 100;
+
 impl Kernel {
     pub(crate) fn proposal(&self) -> Proposal {
         Proposal {
@@ -36,9 +40,7 @@ impl Kernel {
         launch.extend(
             used.iter().map(|(var, value)| format!("arg: {} = {value}", var.declaration())),
         );
-        let helpers: String =
-            self.helpers.values().map(|(_, text)| format!("{text}\n\n")).collect();
-        let helpers = helpers.replace("    ", &text.unit);
+        let helpers = self.helpers_for(&definition).replace("    ", &text.unit);
         let all = format!("{} {helpers}{definition}", launch.join(" "));
         let mut constants = String::new();
         for it in self.constants.iter().filter(|it| tokens::mentions(all.as_bytes(), &it.var.name))
@@ -53,6 +55,23 @@ impl Kernel {
         let launch: String = launch.iter().map(|line| format!("// {line}\n")).collect();
         let gap = if constants.is_empty() { "" } else { "\n" };
         format!("{launch}{constants}{gap}{helpers}{definition}")
+    }
+
+    /// `list` as the body of something that is not indented.
+    pub(crate) fn printed(&self, list: &[Stmt]) -> String {
+        let mut out = String::new();
+        Printer { text: &self.setting.text, out: &mut out }.list(list, MOVED_DEPTH, "");
+        out
+    }
+
+    /// The definitions of those that `definition` or another helper names.
+    fn helpers_for(&self, definition: &str) -> String {
+        let is_used = |name: &str| {
+            let others = self.helpers.values().filter(|(own, _)| own != name).map(|it| &*it.1);
+            others.chain([definition]).any(|text| tokens::mentions(text.as_bytes(), name))
+        };
+        let used = self.helpers.values().filter(|(name, _)| is_used(name));
+        used.map(|(_, text)| format!("{text}\n\n")).collect()
     }
 
     fn launch_lines(&self) -> Vec<String> {
@@ -107,6 +126,13 @@ impl Kernel {
     }
 }
 
+impl Stmt {
+    /// A simple statement whole, and any other up to its body.
+    pub(crate) fn head(&self) -> String {
+        head_of(self)
+    }
+}
+
 struct Printer<'a> {
     text: &'a Text,
     out: &'a mut String,
@@ -120,7 +146,9 @@ impl Printer<'_> {
         let has_moved = !list.iter().filter(|it| it.written.is_some()).all(is_in_place);
         while let Some(stmt) = list.first() {
             let old = stmt.written.as_ref().map_or("", |it| &it.indentation);
-            let keeps_place = !has_moved && is_in_place(stmt) && old.starts_with(outer);
+            // A body that shared its head's line has no indentation of its own.
+            let is_deeper = old.starts_with(outer) && (depth == 1 || old != outer);
+            let keeps_place = !has_moved && is_in_place(stmt) && is_deeper;
             let indentation = if keeps_place { old } else { &usual };
             for line in &stmt.above {
                 match keeps_place && line.starts_with([' ', '\t', '#']) {
@@ -149,6 +177,10 @@ impl Printer<'_> {
         let written = stmt.written.as_ref().filter(|it| it.head_shape == head_shape(stmt));
         let head = match written.filter(|it| !it.head.is_empty()) {
             Some(written) => written.head.clone(),
+            None if matches!(stmt.kind, Kind::If { .. }) => {
+                let room = LONGEST_LINE.saturating_sub(indentation.len());
+                wrapped(&head_of(stmt), room, &format!("{old}    "))
+            }
             None => head_of(stmt),
         };
         let bodies = stmt.bodies();
@@ -192,6 +224,25 @@ impl Printer<'_> {
     }
 }
 
+/// `if (a && b)`, with a new line after each outermost `&&` beyond which it would not fit in `room`.
+fn wrapped(head: &str, room: usize, indentation: &str) -> String {
+    let (mut depth, mut ends) = (0, Vec::new());
+    for token in tokens::code(head.as_bytes()) {
+        depth += tokens::depth_change(&token);
+        ends.extend((depth == 1 && token.is("&&") && !head.contains('\n')).then_some(token.end));
+    }
+    let (mut lines, mut start, mut last) = (Vec::new(), 0, 0);
+    for end in ends.into_iter().chain([head.len()]) {
+        if end - start > room && last > start {
+            lines.push(head[start..last].trim_start());
+            start = last;
+        }
+        last = end;
+    }
+    lines.push(head[start..].trim_start());
+    lines.join(&format!("\n{indentation}"))
+}
+
 /// How many statements at the start of `list` are together one unchanged statement of the file.
 fn unchanged_parts(list: &[Stmt]) -> usize {
     let Some((0, count)) = list[0].written.as_ref().map(|it| it.part) else { return 0 };
@@ -204,7 +255,6 @@ fn unchanged_parts(list: &[Stmt]) -> usize {
     if is_whole { count } else { 0 }
 }
 
-/// A simple statement whole, and any other up to its body.
 fn head_of(stmt: &Stmt) -> String {
     let optional = |expr: &Option<Expr>| expr.as_ref().map_or(String::new(), |it| format!(" {it}"));
     match &stmt.kind {

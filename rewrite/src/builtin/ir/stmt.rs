@@ -109,6 +109,11 @@ impl Stmt {
         Self::new(Kind::Eval(expr))
     }
 
+    /// `text` as it is, which does what `inner` does.
+    pub(crate) fn verbatim(text: String, inner: Vec<Self>) -> Self {
+        Self::new(Kind::Sealed { words: vec![Word::Text(text)], inner })
+    }
+
     pub(crate) fn when(test: Expr, then: Vec<Self>) -> Self {
         Self::new(Kind::If { test, then, otherwise: Vec::new() })
     }

@@ -118,7 +118,7 @@ fn take_compile_time_names(list: &mut Vec<Stmt>, taken: &mut Vec<Stmt>) {
 }
 
 /// Marks the copy of a loop that runs only at an edge.
-pub(super) const KEEP_ROLLED: &str = "#pragma unroll 1";
+pub(crate) const KEEP_ROLLED: &str = "#pragma unroll 1";
 
 pub(super) fn items_loop(study: &Study, kernel: &Kernel, id: NodeId) -> Attempt<Counted> {
     study

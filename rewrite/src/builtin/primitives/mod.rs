@@ -16,14 +16,14 @@ pub(super) mod memory;
 pub(super) mod promote;
 pub(super) mod reduction;
 pub(super) mod specialize;
-mod stage;
+pub(super) mod stage;
 pub(super) mod teams;
 pub(super) mod tidy;
 
 use super::ir::{Expr, Kernel, Op, element_of};
 
 /// The type of `value` in words that hold for every instantiation. `value` must be valid where they go.
-fn spelled_type(kernel: &Kernel, value: &Expr) -> String {
+pub(super) fn spelled_type(kernel: &Kernel, value: &Expr) -> String {
     let named = match value.parts() {
         (Op::Var(var), _) if var.ty.is_number() => Some(var),
         (Op::Index | Op::Deref, [whole, ..]) => {

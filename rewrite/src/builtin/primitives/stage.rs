@@ -12,7 +12,9 @@ use warpsmith_extractor::syntax::{Type, TypeKind};
 use super::jam::{Jam, Jammed, items_loop};
 use super::spelled_type;
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Effects, Expr, Kernel, Kind, NodeId, Op, Space, Stmt, Var};
+use crate::builtin::ir::{
+    Body, Effects, Expr, Kernel, Kind, NodeId, Op, RunType, Space, Stmt, Var,
+};
 use crate::builtin::study::{Access, Counted, Footprint, Mode, Root, Study};
 
 /// Each takes registers for every turn.
@@ -83,6 +85,9 @@ fn apply(
         let length = count.clone() * width;
         let run =
             format!("{}<{ty}, {length}>", kernel.helper("Run", |name| run_type(name, &words)));
+        if !kernel.runs.iter().any(|it| it.spelled == run) {
+            kernel.runs.push(RunType { spelled: run.clone(), element: ty, length });
+        }
         let var = kernel.local(&wish, &run, &Type::from_name("Run"));
         let whole = |qualifier: &str| {
             let pointer = first
@@ -286,13 +291,13 @@ fn element_around(place: &Expr) -> Option<&Expr> {
 }
 
 /// Whether `part` is `whole`, or a field of it.
-fn holds(part: &Expr, whole: &Expr) -> bool {
+pub(crate) fn holds(part: &Expr, whole: &Expr) -> bool {
     let is_field =
         matches!(part.op, Op::Member(_)) || part.op == Op::Index && part.args[0].ty.is_array();
     part == whole || is_field && holds(&part.args[0], whole)
 }
 
-pub(super) fn always_evaluated<'a>(expr: &'a Expr, found: &mut Vec<&'a Expr>) {
+pub(crate) fn always_evaluated<'a>(expr: &'a Expr, found: &mut Vec<&'a Expr>) {
     found.push(expr);
     let is_lazy = matches!(expr.op, Op::Conditional | Op::Binary("&&" | "||"));
     expr.args

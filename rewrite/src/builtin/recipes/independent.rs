@@ -8,6 +8,7 @@ use crate::builtin::Attempt;
 use crate::builtin::ir::NodeId;
 use crate::builtin::ir::Op;
 use crate::builtin::ir::{Body, Effects, Expr, Kernel};
+use crate::builtin::polish;
 use crate::builtin::primitives::axes::{Binding, Items, Threads};
 use crate::builtin::primitives::jam::{Jam, Jammed, Turns};
 use crate::builtin::primitives::{atomics, teams};
@@ -205,7 +206,17 @@ pub(super) fn vector_width(kernel: &Kernel) -> i64 {
 pub(super) fn vectorize(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let (mut threads, width) = (threads_of(&kernel, context)?, vector_width(&kernel));
     let items = items(&mut threads, 0, width, &[width, 2 * width], true, context)?;
+    let whole = Study::of(&threads.kernel).footprint(&threads.kernel.body);
+    let is_elementwise =
+        !whole.has(Effects::ATOMIC) && !threads.kernel.body.all().iter().any(|it| it.is_loop());
+    let count = items.count.as_var().filter(|it| it.value == Some(width)).cloned();
     let (mut kernel, jammed) = jam(threads, [Some(items), None], true)?;
+    // A second vector for each thread gains such a kernel nothing, and would need a type of our own.
+    if let Some(count) = count.filter(|_| is_elementwise && jammed.vectors > 0)
+        && polish::all_fit(&kernel)
+    {
+        kernel.pin(&count, "elements in a 16-byte vector");
+    }
     require!(
         jammed.vectors + jammed.shared_loops > 0,
         "neighbouring threads use no aligned run of elements"

@@ -15,6 +15,7 @@ use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::syntax::TypeKind;
 
 use super::ir::{Body, Effects, Expr, Kernel, Op, Reader, Stmt};
+use super::polish::polished;
 use super::primitives::{atomics, memory, promote, reduction, specialize, tidy};
 use super::study::{Study, listed};
 use super::{Attempt, Found, Named};
@@ -100,11 +101,11 @@ pub(super) fn apply_all(kernel: Kernel, reader: &Reader<'_>, context: &Context<'
     for (name, action, outcome) in outcomes {
         match outcome {
             Ok(kernel) => {
-                let proposal = kernel.proposal();
+                let proposal = polished(&kernel).proposal();
                 let next = specialize(kernel, context)
                     .ok()
                     .filter(|_| Move::Unroll.is_allowed_by(context.only));
-                let follow_ups = next.iter().map(Kernel::proposal).collect();
+                let follow_ups = next.iter().map(|it| polished(it).proposal()).collect();
                 found.proposals.push(Named { follow_ups, ..Named::new(name, proposal) });
             }
             Err(why) => found.declined.push(format!("Cannot {action}: {why}.")),

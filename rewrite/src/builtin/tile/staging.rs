@@ -7,7 +7,7 @@ use super::operands::Operand;
 use super::registers::Layout;
 use crate::Move;
 use crate::builtin::Attempt;
-use crate::builtin::emit::{Code, Copier, Vectors, index_type};
+use crate::builtin::emit::{Code, Copier, Vectors, index_type, load_floats};
 
 pub(super) struct Staging {
     /// Declares the registers, and the function that fills them for the tile at a given start.
@@ -46,7 +46,11 @@ pub(super) fn write<'a>(
         let meaning = "neighbouring values that a thread fetches at once";
         let width =
             draft.constant(&["WIDTH", "VECTOR_WIDTH", "FETCH_WIDTH"], layout.width, meaning);
-        let load = Vectors::declare(draft, &width).load_existing();
+        let mut operands = tiling.operands.iter().filter(|it| is_vector(it));
+        let load = match matches!(layout.width, 2 | 4) && operands.all(|it| it.ty.text == "float") {
+            true => load_floats(draft, layout.width as usize),
+            false => Vectors::declare(draft, &width).load_existing(),
+        };
         (width, load)
     });
     let [fetch, pass, nth, at] =

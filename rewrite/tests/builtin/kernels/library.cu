@@ -1,4 +1,5 @@
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 #include <cub/block/block_reduce.cuh>
 
 // sizes: n
@@ -25,6 +26,7 @@ __global__ void with_cub(const float* x, float* total, int n) {
 // args: int[n], int[(n + 63) / 64], n
 // proposes: reduce, give, give, join
 // contains: lanes_sum
+// contains: cooperative_groups::reduce(
 __global__ void with_groups(const int* x, int* out, int n) {
     cooperative_groups::thread_block block = cooperative_groups::this_thread_block();
     __shared__ int cells[64];

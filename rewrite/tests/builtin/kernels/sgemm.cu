@@ -4,6 +4,7 @@
 // args: M, N, K, 1.5, float[M * K], float[K * N], -2, float[M * N]
 // proposes: swap, reshape, load, share, tile, tile
 // contains: // C = α*(A@B)+β*C
+// contains: load_float2(
 // contains: const unsigned y = blockIdx.x * TILE + threadIdx.x;
 // tuned: yes
 __global__ void sgemm(int M, int N, int K, float alpha, const float *A,

@@ -9,7 +9,9 @@
 // block: 256
 // args: 2.5, float[m * n] + k % 4, float[m * n], count = m * n
 // proposes: coarsen, vectorize
-// contains: y_items.items[item] = a * x_items.items[item] + y_items.items[item];  // in place
+// snapshot: coarsen
+// snapshot: vectorize
+// contains: y_i = a * x_i + y_i;  // in place
 __global__ void saxpy(float a, const float* x, float* y, int count) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < count) {
@@ -18,13 +20,14 @@ __global__ void saxpy(float a, const float* x, float* y, int count) {
 }
 
 // sizes: m, n, k
-// recorded: 1024, 512, 0
+// recorded: 2048, 1024, 0
 // checked: 131, 67, 0
 // grid: (m * n + 255) / 256
 // block: 256
 // args: char[m * n], char[m * n] + k % 16, total = m * n
 // proposes: coarsen, vectorize
-// contains: Run<unsigned char, ITEMS>
+// contains: *(uint4*)in_items = *(const uint4*)&in[first];
+// lacks: Run<
 __global__ void brighten(const unsigned char* in, unsigned char* out, size_t total) {
     size_t at = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
     if (at >= total) return;

@@ -10,11 +10,12 @@ constexpr int BLOCK_X = 32;  // threads of a block
 constexpr int BLOCK_Y = 2;  // threads of a block
 
 __global__ void all_pairs(const Body* __restrict__ bodies, const Body* __restrict__ others, float* __restrict__ force, int n, int m, unsigned block_size, unsigned threads, unsigned block_size2, unsigned rows) {
+    const unsigned first = blockIdx.x * ITEMS * BLOCK_X + threadIdx.x;
     #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
         if (blockIdx.y * BLOCK_Y + threadIdx.y < rows) {
-            if ((blockIdx.x * ITEMS + item) * BLOCK_X + threadIdx.x < threads) {
-                int i = ((blockIdx.x * ITEMS + item) * BLOCK_X + threadIdx.x) / block_size * 64 + (blockIdx.y * BLOCK_Y + threadIdx.y) % block_size2 * block_size + ((blockIdx.x * ITEMS + item) * BLOCK_X + threadIdx.x) % block_size;
+            if (first + item * BLOCK_X < threads) {
+                int i = (first + item * BLOCK_X) / block_size * 64 + (blockIdx.y * BLOCK_Y + threadIdx.y) % block_size2 * block_size + (first + item * BLOCK_X) % block_size;
                 if (i < n) {
                     const Body own = bodies[i];
                     float sum = 0;

@@ -6,12 +6,6 @@
 constexpr int ITEMS = 4;  // neighbouring elements for each thread
 constexpr int WARPS = 4;  // rows for each block
 
-// Neighbouring elements that move as one, aligned to the largest power of two in their size.
-template <typename T, int N>
-struct alignas((sizeof(T) * N | 16) & -(sizeof(T) * N | 16)) Run {
-    T items[N];
-};
-
 // The sum over LANES neighbouring lanes, in each of them.
 template <int LANES, typename T>
 __device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
@@ -32,11 +26,12 @@ __global__ void center_rows(const float* __restrict__ x, float* y, int cols, uns
     const float* row = x + block_x * cols;
     float own = 0;
     for (int first_c = threadIdx.x * ITEMS; first_c < cols; first_c += blockDim.x * ITEMS) {
-        if (first_c + (ITEMS - 1) < cols && (size_t)&row[first_c] % alignof(Run<float, ITEMS>) == 0) {
-            Run<float, ITEMS> x_items = *(const Run<float, ITEMS>*)&row[first_c];
+        if (first_c + (ITEMS - 1) < cols && (size_t)&row[first_c] % 16 == 0) {
+            alignas(16) float x_items[ITEMS];
+            *(float4*)x_items = *(const float4*)&row[first_c];
             #pragma unroll
             for (int turn = 0; turn < ITEMS; turn++) {
-                own += x_items.items[turn];
+                own += x_items[turn];
             }
         } else {
             #pragma unroll 1
@@ -51,18 +46,19 @@ __global__ void center_rows(const float* __restrict__ x, float* y, int cols, uns
     const float block_total = lanes_sum<32, float>(own);
     __syncwarp();
     if (threadIdx.x == 0) {
-    shift[threadIdx.y] = block_total * 2;
+        shift[threadIdx.y] = block_total * 2;
     }
     __syncwarp();
     for (int first_c2 = threadIdx.x * ITEMS; first_c2 < cols; first_c2 += blockDim.x * ITEMS) {
-        if (first_c2 + (ITEMS - 1) < cols && (size_t)&row[first_c2] % alignof(Run<float, ITEMS>) == 0 && (size_t)&y[block_x * cols + first_c2] % alignof(Run<float, ITEMS>) == 0) {
-            Run<float, ITEMS> x_items2 = *(const Run<float, ITEMS>*)&row[first_c2];
-            Run<float, ITEMS> y_items;
+        if (first_c2 + (ITEMS - 1) < cols &&
+            ((size_t)&row[first_c2] | (size_t)&y[block_x * cols + first_c2]) % 16 == 0) {
+            alignas(16) float x_items2[ITEMS], y_items[ITEMS];
+            *(float4*)x_items2 = *(const float4*)&row[first_c2];
             #pragma unroll
             for (int turn2 = 0; turn2 < ITEMS; turn2++) {
-                y_items.items[turn2] = x_items2.items[turn2] - shift[threadIdx.y];
+                y_items[turn2] = x_items2[turn2] - shift[threadIdx.y];
             }
-            *(Run<float, ITEMS>*)&y[block_x * cols + first_c2] = y_items;
+            *(float4*)&y[block_x * cols + first_c2] = *(float4*)y_items;
         } else {
             #pragma unroll 1
             for (int turn2 = 0; turn2 < ITEMS; turn2++) {

@@ -6,16 +6,17 @@ constexpr int BLOCK_THREADS = 256;  // threads of a block
 constexpr int PRIVATE_BINS = 8;  // bins that a block keeps in shared memory
 
 __global__ void histogram(const int* __restrict__ keys, int* bins, int n) {
+    const int first = blockIdx.x * ITEMS * BLOCK_THREADS + threadIdx.x;
     __shared__ int bins_in_block[PRIVATE_BINS];
     for (int own_bin = threadIdx.x; own_bin < PRIVATE_BINS; own_bin += BLOCK_THREADS) {
         bins_in_block[own_bin] = 0;
     }
     __syncthreads();
-    if ((int)((blockIdx.x * ITEMS + (ITEMS - 1)) * BLOCK_THREADS + threadIdx.x) < n) {
+    if (first + (ITEMS - 1) * BLOCK_THREADS < n) {
         int keys_items[ITEMS];
         #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
-            keys_items[item] = keys[(int)((blockIdx.x * ITEMS + item) * BLOCK_THREADS + threadIdx.x)];
+            keys_items[item] = keys[first + item * BLOCK_THREADS];
         }
         #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
@@ -29,7 +30,7 @@ __global__ void histogram(const int* __restrict__ keys, int* bins, int n) {
     } else {
         #pragma unroll 1
         for (int item = 0; item < ITEMS; item++) {
-            int i = (blockIdx.x * ITEMS + item) * BLOCK_THREADS + threadIdx.x;
+            int i = first + item * BLOCK_THREADS;
             if (i < n) {
                 const auto bin2 = keys[i];
                 if ((size_t)bin2 < PRIVATE_BINS) {

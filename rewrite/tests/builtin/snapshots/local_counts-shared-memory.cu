@@ -3,10 +3,10 @@ __global__ void local_counts(const int* keys, int* most, int n) {
     if (i >= n) return;
     __shared__ int seen[8][128];
     for (int k = 0; k < 8; k++) {
-    seen[k][threadIdx.x] = 0;
+        seen[k][threadIdx.x] = 0;
     }
     for (int k = 0; k < 8; k++) {
-    seen[keys[8 * i + k]][threadIdx.x]++;
+        seen[keys[8 * i + k]][threadIdx.x]++;
     }
     int best = 0;
     for (int k = 0; k < 8; k++) {

@@ -38,9 +38,11 @@ __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
 }
 
 __global__ void tree_into_atomic(const float* __restrict__ values, float* total, int n, unsigned threads) {
+    const unsigned first = (blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS;
     float own_part = 0;
-    if ((blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS + (ITEMS - 1) < threads && (int)((blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS + (ITEMS - 1)) < n && (size_t)&values[(int)((blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS)] % alignof(Run<float, ITEMS>) == 0) {
-        Run<float, ITEMS> values_items = *(const Run<float, ITEMS>*)&values[(int)((blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS)];
+    if (first + (ITEMS - 1) < threads && (int)(first + (ITEMS - 1)) < n &&
+        (size_t)&values[(int)first] % alignof(Run<float, ITEMS>) == 0) {
+        Run<float, ITEMS> values_items = *(const Run<float, ITEMS>*)&values[(int)first];
         #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
             float partial;
@@ -50,9 +52,9 @@ __global__ void tree_into_atomic(const float* __restrict__ values, float* total,
     } else {
         #pragma unroll 1
         for (int item = 0; item < ITEMS; item++) {
-            if ((blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS + item < threads) {
+            if (first + item < threads) {
                 float partial;
-                int i = (blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS + item;
+                int i = first + item;
                 partial = i < n ? values[i] : 0.0f;
                 own_part += partial;
             }

@@ -4,7 +4,7 @@ use warpsmith_extractor::syntax::{Type, TypeKind};
 
 use crate::Move;
 use crate::builtin::ir::{
-    Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, Op, Stmt, UNSIGNED,
+    Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, Op, Stmt, UNSIGNED, Var,
 };
 use crate::builtin::study::Study;
 
@@ -76,6 +76,11 @@ pub(crate) fn lower(kernel: &mut Kernel) {
             Group::Block | Group::Warp => (lanes, Expr::int(32)),
         };
         let name = format!("{helper}<{width}, {}>", total.base_type());
+        let is_warp = group == Group::Warp || group == Group::Block && is_one_warp;
+        let (name, args) = match is_warp && fold == Fold::Sum && has_toolkits_sum(kernel) {
+            true => toolkits_sum(&args[0], &total),
+            false => (name, args),
+        };
         let call = Expr::new(Op::Call(name, Effects::WARP | Effects::BARRIER), args, &total.ty);
         stmt.kind = Kind::Declare(total, Some(call));
         // A block's reduction is also a barrier, which the code after it may count on.
@@ -85,6 +90,27 @@ pub(crate) fn lower(kernel: &mut Kernel) {
         let _ =
             kernel.splice(stmt.id, [stmt].into_iter().chain(needs_wait.then_some(wait)).collect());
     }
+}
+
+/// It needs a value of exactly its type, which a template cannot promise.
+fn has_toolkits_sum(kernel: &Kernel) -> bool {
+    kernel.setting.has_macro("_COOPERATIVE_GROUPS_REDUCE_H") && !kernel.setting.is_template
+}
+
+/// The function and arguments for a warp's sum by cooperative groups.
+fn toolkits_sum(value: &Expr, total: &Var) -> (String, Vec<Expr>) {
+    let (groups, ty) = ("cooperative_groups", total.base_type());
+    let value = if value.ty.kind == total.ty.kind {
+        value.clone()
+    } else {
+        value.clone().cast(&ty, &total.ty)
+    };
+    let [warp, plus] = [
+        format!("{groups}::tiled_partition<32>({groups}::this_thread_block())"),
+        format!("{groups}::plus<{ty}>()"),
+    ]
+    .map(|text| Expr::literal(&text, &UNSIGNED));
+    (format!("{groups}::reduce"), vec![warp, value, plus])
 }
 
 fn uses_shared(kernel: &Kernel) -> bool {

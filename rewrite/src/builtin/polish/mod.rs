@@ -1,0 +1,21 @@
+//! Makes a finished kernel read as if it were written by hand. No step changes what it computes, and
+//! no primitive may follow them.
+
+mod first_index;
+mod formula;
+mod loads;
+mod vector_types;
+
+pub(super) use vector_types::all_fit;
+
+use super::ir::Kernel;
+
+pub(super) fn polished(kernel: &Kernel) -> Kernel {
+    let mut kernel = kernel.clone();
+    first_index::name_it(&mut kernel);
+    loads::join(&mut kernel);
+    let lambdas = formula::write_once(&mut kernel);
+    vector_types::use_cudas(&mut kernel);
+    formula::call_without_braces(&mut kernel, &lambdas);
+    kernel
+}

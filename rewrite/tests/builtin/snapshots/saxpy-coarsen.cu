@@ -1,0 +1,33 @@
+// grid: (count + ITEMS * BLOCK_THREADS - 1) / (ITEMS * BLOCK_THREADS)
+// block: BLOCK_THREADS
+// tune: ITEMS = 2, 4, 8
+constexpr int ITEMS = 4;  // elements for each thread
+constexpr int BLOCK_THREADS = 64;  // threads of a block
+
+__global__ void saxpy(float a, const float* __restrict__ x, float* __restrict__ y, int count) {
+    const int first = blockIdx.x * ITEMS * BLOCK_THREADS + threadIdx.x;
+    const auto compute = [&](float x_i, float& y_i) {
+        y_i = a * x_i + y_i;  // in place
+    };
+    if (first + (ITEMS - 1) * BLOCK_THREADS < count) {
+        float x_items[ITEMS];
+        float y_items[ITEMS];
+        #pragma unroll
+        for (int item = 0; item < ITEMS; item++) {
+            x_items[item] = x[first + item * BLOCK_THREADS];
+            y_items[item] = y[first + item * BLOCK_THREADS];
+        }
+        #pragma unroll
+        for (int item = 0; item < ITEMS; item++) compute(x_items[item], y_items[item]);
+        #pragma unroll
+        for (int item = 0; item < ITEMS; item++) {
+            y[first + item * BLOCK_THREADS] = y_items[item];
+        }
+    } else {
+        #pragma unroll 1
+        for (int item = 0; item < ITEMS; item++) {
+            int i = first + item * BLOCK_THREADS;
+            if (i < count) compute(x[i], y[i]);
+        }
+    }
+}
