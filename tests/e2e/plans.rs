@@ -41,14 +41,16 @@ fn a_reduction_gets_two_passes_once_its_scratch_is_whole_and_written() {
     assert!(folder.read("out/journal.jsonl").contains(r#""constants":[["BLOCKS",64]]"#));
     let report = folder.read("out/report.html");
     assert!(
-        ["Before: length", "After: squares", "After: root"].iter().all(|it| report.contains(it))
+        ["Before: length", "After: length_squares", "After: length_root"]
+            .iter()
+            .all(|it| report.contains(it))
     );
 
     let patch = folder.read("out/best.patch");
     folder.json("resume out", 0);
     assert_eq!(folder.read("out/best.patch"), patch);
     folder.apply(&optimized);
-    assert_eq!(launched(&folder, "norm.cu --run 777"), "squares root");
+    assert_eq!(launched(&folder, "norm.cu --run 777"), "length_squares length_root");
 }
 
 #[test]
@@ -159,7 +161,11 @@ __global__ void both(const T* in, T* out, T by, Shape shape) {
     let optimized = optimize(&folder, &Mock::with_code(&folder, &[code]), "planned.cu --budget 3");
     assert_eq!(verdicts(&optimized), ["pass"], "{optimized:#}");
     folder.apply(&optimized);
-    assert!(folder.read("planned.cu").contains("cudaFuncSetAttribute(ops::both<T, ops::SIDE>"));
+    assert!(
+        folder
+            .read("planned.cu")
+            .contains("cudaFuncSetAttribute(ops::shift_both<T, ops::SHIFT_SIDE>")
+    );
     assert_eq!(launched(&folder, "planned.cu").matches("both").count(), 2);
 }
 

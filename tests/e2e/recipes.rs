@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::Folder;
+use crate::support::{Folder, Mock};
 
 fn optimize(folder: &Folder, arguments: &str, title: &str) -> Value {
     let optimized = folder.json(&format!("optimize {arguments} --max-variants 0 --out out"), 0);
@@ -25,6 +25,43 @@ fn a_tree_in_shared_memory_gets_several_elements_for_each_thread() {
     optimize(&folder, "reduction.cu --run 400000 --only interchange,vectorize", "vectorize");
     assert!(!folder.read("reduction.cu").contains("partial["));
     folder.passes_its_own_check("reduction.cu --run 3001");
+}
+
+#[test]
+fn a_patch_has_no_generic_names_and_follows_the_projects_format() {
+    let folder = Folder::new();
+    folder.write(".clang-format", "BasedOnStyle: LLVM\nIndentWidth: 4\nColumnLimit: 70\n");
+    let definitions = "#define THREADS 256\n#define UP(a, b) (((a) + (b) - 1) / (b))\n\n// Adds";
+    let edits = [("// Adds", definitions), ("(n + 255) / 256, 256", "UP(n, THREADS), THREADS")];
+    folder.edit("brighten.cu", "brighten.cu", &edits);
+    let original = folder.read("brighten.cu");
+    optimize(&folder, "brighten.cu --only vectorize", "vectorize");
+    let patched = folder.read("brighten.cu");
+    assert!(patched.contains("grid(UP(n, BRIGHTEN_BLOCK_THREADS * BRIGHTEN_ITEMS));"), "{patched}");
+    assert!(!patched.contains("#define THREADS") && !patched.contains("struct"), "{patched}");
+    assert_eq!(patched.matches("+ amount").count(), 1, "{patched}");
+    let long_lines = Vec::from_iter(patched.lines().filter(|line| line.len() > 70));
+    assert_eq!(long_lines, Vec::from_iter(original.lines().filter(|line| line.len() > 70)));
+}
+
+#[test]
+fn a_patch_that_renaming_would_break_is_offered_as_it_was_checked() {
+    let folder = Folder::new();
+    // The member's declaration would be renamed with the constant, and its use would not.
+    let code = "// grid: (n + 256 * span - 1) / (256 * span)
+constexpr int span = 8;
+struct Reach { int span; };
+__global__ void brighten(const unsigned char* in, unsigned char* out, int amount, int n) {
+    const Reach reach = {256};
+    int first = blockIdx.x * 256 * span + threadIdx.x, values[span];
+    for (int k = 0; k < span; k++) values[k] = first + k * 256 < n ? in[first + k * 256] : 0;
+    for (int k = 0; k < span; k++)
+        if (first + k * 256 < n) out[first + k * reach.span] = min(values[k] + amount, 255);
+}";
+    let mock = Mock::with_code(&folder, &[code]);
+    let model = format!("--no-builtin --max-candidates 1 --model m --endpoint {}", mock.url);
+    optimize(&folder, &format!("brighten.cu {model}"), "");
+    assert!(folder.read("brighten.cu").contains("constexpr int span = 8;"));
 }
 
 #[test]
@@ -56,5 +93,5 @@ fn a_divisor_becomes_a_constant_and_the_original_serves_other_values() {
     folder.write("digits.cu", source);
     optimize(&folder, "digits.cu --only unroll", "specialize for base = 8");
     let patched = folder.read("digits.cu");
-    assert!(patched.contains("k) % base") && patched.contains("== FIXED_BASE"), "{patched}");
+    assert!(patched.contains("k) % base") && patched.contains("== DIGITS_FIXED_BASE"), "{patched}");
 }
