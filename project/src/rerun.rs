@@ -61,7 +61,7 @@ pub fn rerun(
             if after.fails_unlike(before) {
                 return Err("the patched program fails where the original succeeds; its own check may be stricter than rounding allows".into());
             }
-            compare_runs((&project.build, before), Made::of(&patched.build, after), judged)
+            compare_runs((&project.build, before), Made::of(&patched, after), judged)
         })
     });
     Ok(compared.map(|()| (patched, after)))
@@ -87,13 +87,20 @@ type Key<'a> = (u64, Vec<&'a [u8]>);
 struct Made<'a> {
     build: &'a Build,
     launches: &'a [LaunchRecord],
+    /// A spec cannot say that a buffer is cleared.
+    shows_fills: bool,
     /// Their positions, for each choice of arguments to ignore.
     positions: HashMap<Vec<bool>, HashMap<Key<'a>, Vec<usize>>>,
 }
 
 impl<'a> Made<'a> {
-    fn of(build: &'a Build, recording: &'a Recording) -> Self {
-        Self { build, launches: &recording.launches, positions: HashMap::new() }
+    fn of(patched: &'a Project, recording: &'a Recording) -> Self {
+        Self {
+            build: &patched.build,
+            shows_fills: patched.spec.is_none(),
+            launches: &recording.launches,
+            positions: HashMap::new(),
+        }
     }
 
     /// Launches are matched by their arguments, since a loop that runs until it converges may take
@@ -135,7 +142,7 @@ impl<'a> Made<'a> {
             let (found, expected) = (&record.launch, &call.launch);
             let is_cleared =
                 call.fills.iter().all(|fill| fill.bytes == 0 || record.fills.contains(fill));
-            if geometry(found) != geometry(expected) || !is_cleared {
+            if geometry(found) != geometry(expected) || self.shows_fills && !is_cleared {
                 return Some(format!(
                     "the patched program launches {:?} blocks of {:?}, but {:?} of {:?} were checked",
                     found.grid, found.block, expected.grid, expected.block

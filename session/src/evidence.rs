@@ -19,6 +19,9 @@ pub struct Evidence {
     pub kernels: Vec<KernelEvidence>,
     #[doc(hidden)]
     pub exchanges: Vec<Exchange>,
+    /// What the patch makes dead or false, and does not remove.
+    #[doc(hidden)]
+    pub left_behind: Vec<String>,
     #[doc(hidden)]
     pub request: Request,
     #[doc(hidden)]

@@ -43,14 +43,16 @@ fn a_reduction_gets_two_passes_once_its_scratch_is_whole_and_written() {
     let browser = open_report(&folder, "out");
     browser
         .shows("//table[contains(@class, 'plan')]", &["partial[BLOCKS]", "squares<<<", "root<<<"]);
-    browser
-        .shows("//main", &["Before: length", "After: squares", "After: root", "costliest alone"]);
+    browser.shows(
+        "//main",
+        &["Before: length", "After: length_squares", "After: length_root", "costliest alone"],
+    );
 
     let patch = folder.read("out/best.patch");
     folder.json("resume out", 0);
     assert_eq!(folder.read("out/best.patch"), patch);
     folder.apply(&optimized);
-    assert_eq!(launched(&folder, "norm.cu --run 777"), "squares root");
+    assert_eq!(launched(&folder, "norm.cu --run 777"), "length_squares length_root");
 }
 
 #[test]
@@ -161,7 +163,11 @@ __global__ void both(const T* in, T* out, T by, Shape shape) {
     let optimized = optimize(&folder, &Mock::with_code(&folder, &[code]), "planned.cu --budget 3");
     assert_eq!(verdicts(&optimized), ["pass"], "{optimized:#}");
     folder.apply(&optimized);
-    assert!(folder.read("planned.cu").contains("cudaFuncSetAttribute(ops::both<T, ops::SIDE>"));
+    assert!(
+        folder
+            .read("planned.cu")
+            .contains("cudaFuncSetAttribute(ops::shift_both<T, ops::SHIFT_SIDE>")
+    );
     assert_eq!(launched(&folder, "planned.cu").matches("both").count(), 2);
 }
 

@@ -59,3 +59,26 @@ template <unsigned STEP> __global__ void fill(float* x, int count) {
     assert!(patched.contains("grid = [\"(n + THREADS * 1 - 1) / THREADS\"]"), "{patched}");
     assert!(patched.contains("count = \"n\"") && patched.contains("grid = [1]"), "{patched}");
 }
+
+#[test]
+fn a_kernel_with_no_launch_to_edit_says_what_must_be_cleared_first() {
+    let folder = Folder::new();
+    let head = "__global__ void total(int* sum, const int* x, int n)";
+    folder.write(
+        "total.cu",
+        format!("{head} {{ int s = 0; for (int i = 0; i < n; i++) s += x[i]; *sum = s; }}\n"),
+    );
+    folder.write(
+        "total.warpsmith.toml",
+        "kernel = 'total'\ngrid = [1]\nblock = [1]\n[args]\nn = 4096\nsum = { len = '1' }\nx = { len = 'n' }\n",
+    );
+    let body = "{ for (int i = threadIdx.x; i < n; i += 64) atomicAdd(sum, x[i]); }";
+    let mock =
+        Mock::with_code(&folder, &[&format!("// block: 64\n// zero: sum, 1\n{head} {body}")]);
+    let line = format!(
+        "optimize total.cu --no-builtin --max-candidates 1 --max-variants 0 --endpoint {}",
+        mock.url
+    );
+    folder.apply(&folder.json(&line, 0));
+    assert!(folder.read("total.cu").contains("the first 1 elements of sum set to zero"));
+}

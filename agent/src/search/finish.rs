@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use warpsmith_error::Error;
 use warpsmith_project::{Original, Project, Skipped, resolved};
-use warpsmith_rewrite::unified_diff;
+use warpsmith_rewrite::{left_behind, unified_diff};
 use warpsmith_session::{Change, Changes, Event, Summary};
 
 use super::evidence::{kernel_evidence, session_evidence};
@@ -42,6 +42,10 @@ pub(super) fn finish<'a>(
     if gathers_evidence {
         summary.evidence = session_evidence(context, &journal.folder, &changes, &root)?;
         summary.evidence.kernels = kernel_evidence(original, &searched, patched, &summary);
+        if let Some(patched) = patched {
+            let [before, after] = [project, &patched.project].map(|it| &it.build.sources.files);
+            summary.evidence.left_behind = left_behind(before, after);
+        }
     }
     journal.write(Event::End {
         outcome: summary.outcome,

@@ -40,6 +40,7 @@ impl<'a> AnswerText<'a> {
         text.extend(answer.kernels.as_ref().map(kernel_table));
         text += &list("Assumes", &summary.assumptions);
         text += &list("Checked", &summary.coverage);
+        text += &list("To tidy after applying", &answer.left_behind);
         if self.is_verbose {
             text += &list("Rewrites that do not apply", &summary.declined);
         }

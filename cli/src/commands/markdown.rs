@@ -32,7 +32,8 @@ pub(super) fn markdown(summary: &Summary, patch: &str) -> String {
         section("Kernels", &Vec::from_iter(rows)),
         section("Changed", &changes),
         section("Checked", &summary.coverage),
-        section("Assumed", &summary.assumptions),
+        section("Assumed", &summary.assumptions)
+            + &section("To tidy", &summary.evidence.left_behind),
     )
 }
 

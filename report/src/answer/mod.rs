@@ -33,6 +33,8 @@ pub struct Answer {
     pub kernels: Option<KernelTable>,
     /// Empty unless there is a smaller patch than the fastest.
     pub patches: Vec<PatchChoice>,
+    /// What the patch makes dead or false, and does not remove.
+    pub left_behind: Vec<String>,
     pub stopped: String,
     /// Whether an endpoint's error or an interruption ended the search.
     pub is_cut_short: bool,
@@ -53,6 +55,7 @@ impl Answer {
             limit: single.filter(|_| is_unchanged).and_then(|it| Limit::of(summary, it)),
             kernels: single.is_none().then(|| KernelTable::of(summary)),
             patches: patches::choices(summary),
+            left_behind: summary.evidence.left_behind.clone(),
             stopped: one_line(&stop_reason(summary)),
             is_cut_short: cut_short(summary).is_some(),
             patch: patch_place(summary),

@@ -34,9 +34,6 @@ pub fn splice(
     let original = if plan.is_in_place { original } else { &plan.generic };
     let sites = host::edit_launch_sites(files, candidate)?;
     let is_launched_elsewhere = sites.geometries.is_empty() && !plan.is_unchanged();
-    if is_launched_elsewhere && !plan.zeroed.is_empty() {
-        refuse!("`// zero:` needs a launch site to edit, and these files have none");
-    }
     let mut edits = Edits(sites.edits);
     // The new code may use whatever any of the kernels that it replaces could.
     let anchor = last_beside(original, plan.replaced.iter());
@@ -244,9 +241,12 @@ fn paragraph(items: &[&Item]) -> String {
     if text.is_empty() { text } else { format!("{}\n", text.trim_start()) }
 }
 
-/// Where the comment directly above a declaration starts, or else the declaration.
 fn comment_start(source: &[u8], declaration: &KernelSource) -> usize {
-    let mut start = declaration.range.start;
+    start_with_comment(source, declaration.range.start)
+}
+
+/// Where the comment directly above the declaration at `start` starts, or else the declaration.
+pub(super) fn start_with_comment(source: &[u8], mut start: usize) -> usize {
     for token in tokens::with_comments(&source[..start]).iter().rev() {
         let is_adjacent =
             source[token.end..start].iter().filter(|&&byte| byte == b'\n').count() <= 1;
