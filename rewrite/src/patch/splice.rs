@@ -7,7 +7,7 @@ use warpsmith_syntax::tokens::{self, Kind, line_number, line_start};
 
 use crate::candidate::{Item, Role, probe};
 use crate::source::edit::{self, Edit};
-use crate::{Candidate, Files, KernelSource, Refusal, host, refuse};
+use crate::{Candidate, Files, KernelSource, Refusal, host};
 
 #[derive(Debug, Clone)]
 pub struct Spliced {
