@@ -14,6 +14,8 @@ pub(crate) struct Recipes<'a> {
     only: &'a [Move],
     /// `None` turns all recipes off.
     of_original: Option<Vec<Rewrite>>,
+    /// Or else only where a model names them.
+    pub(crate) are_tried_unasked: bool,
     /// By their code.
     of_candidates: Mutex<HashMap<String, Vec<Rewrite>>>,
 }
@@ -24,8 +26,16 @@ impl<'a> Recipes<'a> {
         selection: &'a Selection,
         only: &'a [Move],
         of_original: Option<Vec<Rewrite>>,
+        are_tried_unasked: bool,
     ) -> Self {
-        Self { original, selection, only, of_original, of_candidates: Mutex::default() }
+        Self {
+            original,
+            selection,
+            only,
+            of_original,
+            are_tried_unasked,
+            of_candidates: Mutex::default(),
+        }
     }
 
     /// Those that are legal on the code `base`, or with none on the original.

@@ -67,7 +67,7 @@ impl Sizes<'_> {
     }
 }
 
-/// The old geometry, the kernel's template parameters, and the candidate's macros and constants.
+/// The old geometry, the kernel's template parameters, and the candidate's macros, constants and new parameters.
 fn definitions(launch: &Spec, judged: &Judged<'_>, symbol: &str) -> Vec<(String, String)> {
     let parameters = judged.selection.source.template_parameters().iter().map(|it| it.name.clone());
     let arguments = template_arguments(&KernelName::of(symbol).qualified);
@@ -75,6 +75,8 @@ fn definitions(launch: &Spec, judged: &Judged<'_>, symbol: &str) -> Vec<(String,
     definitions.extend(parameters.zip(arguments));
     definitions.extend(judged.compiled.candidate.macros());
     definitions.extend(judged.compiled.candidate.constants());
+    let appended = judged.compiled.candidate.launch.args.iter();
+    definitions.extend(appended.map(|arg| (arg.name.clone(), arg.value.clone())));
     definitions
 }
 

@@ -225,10 +225,10 @@ fn dead_definitions_go_and_the_rest_is_named() {
     assert_eq!(
         left_behind(&before, &after),
         [
-            "k.cu:4: the comment \"One thread per row; loop over n.\" may tell of how the old kernel shared out its work",
+            "k.cu:4: the comment \"One thread per row; loop over n.\" may be out of date",
             "k.cu:7: the comment \"Each row is scaled through row_sum.\" names `row_sum`, which the kernel no longer has",
             "k.cu:12: `run` no longer uses its variable `blocks`",
-            "k.cu:14: the comment \"One block per tile.\" may tell of how the old kernel shared out its work",
+            "k.cu:14: the comment \"One block per tile.\" may be out of date",
         ]
     );
     assert!(left_behind(&before, &before).is_empty());

@@ -100,9 +100,9 @@ fn device_code_in_any_usual_spelling_is_kept() {
 #[test]
 fn launch_lines_may_use_macros_functions_and_the_kernels_constants() {
     for (lines, launch) in [
-        ("// grid: CEIL_DIV(n, 64)", "grid(((size) + (64) - 1) / (64))"),
-        ("// grid: blocks_for(n + 1, 64)", "grid(((size + 1) + 64 - 1) / 64)"),
-        ("// grid: UP(n)\n#define UP(v) (v + 7) / 8", "grid((size + 7) / 8)"),
+        ("// grid: CEIL_DIV(n, 64)", "grid(CEIL_DIV(size, 64))"),
+        ("// grid: blocks_for(n + 1, 64)", "grid(CEIL_DIV(size + 1, 64))"),
+        ("// grid: UP(n)\n#define UP(v) (v + 9) / 8", "grid((size + 9) / 8)"),
         ("// grid: std::min(static_cast<int>(n), 8)", "grid(min((int)(size), 8))"),
         ("// shared: max(n, sizeof(int))", "max((long long)size, (long long)sizeof(int))"),
         ("// grid: n / blockDim.x\n// block: 64 threads", "(64); dim3 grid(size / 64)"),
@@ -124,12 +124,12 @@ fn a_plain_launch_in_host_code_is_read_and_the_code_dropped() {
     {
         assert_has(
             &format!("{KERNEL}\n{host}"),
-            &["cudaMemsetAsync(d, 0,", "(128, 2); dim3 grid((size + 128 - 1) / 128);"],
+            &["cudaMemsetAsync(d, 0,", "(128, 2); dim3 grid(CEIL_DIV(size, 128));"],
         );
     }
     let two = "__global__ void a(float* x) {}\n__global__ void b(int n) {}\n\
         void go(float* x, int n) { int t = 32; a<<<n / t, t>>>(x); b<<<1, 1>>>(n); }";
-    assert_has(two, &["a<<<size / 32, 32>>>(d); b<<<1, 1>>>(size);"]);
+    assert_has(two, &["scale_a<<<size / 32, 32>>>(d); scale_b<<<1, 1>>>(size);"]);
 }
 
 #[test]

@@ -124,6 +124,15 @@ fn appended_arguments_clearing_and_shared_memory_use_the_launchs_stream() {
 }
 
 #[test]
+fn an_extent_that_is_passed_is_worked_out_once() {
+    let code = "// arg: unsigned all = old_grid.x * old_block.x\n// grid: (old_grid.x * old_block.x + 7) / 8\n\
+                __global__ void k(float* out, int n, unsigned all) {}";
+    let source = format!("{KERNEL}\nvoid run() {{\nk<<<g, 32>>>(p, m);\n}}");
+    let text = String::from_utf8(patched(source.as_bytes(), code).unwrap()).unwrap();
+    assert!(text.contains("dim3 grid((all + 7) / 8);"), "{text}");
+}
+
+#[test]
 fn a_launch_that_cannot_be_edited_keeps_its_geometry() {
     for (declarations, body) in
         [("#define GO k<<<1, 1>>>(p, 1)", "GO;"), ("", "cudaLaunchKernel((void*)k, g, b, args);")]

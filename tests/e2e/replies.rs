@@ -86,7 +86,10 @@ fn recipes_apply_by_name_and_to_a_models_own_kernel() {
 
     std::fs::remove_dir_all(folder.path("script")).unwrap();
     let mock = Mock::with_code(&folder, &[&own]);
-    let built_on = optimize(&folder, &mock, "grow.cu --max-candidates 1 --max-variants 4");
+    let built_on = folder.json(
+        &format!("optimize grow.cu --max-candidates 1 --max-variants 4 --endpoint {}", mock.url),
+        0,
+    );
     let title = built_on["candidates"][0]["title"].to_string();
     assert!(title.contains("Reply 0, then ") && built_on["outcome"] == "improved", "{built_on:#}");
 }

@@ -146,7 +146,7 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
     /// The built-in rewrites of a right candidate are variants of it too, and the one that takes its place is
     /// tuned in turn.
     fn apply_recipes(&self, trial: &mut Trial, budget: usize) -> Result<(), Error> {
-        if budget == 0 || self.limits.halt().is_some() {
+        if budget == 0 || !self.recipes.are_tried_unasked || self.limits.halt().is_some() {
             return Ok(());
         }
         let before = trial.proposal.clone();

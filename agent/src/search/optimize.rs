@@ -110,7 +110,13 @@ impl<'s> Search<'s> {
         let original = Original { context, project: &project, recordings: &recordings };
         let judge = Judge::new(original, &selection).map_err(Error::Inconclusive)?;
         let (rewrites, features) = self.study(original, &selection, extracted.as_ref(), true);
-        let recipes = Recipes::new(original, &selection, self.only, Some(rewrites.found.clone()));
+        let recipes = Recipes::new(
+            original,
+            &selection,
+            self.only,
+            Some(rewrites.found.clone()),
+            self.has_builtin(),
+        );
         let journal = Journal::create(Some(scratch.path()), "", None)?;
         let mut log = Log::new(journal, self.limits.began, context.progress);
         let mut search = KernelSearch::new(judge, recipes, self.limits, &mut log);
@@ -190,9 +196,9 @@ impl<'s> Search<'s> {
             };
             *started = Some(log.journal.clone());
 
-            let has_recipes = offers_recipes || matches!(self.seeds, Seeds::Builtin);
+            let has_recipes = offers_recipes || self.has_builtin();
             let offered = has_recipes.then(|| rewrites.found.clone());
-            let recipes = Recipes::new(original, selection, self.only, offered);
+            let recipes = Recipes::new(original, selection, self.only, offered, self.has_builtin());
             let mut search = KernelSearch::new(judge, recipes, self.limits, log);
             let share = self.limits.candidates / if self.endpoint.is_some() { 2 } else { 1 };
             let mut stop =
@@ -246,7 +252,7 @@ impl<'s> Search<'s> {
         let launch = typical_launch(&symbols[0], original.recordings);
         let extracted = extracted.map(|all| all.of_kernel(&symbols[0]));
         let facts = extracted.and_then(|extracted| extracted.facts(&symbols[0], launch.as_ref()));
-        let is_wanted = offers_recipes || matches!(self.seeds, Seeds::Builtin);
+        let is_wanted = offers_recipes || self.has_builtin();
         let rewrites = match (is_wanted, extracted, &facts, &launch) {
             (true, Some(extracted), Some(facts), Some(launch)) => {
                 let host_code = HostCode {
@@ -285,6 +291,10 @@ impl<'s> Search<'s> {
             Seeds::Builtin => Box::new(Builtin::new(rewrites, most)),
             Seeds::Nothing => Box::new(Builtin::new(Vec::new(), most)),
         }
+    }
+
+    fn has_builtin(&self) -> bool {
+        matches!(self.seeds, Seeds::Builtin)
     }
 
     fn is_interrupted(&self) -> bool {

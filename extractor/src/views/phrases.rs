@@ -194,7 +194,8 @@ impl KernelFacts {
                 .filter(|_| flops > 0);
             let intensity =
                 intensity.map(|(now, best)| format!("; {now:.2} flop/byte, at best {best:.2}"));
-            let in_sectors = self.sector_bytes().filter(|&all| all > moved + moved / 8);
+            let in_sectors =
+                self.sector_bytes().filter(|&all| all > moved.saturating_add(moved / 8));
             lines.push(format!(
                 "global traffic {}{} over {} of data{}",
                 bytes(moved),

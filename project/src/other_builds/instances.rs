@@ -81,9 +81,11 @@ fn check_left_out(
             format!("{}<{}>", checked.split('<').next().unwrap_or_default(), list.join(", "));
         let rebuilt = |project| with_instance(context, project, &name);
         let Some(own) = (position < MOST_INSTANCES).then(|| rebuilt(project)).flatten() else {
-            findings
-                .assumptions
-                .push(format!("{name} is always {checked}: no other could be checked"));
+            let known = Vec::from_iter(compiled.iter().map(|it| KernelName::of(it).qualified));
+            findings.assumptions.push(format!(
+                "{name} is always {}: no other could be checked; another `[[launch]]` in the spec adds one",
+                known.join(" or ")
+            ));
             continue;
         };
         let candidate;

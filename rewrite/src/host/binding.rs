@@ -122,11 +122,24 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
 
     pub(super) fn translate_all(&mut self, expressions: &[String]) -> Result<Vec<String>, Refusal> {
         let size = |expression: &String| {
-            let size = self.translate(expression)?;
+            let size = self.translate(&self.with_named_extents(expression))?;
             let is_int = |name: &str| self.is_int(name);
             Ok(with_own_ceil_div(&size, self.program, self.place, is_int).unwrap_or(size))
         };
         expressions.iter().map(size).collect()
+    }
+
+    /// An extent of the old grid that has a variable already is not multiplied out again.
+    fn with_named_extents(&self, expression: &str) -> String {
+        let is_extent = |value: &str| {
+            ["x", "y", "z"]
+                .iter()
+                .any(|axis| value == format!("old_grid.{axis} * old_block.{axis}"))
+        };
+        let named = self.plan.values.iter().filter(|it| is_extent(&it.value));
+        named.fold(expression.to_owned(), |text, it| {
+            text.replace(&format!("({} + ", it.value), &format!("({} + ", it.name))
+        })
     }
 
     fn is_int(&self, name: &str) -> bool {

@@ -35,6 +35,11 @@ impl Stem {
     }
 
     fn before(&self, name: &str) -> String {
+        if let [first, last] = &self.0[..]
+            && words_of(name).first() == Some(last)
+        {
+            return Self(vec![first.clone()]).before(name);
+        }
         let camel: String = self.0.iter().map(|word| capitalized(word)).collect();
         let starts_upper = |text: &str| text.starts_with(char::is_uppercase);
         match name.strip_prefix('k') {
@@ -88,6 +93,7 @@ mod tests {
                 "LAYER_ROWS_2"
             ]
         );
+        assert_eq!(stem.free_name("NORM_ROWS", |_| false), "LAYER_NORM_ROWS");
         assert_eq!(Stem::of("kernel_2").free_name("N", |_| false), "KERNEL_2_N");
     }
 }

@@ -291,6 +291,10 @@ impl Expr {
     /// The least precedence that the operand at `position` needs to go without parentheses.
     fn needed_at(&self, position: usize) -> usize {
         match (&self.op, position) {
+            // Few readers know that a sum binds more tightly than a shift.
+            (Op::Binary("<<" | ">>"), _) if !matches!(self.spelling, Spelling::Written(_)) => {
+                PREFIX
+            }
             (Op::Binary(_), _) => self.precedence() + position,
             (Op::Conditional, 0) => ASSIGNMENT + 1,
             (Op::Assign(_), 0) | (Op::Unary(_) | Op::Deref | Op::AddressOf | Op::Cast(_), _) => {

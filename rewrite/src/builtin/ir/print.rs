@@ -18,7 +18,7 @@ impl Kernel {
         Proposal {
             title: self.steps.join(", then "),
             moves: self.moves.clone(),
-            code: self.code(),
+            code: self.with_early_exits().code(),
             assumptions: self.assumptions.clone(),
         }
     }
@@ -185,6 +185,13 @@ impl Printer<'_> {
         };
         let bodies = stmt.bodies();
         let Some(body) = bodies.first() else { return self.moved(&head, old, indentation) };
+        if let Kind::If { then, otherwise, .. } = &stmt.kind
+            && let [exit @ Stmt { kind: Kind::Return(None) | Kind::Continue, written: None, .. }] =
+                &then[..]
+            && otherwise.is_empty()
+        {
+            return self.moved(&format!("{head} {}", head_of(exit)), old, indentation);
+        }
         let opening = match self.text.has_braces_on_own_line {
             true => format!("\n{old}{{"),
             false => " {".to_owned(),

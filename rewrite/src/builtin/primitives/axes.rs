@@ -122,8 +122,11 @@ impl Threads {
         let launched = self.kernel.grid[axis].clone() * self.kernel.block[axis].clone();
         let (extent, count) =
             self.guarded_extent(&index, axis, count, grids).unwrap_or_else(|| {
-                let limit =
-                    self.kernel.passed(["threads", "rows", "planes"][axis], &launched, Some(count));
+                let limit = self.kernel.passed(
+                    ["x_extent", "y_extent", "z_extent"][axis],
+                    &launched,
+                    Some(count),
+                );
                 let body = std::mem::take(&mut self.kernel.body);
                 self.kernel.body = vec![Stmt::when(Expr::from(&index).binary("<", limit), body)];
                 (launched, count)
@@ -178,6 +181,12 @@ impl Threads {
         let extent = |test: &Expr| {
             let (Op::Binary("<"), [left, bound]) = test.parts() else { return None };
             let bound = study.resolve(bound, &|var| var.space == Space::Register)?;
+            // A stencil starts past its border: `index + 1 < n - 1`.
+            let bound = match study.polynomial(left).plus(&own, -1).as_constant()? {
+                0 => bound,
+                offset @ 1.. if bound.ty == *INT => (bound - Expr::int(offset)).simplified(),
+                _ => return None,
+            };
             let count = study.recorded(&bound).filter(|&count| 0 < count && count <= launched)?;
             let is_on_host = |node: &&Expr| match &node.op {
                 Op::Var(var) => !study.is_changed(var) && var.value.is_some(),
@@ -188,9 +197,7 @@ impl Threads {
                 sizes.filter(|(_, it)| bound.vars().any(|var| var == *it)).map(|it| it.0).collect();
             let is_followed = sizes.is_empty()
                 || grids.grow_with(&[HostGrids::GRID, HostGrids::BLOCK], axis, &sizes);
-            let fits = study.polynomial(left) == own
-                && bound.nodes().iter().all(is_on_host)
-                && is_followed;
+            let fits = bound.nodes().iter().all(is_on_host) && is_followed;
             // The old launch may be valid where its guard lets no thread through.
             let may_vanish = bound.nodes().iter().any(|it| matches!(it.op, Op::Binary("-" | "/")));
             let at_least_one = || bound.clone().binary(">", 0).choose(bound.clone(), 1.into());

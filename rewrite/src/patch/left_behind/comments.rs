@@ -143,7 +143,7 @@ impl Change<'_, '_> {
         });
         let has_new_layout = self.has_new_launch && old_loops != new_loops;
         (has_new_layout && (tells_of_layout || tells_of_old_loop))
-            .then(|| "may tell of how the old kernel shared out its work".to_owned())
+            .then(|| "may be out of date".to_owned())
     }
 
     fn has_lost(&self, word: &str) -> bool {

@@ -19,9 +19,7 @@ __device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
 __global__ void center_rows(const float* __restrict__ x, float* y, int cols, unsigned blocks_x) {
     // Each warp does the work of one block.
     const unsigned block_x = blockIdx.x * WARPS + threadIdx.y;
-    if (block_x >= blocks_x) {
-        return;
-    }
+    if (block_x >= blocks_x) return;
     __shared__ float shift[WARPS];
     const float* row = x + block_x * cols;
     float own = 0;

@@ -17,9 +17,7 @@ __device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
 __global__ void interleaved_tree(const int* __restrict__ in, int* out, unsigned n, unsigned blocks_x) {
     // Each warp does the work of one block.
     const unsigned block_x = blockIdx.x * WARPS + threadIdx.y;
-    if (block_x >= blocks_x) {
-        return;
-    }
+    if (block_x >= blocks_x) return;
     int own_total = 0;
     if (block_x * (unsigned)128 + (threadIdx.x + (128 / 32 - 1) * 32) < n) {
         int in_items[128 / 32];

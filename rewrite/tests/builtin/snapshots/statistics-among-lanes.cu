@@ -1,6 +1,6 @@
 // grid: (old_grid.x * old_block.x + 128 / LANES - 1) / (128 / LANES)
 // block: LANES, 128 / LANES
-// arg: unsigned threads = old_grid.x * old_block.x
+// arg: unsigned x_extent = old_grid.x * old_block.x
 // arg: unsigned block_size = old_block.x
 // arg: unsigned blocks = old_grid.x
 // tune: LANES = 4, 8, 16, 32
@@ -58,20 +58,19 @@ __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     return value;
 }
 
-__global__ void statistics(const int* __restrict__ x, int* result, int n, unsigned threads, unsigned block_size, unsigned blocks) {
+__global__ void statistics(const int* __restrict__ x, int* result, int n, unsigned x_extent, unsigned block_size, unsigned blocks) {
     int own_part = (-2147483647 - 1);
     int own_part2 = 0;
     int own_part3 = 0;
-    if (blockIdx.x * (128 / LANES) + threadIdx.y < threads) {
-        __syncwarp(0xffffffffu >> 32 - LANES << threadIdx.y * LANES % 32);
+    if (blockIdx.x * (128 / LANES) + threadIdx.y < x_extent) {
+        __syncwarp((0xffffffffu >> (32 - LANES)) << (threadIdx.y * LANES % 32));
         for (int i = blockIdx.x * (128 / LANES) + threadIdx.y + (int)threadIdx.x * (block_size * blocks); i < n; i += block_size * blocks * LANES) {
-            if (x[i] != 0) {
-                own_part2 += x[i];
-                own_part = max(own_part, x[i]);
-                own_part3 += 1;
-            }
+            if (x[i] == 0) continue;
+            own_part2 += x[i];
+            own_part = max(own_part, x[i]);
+            own_part3 += 1;
         }
-        __syncwarp(0xffffffffu >> 32 - LANES << threadIdx.y * LANES % 32);
+        __syncwarp((0xffffffffu >> (32 - LANES)) << (threadIdx.y * LANES % 32));
     }
     const int combined3 = whole_block_sum<LANES * (128 / LANES), int>(own_part3, threadIdx.y * LANES + threadIdx.x);
     if (threadIdx.y * LANES + threadIdx.x == 0 && combined3 != 0) {

@@ -59,11 +59,10 @@ __global__ void statistics(const int* __restrict__ x, int* result, int n) {
     int own_part2 = 0;
     int own_part3 = 0;
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < (n); i += blockDim.x * gridDim.x) {
-        if (x[i] != 0) {
-            own_part2 += x[i];
-            own_part = max(own_part, x[i]);
-            own_part3 += 1;
-        }
+        if (x[i] == 0) continue;
+        own_part2 += x[i];
+        own_part = max(own_part, x[i]);
+        own_part3 += 1;
     }
     const int combined3 = whole_block_sum<128, int>(own_part3, threadIdx.x);
     if (threadIdx.x == 0 && combined3 != 0) {

@@ -1,6 +1,6 @@
 // grid: (old_grid.x * 128 + BLOCK_THREADS * ITEMS - 1) / (BLOCK_THREADS * ITEMS)
 // block: BLOCK_THREADS
-// arg: unsigned threads = old_grid.x * 128
+// arg: unsigned x_extent = old_grid.x * 128
 // tune: ITEMS = 4, 8, 16, 32
 constexpr int ITEMS = 4;  // elements for each thread
 constexpr int BLOCK_THREADS = 256;  // threads of a block
@@ -37,10 +37,10 @@ __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     return value;
 }
 
-__global__ void tree_into_atomic(const float* __restrict__ values, float* total, int n, unsigned threads) {
+__global__ void tree_into_atomic(const float* __restrict__ values, float* total, int n, unsigned x_extent) {
     const unsigned first = (blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS;
     float own_part = 0;
-    if (first + (ITEMS - 1) < threads && (int)(first + (ITEMS - 1)) < n &&
+    if (first + (ITEMS - 1) < x_extent && (int)(first + (ITEMS - 1)) < n &&
         (size_t)&values[(int)first] % alignof(Run<float, ITEMS>) == 0) {
         Run<float, ITEMS> values_items = *(const Run<float, ITEMS>*)&values[(int)first];
         #pragma unroll
@@ -52,12 +52,11 @@ __global__ void tree_into_atomic(const float* __restrict__ values, float* total,
     } else {
         #pragma unroll 1
         for (int item = 0; item < ITEMS; item++) {
-            if (first + item < threads) {
-                float partial;
-                int i = first + item;
-                partial = i < n ? values[i] : 0.0f;
-                own_part += partial;
-            }
+            if (first + item >= x_extent) continue;
+            float partial;
+            int i = first + item;
+            partial = i < n ? values[i] : 0.0f;
+            own_part += partial;
         }
     }
     const float combined = whole_block_sum<BLOCK_THREADS, float>(own_part, threadIdx.x);
