@@ -143,9 +143,34 @@ fn an_unclear_launch_and_hidden_state_are_still_refused() {
         "struct S { static __device__ int count(1); };",
         "__device__ void f() { CEIL_DIV({, }) int x = abort(); }",
         "#include <cub/../../etc/hostname>",
+        "#include <cuda_utils.cu>",
+        "#include <cuda/main.cu>",
+        "extern int *__shared__ a[], x{abort()};",
+        "int *__device__ f(), x = abort(); __device__ int *f() { return 0; }",
+        "struct S { S() { abort(); } }; S s[1 < 2], *__device__ f(); __device__ S *f() { return 0; }",
+        "struct S { static inline int *__device__ f(), x{abort()}; };",
+        "#define r$(a, b) b\n__device__ void f() { r$({,}) int x = abort(); }",
+        "__device__ const int t[1] = {0}, *state = t;",
+        "__device__ void f() { static __device__ int n(int{1}); }",
+        "struct cache {}; __device__ float cache(1);",
+        "#define A (\"any\")\n__device__ void f() { _Pragma A \"unroll\"; }",
+        "using",
+        "constexpr int A = 1;\u{a0}// note\nint b;",
     ] {
         assert!(patched(&format!("{KERNEL}\n{code}")).is_err(), "{code}");
     }
+}
+
+#[test]
+fn a_launch_that_would_grow_without_end_is_refused() {
+    let sum = |level: usize| {
+        format!("int v{level} = {};", vec![format!("v{}", level - 1); 20].join(" + "))
+    };
+    let locals: String = (1..8).map(sum).collect();
+    let wrapper = format!("void go() {{ int v0 = 1; {locals} scale<<<v7, 1>>>(x, n, s); }}");
+    assert!(patched(&format!("{KERNEL}\n{wrapper}")).is_err());
+    let nested = format!("// grid: {}sizeof(int)", "min(1, ".repeat(5000));
+    assert!(patched(&format!("{nested}\n{KERNEL}")).is_err());
 }
 
 proptest! {

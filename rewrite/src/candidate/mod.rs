@@ -225,7 +225,11 @@ fn new_items(
         let range = span(item);
         let rest_of_line = code[range.end..].split('\n').next().unwrap_or_default();
         let end = range.end
-            + if rest_of_line.trim_start().starts_with("//") { rest_of_line.len() } else { 0 };
+            + if rest_of_line.trim_ascii_start().starts_with("//") {
+                rest_of_line.len()
+            } else {
+                0
+            };
         let lead = &code[from..range.start];
         let mut lead = lead.strip_prefix('\n').unwrap_or(lead.trim_start_matches(' ')).to_owned();
         while lead.starts_with("\n\n") {
@@ -258,11 +262,13 @@ fn new_items(
         }
     }
     // `__device__ float cache(0);` looks like a prototype, and is a variable.
-    let is_prototype = |it: &&Item| {
-        let tokens = tokens::code(it.text.as_bytes());
-        is_device_function(&tokens) && tokens.last().is_some_and(|last| last.is(";"))
+    let is_function_up_to = |item: &Item, end: &str| {
+        let tokens = tokens::code(item.text.as_bytes());
+        is_device_function(&tokens) && tokens.last().is_some_and(|last| last.is(end))
     };
-    let has_body = |own: &Item| kept.iter().any(|it| it.names == own.names && !is_prototype(&it));
+    let is_prototype = |it: &&Item| is_function_up_to(it, ";");
+    let has_body =
+        |own: &Item| kept.iter().any(|it| it.names == own.names && is_function_up_to(it, "}"));
     if let Some(bare) = kept.iter().filter(is_prototype).find(|it| !has_body(it)) {
         refuse!("`{}` has no body", bare.text);
     }

@@ -9,9 +9,15 @@ use crate::source::items::{declared_names, function_name};
 use crate::{Refusal, refuse};
 
 const MAX_NESTING: i32 = 256;
-/// Those of the toolkit that no prefix below covers, and the standard ones that device code can use.
-const HEADERS: [&str; 31] = [
+/// Those of the toolkit that no folder below covers, and the standard ones that device code can use.
+const HEADERS: [&str; 37] = [
     "cuda.h",
+    "cuda_runtime.h",
+    "cuda_runtime_api.h",
+    "cuda_fp16.h",
+    "cuda_bf16.h",
+    "cuda_pipeline.h",
+    "cuda_pipeline_primitives.h",
     "device_launch_parameters.h",
     "device_functions.h",
     "vector_types.h",
@@ -43,7 +49,9 @@ const HEADERS: [&str; 31] = [
     "algorithm",
     "tuple",
 ];
-const HEADER_PREFIXES: [&str; 4] = ["cuda_", "cuda/", "cub/", "cooperative_groups/"];
+/// Each with the extension of its headers.
+const HEADER_FOLDERS: [(&str, &str); 3] =
+    [("cuda/", ""), ("cub/", ".cuh"), ("cooperative_groups/", ".h")];
 const NAMESPACES: [&str; 6] = ["cooperative_groups", "nvcuda", "wmma", "cub", "cuda", "std"];
 const NUMBER_TYPES: [&str; 16] = [
     "static", "const", "signed", "unsigned", "char", "short", "int", "long", "size_t", "float",
@@ -69,6 +77,14 @@ pub(super) fn spelling(code: &str, tokens: &[Token<'_>]) -> Result<(), Refusal> 
         *depth += depth_change(token);
         Some(*depth)
     });
+    // The compiler takes it for a letter.
+    if tokens
+        .iter()
+        .flat_map(|it| it.directive_parts().into_iter().chain([*it]))
+        .any(|it| it.is("$"))
+    {
+        refuse!("`$` is not allowed in a proposal");
+    }
     if depths.max() > Some(MAX_NESTING) {
         refuse!("brackets are nested more than {MAX_NESTING} deep");
     }
@@ -98,9 +114,11 @@ pub(super) fn spelling(code: &str, tokens: &[Token<'_>]) -> Result<(), Refusal> 
 }
 
 pub(crate) fn is_toolkit_header(name: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_/.".contains(c);
-    let has_prefix = HEADER_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-    HEADERS.contains(&name) || has_prefix && name.chars().all(is_plain) && !name.contains("..")
+    let is_in = |(folder, extension): &(&str, &str)| {
+        let path = name.strip_prefix(folder).and_then(|rest| rest.strip_suffix(extension));
+        path.is_some_and(|it| it.chars().all(|c| c.is_ascii_alphanumeric() || "_/".contains(c)))
+    };
+    HEADERS.contains(&name) || HEADER_FOLDERS.iter().any(is_in)
 }
 
 /// Whether the item is a function that only the device can call.
@@ -108,6 +126,24 @@ pub(crate) fn is_device_function(item: &[Token<'_>]) -> bool {
     let head = item.split(|token| token.is("{")).next().unwrap_or_default();
     let has = |word: &str| head.iter().any(|token| token.is(word));
     function_name(item).is_some() && has("__device__") && !(has("__host__") && has("constexpr"))
+}
+
+/// The `{` or `;` that ends a function's head, unless that declares something else too. In
+/// `int *__device__ f(), x{g()};` the variable is the host's.
+fn end_of_lone_head<'a>(declaration: &[Token<'a>]) -> Option<&'a str> {
+    let (mut at, mut angles, mut is_past_name) = (0, 0, false);
+    loop {
+        let token = declaration.get(at)?;
+        match token.text {
+            "{" | ";" => return Some(token.text),
+            "," if angles <= 0 => return None,
+            "<" if !is_past_name => angles += 1,
+            ">" if !is_past_name => angles -= 1,
+            "operator" => is_past_name = true,
+            _ => {}
+        }
+        at = tokens::closing(declaration, at)? + 1;
+    }
 }
 
 pub(super) fn macro_names<'a>(sources: impl Iterator<Item = &'a [u8]>) -> HashSet<&'a str> {
@@ -146,6 +182,9 @@ pub(super) fn role(
     };
     match (item[after_template].text, function_name(item)) {
         ("static_assert", _) => Ok(Role::Helper),
+        (_, Some(_)) if end_of_lone_head(item).is_none() => {
+            refuse!("`{summary}` must declare one function, and nothing else")
+        }
         (_, Some(name)) if has("__global__") => match only_kernel {
             Some(own) if name != own || !has_body => refuse!(
                 "give one kernel, {own}, with its body, or `// launch:` lines for others; `{summary}` is not it"
@@ -180,7 +219,7 @@ pub(super) fn role(
         }
         ("using", _) if is_import(item) => Ok(Role::Helper),
         ("struct" | "class" | "union" | "enum", _) if is_plain_type(item) => Ok(Role::Helper),
-        ("extern", _) if has("__shared__") && !has("=") => Ok(Role::Helper),
+        ("extern", _) if is_dynamic_shared(item) => Ok(Role::Helper),
         _ if is_device_table(item) => Ok(Role::Helper),
         _ if before_parameters.iter().any(|t| t.is("constexpr")) => Ok(Role::Constant),
         _ if is_plain_constant(item) => Ok(Role::Constant),
@@ -222,14 +261,22 @@ fn is_plain_type(item: &[Token<'_>]) -> bool {
 
 /// Whether what follows a `static` is a constant expression, or a device function with its body.
 fn holds_no_state(declaration: &[Token<'_>]) -> bool {
-    let length = declaration.iter().position(|it| it.is_any(&["{", ";"])).unwrap_or(0);
     let is_constant = declaration.get(1).is_some_and(|next| next.is("constexpr"));
-    is_constant || is_device_function(declaration) && declaration[length].is("{")
+    is_constant || is_device_function(declaration) && end_of_lone_head(declaration) == Some("{")
+}
+
+/// `extern __shared__ float pool[];`
+fn is_dynamic_shared(item: &[Token<'_>]) -> bool {
+    matches!(item, [_, mark, .., open, close, _] if mark.is("__shared__") && open.is("[") && close.is("]"))
+        && !item.iter().any(|token| token.is_any(&[",", "{", "="]))
 }
 
 /// `using namespace cub;` or `using std::size_t;`.
 fn is_import(item: &[Token<'_>]) -> bool {
-    let mut path = item[1..item.len() - 1].iter().skip_while(|token| token.is("namespace"));
+    let mut path = item[1..]
+        .iter()
+        .take_while(|token| !token.is(";"))
+        .skip_while(|token| token.is("namespace"));
     path.next().is_some_and(|first| first.is_any(&NAMESPACES) || first.is("cg"))
         && path.all(|token| token.is_word() || token.is("::"))
 }
@@ -244,6 +291,7 @@ fn is_device_table(item: &[Token<'_>]) -> bool {
         && kind
             .iter()
             .all(|it| it.is_any(&NUMBER_TYPES) || it.is_any(&["__constant__", "__device__"]))
+        && tokens::split_list(item, false).len() == 1
         && !item.windows(2).any(|pair| pair[0].is_word() && pair[1].is("("))
 }
 
@@ -299,10 +347,8 @@ fn contents(tokens: &[Token<'_>], macros: Option<&HashSet<&str>>) -> Result<(), 
         let is_raw_string = token.kind == Kind::Literal
             && (token.text.starts_with('R')
                 || (at > 0 && tokens[at - 1].is_word() && tokens[at - 1].end == token.start));
-        let unrolls = tokens.get(at + 2).is_some_and(|text| {
-            text.text.trim_end_matches(|c: char| c.is_ascii_digit() || "\" ".contains(c))
-                == "\"unroll"
-        });
+        let unrolls = matches!(&tokens[at..], [_, open, text, close, ..] if open.is("(") && close.is(")")
+            && text.text.trim_end_matches(|c: char| c.is_ascii_digit() || "\" ".contains(c)) == "\"unroll");
         if is_digraph
             || is_raw_string
             || token.is("_Pragma") && !unrolls

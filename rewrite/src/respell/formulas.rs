@@ -7,7 +7,7 @@ use warpsmith_syntax::tokens::{self, Kind, Token, closing, one_line, split_list}
 use crate::source::items::function_name;
 
 const MOST_ROUNDS: usize = 16;
-const LONGEST_EXPRESSION: usize = 4000;
+pub(super) const LONGEST_EXPRESSION: usize = 1000;
 
 #[derive(Clone)]
 pub(super) struct Formula {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use warpsmith_syntax::tokens::{self, Token, closing, depth_change, one_line, span, split_list};
 
 use super::Program;
-use super::formulas::{operand, replaced};
+use super::formulas::{LONGEST_EXPRESSION, operand, replaced};
 use super::launch_lines::launch_comments;
 use super::names::is_in;
 use crate::KernelSource;
@@ -212,7 +212,7 @@ impl<'t, 'a> Wrapper<'t, 'a> {
             is_clear = value.is_some();
             Some((operand(&value?), if axis.is_some() { 3 } else { 1 }))
         });
-        is_clear.then_some(text)
+        (is_clear && text.len() <= LONGEST_EXPRESSION).then_some(text)
     }
 }
 

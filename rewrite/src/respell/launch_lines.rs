@@ -8,7 +8,7 @@ use warpsmith_syntax::tokens::{
 };
 
 use super::Program;
-use super::formulas::{Formula, Formulas, operand, replaced, written_out};
+use super::formulas::{Formula, Formulas, LONGEST_EXPRESSION, operand, replaced, written_out};
 use crate::Parameter;
 use crate::candidate::constant_macros;
 use crate::source::edit::{Edit, edited};
@@ -51,10 +51,12 @@ pub(super) fn as_arithmetic(code: &str, program: &Program<'_>) -> String {
     let hoistable = kernel_constants(&items, program, &mut formulas);
 
     let block = comments.iter().find(|it| it.key == "block").map(|it| &code[it.value.clone()]);
+    let block = block.filter(|sizes| sizes.len() <= LONGEST_EXPRESSION);
     let (mut edits, mut used) = (Vec::new(), HashSet::new());
     for LaunchComment { key, value } in &comments {
         let old = &code[value.clone()];
         let new = match &**key {
+            _ if old.len() > LONGEST_EXPRESSION => continue,
             "tune" => old.replace(';', "\n// tune:").trim_end_matches("\n// tune:").to_owned(),
             _ => {
                 with_common_types(&plain(old, block.filter(|_| key != "block"), &formulas), program)
