@@ -70,9 +70,8 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
                 Turn::Try(proposals) => proposals,
                 Turn::Stop(stop) => return Ok(stop),
             };
-            let mut trials = self.judge.rank(self.log.next_number(), proposals)?;
-            self.check_and_tune(&mut trials)?;
-            self.judge.find_new_best(&mut trials, self.beam.standard())?;
+            let ranked = self.judge.rank(self.log.next_number(), proposals)?;
+            let mut trials = self.find_best(ranked)?;
 
             trials.sort_by_key(|trial| trial.number);
             proposer.learn(&trials);
@@ -86,11 +85,41 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
         }
     }
 
-    /// `trials` come fastest first, and each that is worth tuning gets half of the variants left.
-    fn check_and_tune(&mut self, trials: &mut [Trial]) -> Result<(), Error> {
+    /// Rewrites that rank too low get their turn if one that outranked them fails its full check.
+    fn find_best(&mut self, mut waiting: Vec<Trial>) -> Result<Vec<Trial>, Error> {
+        let mut judged: Vec<Trial> = Vec::new();
+        let mut best = self.beam.standard();
+        loop {
+            let outranked = self.check_and_tune(&mut waiting, best.as_ref())?;
+            let mut trials: Vec<_> =
+                waiting.extract_if(.., |it| !outranked.contains(&it.number)).collect();
+            self.judge.find_new_best(&mut trials, best.clone())?;
+            if let Some(winner) = trials.iter().find(|it| it.is_best_so_far) {
+                best = Some(winner.standard());
+                judged.iter_mut().for_each(|it| it.is_best_so_far = false);
+            }
+            let has_lost_a_leader =
+                trials.iter().any(|it| it.checked == Some(Depth::Full) && it.is_rejected());
+            judged.append(&mut trials);
+            if !has_lost_a_leader || self.limits.halt().is_some() {
+                waiting.iter_mut().for_each(Trial::pass_over);
+                judged.append(&mut waiting);
+                return Ok(judged);
+            }
+        }
+    }
+
+    /// `trials` come fastest first, and each that is worth tuning gets half of the variants left. Gives the
+    /// numbers of those that rank too low for a check.
+    fn check_and_tune(
+        &mut self,
+        trials: &mut [Trial],
+        best: Option<&Standard>,
+    ) -> Result<Vec<usize>, Error> {
         let mut variants_left = self.limits.variants;
-        let mut to_beat = self.beam.standard();
+        let mut to_beat = best.cloned();
         let mut right_ones = 0;
+        let mut outranked = Vec::new();
         let small_one = small_alternative(trials, &self.judge.selection.source.text);
         for trial in trials.iter_mut() {
             if let Some(first) = self.earlier_with_same_ptx(trial) {
@@ -103,7 +132,7 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
                 if Some(trial.number) == small_one {
                     self.judge.check_quickly(trial)?;
                 } else {
-                    trial.pass_over();
+                    outranked.push(trial.number);
                 }
                 continue;
             }
@@ -118,12 +147,10 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
         }
         let checked = trials.iter_mut().filter(|it| it.checked.is_some());
         let fastest = checked.max_by(|a, b| a.saved_us().total_cmp(&b.saved_us()));
-        if let Some(trial) =
-            fastest.filter(|it| is_worth_building_on(it, self.beam.standard().as_ref()))
-        {
+        if let Some(trial) = fastest.filter(|it| is_worth_building_on(it, best)) {
             self.apply_recipes(trial, variants_left)?;
         }
-        Ok(())
+        Ok(outranked)
     }
 
     /// Variants are ranked but not numbered, and the fastest takes the candidate's place. Gives how
