@@ -89,8 +89,9 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
     fn find_best(&mut self, mut waiting: Vec<Trial>) -> Result<Vec<Trial>, Error> {
         let mut judged: Vec<Trial> = Vec::new();
         let mut best = self.beam.standard();
+        let mut variants_left = self.limits.variants;
         loop {
-            let outranked = self.check_and_tune(&mut waiting, best.as_ref())?;
+            let outranked = self.check_and_tune(&mut waiting, best.as_ref(), &mut variants_left)?;
             let mut trials: Vec<_> =
                 waiting.extract_if(.., |it| !outranked.contains(&it.number)).collect();
             self.judge.find_new_best(&mut trials, best.clone())?;
@@ -115,8 +116,8 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
         &mut self,
         trials: &mut [Trial],
         best: Option<&Standard>,
+        variants_left: &mut usize,
     ) -> Result<Vec<usize>, Error> {
-        let mut variants_left = self.limits.variants;
         let mut to_beat = best.cloned();
         let mut right_ones = 0;
         let mut outranked = Vec::new();
@@ -139,7 +140,7 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             self.judge.check_quickly(trial)?;
             right_ones += usize::from(!trial.is_rejected());
             if is_hopeful(trial, to_beat.as_ref()) {
-                variants_left -= self.tune(trial, variants_left.div_ceil(2))?;
+                *variants_left -= self.tune(trial, variants_left.div_ceil(2))?;
             }
             if trial.speedup() > trial.speedup_to_match(to_beat.as_ref()) {
                 to_beat = Some(trial.standard());
@@ -148,7 +149,7 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
         let checked = trials.iter_mut().filter(|it| it.checked.is_some());
         let fastest = checked.max_by(|a, b| a.saved_us().total_cmp(&b.saved_us()));
         if let Some(trial) = fastest.filter(|it| is_worth_building_on(it, best)) {
-            self.apply_recipes(trial, variants_left)?;
+            *variants_left -= self.apply_recipes(trial, *variants_left)?;
         }
         Ok(outranked)
     }
@@ -171,22 +172,22 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
     }
 
     /// The built-in rewrites of a right candidate are variants of it too, and the one that takes its place is
-    /// tuned in turn.
-    fn apply_recipes(&self, trial: &mut Trial, budget: usize) -> Result<(), Error> {
+    /// tuned in turn. Gives how many were compiled.
+    fn apply_recipes(&self, trial: &mut Trial, budget: usize) -> Result<usize, Error> {
         if budget == 0 || !self.recipes.are_tried_unasked || self.limits.halt().is_some() {
-            return Ok(());
+            return Ok(0);
         }
         let before = trial.proposal.clone();
         let rewrites = self.recipes.on(Some(&before.code));
         let proposals: Vec<_> = rewrites.iter().take(budget).map(|it| before.then(it)).collect();
-        let spent = proposals.len();
+        let mut spent = proposals.len();
         let (mut variants, _) = self.judge.rank_variants(trial.number, proposals)?;
         variants.retain(|variant| variant.speedup() > LEAST_GAIN_OF_A_RECIPE * trial.speedup());
         self.judge.adopt(trial, variants)?;
         if trial.proposal.code != before.code {
-            self.tune(trial, budget - spent)?;
+            spent += self.tune(trial, budget - spent)?;
         }
-        Ok(())
+        Ok(spent)
     }
 
     /// Only a candidate of an earlier round has a verdict to take over.
