@@ -100,7 +100,8 @@ impl<'a> Judge<'a> {
 
     /// Puts in the place of `trial` the fastest of its `variants` that gains, and passes a quick check.
     pub(crate) fn adopt(&self, trial: &mut Trial, mut variants: Vec<Trial>) -> Result<(), Error> {
-        variants.retain(|variant| variant.speedup() > LEAST_GAIN * trial.speedup());
+        variants.retain(|it| it.speedup() > LEAST_GAIN * trial.speedup());
+        variants.retain(|it| trial.checked.is_some() || it.promises_a_gain());
         sort_fastest_first(&mut variants);
         for mut variant in variants.into_iter().take(MOST_VARIANTS_CHECKED) {
             self.run_quick_check(&mut variant)?;
@@ -126,6 +127,9 @@ impl<'a> Judge<'a> {
                 && let Some(unvaried) = trial.unvaried.take()
             {
                 *trial = *unvaried;
+                if trial.checked.is_none() {
+                    self.run_quick_check(trial)?;
+                }
             } else if trial.displaces(best.as_ref()) {
                 winner = Some(trial.number);
                 best = Some(trial.standard());

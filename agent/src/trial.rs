@@ -173,6 +173,11 @@ impl Trial {
         self.judgement.reason.is_some()
     }
 
+    /// Whether its forecast is enough for a patch.
+    pub(crate) fn promises_a_gain(&self) -> bool {
+        self.judgement.speedup.as_ref().is_some_and(|own| own.beats(1.0))
+    }
+
     /// Never by a forecast alone.
     pub(crate) fn beats(&self, speedup: f64) -> bool {
         self.checked.is_some()

@@ -137,11 +137,18 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
                 }
                 continue;
             }
-            self.judge.check_quickly(trial)?;
-            right_ones += usize::from(!trial.is_rejected());
+            // A rewrite is seldom wrong and often gains nothing, so it is tuned before its check.
+            if !trial.is_ranked_rewrite() {
+                self.judge.check_quickly(trial)?;
+            }
             if is_hopeful(trial, to_beat.as_ref()) {
                 *variants_left -= self.tune(trial, variants_left.div_ceil(2))?;
             }
+            if trial.checked.is_none() && trial.promises_a_gain() {
+                self.judge.check_quickly(trial)?;
+            }
+            right_ones += usize::from(!trial.is_rejected());
+            outranked.extend(trial.checked.is_none().then_some(trial.number));
             if trial.speedup() > trial.speedup_to_match(to_beat.as_ref()) {
                 to_beat = Some(trial.standard());
             }

@@ -85,7 +85,7 @@ impl Comparison<'_> {
             show(found),
             show(expected),
         );
-        let reason = if wrong as f64 <= (4.0 * self.tolerance.unstable_share * total as f64).ceil()
+        let reason = if self.tolerance.may_be_rounding([wrong, total], needed)
         {
             Reason::unsupported(format!(
                 "{message}; rounding alone changes the original as much, so neither can be called wrong"

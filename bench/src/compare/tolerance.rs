@@ -10,6 +10,10 @@ use super::STRETCH_BYTES;
 
 /// Rounding is never allowed to explain more than this share of a typical value.
 const LARGEST_ROUNDING_ERROR: f64 = 1e-3;
+/// A result that rounding changes by this share has crossed a threshold, and another may jump by any amount.
+const LEAST_JUMP: f64 = 0.05;
+/// Results that only drift may differ by this many times the drift.
+const UNSTABLE_MARGIN: f64 = 16.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tolerance {
@@ -24,7 +28,10 @@ pub(crate) struct Tolerance {
     /// A relative difference that is always allowed.
     floor: f64,
     /// The share of results that rounding alone changes by more than the tolerance, as at a threshold.
-    pub(crate) unstable_share: f64,
+    pub(super) unstable_share: f64,
+    /// The largest of those changes, as a share of the result or of a typical one.
+    #[serde(default)]
+    largest_unstable_change: f64,
     /// The mean size of the results; zero for what is only moved.
     #[serde(default)]
     pub(super) typical: f64,
@@ -48,6 +55,7 @@ impl Tolerance {
             relative: None,
             floor: 0.0,
             unstable_share: 0.0,
+            largest_unstable_change: 0.0,
             typical: 0.0,
         }
     }
@@ -102,6 +110,8 @@ impl Tolerance {
             let noise = errors.into_iter().filter(|&error| error <= limit).fold(0.0, f64::max);
             if !errors.iter().all(|&error| error <= limit) {
                 tolerance.unstable_share += 1.0 / count;
+                let changes = [jittered, inflated].map(|it| tolerance.needed(exact, it).min(1.0));
+                tolerance.largest_unstable_change = changes.into_iter().fold(tolerance.largest_unstable_change, f64::max);
             }
             tolerance.absolute = tolerance.absolute.max(noise);
             tolerance.largest = tolerance.largest.max(exact.abs());
@@ -112,6 +122,13 @@ impl Tolerance {
         let has_no_cancellation =
             count >= 256.0 && relative_max < cap && relative_max <= 16.0 * relative_sum / count;
         Self { relative: has_no_cancellation.then_some(2.0 * relative_max), ..tolerance }
+    }
+
+    /// Whether rounding alone could spoil `wrong` of `total` results so that they need this tolerance.
+    pub(super) fn may_be_rounding(&self, [wrong, total]: [usize; 2], needed: f64) -> bool {
+        let has_jumps = self.largest_unstable_change >= LEAST_JUMP || self.largest_unstable_change == 0.0;
+        wrong as f64 <= (4.0 * self.unstable_share * total as f64).ceil()
+            && (has_jumps || needed <= UNSTABLE_MARGIN * self.largest_unstable_change)
     }
 
     /// The most that rounding may explain in a result of this size.
@@ -208,6 +225,14 @@ mod tests {
         let tolerance = derive(&exact, &flipped);
         assert!(!tolerance.accepts(1.0, 0.999));
         assert!((tolerance.unstable_share - 0.01).abs() < 1e-9);
+    }
+
+    #[test]
+    fn results_that_drift_with_rounding_excuse_no_gross_difference() {
+        let drifting = derive(&[1.0; 100], &[1.002; 100]);
+        assert!(drifting.may_be_rounding([100, 100], 0.01));
+        assert!(!drifting.may_be_rounding([100, 100], 7.0));
+        assert!(derive(&[1.0; 100], &[0.0; 100]).may_be_rounding([100, 100], 7.0));
     }
 
     #[test]

@@ -377,7 +377,8 @@ impl Instance {
 fn kind_of(change: &Change, seed: &Seed) -> Option<&'static str> {
     Some(match *change {
         Change::Float { .. } | Change::RecordedScalars => "float arguments",
-        Change::Floats { .. } => "unusual values",
+        Change::Floats { .. } | Change::Between { .. } => "unusual values",
+        Change::Layout { .. } => "patterns in the data",
         Change::Pointer(_) => "null pointers",
         Change::Integers { .. }
         | Change::Keys { .. }

@@ -31,7 +31,10 @@ const MOST_BISECTIONS: usize = 6;
 const LARGEST_CHEAP_BOUNDARY: i64 = 64;
 
 #[derive(Default)]
-pub(super) struct Boundaries(BTreeSet<i64>);
+pub(super) struct Boundaries {
+    values: BTreeSet<i64>,
+    block_widths: BTreeSet<i64>,
+}
 
 impl Boundaries {
     pub(super) fn learn(&mut self, coverage: &Coverage) {
@@ -43,7 +46,7 @@ impl Boundaries {
                 {
                     // nvcc turns `i < 8` into `i > 7` as it likes.
                     let is_one_less = (least as u64 + 1).is_multiple_of(4);
-                    self.0.insert(least as i64 + i64::from(is_one_less));
+                    self.values.insert(least as i64 + i64::from(is_one_less));
                 }
             }
         }
@@ -59,17 +62,23 @@ impl Boundaries {
             .map(|kernel| build.module.array_bytes(kernel))
             .unwrap_or_default();
         let block = call.launch.block;
+        self.block_widths.insert(block[0].into());
         let sizes = arrays
             .into_iter()
             .map(|bytes| bytes / 4)
             .chain(block)
             .chain([32, block.iter().product()]);
-        self.0.extend(sizes.map(i64::from).filter(|&size| size > 2));
+        self.values.extend(sizes.map(i64::from).filter(|&size| size > 2));
+    }
+
+    /// How far apart one thread's elements may lie: a block's width, or a warp's.
+    pub(super) fn thread_gaps(&self) -> impl Iterator<Item = i64> {
+        self.block_widths.iter().copied().filter(|&width| width > 1 && width != 32).chain([32])
     }
 
     /// Ascending.
     pub(super) fn values(&self) -> impl Iterator<Item = i64> {
-        self.0.iter().copied()
+        self.values.iter().copied()
     }
 }
 
@@ -281,7 +290,7 @@ impl<'a> Explorer<'a> {
         let values = self
             .values(parent)
             .into_iter()
-            .filter(|it| [Values::Tied, Values::Spiked, Values::Ridged].contains(&it.values));
+            .filter(|it| [Values::Tied, Values::Spiked].contains(&it.values));
         let recipes: Vec<Recipe> = values
             .chain(self.peaks(parent))
             .chain(self.slow_decay(parent))
@@ -289,7 +298,9 @@ impl<'a> Explorer<'a> {
             .chain(self.integer_shapes(parent))
             .take((share / parent.cost) as usize)
             .collect();
-        recipes.iter().try_for_each(|recipe| self.visit(recipe, 2 * parent.made.cost).map(drop))
+        recipes.iter().try_for_each(|recipe| self.visit(recipe, 2 * parent.made.cost).map(drop))?;
+        let recipes = self.one_threads_values(parent);
+        recipes.iter().try_for_each(|recipe| self.visit(recipe, self.budget / 20).map(drop))
     }
 
     /// A size well past where either kernel's grid stops growing with it, if one does.

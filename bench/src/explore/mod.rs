@@ -5,22 +5,20 @@ mod assumptions;
 mod boundaries;
 mod condition;
 mod data;
-mod havoc;
+mod draws;
+mod joint_sizes;
 mod launch_limits;
 mod mutations;
 mod pairs;
 mod ranges;
 mod reach;
+mod settings;
 mod standing;
 mod visit;
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
-
-use rand::SeedableRng;
-use rand::rngs::SmallRng;
-use rand::seq::IndexedRandom;
 
 use crate::judge::{Judge, Meter, Stop};
 use crate::oracle::{Change, Grain, MadeUp, Recipe, Seed};
@@ -34,9 +32,9 @@ use reach::Reached;
 /// The search's share of `--budget`. Each of its cases runs about five times.
 const BUDGET_SHARE: u64 = 10;
 const LEAST_BUDGET: u64 = 15_000_000;
+/// A quick check fills no larger buffers with fresh values.
+const LARGEST_QUICK_BYTES: usize = 16 << 20;
 const QUICK_SHARE: u64 = 8;
-/// The search ends once this many random cases in a row reach nothing new.
-const PATIENCE: usize = 48;
 /// A full check tries these many kinds of values even where each costs more than the budget.
 const LEAST_CASES: usize = 8;
 
@@ -78,6 +76,8 @@ struct Explorer<'a> {
     notable_sizes: Vec<Visit>,
     /// What the program may well do, and both kernels agreed on.
     agreed: Vec<(Recipe, u64)>,
+    /// The most that each size has been in a case that agreed.
+    largest_sizes: Vec<i64>,
     /// The case that all others start from.
     base: Option<Visit>,
 }
@@ -120,6 +120,7 @@ pub(crate) fn explore(
             corpus: Vec::new(),
             notable_sizes: Vec::new(),
             agreed: Vec::new(),
+            largest_sizes: vec![1; seed.sizes.len()],
             base: None,
         };
         explorer.watch_recorded_launch()?;
@@ -160,14 +161,14 @@ impl Explorer<'_> {
         self.follow_recorded_sizes(base)?;
         self.try_further(base, [self.limits(base), self.all_at_their_limits(base)].concat(), 10)?;
         self.try_further(base, self.factored(base), 5)?;
-        self.try_further(base, self.random_sizes(base), 15)?;
         self.try_further(base, self.grown_together(base), 25)?;
         let opened = choices.into_iter().filter(|it| it.is_new);
         self.follow_paths(
             mixed.into_iter().chain(fast_path).chain(opened).chain(sentinels).collect(),
         )?;
-        self.wander()?;
-        self.try_pairs(base, 40)?;
+        let usual = self.usual_case(base)?;
+        self.try_pairs(base, &usual, 40)?;
+        self.try_draws(base, &usual, if self.depth == Depth::Full { 60 } else { 10 })?;
         self.find_launch_limits()
     }
 
@@ -218,7 +219,8 @@ impl Explorer<'_> {
     fn find_base(&mut self) -> Result<Option<Visit>, Stop> {
         let small = self.judge.oracle.base(self.seed).recipe.clone();
         let small = small.map(|it| self.meeting_the_condition(it));
-        for recipe in small.into_iter().chain(self.seed.ordinary_recipes()) {
+        let is_affordable = self.depth == Depth::Full || self.seed.inputs.bytes() <= LARGEST_QUICK_BYTES;
+        for recipe in small.into_iter().chain(self.seed.ordinary_recipes().filter(|_| is_affordable)) {
             self.base =
                 self.visit(&recipe, self.budget)?.filter(|visit| visit.made.case.has_results());
             if self.base.is_some() {
@@ -250,34 +252,6 @@ impl Explorer<'_> {
         }
         visits.extend(self.try_all(parent, recipes, percent)?);
         Ok(visits)
-    }
-
-    /// Makes random changes to the cases that reached something new.
-    fn wander(&mut self) -> Result<(), Stop> {
-        let (mut random, mut idle) = (SmallRng::seed_from_u64(1), 0);
-        while idle < PATIENCE && self.has_budget(100) {
-            let Some(parent) = self.corpus.choose(&mut random).cloned() else { break };
-            let kinds = [
-                Self::choices,
-                Self::shapes,
-                Self::values,
-                Self::integer_shapes,
-                Self::compared_values,
-                Self::at_boundaries,
-            ];
-            let lists: Vec<Vec<Recipe>> = kinds
-                .iter()
-                .map(|kind| kind(self, &parent))
-                .filter(|list| !list.is_empty())
-                .collect();
-            let Some(recipe) = lists.choose(&mut random).and_then(|list| list.choose(&mut random))
-            else {
-                break;
-            };
-            let visit = self.visit(recipe, self.allowance(&parent))?;
-            idle = if visit.is_some_and(|visit| visit.is_new) { 0 } else { idle + 1 };
-        }
-        Ok(())
     }
 
     fn try_all(

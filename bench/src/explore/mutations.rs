@@ -150,10 +150,9 @@ impl Explorer<'_> {
         [parent.with(changes), recipes].concat()
     }
 
-    /// Each float argument in turn: as recorded, with the other sign, and close to 1 if it may be a decay.
-    pub(super) fn each_scalar(&self, parent: &Visit) -> Vec<Recipe> {
-        let mut changes = Vec::new();
-        for (scalar, recorded) in self.seed.float_values(&self.seed.call).into_iter().enumerate() {
+    /// The float arguments that may change alone, each with its recorded value.
+    pub(super) fn free_scalars(&self, parent: &Visit) -> Vec<(usize, f64)> {
+        let is_free = |&(scalar, recorded): &(usize, f64)| {
             let float = &self.seed.floats[scalar];
             // The ends of a range must keep their order.
             let is_bound = parent.made.coverage.comparisons.iter().any(|it| {
@@ -161,9 +160,15 @@ impl Explorer<'_> {
                     !(it.is_equality || it.tests_for_nan || it.sources.contains(&Source::Literal));
                 is_ordering && it.sources.iter().any(|&source| float.is_at(source))
             });
-            if float.may_be_identity || is_bound || recorded == 0.0 {
-                continue;
-            }
+            !float.may_be_identity && !is_bound && recorded != 0.0
+        };
+        self.seed.float_values(&self.seed.call).into_iter().enumerate().filter(is_free).collect()
+    }
+
+    /// Each float argument in turn: as recorded, with the other sign, and close to 1 if it may be a decay.
+    pub(super) fn each_scalar(&self, parent: &Visit) -> Vec<Recipe> {
+        let mut changes = Vec::new();
+        for (scalar, recorded) in self.free_scalars(parent) {
             let is_epsilon = (0.0..1e-3).contains(&recorded);
             let values = [
                 Some(recorded),

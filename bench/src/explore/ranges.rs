@@ -105,7 +105,7 @@ impl Ranges {
             parts.push(format!("no buffer over {} KiB", grouped(kib as i64)));
         }
         let floats = self.floats.iter().map(|(name, &ends)| {
-            let [low, high, nearest] = ends.map(to_four_digits);
+            let [low, high, nearest] = ends.map(|it| Number::rounded(it, 4));
             if low == high {
                 format!("{name} = {low}")
             } else if ends[0] <= 0.0 && ends[1] >= 0.0 {
@@ -157,16 +157,12 @@ impl Ranges {
         let spelled =
             |case: &Vec<i64>| Vec::from_iter(case.iter().map(|&it| grouped(it))).join(" × ");
         let cases: Vec<String> = cases.iter().map(spelled).collect();
-        Some(format!("with several large, {} up to {}", names.join(" × "), cases.join(" or ")))
+        Some(format!("the largest together were {} = {}", names.join(" × "), cases.join(" or ")))
     }
 }
 
 fn is_count(role: Role) -> bool {
     matches!(role, Role::Extent | Role::Small)
-}
-
-fn to_four_digits(value: f64) -> Number {
-    Number::new(format!("{value:.3e}").parse().unwrap_or(value))
 }
 
 impl Range {

@@ -18,6 +18,8 @@ const TESTS: [&str; 8] =
 const LARGEST_USUAL_VALUE: f64 = 1e9;
 /// Another formula may lose this much on values that were chosen to be awkward.
 const AWKWARD_TOLERANCE: f64 = 1e-3;
+/// A difference below this share of the results may be one unlucky rounding.
+pub(super) const NEAR_MISS: f64 = 1e-2;
 
 pub(super) enum Standing {
     /// With words on the cause, and on the option that would accept it.
@@ -38,8 +40,13 @@ impl Explorer<'_> {
     ) -> Standing {
         let (case, recipe) = (&made.case, &made.recipe);
         let is_misaligned = |change: &Change| matches!(change, Change::Misalign(_));
+        let has_drawn_range = recipe.changes.iter().any(|it| matches!(it, Change::Between { .. }));
+        let has_layout = recipe.changes.iter().any(|it| matches!(it, Change::Layout { .. }));
         match (difference.cause, self.condition(made)) {
             (Cause::OverBudget, _) => return Standing::Void,
+            // Some range of values costs any other formula a few digits.
+            (Cause::Rounding | Cause::Results(..=NEAR_MISS), _) if has_drawn_range => return Standing::Void,
+            (Cause::Rounding, _) if has_layout => return Standing::Void,
             // A path for pointers that are not aligned has to be right.
             (_, Some(_))
                 if recipe.changes.iter().any(is_misaligned)
@@ -60,6 +67,7 @@ impl Explorer<'_> {
                         | Change::Peak { .. }
                         | Change::Beyond { .. }
                         | Change::Float { .. }
+                        | Change::Layout { .. }
                 )
             });
         match difference.cause {
@@ -142,6 +150,10 @@ impl Explorer<'_> {
                             || !self.is_compared_with_zero(&seed.floats[scalar])) =>
                 {
                     return differs(format!("{} is not 0", seed.floats[scalar].name));
+                }
+                Change::Between { buffer, ends: [low, high] } if !is_ordinary_range(low.get(), high.get()) => {
+                    let what = format!("the values in {} are not like those from {low} to {high}", name(buffer));
+                    return differs(what).map(|limit| limit.keyed(&format!("range of {}", name(buffer))));
                 }
                 Change::Table(buffer) => {
                     return Some(Limit::other(
@@ -370,6 +382,7 @@ impl Explorer<'_> {
             .enumerate()
             .filter(|(_, it)| it.contents.is_read && it.contents.plain_floats().is_some());
         let tied = recipe.changes.iter().find_map(|change| match *change {
+            Change::Layout { buffer, layout } if layout.has_ties() => Some(buffer),
             Change::Keys { buffer, .. }
             | Change::Integers {
                 buffer,
@@ -395,6 +408,12 @@ impl Explorer<'_> {
             String::new()
         }
     }
+}
+
+/// Whether any program might have such data: of a moderate size, spread out, and with an `exp` that counts.
+fn is_ordinary_range(low: f64, high: f64) -> bool {
+    let size = low.abs().max(high.abs());
+    (1e-2..=128.0).contains(&size) && high - low >= size / 16.0 && high > -8.0
 }
 
 pub(super) fn tested_for_zero(coverage: &Coverage) -> impl Iterator<Item = Source> {

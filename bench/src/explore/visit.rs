@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::standing::{Standing, tested_for_zero};
+use super::standing::{NEAR_MISS, Standing, tested_for_zero};
 use super::{Explorer, Visit};
 use crate::case::Geometry;
 use crate::judge::{Cause, Difference, Emulated, Stop, emulate, is_accepted};
@@ -12,8 +12,6 @@ use crate::{Reason, ReasonKind};
 
 /// A case joins the corpus only up to this share of the budget.
 const CORPUS_SHARE: u64 = 60;
-/// A difference below this share of the results may be one unlucky rounding.
-const NEAR_MISS: f64 = 1e-2;
 
 impl Explorer<'_> {
     /// Notes what both kernels reach and compare at the recorded sizes.
@@ -196,6 +194,9 @@ impl Explorer<'_> {
     fn note_agreement(&mut self, made: Arc<MadeUp>, plan: LaunchPlan, emulated: Emulated) -> Visit {
         self.found.note_agreement(self.seed, &made, &plan, &emulated);
         let is_new = self.reached.add([&made.coverage, &emulated.coverage]);
+        for (largest, &size) in self.largest_sizes.iter_mut().zip(&made.recipe.sizes) {
+            *largest = size.max(*largest);
+        }
         self.boundaries.learn(&made.coverage);
         self.boundaries.learn(&emulated.coverage);
         if is_new {

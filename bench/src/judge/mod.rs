@@ -185,11 +185,11 @@ impl Judge<'_> {
     ) -> Result<Examination, Stop> {
         let build = candidate.build();
         self.validate_launches(candidate)?;
-        let mut pairs = self.pair(candidate)?;
+        let mut pairs = self.pair(candidate, depth)?;
         let mut tally = Tally::default();
         // A wrong candidate fails early, and on the user's own data if that is small.
-        let tiny = pairs
-            .partition_point(|(case, _)| case.reference.warp_instructions <= TINY_INSTRUCTIONS);
+        let is_tiny = |(case, _): &&(&Case, _)| case.reference.warp_instructions <= TINY_INSTRUCTIONS;
+        let tiny = pairs.iter().take_while(is_tiny).count();
         pairs[..tiny].iter().try_for_each(|(case, plan)| tally.run(self, build, case, plan))?;
         let is_wanted = |(case, _): &&(&Case, LaunchPlan)| {
             depth == Depth::Full || case.reference.warp_instructions <= CHEAP_INSTRUCTIONS
@@ -261,9 +261,10 @@ impl Judge<'_> {
     pub(crate) fn pair(
         &self,
         candidate: &dyn CandidateBuild,
+        depth: Depth,
     ) -> Result<Vec<(&Case, LaunchPlan)>, Reason> {
         let mut pairs = Vec::new();
-        for case in &self.oracle.cases {
+        for case in self.oracle.cases_at(depth) {
             pairs.extend(case.plan_of(candidate)?.map(|plan| (case, plan)));
         }
         Ok(pairs)

@@ -160,6 +160,12 @@ impl Seed {
                     Change::Keys { buffer, count } if buffer == at => {
                         draw_keys(element, &mut bytes[lead..], count, seed)
                     }
+                    Change::Between { buffer, ends: [low, high] } if buffer == at => {
+                        element.fill_uniform(&mut bytes, low.get(), high.get(), seed)
+                    }
+                    Change::Layout { buffer, layout } if buffer == at => {
+                        layout.apply(element, &mut bytes[lead..], seed)
+                    }
                     Change::Beyond { buffer, value } if buffer == at => element.fill_uniform(
                         &mut bytes,
                         1.05 * value.get(),

@@ -77,6 +77,10 @@ impl Integers {
         matches!(self.element, Element::I8 | Element::I16 | Element::I32 | Element::I64)
     }
 
+    pub(crate) fn largest_storable(&self) -> i64 {
+        (1 << (8 * self.element.bytes() - usize::from(self.is_signed())).min(61)) - 1
+    }
+
     /// `count` offsets, with the recorded row lengths unless `shape` says otherwise.
     pub(super) fn offsets(&self, count: usize, shape: Option<Shape>) -> impl Iterator<Item = i64> {
         let rows = count.saturating_sub(1);

@@ -8,6 +8,7 @@ mod fill;
 mod grid_guess;
 pub(crate) mod host;
 mod integers;
+mod layout;
 mod make;
 mod promises;
 mod recipe;
@@ -19,7 +20,7 @@ mod sizes;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use warpsmith_emulator::Param;
 use warpsmith_workload::{KernelName, Recording};
@@ -28,13 +29,14 @@ use crate::case::{Build, Call, Geometry, Origin};
 use crate::plan::{Chain, ChainHost, Chained, LaunchPlan};
 use crate::profile::LEAST_SAMPLE_LIMIT;
 use crate::speed::kernel_costs::weights;
-use crate::{GpuModel, Host, L2, Reason, ReasonKind, Rules};
+use crate::{Depth, GpuModel, Host, L2, Reason, ReasonKind, Rules};
 pub(crate) use arrays::Array;
 pub(crate) use base::Grain;
 pub(crate) use integers::Order;
+pub(crate) use layout::Layout;
 pub(crate) use make::{MadeUp, Unfit};
 pub(crate) use recipe::{Change, FieldShape, Number, Recipe, Shape};
-use recorded::Recorder;
+use recorded::{FreshCase, Recorder};
 pub(crate) use recorded::TINY_INSTRUCTIONS;
 pub(crate) use reference::{CHEAP_INSTRUCTIONS, Case, Extent, Reference, Results, has_race};
 pub(crate) use seed::{FloatScalar, Seed, watch};
@@ -51,8 +53,10 @@ pub struct Oracle<'a> {
     pub(crate) original: Original<'a>,
     /// The sampled launches, with their own values and with fresh ones. The cheapest come first.
     pub(crate) cases: Vec<Case>,
+    /// The costly ones with fresh values, and those cases once a full check has made them.
+    deferred: (Vec<FreshCase>, OnceLock<Vec<Case>>),
     /// The launches from which other cases are made.
-    pub(crate) seeds: Vec<Seed>,
+    pub(crate) seeds: Vec<Arc<Seed>>,
     kept: Mutex<Kept>,
     /// Every distinct launch of the kernel, with the first place where it occurs.
     pub(crate) launches: Vec<(Origin, Call)>,
@@ -224,7 +228,7 @@ impl<'a> Oracle<'a> {
                     .map_err(blame_original)?;
             }
         }
-        let (cases, seeds) = recorder.finish();
+        let (cases, deferred, seeds) = recorder.finish();
         let mut unseen_special_values = request.host.stored_special_values();
         unseen_special_values.retain(|&value| {
             !seeds.iter().any(|seed| (0..seed.arrays.len()).any(|at| seed.buffer_holds(at, value)))
@@ -232,6 +236,7 @@ impl<'a> Oracle<'a> {
         Ok(Self {
             original,
             cases,
+            deferred: (deferred, OnceLock::new()),
             seeds,
             kept: Mutex::default(),
             launches,
@@ -247,6 +252,13 @@ impl<'a> Oracle<'a> {
     #[doc(hidden)]
     pub fn on_progress(&mut self, hear: impl Fn(u64, u64) + Send + Sync + 'a) {
         self.progress = Box::new(hear);
+    }
+
+    /// `cases`, and for a full check those that are costly to make.
+    pub(crate) fn cases_at(&self, depth: Depth) -> impl Iterator<Item = &Case> {
+        let (deferred, made) = &self.deferred;
+        let make = || deferred.iter().filter_map(|it| it.make(&self.original)).collect();
+        self.cases.iter().chain((depth == Depth::Full).then(|| made.get_or_init(make)).into_iter().flatten())
     }
 
     /// The case that `recipe` gives, if it costs at most `most` warp instructions.

@@ -1,6 +1,7 @@
 //! How to make one case from a recorded launch.
 
 use super::Seed;
+use super::layout::Layout;
 use super::sizes::Role;
 use super::values::Values;
 
@@ -31,9 +32,19 @@ pub(crate) enum Change {
         buffer: usize,
         values: Values,
     },
+    /// One buffer's floats are spread evenly between these two.
+    Between {
+        buffer: usize,
+        ends: [Number; 2],
+    },
     Integers {
         buffer: usize,
         shape: Shape,
+    },
+    /// It moves or repeats whatever values the buffer has by then.
+    Layout {
+        buffer: usize,
+        layout: Layout,
     },
     /// An integer field of each struct in a buffer.
     Field {
@@ -105,6 +116,11 @@ pub(crate) struct Number(u64);
 impl Number {
     pub(crate) fn new(value: f64) -> Self {
         Self(value.to_bits())
+    }
+
+    /// With so many significant digits.
+    pub(crate) fn rounded(value: f64, digits: usize) -> Self {
+        Self::new(format!("{value:.0$e}", digits - 1).parse().unwrap_or(value))
     }
 
     pub(crate) fn get(self) -> f64 {
@@ -192,6 +208,10 @@ impl Change {
             }
             Self::Pointer(at) => format!("a null {}", seed.pointers[at].name),
             Self::Floats { buffer, values } => format!("{} in {}", values.label(), name(buffer)),
+            Self::Between { buffer, ends: [low, high] } => {
+                format!("values from {low} to {high} in {}", name(buffer))
+            }
+            Self::Layout { buffer, layout } => format!("{} in {}", layout.label(), name(buffer)),
             Self::Integers { buffer, shape } => match shape {
                 Shape::Random => format!("fresh integers in {}", name(buffer)),
                 Shape::AllEqual => format!("all of {} equal", name(buffer)),

@@ -1,5 +1,7 @@
 //! The cases of each sampled launch: the launch itself, and the same with fresh values.
 
+use std::sync::Arc;
+
 use warpsmith_emulator::Counters;
 use warpsmith_workload::{LaunchRecord, Sample};
 
@@ -25,7 +27,24 @@ pub(super) struct Recorder<'a> {
     budget_left: u64,
     cases: Vec<Case>,
     /// Each with its site, and whether it gave results.
-    seeds: Vec<(Seed, u64, bool)>,
+    seeds: Vec<(Arc<Seed>, u64, bool)>,
+    deferred: Vec<FreshCase>,
+}
+
+/// A recorded launch with fresh values, before it is made.
+pub(super) struct FreshCase {
+    seed: Arc<Seed>,
+    /// The start of its label.
+    place: String,
+    budget: u64,
+}
+
+impl FreshCase {
+    pub(super) fn make(&self, original: &Original<'_>) -> Option<Case> {
+        let mut recipes = self.seed.ordinary_recipes();
+        let made = recipes.find_map(|it| self.seed.make(original, &it, self.budget).ok())?;
+        Some(Case { label: format!("{}{}", self.place, made.case.label), ..made.case })
+    }
 }
 
 impl<'a> Recorder<'a> {
@@ -37,6 +56,7 @@ impl<'a> Recorder<'a> {
             budget_left: budget.saturating_mul(4),
             cases: Vec::new(),
             seeds: Vec::new(),
+            deferred: Vec::new(),
         }
     }
 
@@ -61,7 +81,7 @@ impl<'a> Recorder<'a> {
         let alike = self.cases.iter().filter(|case| {
             let (own, other) = (&call.launch, &case.call.launch);
             is_costly
-                && case.has_results()
+                && (case.has_results() || self.deferred.iter().any(|it| it.seed.origin == case.origin))
                 && (&case.call.symbol, own.grid, own.block)
                     == (&call.symbol, other.grid, other.block)
         });
@@ -97,22 +117,27 @@ impl<'a> Recorder<'a> {
             return Ok(());
         }
         let (seed, mut has_results) =
-            (Seed::of(original, self.host, &case, counters)?, case.has_results());
+            (Arc::new(Seed::of(original, self.host, &case, counters)?), case.has_results());
         self.push(case);
         if is_first || !is_another && self.has_room(&seed.inputs) {
             let budget = self.whole_budget(&counters);
-            if let Some(made) =
-                seed.ordinary_recipes().find_map(|it| seed.make(original, &it, budget).ok())
-            {
-                has_results |= made.case.has_results();
-                self.push(Case { label: format!("{place}{}", made.case.label), ..made.case });
+            let fresh = FreshCase { seed: seed.clone(), place: place.to_owned(), budget };
+            // Only a full check needs a costly one, and most searches never get that far.
+            if is_costly {
+                let is_whole = counters.warp_instructions <= budget;
+                self.budget_left = self.budget_left.saturating_sub(u64::from(is_whole) * counters.warp_instructions);
+                self.deferred.push(fresh);
+                has_results = true;
+            } else if let Some(case) = fresh.make(original) {
+                has_results |= case.has_results();
+                self.push(case);
             }
         }
         self.offer(seed, record.stable_site(), has_results);
         Ok(())
     }
 
-    fn offer(&mut self, seed: Seed, site: u64, has_results: bool) {
+    fn offer(&mut self, seed: Arc<Seed>, site: u64, has_results: bool) {
         let own = || {
             self.seeds
                 .iter()
@@ -133,13 +158,13 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    pub(super) fn finish(mut self) -> (Vec<Case>, Vec<Seed>) {
+    pub(super) fn finish(mut self) -> (Vec<Case>, Vec<FreshCase>, Vec<Arc<Seed>>) {
         self.cases.sort_by_key(|case| match &case.reference {
             reference if case.is_recorded && reference.warp_instructions <= TINY_INSTRUCTIONS => 0,
             reference if reference.is_whole => reference.warp_instructions,
             _ => CHEAP_INSTRUCTIONS,
         });
-        (self.cases, self.seeds.into_iter().map(|(seed, ..)| seed).collect())
+        (self.cases, self.deferred, self.seeds.into_iter().map(|(seed, ..)| seed).collect())
     }
 
     /// For a launch with these counters. Each lane of an atomic takes as long as a warp instruction.
@@ -149,9 +174,9 @@ impl<'a> Recorder<'a> {
     }
 
     fn has_room(&self, inputs: &Inputs) -> bool {
-        let fresh = self.cases.iter().filter(|case| !case.is_recorded);
+        let fresh = self.deferred.iter().map(|it| it.seed.inputs.bytes());
         inputs.bytes() < LARGE_CASE_BYTES
-            || fresh.fold(inputs.bytes(), |sum, case| sum + case.inputs.bytes()) <= MOST_FRESH_BYTES
+            || inputs.bytes() + fresh.sum::<usize>() <= MOST_FRESH_BYTES
     }
 
     fn push(&mut self, case: Case) {

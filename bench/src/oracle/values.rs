@@ -32,8 +32,6 @@ pub(crate) enum Values {
     Rising,
     /// Each below the one before.
     Falling,
-    /// Every 256th stands out, as a column of an image does. One thread of a block then gets them all.
-    Ridged,
     /// All the same, so that their spread is zero.
     Level,
     /// Positive, and so small that a product of a few is zero.
@@ -56,7 +54,7 @@ pub(crate) enum Values {
 
 impl Values {
     pub(crate) const ORDINARY: [Self; 3] = [Self::Signed, Self::Positive, Self::Recorded];
-    pub(crate) const UNUSUAL: [Self; 14] = [
+    pub(crate) const UNUSUAL: [Self; 13] = [
         Self::Positive,
         Self::Large,
         Self::Negative,
@@ -69,7 +67,6 @@ impl Values {
         Self::NearOne,
         Self::Rising,
         Self::Falling,
-        Self::Ridged,
         Self::Level,
     ];
 
@@ -115,7 +112,6 @@ impl Values {
             Self::NearOne => "values just below 1",
             Self::Rising => "rising values",
             Self::Falling => "falling values",
-            Self::Ridged => "every 256th value high",
             Self::Level => "one value throughout",
             Self::Improbable => "values near a millionth",
             Self::Millions => "values in the millions",
@@ -136,7 +132,7 @@ impl Values {
         };
         let (low, high) = match self {
             Self::Recorded => return,
-            Self::Signed | Self::Spiked | Self::FarFirst | Self::Ridged => (-1.0, 1.0),
+            Self::Signed | Self::Spiked | Self::FarFirst => (-1.0, 1.0),
             Self::Rising | Self::Falling => (0.0, 1.0),
             Self::Level => (0.75, 0.75),
             Self::Positive => (0.25, 1.75),
@@ -175,8 +171,7 @@ impl Values {
                 Self::Whole | Self::Tied => drawn.floor(),
                 Self::Rising => 40.0 * along - 10.0,
                 Self::Falling => 30.0 - 40.0 * along,
-                Self::Ridged if position % 256 == 3 => 6.0 + drawn,
-                Self::Spiked | Self::FarFirst | Self::Ridged => continue,
+                Self::Spiked | Self::FarFirst => continue,
                 _ => return,
             };
             element.write(value, bytes);

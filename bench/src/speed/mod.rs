@@ -10,7 +10,7 @@ use crate::judge::{Judge, Stop};
 use crate::oracle::Case;
 use crate::plan::LaunchPlan;
 use crate::{
-    CandidateBuild, DeviceInfo, Error, Estimate, L2, Reason, Source, Speedup, Target, cost,
+    CandidateBuild, Depth, DeviceInfo, Error, Estimate, L2, Reason, Source, Speedup, Target, cost,
 };
 
 /// Below this share of its peak clock, a GPU is being throttled.
@@ -48,7 +48,7 @@ impl Judge<'_> {
         candidate: &dyn CandidateBuild,
     ) -> Result<Result<Forecast, Reason>, Error> {
         Stop::sort(self.validate_launches(candidate).and_then(|()| {
-            let timed = estimate_pairs(self, candidate.build(), &self.pair(candidate)?)?;
+            let timed = estimate_pairs(self, candidate.build(), &self.pair(candidate, Depth::Quick)?)?;
             Ok(Forecast { speedup: speedup(self.target, &timed), estimate: costliest(timed) })
         }))
     }

@@ -1,6 +1,8 @@
 //! Shuffles, votes and `__syncwarp`: instructions that wait for the lanes of their member mask, which
 //! may come to them by different branches.
 
+use multiversion::multiversion;
+
 use super::definedness::{Source, taint};
 use super::interpret::Running;
 use super::warp::{Group, State};
@@ -169,6 +171,7 @@ impl Running<'_, '_> {
 }
 
 /// The result and the predicate of each lane.
+#[multiversion(targets("x86_64+avx2"))]
 fn evaluate(collective: Collective, inputs: &Inputs, lanes: Mask) -> [Lanes; 2] {
     let [members, a, b, _] = inputs;
     let members = |lane: usize| members[lane] & lanes;
@@ -208,6 +211,7 @@ fn evaluate(collective: Collective, inputs: &Inputs, lanes: Mask) -> [Lanes; 2] 
 }
 
 /// The lane that each lane reads, and whether the one it asked for was in its segment.
+#[inline(always)]
 fn shuffle_sources(shuffle: Shuffle, [_, _, operand, control]: &Inputs) -> [Lanes; 2] {
     let (mut sources, mut in_range) = (Lanes::default(), Lanes::default());
     for index in 0..sources.len() {

@@ -14,6 +14,7 @@ mod heap;
 mod interpret;
 mod matrix;
 mod memory;
+mod operands;
 mod phased_barrier;
 mod precise;
 mod printf;

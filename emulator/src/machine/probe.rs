@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::Grid;
 use super::interpret::Running;
-use crate::alu::rounding::Format;
+use super::operands::{Seen, compare_integers, compare_numbers, largest_magnitude};
 use crate::coverage::{Comparison, Coverage, Detail, RegionReach, Scalar, Source};
-use crate::lanes::{Lanes, Mask, first_lane, join, lanes_of};
+use crate::lanes::{Mask, first_lane};
 use crate::observe::Access;
 use crate::operation::{Operation, Verb};
 use crate::program::{Action, Algebra, Instr, Op, Preset, Row};
@@ -149,14 +149,13 @@ impl Running<'_, '_> {
         let word = |number: usize| {
             operand(number).map_or(0, |row| self.warp.rows[row.index()][first_lane(active)])
         };
-        let (inputs, mut tested_bits) = ([0, 1, 2].map(input), 0);
+        let (inputs, mut tested_bits) = ([input(0), input(1), input(2)], 0);
         if ty.bits() == 32 && result_type.bits() == 64 && !ty.is_float() && !result_type.is_float()
         {
             let factors = (0..2).filter(|&number| inputs[number] != Input::Literal);
             for row in factors.filter_map(operand) {
-                let size = |lane: usize| (self.warp.rows[row.index()][lane] as i32).unsigned_abs();
-                result.largest_narrow =
-                    lanes_of(active).map(size).fold(result.largest_narrow, u32::max);
+                let largest = largest_magnitude(&self.warp.rows[row.index()], active);
+                result.largest_narrow = result.largest_narrow.max(largest);
             }
         }
         if result_type.bits() <= 32 {
@@ -220,32 +219,21 @@ impl Running<'_, '_> {
         let rows = &self.warp.rows;
         // A test of a value's class has one operand.
         let second = if instr.uses.len() >= 2 * ty.words() { ty.words() } else { 0 };
+        let words = |at: usize| [&rows[instr.uses[at].index()], &rows[instr.uses[at + ty.words() - 1].index()]];
         let operands =
-            [0, second].map(|at| [at, at + ty.words() - 1].map(|at| &rows[instr.uses[at].index()]));
-        let value = |[low, high]: [&Lanes; 2], lane: usize| match ty {
-            Type::F32 => f32::from_bits(low[lane]).into(),
+            [words(0), words(second)];
+        let (seen, mut sides) = match ty {
             // As the source most often has it: nvcc compares with -1 unsigned.
-            Type::Signed(32) | Type::Unsigned(32) => f64::from(low[lane] as i32),
-            _ => match Format::of(ty) {
-                Some((format, _)) => format.decode(ty.extend(join(low[lane], high[lane]))),
-                None => ty.extend(join(low[lane], high[lane])) as i64 as f64,
-            },
+            Type::Signed(32) | Type::Unsigned(32) => compare_integers(operands[0][0], operands[1][0], active),
+            _ => compare_numbers(ty, operands, active),
         };
+        let is_odd = |at: usize| seen[at].has_non_finite && inputs[at] != Input::Literal;
+        sides |= u8::from(is_odd(0) || is_odd(1)) * Coverage::NOT_FINITE;
         let probe = &mut self.block.probe;
-        let unseen = Operands { inputs, ranges: [[f64::INFINITY, f64::NEG_INFINITY]; 2] };
+        let unseen = Operands { inputs, ranges: [Seen::NOTHING.range; 2] };
         let Operands { ranges, .. } = probe.comparisons.entry(pc).or_insert(unseen);
-        let mut sides = 0;
-        for lane in lanes_of(active) {
-            let values = operands.map(|operand| value(operand, lane));
-            for ([least, most], value) in ranges.iter_mut().zip(values) {
-                (*least, *most) = (least.min(value), most.max(value));
-            }
-            let [a, b] = values;
-            let is_odd = |at: usize| !values[at].is_finite() && inputs[at] != Input::Literal;
-            sides |= (u8::from(a < b) * Coverage::LESS)
-                | (u8::from(a == b) * Coverage::EQUAL)
-                | (u8::from(a > b) * Coverage::GREATER)
-                | (u8::from(is_odd(0) || is_odd(1)) * Coverage::NOT_FINITE);
+        for ([least, most], Seen { range: [low, high], .. }) in ranges.iter_mut().zip(seen) {
+            (*least, *most) = (least.min(low), most.max(high));
         }
         probe.steps[pc] |= sides;
     }

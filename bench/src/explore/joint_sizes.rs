@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rand::rngs::SmallRng;
-use rand::seq::{IndexedRandom, SliceRandom};
+use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use warpsmith_emulator::Source;
 
@@ -11,7 +11,7 @@ use super::{Explorer, Visit};
 use crate::oracle::{Recipe, Role};
 
 const RANDOM_CASES: usize = 60;
-const LARGEST_RANDOM_SIZE: i64 = 100;
+const LARGEST_FACTORED_CONSTANT: i64 = 100;
 /// The product of the sizes that grow together, as powers of two. Each case is larger than the one before.
 const JOINT_GROWTH: [f64; 2] = [10.0, 20.0];
 const LEAST_GROWN: f64 = 4.0;
@@ -50,7 +50,7 @@ impl Explorer<'_> {
         let equalities = tests.filter(|it| it.comparison.is_equality && !it.comparison.is_float);
         let products: BTreeSet<i64> = equalities
             .map(|it| it.against as i64)
-            .filter(|it| (2..=LARGEST_RANDOM_SIZE).contains(it))
+            .filter(|it| (2..=LARGEST_FACTORED_CONSTANT).contains(it))
             .collect();
         let mut recipes = Vec::new();
         for product in products {
@@ -101,34 +101,5 @@ impl Explorer<'_> {
             recipe
         };
         groups.iter().cycle().take(RANDOM_CASES).enumerate().map(draw).collect()
-    }
-
-    /// Each size stays, or becomes small, or follows from one that was chosen before it.
-    pub(super) fn random_sizes(&self, base: &Visit) -> Vec<Recipe> {
-        let (mut random, mut sizes) = (SmallRng::seed_from_u64(2), self.growable());
-        let count = if sizes.len() > 1 { RANDOM_CASES } else { 0 };
-        let draw = |_| {
-            let (mut recipe, mut chosen) = (base.made.recipe.clone(), Vec::new());
-            sizes.shuffle(&mut random);
-            for &at in &sizes {
-                let size = &self.seed.sizes[at];
-                let other =
-                    chosen.choose(&mut random).copied().filter(|&it| it <= LARGEST_RANDOM_SIZE);
-                let value = match (size.role, random.random_range(0..6), other) {
-                    (Role::Small, 0..=1, _) => size.recorded,
-                    (Role::Small, 2..=4, _) => random.random_range(1..=4),
-                    (Role::Small, ..) => random.random_range(5..32),
-                    (_, 0, Some(other)) => other,
-                    (_, 1..=2, Some(other)) => 2 * other + random.random_range(-1..=1),
-                    (_, 3, _) => random.random_range(1..10),
-                    _ => random.random_range(10..LARGEST_RANDOM_SIZE),
-                };
-                recipe.sizes[at] =
-                    if value == size.recorded { value } else { self.grains[at].round_up(value) };
-                chosen.extend((size.role == Role::Extent).then_some(value));
-            }
-            recipe
-        };
-        (0..count).map(draw).collect()
     }
 }
