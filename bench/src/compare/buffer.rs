@@ -85,8 +85,7 @@ impl Comparison<'_> {
             show(found),
             show(expected),
         );
-        let reason = if self.tolerance.may_be_rounding([wrong, total], needed)
-        {
+        let reason = if self.tolerance.may_be_rounding([wrong, total], needed) {
             Reason::unsupported(format!(
                 "{message}; rounding alone changes the original as much, so neither can be called wrong"
             ))

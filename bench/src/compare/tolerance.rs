@@ -111,7 +111,8 @@ impl Tolerance {
             if !errors.iter().all(|&error| error <= limit) {
                 tolerance.unstable_share += 1.0 / count;
                 let changes = [jittered, inflated].map(|it| tolerance.needed(exact, it).min(1.0));
-                tolerance.largest_unstable_change = changes.into_iter().fold(tolerance.largest_unstable_change, f64::max);
+                tolerance.largest_unstable_change =
+                    changes.into_iter().fold(tolerance.largest_unstable_change, f64::max);
             }
             tolerance.absolute = tolerance.absolute.max(noise);
             tolerance.largest = tolerance.largest.max(exact.abs());
@@ -126,7 +127,8 @@ impl Tolerance {
 
     /// Whether rounding alone could spoil `wrong` of `total` results so that they need this tolerance.
     pub(super) fn may_be_rounding(&self, [wrong, total]: [usize; 2], needed: f64) -> bool {
-        let has_jumps = self.largest_unstable_change >= LEAST_JUMP || self.largest_unstable_change == 0.0;
+        let has_jumps =
+            self.largest_unstable_change >= LEAST_JUMP || self.largest_unstable_change == 0.0;
         wrong as f64 <= (4.0 * self.unstable_share * total as f64).ceil()
             && (has_jumps || needed <= UNSTABLE_MARGIN * self.largest_unstable_change)
     }

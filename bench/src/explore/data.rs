@@ -4,7 +4,9 @@ use warpsmith_emulator::Source;
 
 use super::mutations::Test;
 use super::{Explorer, Visit};
-use crate::oracle::{Array, Change, FieldShape, Layout, Number, Order, Recipe, Role, Shape, Values};
+use crate::oracle::{
+    Array, Change, FieldShape, Layout, Number, Order, Recipe, Role, Shape, Values,
+};
 
 const SPECIAL_VALUES: [f64; 4] = [f64::NEG_INFINITY, f64::NAN, f64::INFINITY, -0.0];
 /// The math library compares with many constants of its own.
@@ -215,7 +217,8 @@ impl Explorer<'_> {
     /// One thread of a block gets all the highest values, and small sizes such as a top-k's count are raised.
     pub(super) fn one_threads_values(&self, parent: &Visit) -> Vec<Recipe> {
         let mut raised = parent.made.recipe.clone();
-        for at in self.growable().into_iter().filter(|&at| self.seed.sizes[at].role == Role::Small) {
+        for at in self.growable().into_iter().filter(|&at| self.seed.sizes[at].role == Role::Small)
+        {
             let mut next = raised.clone();
             next.sizes[at] = self.grains[at].round_up(2 * raised.sizes[at] + 1);
             if self.judge.oracle.sound(self.seed, &next).is_some() {
@@ -225,7 +228,9 @@ impl Explorer<'_> {
         let inputs = self.float_inputs(parent);
         let with_gap = |gap: i64| {
             let layout = Layout::HighColumn(gap as usize);
-            inputs.iter().fold(raised.clone(), |it, &buffer| it.with(Change::Layout { buffer, layout }))
+            inputs
+                .iter()
+                .fold(raised.clone(), |it, &buffer| it.with(Change::Layout { buffer, layout }))
         };
         self.boundaries.thread_gaps().map(with_gap).filter(|_| !inputs.is_empty()).collect()
     }
@@ -268,7 +273,10 @@ impl Explorer<'_> {
     }
 
     /// The buffers that the original touched in `visit`, and does not only write.
-    pub(super) fn read_arrays<'v>(&'v self, visit: &'v Visit) -> impl Iterator<Item = (usize, &'v Array)> {
+    pub(super) fn read_arrays<'v>(
+        &'v self,
+        visit: &'v Visit,
+    ) -> impl Iterator<Item = (usize, &'v Array)> {
         let is_read = |(at, array): &(usize, &Array)| {
             let is_touched =
                 visit.made.coverage.regions.get(*at).is_some_and(|reach| reach.end > 0);

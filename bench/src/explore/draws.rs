@@ -37,7 +37,12 @@ impl Dice {
 
 impl Explorer<'_> {
     /// Spends up to `percent` of the budget, whatever was spent before.
-    pub(super) fn try_draws(&mut self, base: &Visit, usual: &Visit, percent: u64) -> Result<(), Stop> {
+    pub(super) fn try_draws(
+        &mut self,
+        base: &Visit,
+        usual: &Visit,
+        percent: u64,
+    ) -> Result<(), Stop> {
         let end = 100 * self.spent / self.budget + percent;
         let mut settings = self.settings(base, usual);
         settings.retain(|(it, cost)| !matches!(it, Setting::Extents(_)) && *cost <= 4 * usual.cost);
@@ -128,7 +133,11 @@ impl Explorer<'_> {
                 None => continue,
                 Some(integers) if integers.order == Order::Offsets => {
                     let length = self.drawn_length(recipe, dice);
-                    let shape = if dice.one_in(2) { Shape::Runs(length) } else { Shape::UpTo(dice.up_to(70)) };
+                    let shape = if dice.one_in(2) {
+                        Shape::Runs(length)
+                    } else {
+                        Shape::UpTo(dice.up_to(70))
+                    };
                     changes.extend(dice.one_in(2).then_some(Change::Integers { buffer, shape }));
                     continue;
                 }
@@ -144,7 +153,10 @@ impl Explorer<'_> {
                 }
             }
             if let Some(layout) = layouts.choose(&mut dice.0).filter(|_| dice.one_in(2)) {
-                changes.push(Change::Layout { buffer, layout: layout(self.drawn_length(recipe, dice)) });
+                changes.push(Change::Layout {
+                    buffer,
+                    layout: layout(self.drawn_length(recipe, dice)),
+                });
             }
         }
         changes
@@ -158,7 +170,8 @@ impl Explorer<'_> {
             2 => self.boundaries.thread_gaps().collect(),
             _ => Vec::new(),
         };
-        let length = known.choose(&mut dice.0).copied().filter(|it| (2..=LONGEST_PATTERN).contains(it));
+        let length =
+            known.choose(&mut dice.0).copied().filter(|it| (2..=LONGEST_PATTERN).contains(it));
         length.unwrap_or_else(|| 1 + dice.up_to(LARGEST_DENSE_SIZE)) as usize
     }
 }

@@ -219,8 +219,11 @@ impl Explorer<'_> {
     fn find_base(&mut self) -> Result<Option<Visit>, Stop> {
         let small = self.judge.oracle.base(self.seed).recipe.clone();
         let small = small.map(|it| self.meeting_the_condition(it));
-        let is_affordable = self.depth == Depth::Full || self.seed.inputs.bytes() <= LARGEST_QUICK_BYTES;
-        for recipe in small.into_iter().chain(self.seed.ordinary_recipes().filter(|_| is_affordable)) {
+        let is_affordable =
+            self.depth == Depth::Full || self.seed.inputs.bytes() <= LARGEST_QUICK_BYTES;
+        for recipe in
+            small.into_iter().chain(self.seed.ordinary_recipes().filter(|_| is_affordable))
+        {
             self.base =
                 self.visit(&recipe, self.budget)?.filter(|visit| visit.made.case.has_results());
             if self.base.is_some() {

@@ -26,7 +26,12 @@ struct Pairs {
 
 impl Explorer<'_> {
     /// Spends up to `percent` of the budget, whatever was spent before.
-    pub(super) fn try_pairs(&mut self, base: &Visit, usual: &Visit, percent: u64) -> Result<(), Stop> {
+    pub(super) fn try_pairs(
+        &mut self,
+        base: &Visit,
+        usual: &Visit,
+        percent: u64,
+    ) -> Result<(), Stop> {
         let end = 100 * self.spent / self.budget + percent;
         self.try_further(usual, self.single_settings(usual), percent / 3)?;
 
@@ -87,7 +92,6 @@ impl Explorer<'_> {
             _ => false,
         }
     }
-
 }
 
 impl Pairs {

@@ -45,7 +45,9 @@ impl Explorer<'_> {
         match (difference.cause, self.condition(made)) {
             (Cause::OverBudget, _) => return Standing::Void,
             // Some range of values costs any other formula a few digits.
-            (Cause::Rounding | Cause::Results(..=NEAR_MISS), _) if has_drawn_range => return Standing::Void,
+            (Cause::Rounding | Cause::Results(..=NEAR_MISS), _) if has_drawn_range => {
+                return Standing::Void;
+            }
             (Cause::Rounding, _) if has_layout => return Standing::Void,
             // A path for pointers that are not aligned has to be right.
             (_, Some(_))
@@ -151,9 +153,15 @@ impl Explorer<'_> {
                 {
                     return differs(format!("{} is not 0", seed.floats[scalar].name));
                 }
-                Change::Between { buffer, ends: [low, high] } if !is_ordinary_range(low.get(), high.get()) => {
-                    let what = format!("the values in {} are not like those from {low} to {high}", name(buffer));
-                    return differs(what).map(|limit| limit.keyed(&format!("range of {}", name(buffer))));
+                Change::Between { buffer, ends: [low, high] }
+                    if !is_ordinary_range(low.get(), high.get()) =>
+                {
+                    let what = format!(
+                        "the values in {} are not like those from {low} to {high}",
+                        name(buffer)
+                    );
+                    return differs(what)
+                        .map(|limit| limit.keyed(&format!("range of {}", name(buffer))));
                 }
                 Change::Table(buffer) => {
                     return Some(Limit::other(

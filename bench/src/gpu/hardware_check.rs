@@ -45,7 +45,8 @@ impl GpuCheck {
         job.purpose = Purpose::Survey;
         for judge in judges {
             let failed = |reason: Reason| Error::Worker(reason.to_string());
-            let (oracle, mut pairs) = (&judge.oracle, judge.pair(candidate, crate::Depth::Full).map_err(failed)?);
+            let (oracle, mut pairs) =
+                (&judge.oracle, judge.pair(candidate, crate::Depth::Full).map_err(failed)?);
             let seeds = oracle.seeds.iter().filter(|_| !self.recorded_only);
             let small: Vec<_> = seeds
                 .filter_map(|seed| oracle.sound(seed, oracle.base(seed).recipe.as_ref()?))

@@ -188,7 +188,8 @@ impl Judge<'_> {
         let mut pairs = self.pair(candidate, depth)?;
         let mut tally = Tally::default();
         // A wrong candidate fails early, and on the user's own data if that is small.
-        let is_tiny = |(case, _): &&(&Case, _)| case.reference.warp_instructions <= TINY_INSTRUCTIONS;
+        let is_tiny =
+            |(case, _): &&(&Case, _)| case.reference.warp_instructions <= TINY_INSTRUCTIONS;
         let tiny = pairs.iter().take_while(is_tiny).count();
         pairs[..tiny].iter().try_for_each(|(case, plan)| tally.run(self, build, case, plan))?;
         let is_wanted = |(case, _): &&(&Case, LaunchPlan)| {

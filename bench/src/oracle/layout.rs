@@ -34,7 +34,10 @@ impl Layout {
         [Self::Periodic, Self::Runs, Self::Levels, Self::Islands];
 
     pub(crate) fn has_ties(self) -> bool {
-        !matches!(self, Self::HighColumn(_) | Self::LowColumn(_) | Self::Rising(_) | Self::Falling(_))
+        !matches!(
+            self,
+            Self::HighColumn(_) | Self::LowColumn(_) | Self::Rising(_) | Self::Falling(_)
+        )
     }
 
     pub(super) fn label(self) -> String {
@@ -68,7 +71,8 @@ impl Layout {
             }
             Self::HighColumn(gap) | Self::LowColumn(gap) => {
                 let is_high = self == Self::HighColumn(gap);
-                let order = |a: &usize, b: &usize| if is_high { ascending(b, a) } else { ascending(a, b) };
+                let order =
+                    |a: &usize, b: &usize| if is_high { ascending(b, a) } else { ascending(a, b) };
                 let mut ranked = sources.clone();
                 if count > 0 {
                     ranked.select_nth_unstable_by((count - 1) / gap, order);
@@ -79,7 +83,8 @@ impl Layout {
                 placed.iter().for_each(|&(_, source)| is_placed[source] = true);
                 sources.retain(|&source| !is_placed[source]);
                 let (mut rest, mut placed) = (sources.into_iter(), placed.into_iter().peekable());
-                let next = |at| placed.next_if(|it| it.0 == at).map(|it| it.1).or_else(|| rest.next());
+                let next =
+                    |at| placed.next_if(|it| it.0 == at).map(|it| it.1).or_else(|| rest.next());
                 sources = (0..count).filter_map(next).collect();
             }
             Self::Islands(length) => {

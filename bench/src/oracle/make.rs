@@ -272,8 +272,13 @@ impl Seed {
         // A candidate may well give a number where the original overflows.
         let has_odd_floats = recipe.all_values().any(|it| !Values::ORDINARY.contains(&it))
             || recipe.changes.iter().any(|change| match *change {
-                Change::Plant { buffer, .. } | Change::Layout { buffer, .. } => self.arrays[buffer].integers.is_none(),
-                Change::Between { .. } | Change::Peak { .. } | Change::Beyond { .. } | Change::Float { .. } => true,
+                Change::Plant { buffer, .. } | Change::Layout { buffer, .. } => {
+                    self.arrays[buffer].integers.is_none()
+                }
+                Change::Between { .. }
+                | Change::Peak { .. }
+                | Change::Beyond { .. }
+                | Change::Float { .. } => true,
                 _ => false,
             });
         let gives_numbers = match reference.results {

@@ -36,8 +36,8 @@ pub(crate) use integers::Order;
 pub(crate) use layout::Layout;
 pub(crate) use make::{MadeUp, Unfit};
 pub(crate) use recipe::{Change, FieldShape, Number, Recipe, Shape};
-use recorded::{FreshCase, Recorder};
 pub(crate) use recorded::TINY_INSTRUCTIONS;
+use recorded::{FreshCase, Recorder};
 pub(crate) use reference::{CHEAP_INSTRUCTIONS, Case, Extent, Reference, Results, has_race};
 pub(crate) use seed::{FloatScalar, Seed, watch};
 pub(crate) use sized::SizedCall;
@@ -258,7 +258,9 @@ impl<'a> Oracle<'a> {
     pub(crate) fn cases_at(&self, depth: Depth) -> impl Iterator<Item = &Case> {
         let (deferred, made) = &self.deferred;
         let make = || deferred.iter().filter_map(|it| it.make(&self.original)).collect();
-        self.cases.iter().chain((depth == Depth::Full).then(|| made.get_or_init(make)).into_iter().flatten())
+        self.cases
+            .iter()
+            .chain((depth == Depth::Full).then(|| made.get_or_init(make)).into_iter().flatten())
     }
 
     /// The case that `recipe` gives, if it costs at most `most` warp instructions.

@@ -81,7 +81,8 @@ impl<'a> Recorder<'a> {
         let alike = self.cases.iter().filter(|case| {
             let (own, other) = (&call.launch, &case.call.launch);
             is_costly
-                && (case.has_results() || self.deferred.iter().any(|it| it.seed.origin == case.origin))
+                && (case.has_results()
+                    || self.deferred.iter().any(|it| it.seed.origin == case.origin))
                 && (&case.call.symbol, own.grid, own.block)
                     == (&call.symbol, other.grid, other.block)
         });
@@ -125,7 +126,9 @@ impl<'a> Recorder<'a> {
             // Only a full check needs a costly one, and most searches never get that far.
             if is_costly {
                 let is_whole = counters.warp_instructions <= budget;
-                self.budget_left = self.budget_left.saturating_sub(u64::from(is_whole) * counters.warp_instructions);
+                self.budget_left = self
+                    .budget_left
+                    .saturating_sub(u64::from(is_whole) * counters.warp_instructions);
                 self.deferred.push(fresh);
                 has_results = true;
             } else if let Some(case) = fresh.make(original) {

@@ -111,9 +111,19 @@ impl Sample {
 
         let mut finished = Finished::default();
         let memory = if long.is_empty() { Memory::AsLeft } else { Memory::AsAtLaunch };
-        let most = if has_lone_warps { LONGEST_WHOLE_BLOCK * cluster.len() as u64 } else { limit };
+        if has_lone_warps && !long.is_empty() {
+            let warps = launch.block.iter().product::<u32>().div_ceil(32);
+            is_thin.set(true);
+            let trial = run(&cluster[..1], 2 * LONGEST_WHOLE_BLOCK / u64::from(warps), memory)?;
+            is_thin.set(has_timed_out(&trial));
+        }
+        let most = if has_lone_warps && !is_thin.get() {
+            LONGEST_WHOLE_BLOCK * cluster.len() as u64
+        } else {
+            limit
+        };
         let mut outcome = run(&cluster, most.min(limit), memory)?;
-        if has_lone_warps && has_timed_out(&outcome) {
+        if has_lone_warps && !is_thin.get() && has_timed_out(&outcome) {
             is_thin.set(true);
             outcome = run(&cluster, limit, Memory::AsAtLaunch)?;
         }

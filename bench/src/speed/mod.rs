@@ -48,7 +48,8 @@ impl Judge<'_> {
         candidate: &dyn CandidateBuild,
     ) -> Result<Result<Forecast, Reason>, Error> {
         Stop::sort(self.validate_launches(candidate).and_then(|()| {
-            let timed = estimate_pairs(self, candidate.build(), &self.pair(candidate, Depth::Quick)?)?;
+            let timed =
+                estimate_pairs(self, candidate.build(), &self.pair(candidate, Depth::Quick)?)?;
             Ok(Forecast { speedup: speedup(self.target, &timed), estimate: costliest(timed) })
         }))
     }

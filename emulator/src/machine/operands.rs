@@ -15,7 +15,8 @@ pub(super) struct Seen {
 }
 
 impl Seen {
-    pub(super) const NOTHING: Self = Self { range: [f64::INFINITY, f64::NEG_INFINITY], has_non_finite: false };
+    pub(super) const NOTHING: Self =
+        Self { range: [f64::INFINITY, f64::NEG_INFINITY], has_non_finite: false };
 }
 
 /// Both operands, and how they stood to each other.
@@ -32,12 +33,19 @@ pub(super) fn compare_integers(a: &Lanes, b: &Lanes, active: Mask) -> ([Seen; 2]
         equal |= u32::from(a == b);
         greater |= u32::from(a > b);
     }
-    let seen = |[least, most]: [i32; 2]| Seen { range: [least.into(), most.into()], has_non_finite: false };
+    let seen = |[least, most]: [i32; 2]| Seen {
+        range: [least.into(), most.into()],
+        has_non_finite: false,
+    };
     ([seen(a_range), seen(b_range)], sides(less != 0, equal != 0, greater != 0))
 }
 
 /// The same for any type. Each operand is its low word and its high one.
-pub(super) fn compare_numbers(ty: Type, operands: [[&Lanes; 2]; 2], active: Mask) -> ([Seen; 2], u8) {
+pub(super) fn compare_numbers(
+    ty: Type,
+    operands: [[&Lanes; 2]; 2],
+    active: Mask,
+) -> ([Seen; 2], u8) {
     let format = Format::of(ty);
     let value = |[low, high]: [&Lanes; 2], lane: usize| match &format {
         _ if ty == Type::F32 => f32::from_bits(low[lane]).into(),
@@ -72,7 +80,9 @@ fn only_active(values: &Lanes, active: Mask) -> Lanes {
 
 #[inline(always)]
 fn sides(is_less: bool, is_equal: bool, is_greater: bool) -> u8 {
-    (u8::from(is_less) * Coverage::LESS) | (u8::from(is_equal) * Coverage::EQUAL) | (u8::from(is_greater) * Coverage::GREATER)
+    (u8::from(is_less) * Coverage::LESS)
+        | (u8::from(is_equal) * Coverage::EQUAL)
+        | (u8::from(is_greater) * Coverage::GREATER)
 }
 
 #[cfg(test)]

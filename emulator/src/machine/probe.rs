@@ -219,12 +219,15 @@ impl Running<'_, '_> {
         let rows = &self.warp.rows;
         // A test of a value's class has one operand.
         let second = if instr.uses.len() >= 2 * ty.words() { ty.words() } else { 0 };
-        let words = |at: usize| [&rows[instr.uses[at].index()], &rows[instr.uses[at + ty.words() - 1].index()]];
-        let operands =
-            [words(0), words(second)];
+        let words = |at: usize| {
+            [&rows[instr.uses[at].index()], &rows[instr.uses[at + ty.words() - 1].index()]]
+        };
+        let operands = [words(0), words(second)];
         let (seen, mut sides) = match ty {
             // As the source most often has it: nvcc compares with -1 unsigned.
-            Type::Signed(32) | Type::Unsigned(32) => compare_integers(operands[0][0], operands[1][0], active),
+            Type::Signed(32) | Type::Unsigned(32) => {
+                compare_integers(operands[0][0], operands[1][0], active)
+            }
             _ => compare_numbers(ty, operands, active),
         };
         let is_odd = |at: usize| seen[at].has_non_finite && inputs[at] != Input::Literal;

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::llvm_sys::LLVMOpcode;
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, InstructionValue};
@@ -166,8 +167,11 @@ fn through<'c>(
     if access.is_empty() || !seen.insert(pointer) || pointer.allocated_type().is_some() {
         return Effects::empty();
     }
-    if function.get_param_iter().any(|parameter| Node::of(parameter) == pointer) {
-        return access;
+    if let Some(position) = function.get_param_iter().position(|it| Node::of(it) == pointer) {
+        // A struct that is passed by value, such as a `__half`, comes as a pointer to the function's own copy.
+        let by_value = Attribute::get_named_enum_kind_id("byval");
+        let is_copy = function.get_enum_attribute(AttributeLoc::Param(position as u32), by_value);
+        return if is_copy.is_some() { Effects::empty() } else { access };
     }
     let operands = pointer.operands();
     let sources = match pointer.opcode() {

@@ -1,4 +1,4 @@
-//! Applies the other transformations to a kernel whose loops have first been rearranged.
+//! Applies the other transformations to a kernel whose loops have first been rearranged, or whose helpers were inlined.
 //!
 //! Each rearrangement is compiled and analyzed afresh, so what follows rests on facts about the
 //! code that it changes, and knows nothing of what came before.
@@ -6,7 +6,7 @@
 use warpsmith_extractor::syntax::Kernel;
 use warpsmith_extractor::{Program, Request};
 
-use super::{Named, Proposal, Subject, Surroundings};
+use super::{Found, Named, Proposal, Rewritten, Subject, Surroundings};
 
 /// Each step costs two runs of clang.
 const MAX_STEPS: usize = 3;
@@ -40,18 +40,35 @@ pub(super) fn propose(
         let Some(facts) = &program.analyze(&subject.facts.symbol, Some(subject.launch)) else {
             break;
         };
-        match surroundings.rewrite(&Subject { request: &request, facts, ..*subject }, &program) {
-            Ok((_, Some(next))) if step < MAX_STEPS => {
+        match surroundings.rewrite(
+            &Subject { request: &request, facts, ..*subject },
+            &program,
+            false,
+        ) {
+            Ok(Rewritten { rearranged: Some(next), .. }) if step < MAX_STEPS => {
                 (so_far, request) = (joined(&so_far, next.proposal), next.request);
                 proposals.push(so_far.clone());
             }
-            Ok((found, _)) => {
+            Ok(Rewritten { found, .. }) => {
                 proposals.extend(found.proposals.into_iter().map(|last| joined(&so_far, last)));
                 break;
             }
             Err(_) => break,
         }
     }
+    proposals
+}
+
+/// Those that did not apply with the helpers in place. For the others, the compiler inlines them as well.
+pub(super) fn propose_after_inlining(
+    subject: &Subject<'_>,
+    surroundings: &Surroundings,
+    inlined: Option<Rearranged>,
+    plain: &Found,
+) -> Vec<Named> {
+    let mut proposals = propose(subject, surroundings, inlined);
+    let is_known = |last: &str| plain.proposals.iter().any(|it| it.recipe == last);
+    proposals.retain(|it| !it.recipe.rsplit('+').next().is_some_and(is_known));
     proposals
 }
 

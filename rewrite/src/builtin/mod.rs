@@ -155,8 +155,12 @@ fn try_all(subject: &Subject<'_>, program: &Program, host: Option<Host<'_>>) -> 
         grids: host.map(|host| HostGrids::of(host.files, host.kernel)).unwrap_or_default(),
         takes_plans: host.is_some_and(|host| host.takes_plans),
     };
-    let (mut found, rearranged) = surroundings.rewrite(subject, program)?;
-    for chained in chain::propose(subject, &surroundings, rearranged) {
+    let Rewritten { mut found, rearranged, inlined } =
+        surroundings.rewrite(subject, program, true)?;
+    let after_inlining = chain::propose_after_inlining(subject, &surroundings, inlined, &found);
+    for chained in
+        chain::propose(subject, &surroundings, rearranged).into_iter().chain(after_inlining)
+    {
         if found.proposals.iter().all(|known| known.proposal.code != chained.proposal.code) {
             found.proposals.push(chained);
         }
@@ -177,13 +181,22 @@ struct Surroundings {
     takes_plans: bool,
 }
 
+/// All rewrites of one version of the kernel.
+struct Rewritten {
+    found: Found,
+    /// The first that only rearranges its loops.
+    rearranged: Option<chain::Rearranged>,
+    /// That version with its helpers inlined, which alone gains nothing.
+    inlined: Option<chain::Rearranged>,
+}
+
 impl Surroundings {
-    /// All rewrites of one version of the kernel, and the first that only rearranges its loops.
     fn rewrite(
         &self,
         subject: &Subject<'_>,
         program: &Program,
-    ) -> Attempt<(Found, Option<chain::Rearranged>)> {
+        may_inline: bool,
+    ) -> Attempt<Rewritten> {
         let (&Subject { request, facts, launch, only }, grids) = (subject, &self.grids);
         let callees = program.callees(&facts.symbol).map_err(|error| error.to_string())?;
         let definition = Definition::read(request, &facts.name, &facts.symbol, &callees)
@@ -195,9 +208,11 @@ impl Surroundings {
             grids.always_has_block(launch.block),
             self.takes_plans,
         )?;
+        let inlined = may_inline.then(|| recipes::inline(kernel.clone(), &reader).ok()).flatten();
+        let inlined = inlined.map(|it| chain::Rearranged::of(request, &definition.function, &it));
         let mut found =
             recipes::apply_all(kernel, &reader, &recipes::Context { facts, grids, only });
         let rearranged = patterns::apply_all(subject, definition.function, self, &mut found);
-        Ok((found, rearranged))
+        Ok(Rewritten { found, rearranged, inlined })
     }
 }

@@ -284,7 +284,16 @@ impl SiteFormulas {
 /// Gives the `unknowns` guesses that make every formula come out as recorded, or else leaves them unknown.
 fn solve(formulas: &[(Formula, i64)], values: &mut [Option<i64>], unknowns: &[Choices]) -> bool {
     let Some((&(unknown, ref guesses), rest)) = unknowns.split_first() else { return true };
-    for &guess in guesses {
+    // It may be the one factor that the kernel is not told, as the batch is in `batch * height * width`.
+    values[unknown] = Some(1);
+    let factor = |(formula, recorded): &(Formula, i64)| {
+        let rest = Evaluator::new(values).value(&formula.term)?.integer();
+        (formula.follows.contains(&unknown) && rest > 0 && recorded % rest == 0)
+            .then(|| recorded / rest)
+    };
+    let factors: Vec<i64> =
+        formulas.iter().filter_map(factor).filter(|_| guesses.len() > 1).collect();
+    for &guess in guesses.iter().chain(&factors) {
         values[unknown] = Some(guess);
         let holds = |(formula, recorded): &(Formula, i64)| {
             Evaluator::new(values).value(&formula.term).is_none_or(|it| it.integer() == *recorded)

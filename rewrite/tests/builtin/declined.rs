@@ -16,7 +16,7 @@ fn propose(guard: &str, body: &str, buffers: [usize; 3]) -> Proposals {
     let source = format!(
         "__device__ int calls;
          __device__ float counted(float x) {{ calls++; return x; }}
-         __device__ float by_lane(float x) {{ return x * threadIdx.x; }}
+         template <class T> __device__ T by_lane(T x) {{ return x * threadIdx.x; }}
          __global__ void kernel(float* a, float* b, float* c, int n) {{
              int j = blockIdx.x * blockDim.x + threadIdx.x;
              int i = blockIdx.y * blockDim.y + threadIdx.y;

@@ -260,11 +260,20 @@ impl Expr {
         match self.parts() {
             (Op::Binary("*"), [a, b]) if self.ty.is_integer() && (is(a, 0) || is(b, 0)) => 0.into(),
             (Op::Binary("+" | "-"), [kept, b]) if is(b, 0) => kept.clone(),
+            (Op::Binary("-"), [inner, last]) if let Some(sum) = inner.minus_more(last) => sum,
             (Op::Binary("*" | "/"), [kept, b]) if is(b, 1) => kept.clone(),
             (Op::Binary("+"), [a, kept]) if is(a, 0) => kept.clone(),
             (Op::Binary("*"), [a, kept]) if is(a, 1) => kept.clone(),
             _ => self,
         }
+    }
+
+    /// `n - 3` for `n - 1` and 2, if both numbers are written as such.
+    fn minus_more(&self, more: &Self) -> Option<Self> {
+        let number = |it: &Self| it.to_string().parse::<i64>().ok();
+        let (Op::Binary("-"), [whole, first]) = self.parts() else { return None };
+        let sum = number(first)?.checked_add(number(more)?)?;
+        (self.ty.is_integer() && !self.is_sealed()).then(|| whole.clone().binary("-", sum))
     }
 
     fn precedence(&self) -> usize {
@@ -362,6 +371,12 @@ impl fmt::Display for Expr {
         let texts = match &self.spelling {
             Spelling::Sealed { words, .. } => return out.write_str(&Word::joined(words)),
             Spelling::Written(texts) => texts.to_vec(),
+            Spelling::Generated
+                if self.op == Op::Cast("unsigned".into())
+                    && self.args[0].to_string().parse::<u32>().is_ok() =>
+            {
+                return write!(out, "{}u", self.args[0]);
+            }
             Spelling::Generated => self.generated_texts(),
         };
         for (position, arg) in self.args.iter().enumerate() {

@@ -152,6 +152,11 @@ impl Kernel {
         self.fresh(wish, |setting, name| setting.taken.macros.contains(name))
     }
 
+    pub(crate) fn declared_names(&self) -> Vec<String> {
+        let locals = self.body.all().into_iter().filter_map(Stmt::declared);
+        locals.chain(&self.setting.parameters).map(|var| var.name.clone()).collect()
+    }
+
     /// A name within a helper, which sees nothing of the kernel.
     pub(crate) fn helper_local(&self, wish: &str) -> String {
         let is_macro = self.setting.taken.macros.contains(wish);

@@ -17,7 +17,7 @@ mod words;
 pub(super) use expr::{Expr, Op};
 pub(super) use fused::Inherited;
 pub(super) use kernel::{Kernel, RunType, Setting};
-pub(super) use read::Reader;
+pub(super) use read::{Helper, Reader};
 pub(super) use stmt::{Body, Fold, Group, Kind, NodeId, Stmt};
 pub(super) use variable::{BOOL, INT, Space, UNSIGNED, Var, element_of};
 pub(super) use warpsmith_extractor::Effects;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::expr::Word;
-use super::variable::next_id;
+use super::variable::{Variable, next_id};
 use super::{Expr, INT, Op, Var};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -77,8 +77,6 @@ pub(crate) enum Fold {
 pub(crate) enum Group {
     Block,
     Warp,
-    /// The threads along `x`, which are a warp or an even part of one.
-    Row,
 }
 
 /// How a statement stood in the file. The shapes tell whether it has changed since.
@@ -230,7 +228,11 @@ pub(crate) trait Body {
     fn replace(&mut self, new: &mut dyn FnMut(&Expr) -> Option<Expr>);
     fn substitute(&mut self, var: &Var, value: &Expr);
     /// The same code with its own ids and variables, to stand beside the original.
-    fn duplicate(&self) -> Vec<Stmt>;
+    fn duplicate(&self) -> Vec<Stmt> {
+        self.duplicate_as(&mut |_| {})
+    }
+    /// The same, with `change` made to each variable that it declares.
+    fn duplicate_as(&self, change: &mut dyn FnMut(&mut Variable)) -> Vec<Stmt>;
     /// Calls `edit` on each list within this one that can be edited, the innermost first.
     fn edit_inner_lists(&mut self, edit: &mut dyn FnMut(&mut Vec<Stmt>));
 }
@@ -275,13 +277,16 @@ impl Body for [Stmt] {
         self.replace(&mut |node| (node.as_var() == Some(var)).then(|| value.clone()));
     }
 
-    fn duplicate(&self) -> Vec<Stmt> {
+    fn duplicate_as(&self, change: &mut dyn FnMut(&mut Variable)) -> Vec<Stmt> {
         let (mut copy, mut twins) = (self.to_vec(), BTreeMap::new());
         for stmt in &mut copy {
             stmt.visit_mut(false, &mut |stmt, _| {
                 stmt.id = NodeId(next_id());
                 if let Kind::Declare(var, _) | Kind::Reduce { total: var, .. } = &mut stmt.kind {
-                    *var = twins.entry(var.clone()).or_insert_with(|| var.changed(|_| {})).clone();
+                    *var = twins
+                        .entry(var.clone())
+                        .or_insert_with(|| var.changed(&mut *change))
+                        .clone();
                 }
             });
         }

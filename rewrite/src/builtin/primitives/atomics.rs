@@ -1,22 +1,16 @@
 //! Combines atomics whose results nobody reads, before they reach memory.
 
-use warpsmith_extractor::syntax::Type;
-
 use super::reduction::{combined, common_lists, identity};
 use super::spelled_type;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
-    Body, Builtin, Effects, Expr, Fold, Group, INT, Kernel, Kind, NodeId, Op, Space, Stmt,
-    UNSIGNED, element_of,
+    Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, NodeId, Op, Space, Stmt, element_of,
 };
-use crate::builtin::study::{Mode, Root, Source, Study, Variance};
-
-/// A block's private bins take at most this much shared memory.
-const MAX_BIN_BYTES: i64 = 32 << 10;
+use crate::builtin::study::{Mode, Source, Study, Variance};
 
 /// A statement such as `atomicAdd(address, value);`.
 pub(crate) struct Atomic<'a> {
-    call: &'a Expr,
+    pub call: &'a Expr,
     pub address: &'a Expr,
     pub value: &'a Expr,
     pub fold: Fold,
@@ -39,11 +33,11 @@ impl<'a> Atomic<'a> {
         is_plain.then_some(Self { call, address, value, fold })
     }
 
-    fn with(&self, address: Expr, value: Expr) -> Stmt {
+    pub(super) fn with(&self, address: Expr, value: Expr) -> Stmt {
         Stmt::eval(Expr::new(self.call.op.clone(), vec![address, value], &self.call.ty))
     }
 
-    fn is_like(&self, other: &Self) -> bool {
+    pub(super) fn is_like(&self, other: &Self) -> bool {
         self.call.op == other.call.op
     }
 }
@@ -247,93 +241,4 @@ fn fold_in_threads(
         kernel.splice(*id, vec![stmt]).ok()?;
     }
     Some(last_id)
-}
-
-/// Each block counts into its own copy of a small array in shared memory, and adds that to the real one.
-/// Indices past the copy still go to global memory.
-pub(crate) fn privatize_bins(kernel: &mut Kernel) -> Attempt<String> {
-    let (study, old) = (Study::of(kernel), kernel.clone());
-    require!(
-        !study.footprint(&old.body).returns,
-        "a thread can return from within a loop or a nested branch"
-    );
-    let split = |atomic: &Atomic<'_>| match atomic.address.parts() {
-        (Op::AddressOf, [place]) if place.op == Op::Index => {
-            Some((place.args[0].as_var()?.clone(), place.args[1].clone()))
-        }
-        (Op::Binary("+"), [array, index]) => Some((array.as_var()?.clone(), index.clone())),
-        _ => None,
-    };
-    let atomics = old.body.all().into_iter().filter_map(|it| Some((it.id, Atomic::of(it)?)));
-    let sums: Vec<_> = atomics
-        .filter(|it| it.1.fold == Fold::Sum)
-        .filter_map(|(id, it)| Some((id, split(&it)?, it)))
-        .collect();
-    let Some((_, (array, _), first)) =
-        sums.iter().find(|(_, (array, _), _)| array.space == Space::Parameter)
-    else {
-        decline!("no atomic adds to an element of a parameter's array");
-    };
-    let own: Vec<_> =
-        sums.iter().filter(|(_, (other, _), it)| other == array && it.is_like(first)).collect();
-    let whole = study.footprint(&old.body);
-    let uses = whole
-        .accesses
-        .iter()
-        .filter(|it| it.root.may_overlap(&Root::Pointee(array.clone())))
-        .count();
-    require!(
-        uses == own.len() && !study.is_changed(array),
-        "the kernel does more to {} than add to it",
-        array.name
-    );
-    require!(!whole.has(Effects::ORDERED), "the kernel uses fences or volatile memory");
-    let (_, offset, size) = study.recorded_pointer(array).unwrap_or_default();
-    let (bytes, ty) = (size.saturating_sub(offset) as i64, &first.call.ty);
-    let count = bytes / i64::from(ty.bytes().unwrap_or(4));
-    require!(
-        count > 1 && bytes <= MAX_BIN_BYTES,
-        "{} is too large for shared memory, or a single sum",
-        array.name
-    );
-
-    kernel.fix_block();
-    let count =
-        kernel.constant("PRIVATE_BINS", count, &[], "bins that a block keeps in shared memory");
-    let spelled = format!("__shared__ {}", spelled_type(kernel, &Expr::from(array).at(0)));
-    let bins = kernel
-        .local(&format!("{}_in_block", array.name), &spelled, ty)
-        .changed(|it| it.space = Space::Shared)
-        .array_of(&count);
-    for (id, (_, index), atomic) in own {
-        let wide = Type::from_name("unsigned long");
-        let bin = kernel.local("bin", "const auto", &index.ty);
-        let is_near = Expr::from(&bin).cast("size_t", &wide).binary("<", count.clone());
-        let [then, otherwise] = [&bins, array]
-            .map(|it| vec![atomic.with(Expr::from(it).at(&bin).address(), atomic.value.clone())]);
-        kernel.splice(
-            *id,
-            vec![
-                Stmt::declare(&bin, index.clone()),
-                Stmt::new(Kind::If { test: is_near, then, otherwise }),
-            ],
-        )?;
-    }
-    let bin = kernel.local("own_bin", "int", &INT);
-    let each = |body| {
-        let range = [kernel.thread_number(), count.clone(), kernel.threads()];
-        Stmt::counted(&bin, range, vec![body]).alone().duplicate().remove(0)
-    };
-    let element = Expr::from(&bins).at(&bin);
-    let add = Expr::call(
-        "atomicAdd",
-        Effects::ATOMIC,
-        vec![Expr::from(array).at(&bin).address(), element.clone()],
-        &UNSIGNED,
-    );
-    let clear = each(Stmt::eval(element.clone().assign(None, 0.into())));
-    let flush = each(Stmt::when(element.binary("!=", 0), vec![Stmt::eval(add)]));
-    kernel.body.splice(..0, [Stmt::declare(&bins, None), clear, Stmt::new(Kind::Barrier)]);
-    kernel.body.extend([Stmt::new(Kind::Barrier), flush]);
-    Ok(array.name.clone())
 }

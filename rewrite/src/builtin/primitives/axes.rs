@@ -59,7 +59,6 @@ impl Threads {
             !whole.has(Effects::ORDERED),
             "the kernel uses fences, volatile memory or the clock"
         );
-        require!(!whole.returns, "a thread can return from within a loop or a nested branch");
         let mut threads = Self { kernel: kernel.clone(), axes: Vec::new() };
         for axis in 0..3 {
             let count = study.grid()[axis].saturating_mul(study.block()[axis]);
@@ -219,6 +218,11 @@ impl Threads {
     /// The `n`th binding takes the grid's `n`th axis. Also gives the loops over items, the outermost first.
     pub(crate) fn bind(self, bindings: &[Binding]) -> Attempt<(Kernel, Vec<NodeId>)> {
         let Self { mut kernel, axes } = self;
+        require!(
+            bindings.iter().all(|it| it.items.is_none())
+                || !Study::of(&kernel).footprint(&kernel.body).returns,
+            "a thread can return from within a loop or a nested branch"
+        );
         (kernel.grid, kernel.block) = ([1, 1, 1].map(Expr::int), [1, 1, 1].map(Expr::int));
         let mut loops = Vec::new();
         for (position, Binding { axis, threads, items }) in bindings.iter().enumerate() {

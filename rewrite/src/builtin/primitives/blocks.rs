@@ -5,7 +5,7 @@ use crate::builtin::Attempt;
 use crate::builtin::ir::{
     BOOL, Body, Builtin, Effects, Expr, Group, INT, Kernel, Kind, NodeId, Op, Space, Stmt, UNSIGNED,
 };
-use crate::builtin::study::{Source, Study, Variance};
+use crate::builtin::study::{Polynomial, Source, Study, Variance};
 
 fn replace_builtin(kernel: &mut Kernel, (builtin, axis): (Builtin, usize), value: &Expr) {
     kernel.body.replace(&mut |node| (node.op == Op::Builtin(builtin, axis)).then(|| value.clone()));
@@ -149,6 +149,61 @@ pub(crate) fn split_threads(
     kernel.body = vec![Stmt::unrolled(&item, &count, body)];
     kernel.block[axis] = threads.clone();
     Ok((kernel.body[0].id, Turns::Threads))
+}
+
+/// Makes one line of a block whose rows the kernel only joins again, as in `threadIdx.y * blockDim.x + threadIdx.x`.
+pub(super) fn line_up_threads(kernel: &mut Kernel) -> Attempt<()> {
+    let study = Study::of(kernel);
+    let [thread_x, thread_y] = [0, 1].map(|axis| Expr::builtin(Builtin::ThreadIdx, axis));
+    let [width, height] = [0, 1].map(|axis| Expr::builtin(Builtin::BlockDim, axis));
+    let is_of_row = |node: &&Expr| [&thread_y, &height].contains(node);
+    if study.block()[1..] == [1, 1] && !kernel.body.nodes().iter().any(is_of_row) {
+        return Ok(());
+    }
+    let joined = [
+        (thread_y.clone() * width.clone() + thread_x.clone(), &thread_x),
+        (width.clone() * height.clone(), &width),
+    ];
+    let joined = joined.map(|(whole, name)| (study.polynomial(&whole), name));
+    let name_of = |node: &Expr| {
+        let is_whole = |whole: &Polynomial| {
+            node.as_var().is_none() && !node.is_sealed() && study.polynomial(node) == *whole
+        };
+        joined.iter().find(|(whole, _)| is_whole(whole)).map(|(_, name)| (*name).clone())
+    };
+    let mut blind = kernel.clone();
+    blind.body.replace(&mut |node| name_of(node).map(|_| Expr::int(0)));
+    super::tidy::remove_dead(&mut blind);
+    let tells_rows_apart =
+        |node: &&Expr| matches!(node.op, Op::Builtin(Builtin::ThreadIdx | Builtin::BlockDim, _));
+    let is_joined = study.block()[2] == 1 && !blind.body.nodes().iter().any(tells_rows_apart);
+    require!(is_joined || study.block()[1..] == [1, 1], "the block is not a line of threads");
+    if is_joined {
+        kernel.body.replace(&mut |node| name_of(node));
+        kernel.block = [kernel.block[0].clone() * kernel.block[1].clone(), 1.into(), 1.into()];
+    }
+    Ok(())
+}
+
+/// What was `threadIdx.y` is now `threadIdx.x`, and so runs along the lanes of a warp.
+pub(crate) fn exchange_thread_axes(kernel: &mut Kernel) -> Attempt<()> {
+    let whole = Study::of(kernel).footprint(&kernel.body).effects;
+    require!(
+        !whole.intersects(Effects::THREAD_IDX | Effects::BLOCK_DIM),
+        "a function that the kernel calls reads threadIdx"
+    );
+    require!(
+        !whole.intersects(Effects::WARP | Effects::ORDERED),
+        "the lanes of a warp work together"
+    );
+    kernel.body.replace(&mut |node| match node.op {
+        Op::Builtin(own @ (Builtin::ThreadIdx | Builtin::BlockDim), axis @ 0..2) => {
+            Some(Expr::builtin(own, 1 - axis))
+        }
+        _ => None,
+    });
+    kernel.block.swap(0, 1);
+    Ok(())
 }
 
 /// Blocks of one warp become the warps of a larger block, `count` to each.

@@ -4,12 +4,13 @@
 use std::collections::BTreeMap;
 
 use super::atomics::{Atomic, picks_first_thread};
+use super::blocks::line_up_threads;
 use super::tidy::remove_dead;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
     BOOL, Body, Builtin, Effects, Expr, Fold, INT, Kernel, Kind, NodeId, Op, Stmt, Var,
 };
-use crate::builtin::study::{Counted, Mode, Source, Study, Variance};
+use crate::builtin::study::{Access, Counted, Mode, Source, Study, Variance};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Among {
@@ -52,8 +53,8 @@ impl Among {
 impl Dealt {
     /// Also rewrites each loop's step in terms of `blockDim.x`, so that the launch can change.
     pub(crate) fn of(kernel: &mut Kernel, among: Among) -> Attempt<Self> {
+        line_up_threads(kernel)?;
         let study = Study::of(kernel);
-        require!(study.block()[1..] == [1, 1], "the block is not a line of threads");
         let mut loops: Vec<(NodeId, Counted)> = Vec::new();
         let mut has_constant_step = false;
         for stmt in kernel.body.all() {
@@ -76,7 +77,7 @@ impl Dealt {
         require!(!loops.is_empty(), "no loop deals its turns out to the threads");
         let mut folds = BTreeMap::new();
         for (_, counted) in &loops {
-            study.require_independent_turns(counted)?;
+            require_free_turns(kernel, &study, counted)?;
             folds.extend(study.folds(counted)?);
         }
         require_indifference(kernel, &study, among, &loops, &folds)?;
@@ -108,7 +109,7 @@ impl Dealt {
         self.loops.iter().map(split).collect()
     }
 
-    /// The blocks of a new axis `y` share each loop. Only for a kernel that folds nothing.
+    /// The blocks along a new axis share each loop. Only for a kernel that folds nothing.
     pub(crate) fn deal_over_more_blocks(&self, kernel: &mut Kernel, count: &Expr) -> Attempt<()> {
         let study = Study::of(kernel);
         let whole = study.footprint(&kernel.body);
@@ -116,12 +117,13 @@ impl Dealt {
             !whole.has(Effects::BARRIER) && !whole.uses_shared(),
             "the threads of a block work together"
         );
-        let reads_y =
-            |node: &&Expr| matches!(node.op, Op::Builtin(Builtin::BlockIdx | Builtin::GridDim, 1));
-        require!(
-            study.grid()[1] == 1 && !kernel.body.nodes().iter().any(reads_y),
-            "the grid's axis y is in use"
-        );
+        let is_free = |&axis: &usize| {
+            let reads = |node: &&Expr| matches!(node.op, Op::Builtin(Builtin::BlockIdx | Builtin::GridDim, own) if own == axis);
+            study.grid()[axis] == 1 && !kernel.body.nodes().iter().any(reads)
+        };
+        let Some(axis) = (1..3).find(is_free) else {
+            decline!("the grid's axes y and z are in use")
+        };
         let [id] = self.loops[..] else { decline!("several loops follow each other") };
         let counted = super::jam::items_loop(&study, kernel, id)?;
         let stores_inside = study.footprint(&counted.body).stores().count();
@@ -129,11 +131,36 @@ impl Dealt {
             whole.stores().count() == stores_inside,
             "the kernel also stores outside its loop"
         );
-        let first = counted.first + Expr::builtin(Builtin::BlockIdx, 1) * x(Builtin::BlockDim);
-        let range = [first, counted.bound, counted.step * Expr::builtin(Builtin::GridDim, 1)];
-        kernel.grid[1] = count.clone();
+        let first = counted.first + Expr::builtin(Builtin::BlockIdx, axis) * x(Builtin::BlockDim);
+        let range = [first, counted.bound, counted.step * Expr::builtin(Builtin::GridDim, axis)];
+        kernel.grid[axis] = count.clone();
         kernel.splice(id, vec![Stmt::counted(&counted.counter, range, counted.body)])
     }
+}
+
+/// Turns that go to different threads run at once as it is, in a block of any size. So where isl cannot
+/// follow an index, it is enough that each store's place comes from the counter. The check finds a race.
+fn require_free_turns(kernel: &mut Kernel, study: &Study, counted: &Counted) -> Attempt<()> {
+    let Err(obstacle) = study.require_independent_turns(counted) else { return Ok(()) };
+    let inside = study.footprint(&counted.body);
+    let binding = Effects::BARRIER | Effects::WARP | Effects::ORDERED;
+    let follows_counter =
+        |place: &Expr| study.sources(place).iter().any(|it| it.as_var() == Some(&counted.counter));
+    // One turn may load what another of the same thread has stored.
+    let is_only_stored = |store: &Access<'_>| {
+        let mut near = inside.accesses.iter().filter(|it| it.root.may_overlap(&store.root));
+        near.all(|it| it.mode == Mode::Write && it.place.is_some_and(follows_counter))
+    };
+    let mut stores = inside.stores().filter(|it| it.mode != Mode::Atomic).peekable();
+    let is_free = !inside.has(binding)
+        && !inside.returns
+        && !inside.breaks
+        && stores.peek().is_some()
+        && stores.all(is_only_stored);
+    require!(is_free, "{obstacle}");
+    kernel
+        .assume(format!("no two turns of the loop on line {} store to one element", counted.line));
+    Ok(())
 }
 
 /// Declines if anything but the loops' heads and a test for the first thread can tell the threads apart.

@@ -1,7 +1,7 @@
 //! Makes the turns of an unrolled loop overlap: they share control flow and what they have in common, and
 //! all load before any stores.
 
-use super::{guards, interleave, stage};
+use super::{guards, interleave, quotients, stage};
 use crate::builtin::Attempt;
 use crate::builtin::ir::{BOOL, Body, Effects, Expr, Kernel, Kind, NodeId, Op, Space, Stmt, Var};
 use crate::builtin::study::{Counted, Source, Study};
@@ -32,7 +32,8 @@ impl Turns {
 pub(crate) struct Jammed {
     pub vectors: usize,
     pub early_loads: usize,
-    pub shared_loops: usize,
+    /// Loops and divisions that the turns now go through together.
+    pub shared_work: usize,
 }
 
 pub(crate) struct Jam {
@@ -67,11 +68,14 @@ impl Jam {
 
         let mut fast = guards::assume_all_pass(kernel, id, self.turns)?;
         if !has_barrier {
+            let shared = quotients::share_divisions(kernel, id)?;
+            jammed.shared_work += shared.len();
+            fast.tests.extend(shared);
             fast.tests.extend(stage::stage(kernel, id, self, jammed)?);
         }
         if self.turns != Turns::Serial {
             let pieces = interleave::interleave(kernel, id, self.turns)?;
-            jammed.shared_loops += pieces.shared_loops;
+            jammed.shared_work += pieces.shared_loops;
             let unfinished =
                 pieces.loops.into_iter().filter(|it| levels > 1 && (has_barrier || it.is_nested));
             for piece in unfinished.filter(|it| !it.has_barrier) {

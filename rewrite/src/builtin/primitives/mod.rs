@@ -6,14 +6,17 @@
 
 pub(super) mod atomics;
 pub(super) mod axes;
+pub(super) mod bins;
 pub(super) mod blocks;
 pub(super) mod dealt;
 pub(super) mod fuse;
 mod guards;
+pub(super) mod inline;
 mod interleave;
 pub(super) mod jam;
 pub(super) mod memory;
 pub(super) mod promote;
+mod quotients;
 pub(super) mod reduction;
 pub(super) mod specialize;
 pub(super) mod stage;

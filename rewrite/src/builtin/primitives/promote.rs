@@ -9,7 +9,7 @@
 //! ```
 
 use super::spelled_type;
-use super::stage::always_evaluated;
+use super::stage::{always_evaluated, holds};
 use crate::builtin::ir::{BOOL, Body, Effects, Expr, Kernel, Kind, NodeId, Op, Stmt};
 use crate::builtin::study::Polynomial;
 use crate::builtin::study::{Access, Mode, Study};
@@ -95,7 +95,11 @@ fn rewrite(
     let write_back = Stmt::eval(outer.clone().assign(None, (&held).into()));
     let mut new = stmt.clone();
     let counted = study.counted(stmt).filter(|it| is_always_stored(study, &it.body, place));
-    let code = if let Some(counted) = counted {
+    let code = if is_stored_before(kernel, study, stmt.id, outer) {
+        std::slice::from_mut(&mut new)
+            .replace(&mut |node| (node == place).then(|| Expr::from(&held)));
+        vec![Stmt::declare(&held, outer.clone()), new, write_back]
+    } else if let Some(counted) = counted {
         std::slice::from_mut(&mut new)
             .replace(&mut |node| (node == place).then(|| Expr::from(&held)));
         let code = vec![Stmt::declare(&held, outer.clone()), new, write_back];
@@ -138,6 +142,21 @@ fn rewrite(
         ]
     };
     kernel.splice(stmt.id, code).ok()
+}
+
+/// Whether the thread has just set `place`, as in `sum[i] = 0;`. It may then do so again, whatever the loop does.
+fn is_stored_before(kernel: &Kernel, study: &Study, id: NodeId, place: &Expr) -> bool {
+    let mut lists = kernel.body.all().into_iter().flat_map(Stmt::bodies).chain([&kernel.body]);
+    let Some(before) = lists.find_map(|it| Some(&it[..it.iter().position(|own| own.id == id)?]))
+    else {
+        return false;
+    };
+    let sets = |stmt: &Stmt| matches!(&stmt.kind, Kind::Eval(it) if it.op == Op::Assign(None) && holds(place, &it.args[0]));
+    before.iter().rposition(sets).is_some_and(|at| {
+        let since = study.footprint(&before[at..]);
+        !since.has(Effects::BARRIER | Effects::WARP | Effects::ORDERED)
+            && study.has_fixed_address(place, &since)
+    })
 }
 
 fn is_always_stored(study: &Study, list: &[Stmt], place: &Expr) -> bool {

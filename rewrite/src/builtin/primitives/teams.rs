@@ -1,8 +1,11 @@
 //! Gives each thread's long loops to a row of lanes.
 
-use super::reduction::row_mask;
+use super::reduction::over_lanes;
+use super::tidy::join_branches;
 use crate::builtin::Attempt;
-use crate::builtin::ir::{BOOL, Builtin, Effects, Expr, Fold, Group, INT, Kernel, Kind, Stmt};
+use crate::builtin::ir::{
+    BOOL, Body, Builtin, Effects, Expr, Fold, INT, Kernel, Kind, Op, Stmt, UNSIGNED, Var,
+};
 use crate::builtin::study::Access;
 use crate::builtin::study::{Counted, Point, Study};
 
@@ -28,10 +31,12 @@ pub(crate) fn share_loops(
         whole.accesses.iter().filter(|it| it.root.may_overlap(&store.root)).count() > 1
     };
     let must_wait = whole.stores().any(is_read);
+    let mask = kernel.local("team_mask", "const unsigned", &UNSIGNED);
     let mut team = Team {
         study: &study,
         kernel,
         lanes,
+        mask: &mask,
         typical,
         must_wait,
         shared: Vec::new(),
@@ -45,21 +50,55 @@ pub(crate) fn share_loops(
         obstacle.unwrap_or_else(|| "no thread has a long loop".into())
     );
     kernel.body = body;
+    join_leaders(kernel, &mask);
+    if kernel.body.mentions(&mask) {
+        let note = "// The lanes of this warp that share a loop with this thread.";
+        kernel.body.insert(0, Stmt::declare(&mask, row_mask(lanes)).under(note));
+    }
     if let Some(assumption) = study.no_overlap() {
         kernel.assume(assumption);
     }
     Ok(shared)
 }
 
+/// The first lane's stores that follow each other need no wait between them, and share one test.
+fn join_leaders(kernel: &mut Kernel, mask: &Var) {
+    let is_wait = |stmt: &Stmt| matches!(&stmt.kind, Kind::Eval(call) if *call == wait(mask));
+    let is_leaders = |stmt: &Stmt| matches!(&stmt.kind, Kind::If { test, .. } if stmt.line == 0 && *test == lane().binary("==", 0));
+    kernel.edit_lists(|list| {
+        list.dedup_by(|next, last| is_wait(next) && is_wait(last));
+        while let Some(at) = list
+            .windows(3)
+            .position(|it| is_leaders(&it[0]) && is_wait(&it[1]) && is_leaders(&it[2]))
+        {
+            list.remove(at + 1);
+        }
+    });
+    join_branches(kernel);
+}
+
+fn wait(mask: &Var) -> Expr {
+    Expr::call("__syncwarp", Effects::WARP, vec![mask.into()], &BOOL)
+}
+
 struct Team<'a> {
     study: &'a Study,
     kernel: &'a mut Kernel,
     lanes: &'a Expr,
+    mask: &'a Var,
     typical: &'a Point,
     /// Whether one lane may use what another stores.
     must_wait: bool,
     shared: Vec<Counted>,
     obstacle: Option<String>,
+}
+
+/// The lanes of this thread's row, in a block whose rows are `width` wide.
+fn row_mask(width: &Expr) -> Expr {
+    let first = Expr::builtin(Builtin::ThreadIdx, 1) * width.clone() % 32;
+    Expr::literal("0xffffffffu", &UNSIGNED)
+        .binary(">>", Expr::int(32) - width.clone())
+        .binary("<<", first)
 }
 
 fn lane() -> Expr {
@@ -69,16 +108,20 @@ fn lane() -> Expr {
 impl Team<'_> {
     fn list(&mut self, list: &[Stmt]) -> Attempt<Vec<Stmt>> {
         let mut new = Vec::new();
-        for stmt in list {
+        for (at, stmt) in list.iter().enumerate() {
             let own = self.study.footprint(stmt.alone());
             let has_effects = own.stores().next().is_some() || own.has(Effects::OUTPUT);
-            let mut code = match self.share(stmt) {
+            let mut code = match self.share(stmt, &list[..at]) {
                 Some(code) => code,
                 None if stmt.bodies().is_empty() && has_effects => {
                     let is_only_a_store =
                         own.written.is_empty() && own.declared.is_empty() && !own.jumps();
                     require!(is_only_a_store, "line {} both stores and sets a variable", stmt.line);
-                    vec![Stmt::when(lane().binary("==", 0), vec![stmt.clone()])]
+                    let mut store = stmt.clone();
+                    let above = std::mem::take(&mut store.above);
+                    let mut guarded = Stmt::when(lane().binary("==", 0), vec![store]);
+                    guarded.above = above;
+                    vec![guarded]
                 }
                 None => {
                     let in_head = stmt
@@ -95,14 +138,7 @@ impl Team<'_> {
                 }
             };
             if has_effects && self.must_wait {
-                let wait = || {
-                    Stmt::eval(Expr::call(
-                        "__syncwarp",
-                        Effects::WARP,
-                        vec![row_mask(self.lanes)],
-                        &BOOL,
-                    ))
-                };
+                let wait = || Stmt::eval(wait(self.mask));
                 code = [vec![wait()], code, vec![wait()]].concat();
             }
             new.extend(code);
@@ -110,7 +146,7 @@ impl Team<'_> {
         Ok(new)
     }
 
-    fn share(&mut self, stmt: &Stmt) -> Option<Vec<Stmt>> {
+    fn share(&mut self, stmt: &Stmt, earlier: &[Stmt]) -> Option<Vec<Stmt>> {
         let counted = self.study.counted(stmt)?;
         (self.study.trips(&counted, self.typical).is_none_or(|trips| trips >= LEAST_TRIPS))
             .then_some(())?;
@@ -121,17 +157,18 @@ impl Team<'_> {
         let folds = folds.map_err(|why| self.obstacle.get_or_insert(why).clone()).ok()?;
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for (var, &fold) in &folds {
-            if matches!(fold, Fold::Sum | Fold::Xor) {
+            if matches!(fold, Fold::Sum | Fold::Xor) && !is_zero_after(earlier, var) {
                 let clear = Stmt::eval(Expr::from(var).assign(None, 0.into()));
                 before.push(Stmt::when(lane().binary("!=", 0), vec![clear]));
             }
-            let spelled = format!("const {}", super::spelled_type(self.kernel, &var.into()));
-            let total = self.kernel.local(&format!("{}_of_row", var.name), &spelled, &var.ty);
-            let keep = Stmt::eval(Expr::from(var).assign(None, (&total).into()));
-            after.extend([
-                Stmt::new(Kind::Reduce { total, value: var.into(), fold, group: Group::Row }),
-                keep,
-            ]);
+            let spelled = super::spelled_type(self.kernel, &var.into());
+            let total = over_lanes(
+                self.kernel,
+                fold,
+                [self.lanes, &var.into(), &self.mask.into()],
+                &spelled,
+            );
+            after.push(Stmt::eval(Expr::from(var).assign(None, total)));
         }
         // The loop may start below zero.
         let own = lane().cast("int", &INT) * counted.step.clone();
@@ -145,4 +182,16 @@ impl Team<'_> {
         self.shared.push(counted);
         Some([before, vec![shared], after].concat())
     }
+}
+
+/// Whether the last of these statements to name `var` sets it to zero.
+fn is_zero_after(list: &[Stmt], var: &Var) -> bool {
+    let last = list.iter().rfind(|it| it.declared() == Some(var) || it.alone().mentions(var));
+    last.is_some_and(|stmt| match &stmt.kind {
+        Kind::Declare(own, Some(value)) => own == var && value.is_zero(),
+        Kind::Eval(it) => {
+            it.op == Op::Assign(None) && it.args[0].as_var() == Some(var) && it.args[1].is_zero()
+        }
+        _ => false,
+    })
 }

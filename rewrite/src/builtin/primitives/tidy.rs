@@ -137,11 +137,15 @@ pub(crate) fn count_while_loops(kernel: &mut Kernel) {
 ///
 /// The same for `continue`.
 pub(crate) fn nest_jumps(kernel: &mut Kernel) {
-    nest(&mut kernel.body, |kind| matches!(kind, Kind::Return(None)));
+    nest_returns(&mut kernel.body);
     kernel.edit_lists(|list| {
         let bodies = list.iter_mut().filter(|it| it.is_loop()).flat_map(Stmt::bodies_mut);
         bodies.for_each(|body| nest(body, |kind| matches!(kind, Kind::Continue)));
     });
+}
+
+pub(super) fn nest_returns(body: &mut Vec<Stmt>) {
+    nest(body, |kind| matches!(kind, Kind::Return(None)));
 }
 
 /// `is_exit` tells the jump that goes where the end of `list` leads.
@@ -164,6 +168,38 @@ fn nest(list: &mut Vec<Stmt>, is_exit: fn(&Kind) -> bool) {
     if let Some(last) = list.iter_mut().rfind(|it| !it.is_inert()).filter(|it| !it.is_loop()) {
         last.bodies_mut().into_iter().for_each(|body| nest(body, is_exit));
     }
+}
+
+/// Makes one `if` of neighbours that steps have added, and that have the same test of variables which neither changes.
+pub(crate) fn join_branches(kernel: &mut Kernel) {
+    let study = Study::of(kernel);
+    kernel.edit_lists(|list| {
+        list.dedup_by(|next, last| {
+            let written = study.footprint(last.alone()).written;
+            let are_new = next.line == 0 && last.line == 0;
+            let (
+                Kind::If { test, then, otherwise },
+                Kind::If { test: same, then: more, otherwise: others },
+            ) = (&mut last.kind, &mut next.kind)
+            else {
+                return false;
+            };
+            let declares = then.iter().chain(&*otherwise).any(|it| it.declared().is_some());
+            let is_joined = are_new
+                && test == same
+                && !declares
+                && study.is_repeatable(test)
+                && !test.vars().any(|it| written.contains(it));
+            if is_joined {
+                more.iter_mut()
+                    .take(1)
+                    .for_each(|it| drop(it.above.splice(..0, std::mem::take(&mut next.above))));
+                then.append(more);
+                otherwise.append(others);
+            }
+            is_joined
+        });
+    });
 }
 
 /// Drops unused variables, and loops and branches that do nothing.

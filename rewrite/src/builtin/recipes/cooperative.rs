@@ -2,11 +2,13 @@
 
 use warpsmith_extractor::facts::Space;
 
-use super::{Context, RESIDENT_THREADS};
+use super::{Context, RESIDENT_THREADS, SECTOR_ELEMENTS};
 use crate::Move;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, Kind, Op};
-use crate::builtin::primitives::blocks::{pack_warps, split_blocks, split_threads};
+use crate::builtin::primitives::blocks::{
+    exchange_thread_axes, pack_warps, split_blocks, split_threads,
+};
 use crate::builtin::primitives::jam::Jam;
 use crate::builtin::primitives::memory;
 use crate::builtin::study::{Mode, Study, listed};
@@ -49,6 +51,23 @@ pub(super) fn pad(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> 
 pub(super) fn share_local_arrays(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     let arrays = memory::share_local_arrays(&mut kernel)?;
     kernel.record(Move::Tile, format!("move {} to shared memory", listed(&arrays)));
+    Ok(kernel)
+}
+
+pub(super) fn swap_block_axes(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
+    require_cooperation(&kernel)?;
+    let study = Study::of(&kernel);
+    require!(study.block()[1] >= 8, "the block has few rows");
+    let whole = study.footprint(&kernel.body);
+    let scatter = |axis: usize| -> i64 {
+        let (here, mut next) = (study.typical(), study.typical());
+        next.thread[axis] += 1;
+        let steps = whole.accesses.iter().filter_map(|it| study.distance(it.place?, &here, &next));
+        steps.map(|it| it.abs().min(SECTOR_ELEMENTS)).sum()
+    };
+    require!(4 * scatter(1) < 3 * scatter(0), "y walks memory no more closely than x");
+    exchange_thread_axes(&mut kernel)?;
+    kernel.record(Move::Interchange, "swap the axes of the block");
     Ok(kernel)
 }
 

@@ -1,21 +1,19 @@
 //! Recipes for kernels whose threads do not wait for each other.
 
 use warpsmith_extractor::facts::ThreadSafety;
+use warpsmith_extractor::syntax::TypeKind;
 
-use super::{Context, RESIDENT_THREADS};
+use super::{Context, MULTIPROCESSORS, RESIDENT_THREADS, SECTOR_ELEMENTS};
 use crate::Move;
 use crate::builtin::Attempt;
-use crate::builtin::ir::NodeId;
-use crate::builtin::ir::Op;
-use crate::builtin::ir::{Body, Effects, Expr, Kernel};
+use crate::builtin::ir::{Body, Effects, Expr, Kernel, NodeId, Op, Space};
 use crate::builtin::polish;
 use crate::builtin::primitives::axes::{Binding, Items, Threads};
 use crate::builtin::primitives::jam::{Jam, Jammed, Turns};
-use crate::builtin::primitives::{atomics, teams};
-use crate::builtin::study::{Root, Study};
+use crate::builtin::primitives::{bins, teams};
+use crate::builtin::study::{Root, Source, Study, Variance, listed};
 
 const BLOCK_THREADS: i64 = 256;
-const SECTOR_ELEMENTS: i64 = 8;
 /// With fewer threads than this left, a GPU would stand partly idle.
 const LEAST_THREADS: i64 = RESIDENT_THREADS / 8;
 
@@ -128,7 +126,7 @@ pub(super) fn reshape_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<K
     let is_poor = size % 32 != 0
         || size <= 128 && threads.count() > RESIDENT_THREADS
         || width < 16 && threads.axes[0].count >= 32
-        || size > 64 && blocks < 132;
+        || size > 64 && blocks < MULTIPROCESSORS;
     require!(is_poor || context.only.contains(&Move::Block), "the blocks have a good size already");
     let mut kernel = launch(threads, [None, None])?.0;
     kernel.record(Move::Block, "reshape the blocks");
@@ -169,6 +167,31 @@ fn jam(
     let (mut kernel, loops) = launch(threads, items)?;
     let jammed = Jam { turns: Turns::Threads, uses_vectors }.apply(&mut kernel, loops[0])?;
     Ok((kernel, jammed))
+}
+
+/// The short form of [`coarsen`], for threads that all work out the same quotient or power from the
+/// arguments. The compiler does that once, before the loop.
+pub(super) fn repeat(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    let study = Study::of(&kernel);
+    let variance = Variance::of(&study, &kernel.body, Source::Threads);
+    let is_common_work = |node: &&Expr| {
+        let is_costly = matches!(node.op, Op::Binary("/") | Op::Call(..))
+            && matches!(node.ty.kind, TypeKind::Float { .. });
+        let sources = study.sources(node);
+        is_costly
+            && !variance.varies(node)
+            && sources.iter().any(|it| it.as_var().is_some_and(|var| var.space == Space::Parameter))
+            && !sources.iter().any(|it| it.as_var().is_some_and(|var| study.is_changed(var)))
+    };
+    require!(
+        kernel.body.nodes().iter().any(is_common_work),
+        "the threads have no costly arithmetic in common"
+    );
+    let mut threads = threads_of(&kernel, context)?;
+    let items = items(&mut threads, 0, 4, &[2, 4, 8], false, context)?;
+    let (mut kernel, _) = launch(threads, [Some(items), None])?;
+    kernel.record(Move::Coarsen, "repeat the body for several elements in each thread");
+    Ok(kernel)
 }
 
 pub(super) fn coarsen(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
@@ -218,7 +241,7 @@ pub(super) fn vectorize(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel
         kernel.pin(&count, "elements in a 16-byte vector");
     }
     require!(
-        jammed.vectors + jammed.shared_loops > 0,
+        jammed.vectors + jammed.shared_work > 0,
         "neighbouring threads use no aligned run of elements"
     );
     match jammed.vectors {
@@ -255,13 +278,13 @@ pub(super) fn teams(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
 }
 
 pub(super) fn private_bins(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
-    atomics::privatize_bins(&mut kernel.clone())?;
+    bins::privatize(&mut kernel.clone())?;
     let coarser = threads_of(&kernel, context).and_then(|mut threads| {
         let items = items(&mut threads, 0, 16, &[4, 8], false, context)?;
         Ok(jam(threads, [Some(items), None], false)?.0)
     });
     let mut kernel = coarser.unwrap_or(kernel);
-    let array = atomics::privatize_bins(&mut kernel)?;
-    kernel.record(Move::Tile, format!("count into a block's own copy of {array}"));
+    let arrays = bins::privatize(&mut kernel)?;
+    kernel.record(Move::Tile, format!("count into a block's own copy of {}", listed(&arrays)));
     Ok(kernel)
 }

@@ -5,6 +5,7 @@ use super::{Context, finish};
 use crate::builtin::ir::Kernel;
 use crate::builtin::primitives::axes::Threads;
 use crate::builtin::primitives::{fuse, tidy};
+use crate::builtin::study::Study;
 use crate::builtin::{Attempt, Proposal};
 use crate::{Files, consecutive_launches};
 
@@ -13,6 +14,8 @@ pub(crate) fn elementwise(mut kernel: Kernel, context: &Context<'_>) -> Attempt<
     tidy::nest_jumps(&mut kernel);
     let threads = independent_threads(&kernel, context)?;
     require!(threads.axes.len() == 1, "the threads have several indices");
+    let returns = Study::of(&threads.kernel).footprint(&threads.kernel.body).returns;
+    require!(!returns, "a thread can return from within a loop or a nested branch");
     Ok(threads)
 }
 

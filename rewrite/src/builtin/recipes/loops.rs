@@ -1,17 +1,18 @@
 //! Recipes for kernels whose threads loop over their elements.
 
 use super::independent::vector_width;
-use super::{Context, RESIDENT_THREADS};
+use super::{Context, MULTIPROCESSORS, RESIDENT_THREADS};
 use crate::Move;
 use crate::builtin::Attempt;
 use crate::builtin::ir::Stmt;
-use crate::builtin::ir::{Body, Expr, Kernel, NodeId};
+use crate::builtin::ir::{Body, Effects, Expr, Kernel, NodeId};
 use crate::builtin::primitives::blocks::pack_warps;
 use crate::builtin::primitives::dealt::{Among, Dealt, group_turns};
 use crate::builtin::primitives::jam::{Jam, Turns};
-use crate::builtin::study::Study;
+use crate::builtin::study::{Mode, Study};
 
 const MAX_LOOPS: usize = 4;
+const LARGEST_BLOCK: i64 = 1024;
 
 fn dealt(kernel: &mut Kernel) -> Attempt<Dealt> {
     Dealt::of(kernel, Among::Grid).or_else(|of_grid| {
@@ -25,9 +26,8 @@ fn launched_threads(kernel: &Kernel) -> i64 {
     study.grid().iter().chain(&study.block()).fold(1, |count, size| count.saturating_mul(*size))
 }
 
-/// Groups the turns of the innermost long loops, and loads for a whole group at once.
-pub(super) fn load_ahead(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
-    let study = Study::of(&kernel);
+fn long_innermost_loops(kernel: &Kernel) -> Vec<NodeId> {
+    let study = Study::of(kernel);
     let is_long = |stmt: &&Stmt| {
         let is_innermost = |body: &[_]| !Body::all(body).iter().any(|it| it.is_loop());
         study.counted(stmt).is_some_and(|it| {
@@ -35,8 +35,45 @@ pub(super) fn load_ahead(mut kernel: Kernel, context: &Context<'_>) -> Attempt<K
                 && study.trips(&it, &study.typical()).is_none_or(|trips| trips >= 8)
         })
     };
-    let loops: Vec<NodeId> =
-        kernel.body.all().into_iter().filter(is_long).map(|it| it.id).take(MAX_LOOPS).collect();
+    kernel.body.all().into_iter().filter(is_long).map(|it| it.id).take(MAX_LOOPS).collect()
+}
+
+/// The short form of [`load_ahead`], for a body with no branch, whose loads the compiler can move itself.
+pub(super) fn unroll(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
+    let study = Study::of(&kernel);
+    let is_open = |stmt: &Stmt| {
+        let inside = study.footprint(stmt.alone());
+        inside.accesses.iter().any(|it| it.mode == Mode::Read && it.root.shared().is_none())
+            && !inside.has(Effects::BARRIER | Effects::WARP)
+            && stmt.alone().all()[1..].iter().all(|it| it.bodies().is_empty())
+            && !stmt.above.iter().any(|line| line.contains("unroll"))
+    };
+    let loops =
+        long_innermost_loops(&kernel).into_iter().filter_map(|id| kernel.statement(id).ok());
+    let loops: Vec<Stmt> = loops.filter(is_open).collect();
+    require!(!loops.is_empty(), "no long innermost loop has loads and no branches");
+    // The compiler unrolls by 4 unasked.
+    let count = kernel.constant("UNROLL", 16, &[8, 16], "turns of a loop that load together");
+    for mut stmt in loops {
+        stmt.above.push(format!("#pragma unroll {count}"));
+        kernel.splice(stmt.id, vec![stmt])?;
+    }
+    fit_any_block(&mut kernel);
+    kernel.record(Move::Unroll, "unroll the long loops");
+    Ok(kernel)
+}
+
+/// More loads at once take more registers, and the host may ask for the largest block.
+fn fit_any_block(kernel: &mut Kernel) {
+    let setting = &kernel.setting;
+    if setting.takes_conditions && !setting.has_fixed_block && !setting.has_launch_bounds() {
+        kernel.launch_bounds = Some(LARGEST_BLOCK.to_string());
+    }
+}
+
+/// Groups the turns of the innermost long loops, and loads for a whole group at once.
+pub(super) fn load_ahead(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    let loops = long_innermost_loops(&kernel);
     let count = kernel.constant(
         "TURNS",
         vector_width(&kernel).max(8),
@@ -55,6 +92,7 @@ pub(super) fn load_ahead(mut kernel: Kernel, context: &Context<'_>) -> Attempt<K
         }
     }
     require!(gains > 0, "no long innermost loop has loads whose addresses are known ahead");
+    fit_any_block(&mut kernel);
     kernel.record(Move::Unroll, "load for several turns of a loop at once");
     Ok(kernel)
 }
@@ -62,8 +100,20 @@ pub(super) fn load_ahead(mut kernel: Kernel, context: &Context<'_>) -> Attempt<K
 pub(super) fn more_blocks(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     let dealt = dealt(&mut kernel)?;
     let (spare, trips) = (RESIDENT_THREADS / launched_threads(&kernel), dealt.trips.unwrap_or(64));
-    require!(spare >= 2 && trips >= 2, "the threads occupy the GPU, or have one turn each");
-    let factor = 1 << spare.min(trips).ilog2();
+    let study = Study::of(&kernel);
+    let (width, blocks) = (study.block()[0], study.grid().iter().product::<i64>());
+    // Large blocks that are too few to reach every multiprocessor are cut up.
+    let is_cut =
+        dealt.among == Among::Block && blocks < MULTIPROCESSORS && width >= 256 && width % 128 == 0;
+    require!(
+        spare >= 2 && (trips >= 2 || is_cut),
+        "the threads occupy the GPU, or have one turn each"
+    );
+    let mut factor = 1 << spare.min(trips.max(1)).ilog2();
+    if is_cut {
+        kernel.block[0] = kernel.constant("BLOCK_THREADS", 64, &[64, 128], "threads of a block");
+        factor *= width / 64;
+    }
     let factor = kernel.constant(
         "MORE_BLOCKS",
         factor,

@@ -16,14 +16,16 @@ use warpsmith_extractor::syntax::TypeKind;
 
 use super::ir::{Body, Effects, Expr, Kernel, Op, Reader, Stmt};
 use super::polish::polished;
-use super::primitives::{atomics, memory, promote, reduction, specialize, tidy};
+use super::primitives::{atomics, inline, memory, promote, reduction, specialize, tidy};
 use super::study::{Study, listed};
 use super::{Attempt, Found, Named};
 use crate::Move;
 use crate::program::HostGrids;
 
-/// The threads that an H100 holds at once. Defaults are chosen to occupy such a GPU.
-const RESIDENT_THREADS: i64 = 132 * 2048;
+/// Of an H100, with the threads that it holds at once. Defaults are chosen to occupy such a GPU.
+const MULTIPROCESSORS: i64 = 132;
+const RESIDENT_THREADS: i64 = MULTIPROCESSORS * 2048;
+const SECTOR_ELEMENTS: i64 = 8;
 
 pub(super) struct Context<'a> {
     pub facts: &'a KernelFacts,
@@ -50,16 +52,24 @@ const TOUCH_UPS: &[(&str, &str, Move, Recipe)] = &[
 const RECIPES: &[(&str, &str, Move, Recipe)] = &[
     ("swap-axes", "swap thread axes", Move::Interchange, independent::swap_axes),
     ("reshape-blocks", "reshape the blocks", Move::Block, independent::reshape_blocks),
+    ("unroll", "unroll a loop", Move::Unroll, loops::unroll),
     ("load-ahead", "load ahead in a loop", Move::Unroll, loops::load_ahead),
     ("more-blocks", "launch more blocks", Move::Block, loops::more_blocks),
     ("resize-block", "choose the threads for a row", Move::Block, loops::resize_block),
     ("vectorize-loop", "vectorize a strided loop", Move::Vectorize, loops::vectorize),
     ("warp-per-row", "give each row a warp", Move::Block, loops::warp_for_each_row),
+    ("repeat", "repeat the body for several elements", Move::Coarsen, independent::repeat),
     ("coarsen", "coarsen the threads", Move::Coarsen, independent::coarsen),
     ("coarsen-rows", "coarsen down the columns", Move::Coarsen, independent::coarsen_columns),
     ("vectorize", "vectorize", Move::Vectorize, independent::vectorize),
     ("share-loop", "share a thread's loop among lanes", Move::Interchange, independent::teams),
     ("private-bins", "keep private bins", Move::Tile, independent::private_bins),
+    (
+        "swap-block-axes",
+        "swap the axes of a block",
+        Move::Interchange,
+        cooperative::swap_block_axes,
+    ),
     (
         "fewer-threads",
         "give each thread of a block several elements",
@@ -113,6 +123,13 @@ pub(super) fn apply_all(kernel: Kernel, reader: &Reader<'_>, context: &Context<'
     }
     found.declined.extend(double_literals(&kernel));
     found
+}
+
+/// A step that comes before others, and is no proposal itself.
+pub(super) fn inline(mut kernel: Kernel, reader: &Reader<'_>) -> Attempt<Named> {
+    let helpers = inline::inline(&mut kernel, reader)?;
+    kernel.steps.push(format!("inline {}", listed(&helpers)));
+    Ok(Named::new("inline", kernel.proposal()))
 }
 
 /// A gain that would change the results, and so is only pointed out.

@@ -41,15 +41,23 @@ impl Study {
             return None;
         };
         let is_counter = |it: &Expr| it.as_var() == Some(counter);
-        let bound = match test.parts() {
+        let bound_of = |test: &Expr| match test.parts() {
             (Op::Binary("<"), [own, bound]) | (Op::Binary(">"), [bound, own])
                 if is_counter(own) =>
             {
-                bound.clone()
+                Some(bound.clone())
             }
-            (Op::Binary("<="), [own, last]) if is_counter(own) => last.clone() + 1,
-            _ => return None,
+            (Op::Binary("<="), [own, last]) if is_counter(own) => Some(last.clone() + 1),
+            _ => None,
         };
+        let bounds: Vec<Expr> =
+            test.chain("&&").into_iter().map(bound_of).collect::<Option<_>>()?;
+        // A later bound may be read only where the first holds.
+        let is_plain_bound =
+            |it: &Expr| it.ty.kind == counter.ty.kind && self.footprint_of(it).accesses.is_empty();
+        (bounds.len() == 1 || bounds.iter().all(is_plain_bound)).then_some(())?;
+        let least = |a, b| Expr::call("min", Effects::empty(), vec![a, b], &counter.ty);
+        let bound = bounds.into_iter().reduce(least)?;
         let step = match step.parts() {
             (Op::Increment { by: 1, .. }, [own]) if is_counter(own) => Expr::int(1),
             (Op::Assign(Some("+")), [own, step]) if is_counter(own) => step.clone(),

@@ -106,6 +106,9 @@ impl Study {
                     .map(|it| self.power_of_two_in(&self.polynomial(it)))
                     .min()
             }
+            Op::Binary("%") if self.sources(atom).into_iter().any(is_position) => {
+                atom.args.iter().map(|it| self.power_of_two_in(&self.polynomial(it))).min()
+            }
             _ if self.sources(atom).into_iter().any(is_position) => None,
             _ => self.recorded(atom),
         };

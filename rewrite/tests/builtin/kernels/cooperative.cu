@@ -117,7 +117,7 @@ __global__ void all_pairs(const Body* bodies, const Body* others, float* force, 
 // block: 128
 // args: index[8 * n], int[n], n
 // snapshot: shared memory
-// proposes: move, load, coarsen, vectorize
+// proposes: move, unroll, load, coarsen, vectorize
 // contains: __shared__ int seen[8][128];
 __global__ void local_counts(const int* keys, int* most, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -143,7 +143,7 @@ __global__ void local_counts(const int* keys, int* most, int n) {
 // args: float[128], float[128 * n], n
 // snapshot: registers
 // snapshot: several turns
-// proposes: keep, load
+// proposes: keep, unroll, load
 // contains: float part_value = part[t];
 __global__ void shared_accumulator(float* out, const float* x, int n) {
     __shared__ float part[128];

@@ -2,7 +2,7 @@
 // grid: (n + 15) / 16, (m + 15) / 16
 // block: 16, 16
 // args: float[samples * m], float[samples * n], float[m + n], float[samples], float[m * n], float[m * n], m, n, samples
-// proposes: keep, reshape, load, tile, tile
+// proposes: keep, reshape, load, share, tile, tile
 __global__ void covariance(const float* x, const float* y, const float* mean, const float* weight,
                            float* cov, float* spread, int m, int n, int samples) {
     const int j = blockIdx.x * blockDim.x + threadIdx.x;

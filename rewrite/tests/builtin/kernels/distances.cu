@@ -2,7 +2,7 @@
 // grid: (count + 31) / 32, (centers + 3) / 4
 // block: 32, 4
 // args: float[count * dim], float[centers * dim], float[count * centers], count, centers, dim
-// proposes: reshape, load, share, tile, tile
+// proposes: reshape, unroll, load, share, tile, tile
 // contains: // Euclidean
 __device__ inline float squared(float x) { return x * x; }
 

@@ -2,7 +2,7 @@
 // grid: (m + 63) / 64
 // block: 64
 // args: float[n * m], float[m * m], m, n
-// proposes: keep, load, share, move, move
+// proposes: keep, unroll, load, share, move, move
 // contains: float sum = 0;
 __global__ void gram(const float* data, float* out, int m, int n) {
     int a = blockIdx.x * blockDim.x + threadIdx.x;

@@ -2,7 +2,7 @@
 // grid: (n + 31) / 32, (n + 7) / 8
 // block: 32, 8
 // args: n, depth, 1.5, 0.5, float[n * depth], float[n * depth], float[n * n]
-// proposes: keep, reshape, load, share, tile, tile
+// proposes: keep, reshape, unroll, load, share, tile, tile
 // contains: REAL c_value = c[i * n + j];
 // contains: __shared__ REAL b_j_tile[TILE_SIDE][TILE_SIDE + 1];
 #define REAL float

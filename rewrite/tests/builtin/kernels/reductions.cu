@@ -88,7 +88,7 @@ __global__ void center_rows(const float* x, float* y, int cols) {
 // grid: rows
 // block: 64
 // args: float[rows * cols], float[rows * cols], cols
-// proposes: reduce, load, choose, vectorize, give, give, give, join
+// proposes: reduce, unroll, load, choose, vectorize, give, give, give, join
 // contains: lanes_max
 // lacks: work[
 __global__ void two_trees(const float* x, float* y, int cols) {

@@ -5,7 +5,7 @@
 // grid: (rows + 63) / 64
 // block: 64
 // args: float[rows * cols], float[cols], float[rows * cols], float[rows], rows, cols
-// proposes: mark, load, read, stage
+// proposes: mark, unroll, load, read, stage
 // tuned: yes
 __global__ void running_sum(const float* in, const float* weight, float* out, float* total, int rows, int cols) {
     const int row = blockIdx.x * blockDim.x + threadIdx.x;
@@ -25,7 +25,7 @@ __global__ void running_sum(const float* in, const float* weight, float* out, fl
 // block: 64
 // args: int[rows * (cols + 1)], int[rows * (cols + 1)], int[rows * (cols + 1)], rows, cols + 1
 // instance: <int>
-// proposes: mark, load, read, stage
+// proposes: mark, unroll, load, read, stage
 // contains: x_last = x[i * n + (j - 1)];
 template <typename T>
 __global__ void forward_sweep(T* a, T* b, T* x, int rows, int n) {
@@ -47,7 +47,7 @@ template __global__ void forward_sweep<int>(int*, int*, int*, int, int);
 // grid: (rows + 63) / 64
 // block: 64
 // args: double[rows * n], double[rows * n], rows, n
-// proposes: mark, load, read, stage
+// proposes: mark, unroll, load, read, stage
 __global__ void backward_sweep(const double* a, double* x, int rows, int n) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < rows) {

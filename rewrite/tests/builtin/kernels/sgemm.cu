@@ -2,7 +2,7 @@
 // grid: (M + 15) / 16, (N + 15) / 16
 // block: 16, 16
 // args: M, N, K, 1.5, float[M * K], float[K * N], -2, float[M * N]
-// proposes: swap, reshape, load, share, tile, tile
+// proposes: swap, reshape, unroll, load, share, tile, tile
 // contains: // C = α*(A@B)+β*C
 // contains: load_float2(
 // contains: const unsigned y = blockIdx.x * TILE + threadIdx.x;

@@ -41,7 +41,7 @@ __global__ void brighten(const unsigned char* in, unsigned char* out, size_t tot
 // grid: 3
 // block: 64
 // args: half[m * n], half[m * n], half[m * n], m, n
-// proposes: mark, load, launch, vectorize, share
+// proposes: mark, unroll, load, launch, vectorize, share
 // contains: ITEMS = 8;
 __global__ void halves(const __half* a, const __half* b, __half* c, int m, int n) {
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < m * n; i += blockDim.x * gridDim.x) {

@@ -19,11 +19,11 @@ __global__ void interleaved_tree(const int* __restrict__ in, int* out, unsigned 
     const unsigned block_x = blockIdx.x * WARPS + threadIdx.y;
     if (block_x >= blocks_x) return;
     int own_total = 0;
-    if (block_x * (unsigned)128 + (threadIdx.x + (128 / 32 - 1) * 32) < n) {
+    if (block_x * 128u + (threadIdx.x + (128 / 32 - 1) * 32) < n) {
         int in_items[128 / 32];
         #pragma unroll
         for (int item = 0; item < 128 / 32; item++) {
-            in_items[item] = in[block_x * (unsigned)128 + (threadIdx.x + item * 32)];
+            in_items[item] = in[block_x * 128u + (threadIdx.x + item * 32)];
         }
         #pragma unroll
         for (int item = 0; item < 128 / 32; item++) {
@@ -36,7 +36,7 @@ __global__ void interleaved_tree(const int* __restrict__ in, int* out, unsigned 
         for (int item = 0; item < 128 / 32; item++) {
             const unsigned thread = threadIdx.x + item * 32;
             int cells;
-            unsigned i = block_x * (unsigned)128 + thread;
+            unsigned i = block_x * 128u + thread;
             if (i < n) {
                 cells = in[i];
             } else {

@@ -2,13 +2,11 @@ __global__ void shared_accumulator(float* out, const float* __restrict__ x, int 
     __shared__ float part[128];
     int t = threadIdx.x;
     part[t] = 0;
-    if (0 < n) {
-        float part_value = part[t];
-        for (int i = 0; i < n; i++) {
-            part_value += x[i * 128 + t];
-        }
-        part[t] = part_value;
+    float part_value = part[t];
+    for (int i = 0; i < n; i++) {
+        part_value += x[i * 128 + t];
     }
+    part[t] = part_value;
     __syncthreads();
     out[t] = part[127 - t];
 }

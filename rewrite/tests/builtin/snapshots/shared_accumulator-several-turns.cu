@@ -5,31 +5,29 @@ __global__ void shared_accumulator(float* out, const float* __restrict__ x, int 
     __shared__ float part[128];
     int t = threadIdx.x;
     part[t] = 0;
-    if (0 < n) {
-        float part_value = part[t];
-        for (int first_i = 0; first_i < n; first_i += TURNS) {
-            if (first_i + (TURNS - 1) < n) {
-                float x_items[TURNS];
-                #pragma unroll
-                for (int turn = 0; turn < TURNS; turn++) {
-                    x_items[turn] = x[(first_i + turn) * 128 + t];
-                }
-                #pragma unroll
-                for (int turn = 0; turn < TURNS; turn++) {
-                    part_value += x_items[turn];
-                }
-            } else {
-                #pragma unroll 1
-                for (int turn = 0; turn < TURNS; turn++) {
-                    int i = first_i + turn;
-                    if (i < n) {
-                        part_value += x[i * 128 + t];
-                    }
+    float part_value = part[t];
+    for (int first_i = 0; first_i < n; first_i += TURNS) {
+        if (first_i + (TURNS - 1) < n) {
+            float x_items[TURNS];
+            #pragma unroll
+            for (int turn = 0; turn < TURNS; turn++) {
+                x_items[turn] = x[(first_i + turn) * 128 + t];
+            }
+            #pragma unroll
+            for (int turn = 0; turn < TURNS; turn++) {
+                part_value += x_items[turn];
+            }
+        } else {
+            #pragma unroll 1
+            for (int turn = 0; turn < TURNS; turn++) {
+                int i = first_i + turn;
+                if (i < n) {
+                    part_value += x[i * 128 + t];
                 }
             }
         }
-        part[t] = part_value;
     }
+    part[t] = part_value;
     __syncthreads();
     out[t] = part[127 - t];
 }

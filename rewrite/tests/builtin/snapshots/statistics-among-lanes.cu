@@ -59,18 +59,20 @@ __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
 }
 
 __global__ void statistics(const int* __restrict__ x, int* result, int n, unsigned x_extent, unsigned block_size, unsigned blocks) {
+    // The lanes of this warp that share a loop with this thread.
+    const unsigned team_mask = (0xffffffffu >> (32 - LANES)) << (threadIdx.y * LANES % 32);
     int own_part = (-2147483647 - 1);
     int own_part2 = 0;
     int own_part3 = 0;
     if (blockIdx.x * (128 / LANES) + threadIdx.y < x_extent) {
-        __syncwarp((0xffffffffu >> (32 - LANES)) << (threadIdx.y * LANES % 32));
+        __syncwarp(team_mask);
         for (int i = blockIdx.x * (128 / LANES) + threadIdx.y + (int)threadIdx.x * (block_size * blocks); i < n; i += block_size * blocks * LANES) {
             if (x[i] == 0) continue;
             own_part2 += x[i];
             own_part = max(own_part, x[i]);
             own_part3 += 1;
         }
-        __syncwarp((0xffffffffu >> (32 - LANES)) << (threadIdx.y * LANES % 32));
+        __syncwarp(team_mask);
     }
     const int combined3 = whole_block_sum<LANES * (128 / LANES), int>(own_part3, threadIdx.y * LANES + threadIdx.x);
     if (threadIdx.y * LANES + threadIdx.x == 0 && combined3 != 0) {

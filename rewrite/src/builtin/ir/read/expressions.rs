@@ -4,7 +4,7 @@ use warpsmith_extractor::syntax::{Expression, ExpressionKind, Span, text::identi
 
 use super::Lowering;
 use crate::builtin::ir::expr::Spelling;
-use crate::builtin::ir::{Effects, Expr, Op};
+use crate::builtin::ir::{Effects, Expr, Kind, Op, Space, Stmt, Var};
 
 impl Lowering<'_> {
     /// `__syncthreads()`, or with cooperative groups `block.sync()` or `sync(block)`.
@@ -48,7 +48,11 @@ impl Lowering<'_> {
                 return Expr { ty: node.ty.clone(), ..self.words().opaque(text) };
             }
         };
-        let args = node.operands.iter().map(|it| self.expr(it)).collect();
+        let args: Vec<Expr> = node.operands.iter().map(|it| self.expr(it)).collect();
+        if let Some(index) = self.index_formula(node, &args) {
+            let spelling = Spelling::Sealed { words: self.words().split(text), is_enclosed: true };
+            return Expr { spelling, ..index.cast(&node.ty.name, &node.ty) };
+        }
         let is_enclosed = node.parenthesized == Some(node.span);
         let sealed = || Spelling::Sealed { words: self.words().split(text), is_enclosed };
         let spelling = match self.texts_between(node) {
@@ -63,6 +67,37 @@ impl Lowering<'_> {
             _ => node.ty.clone(),
         };
         Expr { op, args, ty, spelling }
+    }
+
+    /// What a call such as `flat(x, y, width)` computes, if the function only adds and multiplies integers.
+    /// It is then read like a macro: printed as the call, and studied as the formula.
+    fn index_formula(&self, call: &Expression, args: &[Expr]) -> Option<Expr> {
+        let ExpressionKind::Call { name, is_pure: true } = &call.kind else { return None };
+        let is_plain = |node: &&Expr| {
+            !matches!(node.op, Op::Assign(_) | Op::Increment { .. } | Op::Call(..) | Op::Opaque(_))
+        };
+        let may_be_one = call.is_exact
+            && call.ty.is_index()
+            && !name.starts_with("__")
+            && !["min", "max", "abs"].contains(&name.as_str())
+            && args.iter().all(|arg| arg.ty.is_integer() && arg.nodes().iter().all(is_plain));
+        let helper = may_be_one.then(|| self.reader.helper(name))??;
+        let [Stmt { kind: Kind::Return(Some(formula)), .. }] = &helper.body[..] else {
+            return None;
+        };
+        let is_term = |node: &&Expr| match &node.op {
+            Op::Var(var) => helper.parameters.contains(var) || var.space == Space::Constant,
+            op => matches!(op, Op::Int(_) | Op::Cast(_) | Op::Binary("+" | "-" | "*")),
+        };
+        let is_used =
+            |parameter: &Var| parameter.ty.is_index() && formula.vars().any(|it| it == parameter);
+        let is_formula = formula.nodes().iter().all(is_term)
+            && helper.parameters.len() == args.len()
+            && helper.parameters.iter().all(is_used);
+        let passed = |formula: Expr, (parameter, arg): (&Var, &Expr)| {
+            formula.with(parameter, &arg.clone().cast(&parameter.ty.name, &parameter.ty))
+        };
+        is_formula.then(|| helper.parameters.iter().zip(args).fold(formula.clone(), passed))
     }
 
     /// `None` if a macro writes some of the operands.

@@ -16,7 +16,7 @@ use warpsmith_syntax::tokens::{self};
 
 use crate::builtin::Attempt;
 use crate::builtin::ir::words::Words;
-use crate::builtin::ir::{Kernel, Setting, Space, Stmt, Var, unfold};
+use crate::builtin::ir::{Body, Kernel, Kind, Setting, Space, Stmt, Var, unfold};
 use layout::{conditionals, text_around};
 use variables::{dynamic_shared_pointers, variable};
 
@@ -35,6 +35,8 @@ pub(crate) struct Reader<'a> {
 pub(crate) struct Helper {
     pub parameters: Vec<Var>,
     pub body: Vec<Stmt>,
+    /// Whether its statements would mean the same in the kernel, once its variables have other names.
+    pub can_be_copied: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -98,15 +100,33 @@ impl<'a> Reader<'a> {
         Ok(Kernel::new(setting, body))
     }
 
-    /// For analysis only. `None` if several functions have that name, or it is a member or a library's.
+    /// `None` if several functions have that name, or it is a member or a library's.
     pub(crate) fn helper(&self, name: &str) -> Option<Rc<Helper>> {
         let read = || {
             let symbol = self.callees.only_symbol(name)?;
             let definition = Definition::read(self.request, name, symbol, self.callees).ok()?;
             let mut lowering = Lowering::new(self, &definition, &[]).ok()?;
-            Some(Rc::new(Helper { parameters: lowering.scope.clone(), body: lowering.body() }))
+            let (parameters, body) = (lowering.scope.clone(), lowering.body());
+            let tree = &definition.function;
+            let is_opaque = |stmt: &&Stmt| match &stmt.kind {
+                Kind::Sealed { .. } => !stmt.is_inert(),
+                _ => stmt.declared().is_some_and(|var| var.space != Space::Register),
+            };
+            // A mangled name that is nested belongs to a class or a namespace.
+            let can_be_copied = !tree.is_template
+                && !symbol.starts_with("_ZN")
+                && !tree.file.starts_with(&self.request.cuda_root)
+                && unfold::obstacles(tree).is_empty()
+                && !body.all().iter().any(is_opaque);
+            Some(Rc::new(Helper { parameters, body, can_be_copied }))
         };
-        self.helpers.borrow_mut().entry(name.to_owned()).or_insert_with(read).clone()
+        if !self.helpers.borrow().contains_key(name) {
+            // Reading one may ask for others, or for itself.
+            self.helpers.borrow_mut().insert(name.to_owned(), None);
+            let helper = read();
+            self.helpers.borrow_mut().insert(name.to_owned(), helper);
+        }
+        self.helpers.borrow()[name].clone()
     }
 }
 

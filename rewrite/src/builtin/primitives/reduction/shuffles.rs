@@ -3,9 +3,7 @@
 use warpsmith_extractor::syntax::{Type, TypeKind};
 
 use crate::Move;
-use crate::builtin::ir::{
-    Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, Op, Stmt, UNSIGNED, Var,
-};
+use crate::builtin::ir::{Body, Effects, Expr, Fold, Group, Kernel, Kind, Op, Stmt, UNSIGNED, Var};
 use crate::builtin::study::Study;
 
 pub(crate) fn combined(fold: Fold, left: Expr, right: Expr) -> Expr {
@@ -69,10 +67,6 @@ pub(crate) fn lower(kernel: &mut Kernel) {
                 args.push(kernel.thread_number());
                 (block_helper(kernel, fold, &lanes), kernel.threads())
             }
-            Group::Row => {
-                args.push(row_mask(&kernel.block[0]));
-                (lanes, kernel.block[0].clone())
-            }
             Group::Block | Group::Warp => (lanes, Expr::int(32)),
         };
         let name = format!("{helper}<{width}, {}>", total.base_type());
@@ -85,8 +79,7 @@ pub(crate) fn lower(kernel: &mut Kernel) {
         stmt.kind = Kind::Declare(total, Some(call));
         // A block's reduction is also a barrier, which the code after it may count on.
         let wait = Stmt::eval(Expr::call("__syncwarp", Effects::WARP, Vec::new(), &UNSIGNED));
-        let needs_wait =
-            group != Group::Row && uses_shared(kernel) && (is_one_warp || group == Group::Warp);
+        let needs_wait = uses_shared(kernel) && (is_one_warp || group == Group::Warp);
         let _ =
             kernel.splice(stmt.id, [stmt].into_iter().chain(needs_wait.then_some(wait)).collect());
     }
@@ -117,12 +110,15 @@ fn uses_shared(kernel: &Kernel) -> bool {
     Study::of(kernel).footprint(&kernel.body).uses_shared()
 }
 
-/// The lanes of this thread's row, in a block whose rows are `width` wide.
-pub(crate) fn row_mask(width: &Expr) -> Expr {
-    let first = Expr::builtin(Builtin::ThreadIdx, 1) * width.clone() % 32;
-    Expr::literal("0xffffffffu", &UNSIGNED)
-        .binary(">>", Expr::int(32) - width.clone())
-        .binary("<<", first)
+/// The fold of `value` over the `lanes` neighbours in `mask`, as the type that is `spelled`.
+pub(crate) fn over_lanes(
+    kernel: &mut Kernel,
+    fold: Fold,
+    [lanes, value, mask]: [&Expr; 3],
+    spelled: &str,
+) -> Expr {
+    let name = format!("{}<{lanes}, {spelled}>", lanes_helper(kernel, fold));
+    Expr::call(&name, Effects::WARP, vec![value.clone(), mask.clone()], &value.ty)
 }
 
 fn step(fold: Fold, left: &str, right: &str) -> String {

@@ -1,0 +1,58 @@
+// Kernels that take a flat index apart, or deal a batch's elements to one block.
+
+// sizes: m, n, last
+// recorded: 64, 1024, 767
+// checked: 3, 5, 7
+// checked: 2, 7, 11
+// grid: (m * n * (last + 1) + 255) / 256
+// block: 256
+// args: index[m * n], float[8 * (last + 1)], float[n * (last + 1)], float[m * n * (last + 1)], m, n, k = last + 1
+// snapshot: vectorize
+// proposes: coarsen, vectorize
+__global__ void embed(const int* ids, const float* table, const float* places, float* out, int m, int n, int k) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= m * n * k) return;
+    int token = i / k;
+    int channel = i % k;
+    int place = token % n;
+    out[token * k + channel] = table[ids[token] * k + channel] + places[place * k + channel];
+}
+
+// sizes: m, n, last
+// recorded: 512, 128, 63
+// checked: 3, 5, 7
+// grid: (m * n * (last + 1) + 255) / 256
+// block: 256
+// args: float[m * n * (last + 1)], float[m * n * (last + 1)], m, n, k = last + 1
+// proposes: coarsen, vectorize
+// contains: float4
+__global__ void swap_outer_axes(const float* in, float* out, int m, int n, int k) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < m * n * k) {
+        int plane = i / (n * k);
+        int rest = i % (n * k);
+        int row = rest / k;
+        int column = rest % k;
+        out[(row * m + plane) * k + column] = in[i];
+    }
+}
+
+// sizes: m, n, k
+// recorded: 16, 1024, 32
+// grid: m
+// block: 32, 16
+// args: int[m * n], int[m * n * k], n, k
+// snapshot: more blocks
+// proposes: mark, reshape, launch, choose
+__global__ void block_for_each_batch(const int* in, int* out, int n, int k) {
+    in += blockIdx.x * n;
+    out += blockIdx.x * n * k;
+    const int first = threadIdx.y * blockDim.x + threadIdx.x;
+    const int stride = blockDim.y * blockDim.x;
+    for (int i = first; i < n; i += stride) {
+        int found = 0;
+        for (int other = 0; other < n && found < k; other++) {
+            if (in[other] == in[i]) out[i * k + found++] = other;
+        }
+    }
+}
