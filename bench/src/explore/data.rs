@@ -111,7 +111,22 @@ impl Explorer<'_> {
                 }
             }
         }
-        [parent.with(changes), unsorted, self.matching_keys(parent)].concat()
+        [parent.with(changes), unsorted, self.matching_keys(parent), self.extreme_integers(parent)]
+            .concat()
+    }
+
+    /// In each buffer of plain numbers, and in all at once, since a product overflows only where two meet.
+    fn extreme_integers(&self, parent: &Visit) -> Vec<Recipe> {
+        let is_numbers = |(_, array): &(usize, &Array)| {
+            array.integers.as_ref().is_some_and(|it| it.order == Order::Any && it.high > 1)
+        };
+        let buffers = self.read_arrays(parent).filter(is_numbers);
+        let changes: Vec<Change> = buffers
+            .map(|(buffer, _)| Change::Integers { buffer, shape: Shape::Extremes })
+            .collect();
+        let all =
+            changes.iter().fold(parent.made.recipe.clone(), |recipe, &change| recipe.with(change));
+        [vec![all], parent.with(changes)].concat()
     }
 
     /// Keys from two buffers are equal only if they are drawn from the same few.

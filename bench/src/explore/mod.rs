@@ -8,6 +8,7 @@ mod data;
 mod draws;
 mod joint_sizes;
 mod launch_limits;
+mod magnitudes;
 mod mutations;
 mod pairs;
 mod ranges;
@@ -27,6 +28,7 @@ use crate::{CandidateBuild, Depth, Oracle};
 pub(crate) use assumptions::Exploration;
 pub use assumptions::listed;
 use boundaries::Boundaries;
+use magnitudes::Magnitude;
 use reach::Reached;
 
 /// The search's share of `--budget`. Each of its cases runs about five times.
@@ -78,6 +80,7 @@ struct Explorer<'a> {
     agreed: Vec<(Recipe, u64)>,
     /// The most that each size has been in a case that agreed.
     largest_sizes: Vec<i64>,
+    magnitudes: Vec<Magnitude>,
     /// The case that all others start from.
     base: Option<Visit>,
 }
@@ -120,6 +123,7 @@ pub(crate) fn explore(
             corpus: Vec::new(),
             notable_sizes: Vec::new(),
             agreed: Vec::new(),
+            magnitudes: Vec::new(),
             largest_sizes: vec![1; seed.sizes.len()],
             base: None,
         };
@@ -159,6 +163,9 @@ impl Explorer<'_> {
         self.grow_each_size(base, 65)?;
         self.try_all(base, self.at_boundaries(base), 75)?;
         self.follow_recorded_sizes(base)?;
+        if self.depth == Depth::Full {
+            self.find_magnitudes(base)?;
+        }
         self.try_further(base, [self.limits(base), self.all_at_their_limits(base)].concat(), 10)?;
         self.try_further(base, self.factored(base), 5)?;
         self.try_further(base, self.grown_together(base), 25)?;

@@ -53,6 +53,9 @@ impl Explorer<'_> {
             (_, Some(_))
                 if recipe.changes.iter().any(is_misaligned)
                     && difference.reason.kind != ReasonKind::Misaligned => {}
+            (_, Some(_)) if recipe.special_value().is_none() && self.is_beyond_magnitudes(made) => {
+                return Standing::Void;
+            }
             (_, Some(limit)) => return Standing::Assumed(limit),
             (_, None) => {}
         }
@@ -177,9 +180,10 @@ impl Explorer<'_> {
                         name(buffer)
                     ));
                 }
-                Change::Integers { buffer, shape: Shape::AnyValue | Shape::UpTo(2..) }
-                    if is_mask(buffer) =>
-                {
+                Change::Integers {
+                    buffer,
+                    shape: Shape::AnyValue | Shape::Extremes | Shape::UpTo(2..),
+                } if is_mask(buffer) => {
                     return differs(format!("{} holds only 0 and 1", name(buffer)));
                 }
                 Change::Plant { buffer, value }

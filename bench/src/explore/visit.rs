@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::assumptions::{Limit, listed};
 use super::standing::{NEAR_MISS, Standing, tested_for_zero};
 use super::{Explorer, Visit};
 use crate::case::Geometry;
 use crate::judge::{Cause, Difference, Emulated, Stop, emulate, is_accepted};
-use crate::oracle::{Case, MadeUp, Recipe, SizedCall, Unfit, watch};
+use crate::oracle::{Case, Change, MadeUp, Number, Recipe, SizedCall, Unfit, watch};
 use crate::plan::LaunchPlan;
 use crate::{Reason, ReasonKind};
 
@@ -53,7 +54,13 @@ impl Explorer<'_> {
         {
             return Ok(None);
         }
-        let standing = self.standing(&made, &plan, &difference, &emulated.coverage);
+        let mut standing = self.standing(&made, &plan, &difference, &emulated.coverage);
+        if matches!(standing, Standing::Wrong(_))
+            && difference.cause == Cause::Results(f64::INFINITY)
+            && let Some(limit) = self.blame_decay_factors(&made, most)?
+        {
+            standing = Standing::Assumed(limit);
+        }
         let is_news = match &standing {
             Standing::Wrong(_) => true,
             Standing::Assumed(limit) => !self.found.has_assumed(limit),
@@ -87,7 +94,7 @@ impl Explorer<'_> {
         Ok(None)
     }
 
-    fn run(
+    pub(super) fn run(
         &mut self,
         recipe: &Recipe,
         most: u64,
@@ -141,6 +148,27 @@ impl Explorer<'_> {
         let difference = emulated.difference.as_ref().map(|it| &it.reason.message);
         tracing::debug!(case.label, ?launches, difference, self.spent, "tried a case");
         Ok(Some((made, plan, emulated)))
+    }
+
+    /// A factor such as 0.999 has a meaning only between 0 and 1, and a right formula may give NaN outside.
+    fn blame_decay_factors(&mut self, made: &MadeUp, most: u64) -> Result<Option<Limit>, Stop> {
+        let [recorded, now] =
+            [&self.seed.call, &made.case.call].map(|it| self.seed.float_values(it));
+        let has_left =
+            |&at: &usize| (0.5..1.0).contains(&recorded[at]) && !(0.0..=1.0).contains(&now[at]);
+        let factors: Vec<usize> = (0..now.len()).filter(has_left).collect();
+        if factors.is_empty() {
+            return Ok(None);
+        }
+        let mut recipe = made.recipe.clone();
+        let restored =
+            |&scalar: &usize| Change::Float { scalar, value: Number::new(recorded[scalar]) };
+        recipe.changes.extend(factors.iter().map(restored));
+        let agrees = self.run(&recipe, most)?.is_none_or(|(.., run)| run.difference.is_none());
+        let names =
+            listed(&Vec::from_iter(factors.iter().map(|&at| self.seed.floats[at].name.clone())));
+        let text = format!("{names} must lie between 0 and 1: outside, the two kernels differ");
+        Ok(agrees.then(|| Limit::other(&names, text)))
     }
 
     /// Bisects a size that is assumed to stay small, so that the assumption gives the true bound.

@@ -127,7 +127,7 @@ impl Integers {
             _ if self.is_flags() => (0, 1),
             Some(Shape::UpTo(most)) => (0, most),
             Some(Shape::Signs) => (-1, 1),
-            Some(Shape::AnyValue) => {
+            Some(Shape::AnyValue | Shape::Extremes) => {
                 let half_range = 1 << (8 * size - 1).min(61);
                 if self.is_signed() {
                     (-half_range, half_range - 1)
@@ -145,6 +145,10 @@ impl Integers {
         let mut values: Vec<i64> = match (self.order, shape) {
             (Order::Offsets, _) => self.offsets(count, shape).collect(),
             (_, Some(Shape::AllEqual)) => vec![high; count],
+            (_, Some(Shape::Extremes)) => {
+                let values = [low, high, self.low, self.high];
+                (0..count).map(|_| values[any(low).rem_euclid(4) as usize]).collect()
+            }
             (_, Some(Shape::Alternating)) => {
                 [high, (high - 1).max(low)].into_iter().cycle().take(count).collect()
             }

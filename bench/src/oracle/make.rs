@@ -192,7 +192,7 @@ impl Seed {
                 change,
                 Change::Plant { .. }
                     | Change::Integers {
-                        shape: Shape::UpTo(_) | Shape::AnyValue | Shape::Signs,
+                        shape: Shape::UpTo(_) | Shape::AnyValue | Shape::Extremes | Shape::Signs,
                         ..
                     }
             )

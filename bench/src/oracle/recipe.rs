@@ -90,6 +90,8 @@ pub(crate) enum Shape {
     /// From 0 to this value; for offsets, every row this long.
     UpTo(i64),
     AnyValue,
+    /// The least and the greatest that the type holds, among ordinary values.
+    Extremes,
     /// -1, 0 and 1, so that sums cancel.
     Signs,
     /// Three values at random, so that equal ones lie near each other but not in runs; for offsets, three rows that are not empty.
@@ -232,6 +234,7 @@ impl Change {
                 }
                 Shape::Few => format!("only three values in {}", name(buffer)),
                 Shape::Signs => format!("-1, 0 and 1 in {}", name(buffer)),
+                Shape::Extremes => format!("the least and greatest integers in {}", name(buffer)),
                 Shape::AnyValue => format!("integers of any size in {}", name(buffer)),
             },
             Self::Field { buffer, column, .. } => format!(
