@@ -117,16 +117,43 @@ impl Explorer<'_> {
 
     /// In each buffer of plain numbers, and in all at once, since a product overflows only where two meet.
     fn extreme_integers(&self, parent: &Visit) -> Vec<Recipe> {
-        let is_numbers = |(_, array): &(usize, &Array)| {
-            array.integers.as_ref().is_some_and(|it| it.order == Order::Any && it.high > 1)
-        };
-        let buffers = self.read_arrays(parent).filter(is_numbers);
-        let changes: Vec<Change> = buffers
+        let changes: Vec<Change> = self
+            .plain_numbers(parent)
             .map(|(buffer, _)| Change::Integers { buffer, shape: Shape::Extremes })
             .collect();
         let all =
             changes.iter().fold(parent.made.recipe.clone(), |recipe, &change| recipe.with(change));
         [vec![all], parent.with(changes)].concat()
+    }
+
+    /// Long runs of the greatest 8-bit and 16-bit values, whose sums overflow a narrowed accumulator.
+    /// The sizes are odd and then round, since packed arithmetic often has a path of its own.
+    pub(super) fn saturated_sums(&self, parent: &Visit) -> Vec<Recipe> {
+        let mut sized = self.enlarged(parent);
+        for long in self.seed.extents() {
+            let mut round = parent.made.recipe.clone();
+            for at in self.seed.extents() {
+                round.sizes[at] = self.grains[at].round_up(if at == long { 2048 } else { 16 });
+            }
+            sized.push(round);
+        }
+        let mut recipes = Vec::new();
+        for top in [u8::MAX.into(), u16::MAX.into()] {
+            for (buffer, largest) in self.plain_numbers(parent) {
+                let change = Change::Integers { buffer, shape: Shape::Near(largest.min(top)) };
+                recipes.extend(sized.iter().map(|it| it.with(change)));
+            }
+        }
+        recipes
+    }
+
+    /// The integer buffers that are no flags, offsets or permutations, each with the most that it can hold.
+    fn plain_numbers<'v>(&'v self, parent: &'v Visit) -> impl Iterator<Item = (usize, i64)> {
+        self.read_arrays(parent).filter_map(|(buffer, array)| {
+            let integers = array.integers.as_ref()?;
+            let is_plain = integers.order == Order::Any && integers.high > 1;
+            is_plain.then(|| (buffer, integers.largest_storable()))
+        })
     }
 
     /// Keys from two buffers are equal only if they are drawn from the same few.

@@ -169,7 +169,11 @@ impl Explorer<'_> {
         self.try_further(base, [self.limits(base), self.all_at_their_limits(base)].concat(), 10)?;
         self.try_further(base, self.factored(base), 5)?;
         self.try_further(base, self.grown_together(base), 25)?;
-        let opened = choices.into_iter().filter(|it| it.is_new);
+        self.try_further(base, self.saturated_sums(base), 10)?;
+        let opened: Vec<Visit> = choices.into_iter().filter(|it| it.is_new).collect();
+        // A term that a flag skips may come back as 0 times infinity.
+        let special = opened.iter().flat_map(|path| self.special_values(path));
+        self.try_further(base, special.collect(), 10)?;
         self.follow_paths(
             mixed.into_iter().chain(fast_path).chain(opened).chain(sentinels).collect(),
         )?;

@@ -126,6 +126,7 @@ impl Integers {
         let (low, high) = match shape {
             _ if self.is_flags() => (0, 1),
             Some(Shape::UpTo(most)) => (0, most),
+            Some(Shape::Near(top)) => (top - top / 32, top),
             Some(Shape::Signs) => (-1, 1),
             Some(Shape::AnyValue | Shape::Extremes) => {
                 let half_range = 1 << (8 * size - 1).min(61);

@@ -192,7 +192,11 @@ impl Seed {
                 change,
                 Change::Plant { .. }
                     | Change::Integers {
-                        shape: Shape::UpTo(_) | Shape::AnyValue | Shape::Extremes | Shape::Signs,
+                        shape: Shape::UpTo(_)
+                            | Shape::Near(_)
+                            | Shape::AnyValue
+                            | Shape::Extremes
+                            | Shape::Signs,
                         ..
                     }
             )

@@ -92,6 +92,8 @@ pub(crate) enum Shape {
     AnyValue,
     /// The least and the greatest that the type holds, among ordinary values.
     Extremes,
+    /// Only this value and the few below it, so that sums grow as fast as they can.
+    Near(i64),
     /// -1, 0 and 1, so that sums cancel.
     Signs,
     /// Three values at random, so that equal ones lie near each other but not in runs; for offsets, three rows that are not empty.
@@ -235,6 +237,7 @@ impl Change {
                 Shape::Few => format!("only three values in {}", name(buffer)),
                 Shape::Signs => format!("-1, 0 and 1 in {}", name(buffer)),
                 Shape::Extremes => format!("the least and greatest integers in {}", name(buffer)),
+                Shape::Near(top) => format!("only values near {top} in {}", name(buffer)),
                 Shape::AnyValue => format!("integers of any size in {}", name(buffer)),
             },
             Self::Field { buffer, column, .. } => format!(
