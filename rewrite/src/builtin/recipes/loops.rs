@@ -43,7 +43,14 @@ pub(super) fn unroll(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     let study = Study::of(&kernel);
     let is_open = |stmt: &Stmt| {
         let inside = study.footprint(stmt.alone());
-        inside.accesses.iter().any(|it| it.mode == Mode::Read && it.root.shared().is_none())
+        let counter = study.counted(stmt).map(|it| it.counter);
+        let follows_a_chain = |place: &Expr| {
+            let mut used = study.sources(place).into_iter().filter_map(Expr::as_var);
+            used.any(|var| inside.written.contains(var) && Some(var) != counter.as_ref())
+        };
+        let loads = inside.accesses.iter().filter(|it| it.mode == Mode::Read);
+        let mut places = loads.filter(|it| it.root.shared().is_none()).filter_map(|it| it.place);
+        places.any(|place| !follows_a_chain(place))
             && !inside.has(Effects::BARRIER | Effects::WARP)
             && stmt.alone().all()[1..].iter().all(|it| it.bodies().is_empty())
             && !stmt.above.iter().any(|line| line.contains("unroll"))
@@ -51,7 +58,10 @@ pub(super) fn unroll(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     let loops =
         long_innermost_loops(&kernel).into_iter().filter_map(|id| kernel.statement(id).ok());
     let loops: Vec<Stmt> = loops.filter(is_open).collect();
-    require!(!loops.is_empty(), "no long innermost loop has loads and no branches");
+    require!(
+        !loops.is_empty(),
+        "no long innermost loop without branches has loads whose addresses are known ahead"
+    );
     // The compiler unrolls by 4 unasked.
     let count = kernel.constant("UNROLL", 16, &[8, 16], "turns of a loop that load together");
     for mut stmt in loops {

@@ -56,3 +56,16 @@ __global__ void block_for_each_batch(const int* in, int* out, int n, int k) {
         }
     }
 }
+
+// sizes: m, n, last
+// recorded: 1024, 1024, 3
+// grid: (m * n + 255) / 256
+// block: 256
+// args: float[m * n], float[m * n], count = m * n, step = last + 1
+// snapshot: repeat
+// proposes: repeat, coarsen, vectorize
+__global__ void corrected_step(const float* moment, float* weight, int count, int step) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= count) return;
+    weight[i] -= moment[i] / (1 - powf(0.9f, step));
+}
