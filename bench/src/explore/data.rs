@@ -50,7 +50,8 @@ impl Explorer<'_> {
                 let shapes = [FieldShape::Lower, FieldShape::Wider, FieldShape::Equal];
                 changes.extend(shapes.map(|shape| Change::Field { buffer, column, shape }));
             }
-            changes.extend(array.keeps_order().then_some(Change::Unsorted(buffer)));
+            let has_order = array.keeps_order() || array.sorted_within.is_some();
+            changes.extend(has_order.then_some(Change::Unsorted(buffer)));
             let Some(integers) = &array.integers else { continue };
             let mut shapes = vec![Shape::AllEqual];
             if integers.order == Order::Offsets {

@@ -15,6 +15,8 @@ const LARGEST_FACTORED_CONSTANT: i64 = 100;
 /// The product of the sizes that grow together, as powers of two. Each case is larger than the one before.
 const JOINT_GROWTH: [f64; 2] = [10.0, 20.0];
 const LEAST_GROWN: f64 = 4.0;
+/// A few such steps leave any block, and still lie within an enlarged extent.
+const LONG_STEP: i64 = 601;
 
 impl Explorer<'_> {
     /// Every size at the largest constant that it is compared with, as in `rows <= 256 && cols <= 64`.
@@ -37,6 +39,25 @@ impl Explorer<'_> {
             recipe
         };
         [-1, 0, 1].map(at_limits).into()
+    }
+
+    /// Each small size that sizes no buffer: at the ends of a byte, and as a long step through each extent.
+    pub(super) fn far_small_sizes(&self, base: &Visit) -> Vec<Recipe> {
+        let (enlarged, mut recipes) = (self.enlarged(base), Vec::new());
+        let is_free = |&at: &usize| {
+            self.seed.sizes[at].role == Role::Small
+                && !self.seed.arrays.iter().any(|array| array.has_factor(at))
+        };
+        for at in self.growable().into_iter().filter(is_free) {
+            let with = |from: &Recipe, value: i64| {
+                let mut recipe = from.clone();
+                recipe.sizes[at] = self.grains[at].round_up(value);
+                recipe
+            };
+            recipes.extend([255, 128].map(|value| with(&base.made.recipe, value)));
+            recipes.extend(enlarged.iter().map(|from| with(from, LONG_STEP)));
+        }
+        recipes
     }
 
     /// Two small sizes whose product is a constant that the candidate asks for, as in `kh * kw == 9`.

@@ -168,6 +168,7 @@ impl Explorer<'_> {
         }
         self.try_further(base, [self.limits(base), self.all_at_their_limits(base)].concat(), 10)?;
         self.try_further(base, self.factored(base), 5)?;
+        self.try_further(base, self.far_small_sizes(base), 5)?;
         self.try_further(base, self.grown_together(base), 25)?;
         self.try_further(base, self.saturated_sums(base), 10)?;
         let opened: Vec<Visit> = choices.into_iter().filter(|it| it.is_new).collect();

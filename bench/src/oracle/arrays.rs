@@ -42,6 +42,8 @@ pub(crate) struct Array {
     pub(super) is_sorted: bool,
     /// If so, the original may count on its order, as a search does.
     pub(crate) is_compared_with_data: bool,
+    /// The buffer of offsets, if each of the rows that it marks out here ascends.
+    pub(crate) sorted_within: Option<usize>,
     /// A variable that holds what it was compiled with, and that nothing is seen to write.
     pub(crate) is_fixed_table: bool,
     /// Whether it stands for what a null pointer could lead to.
@@ -249,6 +251,7 @@ impl Layout {
                     .comparisons
                     .iter()
                     .any(|it| compares_with_data(it, at)),
+                sorted_within: None,
                 is_fixed_table: !contents.is_written
                     && is_as_compiled(original.build, buffer)
                     && !is_filled_by_host(original, buffer),
@@ -327,7 +330,7 @@ impl Array {
         self.reach.end == self.lead.unwrap_or(0) + self.length
     }
 
-    pub(super) fn has_factor(&self, size: usize) -> bool {
+    pub(crate) fn has_factor(&self, size: usize) -> bool {
         self.formulas.iter().any(|formula| formula.factors.contains(&size))
     }
 

@@ -43,6 +43,7 @@ impl Seed {
             }
             buffer.bytes = Arc::new(bytes);
         }
+        self.sort_rows(recipe, &mut inputs);
         for (at, pointer) in self.pointers.iter().enumerate() {
             let Buffer { address, .. } = inputs.buffers[pointer.buffer];
             if pointer.is_null != recipe.changes.contains(&Change::Pointer(at)) {

@@ -17,6 +17,7 @@ mod reference;
 mod seed;
 mod sized;
 mod sizes;
+mod sorted_rows;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

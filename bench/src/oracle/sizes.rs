@@ -152,6 +152,7 @@ pub(super) fn find(
     let facts = seed.site.as_ref().map(|site| site.facts()).unwrap_or_default();
     apply_facts(seed, &facts, original);
     add_totals(seed);
+    seed.find_sorted_rows();
     seed.grid_guess = GridGuess::of(&seed.call.launch, &seed.sizes);
     add_geometry(seed, &facts, &stored);
     let is_constant = |size: &Size| matches!(size.place, Place::Argument { position, .. } if facts.constant_arguments.contains(&position));
