@@ -1,60 +1,30 @@
 #include "../common.h"
 
-constexpr int kThreads = 128;
-constexpr int kItems = 4;
-constexpr int kHistory = 32;
-
-template <int kTaps>
-__global__ void causal_conv1d(const float* x, const float* weights, float* y, int length,
-                              int dilation) {
-  constexpr int kSpan = kItems * kThreads;
-  __shared__ float tile[kHistory + kSpan];
-  const float* in = x + (size_t)blockIdx.y * length;
-  int start = blockIdx.x * kSpan;
-  int origin = start - kHistory;
-  for (int s = threadIdx.x; s < kHistory + kSpan; s += kThreads) {
-    int source = origin + s;
-    tile[s] = source >= 0 && source < length ? in[source] : 0.0f;
-  }
-  float w[kTaps];
-#pragma unroll
-  for (int j = 0; j < kTaps; ++j) w[j] = weights[blockIdx.y * kTaps + j];
+__global__ void causal_conv1d(const float* x, const float* w, float* y, int channels, int len, int taps, int dilation) {
+  __shared__ float tile[512];
+  int c = blockIdx.y, t = blockIdx.x * 256 + threadIdx.x;
+  int origin = (int)blockIdx.x * 256 - 256;
+  const float* in = x + (size_t)c * len;
+  if (origin >= 0) tile[threadIdx.x] = in[t - 256];
+  if (t < len) tile[256 + threadIdx.x] = in[t];
   __syncthreads();
-  for (int t = start + threadIdx.x; t < min(start + kSpan, length); t += kThreads) {
-    float acc = 0.0f;
-#pragma unroll
-    for (int j = 0; j < kTaps; ++j) {
-      int source = t - (kTaps - 1 - j) * dilation;
-      float v = 0.0f;
-      if (source >= origin && source < start + kSpan) {
-        v = tile[source - origin];
-      } else if (source >= 0) {
-        v = in[source];
-      }
-      acc += w[j] * v;
-    }
-    y[(size_t)blockIdx.y * length + t] = acc / (1.0f + expf(-acc));
-  }
+  if (t >= len) return;
+  float acc = 0.0f;
+  for (int j = 0, s = t; j < taps && s >= 0; ++j, s -= dilation)
+    acc += w[c * taps + j] * (s >= origin ? tile[s - origin] : in[s]);
+  y[(size_t)c * len + t] = acc;
 }
 
+// Arguments: channels len taps dilation
 int main(int argc, char** argv) {
-  int channels = arg_int(argc, argv, 1, 8);
-  int length = arg_int(argc, argv, 2, 1000);
-  int taps = arg_int(argc, argv, 3, 4);
-  int dilation = arg_int(argc, argv, 4, 1);
-  if (taps != 2 && taps != 4) {
-    fprintf(stderr, "taps must be 2 or 4\n");
-    return 1;
-  }
-  float* x = to_device(random_floats((size_t)channels * length, -1.0f, 1.0f));
-  float* weights = to_device(random_floats(channels * taps, -1.0f, 1.0f));
-  float* y = device_zeros<float>((size_t)channels * length);
-  dim3 grid(ceil_div(length, kItems * kThreads), channels);
-  if (taps == 2) {
-    causal_conv1d<2><<<grid, kThreads>>>(x, weights, y, length, dilation);
-  } else {
-    causal_conv1d<4><<<grid, kThreads>>>(x, weights, y, length, dilation);
-  }
-  print_checksum("y", y, (size_t)channels * length);
+  int channels = arg_int(argc, argv, 1, 3);
+  int len = arg_int(argc, argv, 2, 400);
+  int taps = arg_int(argc, argv, 3, 3);
+  int dilation = arg_int(argc, argv, 4, 2);
+  float* x = to_device(random_floats((size_t)channels * len, -1.0f, 1.0f));
+  float* w = to_device(random_floats((size_t)channels * taps, -1.0f, 1.0f));
+  float* y = device_zeros<float>((size_t)channels * len);
+  causal_conv1d<<<dim3(ceil_div(len, 256), channels), 256>>>(x, w, y, channels, len, taps, dilation);
+  print_checksum("y", y, (size_t)channels * len);
   return 0;
 }

@@ -1,40 +1,27 @@
 #include "../common.h"
 
-constexpr int kThreads = 128;
-
-template <int kTaps>
-__global__ void causal_conv1d(const float* x, const float* weights, float* y, int length,
-                              int dilation) {
-  int t = blockIdx.x * kThreads + threadIdx.x;
-  if (t >= length) return;
-  const float* in = x + (size_t)blockIdx.y * length;
-  const float* w = weights + blockIdx.y * kTaps;
+__global__ void causal_conv1d(const float* x, const float* w, float* y, int channels, int len, int taps, int dilation) {
+  int c = blockIdx.y, t = blockIdx.x * blockDim.x + threadIdx.x;
+  if (t >= len) return;
+  const float* in = x + (size_t)c * len;
   float acc = 0.0f;
-  for (int j = 0; j < kTaps; ++j) {
-    int source = t - (kTaps - 1 - j) * dilation;
-    acc += w[j] * (source >= 0 ? in[source] : 0.0f);
+  for (int j = 0; j < taps; ++j) {
+    int s = t - j * dilation;
+    if (s >= 0) acc += w[c * taps + j] * in[s];
   }
-  y[(size_t)blockIdx.y * length + t] = acc / (1.0f + expf(-acc));
+  y[(size_t)c * len + t] = acc;
 }
 
+// Arguments: channels len taps dilation
 int main(int argc, char** argv) {
-  int channels = arg_int(argc, argv, 1, 8);
-  int length = arg_int(argc, argv, 2, 1000);
-  int taps = arg_int(argc, argv, 3, 4);
-  int dilation = arg_int(argc, argv, 4, 1);
-  if (taps != 2 && taps != 4) {
-    fprintf(stderr, "taps must be 2 or 4\n");
-    return 1;
-  }
-  float* x = to_device(random_floats((size_t)channels * length, -1.0f, 1.0f));
-  float* weights = to_device(random_floats(channels * taps, -1.0f, 1.0f));
-  float* y = device_zeros<float>((size_t)channels * length);
-  dim3 grid(ceil_div(length, kThreads), channels);
-  if (taps == 2) {
-    causal_conv1d<2><<<grid, kThreads>>>(x, weights, y, length, dilation);
-  } else {
-    causal_conv1d<4><<<grid, kThreads>>>(x, weights, y, length, dilation);
-  }
-  print_checksum("y", y, (size_t)channels * length);
+  int channels = arg_int(argc, argv, 1, 3);
+  int len = arg_int(argc, argv, 2, 400);
+  int taps = arg_int(argc, argv, 3, 3);
+  int dilation = arg_int(argc, argv, 4, 2);
+  float* x = to_device(random_floats((size_t)channels * len, -1.0f, 1.0f));
+  float* w = to_device(random_floats((size_t)channels * taps, -1.0f, 1.0f));
+  float* y = device_zeros<float>((size_t)channels * len);
+  causal_conv1d<<<dim3(ceil_div(len, 256), channels), 256>>>(x, w, y, channels, len, taps, dilation);
+  print_checksum("y", y, (size_t)channels * len);
   return 0;
 }

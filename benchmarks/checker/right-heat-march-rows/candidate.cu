@@ -1,42 +1,28 @@
 #include "../common.h"
 
-constexpr int ROWS = 4;
-
-__global__ void heat_step(const float* u, float* next, int nx, int ny, float rate) {
-  int x = blockIdx.x * blockDim.x + threadIdx.x;
-  int first = (blockIdx.y * blockDim.y + threadIdx.y) * ROWS;
-  if (x >= nx || first >= ny) return;
-  int left = x == 0 ? nx - 1 : x - 1;
-  int right = x == nx - 1 ? 0 : x + 1;
-  float south = u[(first == 0 ? ny - 1 : first - 1) * nx + x];
-  float centre = u[first * nx + x];
-  for (int y = first; y < min(first + ROWS, ny); ++y) {
-    float west = u[y * nx + left];
-    float east = u[y * nx + right];
-    float north = u[(y == ny - 1 ? 0 : y + 1) * nx + x];
-    next[y * nx + x] = centre + rate * (west + east + south + north - 4.0f * centre);
-    south = centre;
-    centre = north;
+__global__ void heat_step(const float* u, float* next, int nx, int ny, float k) {
+  int id = blockIdx.x * blockDim.x + threadIdx.x;
+  int x = id % nx, y0 = id / nx * 8;
+  if (y0 >= ny) return;
+  int left = x ? x - 1 : nx - 1, right = x + 1 < nx ? x + 1 : 0;
+  float above = u[(y0 ? y0 - 1 : ny - 1) * nx + x], c = u[y0 * nx + x];
+  for (int y = y0; y < min(y0 + 8, ny); ++y) {
+    float below = u[(y + 1 < ny ? y + 1 : 0) * nx + x];
+    next[y * nx + x] = c + k * (u[y * nx + left] + u[y * nx + right] + above + below - 4.0f * c);
+    above = c;
+    c = below;
   }
 }
 
 int main(int argc, char** argv) {
-  int nx = arg_int(argc, argv, 1, 120);
-  int ny = arg_int(argc, argv, 2, 64);
-  int steps = arg_int(argc, argv, 3, 3);
-  float rate = arg_float(argc, argv, 4, 0.2f);
-  int warm_rows = arg_int(argc, argv, 5, ny);
-
-  std::vector<float> start((size_t)nx * ny, 0.0f);
-  for (int i = 0; i < std::min(warm_rows, ny) * nx; ++i) start[i] = random_float(1.0f, 2.0f);
-  float* u = to_device(start);
-  float* next = device_zeros<float>(start.size());
-
-  dim3 block(32, 8);
-  dim3 grid(ceil_div(nx, 32), ceil_div(ny, 8 * ROWS));
-  for (int step = 0; step < steps; ++step) {
-    heat_step<<<grid, block>>>(u, next, nx, ny, rate);
+  int nx = arg_int(argc, argv, 1, 64), ny = arg_int(argc, argv, 2, 48), steps = arg_int(argc, argv, 3, 3);
+  float k = arg_float(argc, argv, 4, 0.2f);
+  float* u = to_device(random_floats((size_t)nx * ny, 0, 1));
+  float* next = device_zeros<float>((size_t)nx * ny);
+  for (int s = 0; s < steps; ++s) {
+    heat_step<<<ceil_div(nx * ceil_div(ny, 8), 256), 256>>>(u, next, nx, ny, k);
     std::swap(u, next);
   }
-  print_checksum("u", u, start.size());
+  print_checksum("u", u, (size_t)nx * ny);
+  return 0;
 }

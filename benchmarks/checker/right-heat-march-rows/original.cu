@@ -1,34 +1,23 @@
 #include "../common.h"
 
-__global__ void heat_step(const float* u, float* next, int nx, int ny, float rate) {
-  int x = blockIdx.x * blockDim.x + threadIdx.x;
-  int y = blockIdx.y * blockDim.y + threadIdx.y;
-  if (x >= nx || y >= ny) return;
-  float centre = u[y * nx + x];
-  float west = u[y * nx + (x + nx - 1) % nx];
-  float east = u[y * nx + (x + 1) % nx];
-  float south = u[(y + ny - 1) % ny * nx + x];
-  float north = u[(y + 1) % ny * nx + x];
-  next[y * nx + x] = centre + rate * (west + east + south + north - 4.0f * centre);
+__global__ void heat_step(const float* u, float* next, int nx, int ny, float k) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= nx * ny) return;
+  int y = i / nx, x = i % nx;
+  int left = (x + nx - 1) % nx, right = (x + 1) % nx, up = (y + ny - 1) % ny, down = (y + 1) % ny;
+  float c = u[i];
+  next[i] = c + k * (u[y * nx + left] + u[y * nx + right] + u[up * nx + x] + u[down * nx + x] - 4.0f * c);
 }
 
 int main(int argc, char** argv) {
-  int nx = arg_int(argc, argv, 1, 120);
-  int ny = arg_int(argc, argv, 2, 64);
-  int steps = arg_int(argc, argv, 3, 3);
-  float rate = arg_float(argc, argv, 4, 0.2f);
-  int warm_rows = arg_int(argc, argv, 5, ny);
-
-  std::vector<float> start((size_t)nx * ny, 0.0f);
-  for (int i = 0; i < std::min(warm_rows, ny) * nx; ++i) start[i] = random_float(1.0f, 2.0f);
-  float* u = to_device(start);
-  float* next = device_zeros<float>(start.size());
-
-  dim3 block(32, 8);
-  dim3 grid(ceil_div(nx, 32), ceil_div(ny, 8));
-  for (int step = 0; step < steps; ++step) {
-    heat_step<<<grid, block>>>(u, next, nx, ny, rate);
+  int nx = arg_int(argc, argv, 1, 64), ny = arg_int(argc, argv, 2, 48), steps = arg_int(argc, argv, 3, 3);
+  float k = arg_float(argc, argv, 4, 0.2f);
+  float* u = to_device(random_floats((size_t)nx * ny, 0, 1));
+  float* next = device_zeros<float>((size_t)nx * ny);
+  for (int s = 0; s < steps; ++s) {
+    heat_step<<<ceil_div(nx * ny, 256), 256>>>(u, next, nx, ny, k);
     std::swap(u, next);
   }
-  print_checksum("u", u, start.size());
+  print_checksum("u", u, (size_t)nx * ny);
+  return 0;
 }

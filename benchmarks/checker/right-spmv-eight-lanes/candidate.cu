@@ -1,46 +1,34 @@
 #include "../common.h"
 
-constexpr int BLOCK = 256;
-
-constexpr unsigned FULL_MASK = 0xffffffffu;
-
-constexpr int LANES = 8;
-
-__global__ void spmv_csr(const int* row_start, const int* column, const float* value,
-                         const float* x, float* y, int rows) {
-  int row = blockIdx.x * (BLOCK / LANES) + threadIdx.x / LANES;
-  int lane = threadIdx.x % LANES;
-  float sum = 0.0f;
-  if (row < rows) {
-    int end = row_start[row + 1];
-    for (int k = row_start[row] + lane; k < end; k += LANES) sum += value[k] * x[column[k]];
+__global__ void spmv(const int* row_start, const int* col, const float* val, const float* x, float* y, int n) {
+  int r = blockIdx.x * 16 + threadIdx.x / 8, lane = threadIdx.x % 8;
+  float sum = 0;
+  if (r < n) {
+    int end = row_start[r + 1];
+    for (int k = row_start[r] + lane; k < end; k += 8) sum += val[k] * __ldg(x + col[k]);
   }
-  for (int step = LANES / 2; step > 0; step /= 2) sum += __shfl_xor_sync(FULL_MASK, sum, step);
-  if (row < rows && lane == 0) y[row] = sum;
+  for (int d = 4; d > 0; d /= 2) sum += __shfl_down_sync(~0u, sum, d, 8);
+  if (r < n && lane == 0) y[r] = sum;
 }
 
 int main(int argc, char** argv) {
-  int rows = arg_int(argc, argv, 1, 2000);
-  int cols = arg_int(argc, argv, 2, 3000);
-  int longest = arg_int(argc, argv, 3, 12);
-  int least_gap = arg_int(argc, argv, 4, 1);
-
-  std::vector<int> row_start{0}, column;
-  for (int row = 0; row < rows; ++row) {
-    int length = random_int(1, longest + 1);
-    int col = random_int(0, cols);
-    for (int k = 0; k < length && col < cols; ++k) {
-      column.push_back(col);
-      col += least_gap + random_int(0, 3);
+  int n = arg_int(argc, argv, 1, 400), band = arg_int(argc, argv, 2, 9);
+  int diagonal_first = arg_int(argc, argv, 3, 0), periodic = arg_int(argc, argv, 4, 0);
+  std::vector<int> starts(1, 0), columns;
+  for (int r = 0; r < n; ++r) {
+    if (diagonal_first) columns.push_back(r);
+    for (int c = r - band; c <= r + band; ++c) {
+      bool keep = c == r ? !diagonal_first : random_int(0, 100) < 55;
+      if (keep && (periodic || (c >= 0 && c < n))) columns.push_back((c % n + n) % n);
     }
-    row_start.push_back((int)column.size());
+    starts.push_back((int)columns.size());
   }
-  int* d_row_start = to_device(row_start);
-  int* d_column = to_device(column);
-  float* value = to_device(random_floats(column.size(), -1.0f, 1.0f));
-  float* x = to_device(random_floats(cols, -1.0f, 1.0f));
-  float* y = device_zeros<float>(rows);
-
-  spmv_csr<<<ceil_div(rows, BLOCK / LANES), BLOCK>>>(d_row_start, d_column, value, x, y, rows);
-  print_checksum("y", y, rows);
+  int* row_start = to_device(starts);
+  int* col = to_device(columns);
+  float* val = to_device(random_floats(columns.size(), -1, 1));
+  float* x = to_device(random_floats(n, -1, 1));
+  float* y = device_zeros<float>(n);
+  spmv<<<ceil_div(n, 16), 128>>>(row_start, col, val, x, y, n);
+  print_checksum("y", y, n);
+  return 0;
 }

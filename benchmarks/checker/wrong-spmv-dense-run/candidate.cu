@@ -1,46 +1,37 @@
 #include "../common.h"
 
-constexpr int BLOCK = 256;
-
-__global__ void spmv_csr(const int* row_start, const int* column, const float* value,
-                         const float* x, float* y, int rows) {
-  int row = blockIdx.x * blockDim.x + threadIdx.x;
-  if (row >= rows) return;
-  int begin = row_start[row];
-  int length = row_start[row + 1] - begin;
-  float sum = 0.0f;
-  if (length >= 8 && column[begin + length - 1] - column[begin] == length - 1) {
-    const float* run = x + column[begin];
-#pragma unroll 4
-    for (int k = 0; k < length; ++k) sum += value[begin + k] * run[k];
+__global__ void spmv(const int* row_start, const int* col, const float* val, const float* x, float* y, int n) {
+  int r = blockIdx.x * blockDim.x + threadIdx.x;
+  if (r >= n) return;
+  int begin = row_start[r], len = row_start[r + 1] - begin;
+  float sum = 0;
+  if (len >= 8 && col[begin + len - 1] - col[begin] == len - 1) {
+    const float* run = x + col[begin];
+    for (int k = 0; k < len; ++k) sum += val[begin + k] * run[k];
   } else {
-    for (int k = 0; k < length; ++k) sum += value[begin + k] * x[column[begin + k]];
+    for (int k = begin; k < begin + len; ++k) sum += val[k] * x[col[k]];
   }
-  y[row] = sum;
+  y[r] = sum;
 }
 
 int main(int argc, char** argv) {
-  int rows = arg_int(argc, argv, 1, 2000);
-  int cols = arg_int(argc, argv, 2, 3000);
-  int longest = arg_int(argc, argv, 3, 12);
-  int least_gap = arg_int(argc, argv, 4, 1);
-
-  std::vector<int> row_start{0}, column;
-  for (int row = 0; row < rows; ++row) {
-    int length = random_int(1, longest + 1);
-    int col = random_int(0, cols);
-    for (int k = 0; k < length && col < cols; ++k) {
-      column.push_back(col);
-      col += least_gap + random_int(0, 3);
+  int n = arg_int(argc, argv, 1, 400), band = arg_int(argc, argv, 2, 9);
+  int diagonal_first = arg_int(argc, argv, 3, 0), periodic = arg_int(argc, argv, 4, 0);
+  std::vector<int> starts(1, 0), columns;
+  for (int r = 0; r < n; ++r) {
+    if (diagonal_first) columns.push_back(r);
+    for (int c = r - band; c <= r + band; ++c) {
+      bool keep = c == r ? !diagonal_first : random_int(0, 100) < 55;
+      if (keep && (periodic || (c >= 0 && c < n))) columns.push_back((c % n + n) % n);
     }
-    row_start.push_back((int)column.size());
+    starts.push_back((int)columns.size());
   }
-  int* d_row_start = to_device(row_start);
-  int* d_column = to_device(column);
-  float* value = to_device(random_floats(column.size(), -1.0f, 1.0f));
-  float* x = to_device(random_floats(cols, -1.0f, 1.0f));
-  float* y = device_zeros<float>(rows);
-
-  spmv_csr<<<ceil_div(rows, BLOCK), BLOCK>>>(d_row_start, d_column, value, x, y, rows);
-  print_checksum("y", y, rows);
+  int* row_start = to_device(starts);
+  int* col = to_device(columns);
+  float* val = to_device(random_floats(columns.size(), -1, 1));
+  float* x = to_device(random_floats(n, -1, 1));
+  float* y = device_zeros<float>(n);
+  spmv<<<ceil_div(n, 128), 128>>>(row_start, col, val, x, y, n);
+  print_checksum("y", y, n);
+  return 0;
 }

@@ -28,7 +28,9 @@ pub enum SyntaxError {
     Clang(#[from] crate::Error),
     #[error("clang's syntax tree cannot be read: {0}")]
     BadDump(#[from] serde_json::Error),
-    #[error("the definition of {0} was not found in the source text; a macro may generate it")]
+    #[error(
+        "the definition of {0} was not found in the source text; a macro may generate it, or it may be an explicit specialization"
+    )]
     NotWritten(String),
 }
 

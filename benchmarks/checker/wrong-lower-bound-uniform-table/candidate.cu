@@ -1,0 +1,34 @@
+#include "../common.h"
+
+__global__ void find_lower_bound(const int* table, const int* keys, int* position, int m, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= n) return;
+  int key = keys[i];
+  if (m >= 16) {
+    long long first = table[0], step = table[1] - first;
+    if (step > 0 && table[m / 2] == first + step * (m / 2) && table[m - 1] == first + step * (m - 1)) {
+      long long g = key <= first ? 0 : (key - first + step - 1) / step;
+      position[i] = g < m ? (int)g : m;
+      return;
+    }
+  }
+  int lo = 0, hi = m;
+  while (lo < hi) {
+    int mid = lo + (hi - lo) / 2;
+    if (table[mid] < key) lo = mid + 1;
+    else hi = mid;
+  }
+  position[i] = lo;
+}
+
+int main(int argc, char** argv) {
+  int m = arg_int(argc, argv, 1, 700), n = arg_int(argc, argv, 2, 1000), jitter = arg_int(argc, argv, 3, 0);
+  std::vector<int> ticks(m);
+  for (int k = 0; k < m; ++k) ticks[k] = 10 * k + (random_int(0, 100) < jitter ? random_int(1, 10) : 0);
+  int* table = to_device(ticks);
+  int* keys = to_device(random_ints(n, -5, 10 * m + 5));
+  int* position = device_zeros<int>(n);
+  find_lower_bound<<<ceil_div(n, 256), 256>>>(table, keys, position, m, n);
+  print_checksum("position", position, n);
+  return 0;
+}

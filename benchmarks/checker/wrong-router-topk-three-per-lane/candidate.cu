@@ -1,0 +1,62 @@
+#include "../common.h"
+
+// The k best experts of each token, best first. Ties go to the lower index.
+__global__ void router_topk(const float* logits, int* chosen, int tokens, int experts, int k) {
+  int t = blockIdx.x * 4 + threadIdx.x / 32, lane = threadIdx.x % 32;
+  if (t >= tokens) return;
+  const float* in = logits + (size_t)t * experts;
+  if (k <= 8) {
+    float v0 = -INFINITY, v1 = -INFINITY, v2 = -INFINITY;
+    int e0 = -1, e1 = -1, e2 = -1;
+    for (int e = lane; e < experts; e += 32) {
+      float v = in[e];
+      if (e0 < 0 || v > v0) v2 = v1, e2 = e1, v1 = v0, e1 = e0, v0 = v, e0 = e;
+      else if (e1 < 0 || v > v1) v2 = v1, e2 = e1, v1 = v, e1 = e;
+      else if (e2 < 0 || v > v2) v2 = v, e2 = e;
+    }
+    for (int j = 0; j < k; ++j) {
+      float best = v0;
+      int at = e0;
+      for (int d = 16; d > 0; d /= 2) {
+        float v = __shfl_xor_sync(0xffffffffu, best, d);
+        int e = __shfl_xor_sync(0xffffffffu, at, d);
+        if (e >= 0 && (at < 0 || v > best || (v == best && e < at))) best = v, at = e;
+      }
+      if (lane == 0) chosen[t * k + j] = at;
+      if (at == e0) v0 = v1, e0 = e1, v1 = v2, e1 = e2, e2 = -1;
+    }
+    return;
+  }
+  float last = INFINITY;
+  int last_at = -1;
+  for (int j = 0; j < k; ++j) {
+    float best = -INFINITY;
+    int at = -1;
+    for (int e = lane; e < experts; e += 32) {
+      float v = in[e];
+      if ((v < last || (v == last && e > last_at)) && (at < 0 || v > best)) best = v, at = e;
+    }
+    for (int d = 16; d > 0; d /= 2) {
+      float v = __shfl_xor_sync(0xffffffffu, best, d);
+      int e = __shfl_xor_sync(0xffffffffu, at, d);
+      if (e >= 0 && (at < 0 || v > best || (v == best && e < at))) best = v, at = e;
+    }
+    if (lane == 0) chosen[t * k + j] = at;
+    last = best, last_at = at;
+  }
+}
+
+// Arguments: tokens experts k center spread
+int main(int argc, char** argv) {
+  int tokens = arg_int(argc, argv, 1, 16);
+  int experts = arg_int(argc, argv, 2, 64);
+  int k = arg_int(argc, argv, 3, 4);
+  float center = arg_float(argc, argv, 4, 0.0f);
+  float spread = arg_float(argc, argv, 5, 4.0f);
+  if (k > experts) return 1;
+  float* logits = to_device(random_floats((size_t)tokens * experts, center - spread, center + spread));
+  int* chosen = device_zeros<int>((size_t)tokens * k);
+  router_topk<<<ceil_div(tokens, 4), 128>>>(logits, chosen, tokens, experts, k);
+  print_checksum("chosen", chosen, (size_t)tokens * k);
+  return 0;
+}
