@@ -44,6 +44,14 @@ impl Explorer<'_> {
         let has_layout = recipe.changes.iter().any(|it| matches!(it, Change::Layout { .. }));
         match (difference.cause, self.condition(made)) {
             (Cause::OverBudget, _) => return Standing::Void,
+            // Spare blocks of the candidate's may work on padding, where the original's return at once.
+            _ if difference.reason.kind == ReasonKind::Timeout && self.has_idle_grid(made) => {
+                let text = format!(
+                    "the sizes are not far below what the grid covers: with {}, the candidate was stopped after 50 times the original's work",
+                    case.label
+                );
+                return Standing::Assumed(Limit::other("idle grid", text));
+            }
             // Some range of values costs any other formula a few digits.
             (Cause::Rounding | Cause::Results(..=NEAR_MISS), _) if has_drawn_range => {
                 return Standing::Void;
@@ -366,6 +374,13 @@ impl Explorer<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Whether a case keeps the recorded grid for an extent that is a small part of the recorded one.
+    fn has_idle_grid(&self, made: &MadeUp) -> bool {
+        let is_shrunk = |at: usize| made.recipe.sizes[at] < self.seed.sizes[at].recorded / 8;
+        made.recipe.changes.contains(&Change::RecordedGrid)
+            && self.seed.extents().into_iter().any(is_shrunk)
     }
 
     /// Whether the host launches the same grid for still larger sizes.
