@@ -1,5 +1,7 @@
 //! The changes that are worth making to a case's buffers, given what both kernels did with them.
 
+use std::ops::Range;
+
 use warpsmith_emulator::Source;
 
 use super::mutations::Test;
@@ -8,6 +10,8 @@ use crate::oracle::{
     Array, Change, FieldShape, Layout, Number, Order, Recipe, Role, Shape, Values,
 };
 
+/// A float argument that was recorded in this range may be a decay factor.
+pub(super) const DECAY_FACTORS: Range<f64> = 0.5..1.0;
 const SPECIAL_VALUES: [f64; 4] = [f64::NEG_INFINITY, f64::NAN, f64::INFINITY, -0.0];
 /// The math library compares with many constants of its own.
 const MOST_THRESHOLDS: usize = 10;
@@ -282,7 +286,7 @@ impl Explorer<'_> {
     pub(super) fn slow_decay(&self, parent: &Visit) -> Option<Recipe> {
         let recorded = self.seed.float_values(&self.seed.call).into_iter().enumerate();
         let decays: Vec<Change> = recorded
-            .filter(|(_, value)| (0.5..1.0).contains(value))
+            .filter(|(_, value)| DECAY_FACTORS.contains(value))
             .map(|(scalar, _)| Change::Float { scalar, value: Number::new(0.999) })
             .collect();
         let flags = self

@@ -43,7 +43,7 @@ impl Explorer<'_> {
         usual: &Visit,
         percent: u64,
     ) -> Result<(), Stop> {
-        let end = 100 * self.spent / self.budget + percent;
+        let end = self.percent_after(percent);
         let mut settings = self.settings(base, usual);
         settings.retain(|(it, cost)| !matches!(it, Setting::Extents(_)) && *cost <= 4 * usual.cost);
         let dice = &mut Dice(SmallRng::seed_from_u64(5));

@@ -291,7 +291,12 @@ impl Explorer<'_> {
         recipes: Vec<Recipe>,
         percent: u64,
     ) -> Result<(), Stop> {
-        self.try_all(parent, recipes, 100 * self.spent / self.budget + percent).map(drop)
+        self.try_all(parent, recipes, self.percent_after(percent)).map(drop)
+    }
+
+    /// How much of the budget will be spent once a stage has had `percent` of its own.
+    fn percent_after(&self, percent: u64) -> u64 {
+        100 * self.spent / self.budget + percent
     }
 
     fn has_budget(&self, percent: u64) -> bool {

@@ -2,6 +2,7 @@
 
 use warpsmith_emulator::{Comparison, Source};
 
+use super::data::DECAY_FACTORS;
 use super::{Explorer, Visit};
 use crate::oracle::{Change, Number, Recipe, Role, Values};
 
@@ -173,7 +174,7 @@ impl Explorer<'_> {
             let values = [
                 Some(recorded),
                 (!is_epsilon).then_some(-recorded),
-                (0.5..1.0).contains(&recorded).then_some(0.9999),
+                DECAY_FACTORS.contains(&recorded).then_some(0.9999),
                 Some(8.0 * recorded),
                 Some(recorded / 8.0),
             ];

@@ -32,7 +32,7 @@ impl Explorer<'_> {
         usual: &Visit,
         percent: u64,
     ) -> Result<(), Stop> {
-        let end = 100 * self.spent / self.budget + percent;
+        let end = self.percent_after(percent);
         self.try_further(usual, self.single_settings(usual), percent / 3)?;
 
         let settings = self.settings(base, usual);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::assumptions::{Limit, listed};
+use super::data::DECAY_FACTORS;
 use super::standing::{NEAR_MISS, Standing, tested_for_zero};
 use super::{Explorer, Visit};
 use crate::case::Geometry;
@@ -155,7 +156,7 @@ impl Explorer<'_> {
         let [recorded, now] =
             [&self.seed.call, &made.case.call].map(|it| self.seed.float_values(it));
         let has_left =
-            |&at: &usize| (0.5..1.0).contains(&recorded[at]) && !(0.0..=1.0).contains(&now[at]);
+            |&at: &usize| DECAY_FACTORS.contains(&recorded[at]) && !(0.0..=1.0).contains(&now[at]);
         let factors: Vec<usize> = (0..now.len()).filter(has_left).collect();
         if factors.is_empty() {
             return Ok(None);
