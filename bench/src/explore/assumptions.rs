@@ -76,6 +76,8 @@ pub(crate) struct Exploration {
     /// Buffers whose integers no case changed.
     unvaried: BTreeSet<String>,
     others: Vec<(String, String)>,
+    /// By buffer, how far the data that makes most work was checked.
+    costly_data: BTreeMap<String, String>,
     unreached: Vec<String>,
 }
 
@@ -198,6 +200,10 @@ impl Exploration {
         if self.others.iter().all(|(known, _)| known != key) {
             self.others.push((key.to_owned(), text));
         }
+    }
+
+    pub(super) fn note_costly_data(&mut self, buffer: &str, text: String) {
+        self.costly_data.entry(buffer.to_owned()).or_insert(text);
     }
 
     fn accesses(&self, seed: &Seed, buffer: usize) -> [u32; 2] {
@@ -351,6 +357,7 @@ impl Exploration {
                 listed(&Vec::from_iter(self.unvaried.iter().cloned()))
             )
         }));
+        all.extend(self.costly_data.values().cloned());
         all.extend(self.differences());
         all.extend(self.unreached.iter().cloned());
         let overlap = if self.has_aliases {
@@ -378,7 +385,7 @@ fn kind_of(change: &Change, seed: &Seed) -> Option<&'static str> {
     Some(match *change {
         Change::Float { .. } | Change::RecordedScalars => "float arguments",
         Change::Floats { .. } | Change::Between { .. } => "unusual values",
-        Change::Layout { .. } => "patterns in the data",
+        Change::Layout { .. } | Change::SharedLayout(_) => "patterns in the data",
         Change::Pointer(_) => "null pointers",
         Change::Integers { .. }
         | Change::Keys { .. }

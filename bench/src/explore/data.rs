@@ -20,6 +20,9 @@ const MOST_ROW_LENGTHS: usize = 10;
 const LONG_ROW: usize = 12_301;
 /// The rows of a block of 128 then hold more than 16 bits count.
 const USUAL_LONG_ROW: i64 = 530;
+/// A point at the origin, with one, three or four floats in each buffer, and points that coincide.
+const COINCIDENCES: [Layout; 5] =
+    [Layout::Hole(1), Layout::Hole(3), Layout::Hole(4), Layout::Runs(2), Layout::Periodic(36)];
 
 impl Explorer<'_> {
     pub(super) fn values(&self, parent: &Visit) -> Vec<Recipe> {
@@ -182,6 +185,20 @@ impl Explorer<'_> {
             })
         };
         [8, 200].map(with_keys).into()
+    }
+
+    /// Zeros and repeats at the same places in all buffers, also with no epsilon to keep a divisor from 0.
+    pub(super) fn coincidences(&self, parent: &Visit) -> Vec<Recipe> {
+        if self.float_inputs(parent).is_empty() {
+            return Vec::new();
+        }
+        let alone = parent.with(COINCIDENCES.map(Change::SharedLayout));
+        let mut recipes = alone.clone();
+        for (scalar, _) in self.free_scalars(parent) {
+            let zero = Change::Float { scalar, value: Number::new(0.0) };
+            recipes.extend(alone.iter().map(|it| it.with(zero)));
+        }
+        recipes
     }
 
     pub(super) fn has_sentinel(&self, visit: &Visit) -> bool {

@@ -5,6 +5,7 @@ use rand::rngs::SmallRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 
+use super::near_misses::can_stray;
 use super::settings::Setting;
 use super::{Explorer, Visit};
 use crate::judge::Stop;
@@ -76,7 +77,7 @@ impl Explorer<'_> {
         Ok(())
     }
 
-    fn volume(&self, recipe: &Recipe) -> f64 {
+    pub(super) fn volume(&self, recipe: &Recipe) -> f64 {
         self.seed.extents().into_iter().map(|at| recipe.sizes[at].max(1) as f64).product()
     }
 
@@ -124,7 +125,7 @@ impl Explorer<'_> {
         let mut changes = Vec::new();
         let common_ends = dice.one_in(8).then(|| drawn_ends(dice));
         for (buffer, array) in self.read_arrays(usual) {
-            let mut layouts = [Layout::PERMUTING, Layout::REPEATING].concat();
+            let mut layouts = [&Layout::PERMUTING[..], &Layout::REPEATING].concat();
             match &array.integers {
                 None if array.contents.plain_floats().is_some() => {
                     let ends = common_ends.or_else(|| dice.one_in(5).then(|| drawn_ends(dice)));
@@ -158,6 +159,13 @@ impl Explorer<'_> {
                     layout: layout(self.drawn_length(recipe, dice)),
                 });
             }
+            if can_stray(array) && dice.one_in(5) {
+                let layout = Layout::Strays(1 + dice.up_to(LARGEST_DENSE_SIZE) as usize);
+                changes.push(Change::Layout { buffer, layout });
+            }
+        }
+        if let Some(layout) = Layout::REPEATING.choose(&mut dice.0).filter(|_| dice.one_in(6)) {
+            changes.push(Change::SharedLayout(layout(self.drawn_length(recipe, dice))));
         }
         changes
     }

@@ -4,12 +4,14 @@
 mod assumptions;
 mod boundaries;
 mod condition;
+mod costly_data;
 mod data;
 mod draws;
 mod joint_sizes;
 mod launch_limits;
 mod magnitudes;
 mod mutations;
+mod near_misses;
 mod pairs;
 mod ranges;
 mod reach;
@@ -81,6 +83,8 @@ struct Explorer<'a> {
     /// The most that each size has been in a case that agreed.
     largest_sizes: Vec<i64>,
     magnitudes: Vec<Magnitude>,
+    /// Changes to a buffer that made a case too costly.
+    costly_data: Vec<(usize, Change)>,
     /// The case that all others start from.
     base: Option<Visit>,
 }
@@ -124,6 +128,7 @@ pub(crate) fn explore(
             notable_sizes: Vec::new(),
             agreed: Vec::new(),
             magnitudes: Vec::new(),
+            costly_data: Vec::new(),
             largest_sizes: vec![1; seed.sizes.len()],
             base: None,
         };
@@ -178,9 +183,11 @@ impl Explorer<'_> {
         self.follow_paths(
             mixed.into_iter().chain(fast_path).chain(opened).chain(sentinels).collect(),
         )?;
+        self.try_near_misses(base, 8)?;
         let usual = self.usual_case(base)?;
         self.try_pairs(base, &usual, 40)?;
         self.try_draws(base, &usual, if self.depth == Depth::Full { 60 } else { 10 })?;
+        self.name_costly_data();
         self.find_launch_limits()
     }
 

@@ -76,6 +76,7 @@ impl Explorer<'_> {
     /// Those that the search has not needed so far. The ones that the original takes can then be paired.
     fn single_settings(&self, usual: &Visit) -> Vec<Recipe> {
         let mut recipes = self.each_scalar(usual);
+        recipes.extend(self.coincidences(usual));
         if self.float_inputs(usual).len() > 1 {
             // Values near 100 cancel against any other kind.
             let kinds = Values::UNUSUAL.into_iter().filter(|&it| it != Values::Offset);

@@ -22,6 +22,7 @@ enum Subject {
     Size(usize),
     AllFloats,
     AllScalars,
+    SharedLayout,
     Scalar(usize),
     Pointer(usize),
     Buffer(usize),
@@ -124,6 +125,7 @@ fn subject_of(change: Change) -> Option<Subject> {
     match change {
         Change::Float { scalar, .. } => Some(Subject::Scalar(scalar)),
         Change::RecordedScalars => Some(Subject::AllScalars),
+        Change::SharedLayout(_) => Some(Subject::SharedLayout),
         Change::Pointer(at) => Some(Subject::Pointer(at)),
         Change::Floats { buffer, .. }
         | Change::Between { buffer, .. }

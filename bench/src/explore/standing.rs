@@ -7,7 +7,7 @@ use super::assumptions::{Limit, decided_by_rounding, grouped};
 use super::{Explorer, Visit};
 use crate::ReasonKind;
 use crate::case::Geometry;
-use crate::judge::{Cause, Difference};
+use crate::judge::{Cause, Difference, PATIENCE};
 use crate::oracle::{Case, Change, FloatScalar, MadeUp, Order, Role, Shape, Size, Values};
 use crate::plan::LaunchPlan;
 
@@ -41,13 +41,16 @@ impl Explorer<'_> {
         let (case, recipe) = (&made.case, &made.recipe);
         let is_misaligned = |change: &Change| matches!(change, Change::Misalign(_));
         let has_drawn_range = recipe.changes.iter().any(|it| matches!(it, Change::Between { .. }));
-        let has_layout = recipe.changes.iter().any(|it| matches!(it, Change::Layout { .. }));
+        let has_layout = recipe
+            .changes
+            .iter()
+            .any(|it| matches!(it, Change::Layout { .. } | Change::SharedLayout(_)));
         match (difference.cause, self.condition(made)) {
             (Cause::OverBudget, _) => return Standing::Void,
             // Spare blocks of the candidate's may work on padding, where the original's return at once.
             _ if difference.reason.kind == ReasonKind::Timeout && self.has_idle_grid(made) => {
                 let text = format!(
-                    "the sizes are not far below what the grid covers: with {}, the candidate was stopped after 50 times the original's work",
+                    "the sizes are not far below what the grid covers: with {}, the candidate was stopped after {PATIENCE} times the original's work",
                     case.label
                 );
                 return Standing::Assumed(Limit::other("idle grid", text));
@@ -73,6 +76,7 @@ impl Explorer<'_> {
             None => {}
         }
         let is_awkward = recipe.all_values().any(Values::is_awkward)
+            || has_layout
             || recipe.changes.iter().any(|it| {
                 matches!(
                     it,
@@ -80,7 +84,6 @@ impl Explorer<'_> {
                         | Change::Peak { .. }
                         | Change::Beyond { .. }
                         | Change::Float { .. }
-                        | Change::Layout { .. }
                 )
             });
         match difference.cause {
@@ -160,6 +163,10 @@ impl Explorer<'_> {
                 Change::Float { scalar, value }
                     if value.get() == 0.0
                         && (recipe.values == Values::Tied
+                            || recipe
+                                .changes
+                                .iter()
+                                .any(|it| matches!(it, Change::SharedLayout(_)))
                             || !self.is_compared_with_zero(&seed.floats[scalar])) =>
                 {
                     return differs(format!("{} is not 0", seed.floats[scalar].name));

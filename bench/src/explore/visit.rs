@@ -117,6 +117,7 @@ impl Explorer<'_> {
             Ok(made) if is_accepted(&made.case.call, &self.seed.call) => made,
             unfit => {
                 self.spent += if let Err(Unfit::Costly(_)) = unfit {
+                    self.note_costly(recipe);
                     most / 4
                 } else {
                     self.base.as_ref().map_or(0, |base| base.made.cost / 4)
@@ -165,7 +166,7 @@ impl Explorer<'_> {
         let restored =
             |&scalar: &usize| Change::Float { scalar, value: Number::new(recorded[scalar]) };
         recipe.changes.extend(factors.iter().map(restored));
-        let agrees = self.run(&recipe, most)?.is_none_or(|(.., run)| run.difference.is_none());
+        let agrees = self.run(&recipe, most)?.is_some_and(|(.., run)| run.difference.is_none());
         let names =
             listed(&Vec::from_iter(factors.iter().map(|&at| self.seed.floats[at].name.clone())));
         let text = format!("{names} must lie between 0 and 1: outside, the two kernels differ");

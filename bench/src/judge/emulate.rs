@@ -9,7 +9,7 @@ use crate::profile::{block_count, corner_and_spread_blocks, is_thinned};
 use crate::{Reason, ReasonKind};
 
 /// A candidate may take this many times the original's instructions before it counts as endless.
-const PATIENCE: u64 = 50;
+pub(crate) const PATIENCE: u64 = 50;
 
 /// What a candidate's run showed, whether or not it agreed.
 #[derive(Default)]

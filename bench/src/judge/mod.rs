@@ -21,7 +21,7 @@ use crate::plan::LaunchPlan;
 use crate::speed::Timed;
 use crate::{Error, Judgement, Oracle, Reason, Target, Verdict, speed};
 use emulate::excuse_if_racy;
-pub(crate) use emulate::{Cause, Difference, Emulated, emulate};
+pub(crate) use emulate::{Cause, Difference, Emulated, PATIENCE, emulate};
 pub use every_launch::EveryLaunch;
 pub(crate) use launches::is_accepted;
 pub(crate) use meter::Meter;

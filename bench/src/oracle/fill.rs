@@ -167,6 +167,13 @@ impl Seed {
                     Change::Layout { buffer, layout } if buffer == at => {
                         layout.apply(element, &mut bytes[lead..], seed)
                     }
+                    Change::SharedLayout(layout)
+                        if element.is_float()
+                            && !is_frozen
+                            && !array.contents.is_only_written() =>
+                    {
+                        layout.apply(element, &mut bytes[lead..], recipe.draw.into())
+                    }
                     Change::Beyond { buffer, value } if buffer == at => element.fill_uniform(
                         &mut bytes,
                         1.05 * value.get(),

@@ -5,7 +5,7 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use warpsmith_workload::Element;
 
-/// Each number counts elements. All but `Islands` and `Counting` use only values that were there.
+/// Each number counts elements. Up to `Falling`, they use only values that were there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Layout {
     /// The first values, over and over.
@@ -24,19 +24,27 @@ pub(crate) enum Layout {
     Islands(usize),
     /// Integers that mostly go up by one, in pieces of this length.
     Counting(usize),
+    /// A single stretch of zeros, of this length.
+    Hole(usize),
+    /// One value in this many leaves whatever pattern the others have.
+    Strays(usize),
 }
 
 impl Layout {
     /// The ones that only move values, and so keep a permutation one.
     pub(crate) const PERMUTING: [fn(usize) -> Self; 4] =
         [Self::HighColumn, Self::LowColumn, Self::Rising, Self::Falling];
-    pub(crate) const REPEATING: [fn(usize) -> Self; 4] =
-        [Self::Periodic, Self::Runs, Self::Levels, Self::Islands];
+    pub(crate) const REPEATING: [fn(usize) -> Self; 5] =
+        [Self::Periodic, Self::Runs, Self::Levels, Self::Islands, Self::Hole];
 
     pub(crate) fn has_ties(self) -> bool {
         !matches!(
             self,
-            Self::HighColumn(_) | Self::LowColumn(_) | Self::Rising(_) | Self::Falling(_)
+            Self::HighColumn(_)
+                | Self::LowColumn(_)
+                | Self::Rising(_)
+                | Self::Falling(_)
+                | Self::Strays(_)
         )
     }
 
@@ -51,6 +59,9 @@ impl Layout {
             Self::Falling(length) => format!("falling pieces of {length}"),
             Self::Islands(length) => format!("stretches of {length} among zeros"),
             Self::Counting(length) => format!("nearly consecutive pieces of {length}"),
+            Self::Hole(1) => "a single zero".to_owned(),
+            Self::Hole(length) => format!("one stretch of {length} zeros"),
+            Self::Strays(gap) => format!("one value in {gap} changed"),
         }
     }
 
@@ -92,6 +103,17 @@ impl Layout {
                 let stretches = bytes.chunks_mut(length * size).enumerate();
                 return stretches.filter(|(at, _)| at % 3 != kept).for_each(|(_, it)| it.fill(0));
             }
+            Self::Hole(length) => {
+                return bytes.chunks_mut(length * size).skip(1).take(1).for_each(|it| it.fill(0));
+            }
+            Self::Strays(gap) => {
+                for (at, bytes) in bytes.chunks_exact_mut(size).enumerate() {
+                    if random.random_range(0..gap) == 0 {
+                        element.write(stray(element, &values, at, &mut random), bytes);
+                    }
+                }
+                return;
+            }
             Self::Counting(length) => {
                 let (highest, mut last) = (values.iter().copied().fold(f64::MIN, f64::max), 0.0);
                 for (at, bytes) in bytes.chunks_exact_mut(size).enumerate() {
@@ -105,6 +127,21 @@ impl Layout {
         for (bytes, source) in bytes.chunks_exact_mut(size).zip(sources) {
             bytes.copy_from_slice(&old[source * size..][..size]);
         }
+    }
+}
+
+/// Another value for the element `at`. It lies among its neighbours, so that an index stays in range.
+fn stray(element: Element, values: &[f64], at: usize, random: &mut SmallRng) -> f64 {
+    let near = &values[at.saturating_sub(1)..values.len().min(at + 2)];
+    let [low, high] = [f64::min, f64::max].map(|end| near.iter().copied().fold(values[at], end));
+    let share: f64 = random.random();
+    match (element.is_float(), low < high) {
+        (true, true) => low + share * (high - low),
+        (true, false) if low == 0.0 => share,
+        (true, false) => low * (0.5 + share / 2.0),
+        (false, true) => (low + share * (high - low)).round(),
+        (false, false) if low > 0.0 => low - 1.0,
+        (false, false) => low + 1.0,
     }
 }
 
@@ -141,6 +178,14 @@ mod tests {
                 prop_assert!(laid_out(layout(number), values.clone()).iter().max() <= values.iter().max());
             }
         }
+    }
+
+    #[test]
+    fn strays_are_few_and_keep_a_table_in_order() {
+        let even: Vec<u8> = (0..50).map(|at| 5 * at).collect();
+        let strayed = laid_out(Layout::Strays(8), even.clone());
+        let changed = even.iter().zip(&strayed).filter(|(old, new)| old != new).count();
+        assert!((1..15).contains(&changed) && strayed.is_sorted(), "{strayed:?}");
     }
 
     #[test]

@@ -280,6 +280,7 @@ impl Seed {
                     self.arrays[buffer].integers.is_none()
                 }
                 Change::Between { .. }
+                | Change::SharedLayout(_)
                 | Change::Peak { .. }
                 | Change::Beyond { .. }
                 | Change::Float { .. } => true,

@@ -46,6 +46,8 @@ pub(crate) enum Change {
         buffer: usize,
         layout: Layout,
     },
+    /// Every buffer of floats is laid out alike, as are the coordinates of points that coincide.
+    SharedLayout(Layout),
     /// An integer field of each struct in a buffer.
     Field {
         buffer: usize,
@@ -216,6 +218,9 @@ impl Change {
                 format!("values from {low} to {high} in {}", name(buffer))
             }
             Self::Layout { buffer, layout } => format!("{} in {}", layout.label(), name(buffer)),
+            Self::SharedLayout(layout) => {
+                format!("{} at the same places in all floats", layout.label())
+            }
             Self::Integers { buffer, shape } => match shape {
                 Shape::Random => format!("fresh integers in {}", name(buffer)),
                 Shape::AllEqual => format!("all of {} equal", name(buffer)),

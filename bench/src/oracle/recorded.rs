@@ -177,7 +177,8 @@ impl<'a> Recorder<'a> {
     }
 
     fn has_room(&self, inputs: &Inputs) -> bool {
-        let fresh = self.deferred.iter().map(|it| it.seed.inputs.bytes());
+        let made = self.cases.iter().filter(|it| !it.is_recorded).map(|it| it.inputs.bytes());
+        let fresh = made.chain(self.deferred.iter().map(|it| it.seed.inputs.bytes()));
         inputs.bytes() < LARGE_CASE_BYTES
             || inputs.bytes() + fresh.sum::<usize>() <= MOST_FRESH_BYTES
     }
