@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rayon::prelude::*;
 use warpsmith_bench::{
@@ -29,6 +29,8 @@ pub(crate) struct Judge<'a> {
     pub(crate) selection: &'a Selection,
     /// With the cases of the kernel's own launches.
     bench: Arc<bench::Judge<'a>>,
+    /// With their costly launches run whole, if `bench` only samples those. Most searches end before they need it.
+    whole_bench: OnceLock<Result<Arc<bench::Judge<'a>>, Reason>>,
     /// With those of each chain of kernels that a candidate has replaced.
     chains: Mutex<Chains<'a>>,
     other_builds: OtherBuilds<'a>,
@@ -54,15 +56,24 @@ impl Forecaster for Judge<'_> {
 impl<'a> Judge<'a> {
     /// Fails if the original is no reference.
     pub(crate) fn new(original: Original<'a>, selection: &'a Selection) -> Result<Self, Reason> {
-        let bench = with_oracle(original, original.oracle(&selection.symbols, false)?);
-        Ok(Self {
+        Ok(Self::with(original, selection, original.oracle(&selection.symbols, false)?))
+    }
+
+    /// The same, but a fault that only a costly launch shows whole is found at the first full check.
+    pub(crate) fn lazy(original: Original<'a>, selection: &'a Selection) -> Result<Self, Reason> {
+        Ok(Self::with(original, selection, original.sampling_oracle(&selection.symbols)?))
+    }
+
+    fn with(original: Original<'a>, selection: &'a Selection, oracle: Oracle<'a>) -> Self {
+        Self {
             original,
             selection,
-            bench,
+            bench: with_oracle(original, oracle),
+            whole_bench: OnceLock::new(),
             chains: Mutex::default(),
             forecasts: Mutex::default(),
             other_builds: OtherBuilds::new(original),
-        })
+        }
     }
 
     /// Numbers the proposals from `first`, and gives them back unchecked, the fastest first.
@@ -152,8 +163,14 @@ impl<'a> Judge<'a> {
                 Err(reason) => trial.judgement = reason.into(),
             }
         }
-        if let Some(compiled) = &trial.compiled {
-            let bench = self.bench_of(&trial.replaced)?.map_err(Error::Inconclusive)?;
+        let bench = match self.whole_bench_of(&trial.replaced)? {
+            Ok(bench) => Some(bench),
+            Err(reason) => {
+                trial.judgement = reason.into();
+                None
+            }
+        };
+        if let Some((compiled, bench)) = trial.compiled.as_ref().zip(bench) {
             self.stage(&format!("checking candidate {} at full size", trial.number));
             let symbols = match &trial.replaced[..] {
                 [_] => self.selection.symbols.clone(),
@@ -203,6 +220,17 @@ impl<'a> Judge<'a> {
         Ok(bench)
     }
 
+    fn whole_bench_of(
+        &self,
+        replaced: &[String],
+    ) -> Result<Result<Arc<bench::Judge<'a>>, Reason>, Error> {
+        if replaced.len() > 1 || !self.bench.oracle.has_put_off_launches() {
+            return self.bench_of(replaced);
+        }
+        let oracle = || self.original.oracle(&self.selection.symbols, false);
+        Ok(self.whole_bench.get_or_init(|| Ok(with_oracle(self.original, oracle()?))).clone())
+    }
+
     fn chains(&self) -> MutexGuard<'_, Chains<'a>> {
         self.chains.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -240,7 +268,7 @@ impl<'a> Judge<'a> {
         let trials = proposals.into_par_iter().zip(benched).enumerate().map(|(position, pair)| {
             Ok(match pair {
                 (proposal, Ok((compiled, bench))) => {
-                    let forecast = bench.forecast(&compiled)?.map(|it| it.speedup);
+                    let forecast = bench.forecast(&compiled)?;
                     advance();
                     Trial::unchecked(number(position), proposal, Some(compiled), forecast)
                 }

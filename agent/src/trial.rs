@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::collections::BTreeSet;
 
-use warpsmith_bench::{Depth, Judgement, Reason, ReasonKind, Source, Speedup, Verdict};
+use warpsmith_bench::{Depth, Forecast, Judgement, Reason, ReasonKind, Source, Verdict};
 use warpsmith_project::{CompiledCandidate, Rewrite};
 use warpsmith_session::{Author, Lineage};
 
@@ -102,15 +102,15 @@ impl Trial {
         number: usize,
         proposal: Proposal,
         compiled: Option<CompiledCandidate>,
-        forecast: Result<Option<Speedup>, Reason>,
+        forecast: Result<Forecast, Reason>,
     ) -> Self {
         let judgement = match forecast {
-            Ok(speedup) => Judgement {
+            Ok(Forecast { speedup, estimate }) => Judgement {
                 verdict: Verdict::Inconclusive,
                 reason: None,
                 speedup,
                 coverage: Vec::new(),
-                estimate: None,
+                estimate,
             },
             Err(reason) => reason.into(),
         };
@@ -151,6 +151,16 @@ impl Trial {
     /// 0 if it has none.
     pub(crate) fn speedup(&self) -> f64 {
         self.judgement.speedup.as_ref().map_or(0.0, |speedup| speedup.value)
+    }
+
+    /// What its speedup would be at its roofline, which no other constants can pass. A measured one has no such bound.
+    pub(crate) fn ceiling(&self) -> f64 {
+        match (&self.judgement.speedup, &self.judgement.estimate) {
+            (Some(speedup), Some(estimate)) if speedup.source == Source::Estimated => {
+                speedup.value / estimate.roofline_share.abs()
+            }
+            _ => f64::INFINITY,
+        }
     }
 
     /// The least of all if it has no speedup.

@@ -32,6 +32,15 @@ impl<'a> Original<'a> {
         })
     }
 
+    /// The same cases, with only a sample of blocks run of each costly launch. That is enough to rank
+    /// candidates, and to check them quickly.
+    #[doc(hidden)]
+    pub fn sampling_oracle(&self, symbols: &[String]) -> Result<Oracle<'a>, Reason> {
+        self.oracle_of(&KernelName::of(&symbols[0]).plain, symbols, |request| {
+            Oracle::sampling(&self.project.build, self.recordings, request)
+        })
+    }
+
     /// The cases in which `kernels` are launched one after another. The inner error says why there are none.
     #[doc(hidden)]
     pub fn oracle_of_chain(&self, kernels: &[String]) -> Result<Result<Oracle<'a>, Reason>, Error> {

@@ -21,6 +21,7 @@ const MOST_REWRITES_CHECKED: usize = 3;
 /// Tuning seldom lifts one that starts with less than this share of the best speed, the original's included.
 const LEAST_SHARE_TO_TUNE: f64 = 0.7;
 const LEAST_SPEEDUP_TO_TUNE: f64 = 0.95;
+const LEAST_ROOM_TO_TUNE: f64 = 1.06;
 const FAR_FROM_ROOFLINE: f64 = 0.6;
 /// A recipe makes a candidate longer, so it must earn more than a tuned constant.
 const LEAST_GAIN_OF_A_RECIPE: f64 = 1.1;
@@ -141,7 +142,7 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             if !trial.is_ranked_rewrite() {
                 self.judge.check_quickly(trial)?;
             }
-            if is_hopeful(trial, to_beat.as_ref()) {
+            if is_hopeful(trial, to_beat.as_ref()) && can_gain_by_tuning(trial, to_beat.as_ref()) {
                 *variants_left -= self.tune(trial, variants_left.div_ceil(2))?;
             }
             if trial.checked.is_none() && trial.promises_a_gain() {
@@ -260,12 +261,18 @@ fn small_alternative(trials: &[Trial], original: &str) -> Option<usize> {
 /// Whether a built-in rewrite could still turn out the best, by its forecast.
 fn is_promising(trial: &Trial, best: Option<&Standard>) -> bool {
     let to_match = trial.speedup_to_match(best);
-    let can_be_tuned = trial.compiled.as_ref().is_some_and(|it| !it.candidate.tunables.is_empty());
-    match can_be_tuned {
+    match can_gain_by_tuning(trial, best) {
         true => trial.speedup() >= (LEAST_SHARE_TO_TUNE * to_match).max(LEAST_SPEEDUP_TO_TUNE),
         // Of two that are as fast, the shorter is taken.
         false => trial.speedup() > LEAST_GAIN && best.is_none_or(|best| trial.matches(best)),
     }
+}
+
+fn can_gain_by_tuning(trial: &Trial, best: Option<&Standard>) -> bool {
+    let has_constants = trial.compiled.as_ref().is_some_and(|it| !it.candidate.tunables.is_empty());
+    let to_pass = trial.speedup_to_match(best).max(trial.speedup());
+    // A model's constants are its own guesses, and their results go into its next prompt.
+    has_constants && (!trial.is_ranked_rewrite() || trial.ceiling() > LEAST_ROOM_TO_TUNE * to_pass)
 }
 
 impl<'a> Searched<'a> {

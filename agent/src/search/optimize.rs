@@ -182,7 +182,9 @@ impl<'s> Search<'s> {
                 ));
                 continue;
             }
-            let judge = match Judge::new(original, selection) {
+            // A model must not be paid for a kernel that turns out to be no reference.
+            let new_judge = if self.endpoint.is_some() { Judge::new } else { Judge::lazy };
+            let judge = match new_judge(original, selection) {
                 Ok(judge) => judge,
                 Err(reason) if self.all_kernels => {
                     skipped.push((name.clone(), reason.message));

@@ -65,6 +65,7 @@ pub struct Oracle<'a> {
     weights: BTreeMap<usize, usize>,
     /// The most warp instructions for one launch to run whole.
     pub(crate) budget: u64,
+    has_put_off_launches: bool,
     /// The infinities and NaNs that the host code can store, though no recorded buffer holds them.
     pub(crate) unseen_special_values: Vec<f64>,
     /// By launch: how long the original takes on the GPU, once a ranking has timed it.
@@ -155,6 +156,29 @@ impl<'a> Oracle<'a> {
         Self::with_chain(build, recordings, request, None)
     }
 
+    /// Runs no costly launch whole, and so serves only for forecasts and quick checks if it [left one out](Self::has_put_off_launches).
+    #[doc(hidden)]
+    pub fn sampling(
+        build: &'a Build,
+        recordings: &[Recording],
+        request: OracleRequest<'_>,
+    ) -> Result<Self, Reason> {
+        let oracle = Self::new(build, recordings, OracleRequest { has_gpu: true, ..request })?;
+        let is_put_off = |Case { reference, inputs, .. }: &Case| {
+            !reference.is_whole
+                && reference::fits_whole(reference.warp_instructions, inputs, request.budget)
+        };
+        let has_put_off_launches = !request.has_gpu && oracle.cases.iter().any(is_put_off);
+        let budget = if request.has_gpu { oracle.budget } else { request.budget };
+        Ok(Self { has_put_off_launches, budget, ..oracle })
+    }
+
+    /// Whether a full check needs the cases of [`new`](Self::new) instead.
+    #[doc(hidden)]
+    pub fn has_put_off_launches(&self) -> bool {
+        self.has_put_off_launches
+    }
+
     /// Each case is one run of `chain`, whose first kernel has the symbols of `request`.
     #[doc(hidden)]
     pub fn of_chain(
@@ -243,6 +267,7 @@ impl<'a> Oracle<'a> {
             launches,
             weights: recordings.first().map(weights).unwrap_or_default(),
             budget,
+            has_put_off_launches: false,
             unseen_special_values,
             timed_us: Mutex::default(),
             progress: Box::new(|_, _| {}),

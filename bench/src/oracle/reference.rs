@@ -122,9 +122,7 @@ impl Reference {
         let kernel = build.kernel(&call.symbol)?;
         let only_first_warp = expected_instructions > budget
             && is_thinned(&build.module, kernel, &call.launch, expected_instructions);
-        let fits_in_memory = expected_instructions <= CHEAP_INSTRUCTIONS
-            || inputs.bytes() as u64 <= (budget / 2).max(LEAST_WHOLE_BYTES);
-        let is_whole = (expected_instructions <= budget && fits_in_memory)
+        let is_whole = fits_whole(expected_instructions, inputs, budget)
             || (sample_size == block_count(&call.launch) && !only_first_warp);
         let sample = corner_and_spread_blocks(&call.launch, sample_size);
         let base = Options {
@@ -427,6 +425,13 @@ impl Subject<'_> {
             buffers,
         }
     }
+}
+
+/// Whether `budget` allows a launch of so many warp instructions to run whole.
+pub(super) fn fits_whole(instructions: u64, inputs: &Inputs, budget: u64) -> bool {
+    let fits_in_memory = instructions <= CHEAP_INSTRUCTIONS
+        || inputs.bytes() as u64 <= (budget / 2).max(LEAST_WHOLE_BYTES);
+    instructions <= budget && fits_in_memory
 }
 
 pub(crate) fn has_race<'a>(faults: impl IntoIterator<Item = &'a Fault>) -> bool {

@@ -72,6 +72,7 @@ pub(crate) fn profiles(
 }
 
 fn profile(build: &Build, call: &Call, inputs: &Inputs, limit: u64) -> Result<Profile, Reason> {
+    let inputs = &in_whole_words(inputs);
     let mut memory = inputs.copy_for(call)?;
     let kernel = build.kernel(&call.symbol)?;
     let has_lone_warps = has_lone_warps(&build.module, kernel, &call.launch);
@@ -84,6 +85,18 @@ fn profile(build: &Build, call: &Call, inputs: &Inputs, limit: u64) -> Result<Pr
     })?;
     let sizes = inputs.buffers.iter().map(|buffer| buffer.bytes.len()).collect();
     Ok(Profile::of(build.module.steps(kernel), &call.launch, sizes, sample))
+}
+
+/// The emulator copies a buffer with a partial word for each run, and a sample takes over a hundred runs.
+fn in_whole_words(inputs: &Inputs) -> Inputs {
+    let mut padded = inputs.clone();
+    for buffer in padded.buffers.iter_mut().filter(|it| it.variable.is_none()) {
+        let padding = &[0; 3][..buffer.bytes.len().wrapping_neg() % 4];
+        if !padding.is_empty() {
+            buffer.bytes = [&buffer.bytes[..], padding].concat().into();
+        }
+    }
+    padded
 }
 
 /// For [`Profile::of_whole`].

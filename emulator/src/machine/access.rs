@@ -47,6 +47,7 @@ impl Running<'_, '_> {
                 is_new_request: spaces_seen & space_bit == 0,
                 is_descending: self.grid.is_backward(),
                 changed: [0; 4],
+                cost: Default::default(),
             };
             spaces_seen |= space_bit;
             if self.grid.extras.is_precise {

@@ -73,6 +73,7 @@ impl Running<'_, '_> {
                 is_new_request: false,
                 is_descending: false,
                 changed: [0; 4],
+                cost: Default::default(),
             };
             for observer in &mut self.block.observers {
                 observer.copy_completed(&access, &mut self.block.findings);

@@ -4,7 +4,6 @@
 //! loads and stores of words cost what plain ones do.
 
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 
 use crate::program::{Preset, Program};
 use crate::{Culprit, Kernel, Launch, Module, Options, Region, WrittenWords, address};
@@ -177,11 +176,17 @@ impl Buffer<'_> {
 impl Drop for Buffer<'_> {
     fn drop(&mut self) {
         if let Storage::Copied(words, home) = &mut self.storage {
-            let bytes = words
-                .iter()
-                .flat_map(|word| word.load(Relaxed).to_le_bytes())
-                .skip(self.lead as usize);
-            home.iter_mut().zip(bytes).for_each(|(home, byte)| *home = byte);
+            let lead = self.lead as usize;
+            // A page that is not written stays shared with the other copies of the buffer.
+            for (at, word) in words.iter_mut().enumerate() {
+                let (bytes, start) = (word.get_mut().to_le_bytes(), 4 * at);
+                let inside = start.max(lead) - lead..(start + 4 - lead).min(home.len());
+                let Some(own) = home.get_mut(inside) else { break };
+                let new = &bytes[lead.saturating_sub(start)..][..own.len()];
+                if !own.iter().eq(new) {
+                    own.copy_from_slice(new);
+                }
+            }
         }
     }
 }

@@ -4,6 +4,7 @@ use crate::lanes::{Lanes, Mask, WARP_SIZE, lanes_of, mask_where};
 
 const BANKS: u32 = 32;
 
+#[derive(Clone, Copy)]
 pub(super) struct Wavefronts {
     pub(super) actual: u32,
     /// With no bank conflict.
@@ -43,10 +44,44 @@ fn busiest_bank(offsets: &Lanes, lanes: Mask) -> u32 {
     if !conflicts {
         return u32::from(lanes != 0);
     }
-    let (mut words_in_bank, mut rest) = ([0; BANKS as usize], lanes);
-    while let Some(word) = lanes_of(rest).next().map(|lane| offsets[lane] / 4) {
-        words_in_bank[(word % BANKS) as usize] += 1;
-        rest &= !mask_where(|lane| offsets[lane] / 4 == word);
+    // Each bank's distinct words form a chain through the lanes that first had them.
+    const NONE: u8 = u8::MAX;
+    let (mut latest, mut earlier) = ([NONE; BANKS as usize], [NONE; WARP_SIZE]);
+    let (mut words_in_bank, mut highest_word) = ([0; BANKS as usize], None);
+    for lane in lanes_of(lanes) {
+        let word = offsets[lane] / 4;
+        let bank = (word % BANKS) as usize;
+        let mut known = if Some(word) > highest_word { NONE } else { latest[bank] };
+        while known != NONE && offsets[known as usize] / 4 != word {
+            known = earlier[known as usize];
+        }
+        if known == NONE {
+            earlier[lane] = std::mem::replace(&mut latest[bank], lane as u8);
+            words_in_bank[bank] += 1;
+        }
+        highest_word = highest_word.max(Some(word));
     }
     words_in_bank.into_iter().max().unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_busiest_bank_has_most_distinct_words(words: [u8; 32], stride in 1u32..40, mask: Mask) {
+            let offsets = Lanes::from_fn(|lane| 4 * stride * u32::from(words[lane] / 4));
+            let distinct = BTreeSet::from_iter(lanes_of(mask).map(|lane| offsets[lane] / 4));
+            let in_bank = |bank| distinct.iter().filter(|&word| word % BANKS == bank).count() as u32;
+            prop_assert_eq!(Some(busiest_bank(&offsets, mask)), (0..BANKS).map(in_bank).max());
+        }
+    }
 }

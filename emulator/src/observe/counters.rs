@@ -2,14 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Access, Findings, Observer, Pattern, banks};
+use super::request_cost::SECTOR_BYTES;
+use super::{Access, Findings, Observer, Pattern};
 use crate::Counters;
-use crate::lanes::{Lanes, Mask, WARP_SIZE, lanes_of};
+use crate::lanes::{Lanes, Mask};
 use crate::machine::Grid;
 use crate::program::{Action, Program, Unit};
 use crate::types::Space;
 
-const SECTOR_BYTES: u32 = 32;
 const LINE_BYTES: u32 = 128;
 
 pub(super) struct Counting<'g> {
@@ -105,8 +105,7 @@ impl<'g> Counting<'g> {
     }
 
     fn touch_afresh(&mut self, access: &Access) -> (Touched, u32) {
-        let mut storage = [0; WARP_SIZE];
-        let (sectors, addresses) = sectors_of(access, &mut storage);
+        let (sectors, addresses) = access.sectors();
         let mut fresh = 0;
         if access.op.action == Action::Load {
             let buffer = access.place.buffer ^ access.place.origin << 16;
@@ -123,71 +122,13 @@ impl<'g> Counting<'g> {
     }
 
     fn shared(&mut self, access: &Access) {
-        let (cost, merged) = shared_wavefronts(access);
+        let (cost, merged) = access.shared_wavefronts();
         let line = self.line(access.pc);
         line.shared_requests += 1;
         line.shared_wavefronts += u64::from(cost.actual);
         line.shared_wavefronts_ideal += u64::from(cost.ideal);
         line.shared_wavefronts_merged += u64::from(merged);
     }
-}
-
-/// The cost of a shared access as written, and its wavefronts once ptxas has merged loads.
-pub(super) fn shared_wavefronts(access: &Access) -> (banks::Wavefronts, u32) {
-    let (op, place) = (access.op, access.place);
-    let cost = match access.pattern {
-        Pattern::Uniform | Pattern::Consecutive if op.bytes <= 4 => {
-            banks::Wavefronts { actual: 1, ideal: 1 }
-        }
-        _ => banks::wavefronts(&place.addresses, place.mask, op.bytes),
-    };
-    let merged = match op.merged {
-        None => 0,
-        Some((_, bytes)) if bytes == op.bytes => cost.actual,
-        Some((shift, bytes)) => {
-            let starts = Lanes::from_fn(|lane| place.addresses[lane].wrapping_add_signed(shift));
-            banks::wavefronts(&starts, place.mask, bytes).actual
-        }
-    };
-    (cost, merged)
-}
-
-/// The distinct sectors of an access in ascending order, and the number of its distinct addresses.
-pub(super) fn sectors_of<'a>(
-    access: &Access,
-    storage: &'a mut [u32; WARP_SIZE],
-) -> (&'a [u32], u32) {
-    let addresses = &access.place.addresses;
-    let mut count = 0;
-    let mut push = |sector: u32| {
-        storage[count % WARP_SIZE] = sector;
-        count += 1;
-    };
-    let distinct = match access.pattern {
-        Pattern::Uniform => {
-            push(addresses[0] / SECTOR_BYTES);
-            1
-        }
-        Pattern::Consecutive => {
-            (addresses[0] / SECTOR_BYTES..=addresses[WARP_SIZE - 1] / SECTOR_BYTES).for_each(push);
-            WARP_SIZE
-        }
-        Pattern::Scattered => {
-            let mut sorted = [0; WARP_SIZE];
-            let active = sorted
-                .iter_mut()
-                .zip(lanes_of(access.place.mask))
-                .map(|(to, lane)| *to = addresses[lane])
-                .count();
-            let sorted = &mut sorted[..active];
-            sorted.sort_unstable();
-            sorted
-                .chunk_by(|a, b| a / SECTOR_BYTES == b / SECTOR_BYTES)
-                .for_each(|run| push(run[0] / SECTOR_BYTES));
-            sorted.chunk_by(u32::eq).count()
-        }
-    };
-    (&storage[..count], distinct as u32)
 }
 
 impl Observer for Counting<'_> {

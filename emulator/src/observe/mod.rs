@@ -11,6 +11,7 @@ mod race_report;
 mod races;
 mod record;
 mod repeats;
+mod request_cost;
 mod shadow;
 mod trace;
 mod usage;
@@ -106,6 +107,7 @@ pub(crate) struct Access<'a> {
     pub(crate) is_descending: bool,
     /// For each word written, the lanes that changed it.
     pub(crate) changed: [Mask; 4],
+    pub(crate) cost: request_cost::RequestCost,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,9 +3,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::counters::{sectors_of, shared_wavefronts};
 use super::{Access, Findings, Observer, Pattern, banks};
-use crate::lanes::{WARP_SIZE, lanes_of};
+use crate::lanes::lanes_of;
 use crate::machine::Grid;
 use crate::program::Action;
 use crate::types::Space;
@@ -59,12 +58,13 @@ impl<'g> Recorder<'g> {
     fn global(&mut self, access: &Access) {
         let (op, place) = (access.op, access.place);
         let (traffic, warp) = (&mut self.traffic[op.site].1, &mut self.warps[access.warp]);
-        let mut storage = [0; WARP_SIZE];
-        let (sectors, addresses) = sectors_of(access, &mut storage);
+        let (sectors, addresses) = access.sectors();
         traffic.region = Some(place.buffer);
         traffic.sectors += sectors.len() as f64;
         traffic.wavefronts += f64::from(match access.pattern {
             Pattern::Uniform | Pattern::Consecutive if op.bytes <= 4 => 1,
+            // Words that lie within one line have a bank each.
+            _ if op.bytes <= 4 && sectors[sectors.len() - 1] - sectors[0] < SECTORS_PER_LINE => 1,
             _ => banks::wavefronts(&place.addresses, place.mask, op.bytes).actual,
         });
         if op.action != Action::Load {
@@ -136,8 +136,7 @@ impl<'g> Recorder<'g> {
     /// The constant cache serves one address at a time.
     fn constant(&mut self, access: &Access) {
         let (traffic, place) = (&mut self.traffic[access.op.site].1, access.place);
-        let mut storage = [0; WARP_SIZE];
-        let (sectors, addresses) = sectors_of(access, &mut storage);
+        let (sectors, addresses) = access.sectors();
         traffic.wavefronts += f64::from(addresses);
         traffic.sectors += sectors.len() as f64;
         for &sector in sectors {
@@ -193,7 +192,7 @@ impl Observer for Recorder<'_> {
         }
         match access.place.space {
             Space::Global => self.global(access),
-            Space::Shared => traffic.wavefronts += f64::from(shared_wavefronts(access).1),
+            Space::Shared => traffic.wavefronts += f64::from(access.shared_wavefronts().1),
             Space::Local => self.local(access),
             Space::Const => self.constant(access),
             _ => {}

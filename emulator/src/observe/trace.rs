@@ -4,7 +4,6 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::counters::{sectors_of, shared_wavefronts};
 use super::{Access, Findings, Observer, Pattern, Place, shared_array_at};
 use crate::lanes::{ALL_LANES, Lanes, Mask, WARP_SIZE, first_lane, lanes_of};
 use crate::machine::Grid;
@@ -92,9 +91,10 @@ impl<'g> Tracer<'g> {
         let part = Access {
             pattern: Pattern::of(&addresses, mask, access.op.bytes),
             place: &Place { mask, addresses, ..*place },
+            cost: Default::default(),
             ..*access
         };
-        let wavefronts = (space == TracedSpace::Shared).then(|| shared_wavefronts(&part).0);
+        let wavefronts = (space == TracedSpace::Shared).then(|| part.shared_wavefronts().0);
         let site = &mut self.calls[access.warp * WARP_SIZE + lane];
         site.push(access.pc as u32);
         let traced = TracedAccess {
@@ -113,7 +113,7 @@ impl<'g> Tracer<'g> {
                 Action::Atomic(_) => TracedKind::Atomic,
             },
             bytes: access.op.bytes,
-            sectors: sectors_of(&part, &mut [0; WARP_SIZE]).0.len() as u32,
+            sectors: part.sectors().0.len() as u32,
             wavefronts: wavefronts.map_or([0; 2], |it| [it.actual, it.ideal]),
             mask,
             addresses: &std::array::from_fn(|lane| {
