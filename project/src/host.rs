@@ -91,14 +91,10 @@ impl Host for ProjectHost<'_> {
 
     fn layout(&self, struct_name: &str) -> StructLayout {
         let files = &self.project.build.sources.files;
-        // An attribute may pad it.
-        let is_plain = !files.values().any(|source| {
-            ["__align__", "alignas", "pack", "packed"]
-                .iter()
-                .any(|it| rewrite::mentions(source, it))
-        });
-        let declared = rewrite::struct_fields(files, struct_name);
-        StructLayout::of(declared.filter(|_| is_plain).unwrap_or_default())
+        let declared = rewrite::declared_struct(files, struct_name);
+        let layout =
+            declared.and_then(|it| Some(StructLayout::of(it.fields).aligned(it.alignment?)));
+        layout.unwrap_or_default()
     }
 }
 

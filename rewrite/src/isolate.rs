@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use warpsmith_syntax::tokens::{self, Kind, Token, one_line};
+use warpsmith_syntax::tokens::{self, Kind, Token};
 
 use crate::source::items::{declared_names, function_name, items, with_their_macros};
 use crate::{Files, PROBE_NAME};
@@ -141,48 +141,6 @@ fn names_of<'a>(item: &[Token<'a>]) -> Vec<&'a str> {
     names
 }
 
-/// The type and name of each field of the struct `name`, if it is plain data that `files` define.
-pub fn struct_fields(files: &Files, name: &str) -> Option<Vec<(String, String)>> {
-    let of_file = |source: &Vec<u8>| {
-        let tokens = tokens::code(source);
-        let is_it = |item: &&[Token<'_>]| {
-            item[0].is_any(&["struct", "typedef"]) && declared_names(item).contains(&name)
-        };
-        let item = items(&tokens)
-            .into_iter()
-            .filter(is_it)
-            .find(|item| item.iter().any(|it| it.is("{")))?;
-        let open = item.iter().position(|token| token.is("{"))?;
-        let mut members = items(item.get(open + 1..tokens::closing(item, open)?)?);
-        // A member function takes no room, unless it is virtual.
-        members.retain(|it| !is_inline_function(it) || it.iter().any(|word| word.is("virtual")));
-        let body = &members.concat();
-        if body.is_empty()
-            || item[..open].iter().any(|it| it.is(":"))
-            || body.iter().any(|it| {
-                it.is_any(&["(", "{", "[", ":", "=", "static"]) || it.kind == Kind::Directive
-            })
-        {
-            return None;
-        }
-        let mut fields = Vec::new();
-        for statement in body.split(|token| token.is(";")).filter(|it| !it.is_empty()) {
-            let first = statement.split(|token| token.is(",")).next()?.split_last()?.1;
-            let base = one_line(first.split(|token| token.is("*")).next()?);
-            for declarator in statement.split(|token| token.is(",")) {
-                let stars = "*".repeat(declarator.iter().filter(|it| it.is("*")).count());
-                fields.push((format!("{base}{stars}"), declarator.last()?.text.to_owned()));
-            }
-        }
-        Some(fields)
-    };
-    files.values().find_map(of_file)
-}
-
-fn is_inline_function(member: &[Token<'_>]) -> bool {
-    function_name(member).is_some() && member[member.len() - 1].is("}")
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -208,27 +166,13 @@ mod tests {
         assert_eq!(text.trim_end(), format!("//\n{kept}").trim_end());
     }
 
-    #[test]
-    fn reads_the_fields_of_plain_structs_only() {
-        let files = Files::from([(
-            "k.cu".into(),
-            "typedef struct { const float *a, b; int2 c; int f() { return 1; } } P; struct Q { int f(); };".into(),
-        )]);
-        let fields = [("const float*", "a"), ("const float", "b"), ("int2", "c")]
-            .map(|(ty, name)| (ty.into(), name.into()));
-        assert_eq!(
-            (struct_fields(&files, "P"), struct_fields(&files, "Q")),
-            (Some(fields.into()), None)
-        );
-    }
-
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), ..Default::default() })]
 
         #[test]
         fn any_text_keeps_its_lines(source in "(k\\(\\)|[{}();\n <]|namespace |using |struct P|__global__ |#include <a/b.h>|#if|\"|\\\\){0,30}") {
             prop_assert_eq!(isolated(&source).matches('\n').count(), source.matches('\n').count());
-            struct_fields(&Files::from([("k.cu".into(), source.into())]), "P");
+            crate::struct_fields(&Files::from([("k.cu".into(), source.into())]), "P");
         }
     }
 }

@@ -12,6 +12,7 @@ mod program;
 mod released;
 mod respell;
 mod source;
+mod structs;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -24,7 +25,7 @@ pub use candidate::{
 pub use candidate::{Base, Plan, Scratch, Step, fused_kernels, probe::PlanLayout};
 #[doc(hidden)]
 pub use host::{ConsecutiveLaunches, consecutive_launches};
-pub use isolate::{isolate, struct_fields};
+pub use isolate::isolate;
 pub use launch_formulas::{Allocation, TypicalLaunch};
 #[doc(hidden)]
 pub use launch_formulas::{FittedLaunch, HostVariable, LaunchFormulas, OtherSize, Precondition};
@@ -48,6 +49,9 @@ pub use source::items::definitions_used_by;
 pub use source::kernel::{KernelSource, Parameter};
 #[doc(hidden)]
 pub use source::{branches::ActiveCode, reusable::reusable_helpers};
+pub use structs::struct_fields;
+#[doc(hidden)]
+pub use structs::{DeclaredStruct, declared_struct};
 #[doc(hidden)]
 pub use warpsmith_syntax::tokens::mentions;
 

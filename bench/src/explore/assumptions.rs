@@ -311,6 +311,10 @@ impl Exploration {
         lines
     }
 
+    pub(crate) fn size_ranges(&self) -> Vec<(String, String)> {
+        self.ranges.by_name()
+    }
+
     /// The assumptions that rule out where the two kernels differ.
     pub(crate) fn differences(&self) -> Vec<String> {
         let names = |set: &BTreeSet<String>| listed(&Vec::from_iter(set.iter().cloned()));

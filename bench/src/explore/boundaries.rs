@@ -142,7 +142,7 @@ impl<'a> Explorer<'a> {
     }
 
     /// Sets a size in the first way that the original can work with, at a moderate value.
-    fn setter(&self, from: Recipe, at: usize) -> impl Fn(i64) -> Recipe + use<'a> {
+    pub(super) fn setter(&self, from: Recipe, at: usize) -> impl Fn(i64) -> Recipe + use<'a> {
         let (seed, grains) = (self.seed, self.grains);
         let probe = if self.seed.sizes[at].role == Role::Small { 19 } else { 77 };
         let way = ways_to_set((seed, grains), &from, at, probe)

@@ -1,13 +1,13 @@
 //! Where the work depends on the data, some data is too costly at sizes that ordinary data reaches.
 //! The ranges that a pass states do not hold for that data, so it gets a range of its own.
 
-use super::Explorer;
 use super::assumptions::grouped;
+use super::{Agreed, Explorer};
 use crate::oracle::{Change, Recipe};
 
 impl Explorer<'_> {
-    /// Notes a recipe that was dropped for its cost, if its data alone was the cause.
-    pub(super) fn note_costly(&mut self, recipe: &Recipe) {
+    /// Notes a recipe that cost more than `most`, if its data alone was the cause.
+    pub(super) fn note_costly(&mut self, recipe: &Recipe, most: u64) {
         let [change @ (Change::Integers { buffer, .. } | Change::Beyond { buffer, .. })] =
             recipe.changes[..]
         else {
@@ -16,7 +16,7 @@ impl Explorer<'_> {
         let ordinary = Recipe { changes: Vec::new(), ..recipe.clone() };
         // The lengths of rows are stated among the sizes.
         if !self.seed.arrays[buffer].holds_offsets()
-            && self.agreed.iter().any(|(known, _)| *known == ordinary)
+            && self.agreed.iter().any(|it| it.recipe == ordinary && 3 * it.cost <= 2 * most)
         {
             self.costly_data.push((buffer, change));
         }
@@ -26,8 +26,8 @@ impl Explorer<'_> {
     pub(super) fn name_costly_data(&mut self) {
         let mut largest_cases = Vec::new();
         for &(buffer, change) in &self.costly_data {
-            let with_it = self.agreed.iter().filter(|(it, _)| it.changes == [change]);
-            if let Some((recipe, cost)) = with_it.max_by_key(|(_, cost)| *cost) {
+            let with_it = self.agreed.iter().filter(|it| it.recipe.changes == [change]);
+            if let Some(Agreed { recipe, cost, .. }) = with_it.max_by_key(|it| it.cost) {
                 largest_cases.push((*cost as f64 / self.volume(recipe), buffer, change, recipe));
             }
         }

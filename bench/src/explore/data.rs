@@ -20,6 +20,8 @@ const MOST_ROW_LENGTHS: usize = 10;
 const LONG_ROW: usize = 12_301;
 /// The rows of a block of 128 then hold more than 16 bits count.
 const USUAL_LONG_ROW: i64 = 530;
+/// A hundred times a usual row, yet too short to hold every index.
+const HUB_ROW: usize = 1100;
 /// A point at the origin, with one, three or four floats in each buffer, and points that coincide.
 const COINCIDENCES: [Layout; 5] =
     [Layout::Hole(1), Layout::Hole(3), Layout::Hole(4), Layout::Runs(2), Layout::Periodic(36)];
@@ -67,7 +69,7 @@ impl Explorer<'_> {
                     .values()
                     .filter(|&it| it < LONG_ROW as i64)
                     .take(MOST_ROW_LENGTHS);
-                shapes.extend([Shape::Few, Shape::UpTo(USUAL_LONG_ROW)]);
+                shapes.extend([Shape::Few, Shape::UpTo(USUAL_LONG_ROW), Shape::Hubs(HUB_ROW)]);
                 shapes.extend(
                     [LONG_ROW, 2, 70]
                         .into_iter()

@@ -19,15 +19,19 @@ const MOST_REDRAWS: usize = 20;
 const MOST_SETTINGS: usize = 3;
 const LONGEST_PATTERN: i64 = 2048;
 
-struct Dice(SmallRng);
+pub(super) struct Dice(pub(super) SmallRng);
 
 impl Dice {
-    fn one_in(&mut self, count: u32) -> bool {
+    pub(super) fn seeded(seed: u64) -> Self {
+        Self(SmallRng::seed_from_u64(seed))
+    }
+
+    pub(super) fn one_in(&mut self, count: u32) -> bool {
         self.0.random_ratio(1, count)
     }
 
     /// From 1 to `most`, with as many draws in each octave.
-    fn up_to(&mut self, most: i64) -> i64 {
+    pub(super) fn up_to(&mut self, most: i64) -> i64 {
         (most.max(1) as f64 + 1.0).powf(self.0.random()) as i64
     }
 
@@ -47,7 +51,7 @@ impl Explorer<'_> {
         let end = self.percent_after(percent);
         let mut settings = self.settings(base, usual);
         settings.retain(|(it, cost)| !matches!(it, Setting::Extents(_)) && *cost <= 4 * usual.cost);
-        let dice = &mut Dice(SmallRng::seed_from_u64(5));
+        let dice = &mut Dice::seeded(5);
         for _ in 0..MOST_CASES {
             if !self.has_budget(end) {
                 break;
@@ -87,6 +91,8 @@ impl Explorer<'_> {
         let mut units: Vec<i64> = self.boundaries.values().collect();
         let mut drawn: Vec<i64> = Vec::new();
         sizes.shuffle(&mut dice.0);
+        // With another stride or window, the original may take sizes that it did not in the base case.
+        let keeps_grains = !dice.one_in(6);
         for at in sizes {
             let nudge = [0, 0, 1, -1].choose(&mut dice.0).copied().unwrap_or(0);
             let value = match (self.seed.sizes[at].role, dice.0.random_range(0..12)) {
@@ -102,7 +108,8 @@ impl Explorer<'_> {
                 (_, 11) => dice.up_to(self.largest_sizes[at]),
                 _ => dice.0.random_range(1..=LARGEST_DENSE_SIZE),
             };
-            recipe.sizes[at] = self.grains[at].round_up(value.clamp(1, self.largest_sizes[at]));
+            let value = value.clamp(1, self.largest_sizes[at]);
+            recipe.sizes[at] = if keeps_grains { self.grains[at].round_up(value) } else { value };
             drawn.push(recipe.sizes[at]);
             units.extend((self.seed.sizes[at].role == Role::Small).then_some(value));
         }
@@ -121,7 +128,12 @@ impl Explorer<'_> {
         changes
     }
 
-    fn drawn_data(&self, usual: &Visit, recipe: &Recipe, dice: &mut Dice) -> Vec<Change> {
+    pub(super) fn drawn_data(
+        &self,
+        usual: &Visit,
+        recipe: &Recipe,
+        dice: &mut Dice,
+    ) -> Vec<Change> {
         let mut changes = Vec::new();
         let common_ends = dice.one_in(8).then(|| drawn_ends(dice));
         for (buffer, array) in self.read_arrays(usual) {

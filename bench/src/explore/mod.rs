@@ -7,6 +7,7 @@ mod condition;
 mod costly_data;
 mod data;
 mod draws;
+mod grid_steps;
 mod joint_sizes;
 mod launch_limits;
 mod magnitudes;
@@ -14,6 +15,7 @@ mod mutations;
 mod near_misses;
 mod pairs;
 mod ranges;
+mod rare_paths;
 mod reach;
 mod settings;
 mod standing;
@@ -54,6 +56,14 @@ struct Visit {
     is_new: bool,
 }
 
+/// What is kept of every case that the program may well make.
+struct Agreed {
+    recipe: Recipe,
+    cost: u64,
+    /// What each of the candidate's steps did.
+    steps: Vec<u8>,
+}
+
 /// The search from one recorded launch.
 struct Explorer<'a> {
     judge: &'a Judge<'a>,
@@ -79,7 +89,7 @@ struct Explorer<'a> {
     /// and those that open a path but that the program is not known to use.
     notable_sizes: Vec<Visit>,
     /// What the program may well do, and both kernels agreed on.
-    agreed: Vec<(Recipe, u64)>,
+    agreed: Vec<Agreed>,
     /// The most that each size has been in a case that agreed.
     largest_sizes: Vec<i64>,
     magnitudes: Vec<Magnitude>,
@@ -167,6 +177,7 @@ impl Explorer<'_> {
         let sentinels: Vec<Visit> = sentinels.collect();
         self.grow_each_size(base, 65)?;
         self.try_all(base, self.at_boundaries(base), 75)?;
+        self.try_further(base, self.at_grid_steps(base), 8)?;
         self.follow_recorded_sizes(base)?;
         if self.depth == Depth::Full {
             self.find_magnitudes(base)?;
@@ -183,10 +194,13 @@ impl Explorer<'_> {
         self.follow_paths(
             mixed.into_iter().chain(fast_path).chain(opened).chain(sentinels).collect(),
         )?;
-        self.try_near_misses(base, 8)?;
+        self.try_near_misses(base, 15)?;
         let usual = self.usual_case(base)?;
         self.try_pairs(base, &usual, 40)?;
-        self.try_draws(base, &usual, if self.depth == Depth::Full { 60 } else { 10 })?;
+        self.try_draws(base, &usual, if self.depth == Depth::Full { 45 } else { 10 })?;
+        if self.depth == Depth::Full {
+            self.follow_rare_paths(base, 25)?;
+        }
         self.name_costly_data();
         self.find_launch_limits()
     }

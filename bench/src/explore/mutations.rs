@@ -1,6 +1,6 @@
 //! The changes that are worth making to a case's arguments, given what both kernels did in it.
 
-use warpsmith_emulator::{Comparison, Source};
+use warpsmith_emulator::{Comparison, Coverage, Source};
 
 use super::data::DECAY_FACTORS;
 use super::{Explorer, Visit};
@@ -48,6 +48,13 @@ impl Visit {
             .zip(other.coverage.steps.iter().chain(std::iter::repeat(&0)))
             .filter(|(own, other)| **own != 0 && **other == 0)
             .count()
+    }
+
+    /// Whether a branch or a select of the candidate's went a way here that it did not in `other`.
+    pub(super) fn has_ways_beyond(&self, other: &Self) -> bool {
+        let ways = Coverage::RAN | Coverage::HELD | Coverage::FAILED;
+        let others = other.coverage.steps.iter().chain(std::iter::repeat(&0));
+        self.coverage.steps.iter().zip(others).any(|(own, other)| own & !other & ways != 0)
     }
 
     pub(super) fn with_size(&self, at: usize, value: i64) -> Recipe {

@@ -90,6 +90,10 @@ impl Ranges {
         varied.map(Range::describe).collect()
     }
 
+    pub(super) fn by_name(&self) -> Vec<(String, String)> {
+        self.sizes.iter().map(|range| (range.name.clone(), range.describe())).collect()
+    }
+
     pub(super) fn assumptions(&self) -> Vec<String> {
         let (fixed, varied): (Vec<&Range>, Vec<&Range>) =
             self.sizes.iter().partition(|range| range.values.len() == 1);

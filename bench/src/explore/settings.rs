@@ -1,6 +1,6 @@
 //! The single changes that both kernels have agreed on, from which later cases are put together.
 
-use super::{Explorer, Visit};
+use super::{Agreed, Explorer, Visit};
 use crate::oracle::{Change, Recipe, Role, Shape, Values};
 
 #[derive(Clone, PartialEq)]
@@ -53,12 +53,12 @@ impl Explorer<'_> {
                 }
             }
         }
-        for (recipe, _) in &self.agreed {
+        for Agreed { recipe, .. } in &self.agreed {
             if recipe.values != usual.made.recipe.values && recipe.values != Values::Recorded {
                 add(Setting::Values(recipe.values), usual.cost);
             }
         }
-        for (recipe, cost) in &self.agreed {
+        for Agreed { recipe, cost, .. } in &self.agreed {
             for &change in recipe.changes.iter().filter(|it| subject_of(**it).is_some()) {
                 // Long rows cost what they do at any sizes.
                 let is_long = matches!(change, Change::Integers { .. }) && *cost > 2 * base.cost;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::assumptions::{Limit, listed};
 use super::data::DECAY_FACTORS;
 use super::standing::{NEAR_MISS, Standing, tested_for_zero};
-use super::{Explorer, Visit};
+use super::{Agreed, Explorer, Visit};
 use crate::case::Geometry;
 use crate::judge::{Cause, Difference, Emulated, Stop, emulate, is_accepted};
 use crate::oracle::{Case, Change, MadeUp, Number, Recipe, SizedCall, Unfit, watch};
@@ -117,7 +117,7 @@ impl Explorer<'_> {
             Ok(made) if is_accepted(&made.case.call, &self.seed.call) => made,
             unfit => {
                 self.spent += if let Err(Unfit::Costly(_)) = unfit {
-                    self.note_costly(recipe);
+                    self.note_costly(recipe, most);
                     most / 4
                 } else {
                     self.base.as_ref().map_or(0, |base| base.made.cost / 4)
@@ -249,7 +249,8 @@ impl Explorer<'_> {
             self.notable_sizes.push(visit.clone());
         }
         if is_plain {
-            self.agreed.push((visit.made.recipe.clone(), cost));
+            let (recipe, steps) = (visit.made.recipe.clone(), visit.coverage.steps.clone());
+            self.agreed.push(Agreed { recipe, cost, steps });
         }
         if is_plain && (self.corpus.is_empty() || is_new && cost <= self.budget / CORPUS_SHARE) {
             self.corpus.push(visit.clone());

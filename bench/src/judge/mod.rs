@@ -91,6 +91,8 @@ pub struct Examination {
     pub assumptions: Vec<String>,
     /// Those of them that say where the two kernels were seen to differ.
     pub differences: Vec<String>,
+    /// For each size, its name and the range in which the two agreed.
+    pub size_ranges: Vec<(String, String)>,
     /// Whether one of them is that some buffer holds no NaN or infinity.
     pub needs_finite_data: bool,
     /// False if the candidate is the original's code, launched alike.
@@ -109,6 +111,7 @@ impl From<Reason> for Examination {
             judgement: reason.into(),
             assumptions: Vec::new(),
             differences: Vec::new(),
+            size_ranges: Vec::new(),
             lack_of_whole_launch: None,
             needs_finite_data: false,
             is_changed: true,
@@ -214,7 +217,7 @@ impl Judge<'_> {
         }
 
         explored.dropped.extend(tally.dropped.iter().cloned());
-        let mut timed = speed::estimate_pairs(self, build, &pairs)?;
+        let mut timed = speed::estimate_pairs(self, build, &pairs, depth)?;
         let sampled_launches = pairs.len();
         let kept = std::mem::take(&mut explored.kept);
         pairs.extend(kept.iter().map(|(made, plan)| (&made.case, plan.clone())));
@@ -250,6 +253,7 @@ impl Judge<'_> {
             ]
             .concat(),
             differences: explored.differences(),
+            size_ranges: explored.size_ranges(),
             needs_finite_data: explored.needs_finite_data(),
             is_changed: explored.is_changed,
             lack_of_whole_launch,

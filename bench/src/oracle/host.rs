@@ -82,6 +82,11 @@ impl StructLayout {
         Self { bytes: (end > 0).then(|| end.next_multiple_of(widest)), fields }
     }
 
+    /// Padded to a multiple of `alignment` bytes.
+    pub fn aligned(self, alignment: usize) -> Self {
+        Self { bytes: self.bytes.map(|bytes| bytes.next_multiple_of(alignment)), ..self }
+    }
+
     /// Each number in `value`, as `name = 4`. None if the struct has another size than this layout.
     pub fn numbers_in(&self, value: &[u8]) -> Vec<String> {
         let number = |Field { name, type_text, offset }: &Field| {

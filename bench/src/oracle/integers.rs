@@ -11,6 +11,8 @@ use super::recipe::Shape;
 const KEPT_STEPS: usize = 4096;
 /// Rows up to this long come several together.
 const LONGEST_REPEATED_ROW: usize = 300;
+/// About how many rows are long, in a graph with hubs.
+const HUBS: usize = 24;
 /// Values are made as 64 bits each, which for bytes is eight times their buffer.
 const MOST_MADE_AT_ONCE: usize = 1 << 22;
 const MOST_SEARCHED_FOR_DUPLICATES: i64 = 1 << 26;
@@ -93,6 +95,7 @@ impl Integers {
             {
                 longest as i64
             }
+            Some(Shape::Hubs(length)) if row % (rows / HUBS).max(4) == 1 => length as i64,
             Some(Shape::Few) => {
                 if row < 3 {
                     2

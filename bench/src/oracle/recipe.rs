@@ -91,6 +91,8 @@ pub(crate) enum Shape {
     Runs(usize),
     /// From 0 to this value; for offsets, every row this long.
     UpTo(i64),
+    /// For offsets: many rows this long, among those that were recorded.
+    Hubs(usize),
     AnyValue,
     /// The least and the greatest that the type holds, among ordinary values.
     Extremes,
@@ -233,6 +235,7 @@ impl Change {
                 Shape::UpTo(length) if seed.arrays[buffer].holds_offsets() => {
                     format!("only rows of {length} in {}", name(buffer))
                 }
+                Shape::Hubs(length) => format!("some rows of {length} in {}", name(buffer)),
                 Shape::UpTo(most) => format!("0 to {most} in {}", name(buffer)),
                 Shape::Swapped => format!("some neighbours exchanged in {}", name(buffer)),
                 Shape::Alternating => format!("two values in turn in {}", name(buffer)),

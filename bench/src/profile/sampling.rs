@@ -154,7 +154,7 @@ fn choose(long: &[[u32; 3]], finished: &[BlockRecord], limit: u64) -> Vec<[u32; 
     let is_long = |record: &&BlockRecord| long.contains(&record.index);
     let lengths = finished.iter().filter(is_long).map(instructions);
     let (least, most) = (lengths.clone().min().unwrap_or(1), lengths.max().unwrap_or(1).max(1));
-    let budget = SAMPLE_INSTRUCTIONS * if least == most { 1 } else { UNEVEN_FACTOR };
+    let budget = SAMPLE_INSTRUCTIONS * if 20 * least >= 19 * most { 1 } else { UNEVEN_FACTOR };
     let is_very_uneven = 4 * least < 3 * most && most <= 2 * LONGEST_WHOLE_BLOCK;
     let fewest = if is_very_uneven { 9 } else { 3 };
     // An odd count takes in the middle block, which has run.

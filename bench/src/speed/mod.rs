@@ -13,6 +13,8 @@ use crate::{
     CandidateBuild, Depth, DeviceInfo, Error, Estimate, L2, Reason, Source, Speedup, Target, cost,
 };
 
+/// Launches whose time and instructions differ by less are alike.
+const ALIKE_SHARE: f64 = 0.03;
 /// Below this share of its peak clock, a GPU is being throttled.
 const THROTTLED_SHARE: f64 = 0.75;
 /// A context takes up to about half of this.
@@ -48,8 +50,8 @@ impl Judge<'_> {
         candidate: &dyn CandidateBuild,
     ) -> Result<Result<Forecast, Reason>, Error> {
         Stop::sort(self.validate_launches(candidate).and_then(|()| {
-            let timed =
-                estimate_pairs(self, candidate.build(), &self.pair(candidate, Depth::Quick)?)?;
+            let pairs = self.pair(candidate, Depth::Quick)?;
+            let timed = estimate_pairs(self, candidate.build(), &pairs, Depth::Quick)?;
             Ok(Forecast { speedup: speedup(self.target, &timed), estimate: costliest(timed) })
         }))
     }
@@ -83,7 +85,8 @@ impl Judge<'_> {
         }
         let pairs: Vec<_> =
             self.oracle.cases.iter().map(|case| (case, case.plan.clone())).collect();
-        let timed = Stop::sort(estimate_pairs(self, self.oracle.original.build, &pairs))?;
+        let timed =
+            Stop::sort(estimate_pairs(self, self.oracle.original.build, &pairs, Depth::Full))?;
         Ok(timed.ok().and_then(|timed| speedup(self.target, &timed)))
     }
 
@@ -151,20 +154,44 @@ pub(crate) fn costliest(timed: Vec<Timed>) -> Option<Estimate> {
         .map(|timed| timed.candidate)
 }
 
+/// Short of a full check, launches that are alike in the original share one estimate of the candidate.
 pub(crate) fn estimate_pairs(
     judge: &Judge<'_>,
     build: &Build,
     pairs: &[(&Case, LaunchPlan)],
+    depth: Depth,
 ) -> Result<Vec<Timed>, Stop> {
     let oracle = &judge.oracle;
-    let mut timed = Vec::new();
+    let mut timed: Vec<Timed> = Vec::new();
     for (pair, (case, plan)) in pairs.iter().enumerate() {
         let Some(weight) = oracle.weight(case) else { continue };
         let original = estimate(judge, oracle.original.build, case, &case.plan)?;
-        let candidate = estimate(judge, build, case, plan)?;
+        // A loop's first, middle and last launch often differ only in their data.
+        let is_alike = |earlier: &&Timed| {
+            let (own_case, own_plan) = &pairs[earlier.pair];
+            depth == Depth::Quick
+                && own_case.call.symbol == case.call.symbol
+                && own_plan.is_fallback == plan.is_fallback
+                && own_plan.geometries() == plan.geometries()
+                && is_near(&earlier.original, &original)
+        };
+        let candidate = match timed.iter().find(is_alike) {
+            Some(earlier) => Estimate {
+                estimated_us: earlier.candidate.estimated_us * original.estimated_us
+                    / earlier.original.estimated_us,
+                ..earlier.candidate.clone()
+            },
+            None => estimate(judge, build, case, plan)?,
+        };
         timed.push(Timed { pair, weight, original, candidate, measured: None });
     }
     Ok(timed)
+}
+
+fn is_near(a: &Estimate, b: &Estimate) -> bool {
+    let measures = |it: &Estimate| [it.estimated_us, it.counters.warp_instructions as f64];
+    let mut pairs = measures(a).into_iter().zip(measures(b));
+    a.grid == b.grid && pairs.all(|(a, b)| (a - b).abs() <= ALIKE_SHARE * a)
 }
 
 /// That of the plan's costliest launch, with the time of all that the plan does.

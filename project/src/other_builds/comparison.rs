@@ -21,6 +21,8 @@ pub(super) struct OtherBuild<'a> {
     pub(super) original: Original<'a>,
     pub(super) symbols: Vec<String>,
     pub(super) chain: &'a [String],
+    /// For another instantiation, the sizes whose ranges the first one's check states.
+    pub(super) stated_sizes: Option<&'a [String]>,
     pub(super) candidate_code: CandidateCode<'a>,
     pub(super) difference: Difference,
 }
@@ -109,7 +111,18 @@ impl OtherBuild<'_> {
     ) -> Result<Outcome, Error> {
         let examined = judge.examine(compiled, Depth::Full)?;
         Ok(match examined.judgement.reason.or(examined.lack_of_whole_launch) {
-            None => Outcome::Agrees(examined.differences),
+            None => {
+                // A template's argument of type `T` is a size only where `T` is an integer.
+                let ranges = examined.size_ranges.into_iter();
+                let own = ranges
+                    .filter(|(name, _)| self.stated_sizes.is_some_and(|it| !it.contains(name)));
+                let own = Vec::from_iter(own.map(|(_, range)| range)).join("; ");
+                let mut limits = examined.differences;
+                limits.extend((!own.is_empty()).then(|| {
+                    format!("{}, the arguments are within what was checked: {own}", self.label)
+                }));
+                Outcome::Agrees(limits)
+            }
             Some(reason) => self.against(reason, has_same_grid),
         })
     }

@@ -62,6 +62,7 @@ impl<'a> OtherBuilds<'a> {
                 chain: judge.oracle.chained_kernels(),
                 candidate_code,
                 known_faults,
+                stated_sizes: examined.size_ranges.iter().map(|(name, _)| name.clone()).collect(),
             };
             check.is_changed |= !self.is_unchanged(&subject);
             if check.is_pass() && (check.is_changed || lack.is_some()) {

@@ -146,6 +146,7 @@ fn judge_instance(
             original: Original { context, project: instance.project, recordings: &runs },
             symbols: vec![instance.symbol.to_owned()],
             chain: subject.chain,
+            stated_sizes: Some(&subject.stated_sizes),
             candidate_code,
             difference,
         };

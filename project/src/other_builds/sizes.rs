@@ -132,8 +132,15 @@ fn judge_resized(
     };
     let (candidate_code, original) = (subject.candidate_code, original.as_original());
     let code;
-    let mut build =
-        OtherBuild { label, original, symbols, chain: subject.chain, candidate_code, difference };
+    let mut build = OtherBuild {
+        stated_sizes: None,
+        label,
+        original,
+        symbols,
+        chain: subject.chain,
+        candidate_code,
+        difference,
+    };
     build.candidate_code = match (candidate_code, versions.get(1)) {
         // A proposal may repeat the file's definitions.
         (CandidateCode::Proposal(own), _) => {

@@ -26,6 +26,8 @@ pub(super) struct Subject<'a> {
     pub(super) candidate_code: CandidateCode<'a>,
     /// The original's own, in the recorded run.
     pub(super) known_faults: Vec<Reason>,
+    /// The names of the sizes whose ranges the check has stated.
+    pub(super) stated_sizes: Vec<String>,
 }
 
 /// What one part of the check shows.
