@@ -396,7 +396,9 @@ fn kind_of(change: &Change, seed: &Seed) -> Option<&'static str> {
         | Change::Field { .. }
         | Change::Unsorted(_) => "index data",
         Change::Plant { buffer, .. } if seed.arrays[buffer].integers.is_some() => "sentinels",
-        Change::Plant { value, .. } if value.is_special() => "infinities and NaNs",
+        Change::Plant { value, .. } | Change::Peak { value, .. } if value.is_special() => {
+            "infinities and NaNs"
+        }
         Change::Plant { .. } | Change::Peak { .. } | Change::Beyond { .. } => "thresholds",
         Change::Misalign(_) => "alignments",
         Change::Table(_) | Change::RecordedGrid => return None,

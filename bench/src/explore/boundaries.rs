@@ -7,6 +7,7 @@ use warpsmith_emulator::{Coverage, Source};
 
 use super::{Explorer, Visit};
 use crate::CandidateBuild;
+use crate::Depth;
 use crate::case::{Build, Call};
 use crate::judge::{Judge, Stop};
 use crate::oracle::{Change, Grain, Recipe, Role, Seed, Shape, Values};
@@ -246,6 +247,12 @@ impl<'a> Explorer<'a> {
                         self.vary_long_data(&visit, share / 2)?;
                         self.notable_sizes.push(visit.clone());
                     }
+                    if Some(value) == saturation && self.depth == Depth::Full {
+                        // What one turn of the loop leaves behind may matter only if the next has far other values.
+                        let far_apart =
+                            self.values(&visit).into_iter().find(|it| it.values == Values::Large);
+                        far_apart.map_or(Ok(None), |it| self.visit(&it, most / 4))?;
+                    }
                     (last, refused) = (Some((value, visit)), None);
                 }
                 None if refused.is_some() => break,
@@ -257,12 +264,23 @@ impl<'a> Explorer<'a> {
             let may_overflow = |it: &Recipe| {
                 matches!(
                     it.changes.last(),
-                    Some(Change::Integers { shape: Shape::AllEqual | Shape::AnyValue, .. })
+                    Some(Change::Integers {
+                        shape: Shape::AllEqual | Shape::AnyValue | Shape::Strided { .. },
+                        ..
+                    })
                 )
             };
-            recipes
-                .filter(may_overflow)
+            let (strided, others): (Vec<Recipe>, Vec<Recipe>) =
+                recipes.filter(may_overflow).partition(|it| {
+                    matches!(
+                        it.changes.last(),
+                        Some(Change::Integers { shape: Shape::Strided { .. }, .. })
+                    )
+                });
+            others
+                .into_iter()
                 .take(3)
+                .chain(strided.into_iter().take(2))
                 .chain(self.peaks(largest).into_iter().take(2))
                 .try_for_each(|recipe| self.visit(&recipe, 2 * largest.made.cost).map(drop))?;
         }

@@ -22,6 +22,8 @@ const LONG_ROW: usize = 12_301;
 const USUAL_LONG_ROW: i64 = 530;
 /// A hundred times a usual row, yet too short to hold every index.
 const HUB_ROW: usize = 1100;
+/// A few keys that lie far apart, and more than a hash table's usual probes.
+const STRIDED_KEYS: [i64; 2] = [3, 100];
 /// A point at the origin, with one, three or four floats in each buffer, and points that coincide.
 const COINCIDENCES: [Layout; 5] =
     [Layout::Hole(1), Layout::Hole(3), Layout::Hole(4), Layout::Runs(2), Layout::Periodic(36)];
@@ -78,6 +80,9 @@ impl Explorer<'_> {
                 );
             } else if integers.is_flags() {
                 shapes.extend([5, 70, 600].map(Shape::Runs));
+                let value = Number::new(integers.largest_storable() as f64);
+                changes
+                    .extend((!array.contents.is_bool).then_some(Change::Plant { buffer, value }));
             } else {
                 shapes.extend([
                     Shape::Random,
@@ -88,6 +93,7 @@ impl Explorer<'_> {
                     Shape::Swapped,
                     Shape::AnyValue,
                     Shape::UpTo(4 * integers.high.max(0) + 3),
+                    Shape::UpTo(integers.largest_of_half_width()),
                 ]);
                 let is_number =
                     integers.is_signed() && integers.high > 1 && integers.order == Order::Any;
@@ -102,9 +108,12 @@ impl Explorer<'_> {
                     .clone()
                     .map(|(_, &value)| Change::Plant { buffer, value: Number::new(-value as f64) });
                 changes.extend(wrapped.filter(|_| integers.is_signed() && integers.high > 1));
-                shapes.extend(bounds.map(|(size, &value)| {
-                    Shape::UpTo(value.saturating_sub(i64::from(size.recorded > integers.high)))
-                }));
+                for (size, &value) in bounds {
+                    let most = value.saturating_sub(i64::from(size.recorded > integers.high));
+                    shapes.push(Shape::UpTo(most));
+                    let strided = STRIDED_KEYS.into_iter().filter(|keys| 32 * keys < most);
+                    shapes.extend(strided.map(|keys| Shape::Strided { keys, most }));
+                }
             }
             changes.extend(shapes.into_iter().map(|shape| Change::Integers { buffer, shape }));
             if integers.order != Order::Offsets {
@@ -158,7 +167,10 @@ impl Explorer<'_> {
     }
 
     /// The integer buffers that are no flags, offsets or permutations, each with the most that it can hold.
-    fn plain_numbers<'v>(&'v self, parent: &'v Visit) -> impl Iterator<Item = (usize, i64)> {
+    pub(super) fn plain_numbers<'v>(
+        &'v self,
+        parent: &'v Visit,
+    ) -> impl Iterator<Item = (usize, i64)> {
         self.read_arrays(parent).filter_map(|(buffer, array)| {
             let integers = array.integers.as_ref()?;
             let is_plain = integers.order == Order::Any && integers.high > 1;

@@ -65,6 +65,7 @@ impl Explorer<'_> {
                     recipe = self.applied(recipe, setting);
                 }
             }
+            recipe.changes.extend(self.tolerated.choose(&mut dice.0).filter(|_| dice.one_in(8)));
             let most_volume = dearness * self.volume(&base.made.recipe);
             let mut resized = (0..MOST_REDRAWS).map(|_| self.with_drawn_sizes(&recipe, dice));
             let sizes = resized.find(|it| self.volume(it) <= most_volume).map(|it| it.sizes);
@@ -159,7 +160,7 @@ impl Explorer<'_> {
                 }
                 Some(integers) => {
                     layouts.push(Layout::Counting);
-                    if integers.high > 1 && dice.one_in(5) {
+                    if !integers.is_flags() && dice.one_in(5) {
                         let shape = Shape::UpTo(dice.up_to(integers.largest_storable()));
                         changes.push(Change::Integers { buffer, shape });
                     }

@@ -33,6 +33,13 @@ impl Explorer<'_> {
                         "the values in {name} are not all within ±{shown}: there the two kernels differ"
                     ),
                 };
+                let has_arguments = !self.seed.floats.is_empty();
+                let text = text
+                    + if has_arguments {
+                        ". Other float arguments may move that bound"
+                    } else {
+                        ""
+                    };
                 self.found.assume(Limit::other(&format!("{name} {direction}"), text));
                 self.magnitudes.push(Magnitude { buffer, bound });
             }

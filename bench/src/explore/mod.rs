@@ -18,6 +18,7 @@ mod ranges;
 mod rare_paths;
 mod reach;
 mod settings;
+mod spreads;
 mod standing;
 mod visit;
 
@@ -90,6 +91,8 @@ struct Explorer<'a> {
     notable_sizes: Vec<Visit>,
     /// What the program may well do, and both kernels agreed on.
     agreed: Vec<Agreed>,
+    /// Special values and misaligned pointers that both kernels agreed on, though the program may never have them.
+    tolerated: Vec<Change>,
     /// The most that each size has been in a case that agreed.
     largest_sizes: Vec<i64>,
     magnitudes: Vec<Magnitude>,
@@ -137,6 +140,7 @@ pub(crate) fn explore(
             corpus: Vec::new(),
             notable_sizes: Vec::new(),
             agreed: Vec::new(),
+            tolerated: Vec::new(),
             magnitudes: Vec::new(),
             costly_data: Vec::new(),
             largest_sizes: vec![1; seed.sizes.len()],
@@ -194,6 +198,7 @@ impl Explorer<'_> {
         self.follow_paths(
             mixed.into_iter().chain(fast_path).chain(opened).chain(sentinels).collect(),
         )?;
+        self.try_further(base, self.spread_values(base), 12)?;
         self.try_near_misses(base, 15)?;
         let usual = self.usual_case(base)?;
         self.try_pairs(base, &usual, 40)?;

@@ -304,12 +304,11 @@ impl Explorer<'_> {
         self.seed.extents().into_iter().for_each(|at| {
             round.sizes[at] = self.grains[at].round_up((round.sizes[at] + 15) / 16 * 16)
         });
-        recipes.extend(
-            changes
-                .into_iter()
-                .filter(|it| matches!(it, Change::Misalign(_)))
-                .map(|change| round.with(change)),
-        );
+        // The elements before the first whole vector may be more than there are.
+        let tiny = self.seed.shrunk(&base.made.recipe, &self.seed.extents(), 1, self.grains);
+        for change in changes.into_iter().filter(|it| matches!(it, Change::Misalign(_))) {
+            recipes.extend([round.with(change), tiny.with(change)]);
+        }
         if !self.values(base).is_empty() {
             recipes
                 .extend(Values::RARE.map(|values| Recipe { values, ..base.made.recipe.clone() }));

@@ -88,7 +88,7 @@ impl Explorer<'_> {
     /// Whether a change holds indices that were chosen for the sizes of its own case.
     fn depends_on_sizes(&self, change: Change) -> bool {
         match change {
-            Change::Integers { shape: Shape::UpTo(_), .. } => true,
+            Change::Integers { shape: Shape::UpTo(_) | Shape::Strided { .. }, .. } => true,
             Change::Plant { buffer, value } => {
                 self.seed.arrays[buffer].integers.is_some() && (-1e6..-1.0).contains(&value.get())
             }

@@ -187,7 +187,9 @@ impl Explorer<'_> {
                         format!("{} keeps the contents that it is compiled with", name(buffer)),
                     ));
                 }
-                Change::Plant { buffer, value } | Change::Beyond { buffer, value }
+                Change::Plant { buffer, value }
+                | Change::Peak { buffer, value }
+                | Change::Beyond { buffer, value }
                     if !is_usual(value.get()) && seed.arrays[buffer].integers.is_none() =>
                 {
                     return differs(format!(
@@ -197,11 +199,12 @@ impl Explorer<'_> {
                 }
                 Change::Integers {
                     buffer,
-                    shape: Shape::AnyValue | Shape::Extremes | Shape::UpTo(2..),
+                    shape:
+                        Shape::AnyValue | Shape::Extremes | Shape::UpTo(2..) | Shape::Strided { .. },
                 } if is_mask(buffer) => {
                     return differs(format!("{} holds only 0 and 1", name(buffer)));
                 }
-                Change::Plant { buffer, value }
+                Change::Plant { buffer, value } | Change::Peak { buffer, value }
                     if is_mask(buffer)
                         && !(0.0..=1.0).contains(&value.get())
                         && value.get() != -1.0 =>
@@ -362,7 +365,7 @@ impl Explorer<'_> {
             ReasonKind::Mismatch => {
                 ends.any(|(old, new)| new.end > old.end || is_grown && new.end < old.end)
             }
-            ReasonKind::Misaligned => false,
+            ReasonKind::Misaligned | ReasonKind::Race | ReasonKind::Barrier => false,
             _ => is_grown,
         };
         let is_undone = is_grid_short || made.is_short && is_explained;

@@ -234,6 +234,13 @@ impl Explorer<'_> {
         }
         let cost = made.cost + emulated.warp_instructions / 2;
         let is_binding = self.condition(&made).is_none() && made.recipe.special_value().is_none();
+        if let Some(&change @ (Change::Misalign(_) | Change::Plant { .. })) =
+            made.recipe.changes.last()
+            && !is_binding
+            && !self.tolerated.contains(&change)
+        {
+            self.tolerated.push(change);
+        }
         let opens_path = is_new && !is_binding && made.recipe.changes.is_empty();
         let visit = Visit {
             made,

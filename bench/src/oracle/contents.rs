@@ -12,6 +12,8 @@ pub(crate) struct Contents {
     pub(crate) is_mixed: bool,
     /// The bytes of what a parameter is declared to point to.
     pub(crate) declared_bytes: Option<usize>,
+    /// Whether that is `bool`, which can hold only 0 and 1.
+    pub(crate) is_bool: bool,
     pub(crate) is_read: bool,
     pub(crate) is_written: bool,
     pub(crate) has_atomics: bool,
@@ -82,6 +84,8 @@ impl Contents {
                 element: declared.map(|(element, _)| element).or(observed),
                 is_mixed: declared.is_none() && observed.is_some() && (bits || (f32 && f64)),
                 declared_bytes: declared.map(|(element, lanes)| element.bytes() * lanes),
+                is_bool: type_text
+                    .is_some_and(|text| text.split([' ', '*']).any(|it| it == "bool")),
                 is_read: loaded.any(),
                 is_written: stored.any(),
                 has_atomics: atomic,

@@ -241,8 +241,8 @@ fn plant(element: Element, bytes: &mut [u8], value: Number, seed: u64) {
     let mirrored = if step > 0.0 { -exact } else { exact };
     let near = [exact, exact * (1.0 + step), exact * (1.0 - step), mirrored];
     for (position, bytes) in bytes.chunks_exact_mut(element.bytes()).enumerate() {
-        let is_first = position < 2 && value.is_special();
-        if is_first || position == 3 || random.random_ratio(1, PLANTING_GAP) {
+        let is_among_first = position == 0 || position == 3 || position == 1 && value.is_special();
+        if is_among_first || random.random_ratio(1, PLANTING_GAP) {
             element.write(
                 if step > 0.0 { near[random.random_range(0..near.len())] } else { exact },
                 bytes,

@@ -5,7 +5,7 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use warpsmith_workload::Element;
 
-use super::recipe::Shape;
+use super::recipe::{Shape, stride};
 
 /// How many of the recorded row lengths are repeated at other sizes.
 const KEPT_STEPS: usize = 4096;
@@ -83,6 +83,11 @@ impl Integers {
         (1 << (8 * self.element.bytes() - usize::from(self.is_signed())).min(61)) - 1
     }
 
+    /// The greatest value that leaves the upper half of an element's bits clear.
+    pub(crate) fn largest_of_half_width(&self) -> i64 {
+        (1 << (4 * self.element.bytes())) - 1
+    }
+
     /// `count` offsets, with the recorded row lengths unless `shape` says otherwise.
     pub(super) fn offsets(&self, count: usize, shape: Option<Shape>) -> impl Iterator<Item = i64> {
         let rows = count.saturating_sub(1);
@@ -128,7 +133,7 @@ impl Integers {
         }
         let (low, high) = match shape {
             _ if self.is_flags() => (0, 1),
-            Some(Shape::UpTo(most)) => (0, most),
+            Some(Shape::UpTo(most) | Shape::Strided { most, .. }) => (0, most),
             Some(Shape::Near(top)) => (top - top / 32, top),
             Some(Shape::Signs) => (-1, 1),
             Some(Shape::AnyValue | Shape::Extremes) => {
@@ -155,6 +160,9 @@ impl Integers {
             }
             (_, Some(Shape::Alternating)) => {
                 [high, (high - 1).max(low)].into_iter().cycle().take(count).collect()
+            }
+            (_, Some(Shape::Strided { keys, most })) => {
+                (0..count).map(|_| any(low) / stride(keys, most) * stride(keys, most)).collect()
             }
             (_, Some(Shape::Few)) => (0..count).map(|_| any((high - 2).max(low))).collect(),
             (_, Some(Shape::Runs(longest))) => {

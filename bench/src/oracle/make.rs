@@ -191,8 +191,10 @@ impl Seed {
             matches!(
                 change,
                 Change::Plant { .. }
+                    | Change::Peak { .. }
                     | Change::Integers {
                         shape: Shape::UpTo(_)
+                            | Shape::Strided { .. }
                             | Shape::Near(_)
                             | Shape::AnyValue
                             | Shape::Extremes
@@ -276,12 +278,11 @@ impl Seed {
         // A candidate may well give a number where the original overflows.
         let has_odd_floats = recipe.all_values().any(|it| !Values::ORDINARY.contains(&it))
             || recipe.changes.iter().any(|change| match *change {
-                Change::Plant { buffer, .. } | Change::Layout { buffer, .. } => {
-                    self.arrays[buffer].integers.is_none()
-                }
+                Change::Plant { buffer, .. }
+                | Change::Peak { buffer, .. }
+                | Change::Layout { buffer, .. } => self.arrays[buffer].integers.is_none(),
                 Change::Between { .. }
                 | Change::SharedLayout(_)
-                | Change::Peak { .. }
                 | Change::Beyond { .. }
                 | Change::Float { .. } => true,
                 _ => false,

@@ -93,6 +93,11 @@ pub(crate) enum Shape {
     UpTo(i64),
     /// For offsets: many rows this long, among those that were recorded.
     Hubs(usize),
+    /// About `keys` multiples of a power of two, up to `most`. They collide wherever only low bits are kept.
+    Strided {
+        keys: i64,
+        most: i64,
+    },
     AnyValue,
     /// The least and the greatest that the type holds, among ordinary values.
     Extremes,
@@ -150,6 +155,11 @@ impl std::fmt::Display for Number {
     }
 }
 
+/// The power of two of which `most` holds at least `keys` multiples.
+pub(super) fn stride(keys: i64, most: i64) -> i64 {
+    1 << (most / keys).max(1).ilog2()
+}
+
 impl Recipe {
     pub(crate) fn with(&self, change: Change) -> Self {
         let mut recipe = self.clone();
@@ -186,7 +196,11 @@ impl Recipe {
     /// The buffer that holds a special value, and that value.
     pub(crate) fn special_value(&self) -> Option<(usize, f64)> {
         self.changes.iter().find_map(|change| match *change {
-            Change::Plant { buffer, value } if value.is_special() => Some((buffer, value.get())),
+            Change::Plant { buffer, value } | Change::Peak { buffer, value }
+                if value.is_special() =>
+            {
+                Some((buffer, value.get()))
+            }
             _ => None,
         })
     }
@@ -236,6 +250,9 @@ impl Change {
                     format!("only rows of {length} in {}", name(buffer))
                 }
                 Shape::Hubs(length) => format!("some rows of {length} in {}", name(buffer)),
+                Shape::Strided { keys, most } => {
+                    format!("multiples of {} in {}", stride(keys, most), name(buffer))
+                }
                 Shape::UpTo(most) => format!("0 to {most} in {}", name(buffer)),
                 Shape::Swapped => format!("some neighbours exchanged in {}", name(buffer)),
                 Shape::Alternating => format!("two values in turn in {}", name(buffer)),
