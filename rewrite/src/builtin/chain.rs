@@ -1,4 +1,4 @@
-//! Applies the other transformations to a kernel whose loops have first been rearranged, or whose helpers were inlined.
+//! Applies the other transformations to a kernel whose loops have first been rearranged, or that was opened to them.
 //!
 //! Each rearrangement is compiled and analyzed afresh, so what follows rests on facts about the
 //! code that it changes, and knows nothing of what came before.
@@ -10,6 +10,7 @@ use super::{Found, Named, Proposal, Rewritten, Subject, Surroundings};
 
 /// Each step costs two runs of clang.
 const MAX_STEPS: usize = 3;
+const MOST_AFTER_OPENING: usize = 4;
 
 /// A proposal, and the file with it in the kernel's place.
 pub(super) struct Rearranged {
@@ -59,17 +60,18 @@ pub(super) fn propose(
     proposals
 }
 
-/// Those that did not apply with the helpers in place. For the others, the compiler inlines them as well.
-pub(super) fn propose_after_inlining(
+/// Those that did not apply to the `plain` kernel, with its helpers or its shared memory in place.
+pub(super) fn propose_after_opening(
     subject: &Subject<'_>,
     surroundings: &Surroundings,
-    inlined: Option<Rearranged>,
+    opened: Rearranged,
     plain: &Found,
 ) -> Vec<Named> {
-    let mut proposals = propose(subject, surroundings, inlined);
+    let mut proposals = propose(subject, surroundings, Some(opened));
     let is_known = |last: &str| plain.proposals.iter().any(|it| it.recipe == last);
     proposals.retain(|it| !it.recipe.rsplit('+').next().is_some_and(is_known));
-    proposals
+    // The simplest come first, and seldom make up for what was given up.
+    proposals.split_off(proposals.len().saturating_sub(MOST_AFTER_OPENING))
 }
 
 fn joined(first: &Named, second: Named) -> Named {

@@ -155,11 +155,14 @@ fn try_all(subject: &Subject<'_>, program: &Program, host: Option<Host<'_>>) -> 
         grids: host.map(|host| HostGrids::of(host.files, host.kernel)).unwrap_or_default(),
         takes_plans: host.is_some_and(|host| host.takes_plans),
     };
-    let Rewritten { mut found, rearranged, inlined } =
+    let Rewritten { mut found, rearranged, opened } =
         surroundings.rewrite(subject, program, true)?;
-    let after_inlining = chain::propose_after_inlining(subject, &surroundings, inlined, &found);
+    let after_opening: Vec<Named> = opened
+        .into_iter()
+        .flat_map(|it| chain::propose_after_opening(subject, &surroundings, it, &found))
+        .collect();
     for chained in
-        chain::propose(subject, &surroundings, rearranged).into_iter().chain(after_inlining)
+        chain::propose(subject, &surroundings, rearranged).into_iter().chain(after_opening)
     {
         if found.proposals.iter().all(|known| known.proposal.code != chained.proposal.code) {
             found.proposals.push(chained);
@@ -186,8 +189,8 @@ struct Rewritten {
     found: Found,
     /// The first that only rearranges its loops.
     rearranged: Option<chain::Rearranged>,
-    /// That version with its helpers inlined, which alone gains nothing.
-    inlined: Option<chain::Rearranged>,
+    /// That version with its helpers inlined, and without its shared memory. Each gains nothing, but lets other rewrites apply.
+    opened: Vec<chain::Rearranged>,
 }
 
 impl Surroundings {
@@ -195,7 +198,7 @@ impl Surroundings {
         &self,
         subject: &Subject<'_>,
         program: &Program,
-        may_inline: bool,
+        may_open: bool,
     ) -> Attempt<Rewritten> {
         let (&Subject { request, facts, launch, only }, grids) = (subject, &self.grids);
         let callees = program.callees(&facts.symbol).map_err(|error| error.to_string())?;
@@ -208,11 +211,19 @@ impl Surroundings {
             grids.always_has_block(launch.block),
             self.takes_plans,
         )?;
-        let inlined = may_inline.then(|| recipes::inline(kernel.clone(), &reader).ok()).flatten();
-        let inlined = inlined.map(|it| chain::Rearranged::of(request, &definition.function, &it));
+        let mut opened = Vec::new();
+        if may_open {
+            opened.extend(recipes::inline(kernel.clone(), &reader));
+        }
+        if may_open && Move::Tile.is_allowed_by(only) {
+            opened.extend(recipes::unstage(kernel.clone()));
+        }
+        let opened =
+            opened.iter().map(|it| chain::Rearranged::of(request, &definition.function, it));
+        let opened = opened.collect();
         let mut found =
             recipes::apply_all(kernel, &reader, &recipes::Context { facts, grids, only });
         let rearranged = patterns::apply_all(subject, definition.function, self, &mut found);
-        Ok(Rewritten { found, rearranged, inlined })
+        Ok(Rewritten { found, rearranged, opened })
     }
 }

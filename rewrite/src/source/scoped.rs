@@ -58,8 +58,10 @@ impl Stem {
 
 fn words_of(name: &str) -> Vec<String> {
     let (mut spaced, mut follows_lower) = (String::new(), false);
-    for letter in name.chars() {
-        if letter.is_uppercase() && follows_lower {
+    for (at, letter) in name.char_indices() {
+        // The last capital of `FFTKernel` starts a word too.
+        let starts_word = name[at..].chars().nth(1).is_some_and(char::is_lowercase);
+        if letter.is_uppercase() && (follows_lower || starts_word) {
             spaced.push('_');
         }
         follows_lower = letter.is_lowercase();

@@ -27,6 +27,8 @@ pub(crate) struct Axis {
     pub extent: Expr,
     /// The extent in the recorded launch.
     pub count: i64,
+    /// The test that holds the index within the old launch, if the kernel has no guard that does.
+    added_guard: Option<Expr>,
 }
 
 /// Where one axis goes in a launch.
@@ -119,18 +121,15 @@ impl Threads {
             });
         }
         let launched = self.kernel.grid[axis].clone() * self.kernel.block[axis].clone();
-        let (extent, count) =
-            self.guarded_extent(&index, axis, count, grids).unwrap_or_else(|| {
-                let limit = self.kernel.passed(
-                    ["x_extent", "y_extent", "z_extent"][axis],
-                    &launched,
-                    Some(count),
-                );
-                let body = std::mem::take(&mut self.kernel.body);
-                self.kernel.body = vec![Stmt::when(Expr::from(&index).binary("<", limit), body)];
-                (launched, count)
-            });
-        self.axes.push(Axis { index, extent, count });
+        if let Some((extent, count)) = self.guarded_extent(&index, axis, count, grids) {
+            self.axes.push(Axis { index, extent, count, added_guard: None });
+            return;
+        }
+        let limit =
+            self.kernel.passed(["x_extent", "y_extent", "z_extent"][axis], &launched, Some(count));
+        let guard = Expr::from(&index).binary("<", limit);
+        self.kernel.body = vec![Stmt::when(guard.clone(), std::mem::take(&mut self.kernel.body))];
+        self.axes.push(Axis { index, extent: launched, count, added_guard: Some(guard) });
     }
 
     /// Replaces each `blockIdx.x * blockDim.x + threadIdx.x`, and gives the variable that stands for it.
@@ -180,6 +179,14 @@ impl Threads {
         let extent = |test: &Expr| {
             let (Op::Binary("<"), [left, bound]) = test.parts() else { return None };
             let bound = study.resolve(bound, &|var| var.space == Space::Register)?;
+            // A flat index is checked by its row: `index / columns < rows`.
+            let (left, bound) = match study.unwrapped(left).parts() {
+                (Op::Binary("/"), [flat, width]) if study.polynomial(flat) == own => {
+                    let all = bound * study.resolve(width, &|var| var.space == Space::Register)?;
+                    (all.ty.bytes() >= flat.ty.bytes()).then_some((flat, all))?
+                }
+                _ => (left, bound),
+            };
             // A stencil starts past its border: `index + 1 < n - 1`.
             let bound = match study.polynomial(left).plus(&own, -1).as_constant()? {
                 0 => bound,
@@ -223,10 +230,11 @@ impl Threads {
                 || !Study::of(&kernel).footprint(&kernel.body).returns,
             "a thread can return from within a loop or a nested branch"
         );
+        let old_launch = kernel.clone();
         (kernel.grid, kernel.block) = ([1, 1, 1].map(Expr::int), [1, 1, 1].map(Expr::int));
         let mut loops = Vec::new();
         for (position, Binding { axis, threads, items }) in bindings.iter().enumerate() {
-            let Axis { index, extent, count } = &axes[*axis];
+            let Axis { index, extent, count, added_guard } = &axes[*axis];
             let mut value = Expr::builtin(Builtin::BlockIdx, position);
             if index.ty.bytes() == Some(8) {
                 value = value.cast("size_t", &index.ty);
@@ -249,7 +257,17 @@ impl Threads {
                 digits.iter().fold(Expr::int(1), |product, (size, _)| product * size.clone());
             let recorded = Study::of(&kernel).recorded(&per_block).unwrap_or(1);
             require!(position == 0 || count / recorded < MAX_GRID_YZ, "the grid would be too tall");
-            kernel.grid[position] = extent.clone().divide_up(per_block);
+            let exact = added_guard.as_ref().zip(parts_of_old_blocks(&kernel, extent, &per_block));
+            kernel.grid[position] = match exact {
+                Some((guard, blocks)) => {
+                    remove_guard(&mut kernel, guard);
+                    let mut fixed = old_launch.clone();
+                    fixed.fix_block();
+                    fixed.assumptions.into_iter().for_each(|it| kernel.assume(it));
+                    blocks
+                }
+                None => extent.clone().divide_up(per_block),
+            };
             let value = digits.into_iter().fold(value, |value, (size, digit)| value * size + digit);
             kernel.body.substitute(index, &value);
         }
@@ -258,6 +276,33 @@ impl Threads {
         }
         Ok((kernel, loops))
     }
+}
+
+/// The blocks for `extent`, the old launch's threads, if each old block is a whole number of new ones
+/// with `per_block` indices. They then cover it exactly, and need not be told where it ends.
+fn parts_of_old_blocks(kernel: &Kernel, extent: &Expr, per_block: &Expr) -> Option<Expr> {
+    let (Op::Binary("*"), [old_grid, old_block]) = extent.parts() else { return None };
+    let study = Study::of(kernel);
+    let width = study.recorded(old_block).filter(|_| kernel.setting.has_fixed_block)?;
+    let mut points = vec![Point::default()];
+    for var in per_block.vars() {
+        let values = kernel.values_of(var)?;
+        let with_each =
+            |point: &Point| Vec::from_iter(values.iter().map(|&it| point.clone().with(var, it)));
+        points = points.iter().flat_map(with_each).collect();
+    }
+    let divides = |point| study.value(per_block, point).is_some_and(|it| it > 0 && width % it == 0);
+    points.iter().all(divides).then(|| old_grid.clone() * (Expr::int(width) / per_block.clone()))
+}
+
+fn remove_guard(kernel: &mut Kernel, guard: &Expr) {
+    kernel.edit_lists(|list| {
+        let unguarded = |stmt: Stmt| match stmt.kind {
+            Kind::If { test, then, .. } if test == *guard => then,
+            _ => vec![stmt],
+        };
+        *list = std::mem::take(list).into_iter().flat_map(unguarded).collect();
+    });
 }
 
 /// The tests that a thread must pass before it does anything.

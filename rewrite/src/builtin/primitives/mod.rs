@@ -22,6 +22,8 @@ pub(super) mod specialize;
 pub(super) mod stage;
 pub(super) mod teams;
 pub(super) mod tidy;
+pub(super) mod unstage;
+pub(super) mod untile;
 
 use super::ir::{Expr, Kernel, Op, element_of};
 

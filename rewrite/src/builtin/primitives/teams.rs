@@ -31,12 +31,14 @@ pub(crate) fn share_loops(
         whole.accesses.iter().filter(|it| it.root.may_overlap(&store.root)).count() > 1
     };
     let must_wait = whole.stores().any(is_read);
-    let mask = kernel.local("team_mask", "const unsigned", &UNSIGNED);
+    // A whole warp needs no mask.
+    let mask =
+        (lanes.op != Op::Int(32)).then(|| kernel.local("team_mask", "const unsigned", &UNSIGNED));
     let mut team = Team {
         study: &study,
         kernel,
         lanes,
-        mask: &mask,
+        mask: mask.as_ref(),
         typical,
         must_wait,
         shared: Vec::new(),
@@ -50,8 +52,9 @@ pub(crate) fn share_loops(
         obstacle.unwrap_or_else(|| "no thread has a long loop".into())
     );
     kernel.body = body;
-    join_leaders(kernel, &mask);
-    if kernel.body.mentions(&mask) {
+    join_leaders(kernel, mask.as_ref());
+    drop_last_wait(&mut kernel.body, &wait(mask.as_ref()));
+    if let Some(mask) = mask.filter(|it| kernel.body.mentions(it)) {
         let note = "// The lanes of this warp that share a loop with this thread.";
         kernel.body.insert(0, Stmt::declare(&mask, row_mask(lanes)).under(note));
     }
@@ -62,7 +65,7 @@ pub(crate) fn share_loops(
 }
 
 /// The first lane's stores that follow each other need no wait between them, and share one test.
-fn join_leaders(kernel: &mut Kernel, mask: &Var) {
+fn join_leaders(kernel: &mut Kernel, mask: Option<&Var>) {
     let is_wait = |stmt: &Stmt| matches!(&stmt.kind, Kind::Eval(call) if *call == wait(mask));
     let is_leaders = |stmt: &Stmt| matches!(&stmt.kind, Kind::If { test, .. } if stmt.line == 0 && *test == lane().binary("==", 0));
     kernel.edit_lists(|list| {
@@ -77,15 +80,23 @@ fn join_leaders(kernel: &mut Kernel, mask: &Var) {
     join_branches(kernel);
 }
 
-fn wait(mask: &Var) -> Expr {
-    Expr::call("__syncwarp", Effects::WARP, vec![mask.into()], &BOOL)
+/// Nothing comes after the end of the kernel.
+fn drop_last_wait(list: &mut Vec<Stmt>, wait: &Expr) {
+    list.pop_if(|last| matches!(&last.kind, Kind::Eval(call) if call == wait));
+    if let Some(last) = list.last_mut().filter(|it| !it.is_loop()) {
+        last.bodies_mut().into_iter().for_each(|body| drop_last_wait(body, wait));
+    }
+}
+
+fn wait(mask: Option<&Var>) -> Expr {
+    Expr::call("__syncwarp", Effects::WARP, mask.into_iter().map(Expr::from).collect(), &BOOL)
 }
 
 struct Team<'a> {
     study: &'a Study,
     kernel: &'a mut Kernel,
     lanes: &'a Expr,
-    mask: &'a Var,
+    mask: Option<&'a Var>,
     typical: &'a Point,
     /// Whether one lane may use what another stores.
     must_wait: bool,
@@ -162,16 +173,13 @@ impl Team<'_> {
                 before.push(Stmt::when(lane().binary("!=", 0), vec![clear]));
             }
             let spelled = super::spelled_type(self.kernel, &var.into());
-            let total = over_lanes(
-                self.kernel,
-                fold,
-                [self.lanes, &var.into(), &self.mask.into()],
-                &spelled,
-            );
+            let total =
+                over_lanes(self.kernel, fold, [self.lanes, &var.into()], self.mask, &spelled);
             after.push(Stmt::eval(Expr::from(var).assign(None, total)));
         }
         // The loop may start below zero.
-        let own = lane().cast("int", &INT) * counted.step.clone();
+        let own = if counted.first.is_zero() { lane() } else { lane().cast("int", &INT) };
+        let own = own * counted.step.clone();
         let range = [
             counted.first.clone() + own,
             counted.bound.clone(),

@@ -14,6 +14,8 @@ use crate::builtin::primitives::{bins, teams};
 use crate::builtin::study::{Root, Source, Study, Variance, listed};
 
 const BLOCK_THREADS: i64 = 256;
+/// A loop this long keeps a whole warp busy, and then needs no masks.
+const TRIPS_FOR_A_WARP: i64 = 512;
 /// With fewer threads than this left, a GPU would stand partly idle.
 const LEAST_THREADS: i64 = RESIDENT_THREADS / 8;
 
@@ -197,7 +199,11 @@ pub(super) fn repeat(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
 pub(super) fn coarsen(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let mut threads = threads_of(&kernel, context)?;
     let items = items(&mut threads, 0, 4, &[2, 4, 8], false, context)?;
-    let (mut kernel, _) = jam(threads, [Some(items), None], false)?;
+    let (mut kernel, jammed) = jam(threads.clone(), [Some(items.clone()), None], false)?;
+    if jammed.early_loads + jammed.shared_work == 0 {
+        // The elements do not overlap, so a second copy of the body for the edge would gain nothing.
+        kernel = launch(threads, [Some(items), None])?.0;
+    }
     kernel.record(Move::Coarsen, "coarsen: several elements for each thread");
     Ok(kernel)
 }
@@ -257,14 +263,28 @@ pub(super) fn teams(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let is_worth_it =
         threads.count() < RESIDENT_THREADS || traffic(&threads, 0) > 16 * SECTOR_ELEMENTS;
     require!(is_worth_it, "the threads occupy the GPU, and their loops are coalesced");
-    let lanes = threads.kernel.constant("LANES", 32, &[4, 8, 16, 32], "threads that share a loop");
+    let loops = threads.kernel.body.all().into_iter().filter_map(|it| study.counted(it));
+    let trips = loops.map(|it| study.trips(&it, &typical)).collect::<Option<Vec<i64>>>();
+    let (lanes, teams) = match trips.and_then(|all| all.into_iter().max()) {
+        Some(TRIPS_FOR_A_WARP..) => (
+            Expr::int(32),
+            threads.kernel.constant("WARPS", 4, &[], "warps of a block, each for one element"),
+        ),
+        _ => {
+            let lanes =
+                threads.kernel.constant("LANES", 32, &[4, 8, 16, 32], "threads that share a loop");
+            let block = threads.kernel.constant(
+                "BLOCK_THREADS",
+                BLOCK_THREADS / 2,
+                &[],
+                "threads of a block",
+            );
+            (lanes.clone(), block / lanes)
+        }
+    };
     let shared = teams::share_loops(&mut threads.kernel, &lanes, &typical)?;
     let longest = shared.iter().max_by_key(|it| study.trips(it, &typical)).map_or(0, |it| it.line);
-    let mut bindings = vec![Binding {
-        axis: 0,
-        threads: Some((1, Expr::int(BLOCK_THREADS / 2) / lanes.clone())),
-        items: None,
-    }];
+    let mut bindings = vec![Binding { axis: 0, threads: Some((1, teams)), items: None }];
     bindings.extend((1..threads.axes.len()).map(|axis| Binding {
         axis,
         threads: None,

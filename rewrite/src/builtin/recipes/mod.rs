@@ -16,7 +16,9 @@ use warpsmith_extractor::syntax::TypeKind;
 
 use super::ir::{Body, Effects, Expr, Kernel, Op, Reader, Stmt};
 use super::polish::polished;
-use super::primitives::{atomics, inline, memory, promote, reduction, specialize, tidy};
+use super::primitives::{
+    atomics, inline, memory, promote, reduction, specialize, tidy, unstage, untile,
+};
 use super::study::{Study, listed};
 use super::{Attempt, Found, Named};
 use crate::Move;
@@ -130,6 +132,18 @@ pub(super) fn inline(mut kernel: Kernel, reader: &Reader<'_>) -> Attempt<Named> 
     let helpers = inline::inline(&mut kernel, reader)?;
     kernel.steps.push(format!("inline {}", listed(&helpers)));
     Ok(Named::new("inline", kernel.proposal()))
+}
+
+/// Another such step: what was copied to shared memory is read where it came from.
+pub(super) fn unstage(mut kernel: Kernel) -> Attempt<Named> {
+    tidy::localize(&mut kernel);
+    let arrays = unstage::unstage(&mut kernel)?;
+    untile::widen_last_guard(&mut kernel);
+    untile::drop_known_tests(&mut kernel);
+    untile::collapse_tile_loops(&mut kernel);
+    untile::drop_known_tests(&mut kernel);
+    kernel.record(Move::Tile, format!("do without the shared {}", listed(&arrays)));
+    Ok(Named::new("unstage", kernel.proposal()))
 }
 
 /// A gain that would change the results, and so is only pointed out.

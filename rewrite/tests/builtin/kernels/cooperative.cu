@@ -9,7 +9,7 @@
 // block: TILE, TILE
 // args: float[m * k], float[k * n], float[m * n], m, n, k
 // snapshot: join
-// proposes: give, join
+// proposes: give, join, coarsen, vectorize, tile, tile
 // contains: __shared__ float left[BLOCKS_Y][TILE][TILE];
 // contains: float sum[BLOCKS_Y][BLOCKS_X];
 __global__ void tiled_product(const float* a, const float* b, float* c, int m, int n, int k) {

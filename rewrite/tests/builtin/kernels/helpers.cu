@@ -83,7 +83,7 @@ __global__ void two_bounds(const int* in, const int* weights, int* out, int n, i
 // block: 16, 32
 // args: float[m * n], float[m * n], m, n
 // snapshot: axes of the block
-// proposes: pad, swap, give, join
+// proposes: pad, swap, give, join, swap, coarsen, coarsen
 __global__ void mirrored_tiles(const float* in, float* out, int m, int n) {
     __shared__ float tile[16][32];
     int row = blockIdx.x * blockDim.x + threadIdx.x, column = blockIdx.y * blockDim.y + threadIdx.y;

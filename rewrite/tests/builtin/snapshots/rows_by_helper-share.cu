@@ -1,7 +1,6 @@
-// grid: (m + 128 / LANES - 1) / (128 / LANES)
-// block: LANES, 128 / LANES
-// tune: LANES = 4, 8, 16, 32
-constexpr int LANES = 32;  // threads that share a loop
+// grid: (m + WARPS - 1) / WARPS
+// block: 32, WARPS
+constexpr int WARPS = 4;  // warps of a block, each for one element
 
 // The sum over LANES neighbouring lanes, in each of them.
 template <int LANES, typename T>
@@ -14,9 +13,7 @@ __device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
 }
 
 __global__ void rows_by_helper(const int* __restrict__ a, const int* __restrict__ x, int* y, int m, int n) {
-    // The lanes of this warp that share a loop with this thread.
-    const unsigned team_mask = (0xffffffffu >> (32 - LANES)) << (threadIdx.y * LANES % 32);
-    int i = blockIdx.x * (128 / LANES) + threadIdx.y;
+    int i = blockIdx.x * WARPS + threadIdx.y;
     if (i < m) {
         const int* row = a + i * n;
         int result;
@@ -24,10 +21,10 @@ __global__ void rows_by_helper(const int* __restrict__ a, const int* __restrict_
             result = -1;
         } else {
             int sum = 0;
-            for (int i2 = (int)threadIdx.x; i2 < n; i2 += LANES) {
+            for (int i2 = threadIdx.x; i2 < n; i2 += 32) {
                 sum += row[i2] * x[i2];
             }
-            sum = lanes_sum<LANES, int>(sum, team_mask);
+            sum = lanes_sum<32, int>(sum);
             result = sum;
         }
         if (threadIdx.x == 0) {

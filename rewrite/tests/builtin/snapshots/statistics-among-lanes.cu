@@ -1,10 +1,11 @@
-// grid: (old_grid.x * old_block.x + 128 / LANES - 1) / (128 / LANES)
-// block: LANES, 128 / LANES
+// grid: (old_grid.x * old_block.x + BLOCK_THREADS / LANES - 1) / (BLOCK_THREADS / LANES)
+// block: LANES, BLOCK_THREADS / LANES
 // arg: unsigned x_extent = old_grid.x * old_block.x
 // arg: unsigned block_size = old_block.x
 // arg: unsigned blocks = old_grid.x
 // tune: LANES = 4, 8, 16, 32
 constexpr int LANES = 32;  // threads that share a loop
+constexpr int BLOCK_THREADS = 128;  // threads of a block
 
 // The max over LANES neighbouring lanes, in each of them.
 template <int LANES, typename T>
@@ -64,25 +65,24 @@ __global__ void statistics(const int* __restrict__ x, int* result, int n, unsign
     int own_part = (-2147483647 - 1);
     int own_part2 = 0;
     int own_part3 = 0;
-    if (blockIdx.x * (128 / LANES) + threadIdx.y < x_extent) {
+    if (blockIdx.x * (BLOCK_THREADS / LANES) + threadIdx.y < x_extent) {
         __syncwarp(team_mask);
-        for (int i = blockIdx.x * (128 / LANES) + threadIdx.y + (int)threadIdx.x * (block_size * blocks); i < n; i += block_size * blocks * LANES) {
+        for (int i = blockIdx.x * (BLOCK_THREADS / LANES) + threadIdx.y + (int)threadIdx.x * (block_size * blocks); i < n; i += block_size * blocks * LANES) {
             if (x[i] == 0) continue;
             own_part2 += x[i];
             own_part = max(own_part, x[i]);
             own_part3 += 1;
         }
-        __syncwarp(team_mask);
     }
-    const int combined3 = whole_block_sum<LANES * (128 / LANES), int>(own_part3, threadIdx.y * LANES + threadIdx.x);
+    const int combined3 = whole_block_sum<LANES * (BLOCK_THREADS / LANES), int>(own_part3, threadIdx.y * LANES + threadIdx.x);
     if (threadIdx.y * LANES + threadIdx.x == 0 && combined3 != 0) {
         atomicSub(&result[2], combined3);
     }
-    const int combined2 = whole_block_sum<LANES * (128 / LANES), int>(own_part2, threadIdx.y * LANES + threadIdx.x);
+    const int combined2 = whole_block_sum<LANES * (BLOCK_THREADS / LANES), int>(own_part2, threadIdx.y * LANES + threadIdx.x);
     if (threadIdx.y * LANES + threadIdx.x == 0 && combined2 != 0) {
         atomicAdd(&result[0], combined2);
     }
-    const int combined = whole_block_max<LANES * (128 / LANES), int>(own_part, threadIdx.y * LANES + threadIdx.x);
+    const int combined = whole_block_max<LANES * (BLOCK_THREADS / LANES), int>(own_part, threadIdx.y * LANES + threadIdx.x);
     if (threadIdx.y * LANES + threadIdx.x == 0 && combined != (-2147483647 - 1)) {
         atomicMax(result + 1, combined);
     }

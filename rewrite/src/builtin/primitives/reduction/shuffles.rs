@@ -110,15 +110,21 @@ fn uses_shared(kernel: &Kernel) -> bool {
     Study::of(kernel).footprint(&kernel.body).uses_shared()
 }
 
-/// The fold of `value` over the `lanes` neighbours in `mask`, as the type that is `spelled`.
+/// The fold of `value` over the `lanes` neighbours in `mask`, or over a whole warp, as the type that is `spelled`.
 pub(crate) fn over_lanes(
     kernel: &mut Kernel,
     fold: Fold,
-    [lanes, value, mask]: [&Expr; 3],
+    [lanes, value]: [&Expr; 2],
+    mask: Option<&Var>,
     spelled: &str,
 ) -> Expr {
     let name = format!("{}<{lanes}, {spelled}>", lanes_helper(kernel, fold));
-    Expr::call(&name, Effects::WARP, vec![value.clone(), mask.clone()], &value.ty)
+    Expr::call(
+        &name,
+        Effects::WARP,
+        [value.clone()].into_iter().chain(mask.map(Expr::from)).collect(),
+        &value.ty,
+    )
 }
 
 fn step(fold: Fold, left: &str, right: &str) -> String {
