@@ -73,7 +73,8 @@ pub(crate) fn removals(source: &[u8], mut statements: Vec<Range<usize>>) -> Vec<
         let above = &source[line_start(source, start.saturating_sub(1))..start];
         let below = source[end..].split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
         let is_blank = |line: &[u8]| line.ends_with(b"\n") && line.trim_ascii().is_empty();
-        let is_paragraph = source[..end].ends_with(b"\n") && is_blank(above) && is_blank(below);
+        let is_first = is_blank(above) || above.trim_ascii().ends_with(b"{");
+        let is_paragraph = source[..end].ends_with(b"\n") && is_first && is_blank(below);
         Edit { range: start..end + if is_paragraph { below.len() } else { 0 }, text: String::new() }
     };
     lines.chunk_by(|a, b| a.end == b.start).map(remove).collect()

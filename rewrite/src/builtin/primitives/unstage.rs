@@ -75,7 +75,8 @@ fn forward(kernel: &mut Kernel, array: &Var) -> Attempt<()> {
             "the address of an element of {name} is taken"
         );
         let Some(indices) = indices_of(node, array) else { continue };
-        let value = fill.value_at(&study, &indices, &inner, &is_settled);
+        let pairs = pair_indices(&study, &fill.indices, &indices, reading);
+        let value = pairs.and_then(|it| fill.value_at(&study, &it, &inner, &is_settled));
         let value = value.filter(|it| {
             !it.vars().any(|var| !node.vars().any(|own| own == var) && is_hidden(var))
         });
@@ -121,6 +122,51 @@ fn indices_of(place: &Expr, array: &Var) -> Option<Vec<Expr>> {
     is_element.then_some(indices)
 }
 
+/// Each index of the copy with that of a read in `reading`. A flat index counts as its row and its column.
+fn pair_indices(
+    study: &Study,
+    written: &[Expr],
+    read: &[Expr],
+    reading: &[Stmt],
+) -> Option<Vec<[Expr; 2]>> {
+    let is_same = |a: &Expr, b: &Expr| study.polynomial(a) == study.polynomial(b);
+    let ([flat], [flat_read]) = (written, read) else {
+        return Some(written.iter().zip(read).map(|(a, b)| [a.clone(), b.clone()]).collect());
+    };
+    let (own, other) = (rows_and_columns(study, flat), rows_and_columns(study, flat_read));
+    let mut both = own.iter().flat_map(|own| other.iter().map(move |other| (own, other)));
+    let is_fixed = |width: &Expr| {
+        !study.sources(width).iter().any(|it| matches!(it.op, Op::Builtin(Builtin::ThreadIdx, _)))
+    };
+    let Some(([row, width, column], [read_row, _, read_column])) =
+        both.find(|(own, other)| is_fixed(own[1]) && is_same(own[1], other[1]))
+    else {
+        return Some(vec![[flat.clone(), flat_read.clone()]]);
+    };
+    let mut loops = reading.all().into_iter().filter_map(|it| study.counted(it));
+    let stays_in_row = is_same(column, read_column)
+        || loops.any(|it| {
+            read_column.as_var() == Some(&it.counter)
+                && it.first.is_zero()
+                && is_same(&it.bound, width)
+        });
+    stays_in_row
+        .then(|| vec![[row, read_row], [column, read_column]])
+        .map(|pairs| pairs.into_iter().map(|pair| pair.map(|it| Expr::clone(it))).collect())
+}
+
+/// Each way to read `index` as `row * width + column`, in that order.
+fn rows_and_columns<'a>(study: &'a Study, index: &'a Expr) -> Vec<[&'a Expr; 3]> {
+    let (Op::Binary("+"), [a, b]) = study.unwrapped(index).parts() else { return Vec::new() };
+    let mut ways = Vec::new();
+    for (product, column) in [(a, b), (b, a)] {
+        if let (Op::Binary("*"), [first, second]) = product.parts() {
+            ways.extend([[first, second, column], [second, first, column]]);
+        }
+    }
+    ways
+}
+
 impl Fill {
     /// `None` unless one statement of `list` uses the array, and only to store each element once.
     fn of(study: &Study, list: &[Stmt], array: &Var) -> Option<Self> {
@@ -160,12 +206,12 @@ impl Fill {
         }
     }
 
-    /// What the element at `indices` holds. `inner` variables are those of the copy itself, and a
+    /// What an element holds, given each index as it is written and as it is read. `inner` variables are those of the copy itself, and a
     /// variable `is_settled` if the reading thread has the value that the copying one had.
     fn value_at(
         &self,
         study: &Study,
-        indices: &[Expr],
+        indices: &[[Expr; 2]],
         inner: &BTreeSet<Var>,
         is_settled: &dyn Fn(&Var) -> bool,
     ) -> Option<Expr> {
@@ -201,11 +247,11 @@ impl Fill {
     }
 
     /// Each thread index or counter that picks an element, with its value for the element at `indices`.
-    fn coordinates_of(&self, study: &Study, indices: &[Expr]) -> Option<Vec<(Expr, Expr)>> {
+    fn coordinates_of(&self, study: &Study, indices: &[[Expr; 2]]) -> Option<Vec<(Expr, Expr)>> {
         let threads = (0..3).map(|axis| Expr::builtin(Builtin::ThreadIdx, axis));
         let mut unused: Vec<Expr> = self.counters.iter().map(Expr::from).chain(threads).collect();
         let mut moves = Vec::new();
-        for (written, read) in self.indices.iter().zip(indices) {
+        for [written, read] in indices {
             let offset =
                 |it: &Expr| study.polynomial(written).plus(&study.polynomial(it), -1).as_constant();
             let coordinate = unused.remove(unused.iter().position(|it| offset(it).is_some())?);
@@ -213,7 +259,7 @@ impl Fill {
             study.is_repeatable(read).then_some(())?;
             moves.push((coordinate, value));
         }
-        (indices.len() == self.indices.len()).then_some(moves)
+        Some(moves)
     }
 }
 

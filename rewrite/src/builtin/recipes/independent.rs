@@ -265,22 +265,18 @@ pub(super) fn teams(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     require!(is_worth_it, "the threads occupy the GPU, and their loops are coalesced");
     let loops = threads.kernel.body.all().into_iter().filter_map(|it| study.counted(it));
     let trips = loops.map(|it| study.trips(&it, &typical)).collect::<Option<Vec<i64>>>();
-    let (lanes, teams) = match trips.and_then(|all| all.into_iter().max()) {
-        Some(TRIPS_FOR_A_WARP..) => (
-            Expr::int(32),
-            threads.kernel.constant("WARPS", 4, &[], "warps of a block, each for one element"),
-        ),
-        _ => {
-            let lanes =
-                threads.kernel.constant("LANES", 32, &[4, 8, 16, 32], "threads that share a loop");
-            let block = threads.kernel.constant(
-                "BLOCK_THREADS",
-                BLOCK_THREADS / 2,
-                &[],
-                "threads of a block",
-            );
-            (lanes.clone(), block / lanes)
-        }
+    let is_scarce = 32 * threads.count() <= 2 * RESIDENT_THREADS;
+    let takes_a_warp = match trips.and_then(|all| all.into_iter().max()) {
+        Some(trips) => trips >= TRIPS_FOR_A_WARP,
+        None => is_scarce,
+    };
+    let kernel = &mut threads.kernel;
+    let (lanes, teams) = if takes_a_warp {
+        (Expr::int(32), kernel.constant("WARPS", 4, &[], "warps of a block, each for one element"))
+    } else {
+        let lanes = kernel.constant("LANES", 32, &[4, 8, 16, 32], "threads that share a loop");
+        let block = kernel.constant("BLOCK_THREADS", BLOCK_THREADS / 2, &[], "threads of a block");
+        (lanes.clone(), block / lanes)
     };
     let shared = teams::share_loops(&mut threads.kernel, &lanes, &typical)?;
     let longest = shared.iter().max_by_key(|it| study.trips(it, &typical)).map_or(0, |it| it.line);

@@ -85,3 +85,26 @@ __global__ void copies_from_a_place_of_its_own(const float* x, float* y, int row
     for (int k = 0; k < 128; k++) sum += k * tile[k];
     if (row < rows) y[row] = sum;
 }
+
+// sizes: m, n, k
+// recorded: 2048, 2048, 2048
+// grid: (n + TILE - 1) / TILE, (m + TILE - 1) / TILE
+// block: TILE, TILE
+// args: float[m * k], float[k * n], float[m * n], m, n, k
+// only: tile
+// proposes: tile, tile
+// lacks: left
+__global__ void has_flat_tiles(const float* a, const float* b, float* c, int m, int n, int depth) {
+    __shared__ float left[TILE * TILE], right[TILE * TILE];
+    const int tx = threadIdx.x, ty = threadIdx.y, own = ty * TILE + tx;
+    const int row = blockIdx.y * blockDim.y + ty, col = blockIdx.x * blockDim.x + tx;
+    float sum = 0;
+    for (int first = 0; first < depth; first += TILE) {
+        left[own] = row < m && first + tx < depth ? a[row * depth + first + tx] : 0;
+        right[own] = first + ty < depth && col < n ? b[(first + ty) * n + col] : 0;
+        __syncthreads();
+        for (int k = 0; k < TILE; k++) sum += left[ty * TILE + k] * right[tx + k * TILE];
+        __syncthreads();
+    }
+    if (row < m && col < n) c[row * n + col] = sum;
+}
