@@ -190,7 +190,7 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
         let proposals: Vec<_> = rewrites.iter().take(budget).map(|it| before.then(it)).collect();
         let mut spent = proposals.len();
         let (mut variants, _) = self.judge.rank_variants(trial.number, proposals)?;
-        variants.retain(|variant| variant.speedup() > LEAST_GAIN_OF_A_RECIPE * trial.speedup());
+        variants.retain(|variant| variant.speedup() > least_gain(trial, variant) * trial.speedup());
         self.judge.adopt(trial, variants)?;
         if trial.proposal.code != before.code {
             spent += self.tune(trial, budget - spent)?;
@@ -231,6 +231,15 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             stop,
             declined,
         })
+    }
+}
+
+/// What a recipe on `base` must gain. Two built-in rewrites can multiply each other's copies of the body.
+fn least_gain(base: &Trial, variant: &Trial) -> f64 {
+    let growth = variant.proposal.code.len() as f64 / base.proposal.code.len() as f64;
+    match base.proposal.author {
+        Author::Builtin => LEAST_GAIN_OF_A_RECIPE.max(growth.cbrt()),
+        Author::Model => LEAST_GAIN_OF_A_RECIPE,
     }
 }
 
