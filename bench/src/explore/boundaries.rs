@@ -281,6 +281,7 @@ impl<'a> Explorer<'a> {
                 .into_iter()
                 .take(3)
                 .chain(strided.into_iter().take(2))
+                .chain(self.long_runs(largest).into_iter().take(2))
                 .chain(self.peaks(largest).into_iter().take(2))
                 .try_for_each(|recipe| self.visit(&recipe, 2 * largest.made.cost).map(drop))?;
         }

@@ -1,5 +1,6 @@
 //! The changes that are worth making to a case's buffers, given what both kernels did with them.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use warpsmith_emulator::Source;
@@ -22,6 +23,8 @@ const LONG_ROW: usize = 12_301;
 const USUAL_LONG_ROW: i64 = 530;
 /// A hundred times a usual row, yet too short to hold every index.
 const HUB_ROW: usize = 1100;
+/// Of indices into their own buffer, as a tree's parents are.
+const LONG_CHAIN: usize = 300;
 /// A few keys that lie far apart, and more than a hash table's usual probes.
 const STRIDED_KEYS: [i64; 2] = [3, 100];
 /// A point at the origin, with one, three or four floats in each buffer, and points that coincide.
@@ -72,6 +75,13 @@ impl Explorer<'_> {
                     .filter(|&it| it < LONG_ROW as i64)
                     .take(MOST_ROW_LENGTHS);
                 shapes.extend([Shape::Few, Shape::UpTo(USUAL_LONG_ROW), Shape::Hubs(HUB_ROW)]);
+                // The rows of a warp or a block then just fill an array, or just do not.
+                let shares = self.boundaries.values().flat_map(|all| {
+                    self.boundaries.thread_gaps().map(move |threads| all / threads)
+                });
+                let shares =
+                    BTreeSet::from_iter(shares.filter(|it| (2..USUAL_LONG_ROW).contains(it)));
+                shapes.extend(shares.into_iter().rev().take(MOST_ROW_LENGTHS).map(Shape::About));
                 shapes.extend(
                     [LONG_ROW, 2, 70]
                         .into_iter()
@@ -95,6 +105,9 @@ impl Explorer<'_> {
                     Shape::UpTo(4 * integers.high.max(0) + 3),
                     Shape::UpTo(integers.largest_of_half_width()),
                 ]);
+                if array.reach.is_indexed_by_data && integers.order != Order::Distinct {
+                    shapes.extend([LONG_CHAIN, LONG_ROW].map(Shape::Chains));
+                }
                 let is_number =
                     integers.is_signed() && integers.high > 1 && integers.order == Order::Any;
                 shapes.extend(is_number.then_some(Shape::Signs));

@@ -13,7 +13,7 @@ use crate::oracle::{Change, Layout, Number, Order, Recipe, Role, Shape};
 
 const MOST_CASES: usize = 800;
 /// Every value up to here is about as likely as another.
-const LARGEST_DENSE_SIZE: i64 = 130;
+pub(super) const LARGEST_DENSE_SIZE: i64 = 130;
 /// Sizes are drawn again if they would cost too much, this many times.
 const MOST_REDRAWS: usize = 20;
 const MOST_SETTINGS: usize = 3;
@@ -147,10 +147,10 @@ impl Explorer<'_> {
                 None => continue,
                 Some(integers) if integers.order == Order::Offsets => {
                     let length = self.drawn_length(recipe, dice);
-                    let shape = if dice.one_in(2) {
-                        Shape::Runs(length)
-                    } else {
-                        Shape::UpTo(dice.up_to(70))
+                    let shape = match dice.0.random_range(0..4) {
+                        0 => Shape::UpTo(dice.up_to(70)),
+                        1 => Shape::About(dice.up_to(70)),
+                        _ => Shape::Runs(length),
                     };
                     changes.extend(dice.one_in(2).then_some(Change::Integers { buffer, shape }));
                     continue;

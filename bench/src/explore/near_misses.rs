@@ -7,7 +7,7 @@ use rand::seq::IndexedRandom;
 use super::draws::Dice;
 use super::{Explorer, Visit};
 use crate::judge::Stop;
-use crate::oracle::{Array, Change, Layout, Order, Recipe, Values};
+use crate::oracle::{Array, Change, Layout, Order, Recipe, Role, Values};
 
 /// Each parent gets these first. A shortcut that looks at many elements is taken only if the strays are rare.
 const FIRST_GAPS: [usize; 2] = [24, 6];
@@ -43,7 +43,20 @@ impl Explorer<'_> {
             if let Some((parent, &buffer)) =
                 shortcuts.choose(&mut dice.0).zip(buffers.choose(&mut dice.0))
             {
-                recipes.push(self.with_strays(parent, buffer, dice));
+                let mut recipe = self.with_strays(parent, buffer, dice);
+                // What the shortcut leaves out may count only with another rule or radius.
+                for at in self
+                    .growable()
+                    .into_iter()
+                    .filter(|&at| self.seed.sizes[at].role == Role::Small)
+                {
+                    if dice.one_in(2) {
+                        recipe.sizes[at] = self.grains[at]
+                            .round_up(dice.0.random_range(1..16))
+                            .min(self.largest_sizes[at]);
+                    }
+                }
+                recipes.push(recipe);
             }
         }
         self.try_further(base, recipes, percent)

@@ -10,6 +10,7 @@ use crate::oracle::{Change, Layout, Number, Recipe};
 
 /// A thread's vector, and more than a warp's elements.
 const RUN_LENGTHS: [usize; 2] = [8, 70];
+const LONGEST_RUN: usize = 4200;
 const MOST_INTEGER_THRESHOLDS: usize = 6;
 
 impl Explorer<'_> {
@@ -27,6 +28,20 @@ impl Explorer<'_> {
             }
         }
         recipes
+    }
+
+    /// For a large case: what the original tests its data for, in runs that cover any whole tile.
+    pub(super) fn long_runs(&self, large: &Visit) -> Vec<Recipe> {
+        let tests_for_nan = large.made.coverage.comparisons.iter().any(|it| it.tests_for_nan);
+        let is_nan = |it: &Recipe| it.special_value().is_some_and(|(_, value)| value.is_nan());
+        let nans = self.special_values(large).into_iter().filter(|it| tests_for_nan && is_nan(it));
+        let in_runs = |scattered: Recipe| match *scattered.changes.last()? {
+            Change::Plant { buffer, .. } if large.made.case.reference.reads[buffer] => {
+                Some(scattered.with(Change::Layout { buffer, layout: Layout::Runs(LONGEST_RUN) }))
+            }
+            _ => None,
+        };
+        nans.chain(self.compared_values(large)).filter_map(in_runs).collect()
     }
 
     /// The constants that only the candidate compares computed integers with. Any of those may come from data.

@@ -200,7 +200,11 @@ impl Explorer<'_> {
                 Change::Integers {
                     buffer,
                     shape:
-                        Shape::AnyValue | Shape::Extremes | Shape::UpTo(2..) | Shape::Strided { .. },
+                        Shape::AnyValue
+                        | Shape::Extremes
+                        | Shape::UpTo(2..)
+                        | Shape::Strided { .. }
+                        | Shape::Chains(_),
                 } if is_mask(buffer) => {
                     return differs(format!("{} holds only 0 and 1", name(buffer)));
                 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::assumptions::{Limit, listed};
 use super::data::DECAY_FACTORS;
+use super::draws::LARGEST_DENSE_SIZE;
 use super::standing::{NEAR_MISS, Standing, tested_for_zero};
 use super::{Agreed, Explorer, Visit};
 use crate::case::Geometry;
@@ -173,7 +174,8 @@ impl Explorer<'_> {
         Ok(agrees.then(|| Limit::other(&names, text)))
     }
 
-    /// Bisects a size that is assumed to stay small, so that the assumption gives the true bound.
+    /// Finds the true bound of a size that is assumed to stay small. Values are first tried one by one,
+    /// since a fault may show at only a few of them.
     fn visit_least_difference(&mut self, made: &MadeUp, most: u64) -> Result<(), Stop> {
         let Some(at) = (0..self.seed.sizes.len()).find(|&at| self.may_mean_nothing(made, at))
         else {
@@ -186,7 +188,11 @@ impl Explorer<'_> {
         };
         let (mut agrees, mut differs) = (self.seed.sizes[at].recorded, made.recipe.sizes[at]);
         while differs - agrees > 1 {
-            let middle = agrees.midpoint(differs);
+            let middle = if agrees < LARGEST_DENSE_SIZE {
+                agrees.max(-1) + 1
+            } else {
+                agrees.midpoint(differs)
+            };
             let run = self.run(&with(middle), most)?;
             if run.is_some_and(|(.., emulated)| emulated.difference.is_some()) {
                 differs = middle;

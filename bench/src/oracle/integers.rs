@@ -112,6 +112,9 @@ impl Integers {
             Some(Shape::Runs(_)) => (row * 7 % 11) as i64,
             Some(Shape::AllEqual) => 1,
             Some(Shape::UpTo(length)) => length,
+            Some(Shape::About(length)) => {
+                length + SmallRng::seed_from_u64(row as u64).random_range(-1..=1)
+            }
             _ => self.steps[row % self.steps.len()],
         };
         let ends = (0..rows).scan(self.low, move |end, row| {
@@ -163,6 +166,9 @@ impl Integers {
             }
             (_, Some(Shape::Strided { keys, most })) => {
                 (0..count).map(|_| any(low) / stride(keys, most) * stride(keys, most)).collect()
+            }
+            (_, Some(Shape::Chains(length))) => {
+                (0..count).map(|at| (at - usize::from(at % length != 0)) as i64).collect()
             }
             (_, Some(Shape::Few)) => (0..count).map(|_| any((high - 2).max(low))).collect(),
             (_, Some(Shape::Runs(longest))) => {

@@ -195,6 +195,7 @@ impl Seed {
                     | Change::Integers {
                         shape: Shape::UpTo(_)
                             | Shape::Strided { .. }
+                            | Shape::Chains(_)
                             | Shape::Near(_)
                             | Shape::AnyValue
                             | Shape::Extremes

@@ -98,6 +98,10 @@ pub(crate) enum Shape {
         keys: i64,
         most: i64,
     },
+    /// For offsets: every row this long, or one off.
+    About(i64),
+    /// Each index leads to the element before it, in chains of this length.
+    Chains(usize),
     AnyValue,
     /// The least and the greatest that the type holds, among ordinary values.
     Extremes,
@@ -253,6 +257,8 @@ impl Change {
                 Shape::Strided { keys, most } => {
                     format!("multiples of {} in {}", stride(keys, most), name(buffer))
                 }
+                Shape::About(length) => format!("rows of about {length} in {}", name(buffer)),
+                Shape::Chains(length) => format!("chains of {length} in {}", name(buffer)),
                 Shape::UpTo(most) => format!("0 to {most} in {}", name(buffer)),
                 Shape::Swapped => format!("some neighbours exchanged in {}", name(buffer)),
                 Shape::Alternating => format!("two values in turn in {}", name(buffer)),

@@ -1,41 +1,36 @@
 #include "../common.h"
 
 __device__ float warp_sum(float v) {
-  for (int d = 16; d > 0; d /= 2) v += __shfl_xor_sync(0xffffffffu, v, d);
+  for (int d = 16; d > 0; d >>= 1) v += __shfl_xor_sync(0xffffffffu, v, d);
   return v;
 }
 
-__device__ float block_sum(float v) {
-  __shared__ float part[32];
-  int lane = threadIdx.x % 32;
-  v = warp_sum(v);
-  __syncthreads();
-  if (lane == 0) part[threadIdx.x / 32] = v;
-  __syncthreads();
-  return warp_sum(lane < blockDim.x / 32 ? part[lane] : 0.0f);
-}
+__device__ float softplus(float v) { return fmaxf(v, 0.0f) + log1pf(expf(-fabsf(v))); }
 
-__global__ void bce_rows(const float* logits, const float* targets, float* loss, int rows, int labels) {
-  size_t base = (size_t)blockIdx.x * labels;
+// Mean binary cross entropy with logits. One warp for each row.
+__global__ void bce_loss(const float* logits, const float* targets, float* loss, int rows, int cols) {
+  int row = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32, lane = threadIdx.x % 32;
+  if (row >= rows) return;
   float sum = 0.0f;
-  for (int c = threadIdx.x; c < labels; c += blockDim.x) {
-    float z = logits[base + c];
-    sum += fmaxf(z, 0.0f) - z * targets[base + c];
-    sum += logf(1.0f + expf(-fabsf(z)));
+  for (int c = lane; c < cols; c += 32) {
+    float x = logits[(size_t)row * cols + c], t = targets[(size_t)row * cols + c];
+    sum += t * softplus(-x) + (1.0f - t) * softplus(x);
   }
-  sum = block_sum(sum);
-  if (threadIdx.x == 0) loss[blockIdx.x] = sum / labels;
+  sum = warp_sum(sum);
+  if (lane == 0) loss[row] = sum / cols;
 }
 
-// Arguments: rows labels amplitude
 int main(int argc, char** argv) {
-  int rows = arg_int(argc, argv, 1, 4);
-  int labels = arg_int(argc, argv, 2, 1500);
-  float amplitude = arg_float(argc, argv, 3, 6.0f);
-  float* logits = to_device(random_floats((size_t)rows * labels, -amplitude, amplitude));
-  float* targets = to_device(random_floats((size_t)rows * labels, 0.0f, 1.0f));
+  int rows = arg_int(argc, argv, 1, 64);
+  int cols = arg_int(argc, argv, 2, 400);
+  float smoothing = arg_float(argc, argv, 3, 0.0f);
+  size_t n = (size_t)rows * cols;
+  float* logits = to_device(random_floats(n, -4.0f, 4.0f));
+  std::vector<float> host_targets(n);
+  for (float& t : host_targets) t = random_int(0, 4) == 0 ? 1.0f - smoothing : smoothing;
+  float* targets = to_device(host_targets);
   float* loss = device_zeros<float>(rows);
-  bce_rows<<<rows, 512>>>(logits, targets, loss, rows, labels);
+  bce_loss<<<ceil_div(rows, 4), 128>>>(logits, targets, loss, rows, cols);
   print_checksum("loss", loss, rows);
   return 0;
 }

@@ -1,0 +1,34 @@
+#include "../common.h"
+
+// Depthwise and causal. x and y are [batch, channels, length]; w is [channels, taps].
+__global__ void causal_conv1d(const float* x, const float* w, float* y, int batch, int channels, int length, int taps,
+                              int dilation) {
+  extern __shared__ float tile[];
+  int tiles = (length + 255) / 256, tid = threadIdx.x;
+  int row = blockIdx.x / tiles, start = blockIdx.x % tiles * 256, t = start + tid;
+  const float* in = x + (size_t)row * length;
+  const float* filter = w + (row % channels) * taps;
+  int halo = (taps - 1) * dilation;
+  tile[halo + tid] = t < length ? in[t] : 0.0f;
+  if (tid < halo) tile[tid] = t - halo >= 0 && t - halo < length ? in[t - halo] : 0.0f;
+  __syncthreads();
+  if (t >= length) return;
+  float sum = 0.0f;
+  for (int j = 0; j < taps; ++j) sum += filter[j] * tile[tid + j * dilation];
+  y[(size_t)row * length + t] = sum;
+}
+
+int main(int argc, char** argv) {
+  int batch = arg_int(argc, argv, 1, 2);
+  int channels = arg_int(argc, argv, 2, 12);
+  int length = arg_int(argc, argv, 3, 1000);
+  int taps = arg_int(argc, argv, 4, 4);
+  int dilation = arg_int(argc, argv, 5, 1);
+  size_t n = (size_t)batch * channels * length;
+  float* x = to_device(random_floats(n, -1.0f, 1.0f));
+  float* w = to_device(random_floats((size_t)channels * taps, -1.0f, 1.0f));
+  float* y = device_zeros<float>(n);
+  causal_conv1d<<<batch * channels * ceil_div(length, 256), 256, (256 + (taps - 1) * dilation) * sizeof(float)>>>(x, w, y, batch, channels, length, taps, dilation);
+  print_checksum("y", y, n);
+  return 0;
+}

@@ -1,0 +1,48 @@
+#include "../common.h"
+
+constexpr int MAX_LEN = 512;
+
+__global__ void sort_rows(int* keys, int rows, int len) {
+  __shared__ int s[MAX_LEN];
+  if (blockIdx.x >= rows) return;
+  int t = threadIdx.x;
+  int* row = keys + (size_t)blockIdx.x * len;
+  for (int c = t; c < len; c += 256) s[c] = row[c];
+  __syncthreads();
+  if (len <= 64) {
+    // Short rows: each key counts the keys that go before it.
+    if (t < len) {
+      int key = s[t], rank = 0;
+      for (int c = 0; c < len; ++c) rank += s[c] < key || (s[c] == key && c < t);
+      row[rank] = key;
+    }
+    return;
+  }
+  for (int phase = 0; phase < len; ++phase) {
+    int c = 2 * t + (phase & 1);
+    bool swapped = c + 1 < len && s[c] > s[c + 1];
+    if (swapped) {
+      int larger = s[c];
+      s[c] = s[c + 1];
+      s[c + 1] = larger;
+    }
+    if (!__syncthreads_or(swapped)) break;
+  }
+  for (int c = t; c < len; c += 256) row[c] = s[c];
+}
+
+int main(int argc, char** argv) {
+  int rows = arg_int(argc, argv, 1, 12);
+  int len = std::min(arg_int(argc, argv, 2, 200), MAX_LEN);
+  int run = std::max(arg_int(argc, argv, 3, 1), 1);  // a row arrives as sorted lists of this length
+  size_t n = (size_t)rows * len;
+  std::vector<int> host = random_ints(n, -100000, 100000);
+  for (int r = 0; r < rows; ++r) {
+    int* row = host.data() + (size_t)r * len;
+    for (int c = 0; c < len; c += run) std::sort(row + c, row + std::min(c + run, len));
+  }
+  int* keys = to_device(host);
+  sort_rows<<<rows, 256>>>(keys, rows, len);
+  print_checksum("keys", keys, n);
+  return 0;
+}
