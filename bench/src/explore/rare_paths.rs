@@ -30,10 +30,8 @@ impl Explorer<'_> {
             let Some((step, way)) = rarest.filter(|_| self.has_budget(end)) else { break };
             let took_it = |it: &&Agreed| it.steps.get(step).is_some_and(|it| it & WAYS[way] != 0);
             let witnesses: Vec<&Agreed> = self.agreed.iter().filter(took_it).collect();
-            let Ok(&parent) = witnesses.choose_weighted(&mut dice.0, |it| 1.0 / it.cost as f64)
-            else {
-                break;
-            };
+            let drawn = [0; 3].map(|_| witnesses.choose(&mut dice.0));
+            let Some(&parent) = drawn.into_iter().flatten().min_by_key(|it| it.cost) else { break };
             // All that the parent alone reaches has had its turn, even if this case misses it.
             count_ways(&mut counts, parent);
             let most = (3 * parent.cost).max(self.allowance(base));
