@@ -251,7 +251,9 @@ impl<'a> Explorer<'a> {
                         // What one turn of the loop leaves behind may matter only if the next has far other values.
                         let far_apart =
                             self.values(&visit).into_iter().find(|it| it.values == Values::Large);
-                        far_apart.map_or(Ok(None), |it| self.visit(&it, most / 4))?;
+                        if let Some(recipe) = far_apart {
+                            self.visit(&recipe, most / 4)?;
+                        }
                     }
                     (last, refused) = (Some((value, visit)), None);
                 }

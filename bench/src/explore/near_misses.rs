@@ -28,8 +28,7 @@ impl Explorer<'_> {
         };
         let shortcuts =
             Vec::from_iter(self.corpus.iter().filter(is_shortcut).map(|it| &it.made.recipe));
-        let buffers = self.read_arrays(base).filter(|(_, array)| can_stray(array));
-        let buffers: Vec<usize> = buffers.map(|(buffer, _)| buffer).collect();
+        let buffers = self.stray_buffers(base);
         let mut recipes = Vec::new();
         for layout in FIRST_GAPS.map(Layout::Strays) {
             for parent in std::iter::once(&own).chain(shortcuts.iter().copied()) {
@@ -81,6 +80,11 @@ impl Explorer<'_> {
             recipe.sizes[at] = size.min(self.largest_sizes[at]);
         }
         recipe.with(Change::Layout { buffer, layout: Layout::Strays(gap as usize) })
+    }
+
+    /// The buffers that `base` reads and that may be given strays.
+    pub(super) fn stray_buffers(&self, base: &Visit) -> Vec<usize> {
+        self.read_arrays(base).filter(|(_, array)| can_stray(array)).map(|(at, _)| at).collect()
     }
 }
 

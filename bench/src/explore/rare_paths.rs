@@ -6,7 +6,6 @@ use rand::seq::IndexedRandom;
 use warpsmith_emulator::Coverage;
 
 use super::draws::Dice;
-use super::near_misses::can_stray;
 use super::{Agreed, Explorer, Visit};
 use crate::judge::Stop;
 use crate::oracle::{Recipe, Role};
@@ -46,8 +45,7 @@ impl Explorer<'_> {
     /// `parent` with other random data, and one more difference.
     fn nearby(&self, base: &Visit, parent: &Recipe, dice: &mut Dice) -> Recipe {
         let mut recipe = Recipe { draw: dice.0.random(), ..parent.clone() };
-        let buffers = self.read_arrays(base).filter(|(_, it)| can_stray(it)).map(|(at, _)| at);
-        let buffer = Vec::from_iter(buffers).choose(&mut dice.0).copied();
+        let buffer = self.stray_buffers(base).choose(&mut dice.0).copied();
         match dice.0.random_range(0..5) {
             0 | 1 if let Some(buffer) = buffer => recipe = self.with_strays(&recipe, buffer, dice),
             2 => recipe.changes.extend(self.drawn_data(base, parent, dice).choose(&mut dice.0)),
