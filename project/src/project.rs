@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 use warpsmith_bench::{BudgetedExecutor, Build};
@@ -28,6 +28,8 @@ pub struct Project {
     pub(crate) device_only: Option<DeviceOnly>,
     /// What `--assume` and the spec promise of the kernels' inputs.
     pub(crate) assumed: Vec<Assumed>,
+    /// By the symbols of a kernel, whether NVRTC compiles it as nvcc does.
+    pub(crate) nvrtc_agrees: Mutex<HashMap<Vec<String>, bool>>,
     program: Option<Program>,
 }
 
@@ -80,6 +82,7 @@ impl Project {
                 instantiations: Instantiations::default(),
                 device_only,
                 assumed: Vec::new(),
+                nvrtc_agrees: Mutex::default(),
                 program: None,
             })
         };
@@ -157,6 +160,7 @@ impl Project {
                 instantiations: Instantiations::default(),
                 device_only,
                 assumed: Vec::new(),
+                nvrtc_agrees: Mutex::default(),
                 program: Some(program),
             });
         };
@@ -170,6 +174,7 @@ impl Project {
             spec: Some(spec),
             instantiations,
             device_only,
+            nvrtc_agrees: Mutex::default(),
             program: None,
         })
     }

@@ -1,5 +1,7 @@
 //! The cost model's mechanisms, and what it says of its own error.
 
+use serde_json::Value;
+
 use crate::support::Folder;
 
 #[test]
@@ -32,6 +34,32 @@ fn a_loop_that_other_blocks_shorten_takes_logarithmic_time() {
         analyzed["kernels"][0]["estimate"]["estimated_us"].as_f64().unwrap()
     });
     assert!(walking > 10.0 * jumping, "{walking} and {jumping}");
+}
+
+#[test]
+fn one_short_block_does_not_make_the_others_count_as_short() {
+    let folder = Folder::new();
+    folder.write(
+        "k.cu",
+        "__global__ void mix(unsigned* x, int n, int rounds) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    unsigned v = x[i];
+    #pragma unroll 1
+    for (int r = 0; r < (blockIdx.x % 4 ? rounds : rounds * 3 / 5); r++) v = v * v + r;
+    x[i] = v;
+}",
+    );
+    folder.write(
+        "k.warpsmith.toml",
+        "kernel = 'mix'\ngrid = [1001]\nblock = [32]
+[args]\nn = 32032\nrounds = 5000\nx = { len = 'n' }",
+    );
+    let instructions = |counters: &Value| counters["warp_instructions"].as_f64().unwrap();
+    let sampled =
+        instructions(&folder.json("analyze k.cu", 0)["kernels"][0]["estimate"]["counters"]);
+    let whole = instructions(&folder.json("trace k.cu", 0)["launches"][0]["counters"]);
+    assert!((0.95..1.05).contains(&(sampled / whole)), "{sampled} and {whole}");
 }
 
 #[test]

@@ -136,6 +136,30 @@ static char *row_of(struct side side, size_t row, size_t slice) {
   return side.start + row * side.row_bytes + slice * side.slice_bytes;
 }
 
+enum { PAGE_BYTES = 4096, LARGE_BYTES = 1 << 20 };
+
+// Reading an untouched page of the arena through its mapping would give it memory.
+static void copy_row(char *to, const char *from, size_t bytes) {
+  size_t done = 0;
+  while (bytes - done >= LARGE_BYTES && in_arena(from) && !in_arena(to)) {
+    ssize_t count = pread(ARENA_FD, to + done, bytes - done, (uint64_t)from + done - device.arena_base);
+    if (count <= 0) break;
+    done += count;
+  }
+  memmove(to + done, from + done, bytes - done);
+}
+
+// Pages that are given back read as zeros.
+static void fill_row(char *to, int value, size_t bytes) {
+  size_t head = -(uintptr_t)to % PAGE_BYTES, pages = (bytes - head) / PAGE_BYTES * PAGE_BYTES;
+  if ((uint8_t)value == 0 && bytes >= LARGE_BYTES && madvise(to + head, pages, MADV_REMOVE) == 0) {
+    memset(to, 0, head);
+    memset(to + head + pages, 0, bytes - head - pages);
+  } else {
+    memset(to, value, bytes);
+  }
+}
+
 // A fill is a copy from a pattern.
 static cudaError_t write_box(const struct work *work) {
   size_t bytes = work->size[0], rows = work->size[1];
@@ -147,8 +171,8 @@ static cudaError_t write_box(const struct work *work) {
   for (size_t slice = 0; slice < work->size[2]; slice++) {
     for (size_t row = 0; row < rows; row++) {
       char *to = row_of(work->to, row, slice);
-      if (work->pattern_bytes == 0) memmove(to, row_of(work->from, row, slice), bytes);
-      else if (work->pattern_bytes == 1) memset(to, work->pattern, bytes);
+      if (work->pattern_bytes == 0) copy_row(to, row_of(work->from, row, slice), bytes);
+      else if (work->pattern_bytes == 1) fill_row(to, work->pattern, bytes);
       else
         for (size_t at = 0; at < bytes; at += work->pattern_bytes)
           memcpy(to + at, &work->pattern, work->pattern_bytes);

@@ -85,7 +85,7 @@ impl Element {
     }
 
     /// The value of one element, whose bytes are the start of `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn read(self, bytes: &[u8]) -> f64 {
         fn first<const N: usize>(bytes: &[u8]) -> [u8; N] {
             bytes.first_chunk().copied().unwrap_or([0; N])

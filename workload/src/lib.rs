@@ -14,6 +14,7 @@ mod recording;
 mod sources;
 mod spec;
 mod toolchain;
+mod working_copy;
 
 pub use capture::{Awaited, Capture, Device, Executor, LibraryCalls, ProgramOutput};
 pub use compiler::{Compiler, Program, Resources};
@@ -26,3 +27,5 @@ pub use recording::{Buffer, Fill, LaunchRecord, Recording, Sample};
 pub use sources::Sources;
 pub use spec::{Parameter, Spec};
 pub use toolchain::{NoToolchain, Toolchain};
+#[doc(hidden)]
+pub use working_copy::WorkingCopy;

@@ -114,6 +114,15 @@ impl Toolchain {
         known().filter(|&known: &u32| known <= arch).max().or(known().min()).unwrap_or(arch)
     }
 
+    /// The toolkit's NVRTC library, if it has one.
+    #[doc(hidden)]
+    pub fn nvrtc(&self) -> Option<PathBuf> {
+        let folders = [self.root.join("lib64"), self.header_root().join("lib")];
+        let names = ["libnvrtc.so.13", "libnvrtc.so.12"];
+        let mut paths = folders.iter().flat_map(|folder| names.map(|name| folder.join(name)));
+        paths.find(|path| path.is_file())
+    }
+
     /// A program that not every toolkit has, from this one or else from `PATH`.
     pub fn find_tool(&self, name: &str) -> Option<PathBuf> {
         Some(self.tool(name)).filter(|path| path.is_file()).or_else(|| which::which(name).ok())

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use warpsmith_error::Error;
 use warpsmith_rewrite::{Tunable, with_constant};
+use warpsmith_session::Author;
 
 use super::proposer::{Proposer, SoFar, Turn};
 use crate::judge::LEAST_GAIN;
@@ -22,7 +23,9 @@ impl Tuner {
     /// It proposes at most `budget` variants of `trial`.
     pub(crate) fn new(trial: &Trial, budget: usize) -> Self {
         let tunables = trial.compiled.as_ref().map_or(&[][..], |it| &it.candidate.tunables);
-        let climb = Climb::new(trial.proposal.code.clone(), tunables, trial.speedup());
+        let mut climb = Climb::new(trial.proposal.code.clone(), tunables, trial.speedup());
+        // A rewrite's constants are all sizes, and a model's may choose among methods.
+        climb.takes_small_steps = trial.proposal.author == Author::Builtin;
         Self { untuned: trial.proposal.clone(), climb, budget, spent: 0 }
     }
 
@@ -58,6 +61,8 @@ struct Climb {
     /// The best's constants with the last round's other gains.
     combined: Constants,
     seen: HashSet<String>,
+    /// Whether a constant moves only to the next value up or down.
+    takes_small_steps: bool,
 }
 
 impl Climb {
@@ -79,11 +84,24 @@ impl Climb {
             combined: Vec::new(),
             seen: HashSet::from([code.clone()]),
             code,
+            takes_small_steps: false,
         }
     }
 
+    /// Whether no other value of the constant lies between this one and the best's.
+    fn is_small_step(&self, (name, value): &(String, i64)) -> bool {
+        let values = || self.changes.iter().filter(|(own, _)| own == name).map(|(_, it)| *it);
+        let tuned = self.best.0.iter().find(|(own, _)| own == name).map(|(_, it)| *it);
+        let written = || values().find(|&it| with_constant(&self.code, name, it).is_none());
+        tuned.or_else(written).is_none_or(|now| {
+            values().all(|other| other <= now.min(*value) || other >= now.max(*value))
+        })
+    }
+
     fn next_round(&mut self, most: usize) -> Vec<(String, Constants)> {
-        let neighbours = self.changes.iter().map(|change| changed(&self.best.0, change));
+        let steps =
+            self.changes.iter().filter(|it| !self.takes_small_steps || self.is_small_step(it));
+        let neighbours = Vec::from_iter(steps.map(|change| changed(&self.best.0, change)));
         let draft = |mut constants: Constants| {
             let mut code = self.code.clone();
             constants.retain(|(name, value)| {
@@ -124,6 +142,14 @@ mod tests {
 
     /// The best constants that a climb finds, and how many variants it tries.
     fn climb(score: fn(i64, i64, i64) -> f64, budget: usize) -> (Vec<i64>, usize) {
+        climb_in_steps(score, budget, false)
+    }
+
+    fn climb_in_steps(
+        score: fn(i64, i64, i64) -> f64,
+        budget: usize,
+        are_small: bool,
+    ) -> (Vec<i64>, usize) {
         let tunables =
             ["A", "B", "C"].map(|name| Tunable { name: name.into(), values: vec![1, 2, 4, 8] });
         let values = |constants: &Constants| {
@@ -132,6 +158,7 @@ mod tests {
             })
         };
         let mut climb = Climb::new("int A = 1, B = 1, C = 1;".into(), &tunables, score(1, 1, 1));
+        climb.takes_small_steps = are_small;
         let mut spent = 0;
         while let drafts @ [_, ..] = &climb.next_round(budget - spent)[..] {
             spent += drafts.len();
@@ -146,6 +173,15 @@ mod tests {
     #[test]
     fn separate_gains_are_joined_at_once() {
         assert_eq!(climb(|a, b, c| (a + b + c % 8) as f64, 10), (vec![8, 8, 4], 10));
+    }
+
+    #[test]
+    fn small_steps_stop_at_a_loss_and_follow_a_gain() {
+        assert_eq!(
+            climb_in_steps(|a, b, c| 1.0 / (a * b * c) as f64, 64, true),
+            (vec![1, 1, 1], 3)
+        );
+        assert_eq!(climb_in_steps(|a, b, c| a as f64 / (b * c) as f64, 64, true).0, [8, 1, 1]);
     }
 
     #[test]

@@ -25,6 +25,8 @@ const LEAST_ROOM_TO_TUNE: f64 = 1.06;
 const FAR_FROM_ROOFLINE: f64 = 0.6;
 /// A recipe makes a candidate longer, so it must earn more than a tuned constant.
 const LEAST_GAIN_OF_A_RECIPE: f64 = 1.1;
+/// A rewrite that gains less has left the kernel's bottleneck where it was.
+const LEAST_GAIN_THAT_MOVES_A_BOTTLENECK: f64 = 1.3;
 
 pub(super) struct KernelSearch<'a, 'l> {
     pub(super) judge: Judge<'a>,
@@ -145,7 +147,9 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             if is_hopeful(trial, to_beat.as_ref()) && can_gain_by_tuning(trial, to_beat.as_ref()) {
                 *variants_left -= self.tune(trial, variants_left.div_ceil(2))?;
             }
-            if trial.checked.is_none() && trial.promises_a_gain() {
+            // Of the gains that are too small to offer, only the largest is named.
+            let leads = trial.speedup() > LEAST_GAIN * trial.speedup_to_match(to_beat.as_ref());
+            if trial.checked.is_none() && trial.promises_a_gain() && (leads || !trial.is_unsure()) {
                 self.judge.check_quickly(trial)?;
             }
             right_ones += usize::from(!trial.is_rejected());
@@ -154,10 +158,19 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
                 to_beat = Some(trial.standard());
             }
         }
+        let fruitless = trials.iter().filter(|it| !it.promises_a_gain());
+        let mut tried = Vec::from_iter(fruitless.map(|it| it.proposal.title.clone()));
         let checked = trials.iter_mut().filter(|it| it.checked.is_some());
         let fastest = checked.max_by(|a, b| a.saved_us().total_cmp(&b.saved_us()));
-        if let Some(trial) = fastest.filter(|it| is_worth_building_on(it, best)) {
-            *variants_left -= self.apply_recipes(trial, *variants_left)?;
+        // One that is too unsure to be the best has been built on all the same.
+        let leader = self.beam.leaders().first().map(|it| it.standard());
+        if let Some(trial) = fastest.filter(|it| is_worth_building_on(it, best.or(leader.as_ref())))
+        {
+            if trial.speedup() >= LEAST_GAIN_THAT_MOVES_A_BOTTLENECK {
+                tried.clear();
+            }
+            tried.push(trial.proposal.title.clone());
+            *variants_left -= self.apply_recipes(trial, &tried, *variants_left)?;
         }
         Ok(outranked)
     }
@@ -180,13 +193,21 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
     }
 
     /// The built-in rewrites of a right candidate are variants of it too, and the one that takes its place is
-    /// tuned in turn. Gives how many were compiled.
-    fn apply_recipes(&self, trial: &mut Trial, budget: usize) -> Result<usize, Error> {
+    /// tuned in turn. It leaves out the recipes of the original's rewrites with the titles `tried`. Gives how many were compiled.
+    fn apply_recipes(
+        &self,
+        trial: &mut Trial,
+        tried: &[String],
+        budget: usize,
+    ) -> Result<usize, Error> {
         if budget == 0 || !self.recipes.are_tried_unasked || self.limits.halt().is_some() {
             return Ok(0);
         }
         let before = trial.proposal.clone();
-        let rewrites = self.recipes.on(Some(&before.code));
+        let (mut rewrites, mut earlier) =
+            (self.recipes.on(Some(&before.code)), self.recipes.on(None));
+        earlier.retain(|it| tried.contains(&it.title));
+        rewrites.retain(|it| earlier.iter().all(|known| known.recipe != it.recipe));
         let proposals: Vec<_> = rewrites.iter().take(budget).map(|it| before.then(it)).collect();
         let mut spent = proposals.len();
         let (mut variants, _) = self.judge.rank_variants(trial.number, proposals)?;

@@ -1,7 +1,6 @@
 //! One launch with its inputs, and how to run it on the emulator.
 
 mod window;
-mod working_copy;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -11,14 +10,13 @@ use warpsmith_emulator::{
     End, Environment, Fault, Kernel, Launch, Module, Options, Outcome, Region,
 };
 use warpsmith_workload::{
-    Buffer, Compiler, Fill, LaunchRecord, Resources, Sample, Sources, stable_name,
+    Buffer, Compiler, Fill, LaunchRecord, Resources, Sample, Sources, WorkingCopy, stable_name,
 };
 
 use crate::plan::LaunchPlan;
 use crate::profile::{Profile, profiles};
 use crate::{Reason, ReasonKind};
 pub(crate) use window::Window;
-use working_copy::WorkingCopy;
 
 /// A buffer this small is one number, such as a total, at every size.
 pub(crate) const LARGEST_SCALAR_BYTES: usize = 8;

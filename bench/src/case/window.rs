@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use warpsmith_emulator::BlockRecord;
-use warpsmith_workload::Buffer;
+use warpsmith_workload::{Buffer, WorkingCopy};
 
 use super::Inputs;
-use super::working_copy::SMALLEST_MAPPED_BYTES;
 use crate::compare::{Excerpt, STRETCH_BYTES};
 
 const SECTOR_BYTES: u32 = 32;
@@ -23,7 +22,7 @@ pub(crate) struct Window {
 
 impl Inputs {
     pub(crate) fn has_large_buffer(&self) -> bool {
-        self.buffers.iter().any(|buffer| buffer.bytes.len() >= SMALLEST_MAPPED_BYTES)
+        self.buffers.iter().any(|buffer| buffer.bytes.len() >= WorkingCopy::SMALLEST_MAPPED_BYTES)
     }
 
     /// The same inputs, of whose large buffers a run shows only where these blocks wrote.
@@ -37,7 +36,7 @@ impl Inputs {
                 (first as usize..bytes.len()).step_by(1 << 32)
             };
             let stretches = sectors.flat_map(offsets).map(|offset| offset / STRETCH_BYTES);
-            let excerpt = (bytes.len() >= SMALLEST_MAPPED_BYTES).then(|| Excerpt {
+            let excerpt = (bytes.len() >= WorkingCopy::SMALLEST_MAPPED_BYTES).then(|| Excerpt {
                 stretches: BTreeSet::from_iter(stretches).into_iter().collect(),
                 whole_bytes: bytes.len(),
             });

@@ -214,6 +214,11 @@ impl Explorer<'_> {
     fn follow_recorded_sizes(&mut self, base: &Visit) -> Result<(), Stop> {
         for at in self.seed.extents() {
             let recipe = base.with_size(at, self.seed.sizes[at].recorded);
+            // No allowance limits a case at the recorded sizes, and those have their own.
+            if !self.seed.is_resized(&recipe.sizes) && self.seed.instructions > self.allowance(base)
+            {
+                continue;
+            }
             let visit = self.visit(&recipe, self.allowance(base))?;
             if let Some(path) = visit.filter(|it| it.steps_beyond(base) > 0) {
                 self.try_further(&path, [self.one_off(&path), self.choices(&path)].concat(), 5)?;

@@ -1,7 +1,7 @@
 //! The buffers of a recorded launch, and how long each must be at other sizes.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use warpsmith_emulator::{Comparison, Coverage, RegionReach, Source};
 use warpsmith_workload::{Buffer, Element};
@@ -48,6 +48,8 @@ pub(crate) struct Array {
     pub(crate) is_fixed_table: bool,
     /// Whether it stands for what a null pointer could lead to.
     pub(super) is_placeholder: bool,
+    /// The infinities and NaN that it held, once somebody has asked.
+    pub(super) special_values: OnceLock<Vec<f64>>,
 }
 
 /// Sizes by position, and what is added to their product.
@@ -256,6 +258,7 @@ impl Layout {
                     && is_as_compiled(original.build, buffer)
                     && !is_filled_by_host(original, buffer),
                 is_placeholder,
+                special_values: OnceLock::new(),
             }
         };
         self.inputs.buffers.iter().enumerate().map(describe).collect()
@@ -264,7 +267,7 @@ impl Layout {
 
 fn ascend(element: Element, bytes: &[u8]) -> bool {
     let all = || bytes.chunks_exact(element.bytes()).map(|value| element.read(value));
-    all().len() > 3 && all().is_sorted() && all().next() < all().next_back()
+    all().len() > 3 && all().next() < all().next_back() && all().is_sorted()
 }
 
 fn compares_with_data(comparison: &Comparison, buffer: usize) -> bool {

@@ -6,6 +6,7 @@ use rand::{RngExt, SeedableRng};
 use warpsmith_workload::Element;
 
 use super::recipe::{Shape, stride};
+use super::values::distinct_stretches;
 
 /// How many of the recorded row lengths are repeated at other sizes.
 const KEPT_STEPS: usize = 4096;
@@ -40,7 +41,7 @@ impl Integers {
     /// `None` if they are too large to count with.
     pub(super) fn of(element: Element, bytes: &[u8]) -> Option<Self> {
         let all = || bytes.chunks_exact(element.bytes()).map(|value| element.read(value) as i64);
-        let (low, high) = (all().min()?, all().max()?);
+        let [low, high] = range_of(element, bytes)?;
         if low < -(1 << 52) || high > 1 << 52 {
             return None;
         }
@@ -70,9 +71,7 @@ impl Integers {
 
     /// The least and the greatest of `bytes`.
     pub(crate) fn range_in(&self, bytes: &[u8]) -> Option<[i64; 2]> {
-        let values =
-            bytes.chunks_exact(self.element.bytes()).map(|it| self.element.read(it) as i64);
-        values.map(|it| [it; 2]).reduce(|[low, high], [it, _]| [low.min(it), high.max(it)])
+        range_of(self.element, bytes)
     }
 
     pub(crate) fn is_signed(&self) -> bool {
@@ -217,6 +216,12 @@ impl Integers {
             _ => element.write(value as f64, bytes),
         });
     }
+}
+
+fn range_of(element: Element, bytes: &[u8]) -> Option<[i64; 2]> {
+    let values = distinct_stretches(bytes).flat_map(|it| it.chunks_exact(element.bytes()));
+    let values = values.map(|it| element.read(it) as i64);
+    values.map(|it| [it; 2]).reduce(|[low, high], [it, _]| [low.min(it), high.max(it)])
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use super::contents::{Contents, Passed};
 use super::grid_guess::GridGuess;
 use super::recipe::Recipe;
 use super::sizes::{self, Size};
-use super::values::{Values, looks_like_float};
+use super::values::{Values, is_same_value, looks_like_float, special_values};
 use super::{Case, Original};
 use crate::case::{Build, Call, Inputs, Origin, pointer, stopped};
 use crate::oracle::host::{Field, Promise, Site, StructLayout};
@@ -180,15 +180,12 @@ impl Seed {
 
     /// Whether the recorded buffer holds this infinity, or any NaN for a NaN.
     pub(crate) fn buffer_holds(&self, buffer: usize, special: f64) -> bool {
-        self.arrays[buffer].contents.plain_floats().is_some_and(|element| {
-            let mut values = self.inputs.buffers[buffer]
-                .bytes
-                .chunks_exact(element.bytes())
-                .map(|it| element.read(it));
-            values.any(|value| {
-                value.to_bits() == special.to_bits() || value.is_nan() && special.is_nan()
-            })
-        })
+        let array = &self.arrays[buffer];
+        let held = array.special_values.get_or_init(|| {
+            let bytes = &self.inputs.buffers[buffer].bytes;
+            array.contents.plain_floats().map_or(Vec::new(), |it| special_values(it, bytes))
+        });
+        held.iter().any(|&value| is_same_value(value, special))
     }
 
     /// The names of the buffers that the kernel reads, and for whose integers no others can be made up.

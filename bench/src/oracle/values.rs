@@ -237,6 +237,28 @@ pub(super) fn restore_other_fields(
     }
 }
 
+/// `bytes` in stretches of whole elements, but for those that repeat the one before, as in a buffer of zeros.
+pub(super) fn distinct_stretches(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut before = None;
+    bytes.chunks(4096).filter(move |&stretch| before.replace(stretch) != Some(stretch))
+}
+
+/// The infinities and NaN among `bytes`, each once.
+pub(super) fn special_values(element: Element, bytes: &[u8]) -> Vec<f64> {
+    let mut found: Vec<f64> = Vec::new();
+    for value in distinct_stretches(bytes).flat_map(|it| it.chunks_exact(element.bytes())) {
+        let value = element.read(value);
+        if !value.is_finite() && !found.iter().any(|&known| is_same_value(known, value)) {
+            found.push(value);
+        }
+    }
+    found
+}
+
+pub(super) fn is_same_value(a: f64, b: f64) -> bool {
+    a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

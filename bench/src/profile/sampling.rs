@@ -14,11 +14,17 @@ use crate::Reason;
 use crate::case::stopped;
 
 const TRIED_BLOCKS: u64 = 128;
+/// If one in this many of them is tried first, and none of those ends, the rest are taken to be long too.
+const FIRST_TRIED_ONE_IN: usize = 4;
 /// Tried for the share of long blocks alone, where the others end at once.
 const COUNTED_BLOCKS: u64 = 2048;
+/// From this share of long blocks on, a closer count would change little.
+const NEARLY_ALL: f64 = 0.9;
 const TRIAL_INSTRUCTIONS: u64 = 16_000;
-/// About how many warp instructions the long blocks of a sample run, if they are alike.
+/// About how many warp instructions a sample of blocks runs.
 const SAMPLE_INSTRUCTIONS: u64 = 2_000_000;
+/// For an estimate, long blocks that are alike need fewer.
+const ALIKE_INSTRUCTIONS: u64 = SAMPLE_INSTRUCTIONS / 4;
 /// How many times as many they may run if they are not.
 const UNEVEN_FACTOR: u64 = 8;
 /// Of a block longer than this, one warp stands for all, if they never meet.
@@ -71,18 +77,28 @@ impl Sample {
         if tried.is_empty() {
             short.add(run(&[], limit, Memory::AsLeft)?)?;
         }
-        for &block in &tried {
-            let outcome = run(&[block], TRIAL_INSTRUCTIONS, Memory::AsLeft)?;
-            if has_timed_out(&outcome) {
-                long.push(block);
-            } else {
-                short.add(outcome)?;
+        let mut order = Vec::from_iter(0..tried.len());
+        order.sort_by_key(|at| at % FIRST_TRIED_ONE_IN != 0);
+        let enough_long = TRIED_BLOCKS as usize / FIRST_TRIED_ONE_IN;
+        for block in order.into_iter().map(|at| tried[at]) {
+            let are_all_long = short.records.is_empty() && long.len() >= enough_long;
+            let outcome = match are_all_long {
+                true => None,
+                false => Some(run(&[block], TRIAL_INSTRUCTIONS, Memory::AsLeft)?),
+            };
+            match outcome.filter(|it| !has_timed_out(it)) {
+                Some(outcome) => short.add(outcome)?,
+                None => long.push(block),
             }
         }
+        long.sort_unstable_by_key(|&[x, y, z]| [z, y, x]);
+        short.records.sort_by_key(|record| [2, 1, 0].map(|axis| record.index[axis]));
         let mut long_share = long.len() as f64 / tried.len().max(1) as f64;
         let longest_short =
             short.records.iter().map(instructions).max().filter(|_| !long.is_empty());
-        if let Some(enough) = longest_short.map(|it| 2 * it + 1) {
+        // A block must count as long here exactly if it did in its trial.
+        let enough = longest_short.map(|it| (2 * it + 1).min(TRIAL_INSTRUCTIONS));
+        if let Some(enough) = enough.filter(|_| long_share < NEARLY_ALL) {
             let counted = spread_blocks(
                 launch,
                 COUNTED_BLOCKS.min(UNEVEN_FACTOR * SAMPLE_INSTRUCTIONS / enough),
@@ -154,11 +170,13 @@ fn choose(long: &[[u32; 3]], finished: &[BlockRecord], limit: u64) -> Vec<[u32; 
     let is_long = |record: &&BlockRecord| long.contains(&record.index);
     let lengths = finished.iter().filter(is_long).map(instructions);
     let (least, most) = (lengths.clone().min().unwrap_or(1), lengths.max().unwrap_or(1).max(1));
-    let budget = SAMPLE_INSTRUCTIONS * if 20 * least >= 19 * most { 1 } else { UNEVEN_FACTOR };
+    let are_alike = 20 * least >= 19 * most;
+    let budget = if are_alike { ALIKE_INSTRUCTIONS } else { SAMPLE_INSTRUCTIONS * UNEVEN_FACTOR };
+    let effort = finished.iter().filter(is_long).map(effort).max().unwrap_or(1).max(1);
     let is_very_uneven = 4 * least < 3 * most && most <= 2 * LONGEST_WHOLE_BLOCK;
     let fewest = if is_very_uneven { 9 } else { 3 };
     // An odd count takes in the middle block, which has run.
-    let count = ((budget.min(limit) / most).max(fewest) as usize | 1).min(long.len());
+    let count = ((budget.min(limit) / effort).max(fewest) as usize | 1).min(long.len());
     (0..count).map(|stratum| long[(2 * stratum + 1) * long.len() / (2 * count)]).collect()
 }
 
@@ -168,6 +186,12 @@ fn has_timed_out(outcome: &Outcome) -> bool {
 
 fn instructions(record: &BlockRecord) -> u64 {
     record.executions.iter().sum()
+}
+
+/// What it takes to run and count a block. Each line of memory in a request is as much work as two instructions.
+fn effort(record: &BlockRecord) -> u64 {
+    let lines: f64 = record.traffic.iter().map(|(_, traffic)| traffic.lines).sum();
+    instructions(record) + 2 * lines as u64
 }
 
 impl Finished {

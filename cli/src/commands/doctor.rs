@@ -101,7 +101,7 @@ fn install_cuda(terminal: &Terminal) -> Result<()> {
     let folder = Toolchain::wheel_dir()
         .context("there is no home folder to install into; set XDG_DATA_HOME")?;
     terminal.note(&format!(
-        "installing NVIDIA's CUDA compiler (270 MB, under NVIDIA's licence) into {}",
+        "installing NVIDIA's CUDA compiler (500 MB, under NVIDIA's licence) into {}",
         folder.display()
     ));
     let draft = folder.with_extension("partial");

@@ -71,10 +71,7 @@ fn function(opcode: &mut Opcode, format: Format, flushes: bool) -> Option<(usize
         "sub" => (2, |[a, b, _], mode| sticky_sum(a, -b, mode)),
         "fma" | "mad" => (3, |[a, b, c], mode| sticky_sum(a * b, c, mode)),
         "mul" => (2, |[a, b, _], _| a * b),
-        // The reciprocal of so large a divisor is flushed to zero.
-        "div" if is_approximate => {
-            (2, |[a, b, _], _| if b.abs() > 2f64.powi(126) { a * 0f64.copysign(b) } else { a / b })
-        }
+        "div" if is_approximate => (2, |[a, b, _], _| approximate_quotient(a, b)),
         "div" => (2, |[a, b, _], _| a / b),
         // These two read and write only the upper word.
         "rcp" if is_double && is_approximate => (1, |[a, ..], _| upper_word(upper_word(a).recip())),
@@ -128,6 +125,12 @@ fn directed_double(name: &str) -> Option<(usize, Function)> {
         "sqrt" => (1, |[a, ..], mode| double_sqrt(a, mode)),
         _ => return None,
     })
+}
+
+/// The reciprocal of a very large divisor is flushed to zero.
+#[inline(always)]
+pub(super) fn approximate_quotient(a: f64, b: f64) -> f64 {
+    if b.abs() > 2f64.powi(126) { a * 0f64.copysign(b) } else { a / b }
 }
 
 fn upper_word(value: f64) -> f64 {

@@ -3,7 +3,7 @@
 use multiversion::multiversion;
 
 use super::Compute;
-use super::float::{maximum, minimum};
+use super::float::{approximate_quotient, maximum, minimum};
 use super::rounding::{Mode, sticky_sum};
 use crate::lanes::{Lanes, Mask, WARP_SIZE, join};
 use crate::program::Row;
@@ -11,7 +11,10 @@ use crate::program::Row;
 pub(super) fn find(opcode: &str) -> Option<Compute> {
     match opcode.strip_prefix("setp.") {
         Some(comparison) => compare(comparison),
-        None => integer(opcode).or_else(|| float(opcode)).or_else(|| convert(opcode)),
+        None => integer(opcode)
+            .or_else(|| float(opcode))
+            .or_else(|| fast_math(opcode))
+            .or_else(|| convert(opcode)),
     }
 }
 
@@ -48,6 +51,20 @@ fn integer(opcode: &str) -> Option<Compute> {
         "xor.b32" | "xor.b16" | "xor.pred" => binary(|a: u32, b: u32| a ^ b),
         "not.b32" | "not.b16" | "not.pred" => unary(|a: u32| !a),
         "and.b64" => binary(|a: Halves, b: Halves| Halves(a.0 & b.0, a.1 & b.1)),
+        "not.b64" => unary(|a: Halves| Halves(!a.0, !a.1)),
+        "min.s64" => binary(i64::min),
+        "max.s64" => binary(i64::max),
+        "mul.hi.u64" => binary(|a: u64, b: u64| ((u128::from(a) * u128::from(b)) >> 64) as u64),
+        "mad.wide.u32" => {
+            ternary(|a: u32, b: u32, c: u64| (u64::from(a) * u64::from(b)).wrapping_add(c))
+        }
+        "add.s16" | "add.u16" => binary(|a: u32, b: u32| a.wrapping_add(b) & 0xffff),
+        "shl.b16" => binary(|a: u32, b: u32| a.unbounded_shl(b) & 0xffff),
+        "shr.u16" => binary(|a: u32, b: u32| (a & 0xffff).unbounded_shr(b)),
+        "shf.l.wrap.b32" => {
+            ternary(|a: u32, b: u32, by: u32| (join(a, b) << (by % 32) >> 32) as u32)
+        }
+        "shf.r.wrap.b32" => ternary(|a: u32, b: u32, by: u32| (join(a, b) >> (by % 32)) as u32),
         "or.b64" => binary(|a: Halves, b: Halves| Halves(a.0 | b.0, a.1 | b.1)),
         "xor.b64" => binary(|a: Halves, b: Halves| Halves(a.0 ^ b.0, a.1 ^ b.1)),
         "shl.b32" => binary(u32::unbounded_shl),
@@ -96,6 +113,40 @@ fn float(opcode: &str) -> Option<Compute> {
     })
 }
 
+/// What the math library and `--use_fast_math` are made of.
+fn fast_math(opcode: &str) -> Option<Compute> {
+    fn rounded(function: impl Fn(f64) -> f64 + Copy + Send + Sync + 'static) -> Compute {
+        unary(move |a: Flushed| Flushed(function(a.0.into()) as f32))
+    }
+    Some(match opcode {
+        "add.ftz.f32" => binary(|a: Flushed, b: Flushed| Flushed(a.0 + b.0)),
+        "sub.ftz.f32" => binary(|a: Flushed, b: Flushed| Flushed(a.0 - b.0)),
+        "mul.ftz.f32" => binary(|a: Flushed, b: Flushed| Flushed(a.0 * b.0)),
+        "fma.rn.ftz.f32" => {
+            ternary(|a: Flushed, b: Flushed, c: Flushed| Flushed(a.0.mul_add(b.0, c.0)))
+        }
+        "div.approx.ftz.f32" => binary(|a: Flushed, b: Flushed| {
+            Flushed(approximate_quotient(a.0.into(), b.0.into()) as f32)
+        }),
+        "div.approx.f32" => {
+            binary(|a: f32, b: f32| approximate_quotient(a.into(), b.into()) as f32)
+        }
+        "rcp.approx.ftz.f32" => rounded(f64::recip),
+        "sqrt.approx.ftz.f32" => rounded(f64::sqrt),
+        "rsqrt.approx.ftz.f32" => rounded(|a| a.sqrt().recip()),
+        "ex2.approx.ftz.f32" => rounded(f64::exp2),
+        "lg2.approx.ftz.f32" => rounded(f64::log2),
+        "sin.approx.ftz.f32" => rounded(f64::sin),
+        "cos.approx.ftz.f32" => rounded(f64::cos),
+        "rsqrt.approx.f32" => unary(|a: f32| f64::from(a).sqrt().recip() as f32),
+        "ex2.approx.f32" => unary(|a: f32| f64::from(a).exp2() as f32),
+        "lg2.approx.f32" => unary(|a: f32| f64::from(a).log2() as f32),
+        "sin.approx.f32" => unary(|a: f32| f64::from(a).sin() as f32),
+        "cos.approx.f32" => unary(|a: f32| f64::from(a).cos() as f32),
+        _ => return None,
+    })
+}
+
 fn convert(opcode: &str) -> Option<Compute> {
     Some(match opcode {
         "cvt.s64.s32" => unary(|a: i32| Halves(a as u32, (a >> 31) as u32)),
@@ -105,6 +156,9 @@ fn convert(opcode: &str) -> Option<Compute> {
         "cvt.rn.f32.s32" => unary(|a: i32| a as f32),
         "cvt.rn.f32.u32" => unary(|a: u32| a as f32),
         "cvt.rn.f64.s32" => unary(|a: i32| f64::from(a)),
+        "cvt.rni.f32.f32" => unary(f32::round_ties_even),
+        "cvt.rni.s32.f32" => unary(|a: f32| a.round_ties_even() as i32),
+        "cvt.rzi.u32.f32" => unary(|a: f32| a as u32),
         "cvt.rzi.s32.f32" => unary(|a: f32| a as i32),
         "cvt.f64.f32" => unary(|a: f32| f64::from(a)),
         "cvt.rn.f32.f64" => unary(|a: f64| a as f32),
@@ -130,6 +184,8 @@ fn compare(comparison: &str) -> Option<Compute> {
     match (test, ty) {
         (_, "s32") => ordered::<i32>(integer_test),
         (_, "u32" | "b32") => ordered::<u32>(integer_test),
+        ("eq", "s16" | "u16" | "b16") => Some(binary(|a: u32, b: u32| (a ^ b) & 0xffff == 0)),
+        ("ne", "s16" | "u16" | "b16") => Some(binary(|a: u32, b: u32| (a ^ b) & 0xffff != 0)),
         (_, "s64") => ordered::<i64>(integer_test),
         (_, "u64" | "b64") => ordered::<u64>(integer_test),
         ("ltu", "f32") => Some(binary(|a: f32, b: f32| a < b || a.is_nan() || b.is_nan())),
@@ -137,6 +193,7 @@ fn compare(comparison: &str) -> Option<Compute> {
         ("gtu", "f32") => Some(binary(|a: f32, b: f32| a > b || a.is_nan() || b.is_nan())),
         ("geu", "f32") => Some(binary(|a: f32, b: f32| a >= b || a.is_nan() || b.is_nan())),
         (_, "f32") => ordered::<f32>(test),
+        (_, "ftz.f32") => ordered::<Flushed>(test),
         (_, "f64") => ordered::<f64>(test),
         _ => None,
     }
@@ -152,6 +209,15 @@ trait Value: Copy + 'static {
 /// A 64-bit value left as its low and high word, for operations that are faster so.
 #[derive(Clone, Copy)]
 struct Halves(u32, u32);
+
+/// A float that is zero where it would be subnormal.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Flushed(f32);
+
+#[inline(always)]
+fn flush(bits: u32) -> u32 {
+    if bits & 0x7f80_0000 == 0 { bits & 1 << 31 } else { bits }
+}
 
 macro_rules! values {
     ($($ty:ty, $rows:literal, |$low:pat_param, $high:pat_param| $from:expr, |$value:ident| $into:expr;)*) => {$(
@@ -178,6 +244,7 @@ values! {
     u32, 1, |low, _| low, |value| (value, 0);
     i32, 1, |low, _| low as i32, |value| (value as u32, 0);
     f32, 1, |low, _| f32::from_bits(low), |value| (if value.is_nan() { 0x7fff_ffff } else { value.to_bits() }, 0);
+    Flushed, 1, |low, _| Flushed(f32::from_bits(flush(low))), |value| (flush(value.0.into_words().0), 0);
     Halves, 2, |low, high| Halves(low, high), |value| (value.0, value.1);
     u64, 2, |low, high| join(low, high), |value| (value as u32, (value >> 32) as u32);
     i64, 2, |low, high| join(low, high) as i64, |value| (value as u64).into_words();
@@ -251,7 +318,8 @@ mod tests {
         // The opcodes are the string literals of this file, and the comparisons that it builds.
         let literals = include_str!("vector.rs").split('"').skip(1).step_by(2);
         let comparisons = literals.clone().flat_map(|test| {
-            ["s32", "u32", "s64", "u64", "f32", "f64"].map(|ty| format!("setp.{test}.{ty}"))
+            ["s16", "s32", "u32", "s64", "u64", "f32", "ftz.f32", "f64"]
+                .map(|ty| format!("setp.{test}.{ty}"))
         });
         let opcodes: Vec<_> = literals
             .map(String::from)

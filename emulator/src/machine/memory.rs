@@ -8,6 +8,9 @@ use std::sync::atomic::AtomicU32;
 use crate::program::{Preset, Program};
 use crate::{Culprit, Kernel, Launch, Module, Options, Region, WrittenWords, address};
 
+const PAGE_BYTES: usize = 4096;
+const _: () = assert!(cfg!(target_endian = "little"), "words are read as the device has them");
+
 pub(super) type Words = [AtomicU32];
 
 pub(crate) struct GlobalMemory<'a> {
@@ -176,15 +179,13 @@ impl Buffer<'_> {
 impl Drop for Buffer<'_> {
     fn drop(&mut self) {
         if let Storage::Copied(words, home) = &mut self.storage {
-            let lead = self.lead as usize;
+            // SAFETY: nothing else reaches the words now, and any bits are valid bytes.
+            let all = unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), 4 * words.len()) };
+            let changed: &[u8] = &all[self.lead as usize..];
             // A page that is not written stays shared with the other copies of the buffer.
-            for (at, word) in words.iter_mut().enumerate() {
-                let (bytes, start) = (word.get_mut().to_le_bytes(), 4 * at);
-                let inside = start.max(lead) - lead..(start + 4 - lead).min(home.len());
-                let Some(own) = home.get_mut(inside) else { break };
-                let new = &bytes[lead.saturating_sub(start)..][..own.len()];
-                if !own.iter().eq(new) {
-                    own.copy_from_slice(new);
+            for (old, new) in home.chunks_mut(PAGE_BYTES).zip(changed.chunks(PAGE_BYTES)) {
+                if *old != new[..old.len()] {
+                    old.copy_from_slice(&new[..old.len()]);
                 }
             }
         }
@@ -194,11 +195,7 @@ impl Drop for Buffer<'_> {
 impl<'a> Storage<'a> {
     fn borrow(bytes: &'a mut [u8], lead: u64) -> Self {
         let start = bytes.as_mut_ptr().cast::<AtomicU32>();
-        if lead == 0
-            && start.is_aligned()
-            && bytes.len().is_multiple_of(4)
-            && cfg!(target_endian = "little")
-        {
+        if lead == 0 && start.is_aligned() && bytes.len().is_multiple_of(4) {
             // SAFETY: the bytes are whole aligned words, any bits are a valid `AtomicU32`, and the
             // exclusive borrow is given up for `'a`, so that nothing reaches them another way.
             Self::Borrowed(unsafe { std::slice::from_raw_parts(start, bytes.len() / 4) })
@@ -210,7 +207,10 @@ impl<'a> Storage<'a> {
 
 /// `size` bytes that start with `bytes`, after `lead` zeros.
 fn words_of(bytes: &[u8], lead: usize, size: usize) -> Vec<AtomicU32> {
-    let mut padded = vec![0; (lead + size).next_multiple_of(4)];
-    padded[lead..][..bytes.len()].copy_from_slice(bytes);
-    padded.as_chunks().0.iter().map(|&word| AtomicU32::new(u32::from_le_bytes(word))).collect()
+    let mut words = vec![0_u32; (lead + size).div_ceil(4)];
+    // SAFETY: any bytes make valid words.
+    let all: &mut [u8] =
+        unsafe { std::slice::from_raw_parts_mut(words.as_mut_ptr().cast(), 4 * words.len()) };
+    all[lead..][..bytes.len()].copy_from_slice(bytes);
+    words.into_iter().map(AtomicU32::new).collect()
 }

@@ -40,6 +40,36 @@ pub(super) fn compare_integers(a: &Lanes, b: &Lanes, active: Mask) -> ([Seen; 2]
     ([seen(a_range), seen(b_range)], sides(less != 0, equal != 0, greater != 0))
 }
 
+/// The same for floats, which leave a NaN out of their range.
+#[multiversion(targets("x86_64+avx2"))]
+pub(super) fn compare_floats(a: &Lanes, b: &Lanes, active: Mask) -> ([Seen; 2], u8) {
+    let (a, b) = (only_active(a, active), only_active(b, active));
+    let (mut less, mut equal, mut greater) = (0, 0, 0);
+    for (&a, &b) in a.iter().zip(b.iter()) {
+        let (a, b) = (f32::from_bits(a), f32::from_bits(b));
+        less |= u32::from(a < b);
+        equal |= u32::from(a == b);
+        greater |= u32::from(a > b);
+    }
+    ([seen_floats(&a), seen_floats(&b)], sides(less != 0, equal != 0, greater != 0))
+}
+
+#[inline(always)]
+fn seen_floats(values: &Lanes) -> Seen {
+    // Integers in the order of the floats, since their minimum needs no branch. It is its own inverse.
+    let ordered = |bits: i32| bits ^ (bits >> 31 & i32::MAX);
+    let infinity = f32::INFINITY.to_bits() as i32;
+    let (mut least, mut most, mut largest) = (infinity, ordered(infinity | i32::MIN), 0);
+    for &bits in values.iter() {
+        let (key, magnitude) = (ordered(bits as i32), bits as i32 & i32::MAX);
+        least = least.min(if magnitude > infinity { i32::MAX } else { key });
+        most = most.max(if magnitude > infinity { i32::MIN } else { key });
+        largest = largest.max(magnitude);
+    }
+    let value = |key: i32| f64::from(f32::from_bits(ordered(key) as u32));
+    Seen { range: [value(least), value(most)], has_non_finite: largest >= infinity }
+}
+
 /// The same for any type. Each operand is its low word and its high one.
 pub(super) fn compare_numbers(
     ty: Type,
@@ -48,7 +78,7 @@ pub(super) fn compare_numbers(
 ) -> ([Seen; 2], u8) {
     let format = Format::of(ty);
     let value = |[low, high]: [&Lanes; 2], lane: usize| match &format {
-        _ if ty == Type::F32 => f32::from_bits(low[lane]).into(),
+        _ if ty == Type::F64 => f64::from_bits(join(low[lane], high[lane])),
         Some((format, _)) => format.decode(ty.extend(join(low[lane], high[lane]))),
         None => ty.extend(join(low[lane], high[lane])) as i64 as f64,
     };
@@ -101,6 +131,15 @@ mod tests {
             let (quick, quick_sides) = compare_integers(&a, &b, active);
             let (plain, plain_sides) = compare_numbers(Type::Signed(32), [[&a; 2], [&b; 2]], active);
             prop_assert_eq!((quick.map(|it| it.range), quick_sides), (plain.map(|it| it.range), plain_sides));
+        }
+
+        #[test]
+        fn so_do_floats(a: [u8; 32], b: [u8; 32], active in 1..=u32::MAX) {
+            let values = [f32::NAN, f32::INFINITY, -1.5, 0.0, 2.0, 2.0, 7.0];
+            let [a, b] = [a, b].map(|it| Lanes(it.map(|at| values[usize::from(at) % 7].to_bits())));
+            let facts = |(seen, sides): ([Seen; 2], u8)| (seen.map(|it| (it.range, it.has_non_finite)), sides);
+            let plain = compare_numbers(Type::F32, [[&a; 2], [&b; 2]], active);
+            prop_assert_eq!(facts(compare_floats(&a, &b, active)), facts(plain));
         }
     }
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Grid;
 use super::interpret::Running;
-use super::operands::{Seen, compare_integers, compare_numbers, largest_magnitude};
+use super::operands::{Seen, compare_floats, compare_integers, compare_numbers, largest_magnitude};
 use crate::coverage::{Comparison, Coverage, Detail, RegionReach, Scalar, Source};
 use crate::lanes::{Mask, first_lane};
 use crate::observe::Access;
@@ -228,6 +228,7 @@ impl Running<'_, '_> {
             Type::Signed(32) | Type::Unsigned(32) => {
                 compare_integers(operands[0][0], operands[1][0], active)
             }
+            Type::F32 => compare_floats(operands[0][0], operands[1][0], active),
             _ => compare_numbers(ty, operands, active),
         };
         let is_odd = |at: usize| seen[at].has_non_finite && inputs[at] != Input::Literal;

@@ -3,6 +3,7 @@
 mod diagnostics;
 mod own_lines;
 mod probe;
+mod ranking;
 mod symbols;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -17,7 +18,6 @@ use warpsmith_rewrite::{Candidate, Refusal, Spliced, splice};
 use warpsmith_workload::{self as workload, KernelName, Sources, stable_name};
 
 use crate::chains::groups;
-use crate::kernels_alone::{kernels_alone, trim_line_ends};
 use crate::original::Original;
 use crate::precision::new_fast_intrinsic;
 use crate::project::Project;
@@ -26,6 +26,7 @@ use crate::shared_kernel::SharedKernel;
 use diagnostics::compile_error;
 use own_lines::in_own_lines;
 use probe::Probe;
+use ranking::{keeping, ptx_for_ranking};
 use symbols::{Instance, probe_name};
 
 pub struct CompiledCandidate {
@@ -87,33 +88,24 @@ impl CompiledCandidate {
                 all.filter(|symbol| KernelName::of(symbol).plain == plan.generic.name).collect()
             }
         };
-        let mut appended = String::new();
-        for (number, symbol) in symbols.iter().enumerate().filter(|_| spliced.probe_line.is_some())
-        {
-            let probe = probe_name(&KernelName::of(symbol));
-            appended += &format!(" void* warpsmith_keep_{number} = (void*){probe};");
-        }
+        let names = || symbols.iter().map(|symbol| KernelName::of(symbol));
+        let probed = names().filter(|_| spliced.probe_line.is_some());
+        let mut needed = Vec::from_iter(probed.map(|name| probe_name(&name)));
         let sources = Sources {
             main: project.build.sources.main.clone(),
             files: spliced.probed_files.clone(),
         };
-        let unit = context.compiler.unit_reading(&sources, &selection.source.file);
-        let mut compilable = project.compilable(context, &sources);
         // Only host code says which instantiations of a plan's own kernels are needed.
         let extent = if plan.is_in_place { extent } else { Extent::Program };
-        if extent == Extent::Kernel {
-            compilable.files =
-                kernels_alone(&compilable.files, std::slice::from_ref(&selection.source.name));
-            trim_line_ends(&mut compilable.files);
-            for (number, symbol) in symbols.iter().enumerate() {
-                let name = KernelName::of(symbol).qualified;
-                appended += &format!(" void* warpsmith_kernel_{number} = (void*){name};");
-            }
+        let ptx = if extent == Extent::Kernel {
+            needed.extend(names().map(|name| name.qualified));
+            ptx_for_ranking(original, selection, &sources, &needed)
         } else {
-            compilable = project.instantiations.appended_to(compilable);
-        }
-        let compilable = compilable.with_appended_to(&unit, &appended);
-        let ptx = match context.compiler.proposed_ptx(&compilable) {
+            let unit = context.compiler.unit_reading(&sources, &selection.source.file);
+            let whole = project.instantiations.appended_to(project.compilable(context, &sources));
+            context.compiler.proposed_ptx(&whole.with_appended_to(&unit, &keeping(&needed)))
+        };
+        let ptx = match ptx {
             Err(workload::Error::Compile(diagnostics)) => {
                 let reason = compile_error(&diagnostics, &sources, &spliced);
                 return Ok(Err(in_own_lines(reason, code, &sources, &selection.source.file)));

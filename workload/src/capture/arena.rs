@@ -1,6 +1,5 @@
 //! Device memory: one sparse shared file, which the program maps at a fixed address.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -9,6 +8,8 @@ use std::os::fd::OwnedFd;
 use memmap2::{MmapMut, MmapOptions};
 use rustix::fs::{FallocateFlags, MemfdFlags, SeekFrom, fallocate, memfd_create, seek};
 use warpsmith_emulator::Region;
+
+use crate::working_copy::Piece;
 
 /// Far from where Linux puts anything, and unlike any likely integer or float, so that a word in
 /// this range can be taken for a pointer.
@@ -106,23 +107,20 @@ impl Arena {
         (allocation, &self.map[(address - BASE) as usize..][..allocation.bytes as usize])
     }
 
-    /// The same contents, but reading them takes no memory for pages that nothing has touched.
-    pub(super) fn sparse_contents(&self, address: u64) -> Cow<'_, [u8]> {
+    /// The parts of those contents that something has touched. To read the rest would take memory.
+    pub(super) fn touched_pieces(&self, address: u64) -> Vec<Piece<'_>> {
         let (contents, start) = (self.get(address).1, address - BASE);
         let offset_of = |from| {
             let found = seek(&self.file, from).unwrap_or(u64::MAX);
             (found - start).min(contents.len() as u64) as usize
         };
-        if offset_of(SeekFrom::Hole(start)) == contents.len() {
-            return contents.into();
-        }
-        let (mut copy, mut end) = (vec![0; contents.len()], 0);
+        let (mut pieces, mut end) = (Vec::new(), 0);
         while end < contents.len() {
             let first = offset_of(SeekFrom::Data(start + end as u64));
             end = offset_of(SeekFrom::Hole(start + first as u64));
-            copy[first..end].copy_from_slice(&contents[first..end]);
+            pieces.push((first, &contents[first..end]));
         }
-        copy.into()
+        pieces
     }
 
     pub(super) fn write(&mut self, address: u64, bytes: &[u8]) {
@@ -149,6 +147,7 @@ impl Arena {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::working_copy::snapshot;
 
     #[test]
     fn released_memory_comes_back_zeroed() {
@@ -166,11 +165,13 @@ mod tests {
         let (address, mut expected) =
             (arena.allocate(9_000_001, None).unwrap(), vec![0; 9_000_001]);
         for offset in [5000, 5001, 4_000_000, 9_000_000] {
-            assert!(*arena.sparse_contents(address) == expected);
+            let copy = snapshot(expected.len(), &arena.touched_pieces(address)).unwrap();
+            assert!(*copy == expected);
             arena.write(address + offset, &[7]);
             expected[offset as usize] = 7;
         }
-        assert!(matches!(arena.sparse_contents(address), Cow::Owned(copy) if copy == expected));
+        let touched = arena.touched_pieces(address).into_iter().map(|(_, piece)| piece.len());
+        assert!(touched.sum::<usize>() < expected.len() / 2);
     }
 
     #[test]

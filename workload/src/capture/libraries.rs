@@ -6,7 +6,7 @@ use std::sync::PoisonError;
 use serde::Serialize;
 
 use super::arena::Arena;
-use super::sampler::words_of;
+use super::copies::words_of;
 use crate::Program;
 
 const MAY_BE_WRITTEN: u64 = 1;

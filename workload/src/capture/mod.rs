@@ -3,6 +3,7 @@
 pub(crate) mod arena;
 mod awaited;
 mod behaviours;
+mod copies;
 mod libraries;
 mod protocol;
 mod sampler;

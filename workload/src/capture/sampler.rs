@@ -1,12 +1,13 @@
 //! Keeps the buffers of a launch for each distinct behaviour, without knowing how many will come: the
 //! first, a middle and the last, and those that stand out by their branches or their integers.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::io;
+use std::sync::Arc;
 
-use super::arena::{Arena, BASE, BYTES};
+use super::arena::Arena;
 use super::behaviours::Behaviours;
+use super::copies::{copy_of, words_of};
 use crate::{Buffer, LaunchRecord, Sample, stable_name};
 
 /// After this much copying, only launches 1, 2, 4, 8... of a series are copied.
@@ -14,9 +15,6 @@ const COPY_BUDGET_BYTES: u64 = 2 << 30;
 /// A series whose buffers are larger keeps those of its first launch for all.
 const LARGEST_RECOPIED_BYTES: usize = 128 << 20;
 const MAX_SERIES_PER_KERNEL: usize = 8;
-
-/// The copies that are still in use, with their addresses. Runs share those that are equal.
-static COPIES: Mutex<Vec<(u64, Weak<Vec<u8>>)>> = Mutex::new(Vec::new());
 
 #[derive(Default)]
 pub(super) struct Sampler {
@@ -51,7 +49,7 @@ impl Sampler {
         (index, record): (usize, &LaunchRecord),
         variables: &[String],
         synthetic: bool,
-    ) {
+    ) -> io::Result<()> {
         let words = record.launch.args.iter().flat_map(|arg| words_of(arg));
         let pointers: Vec<(u64, u64)> = words.filter_map(|w| Some((arena.owner(w)?, w))).collect();
         let first_alias = |owner| pointers.iter().position(|p| p.0 == owner).unwrap_or(0);
@@ -67,7 +65,7 @@ impl Sampler {
         let alike = all.iter().position(|series| series.shape == shape);
         match alike.or((all.len() == MAX_SERIES_PER_KERNEL).then(|| all.len() - 1)) {
             None => {
-                let first = Sample { launch: index, buffers: self.copy(arena, roots), synthetic };
+                let first = Sample { launch: index, buffers: self.copy(arena, roots)?, synthetic };
                 let last = first.clone();
                 let mut behaviours = Behaviours::default();
                 behaviours.note_integers(&record.launch, &first);
@@ -98,7 +96,7 @@ impl Sampler {
                 };
                 if is_worth_copying {
                     series.last =
-                        Sample { launch: index, buffers: self.copy(arena, roots), synthetic };
+                        Sample { launch: index, buffers: self.copy(arena, roots)?, synthetic };
                 } else if is_all_held {
                     (series.last.launch, series.last.synthetic) = (index, true);
                 }
@@ -112,6 +110,7 @@ impl Sampler {
             }
         }
         self.series.insert(record.symbol.clone(), all);
+        Ok(())
     }
 
     /// Call after the launch `index` has run.
@@ -123,19 +122,19 @@ impl Sampler {
     }
 
     /// Copies `roots` and all that pointers inside them reach.
-    fn copy(&mut self, arena: &Arena, mut pending: BTreeSet<u64>) -> Vec<Buffer> {
+    fn copy(&mut self, arena: &Arena, mut pending: BTreeSet<u64>) -> io::Result<Vec<Buffer>> {
         let mut buffers = BTreeMap::new();
         while let Some(address) = pending.pop_first() {
             let allocation = arena.get(address).0;
             self.copied_bytes += allocation.bytes;
-            let bytes = shared_copy(address, arena.sparse_contents(address));
+            let (bytes, may_hold_pointers) = copy_of(arena, address)?;
             let variable = allocation.symbol.as_deref().map(stable_name);
             buffers.insert(address, Buffer { address, bytes: bytes.clone(), variable });
-            let pointers = words_of(&bytes).filter(|word| word.wrapping_sub(BASE) < BYTES);
-            let reached = pointers.filter_map(|word| arena.owner(word));
+            let words = words_of(if may_hold_pointers { &bytes } else { &[] });
+            let reached = words.filter_map(|word| arena.owner(word));
             pending.extend(reached.filter(|owner| !buffers.contains_key(owner)));
         }
-        buffers.into_values().collect()
+        Ok(buffers.into_values().collect())
     }
 
     pub(super) fn finish(self, launches: &[LaunchRecord]) -> Vec<Sample> {
@@ -161,20 +160,4 @@ impl Sampler {
         samples.sort_by_key(|sample| sample.launch);
         samples
     }
-}
-
-fn shared_copy(address: u64, contents: Cow<'_, [u8]>) -> Arc<Vec<u8>> {
-    let mut copies = COPIES.lock().unwrap_or_else(PoisonError::into_inner);
-    copies.retain(|(_, copy)| copy.strong_count() > 0);
-    let own = copies.iter().rev().filter(|(at, _)| *at == address);
-    let equal = own.filter_map(|(_, copy)| copy.upgrade()).find(|copy| **copy == *contents);
-    equal.unwrap_or_else(|| {
-        let copy = Arc::new(contents.into_owned());
-        copies.push((address, Arc::downgrade(&copy)));
-        copy
-    })
-}
-
-pub(super) fn words_of(bytes: &[u8]) -> impl Iterator<Item = u64> {
-    bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word))
 }

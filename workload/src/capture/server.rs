@@ -237,7 +237,7 @@ impl<'a> Server<'a> {
         let (index, synthetic) = (self.recording.launches.len(), self.recording.skipped > 0);
         let is_wanted = !self.unsampled.contains(&*kernel.symbol);
         if is_wanted && !self.executor.is_tracing() && !self.executor.only_listens() {
-            self.sampler.observe(&self.arena, (index, &record), &kernel.variables, synthetic);
+            self.sampler.observe(&self.arena, (index, &record), &kernel.variables, synthetic)?;
         }
         let mut memory = self.arena.regions();
         if !self.executor.execute(

@@ -1,4 +1,4 @@
-//! Keeps what nvcc and ptxas made on disk, for the next run that asks for the same.
+//! Keeps what nvcc, NVRTC and ptxas made on disk, for the next run that asks for the same.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -8,6 +8,8 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+
+use crate::Error;
 
 /// The number is the version of the entries' format.
 const FOLDER: &str = "warpsmith/compiled-1";
@@ -72,6 +74,20 @@ impl Cache {
         }
         let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
         entry.read.iter().all(|old| Stamp::of(&old.path).as_ref() == Some(old)).then_some(entry)
+    }
+
+    /// The text that `make` gives, if nothing but the key decides it.
+    pub(super) fn text(
+        &self,
+        key: &Key,
+        make: impl FnOnce() -> Result<String, Error>,
+    ) -> Result<String, Error> {
+        if let Some(entry) = self.get(key) {
+            return Ok(entry.printed);
+        }
+        let text = make()?;
+        Entry::new(text.clone(), Duration::ZERO, &[], Vec::new()).inspect(|it| self.put(key, it));
+        Ok(text)
     }
 
     pub(super) fn put(&self, Key(name): &Key, entry: &Entry) {

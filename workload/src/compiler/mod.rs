@@ -5,6 +5,7 @@ mod defines;
 mod includes;
 mod libraries;
 mod link;
+mod nvrtc;
 mod objects;
 mod program;
 mod units;
@@ -15,7 +16,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,7 @@ pub struct Compiler {
     /// Whether the device code of one `.cu` file was found to need another's.
     is_relocatable: AtomicBool,
     headers: TempDir,
+    has_nvrtc_driver: OnceLock<bool>,
     cache: Cache,
     /// PTX by a hash of its sources, since tuning and evaluations ask for the same again.
     compiled: Mutex<HashMap<u64, String>>,
@@ -92,6 +94,7 @@ impl Compiler {
             flags,
             is_relocatable: AtomicBool::new(false),
             headers,
+            has_nvrtc_driver: OnceLock::new(),
             cache: Cache::of_user(),
             compiled: Mutex::default(),
             longest: Mutex::default(),
@@ -244,16 +247,22 @@ impl Compiler {
     fn assemble(&self, ptx: &str, options: &[&str]) -> Result<(TempDir, String), Error> {
         let folder = self.build_folder()?;
         fs::write(folder.path().join("in.ptx"), ptx)?;
-        let mut ptxas = child_command(self.toolchain.tool("ptxas"));
-        ptxas.current_dir(folder.path()).arg(format!("-arch=sm_{}", self.arch));
-        ptxas.args(self.flags.ptxas_flags()).args(options);
-        let report = run_tool(ptxas.args(["in.ptx", "-o", "out.cubin"]), self.patience())?;
+        let report = run_tool(self.ptxas(options).current_dir(folder.path()), self.patience())?;
         Ok((folder, report))
+    }
+
+    fn ptxas(&self, options: &[&str]) -> Command {
+        let mut ptxas = child_command(self.toolchain.tool("ptxas"));
+        ptxas.arg(format!("-arch=sm_{}", self.arch)).args(self.flags.ptxas_flags()).args(options);
+        ptxas.args(["in.ptx", "-o", "out.cubin"]);
+        ptxas
     }
 
     /// Assembles one kernel, which also finds errors that only ptxas sees.
     pub fn resources(&self, ptx: &str, symbol: &str) -> Result<Resources, Error> {
-        let (_, report) = self.assemble(ptx, &["-v", "-e", symbol])?;
+        let options = ["-v", "-e", symbol];
+        let key = Key::of(&self.ptxas(&options), self.headers.path(), [ptx.as_bytes()]);
+        let report = self.cache.text(&key, || Ok(self.assemble(ptx, &options)?.1))?;
         let number_before = |unit: &str| {
             let before = report.split_once(unit)?.0;
             before.rsplit(' ').next()?.parse().ok()
@@ -308,10 +317,7 @@ impl Compiler {
         self.write_shields(folder, sources)?;
         let mut nvcc = self.nvcc(folder, &root);
         nvcc.args(action).arg(mirrored(&root, &sources.main));
-        let files = sources.files.iter();
-        let texts = files.flat_map(|(path, text)| [path.as_os_str().as_encoded_bytes(), text]);
-        let defines = self.flags.defines.iter().map(String::as_bytes);
-        let key = Key::of(&nvcc, folder, texts.chain(defines).chain([COMPAT_HEADER.as_bytes()]));
+        let key = Key::of(&nvcc, folder, self.texts_of(sources).chain([COMPAT_HEADER.as_bytes()]));
         if let Some(entry) = self.cache.get(&key) {
             for (name, bytes) in outputs.iter().zip(&entry.outputs) {
                 fs::write(folder.join(name), bytes)?;
@@ -340,6 +346,13 @@ impl Compiler {
             entry.inspect(|entry| self.cache.put(&key, entry));
         }
         Ok(warnings)
+    }
+
+    /// What a compile of `sources` reads that is not on its command line.
+    fn texts_of<'a>(&'a self, sources: &'a Sources) -> impl Iterator<Item = &'a [u8]> {
+        let files = sources.files.iter();
+        let texts = files.flat_map(|(path, text)| [path.as_os_str().as_encoded_bytes(), text]);
+        texts.chain(self.flags.defines.iter().map(String::as_bytes))
     }
 
     /// Only the user's own code gets the whole time limit.

@@ -128,6 +128,6 @@ pub(super) fn is_cuda(file: &Path) -> bool {
     file.extension().is_some_and(|extension| extension == "cu")
 }
 
-fn joined(units: &[String]) -> String {
+pub(super) fn joined(units: &[String]) -> String {
     link(&units.iter().map(String::as_str).collect::<Vec<_>>()).ptx
 }
