@@ -132,7 +132,7 @@ impl<'a> Judge<'a> {
         mut best: Option<Standard>,
     ) -> Result<(), Error> {
         let mut winner = None;
-        while let Some(trial) = next_to_check(trials, best.as_ref()) {
+        while let Some(trial) = next_to_check(trials, best.as_ref(), &self.selection.source.text) {
             self.check_fully(trial)?;
             if trial.is_rejected()
                 && let Some(unvaried) = trial.unvaried.take()
@@ -337,8 +337,12 @@ fn with_oracle<'a>(
     Arc::new(bench::Judge { oracle, compiler: &context.compiler, target: &context.target })
 }
 
-/// Of the trials that may beat `best` and await a full check, the shortest that is as fast as any.
-fn next_to_check<'t>(trials: &'t mut [Trial], best: Option<&Standard>) -> Option<&'t mut Trial> {
+/// Of the trials that may beat `best` and await a full check, the smallest change that is as fast as any.
+fn next_to_check<'t>(
+    trials: &'t mut [Trial],
+    best: Option<&Standard>,
+    original: &str,
+) -> Option<&'t mut Trial> {
     let is_open = |trial: &&mut Trial| {
         // A gain that would not be offered is not worth a full check.
         let is_withheld = trial.is_ranked_rewrite() && trial.is_unsure();
@@ -348,5 +352,5 @@ fn next_to_check<'t>(trials: &'t mut [Trial], best: Option<&Standard>) -> Option
     sort_fastest_first(&mut open);
     let fastest = open.first()?.standard();
     let equals = open.into_iter().filter(|it| it.matches(&fastest));
-    equals.min_by_key(|it| (it.proposal.code.len(), it.number))
+    equals.min_by_key(|it| (it.size_of_change(original), it.number))
 }

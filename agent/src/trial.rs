@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use warpsmith_bench::{Depth, Forecast, Judgement, Reason, ReasonKind, Source, Verdict};
 use warpsmith_project::{CompiledCandidate, Rewrite};
-use warpsmith_session::{Author, Lineage};
+use warpsmith_session::{Author, Lineage, Trade};
 
 /// A candidate that needs finite data must be this many times as fast as one that does not.
 const WORTH_OF_ANY_DATA: f64 = 2.0;
@@ -207,6 +207,11 @@ impl Trial {
             (Some(false), true) => speedup * WORTH_OF_ANY_DATA,
             _ => speedup,
         })
+    }
+
+    /// What a reviewer has to read: the new lines count first, then the whole length.
+    pub(crate) fn size_of_change(&self, original: &str) -> (usize, usize) {
+        (Trade::new_lines(original, &self.proposal.code), self.proposal.code.len())
     }
 
     pub(crate) fn standard(&self) -> Standard {

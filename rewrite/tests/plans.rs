@@ -237,10 +237,7 @@ fn sentences_that_start_like_plan_lines_stay_comments() {
     assert_eq!(host(MIX, &format!("{prose}{NEW_MIX}")), MIX);
     let shown =
         "// block: 64\n// launch: mix<<<grid, block>>>(x, y, n)\n// scratch: a tile[32] of x\n";
-    assert_eq!(
-        host(MIX, &format!("{shown}{NEW_MIX}")),
-        "dim3 block(64);\nmix<<<g, block>>>(a, b, n);"
-    );
+    assert_eq!(host(MIX, &format!("{shown}{NEW_MIX}")), "mix<<<g, 64>>>(a, b, n);");
 }
 
 #[test]

@@ -162,7 +162,7 @@ fn the_grid_uses_the_projects_own_division_where_that_is_the_same() {
     let is_used = |definition: &str, size_type: &str| {
         let source = format!("{definition}\n{}", PROGRAM.replace("n) {\n", "count) {\n"));
         let source = source.replace("int count", &format!("{size_type} n"));
-        text(&patched(&files(&source), code)).contains("dim3 grid(up(n, 2 * T));")
+        text(&patched(&files(&source), code)).contains("up(n, 2 * T)")
     };
     let template =
         "template <class I> __host__ __device__ I up(I a, I b) { return (a + b-1) / b; }";

@@ -100,19 +100,19 @@ fn device_code_in_any_usual_spelling_is_kept() {
 #[test]
 fn launch_lines_may_use_macros_functions_and_the_kernels_constants() {
     for (lines, launch) in [
-        ("// grid: CEIL_DIV(n, 64)", "grid(CEIL_DIV(size, 64))"),
-        ("// grid: blocks_for(n + 1, 64)", "grid(CEIL_DIV(size + 1, 64))"),
-        ("// grid: UP(n)\n#define UP(v) (v + 9) / 8", "grid((size + 9) / 8)"),
-        ("// grid: std::min(static_cast<int>(n), 8)", "grid(min((int)(size), 8))"),
+        ("// grid: CEIL_DIV(n, 64)", "<<<CEIL_DIV(size, 64),"),
+        ("// grid: blocks_for(n + 1, 64)", "<<<CEIL_DIV(size + 1, 64),"),
+        ("// grid: UP(n)\n#define UP(v) (v + 9) / 8", "<<<(size + 9) / 8,"),
+        ("// grid: std::min(static_cast<int>(n), 8)", "<<<min((int)(size), 8),"),
         ("// shared: max(n, sizeof(int))", "max((long long)size, (long long)sizeof(int))"),
-        ("// grid: n / blockDim.x\n// block: 64 threads", "(64); dim3 grid(size / 64)"),
+        ("// grid: n / blockDim.x\n// block: 64 threads", "(64); scale<<<size / 64,"),
     ] {
         assert_has(&format!("{lines}\n{KERNEL}"), &[launch]);
     }
     let inside = KERNEL.replace("x[1]", "constexpr int W = 8; const int rows = n / W; x[rows]");
     assert_has(
         &format!("// grid: rows\n{inside}"),
-        &["constexpr int W = 8; __global__", "grid(size / W)"],
+        &["constexpr int W = 8; __global__", "<<<size / W,"],
     );
 }
 
@@ -124,7 +124,7 @@ fn a_plain_launch_in_host_code_is_read_and_the_code_dropped() {
     {
         assert_has(
             &format!("{KERNEL}\n{host}"),
-            &["cudaMemsetAsync(d, 0,", "(128, 2); dim3 grid(CEIL_DIV(size, 128));"],
+            &["cudaMemsetAsync(d, 0,", "<<<CEIL_DIV(size, 128), dim3(128, 2)>>>"],
         );
     }
     let two = "__global__ void a(float* x) {}\n__global__ void b(int n) {}\n\

@@ -37,17 +37,37 @@ fn geometry_that_only_this_launch_used_is_replaced() {
     let body = "\tint threads = 32;\n\tdim3 b(threads);\n\tdim3 g(ceil(size / 32.0));\n\ttick();\n\tk<<< g, b >>>(p, size);";
     assert_eq!(
         host("", body, TILED).unwrap(),
-        "\ttick();\n\tdim3 b(T);\n\tdim3 g((size + T - 1) / T);\n\tk<<< g, b >>>(p, size);"
+        "\tdim3 b(T);\n\tdim3 g((size + T - 1) / T);\n\ttick();\n\tk<<< g, b >>>(p, size);"
     );
 }
 
 #[test]
+fn a_grid_stays_where_it_was_declared_only_if_its_sizes_are_the_same_there() {
+    let is_in_place = |between: &str, size: &str| {
+        let body = format!("int m = 4;\ndim3 g(1);\n{between}\nk<<<g, 32>>>(p, {size});");
+        host("#define TWICE (2 * m)", &body, TILED).unwrap().contains("dim3 g((")
+    };
+    assert!(is_in_place("if (m == 2 || m <= 1) return;", "m"));
+    for between in ["m = 5;", "m *= 2;", "m++;", "--m;", "scan(&m);", "in >> m;"] {
+        assert!(!is_in_place(between, "m"), "{between}");
+        assert!(!is_in_place(between, "TWICE"), "{between}");
+    }
+    assert!(!is_in_place("int late = 5;", "late"));
+    assert!(!is_in_place("fill(shape);", "shape.n"));
+}
+
+#[test]
+fn a_long_grid_gets_a_variable() {
+    let edited = host("", "k<<<1, 1>>>(p, the_number_of_elements_in_all_of_the_batches);", TILED);
+    assert!(edited.unwrap().contains("/ T);\nk<<<grid, T>>>"));
+}
+
+#[test]
 fn a_deleted_paragraph_leaves_one_blank_line_and_new_braces_are_outdented() {
-    let edited =
-        host("", "a();\n\ndim3 b(1);\ndim3 g(1);\n\nif (x)\n  k<<<g, b>>>(p, n);", TILED).unwrap();
+    let body = "a();\n\ndim3 b(1);\ndim3 g(1);\n\nif (x)\n  k<<<g, b>>>(p, n);";
     assert_eq!(
-        edited,
-        "a();\n\nif (x) {\n  dim3 b(T);\n  dim3 g((n + T - 1) / T);\n  k<<<g, b>>>(p, n);\n}"
+        host("", body, &format!("// zero: out, 1\n{TILED}")).unwrap(),
+        "a();\n\nif (x) {\n  cudaMemsetAsync(p, 0, sizeof(*p) * 1);\n  k<<<(n + T - 1) / T, T>>>(p, n);\n}"
     );
 }
 
@@ -57,17 +77,14 @@ fn a_launch_outside_the_kernels_namespace_sees_its_constants() {
     let text =
         String::from_utf8(patched(source.as_bytes(), &format!("{TILED}{NEW_KERNEL}")).unwrap())
             .unwrap();
-    assert!(text.contains("dim3 block(a::T);"), "{text}");
+    assert!(text.contains("/ a::T, a::T>>>"), "{text}");
 }
 
 #[test]
 fn replies_as_models_write_them_are_taken() {
     let launch = "// Grid: n (one block per row)\n// Block: one warp each\n// shared: none\n// tune: W = {32, 64}\nconstexpr int W = 32;\n\
                   template <typename T, int V = 32> __host__ __device__ T twice(T x) { return x + x; }\n";
-    assert_eq!(
-        host("", "k<<<1, 1>>>(p, m);", launch).unwrap(),
-        "dim3 grid(m);\nk<<<grid, 1>>>(p, m);"
-    );
+    assert_eq!(host("", "k<<<1, 1>>>(p, m);", launch).unwrap(), "k<<<m, 1>>>(p, m);");
 }
 
 #[test]
@@ -76,7 +93,7 @@ fn geometry_that_other_code_shares_stays() {
         "dim3 block(32);\ndim3 grid(4);\nk<<<grid, block>>>(p, a + b);\nother<<<1, block>>>();";
     assert_eq!(
         host("", body, TILED).unwrap(),
-        "dim3 block(32);\ndim3 k_block(T);\ndim3 grid(((a + b) + T - 1) / T);\nk<<<grid, k_block>>>(p, a + b);\nother<<<1, block>>>();"
+        "dim3 block(32);\nk<<<((a + b) + T - 1) / T, T>>>(p, a + b);\nother<<<1, block>>>();"
     );
 }
 
@@ -87,7 +104,7 @@ fn side_effects_happen_exactly_once() {
             .unwrap();
     assert_eq!(
         edited,
-        "if (x) { const auto n = NEXT; (void)(count++); dim3 block(T); dim3 grid((n + T - 1) / T); k<<<grid, block>>>(p, n); } else y();"
+        "if (x) { const auto n = NEXT; (void)(count++); k<<<(n + T - 1) / T, T>>>(p, n); } else y();"
     );
 }
 
@@ -95,7 +112,7 @@ fn side_effects_happen_exactly_once() {
 fn a_macro_argument_keeps_its_precedence() {
     let edited =
         host("#define SIZE 500 + 12", "k<<<1, 1>>>(p, SIZE);", "// grid: 2 * n\n").unwrap();
-    assert_eq!(edited, "dim3 grid(2 * (SIZE));\nk<<<grid, 1>>>(p, SIZE);");
+    assert_eq!(edited, "k<<<2 * (SIZE), 1>>>(p, SIZE);");
 }
 
 #[test]
@@ -104,8 +121,8 @@ fn a_macro_over_a_parameter_gets_this_launchs_argument() {
         host("#define ROWS (n)", &format!("k<<<1, 1>>>(p, {argument});"), "// grid: ROWS\n")
             .unwrap()
     };
-    assert!(launch("n").starts_with("dim3 grid(ROWS);"));
-    assert!(launch("m").starts_with("dim3 grid([](auto n) { return ROWS; }(m));"));
+    assert!(launch("n").starts_with("k<<<ROWS, "));
+    assert!(launch("m").starts_with("k<<<[](auto n) { return ROWS; }(m), "));
 }
 
 #[test]
@@ -129,7 +146,7 @@ fn an_extent_that_is_passed_is_worked_out_once() {
                 __global__ void k(float* out, int n, unsigned all) {}";
     let source = format!("{KERNEL}\nvoid run() {{\nk<<<g, 32>>>(p, m);\n}}");
     let text = String::from_utf8(patched(source.as_bytes(), code).unwrap()).unwrap();
-    assert!(text.contains("dim3 grid((all + 7) / 8);"), "{text}");
+    assert!(text.contains("k<<<(all + 7) / 8, "), "{text}");
 }
 
 #[test]

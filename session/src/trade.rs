@@ -45,6 +45,12 @@ impl<'a> Trade<'a> {
         is_worth_offering(other, fastest)
     }
 
+    /// How many lines of `code` a reviewer has to read.
+    #[doc(hidden)]
+    pub fn new_lines(original: &str, code: &str) -> usize {
+        new_lines(code, &Vec::from_iter(code_lines(original)))
+    }
+
     /// How much of the fastest one's saving the smallest keeps.
     pub fn share_saved(&self) -> f64 {
         self.smallest.saved_us() / self.fastest.saved_us()

@@ -37,7 +37,7 @@ fn a_patch_has_no_generic_names_and_follows_the_projects_format() {
     let original = folder.read("brighten.cu");
     optimize(&folder, "brighten.cu --only vectorize", "vectorize");
     let patched = folder.read("brighten.cu");
-    assert!(patched.contains("grid(UP(n, BRIGHTEN_BLOCK_THREADS * BRIGHTEN_ITEMS));"), "{patched}");
+    assert!(patched.contains("UP(n, BRIGHTEN_BLOCK_THREADS * BRIGHTEN_ITEMS)"), "{patched}");
     assert!(!patched.contains("#define THREADS") && !patched.contains("struct"), "{patched}");
     assert_eq!(patched.matches("+ amount").count(), 1, "{patched}");
     let long_lines = Vec::from_iter(patched.lines().filter(|line| line.len() > 70));
@@ -94,4 +94,12 @@ fn a_divisor_becomes_a_constant_and_the_original_serves_other_values() {
     optimize(&folder, "digits.cu --only unroll", "specialize for base = 8");
     let patched = folder.read("digits.cu");
     assert!(patched.contains("k) % base") && patched.contains("== DIGITS_FIXED_BASE"), "{patched}");
+}
+
+#[test]
+fn one_block_with_a_long_sum_becomes_two_passes() {
+    let folder = Folder::new();
+    optimize(&folder, "norm.cu --only interchange,block", "two passes");
+    assert!(folder.read("norm.cu").contains("cudaMallocAsync"));
+    folder.passes_its_own_check("norm.cu --run 3001");
 }

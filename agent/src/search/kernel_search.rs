@@ -285,7 +285,7 @@ fn small_alternative(trials: &[Trial], original: &str) -> Option<usize> {
         let own = judgement.speedup.as_ref();
         own.is_some_and(|own| Trade::would_offer(original, fastest, (own, &proposal.code)))
     };
-    Some(trials.iter().filter(is_alternative).min_by_key(|it| it.proposal.code.len())?.number)
+    Some(trials.iter().filter(is_alternative).min_by_key(|it| it.size_of_change(original))?.number)
 }
 
 /// Whether a built-in rewrite could still turn out the best, by its forecast.

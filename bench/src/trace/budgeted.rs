@@ -84,7 +84,8 @@ impl Executor for BudgetedExecutor {
     ) -> bool {
         self.ways_taken.clear();
         let (blocks, kind) = (block_count(launch).max(1), LaunchKind::of(kernel, launch));
-        if let Some(awaited) = self.awaited.as_mut().filter(|it| !it.is_empty()) {
+        let is_new = !self.per_block.contains_key(&kernel.symbol);
+        if let Some(awaited) = self.awaited.as_mut().filter(|it| is_new && !it.is_empty()) {
             awaited.remove(&KernelName::of(&kernel.symbol).plain);
             if awaited.is_empty() {
                 self.left = self.left.min(self.lesser_budget);

@@ -6,7 +6,7 @@ use super::Grid;
 use super::interpret::Running;
 use super::operands::{Seen, compare_floats, compare_integers, compare_numbers, largest_magnitude};
 use crate::coverage::{Comparison, Coverage, Detail, RegionReach, Scalar, Source};
-use crate::lanes::{Mask, first_lane};
+use crate::lanes::{Lanes, Mask, first_lane};
 use crate::observe::Access;
 use crate::operation::{Operation, Verb};
 use crate::program::{Action, Algebra, Instr, Op, Preset, Row};
@@ -142,6 +142,26 @@ impl Running<'_, '_> {
         active: Mask,
     ) -> Provenance {
         let mut result = self.joined(&instr.uses);
+        let is_widening = ty.bits() == 32
+            && result_type.bits() == 64
+            && !ty.is_float()
+            && !result_type.is_float();
+        let compares = matches!(
+            verb,
+            Verb::Compare
+                | Verb::TestForEquality
+                | Verb::TestForNan
+                | Verb::Minimum
+                | Verb::Maximum
+        );
+        if result_type.bits() <= 32 {
+            result.largest_narrow = 0;
+        }
+        // Most instructions only compute with what was computed.
+        let is_plain = |row: &Row| self.warp.provenance[row.index()].copy_of == Input::Computed;
+        if !is_widening && !compares && instr.uses.iter().all(is_plain) {
+            return result;
+        }
         let operand = |number: usize| instr.uses.get(number * ty.words()).copied();
         let input = |number: usize| {
             operand(number).map_or(Input::Computed, |row| self.warp.provenance[row.index()].copy_of)
@@ -150,16 +170,12 @@ impl Running<'_, '_> {
             operand(number).map_or(0, |row| self.warp.rows[row.index()][first_lane(active)])
         };
         let (inputs, mut tested_bits) = ([input(0), input(1), input(2)], 0);
-        if ty.bits() == 32 && result_type.bits() == 64 && !ty.is_float() && !result_type.is_float()
-        {
+        if is_widening {
             let factors = (0..2).filter(|&number| inputs[number] != Input::Literal);
             for row in factors.filter_map(operand) {
                 let largest = largest_magnitude(&self.warp.rows[row.index()], active);
                 result.largest_narrow = result.largest_narrow.max(largest);
             }
-        }
-        if result_type.bits() <= 32 {
-            result.largest_narrow = 0;
         }
         let mut is_computed_with = true;
         match (verb, inputs) {
@@ -178,14 +194,7 @@ impl Running<'_, '_> {
                 (result.copy_of, is_computed_with) = (inputs[0], false);
                 tested_bits = if word(1) == 0xff { 0 } else { word(1) };
             }
-            (
-                Verb::Compare
-                | Verb::TestForEquality
-                | Verb::TestForNan
-                | Verb::Minimum
-                | Verb::Maximum,
-                _,
-            ) => {
+            _ if compares => {
                 self.note_comparison(pc, instr, ty, [inputs[0], inputs[1]], active);
                 is_computed_with = matches!(verb, Verb::Minimum | Verb::Maximum)
                     || !inputs[..2].contains(&Input::Literal);
@@ -227,6 +236,11 @@ impl Running<'_, '_> {
             // As the source most often has it: nvcc compares with -1 unsigned.
             Type::Signed(32) | Type::Unsigned(32) => {
                 compare_integers(operands[0][0], operands[1][0], active)
+            }
+            Type::Signed(16) | Type::Unsigned(16) => {
+                let [a, b] = operands
+                    .map(|[low, _]| Lanes::from_fn(|lane| ty.extend(low[lane].into()) as u32));
+                compare_integers(&a, &b, active)
             }
             Type::F32 => compare_floats(operands[0][0], operands[1][0], active),
             _ => compare_numbers(ty, operands, active),

@@ -205,12 +205,7 @@ impl Surroundings {
         let definition = Definition::read(request, &facts.name, &facts.symbol, &callees)
             .map_err(|error| error.to_string())?;
         let reader = ir::Reader::new(request, facts, &callees, &self.preprocessed);
-        let kernel = reader.kernel(
-            &definition,
-            launch,
-            grids.always_has_block(launch.block),
-            self.takes_plans,
-        )?;
+        let kernel = reader.kernel(&definition, launch, grids, self.takes_plans)?;
         let mut opened = Vec::new();
         if may_open {
             opened.extend(recipes::inline(kernel.clone(), &reader));

@@ -35,8 +35,7 @@ pub(super) fn fuse(
             .map_err(|error| error.to_string())?;
         let grids = &HostGrids::of(host.files, &source);
         let reader = ir::Reader::new(subject.request, facts, &callees, &surroundings.preprocessed);
-        let kernel =
-            reader.kernel(&definition, launch, grids.always_has_block(launch.block), true)?;
+        let kernel = reader.kernel(&definition, launch, grids, true)?;
         elementwise(kernel, &Context { facts, grids, only: subject.only })
             .map_err(|why| format!("in {name}, {why}"))
     };

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use warpsmith_syntax::tokens::{Token, one_line, span};
+use warpsmith_syntax::tokens::{self, Token, one_line, span, split_list};
 
 use super::binding::Binder;
 use super::layout::{insert_before, removals};
 use super::shared_limit_call;
+use super::site::Local;
 use crate::source::edit::Edit;
 use crate::{Refusal, refuse};
+
+/// A longer grid or block gets a variable.
+const LONGEST_INLINE_SIZE: usize = 48;
 
 pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal> {
     let (place, plan) = (binder.place, binder.plan);
@@ -47,25 +51,36 @@ pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal>
     let new_code =
         binder.statements.iter().chain(changed.values()).cloned().collect::<Vec<_>>().join(" ");
     let dead = site.dead_locals(&dropped, &new_code, &binder.program.definitions);
-    let mut edits = removals(source, dead.iter().map(|local| span(local.statement)).collect());
+    let mut edits = Vec::new();
 
     configuration
         .resize(configuration.len().max(if shared.is_empty() { 2 } else { 3 }), String::new());
+    let needs_statements = !binder.statements.is_empty();
+    let mut removed: Vec<&Local<'_, '_>> = dead.iter().collect();
     for (&position, sizes) in changed.iter().rev() {
-        configuration[position] = if position == 2 {
-            sizes.clone()
-        } else if site.is_statement() {
-            let freed = dead.iter().find(|local| local.name == configuration[position]);
-            let name = freed.map_or_else(
-                || binder.fresh(["grid", "block"][position]),
-                |local| local.name.to_owned(),
-            );
-            binder.statements.push(format!("dim3 {name}({sizes});"));
-            name
-        } else {
-            format!("dim3({sizes})")
+        let freed = dead.iter().find(|local| local.name == configuration[position]);
+        let is_one_size = split_list(&tokens::code(sizes.as_bytes()), false).len() == 1;
+        let inline = if is_one_size { sizes.clone() } else { format!("dim3({sizes})") };
+        configuration[position] = match freed {
+            _ if position == 2 => sizes.clone(),
+            Some(local)
+                if !needs_statements
+                    && site.means_the_same_at(local, sizes, &binder.program.definitions) =>
+            {
+                removed.retain(|other| other.name != local.name);
+                edits.push(Edit { range: span(local.statement), text: local.redeclared(sizes) });
+                local.name.to_owned()
+            }
+            _ if inline.len() <= LONGEST_INLINE_SIZE || !site.is_statement() => inline,
+            _ => {
+                let wish = ["grid", "block"][position];
+                let name = freed.map_or_else(|| binder.fresh(wish), |local| local.name.to_owned());
+                binder.statements.push(format!("dim3 {name}({sizes});"));
+                name
+            }
         };
     }
+    edits.extend(removals(source, removed.iter().map(|local| span(local.statement)).collect()));
     let (first, last) = (site.configuration[0], site.configuration[site.configuration.len() - 1]);
     edits.push(Edit { range: span(first).start..span(last).end, text: configuration.join(", ") });
     edits.extend(

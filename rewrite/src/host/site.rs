@@ -28,6 +28,15 @@ pub(super) struct Local<'t, 'a> {
     pub(super) initializer: &'t [Token<'a>],
 }
 
+impl Local<'_, '_> {
+    /// Its statement, as a `dim3` of these sizes.
+    pub(super) fn redeclared(&self, sizes: &str) -> String {
+        let constness =
+            if self.statement[0].is_any(&["const", "constexpr"]) { "const " } else { "" };
+        format!("{constness}dim3 {}({sizes});", self.name)
+    }
+}
+
 impl<'t, 'a> Site<'t, 'a> {
     /// The launch whose kernel is named at byte `offset`, if a launch is there.
     pub(crate) fn at(tokens: &'t [Token<'a>], offset: usize) -> Option<Self> {
@@ -161,6 +170,37 @@ impl<'t, 'a> Site<'t, 'a> {
             types.push(own.map(|token| token.text).collect::<Vec<_>>().join(" "));
         }
         types
+    }
+
+    /// Whether `expression` has the value where `local` is declared that it has at the launch. A change
+    /// through a reference is not seen here, and the run of the patched program then shows another grid.
+    pub(super) fn means_the_same_at(
+        &self,
+        local: &Local<'t, 'a>,
+        expression: &str,
+        definitions: &Definitions<'a>,
+    ) -> bool {
+        let semicolon = local.statement[local.statement.len() - 1].start;
+        let (before, after) =
+            self.function.split_at(self.function.partition_point(|it| it.start < semicolon));
+        let may_change = |word: &str| {
+            after.windows(4).filter(|it| it[1].is(word)).any(|it| {
+                let is_assigned = it[2].is_any(&["=", "<<=", ">>=", "++", "--"])
+                    || it[2].is_any(&["+", "-", "*", "/", "%", "&", "|", "^"]) && it[3].is("=");
+                let is_declared = it[0].is_word() && !it[0].is_any(&["return", "else"]);
+                // `>` ends the `>>` that reads from a stream.
+                is_assigned || is_declared || it[0].is_any(&["++", "--", "&", ">"])
+            })
+        };
+        let is_local = |word: &str| self.function.iter().any(|it| it.is(word));
+        let code = tokens::code(expression.as_bytes());
+        let reads_memory = code.iter().any(|it| it.is_any(&["[", "->", "."]));
+        !reads_memory
+            && tokens::words(&code).all(|word| {
+                let is_in_scope = !is_local(word) || before.iter().any(|it| it.is(word));
+                let hides_variables = definitions.words_behind(word).into_iter().any(may_change);
+                is_in_scope && !may_change(word) && !hides_variables
+            })
     }
 
     /// The locals that nothing uses once `dropped` parts of the launch are gone, and `new_code` is there.

@@ -70,7 +70,7 @@ mod tests {
             "void a(int n) { n += T; }",
             "T_2 = 64",
             "void b(int n) { n += T_2; }",
-            "(T_2)",
+            "<<<1, T_2>>>",
         ] {
             assert!(text.contains(expected), "{text}");
         }

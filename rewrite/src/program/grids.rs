@@ -1,8 +1,11 @@
 //! Whether the host's grid grows with a kernel's arguments. One that is fixed or capped leaves the
 //! rest of the work to another launch.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
+use warpsmith_syntax::tokens;
+
+use super::constants::Constants;
 use super::flow::{Expression, Flow, argument_lists, is_choice, lex, variables_in};
 use super::site::spelled;
 use crate::{Files, KernelSource};
@@ -19,6 +22,8 @@ struct SiteGrid {
     is_fixed: Vec<bool>,
     is_constant_argument: Vec<bool>,
     block: Vec<Option<String>>,
+    /// The constants behind the block that are defined before the kernel, with their values.
+    block_constants: BTreeSet<(String, String)>,
 }
 
 impl HostGrids {
@@ -29,6 +34,12 @@ impl HostGrids {
         let lexed = lex(files);
         let flow = Flow::of(&lexed);
         let is_number = |text: &Option<String>| text.as_ref().is_some_and(|it| is_digits(it));
+        let constants = Constants::of(&flow, &|_| None);
+        let before_kernel = files.get(&kernel.file).map_or(&[][..], |it| &it[..kernel.range.end]);
+        let is_visible = |name: &&str| {
+            tokens::mentions(before_kernel, name)
+                && constants.definitions.iter().all(|it| it.name != *name || !it.is_local)
+        };
         let sites = flow.launches(&kernel.name).into_iter().map(|(file, item, site)| {
             let spelled = spelled(files, kernel, (file, &site), Vec::new());
             let follows = [Self::GRID, Self::BLOCK].map(|part| {
@@ -36,7 +47,11 @@ impl HostGrids {
                 let arguments = site.args.iter().map(|arg| Expression::new(item, arg));
                 arguments.map(|argument| grows_with(&flow, &size, &argument)).collect()
             });
+            let block = Expression::new(item, site.configuration[Self::BLOCK]);
+            let names = variables_in(&flow.behind(vec![block])).into_iter().filter(is_visible);
+            let valued = |name: &str| Some((name.to_owned(), constants.value(name)?.to_string()));
             SiteGrid {
+                block_constants: names.filter_map(valued).collect(),
                 follows,
                 block: spelled.geometry[3..6].to_vec(),
                 is_fixed: spelled.geometry.iter().map(is_number).collect(),
@@ -50,6 +65,17 @@ impl HostGrids {
     pub(crate) fn always_has_block(&self, block: [u32; 3]) -> bool {
         let spelled = block.map(|size| Some(size.to_string()));
         !self.0.is_empty() && self.0.iter().all(|site| site.block == spelled)
+    }
+
+    /// For each size of that block, the one constant that gives it at every site.
+    pub(crate) fn block_names(&self, block: [u32; 3]) -> [Option<String>; 3] {
+        let name_of = |size: u32| {
+            let (first, others) = self.0.split_first().filter(|_| self.always_has_block(block))?;
+            let mut named = first.block_constants.iter().filter(|it| it.1 == size.to_string());
+            let (Some(only), None) = (named.next(), named.next()) else { return None };
+            others.iter().all(|site| site.block_constants.contains(only)).then(|| only.0.clone())
+        };
+        block.map(name_of)
     }
 
     /// Whether, at every site, one of `parts` of the launch grows along `axis` with each of the

@@ -23,7 +23,10 @@ impl Stem {
     }
 
     pub(crate) fn is_in(&self, name: &str) -> bool {
-        words_of(name).contains(&self.0[0])
+        let words = words_of(name);
+        // `lanes_sum` is generic even beside a kernel called `sum`.
+        words.iter().find(|word| *word != "k") == Some(&self.0[0])
+            || self.0.len() > 1 && words.windows(self.0.len()).any(|run| run == self.0)
     }
 
     /// `name` with the stem before it, and a number after it if that is needed to make it free.
@@ -61,7 +64,11 @@ fn words_of(name: &str) -> Vec<String> {
     for (at, letter) in name.char_indices() {
         // The last capital of `FFTKernel` starts a word too.
         let starts_word = name[at..].chars().nth(1).is_some_and(char::is_lowercase);
-        if letter.is_uppercase() && (follows_lower || starts_word) {
+        // The last capital of `AoS` does not, though it follows a small letter.
+        let is_lone = name[at..].chars().nth(1).is_none_or(char::is_uppercase)
+            && spaced.rsplit('_').next().is_some_and(|word| word.len() == 2)
+            && name[at..].chars().nth(2).is_none_or(char::is_lowercase);
+        if letter.is_uppercase() && (follows_lower && !is_lone || starts_word) {
             spaced.push('_');
         }
         follows_lower = letter.is_lowercase();
@@ -96,6 +103,8 @@ mod tests {
             ]
         );
         assert_eq!(stem.free_name("NORM_ROWS", |_| false), "LAYER_NORM_ROWS");
+        assert_eq!(Stem::of("sumArray").free_name("lanes_sum", |_| false), "sum_array_lanes_sum");
+        assert_eq!(Stem::of("AoSKernel").free_name("WARPS", |_| false), "AOS_WARPS");
         assert_eq!(Stem::of("kernel_2").free_name("N", |_| false), "KERNEL_2_N");
     }
 }

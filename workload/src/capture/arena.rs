@@ -30,7 +30,8 @@ pub(super) struct Arena {
 pub(super) struct Allocation {
     pub(super) bytes: u64,
     pub(super) symbol: Option<String>,
-    number: u64,
+    /// What messages call it.
+    pub(super) name: String,
 }
 
 /// The address space that an allocation takes. The gap after it is at least as big as itself, so
@@ -73,8 +74,9 @@ impl Arena {
         }
         self.live_bytes += bytes;
         self.allocations_made += 1;
-        self.allocations
-            .insert(address, Allocation { bytes, symbol, number: self.allocations_made });
+        let numbered = || format!("allocation {}", self.allocations_made);
+        let name = symbol.as_deref().map_or_else(numbered, crate::stable_name);
+        self.allocations.insert(address, Allocation { bytes, symbol, name });
         Some(address)
     }
 
@@ -135,9 +137,7 @@ impl Arena {
             let from_start = &mut rest[(address - rest_address) as usize..];
             let (bytes, after) = from_start.split_at_mut(allocation.bytes as usize);
             (rest, rest_address) = (after, address + allocation.bytes);
-            let symbol = allocation.symbol.clone();
-            let numbered = || format!("allocation {}", allocation.number);
-            let name = symbol.as_deref().map_or_else(numbered, crate::stable_name);
+            let (name, symbol) = (allocation.name.clone(), allocation.symbol.clone());
             regions.push(Region { address, bytes, name, symbol });
         }
         regions

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::arena::Arena;
 use super::behaviours::Behaviours;
 use super::copies::{copy_of, words_of};
-use crate::{Buffer, LaunchRecord, Sample, stable_name};
+use crate::{Buffer, LaunchRecord, Sample};
 
 /// After this much copying, only launches 1, 2, 4, 8... of a series are copied.
 const COPY_BUDGET_BYTES: u64 = 2 << 30;
@@ -128,7 +128,7 @@ impl Sampler {
             let allocation = arena.get(address).0;
             self.copied_bytes += allocation.bytes;
             let (bytes, may_hold_pointers) = copy_of(arena, address)?;
-            let variable = allocation.symbol.as_deref().map(stable_name);
+            let variable = allocation.symbol.is_some().then(|| allocation.name.clone());
             buffers.insert(address, Buffer { address, bytes: bytes.clone(), variable });
             let words = words_of(if may_hold_pointers { &bytes } else { &[] });
             let reached = words.filter_map(|word| arena.owner(word));

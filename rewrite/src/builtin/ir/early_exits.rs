@@ -1,6 +1,6 @@
 //! Prints guards as early exits, so that the code under them keeps its indentation, and the diff stays small.
 
-use super::{Kernel, Kind, Stmt};
+use super::{Kernel, Kind, Op, Stmt};
 
 impl Kernel {
     pub(super) fn with_early_exits(&self) -> Self {
@@ -31,7 +31,8 @@ fn exit_early(list: &mut Vec<Stmt>, (exit, word): (Kind, &str), outer: &[String]
         let is_authors_own = written.as_ref().is_some_and(|it| !it.text.contains(word));
         let is_long = then.len() > 1 || then.iter().any(|it| !it.bodies().is_empty());
         let clashes = then.iter().filter_map(declared_name).any(|name| taken.contains(&name));
-        if is_authors_own || !otherwise.is_empty() || !is_long || clashes {
+        let is_hard_to_negate = written.is_none() && test.op == Op::Binary("||");
+        if is_authors_own || is_hard_to_negate || !otherwise.is_empty() || !is_long || clashes {
             return;
         }
         *test = test.clone().negated();

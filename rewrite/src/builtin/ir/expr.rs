@@ -93,6 +93,10 @@ impl Expr {
         Self::new(Op::Int(value), Vec::new(), &INT)
     }
 
+    pub(super) fn named_int(value: i64, name: &str) -> Self {
+        Self { spelling: Spelling::Written([name.to_owned()].into()), ..Self::int(value) }
+    }
+
     pub(crate) fn literal(text: &str, ty: &Type) -> Self {
         Self::new(Op::Literal { text: text.to_owned(), is_zero: false }, Vec::new(), ty)
     }
@@ -302,6 +306,13 @@ impl Expr {
         match (&self.op, position) {
             // Few readers know that a sum binds more tightly than a shift.
             (Op::Binary("<<" | ">>"), _) if !matches!(self.spelling, Spelling::Written(_)) => {
+                PREFIX
+            }
+            // g++ warns of `a || b && c`.
+            (Op::Binary("||"), _)
+                if !matches!(self.spelling, Spelling::Written(_))
+                    && self.args[position].op == Op::Binary("&&") =>
+            {
                 PREFIX
             }
             (Op::Binary(_), _) => self.precedence() + position,

@@ -6,9 +6,10 @@ use std::rc::Rc;
 
 use warpsmith_extractor::LaunchValues;
 use warpsmith_extractor::syntax::{TakenNames, Type};
+use warpsmith_syntax::tokens;
 
 use super::fused::Fusion;
-use super::{Body, Builtin, Expr, INT, NodeId, Op, Space, Stmt, UNSIGNED, Var};
+use super::{Body, Builtin, Expr, FirstPass, INT, NodeId, Op, Space, Stmt, UNSIGNED, Var};
 use crate::Move;
 use crate::builtin::Attempt;
 
@@ -30,10 +31,13 @@ pub(crate) struct Kernel {
     pub moves: Vec<Move>,
     pub assumptions: Vec<String>,
     pub runs: Vec<RunType>,
+    pub first_pass: Option<FirstPass>,
     pub(super) constants: Vec<Constant>,
     pub(super) helpers: BTreeMap<String, (String, String)>,
     pub(super) appended: Vec<(Var, Expr)>,
     names: HashSet<String>,
+    /// The recorded block's sizes, each once it has a name.
+    named_block: [Option<Expr>; 3],
 }
 
 /// An instance of the helper type in which neighbouring elements move as one.
@@ -54,6 +58,8 @@ pub(crate) struct Setting {
     pub recorded: LaunchValues,
     /// Whether every launch in the program has the recorded block, by constants.
     pub has_fixed_block: bool,
+    /// The constants by which the host names its sizes, where the kernel can name them too.
+    pub(super) block_names: [Option<String>; 3],
     /// Whether the host code can choose between two kernels.
     pub takes_conditions: bool,
     pub(super) old_grid: [Expr; 3],
@@ -94,6 +100,12 @@ impl Setting {
         self.text.launch_bounds.is_some()
     }
 
+    /// Whether another instantiation may compute with other types.
+    pub(crate) fn has_type_parameters(&self) -> bool {
+        let names = |word| tokens::mentions(self.text.head.as_bytes(), word);
+        self.is_template && ["typename", "class", "auto"].into_iter().any(names)
+    }
+
     pub(crate) fn has_macro(&self, name: &str) -> bool {
         self.taken.macros.contains(name)
     }
@@ -123,10 +135,12 @@ impl Kernel {
             moves: Vec::new(),
             assumptions: Vec::new(),
             runs: Vec::new(),
+            first_pass: None,
             constants: Vec::new(),
             helpers: BTreeMap::new(),
             appended: Vec::new(),
             names: HashSet::new(),
+            named_block: Default::default(),
         }
     }
 
@@ -245,7 +259,12 @@ impl Kernel {
 
     /// Whether it holds only for the old launch's sizes, or must be told them.
     pub(crate) fn needs_old_launch(&self) -> bool {
-        !self.conditions.is_empty() || self.appended.iter().any(|(var, _)| self.body.mentions(var))
+        !self.conditions.is_empty() || self.has_appended_parameters()
+    }
+
+    pub(crate) fn has_appended_parameters(&self) -> bool {
+        let in_first_pass = |var| self.first_pass.as_ref().is_some_and(|it| it.body.mentions(var));
+        self.appended.iter().any(|(var, _)| self.body.mentions(var) || in_first_pass(var))
     }
 
     /// The block's sizes, if constants give them.
@@ -263,16 +282,40 @@ impl Kernel {
         if self.block != self.setting.old_block {
             return;
         }
-        let sizes = self.setting.recorded.block;
-        let axes = 1 + sizes.iter().rposition(|&size| size > 1).unwrap_or(0);
+        let sizes = [0, 1, 2].map(|axis| self.recorded_block_size(axis));
         if self.setting.has_fixed_block || !self.setting.takes_conditions {
-            let shape: Vec<String> = sizes[..axes].iter().map(u32::to_string).collect();
-            self.assume(format!("every launch has blocks of {} threads", shape.join(" × ")));
+            self.assume_recorded_block();
         } else {
-            let tests = self.block.iter().zip(sizes).map(|(old, size)| format!("{old} == {size}"));
+            let tests = self.block.iter().zip(&sizes).map(|(old, size)| format!("{old} == {size}"));
             self.conditions.extend(tests.collect::<Vec<_>>());
         }
-        self.block = sizes.map(|size| Expr::int(size.into()));
+        self.block = sizes;
+    }
+
+    pub(crate) fn assume_recorded_block(&mut self) {
+        let sizes = self.setting.recorded.block;
+        let axes = 1 + sizes.iter().rposition(|&size| size > 1).unwrap_or(0);
+        let shape: Vec<String> = sizes[..axes].iter().map(u32::to_string).collect();
+        self.assume(format!("every launch has blocks of {} threads", shape.join(" × ")));
+    }
+
+    /// A number, spelled with the author's name for it or else with a new constant's.
+    pub(crate) fn recorded_block_size(&mut self, axis: usize) -> Expr {
+        let size = i64::from(self.setting.recorded.block[axis]);
+        if let Some(known) = self.named_block[axis].clone().or((size == 1).then(|| 1.into())) {
+            return known;
+        }
+        let name = self.setting.block_names[axis].clone().unwrap_or_else(|| {
+            let wish = ["BLOCK_WIDTH", "BLOCK_HEIGHT", "BLOCK_DEPTH"][axis];
+            self.constant(wish, size, &[], "of the blocks that the indices are written for")
+                .to_string()
+        });
+        self.named_block[axis].insert(Expr::named_int(size, &name)).clone()
+    }
+
+    /// The axis of the old block that `size` is the host's size of.
+    pub(crate) fn old_block_axis(&self, size: &Expr) -> Option<usize> {
+        self.setting.old_block.iter().position(|own| own == size)
     }
 
     /// `threadIdx` as one number, which counts the lanes of a warp in turn.

@@ -26,20 +26,10 @@ impl Kernel {
     /// Launch comments, constants, helpers and the definition.
     pub(crate) fn code(&self) -> String {
         let text = &self.setting.text;
-        let used: Vec<_> = self.appended.iter().filter(|it| self.body.mentions(&it.0)).collect();
-        let mut definition = format!("{}{}", self.head(), self.parameter_list());
-        for (parameter, _) in &used {
-            let separator = if definition.ends_with('(') { "" } else { ", " };
-            definition += &format!("{separator}{}", parameter.declaration());
-        }
-        definition += &format!("{}\n", text.opening);
-        Printer { text, out: &mut definition }.list(&self.body, 1, &text.indentation);
-        definition += &format!("{}}}\n", text.indentation);
-
-        let mut launch = self.launch_lines();
-        launch.extend(
-            used.iter().map(|(var, value)| format!("arg: {} = {value}", var.declaration())),
-        );
+        let (mut launch, definition) = match &self.first_pass {
+            Some(first) => first.plan(self),
+            None => self.only_launch(),
+        };
         let helpers = self.helpers_for(&definition).replace("    ", &text.unit);
         let all = format!("{} {helpers}{definition}", launch.join(" "));
         let mut constants = String::new();
@@ -55,6 +45,30 @@ impl Kernel {
         let launch: String = launch.iter().map(|line| format!("// {line}\n")).collect();
         let gap = if constants.is_empty() { "" } else { "\n" };
         format!("{launch}{constants}{gap}{helpers}{definition}")
+    }
+
+    /// Its launch lines and its definition.
+    fn only_launch(&self) -> (Vec<String>, String) {
+        let mut head = format!("{}{}", self.head(), self.parameter_list());
+        let mut launch = self.launch_lines();
+        for (parameter, value) in self.appended.iter().filter(|it| self.body.mentions(&it.0)) {
+            let separator = if head.ends_with('(') { "" } else { ", " };
+            head += &format!("{separator}{}", parameter.declaration());
+            launch.push(format!("arg: {} = {value}", parameter.declaration()));
+        }
+        (launch, self.definition(head, &self.body))
+    }
+
+    /// `head` ends with the last parameter.
+    pub(super) fn definition(&self, head: String, body: &[Stmt]) -> String {
+        let text = &self.setting.text;
+        let mut definition = format!("{head}{}\n", text.opening);
+        Printer { text, out: &mut definition }.list(body, 1, &text.indentation);
+        definition + &format!("{}}}\n", text.indentation)
+    }
+
+    pub(super) fn condition_line(&self) -> Option<String> {
+        (!self.conditions.is_empty()).then(|| format!("when: {}", self.conditions.join(" && ")))
     }
 
     /// `list` as the body of something that is not indented.
@@ -78,10 +92,7 @@ impl Kernel {
         if let Some(fusion) = &self.setting.fusion {
             return fusion.launch_lines(self);
         }
-        let mut lines = Vec::new();
-        if !self.conditions.is_empty() {
-            lines.push(format!("when: {}", self.conditions.join(" && ")));
-        }
+        let mut lines = Vec::from_iter(self.condition_line());
         let (setting, recorded) = (&self.setting, self.setting.recorded.block);
         let is_old_block = self.block == setting.old_block
             || self.block == recorded.map(|size| Expr::int(size.into()));

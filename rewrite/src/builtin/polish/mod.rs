@@ -3,6 +3,7 @@
 
 mod first_index;
 mod formula;
+mod leaders;
 mod loads;
 mod vector_types;
 
@@ -12,6 +13,7 @@ use super::ir::Kernel;
 
 pub(super) fn polished(kernel: &Kernel) -> Kernel {
     let mut kernel = kernel.clone();
+    leaders::unloop(&mut kernel);
     first_index::name_it(&mut kernel);
     loads::join(&mut kernel);
     let lambdas = formula::write_once(&mut kernel);

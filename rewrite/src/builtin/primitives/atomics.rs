@@ -1,6 +1,6 @@
 //! Combines atomics whose results nobody reads, before they reach memory.
 
-use super::reduction::{combined, common_lists, identity};
+use super::reduction::{common_lists, folded_into, identity};
 use super::spelled_type;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
@@ -232,10 +232,7 @@ fn fold_in_threads(
         if value.ty.kind != ty.kind && !matches!(value.op, Op::Int(_)) {
             value = value.cast(&spelled, ty);
         }
-        let step = match fold {
-            Fold::Sum => Expr::from(&own).assign(Some("+"), value),
-            _ => Expr::from(&own).assign(None, combined(fold, (&own).into(), value)),
-        };
+        let step = folded_into(fold, (&own).into(), value);
         let mut stmt = kernel.statement(*id).ok()?;
         stmt.kind = Kind::Eval(step);
         kernel.splice(*id, vec![stmt]).ok()?;

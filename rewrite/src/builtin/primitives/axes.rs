@@ -206,7 +206,10 @@ impl Threads {
             let fits = bound.nodes().iter().all(is_on_host) && is_followed;
             // The old launch may be valid where its guard lets no thread through.
             let may_vanish = bound.nodes().iter().any(|it| matches!(it.op, Op::Binary("-" | "/")));
-            let at_least_one = || bound.clone().binary(">", 0).choose(bound.clone(), 1.into());
+            let at_least_one = || match bound.ty == *INT {
+                true => Expr::call("max", Effects::empty(), vec![bound.clone(), 1.into()], &INT),
+                false => bound.clone().binary(">", 0).choose(bound.clone(), 1.into()),
+            };
             fits.then(|| (if may_vanish { at_least_one() } else { bound.clone() }, count))
         };
         guards(&study, &self.kernel.body).into_iter().find_map(extent)
@@ -230,7 +233,6 @@ impl Threads {
                 || !Study::of(&kernel).footprint(&kernel.body).returns,
             "a thread can return from within a loop or a nested branch"
         );
-        let old_launch = kernel.clone();
         (kernel.grid, kernel.block) = ([1, 1, 1].map(Expr::int), [1, 1, 1].map(Expr::int));
         let mut loops = Vec::new();
         for (position, Binding { axis, threads, items }) in bindings.iter().enumerate() {
@@ -257,14 +259,16 @@ impl Threads {
                 digits.iter().fold(Expr::int(1), |product, (size, _)| product * size.clone());
             let recorded = Study::of(&kernel).recorded(&per_block).unwrap_or(1);
             require!(position == 0 || count / recorded < MAX_GRID_YZ, "the grid would be too tall");
-            let exact = added_guard.as_ref().zip(parts_of_old_blocks(&kernel, extent, &per_block));
+            let exact =
+                added_guard.as_ref().filter(|_| divides_old_blocks(&kernel, extent, &per_block));
             kernel.grid[position] = match exact {
-                Some((guard, blocks)) => {
+                Some(guard) => {
                     remove_guard(&mut kernel, guard);
-                    let mut fixed = old_launch.clone();
-                    fixed.fix_block();
-                    fixed.assumptions.into_iter().for_each(|it| kernel.assume(it));
+                    kernel.assume_recorded_block();
+                    let (blocks, width) = (extent.args[0].clone(), extent.args[1].clone());
+                    let axis = kernel.old_block_axis(&width);
                     blocks
+                        * (axis.map_or(width, |axis| kernel.recorded_block_size(axis)) / per_block)
                 }
                 None => extent.clone().divide_up(per_block),
             };
@@ -278,21 +282,23 @@ impl Threads {
     }
 }
 
-/// The blocks for `extent`, the old launch's threads, if each old block is a whole number of new ones
-/// with `per_block` indices. They then cover it exactly, and need not be told where it ends.
-fn parts_of_old_blocks(kernel: &Kernel, extent: &Expr, per_block: &Expr) -> Option<Expr> {
-    let (Op::Binary("*"), [old_grid, old_block]) = extent.parts() else { return None };
+/// Whether each old block of `extent`, the old launch's threads, is a whole number of new ones with
+/// `per_block` indices. They then cover it exactly, and need not be told where it ends.
+fn divides_old_blocks(kernel: &Kernel, extent: &Expr, per_block: &Expr) -> bool {
+    let (Op::Binary("*"), [_, old_block]) = extent.parts() else { return false };
     let study = Study::of(kernel);
-    let width = study.recorded(old_block).filter(|_| kernel.setting.has_fixed_block)?;
+    let Some(width) = study.recorded(old_block).filter(|_| kernel.setting.has_fixed_block) else {
+        return false;
+    };
     let mut points = vec![Point::default()];
     for var in per_block.vars() {
-        let values = kernel.values_of(var)?;
+        let Some(values) = kernel.values_of(var) else { return false };
         let with_each =
             |point: &Point| Vec::from_iter(values.iter().map(|&it| point.clone().with(var, it)));
         points = points.iter().flat_map(with_each).collect();
     }
     let divides = |point| study.value(per_block, point).is_some_and(|it| it > 0 && width % it == 0);
-    points.iter().all(divides).then(|| old_grid.clone() * (Expr::int(width) / per_block.clone()))
+    points.iter().all(divides)
 }
 
 fn remove_guard(kernel: &mut Kernel, guard: &Expr) {

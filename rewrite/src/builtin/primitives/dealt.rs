@@ -24,6 +24,8 @@ pub(crate) struct Dealt {
     pub loops: Vec<NodeId>,
     /// For each thread, in the longest loop.
     pub trips: Option<i64>,
+    /// What each thread builds in them.
+    pub folds: BTreeMap<Var, Fold>,
 }
 
 fn x(builtin: Builtin) -> Expr {
@@ -91,7 +93,7 @@ impl Dealt {
             }
         }
         let trips = loops.iter().map(|it| study.trips(&it.1, &Default::default())).max().flatten();
-        Ok(Self { among, loops: loops.into_iter().map(|it| it.0).collect(), trips })
+        Ok(Self { among, loops: loops.into_iter().map(|it| it.0).collect(), trips, folds })
     }
 
     /// Each thread takes `count` neighbouring turns at a time. Gives the loops over those.
@@ -109,7 +111,7 @@ impl Dealt {
         self.loops.iter().map(split).collect()
     }
 
-    /// The blocks along a new axis share each loop. Only for a kernel that folds nothing.
+    /// The blocks along a new axis share the loop. What they fold must go into atomics.
     pub(crate) fn deal_over_more_blocks(&self, kernel: &mut Kernel, count: &Expr) -> Attempt<()> {
         let study = Study::of(kernel);
         let whole = study.footprint(&kernel.body);
@@ -117,6 +119,23 @@ impl Dealt {
             !whole.has(Effects::BARRIER) && !whole.uses_shared(),
             "the threads of a block work together"
         );
+        let mut outside = kernel.clone();
+        self.loops.iter().try_for_each(|&id| outside.splice(id, Vec::new()))?;
+        let passes_on_a_fold = |stmt: &Stmt| {
+            Atomic::of(stmt)
+                .is_some_and(|it| it.value.vars().any(|var| self.folds.contains_key(var)))
+        };
+        outside.edit_lists(|list| list.retain(|stmt| !passes_on_a_fold(stmt)));
+        require!(
+            study.footprint(&outside.body).stores().next().is_none(),
+            "the kernel also stores outside its loop"
+        );
+        self.share_among_blocks(kernel, count).map(drop)
+    }
+
+    /// Gives the grid's new axis, whose `count` blocks take turns in the loop.
+    pub(super) fn share_among_blocks(&self, kernel: &mut Kernel, count: &Expr) -> Attempt<usize> {
+        let study = Study::of(kernel);
         let is_free = |&axis: &usize| {
             let reads = |node: &&Expr| matches!(node.op, Op::Builtin(Builtin::BlockIdx | Builtin::GridDim, own) if own == axis);
             study.grid()[axis] == 1 && !kernel.body.nodes().iter().any(reads)
@@ -126,15 +145,12 @@ impl Dealt {
         };
         let [id] = self.loops[..] else { decline!("several loops follow each other") };
         let counted = super::jam::items_loop(&study, kernel, id)?;
-        let stores_inside = study.footprint(&counted.body).stores().count();
-        require!(
-            whole.stores().count() == stores_inside,
-            "the kernel also stores outside its loop"
-        );
         let first = counted.first + Expr::builtin(Builtin::BlockIdx, axis) * x(Builtin::BlockDim);
         let range = [first, counted.bound, counted.step * Expr::builtin(Builtin::GridDim, axis)];
         kernel.grid[axis] = count.clone();
-        kernel.splice(id, vec![Stmt::counted(&counted.counter, range, counted.body)])
+        let mut stmt = kernel.statement(id)?;
+        stmt.kind = Stmt::counted(&counted.counter, range, counted.body).kind;
+        kernel.splice(id, vec![stmt]).map(|()| axis)
     }
 }
 

@@ -130,7 +130,7 @@ fn take_result(kernel: &mut Kernel, body: &mut Vec<Stmt>, call: &Expr) -> Option
             Some(only.clone())
         }
         _ => {
-            (call.ty.is_number() && !kernel.setting.is_template).then_some(())?;
+            (call.ty.is_number() && !kernel.setting.has_type_parameters()).then_some(())?;
             let result = kernel.local("result", &call.ty.name, &call.ty);
             let mut assign = |list: &mut Vec<Stmt>| {
                 if let Some(Stmt { kind: Kind::Return(value @ Some(_)), .. }) = list.last_mut() {

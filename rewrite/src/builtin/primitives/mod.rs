@@ -17,7 +17,9 @@ pub(super) mod jam;
 pub(super) mod memory;
 pub(super) mod promote;
 mod quotients;
+pub(super) mod reciprocals;
 pub(super) mod reduction;
+pub(super) mod second_pass;
 pub(super) mod specialize;
 pub(super) mod stage;
 pub(super) mod teams;
@@ -41,7 +43,7 @@ pub(super) fn spelled_type(kernel: &Kernel, value: &Expr) -> String {
         .filter(|var| var.ty.is_number() || var.prefix.contains('*') || !var.suffix.is_empty())
     {
         Some(var) if is_plain(&var.base_type()) => var.base_type(),
-        _ if kernel.setting.is_template => format!("std::decay_t<decltype({value})>"),
+        _ if kernel.setting.has_type_parameters() => format!("std::decay_t<decltype({value})>"),
         _ => value.ty.name.clone(),
     }
 }

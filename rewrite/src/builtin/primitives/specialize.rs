@@ -18,6 +18,7 @@ pub(crate) fn specialize(kernel: &mut Kernel) -> Attempt<Vec<String>> {
         kernel.setting.takes_conditions,
         "a kernel that a spec launches cannot keep a second version"
     );
+    require!(kernel.first_pass.is_none(), "the kernel has two passes");
     let study = Study::of(&tidied);
     let mut wanted: Vec<&Expr> = Vec::new();
     for node in tidied.body.nodes() {

@@ -1,19 +1,20 @@
 //! Gives each thread's long loops to a row of lanes.
 
-use super::reduction::over_lanes;
+use std::collections::BTreeMap;
+
+use super::reduction::{over_block, over_lanes};
 use super::tidy::join_branches;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
-    BOOL, Body, Builtin, Effects, Expr, Fold, INT, Kernel, Kind, Op, Stmt, UNSIGNED, Var,
+    BOOL, Body, Builtin, Effects, Expr, Fold, Group, INT, Kernel, Kind, Op, Stmt, UNSIGNED, Var,
 };
-use crate::builtin::study::Access;
-use crate::builtin::study::{Counted, Point, Study};
+use crate::builtin::study::{Access, Choice, Counted, Point, Study};
 
 /// A shorter loop does not pay for the shuffles after it.
 const LEAST_TRIPS: i64 = 16;
 
 /// The kernel must go on to be launched with `lanes` threads along `x`, which all stand for one old
-/// thread. Gives the most turns of a loop that is shared, if that is known.
+/// thread. They are part of a warp, or as `group` says a whole block. Gives the loops that are shared.
 ///
 /// ```text
 /// for (k = 0; k < n; k++) sum += …;       for (k = threadIdx.x; k < n; k += lanes) sum += …;
@@ -22,7 +23,7 @@ const LEAST_TRIPS: i64 = 16;
 /// ```
 pub(crate) fn share_loops(
     kernel: &mut Kernel,
-    lanes: &Expr,
+    (lanes, group): (&Expr, Group),
     typical: &Point,
 ) -> Attempt<Vec<Counted>> {
     let (study, body) = (Study::of(kernel), kernel.body.clone());
@@ -32,15 +33,23 @@ pub(crate) fn share_loops(
     };
     let must_wait = whole.stores().any(is_read);
     // A whole warp needs no mask.
-    let mask =
-        (lanes.op != Op::Int(32)).then(|| kernel.local("team_mask", "const unsigned", &UNSIGNED));
+    let mask = (group == Group::Warp && lanes.op != Op::Int(32))
+        .then(|| kernel.local("team_mask", "const unsigned", &UNSIGNED));
+    let wait = match group {
+        Group::Warp => {
+            let mask = mask.iter().map(Expr::from).collect();
+            Stmt::eval(Expr::call("__syncwarp", Effects::WARP, mask, &BOOL))
+        }
+        Group::Block => Stmt::new(Kind::Barrier),
+    };
     let mut team = Team {
+        group,
+        wait: must_wait.then_some(&wait),
         study: &study,
         kernel,
         lanes,
         mask: mask.as_ref(),
         typical,
-        must_wait,
         shared: Vec::new(),
         obstacle: None,
     };
@@ -52,8 +61,8 @@ pub(crate) fn share_loops(
         obstacle.unwrap_or_else(|| "no thread has a long loop".into())
     );
     kernel.body = body;
-    join_leaders(kernel, mask.as_ref());
-    drop_last_wait(&mut kernel.body, &wait(mask.as_ref()));
+    join_leaders(kernel);
+    drop_last_wait(&mut kernel.body);
     if let Some(mask) = mask.filter(|it| kernel.body.mentions(it)) {
         let note = "// The lanes of this warp that share a loop with this thread.";
         kernel.body.insert(0, Stmt::declare(&mask, row_mask(lanes)).under(note));
@@ -65,8 +74,7 @@ pub(crate) fn share_loops(
 }
 
 /// The first lane's stores that follow each other need no wait between them, and share one test.
-fn join_leaders(kernel: &mut Kernel, mask: Option<&Var>) {
-    let is_wait = |stmt: &Stmt| matches!(&stmt.kind, Kind::Eval(call) if *call == wait(mask));
+fn join_leaders(kernel: &mut Kernel) {
     let is_leaders = |stmt: &Stmt| matches!(&stmt.kind, Kind::If { test, .. } if stmt.line == 0 && *test == lane().binary("==", 0));
     kernel.edit_lists(|list| {
         list.dedup_by(|next, last| is_wait(next) && is_wait(last));
@@ -81,15 +89,19 @@ fn join_leaders(kernel: &mut Kernel, mask: Option<&Var>) {
 }
 
 /// Nothing comes after the end of the kernel.
-fn drop_last_wait(list: &mut Vec<Stmt>, wait: &Expr) {
-    list.pop_if(|last| matches!(&last.kind, Kind::Eval(call) if call == wait));
+fn drop_last_wait(list: &mut Vec<Stmt>) {
+    list.pop_if(|last| is_wait(last));
     if let Some(last) = list.last_mut().filter(|it| !it.is_loop()) {
-        last.bodies_mut().into_iter().for_each(|body| drop_last_wait(body, wait));
+        last.bodies_mut().into_iter().for_each(drop_last_wait);
     }
 }
 
-fn wait(mask: Option<&Var>) -> Expr {
-    Expr::call("__syncwarp", Effects::WARP, mask.into_iter().map(Expr::from).collect(), &BOOL)
+/// The threads were independent, so every wait is a team's.
+fn is_wait(stmt: &Stmt) -> bool {
+    match &stmt.kind {
+        Kind::Eval(call) => matches!(&call.op, Op::Call(name, _) if name == "__syncwarp"),
+        kind => matches!(kind, Kind::Barrier),
+    }
 }
 
 struct Team<'a> {
@@ -98,8 +110,9 @@ struct Team<'a> {
     lanes: &'a Expr,
     mask: Option<&'a Var>,
     typical: &'a Point,
-    /// Whether one lane may use what another stores.
-    must_wait: bool,
+    group: Group,
+    /// If one lane may use what another stores.
+    wait: Option<&'a Stmt>,
     shared: Vec<Counted>,
     obstacle: Option<String>,
 }
@@ -148,9 +161,8 @@ impl Team<'_> {
                     continue;
                 }
             };
-            if has_effects && self.must_wait {
-                let wait = || Stmt::eval(wait(self.mask));
-                code = [vec![wait()], code, vec![wait()]].concat();
+            if let Some(wait) = self.wait.filter(|_| has_effects) {
+                code = [wait.alone().duplicate(), code, wait.alone().duplicate()].concat();
             }
             new.extend(code);
         }
@@ -161,10 +173,14 @@ impl Team<'_> {
         let counted = self.study.counted(stmt)?;
         (self.study.trips(&counted, self.typical).is_none_or(|trips| trips >= LEAST_TRIPS))
             .then_some(())?;
+        let choices = match self.group {
+            Group::Warp => self.study.choices(&counted),
+            Group::Block => Vec::new(),
+        };
         let folds = self
             .study
             .require_independent_turns(&counted)
-            .and_then(|()| self.study.folds(&counted));
+            .and_then(|()| self.study.folds_beside(&counted, &choices));
         let folds = folds.map_err(|why| self.obstacle.get_or_insert(why).clone()).ok()?;
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for (var, &fold) in &folds {
@@ -173,10 +189,15 @@ impl Team<'_> {
                 before.push(Stmt::when(lane().binary("!=", 0), vec![clear]));
             }
             let spelled = super::spelled_type(self.kernel, &var.into());
-            let total =
-                over_lanes(self.kernel, fold, [self.lanes, &var.into()], self.mask, &spelled);
+            let total = match self.group {
+                Group::Warp => {
+                    over_lanes(self.kernel, fold, [self.lanes, &var.into()], self.mask, &spelled)
+                }
+                Group::Block => over_block(self.kernel, fold, [self.lanes, &var.into()], &spelled),
+            };
             after.push(Stmt::eval(Expr::from(var).assign(None, total)));
         }
+        after.extend(choices.iter().map(|choice| self.choose_among_lanes(choice)));
         // The loop may start below zero.
         let own = if counted.first.is_zero() { lane() } else { lane().cast("int", &INT) };
         let own = own * counted.step.clone();
@@ -189,6 +210,35 @@ impl Team<'_> {
         shared.kind = Stmt::counted(&counted.counter, range, counted.body.clone()).kind;
         self.shared.push(counted);
         Some([before, vec![shared], after].concat())
+    }
+
+    /// A lane whose terms all lost still has the first values, which no term that won can tie with.
+    fn choose_among_lanes(&mut self, choice: &Choice) -> Stmt {
+        let offset = self.kernel.local("offset", "int", &INT);
+        let mask = self.mask.map_or(Expr::literal("0xffffffffu", &UNSIGNED), Expr::from);
+        let (mut body, mut takes, mut others) = (Vec::new(), Vec::new(), BTreeMap::new());
+        for var in &choice.kept {
+            let spelled = format!("const {}", super::spelled_type(self.kernel, &var.into()));
+            let other = self.kernel.local(&format!("other_{}", var.name), &spelled, &var.ty);
+            let operands = vec![mask.clone(), var.into(), (&offset).into()];
+            let shuffle = Expr::call("__shfl_xor_sync", Effects::WARP, operands, &var.ty);
+            body.push(Stmt::declare(&other, shuffle));
+            takes.push(Stmt::eval(Expr::from(var).assign(None, (&other).into())));
+            others.insert(var, other);
+        }
+        let compared = |var: &Var, operator| Expr::from(&others[var]).binary(operator, var);
+        let is_earlier_tie =
+            compared(&choice.best, "==").binary("&&", compared(&choice.position, "<"));
+        let wins = compared(&choice.best, choice.comparison).binary("||", is_earlier_tie);
+        body.push(Stmt::when(wins, takes));
+        let half = if self.lanes.op == Op::Int(32) { 16.into() } else { self.lanes.clone() / 2 };
+        let halving = Kind::For {
+            start: vec![Stmt::declare(&offset, half)],
+            test: Some(Expr::from(&offset).binary(">", 0)),
+            step: Some(Expr::from(&offset).assign(Some("/"), 2.into())),
+            body,
+        };
+        Stmt::new(halving).under("// Every lane gets the best of all, and of equal ones the first.")
     }
 }
 

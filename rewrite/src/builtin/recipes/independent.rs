@@ -9,18 +9,16 @@ use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Effects, Expr, Kernel, NodeId, Op, Space};
 use crate::builtin::polish;
 use crate::builtin::primitives::axes::{Binding, Items, Threads};
+use crate::builtin::primitives::bins;
 use crate::builtin::primitives::jam::{Jam, Jammed, Turns};
-use crate::builtin::primitives::{bins, teams};
 use crate::builtin::study::{Root, Source, Study, Variance, listed};
 
-const BLOCK_THREADS: i64 = 256;
-/// A loop this long keeps a whole warp busy, and then needs no masks.
-const TRIPS_FOR_A_WARP: i64 = 512;
+pub(super) const BLOCK_THREADS: i64 = 256;
 /// With fewer threads than this left, a GPU would stand partly idle.
 const LEAST_THREADS: i64 = RESIDENT_THREADS / 8;
 
 /// The sectors that a warp would move if its lanes ran along `axis`, in units of one coalesced access.
-fn traffic(threads: &Threads, axis: usize) -> i64 {
+pub(super) fn traffic(threads: &Threads, axis: usize) -> i64 {
     let (study, here) = (Study::of(&threads.kernel), threads.typical());
     let index = &threads.axes[axis].index;
     let next = here.clone().with(index, here.given[index] + 1);
@@ -254,42 +252,6 @@ pub(super) fn vectorize(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel
         0 => kernel.record(Move::Coarsen, "coarsen: neighbouring elements for each thread"),
         _ => kernel.record(Move::Vectorize, "vectorize: neighbouring elements for each thread"),
     }
-    Ok(kernel)
-}
-
-pub(super) fn teams(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
-    let mut threads = independent_threads(&kernel, context)?;
-    let (study, typical) = (Study::of(&threads.kernel), threads.typical());
-    let is_worth_it =
-        threads.count() < RESIDENT_THREADS || traffic(&threads, 0) > 16 * SECTOR_ELEMENTS;
-    require!(is_worth_it, "the threads occupy the GPU, and their loops are coalesced");
-    let loops = threads.kernel.body.all().into_iter().filter_map(|it| study.counted(it));
-    let trips = loops.map(|it| study.trips(&it, &typical)).collect::<Option<Vec<i64>>>();
-    let is_scarce = 32 * threads.count() <= 2 * RESIDENT_THREADS;
-    let takes_a_warp = match trips.and_then(|all| all.into_iter().max()) {
-        Some(trips) => trips >= TRIPS_FOR_A_WARP,
-        None => is_scarce,
-    };
-    let kernel = &mut threads.kernel;
-    let (lanes, teams) = if takes_a_warp {
-        (Expr::int(32), kernel.constant("WARPS", 4, &[], "warps of a block, each for one element"))
-    } else {
-        let lanes = kernel.constant("LANES", 32, &[4, 8, 16, 32], "threads that share a loop");
-        let block = kernel.constant("BLOCK_THREADS", BLOCK_THREADS / 2, &[], "threads of a block");
-        (lanes.clone(), block / lanes)
-    };
-    let shared = teams::share_loops(&mut threads.kernel, &lanes, &typical)?;
-    let longest = shared.iter().max_by_key(|it| study.trips(it, &typical)).map_or(0, |it| it.line);
-    let mut bindings = vec![Binding { axis: 0, threads: Some((1, teams)), items: None }];
-    bindings.extend((1..threads.axes.len()).map(|axis| Binding {
-        axis,
-        threads: None,
-        items: None,
-    }));
-    let (mut kernel, _) = threads.bind(&bindings)?;
-    kernel.block[0] = lanes;
-    kernel.launch_bounds = kernel.launch_bounds.as_ref().map(|_| kernel.threads().to_string());
-    kernel.record(Move::Interchange, format!("share the loop on line {longest} among lanes"));
     Ok(kernel)
 }
 

@@ -4,14 +4,18 @@ use super::independent::vector_width;
 use super::{Context, MULTIPROCESSORS, RESIDENT_THREADS};
 use crate::Move;
 use crate::builtin::Attempt;
-use crate::builtin::ir::Stmt;
-use crate::builtin::ir::{Body, Effects, Expr, Kernel, NodeId};
+use crate::builtin::ir::{Body, Effects, Expr, Kernel, NodeId, Stmt};
+use crate::builtin::polish;
 use crate::builtin::primitives::blocks::pack_warps;
 use crate::builtin::primitives::dealt::{Among, Dealt, group_turns};
 use crate::builtin::primitives::jam::{Jam, Turns};
+use crate::builtin::primitives::second_pass::split_in_two;
 use crate::builtin::study::{Mode, Study};
 
 const MAX_LOOPS: usize = 4;
+/// Less does not pay for a second launch.
+const LEAST_PARTS: i64 = 4;
+const LEAST_TRIPS_OF_A_PART: i64 = 4;
 const LARGEST_BLOCK: i64 = 1024;
 
 fn dealt(kernel: &mut Kernel) -> Attempt<Dealt> {
@@ -138,6 +142,19 @@ pub(super) fn more_blocks(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel
     Ok(kernel)
 }
 
+/// For a few blocks that each fold a long row.
+pub(super) fn second_pass(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
+    let dealt = Dealt::of(&mut kernel, Among::Block)?;
+    let spare = RESIDENT_THREADS / launched_threads(&kernel);
+    let most = spare.min(dealt.trips.unwrap_or(64) / LEAST_TRIPS_OF_A_PART);
+    require!(most >= LEAST_PARTS, "the blocks occupy the GPU, or their rows are short");
+    let count = 1 << most.ilog2();
+    let parts = kernel.constant("PARTS", count, &[count / 2, count], "blocks that share a row");
+    split_in_two(&mut kernel, &dealt, &parts)?;
+    kernel.record(Move::Block, "reduce in two passes");
+    Ok(kernel)
+}
+
 /// Gives the block a size to tune, which starts where each thread has about `turns` elements.
 fn tune_block(kernel: &mut Kernel, dealt: &Dealt, turns: i64) {
     let old = Study::of(kernel).block()[0];
@@ -188,6 +205,9 @@ pub(super) fn vectorize(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> 
     }
     let vectors = deal_vectors(&mut kernel, &dealt, &count)?;
     require!(vectors > 0, "neighbouring turns use no aligned run of elements");
+    if let Some(count) = count.as_var().filter(|_| polish::all_fit(&kernel)) {
+        kernel.pin(count, "elements in a 16-byte vector");
+    }
     kernel.record(Move::Vectorize, "vectorize the strided loops");
     Ok(kernel)
 }

@@ -8,6 +8,7 @@ mod cooperative;
 mod independent;
 mod launches;
 mod loops;
+mod teams;
 
 pub(super) use launches::{elementwise, fuse_launches};
 
@@ -17,7 +18,7 @@ use warpsmith_extractor::syntax::TypeKind;
 use super::ir::{Body, Effects, Expr, Kernel, Op, Reader, Stmt};
 use super::polish::polished;
 use super::primitives::{
-    atomics, inline, memory, promote, reduction, specialize, tidy, unstage, untile,
+    atomics, inline, memory, promote, reciprocals, reduction, specialize, tidy, unstage, untile,
 };
 use super::study::{Study, listed};
 use super::{Attempt, Found, Named};
@@ -41,6 +42,7 @@ type Recipe = fn(Kernel, &Context<'_>) -> Attempt<Kernel>;
 const TOUCH_UPS: &[(&str, &str, Move, Recipe)] = &[
     ("restrict", "mark pointers __restrict__", Move::Restrict, restrict),
     ("specialize", "specialize", Move::Unroll, specialize),
+    ("reciprocals", "multiply by reciprocals", Move::Scalar, multiply_by_reciprocals),
     ("pad", "pad shared arrays", Move::Tile, cooperative::pad),
     (
         "share-local-arrays",
@@ -57,6 +59,7 @@ const RECIPES: &[(&str, &str, Move, Recipe)] = &[
     ("unroll", "unroll a loop", Move::Unroll, loops::unroll),
     ("load-ahead", "load ahead in a loop", Move::Unroll, loops::load_ahead),
     ("more-blocks", "launch more blocks", Move::Block, loops::more_blocks),
+    ("second-pass", "reduce in two passes", Move::Block, loops::second_pass),
     ("resize-block", "choose the threads for a row", Move::Block, loops::resize_block),
     ("vectorize-loop", "vectorize a strided loop", Move::Vectorize, loops::vectorize),
     ("warp-per-row", "give each row a warp", Move::Block, loops::warp_for_each_row),
@@ -64,7 +67,13 @@ const RECIPES: &[(&str, &str, Move, Recipe)] = &[
     ("coarsen", "coarsen the threads", Move::Coarsen, independent::coarsen),
     ("coarsen-rows", "coarsen down the columns", Move::Coarsen, independent::coarsen_columns),
     ("vectorize", "vectorize", Move::Vectorize, independent::vectorize),
-    ("share-loop", "share a thread's loop among lanes", Move::Interchange, independent::teams),
+    ("share-loop", "share a thread's loop among lanes", Move::Interchange, teams::among_lanes),
+    (
+        "share-loop-in-block",
+        "share a thread's loop among a block",
+        Move::Interchange,
+        teams::among_a_block,
+    ),
     ("private-bins", "keep private bins", Move::Tile, independent::private_bins),
     (
         "swap-block-axes",
@@ -180,6 +189,12 @@ fn specialize(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     Ok(kernel)
 }
 
+fn multiply_by_reciprocals(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
+    let divisors = reciprocals::multiply_by_reciprocals(&mut kernel)?;
+    kernel.record(Move::Scalar, format!("multiply by the reciprocal of {}", listed(&divisors)));
+    Ok(kernel)
+}
+
 fn prepare(mut kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Kernel {
     tidy::copy_changed_parameters(&mut kernel);
     tidy::localize(&mut kernel);
@@ -220,7 +235,11 @@ fn finish(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     {
         kernel.record(Move::Interchange, "combine the atomics on one address");
     }
-    if Move::Restrict.is_allowed_by(context.only) && memory::restrict(&mut kernel).is_ok() {
+    let keeps_signature = kernel.first_pass.is_none();
+    if keeps_signature
+        && Move::Restrict.is_allowed_by(context.only)
+        && memory::restrict(&mut kernel).is_ok()
+    {
         kernel.makes(Move::Restrict);
     }
     require!(

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use warpsmith_extractor::syntax::TypeKind;
 
 use super::Study;
-use crate::builtin::ir::{Effects, Expr, Group, Kind, Op, Space, Stmt, Var};
+use crate::builtin::ir::{Effects, Expr, Group, Kind, Op, Space, Stmt, Var, element_of};
 
 #[derive(Default)]
 pub(crate) struct Footprint<'a> {
@@ -171,6 +171,14 @@ impl Study {
     }
 }
 
+/// `&a[i]` for `(unsigned*)&a[i]`, if both point to as many bytes.
+fn without_cast(pointer: &Expr) -> &Expr {
+    let (Op::Cast(_), [inner]) = pointer.parts() else { return pointer };
+    let (Op::AddressOf, [place]) = inner.parts() else { return pointer };
+    let bytes = element_of(&pointer.ty).bytes();
+    if bytes.is_some() && bytes == place.ty.bytes() { inner } else { pointer }
+}
+
 struct Walk<'s, 'a> {
     study: &'s Study,
     found: Footprint<'a>,
@@ -257,6 +265,7 @@ impl<'a> Walk<'_, 'a> {
         self.found.effects |= effects;
         let is_atomic = matches!(&call.op, Op::Call(name, _) if name.starts_with("atomic"));
         for arg in args {
+            let arg = if is_atomic { without_cast(arg) } else { arg };
             self.expr(arg, Some(Mode::Read));
             let is_address = arg.op == Op::AddressOf;
             if !(is_address || arg.ty.kind == TypeKind::Pointer || arg.ty.is_array()) {

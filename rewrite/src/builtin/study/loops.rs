@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Footprint, Point, Study};
+use super::{Choice, Footprint, Point, Study};
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Effects, Expr, Fold, Kind, Op, Stmt, Var};
 
@@ -120,8 +120,18 @@ impl Study {
 
     /// The variables that a loop's body changes, if it only folds terms into each.
     pub(crate) fn folds(&self, counted: &Counted) -> Attempt<BTreeMap<Var, Fold>> {
+        self.folds_beside(counted, &[])
+    }
+
+    /// The same, but for what these choices keep.
+    pub(crate) fn folds_beside(
+        &self,
+        counted: &Counted,
+        choices: &[Choice],
+    ) -> Attempt<BTreeMap<Var, Fold>> {
         let mut folds = BTreeMap::new();
-        for var in self.footprint(&counted.body).carried() {
+        let is_chosen = |var: &&Var| choices.iter().any(|it| it.kept.contains(var));
+        for var in self.footprint(&counted.body).carried().filter(|var| !is_chosen(var)) {
             let steps: Vec<_> =
                 counted.body.all().into_iter().filter_map(|it| fold_step(it, var)).collect();
             let mentions =

@@ -1,5 +1,6 @@
 //! What the primitives need to know about a kernel as it is now. Nothing here changes it.
 
+mod choice;
 mod dependence;
 mod footprint;
 mod loops;
@@ -11,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_extractor::ArgValue;
 
+pub(super) use choice::Choice;
 pub(super) use footprint::{Access, Footprint, Mode, Root};
 pub(super) use loops::{Counted, fold_of_call, fold_of_operator};
 pub(super) use polynomial::Polynomial;

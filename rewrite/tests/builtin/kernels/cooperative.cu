@@ -118,7 +118,7 @@ __global__ void all_pairs(const Body* bodies, const Body* others, float* force, 
 // args: index[8 * n], int[n], n
 // snapshot: shared memory
 // proposes: move, unroll, load, coarsen, vectorize
-// contains: __shared__ int seen[8][128];
+// contains: __shared__ int seen[8][BLOCK_WIDTH];
 __global__ void local_counts(const int* keys, int* most, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= n) return;

@@ -13,8 +13,9 @@ __device__ int dot(const int* __restrict__ row, const int* x, int length) {
 // grid: (m + 255) / 256
 // block: 256
 // args: int[m * n], int[n], int[m], m, n
-// snapshot: share
-// proposes: reshape, unroll, load, share
+// snapshot: among lanes
+// snapshot: among a block
+// proposes: reshape, unroll, load, share, share
 __global__ void rows_by_helper(const int* a, const int* x, int* y, int m, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < m) y[i] = 2 * dot(a + i * n, x, n);
@@ -113,7 +114,7 @@ __global__ void returns_from_a_loop(const int* in, int* out, int m, int n) {
 // grid: (m + 255) / 256
 // block: 256
 // args: index[m * n], float[m], m, n
-// proposes: reshape, unroll, load, share, spread
+// proposes: reshape, unroll, load, share, share, spread
 __global__ void half_rows(const __half* in, float* out, int m, int n) {
     int row = blockIdx.x * blockDim.x + threadIdx.x;
     if (row >= m) return;

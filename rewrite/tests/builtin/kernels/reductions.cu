@@ -69,7 +69,7 @@ __device__ float across_block(float v) {
 // args: float[rows * cols], float[rows * cols], cols
 // snapshot: each row a warp
 // proposes: reduce, choose, vectorize, give, give, give, join
-// contains: Run<float, ITEMS>
+// contains: float4
 // lacks: across_block
 // tuned: yes
 __global__ void center_rows(const float* x, float* y, int cols) {

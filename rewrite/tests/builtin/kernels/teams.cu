@@ -175,3 +175,74 @@ __global__ void strided_rows(const float* a, const float* x, float* y, int rows,
         y[i] = dot;
     }
 }
+
+// sizes: rows, unused, cols
+// recorded: 4096, 1, 1000
+// checked: 3, 1, 300
+// grid: (rows + 255) / 256
+// block: 256
+// args: float[rows * cols], float[rows], float[rows], rows, cols
+// only: interchange
+// proposes: share
+// snapshot: among lanes
+__global__ void first_largest(const float* x, float* largest, float* where, int rows, int cols) {
+    int row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row >= rows) return;
+    float best = -1;
+    int at = -1;
+    for (int k = 0; k < cols; k++) {
+        float value = x[row * cols + k];
+        if (best < value) {
+            best = value;
+            at = k;
+        }
+    }
+    largest[row] = best;
+    where[row] = at;
+}
+
+// sizes: rows, unused, cols
+// recorded: 4096, 1, 100
+// grid: (rows + 255) / 256
+// block: 256
+// args: float[rows * cols], float[rows], rows, cols
+// only: interchange
+// proposes: share
+// tuned: yes
+__global__ void nearest_with_its_sign(const float* x, float* found, int rows, int cols) {
+    int row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row >= rows) return;
+    float least = 100, kept = 0, sum = 0;
+    int at = 0;
+    for (int k = 0; k < cols; k++) {
+        float value = x[row * cols + k], distance = fabsf(value - 1);
+        sum += value;
+        if (distance < least) {
+            at = k;
+            kept = value;
+            least = distance;
+        }
+    }
+    found[row] = 1000 * at + 10 * kept + sum;
+}
+
+// sizes: rows, unused, cols
+// recorded: 4096, 1, 1000
+// grid: (rows + 255) / 256
+// block: 256
+// args: float[rows * cols], float[rows], rows, cols
+// only: interchange
+// declines: from turn to turn
+__global__ void last_largest(const float* x, float* where, int rows, int cols) {
+    int row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row >= rows) return;
+    float best = -1;
+    int at = -1;
+    for (int k = 0; k < cols; k++) {
+        if (x[row * cols + k] >= best) {
+            best = x[row * cols + k];
+            at = k;
+        }
+    }
+    where[row] = at;
+}

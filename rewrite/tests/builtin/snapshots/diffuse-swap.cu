@@ -1,4 +1,4 @@
-// grid: ((cols - 1 > 0 ? cols - 1 : 1) + BLOCK_X - 1) / BLOCK_X, ((rows - 1 > 0 ? rows - 1 : 1) + BLOCK_Y - 1) / BLOCK_Y
+// grid: (max(cols - 1, 1) + BLOCK_X - 1) / BLOCK_X, (max(rows - 1, 1) + BLOCK_Y - 1) / BLOCK_Y
 // block: BLOCK_X, BLOCK_Y
 constexpr int BLOCK_X = 32;  // threads of a block
 constexpr int BLOCK_Y = 8;  // threads of a block

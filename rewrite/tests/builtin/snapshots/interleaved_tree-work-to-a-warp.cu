@@ -2,6 +2,7 @@
 // block: 32, WARPS
 // arg: unsigned blocks_x = old_grid.x
 // tune: WARPS = 2, 4, 8
+constexpr int BLOCK_WIDTH = 128;  // of the blocks that the indices are written for
 constexpr int WARPS = 4;  // old blocks in each new one
 
 // The sum over LANES neighbouring lanes, in each of them.
@@ -9,7 +10,7 @@ template <int LANES, typename T>
 __device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
     #pragma unroll
     for (int offset = LANES / 2; offset > 0; offset /= 2) {
-        value = value + __shfl_xor_sync(mask, value, offset);
+        value += __shfl_xor_sync(mask, value, offset);
     }
     return value;
 }
@@ -19,24 +20,24 @@ __global__ void interleaved_tree(const int* __restrict__ in, int* out, unsigned 
     const unsigned block_x = blockIdx.x * WARPS + threadIdx.y;
     if (block_x >= blocks_x) return;
     int own_total = 0;
-    if (block_x * 128u + (threadIdx.x + (128 / 32 - 1) * 32) < n) {
-        int in_items[128 / 32];
+    if (block_x * (unsigned)BLOCK_WIDTH + (threadIdx.x + (BLOCK_WIDTH / 32 - 1) * 32) < n) {
+        int in_items[BLOCK_WIDTH / 32];
         #pragma unroll
-        for (int item = 0; item < 128 / 32; item++) {
-            in_items[item] = in[block_x * 128u + (threadIdx.x + item * 32)];
+        for (int item = 0; item < BLOCK_WIDTH / 32; item++) {
+            in_items[item] = in[block_x * (unsigned)BLOCK_WIDTH + (threadIdx.x + item * 32)];
         }
         #pragma unroll
-        for (int item = 0; item < 128 / 32; item++) {
+        for (int item = 0; item < BLOCK_WIDTH / 32; item++) {
             int cells;
             cells = in_items[item];
             own_total = item == 0 ? cells : own_total + cells;
         }
     } else {
         #pragma unroll 1
-        for (int item = 0; item < 128 / 32; item++) {
+        for (int item = 0; item < BLOCK_WIDTH / 32; item++) {
             const unsigned thread = threadIdx.x + item * 32;
             int cells;
-            unsigned i = block_x * 128u + thread;
+            unsigned i = block_x * (unsigned)BLOCK_WIDTH + thread;
             if (i < n) {
                 cells = in[i];
             } else {
@@ -46,12 +47,7 @@ __global__ void interleaved_tree(const int* __restrict__ in, int* out, unsigned 
         }
     }
     const int block_total = lanes_sum<32, int>(own_total);
-    #pragma unroll
-    for (int item = 0; item < 128 / 32; item++) {
-        const unsigned thread = threadIdx.x + item * 32;
-        unsigned t = thread;
-        if (t == 0) {
-            out[block_x] = block_total;
-        }
+    if (threadIdx.x == 0) {
+        out[block_x] = block_total;
     }
 }

@@ -7,7 +7,7 @@ template <int LANES, typename T>
 __device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
     #pragma unroll
     for (int offset = LANES / 2; offset > 0; offset /= 2) {
-        value = value + __shfl_xor_sync(mask, value, offset);
+        value += __shfl_xor_sync(mask, value, offset);
     }
     return value;
 }

@@ -1,7 +1,9 @@
+constexpr int BLOCK_WIDTH = 128;  // of the blocks that the indices are written for
+
 __global__ void local_counts(const int* keys, int* most, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= n) return;
-    __shared__ int seen[8][128];
+    __shared__ int seen[8][BLOCK_WIDTH];
     for (int k = 0; k < 8; k++) {
         seen[k][threadIdx.x] = 0;
     }

@@ -22,7 +22,7 @@ template <int LANES, typename T>
 __device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
     #pragma unroll
     for (int offset = LANES / 2; offset > 0; offset /= 2) {
-        value = value + __shfl_xor_sync(mask, value, offset);
+        value += __shfl_xor_sync(mask, value, offset);
     }
     return value;
 }
@@ -54,7 +54,7 @@ __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     value = parts[0];
     #pragma unroll
     for (int warp = 1; warp < BLOCK / 32; warp++) {
-        value = value + parts[warp];
+        value += parts[warp];
     }
     return value;
 }

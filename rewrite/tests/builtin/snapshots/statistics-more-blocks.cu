@@ -1,6 +1,7 @@
 // grid: old_grid.x * MORE_BLOCKS, old_grid.y, old_grid.z
 // tune: MORE_BLOCKS = 16, 32, 64
 constexpr int MORE_BLOCKS = 32;  // times as many blocks
+constexpr int BLOCK_WIDTH = 128;  // of the blocks that the indices are written for
 
 // The max over LANES neighbouring lanes, in each of them.
 template <int LANES, typename T>
@@ -17,7 +18,7 @@ template <int LANES, typename T>
 __device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
     #pragma unroll
     for (int offset = LANES / 2; offset > 0; offset /= 2) {
-        value = value + __shfl_xor_sync(mask, value, offset);
+        value += __shfl_xor_sync(mask, value, offset);
     }
     return value;
 }
@@ -49,7 +50,7 @@ __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     value = parts[0];
     #pragma unroll
     for (int warp = 1; warp < BLOCK / 32; warp++) {
-        value = value + parts[warp];
+        value += parts[warp];
     }
     return value;
 }
@@ -64,15 +65,15 @@ __global__ void statistics(const int* __restrict__ x, int* result, int n) {
         own_part = max(own_part, x[i]);
         own_part3 += 1;
     }
-    const int combined3 = whole_block_sum<128, int>(own_part3, threadIdx.x);
+    const int combined3 = whole_block_sum<BLOCK_WIDTH, int>(own_part3, threadIdx.x);
     if (threadIdx.x == 0 && combined3 != 0) {
         atomicSub(&result[2], combined3);
     }
-    const int combined2 = whole_block_sum<128, int>(own_part2, threadIdx.x);
+    const int combined2 = whole_block_sum<BLOCK_WIDTH, int>(own_part2, threadIdx.x);
     if (threadIdx.x == 0 && combined2 != 0) {
         atomicAdd(&result[0], combined2);
     }
-    const int combined = whole_block_max<128, int>(own_part, threadIdx.x);
+    const int combined = whole_block_max<BLOCK_WIDTH, int>(own_part, threadIdx.x);
     if (threadIdx.x == 0 && combined != (-2147483647 - 1)) {
         atomicMax(result + 1, combined);
     }

@@ -1,13 +1,15 @@
-// block: 32, BLOCK_ROWS
+// block: BLOCK_WIDTH, BLOCK_ROWS
 // tune: BLOCK_ROWS = 4, 8, 16
+constexpr int BLOCK_WIDTH = 32;  // of the blocks that the indices are written for
+constexpr int BLOCK_HEIGHT = 32;  // of the blocks that the indices are written for
 constexpr int BLOCK_ROWS = 8;  // threads of a block along that axis
 
 __global__ void tiled_transpose(const float* __restrict__ in, float* out, int m, int n) {
     __shared__ float tile[32][32 + 1];
     int x = blockIdx.x * 32 + threadIdx.x;
-    int y[32 / BLOCK_ROWS];
+    int y[BLOCK_HEIGHT / BLOCK_ROWS];
     #pragma unroll
-    for (int item = 0; item < 32 / BLOCK_ROWS; item++) {
+    for (int item = 0; item < BLOCK_HEIGHT / BLOCK_ROWS; item++) {
         const unsigned thread = threadIdx.y + item * BLOCK_ROWS;
         y[item] = blockIdx.y * 32 + thread;
         if (x < n && y[item] < m) {
@@ -17,7 +19,7 @@ __global__ void tiled_transpose(const float* __restrict__ in, float* out, int m,
     __syncthreads();
     x = blockIdx.y * 32 + threadIdx.x;
     #pragma unroll
-    for (int item = 0; item < 32 / BLOCK_ROWS; item++) {
+    for (int item = 0; item < BLOCK_HEIGHT / BLOCK_ROWS; item++) {
         const unsigned thread = threadIdx.y + item * BLOCK_ROWS;
         y[item] = blockIdx.x * 32 + thread;
         if (x < m && y[item] < n) {

@@ -1,7 +1,8 @@
-// grid: (old_grid.x * 128 + BLOCK_THREADS * ITEMS - 1) / (BLOCK_THREADS * ITEMS)
+// grid: (old_grid.x * BLOCK_WIDTH + BLOCK_THREADS * ITEMS - 1) / (BLOCK_THREADS * ITEMS)
 // block: BLOCK_THREADS
-// arg: unsigned x_extent = old_grid.x * 128
+// arg: unsigned x_extent = old_grid.x * BLOCK_WIDTH
 // tune: ITEMS = 4, 8, 16, 32
+constexpr int BLOCK_WIDTH = 128;  // of the blocks that the indices are written for
 constexpr int ITEMS = 4;  // elements for each thread
 constexpr int BLOCK_THREADS = 256;  // threads of a block
 
@@ -16,7 +17,7 @@ template <int LANES, typename T>
 __device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
     #pragma unroll
     for (int offset = LANES / 2; offset > 0; offset /= 2) {
-        value = value + __shfl_xor_sync(mask, value, offset);
+        value += __shfl_xor_sync(mask, value, offset);
     }
     return value;
 }
@@ -32,7 +33,7 @@ __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     value = parts[0];
     #pragma unroll
     for (int warp = 1; warp < BLOCK / 32; warp++) {
-        value = value + parts[warp];
+        value += parts[warp];
     }
     return value;
 }

@@ -17,8 +17,10 @@ use warpsmith_syntax::tokens::{self};
 use crate::builtin::Attempt;
 use crate::builtin::ir::words::Words;
 use crate::builtin::ir::{Body, Kernel, Kind, Setting, Space, Stmt, Var, unfold};
+use crate::program::HostGrids;
 use layout::{conditionals, text_around};
 use variables::{dynamic_shared_pointers, variable};
+use warpsmith_extractor::syntax::{Storage, Variable};
 
 /// A macro may use another that hides a name. Each round runs clang.
 const MAX_UNFOLDINGS: usize = 4;
@@ -54,7 +56,7 @@ impl<'a> Reader<'a> {
         &self,
         first: &Definition,
         recorded: &LaunchValues,
-        has_fixed_block: bool,
+        grids: &HostGrids,
         takes_conditions: bool,
     ) -> Attempt<Kernel> {
         let (mut definition, mut request) = (first.clone(), self.request.clone());
@@ -83,11 +85,15 @@ impl<'a> Reader<'a> {
             .extend(tokens::words(&tokens::code(tree.source.as_bytes())).map(str::to_owned));
         let code = tokens::code(tree.text(tree.span).as_bytes());
         let named = tokens::words(&code).chain(tree.variables.iter().map(|it| it.name.as_str()));
+        let is_own = |it: &&Variable| matches!(it.storage, Storage::Parameter | Storage::Local);
+        let is_unhidden =
+            |name: &String| tree.variables.iter().filter(is_own).all(|it| it.name != *name);
         let setting = Setting {
             name: self.facts.name.clone(),
             is_template: tree.is_template,
             recorded: recorded.clone(),
-            has_fixed_block,
+            has_fixed_block: grids.always_has_block(recorded.block),
+            block_names: grids.block_names(recorded.block).map(|name| name.filter(is_unhidden)),
             takes_conditions,
             old_grid: Setting::old_sizes("old_grid", recorded.grid),
             old_block: Setting::old_sizes("old_block", recorded.block),

@@ -6,7 +6,7 @@ mod value;
 
 use std::collections::BTreeSet;
 
-pub(crate) use shuffles::{combined, identity, lower, over_lanes};
+pub(crate) use shuffles::{combined, folded_into, identity, lower, over_block, over_lanes};
 
 use super::spelled_type;
 use super::tidy::remove_dead;

@@ -3,7 +3,9 @@
 use warpsmith_extractor::syntax::{Type, TypeKind};
 
 use crate::Move;
-use crate::builtin::ir::{Body, Effects, Expr, Fold, Group, Kernel, Kind, Op, Stmt, UNSIGNED, Var};
+use crate::builtin::ir::{
+    Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, Op, Stmt, UNSIGNED, Var,
+};
 use crate::builtin::study::Study;
 
 pub(crate) fn combined(fold: Fold, left: Expr, right: Expr) -> Expr {
@@ -21,11 +23,19 @@ pub(crate) fn combined(fold: Fold, left: Expr, right: Expr) -> Expr {
     }
 }
 
+/// The assignment that folds `term` into `total`.
+pub(crate) fn folded_into(fold: Fold, total: Expr, term: Expr) -> Expr {
+    match fold {
+        Fold::Sum => total.assign(Some("+"), term),
+        _ => total.clone().assign(None, combined(fold, total, term)),
+    }
+}
+
 /// The value that changes nothing when it is folded in. `None` if a template's types would need others.
 pub(crate) fn identity(kernel: &Kernel, fold: Fold, ty: &Type) -> Option<Expr> {
     let text = match (fold, ty.kind) {
         (Fold::Sum | Fold::Or | Fold::Xor, _) => return Some(Expr::int(0)),
-        _ if kernel.setting.is_template => return None,
+        _ if kernel.setting.has_type_parameters() => return None,
         (Fold::Max, TypeKind::Integer { is_signed: false, .. }) => return Some(Expr::int(0)),
         (Fold::And, _) | (Fold::Min, TypeKind::Integer { is_signed: false, .. }) => {
             format!("~({})0", ty.name)
@@ -87,7 +97,8 @@ pub(crate) fn lower(kernel: &mut Kernel) {
 
 /// It needs a value of exactly its type, which a template cannot promise.
 fn has_toolkits_sum(kernel: &Kernel) -> bool {
-    kernel.setting.has_macro("_COOPERATIVE_GROUPS_REDUCE_H") && !kernel.setting.is_template
+    kernel.setting.has_macro("_COOPERATIVE_GROUPS_REDUCE_H")
+        && !kernel.setting.has_type_parameters()
 }
 
 /// The function and arguments for a warp's sum by cooperative groups.
@@ -127,9 +138,22 @@ pub(crate) fn over_lanes(
     )
 }
 
+/// The same over a block, which is a line of `threads`.
+pub(crate) fn over_block(
+    kernel: &mut Kernel,
+    fold: Fold,
+    [threads, value]: [&Expr; 2],
+    spelled: &str,
+) -> Expr {
+    let lanes = lanes_helper(kernel, fold);
+    let name = format!("{}<{threads}, {spelled}>", block_helper(kernel, fold, &lanes));
+    let operands = vec![value.clone(), Expr::builtin(Builtin::ThreadIdx, 0)];
+    Expr::call(&name, Effects::WARP | Effects::BARRIER, operands, &value.ty)
+}
+
 fn step(fold: Fold, left: &str, right: &str) -> String {
     let ty = &*UNSIGNED;
-    combined(fold, Expr::literal(left, ty), Expr::literal(right, ty)).to_string()
+    folded_into(fold, Expr::literal(left, ty), Expr::literal(right, ty)).to_string()
 }
 
 fn lanes_helper(kernel: &mut Kernel, fold: Fold) -> String {
@@ -143,7 +167,7 @@ fn lanes_helper(kernel: &mut Kernel, fold: Fold) -> String {
              __device__ __forceinline__ {ty} {name}({ty} {value}, unsigned {mask} = 0xffffffffu) {{\n\
              \x20   #pragma unroll\n\
              \x20   for (int {offset} = {lanes} / 2; {offset} > 0; {offset} /= 2) {{\n\
-             \x20       {value} = {step};\n\
+             \x20       {step};\n\
              \x20   }}\n\
              \x20   return {value};\n\
              }}",
@@ -169,7 +193,7 @@ fn block_helper(kernel: &mut Kernel, fold: Fold, lanes: &str) -> String {
              \x20   {value} = {parts}[0];\n\
              \x20   #pragma unroll\n\
              \x20   for (int {warp} = 1; {warp} < {threads} / 32; {warp}++) {{\n\
-             \x20       {value} = {step};\n\
+             \x20       {step};\n\
              \x20   }}\n\
              \x20   return {value};\n\
              }}",

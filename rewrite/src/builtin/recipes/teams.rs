@@ -1,0 +1,72 @@
+//! Recipes that give the loops of one thread to several.
+
+use super::independent::{BLOCK_THREADS, independent_threads, traffic};
+use super::{Context, RESIDENT_THREADS, SECTOR_ELEMENTS};
+use crate::Move;
+use crate::builtin::Attempt;
+use crate::builtin::ir::{Body, Expr, Group, Kernel};
+use crate::builtin::primitives::axes::{Binding, Threads};
+use crate::builtin::primitives::teams::share_loops;
+use crate::builtin::study::Study;
+
+/// A loop this long keeps a whole warp busy, and then needs no masks.
+const TRIPS_FOR_A_WARP: i64 = 512;
+const TRIPS_FOR_A_BLOCK: i64 = 2048;
+
+pub(super) fn among_lanes(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    let mut threads = independent_threads(&kernel, context)?;
+    let is_worth_it =
+        threads.count() < RESIDENT_THREADS || traffic(&threads, 0) > 16 * SECTOR_ELEMENTS;
+    require!(is_worth_it, "the threads occupy the GPU, and their loops are coalesced");
+    let is_scarce = 32 * threads.count() <= 2 * RESIDENT_THREADS;
+    let takes_a_warp = most_trips(&threads).map_or(is_scarce, |trips| trips >= TRIPS_FOR_A_WARP);
+    let kernel = &mut threads.kernel;
+    let (lanes, teams) = if takes_a_warp {
+        (Expr::int(32), kernel.constant("WARPS", 4, &[], "warps of a block, each for one element"))
+    } else {
+        let lanes = kernel.constant("LANES", 32, &[4, 8, 16, 32], "threads that share a loop");
+        let block = kernel.constant("BLOCK_THREADS", BLOCK_THREADS / 2, &[], "threads of a block");
+        (lanes.clone(), block / lanes)
+    };
+    shared_by(threads, lanes, Some(teams))
+}
+
+pub(super) fn among_a_block(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    let mut threads = independent_threads(&kernel, context)?;
+    require!(
+        2 * 32 * threads.count() <= RESIDENT_THREADS
+            && most_trips(&threads) >= Some(TRIPS_FOR_A_BLOCK),
+        "a warp for each loop would occupy the GPU, or no loop is long"
+    );
+    let meaning = "threads of a block, which share each long loop";
+    let size =
+        threads.kernel.constant("BLOCK_THREADS", BLOCK_THREADS, &[128, 256, 512, 1024], meaning);
+    shared_by(threads, size, None)
+}
+
+/// `None` if some loop's are unknown.
+fn most_trips(threads: &Threads) -> Option<i64> {
+    let (study, typical) = (Study::of(&threads.kernel), threads.typical());
+    let loops = threads.kernel.body.all().into_iter().filter_map(|it| study.counted(it));
+    loops.map(|it| study.trips(&it, &typical)).collect::<Option<Vec<i64>>>()?.into_iter().max()
+}
+
+/// A block holds this many `teams` of `lanes` each, or with none is one team.
+fn shared_by(mut threads: Threads, lanes: Expr, teams: Option<Expr>) -> Attempt<Kernel> {
+    let (study, typical) = (Study::of(&threads.kernel), threads.typical());
+    let (group, sharers) =
+        if teams.is_some() { (Group::Warp, "lanes") } else { (Group::Block, "a block") };
+    let shared = share_loops(&mut threads.kernel, (&lanes, group), &typical)?;
+    let longest = shared.iter().max_by_key(|it| study.trips(it, &typical)).map_or(0, |it| it.line);
+    let binding = |axis: usize| Binding {
+        axis,
+        threads: teams.clone().filter(|_| axis == 0).map(|teams| (1, teams)),
+        items: None,
+    };
+    let bindings = Vec::from_iter((0..threads.axes.len()).map(binding));
+    let (mut kernel, _) = threads.bind(&bindings)?;
+    kernel.block[0] = lanes;
+    kernel.launch_bounds = kernel.launch_bounds.as_ref().map(|_| kernel.threads().to_string());
+    kernel.record(Move::Interchange, format!("share the loop on line {longest} among {sharers}"));
+    Ok(kernel)
+}

@@ -1,0 +1,51 @@
+// grid: m
+// block: BLOCK_THREADS
+// tune: BLOCK_THREADS = 128, 256, 512, 1024
+constexpr int BLOCK_THREADS = 256;  // threads of a block, which share each long loop
+
+// The sum over LANES neighbouring lanes, in each of them.
+template <int LANES, typename T>
+__device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
+    #pragma unroll
+    for (int offset = LANES / 2; offset > 0; offset /= 2) {
+        value += __shfl_xor_sync(mask, value, offset);
+    }
+    return value;
+}
+
+// The sum over a block, in each of its threads.
+template <int BLOCK, typename T>
+__device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
+    __shared__ T parts[BLOCK / 32];
+    value = lanes_sum<32>(value);
+    __syncthreads();  // An earlier call may still be reading.
+    if (thread % 32 == 0) parts[thread / 32] = value;
+    __syncthreads();
+    value = parts[0];
+    #pragma unroll
+    for (int warp = 1; warp < BLOCK / 32; warp++) {
+        value += parts[warp];
+    }
+    return value;
+}
+
+__global__ void rows_by_helper(const int* __restrict__ a, const int* __restrict__ x, int* y, int m, int n) {
+    int i = blockIdx.x;
+    if (i < m) {
+        const int* row = a + i * n;
+        int result;
+        if (n == 0) {
+            result = -1;
+        } else {
+            int sum = 0;
+            for (int i2 = threadIdx.x; i2 < n; i2 += BLOCK_THREADS) {
+                sum += row[i2] * x[i2];
+            }
+            sum = whole_block_sum<BLOCK_THREADS, int>(sum, threadIdx.x);
+            result = sum;
+        }
+        if (threadIdx.x == 0) {
+            y[i] = 2 * result;
+        }
+    }
+}
