@@ -270,7 +270,7 @@ impl Explorer<'_> {
             self.base =
                 self.visit(&recipe, self.budget)?.filter(|visit| visit.made.case.has_results());
             if self.base.is_some() {
-                if !self.seed.is_resized(&recipe.sizes) {
+                if !self.seed.is_resized(&recipe.sizes) && !self.seed.extents().is_empty() {
                     let mut one_less = recipe.with(Change::RecordedGrid);
                     self.seed.extents().into_iter().for_each(|at| one_less.sizes[at] -= 1);
                     self.visit(&one_less, self.judge.oracle.budget)?;

@@ -313,6 +313,11 @@ impl Kernel {
         self.named_block[axis].insert(Expr::named_int(size, &name)).clone()
     }
 
+    pub(super) fn has_new_name_for_block(&self) -> bool {
+        let mut names = self.named_block.iter().zip(&self.setting.block_names);
+        names.any(|(used, authors)| used.is_some() && authors.is_none())
+    }
+
     /// The axis of the old block that `size` is the host's size of.
     pub(crate) fn old_block_axis(&self, size: &Expr) -> Option<usize> {
         self.setting.old_block.iter().position(|own| own == size)

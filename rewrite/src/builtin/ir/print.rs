@@ -94,8 +94,10 @@ impl Kernel {
         }
         let mut lines = Vec::from_iter(self.condition_line());
         let (setting, recorded) = (&self.setting, self.setting.recorded.block);
+        // The launch takes a new constant for its size too, so that the two cannot drift apart.
         let is_old_block = self.block == setting.old_block
-            || self.block == recorded.map(|size| Expr::int(size.into()));
+            || self.block == recorded.map(|size| Expr::int(size.into()))
+                && !(setting.has_fixed_block && self.has_new_name_for_block());
         let parts = [
             ("grid", &self.grid, self.grid == setting.old_grid),
             ("block", &self.block, is_old_block),

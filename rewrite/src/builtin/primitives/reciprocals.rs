@@ -13,7 +13,7 @@ use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Expr, Kernel, Kind, Op, Stmt, Var};
 use crate::builtin::study::{Study, listed};
 
-/// The functions whose result a change in an argument's last bit moves by as little, for any argument.
+/// These have no jump, and no edge to their domain, for an argument's last bit to cross.
 const SMOOTH: [&str; 13] = [
     "exp",
     "exp2",
