@@ -6,7 +6,7 @@ use warpsmith_bench::{Build, Call, CandidateBuild, LaunchPlan};
 use warpsmith_emulator::{Kernel, Launch};
 use warpsmith_error::Error;
 use warpsmith_rewrite::Files;
-use warpsmith_workload::{KernelName, LaunchRecord, Recording, Sources, Spec};
+use warpsmith_workload::{Element, KernelName, LaunchRecord, Recording, Sources, Spec};
 
 use crate::candidate::CompiledCandidate;
 use crate::chains::groups;
@@ -155,8 +155,11 @@ impl<'a> Made<'a> {
 
 /// The padding in a struct differs from run to run, and a patch passes structs on as they are.
 fn key<'a>(build: &Build, symbol: &str, launch: &'a Launch, ignored: &[bool]) -> Key<'a> {
+    let types = KernelName::of(symbol).parameter_types;
+    let is_struct = |text: &String| !text.contains('*') && Element::of_type(text).is_none();
     let scalar = |(at, arg): (usize, &'a Vec<u8>)| {
-        if arg.len() > 8 || ignored.get(at) == Some(&true) { &[] } else { &arg[..] }
+        let may_be_padded = arg.len() > 8 || types.get(at).is_some_and(is_struct);
+        if may_be_padded || ignored.get(at) == Some(&true) { &[] } else { &arg[..] }
     };
     let code = build.module.kernel(symbol).map_or(0, |kernel| kernel.fingerprint);
     (code, launch.args.iter().enumerate().map(scalar).collect())

@@ -86,10 +86,10 @@ fn a_reply_runs_nothing_and_reads_no_file() {
 #[test]
 fn replay_and_resume_give_the_same_patch_and_no_reply_is_asked_for_twice() {
     let folder = with_suite();
-    let arguments = "column_mean.cu --max-candidates 7";
+    let arguments = "column_mean.cu --max-candidates 8";
     let first =
         folder.json(&asking(&Mock::with(&["--builtin"]), &format!("{arguments} --out first")), 0);
-    assert!(first["candidates"][6]["same_as"].is_u64(), "{first:#}");
+    assert!(first["candidates"][7]["same_as"].is_u64(), "{first:#}");
     let prompts = events(&folder, "first", "prompt");
     assert!(prompts[1..].windows(2).all(|pair| pair[0]["prompt"] != pair[1]["prompt"]));
 
@@ -103,7 +103,7 @@ fn replay_and_resume_give_the_same_patch_and_no_reply_is_asked_for_twice() {
     killed.kill().and_then(|()| killed.wait()).unwrap();
     folder.json("resume again", 0);
     assert_eq!(folder.read("again/best.patch"), folder.read("first/best.patch"));
-    assert_eq!(events(&folder, "again", "reply").len(), 7);
+    assert_eq!(events(&folder, "again", "reply").len(), 8);
 
     folder.edit("column_mean.cu", "column_mean.cu", &[("= 0;", "= 1;")]);
     assert!(

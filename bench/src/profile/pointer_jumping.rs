@@ -19,11 +19,15 @@ impl Profile {
             let mut before = self.work[..body.start].iter().rev().map(|it| it.most_executions);
             let entries = before.find(|&count| count > 0.0).unwrap_or(1.0);
             let trips = self.work[body.start].most_executions / entries;
-            if trips > MOST_ROUNDS && (0..self.read.len()).any(|it| self.jumps(&body, it)) {
-                self.work[body].iter_mut().for_each(|work| work.scale(trips.log2() / trips));
+            // The first blocks of a sample walk the whole way, and shorten it for the rest.
+            let most_trips = trips * self.longest_block;
+            if most_trips > MOST_ROUNDS && (0..self.read.len()).any(|it| self.jumps(&body, it)) {
+                let share = (most_trips.log2() / trips).min(1.0);
+                self.work[body].iter_mut().for_each(|work| work.scale(share));
             }
         }
         if executions(&self.work) < sampled {
+            self.longest_block = 1.0;
             self.counters = self.counters.scaled(executions(&self.work) / sampled);
         }
     }
