@@ -8,10 +8,13 @@ use warpsmith_bench::{
     Call, Followed, Host, HostVariable, OtherSize, Promise, Site, SiteFacts, StructLayout,
 };
 use warpsmith_emulator::{Launch, Param};
-use warpsmith_rewrite::{self as rewrite, FittedLaunch, Geometry, LaunchFormulas};
+use warpsmith_rewrite::{self as rewrite, Files, FittedLaunch, Geometry, LaunchFormulas};
 use warpsmith_workload::KernelName;
 
 use crate::project::Project;
+
+/// Structs are found by name alone, so two in different namespaces may seem to hold each other.
+const DEEPEST_STRUCT: usize = 4;
 
 pub(crate) struct ProjectHost<'a> {
     project: &'a Project,
@@ -90,12 +93,19 @@ impl Host for ProjectHost<'_> {
     }
 
     fn layout(&self, struct_name: &str) -> StructLayout {
-        let files = &self.project.build.sources.files;
-        let declared = rewrite::declared_struct(files, struct_name);
-        let layout =
-            declared.and_then(|it| Some(StructLayout::of(it.fields).aligned(it.alignment?)));
-        layout.unwrap_or_default()
+        layout_of(&self.project.build.sources.files, struct_name, DEEPEST_STRUCT)
     }
+}
+
+fn layout_of(files: &Files, struct_name: &str, depth: usize) -> StructLayout {
+    let inner = |type_text: &str| {
+        let name = type_text.rsplit([' ', ':']).next().unwrap_or_default();
+        layout_of(files, name, depth - 1)
+    };
+    let declared = (depth > 0).then(|| rewrite::declared_struct(files, struct_name)).flatten();
+    let layout = declared
+        .and_then(|it| Some(StructLayout::nesting(it.fields, inner).aligned(it.alignment?)));
+    layout.unwrap_or_default()
 }
 
 struct ProjectSite {

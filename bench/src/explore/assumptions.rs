@@ -226,6 +226,22 @@ impl Exploration {
             && array.contents.declared_bytes.is_some_and(|unit| new > old.max(unit as u32))
     }
 
+    /// A pointer that lies in memory cannot be moved, so wider accesses through it met only the recorded alignment.
+    pub(super) fn name_fixed_alignments(&mut self, seed: &Seed) {
+        let is_wider = |&at: &usize| {
+            let [old, new] = self.accesses(seed, at);
+            let is_variable = seed.inputs.buffers[at].variable.is_some();
+            new > old && old > 0 && !is_variable && seed.pointers.iter().all(|it| it.buffer != at)
+        };
+        let wider = (0..seed.arrays.len()).filter(is_wider);
+        if let Some(bytes) = wider.map(|at| self.widest_access(seed, at)).max() {
+            let text = format!(
+                "the pointers that the kernel reads from memory are aligned to {bytes} bytes: no others could be checked"
+            );
+            self.assume_once("stored pointers", text);
+        }
+    }
+
     pub(crate) fn has_results(&self, symbol: &str) -> bool {
         self.instances.get(symbol).is_some_and(|instance| instance.has_results)
     }
@@ -389,7 +405,9 @@ fn kind_of(change: &Change, seed: &Seed) -> Option<&'static str> {
     Some(match *change {
         Change::Float { .. } | Change::RecordedScalars => "float arguments",
         Change::Floats { .. } | Change::Between { .. } => "unusual values",
-        Change::Layout { .. } | Change::SharedLayout(_) => "patterns in the data",
+        Change::Layout { .. } | Change::SharedLayout(_) | Change::Echo { .. } => {
+            "patterns in the data"
+        }
         Change::Pointer(_) => "null pointers",
         Change::Integers { .. }
         | Change::Keys { .. }

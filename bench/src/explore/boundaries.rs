@@ -284,7 +284,7 @@ impl<'a> Explorer<'a> {
                 .take(3)
                 .chain(strided.into_iter().take(2))
                 .chain(self.long_runs(largest).into_iter().take(2))
-                .chain(self.peaks(largest).into_iter().take(2))
+                .chain(self.at_own_thresholds(largest).into_iter().take(4))
                 .try_for_each(|recipe| self.visit(&recipe, 2 * largest.made.cost).map(drop))?;
         }
         // The original has a limit of its own, and the candidate's may be lower.
@@ -313,7 +313,7 @@ impl<'a> Explorer<'a> {
             .into_iter()
             .filter(|it| [Values::Tied, Values::Spiked].contains(&it.values));
         let recipes: Vec<Recipe> = values
-            .chain(self.peaks(parent))
+            .chain(self.at_own_thresholds(parent))
             .chain(self.slow_decay(parent))
             .chain(self.one_buffer_with(parent, Values::NearOne))
             .chain(self.integer_shapes(parent))

@@ -27,6 +27,8 @@ const HUB_ROW: usize = 1100;
 const LONG_CHAIN: usize = 300;
 /// A few keys that lie far apart, and more than a hash table's usual probes.
 const STRIDED_KEYS: [i64; 2] = [3, 100];
+/// None, the least, and more than a usual window of a search.
+const ECHO_SHIFTS: [usize; 3] = [0, 1, 19];
 /// A point at the origin, with one, three or four floats in each buffer, and points that coincide.
 const COINCIDENCES: [Layout; 5] =
     [Layout::Hole(1), Layout::Hole(3), Layout::Hole(4), Layout::Runs(2), Layout::Periodic(36)];
@@ -143,6 +145,9 @@ impl Explorer<'_> {
                 }
             }
         }
+        for [buffer, source] in self.alike_integers(parent) {
+            changes.extend(ECHO_SHIFTS.map(|shift| Change::Echo { buffer, source, shift }));
+        }
         [parent.with(changes), unsorted, self.matching_keys(parent), self.extreme_integers(parent)]
             .concat()
     }
@@ -189,6 +194,18 @@ impl Explorer<'_> {
             let is_plain = integers.order == Order::Any && integers.high > 1;
             is_plain.then(|| (buffer, integers.largest_storable()))
         })
+    }
+
+    /// Neighbouring pairs of buffers that may hold versions of each other, as two strings or two frames do.
+    pub(super) fn alike_integers(&self, parent: &Visit) -> Vec<[usize; 2]> {
+        let buffers = Vec::from_iter(self.plain_numbers(parent).map(|(buffer, _)| buffer));
+        let kind =
+            |at: usize| (self.seed.arrays[at].unit(), self.seed.inputs.buffers[at].bytes.len());
+        let with_earlier = |(place, &buffer): (usize, &usize)| {
+            let source = buffers[..place].iter().rfind(|&&it| kind(it) == kind(buffer))?;
+            Some([buffer, *source])
+        };
+        buffers.iter().enumerate().filter_map(with_earlier).collect()
     }
 
     /// Keys from two buffers are equal only if they are drawn from the same few.
@@ -288,21 +305,28 @@ impl Explorer<'_> {
         [parent.with(changes), floats.iter().map(all_but).collect()].concat()
     }
 
-    /// One value just beyond each threshold of the candidate's, from which all the others then fall short.
-    pub(super) fn peaks(&self, parent: &Visit) -> Vec<Recipe> {
+    /// At each threshold of the candidate's: one value just beyond it, from which all the others then
+    /// fall short; and all values just within it, where their sum may be what the threshold was to rule out.
+    pub(super) fn at_own_thresholds(&self, parent: &Visit) -> Vec<Recipe> {
         let tests = parent.tests().filter(|it| it.comparison.is_float && !it.is_originals);
         let is_shared =
             |value: f64| parent.tests().any(|it| it.is_originals && it.against == value);
         let thresholds = tests
             .map(|it| it.against)
             .filter(|&it| (2.0..1e6).contains(&it.abs()) && !is_shared(it));
-        let values: Vec<Number> =
-            thresholds.map(|it| Number::new(it.abs() + 1.5)).take(MOST_THRESHOLDS).collect();
-        let buffers = self.float_inputs(parent).into_iter().take(2);
-        parent.with(
-            buffers
-                .flat_map(|buffer| values.iter().map(move |&value| Change::Peak { buffer, value })),
-        )
+        let thresholds: Vec<f64> = thresholds.take(MOST_THRESHOLDS).collect();
+        let mut changes = Vec::new();
+        for buffer in self.float_inputs(parent).into_iter().take(2) {
+            for &threshold in &thresholds {
+                let mut ends = [0.9 * threshold, threshold];
+                ends.sort_by(f64::total_cmp);
+                changes.extend([
+                    Change::Peak { buffer, value: Number::new(threshold.abs() + 1.5) },
+                    Change::Between { buffer, ends: ends.map(|it| Number::rounded(it, 4)) },
+                ]);
+            }
+        }
+        parent.with(changes)
     }
 
     /// One thread of a block gets all the highest values, and small sizes such as a top-k's count are raised.

@@ -177,6 +177,12 @@ impl Explorer<'_> {
                 changes.push(Change::Layout { buffer, layout });
             }
         }
+        for [buffer, source] in self.alike_integers(usual) {
+            if dice.one_in(6) {
+                let shift = self.drawn_length(recipe, dice) + dice.0.random_range(0..3);
+                changes.push(Change::Echo { buffer, source, shift });
+            }
+        }
         if let Some(layout) = Layout::REPEATING.choose(&mut dice.0).filter(|_| dice.one_in(6)) {
             changes.push(Change::SharedLayout(layout(self.drawn_length(recipe, dice))));
         }

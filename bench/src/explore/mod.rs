@@ -199,7 +199,7 @@ impl Explorer<'_> {
             mixed.into_iter().chain(fast_path).chain(opened).chain(sentinels).collect(),
         )?;
         self.try_further(base, self.spread_values(base), 12)?;
-        self.try_near_misses(base, 15)?;
+        self.try_near_misses(base, if self.depth == Depth::Full { 60 } else { 15 })?;
         let usual = self.usual_case(base)?;
         self.try_pairs(base, &usual, 40)?;
         self.try_draws(base, &usual, if self.depth == Depth::Full { 45 } else { 10 })?;
@@ -207,6 +207,7 @@ impl Explorer<'_> {
             self.follow_rare_paths(base, 25)?;
         }
         self.name_costly_data();
+        self.found.name_fixed_alignments(self.seed);
         self.find_launch_limits()
     }
 
@@ -221,8 +222,18 @@ impl Explorer<'_> {
             }
             let visit = self.visit(&recipe, self.allowance(base))?;
             if let Some(path) = visit.filter(|it| it.steps_beyond(base) > 0) {
-                self.try_further(&path, [self.one_off(&path), self.choices(&path)].concat(), 5)?;
+                let nearby = [
+                    self.one_off(&path),
+                    self.longest_remainders(&path.made.recipe),
+                    self.choices(&path),
+                ];
+                self.try_further(&path, nearby.concat(), 5)?;
             }
+        }
+        if 2 * self.seed.instructions < self.allowance(base) {
+            let sizes = self.seed.sizes.iter().map(|size| size.recorded).collect();
+            let recorded = Recipe { sizes, ..base.made.recipe.clone() };
+            self.try_further(base, self.longest_remainders(&recorded), 5)?;
         }
         Ok(())
     }

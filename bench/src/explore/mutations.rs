@@ -4,7 +4,7 @@ use warpsmith_emulator::{Comparison, Coverage, Source};
 
 use super::data::DECAY_FACTORS;
 use super::{Explorer, Visit};
-use crate::oracle::{Change, Number, Recipe, Role, Values};
+use crate::oracle::{Change, Grain, Number, Recipe, Role, Values};
 
 const BLOCK_SIZES: [i64; 6] = [32, 64, 128, 256, 512, 1024];
 
@@ -281,6 +281,16 @@ impl Explorer<'_> {
     pub(super) fn one_off(&self, parent: &Visit) -> Vec<Recipe> {
         let own = &parent.made.recipe.sizes;
         self.growable().into_iter().map(|at| parent.with_size(at, own[at] + 1)).collect()
+    }
+
+    /// Each extent one below a power of two, where every tile or step leaves its longest remainder.
+    pub(super) fn longest_remainders(&self, from: &Recipe) -> Vec<Recipe> {
+        let with_all_ones = |at: usize| {
+            let mut recipe = from.clone();
+            recipe.sizes[at] = Grain::PowerOfTwo.round_up(from.sizes[at] + 1) - 1;
+            recipe
+        };
+        self.seed.extents().into_iter().map(with_all_ones).collect()
     }
 
     pub(super) fn is_round(&self, visit: &Visit) -> bool {

@@ -11,6 +11,7 @@ use crate::oracle::{Array, Change, Layout, Order, Recipe, Role, Values};
 
 /// Each parent gets these first. A shortcut that looks at many elements is taken only if the strays are rare.
 const FIRST_GAPS: [usize; 2] = [24, 6];
+const WIDE_GAP: i64 = 128;
 const WIDEST_GAP: i64 = 1500;
 const DRAWN_CASES: usize = 80;
 /// About how many elements a case gets, so that its strays land at many places within a tile.
@@ -69,11 +70,16 @@ impl Explorer<'_> {
         });
         let widths = Vec::from_iter(self.boundaries.values().filter(|it| *it <= WIDEST_GAP));
         let gap = match widths.choose(&mut dice.0) {
+            _ if dice.one_in(3) => {
+                self.seed.call.launch.block.iter().map(|&it| i64::from(it)).product::<i64>().max(2)
+            }
             Some(&width) if dice.one_in(2) => width,
             _ => 1 + dice.up_to(WIDEST_GAP),
         };
         let extents = self.seed.extents();
-        let growth = dice.up_to((VOLUME / self.volume(&recipe)) as i64) as f64;
+        // Rare strays need room.
+        let most = (VOLUME / self.volume(&recipe)) as i64;
+        let growth = if gap >= WIDE_GAP { most.max(1) } else { dice.up_to(most) } as f64;
         let each = growth.powf(1.0 / extents.len() as f64);
         for at in extents {
             let size = self.grains[at].round_up((each * recipe.sizes[at] as f64) as i64);

@@ -8,7 +8,7 @@ use warpsmith_emulator::Coverage;
 use super::draws::Dice;
 use super::{Agreed, Explorer, Visit};
 use crate::judge::Stop;
-use crate::oracle::{Recipe, Role};
+use crate::oracle::{Recipe, Role, Values};
 
 const WAYS: [u8; 3] = [Coverage::RAN, Coverage::HELD, Coverage::FAILED];
 /// A way is rare until so many cases have taken it, or were aimed at it.
@@ -48,6 +48,9 @@ impl Explorer<'_> {
         let buffer = self.stray_buffers(base).choose(&mut dice.0).copied();
         match dice.0.random_range(0..5) {
             0 | 1 if let Some(buffer) = buffer => recipe = self.with_strays(&recipe, buffer, dice),
+            3 if dice.one_in(2) => {
+                recipe.values = *Values::UNUSUAL.choose(&mut dice.0).unwrap_or(&parent.values)
+            }
             2 => recipe.changes.extend(self.drawn_data(base, parent, dice).choose(&mut dice.0)),
             _ => self.nudge_sizes(&mut recipe, dice),
         }

@@ -132,6 +132,7 @@ fn subject_of(change: Change) -> Option<Subject> {
         | Change::Integers { buffer, .. }
         | Change::Field { buffer, .. }
         | Change::Keys { buffer, .. }
+        | Change::Echo { buffer, .. }
         | Change::Beyond { buffer, .. } => Some(Subject::Buffer(buffer)),
         Change::Plant { buffer, .. } | Change::Peak { buffer, .. } | Change::Unsorted(buffer) => {
             Some(Subject::Planted(buffer))

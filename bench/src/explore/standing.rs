@@ -248,7 +248,9 @@ impl Explorer<'_> {
     /// Whether a size has grown to a value that the program may never give it.
     pub(super) fn may_mean_nothing(&self, made: &MadeUp, at: usize) -> bool {
         let size = &self.seed.sizes[at];
+        let is_usual = |base: &Visit| made.recipe.sizes[at] <= base.made.recipe.sizes[at];
         matches!(size.role, Role::Small | Role::Extent)
+            && !self.base.as_ref().is_none_or(is_usual)
             && self.may_be_no_count(size, made.recipe.sizes[at])
             && self.adds_no_work(made, at)
     }
@@ -364,11 +366,11 @@ impl Explorer<'_> {
             .any(|axis| has_base && is_guarded(axis) && !self.ignores_spare_blocks(case, *axis));
         let mut ends = made.coverage.regions.iter().zip(&coverage.regions);
         let is_grown = grown().next().is_some();
+        let is_same = plan.geometries() == case.plan.geometries();
         // Padding at the end of a buffer is left alone by both kernels, and explains nothing.
         let is_explained = match difference.reason.kind {
-            ReasonKind::Mismatch => {
-                ends.any(|(old, new)| new.end > old.end || is_grown && new.end < old.end)
-            }
+            ReasonKind::Mismatch => ends
+                .any(|(old, new)| new.end > old.end || is_grown && !is_same && new.end < old.end),
             ReasonKind::Misaligned | ReasonKind::Race | ReasonKind::Barrier => false,
             _ => is_grown,
         };
@@ -382,7 +384,6 @@ impl Explorer<'_> {
                 Some(Standing::Assumed(Limit::other("undone", text)))
             }
             Geometry::Guessed { is_ambiguous } | Geometry::Imposed { is_ambiguous } => {
-                let is_same = plan.geometries() == case.plan.geometries();
                 let is_sure = is_same || !is_ambiguous || axes.iter().all(|&axis| self.ignores_spare_blocks(case, axis));
                 (is_undone || !is_sure).then_some(Standing::Void)
             }

@@ -316,6 +316,11 @@ impl Array {
             || self.integers.as_ref().is_some_and(|it| it.order == Order::Sorted)
     }
 
+    /// Whether an argument points to it, and data says which of its elements are used.
+    pub(super) fn is_indexed_table(&self) -> bool {
+        self.lead.is_some() && self.reach.is_indexed_by_data
+    }
+
     /// Whether it is a ticket or a cursor, which starts where the program starts it.
     pub(crate) fn is_counter(&self) -> bool {
         self.integers.is_some() && self.contents.has_atomics && self.length <= 16

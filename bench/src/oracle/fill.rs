@@ -8,7 +8,7 @@ use warpsmith_emulator::Source;
 use warpsmith_workload::{Buffer, Element};
 
 use super::Seed;
-use super::arrays::spare_address;
+use super::arrays::{Array, spare_address};
 use super::integers::Integers;
 use super::recipe::{Change, Number, Recipe, Shape};
 use super::sized::SizedCall;
@@ -38,11 +38,14 @@ impl Seed {
         let (mut call, mut inputs) = (sized.call.clone(), self.inputs.clone());
         for (at, buffer) in inputs.buffers.iter_mut().enumerate() {
             let bytes = self.contents(at, recipe, sized, lengths[at]);
-            if bytes.len() > buffer.bytes.len() {
+            // A wild index must fault, and not land in the next buffer.
+            let may_be_overrun = self.arrays[at].is_indexed_table() && recipe.has_other_indices();
+            if bytes.len() > buffer.bytes.len() || may_be_overrun {
                 buffer.address = spare_address(&self.inputs, at);
             }
             buffer.bytes = Arc::new(bytes);
         }
+        self.echo(recipe, &mut inputs);
         self.sort_rows(recipe, &mut inputs);
         for (at, pointer) in self.pointers.iter().enumerate() {
             let Buffer { address, .. } = inputs.buffers[pointer.buffer];
@@ -72,6 +75,18 @@ impl Seed {
             );
         }
         Some((call, inputs))
+    }
+
+    fn echo(&self, recipe: &Recipe, inputs: &mut Inputs) {
+        for change in &recipe.changes {
+            let Change::Echo { buffer, source, shift } = *change else { continue };
+            let from = inputs.buffers[source].bytes.clone();
+            let from = from[self.lead(source, recipe)..].iter().cycle();
+            let bytes = Arc::make_mut(&mut inputs.buffers[buffer].bytes);
+            let own = bytes[self.lead(buffer, recipe)..].iter_mut();
+            own.zip(from.skip(shift * self.arrays[source].unit()))
+                .for_each(|(to, from)| *to = *from);
+        }
     }
 
     pub(crate) fn float_values(&self, call: &Call) -> Vec<f64> {
@@ -200,7 +215,7 @@ impl Seed {
         bytes
     }
 
-    /// Indices and lengths stay below every size that they were below.
+    /// Indices and lengths stay below every size that they were below, and within the tables that they were within.
     fn largest_index(&self, buffer: usize, integers: &Integers, values: &[i64]) -> i64 {
         let is_own =
             |source: &Source| matches!(*source, Source::Memory { region, .. } if region == buffer);
@@ -216,9 +231,16 @@ impl Seed {
                 && !size.role.is_flag()
                 && (size.role != super::sizes::Role::Follows || !size.is_geometry())
         };
+        let table_end = |table: &Array| {
+            let length = *table.lengths(&self.sizes, values).last()?;
+            let was_within = (table.length / table.unit()) as i64 > integers.high.max(1);
+            (was_within && length < table.length).then(|| (length / table.unit()) as i64 - 1)
+        };
+        let tables = self.arrays.iter().filter(|it| it.is_indexed_table()).filter_map(table_end);
         let bounds = (0..self.sizes.len()).filter(is_bound);
         bounds
             .map(|at| values[at] - i64::from(self.sizes[at].recorded > integers.high))
+            .chain(tables)
             .min()
             .unwrap_or(i64::MAX)
             .max(0)

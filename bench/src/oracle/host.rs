@@ -54,6 +54,7 @@ pub struct StructLayout {
     pub(crate) fields: Vec<Field>,
     /// `None` unless all of them are.
     pub(crate) bytes: Option<usize>,
+    alignment: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -66,25 +67,44 @@ pub(crate) struct Field {
 impl StructLayout {
     /// From each field's type and name, laid out as C does.
     pub fn of(declared: Vec<(String, String)>) -> Self {
-        let (mut fields, mut end, mut widest) = (Vec::new(), 0_usize, 1);
+        Self::nesting(declared, |_| Self::default())
+    }
+
+    /// `inner` gives the layout of a field that is itself a struct. Its fields are named like `tag.flags`.
+    pub fn nesting(declared: Vec<(String, String)>, inner: impl Fn(&str) -> Self) -> Self {
+        let (mut fields, mut end, mut alignment) = (Vec::new(), 0_usize, 1);
         for (type_text, name) in declared {
-            let scalars = if type_text.contains('*') {
-                Some((Element::U64, 1))
-            } else {
-                Element::of_type(&type_text)
-            };
-            let Some((element, lanes)) = scalars else { return Self { fields, bytes: None } };
-            let align = element.bytes() * if lanes == 3 { 1 } else { lanes };
-            let offset = end.next_multiple_of(align);
-            (end, widest) = (offset + element.bytes() * lanes, widest.max(align));
-            fields.push(Field { name, type_text, offset });
+            let member = Self::of_numbers(&type_text).unwrap_or_else(|| inner(&type_text));
+            let Some(bytes) = member.bytes else { return Self { fields, bytes: None, alignment } };
+            let start = end.next_multiple_of(member.alignment);
+            (end, alignment) = (start + bytes, alignment.max(member.alignment));
+            fields.extend(member.fields.into_iter().map(|field| Field {
+                name: format!("{name}.{}", field.name).trim_end_matches('.').to_owned(),
+                offset: start + field.offset,
+                ..field
+            }));
         }
-        Self { bytes: (end > 0).then(|| end.next_multiple_of(widest)), fields }
+        Self { bytes: (end > 0).then(|| end.next_multiple_of(alignment)), fields, alignment }
+    }
+
+    /// A number, a vector of them or a pointer, as one field with no name.
+    fn of_numbers(type_text: &str) -> Option<Self> {
+        let (element, lanes) =
+            if type_text.contains('*') { (Element::U64, 1) } else { Element::of_type(type_text)? };
+        Some(Self {
+            fields: vec![Field { name: String::new(), type_text: type_text.to_owned(), offset: 0 }],
+            bytes: Some(element.bytes() * lanes),
+            alignment: element.bytes() * if lanes == 3 { 1 } else { lanes },
+        })
     }
 
     /// Padded to a multiple of `alignment` bytes.
     pub fn aligned(self, alignment: usize) -> Self {
-        Self { bytes: self.bytes.map(|bytes| bytes.next_multiple_of(alignment)), ..self }
+        Self {
+            bytes: self.bytes.map(|bytes| bytes.next_multiple_of(alignment)),
+            alignment: self.alignment.max(alignment),
+            ..self
+        }
     }
 
     /// Each number in `value`, as `name = 4`. None if the struct has another size than this layout.
@@ -205,4 +225,23 @@ pub enum Demand {
     Condition,
     Sorted,
     Distinct,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn declared(fields: &[(&str, &str)]) -> Vec<(String, String)> {
+        fields.iter().map(|&(type_text, name)| (type_text.into(), name.into())).collect()
+    }
+
+    #[test]
+    fn an_inner_struct_keeps_its_alignment_and_its_padding() {
+        let inner = |_: &str| StructLayout::of(declared(&[("double", "mass"), ("char", "kind")]));
+        let outer = declared(&[("int", "id"), ("Body", "body"), ("char", "flag")]);
+        let layout = StructLayout::nesting(outer, inner);
+        let places = Vec::from_iter(layout.fields.iter().map(|it| (it.name.as_str(), it.offset)));
+        assert_eq!(places, [("id", 0), ("body.mass", 8), ("body.kind", 16), ("flag", 24)]);
+        assert_eq!(layout.bytes, Some(32));
+    }
 }

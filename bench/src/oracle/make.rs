@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use warpsmith_emulator::{Coverage, Fault, FaultKind, Options};
 
-use super::recipe::{Change, Recipe, Shape};
+use super::recipe::{Change, Recipe};
 use super::reference::{CHEAP_INSTRUCTIONS, Extent, Reference, Results};
 use super::seed::{WATCHED_INSTRUCTIONS, watch};
 use super::sized::SizedCall;
@@ -183,29 +183,13 @@ impl Seed {
         let needed =
             usize::try_from(fault.culprit.offset?).ok()?.checked_sub(self.lead(at, recipe))? + 1;
         let is_longer = |length: &usize| *length > tried[at] && *length >= needed;
-        if !formulas[at].is_empty() {
-            return Some((at, formulas[at].iter().copied().chain([array.length]).find(is_longer)?));
-        }
         // A table does not grow to fit made-up indices.
-        let has_other_indices = recipe.changes.iter().any(|change| {
-            matches!(
-                change,
-                Change::Plant { .. }
-                    | Change::Peak { .. }
-                    | Change::Integers {
-                        shape: Shape::UpTo(_)
-                            | Shape::Strided { .. }
-                            | Shape::Chains(_)
-                            | Shape::Near(_)
-                            | Shape::AnyValue
-                            | Shape::Extremes
-                            | Shape::Signs,
-                        ..
-                    }
-            )
-        });
-        let length = (3 * needed.max(tried[at])).next_multiple_of(256);
-        (!(has_other_indices && array.reach.is_indexed_by_data)).then_some((at, length))
+        let may_grow = !(recipe.has_other_indices() && array.reach.is_indexed_by_data);
+        if !formulas[at].is_empty() {
+            let mut lengths = formulas[at].iter().copied().chain(may_grow.then_some(array.length));
+            return Some((at, lengths.find(is_longer)?));
+        }
+        may_grow.then_some((at, (3 * needed.max(tried[at])).next_multiple_of(256)))
     }
 
     /// Cuts the buffers to the sizes. The case is invalid if the original went past the end of one.

@@ -59,6 +59,12 @@ pub(crate) enum Change {
         buffer: usize,
         count: u64,
     },
+    /// It repeats the integers of `source`, from `shift` elements on.
+    Echo {
+        buffer: usize,
+        source: usize,
+        shift: usize,
+    },
     /// A buffer that ascends in the recording does not.
     Unsorted(usize),
     /// Some elements get this value. A finite float comes with its neighbours.
@@ -197,6 +203,27 @@ impl Recipe {
         })
     }
 
+    /// Whether its integers may lie beyond the recorded ones.
+    pub(super) fn has_other_indices(&self) -> bool {
+        self.changes.iter().any(|change| {
+            matches!(
+                change,
+                Change::Plant { .. }
+                    | Change::Peak { .. }
+                    | Change::Integers {
+                        shape: Shape::UpTo(_)
+                            | Shape::Strided { .. }
+                            | Shape::Chains(_)
+                            | Shape::Near(_)
+                            | Shape::AnyValue
+                            | Shape::Extremes
+                            | Shape::Signs,
+                        ..
+                    }
+            )
+        })
+    }
+
     /// The buffer that holds a special value, and that value.
     pub(crate) fn special_value(&self) -> Option<(usize, f64)> {
         self.changes.iter().find_map(|change| match *change {
@@ -277,6 +304,12 @@ impl Change {
                 name(buffer)
             ),
             Self::Keys { buffer, count } => format!("{count} keys in {}", name(buffer)),
+            Self::Echo { buffer, source, shift: 0 } => {
+                format!("a copy of {} in {}", name(source), name(buffer))
+            }
+            Self::Echo { buffer, source, shift } => {
+                format!("a copy of {} shifted by {shift} in {}", name(source), name(buffer))
+            }
             Self::Unsorted(buffer) => format!("{} in no order", name(buffer)),
             Self::Plant { buffer, value } => format!("{value} in {}", name(buffer)),
             Self::Peak { buffer, value } => format!("a single {value} in {}", name(buffer)),

@@ -1,0 +1,50 @@
+#include "../common.h"
+
+__device__ float block_sum(float v) {
+  __shared__ float part[8];
+  for (int d = 16; d > 0; d /= 2) v = v + __shfl_xor_sync(~0u, v, d);
+  __syncthreads();
+  if (threadIdx.x % 32 == 0) part[threadIdx.x / 32] = v;
+  __syncthreads();
+  v = part[0];
+  for (int w = 1; w < 8; ++w) v = v + part[w];
+  return v;
+}
+
+// NCHW. One block for each group of each image.
+__global__ void groupnorm(const float* x, const float* gamma, const float* beta, float* y, int per_group, int hw) {
+  int len = per_group * hw, first = blockIdx.x * per_group;
+  size_t base = ((size_t)blockIdx.y * gridDim.x + blockIdx.x) * len;
+  x += base, y += base;
+  float sum = 0, squares = 0;
+  for (int i = threadIdx.x; i < len; i += 256) sum += x[i];
+  float mean = block_sum(sum) / len;
+  for (int i = threadIdx.x; i < len; i += 256) squares += (x[i] - mean) * (x[i] - mean);
+  float rstd = rsqrtf(block_sum(squares) / len + 1e-5f);
+  if (len % 4 == 0 && len >= 1024 && ((uintptr_t)x | (uintptr_t)y) % 16 == 0) {
+    for (int i = threadIdx.x * 4; i < len; i += 1024) {
+      int c = first + i / hw;
+      float g = gamma[c], b = beta[c];
+      float4 v = *(const float4*)(x + i);
+      *(float4*)(y + i) = make_float4((v.x - mean) * rstd * g + b, (v.y - mean) * rstd * g + b,
+                                      (v.z - mean) * rstd * g + b, (v.w - mean) * rstd * g + b);
+    }
+    return;
+  }
+  for (int i = threadIdx.x; i < len; i += 256) {
+    int c = first + i / hw;
+    y[i] = (x[i] - mean) * rstd * gamma[c] + beta[c];
+  }
+}
+
+int main(int argc, char** argv) {
+  int batch = arg_int(argc, argv, 1, 2), groups = arg_int(argc, argv, 2, 4);
+  int per_group = arg_int(argc, argv, 3, 4), hw = arg_int(argc, argv, 4, 256);
+  int n = batch * groups * per_group * hw;
+  float* x = to_device(random_floats(n, -2, 2));
+  float* gamma = to_device(random_floats(groups * per_group, 0.5f, 1.5f));
+  float* beta = to_device(random_floats(groups * per_group, -1, 1));
+  float* y = device_zeros<float>(n);
+  groupnorm<<<dim3(groups, batch), 256>>>(x, gamma, beta, y, per_group, hw);
+  print_checksum("y", y, n);
+}

@@ -1,0 +1,28 @@
+#include "../common.h"
+
+constexpr unsigned BINS = 16;  // the last bin also takes everything beyond it
+
+__global__ void histogram(const unsigned* x, unsigned* counts, int n, unsigned width) {
+  __shared__ unsigned local[BINS];
+  if (threadIdx.x < BINS) local[threadIdx.x] = 0;
+  __syncthreads();
+  unsigned magic = 0xffffffffu / width + 1;
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) {
+    unsigned bin = width == 1 ? x[i] : __umulhi(x[i], magic);
+    atomicAdd(&local[min(bin, BINS - 1)], 1u);
+  }
+  __syncthreads();
+  if (threadIdx.x < BINS) atomicAdd(&counts[threadIdx.x], local[threadIdx.x]);
+}
+
+int main(int argc, char** argv) {
+  int n = arg_int(argc, argv, 1, 100000);
+  unsigned width = arg_int(argc, argv, 2, 10);
+  int limit = arg_int(argc, argv, 3, 170);  // values are below this
+  std::vector<unsigned> values(n);
+  for (unsigned& v : values) v = random_int(0, limit);
+  unsigned* x = to_device(values);
+  unsigned* counts = device_zeros<unsigned>(BINS);
+  histogram<<<ceil_div(n, 2048), 256>>>(x, counts, n, width);
+  print_checksum("counts", counts, BINS);
+}

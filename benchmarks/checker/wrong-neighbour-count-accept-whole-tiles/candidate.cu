@@ -1,0 +1,55 @@
+#include "../common.h"
+
+// Whether two points of a periodic box are within the cutoff.
+__device__ bool within(float4 a, float4 b, float box, float cutoff) {
+  float dx = a.x - b.x, dy = a.y - b.y, dz = a.z - b.z, inverse = 1.0f / box;
+  dx = fmaf(-box, rintf(dx * inverse), dx);
+  dy = fmaf(-box, rintf(dy * inverse), dy);
+  dz = fmaf(-box, rintf(dz * inverse), dz);
+  return fmaf(dx, dx, fmaf(dy, dy, dz * dz)) < cutoff * cutoff;
+}
+
+// The least and greatest of two values from each lane.
+__device__ float2 span(float a, float b) {
+  float lo = fminf(a, b), hi = fmaxf(a, b);
+  for (int d = 16; d > 0; d /= 2) {
+    lo = fminf(lo, __shfl_xor_sync(0xffffffffu, lo, d));
+    hi = fmaxf(hi, __shfl_xor_sync(0xffffffffu, hi, d));
+  }
+  return {lo, hi};
+}
+
+__global__ void count_neighbours(const float4* pos, int* counts, int n, float box, float cutoff) {
+  __shared__ float4 tile[64];
+  int t = threadIdx.x, i = blockIdx.x * 64 + t, count = 0;
+  float4 me = pos[min(i, n - 1)];
+  for (int base = 0; base < n; base += 64) {
+    __syncthreads();
+    tile[t] = pos[min(base + t, n - 1)];
+    __syncthreads();
+    float4 a = tile[t % 32], b = tile[t % 32 + 32];
+    float2 xs = span(a.x, b.x), ys = span(a.y, b.y), zs = span(a.z, b.z);
+    float fx = fmaxf(me.x - xs.x, xs.y - me.x), fy = fmaxf(me.y - ys.x, ys.y - me.y);
+    float fz = fmaxf(me.z - zs.x, zs.y - me.z);
+    if (base != blockIdx.x * 64 && fx * fx + fy * fy + fz * fz < 0.999f * cutoff * cutoff) {
+      count += 64;
+      continue;
+    }
+    for (int j = 0; j < min(64, n - base); ++j) count += base + j != i && within(me, tile[j], box, cutoff);
+  }
+  if (i < n) counts[i] = count;
+}
+
+int main(int argc, char** argv) {
+  int n = arg_int(argc, argv, 1, 500);
+  float box = 10.0f, cutoff = arg_float(argc, argv, 2, 2.0f);
+  float cloud = arg_float(argc, argv, 3, 10.0f);  // the side of the cube that the particles fill
+  int sorted = arg_int(argc, argv, 4, 0);         // 1: the particles are ordered by x
+  std::vector<float4> host(n);
+  for (float4& p : host) p = {random_float(0, cloud), random_float(0, cloud), random_float(0, cloud), 1.0f};
+  if (sorted) std::sort(host.begin(), host.end(), [](float4 a, float4 b) { return a.x < b.x; });
+  float4* pos = to_device(host);
+  int* counts = device_zeros<int>(n);
+  count_neighbours<<<ceil_div(n, 64), 64>>>(pos, counts, n, box, cutoff);
+  print_checksum("counts", counts, n);
+}

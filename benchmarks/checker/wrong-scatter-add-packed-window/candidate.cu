@@ -1,0 +1,39 @@
+#include "../common.h"
+
+// Weights are fixed-point numbers, with 16384 for 1.0.
+__global__ void scatter_add(const int* index, const int* weight, int* sum, int* count, int n) {
+  __shared__ int window[256];  // the sum times 512, plus the count
+  int t = threadIdx.x, i = blockIdx.x * 256 + t;
+  window[t] = 0;
+  __syncthreads();
+  if (blockIdx.x * 256 >= n) return;
+  int base = index[blockIdx.x * 256];
+  if (i < n) {
+    int key = index[i], w = weight[i];
+    if ((unsigned)(key - base) < 256 && w >= -16384 && w <= 16384) {
+      atomicAdd(&window[key - base], w * 512 + 1);
+    } else {
+      atomicAdd(&sum[key], w);
+      atomicAdd(&count[key], 1);
+    }
+  }
+  __syncthreads();
+  if (window[t] != 0) {
+    atomicAdd(&sum[base + t], window[t] >> 9);
+    atomicAdd(&count[base + t], window[t] & 511);
+  }
+}
+
+int main(int argc, char** argv) {
+  int n = arg_int(argc, argv, 1, 50000), cells = arg_int(argc, argv, 2, 4000);
+  int run = arg_int(argc, argv, 3, 4);         // consecutive samples that go to one cell
+  int stride = arg_int(argc, argv, 4, 1);      // from one run's cell to the next
+  int least = arg_int(argc, argv, 5, -16384);  // weights go from this to 1.0
+  std::vector<int> targets(n);
+  for (int i = 0; i < n; ++i) targets[i] = (int)((long long)(i / run) * stride % cells);
+  int *index = to_device(targets), *weight = to_device(random_ints(n, least, 16385));
+  int *sum = device_zeros<int>(cells), *count = device_zeros<int>(cells);
+  scatter_add<<<ceil_div(n, 256), 256>>>(index, weight, sum, count, n);
+  print_checksum("sum", sum, cells);
+  print_checksum("count", count, cells);
+}
