@@ -103,9 +103,10 @@ fn is_worth_offering(
         && lines + LEAST_LINES_SPARED <= most_lines
 }
 
-/// Each line of `original` accounts for one of `code`.
+/// Each line of `original` accounts for one of `code`, unless the original stays beside it under a condition.
 fn new_lines(code: &str, original: &[&str]) -> usize {
-    let mut unmatched = original.to_vec();
+    let is_beside = code.lines().any(|line| line.starts_with("// when:"));
+    let mut unmatched = if is_beside { Vec::new() } else { original.to_vec() };
     let mut count = 0;
     for line in code_lines(code) {
         match unmatched.iter().position(|old| *old == line) {
@@ -159,7 +160,8 @@ mod tests {
     }
 
     #[test]
-    fn lines_that_the_original_has_are_not_new() {
+    fn lines_that_the_original_has_are_new_only_in_a_second_copy() {
         assert_eq!(new_lines("  a;\n}\n\n}\nb;", &["a;", "}"]), 2);
+        assert_eq!(new_lines("// when: n == 8\na;\n}", &["a;", "}"]), 2);
     }
 }

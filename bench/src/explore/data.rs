@@ -76,7 +76,12 @@ impl Explorer<'_> {
                     .values()
                     .filter(|&it| it < LONG_ROW as i64)
                     .take(MOST_ROW_LENGTHS);
-                shapes.extend([Shape::Few, Shape::UpTo(USUAL_LONG_ROW), Shape::Hubs(HUB_ROW)]);
+                shapes.extend([
+                    Shape::Few,
+                    Shape::NearlyEven,
+                    Shape::UpTo(USUAL_LONG_ROW),
+                    Shape::Hubs(HUB_ROW),
+                ]);
                 // The rows of a warp or a block then just fill an array, or just do not.
                 let shares = self.boundaries.values().flat_map(|all| {
                     self.boundaries.thread_gaps().map(move |threads| all / threads)
@@ -145,11 +150,9 @@ impl Explorer<'_> {
                 }
             }
         }
-        for [buffer, source] in self.alike_integers(parent) {
-            changes.extend(ECHO_SHIFTS.map(|shift| Change::Echo { buffer, source, shift }));
-        }
-        [parent.with(changes), unsorted, self.matching_keys(parent), self.extreme_integers(parent)]
-            .concat()
+        let joint =
+            [self.echoes(parent), self.matching_keys(parent), self.extreme_integers(parent)];
+        [parent.with(changes), unsorted, joint.concat()].concat()
     }
 
     /// In each buffer of plain numbers, and in all at once, since a product overflows only where two meet.
@@ -163,8 +166,8 @@ impl Explorer<'_> {
         [vec![all], parent.with(changes)].concat()
     }
 
-    /// Long runs of the greatest 8-bit and 16-bit values, whose sums overflow a narrowed accumulator.
-    /// The sizes are odd and then round, since packed arithmetic often has a path of its own.
+    /// Long runs of the greatest values of each width, first of 8 and 16 bits, whose sums
+    /// overflow a narrowed accumulator. The sizes are odd and then round, since packed arithmetic often has a path of its own.
     pub(super) fn saturated_sums(&self, parent: &Visit) -> Vec<Recipe> {
         let mut sized = self.enlarged(parent);
         for long in self.seed.extents() {
@@ -175,9 +178,10 @@ impl Explorer<'_> {
             sized.push(round);
         }
         let mut recipes = Vec::new();
-        for top in [u8::MAX.into(), u16::MAX.into()] {
+        for bits in [8, 16, 24].into_iter().chain((9..32).rev()) {
             for (buffer, largest) in self.plain_numbers(parent) {
-                let change = Change::Integers { buffer, shape: Shape::Near(largest.min(top)) };
+                let shape = Shape::Near(largest.min((1 << bits) - 1));
+                let change = Change::Integers { buffer, shape };
                 recipes.extend(sized.iter().map(|it| it.with(change)));
             }
         }
@@ -196,16 +200,34 @@ impl Explorer<'_> {
         })
     }
 
-    /// Neighbouring pairs of buffers that may hold versions of each other, as two strings or two frames do.
+    /// Each buffer of integers, with the nearest earlier one that it may be a version or a piece of, as with two strings or two frames.
     pub(super) fn alike_integers(&self, parent: &Visit) -> Vec<[usize; 2]> {
         let buffers = Vec::from_iter(self.plain_numbers(parent).map(|(buffer, _)| buffer));
-        let kind =
-            |at: usize| (self.seed.arrays[at].unit(), self.seed.inputs.buffers[at].bytes.len());
+        let length = |at: usize| self.seed.inputs.buffers[at].bytes.len();
+        let is_compared = |at: usize| self.seed.arrays[at].is_compared_with_data;
+        let is_alike = |a: usize, b: usize| {
+            self.seed.arrays[a].unit() == self.seed.arrays[b].unit()
+                && (length(a) == length(b) || is_compared(a) || is_compared(b))
+        };
         let with_earlier = |(place, &buffer): (usize, &usize)| {
-            let source = buffers[..place].iter().rfind(|&&it| kind(it) == kind(buffer))?;
-            Some([buffer, *source])
+            let &other = buffers[..place].iter().rfind(|&&it| is_alike(it, buffer))?;
+            Some(if length(buffer) > length(other) { [other, buffer] } else { [buffer, other] })
         };
         buffers.iter().enumerate().filter_map(with_earlier).collect()
+    }
+
+    /// Copies of a buffer, also of one that repeats itself, so that matches overlap.
+    fn echoes(&self, parent: &Visit) -> Vec<Recipe> {
+        let mut recipes = Vec::new();
+        for [buffer, source] in self.alike_integers(parent) {
+            let copies =
+                parent.with(ECHO_SHIFTS.map(|shift| Change::Echo { buffer, source, shift }));
+            let repeats =
+                [2, 3].map(|it| Change::Layout { buffer: source, layout: Layout::Periodic(it) });
+            recipes.extend(repeats.map(|repeat| copies[0].with(repeat)));
+            recipes.extend(copies);
+        }
+        recipes
     }
 
     /// Keys from two buffers are equal only if they are drawn from the same few.
@@ -270,6 +292,7 @@ impl Explorer<'_> {
                 {
                     let steps =
                         if comparison.is_equality { &[0.0][..] } else { &[0.0, -1.0, 1.0, -7.0] };
+                    let against = integers.as_stored(against);
                     // Only what the original guards against may be a sentinel.
                     let values = steps
                         .iter()

@@ -9,6 +9,8 @@ use crate::oracle::{Change, MadeUp, Number};
 /// Exponents of two. Ordinary data lies within the first, and is tested before.
 const ORDINARY_EXPONENT: i32 = 7;
 const FARTHEST_EXPONENT: i32 = 31;
+/// For a candidate that takes what is below some tiny threshold for zero.
+const SMALLEST_EXPONENT: i32 = 61;
 const EXPONENT_STEP: usize = 6;
 
 /// Beyond this size, the kernels differ.
@@ -55,6 +57,10 @@ impl Explorer<'_> {
         direction: i32,
     ) -> Result<Option<f64>, Stop> {
         let size = |exponent: i32| f64::from(direction * exponent).exp2();
+        let tiny = size(SMALLEST_EXPONENT)..size(FARTHEST_EXPONENT);
+        let has_tiny_threshold =
+            base.tests().any(|it| !it.is_originals && tiny.contains(&it.against));
+        let farthest = if has_tiny_threshold { SMALLEST_EXPONENT } else { FARTHEST_EXPONENT };
         let mut differs = |exponent: i32| -> Result<bool, Stop> {
             let ends = [-size(exponent), size(exponent)].map(Number::new);
             let recipe = base
@@ -67,7 +73,7 @@ impl Explorer<'_> {
             Ok(difference
                 .is_some_and(|it| matches!(it.cause, Cause::Fault | Cause::Results(NEAR_MISS..))))
         };
-        for far in (ORDINARY_EXPONENT..=FARTHEST_EXPONENT).step_by(EXPONENT_STEP).skip(1) {
+        for far in (ORDINARY_EXPONENT..=farthest).step_by(EXPONENT_STEP).skip(1) {
             if differs(far)? {
                 let mut last = far - EXPONENT_STEP as i32;
                 while !differs(last + 1)? {

@@ -11,6 +11,7 @@ mod grid_steps;
 mod joint_sizes;
 mod launch_limits;
 mod magnitudes;
+mod middle_sizes;
 mod mutations;
 mod near_misses;
 mod pairs;
@@ -20,6 +21,7 @@ mod reach;
 mod settings;
 mod spreads;
 mod standing;
+mod strides;
 mod visit;
 
 use std::cmp::Reverse;
@@ -185,6 +187,13 @@ impl Explorer<'_> {
         self.follow_recorded_sizes(base)?;
         if self.depth == Depth::Full {
             self.find_magnitudes(base)?;
+            self.try_further(base, self.transposed_views(base), 5)?;
+            self.try_further(
+                base,
+                [self.only_long_rows(base), self.tiles_of_zeros(base)].concat(),
+                15,
+            )?;
+            self.try_further(base, self.size_ladder(base), 10)?;
         }
         self.try_further(base, [self.limits(base), self.all_at_their_limits(base)].concat(), 10)?;
         self.try_further(base, self.factored(base), 5)?;

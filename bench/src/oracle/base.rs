@@ -11,6 +11,9 @@ use super::{Oracle, Seed};
 const CAPS: [i64; 4] = [13, 45, 149, 1237];
 const CHEAP_COST: u64 = 60_000;
 const HIGHEST_COST: u64 = 4_000_000;
+/// The search gives up once its failed tries may have filled this many bytes that do not shrink with the sizes.
+const MOST_FILLED_BYTES: usize = 2 << 30;
+const FEWEST_TRIES: usize = 70;
 const UNITS: [i64; 10] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 1024];
 
 pub(crate) struct Base {
@@ -110,6 +113,7 @@ impl Oracle<'_> {
         chosen: &[usize],
         all_grains: &[Grain],
         keeps_grid: bool,
+        tries_left: &mut usize,
     ) -> Option<(Vec<Grain>, Recipe)> {
         for &grain in all_grains {
             let grains = vec![grain; seed.sizes.len()];
@@ -119,6 +123,7 @@ impl Oracle<'_> {
                 if !seed.is_resized(&recipe.sizes) {
                     continue;
                 }
+                *tries_left = tries_left.checked_sub(1)?;
                 if self.sound(seed, &recipe).is_some() {
                     return Some((grains, recipe));
                 }
@@ -155,8 +160,14 @@ impl Oracle<'_> {
         };
         let mut fewer: Vec<Vec<usize>> = extents.iter().map(without).collect();
         fewer.extend(extents.iter().map(|&at| vec![at]));
-        let shrink = |chosen, keeps_grid| {
-            Some((chosen, self.first_sound(seed, chosen, &all_grains, keeps_grid)?))
+        let unsized_arrays = seed.arrays.iter().filter(|array| array.formulas.is_empty());
+        let unsized_bytes: usize = unsized_arrays.map(|array| array.length).sum();
+        let mut tries_left = (MOST_FILLED_BYTES / unsized_bytes.max(1)).max(FEWEST_TRIES);
+        let mut shrink = |chosen, keeps_grid| {
+            Some((
+                chosen,
+                self.first_sound(seed, chosen, &all_grains, keeps_grid, &mut tries_left)?,
+            ))
         };
         // A host that rounds its grid down launches nothing at small sizes, but the recorded grid covers them.
         let found = shrink(&extents, false)

@@ -78,6 +78,12 @@ impl Integers {
         matches!(self.element, Element::I8 | Element::I16 | Element::I32 | Element::I64)
     }
 
+    /// nvcc tests unsigned numbers for equality as signed ones, so 0xffffffff shows as -1.
+    pub(crate) fn as_stored(&self, compared: f64) -> f64 {
+        let wraps = compared < 0.0 && !self.is_signed();
+        compared + if wraps { (8.0 * self.element.bytes() as f64).exp2() } else { 0.0 }
+    }
+
     pub(crate) fn largest_storable(&self) -> i64 {
         (1 << (8 * self.element.bytes() - usize::from(self.is_signed())).min(61)) - 1
     }
@@ -111,6 +117,9 @@ impl Integers {
             Some(Shape::Runs(_)) => (row * 7 % 11) as i64,
             Some(Shape::AllEqual) => 1,
             Some(Shape::UpTo(length)) => length,
+            Some(Shape::NearlyEven) if row == 1 => 12,
+            Some(Shape::NearlyEven) if row == 2 => 4,
+            Some(Shape::NearlyEven) => 8,
             Some(Shape::About(length)) => {
                 length + SmallRng::seed_from_u64(row as u64).random_range(-1..=1)
             }

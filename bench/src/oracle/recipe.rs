@@ -106,6 +106,8 @@ pub(crate) enum Shape {
     },
     /// For offsets: every row this long, or one off.
     About(i64),
+    /// For offsets: rows of one length, but for one that has taken entries from the next.
+    NearlyEven,
     /// Each index leads to the element before it, in chains of this length.
     Chains(usize),
     AnyValue,
@@ -210,6 +212,7 @@ impl Recipe {
                 change,
                 Change::Plant { .. }
                     | Change::Peak { .. }
+                    | Change::Echo { .. }
                     | Change::Integers {
                         shape: Shape::UpTo(_)
                             | Shape::Strided { .. }
@@ -285,6 +288,7 @@ impl Change {
                     format!("multiples of {} in {}", stride(keys, most), name(buffer))
                 }
                 Shape::About(length) => format!("rows of about {length} in {}", name(buffer)),
+                Shape::NearlyEven => format!("all but two rows equal in {}", name(buffer)),
                 Shape::Chains(length) => format!("chains of {length} in {}", name(buffer)),
                 Shape::UpTo(most) => format!("0 to {most} in {}", name(buffer)),
                 Shape::Swapped => format!("some neighbours exchanged in {}", name(buffer)),

@@ -1,0 +1,34 @@
+#include "../common.h"
+
+// NCHW, where inner is the size of a plane.
+template <typename T>
+__global__ void bias_relu(const T* x, const T* bias, T* y, int n, int channels, int inner) {
+  int base = blockIdx.x * 1024, plane = base / inner, boundary = (plane + 1) * inner;
+  T first = bias[plane % channels], second = bias[(plane + 1) % channels];
+  for (int k = 0; k < 4; ++k) {
+    int i = base + k * 256 + threadIdx.x;
+    if (i >= n) return;
+    T b = inner >= 3 * 256 ? (i < boundary ? first : second) : bias[i / inner % channels];
+    T v = x[i] + b;
+    y[i] = v > 0 ? v : T(0);
+  }
+}
+
+template <typename T>
+void run(int batch, int channels, int inner) {
+  int n = batch * channels * inner;
+  std::vector<float> values = random_floats(n, -100, 100), biases = random_floats(channels, -50, 50);
+  T* x = to_device(std::vector<T>(values.begin(), values.end()));
+  T* bias = to_device(std::vector<T>(biases.begin(), biases.end()));
+  T* y = device_zeros<T>(n);
+  bias_relu<T><<<ceil_div(n, 1024), 256>>>(x, bias, y, n, channels, inner);
+  print_checksum("y", y, n);
+}
+
+int main(int argc, char** argv) {
+  int batch = arg_int(argc, argv, 1, 2), channels = arg_int(argc, argv, 2, 8), inner = arg_int(argc, argv, 3, 1024);
+  int type = arg_int(argc, argv, 4, 0);  // 0 float, 1 double, 2 int16
+  if (type == 0) run<float>(batch, channels, inner);
+  else if (type == 1) run<double>(batch, channels, inner);
+  else run<int16_t>(batch, channels, inner);
+}
