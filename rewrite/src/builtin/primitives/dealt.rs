@@ -3,9 +3,11 @@
 
 use std::collections::BTreeMap;
 
+use warpsmith_extractor::syntax::TypeKind;
+
 use super::atomics::{Atomic, picks_first_thread};
 use super::blocks::line_up_threads;
-use super::tidy::remove_dead;
+use super::tidy::{remove_dead, split_reused_variables};
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
     BOOL, Body, Builtin, Effects, Expr, Fold, INT, Kernel, Kind, NodeId, Op, Stmt, Var,
@@ -56,6 +58,7 @@ impl Dealt {
     /// Also rewrites each loop's step in terms of `blockDim.x`, so that the launch can change.
     pub(crate) fn of(kernel: &mut Kernel, among: Among) -> Attempt<Self> {
         line_up_threads(kernel)?;
+        split_reused_variables(kernel);
         let study = Study::of(kernel);
         let mut loops: Vec<(NodeId, Counted)> = Vec::new();
         let mut has_constant_step = false;
@@ -228,7 +231,15 @@ fn require_indifference(
         require!(!is_read, "the kernel uses {}.x outside the heads of its loops", builtin.name());
     }
 
-    // What a thread has folded may only be folded further.
+    // What a thread has folded may only be folded further, also under another name.
+    let mut copies = BTreeMap::new();
+    outside.body.retain(|stmt| {
+        let Kind::Declare(copy, Some(value)) = &stmt.kind else { return true };
+        let source = unrounded(value).as_var().filter(|_| value.ty.kind == copy.ty.kind);
+        let fold = source.and_then(|it| folds.get(it)).filter(|_| !study.is_changed(copy));
+        copies.extend(fold.map(|&fold| (copy.clone(), fold)));
+        fold.is_none()
+    });
     let is_passed_on = |stmt: &Stmt| {
         let reduced = match &stmt.kind {
             Kind::Reduce { value, fold, .. } if among == Among::Block => Some((value, *fold)),
@@ -240,12 +251,19 @@ fn require_indifference(
             let own = if matches!(fold, Fold::Max | Fold::Min) {
                 value.vars().next()
             } else {
-                value.as_var()
+                unrounded(value).as_var()
             };
-            own.and_then(|var| folds.get(var)) == Some(&fold) && value.vars().count() == 1
+            own.and_then(|var| folds.get(var).or(copies.get(var))) == Some(&fold)
+                && value.vars().count() == 1
         })
     };
     outside.edit_lists(|list| list.retain(|stmt| !is_passed_on(stmt)));
+    for copy in copies.keys() {
+        let uses = kernel.body.nodes().iter().filter(|it| it.as_var() == Some(copy)).count();
+        let passings =
+            kernel.body.iter().filter(|it| is_passed_on(it) && it.alone().mentions(copy));
+        require!(uses == passings.count(), "each thread's own {} matters", copy.name);
+    }
     for (var, fold) in folds {
         let first = study.initial(var).filter(|it| !variance.varies(it));
         let starts_empty =
@@ -267,6 +285,15 @@ fn require_indifference(
         "the loops start at different places"
     );
     Ok(())
+}
+
+/// `value` without a cast between floats, which only rounds a thread's sum.
+fn unrounded(value: &Expr) -> &Expr {
+    let is_float = |it: &Expr| matches!(it.ty.kind, TypeKind::Float { bytes: 4 | 8 });
+    match value.parts() {
+        (Op::Cast(_), [inner]) if is_float(value) && is_float(inner) => inner,
+        _ => value,
+    }
 }
 
 fn is_first_threads_own(

@@ -19,12 +19,10 @@ pub(crate) fn localize(kernel: &mut Kernel) {
             let is_scalar =
                 var.space == Space::Register && (var.ty.is_number() || var.is_pointer());
             let (var, mut rest) = (var.clone(), list[at + 1..].to_vec());
-            let is_addressed =
-                |node: &&Expr| node.op == Op::AddressOf && node.args[0].as_var() == Some(&var);
             if is_unset
                 && is_scalar
                 && study.is_changed(&var)
-                && !rest.nodes().iter().any(is_addressed)
+                && !is_addressed(&rest, &var)
                 && declare_where_set(&mut rest, &var)
             {
                 if let Some(next) = rest.first_mut() {
@@ -52,23 +50,60 @@ pub(crate) fn copy_changed_parameters(kernel: &mut Kernel) {
     }
 }
 
+/// ```text
+/// float sum = 0; …; sum = 0; …        float sum = 0; …; float sum2 = 0; …
+/// ```
+///
+/// For what loops carry, so that each sum can be followed on its own.
+pub(crate) fn split_reused_variables(kernel: &mut Kernel) {
+    let (study, old) = (Study::of(kernel), kernel.clone());
+    let loops = old.body.all().into_iter().filter(|it| it.is_loop());
+    let carried: BTreeSet<Var> = loops
+        .flat_map(|it| Vec::from_iter(study.footprint(it.alone()).carried().cloned()))
+        .collect();
+    for var in carried.iter().filter(|it| it.space == Space::Register && it.ty.is_number()) {
+        let Some(declared) = old.body.iter().position(|it| it.declared() == Some(var)) else {
+            continue;
+        };
+        if is_addressed(&old.body, var) {
+            continue;
+        }
+        let mut current = var.clone();
+        for at in declared + 1..kernel.body.len() {
+            if let Some(value) = fresh_value(&kernel.body[at], &current) {
+                let name = kernel.local_name(&var.name);
+                let next = var.changed(|it| it.name = name);
+                kernel.body[at].kind = Kind::Declare(next.clone(), Some(value));
+                kernel.body[at..].substitute(&current, &Expr::from(&next));
+                current = next;
+            }
+        }
+    }
+}
+
+/// What `stmt` sets `var` to, if that does not depend on its old value.
+fn fresh_value(stmt: &Stmt, var: &Var) -> Option<Expr> {
+    let Kind::Eval(expr) = &stmt.kind else { return None };
+    match expr.parts() {
+        (Op::Assign(None), [own, value]) if own.as_var() == Some(var) && !expr.is_sealed() => {
+            Some(value.clone()).filter(|value| !value.vars().any(|it| it == var))
+        }
+        _ => None,
+    }
+}
+
+fn is_addressed(list: &[Stmt], var: &Var) -> bool {
+    list.nodes().iter().any(|node| node.op == Op::AddressOf && node.args[0].as_var() == Some(var))
+}
+
 /// False if some use may see a value from before `list`, which is then left half done.
 fn declare_where_set(list: &mut [Stmt], var: &Var) -> bool {
-    let declaration = |stmt: &Stmt| match &stmt.kind {
-        Kind::Eval(expr) if !expr.is_sealed() => match expr.parts() {
-            (Op::Assign(None), [own, value]) if own.as_var() == Some(var) => {
-                Some(value.clone()).filter(|value| !value.vars().any(|it| it == var))
-            }
-            _ => None,
-        },
-        _ => None,
-    };
     for at in 0..list.len() {
         if !list[at].alone().mentions(var) {
             continue;
         }
         let own = var.changed(|_| {});
-        if let Some(value) = declaration(&list[at]) {
+        if let Some(value) = fresh_value(&list[at], var) {
             // Later loops may each start afresh, and then need a counter of their own.
             list[at].kind = Kind::Declare(own.clone(), Some(value));
             list[at..].substitute(var, &Expr::from(&own));
@@ -76,7 +111,7 @@ fn declare_where_set(list: &mut [Stmt], var: &Var) -> bool {
         }
         if let Kind::For { start, .. } = &mut list[at].kind
             && let [only] = &mut start[..]
-            && let Some(value) = declaration(only)
+            && let Some(value) = fresh_value(only, var)
         {
             only.kind = Kind::Declare(own.clone(), Some(value));
             list[at..=at].substitute(var, &Expr::from(&own));

@@ -120,7 +120,7 @@ __global__ void two_trees(const float* x, float* y, int cols) {
 // grid: 1
 // block: 64
 // args: float[n], index[n], float[2], n
-// proposes: reduce, load
+// proposes: reduce, load, choose, vectorize
 // lacks: __shared__ float sums
 __global__ void serial_finish(const float* x, const int* label, float* out, int n) {
     __shared__ float sums[64], counts[64];
@@ -183,4 +183,59 @@ __global__ void uses_a_part(const float* x, float* out, int n) {
         __syncthreads();
     }
     if (t == 0) out[blockIdx.x] = cells[0] - 2 * cells[1];
+}
+
+// sizes: rows, cols
+// recorded: 4096, 512
+// checked: 5, 1028
+// grid: rows
+// block: THREADS
+// args: float[rows * cols], float[rows], cols
+// only: block, interchange
+// proposes: reduce, choose, give
+// contains: sum2
+__global__ void reuses_its_accumulator(const float* x, float* spread, int cols) {
+    __shared__ float partial[THREADS];
+    float sum = 0;
+    for (int col = threadIdx.x; col < cols; col += THREADS) sum += x[blockIdx.x * cols + col];
+    partial[threadIdx.x] = sum;
+    __syncthreads();
+    float total = 0;
+    for (int k = 0; k < THREADS; k++) total += partial[k];
+    __syncthreads();
+    sum = 0;
+    for (int col = threadIdx.x; col < cols; col += THREADS) sum += fabsf(x[blockIdx.x * cols + col] - total);
+    sum = across_block(sum);
+    if (threadIdx.x == 0) spread[blockIdx.x] = sum;
+}
+
+// sizes: rows, cols
+// recorded: 4096, 512
+// checked: 5, 1028
+// grid: rows
+// block: THREADS
+// args: float[rows * cols], float[rows], float[rows], cols
+// only: block, interchange
+// proposes: reduce, choose, give
+// lacks: debts[
+__global__ void sums_in_shared_memory_and_in_a_double(const float* x, float* owed, float* squares, int cols) {
+    __shared__ float debts[THREADS], rounded[THREADS];
+    int t = threadIdx.x;
+    double exact = 0;
+    debts[t] = 0;
+    for (int col = t; col < cols; col += THREADS) {
+        debts[t] -= x[blockIdx.x * cols + col];
+        exact += x[blockIdx.x * cols + col] * x[blockIdx.x * cols + col];
+    }
+    rounded[t] = (float)exact;
+    __syncthreads();
+    if (t == 0) {
+        float a = 0, b = 0;
+        for (int k = 0; k < THREADS; k++) {
+            a += debts[k];
+            b += rounded[k];
+        }
+        owed[blockIdx.x] = a;
+        squares[blockIdx.x] = b;
+    }
 }

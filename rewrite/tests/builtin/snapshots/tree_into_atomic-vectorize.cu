@@ -46,17 +46,15 @@ __global__ void tree_into_atomic(const float* __restrict__ values, float* total,
         Run<float, ITEMS> values_items = *(const Run<float, ITEMS>*)&values[(int)first];
         #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
-            float partial;
-            partial = values_items.items[item];
+            float partial = values_items.items[item];
             own_part += partial;
         }
     } else {
         #pragma unroll 1
         for (int item = 0; item < ITEMS; item++) {
             if (first + item >= x_extent) continue;
-            float partial;
             int i = first + item;
-            partial = i < n ? values[i] : 0.0f;
+            float partial = i < n ? values[i] : 0.0f;
             own_part += partial;
         }
     }

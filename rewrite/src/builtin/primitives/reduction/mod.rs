@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 pub(crate) use shuffles::{combined, folded_into, identity, lower, over_block, over_lanes};
 
 use super::spelled_type;
-use super::tidy::remove_dead;
+use super::tidy::{localize, remove_dead};
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
     Body, Builtin, Effects, Expr, Group, Kernel, Kind, NodeId, Op, Reader, Space, Stmt,
@@ -35,6 +35,7 @@ pub(crate) fn recognize(kernel: &mut Kernel, reader: &Reader<'_>) -> Attempt<()>
     remove_dead(&mut fixed);
     super::memory::keep_own_cells_in_registers(&mut fixed);
     remove_idle_barriers(&mut fixed);
+    localize(&mut fixed);
     remove_dead(&mut fixed);
     fixed.drops_dynamic_shared = had_dynamic && !has_dynamic_shared(&fixed);
     *kernel = fixed;
