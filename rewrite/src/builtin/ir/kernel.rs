@@ -307,7 +307,7 @@ impl Kernel {
         }
         let name = self.setting.block_names[axis].clone().unwrap_or_else(|| {
             let wish = ["BLOCK_WIDTH", "BLOCK_HEIGHT", "BLOCK_DEPTH"][axis];
-            self.constant(wish, size, &[], "of the blocks that the indices are written for")
+            self.constant(wish, size, &[], "the block size that the indices below assume")
                 .to_string()
         });
         self.named_block[axis].insert(Expr::named_int(size, &name)).clone()

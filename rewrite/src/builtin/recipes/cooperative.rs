@@ -142,7 +142,7 @@ pub(super) fn warp_for_each_block(mut kernel: Kernel, context: &Context<'_>) -> 
     if width > 32 {
         kernel = shrink_block(&kernel, 0, &32.into(), context)?;
     }
-    let warps = kernel.constant("WARPS", 4, &[2, 4, 8], "old blocks in each new one");
+    let warps = kernel.constant("WARPS", 4, &[2, 4, 8], "warps of a block, each with its own work");
     pack_warps(&mut kernel, &warps)?;
     kernel.record(Move::Coarsen, "give each block's work to a warp");
     Ok(kernel)
@@ -214,7 +214,7 @@ pub(super) fn join_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<Kern
             name,
             1 << count.min(room).ilog2(),
             &choices,
-            "old blocks in each new one, along that axis",
+            "tiles of work for each block",
         );
         let (id, turns) = split_blocks(&mut kernel, axis, &count)?;
         Jam { turns, uses_vectors: false }.apply(&mut kernel, id)?;

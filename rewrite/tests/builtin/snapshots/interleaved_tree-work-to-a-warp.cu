@@ -2,8 +2,8 @@
 // block: 32, WARPS
 // arg: unsigned blocks_x = old_grid.x
 // tune: WARPS = 2, 4, 8
-constexpr int BLOCK_WIDTH = 128;  // of the blocks that the indices are written for
-constexpr int WARPS = 4;  // old blocks in each new one
+constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assume
+constexpr int WARPS = 4;  // warps of a block, each with its own work
 
 // The sum over LANES neighbouring lanes, in each of them.
 template <int LANES, typename T>

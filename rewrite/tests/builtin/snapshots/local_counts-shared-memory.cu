@@ -1,4 +1,4 @@
-constexpr int BLOCK_WIDTH = 128;  // of the blocks that the indices are written for
+constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assume
 
 __global__ void local_counts(const int* keys, int* most, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -1,7 +1,7 @@
 // grid: old_grid.x * MORE_BLOCKS, old_grid.y, old_grid.z
 // tune: MORE_BLOCKS = 16, 32, 64
 constexpr int MORE_BLOCKS = 32;  // times as many blocks
-constexpr int BLOCK_WIDTH = 128;  // of the blocks that the indices are written for
+constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assume
 
 // The max over LANES neighbouring lanes, in each of them.
 template <int LANES, typename T>

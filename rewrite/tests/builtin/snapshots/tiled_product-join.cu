@@ -3,8 +3,8 @@
 // arg: unsigned blocks_y = old_grid.y
 // tune: BLOCKS_X = 1, 2, 4, 8
 // tune: BLOCKS_Y = 1, 2, 4, 8
-constexpr int BLOCKS_X = 8;  // old blocks in each new one, along that axis
-constexpr int BLOCKS_Y = 8;  // old blocks in each new one, along that axis
+constexpr int BLOCKS_X = 8;  // tiles of work for each block
+constexpr int BLOCKS_Y = 8;  // tiles of work for each block
 
 __global__ void tiled_product(const float* __restrict__ a, const float* __restrict__ b, float* c, int m, int n, int k, unsigned blocks_x, unsigned blocks_y) {
     __shared__ float left[BLOCKS_Y][TILE][TILE];

@@ -1,7 +1,7 @@
 // block: BLOCK_WIDTH, BLOCK_ROWS
 // tune: BLOCK_ROWS = 4, 8, 16
-constexpr int BLOCK_WIDTH = 32;  // of the blocks that the indices are written for
-constexpr int BLOCK_HEIGHT = 32;  // of the blocks that the indices are written for
+constexpr int BLOCK_WIDTH = 32;  // the block size that the indices below assume
+constexpr int BLOCK_HEIGHT = 32;  // the block size that the indices below assume
 constexpr int BLOCK_ROWS = 8;  // threads of a block along that axis
 
 __global__ void tiled_transpose(const float* __restrict__ in, float* out, int m, int n) {

@@ -2,7 +2,7 @@
 // block: BLOCK_THREADS
 // arg: unsigned x_extent = old_grid.x * BLOCK_WIDTH
 // tune: ITEMS = 4, 8, 16, 32
-constexpr int BLOCK_WIDTH = 128;  // of the blocks that the indices are written for
+constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assume
 constexpr int ITEMS = 4;  // elements for each thread
 constexpr int BLOCK_THREADS = 256;  // threads of a block
 
