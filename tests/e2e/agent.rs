@@ -86,7 +86,7 @@ fn a_reply_runs_nothing_and_reads_no_file() {
 #[test]
 fn replay_and_resume_give_the_same_patch_and_no_reply_is_asked_for_twice() {
     let folder = with_suite();
-    let arguments = "column_mean.cu --max-candidates 8";
+    let arguments = "column_mean.cu --max-candidates 8 --budget 30";
     let first =
         folder.json(&asking(&Mock::with(&["--builtin"]), &format!("{arguments} --out first")), 0);
     assert!(first["candidates"][7]["same_as"].is_u64(), "{first:#}");

@@ -9,6 +9,7 @@ use crate::oracle::{Change, Layout, Recipe, Shape};
 /// Each size of the ladder exceeds the one before by this part of it.
 const LADDER_STEP: i64 = 9;
 const LADDER_ENDS: [i64; 2] = [150, 17_000];
+const LARGEST_BLOCK: i64 = 1024;
 /// Rows up to here all come in the small cases.
 const LONGEST_USUAL_ROW: i64 = 500;
 const LONGEST_ROW: i64 = 8192;
@@ -26,7 +27,7 @@ impl Explorer<'_> {
         let (lean, mut recipes) = (self.lean(base), Vec::new());
         for at in self.seed.extents() {
             let opens_path =
-                |it: &Visit| it.made.recipe.sizes[at] > LONGEST_HOLE && it.steps_beyond(base) > 0;
+                |it: &Visit| it.made.recipe.sizes[at] > LARGEST_BLOCK && it.steps_beyond(base) > 0;
             if self.corpus.iter().chain(&self.notable_sizes).any(opens_path) {
                 let set = self.setter(lean.clone(), at);
                 recipes.extend(steps.clone().take_while(|&size| size < last).map(set));

@@ -12,6 +12,7 @@ use crate::oracle::host::StructLayout;
 pub(crate) struct Column {
     pub(crate) name: String,
     pub(crate) element: Element,
+    is_bool: bool,
     offset: usize,
     stride: usize,
 }
@@ -27,10 +28,10 @@ impl Column {
                 continue;
             };
             let offsets = (0..lanes).map(|lane| field.offset + lane * element.bytes());
-            let is_bool = field.type_text == "bool";
-            columns.extend(offsets.filter(|_| !is_bool).map(|offset| Self {
+            columns.extend(offsets.map(|offset| Self {
                 name: field.name.clone(),
                 element,
+                is_bool: field.type_text == "bool",
                 offset,
                 stride,
             }));
@@ -64,6 +65,7 @@ impl Column {
             let old = self.element.read(cell) as i64;
             let new = match shape {
                 FieldShape::Lower => (old - random.random_range(0..4)).max(old.min(0)),
+                FieldShape::Wider if self.is_bool => random.random_range(0..=1),
                 FieldShape::Wider => random.random_range(0..=4 * high + 3),
                 FieldShape::Equal => high,
             };
