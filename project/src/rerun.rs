@@ -128,7 +128,7 @@ impl<'a> Made<'a> {
         plan: &LaunchPlan,
     ) -> Option<String> {
         for (position, call) in plan.calls().enumerate() {
-            let ignored = scratch_arguments(compiled, plan, position);
+            let ignored = ignored_arguments(compiled, plan, position);
             let expected = key(compiled.build(), &call.symbol, &call.launch, &ignored);
             let record = self.launches.get(start + position);
             let Some(record) =
@@ -153,22 +153,33 @@ impl<'a> Made<'a> {
     }
 }
 
-/// The padding in a struct differs from run to run, and a patch passes structs on as they are.
+/// An argument of over 8 bytes is a struct, even if the kernel's types are unknown.
 fn key<'a>(build: &Build, symbol: &str, launch: &'a Launch, ignored: &[bool]) -> Key<'a> {
-    let types = KernelName::of(symbol).parameter_types;
-    let is_struct = |text: &String| !text.contains('*') && Element::of_type(text).is_none();
     let scalar = |(at, arg): (usize, &'a Vec<u8>)| {
-        let may_be_padded = arg.len() > 8 || types.get(at).is_some_and(is_struct);
-        if may_be_padded || ignored.get(at) == Some(&true) { &[] } else { &arg[..] }
+        if arg.len() > 8 || ignored.get(at) == Some(&true) { &[] } else { &arg[..] }
     };
     let code = build.module.kernel(symbol).map_or(0, |kernel| kernel.fingerprint);
     (code, launch.args.iter().enumerate().map(scalar).collect())
 }
 
-/// Scratch lies elsewhere in the program than in a check.
-fn scratch_arguments(compiled: &CompiledCandidate, plan: &LaunchPlan, step: usize) -> Vec<bool> {
-    let own = &compiled.candidate.plan;
-    if plan.is_fallback { Vec::new() } else { own.scratch_arguments(&own.steps[step]) }
+/// The padding in a struct differs from run to run, and a patch passes structs on as they are.
+fn struct_arguments(call: &Call) -> Vec<bool> {
+    let types = KernelName::of(&call.symbol).parameter_types;
+    let is_struct = |text: &String| !text.contains('*') && Element::of_type(text).is_none();
+    (0..call.launch.args.len()).map(|at| types.get(at).is_some_and(is_struct)).collect()
+}
+
+/// Structs, and scratch, which lies elsewhere in the program than in a check.
+fn ignored_arguments(compiled: &CompiledCandidate, plan: &LaunchPlan, step: usize) -> Vec<bool> {
+    let (own, mut ignored) = (&compiled.candidate.plan, struct_arguments(&plan.steps[step].call));
+    if !plan.is_fallback {
+        for (is_ignored, is_scratch) in
+            ignored.iter_mut().zip(own.scratch_arguments(&own.steps[step]))
+        {
+            *is_ignored |= is_scratch;
+        }
+    }
+    ignored
 }
 
 fn geometry(launch: &Launch) -> ([u32; 3], [u32; 3], u32) {
@@ -187,14 +198,14 @@ fn compare_runs(
     for group in groups.iter().step_by(groups.len().div_ceil(MOST_LAUNCHES_COMPARED).max(1)) {
         let replaced: Vec<Call> = group.iter().map(Call::from).collect();
         let plan = compiled.planned(&replaced).map_err(|reason| reason.message)?;
-        let ignored = scratch_arguments(compiled, &plan, 0);
+        let ignored = ignored_arguments(compiled, &plan, 0);
         let found = made.find(compiled.build(), &plan.steps[0].call, &ignored);
         if let Some(&first) = found.first() {
             if found.iter().all(|&at| made.difference(at, compiled, &plan).is_some()) {
                 return Err(made.difference(first, compiled, &plan).unwrap_or_default());
             }
         } else if !compiled.candidate.plan.is_in_place
-            && !made.find(original, &replaced[0], &[]).is_empty()
+            && !made.find(original, &replaced[0], &struct_arguments(&replaced[0])).is_empty()
         {
             let name = KernelName::of(&replaced[0].symbol).plain;
             return Err(format!(

@@ -248,9 +248,9 @@ impl Explorer<'_> {
     /// Whether a size has grown to a value that the program may never give it.
     pub(super) fn may_mean_nothing(&self, made: &MadeUp, at: usize) -> bool {
         let size = &self.seed.sizes[at];
-        let is_usual = |base: &Visit| made.recipe.sizes[at] <= base.made.recipe.sizes[at];
+        let has_grown = |base: &Visit| made.recipe.sizes[at] > base.made.recipe.sizes[at];
         matches!(size.role, Role::Small | Role::Extent)
-            && !self.base.as_ref().is_none_or(is_usual)
+            && self.base.as_ref().is_some_and(has_grown)
             && self.may_be_no_count(size, made.recipe.sizes[at])
             && self.adds_no_work(made, at)
     }
