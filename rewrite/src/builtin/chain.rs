@@ -4,13 +4,16 @@
 //! code that it changes, and knows nothing of what came before.
 
 use warpsmith_extractor::syntax::Kernel;
-use warpsmith_extractor::{Program, Request};
+use warpsmith_extractor::{LaunchValues, Program, Request};
 
 use super::{Found, Named, Proposal, Rewritten, Subject, Surroundings};
+use crate::Base;
+use crate::program::HostGrids;
 
 /// Each step costs two runs of clang.
 const MAX_STEPS: usize = 3;
 const MOST_AFTER_OPENING: usize = 4;
+const PATTERNS_WITH_AXES: [&str; 3] = ["transpose", "shared-tiles", "register-tiles"];
 
 /// A proposal, and the file with it in the kernel's place.
 pub(super) struct Rearranged {
@@ -31,7 +34,7 @@ impl Rearranged {
 /// The proposals that start with `first`: each further rearrangement, and then all that apply to the last.
 pub(super) fn propose(
     subject: &Subject<'_>,
-    surroundings: &Surroundings,
+    surroundings: &Surroundings<'_>,
     first: Option<Rearranged>,
 ) -> Vec<Named> {
     let Some(Rearranged { proposal: mut so_far, mut request }) = first else { return Vec::new() };
@@ -63,15 +66,42 @@ pub(super) fn propose(
 /// Those that did not apply to the `plain` kernel, with its helpers or its shared memory in place.
 pub(super) fn propose_after_opening(
     subject: &Subject<'_>,
-    surroundings: &Surroundings,
+    surroundings: &Surroundings<'_>,
     opened: Rearranged,
     plain: &Found,
 ) -> Vec<Named> {
     let mut proposals = propose(subject, surroundings, Some(opened));
-    let is_known = |last: &str| plain.proposals.iter().any(|it| it.recipe == last);
-    proposals.retain(|it| !it.recipe.rsplit('+').next().is_some_and(is_known));
+    proposals.retain(|it| plain.proposals.iter().all(|known| last_step(known) != last_step(it)));
     // The simplest come first, and seldom make up for what was given up.
     proposals.split_off(proposals.len().saturating_sub(MOST_AFTER_OPENING))
+}
+
+/// The patterns that apply once a flat index has axes, and the launch has this grid and block.
+pub(super) fn propose_after_unflattening(
+    subject: &Subject<'_>,
+    surroundings: &Surroundings<'_>,
+    (opened, [grid, block]): (Rearranged, [[i64; 3]; 2]),
+    plain: &Found,
+) -> Vec<Named> {
+    let Some(base) = Base::of(&opened.proposal.proposal.code) else { return Vec::new() };
+    let [grid, block] = [grid, block].map(|sizes| sizes.map(|size| size as u32));
+    let launch = &LaunchValues { grid, block, args: subject.launch.args.clone() };
+    // The new grid is written from the guard, whatever the host's was.
+    let surroundings = &Surroundings { grids: &HostGrids::default(), ..*surroundings };
+    let found = propose(&Subject { launch, ..*subject }, surroundings, Some(opened));
+    let needs_axes = |it: &Named| {
+        let is_new = plain.proposals.iter().all(|known| known.recipe != last_step(it));
+        is_new && PATTERNS_WITH_AXES.contains(&last_step(it))
+    };
+    let against_original = |mut named: Named| {
+        named.proposal.code = base.then(&named.proposal.code)?;
+        Some(named)
+    };
+    found.into_iter().filter(needs_axes).filter_map(against_original).collect()
+}
+
+fn last_step(named: &Named) -> &str {
+    named.recipe.rsplit('+').next().unwrap_or_default()
 }
 
 fn joined(first: &Named, second: Named) -> Named {

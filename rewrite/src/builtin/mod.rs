@@ -151,16 +151,19 @@ fn try_all(subject: &Subject<'_>, program: &Program, host: Option<Host<'_>>) -> 
             .extend(warpsmith_syntax::tokens::words(&code).map(str::to_owned));
     }
     let surroundings = Surroundings {
-        preprocessed,
-        grids: host.map(|host| HostGrids::of(host.files, host.kernel)).unwrap_or_default(),
+        preprocessed: &preprocessed,
+        grids: &host.map(|host| HostGrids::of(host.files, host.kernel)).unwrap_or_default(),
         takes_plans: host.is_some_and(|host| host.takes_plans),
     };
-    let Rewritten { mut found, rearranged, opened } =
+    let Rewritten { mut found, rearranged, opened, unflattened } =
         surroundings.rewrite(subject, program, true)?;
-    let after_opening: Vec<Named> = opened
+    let mut after_opening: Vec<Named> = opened
         .into_iter()
         .flat_map(|it| chain::propose_after_opening(subject, &surroundings, it, &found))
         .collect();
+    if let Some(it) = unflattened {
+        after_opening.extend(chain::propose_after_unflattening(subject, &surroundings, it, &found));
+    }
     for chained in
         chain::propose(subject, &surroundings, rearranged).into_iter().chain(after_opening)
     {
@@ -178,9 +181,9 @@ fn try_all(subject: &Subject<'_>, program: &Program, host: Option<Host<'_>>) -> 
 }
 
 /// What stays the same when the kernel's body is rewritten.
-struct Surroundings {
-    preprocessed: Preprocessed,
-    grids: HostGrids,
+struct Surroundings<'a> {
+    preprocessed: &'a Preprocessed,
+    grids: &'a HostGrids,
     takes_plans: bool,
 }
 
@@ -191,20 +194,22 @@ struct Rewritten {
     rearranged: Option<chain::Rearranged>,
     /// That version with its helpers inlined, and without its shared memory. Each gains nothing, but lets other rewrites apply.
     opened: Vec<chain::Rearranged>,
+    /// That version with axes for the parts of its flat index, and their grid and block.
+    unflattened: Option<(chain::Rearranged, [[i64; 3]; 2])>,
 }
 
-impl Surroundings {
+impl Surroundings<'_> {
     fn rewrite(
         &self,
         subject: &Subject<'_>,
         program: &Program,
         may_open: bool,
     ) -> Attempt<Rewritten> {
-        let (&Subject { request, facts, launch, only }, grids) = (subject, &self.grids);
+        let (&Subject { request, facts, launch, only }, grids) = (subject, self.grids);
         let callees = program.callees(&facts.symbol).map_err(|error| error.to_string())?;
         let definition = Definition::read(request, &facts.name, &facts.symbol, &callees)
             .map_err(|error| error.to_string())?;
-        let reader = ir::Reader::new(request, facts, &callees, &self.preprocessed);
+        let reader = ir::Reader::new(request, facts, &callees, self.preprocessed);
         let kernel = reader.kernel(&definition, launch, grids, self.takes_plans)?;
         let mut opened = Vec::new();
         if may_open {
@@ -213,12 +218,15 @@ impl Surroundings {
         if may_open && Move::Tile.is_allowed_by(only) {
             opened.extend(recipes::unstage(kernel.clone()));
         }
-        let opened =
-            opened.iter().map(|it| chain::Rearranged::of(request, &definition.function, it));
-        let opened = opened.collect();
-        let mut found =
-            recipes::apply_all(kernel, &reader, &recipes::Context { facts, grids, only });
+        let in_file = |named: &Named| chain::Rearranged::of(request, &definition.function, named);
+        let opened = opened.iter().map(in_file).collect();
+        let context = recipes::Context { facts, grids, only };
+        let unflattened = (may_open && Move::Tile.is_allowed_by(only))
+            .then(|| recipes::unflatten(kernel.clone(), &context).ok())
+            .flatten()
+            .map(|(named, launch)| (in_file(&named), launch));
+        let mut found = recipes::apply_all(kernel, &reader, &context);
         let rearranged = patterns::apply_all(subject, definition.function, self, &mut found);
-        Ok(Rewritten { found, rearranged, opened })
+        Ok(Rewritten { found, rearranged, opened, unflattened })
     }
 }

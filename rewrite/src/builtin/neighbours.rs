@@ -22,7 +22,7 @@ pub(super) fn fuse(
     subject: &Subject<'_>,
     program: &Program,
     host: Host<'_>,
-    surroundings: &Surroundings,
+    surroundings: &Surroundings<'_>,
 ) -> Attempt<Proposal> {
     require!(host.takes_plans, "a spec launches the kernel");
     let read = |Neighbour { name, symbol, launch }: &Neighbour| -> Attempt<Threads> {
@@ -34,12 +34,12 @@ pub(super) fn fuse(
         let definition = Definition::read(subject.request, name, symbol, &callees)
             .map_err(|error| error.to_string())?;
         let grids = &HostGrids::of(host.files, &source);
-        let reader = ir::Reader::new(subject.request, facts, &callees, &surroundings.preprocessed);
+        let reader = ir::Reader::new(subject.request, facts, &callees, surroundings.preprocessed);
         let kernel = reader.kernel(&definition, launch, grids, true)?;
         elementwise(kernel, &Context { facts, grids, only: subject.only })
             .map_err(|why| format!("in {name}, {why}"))
     };
-    let context = &Context { facts: subject.facts, grids: &surroundings.grids, only: subject.only };
+    let context = &Context { facts: subject.facts, grids: surroundings.grids, only: subject.only };
     let (mut chain, mut outcome) =
         (Vec::new(), Err("no other kernel is launched just before or after".to_owned()));
     let mut names = vec![subject.facts.name.clone()];

@@ -43,11 +43,11 @@ const PATTERNS: &[(&str, &str, Move, Pattern)] = &[
 pub(super) fn apply_all(
     subject: &Subject<'_>,
     mut kernel: Kernel,
-    surroundings: &Surroundings,
+    surroundings: &Surroundings<'_>,
     found: &mut Found,
 ) -> Option<Rearranged> {
     read_while_as_for(&mut kernel.body);
-    let analysis = Analysis::new(&kernel, subject.facts, subject.launch, &surroundings.grids);
+    let analysis = Analysis::new(&kernel, subject.facts, subject.launch, surroundings.grids);
     let analysis = analysis
         .map_err(|why| found.declined.push(format!("Cannot tile, or rearrange loops: {why}.")))
         .ok()?;

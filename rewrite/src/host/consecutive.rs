@@ -67,6 +67,14 @@ pub(super) fn places<'t, 'a>(
             }
         }
     }
+    if places.is_empty() && names.len() > 1 && names.iter().all(|name| *name == names[0]) {
+        refuse!(
+            "the candidate takes the place of {} launches of {} in a loop, and a loop that moves from the host \
+             into a kernel cannot be checked",
+            names.len(),
+            names[0]
+        );
+    }
     if places.is_empty() {
         refuse!("no function launches {} one after another, in this order", names.join(", "));
     }

@@ -42,12 +42,14 @@ impl HostGrids {
         };
         let sites = flow.launches(&kernel.name).into_iter().map(|(file, item, site)| {
             let spelled = spelled(files, kernel, (file, &site), Vec::new());
+            let block = Expression::new(item, site.configuration[Self::BLOCK]);
             let follows = [Self::GRID, Self::BLOCK].map(|part| {
+                // A cap on the block is none on a grid that divides by it.
+                let divisors = Vec::from_iter(block.names().filter(|_| part == Self::GRID));
                 let size = Expression::new(item, site.configuration[part]);
                 let arguments = site.args.iter().map(|arg| Expression::new(item, arg));
-                arguments.map(|argument| grows_with(&flow, &size, &argument)).collect()
+                arguments.map(|argument| grows_with(&flow, &size, &argument, &divisors)).collect()
             });
-            let block = Expression::new(item, site.configuration[Self::BLOCK]);
             let names = variables_in(&flow.behind(vec![block])).into_iter().filter(is_visible);
             let valued = |name: &str| Some((name.to_owned(), constants.value(name)?.to_string()));
             SiteGrid {
@@ -101,13 +103,19 @@ fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Whether `size` is computed from `argument`, or from what that is computed from, with no cap.
-fn grows_with<'a>(flow: &Flow<'_, 'a>, size: &Expression<'a>, argument: &Expression<'a>) -> bool {
+/// Whether `size` is computed from `argument`, or from what that is computed from, with no cap. The names
+/// in `divisors` are not looked into.
+fn grows_with<'a>(
+    flow: &Flow<'_, 'a>,
+    size: &Expression<'a>,
+    argument: &Expression<'a>,
+    divisors: &[&str],
+) -> bool {
     let sources = variables_in(&flow.behind(vec![argument.clone()]));
     let mut is_reassigned = false;
     // A cap on the argument itself is no cap on the grid.
     let steps = flow.behind_where(vec![size.clone()], |name, values| {
-        let is_followed = !sources.contains(name);
+        let is_followed = !sources.contains(name) && !divisors.contains(&name);
         is_reassigned |= is_followed && !flow.is_macro(name) && is_overwritten(flow, name, values);
         is_followed
     });

@@ -1,6 +1,7 @@
 //! Makes a finished kernel read as if it were written by hand. No step changes what it computes, and
 //! no primitive may follow them.
 
+mod aliases;
 mod first_index;
 mod formula;
 mod leaders;
@@ -17,6 +18,7 @@ pub(super) fn polished(kernel: &Kernel) -> Kernel {
     first_index::name_it(&mut kernel);
     loads::join(&mut kernel);
     let lambdas = formula::write_once(&mut kernel);
+    aliases::merge(&mut kernel);
     vector_types::use_cudas(&mut kernel);
     formula::call_without_braces(&mut kernel, &lambdas);
     kernel

@@ -1,12 +1,15 @@
 //! Combines atomics whose results nobody reads, before they reach memory.
 
+use warpsmith_extractor::syntax::Type;
+
 use super::reduction::{common_lists, folded_into, identity};
 use super::spelled_type;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
-    Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, NodeId, Op, Space, Stmt, element_of,
+    Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, NodeId, Op, Space, Stmt, Var,
+    element_of,
 };
-use crate::builtin::study::{Mode, Source, Study, Variance};
+use crate::builtin::study::{Mode, Point, Source, Study, Variance};
 
 /// A statement such as `atomicAdd(address, value);`.
 pub(crate) struct Atomic<'a> {
@@ -37,9 +40,75 @@ impl<'a> Atomic<'a> {
         Stmt::eval(Expr::new(self.call.op.clone(), vec![address, value], &self.call.ty))
     }
 
+    /// The element that it changes.
+    pub(super) fn place(&self) -> Expr {
+        place_at(self.address, &self.call.ty)
+    }
+
     pub(super) fn is_like(&self, other: &Self) -> bool {
         self.call.op == other.call.op
     }
+}
+
+fn place_at(address: &Expr, ty: &Type) -> Expr {
+    match address.parts() {
+        (Op::AddressOf, [place]) => place.clone(),
+        _ => Expr::new(Op::Deref, vec![address.clone()], ty),
+    }
+}
+
+/// The variable in which a thread folds what its atomics would have.
+pub(super) struct OwnFold {
+    pub var: Var,
+    start: Expr,
+}
+
+impl OwnFold {
+    pub(super) fn new(kernel: &mut Kernel, atomic: &Atomic<'_>, address: &Expr) -> Option<Self> {
+        let ty = &atomic.call.ty;
+        let (spelled, start) =
+            (spelled_type(kernel, &place_at(address, ty)), identity(kernel, atomic.fold, ty)?);
+        Some(Self { var: kernel.local("own_part", &spelled, ty), start })
+    }
+
+    pub(super) fn declaration(&self) -> Stmt {
+        Stmt::declare(&self.var, self.start.clone())
+    }
+
+    /// If no atomic was reached, the address need not be valid.
+    pub(super) fn has_terms(&self, total: &Var) -> Expr {
+        Expr::from(total).binary("!=", self.start.clone())
+    }
+
+    /// Puts a step of the fold in the place of `atomic`, the statement `id`.
+    pub(super) fn take_over(
+        &self,
+        kernel: &mut Kernel,
+        id: NodeId,
+        atomic: &Atomic<'_>,
+    ) -> Option<()> {
+        let mut value = atomic.value.clone();
+        if value.ty.kind != self.var.ty.kind && !matches!(value.op, Op::Int(_)) {
+            value = value.cast(&self.var.specifiers, &self.var.ty);
+        }
+        let mut stmt = kernel.statement(id).ok()?;
+        stmt.kind = Kind::Eval(folded_into(atomic.fold, (&self.var).into(), value));
+        kernel.splice(id, vec![stmt]).ok()
+    }
+}
+
+/// Whether `test` holds in the first lane of each warp, and in no other.
+fn picks_first_lanes(study: &Study, test: &Expr) -> bool {
+    let is_of_thread = |node: &&Expr| match &node.op {
+        Op::Var(var) => var.space != Space::Parameter,
+        op => !matches!(op, Op::Builtin(Builtin::BlockIdx | Builtin::GridDim, _)),
+    };
+    let is_right = |thread: i64| {
+        let point = Point { thread: [thread, 0, 0], ..Point::default() };
+        study.value(test, &point).is_some_and(|holds| (holds != 0) == (thread % 32 == 0))
+    };
+    let [width, height, depth] = study.block();
+    height * depth == 1 && study.sources(test).iter().all(is_of_thread) && (0..width).all(is_right)
 }
 
 /// Whether `test` holds in the block's first thread, and in no other.
@@ -55,7 +124,7 @@ pub(crate) fn picks_first_thread(study: &Study, kernel: &Kernel, test: &Expr) ->
     study.polynomial(tested) == study.polynomial(&thread)
 }
 
-/// Lets every thread add its own value, where a block's total only goes into an atomic. The kernel may then
+/// Lets every thread add its own value, where a block's or a warp's total only goes into an atomic. The kernel may then
 /// be left with no barrier, and [`combine`] restores the reduction after other steps.
 pub(crate) fn dissolve_reductions(kernel: &mut Kernel) -> Attempt<()> {
     let (study, old) = (Study::of(kernel), kernel.clone());
@@ -63,12 +132,14 @@ pub(crate) fn dissolve_reductions(kernel: &mut Kernel) -> Attempt<()> {
     let mut count = 0;
     for list in common_lists(&variance, &old.body) {
         for reduce in list {
-            let Kind::Reduce { total, value, fold, group: Group::Block } = &reduce.kind else {
-                continue;
+            let Kind::Reduce { total, value, fold, group } = &reduce.kind else { continue };
+            let picks_leaders = |test: &Expr| match group {
+                Group::Block => picks_first_thread(&study, &old, test),
+                Group::Warp => picks_first_lanes(&study, test),
             };
             let uses = old.body.nodes().iter().filter(|it| it.as_var() == Some(total)).count();
             let leaders = list.iter().filter_map(|stmt| match &stmt.kind {
-                Kind::If { test, then, .. } if picks_first_thread(&study, &old, test) => Some(then),
+                Kind::If { test, then, .. } if picks_leaders(test) => Some(then),
                 _ => None,
             });
             let mut atomics =
@@ -98,7 +169,7 @@ pub(crate) fn dissolve_reductions(kernel: &mut Kernel) -> Attempt<()> {
 }
 
 /// Whether `body` does nothing to the array behind `address` but atomics.
-fn is_only_folded(study: &Study, body: &[Stmt], address: &Expr) -> bool {
+pub(super) fn is_only_folded(study: &Study, body: &[Stmt], address: &Expr) -> bool {
     let (roots, inside) = (study.pointee(address), study.footprint(body));
     let mut near =
         inside.accesses.iter().filter(|it| roots.iter().any(|root| root.may_overlap(&it.root)));
@@ -163,7 +234,7 @@ fn combine_one(kernel: &mut Kernel, done: &[NodeId]) -> Option<NodeId> {
 }
 
 /// Whether an atomic is under a test that few threads pass, such as `threadIdx.x == 0`.
-fn is_one_threads(study: &Study, region: &[Stmt], atomic: NodeId) -> bool {
+pub(super) fn is_one_threads(study: &Study, region: &[Stmt], atomic: NodeId) -> bool {
     let is_thread = |it: &&Expr| matches!(it.op, Op::Builtin(Builtin::ThreadIdx, _));
     let picks = |test: &Expr| {
         let is_choice = matches!(test.op, Op::Binary("==") | Op::Unary("!"));
@@ -174,7 +245,12 @@ fn is_one_threads(study: &Study, region: &[Stmt], atomic: NodeId) -> bool {
 }
 
 /// Whether an atomic of another kind, or one whose result is used, may hit the address too.
-fn may_meet_others(study: &Study, region: &[Stmt], address: &Expr, own_count: usize) -> bool {
+pub(super) fn may_meet_others(
+    study: &Study,
+    region: &[Stmt],
+    address: &Expr,
+    own_count: usize,
+) -> bool {
     let place = Expr::new(Op::Deref, vec![address.clone()], &element_of(&address.ty));
     let (roots, own) = (study.pointee(address), study.subscripts(&place));
     let is_apart = |other: Option<&Expr>| {
@@ -202,40 +278,26 @@ fn fold_in_threads(
     let (fold, ty) = (atomic.fold, &atomic.call.ty);
     kernel.fix_block();
     (study.block().iter().product::<i64>() % 32 == 0).then_some(())?;
-    let place = match address.parts() {
-        (Op::AddressOf, [place]) => place.clone(),
-        _ => Expr::new(Op::Deref, vec![address.clone()], ty),
-    };
-    let (spelled, start) = (spelled_type(kernel, &place), identity(kernel, fold, ty)?);
-    let own = kernel.local("own_part", &spelled, ty);
-    let total = kernel.local("combined", &format!("const {spelled}"), ty);
+    let own = OwnFold::new(kernel, atomic, &address)?;
+    let total = kernel.local("combined", &format!("const {}", own.var.specifiers), ty);
     let is_in_block = study.pointee(&address).iter().all(|root| root.shared().is_some());
     let (group, leader) = match is_in_block {
         true => (Group::Warp, kernel.thread_number() % 32),
         false => (Group::Block, kernel.thread_number()),
     };
-    // If no thread got to an atomic, the address need not be valid.
-    let is_due =
-        leader.binary("==", 0).binary("&&", Expr::from(&total).binary("!=", start.clone()));
+    let is_due = leader.binary("==", 0).binary("&&", own.has_terms(&total));
     let last = atomic.with(address, (&total).into());
     let last_id = last.id;
     let holds_one = |stmt: &&Stmt| same.iter().any(|(id, _)| stmt.alone().find(*id).is_some());
     let (first, end) = (region.iter().find(holds_one)?, region.iter().rfind(holds_one)?);
     let after = [
-        Stmt::new(Kind::Reduce { total, value: (&own).into(), fold, group }),
+        Stmt::new(Kind::Reduce { total, value: (&own.var).into(), fold, group }),
         Stmt::when(is_due, vec![last]),
     ];
     kernel.splice(end.id, [end.alone(), &after].concat()).ok()?;
-    kernel.splice(first.id, vec![Stmt::declare(&own, start), first.clone()]).ok()?;
+    kernel.splice(first.id, vec![own.declaration(), first.clone()]).ok()?;
     for (id, atomic) in same {
-        let mut value = atomic.value.clone();
-        if value.ty.kind != ty.kind && !matches!(value.op, Op::Int(_)) {
-            value = value.cast(&spelled, ty);
-        }
-        let step = folded_into(fold, (&own).into(), value);
-        let mut stmt = kernel.statement(*id).ok()?;
-        stmt.kind = Kind::Eval(step);
-        kernel.splice(*id, vec![stmt]).ok()?;
+        own.take_over(kernel, *id, atomic)?;
     }
     Some(last_id)
 }

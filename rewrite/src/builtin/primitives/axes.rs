@@ -10,7 +10,7 @@ use crate::builtin::ir::{
 use crate::builtin::study::{Point, Study};
 use crate::program::HostGrids;
 
-const MAX_GRID_YZ: i64 = 65_535;
+pub(super) const MAX_GRID_YZ: i64 = 65_535;
 
 /// A kernel whose body runs once for each combination of its axes' indices, in no particular launch.
 #[derive(Clone)]
@@ -29,6 +29,13 @@ pub(crate) struct Axis {
     pub count: i64,
     /// The test that holds the index within the old launch, if the kernel has no guard that does.
     added_guard: Option<Expr>,
+}
+
+impl Axis {
+    /// Whether the kernel's own guard gives the extent.
+    pub(super) fn is_guarded(&self) -> bool {
+        self.added_guard.is_none()
+    }
 }
 
 /// Where one axis goes in a launch.
@@ -194,16 +201,12 @@ impl Threads {
                 _ => return None,
             };
             let count = study.recorded(&bound).filter(|&count| 0 < count && count <= launched)?;
-            let is_on_host = |node: &&Expr| match &node.op {
-                Op::Var(var) => !study.is_changed(var) && var.value.is_some(),
-                op => matches!(op, Op::Int(_) | Op::Binary("+" | "-" | "*" | "/")),
-            };
             let sizes = self.kernel.setting.parameters.iter().enumerate();
             let sizes: Vec<usize> =
                 sizes.filter(|(_, it)| bound.vars().any(|var| var == *it)).map(|it| it.0).collect();
             let is_followed = sizes.is_empty()
                 || grids.grow_with(&[HostGrids::GRID, HostGrids::BLOCK], axis, &sizes);
-            let fits = bound.nodes().iter().all(is_on_host) && is_followed;
+            let fits = study.is_known_to_host(&bound) && is_followed;
             // The old launch may be valid where its guard lets no thread through.
             let may_vanish = bound.nodes().iter().any(|it| matches!(it.op, Op::Binary("-" | "/")));
             let at_least_one = || match bound.ty == *INT {

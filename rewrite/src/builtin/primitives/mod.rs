@@ -4,10 +4,12 @@
 //! The threads of a block between two barriers, and the blocks of a grid, may run in any order in a
 //! kernel that does not race. So the steps that only move those need no dependence test.
 
+pub(super) mod atomic_runs;
 pub(super) mod atomics;
 pub(super) mod axes;
 pub(super) mod bins;
 pub(super) mod blocks;
+pub(super) mod counters;
 pub(super) mod dealt;
 pub(super) mod fuse;
 mod guards;
@@ -24,6 +26,8 @@ pub(super) mod specialize;
 pub(super) mod stage;
 pub(super) mod teams;
 pub(super) mod tidy;
+pub(super) mod two_passes;
+pub(super) mod unflatten;
 pub(super) mod unstage;
 pub(super) mod untile;
 

@@ -95,10 +95,18 @@ fn rewrite(
     let write_back = Stmt::eval(outer.clone().assign(None, (&held).into()));
     let mut new = stmt.clone();
     let counted = study.counted(stmt).filter(|it| is_always_stored(study, &it.body, place));
-    let code = if is_stored_before(kernel, study, stmt.id, outer) {
+    let code = if let Some((store, since)) = store_before(kernel, study, stmt.id, outer) {
         std::slice::from_mut(&mut new)
             .replace(&mut |node| (node == place).then(|| Expr::from(&held)));
-        vec![Stmt::declare(&held, outer.clone()), new, write_back]
+        match first_value(study, &store, &since, outer) {
+            Some(value) => {
+                let mut declaration = store.clone();
+                declaration.kind = Kind::Declare(held, Some(value));
+                kernel.splice(store.id, vec![declaration]).ok()?;
+                vec![new, write_back]
+            }
+            None => vec![Stmt::declare(&held, outer.clone()), new, write_back],
+        }
     } else if let Some(counted) = counted {
         std::slice::from_mut(&mut new)
             .replace(&mut |node| (node == place).then(|| Expr::from(&held)));
@@ -144,19 +152,32 @@ fn rewrite(
     kernel.splice(stmt.id, code).ok()
 }
 
-/// Whether the thread has just set `place`, as in `sum[i] = 0;`. It may then do so again, whatever the loop does.
-fn is_stored_before(kernel: &Kernel, study: &Study, id: NodeId, place: &Expr) -> bool {
+/// The statement by which the thread has just set `place`, as in `sum[i] = 0;`, and those after it. The
+/// thread may then store there again, whatever the loop does.
+fn store_before(
+    kernel: &Kernel,
+    study: &Study,
+    id: NodeId,
+    place: &Expr,
+) -> Option<(Stmt, Vec<Stmt>)> {
     let mut lists = kernel.body.all().into_iter().flat_map(Stmt::bodies).chain([&kernel.body]);
-    let Some(before) = lists.find_map(|it| Some(&it[..it.iter().position(|own| own.id == id)?]))
-    else {
-        return false;
-    };
+    let before = lists.find_map(|it| Some(&it[..it.iter().position(|own| own.id == id)?]))?;
     let sets = |stmt: &Stmt| matches!(&stmt.kind, Kind::Eval(it) if it.op == Op::Assign(None) && holds(place, &it.args[0]));
-    before.iter().rposition(sets).is_some_and(|at| {
-        let since = study.footprint(&before[at..]);
-        !since.has(Effects::BARRIER | Effects::WARP | Effects::ORDERED)
-            && study.has_fixed_address(place, &since)
-    })
+    let at = before.iter().rposition(sets)?;
+    let since = study.footprint(&before[at..]);
+    let is_own = !since.has(Effects::BARRIER | Effects::WARP | Effects::ORDERED)
+        && study.has_fixed_address(place, &since);
+    is_own.then(|| (before[at].clone(), before[at + 1..].to_vec()))
+}
+
+/// What `store` puts in `place`, if that can go straight into the register: nothing `since` could see it.
+fn first_value(study: &Study, store: &Stmt, since: &[Stmt], place: &Expr) -> Option<Expr> {
+    let Kind::Eval(assignment) = &store.kind else { return None };
+    let (roots, between) = (study.object(place), study.footprint(since));
+    let is_seen =
+        between.accesses.iter().any(|it| roots.iter().any(|own| own.may_overlap(&it.root)));
+    let is_plain = assignment.args[0] == *place && place.ty.is_number() && !assignment.is_sealed();
+    (is_plain && !is_seen && !between.jumps()).then(|| assignment.args[1].clone())
 }
 
 fn is_always_stored(study: &Study, list: &[Stmt], place: &Expr) -> bool {

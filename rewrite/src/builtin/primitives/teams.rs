@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::reduction::{over_block, over_lanes};
+use super::atomics::picks_first_thread;
+use super::reduction::{common_lists, over_block, over_lanes};
 use super::tidy::join_branches;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
     BOOL, Body, Builtin, Effects, Expr, Fold, Group, INT, Kernel, Kind, Op, Stmt, UNSIGNED, Var,
 };
-use crate::builtin::study::{Access, Choice, Counted, Point, Study};
+use crate::builtin::study::{Access, Choice, Counted, Point, Source, Study, Variance};
 
 /// A shorter loop does not pay for the shuffles after it.
 const LEAST_TRIPS: i64 = 16;
@@ -23,11 +24,81 @@ const LEAST_TRIPS: i64 = 16;
 /// ```
 pub(crate) fn share_loops(
     kernel: &mut Kernel,
-    (lanes, group): (&Expr, Group),
+    team: (&Expr, Group),
     typical: &Point,
 ) -> Attempt<Vec<Counted>> {
-    let (study, body) = (Study::of(kernel), kernel.body.clone());
-    let whole = study.footprint(&body);
+    let (body, shared) = shared_out(kernel, &kernel.body.clone(), team, typical)?;
+    kernel.body = body;
+    join_leaders(kernel);
+    drop_last_wait(&mut kernel.body);
+    Ok(shared)
+}
+
+/// The first warp, or for a long loop the whole block, does what the first thread did alone. Gives the loops
+/// that are shared.
+///
+/// ```text
+/// if (threadIdx.x == 0) {                 if (threadIdx.x < 32) {
+///     for (k = 0; k < n; k++) …               for (k = threadIdx.x; k < n; k += 32) …
+/// ```
+pub(crate) fn share_first_threads_loops(kernel: &mut Kernel) -> Attempt<Vec<Counted>> {
+    kernel.fix_block();
+    let (study, old) = (Study::of(kernel), kernel.clone());
+    let [width, height, depth] = study.block();
+    let variance = Variance::of(&study, &old.body, Source::Threads);
+    let (mut all, mut obstacle) =
+        (Vec::new(), "the first thread has no loop of its own".to_owned());
+    for stmt in common_lists(&variance, &old.body).into_iter().flatten() {
+        let Kind::If { test, then, otherwise } = &stmt.kind else { continue };
+        let loops = Vec::from_iter(then.all().into_iter().filter_map(|it| study.counted(it)));
+        if loops.is_empty() || !otherwise.is_empty() || !picks_first_thread(&study, &old, test) {
+            continue;
+        }
+        require!(width % 32 == 0 && height * depth == 1, "the block is not a line of whole warps");
+        let inside = study.footprint(then);
+        let is_threads_own = |node: &&Expr| match &node.op {
+            Op::Var(var) => variance.has(var) && !inside.declared.contains(var),
+            op => matches!(op, Op::Builtin(Builtin::ThreadIdx, _)),
+        };
+        let binding = Effects::THREAD_IDX | Effects::BARRIER | Effects::WARP | Effects::ORDERED;
+        if inside.has(binding) || inside.jumps() || then.nodes().iter().any(is_threads_own) {
+            obstacle = format!("the code under line {} needs the first thread itself", stmt.line);
+            continue;
+        }
+        let typical = study.typical();
+        let is_long = loops.iter().any(|it| study.trips(it, &typical) >= Some(2 * width));
+        let team = if is_long { (&old.block[0], Group::Block) } else { (&32.into(), Group::Warp) };
+        match shared_out(kernel, then, team, &typical) {
+            Ok((body, shared)) => {
+                let mut new = stmt.clone();
+                new.kind = match team.1 {
+                    Group::Block => Kind::Block(body),
+                    Group::Warp => Stmt::when(lane().binary("<", 32), body).kind,
+                };
+                // The others may now load what the first thread stored before, or will store next.
+                let loads_stores = inside.accesses.iter().any(|it| study.is_stored(&it.root));
+                let wait = || loads_stores.then(|| Stmt::new(Kind::Barrier));
+                kernel.splice(stmt.id, wait().into_iter().chain([new]).chain(wait()).collect())?;
+                all.extend(shared);
+            }
+            Err(why) => obstacle = why,
+        }
+    }
+    require!(!all.is_empty(), "{obstacle}");
+    join_leaders(kernel);
+    kernel.body.pop_if(|last| is_wait(last));
+    Ok(all)
+}
+
+/// `body` as a team runs it, and the loops that it shares.
+fn shared_out(
+    kernel: &mut Kernel,
+    body: &[Stmt],
+    (lanes, group): (&Expr, Group),
+    typical: &Point,
+) -> Attempt<(Vec<Stmt>, Vec<Counted>)> {
+    let study = Study::of(kernel);
+    let whole = study.footprint(body);
     let is_read = |store: &Access<'_>| {
         whole.accesses.iter().filter(|it| it.root.may_overlap(&store.root)).count() > 1
     };
@@ -53,35 +124,31 @@ pub(crate) fn share_loops(
         shared: Vec::new(),
         obstacle: None,
     };
-    let body = team.list(&body)?;
+    let mut body = team.list(body)?;
     let Team { shared, obstacle, .. } = team;
     require!(
         !shared.is_empty(),
         "{}",
         obstacle.unwrap_or_else(|| "no thread has a long loop".into())
     );
-    kernel.body = body;
-    join_leaders(kernel);
-    drop_last_wait(&mut kernel.body);
-    if let Some(mask) = mask.filter(|it| kernel.body.mentions(it)) {
+    if let Some(mask) = mask.filter(|it| body.mentions(it)) {
         let note = "// The lanes of this warp that share a loop with this thread.";
-        kernel.body.insert(0, Stmt::declare(&mask, row_mask(lanes)).under(note));
+        body.insert(0, Stmt::declare(&mask, row_mask(lanes)).under(note));
     }
     if let Some(assumption) = study.no_overlap() {
         kernel.assume(assumption);
     }
-    Ok(shared)
+    Ok((body, shared))
 }
 
 /// The first lane's stores that follow each other need no wait between them, and share one test.
 fn join_leaders(kernel: &mut Kernel) {
     let is_leaders = |stmt: &Stmt| matches!(&stmt.kind, Kind::If { test, .. } if stmt.line == 0 && *test == lane().binary("==", 0));
     kernel.edit_lists(|list| {
-        list.dedup_by(|next, last| is_wait(next) && is_wait(last));
-        while let Some(at) = list
-            .windows(3)
-            .position(|it| is_leaders(&it[0]) && is_wait(&it[1]) && is_leaders(&it[2]))
-        {
+        list.dedup_by(|next, last| is_wait(next) && next.head() == last.head());
+        while let Some(at) = list.windows(3).position(|it| {
+            is_leaders(&it[0]) && it[1].line == 0 && is_wait(&it[1]) && is_leaders(&it[2])
+        }) {
             list.remove(at + 1);
         }
     });
@@ -96,7 +163,6 @@ fn drop_last_wait(list: &mut Vec<Stmt>) {
     }
 }
 
-/// The threads were independent, so every wait is a team's.
 fn is_wait(stmt: &Stmt) -> bool {
     match &stmt.kind {
         Kind::Eval(call) => matches!(&call.op, Op::Call(name, _) if name == "__syncwarp"),
@@ -188,12 +254,9 @@ impl Team<'_> {
                 let clear = Stmt::eval(Expr::from(var).assign(None, 0.into()));
                 before.push(Stmt::when(lane().binary("!=", 0), vec![clear]));
             }
-            let spelled = super::spelled_type(self.kernel, &var.into());
             let total = match self.group {
-                Group::Warp => {
-                    over_lanes(self.kernel, fold, [self.lanes, &var.into()], self.mask, &spelled)
-                }
-                Group::Block => over_block(self.kernel, fold, [self.lanes, &var.into()], &spelled),
+                Group::Warp => over_lanes(self.kernel, fold, [self.lanes, &var.into()], self.mask),
+                Group::Block => over_block(self.kernel, fold, [self.lanes, &var.into()]),
             };
             after.push(Stmt::eval(Expr::from(var).assign(None, total)));
         }
@@ -243,7 +306,7 @@ impl Team<'_> {
 }
 
 /// Whether the last of these statements to name `var` sets it to zero.
-fn is_zero_after(list: &[Stmt], var: &Var) -> bool {
+pub(super) fn is_zero_after(list: &[Stmt], var: &Var) -> bool {
     let last = list.iter().rfind(|it| it.declared() == Some(var) || it.alone().mentions(var));
     last.is_some_and(|stmt| match &stmt.kind {
         Kind::Declare(own, Some(value)) => own == var && value.is_zero(),

@@ -81,6 +81,38 @@ pub(crate) fn split_reused_variables(kernel: &mut Kernel) {
     }
 }
 
+/// ```text
+/// x = i % w; i /= w; y = i % h;       x = i % w; int i2 = i / w; y = i2 % h;
+/// ```
+///
+/// In the kernel's own statements, and those under its guards.
+pub(super) fn name_each_index_value(kernel: &mut Kernel) {
+    let mut body = std::mem::take(&mut kernel.body);
+    let (whole, mut list) = (body.clone(), &mut body);
+    loop {
+        for at in 0..list.len() {
+            let Kind::Eval(expr) = &list[at].kind else { continue };
+            let (Op::Assign(operator), [target, value]) = expr.parts() else { continue };
+            let Some(var) = target.as_var().filter(|it| {
+                it.space == Space::Register && it.ty.is_index() && !is_addressed(&whole, it)
+            }) else {
+                continue;
+            };
+            let value =
+                operator.map_or(value.clone(), |it| target.clone().binary(it, value.clone()));
+            let (var, name) = (var.clone(), kernel.local_name(&var.name));
+            let next = var.changed(|it| it.name = name);
+            list[at].kind = Kind::Declare(next.clone(), Some(value));
+            list[at + 1..].substitute(&var, &Expr::from(&next));
+        }
+        match list.last_mut().map(|it| &mut it.kind) {
+            Some(Kind::If { then, .. }) => list = then,
+            _ => break,
+        }
+    }
+    kernel.body = body;
+}
+
 /// What `stmt` sets `var` to, if that does not depend on its old value.
 fn fresh_value(stmt: &Stmt, var: &Var) -> Option<Expr> {
     let Kind::Eval(expr) = &stmt.kind else { return None };
@@ -92,7 +124,7 @@ fn fresh_value(stmt: &Stmt, var: &Var) -> Option<Expr> {
     }
 }
 
-fn is_addressed(list: &[Stmt], var: &Var) -> bool {
+pub(super) fn is_addressed(list: &[Stmt], var: &Var) -> bool {
     list.nodes().iter().any(|node| node.op == Op::AddressOf && node.args[0].as_var() == Some(var))
 }
 

@@ -217,7 +217,8 @@ pub(super) fn join_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<Kern
             "tiles of work for each block",
         );
         let (id, turns) = split_blocks(&mut kernel, axis, &count)?;
-        Jam { turns, uses_vectors: false }.apply(&mut kernel, id)?;
+        let uses_vectors = !is_tiled && Move::Vectorize.is_allowed_by(context.only);
+        Jam { turns, uses_vectors }.apply(&mut kernel, id)?;
     }
     if Move::Block.is_allowed_by(context.only) && size > 256 {
         // Or else the compiler may take more registers than so many threads can have.

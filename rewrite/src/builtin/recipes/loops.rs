@@ -1,7 +1,7 @@
 //! Recipes for kernels whose threads loop over their elements.
 
 use super::independent::vector_width;
-use super::{Context, MULTIPROCESSORS, RESIDENT_THREADS};
+use super::{Context, MULTIPROCESSORS, RESIDENT_THREADS, plain_loops};
 use crate::Move;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Effects, Expr, Kernel, NodeId, Stmt};
@@ -86,7 +86,8 @@ fn fit_any_block(kernel: &mut Kernel) {
 }
 
 /// Groups the turns of the innermost long loops, and loads for a whole group at once.
-pub(super) fn load_ahead(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+pub(super) fn load_ahead(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    let mut kernel = plain_loops(kernel);
     let loops = long_innermost_loops(&kernel);
     let count = kernel.constant(
         "TURNS",

@@ -5,6 +5,7 @@
 //! memory or a contended atomic is mended in whatever else is done.
 
 mod cooperative;
+mod flat;
 mod independent;
 mod launches;
 mod loops;
@@ -15,10 +16,11 @@ pub(super) use launches::{elementwise, fuse_launches};
 use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::syntax::TypeKind;
 
-use super::ir::{Body, Effects, Expr, Kernel, Op, Reader, Stmt};
+use super::ir::{Body, Effects, Expr, Group, Kernel, Op, Reader, Stmt};
 use super::polish::polished;
 use super::primitives::{
-    atomics, inline, memory, promote, reciprocals, reduction, specialize, tidy, unstage, untile,
+    atomic_runs, atomics, counters, inline, memory, promote, reciprocals, reduction, specialize,
+    tidy, unstage, untile,
 };
 use super::study::{Study, listed};
 use super::{Attempt, Found, Named};
@@ -56,6 +58,7 @@ const TOUCH_UPS: &[(&str, &str, Move, Recipe)] = &[
 const RECIPES: &[(&str, &str, Move, Recipe)] = &[
     ("swap-axes", "swap thread axes", Move::Interchange, independent::swap_axes),
     ("reshape-blocks", "reshape the blocks", Move::Block, independent::reshape_blocks),
+    ("unflatten", "split a flat index", Move::Block, flat::unflatten),
     ("unroll", "unroll a loop", Move::Unroll, loops::unroll),
     ("load-ahead", "load ahead in a loop", Move::Unroll, loops::load_ahead),
     ("more-blocks", "launch more blocks", Move::Block, loops::more_blocks),
@@ -66,6 +69,12 @@ const RECIPES: &[(&str, &str, Move, Recipe)] = &[
     ("repeat", "repeat the body for several elements", Move::Coarsen, independent::repeat),
     ("coarsen", "coarsen the threads", Move::Coarsen, independent::coarsen),
     ("coarsen-rows", "coarsen down the columns", Move::Coarsen, independent::coarsen_columns),
+    (
+        "unflatten+coarsen-rows",
+        "coarsen down a flat index's columns",
+        Move::Coarsen,
+        flat::coarsen_rows,
+    ),
     ("vectorize", "vectorize", Move::Vectorize, independent::vectorize),
     ("share-loop", "share a thread's loop among lanes", Move::Interchange, teams::among_lanes),
     (
@@ -74,6 +83,13 @@ const RECIPES: &[(&str, &str, Move, Recipe)] = &[
         Move::Interchange,
         teams::among_a_block,
     ),
+    (
+        "share-first-thread",
+        "share the first thread's loop",
+        Move::Interchange,
+        teams::of_first_thread,
+    ),
+    ("atomic-runs", "combine the atomics of neighbouring lanes", Move::Interchange, combine_runs),
     ("private-bins", "keep private bins", Move::Tile, independent::private_bins),
     (
         "swap-block-axes",
@@ -155,6 +171,20 @@ pub(super) fn unstage(mut kernel: Kernel) -> Attempt<Named> {
     Ok(Named::new("unstage", kernel.proposal()))
 }
 
+/// And one that changes the launch, to this grid and block. It opens a kernel to the patterns.
+pub(super) fn unflatten(
+    mut kernel: Kernel,
+    context: &Context<'_>,
+) -> Attempt<(Named, [[i64; 3]; 2])> {
+    tidy::copy_changed_parameters(&mut kernel);
+    tidy::localize(&mut kernel);
+    tidy::nest_jumps(&mut kernel);
+    let kernel = flat::unflattened(&kernel, context)?;
+    require!(!kernel.needs_old_launch(), "the kernel uses the sizes of its launch");
+    let study = Study::of(&kernel);
+    Ok((Named::new("unflatten", kernel.proposal()), [study.grid(), study.block()]))
+}
+
 /// A gain that would change the results, and so is only pointed out.
 fn double_literals(kernel: &Kernel) -> Option<String> {
     let is_of = |node: &Expr, bytes| node.ty.kind == TypeKind::Float { bytes };
@@ -183,6 +213,16 @@ fn restrict(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     Ok(kernel)
 }
 
+fn combine_runs(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
+    // What the whole block or one thread's loop has in common needs no test.
+    atomics::combine(&mut kernel);
+    atomic_runs::combine_in_loops(&mut kernel);
+    let arrays = atomic_runs::combine_in_warps(&mut kernel)?;
+    let step = format!("combine neighbouring lanes' atomics on {}", listed(&arrays));
+    kernel.record(Move::Interchange, step);
+    Ok(kernel)
+}
+
 fn specialize(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     let fixed = specialize::specialize(&mut kernel)?;
     kernel.record(Move::Unroll, format!("specialize for {}", listed(&fixed)));
@@ -200,16 +240,20 @@ fn prepare(mut kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Ke
     tidy::localize(&mut kernel);
     tidy::count_while_loops(&mut kernel);
     tidy::nest_jumps(&mut kernel);
-    let works_together =
-        Study::of(&kernel).footprint(&kernel.body).has(Effects::BARRIER | Effects::WARP);
-    if works_together
-        && Move::Interchange.is_allowed_by(context.only)
-        && reduction::recognize(&mut kernel, reader).is_ok()
-    {
-        kernel.record(Move::Interchange, "reduce with shuffles");
-        let mut dissolved = kernel.clone();
-        if atomics::dissolve_reductions(&mut dissolved).is_ok() {
-            kernel = dissolved;
+    let whole = Study::of(&kernel).footprint(&kernel.body);
+    let works_together = whole.has(Effects::BARRIER | Effects::WARP);
+    let has_lone_warps =
+        whole.has(Effects::ATOMIC) && !whole.has(Effects::BARRIER) && !whole.uses_shared();
+    if works_together && Move::Interchange.is_allowed_by(context.only) {
+        let mut reduced = kernel.clone();
+        if reduction::recognize(&mut reduced, reader, Group::Block).is_ok() {
+            reduced.record(Move::Interchange, "reduce with shuffles");
+            kernel = dissolved(reduced.clone()).unwrap_or(reduced);
+        } else if has_lone_warps && reduction::recognize(&mut reduced, reader, Group::Warp).is_ok()
+        {
+            // The author's own shuffles stay, unless they only feed an atomic.
+            reduced.record(Move::Interchange, "make one atomic for each block");
+            kernel = dissolved(reduced).unwrap_or(kernel);
         }
     }
     if works_together {
@@ -227,10 +271,21 @@ fn prepare(mut kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Ke
     kernel
 }
 
+fn dissolved(mut kernel: Kernel) -> Attempt<Kernel> {
+    atomics::dissolve_reductions(&mut kernel).map(|()| kernel)
+}
+
+/// For the recipes that take the turns of a loop apart.
+fn plain_loops(mut kernel: Kernel) -> Kernel {
+    counters::index_by_counters(&mut kernel);
+    counters::count_upwards(&mut kernel);
+    kernel
+}
+
 fn finish(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let was_reduced = kernel.moves.contains(&Move::Interchange);
     if Move::Interchange.is_allowed_by(context.only)
-        && atomics::combine(&mut kernel) > 0
+        && atomics::combine(&mut kernel) + atomic_runs::combine_in_loops(&mut kernel) > 0
         && !was_reduced
     {
         kernel.record(Move::Interchange, "combine the atomics on one address");

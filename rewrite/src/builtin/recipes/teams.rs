@@ -1,12 +1,13 @@
 //! Recipes that give the loops of one thread to several.
 
 use super::independent::{BLOCK_THREADS, independent_threads, traffic};
-use super::{Context, RESIDENT_THREADS, SECTOR_ELEMENTS};
+use super::{Context, RESIDENT_THREADS, SECTOR_ELEMENTS, plain_loops};
 use crate::Move;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Expr, Group, Kernel};
 use crate::builtin::primitives::axes::{Binding, Threads};
-use crate::builtin::primitives::teams::share_loops;
+use crate::builtin::primitives::teams::{share_first_threads_loops, share_loops};
+use crate::builtin::primitives::two_passes::split_running_statistics;
 use crate::builtin::study::Study;
 
 /// A loop this long keeps a whole warp busy, and then needs no masks.
@@ -14,7 +15,7 @@ const TRIPS_FOR_A_WARP: i64 = 512;
 const TRIPS_FOR_A_BLOCK: i64 = 2048;
 
 pub(super) fn among_lanes(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
-    let mut threads = independent_threads(&kernel, context)?;
+    let mut threads = with_plain_loops(kernel, context)?;
     let is_worth_it =
         threads.count() < RESIDENT_THREADS || traffic(&threads, 0) > 16 * SECTOR_ELEMENTS;
     require!(is_worth_it, "the threads occupy the GPU, and their loops are coalesced");
@@ -32,7 +33,7 @@ pub(super) fn among_lanes(kernel: Kernel, context: &Context<'_>) -> Attempt<Kern
 }
 
 pub(super) fn among_a_block(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
-    let mut threads = independent_threads(&kernel, context)?;
+    let mut threads = with_plain_loops(kernel, context)?;
     require!(
         2 * 32 * threads.count() <= RESIDENT_THREADS
             && most_trips(&threads) >= Some(TRIPS_FOR_A_BLOCK),
@@ -42,6 +43,20 @@ pub(super) fn among_a_block(kernel: Kernel, context: &Context<'_>) -> Attempt<Ke
     let size =
         threads.kernel.constant("BLOCK_THREADS", BLOCK_THREADS, &[128, 256, 512, 1024], meaning);
     shared_by(threads, size, None)
+}
+
+pub(super) fn of_first_thread(kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
+    let mut kernel = plain_loops(kernel);
+    split_running_statistics(&mut kernel);
+    let line = share_first_threads_loops(&mut kernel)?[0].line;
+    kernel.record(Move::Interchange, format!("share the first thread's loop on line {line}"));
+    Ok(kernel)
+}
+
+fn with_plain_loops(kernel: Kernel, context: &Context<'_>) -> Attempt<Threads> {
+    let mut kernel = plain_loops(kernel);
+    split_running_statistics(&mut kernel);
+    independent_threads(&kernel, context)
 }
 
 /// `None` if some loop's are unknown.

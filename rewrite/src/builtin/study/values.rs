@@ -47,6 +47,14 @@ impl Study {
         }
     }
 
+    /// Whether a launch can be written in terms of `expr`.
+    pub(crate) fn is_known_to_host(&self, expr: &Expr) -> bool {
+        expr.nodes().into_iter().all(|node| match &node.op {
+            Op::Var(var) => !self.is_changed(var) && var.value.is_some(),
+            op => matches!(op, Op::Int(_) | Op::Binary("+" | "-" | "*" | "/")),
+        })
+    }
+
     /// The value in the first thread.
     pub(crate) fn recorded(&self, expr: &Expr) -> Option<i64> {
         self.value(expr, &Point::default())

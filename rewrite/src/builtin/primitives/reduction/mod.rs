@@ -6,7 +6,7 @@ mod value;
 
 use std::collections::BTreeSet;
 
-pub(crate) use shuffles::{combined, folded_into, identity, lower, over_block, over_lanes};
+pub(crate) use shuffles::{combined, folded_into, identity, lower, over_block, over_lanes, word};
 
 use super::spelled_type;
 use super::tidy::{localize, remove_dead};
@@ -19,15 +19,15 @@ use crate::builtin::study::{Access, Mode, Source, Study, Variance};
 const MAX_REDUCTIONS: usize = 8;
 
 /// Puts one `Reduce` in the place of each tree in shared memory, ladder of shuffles, serial sum by one
-/// thread, or call of a helper or of CUB that folds one value of every thread. It holds for the recorded
+/// thread, or call of a helper or of CUB that folds one value of every thread of the `group`. It holds for the recorded
 /// block, which becomes fixed.
-pub(crate) fn recognize(kernel: &mut Kernel, reader: &Reader<'_>) -> Attempt<()> {
+pub(crate) fn recognize(kernel: &mut Kernel, reader: &Reader<'_>, group: Group) -> Attempt<()> {
     let mut fixed = kernel.clone();
     fixed.fix_block();
     let threads = fixed.fixed_block().map_or(0, |sizes| sizes.iter().product::<i64>());
     require!(threads % 32 == 0 && threads > 0, "a block is not whole warps");
     let mut found = 0;
-    while let Some(next) = recognize_one(&fixed, reader).filter(|_| found < MAX_REDUCTIONS) {
+    while let Some(next) = recognize_one(&fixed, reader, group).filter(|_| found < MAX_REDUCTIONS) {
         (fixed, found) = (next, found + 1);
     }
     require!(found > 0, "no value is folded over a whole block");
@@ -52,7 +52,7 @@ fn has_dynamic_shared(kernel: &Kernel) -> bool {
         || nodes.iter().any(is_hidden)
 }
 
-fn recognize_one(kernel: &Kernel, reader: &Reader<'_>) -> Option<Kernel> {
+fn recognize_one(kernel: &Kernel, reader: &Reader<'_>, group: Group) -> Option<Kernel> {
     let study = Study::of(kernel);
     let variance = Variance::of(&study, &kernel.body, Source::Threads);
     let mut seeds = Vec::new();
@@ -63,7 +63,9 @@ fn recognize_one(kernel: &Kernel, reader: &Reader<'_>) -> Option<Kernel> {
             );
         }
     }
-    seeds.into_iter().find_map(|(start, input)| try_from(kernel.clone(), reader, start, &input))
+    seeds
+        .into_iter()
+        .find_map(|(start, input)| try_from(kernel.clone(), reader, group, start, &input))
 }
 
 /// The lists that all threads of a block run together.
@@ -111,6 +113,7 @@ fn inputs(study: &Study, before: &[Stmt], stmt: &Stmt) -> Vec<Expr> {
 fn try_from(
     mut kernel: Kernel,
     reader: &Reader<'_>,
+    group: Group,
     start: NodeId,
     input: &Expr,
 ) -> Option<Kernel> {
@@ -135,7 +138,7 @@ fn try_from(
         .chain(bodies)
         .find(|list| list.iter().any(|it| it.id == start))?;
     let rest = &list[list.iter().position(|it| it.id == start)?..];
-    let found = machine::run(&study, reader, kernel.fixed_block()?, rest, &input)?;
+    let found = machine::run(&study, reader, (kernel.fixed_block()?, group), rest, &input)?;
 
     // What the reduction overwrites must not be needed after the list that was followed.
     let count =
@@ -150,12 +153,8 @@ fn try_from(
     );
     let value =
         found.limit.into_iter().fold(input, |value, limit| combined(found.fold, value, limit));
-    let mut reduce = Some(Stmt::new(Kind::Reduce {
-        total: total.clone(),
-        value,
-        fold: found.fold,
-        group: Group::Block,
-    }));
+    let mut reduce =
+        Some(Stmt::new(Kind::Reduce { total: total.clone(), value, fold: found.fold, group }));
     let mut edited = BTreeSet::new();
     kernel.edit_lists(|list| {
         for stmt in list.iter_mut() {

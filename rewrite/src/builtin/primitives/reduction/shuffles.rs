@@ -47,7 +47,7 @@ pub(crate) fn identity(kernel: &Kernel, fold: Fold, ty: &Type) -> Option<Expr> {
     Some(Expr::literal(&text, ty))
 }
 
-fn word(fold: Fold) -> &'static str {
+pub(crate) fn word(fold: Fold) -> &'static str {
     match fold {
         Fold::Sum => "sum",
         Fold::Max => "max",
@@ -71,16 +71,14 @@ pub(crate) fn lower(kernel: &mut Kernel) {
         kernel.makes(Move::Interchange);
         let is_one_warp =
             kernel.fixed_block().is_some_and(|sizes| sizes.iter().product::<i64>() == 32);
-        let (lanes, mut args) = (lanes_helper(kernel, fold), vec![value]);
-        let (helper, width) = match group {
-            Group::Block if !is_one_warp => {
-                args.push(kernel.thread_number());
-                (block_helper(kernel, fold, &lanes), kernel.threads())
-            }
-            Group::Block | Group::Warp => (lanes, Expr::int(32)),
+        let is_warp = group == Group::Warp || is_one_warp;
+        let (mut args, ty) = (vec![value], total.base_type());
+        let name = if is_warp {
+            format!("{}<{ty}>", warp_helper(kernel, fold))
+        } else {
+            args.push(kernel.thread_number());
+            format!("{}<{}, {ty}>", block_helper(kernel, fold), kernel.threads())
         };
-        let name = format!("{helper}<{width}, {}>", total.base_type());
-        let is_warp = group == Group::Warp || group == Group::Block && is_one_warp;
         let (name, args) = match is_warp && fold == Fold::Sum && has_toolkits_sum(kernel) {
             true => toolkits_sum(&args[0], &total),
             false => (name, args),
@@ -121,32 +119,24 @@ fn uses_shared(kernel: &Kernel) -> bool {
     Study::of(kernel).footprint(&kernel.body).uses_shared()
 }
 
-/// The fold of `value` over the `lanes` neighbours in `mask`, or over a whole warp, as the type that is `spelled`.
+/// The fold of `value` over the `lanes` neighbours in `mask`, or with none over a whole warp.
 pub(crate) fn over_lanes(
     kernel: &mut Kernel,
     fold: Fold,
     [lanes, value]: [&Expr; 2],
     mask: Option<&Var>,
-    spelled: &str,
 ) -> Expr {
-    let name = format!("{}<{lanes}, {spelled}>", lanes_helper(kernel, fold));
-    Expr::call(
-        &name,
-        Effects::WARP,
-        [value.clone()].into_iter().chain(mask.map(Expr::from)).collect(),
-        &value.ty,
-    )
+    let name = match mask {
+        Some(_) => format!("{}<{lanes}>", lanes_helper(kernel, fold)),
+        None => warp_helper(kernel, fold),
+    };
+    let operands = [value.clone()].into_iter().chain(mask.map(Expr::from)).collect();
+    Expr::call(&name, Effects::WARP, operands, &value.ty)
 }
 
 /// The same over a block, which is a line of `threads`.
-pub(crate) fn over_block(
-    kernel: &mut Kernel,
-    fold: Fold,
-    [threads, value]: [&Expr; 2],
-    spelled: &str,
-) -> Expr {
-    let lanes = lanes_helper(kernel, fold);
-    let name = format!("{}<{threads}, {spelled}>", block_helper(kernel, fold, &lanes));
+pub(crate) fn over_block(kernel: &mut Kernel, fold: Fold, [threads, value]: [&Expr; 2]) -> Expr {
+    let name = format!("{}<{threads}>", block_helper(kernel, fold));
     let operands = vec![value.clone(), Expr::builtin(Builtin::ThreadIdx, 0)];
     Expr::call(&name, Effects::WARP | Effects::BARRIER, operands, &value.ty)
 }
@@ -164,7 +154,7 @@ fn lanes_helper(kernel: &mut Kernel, fold: Fold) -> String {
         format!(
             "// The {} over {lanes} neighbouring lanes, in each of them.\n\
              template <int {lanes}, typename {ty}>\n\
-             __device__ __forceinline__ {ty} {name}({ty} {value}, unsigned {mask} = 0xffffffffu) {{\n\
+             __device__ __forceinline__ {ty} {name}({ty} {value}, unsigned {mask}) {{\n\
              \x20   #pragma unroll\n\
              \x20   for (int {offset} = {lanes} / 2; {offset} > 0; {offset} /= 2) {{\n\
              \x20       {step};\n\
@@ -176,7 +166,26 @@ fn lanes_helper(kernel: &mut Kernel, fold: Fold) -> String {
     })
 }
 
-fn block_helper(kernel: &mut Kernel, fold: Fold, lanes: &str) -> String {
+fn warp_helper(kernel: &mut Kernel, fold: Fold) -> String {
+    let [ty, value, offset] = ["T", "value", "offset"].map(|it| kernel.helper_local(it));
+    let step = step(fold, &value, &format!("__shfl_xor_sync(0xffffffffu, {value}, {offset})"));
+    kernel.helper(&format!("warp_{}", word(fold)), |name| {
+        format!(
+            "// The {} over a warp, in each of its lanes.\n\
+             template <typename {ty}>\n\
+             __device__ __forceinline__ {ty} {name}({ty} {value}) {{\n\
+             \x20   for (int {offset} = 16; {offset} > 0; {offset} /= 2) {{\n\
+             \x20       {step};\n\
+             \x20   }}\n\
+             \x20   return {value};\n\
+             }}",
+            word(fold)
+        )
+    })
+}
+
+fn block_helper(kernel: &mut Kernel, fold: Fold) -> String {
+    let over_warp = warp_helper(kernel, fold);
     let names = ["BLOCK", "T", "value", "thread", "parts", "warp"];
     let [threads, ty, value, thread, parts, warp] = names.map(|it| kernel.helper_local(it));
     let step = step(fold, &value, &format!("{parts}[{warp}]"));
@@ -186,7 +195,7 @@ fn block_helper(kernel: &mut Kernel, fold: Fold, lanes: &str) -> String {
              template <int {threads}, typename {ty}>\n\
              __device__ __forceinline__ {ty} {name}({ty} {value}, unsigned {thread}) {{\n\
              \x20   __shared__ {ty} {parts}[{threads} / 32];\n\
-             \x20   {value} = {lanes}<32>({value});\n\
+             \x20   {value} = {over_warp}({value});\n\
              \x20   __syncthreads();  // An earlier call may still be reading.\n\
              \x20   if ({thread} % 32 == 0) {parts}[{thread} / 32] = {value};\n\
              \x20   __syncthreads();\n\

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_extractor::syntax::TypeKind;
 
-use crate::builtin::ir::{Body, Expr, Fold, Kind, NodeId, Op, Reader, Space, Stmt, Var};
+use crate::builtin::ir::{Body, Expr, Fold, Group, Kind, NodeId, Op, Reader, Space, Stmt, Var};
 use crate::builtin::primitives::reduction::value::{Members, Value};
 use crate::builtin::study::{Study, fold_of_call};
 
@@ -43,11 +43,12 @@ impl Reduction {
     }
 }
 
-/// `input` is a variable, or each thread's own element of a shared array.
+/// `input` is a variable, or each thread's own element of a shared array. A fold of 32 counts as one over a warp,
+/// so for that `group` the kernel must have no shared memory.
 pub(super) fn run(
     study: &Study,
     reader: &Reader<'_>,
-    block: [i64; 3],
+    (block, group): ([i64; 3], Group),
     rest: &[Stmt],
     input: &Expr,
 ) -> Option<Reduction> {
@@ -57,6 +58,7 @@ pub(super) fn run(
         reader,
         block,
         threads,
+        members: if group == Group::Warp { WARP } else { threads },
         registers: BTreeMap::new(),
         shared: BTreeMap::new(),
         found: Found::default(),
@@ -91,6 +93,8 @@ struct Machine<'a> {
     reader: &'a Reader<'a>,
     block: [i64; 3],
     threads: usize,
+    /// How many values make a total.
+    members: usize,
     registers: BTreeMap<Var, Vec<Value>>,
     shared: BTreeMap<(Var, i64), Value>,
     found: Found,
@@ -259,7 +263,7 @@ impl Machine<'_> {
     /// Notes a use if every thread has the total, which is then like any other data.
     fn used(&mut self, expr: &Expr, values: Vec<Value>) -> Vec<Value> {
         let total = |value: &Value| match value {
-            Value::Part(all) if all.count() == self.threads => Some(all.clone()),
+            Value::Part(all) if all.count() == self.members => Some(all.clone()),
             _ => None,
         };
         let totals: Option<Vec<_>> = values.iter().map(total).collect();
