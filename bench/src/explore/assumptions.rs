@@ -160,9 +160,11 @@ impl Exploration {
             let widest = instance.widest_accesses.entry(name.clone()).or_default();
             *widest =
                 [widest[0].max(old.widest_access_bytes), widest[1].max(new.widest_access_bytes)];
+            // Lanes past the end may work out an index that they then do not use.
+            let used = new.largest_narrow_index.min(new.end.try_into().unwrap_or(u32::MAX));
             if old.end > 0
-                && new.largest_narrow_index / NARROWING > old.largest_narrow_index.max(16)
-                && new.largest_narrow_index as usize >= new.end / 32
+                && used / NARROWING > old.largest_narrow_index.max(16)
+                && used as usize >= new.end / 32
             {
                 self.narrowed.insert(name.clone());
             }

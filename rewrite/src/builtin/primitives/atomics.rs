@@ -156,8 +156,11 @@ pub(crate) fn dissolve_reductions(kernel: &mut Kernel) -> Attempt<()> {
             else {
                 continue;
             };
-            kernel.splice(reduce.id, vec![atomic.with(address, value.clone())])?;
+            let own = atomic.with(address, value.clone());
+            kernel.splice(reduce.id, vec![own.clone()])?;
             kernel.splice(id, Vec::new())?;
+            super::tidy::remove_dead(kernel);
+            skip_zero_terms(kernel, &own);
             count += 1;
         }
     }
@@ -166,6 +169,47 @@ pub(crate) fn dissolve_reductions(kernel: &mut Kernel) -> Attempt<()> {
     require!(!communicates, "the threads share more than their totals");
     super::tidy::remove_dead(kernel);
     Ok(())
+}
+
+/// Makes a guard of the test by which threads past the end add nothing.
+///
+/// ```text
+/// v = i < n ? x[i] : 0;               if (i < n) {
+/// atomicAdd(sum, v);                      v = x[i];
+///                                         atomicAdd(sum, v);
+/// ```
+fn skip_zero_terms(kernel: &mut Kernel, stmt: &Stmt) {
+    let Some(atomic) = Atomic::of(stmt).filter(|it| it.fold == Fold::Sum) else { return };
+    let Some(term) = atomic.value.as_var() else { return };
+    let study = Study::of(kernel);
+    kernel.edit_lists(|list| {
+        let Some(at) = list.iter().position(|it| it.id == stmt.id) else { return };
+        let Some(declared) = list.iter().position(|it| it.declared() == Some(term)) else { return };
+        let Kind::Declare(_, Some(value)) = list[declared].kind.clone() else { return };
+        if list[at + 1..].mentions(term) {
+            return;
+        }
+        match (value.parts(), &mut list[declared + 1..at]) {
+            ((Op::Conditional, [test, yes, no]), [])
+                if no.is_zero() && !value.is_sealed() && yes.ty == value.ty =>
+            {
+                list[declared].kind = Kind::Declare(term.clone(), Some(yes.clone()));
+                let guarded = list.drain(declared..=at).collect();
+                list.insert(declared, Stmt::when(test.clone(), guarded));
+            }
+            (_, [before @ .., Stmt { kind: Kind::If { then, otherwise, .. }, .. }])
+                if value.is_zero()
+                    && otherwise.is_empty()
+                    && !before.mentions(term)
+                    && !study.footprint(then).jumps() =>
+            {
+                then.push(stmt.clone());
+                list.remove(at);
+            }
+            _ => {}
+        }
+    });
+    super::tidy::localize(kernel);
 }
 
 /// Whether `body` does nothing to the array behind `address` but atomics.

@@ -3,6 +3,7 @@
 use warpsmith_extractor::syntax::Type;
 
 use super::tidy::remove_dead;
+use super::unstride::unstride;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
     Body, Builtin, Effects, Expr, INT, Kernel, Kind, NodeId, Op, Space, Stmt, UNSIGNED, Var,
@@ -29,6 +30,8 @@ pub(crate) struct Axis {
     pub count: i64,
     /// The test that holds the index within the old launch, if the kernel has no guard that does.
     added_guard: Option<Expr>,
+    /// Whether the old launch was valid with an extent of 0 or less, as a grid of no blocks is not.
+    pub(super) may_be_empty: bool,
 }
 
 impl Axis {
@@ -69,9 +72,14 @@ impl Threads {
             "the kernel uses fences, volatile memory or the clock"
         );
         let mut threads = Self { kernel: kernel.clone(), axes: Vec::new() };
-        for axis in 0..3 {
+        let ends = unstride(&mut threads.kernel);
+        for (axis, end) in ends.into_iter().enumerate() {
             let count = study.grid()[axis].saturating_mul(study.block()[axis]);
-            if threads.reads(axis) || count > 1 && whole.has(Effects::ATOMIC | Effects::OUTPUT) {
+            if let Some(end) = end {
+                threads.add_strided_axis(axis, &end);
+            } else if threads.reads(axis)
+                || count > 1 && whole.has(Effects::ATOMIC | Effects::OUTPUT)
+            {
                 threads.add_axis(axis, count, grids);
             } else if count > 1 {
                 let letter = ["x", "y", "z"][axis];
@@ -98,6 +106,21 @@ impl Threads {
     fn reads(&self, axis: usize) -> bool {
         let positions = [Builtin::ThreadIdx, Builtin::BlockIdx].map(|it| Op::Builtin(it, axis));
         self.kernel.body.nodes().iter().any(|node| positions.contains(&node.op))
+    }
+
+    /// For an axis whose grid-stride loop ran up to `end`, and has become a guard.
+    fn add_strided_axis(&mut self, axis: usize, end: &Expr) {
+        let index = Var::new("index", "", &UNSIGNED, Space::Register);
+        let index = self.replace_global_index(axis, index);
+        remove_dead(&mut self.kernel);
+        let count = Study::of(&self.kernel).recorded(end).unwrap_or(1);
+        self.axes.push(Axis {
+            index,
+            extent: end.clone(),
+            count,
+            added_guard: None,
+            may_be_empty: true,
+        });
     }
 
     fn add_axis(&mut self, axis: usize, count: i64, grids: &HostGrids) {
@@ -129,14 +152,22 @@ impl Threads {
         }
         let launched = self.kernel.grid[axis].clone() * self.kernel.block[axis].clone();
         if let Some((extent, count)) = self.guarded_extent(&index, axis, count, grids) {
-            self.axes.push(Axis { index, extent, count, added_guard: None });
+            let may_be_empty =
+                extent.nodes().iter().any(|it| matches!(it.op, Op::Binary("-" | "/")));
+            self.axes.push(Axis { index, extent, count, added_guard: None, may_be_empty });
             return;
         }
         let limit =
             self.kernel.passed(["x_extent", "y_extent", "z_extent"][axis], &launched, Some(count));
         let guard = Expr::from(&index).binary("<", limit);
         self.kernel.body = vec![Stmt::when(guard.clone(), std::mem::take(&mut self.kernel.body))];
-        self.axes.push(Axis { index, extent: launched, count, added_guard: Some(guard) });
+        self.axes.push(Axis {
+            index,
+            extent: launched,
+            count,
+            added_guard: Some(guard),
+            may_be_empty: false,
+        });
     }
 
     /// Replaces each `blockIdx.x * blockDim.x + threadIdx.x`, and gives the variable that stands for it.
@@ -206,14 +237,7 @@ impl Threads {
                 sizes.filter(|(_, it)| bound.vars().any(|var| var == *it)).map(|it| it.0).collect();
             let is_followed = sizes.is_empty()
                 || grids.grow_with(&[HostGrids::GRID, HostGrids::BLOCK], axis, &sizes);
-            let fits = study.is_known_to_host(&bound) && is_followed;
-            // The old launch may be valid where its guard lets no thread through.
-            let may_vanish = bound.nodes().iter().any(|it| matches!(it.op, Op::Binary("-" | "/")));
-            let at_least_one = || match bound.ty == *INT {
-                true => Expr::call("max", Effects::empty(), vec![bound.clone(), 1.into()], &INT),
-                false => bound.clone().binary(">", 0).choose(bound.clone(), 1.into()),
-            };
-            fits.then(|| (if may_vanish { at_least_one() } else { bound.clone() }, count))
+            (study.is_known_to_host(&bound) && is_followed).then_some((bound, count))
         };
         guards(&study, &self.kernel.body).into_iter().find_map(extent)
     }
@@ -239,7 +263,7 @@ impl Threads {
         (kernel.grid, kernel.block) = ([1, 1, 1].map(Expr::int), [1, 1, 1].map(Expr::int));
         let mut loops = Vec::new();
         for (position, Binding { axis, threads, items }) in bindings.iter().enumerate() {
-            let Axis { index, extent, count, added_guard } = &axes[*axis];
+            let Axis { index, extent, count, added_guard, may_be_empty } = &axes[*axis];
             let mut value = Expr::builtin(Builtin::BlockIdx, position);
             if index.ty.bytes() == Some(8) {
                 value = value.cast("size_t", &index.ty);
@@ -273,6 +297,7 @@ impl Threads {
                     blocks
                         * (axis.map_or(width, |axis| kernel.recorded_block_size(axis)) / per_block)
                 }
+                None if *may_be_empty => at_least_one(extent).divide_up(per_block),
                 None => extent.clone().divide_up(per_block),
             };
             let value = digits.into_iter().fold(value, |value, (size, digit)| value * size + digit);
@@ -282,6 +307,13 @@ impl Threads {
             kernel.launch_bounds = Some(kernel.threads().to_string());
         }
         Ok((kernel, loops))
+    }
+}
+
+pub(super) fn at_least_one(size: &Expr) -> Expr {
+    match size.ty == *INT {
+        true => Expr::call("max", Effects::empty(), vec![size.clone(), 1.into()], &INT),
+        false => size.clone().binary(">", 0).choose(size.clone(), 1.into()),
     }
 }
 

@@ -159,7 +159,11 @@ impl Dealt {
 
 /// Turns that go to different threads run at once as it is, in a block of any size. So where isl cannot
 /// follow an index, it is enough that each store's place comes from the counter. The check finds a race.
-fn require_free_turns(kernel: &mut Kernel, study: &Study, counted: &Counted) -> Attempt<()> {
+pub(super) fn require_free_turns(
+    kernel: &mut Kernel,
+    study: &Study,
+    counted: &Counted,
+) -> Attempt<()> {
     let Err(obstacle) = study.require_independent_turns(counted) else { return Ok(()) };
     let inside = study.footprint(&counted.body);
     let binding = Effects::BARRIER | Effects::WARP | Effects::ORDERED;

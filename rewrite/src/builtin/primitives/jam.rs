@@ -48,6 +48,7 @@ impl Jam {
         let mut stmt = kernel.statement(id)?;
         let mut names = Vec::new();
         stmt.bodies_mut().into_iter().for_each(|body| take_compile_time_names(body, &mut names));
+        names.extend(take_common_indices(&Study::of(kernel), &mut stmt));
         kernel.splice(id, [names, vec![stmt]].concat())?;
         self.level(kernel, id, MAX_LEVELS, &mut jammed)?;
         Ok(jammed)
@@ -119,6 +120,22 @@ fn take_compile_time_names(list: &mut Vec<Stmt>, taken: &mut Vec<Stmt>) {
     if let Some(Stmt { kind: Kind::If { then, .. }, .. }) = list.last_mut() {
         take_compile_time_names(then, taken);
     }
+}
+
+/// So do the indices that all turns have in common, such as the column of several rows.
+fn take_common_indices(study: &Study, stmt: &mut Stmt) -> Vec<Stmt> {
+    let mut inner: Vec<Var> =
+        stmt.fixed_parts().iter().filter_map(Stmt::declared).cloned().collect();
+    let Some(body) = stmt.bodies_mut().pop() else { return Vec::new() };
+    let leading = body.iter().take_while(|it| it.declared().is_some()).count();
+    let is_common = |stmt: &mut Stmt| {
+        let Some(var) = stmt.declared() else { return false };
+        let value = study.stable_definition(var).filter(|_| var.ty.is_index());
+        let is_common = value.is_some_and(|it| !it.vars().any(|used| inner.contains(used)));
+        inner.extend((!is_common).then(|| var.clone()));
+        is_common
+    };
+    body.extract_if(..leading, is_common).collect()
 }
 
 /// Marks the copy of a loop that runs only at an edge.

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use super::atomics::picks_first_thread;
 use super::reduction::{common_lists, over_block, over_lanes};
+use super::scan::scanned_by_warp;
 use super::tidy::join_branches;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
     BOOL, Body, Builtin, Effects, Expr, Fold, Group, INT, Kernel, Kind, Op, Stmt, UNSIGNED, Var,
 };
-use crate::builtin::study::{Access, Choice, Counted, Point, Source, Study, Variance};
+use crate::builtin::study::{Access, Choice, Counted, Mode, Point, Source, Study, Variance};
 
 /// A shorter loop does not pay for the shuffles after it.
 const LEAST_TRIPS: i64 = 16;
@@ -69,16 +70,31 @@ pub(crate) fn share_first_threads_loops(kernel: &mut Kernel) -> Attempt<Vec<Coun
         let is_long = loops.iter().any(|it| study.trips(it, &typical) >= Some(2 * width));
         let team = if is_long { (&old.block[0], Group::Block) } else { (&32.into(), Group::Warp) };
         match shared_out(kernel, then, team, &typical) {
-            Ok((body, shared)) => {
+            Ok((mut body, shared)) => {
                 let mut new = stmt.clone();
-                new.kind = match team.1 {
-                    Group::Block => Kind::Block(body),
-                    Group::Warp => Stmt::when(lane().binary("<", 32), body).kind,
+                let is_unique = |var: &Var| {
+                    old.declared_names().iter().filter(|it| **it == var.name).count() == 1
                 };
-                // The others may now load what the first thread stored before, or will store next.
-                let loads_stores = inside.accesses.iter().any(|it| study.is_stored(&it.root));
-                let wait = || loads_stores.then(|| Stmt::new(Kind::Barrier));
-                kernel.splice(stmt.id, wait().into_iter().chain([new]).chain(wait()).collect())?;
+                let code = match team.1 {
+                    Group::Block if body.iter().filter_map(Stmt::declared).all(is_unique) => {
+                        body[0].above.splice(..0, new.above);
+                        body
+                    }
+                    Group::Block => {
+                        new.kind = Kind::Block(body);
+                        vec![new]
+                    }
+                    Group::Warp => {
+                        new.kind = Stmt::when(lane().binary("<", 32), body).kind;
+                        vec![new]
+                    }
+                };
+                // Others now make accesses that were in order with the first thread's own.
+                let in_loops = shared.iter().flat_map(|it| study.footprint(&it.body).accesses);
+                let loads = inside.accesses.iter().filter(|it| it.mode == Mode::Read).cloned();
+                let must_wait = in_loops.chain(loads).any(|it| study.is_stored(&it.root));
+                let wait = || must_wait.then(|| Stmt::new(Kind::Barrier));
+                kernel.splice(stmt.id, wait().into_iter().chain(code).chain(wait()).collect())?;
                 all.extend(shared);
             }
             Err(why) => obstacle = why,
@@ -243,10 +259,19 @@ impl Team<'_> {
             Group::Warp => self.study.choices(&counted),
             Group::Block => Vec::new(),
         };
-        let folds = self
-            .study
-            .require_independent_turns(&counted)
-            .and_then(|()| self.study.folds_beside(&counted, &choices));
+        let is_independent = self.study.require_independent_turns(&counted);
+        let folds =
+            is_independent.clone().and_then(|()| self.study.folds_beside(&counted, &choices));
+        if is_independent.is_ok()
+            && folds.is_err()
+            && (self.group, &self.lanes.op) == (Group::Warp, &Op::Int(32))
+            && let Some(kind) = scanned_by_warp(self.kernel, self.study, &counted)
+        {
+            let mut scan = stmt.clone();
+            scan.kind = kind;
+            self.shared.push(counted);
+            return Some(vec![scan]);
+        }
         let folds = folds.map_err(|why| self.obstacle.get_or_insert(why).clone()).ok()?;
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for (var, &fold) in &folds {

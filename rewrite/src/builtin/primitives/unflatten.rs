@@ -9,7 +9,7 @@
 //!     z = i / (w * h);                                i = (z * h + y) * w + x;
 //! ```
 
-use super::axes::{MAX_GRID_YZ, Threads};
+use super::axes::{MAX_GRID_YZ, Threads, at_least_one};
 use super::tidy::{name_each_index_value, remove_dead};
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Builtin, Expr, INT, Kernel, Kind, Op, Space, Stmt, Var};
@@ -186,6 +186,11 @@ pub(crate) fn unflatten(threads: Threads) -> Attempt<Kernel> {
         Some(if keeps_type { value } else { value.cast(&node.ty.name, &node.ty) })
     });
     bind(&mut kernel, &digits, &extents, declarations)?;
+    // An empty batch is the usual way for a grid-stride loop to have nothing to do.
+    if let Some(top) = digits.last().filter(|_| axis.may_be_empty) {
+        let at = digits.len() - 1;
+        kernel.grid[at] = at_least_one(&top.extent).divide_up(kernel.block[at].clone());
+    }
     remove_dead(&mut kernel);
     Ok(kernel)
 }

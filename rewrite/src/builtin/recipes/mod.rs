@@ -19,8 +19,8 @@ use warpsmith_extractor::syntax::TypeKind;
 use super::ir::{Body, Effects, Expr, Group, Kernel, Op, Reader, Stmt};
 use super::polish::polished;
 use super::primitives::{
-    atomic_runs, atomics, counters, inline, memory, promote, reciprocals, reduction, specialize,
-    tidy, unstage, untile,
+    atomic_runs, atomics, counters, inline, memory, powers, promote, reciprocals, reduction,
+    specialize, tidy, unstage, untile,
 };
 use super::study::{Study, listed};
 use super::{Attempt, Found, Named};
@@ -45,6 +45,7 @@ const TOUCH_UPS: &[(&str, &str, Move, Recipe)] = &[
     ("restrict", "mark pointers __restrict__", Move::Restrict, restrict),
     ("specialize", "specialize", Move::Unroll, specialize),
     ("reciprocals", "multiply by reciprocals", Move::Scalar, multiply_by_reciprocals),
+    ("powers", "multiply out powers", Move::Scalar, multiply_out_powers),
     ("pad", "pad shared arrays", Move::Tile, cooperative::pad),
     (
         "share-local-arrays",
@@ -232,6 +233,12 @@ fn specialize(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
 fn multiply_by_reciprocals(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     let divisors = reciprocals::multiply_by_reciprocals(&mut kernel)?;
     kernel.record(Move::Scalar, format!("multiply by the reciprocal of {}", listed(&divisors)));
+    Ok(kernel)
+}
+
+fn multiply_out_powers(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
+    powers::multiply_out(&mut kernel)?;
+    kernel.record(Move::Scalar, "multiply out the small powers");
     Ok(kernel)
 }
 
