@@ -145,7 +145,10 @@ pub(crate) fn dissolve_reductions(kernel: &mut Kernel) -> Attempt<()> {
             let mut atomics =
                 leaders.flatten().filter_map(|stmt| Some((stmt.id, Atomic::of(stmt)?)));
             let is_sink = |it: &Atomic<'_>| {
-                it.fold == *fold && it.value.as_var() == Some(total) && it.call.ty == total.ty
+                let is_whole = it.value.as_var() == Some(total);
+                it.fold == *fold
+                    && it.call.ty == total.ty
+                    && (is_whole || *fold == Fold::Sum && is_scaled(&variance, it.value, total))
             };
             let Some((id, atomic)) = atomics.find(|(_, it)| is_sink(it) && uses == 1) else {
                 continue;
@@ -156,11 +159,15 @@ pub(crate) fn dissolve_reductions(kernel: &mut Kernel) -> Attempt<()> {
             else {
                 continue;
             };
-            let own = atomic.with(address, value.clone());
+            let is_outer = |var: &Var| var.space == Space::Register && var != total;
+            let Some(term) = study.resolve(atomic.value, &is_outer) else { continue };
+            let own = atomic.with(address, term.with(total, value));
             kernel.splice(reduce.id, vec![own.clone()])?;
             kernel.splice(id, Vec::new())?;
             super::tidy::remove_dead(kernel);
-            skip_zero_terms(kernel, &own);
+            if let (Some(term), Fold::Sum) = (value.as_var(), fold) {
+                skip_zero_terms(kernel, &own, term);
+            }
             count += 1;
         }
     }
@@ -171,6 +178,17 @@ pub(crate) fn dissolve_reductions(kernel: &mut Kernel) -> Attempt<()> {
     Ok(())
 }
 
+/// Whether `value` is a float `total` times, or over, what all threads agree on. Each term can be scaled instead.
+fn is_scaled(variance: &Variance<'_>, value: &Expr, total: &Var) -> bool {
+    let is_total = |it: &Expr| it.as_var() == Some(total);
+    let scale = match value.parts() {
+        (Op::Binary("*" | "/"), [own, scale]) if is_total(own) => scale,
+        (Op::Binary("*"), [scale, own]) if is_total(own) => scale,
+        _ => return false,
+    };
+    !total.ty.is_integer() && !variance.varies(scale)
+}
+
 /// Makes a guard of the test by which threads past the end add nothing.
 ///
 /// ```text
@@ -178,9 +196,7 @@ pub(crate) fn dissolve_reductions(kernel: &mut Kernel) -> Attempt<()> {
 /// atomicAdd(sum, v);                      v = x[i];
 ///                                         atomicAdd(sum, v);
 /// ```
-fn skip_zero_terms(kernel: &mut Kernel, stmt: &Stmt) {
-    let Some(atomic) = Atomic::of(stmt).filter(|it| it.fold == Fold::Sum) else { return };
-    let Some(term) = atomic.value.as_var() else { return };
+fn skip_zero_terms(kernel: &mut Kernel, stmt: &Stmt, term: &Var) {
     let study = Study::of(kernel);
     kernel.edit_lists(|list| {
         let Some(at) = list.iter().position(|it| it.id == stmt.id) else { return };

@@ -10,7 +10,9 @@ use crate::builtin::Attempt;
 use crate::builtin::ir::{
     BOOL, Body, Builtin, Effects, Expr, Fold, Group, INT, Kernel, Kind, Op, Stmt, UNSIGNED, Var,
 };
-use crate::builtin::study::{Access, Choice, Counted, Mode, Point, Source, Study, Variance};
+use crate::builtin::study::{
+    Access, Choice, Counted, Folded, Mode, Point, Source, Study, Variance,
+};
 
 /// A shorter loop does not pay for the shuffles after it.
 const LEAST_TRIPS: i64 = 16;
@@ -259,9 +261,9 @@ impl Team<'_> {
             Group::Warp => self.study.choices(&counted),
             Group::Block => Vec::new(),
         };
+        let chosen = Vec::from_iter(choices.iter().flat_map(|it| it.kept.clone()));
         let is_independent = self.study.require_independent_turns(&counted);
-        let folds =
-            is_independent.clone().and_then(|()| self.study.folds_beside(&counted, &choices));
+        let folds = is_independent.clone().and_then(|()| self.study.folded(&counted, &chosen));
         if is_independent.is_ok()
             && folds.is_err()
             && (self.group, &self.lanes.op) == (Group::Warp, &Op::Int(32))
@@ -274,16 +276,21 @@ impl Team<'_> {
         }
         let folds = folds.map_err(|why| self.obstacle.get_or_insert(why).clone()).ok()?;
         let (mut before, mut after) = (Vec::new(), Vec::new());
-        for (var, &fold) in &folds {
-            if matches!(fold, Fold::Sum | Fold::Xor) && !is_zero_after(earlier, var) {
-                let clear = Stmt::eval(Expr::from(var).assign(None, 0.into()));
-                before.push(Stmt::when(lane().binary("!=", 0), vec![clear]));
+        for folded in &folds {
+            let is_sum = |fold| matches!(fold, Fold::Sum | Fold::Xor);
+            let clear = self.for_each_place(folded, |_, place, fold| {
+                is_sum(fold).then(|| place.assign(None, 0.into()))
+            });
+            if !clear.is_empty() && !is_zero_after(earlier, &folded.var) {
+                before.push(Stmt::when(lane().binary("!=", 0), clear));
             }
-            let total = match self.group {
-                Group::Warp => over_lanes(self.kernel, fold, [self.lanes, &var.into()], self.mask),
-                Group::Block => over_block(self.kernel, fold, [self.lanes, &var.into()]),
-            };
-            after.push(Stmt::eval(Expr::from(var).assign(None, total)));
+            after.extend(self.for_each_place(folded, |team, place, fold| {
+                let total = match team.group {
+                    Group::Warp => over_lanes(team.kernel, fold, [team.lanes, &place], team.mask),
+                    Group::Block => over_block(team.kernel, fold, [team.lanes, &place]),
+                };
+                Some(place.assign(None, total))
+            }));
         }
         after.extend(choices.iter().map(|choice| self.choose_among_lanes(choice)));
         // The loop may start below zero.
@@ -298,6 +305,27 @@ impl Team<'_> {
         shared.kind = Stmt::counted(&counted.counter, range, counted.body.clone()).kind;
         self.shared.push(counted);
         Some([before, vec![shared], after].concat())
+    }
+
+    /// A statement for each number in `folded`, or for an array's a loop.
+    fn for_each_place(
+        &mut self,
+        folded: &Folded,
+        mut update: impl FnMut(&mut Self, Expr, Fold) -> Option<Expr>,
+    ) -> Vec<Stmt> {
+        let each = |(place, fold): &(Expr, Fold)| {
+            if place.op != Op::Index {
+                return update(self, place.clone(), *fold).map(Stmt::eval);
+            }
+            let (array, at) = (&folded.var, self.kernel.local("at", "int", &INT));
+            let length = match array.suffix.trim().trim_start_matches('[').trim_end_matches(']') {
+                "" => format!("sizeof({0}) / sizeof({0}[0])", array.name),
+                written => written.to_owned(),
+            };
+            let one = update(self, Expr::from(array).at(&at), *fold)?;
+            Some(Stmt::unrolled(&at, &Expr::literal(&length, &INT), vec![Stmt::eval(one)]))
+        };
+        folded.places.iter().filter_map(each).collect()
     }
 
     /// A lane whose terms all lost still has the first values, which no term that won can tie with.
@@ -334,10 +362,20 @@ impl Team<'_> {
 pub(super) fn is_zero_after(list: &[Stmt], var: &Var) -> bool {
     let last = list.iter().rfind(|it| it.declared() == Some(var) || it.alone().mentions(var));
     last.is_some_and(|stmt| match &stmt.kind {
-        Kind::Declare(own, Some(value)) => own == var && value.is_zero(),
+        Kind::Declare(own, Some(value)) => own == var && is_all_zero(value),
         Kind::Eval(it) => {
             it.op == Op::Assign(None) && it.args[0].as_var() == Some(var) && it.args[1].is_zero()
         }
         _ => false,
     })
+}
+
+/// Also for `{}`, `{0, 0}` and `make_float2(0, 0)`.
+fn is_all_zero(value: &Expr) -> bool {
+    let text = value.to_string();
+    let is_list = text.starts_with('{') && text.chars().all(|it| "{}0., f".contains(it));
+    match value.parts() {
+        (Op::Call(name, _), parts) if name.starts_with("make_") => parts.iter().all(Expr::is_zero),
+        _ => is_list || value.is_zero(),
+    }
 }

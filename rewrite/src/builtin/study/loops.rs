@@ -1,10 +1,7 @@
-//! Loops that count up, and the sums, minima and maxima that they fold.
+//! Loops that count up.
 
-use std::collections::BTreeMap;
-
-use super::{Choice, Footprint, Point, Study};
-use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Effects, Expr, Fold, Kind, Op, Stmt, Var};
+use super::{Footprint, Point, Study};
+use crate::builtin::ir::{Effects, Expr, Kind, Op, Stmt, Var};
 
 /// `for (counter = first; counter < bound; counter += step)`, where the body changes none of these.
 #[derive(Clone)]
@@ -17,19 +14,6 @@ pub(crate) struct Counted {
     pub step: Expr,
     pub body: Vec<Stmt>,
     pub line: u32,
-}
-
-pub(crate) fn fold_of_operator(operator: &str) -> Option<Fold> {
-    let known = [("+", Fold::Sum), ("&", Fold::And), ("|", Fold::Or), ("^", Fold::Xor)];
-    known.into_iter().find(|(own, _)| *own == operator).map(|(_, fold)| fold)
-}
-
-pub(crate) fn fold_of_call(name: &str) -> Option<Fold> {
-    match name {
-        "max" | "fmax" | "fmaxf" | "umax" => Some(Fold::Max),
-        "min" | "fmin" | "fminf" | "umin" => Some(Fold::Min),
-        _ => None,
-    }
 }
 
 impl Study {
@@ -116,83 +100,5 @@ impl Study {
         let [first, bound, step] =
             [&counted.first, &counted.bound, &counted.step].map(|it| self.value(it, point));
         ((bound? - first?).max(0) + step? - 1).checked_div(step?)
-    }
-
-    /// The variables that a loop's body changes, if it only folds terms into each.
-    pub(crate) fn folds(&self, counted: &Counted) -> Attempt<BTreeMap<Var, Fold>> {
-        self.folds_beside(counted, &[])
-    }
-
-    /// The same, but for what these choices keep.
-    pub(crate) fn folds_beside(
-        &self,
-        counted: &Counted,
-        choices: &[Choice],
-    ) -> Attempt<BTreeMap<Var, Fold>> {
-        let mut folds = BTreeMap::new();
-        let is_chosen = |var: &&Var| choices.iter().any(|it| it.kept.contains(var));
-        for var in self.footprint(&counted.body).carried().filter(|var| !is_chosen(var)) {
-            let steps: Vec<_> =
-                counted.body.all().into_iter().filter_map(|it| fold_step(it, var)).collect();
-            let mentions =
-                counted.body.nodes().iter().filter(|it| it.as_var() == Some(var)).count();
-            let is_only_folded = mentions == steps.iter().map(|(_, count)| count).sum::<usize>()
-                && steps.iter().all(|(fold, _)| *fold == steps[0].0);
-            let Some(&(fold, _)) = steps.first().filter(|_| is_only_folded && is_foldable(var))
-            else {
-                decline!(
-                    "the loop on line {} carries {} from turn to turn",
-                    counted.line,
-                    var.name
-                );
-            };
-            folds.insert(var.clone(), fold);
-        }
-        Ok(folds)
-    }
-}
-
-fn is_foldable(var: &Var) -> bool {
-    var.ty.is_number() && var.ty.bytes() >= Some(4)
-}
-
-/// How a statement folds a term into `var`, and how often it names `var` to do so.
-fn fold_step(stmt: &Stmt, var: &Var) -> Option<(Fold, usize)> {
-    let is_var = |it: &Expr| it.as_var() == Some(var);
-    match &stmt.kind {
-        Kind::Eval(expr) => match expr.parts() {
-            (Op::Increment { .. }, [own]) if is_var(own) => Some((Fold::Sum, 1)),
-            // A sum of fractions that is kept in an integer depends on their order.
-            (Op::Assign(_), [own, term]) if own.ty.is_integer() && !term.ty.is_integer() => None,
-            (Op::Assign(Some("-")), [own, _]) if is_var(own) => Some((Fold::Sum, 1)),
-            (Op::Assign(Some(operator)), [own, _]) if is_var(own) => {
-                Some((fold_of_operator(operator)?, 1))
-            }
-            (Op::Assign(None), [own, value]) if is_var(own) => match value.parts() {
-                (Op::Binary(operator), _) if value.chain(operator).into_iter().any(is_var) => {
-                    Some((fold_of_operator(operator)?, 2))
-                }
-                (Op::Call(name, _), [_, _, sum]) if name.starts_with("fma") && is_var(sum) => {
-                    Some((Fold::Sum, 2))
-                }
-                (Op::Call(name, _), args) if args.iter().any(is_var) => {
-                    Some((fold_of_call(name)?, 2))
-                }
-                _ => None,
-            },
-            _ => None,
-        },
-        // `if (term > var) var = term;`
-        Kind::If { test, then, otherwise } if otherwise.is_empty() => {
-            let [Stmt { kind: Kind::Eval(assignment), .. }] = &then[..] else { return None };
-            let (Op::Assign(None), [own, term]) = assignment.parts() else { return None };
-            let (Op::Binary(operator @ ("<" | ">")), [left, right]) = test.parts() else {
-                return None;
-            };
-            let is_term_first = left == term && is_var(right);
-            let fold = if is_term_first == (*operator == ">") { Fold::Max } else { Fold::Min };
-            (is_var(own) && (is_term_first || right == term && is_var(left))).then_some((fold, 2))
-        }
-        _ => None,
     }
 }

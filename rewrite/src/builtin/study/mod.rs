@@ -2,6 +2,7 @@
 
 mod choice;
 mod dependence;
+mod folds;
 mod footprint;
 mod loops;
 mod polynomial;
@@ -13,8 +14,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use warpsmith_extractor::ArgValue;
 
 pub(super) use choice::Choice;
+pub(super) use folds::{Folded, chosen_extreme, fold_of_call, fold_of_operator};
 pub(super) use footprint::{Access, Footprint, Mode, Root};
-pub(super) use loops::{Counted, fold_of_call, fold_of_operator};
+pub(super) use loops::Counted;
 pub(super) use polynomial::Polynomial;
 pub(super) use values::{Point, apply};
 pub(super) use variance::{Source, Variance};

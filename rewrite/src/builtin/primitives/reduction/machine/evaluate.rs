@@ -6,7 +6,7 @@ use warpsmith_extractor::syntax::TypeKind;
 
 use crate::builtin::ir::{Builtin, Effects, Expr, Fold, Op, Space, Var};
 use crate::builtin::primitives::reduction::value::{Members, Value};
-use crate::builtin::study::{apply, fold_of_call, fold_of_operator};
+use crate::builtin::study::{apply, chosen_extreme, fold_of_call, fold_of_operator};
 
 use super::{MAX_CALL_DEPTH, Machine, WARP};
 
@@ -305,16 +305,6 @@ fn is_literal(expr: &Expr) -> bool {
     };
     (matches!(expr.ty.kind, TypeKind::Float { .. }) || expr.is_zero())
         && expr.nodes().iter().all(is_fixed)
-}
-
-/// What `test ? yes : no` is, if it picks the larger or the smaller of the two.
-pub(super) fn chosen_extreme(test: &Expr, yes: &Expr, no: &Expr) -> Option<Fold> {
-    let (Op::Binary(operator @ ("<" | "<=" | ">" | ">=")), [left, right]) = test.parts() else {
-        return None;
-    };
-    let is_in_order = (left, right) == (yes, no);
-    let fold = if is_in_order == operator.starts_with('>') { Fold::Max } else { Fold::Min };
-    (is_in_order || (right, left) == (yes, no)).then_some(fold)
 }
 
 /// The fold that a call of `cub::BlockReduce` leaves in the first thread.

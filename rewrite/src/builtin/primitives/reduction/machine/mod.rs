@@ -9,9 +9,7 @@ use warpsmith_extractor::syntax::TypeKind;
 
 use crate::builtin::ir::{Body, Expr, Fold, Group, Kind, NodeId, Op, Reader, Space, Stmt, Var};
 use crate::builtin::primitives::reduction::value::{Members, Value};
-use crate::builtin::study::{Study, fold_of_call};
-
-use evaluate::chosen_extreme;
+use crate::builtin::study::{Study, chosen_extreme, fold_of_call};
 
 const MAX_STATEMENTS: usize = 20_000;
 const MAX_CALL_DEPTH: usize = 4;
