@@ -421,7 +421,7 @@ fn kind_of(change: &Change, seed: &Seed) -> Option<&'static str> {
         }
         Change::Plant { .. } | Change::Peak { .. } | Change::Beyond { .. } => "thresholds",
         Change::Misalign(_) => "alignments",
-        Change::Table(_) | Change::RecordedGrid => return None,
+        Change::Table(_) | Change::RecordedGrid | Change::Room { .. } => return None,
     })
 }
 

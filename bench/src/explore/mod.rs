@@ -7,6 +7,7 @@ mod condition;
 mod costly_data;
 mod data;
 mod draws;
+mod early_ends;
 mod grid_steps;
 mod joint_sizes;
 mod launch_limits;

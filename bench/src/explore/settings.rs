@@ -137,7 +137,7 @@ fn subject_of(change: Change) -> Option<Subject> {
         Change::Plant { buffer, .. } | Change::Peak { buffer, .. } | Change::Unsorted(buffer) => {
             Some(Subject::Planted(buffer))
         }
-        Change::Layout { .. } | Change::Misalign(_) | Change::Table(_) | Change::RecordedGrid => {
+        Change::Layout { .. } | Change::Misalign(_) | Change::Table(_) | Change::Room { .. } | Change::RecordedGrid => {
             None
         }
     }

@@ -46,7 +46,17 @@ impl Explorer<'_> {
         if !self.tried.insert(recipe.clone()) {
             return Ok(None);
         }
-        let Some((made, plan, mut emulated)) = self.run(recipe, most)? else { return Ok(None) };
+        let Some((mut made, mut plan, mut emulated)) = self.run(recipe, most)? else {
+            return Ok(None);
+        };
+        if emulated.difference.as_ref().is_some_and(|it| it.reason.kind == ReasonKind::OutOfBounds)
+            && let Some(longer) = self.with_room_for_other_floats(&made, most)
+            && let Some(rerun) = self.run(&longer, most)?
+        {
+            (made, plan, emulated) = rerun;
+            let text = "the buffers are long enough for the original's loops to run to their ends: the candidate reads ahead";
+            self.found.assume_once("reads ahead", text.to_owned());
+        }
         let Some(difference) = emulated.difference.take() else {
             return Ok(Some(self.note_agreement(made, plan, emulated)));
         };

@@ -208,9 +208,14 @@ impl Seed {
             .filter(|(_, it)| it.lead.is_some() && (is_resized || it.is_placeholder))
         {
             let (lead, reach) = (self.lead(at, recipe), fitted.run.coverage.regions[at]);
-            let used = reach.end.saturating_sub(lead);
+            let used = reach.end.max(recipe.least_end_of(at)).saturating_sub(lead);
             let length = array
-                .fitted_length(&formulas[at], used, fitted.lengths[at], reach.is_indexed_by_data)
+                .fitted_length(
+                    &formulas[at],
+                    used,
+                    fitted.lengths[at].max(used),
+                    reach.is_indexed_by_data,
+                )
                 .ok_or(Unfit::Invalid)?;
             if (length / BYTES_PER_INSTRUCTION) as u64 > most && length > fitted.lengths[at] {
                 return Err(Unfit::Costly(most));

@@ -86,6 +86,11 @@ pub(crate) enum Change {
     Misalign(usize),
     /// A table that nothing writes gets other contents.
     Table(usize),
+    /// It is cut no shorter than to this byte.
+    Room {
+        buffer: usize,
+        end: usize,
+    },
     RecordedGrid,
 }
 
@@ -196,6 +201,14 @@ impl Recipe {
             _ => None,
         });
         own.chain([self.values])
+    }
+
+    pub(super) fn least_end_of(&self, wanted: usize) -> usize {
+        let ends = self.changes.iter().filter_map(|change| match *change {
+            Change::Room { buffer, end } if buffer == wanted => Some(end),
+            _ => None,
+        });
+        ends.max().unwrap_or(0)
     }
 
     pub(super) fn shape_of(&self, wanted: usize) -> Option<Shape> {
@@ -323,6 +336,7 @@ impl Change {
             Self::Beyond { buffer, value } => format!("all of {} beyond {value}", name(buffer)),
             Self::Misalign(buffer) => format!("{} one element further on", name(buffer)),
             Self::Table(buffer) => format!("other contents in {}", name(buffer)),
+            Self::Room { buffer, .. } => format!("room to read ahead in {}", name(buffer)),
             Self::RecordedGrid => "in the same grids".to_owned(),
         }
     }

@@ -13,12 +13,19 @@ use crate::program::HostGrids;
 /// Each step costs two runs of clang.
 const MAX_STEPS: usize = 3;
 const MOST_AFTER_OPENING: usize = 4;
-const PATTERNS_WITH_AXES: [&str; 3] = ["transpose", "shared-tiles", "register-tiles"];
+const PATTERNS_WITH_OWN_LAUNCH: [&str; 4] =
+    ["transpose", "spread-reduction", "shared-tiles", "register-tiles"];
 
 /// A proposal, and the file with it in the kernel's place.
 pub(super) struct Rearranged {
     proposal: Named,
     request: Request,
+}
+
+pub(super) struct Opened {
+    pub(super) version: Rearranged,
+    /// The recorded launch as it would now be, if that has changed.
+    pub(super) launch: Option<LaunchValues>,
 }
 
 impl Rearranged {
@@ -63,41 +70,36 @@ pub(super) fn propose(
     proposals
 }
 
-/// Those that did not apply to the `plain` kernel, with its helpers or its shared memory in place.
+/// Those that did not apply to the `plain` kernel.
 pub(super) fn propose_after_opening(
     subject: &Subject<'_>,
     surroundings: &Surroundings<'_>,
-    opened: Rearranged,
+    Opened { version, launch }: Opened,
     plain: &Found,
 ) -> Vec<Named> {
-    let mut proposals = propose(subject, surroundings, Some(opened));
+    let mut proposals = match &launch {
+        Some(launch) => with_new_launch(&Subject { launch, ..*subject }, surroundings, version),
+        None => propose(subject, surroundings, Some(version)),
+    };
     proposals.retain(|it| plain.proposals.iter().all(|known| last_step(known) != last_step(it)));
     // The simplest come first, and seldom make up for what was given up.
     proposals.split_off(proposals.len().saturating_sub(MOST_AFTER_OPENING))
 }
 
-/// The patterns that apply once a flat index has axes, and the launch has this grid and block.
-pub(super) fn propose_after_unflattening(
+fn with_new_launch(
     subject: &Subject<'_>,
     surroundings: &Surroundings<'_>,
-    (opened, [grid, block]): (Rearranged, [[i64; 3]; 2]),
-    plain: &Found,
+    version: Rearranged,
 ) -> Vec<Named> {
-    let Some(base) = Base::of(&opened.proposal.proposal.code) else { return Vec::new() };
-    let [grid, block] = [grid, block].map(|sizes| sizes.map(|size| size as u32));
-    let launch = &LaunchValues { grid, block, args: subject.launch.args.clone() };
+    let Some(base) = Base::of(&version.proposal.proposal.code) else { return Vec::new() };
     // The new grid is written from the guard, whatever the host's was.
     let surroundings = &Surroundings { grids: &HostGrids::default(), ..*surroundings };
-    let found = propose(&Subject { launch, ..*subject }, surroundings, Some(opened));
-    let needs_axes = |it: &Named| {
-        let is_new = plain.proposals.iter().all(|known| known.recipe != last_step(it));
-        is_new && PATTERNS_WITH_AXES.contains(&last_step(it))
-    };
     let against_original = |mut named: Named| {
+        PATTERNS_WITH_OWN_LAUNCH.contains(&last_step(&named)).then_some(())?;
         named.proposal.code = base.then(&named.proposal.code)?;
         Some(named)
     };
-    found.into_iter().filter(needs_axes).filter_map(against_original).collect()
+    propose(subject, surroundings, Some(version)).into_iter().filter_map(against_original).collect()
 }
 
 fn last_step(named: &Named) -> &str {

@@ -155,15 +155,12 @@ fn try_all(subject: &Subject<'_>, program: &Program, host: Option<Host<'_>>) -> 
         grids: &host.map(|host| HostGrids::of(host.files, host.kernel)).unwrap_or_default(),
         takes_plans: host.is_some_and(|host| host.takes_plans),
     };
-    let Rewritten { mut found, rearranged, opened, unflattened } =
+    let Rewritten { mut found, rearranged, opened } =
         surroundings.rewrite(subject, program, true)?;
-    let mut after_opening: Vec<Named> = opened
+    let after_opening: Vec<Named> = opened
         .into_iter()
         .flat_map(|it| chain::propose_after_opening(subject, &surroundings, it, &found))
         .collect();
-    if let Some(it) = unflattened {
-        after_opening.extend(chain::propose_after_unflattening(subject, &surroundings, it, &found));
-    }
     for chained in
         chain::propose(subject, &surroundings, rearranged).into_iter().chain(after_opening)
     {
@@ -192,10 +189,8 @@ struct Rewritten {
     found: Found,
     /// The first that only rearranges its loops.
     rearranged: Option<chain::Rearranged>,
-    /// That version with its helpers inlined, and without its shared memory. Each gains nothing, but lets other rewrites apply.
-    opened: Vec<chain::Rearranged>,
-    /// That version with axes for the parts of its flat index, and their grid and block.
-    unflattened: Option<(chain::Rearranged, [[i64; 3]; 2])>,
+    /// Other forms of that version. Each gains nothing, but lets other rewrites apply.
+    opened: Vec<chain::Opened>,
 }
 
 impl Surroundings<'_> {
@@ -211,22 +206,16 @@ impl Surroundings<'_> {
             .map_err(|error| error.to_string())?;
         let reader = ir::Reader::new(request, facts, &callees, self.preprocessed);
         let kernel = reader.kernel(&definition, launch, grids, self.takes_plans)?;
-        let mut opened = Vec::new();
-        if may_open {
-            opened.extend(recipes::inline(kernel.clone(), &reader));
-        }
-        if may_open && Move::Tile.is_allowed_by(only) {
-            opened.extend(recipes::unstage(kernel.clone()));
-        }
-        let in_file = |named: &Named| chain::Rearranged::of(request, &definition.function, named);
-        let opened = opened.iter().map(in_file).collect();
         let context = recipes::Context { facts, grids, only };
-        let unflattened = (may_open && Move::Tile.is_allowed_by(only))
-            .then(|| recipes::unflatten(kernel.clone(), &context).ok())
-            .flatten()
-            .map(|(named, launch)| (in_file(&named), launch));
+        let openings =
+            if may_open { recipes::openings(&kernel, &reader, &context) } else { Vec::new() };
+        let in_file = |recipes::Opening { named, launch }| chain::Opened {
+            version: chain::Rearranged::of(request, &definition.function, &named),
+            launch,
+        };
+        let opened = openings.into_iter().map(in_file).collect();
         let mut found = recipes::apply_all(kernel, &reader, &context);
         let rearranged = patterns::apply_all(subject, definition.function, self, &mut found);
-        Ok(Rewritten { found, rearranged, opened, unflattened })
+        Ok(Rewritten { found, rearranged, opened })
     }
 }

@@ -172,15 +172,35 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
         let (mut text, mut copied) = (String::new(), 0);
         for (at, token) in tokens.iter().enumerate() {
             let is_member = at > 0 && tokens[at - 1].is_any(&[".", "::"]);
-            if token.is_word() && !is_member {
+            if !token.is_word() || is_member {
+                continue;
+            }
+            text += &expression[copied..token.start];
+            if let Some(size) = self.size_of_linear_grid(&tokens, at) {
+                (text, copied) = (text + &size, tokens[at + 2].end);
+            } else {
                 let is_measured = at > 1 && tokens[at - 2].is("sizeof");
-                text = text
-                    + &expression[copied..token.start]
-                    + &self.name(token.text, is_measured)?;
-                copied = token.end;
+                (text, copied) = (text + &self.name(token.text, is_measured)?, token.end);
             }
         }
         Ok(text + &expression[copied..])
+    }
+
+    /// What `old_grid.x` and the like at `at` are without a `dim3`, if the old grid is plainly one number.
+    fn size_of_linear_grid(&self, tokens: &[Token<'_>], at: usize) -> Option<String> {
+        let written = self.place.sites[0].configuration[0];
+        let is_number = match written {
+            [only] => only.text.parse::<u32>().is_ok() || self.is_int(only.text),
+            _ => written.iter().all(|it| !it.is_word() || self.is_int(it.text)),
+        };
+        let blocks = self.plan.values.iter().find(|it| it.value == "old_grid.x")?;
+        let is_old = tokens[at].is("old_grid") && self.configuration[0] == one_line(written);
+        let axis = tokens.get(at + 2).filter(|_| is_number && is_old)?;
+        match (axis.text, self.bound.get(&blocks.name)) {
+            ("y" | "z", _) => Some("1".to_owned()),
+            (_, Some(declared)) => Some(declared.clone()),
+            (_, None) => (tokens.len() == 3).then(|| one_line(written)),
+        }
     }
 
     /// Declares a constant before the launch, and returns its name.

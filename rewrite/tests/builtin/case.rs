@@ -8,6 +8,7 @@
 //! // args: m, 1.5, float[m * k]        scalars, and buffers with their lengths
 //! // instance: <float>                 for a template
 //! // only: vectorize, coarsen          the moves allowed, if not all
+//! // tolerance: 1e-5                  relative, if results need not be equal
 //! // proposes: swap, tile              the first word of the last step in each title
 //! // declines: differ between threads  part of a reason; may repeat
 //! // contains: a_tile[TILE][TILE]      part of a proposal's code; may repeat

@@ -11,7 +11,7 @@ use crate::check_cases;
 const KERNELS: usize = 14;
 
 /// Each changes `v`, and may run in any thread with `i < n`.
-const STEPS: [&str; 11] = [
+const STEPS: [&str; 15] = [
     "m -= 1; v += m;",
     "v += x[i];",
     "v = v * 3 - x[n - 1 - i];",
@@ -23,6 +23,10 @@ const STEPS: [&str; 11] = [
     "for (int k = 0; k < m; k++) y[i] += v + k;",
     "{ int held[2] = {v, x[i]}; v = held[v & 1] + y[i]; }",
     "atomicAdd(&totals[1], v);",
+    "atomicAdd(&totals[x[i] > 0], v);",
+    "for (int k = m - 1; k >= 0; k--) v = x[(i + k) % n] > v ? x[(i + k) % n] : v;",
+    "{ int at = i; for (int k = 0; k < m; k++) { v += x[at % n]; at += 3; } v ^= at; }",
+    "for (int k = 0; k < m && v < 30; k++) if (x[(i + k) % n] > 4) v += k;",
 ];
 
 /// Each is run by a whole block.

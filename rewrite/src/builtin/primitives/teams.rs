@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use super::atomics::picks_first_thread;
 use super::reduction::{common_lists, over_block, over_lanes};
 use super::scan::scanned_by_warp;
-use super::tidy::join_branches;
+use super::skip_ahead::skip_idle_turns;
+use super::stage::always_evaluated;
+use super::tidy::{inline_scopes, join_branches};
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
     BOOL, Body, Builtin, Effects, Expr, Fold, Group, INT, Kernel, Kind, Op, Stmt, UNSIGNED, Var,
@@ -72,37 +74,25 @@ pub(crate) fn share_first_threads_loops(kernel: &mut Kernel) -> Attempt<Vec<Coun
         let is_long = loops.iter().any(|it| study.trips(it, &typical) >= Some(2 * width));
         let team = if is_long { (&old.block[0], Group::Block) } else { (&32.into(), Group::Warp) };
         match shared_out(kernel, then, team, &typical) {
-            Ok((mut body, shared)) => {
+            Ok((body, shared)) => {
                 let mut new = stmt.clone();
-                let is_unique = |var: &Var| {
-                    old.declared_names().iter().filter(|it| **it == var.name).count() == 1
-                };
-                let code = match team.1 {
-                    Group::Block if body.iter().filter_map(Stmt::declared).all(is_unique) => {
-                        body[0].above.splice(..0, new.above);
-                        body
-                    }
-                    Group::Block => {
-                        new.kind = Kind::Block(body);
-                        vec![new]
-                    }
-                    Group::Warp => {
-                        new.kind = Stmt::when(lane().binary("<", 32), body).kind;
-                        vec![new]
-                    }
+                new.kind = match team.1 {
+                    Group::Block => Kind::Block(body),
+                    Group::Warp => Stmt::when(lane().binary("<", 32), body).kind,
                 };
                 // Others now make accesses that were in order with the first thread's own.
                 let in_loops = shared.iter().flat_map(|it| study.footprint(&it.body).accesses);
                 let loads = inside.accesses.iter().filter(|it| it.mode == Mode::Read).cloned();
                 let must_wait = in_loops.chain(loads).any(|it| study.is_stored(&it.root));
                 let wait = || must_wait.then(|| Stmt::new(Kind::Barrier));
-                kernel.splice(stmt.id, wait().into_iter().chain(code).chain(wait()).collect())?;
+                kernel.splice(stmt.id, wait().into_iter().chain([new]).chain(wait()).collect())?;
                 all.extend(shared);
             }
             Err(why) => obstacle = why,
         }
     }
     require!(!all.is_empty(), "{obstacle}");
+    inline_scopes(kernel);
     join_leaders(kernel);
     kernel.body.pop_if(|last| is_wait(last));
     Ok(all)
@@ -216,6 +206,7 @@ fn lane() -> Expr {
 impl Team<'_> {
     fn list(&mut self, list: &[Stmt]) -> Attempt<Vec<Stmt>> {
         let mut new = Vec::new();
+        let list = &Vec::from_iter(list.iter().flat_map(|it| increments_apart(self.study, it)));
         for (at, stmt) in list.iter().enumerate() {
             let own = self.study.footprint(stmt.alone());
             let has_effects = own.stores().next().is_some() || own.has(Effects::OUTPUT);
@@ -237,9 +228,9 @@ impl Team<'_> {
                         .into_iter()
                         .any(|it| self.study.footprint_of(it).stores().next().is_some());
                     require!(!in_head, "the test on line {} stores", stmt.line);
-                    let mut stmt = stmt.clone();
+                    let (skip, mut stmt) = (self.skip(stmt), stmt.clone());
                     for body in stmt.bodies_mut() {
-                        *body = self.list(body)?;
+                        *body = [skip.clone().unwrap_or_default(), self.list(body)?].concat();
                     }
                     new.push(stmt);
                     continue;
@@ -253,10 +244,26 @@ impl Team<'_> {
         Ok(new)
     }
 
+    fn is_long(&self, counted: &Counted) -> bool {
+        self.study.trips(counted, self.typical).is_none_or(|trips| trips >= LEAST_TRIPS)
+    }
+
+    fn is_one_warp(&self) -> bool {
+        self.group == Group::Warp && self.lanes.op == Op::Int(32)
+    }
+
+    /// For a loop that cannot be shared, what lets the lanes pass over its idle turns.
+    fn skip(&mut self, stmt: &Stmt) -> Option<Vec<Stmt>> {
+        let range =
+            self.study.range_of(stmt).filter(|it| self.is_one_warp() && self.is_long(it))?;
+        let skip = skip_idle_turns(self.kernel, self.study, stmt, &range)?;
+        self.shared.push(range);
+        Some(skip)
+    }
+
     fn share(&mut self, stmt: &Stmt, earlier: &[Stmt]) -> Option<Vec<Stmt>> {
         let counted = self.study.counted(stmt)?;
-        (self.study.trips(&counted, self.typical).is_none_or(|trips| trips >= LEAST_TRIPS))
-            .then_some(())?;
+        self.is_long(&counted).then_some(())?;
         let choices = match self.group {
             Group::Warp => self.study.choices(&counted),
             Group::Block => Vec::new(),
@@ -266,7 +273,7 @@ impl Team<'_> {
         let folds = is_independent.clone().and_then(|()| self.study.folded(&counted, &chosen));
         if is_independent.is_ok()
             && folds.is_err()
-            && (self.group, &self.lanes.op) == (Group::Warp, &Op::Int(32))
+            && self.is_one_warp()
             && let Some(kind) = scanned_by_warp(self.kernel, self.study, &counted)
         {
             let mut scan = stmt.clone();
@@ -356,6 +363,24 @@ impl Team<'_> {
         };
         Stmt::new(halving).under("// Every lane gets the best of all, and of equal ones the first.")
     }
+}
+
+/// `out[count] = k; count++;` for `out[count++] = k;`, since all lanes count and only the first stores.
+fn increments_apart(study: &Study, stmt: &Stmt) -> Vec<Stmt> {
+    let (Kind::Eval(whole), own) = (&stmt.kind, study.footprint(stmt.alone())) else {
+        return vec![stmt.clone()];
+    };
+    let mut steps = Vec::new();
+    always_evaluated(whole, &mut steps);
+    steps.retain(|node| {
+        let (Op::Increment { is_postfix: true, .. }, [target]) = node.parts() else { return false };
+        let is_named_once = |var| whole.vars().filter(|it| *it == var).count() == 1;
+        target.as_var().is_some_and(|var| own.written.contains(var) && is_named_once(var))
+            && own.stores().next().is_some()
+    });
+    let mut store = [stmt.clone()];
+    store.replace(&mut |node| steps.contains(&node).then(|| node.args[0].clone()));
+    store.into_iter().chain(steps.into_iter().cloned().map(Stmt::eval)).collect()
 }
 
 /// Whether the last of these statements to name `var` sets it to zero.

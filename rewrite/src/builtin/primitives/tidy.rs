@@ -100,7 +100,8 @@ pub(super) fn name_each_index_value(kernel: &mut Kernel) {
             };
             let value =
                 operator.map_or(value.clone(), |it| target.clone().binary(it, value.clone()));
-            let (var, name) = (var.clone(), kernel.local_name(&var.name));
+            let name = kernel.local_name(var.name.trim_end_matches(|it: char| it.is_ascii_digit()));
+let var = var.clone();
             let next = var.changed(|it| it.name = name);
             list[at].kind = Kind::Declare(next.clone(), Some(value));
             list[at + 1..].substitute(&var, &Expr::from(&next));
@@ -266,6 +267,25 @@ pub(crate) fn join_branches(kernel: &mut Kernel) {
             }
             is_joined
         });
+    });
+}
+
+/// Takes away the braces that only make a scope, where no name needs them.
+pub(super) fn inline_scopes(kernel: &mut Kernel) {
+    let names = kernel.declared_names();
+    let is_unique = |var: &Var| names.iter().filter(|it| **it == var.name).count() == 1;
+    kernel.edit_lists(|list| {
+        let opened = |stmt: Stmt| match stmt.kind {
+            Kind::Block(mut inner) if inner.iter().filter_map(Stmt::declared).all(is_unique) => {
+                inner
+                    .iter_mut()
+                    .take(1)
+                    .for_each(|first| drop(first.above.splice(..0, stmt.above.clone())));
+                inner
+            }
+            _ => vec![stmt],
+        };
+        *list = std::mem::take(list).into_iter().flat_map(opened).collect();
     });
 }
 

@@ -267,7 +267,10 @@ fn bind(
         let mut declaration = authors.cloned().unwrap_or_else(|| Stmt::declare(var, None));
         declaration.kind = Kind::Declare(var.clone(), Some(position));
         body.push(declaration);
-        guard.push(Expr::from(var).binary("<", extent.clone()));
+        // A last extent that was rounded up has the old guard, and along `z` needs no other.
+        if axis < 2 || extent.op != Op::Binary("/") {
+            guard.push(Expr::from(var).binary("<", extent.clone()));
+        }
         kernel.grid[axis] = extent.clone().divide_up(block[axis].into());
     }
     let guard = guard.into_iter().reduce(|all, next| all.binary("&&", next));

@@ -9,9 +9,12 @@ mod flat;
 mod independent;
 mod launches;
 mod loops;
+mod openings;
+mod rows;
 mod teams;
 
 pub(super) use launches::{elementwise, fuse_launches};
+pub(super) use openings::{Opening, openings};
 
 use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::syntax::TypeKind;
@@ -19,8 +22,8 @@ use warpsmith_extractor::syntax::TypeKind;
 use super::ir::{Body, Effects, Expr, Group, Kernel, Op, Reader, Stmt};
 use super::polish::polished;
 use super::primitives::{
-    atomic_runs, atomics, counters, inline, memory, powers, promote, reciprocals, reduction,
-    specialize, tidy, unstage, untile,
+    atomic_runs, atomics, counters, memory, powers, promote, reciprocals, reduction, specialize,
+    tidy,
 };
 use super::study::{Study, listed};
 use super::{Attempt, Found, Named};
@@ -135,6 +138,11 @@ pub(super) fn apply_all(kernel: Kernel, reader: &Reader<'_>, context: &Context<'
             recipe(prepared.clone(), context).and_then(|it| finish(it, context)),
         ));
     }
+    if Move::Block.is_allowed_by(context.only) {
+        let outcome =
+            rows::rechoose(kernel.clone(), reader, context).and_then(|it| finish(it, context));
+        outcomes.push((&"reshape-warps", &"reshape a warp's loops", outcome));
+    }
     let mut found = Found::default();
     for (name, action, outcome) in outcomes {
         match outcome {
@@ -151,39 +159,6 @@ pub(super) fn apply_all(kernel: Kernel, reader: &Reader<'_>, context: &Context<'
     }
     found.declined.extend(double_literals(&kernel));
     found
-}
-
-/// A step that comes before others, and is no proposal itself.
-pub(super) fn inline(mut kernel: Kernel, reader: &Reader<'_>) -> Attempt<Named> {
-    let helpers = inline::inline(&mut kernel, reader)?;
-    kernel.steps.push(format!("inline {}", listed(&helpers)));
-    Ok(Named::new("inline", kernel.proposal()))
-}
-
-/// Another such step: what was copied to shared memory is read where it came from.
-pub(super) fn unstage(mut kernel: Kernel) -> Attempt<Named> {
-    tidy::localize(&mut kernel);
-    let arrays = unstage::unstage(&mut kernel)?;
-    untile::widen_last_guard(&mut kernel);
-    untile::drop_known_tests(&mut kernel);
-    untile::collapse_tile_loops(&mut kernel);
-    untile::drop_known_tests(&mut kernel);
-    kernel.record(Move::Tile, format!("do without the shared {}", listed(&arrays)));
-    Ok(Named::new("unstage", kernel.proposal()))
-}
-
-/// And one that changes the launch, to this grid and block. It opens a kernel to the patterns.
-pub(super) fn unflatten(
-    mut kernel: Kernel,
-    context: &Context<'_>,
-) -> Attempt<(Named, [[i64; 3]; 2])> {
-    tidy::copy_changed_parameters(&mut kernel);
-    tidy::localize(&mut kernel);
-    tidy::nest_jumps(&mut kernel);
-    let kernel = flat::unflattened(&kernel, context)?;
-    require!(!kernel.needs_old_launch(), "the kernel uses the sizes of its launch");
-    let study = Study::of(&kernel);
-    Ok((Named::new("unflatten", kernel.proposal()), [study.grid(), study.block()]))
 }
 
 /// A gain that would change the results, and so is only pointed out.

@@ -62,7 +62,7 @@ fn with_plain_loops(kernel: Kernel, context: &Context<'_>) -> Attempt<Threads> {
 /// `None` if some loop's are unknown.
 fn most_trips(threads: &Threads) -> Option<i64> {
     let (study, typical) = (Study::of(&threads.kernel), threads.typical());
-    let loops = threads.kernel.body.all().into_iter().filter_map(|it| study.counted(it));
+    let loops = threads.kernel.body.all().into_iter().filter_map(|it| study.range_of(it));
     loops.map(|it| study.trips(&it, &typical)).collect::<Option<Vec<i64>>>()?.into_iter().max()
 }
 

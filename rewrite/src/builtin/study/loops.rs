@@ -68,6 +68,16 @@ impl Study {
         })
     }
 
+    /// The same, but without the parts of its test that do not name the counter, as in `k < n && found < most`.
+    pub(crate) fn range_of(&self, stmt: &Stmt) -> Option<Counted> {
+        let mut plain = stmt.clone();
+        let Kind::For { start, test: Some(test), .. } = &mut plain.kind else { return None };
+        let counter = start.first()?.declared()?;
+        let ends = test.chain("&&").into_iter().filter(|it| it.vars().any(|var| var == counter));
+        *test = ends.cloned().reduce(|all, next| all.binary("&&", next))?;
+        self.counted(&plain)
+    }
+
     /// Whether `expr` has one value all through the code of `inside`.
     pub(crate) fn is_invariant(&self, expr: &Expr, inside: &Footprint<'_>) -> bool {
         let own = self.footprint_of(expr);

@@ -52,7 +52,7 @@ __global__ void tiled_transpose(const float* in, float* out, int m, int n) {
 // block: 256
 // args: index[n], int[8], n
 // snapshot: own copy
-// proposes: coarsen, vectorize, count
+// proposes: coarsen, vectorize, combine, count
 // contains: __shared__ int bins_in_block[PRIVATE_BINS];
 __global__ void histogram(const int* keys, int* bins, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -144,7 +144,7 @@ __global__ void local_counts(const int* keys, int* most, int n) {
 // snapshot: registers
 // snapshot: several turns
 // proposes: keep, unroll, load
-// contains: float part_value = part[t];
+// contains: float part_value = 0
 __global__ void shared_accumulator(float* out, const float* x, int n) {
     __shared__ float part[128];
     int t = threadIdx.x;

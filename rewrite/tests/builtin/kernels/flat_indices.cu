@@ -8,7 +8,7 @@
 // block: 256
 // args: index[m * n], float[8 * (last + 1)], float[n * (last + 1)], float[m * n * (last + 1)], m, n, k = last + 1
 // snapshot: vectorize
-// proposes: coarsen, vectorize
+// proposes: give, coarsen, coarsen, vectorize
 __global__ void embed(const int* ids, const float* table, const float* places, float* out, int m, int n, int k) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= m * n * k) return;
@@ -24,7 +24,7 @@ __global__ void embed(const int* ids, const float* table, const float* places, f
 // grid: (m * n * (last + 1) + 255) / 256
 // block: 256
 // args: float[m * n * (last + 1)], float[m * n * (last + 1)], m, n, k = last + 1
-// proposes: coarsen, vectorize
+// proposes: give, coarsen, coarsen, vectorize
 // contains: float4
 __global__ void swap_outer_axes(const float* in, float* out, int m, int n, int k) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -43,7 +43,7 @@ __global__ void swap_outer_axes(const float* in, float* out, int m, int n, int k
 // block: 32, 16
 // args: int[m * n], int[m * n * k], n, k
 // snapshot: more blocks
-// proposes: mark, reshape, launch, choose
+// proposes: mark, reshape, launch, choose, share
 __global__ void block_for_each_batch(const int* in, int* out, int n, int k) {
     in += blockIdx.x * n;
     out += blockIdx.x * n * k;
@@ -68,4 +68,40 @@ __global__ void corrected_step(const float* moment, float* weight, int count, in
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= count) return;
     weight[i] -= moment[i] / (1 - powf(0.9f, step));
+}
+
+// sizes: height, width, planes
+// recorded: 256, 256, 16
+// grid: 40
+// block: 128
+// args: float[planes * height * width], float[planes * height * width], count = planes * height * width, height, width
+// only: tile, block
+// proposes: reshape, give, launch
+// snapshot: an axis
+__global__ void flip_planes(const float* in, float* out, int count, int height, int width) {
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
+        int rest = i;
+        const int x = rest % width;
+        rest /= width;
+        const int y = rest - rest / height * height;
+        rest /= height;
+        out[i] = in[(rest * height + y) * width + width - 1 - x] + y;
+    }
+}
+
+// sizes: n, heads, depth
+// recorded: 256, 8, 64
+// grid: ((heads % 3 + 1) * n * n + 255) / 256
+// block: 256
+// args: float[3 * n * depth], float[3 * n * depth], float[3 * n * n], count = heads % 3 + 1, n, depth
+// only: tile
+// proposes: tile, tile
+// lacks: % n
+__global__ void scores(const float* q, const float* k, float* out, int count, int n, int depth) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= count * n * n) return;
+    int col = i % n, row = i / n % n, head = i / (n * n);
+    float sum = 0;
+    for (int d = 0; d < depth; d++) sum += q[(head * n + row) * depth + d] * k[(head * n + col) * depth + d];
+    out[i] = sum;
 }

@@ -36,7 +36,7 @@ __device__ void note(Tally* tally, const unsigned& value) {
 // block: 256
 // args: index[n], index[n], int[16], n
 // snapshot: own copy
-// proposes: coarsen, vectorize, count
+// proposes: coarsen, vectorize, combine, count
 // contains: __shared__ Tally tallies_in_block[PRIVATE_BYTES / sizeof(Tally)];
 __global__ void tallies_by_helper(const int* keys, const unsigned* values, Tally* tallies, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -25,7 +25,7 @@ __global__ void with_cub(const float* x, float* total, int n) {
 // block: 64
 // args: int[n], int[(n + 63) / 64], n
 // proposes: reduce, give, give, join
-// contains: lanes_sum
+// contains: warp_sum
 // contains: cooperative_groups::reduce(
 __global__ void with_groups(const int* x, int* out, int n) {
     cooperative_groups::thread_block block = cooperative_groups::this_thread_block();

@@ -33,3 +33,16 @@ __global__ void cells(const float* x, float* y, int rows, int cols, int parts) {
         y[row * cols + k] = cell + acosf(x[k] / rows) + (x[k] / cols > 1 ? 1 : 2);
     }
 }
+
+// sizes: m, n, unused
+// grid: (m * n + 255) / 256
+// block: 256
+// args: float[m * n], double[m * n], m, n
+// only: scalar
+// tolerance: 1e-6
+// proposes: multiply
+// snapshot: powers
+__global__ void small_powers(const float* x, double* y, int m, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < m * n) y[i] = powf(x[i], 2) + pow(y[i] + powf(x[i] - 1, 2.0f), 3) + powf(x[i], 5);
+}

@@ -31,7 +31,7 @@ __global__ void tree_into_atomic(const float* values, float* total, int n) {
 // args: int[n], int[(n + THREADS - 1) / THREADS], n
 // snapshot: work to a warp
 // proposes: reduce, give, give, join
-// contains: lanes_sum<32, int>
+// contains: warp_sum<int>
 // lacks: __shared__ int cells
 __global__ void interleaved_tree(const int* in, int* out, unsigned n) {
     __shared__ int cells[THREADS];
@@ -89,7 +89,7 @@ __global__ void center_rows(const float* x, float* y, int cols) {
 // block: 64
 // args: float[rows * cols], float[rows * cols], cols
 // proposes: reduce, unroll, load, choose, vectorize, give, give, give, join
-// contains: lanes_max
+// contains: warp_max
 // lacks: work[
 __global__ void two_trees(const float* x, float* y, int cols) {
     __shared__ float work[64];
@@ -152,7 +152,7 @@ __global__ void serial_finish(const float* x, const int* label, float* out, int 
 // block: 64
 // args: float[n], float[(n + 63) / 64], n
 // proposes: give, give, join
-// lacks: lanes_sum
+// lacks: warp_sum
 __global__ void half_a_tree(const float* x, float* out, int n) {
     __shared__ float cells[64];
     int t = threadIdx.x, i = blockIdx.x * 64 + t;
@@ -172,7 +172,7 @@ __global__ void half_a_tree(const float* x, float* out, int n) {
 // block: 64
 // args: float[n], float[(n + 63) / 64], n
 // proposes: give, give, join
-// lacks: lanes_sum
+// lacks: warp_sum
 __global__ void uses_a_part(const float* x, float* out, int n) {
     __shared__ float cells[64];
     int t = threadIdx.x, i = blockIdx.x * 64 + t;

@@ -41,7 +41,7 @@ __global__ void brighten(const unsigned char* in, unsigned char* out, size_t tot
 // grid: 3
 // block: 64
 // args: half[m * n], half[m * n], half[m * n], m, n
-// proposes: mark, unroll, load, launch, vectorize, share, share
+// proposes: mark, reshape, unroll, load, launch, vectorize, coarsen, vectorize
 // contains: ITEMS = 8;
 __global__ void halves(const __half* a, const __half* b, __half* c, int m, int n) {
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < m * n; i += blockDim.x * gridDim.x) {
@@ -55,7 +55,7 @@ __global__ void halves(const __half* a, const __half* b, __half* c, int m, int n
 // block: 32
 // args: double[m * n], m, n
 // instance: <double>
-// proposes: load, launch, vectorize, share, share
+// proposes: reshape, load, launch, vectorize, coarsen, vectorize
 template <typename T>
 __global__ void rectify(T* data, int m, int n) {
     const int stride = gridDim.x * blockDim.x;

@@ -231,8 +231,9 @@ __global__ void nearest_with_its_sign(const float* x, float* found, int rows, in
 // grid: (rows + 255) / 256
 // block: 256
 // args: float[rows * cols], float[rows], rows, cols
+// proposes: share
 // only: interchange
-// declines: from turn to turn
+// contains: __ballot_sync
 __global__ void last_largest(const float* x, float* where, int rows, int cols) {
     int row = blockIdx.x * blockDim.x + threadIdx.x;
     if (row >= rows) return;

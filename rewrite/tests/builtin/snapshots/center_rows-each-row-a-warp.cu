@@ -6,12 +6,11 @@
 constexpr int ITEMS = 4;  // neighbouring elements for each thread
 constexpr int WARPS = 4;  // rows for each block
 
-// The sum over LANES neighbouring lanes, in each of them.
-template <int LANES, typename T>
-__device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
-    #pragma unroll
-    for (int offset = LANES / 2; offset > 0; offset /= 2) {
-        value += __shfl_xor_sync(mask, value, offset);
+// The sum over a warp, in each of its lanes.
+template <typename T>
+__device__ __forceinline__ T warp_sum(T value) {
+    for (int offset = 16; offset > 0; offset /= 2) {
+        value += __shfl_xor_sync(0xffffffffu, value, offset);
     }
     return value;
 }
@@ -41,7 +40,7 @@ __global__ void center_rows(const float* __restrict__ x, float* y, int cols, uns
             }
         }
     }
-    const float block_total = lanes_sum<32, float>(own);
+    const float block_total = warp_sum<float>(own);
     __syncwarp();
     if (threadIdx.x == 0) {
         shift[threadIdx.y] = block_total * 2;

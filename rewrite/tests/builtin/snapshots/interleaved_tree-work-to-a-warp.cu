@@ -5,12 +5,11 @@
 constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assume
 constexpr int WARPS = 4;  // warps of a block, each with its own work
 
-// The sum over LANES neighbouring lanes, in each of them.
-template <int LANES, typename T>
-__device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
-    #pragma unroll
-    for (int offset = LANES / 2; offset > 0; offset /= 2) {
-        value += __shfl_xor_sync(mask, value, offset);
+// The sum over a warp, in each of its lanes.
+template <typename T>
+__device__ __forceinline__ T warp_sum(T value) {
+    for (int offset = 16; offset > 0; offset /= 2) {
+        value += __shfl_xor_sync(0xffffffffu, value, offset);
     }
     return value;
 }
@@ -46,7 +45,7 @@ __global__ void interleaved_tree(const int* __restrict__ in, int* out, unsigned 
             own_total = item == 0 ? cells : own_total + cells;
         }
     }
-    const int block_total = lanes_sum<32, int>(own_total);
+    const int block_total = warp_sum<int>(own_total);
     if (threadIdx.x == 0) {
         out[block_x] = block_total;
     }

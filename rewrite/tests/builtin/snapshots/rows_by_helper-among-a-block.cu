@@ -3,12 +3,11 @@
 // tune: BLOCK_THREADS = 128, 256, 512, 1024
 constexpr int BLOCK_THREADS = 256;  // threads of a block, which share each long loop
 
-// The sum over LANES neighbouring lanes, in each of them.
-template <int LANES, typename T>
-__device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
-    #pragma unroll
-    for (int offset = LANES / 2; offset > 0; offset /= 2) {
-        value += __shfl_xor_sync(mask, value, offset);
+// The sum over a warp, in each of its lanes.
+template <typename T>
+__device__ __forceinline__ T warp_sum(T value) {
+    for (int offset = 16; offset > 0; offset /= 2) {
+        value += __shfl_xor_sync(0xffffffffu, value, offset);
     }
     return value;
 }
@@ -17,7 +16,7 @@ __device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
 template <int BLOCK, typename T>
 __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     __shared__ T parts[BLOCK / 32];
-    value = lanes_sum<32>(value);
+    value = warp_sum(value);
     __syncthreads();  // An earlier call may still be reading.
     if (thread % 32 == 0) parts[thread / 32] = value;
     __syncthreads();
@@ -41,7 +40,7 @@ __global__ void rows_by_helper(const int* __restrict__ a, const int* __restrict_
             for (int i2 = threadIdx.x; i2 < n; i2 += BLOCK_THREADS) {
                 sum += row[i2] * x[i2];
             }
-            sum = whole_block_sum<BLOCK_THREADS, int>(sum, threadIdx.x);
+            sum = whole_block_sum<BLOCK_THREADS>(sum, threadIdx.x);
             result = sum;
         }
         if (threadIdx.x == 0) {

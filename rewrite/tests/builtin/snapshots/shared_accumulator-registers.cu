@@ -1,8 +1,7 @@
 __global__ void shared_accumulator(float* out, const float* __restrict__ x, int n) {
     __shared__ float part[128];
     int t = threadIdx.x;
-    part[t] = 0;
-    float part_value = part[t];
+    float part_value = 0;
     for (int i = 0; i < n; i++) {
         part_value += x[i * 128 + t];
     }

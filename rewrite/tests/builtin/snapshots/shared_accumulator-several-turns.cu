@@ -4,8 +4,7 @@ constexpr int TURNS = 8;  // turns of a loop that load together
 __global__ void shared_accumulator(float* out, const float* __restrict__ x, int n) {
     __shared__ float part[128];
     int t = threadIdx.x;
-    part[t] = 0;
-    float part_value = part[t];
+    float part_value = 0;
     for (int first_i = 0; first_i < n; first_i += TURNS) {
         if (first_i + (TURNS - 1) < n) {
             float x_items[TURNS];

@@ -7,22 +7,20 @@
 constexpr int LANES = 32;  // threads that share a loop
 constexpr int BLOCK_THREADS = 128;  // threads of a block
 
-// The max over LANES neighbouring lanes, in each of them.
-template <int LANES, typename T>
-__device__ __forceinline__ T lanes_max(T value, unsigned mask = 0xffffffffu) {
-    #pragma unroll
-    for (int offset = LANES / 2; offset > 0; offset /= 2) {
-        value = max(value, __shfl_xor_sync(mask, value, offset));
+// The max over a warp, in each of its lanes.
+template <typename T>
+__device__ __forceinline__ T warp_max(T value) {
+    for (int offset = 16; offset > 0; offset /= 2) {
+        value = max(value, __shfl_xor_sync(0xffffffffu, value, offset));
     }
     return value;
 }
 
-// The sum over LANES neighbouring lanes, in each of them.
-template <int LANES, typename T>
-__device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
-    #pragma unroll
-    for (int offset = LANES / 2; offset > 0; offset /= 2) {
-        value += __shfl_xor_sync(mask, value, offset);
+// The sum over a warp, in each of its lanes.
+template <typename T>
+__device__ __forceinline__ T warp_sum(T value) {
+    for (int offset = 16; offset > 0; offset /= 2) {
+        value += __shfl_xor_sync(0xffffffffu, value, offset);
     }
     return value;
 }
@@ -31,7 +29,7 @@ __device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
 template <int BLOCK, typename T>
 __device__ __forceinline__ T whole_block_max(T value, unsigned thread) {
     __shared__ T parts[BLOCK / 32];
-    value = lanes_max<32>(value);
+    value = warp_max(value);
     __syncthreads();  // An earlier call may still be reading.
     if (thread % 32 == 0) parts[thread / 32] = value;
     __syncthreads();
@@ -47,7 +45,7 @@ __device__ __forceinline__ T whole_block_max(T value, unsigned thread) {
 template <int BLOCK, typename T>
 __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     __shared__ T parts[BLOCK / 32];
-    value = lanes_sum<32>(value);
+    value = warp_sum(value);
     __syncthreads();  // An earlier call may still be reading.
     if (thread % 32 == 0) parts[thread / 32] = value;
     __syncthreads();

@@ -7,9 +7,9 @@ constexpr int BLOCKS_X = 8;  // tiles of work for each block
 constexpr int BLOCKS_Y = 8;  // tiles of work for each block
 
 __global__ void tiled_product(const float* __restrict__ a, const float* __restrict__ b, float* c, int m, int n, int k, unsigned blocks_x, unsigned blocks_y) {
+    int tx = threadIdx.x, ty = threadIdx.y;
     __shared__ float left[BLOCKS_Y][TILE][TILE];
     __shared__ float right[BLOCKS_X][TILE][TILE];
-    int tx = threadIdx.x, ty = threadIdx.y;
     float sum[BLOCKS_Y][BLOCKS_X];
     #pragma unroll
     for (int item_x = 0; item_x < BLOCKS_X; item_x++) {

@@ -1,8 +1,6 @@
-// grid: (old_grid.x * BLOCK_WIDTH + BLOCK_THREADS * ITEMS - 1) / (BLOCK_THREADS * ITEMS)
+// grid: (n + BLOCK_THREADS * ITEMS - 1) / (BLOCK_THREADS * ITEMS)
 // block: BLOCK_THREADS
-// arg: unsigned x_extent = old_grid.x * BLOCK_WIDTH
 // tune: ITEMS = 4, 8, 16, 32
-constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assume
 constexpr int ITEMS = 4;  // elements for each thread
 constexpr int BLOCK_THREADS = 256;  // threads of a block
 
@@ -12,12 +10,11 @@ struct alignas((sizeof(T) * N | 16) & -(sizeof(T) * N | 16)) Run {
     T items[N];
 };
 
-// The sum over LANES neighbouring lanes, in each of them.
-template <int LANES, typename T>
-__device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
-    #pragma unroll
-    for (int offset = LANES / 2; offset > 0; offset /= 2) {
-        value += __shfl_xor_sync(mask, value, offset);
+// The sum over a warp, in each of its lanes.
+template <typename T>
+__device__ __forceinline__ T warp_sum(T value) {
+    for (int offset = 16; offset > 0; offset /= 2) {
+        value += __shfl_xor_sync(0xffffffffu, value, offset);
     }
     return value;
 }
@@ -26,7 +23,7 @@ __device__ __forceinline__ T lanes_sum(T value, unsigned mask = 0xffffffffu) {
 template <int BLOCK, typename T>
 __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     __shared__ T parts[BLOCK / 32];
-    value = lanes_sum<32>(value);
+    value = warp_sum(value);
     __syncthreads();  // An earlier call may still be reading.
     if (thread % 32 == 0) parts[thread / 32] = value;
     __syncthreads();
@@ -38,12 +35,11 @@ __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     return value;
 }
 
-__global__ void tree_into_atomic(const float* __restrict__ values, float* total, int n, unsigned x_extent) {
-    const unsigned first = (blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS;
+__global__ void tree_into_atomic(const float* __restrict__ values, float* total, int n) {
+    const int first = (blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS;
     float own_part = 0;
-    if (first + (ITEMS - 1) < x_extent && (int)(first + (ITEMS - 1)) < n &&
-        (size_t)&values[(int)first] % alignof(Run<float, ITEMS>) == 0) {
-        Run<float, ITEMS> values_items = *(const Run<float, ITEMS>*)&values[(int)first];
+    if (first + (ITEMS - 1) < n && (size_t)&values[first] % alignof(Run<float, ITEMS>) == 0) {
+        Run<float, ITEMS> values_items = *(const Run<float, ITEMS>*)&values[first];
         #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
             float partial = values_items.items[item];
@@ -52,9 +48,9 @@ __global__ void tree_into_atomic(const float* __restrict__ values, float* total,
     } else {
         #pragma unroll 1
         for (int item = 0; item < ITEMS; item++) {
-            if (first + item >= x_extent) continue;
             int i = first + item;
-            float partial = i < n ? values[i] : 0.0f;
+            if (i >= n) continue;
+            float partial = values[i];
             own_part += partial;
         }
     }

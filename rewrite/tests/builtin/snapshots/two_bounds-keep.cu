@@ -1,8 +1,7 @@
 __global__ void two_bounds(const int* __restrict__ in, const int* __restrict__ weights, int* __restrict__ out, int n, int taps) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= n) return;
-    out[i] = 0;
-    int out_value = out[i];
+    int out_value = 0;
     for (int k = 0; k < taps && k <= i; k++) {
         if (weights[k] != 0) {
             out_value += weights[k] * in[i - k];

@@ -1,0 +1,84 @@
+//! Steps that gain nothing, and are no proposals. Each lets other rewrites apply, once its result is read anew.
+
+use warpsmith_extractor::LaunchValues;
+
+use super::{Context, flat, prepare, rows};
+use crate::Move;
+use crate::builtin::ir::{Kernel, Reader};
+use crate::builtin::primitives::dealt::{Among, Dealt};
+use crate::builtin::primitives::rows::serialize;
+use crate::builtin::primitives::{inline, tidy, unstage, untile};
+use crate::builtin::study::{Study, listed};
+use crate::builtin::{Attempt, Named};
+
+pub(crate) struct Opening {
+    pub named: Named,
+    /// The recorded launch as it would now be, if the step changes it.
+    pub launch: Option<LaunchValues>,
+}
+
+pub(crate) fn openings(
+    kernel: &Kernel,
+    reader: &Reader<'_>,
+    context: &Context<'_>,
+) -> Vec<Opening> {
+    let in_place =
+        |name, kernel: Kernel| Opening { named: Named::new(name, kernel.proposal()), launch: None };
+    let relaunched = |name, kernel: Kernel| {
+        let study = Study::of(&kernel);
+        let [grid, block] = [study.grid(), study.block()].map(|sizes| sizes.map(|it| it as u32));
+        let launch = LaunchValues { grid, block, ..kernel.setting.recorded.clone() };
+        Opening { launch: Some(launch), ..in_place(name, kernel) }
+    };
+    let mut all = Vec::from_iter(inlined(kernel.clone(), reader).map(|it| in_place("inline", it)));
+    if Move::Tile.is_allowed_by(context.only) {
+        all.extend(unstaged(kernel.clone()).map(|it| in_place("unstage", it)));
+        all.extend(unflattened(kernel.clone(), context).map(|it| relaunched("unflatten", it)));
+        all.extend(serialized(kernel, reader, context).map(|it| relaunched("serialize", it)));
+    }
+    all
+}
+
+fn inlined(mut kernel: Kernel, reader: &Reader<'_>) -> Attempt<Kernel> {
+    let helpers = inline::inline(&mut kernel, reader)?;
+    kernel.steps.push(format!("inline {}", listed(&helpers)));
+    Ok(kernel)
+}
+
+/// What was copied to shared memory is read where it came from.
+fn unstaged(mut kernel: Kernel) -> Attempt<Kernel> {
+    tidy::localize(&mut kernel);
+    let arrays = unstage::unstage(&mut kernel)?;
+    untile::widen_last_guard(&mut kernel);
+    untile::drop_known_tests(&mut kernel);
+    untile::collapse_tile_loops(&mut kernel);
+    untile::drop_known_tests(&mut kernel);
+    kernel.record(Move::Tile, format!("do without the shared {}", listed(&arrays)));
+    Ok(kernel)
+}
+
+fn unflattened(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    tidy::copy_changed_parameters(&mut kernel);
+    tidy::localize(&mut kernel);
+    tidy::nest_jumps(&mut kernel);
+    let kernel = flat::unflattened(&kernel, context)?;
+    require!(!kernel.has_appended_parameters(), "the kernel uses the sizes of its launch");
+    Ok(kernel)
+}
+
+/// For blocks or warps that each walk down a column, or that form a grid whose rows could share their loads.
+fn serialized(kernel: &Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Attempt<Kernel> {
+    let mut kernel = rows::with_warps_as_blocks(kernel.clone(), reader, context)
+        .unwrap_or_else(|_| prepare(kernel.clone(), reader, context));
+    let dealt = Dealt::of(&mut kernel, Among::Block)?;
+    let study = Study::of(&kernel);
+    let (here, mut beside) = (study.typical(), study.typical());
+    beside.thread[0] += 1;
+    let whole = study.footprint(&kernel.body);
+    let mut steps =
+        whole.accesses.iter().filter_map(|it| study.distance(it.place?, &here, &beside));
+    require!(steps.any(|it| it.abs() > 4) || study.grid()[1] > 1, "the rows are read in order");
+    serialize(&mut kernel, &dealt)?;
+    kernel.steps = vec!["give each row's work to one thread".to_owned()];
+    Ok(kernel)
+}
