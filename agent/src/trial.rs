@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::collections::BTreeSet;
 
-use warpsmith_bench::{Depth, Forecast, Judgement, Reason, ReasonKind, Source, Verdict};
+use warpsmith_bench::{Depth, Forecast, Judgement, Reason, ReasonKind, Source, Speedup, Verdict};
 use warpsmith_project::{CompiledCandidate, Rewrite};
 use warpsmith_session::{Author, Lineage, Trade};
 
@@ -51,6 +51,8 @@ pub(crate) struct Trial {
     /// The earlier candidate with the same PTX, whose judgement this has.
     pub(crate) same_as: Option<usize>,
     pub(crate) is_best_so_far: bool,
+    /// Its forecast, if its check failed.
+    pub(crate) forgone: Option<Speedup>,
     /// What it was before a variant took its place, in case that one fails its full check.
     pub(crate) unvaried: Option<Box<Trial>>,
 }
@@ -97,6 +99,12 @@ impl Proposal {
     }
 }
 
+impl Standard {
+    pub(crate) fn speedup(&self) -> f64 {
+        self.speedup
+    }
+}
+
 impl Trial {
     pub(crate) fn unchecked(
         number: usize,
@@ -125,6 +133,7 @@ impl Trial {
             needs_finite_data: false,
             same_as: None,
             is_best_so_far: false,
+            forgone: None,
             unvaried: None,
         }
     }
@@ -236,6 +245,9 @@ impl Trial {
         if let Some(compiled) = &self.compiled {
             judgement.reason =
                 judgement.reason.map(|it| compiled.in_own_lines(it, &self.proposal.code));
+        }
+        if judgement.reason.is_some() && self.judgement.speedup.is_some() {
+            self.forgone = self.judgement.speedup.take();
         }
         self.judgement = judgement;
     }

@@ -35,7 +35,8 @@ fn a_patch_has_no_generic_names_and_follows_the_projects_format() {
     let edits = [("// Adds", definitions), ("(n + 255) / 256, 256", "UP(n, THREADS), THREADS")];
     folder.edit("brighten.cu", "brighten.cu", &edits);
     let original = folder.read("brighten.cu");
-    optimize(&folder, "brighten.cu --only vectorize", "vectorize");
+    let optimized = optimize(&folder, "brighten.cu --only vectorize", "vectorize");
+    assert!(!optimized["assumptions"].to_string().contains("32 bits"), "{optimized:#}");
     let patched = folder.read("brighten.cu");
     assert!(patched.contains("UP(n, BRIGHTEN_BLOCK_THREADS * BRIGHTEN_ITEMS)"), "{patched}");
     assert!(!patched.contains("#define THREADS") && !patched.contains("struct"), "{patched}");

@@ -27,6 +27,8 @@ const FAR_FROM_ROOFLINE: f64 = 0.6;
 const LEAST_GAIN_OF_A_RECIPE: f64 = 1.1;
 /// A rewrite that gains less has left the kernel's bottleneck where it was.
 const LEAST_GAIN_THAT_MOVES_A_BOTTLENECK: f64 = 1.3;
+/// A larger difference is more likely a mistake than another order of a sum.
+const LOOSEST_ROUNDING: f64 = 1e-4;
 
 pub(super) struct KernelSearch<'a, 'l> {
     pub(super) judge: Judge<'a>,
@@ -108,8 +110,29 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             if !has_lost_a_leader || self.limits.halt().is_some() {
                 waiting.iter_mut().for_each(Trial::pass_over);
                 judged.append(&mut waiting);
+                self.name_gain_within_tolerance(&judged, best.as_ref());
                 return Ok(judged);
             }
+        }
+    }
+
+    /// A built-in rewrite that only rounds differently is the user's to accept.
+    fn name_gain_within_tolerance(&self, trials: &[Trial], best: Option<&Standard>) {
+        let to_beat = LEAST_GAIN_THAT_MOVES_A_BOTTLENECK * best.map_or(1.0, Standard::speedup);
+        let forgone =
+            trials.iter().filter(|it| it.proposal.author == Author::Builtin).filter_map(|it| {
+                let tolerance = it.judgement.reason.as_ref()?.suggested_tolerance()?;
+                let speedup =
+                    it.forgone.as_ref().filter(|it| it.value > to_beat && it.is_sure())?;
+                (tolerance <= LOOSEST_ROUNDING).then_some((it.number, speedup, tolerance))
+            });
+        if let Some((number, speedup, tolerance)) =
+            forgone.max_by(|a, b| a.1.value.total_cmp(&b.1.value))
+        {
+            self.judge.original.context.progress.note(&format!(
+                "candidate {number} would reach {speedup}, but its results differ slightly. If that is acceptable, \
+                 run again with `--tolerance {tolerance:.0e}` or more"
+            ));
         }
     }
 

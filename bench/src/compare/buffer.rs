@@ -8,6 +8,15 @@ const MOST_LISTED: usize = 1 << 22;
 /// A larger tolerance would accept nearly anything, and is not suggested.
 const LARGEST_SUGGESTED_TOLERANCE: f64 = 0.05;
 
+impl Reason {
+    /// The `--tolerance` that its message says would accept a mismatch.
+    #[doc(hidden)]
+    pub fn suggested_tolerance(&self) -> Option<f64> {
+        let (_, rest) = self.message.split_once(", and `--tolerance ")?;
+        rest.split_once('`')?.0.parse().ok()
+    }
+}
+
 pub(super) struct Comparison<'a> {
     pub(super) name: &'a str,
     pub(super) tolerance: &'a Tolerance,

@@ -110,10 +110,17 @@ pub(crate) fn search_budget(oracle: &Oracle<'_>, depth: Depth) -> u64 {
         / if depth == Depth::Quick { QUICK_SHARE } else { 1 }
 }
 
+/// Whether a launch has no smaller sizes, and the search's budget would hold only a few cases at its own.
+pub(crate) fn is_costly(oracle: &Oracle<'_>, seed: &Seed) -> bool {
+    seed.instructions > search_budget(oracle, Depth::Full) / LEAST_CASES as u64
+        && oracle.base(seed).recipe.is_none()
+}
+
 pub(crate) fn explore(
     judge: &Judge<'_>,
     candidate: &dyn CandidateBuild,
     depth: Depth,
+    spares_costly_cases: bool,
     meter: &Meter<'_>,
 ) -> Result<Exploration, Stop> {
     let (oracle, mut found) = (&judge.oracle, Exploration::default());
@@ -151,7 +158,9 @@ pub(crate) fn explore(
         };
         explorer.watch_recorded_launch()?;
         if let Some(base) = explorer.find_base()?.filter(|_| !is_unchanged) {
-            if base.made.case.reference.is_whole {
+            if base.made.case.reference.is_whole
+                && !(spares_costly_cases && is_costly(oracle, seed))
+            {
                 explorer.search(&base)?;
             } else if depth == Depth::Full {
                 explorer.search_briefly(&base)?;
@@ -248,7 +257,7 @@ impl Explorer<'_> {
         Ok(())
     }
 
-    /// For a launch that cannot be made small, of which only some blocks run, and those at great cost.
+    /// For a launch that cannot be made small, so that each case costs much.
     fn search_briefly(&mut self, base: &Visit) -> Result<(), Stop> {
         let mut values = self.values(base);
         values.truncate(LEAST_CASES / 2);

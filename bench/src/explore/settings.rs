@@ -137,8 +137,10 @@ fn subject_of(change: Change) -> Option<Subject> {
         Change::Plant { buffer, .. } | Change::Peak { buffer, .. } | Change::Unsorted(buffer) => {
             Some(Subject::Planted(buffer))
         }
-        Change::Layout { .. } | Change::Misalign(_) | Change::Table(_) | Change::Room { .. } | Change::RecordedGrid => {
-            None
-        }
+        Change::Layout { .. }
+        | Change::Misalign(_)
+        | Change::Table(_)
+        | Change::Room { .. }
+        | Change::RecordedGrid => None,
     }
 }

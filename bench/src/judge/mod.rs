@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use warpsmith_workload::Compiler;
 
 use crate::case::{Build, Call, Origin};
-use crate::explore::{explore, search_budget};
+use crate::explore::{explore, is_costly, search_budget};
 use crate::gpu::{Job, Outcome};
 use crate::oracle::host::Variation;
 use crate::oracle::{CHEAP_INSTRUCTIONS, Case, TINY_INSTRUCTIONS};
@@ -178,13 +178,31 @@ impl Judge<'_> {
         candidate: &dyn CandidateBuild,
         depth: Depth,
     ) -> Result<Examination, Error> {
-        Ok(Stop::sort(self.put_through_cases(candidate, depth))?.unwrap_or_else(Examination::from))
+        let examined = self.put_through_cases(candidate, depth, false);
+        Ok(Stop::sort(examined)?.unwrap_or_else(Examination::from))
+    }
+
+    /// Whether some launch cannot be made small, so that a search on it would be slow and shallow.
+    #[doc(hidden)]
+    pub fn has_only_costly_cases(&self) -> bool {
+        self.oracle.seeds.iter().any(|seed| is_costly(&self.oracle, seed))
+    }
+
+    /// A full check, for a candidate that has passed one in a build with smaller sizes. Costly launches get only a brief search.
+    #[doc(hidden)]
+    pub fn examine_after_smaller_build(
+        &self,
+        candidate: &dyn CandidateBuild,
+    ) -> Result<Examination, Error> {
+        let examined = self.put_through_cases(candidate, Depth::Full, true);
+        Ok(Stop::sort(examined)?.unwrap_or_else(Examination::from))
     }
 
     fn put_through_cases(
         &self,
         candidate: &dyn CandidateBuild,
         depth: Depth,
+        spares_costly_cases: bool,
     ) -> Result<Examination, Stop> {
         let build = candidate.build();
         self.validate_launches(candidate)?;
@@ -207,7 +225,7 @@ impl Judge<'_> {
         let searched = 5 * search_budget(&self.oracle, depth);
         let expected = larger().map(|(case, _)| cost(case)).fold(searched, u64::saturating_add);
         let meter = Meter::new(&self.oracle.progress, expected);
-        let mut explored = explore(self, candidate, depth, &meter)?;
+        let mut explored = explore(self, candidate, depth, spares_costly_cases, &meter)?;
         for (case, plan) in larger() {
             tally.run(self, build, case, plan)?;
             meter.add(cost(case));

@@ -42,7 +42,26 @@ impl<'a> OtherBuilds<'a> {
         compiled: &dyn CandidateBuild,
         candidate_code: CandidateCode<'_>,
     ) -> Result<FullCheck, Error> {
-        let mut examined = judge.examine(compiled, Depth::Full)?;
+        let subject = self.original.project.source_of(&symbols[0]).ok().map(|source| Subject {
+            original: self.original,
+            source,
+            symbols,
+            chain: judge.oracle.chained_kernels(),
+            candidate_code,
+            known_faults: judge.oracle.original_faults(),
+            stated_sizes: Vec::new(),
+        });
+        // Where only another build can be small, the search belongs there.
+        let wants_smaller_build =
+            |it: &&Subject<'_>| judge.has_only_costly_cases() && !self.is_unchanged(it);
+        let early_sizes = subject.as_ref().filter(wants_smaller_build);
+        let early_sizes = early_sizes.map(|it| check_other_sizes(it, &self.resized)).transpose()?;
+        let mut examined = match &early_sizes {
+            Some(sizes) if !sizes.coverage.is_empty() => {
+                judge.examine_after_smaller_build(compiled)?
+            }
+            _ => judge.examine(compiled, Depth::Full)?,
+        };
         let mut check = FullCheck {
             judgement: examined.judgement.clone(),
             assumptions: examined.assumptions.clone(),
@@ -53,20 +72,12 @@ impl<'a> OtherBuilds<'a> {
         if check.is_pass() && check.is_changed {
             check.add(compare_every_launch(self.original, judge, compiled)?);
         }
-        if let Ok(source) = self.original.project.source_of(&symbols[0]) {
-            let known_faults = judge.oracle.original_faults();
-            let subject = Subject {
-                original: self.original,
-                source,
-                symbols,
-                chain: judge.oracle.chained_kernels(),
-                candidate_code,
-                known_faults,
-                stated_sizes: examined.size_ranges.iter().map(|(name, _)| name.clone()).collect(),
-            };
+        if let Some(mut subject) = subject {
+            subject.stated_sizes.extend(examined.size_ranges.iter().map(|(name, _)| name.clone()));
             check.is_changed |= !self.is_unchanged(&subject);
             if check.is_pass() && (check.is_changed || lack.is_some()) {
-                let mut sizes = check_other_sizes(&subject, &self.resized)?;
+                let mut sizes =
+                    early_sizes.map_or_else(|| check_other_sizes(&subject, &self.resized), Ok)?;
                 lack = lack.filter(|_| sizes.coverage.is_empty());
                 sizes.assumptions.retain(|_| check.is_changed);
                 check.add(sizes);

@@ -106,6 +106,10 @@ impl Setting {
         self.is_template && ["typename", "class", "auto"].into_iter().any(names)
     }
 
+    pub(crate) fn has_default_arguments(&self) -> bool {
+        tokens::code(self.text.parameters.as_bytes()).iter().any(|token| token.is("="))
+    }
+
     pub(crate) fn has_macro(&self, name: &str) -> bool {
         self.taken.macros.contains(name)
     }

@@ -101,7 +101,7 @@ pub(super) fn name_each_index_value(kernel: &mut Kernel) {
             let value =
                 operator.map_or(value.clone(), |it| target.clone().binary(it, value.clone()));
             let name = kernel.local_name(var.name.trim_end_matches(|it: char| it.is_ascii_digit()));
-let var = var.clone();
+            let var = var.clone();
             let next = var.changed(|it| it.name = name);
             list[at].kind = Kind::Declare(next.clone(), Some(value));
             list[at + 1..].substitute(&var, &Expr::from(&next));

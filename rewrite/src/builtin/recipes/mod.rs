@@ -284,6 +284,10 @@ fn finish(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
         "no loop updates one element, and no atomics share an address"
     );
     tidy::remove_dead(&mut kernel);
+    require!(
+        !(kernel.has_appended_parameters() && kernel.setting.has_default_arguments()),
+        "it would need a new parameter, which cannot follow one with a default"
+    );
     reduction::lower(&mut kernel);
     Ok(kernel)
 }
