@@ -67,6 +67,8 @@ pub struct Comparison {
     pub is_equality: bool,
     /// A minimum or a maximum.
     pub is_extreme: bool,
+    /// Whether an operand comes from something that was loaded.
+    pub is_of_data: bool,
     pub sources: [Source; 2],
     /// The least and the greatest value of each operand.
     pub ranges: [[f64; 2]; 2],

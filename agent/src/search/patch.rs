@@ -5,7 +5,9 @@ use warpsmith_error::Error;
 use warpsmith_project::{
     Judged, Original, Project, SharedKernel, format_changed_lines, rerun, updated_spec,
 };
-use warpsmith_rewrite::{Files, Refusal, splice_beside, with_scoped_names, without_dead_code};
+use warpsmith_rewrite::{
+    Files, Refusal, keep_trailing_spaces, splice_beside, with_scoped_names, without_dead_code,
+};
 use warpsmith_session::Event;
 use warpsmith_workload::{Recording, Spec};
 
@@ -203,6 +205,7 @@ impl Patcher<'_, '_> {
         let codes: Vec<String> = judged.iter().zip(codes).map(scoped).collect();
         let spliced = self.spliced(judged, &codes).ok()?;
         let mut files = without_dead_code(before, &spliced, spec.map_or("", |it| &it.text));
+        keep_trailing_spaces(before, &mut files);
         if let Err(why) = format_changed_lines(before, &mut files) {
             self.original.context.progress.note(&why);
         }

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use warpsmith_emulator::{Coverage, Location};
 use warpsmith_workload::KernelName;
 
+use super::new_tests::DataTests;
 use super::ranges::Ranges;
 use super::reach::{Reached, unreached_lines};
+use crate::case::Build;
 
 use crate::judge::{Emulated, Judge};
 use crate::oracle::{Change, MadeUp, Role, Seed, Shape, Size, Values};
@@ -79,6 +81,8 @@ pub(crate) struct Exploration {
     /// By buffer, how far the data that makes most work was checked.
     costly_data: BTreeMap<String, String>,
     unreached: Vec<String>,
+    data_tests: DataTests,
+    new_tests: Option<String>,
 }
 
 #[derive(Default)]
@@ -170,6 +174,7 @@ impl Exploration {
             }
         }
         instance.reached.add([&made.coverage, &emulated.coverage]);
+        self.data_tests.add([&made.coverage, &emulated.coverage]);
     }
 
     pub(super) fn keep(&mut self, made: Arc<MadeUp>, plan: LaunchPlan) {
@@ -307,6 +312,10 @@ impl Exploration {
         }
     }
 
+    pub(super) fn name_new_tests(&mut self, builds: [&Build; 2]) {
+        self.new_tests = self.data_tests.assumption(builds);
+    }
+
     /// How many cases agreed, if they varied anything.
     pub(crate) fn varied_cases(&self) -> usize {
         if self.is_changed && !self.kinds.is_empty() { self.cases } else { 0 }
@@ -381,7 +390,7 @@ impl Exploration {
         }));
         all.extend(self.costly_data.values().cloned());
         all.extend(self.differences());
-        all.extend(self.unreached.iter().cloned());
+        all.extend(self.unreached.iter().chain(&self.new_tests).cloned());
         let overlap = if self.has_aliases {
             "overlap only as in the checked launches"
         } else {

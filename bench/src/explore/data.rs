@@ -275,7 +275,8 @@ impl Explorer<'_> {
     pub(super) fn compared_values(&self, parent: &Visit) -> Vec<Recipe> {
         let floats = self.float_inputs(parent);
         let (mut changes, mut thresholds) = (Vec::new(), Vec::new());
-        for Test { operand, against, comparison, is_originals, .. } in parent.tests() {
+        let mut integer_limits = Vec::new();
+        for Test { operand, against, comparison, is_originals, is_literal } in parent.tests() {
             let value = Number::new(against + 0.0);
             match operand {
                 Source::Memory { region: buffer, .. } if floats.contains(&buffer) => {
@@ -288,7 +289,7 @@ impl Explorer<'_> {
                     if let Some(integers) = self.seed.arrays[buffer]
                         .integers
                         .as_ref()
-                        .filter(|it| it.order == Order::Any || it.order == Order::Distinct) =>
+                        .filter(|it| it.order != Order::Offsets) =>
                 {
                     let steps =
                         if comparison.is_equality { &[0.0][..] } else { &[0.0, -1.0, 1.0, -7.0] };
@@ -307,6 +308,16 @@ impl Explorer<'_> {
                 {
                     thresholds.push(value)
                 }
+                Source::Computed
+                    if comparison.is_of_data
+                        && !comparison.is_float
+                        && is_literal
+                        && !is_originals
+                        && against > 2.0
+                        && !integer_limits.contains(&value) =>
+                {
+                    integer_limits.push(value)
+                }
                 _ => {}
             }
         }
@@ -315,6 +326,12 @@ impl Explorer<'_> {
             changes.extend(floats.iter().take(2).flat_map(|&buffer| {
                 [Change::Plant { buffer, value }, Change::Beyond { buffer, value }]
             }));
+        }
+        for value in integer_limits.into_iter().take(MOST_THRESHOLDS) {
+            let plain = self
+                .read_arrays(parent)
+                .filter(|(_, it)| it.integers.is_some() && !it.holds_offsets());
+            changes.extend(plain.take(3).map(|(buffer, _)| Change::Plant { buffer, value }));
         }
         changes.extend(
             floats.iter().map(|&buffer| Change::Beyond { buffer, value: Number::new(0.0) }),

@@ -15,6 +15,7 @@ mod magnitudes;
 mod middle_sizes;
 mod mutations;
 mod near_misses;
+mod new_tests;
 mod pairs;
 mod ranges;
 mod rare_paths;
@@ -168,6 +169,7 @@ pub(crate) fn explore(
         }
     }
     found.name_unreached_lines(judge, candidate);
+    found.name_new_tests([oracle.original.build, candidate.build()]);
     Ok(found)
 }
 

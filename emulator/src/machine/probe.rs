@@ -52,6 +52,7 @@ pub(super) struct Probe {
 struct Operands {
     inputs: [Input; 2],
     ranges: [[f64; 2]; 2],
+    is_of_data: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -247,8 +248,9 @@ impl Running<'_, '_> {
         };
         let is_odd = |at: usize| seen[at].has_non_finite && inputs[at] != Input::Literal;
         sides |= u8::from(is_odd(0) || is_odd(1)) * Coverage::NOT_FINITE;
+        let is_of_data = self.joined(&instr.uses).depends_on_memory;
         let probe = &mut self.block.probe;
-        let unseen = Operands { inputs, ranges: [Seen::NOTHING.range; 2] };
+        let unseen = Operands { inputs, ranges: [Seen::NOTHING.range; 2], is_of_data };
         let Operands { ranges, .. } = probe.comparisons.entry(pc).or_insert(unseen);
         for ([least, most], Seen { range: [low, high], .. }) in ranges.iter_mut().zip(seen) {
             (*least, *most) = (least.min(low), most.max(high));
@@ -373,6 +375,7 @@ impl Probe {
                 tests_for_nan: is_any(&[Verb::TestForNan]),
                 is_equality: is_any(&[Verb::TestForEquality]),
                 is_extreme: is_any(&[Verb::Minimum, Verb::Maximum]),
+                is_of_data: operands.is_of_data,
                 sources: operands.inputs.map(source),
                 ranges: operands.ranges,
             }

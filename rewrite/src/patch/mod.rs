@@ -3,6 +3,7 @@
 mod beside;
 mod diff;
 mod left_behind;
+mod line_ends;
 mod reformat;
 mod scope;
 mod splice;
@@ -11,6 +12,7 @@ mod together;
 pub use beside::{Beside, Mentions, splice_beside};
 pub use diff::{lines_from, unified_diff};
 pub use left_behind::{left_behind, without_dead_code};
+pub use line_ends::keep_trailing_spaces;
 pub use reformat::ChangedLines;
 pub use scope::with_scoped_names;
 pub use splice::{Spliced, splice};

@@ -27,6 +27,7 @@ pub(crate) fn localize(kernel: &mut Kernel) {
             {
                 if let Some(next) = rest.first_mut() {
                     next.above.splice(..0, std::mem::take(&mut list[at].above));
+                    next.above.dedup_by(|one, other| one.is_empty() && other.is_empty());
                 }
                 list.splice(at.., rest);
             }

@@ -51,8 +51,13 @@ impl Study {
     /// The same for variables of any type, but for those that are `left_out`.
     pub(crate) fn folded(&self, counted: &Counted, left_out: &[Var]) -> Attempt<Vec<Folded>> {
         let inside = self.footprint(&counted.body);
-        let carried = inside.carried().filter(|var| !left_out.contains(var));
-        carried.map(|var| folded(counted, var).ok_or_else(|| carries(counted, var))).collect()
+        let mut carried = Vec::from_iter(inside.carried().filter(|var| !left_out.contains(var)));
+        let nodes = counted.body.nodes();
+        carried.sort_by_key(|var| nodes.iter().position(|it| it.as_var() == Some(var)));
+        carried
+            .into_iter()
+            .map(|var| folded(counted, var).ok_or_else(|| carries(counted, var)))
+            .collect()
     }
 }
 
