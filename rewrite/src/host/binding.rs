@@ -11,6 +11,8 @@ use super::site::Site;
 use crate::candidate::{OWN_PREFIX, Plan};
 use crate::{Parameter, Refusal, refuse};
 
+const INTEGER_WORDS: [&str; 6] = ["int", "unsigned", "long", "size_t", "uint32_t", "int64_t"];
+
 pub(super) struct Binder<'s, 't, 'a> {
     pub(super) program: &'s Program<'a>,
     pub(super) place: &'s Place<'t, 'a>,
@@ -80,7 +82,21 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
     pub(super) fn declare_values(&mut self) -> Result<Vec<String>, Refusal> {
         let mut names = Vec::new();
         for arg in &self.plan.values {
-            let value = self.translate(&arg.value)?;
+            let value = match (arg.value.as_str(), self.old_number(0), self.old_number(1)) {
+                ("old_grid.x", Some(blocks), _) => blocks,
+                ("old_grid.x * old_block.x", Some(blocks), Some(threads)) => {
+                    let [blocks, threads] = [(0, blocks), (1, threads)].map(|(position, text)| {
+                        let written = self.place.sites[0].configuration[position];
+                        if self.program.definitions.is_operand(written) {
+                            text
+                        } else {
+                            format!("({text})")
+                        }
+                    });
+                    format!("(unsigned){blocks} * {threads}")
+                }
+                _ => self.translate(&arg.value)?,
+            };
             let name = self.declare(&arg.type_text, &arg.name, &value);
             self.bound.insert(arg.name.clone(), name.clone());
             names.push(name);
@@ -186,21 +202,26 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
         Ok(text + &expression[copied..])
     }
 
-    /// What `old_grid.x` and the like at `at` are without a `dim3`, if the old grid is plainly one number.
-    fn size_of_linear_grid(&self, tokens: &[Token<'_>], at: usize) -> Option<String> {
-        let written = self.place.sites[0].configuration[0];
-        let is_number = match written {
-            [only] => only.text.parse::<u32>().is_ok() || self.is_int(only.text),
-            _ => written.iter().all(|it| !it.is_word() || self.is_int(it.text)),
+    /// The old grid or block as it is written, if that is plainly one number and no `dim3`.
+    fn old_number(&self, position: usize) -> Option<String> {
+        let (site, written) = (&self.place.sites[0], self.place.sites[0].configuration[position]);
+        let is_integer = |token: &Token<'_>| {
+            let types = site.declared_types(token.text);
+            let is_known =
+                |kind: &String| kind.split(' ').all(|word| INTEGER_WORDS.contains(&word));
+            !types.is_empty() && types.iter().all(is_known)
         };
+        let is_number =
+            written.iter().all(|it| if it.is_word() { is_integer(it) } else { !it.is("{") });
+        (is_number && self.configuration[position] == one_line(written)).then(|| one_line(written))
+    }
+
+    /// What `old_grid.x` and the like at `at` are, if the old grid is one number that has a variable by now.
+    fn size_of_linear_grid(&self, tokens: &[Token<'_>], at: usize) -> Option<String> {
         let blocks = self.plan.values.iter().find(|it| it.value == "old_grid.x")?;
-        let is_old = tokens[at].is("old_grid") && self.configuration[0] == one_line(written);
-        let axis = tokens.get(at + 2).filter(|_| is_number && is_old)?;
-        match (axis.text, self.bound.get(&blocks.name)) {
-            ("y" | "z", _) => Some("1".to_owned()),
-            (_, Some(declared)) => Some(declared.clone()),
-            (_, None) => (tokens.len() == 3).then(|| one_line(written)),
-        }
+        let declared = self.bound.get(&blocks.name).filter(|_| tokens[at].is("old_grid"))?;
+        self.old_number(0)?;
+        Some(if tokens.get(at + 2)?.is("x") { declared.clone() } else { "1".to_owned() })
     }
 
     /// Declares a constant before the launch, and returns its name.

@@ -33,7 +33,7 @@ kernels! {
     batched, convolve, covariance, distances, flat_bias, folded, gram, interior, many_matvecs,
     masked, matvec, min_plus, rank_2k, row_range, sgemm, sparse, transpose, unguarded, while_loop,
     nests, parallel_loops, serial, stencils, streams, teams, reductions, library, cooperative,
-    helpers, flat_indices, staged, quotients,
+    helpers, flat_indices, staged, quotients, carried, regrouped,
 }
 
 fn check(file: &str) {
@@ -106,13 +106,17 @@ fn compare_with_snapshot(name: &str, code: &str) {
 
 fn compare(machine: &Machine<'_>, versions: usize) {
     let name = machine.case.name();
+    let tolerance: f64 = machine.case.field("tolerance").parse().unwrap_or(0.0);
     let compare_at = |sizes: &[i32]| {
         let expected = machine.run(0, sizes).unwrap();
         for version in 1..=versions {
             let found = machine
                 .run(version, sizes)
                 .unwrap_or_else(|why| panic!("{name} {version} at {sizes:?}: {why}"));
-            assert!(found == expected, "{name} {version} differs at {sizes:?}");
+            let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= tolerance * b.abs().max(1.0);
+            let agrees =
+                found == expected || found.concat().iter().zip(&expected.concat()).all(is_close);
+            assert!(agrees, "{name} {version} differs at {sizes:?}");
         }
     };
     CHECKED.iter().for_each(|sizes| compare_at(sizes));

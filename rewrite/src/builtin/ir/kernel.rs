@@ -148,6 +148,10 @@ impl Kernel {
         }
     }
 
+    pub(crate) fn with_body(self, body: Vec<Stmt>) -> Self {
+        Self { body, ..self }
+    }
+
     pub(crate) fn record(&mut self, kind: Move, step: impl Into<String>) {
         self.steps.push(step.into());
         self.makes(kind);

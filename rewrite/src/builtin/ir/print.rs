@@ -52,7 +52,14 @@ impl Kernel {
         let mut head = format!("{}{}", self.head(), self.parameter_list());
         let mut launch = self.launch_lines();
         for (parameter, value) in self.appended.iter().filter(|it| self.body.mentions(&it.0)) {
-            let separator = if head.ends_with('(') { "" } else { ", " };
+            let separator = match self.setting.text.parameters.rsplit_once('\n') {
+                _ if head.ends_with('(') => String::new(),
+                // The author gives each parameter a line.
+                Some((_, last)) if !last.contains(',') && !last.trim().is_empty() => {
+                    format!(",\n{}", &last[..last.len() - last.trim_start().len()])
+                }
+                _ => ", ".to_owned(),
+            };
             head += &format!("{separator}{}", parameter.declaration());
             launch.push(format!("arg: {} = {value}", parameter.declaration()));
         }

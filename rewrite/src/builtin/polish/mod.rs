@@ -4,6 +4,7 @@
 mod aliases;
 mod first_index;
 mod formula;
+mod guards;
 mod leaders;
 mod loads;
 mod vector_types;
@@ -15,6 +16,7 @@ use super::ir::Kernel;
 pub(super) fn polished(kernel: &Kernel) -> Kernel {
     let mut kernel = kernel.clone();
     leaders::unloop(&mut kernel);
+    guards::test_named_indices(&mut kernel);
     first_index::name_it(&mut kernel);
     loads::join(&mut kernel);
     let lambdas = formula::write_once(&mut kernel);

@@ -157,8 +157,13 @@ impl Threads {
             self.axes.push(Axis { index, extent, count, added_guard: None, may_be_empty });
             return;
         }
-        let limit =
-            self.kernel.passed(["x_extent", "y_extent", "z_extent"][axis], &launched, Some(count));
+        let names_it = |stmt: &&Stmt| matches!(&stmt.kind, Kind::Declare(_, Some(it)) if it.as_var() == Some(&index));
+        let wish = match self.kernel.body.all().into_iter().find(names_it).and_then(Stmt::declared)
+        {
+            Some(var) => format!("{}_count", var.name),
+            None => format!("{}_extent", ["x", "y", "z"][axis]),
+        };
+        let limit = self.kernel.passed(&wish, &launched, Some(count));
         let guard = Expr::from(&index).binary("<", limit);
         self.kernel.body = vec![Stmt::when(guard.clone(), std::mem::take(&mut self.kernel.body))];
         self.axes.push(Axis {

@@ -6,7 +6,7 @@ use warpsmith_extractor::syntax::TypeKind;
 use super::{Context, MULTIPROCESSORS, RESIDENT_THREADS, SECTOR_ELEMENTS};
 use crate::Move;
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Effects, Expr, Kernel, NodeId, Op, Space};
+use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, NodeId, Op, Space};
 use crate::builtin::polish;
 use crate::builtin::primitives::axes::{Binding, Items, Threads};
 use crate::builtin::primitives::bins;
@@ -128,9 +128,18 @@ pub(super) fn reshape_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<K
         || width < 16 && threads.axes[0].count >= 32
         || size > 64 && blocks < MULTIPROCESSORS;
     require!(is_poor || context.only.contains(&Move::Block), "the blocks have a good size already");
-    let mut kernel = launch(threads, [None, None])?.0;
-    kernel.record(Move::Block, "reshape the blocks");
-    Ok(kernel)
+    let reads =
+        |builtin, axis| kernel.body.nodes().iter().any(|it| it.op == Op::Builtin(builtin, axis));
+    let fits_any_block = threads.kernel.block == kernel.block
+        && !threads.kernel.has_appended_parameters()
+        && (0..threads.axes.len())
+            .all(|axis| reads(Builtin::BlockDim, axis) && !reads(Builtin::GridDim, axis));
+    let mut reshaped = launch(threads, [None, None])?.0;
+    if fits_any_block {
+        reshaped.body = kernel.body;
+    }
+    reshaped.record(Move::Block, "reshape the blocks");
+    Ok(reshaped)
 }
 
 /// As many items as leave enough threads, up to `most`.

@@ -131,12 +131,17 @@ pub(super) fn apply_all(kernel: Kernel, reader: &Reader<'_>, context: &Context<'
             recipe(mended.clone().unwrap_or_else(|_| kernel.clone()), context),
         ));
     }
+    // One that changes only the launch leaves the kernel as its author wrote it.
+    let completed = |result: Kernel| {
+        let is_untouched =
+            mended.is_err() && result.printed(&result.body) == prepared.printed(&prepared.body);
+        match is_untouched {
+            true => Ok(result.with_body(kernel.body.clone())),
+            false => finish(result, context),
+        }
+    };
     for (name, action, _, recipe) in RECIPES.iter().filter(is_allowed) {
-        outcomes.push((
-            name,
-            action,
-            recipe(prepared.clone(), context).and_then(|it| finish(it, context)),
-        ));
+        outcomes.push((name, action, recipe(prepared.clone(), context).and_then(completed)));
     }
     if Move::Block.is_allowed_by(context.only) {
         let outcome =

@@ -68,7 +68,7 @@ __global__ void block_for_each_column(const float* x, float* sums, int rows, int
 // args: float[m * n], float[1], m, n
 // only: interchange, coarsen
 // proposes: make, coarsen
-// lacks: x_extent
+// lacks: // arg:
 __global__ void atomic_for_each_warp(const float* x, float* half_total, int m, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     float term = 0;

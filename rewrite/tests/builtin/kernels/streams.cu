@@ -101,7 +101,7 @@ __global__ void gather(const float* table, const int* which, float* out, int cou
 // args: float[32 * m], float[32 * m], float[32 * m]
 // only: vectorize
 // proposes: vectorize
-// contains: // arg: unsigned x_extent = old_grid.x * old_block.x
+// contains: // arg: unsigned i_count = old_grid.x * old_block.x
 __global__ void chained(float* a, float* b, const float* c) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     a[i] = c[i] + 1;

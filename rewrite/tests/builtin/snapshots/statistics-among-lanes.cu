@@ -1,6 +1,6 @@
 // grid: (old_grid.x * old_block.x + BLOCK_THREADS / LANES - 1) / (BLOCK_THREADS / LANES)
 // block: LANES, BLOCK_THREADS / LANES
-// arg: unsigned x_extent = old_grid.x * old_block.x
+// arg: unsigned i_count = old_grid.x * old_block.x
 // arg: unsigned block_size = old_block.x
 // arg: unsigned blocks = old_grid.x
 // tune: LANES = 4, 8, 16, 32
@@ -57,13 +57,13 @@ __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     return value;
 }
 
-__global__ void statistics(const int* __restrict__ x, int* result, int n, unsigned x_extent, unsigned block_size, unsigned blocks) {
+__global__ void statistics(const int* __restrict__ x, int* result, int n, unsigned i_count, unsigned block_size, unsigned blocks) {
     // The lanes of this warp that share a loop with this thread.
     const unsigned team_mask = (0xffffffffu >> (32 - LANES)) << (threadIdx.y * LANES % 32);
     int own_part = (-2147483647 - 1);
     int own_part2 = 0;
     int own_part3 = 0;
-    if (blockIdx.x * (BLOCK_THREADS / LANES) + threadIdx.y < x_extent) {
+    if (blockIdx.x * (BLOCK_THREADS / LANES) + threadIdx.y < i_count) {
         __syncwarp(team_mask);
         for (int i = blockIdx.x * (BLOCK_THREADS / LANES) + threadIdx.y + (int)threadIdx.x * (block_size * blocks); i < n; i += block_size * blocks * LANES) {
             if (x[i] == 0) continue;

@@ -1,0 +1,51 @@
+//! Lets a guard that a step added test the author's own index variable.
+//!
+//! ```text
+//! if (blockIdx.x * THREADS + threadIdx.x < i_count) {     int i = blockIdx.x * THREADS + threadIdx.x;
+//!     int i = blockIdx.x * THREADS + threadIdx.x;         if (i < i_count) {
+//! ```
+
+use crate::builtin::ir::{Body, Expr, Kernel, Kind, Op, Stmt};
+use crate::builtin::study::Study;
+
+pub(super) fn test_named_indices(kernel: &mut Kernel) {
+    let (study, names) = (Study::of(kernel), kernel.declared_names());
+    kernel.edit_lists(|list| {
+        let Some(Stmt { kind: Kind::If { test, then, otherwise }, line: 0, .. }) = list.last_mut()
+        else {
+            return;
+        };
+        let Some(index) = test.args.first().filter(|_| test.op == Op::Binary("<")).cloned() else {
+            return;
+        };
+        // Threads past the end may work out an index, but not load or divide.
+        let is_harmless = |stmt: &&Stmt| {
+            let is_sum = |it: &&Expr| {
+                it.args.is_empty() || matches!(it.op, Op::Binary("+" | "*") | Op::Cast(_))
+            };
+            let is_unique = |name: &String| names.iter().filter(|it| *it == name).count() == 1;
+            stmt.declared().is_some_and(|var| {
+                var.ty.is_index() && !study.is_changed(var) && is_unique(&var.name)
+            }) && stmt.alone().nodes().iter().all(is_sum)
+        };
+        let leading = then.iter().take_while(is_harmless).count();
+        let named = then[..leading].iter().find_map(|stmt| match &stmt.kind {
+            Kind::Declare(var, Some(value))
+                if *value == index && var.ty.bytes() >= index.ty.bytes() =>
+            {
+                Some(Expr::from(var))
+            }
+            _ => None,
+        });
+        let Some(named) = named.filter(|_| otherwise.is_empty()) else { return };
+        *test = named.binary("<", test.args[1].clone());
+        let declarations = Vec::from_iter(then.drain(..leading));
+        if let [Stmt { kind: Kind::If { test: inner, then: rest, otherwise }, line: 0, .. }] =
+            &then.clone()[..]
+            && otherwise.is_empty()
+        {
+            (*test, *then) = (test.clone().binary("&&", inner.clone()), rest.clone());
+        }
+        list.splice(list.len() - 1..list.len() - 1, declarations);
+    });
+}
