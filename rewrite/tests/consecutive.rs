@@ -59,6 +59,14 @@ fn anything_else_is_named_with_its_line() {
 }
 
 #[test]
+fn a_loop_of_launches_is_named_as_the_cause() {
+    let source = format!("{PROGRAM}void run() {{ for (int step = 0; step < 3; step++) {A} }}");
+    let files = Files::from([("/k.cu".into(), source.into())]);
+    let why = consecutive_launches(&files, &["a".into(), "a".into(), "a".into()]).err().unwrap().0;
+    assert!(why.contains("3 launches of a in a loop"), "{why}");
+}
+
+#[test]
 fn the_launches_share_a_block_and_a_stream_and_have_plain_arguments() {
     for (body, expected) in [
         (format!("if (n) {A} {B}"), "does not stand by itself"),

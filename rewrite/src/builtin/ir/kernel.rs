@@ -179,6 +179,11 @@ impl Kernel {
         locals.chain(&self.setting.parameters).map(|var| var.name.clone()).collect()
     }
 
+    /// Whether no other variable has its name, so that it can move to an outer scope.
+    pub(crate) fn has_unique_name(&self, var: &Var) -> bool {
+        self.declared_names().iter().filter(|it| **it == var.name).count() == 1
+    }
+
     /// A name within a helper, which sees nothing of the kernel.
     pub(crate) fn helper_local(&self, wish: &str) -> String {
         let is_macro = self.setting.taken.macros.contains(wish);
@@ -355,6 +360,15 @@ impl Kernel {
             .find(id)
             .cloned()
             .ok_or_else(|| "an earlier step removed the statement".to_owned())
+    }
+
+    /// The statements before `id` in its list, and those after it.
+    pub(crate) fn around(&self, id: NodeId) -> Option<(&[Stmt], &[Stmt])> {
+        let mut lists = self.body.all().into_iter().flat_map(Stmt::bodies).chain([&self.body]);
+        lists.find_map(|list| {
+            let at = list.iter().position(|stmt| stmt.id == id)?;
+            Some((&list[..at], &list[at + 1..]))
+        })
     }
 
     /// Puts `new` in the place of the statement `id`.

@@ -9,7 +9,7 @@ use crate::builtin::ir::{Body, Expr, Kernel, Kind, Op, Stmt};
 use crate::builtin::study::Study;
 
 pub(super) fn test_named_indices(kernel: &mut Kernel) {
-    let (study, names) = (Study::of(kernel), kernel.declared_names());
+    let (study, old) = (Study::of(kernel), kernel.clone());
     kernel.edit_lists(|list| {
         let Some(Stmt { kind: Kind::If { test, then, otherwise }, line: 0, .. }) = list.last_mut()
         else {
@@ -23,9 +23,8 @@ pub(super) fn test_named_indices(kernel: &mut Kernel) {
             let is_sum = |it: &&Expr| {
                 it.args.is_empty() || matches!(it.op, Op::Binary("+" | "*") | Op::Cast(_))
             };
-            let is_unique = |name: &String| names.iter().filter(|it| *it == name).count() == 1;
             stmt.declared().is_some_and(|var| {
-                var.ty.is_index() && !study.is_changed(var) && is_unique(&var.name)
+                var.ty.is_index() && !study.is_changed(var) && old.has_unique_name(var)
             }) && stmt.alone().nodes().iter().all(is_sum)
         };
         let leading = then.iter().take_while(is_harmless).count();

@@ -193,9 +193,7 @@ fn as_subscript(node: &Expr, pointer: &Var) -> Option<Expr> {
 }
 
 fn is_needed_afterwards(kernel: &Kernel, id: NodeId, var: &Var) -> bool {
-    let mut lists = kernel.body.all().into_iter().flat_map(Stmt::bodies).chain([&kernel.body]);
-    let halves = lists.find_map(|it| Some(it.split_at(it.iter().position(|own| own.id == id)?)));
-    halves.is_none_or(|(before, rest)| {
-        rest[1..].mentions(var) || before.iter().all(|it| it.declared() != Some(var))
+    kernel.around(id).is_none_or(|(before, after)| {
+        after.mentions(var) || before.iter().all(|it| it.declared() != Some(var))
     })
 }

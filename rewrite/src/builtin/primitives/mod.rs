@@ -11,6 +11,8 @@ pub(super) mod bins;
 pub(super) mod blocks;
 pub(super) mod counters;
 pub(super) mod dealt;
+pub(super) mod dissolve;
+pub(super) mod first_thread;
 pub(super) mod fuse;
 mod guards;
 pub(super) mod inline;

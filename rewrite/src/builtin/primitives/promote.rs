@@ -160,8 +160,7 @@ fn store_before(
     id: NodeId,
     place: &Expr,
 ) -> Option<(Stmt, Vec<Stmt>)> {
-    let mut lists = kernel.body.all().into_iter().flat_map(Stmt::bodies).chain([&kernel.body]);
-    let before = lists.find_map(|it| Some(&it[..it.iter().position(|own| own.id == id)?]))?;
+    let (before, _) = kernel.around(id)?;
     let sets = |stmt: &Stmt| matches!(&stmt.kind, Kind::Eval(it) if it.op == Op::Assign(None) && holds(place, &it.args[0]));
     let at = before.iter().rposition(sets)?;
     let since = study.footprint(&before[at..]);

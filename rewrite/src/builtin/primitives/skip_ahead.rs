@@ -48,7 +48,7 @@ pub(super) fn skip_idle_turns(
     let advance = |by: Expr| Stmt::eval(Expr::from(counter).assign(Some("+"), by));
     Some(vec![
         Stmt::declare(&own, lanes_turn(counter))
-            .under("// Each lane tests one of the next 32 turns, and all go on from the first that matters."),
+            .under("// Each lane tests one of the next 32 iterations. The warp skips to the first that passes."),
         Stmt::declare(&is_match, Expr::literal("false", &BOOL)),
         Stmt::when(in_range.clone().with(counter, &(&own).into()), probe),
         Stmt::declare(&matches, Expr::call("__ballot_sync", Effects::WARP, vote, &UNSIGNED)),

@@ -2,19 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::atomics::picks_first_thread;
-use super::reduction::{common_lists, over_block, over_lanes};
+use super::reduction::{over_block, over_lanes};
 use super::scan::scanned_by_warp;
 use super::skip_ahead::skip_idle_turns;
 use super::stage::always_evaluated;
-use super::tidy::{inline_scopes, join_branches};
+use super::tidy::join_branches;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
     BOOL, Body, Builtin, Effects, Expr, Fold, Group, INT, Kernel, Kind, Op, Stmt, UNSIGNED, Var,
 };
-use crate::builtin::study::{
-    Access, Choice, Counted, Folded, Mode, Point, Source, Study, Variance,
-};
+use crate::builtin::study::{Access, Choice, Counted, Folded, Point, Study};
 
 /// A shorter loop does not pay for the shuffles after it.
 const LEAST_TRIPS: i64 = 16;
@@ -39,67 +36,8 @@ pub(crate) fn share_loops(
     Ok(shared)
 }
 
-/// The first warp, or for a long loop the whole block, does what the first thread did alone. Gives the loops
-/// that are shared.
-///
-/// ```text
-/// if (threadIdx.x == 0) {                 if (threadIdx.x < 32) {
-///     for (k = 0; k < n; k++) …               for (k = threadIdx.x; k < n; k += 32) …
-/// ```
-pub(crate) fn share_first_threads_loops(kernel: &mut Kernel) -> Attempt<Vec<Counted>> {
-    kernel.fix_block();
-    let (study, old) = (Study::of(kernel), kernel.clone());
-    let [width, height, depth] = study.block();
-    let variance = Variance::of(&study, &old.body, Source::Threads);
-    let (mut all, mut obstacle) =
-        (Vec::new(), "the first thread has no loop of its own".to_owned());
-    for stmt in common_lists(&variance, &old.body).into_iter().flatten() {
-        let Kind::If { test, then, otherwise } = &stmt.kind else { continue };
-        let loops = Vec::from_iter(then.all().into_iter().filter_map(|it| study.counted(it)));
-        if loops.is_empty() || !otherwise.is_empty() || !picks_first_thread(&study, &old, test) {
-            continue;
-        }
-        require!(width % 32 == 0 && height * depth == 1, "the block is not a line of whole warps");
-        let inside = study.footprint(then);
-        let is_threads_own = |node: &&Expr| match &node.op {
-            Op::Var(var) => variance.has(var) && !inside.declared.contains(var),
-            op => matches!(op, Op::Builtin(Builtin::ThreadIdx, _)),
-        };
-        let binding = Effects::THREAD_IDX | Effects::BARRIER | Effects::WARP | Effects::ORDERED;
-        if inside.has(binding) || inside.jumps() || then.nodes().iter().any(is_threads_own) {
-            obstacle = format!("the code under line {} needs the first thread itself", stmt.line);
-            continue;
-        }
-        let typical = study.typical();
-        let is_long = loops.iter().any(|it| study.trips(it, &typical) >= Some(2 * width));
-        let team = if is_long { (&old.block[0], Group::Block) } else { (&32.into(), Group::Warp) };
-        match shared_out(kernel, then, team, &typical) {
-            Ok((body, shared)) => {
-                let mut new = stmt.clone();
-                new.kind = match team.1 {
-                    Group::Block => Kind::Block(body),
-                    Group::Warp => Stmt::when(lane().binary("<", 32), body).kind,
-                };
-                // Others now make accesses that were in order with the first thread's own.
-                let in_loops = shared.iter().flat_map(|it| study.footprint(&it.body).accesses);
-                let loads = inside.accesses.iter().filter(|it| it.mode == Mode::Read).cloned();
-                let must_wait = in_loops.chain(loads).any(|it| study.is_stored(&it.root));
-                let wait = || must_wait.then(|| Stmt::new(Kind::Barrier));
-                kernel.splice(stmt.id, wait().into_iter().chain([new]).chain(wait()).collect())?;
-                all.extend(shared);
-            }
-            Err(why) => obstacle = why,
-        }
-    }
-    require!(!all.is_empty(), "{obstacle}");
-    inline_scopes(kernel);
-    join_leaders(kernel);
-    kernel.body.pop_if(|last| is_wait(last));
-    Ok(all)
-}
-
 /// `body` as a team runs it, and the loops that it shares.
-fn shared_out(
+pub(super) fn shared_out(
     kernel: &mut Kernel,
     body: &[Stmt],
     (lanes, group): (&Expr, Group),
@@ -150,7 +88,7 @@ fn shared_out(
 }
 
 /// The first lane's stores that follow each other need no wait between them, and share one test.
-fn join_leaders(kernel: &mut Kernel) {
+pub(super) fn join_leaders(kernel: &mut Kernel) {
     let is_leaders = |stmt: &Stmt| matches!(&stmt.kind, Kind::If { test, .. } if stmt.line == 0 && *test == lane().binary("==", 0));
     kernel.edit_lists(|list| {
         list.dedup_by(|next, last| is_wait(next) && next.head() == last.head());
@@ -171,7 +109,7 @@ fn drop_last_wait(list: &mut Vec<Stmt>) {
     }
 }
 
-fn is_wait(stmt: &Stmt) -> bool {
+pub(super) fn is_wait(stmt: &Stmt) -> bool {
     match &stmt.kind {
         Kind::Eval(call) => matches!(&call.op, Op::Call(name, _) if name == "__syncwarp"),
         kind => matches!(kind, Kind::Barrier),
@@ -199,8 +137,16 @@ fn row_mask(width: &Expr) -> Expr {
         .binary("<<", first)
 }
 
-fn lane() -> Expr {
+pub(super) fn lane() -> Expr {
     Expr::builtin(Builtin::ThreadIdx, 0)
+}
+
+fn by_first_lane(stmt: &Stmt) -> Stmt {
+    let mut alone = stmt.clone();
+    let above = std::mem::take(&mut alone.above);
+    let mut guarded = Stmt::when(lane().binary("==", 0), vec![alone]);
+    guarded.above = above;
+    guarded
 }
 
 impl Team<'_> {
@@ -216,11 +162,7 @@ impl Team<'_> {
                     let is_only_a_store =
                         own.written.is_empty() && own.declared.is_empty() && !own.jumps();
                     require!(is_only_a_store, "line {} both stores and sets a variable", stmt.line);
-                    let mut store = stmt.clone();
-                    let above = std::mem::take(&mut store.above);
-                    let mut guarded = Stmt::when(lane().binary("==", 0), vec![store]);
-                    guarded.above = above;
-                    vec![guarded]
+                    vec![by_first_lane(stmt)]
                 }
                 None => {
                     let in_head = stmt
@@ -228,12 +170,19 @@ impl Team<'_> {
                         .into_iter()
                         .any(|it| self.study.footprint_of(it).stores().next().is_some());
                     require!(!in_head, "the test on line {} stores", stmt.line);
-                    let (skip, mut stmt) = (self.skip(stmt), stmt.clone());
-                    for body in stmt.bodies_mut() {
+                    let shared_before = self.shared.len();
+                    let (skip, mut by_all) = (self.skip(stmt), stmt.clone());
+                    for body in by_all.bodies_mut() {
                         *body = [skip.clone().unwrap_or_default(), self.list(body)?].concat();
                     }
-                    new.push(stmt);
-                    continue;
+                    // One test and one wait then serve all the stores inside.
+                    let only_stores = has_effects && own.carried().next().is_none() && !own.jumps();
+                    let has_loop = stmt.alone().all().iter().any(|it| it.is_loop());
+                    if !(only_stores && has_loop && self.shared.len() == shared_before) {
+                        new.push(by_all);
+                        continue;
+                    }
+                    vec![by_first_lane(stmt)]
                 }
             };
             if let Some(wait) = self.wait.filter(|_| has_effects) {

@@ -273,8 +273,8 @@ pub(crate) fn join_branches(kernel: &mut Kernel) {
 
 /// Takes away the braces that only make a scope, where no name needs them.
 pub(super) fn inline_scopes(kernel: &mut Kernel) {
-    let names = kernel.declared_names();
-    let is_unique = |var: &Var| names.iter().filter(|it| **it == var.name).count() == 1;
+    let old = kernel.clone();
+    let is_unique = |var: &Var| old.has_unique_name(var);
     kernel.edit_lists(|list| {
         let opened = |stmt: Stmt| match stmt.kind {
             Kind::Block(mut inner) if inner.iter().filter_map(Stmt::declared).all(is_unique) => {

@@ -39,8 +39,7 @@ fn in_two_passes(kernel: &Kernel, id: NodeId) -> Option<Kernel> {
     let [one, other] = Vec::from_iter(inside.carried())[..] else { return None };
     let only_computes = inside.stores().next().is_none() && !inside.jumps();
     (only_computes && is_float(&one.into()) && is_float(&other.into())).then_some(())?;
-    let mut lists = kernel.body.all().into_iter().flat_map(Stmt::bodies).chain([&kernel.body]);
-    let earlier = lists.find_map(|it| Some(&it[..it.iter().position(|own| own.id == id)?]))?;
+    let (earlier, _) = kernel.around(id)?;
 
     let mut next = kernel.clone();
     let passes = [[one, other], [other, one]].into_iter().find_map(|[centre, sum]| {

@@ -152,8 +152,7 @@ pub(crate) fn unflatten(threads: Threads) -> Attempt<Kernel> {
             })
         };
         // The author's own variable moves to the top, if no other has its name.
-        let is_unique =
-            |var: &&Var| old.declared_names().iter().filter(|it| **it == var.name).count() == 1;
+        let is_unique = |var: &&Var| old.has_unique_name(var);
         let authors =
             old.body.all().into_iter().filter_map(Stmt::declared).filter(is_unique).find(is_digit);
         let var = authors.cloned().unwrap_or_else(|| {

@@ -45,8 +45,7 @@ fn without_loop(kernel: &Kernel, axis: usize) -> Option<(Kernel, Expr)> {
 
     let mut next = kernel.clone();
     require_free_turns(&mut next, &study, &counted).ok()?;
-    let name = &counted.counter.name;
-    (kernel.declared_names().iter().filter(|it| *it == name).count() == 1).then_some(())?;
+    kernel.has_unique_name(&counted.counter).then_some(())?;
     let mut index = Stmt::declare(&counted.counter, counted.first);
     index.above = stmt.above.iter().filter(|it| !it.contains("#pragma")).cloned().collect();
     let guard = Expr::from(&counted.counter).binary("<", counted.bound);

@@ -22,8 +22,8 @@ use warpsmith_extractor::syntax::TypeKind;
 use super::ir::{Body, Effects, Expr, Group, Kernel, Op, Reader, Stmt};
 use super::polish::polished;
 use super::primitives::{
-    atomic_runs, atomics, counters, memory, powers, promote, reciprocals, reduction, specialize,
-    tidy,
+    atomic_runs, atomics, counters, dissolve, memory, powers, promote, reciprocals, reduction,
+    specialize, tidy,
 };
 use super::study::{Study, listed};
 use super::{Attempt, Found, Named};
@@ -259,7 +259,7 @@ fn prepare(mut kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Ke
 }
 
 fn dissolved(mut kernel: Kernel) -> Attempt<Kernel> {
-    atomics::dissolve_reductions(&mut kernel).map(|()| kernel)
+    dissolve::dissolve_reductions(&mut kernel).map(|()| kernel)
 }
 
 /// For the recipes that take the turns of a loop apart.

@@ -6,7 +6,8 @@ use crate::Move;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Expr, Group, Kernel};
 use crate::builtin::primitives::axes::{Binding, Threads};
-use crate::builtin::primitives::teams::{share_first_threads_loops, share_loops};
+use crate::builtin::primitives::first_thread::share_first_threads_loops;
+use crate::builtin::primitives::teams::share_loops;
 use crate::builtin::primitives::two_passes::split_running_statistics;
 use crate::builtin::study::Study;
 

@@ -7,7 +7,7 @@ __global__ void neighbours(const float* own, const float* others, int* found, in
     if (i >= n) return;
     int count = 0;
     for (int k = 0; k < m && count < most; k++) {
-        // Each lane tests one of the next 32 turns, and all go on from the first that matters.
+        // Each lane tests one of the next 32 iterations. The warp skips to the first that passes.
         int own_k = k + (int)threadIdx.x;
         bool is_match = false;
         if (own_k < m) {
