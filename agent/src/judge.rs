@@ -93,7 +93,8 @@ impl<'a> Judge<'a> {
         number: usize,
         proposals: Vec<Proposal>,
     ) -> Result<(Vec<Trial>, Vec<Trial>), Error> {
-        self.stage(&format!("tuning candidate {number}, with {} variants", proposals.len()));
+        let noun = if proposals.len() == 1 { "variant" } else { "variants" };
+        self.stage(&format!("tuning candidate {number}, with {} {noun}", proposals.len()));
         let mut variants = self.forecast(proposals, |_| number)?;
         sort_fastest_first(&mut variants);
         let least = WORTH_TIMING_SHARE * variants.first().map_or(0.0, Trial::speedup);

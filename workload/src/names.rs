@@ -41,7 +41,7 @@ impl KernelName {
     }
 }
 
-/// The tokens of a name, with `64`, `64u` and `(unsigned int)64` alike.
+/// The tokens of a name, with `64`, `64u` and `(unsigned int)64` alike, and so the usual names of each half type.
 fn comparable(name: &str) -> Vec<&str> {
     let mut plain = Vec::new();
     for token in tokens::code(name.as_bytes()) {
@@ -52,10 +52,15 @@ fn comparable(name: &str) -> Vec<&str> {
         {
             plain.truncate(cast);
         }
-        plain.push(if is_number {
-            token.text.trim_end_matches(['u', 'U', 'l', 'L'])
-        } else {
-            token.text
+        if token.is_any(&["Half", "BFloat16"])
+            && let [.., namespace @ ("at" | "torch"), "::"] = &mut plain[..]
+        {
+            *namespace = "c10";
+        }
+        plain.push(match token.text {
+            number if is_number => number.trim_end_matches(['u', 'U', 'l', 'L']),
+            "__half" | "__half2" | "__nv_bfloat16" | "__nv_bfloat162" => &token.text[2..],
+            other => other,
         });
     }
     plain
@@ -132,6 +137,17 @@ mod tests {
         let name = KernelName::of("_Z1kILj64EEvPf");
         assert!(["k<64>", "k<64u>", "k<(unsigned int)64>", "k"].iter().all(|it| name.matches(it)));
         assert!(!name.matches("k<16>"));
+    }
+
+    #[test]
+    fn a_half_type_matches_under_its_other_names() {
+        let [torch, cuda] = ["_Z1kIN3c104HalfEEvPT_", "_Z1kI6__halfEvPT_"].map(KernelName::of);
+        assert!(
+            ["k<at::Half>", "k<torch::Half>", "k<c10::Half>"].iter().all(|it| torch.matches(it))
+        );
+        assert!(
+            cuda.matches("k<half>") && cuda.matches("k<__half>") && !cuda.matches("k<at::Half>")
+        );
     }
 
     #[test]

@@ -24,7 +24,7 @@ pub(super) fn among_lanes(kernel: Kernel, context: &Context<'_>) -> Attempt<Kern
     let takes_a_warp = most_trips(&threads).map_or(is_scarce, |trips| trips >= TRIPS_FOR_A_WARP);
     let kernel = &mut threads.kernel;
     let (lanes, teams) = if takes_a_warp {
-        (Expr::int(32), kernel.constant("WARPS", 4, &[], "warps of a block, each for one element"))
+        (Expr::int(32), kernel.constant("WARPS", 4, &[], "warps of a block, each sharing one loop"))
     } else {
         let lanes = kernel.constant("LANES", 32, &[4, 8, 16, 32], "threads that share a loop");
         let block = kernel.constant("BLOCK_THREADS", BLOCK_THREADS / 2, &[], "threads of a block");

@@ -1,6 +1,6 @@
 // grid: (m + WARPS - 1) / WARPS
 // block: 32, WARPS
-constexpr int WARPS = 4;  // warps of a block, each for one element
+constexpr int WARPS = 4;  // warps of a block, each sharing one loop
 
 // The sum over a warp, in each of its lanes.
 template <typename T>
