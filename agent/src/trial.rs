@@ -99,12 +99,6 @@ impl Proposal {
     }
 }
 
-impl Standard {
-    pub(crate) fn speedup(&self) -> f64 {
-        self.speedup
-    }
-}
-
 impl Trial {
     pub(crate) fn unchecked(
         number: usize,

@@ -118,9 +118,9 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
 
     /// A built-in rewrite that only rounds differently is the user's to accept.
     fn name_gain_within_tolerance(&self, trials: &[Trial], best: Option<&Standard>) {
-        let to_beat = LEAST_GAIN_THAT_MOVES_A_BOTTLENECK * best.map_or(1.0, Standard::speedup);
         let forgone =
             trials.iter().filter(|it| it.proposal.author == Author::Builtin).filter_map(|it| {
+                let to_beat = LEAST_GAIN_THAT_MOVES_A_BOTTLENECK * it.speedup_to_match(best);
                 let tolerance = it.judgement.reason.as_ref()?.suggested_tolerance()?;
                 let speedup =
                     it.forgone.as_ref().filter(|it| it.value > to_beat && it.is_sure())?;

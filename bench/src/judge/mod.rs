@@ -184,7 +184,7 @@ impl Judge<'_> {
 
     /// Whether some launch cannot be made small, so that a search on it would be slow and shallow.
     #[doc(hidden)]
-    pub fn has_only_costly_cases(&self) -> bool {
+    pub fn has_a_costly_launch(&self) -> bool {
         self.oracle.seeds.iter().any(|seed| is_costly(&self.oracle, seed))
     }
 

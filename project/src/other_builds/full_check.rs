@@ -53,7 +53,7 @@ impl<'a> OtherBuilds<'a> {
         });
         // Where only another build can be small, the search belongs there.
         let wants_smaller_build =
-            |it: &&Subject<'_>| judge.has_only_costly_cases() && !self.is_unchanged(it);
+            |it: &&Subject<'_>| judge.has_a_costly_launch() && !self.is_unchanged(it);
         let early_sizes = subject.as_ref().filter(wants_smaller_build);
         let early_sizes = early_sizes.map(|it| check_other_sizes(it, &self.resized)).transpose()?;
         let mut examined = match &early_sizes {

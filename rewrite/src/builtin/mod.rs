@@ -207,14 +207,18 @@ impl Surroundings<'_> {
         let reader = ir::Reader::new(request, facts, &callees, self.preprocessed);
         let kernel = reader.kernel(&definition, launch, grids, self.takes_plans)?;
         let context = recipes::Context { facts, grids, only };
-        let openings =
-            if may_open { recipes::openings(&kernel, &reader, &context) } else { Vec::new() };
+        let prepared = recipes::prepare(kernel.clone(), &reader, &context);
+        let openings = if may_open {
+            recipes::openings(&kernel, &prepared, &reader, &context)
+        } else {
+            Vec::new()
+        };
         let in_file = |recipes::Opening { named, launch }| chain::Opened {
             version: chain::Rearranged::of(request, &definition.function, &named),
             launch,
         };
         let opened = openings.into_iter().map(in_file).collect();
-        let mut found = recipes::apply_all(kernel, &reader, &context);
+        let mut found = recipes::apply_all(kernel, prepared, &reader, &context);
         let rearranged = patterns::apply_all(subject, definition.function, self, &mut found);
         Ok(Rewritten { found, rearranged, opened })
     }

@@ -148,7 +148,7 @@ pub(super) fn warp_for_each_block(mut kernel: Kernel, context: &Context<'_>) -> 
     Ok(kernel)
 }
 
-fn reads(kernel: &Kernel, builtin: Builtin, axis: usize) -> bool {
+pub(super) fn reads(kernel: &Kernel, builtin: Builtin, axis: usize) -> bool {
     kernel.body.nodes().iter().any(|node| node.op == Op::Builtin(builtin, axis))
 }
 

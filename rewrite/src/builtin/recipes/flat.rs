@@ -1,7 +1,7 @@
 //! Recipes for a flat index that the kernel takes apart with divisions.
 
-use super::Context;
 use super::independent::{coarsen_columns, independent_threads, swap_axes};
+use super::{Context, Recipe};
 use crate::Move;
 use crate::builtin::Attempt;
 use crate::builtin::ir::Kernel;
@@ -15,11 +15,7 @@ pub(super) fn unflattened(kernel: &Kernel, context: &Context<'_>) -> Attempt<Ker
 }
 
 /// The new grid is written from the guard, whatever the host's was.
-fn then(
-    kernel: Kernel,
-    context: &Context<'_>,
-    recipe: fn(Kernel, &Context<'_>) -> Attempt<Kernel>,
-) -> Attempt<Kernel> {
+fn then(kernel: Kernel, context: &Context<'_>, recipe: Recipe) -> Attempt<Kernel> {
     recipe(kernel, &Context { grids: &HostGrids::default(), ..*context })
 }
 

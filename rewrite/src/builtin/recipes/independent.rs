@@ -3,6 +3,7 @@
 use warpsmith_extractor::facts::ThreadSafety;
 use warpsmith_extractor::syntax::TypeKind;
 
+use super::cooperative::reads;
 use super::{Context, MULTIPROCESSORS, RESIDENT_THREADS, SECTOR_ELEMENTS};
 use crate::Move;
 use crate::builtin::Attempt;
@@ -128,12 +129,11 @@ pub(super) fn reshape_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<K
         || width < 16 && threads.axes[0].count >= 32
         || size > 64 && blocks < MULTIPROCESSORS;
     require!(is_poor || context.only.contains(&Move::Block), "the blocks have a good size already");
-    let reads =
-        |builtin, axis| kernel.body.nodes().iter().any(|it| it.op == Op::Builtin(builtin, axis));
     let fits_any_block = threads.kernel.block == kernel.block
         && !threads.kernel.has_appended_parameters()
-        && (0..threads.axes.len())
-            .all(|axis| reads(Builtin::BlockDim, axis) && !reads(Builtin::GridDim, axis));
+        && (0..threads.axes.len()).all(|axis| {
+            reads(&kernel, Builtin::BlockDim, axis) && !reads(&kernel, Builtin::GridDim, axis)
+        });
     let mut reshaped = launch(threads, [None, None])?.0;
     if fits_any_block {
         reshaped.body = kernel.body;

@@ -117,8 +117,12 @@ const RECIPES: &[(&str, &str, Move, Recipe)] = &[
 ];
 
 /// The kernels that the recipes make, and why each of the others does not apply.
-pub(super) fn apply_all(kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Found {
-    let prepared = prepare(kernel.clone(), reader, context);
+pub(super) fn apply_all(
+    kernel: Kernel,
+    prepared: Kernel,
+    reader: &Reader<'_>,
+    context: &Context<'_>,
+) -> Found {
     let mended = finish(prepared.clone(), context);
     let mut outcomes =
         vec![(&"mend", &"keep values in registers, or combine atomics", mended.clone())];
@@ -222,7 +226,7 @@ fn multiply_out_powers(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     Ok(kernel)
 }
 
-fn prepare(mut kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Kernel {
+pub(super) fn prepare(mut kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Kernel {
     tidy::copy_changed_parameters(&mut kernel);
     tidy::localize(&mut kernel);
     tidy::count_while_loops(&mut kernel);

@@ -2,7 +2,7 @@
 
 use warpsmith_extractor::LaunchValues;
 
-use super::{Context, flat, prepare, rows};
+use super::{Context, flat, rows};
 use crate::Move;
 use crate::builtin::ir::{Kernel, Reader};
 use crate::builtin::primitives::dealt::{Among, Dealt};
@@ -19,6 +19,7 @@ pub(crate) struct Opening {
 
 pub(crate) fn openings(
     kernel: &Kernel,
+    prepared: &Kernel,
     reader: &Reader<'_>,
     context: &Context<'_>,
 ) -> Vec<Opening> {
@@ -34,7 +35,9 @@ pub(crate) fn openings(
     if Move::Tile.is_allowed_by(context.only) {
         all.extend(unstaged(kernel.clone()).map(|it| in_place("unstage", it)));
         all.extend(unflattened(kernel.clone(), context).map(|it| relaunched("unflatten", it)));
-        all.extend(serialized(kernel, reader, context).map(|it| relaunched("serialize", it)));
+        all.extend(
+            serialized(kernel, prepared, reader, context).map(|it| relaunched("serialize", it)),
+        );
     }
     all
 }
@@ -67,9 +70,14 @@ fn unflattened(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
 }
 
 /// For blocks or warps that each walk down a column, or that form a grid whose rows could share their loads.
-fn serialized(kernel: &Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Attempt<Kernel> {
+fn serialized(
+    kernel: &Kernel,
+    prepared: &Kernel,
+    reader: &Reader<'_>,
+    context: &Context<'_>,
+) -> Attempt<Kernel> {
     let mut kernel = rows::with_warps_as_blocks(kernel.clone(), reader, context)
-        .unwrap_or_else(|_| prepare(kernel.clone(), reader, context));
+        .unwrap_or_else(|_| prepared.clone());
     let dealt = Dealt::of(&mut kernel, Among::Block)?;
     let study = Study::of(&kernel);
     let (here, mut beside) = (study.typical(), study.typical());
