@@ -294,13 +294,17 @@ impl<'a> Judge<'a> {
             {
                 if let Some(compiled) = &trial.compiled {
                     runnable.push(compiled);
-                    judgements.push(&mut trial.judgement);
+                    judgements.push((&trial.proposal, &mut trial.judgement));
                 }
             }
             let bench = self.bench_of(&replaced)?.map_err(Error::Inconclusive)?;
-            for (judgement, timed) in judgements.into_iter().zip(bench.rank(&runnable)?) {
+            for ((proposal, judgement), timed) in judgements.into_iter().zip(bench.rank(&runnable)?)
+            {
                 match timed {
-                    Ok(Some(measured)) => judgement.speedup = Some(measured),
+                    Ok(Some(measured)) => {
+                        log_beside_estimate(proposal, judgement, &measured);
+                        judgement.speedup = Some(measured);
+                    }
                     Ok(None) => {}
                     Err(reason) => *judgement = reason.into(),
                 }
@@ -329,6 +333,20 @@ impl<'a> Judge<'a> {
     fn stage(&self, what: &str) {
         self.original.context.progress.stage(&format!("{}: {what}", self.selection.source.name));
     }
+}
+
+/// For holding the cost model to a card.
+fn log_beside_estimate(proposal: &Proposal, forecast: &Judgement, measured: &Speedup) {
+    let times = |speedup: &Speedup| [speedup.original_us, speedup.candidate_us];
+    tracing::debug!(
+        title = proposal.title,
+        tuned = ?proposal.tuned,
+        estimated_us = ?forecast.speedup.as_ref().map(times),
+        likely = ?forecast.speedup.as_ref().and_then(|it| it.interval),
+        bottleneck = ?forecast.estimate.as_ref().map(|it| &it.bottleneck),
+        measured_us = ?times(measured),
+        l2 = ?measured.l2,
+    );
 }
 
 fn with_oracle<'a>(

@@ -116,7 +116,14 @@ impl Worker {
     }
 
     pub(crate) fn run(&self, job: &Job<'_>) -> Result<Vec<CaseResult>, Error> {
+        let began = Instant::now();
         let (.., results) = self.ask(job)?;
+        tracing::debug!(
+            "{:?} of {} cases took {:.2?}",
+            job.purpose,
+            job.cases.len(),
+            began.elapsed()
+        );
         if results.len() < job.cases.len() && results.last().is_none_or(Result::is_ok) {
             return Err(Error::Worker("it left cases unanswered".into()));
         }
