@@ -113,6 +113,7 @@ fn styled(template: &str) -> ProgressStyle {
 pub(crate) fn attempt_line(attempt: &Attempt, is_for_stderr: bool) -> String {
     let judgement = &attempt.judgement;
     let mut detail = match (&judgement.reason, &judgement.speedup) {
+        (Some(reason), _) if attempt.is_passed_over() => reason.message.clone(),
         (Some(reason), _) => reason
             .to_string()
             .lines()
@@ -140,7 +141,10 @@ pub(crate) fn attempt_line(attempt: &Attempt, is_for_stderr: bool) -> String {
             attempt.tuned.iter().map(|(name, value)| format!("{name} = {value}")).collect();
         detail += &format!(" (tuned: {})", constants.join(", "));
     }
-    let verdict = verdict_word(judgement.verdict);
+    let verdict = match attempt.is_passed_over() {
+        true => style("skipped").dim(),
+        false => verdict_word(judgement.verdict),
+    };
     let verdict = if is_for_stderr { verdict.for_stderr() } else { verdict };
     format!(
         "#{} {verdict}  {}: {}",

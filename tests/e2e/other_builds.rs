@@ -211,3 +211,59 @@ fn a_kernel_that_another_file_launches_stays_as_it_is() {
     assert!(folder.read("main.cu").contains("add_rows_optimized<<<"));
     folder.passes_its_own_check("tools/other.cu");
 }
+
+#[test]
+fn a_launch_that_only_a_macro_shrinks_is_searched_in_a_smaller_build_and_tried_at_its_own_size() {
+    let folder = Folder::new();
+    folder.write(
+        "smooth.cu",
+        "#define N 512
+__global__ void smooth(const float* x, float* y) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x, j = blockIdx.y;
+    if (i >= N) return;
+    float sum = 0;
+    for (int k = 0; k < 24; k++) sum += x[j * N + (i + k) % N];
+    y[j * N + i] = sum > 1000 ? 1000 : sum;
+}
+int main() {
+    float *x, *y;
+    cudaMallocManaged(&x, N * N * 4), cudaMallocManaged(&y, N * N * 4);
+    for (int i = 0; i < N * N; i++) x[i] = 1;
+    smooth<<<dim3((N + 63) / 64, N), 64>>>(x, y);
+}
+",
+    );
+    let needs_large_values = ("sum > 1000 ? 1000 : sum", "sum");
+    let needs_the_full_size = ("x[j * N +", "x[j * N % 65536 +");
+    for edit in [needs_large_values, needs_the_full_size] {
+        folder.edit("smooth.cu", "wrong.cu", &[edit]);
+        let ran = folder.run("--json check smooth.cu wrong.cu --budget 1");
+        assert_eq!(ran.json(1)["reason"]["kind"], "mismatch");
+        assert!(ran.stderr.contains("checking with N = "), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_patchs_unreached_code_is_quoted_since_tidying_moves_its_lines() {
+    let folder = Folder::new();
+    folder.write(
+        "rows.cu",
+        format!("{ROW_SUMS}{}", row_sums_main("add_rows<<<n, 1>>>(a, y, n, cols);")),
+    );
+    let code = "// block: 32
+__global__ void add_rows(const float* a, float* y, int rows, int cols) {
+    int r = blockIdx.x;
+    if (r >= rows) return;
+    float sum = 0;
+    for (int c = threadIdx.x; c < cols; c += 32) sum += a[r * cols + c];
+    for (int gap = 16; gap > 0; gap /= 2) sum += __shfl_xor_sync(~0u, sum, gap);
+    if (blockIdx.z > 0)
+        atomicAdd(y, 1.0f);
+    if (threadIdx.x == 0) y[r] += sum;
+}";
+    let mock = Mock::with_code(&folder, &[code]);
+    let options = format!("--endpoint {} --model m --no-builtin --max-candidates 1", mock.url);
+    let optimized = folder.json(&format!("optimize rows.cu --budget 5 {options}"), 0);
+    let assumptions = optimized["assumptions"].to_string();
+    assert!(assumptions.contains("no case reached, at `atomicAdd(y, 1.0f);`"), "{optimized:#}");
+}

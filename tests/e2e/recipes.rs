@@ -104,3 +104,35 @@ fn one_block_with_a_long_sum_becomes_two_passes() {
     assert!(folder.read("norm.cu").contains("cudaMallocAsync"));
     folder.passes_its_own_check("norm.cu --run 3001");
 }
+
+#[test]
+fn a_gain_that_only_rounds_differently_is_named_with_its_tolerance() {
+    let folder = Folder::new();
+    // A tile adds in order, and so rounds more than this tree does.
+    folder.write(
+        "dots.cu",
+        "__global__ void dots(float* out, const float* a, const float* b, int n, int d) {
+    __shared__ float part[128];
+    int t = threadIdx.x, col = blockIdx.x, row = blockIdx.y;
+    float s = 0;
+    for (int k = t; k < d; k += blockDim.x) s += a[row * d + k] * b[col * d + k];
+    part[t] = s;
+    __syncthreads();
+    for (int k = 64; k > 0; k /= 2) { if (t < k) part[t] += part[t + k]; __syncthreads(); }
+    if (t == 0) out[row * n + col] = part[0];
+}
+int main() {
+    int n = 192, d = 512;
+    float *out, *a, *b;
+    for (float** each : {&out, &a, &b}) cudaMallocManaged(each, n * d * 4);
+    for (int i = 0; i < n * d; i++) a[i] = b[i] = (i * 7 % 13 + 1) / 3.0f;
+    dots<<<dim3(n, n), 128>>>(out, a, b, n, d);
+}
+",
+    );
+    let ran = folder.run(
+        "-v optimize dots.cu --only tile,block,interchange,vectorize --max-variants 0 --budget 10",
+    );
+    assert!(ran.stderr.contains("run again with `--tolerance "), "{ran:?}");
+    assert!(!ran.stderr.contains("unsupported: not checked"), "{ran:?}");
+}

@@ -8,6 +8,7 @@ use warpsmith_emulator::{Coverage, Location};
 use warpsmith_workload::KernelName;
 
 use super::new_tests::DataTests;
+use super::quotes::{code_at, quoted};
 use super::ranges::Ranges;
 use super::reach::{Reached, unreached_lines};
 use crate::case::Build;
@@ -293,22 +294,15 @@ impl Exploration {
                 it.symbols[version].iter().map(|symbol| (symbol, &it.reached.0[version]))
             });
             let lines = unreached_lines(build, reached);
-            if !lines.is_empty() {
-                let name = |at: &Location| match Path::new(&at.file) {
-                    file if file == build.sources.main => at.line.to_string(),
-                    file => {
-                        format!("{} of {}", at.line, file.file_name().unwrap_or_default().display())
-                    }
-                };
-                let mut names: Vec<String> =
-                    lines.iter().take(MOST_LINES_NAMED).map(name).collect();
-                names.extend(
-                    (lines.len() > MOST_LINES_NAMED)
-                        .then(|| format!("{} more", lines.len() - MOST_LINES_NAMED)),
-                );
-                let noun = if lines.len() == 1 { "line" } else { "lines" };
-                self.unreached.push(format!("the {whose}'s code that no case reached, on {noun} {}, never runs or does not matter", listed(&names)));
-            }
+            let place = match version == 1 && candidate.is_tidied_later() {
+                true => {
+                    quoted(lines.iter().map(|at| code_at(build, at))).map(|it| format!("at {it}"))
+                }
+                false => numbered(build, Vec::from_iter(&lines)).map(|it| format!("on {it}")),
+            };
+            self.unreached.extend(place.map(|place| {
+                format!("the {whose}'s code that no case reached, {place}, never runs or does not matter")
+            }));
         }
     }
 
@@ -459,4 +453,19 @@ pub(super) fn grouped(value: i64) -> String {
     } else {
         format!("{},{:03}", grouped(value / 1000), value.unsigned_abs() % 1000)
     }
+}
+
+/// As in "lines 3 and 8 of util.cuh".
+fn numbered(build: &Build, lines: Vec<&Location>) -> Option<String> {
+    let name = |at: &&Location| match Path::new(&at.file) {
+        file if file == build.sources.main => at.line.to_string(),
+        file => format!("{} of {}", at.line, file.file_name().unwrap_or_default().display()),
+    };
+    let mut names: Vec<String> = lines.iter().take(MOST_LINES_NAMED).map(name).collect();
+    names.extend(
+        (lines.len() > MOST_LINES_NAMED)
+            .then(|| format!("{} more", lines.len() - MOST_LINES_NAMED)),
+    );
+    let noun = if lines.len() == 1 { "line" } else { "lines" };
+    (!lines.is_empty()).then(|| format!("{noun} {}", listed(&names)))
 }

@@ -17,6 +17,7 @@ mod mutations;
 mod near_misses;
 mod new_tests;
 mod pairs;
+mod quotes;
 mod ranges;
 mod rare_paths;
 mod reach;

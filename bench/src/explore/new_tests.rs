@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 
 use warpsmith_emulator::{Comparison, Coverage, Location, Source};
 
+use super::quotes::{code_at, quoted};
 use crate::case::Build;
 
-const MOST_QUOTED: usize = 3;
-const LONGEST_QUOTE: usize = 80;
 /// A line with none of these only calls a function that compares, as `expf` does.
 const SIGNS: [&str; 9] = ["if (", "if(", "?", "==", "!=", " < ", " > ", "<=", ">="];
 
@@ -36,34 +35,15 @@ impl DataTests {
     }
 
     pub(super) fn assumption(&self, [original, candidate]: [&Build; 2]) -> Option<String> {
-        let mut quotes: Vec<String> = Vec::new();
-        for (at, _) in self.candidate.iter().filter(|(_, kind)| !self.original.contains(kind)) {
-            let line = candidate.sources.line(&at.file, at.line).unwrap_or_default();
-            let code =
-                line.split("//").next().unwrap_or_default().trim().trim_end_matches([' ', '{']);
-            let is_old = |text: &[u8]| String::from_utf8_lossy(text).contains(code);
-            let is_test = SIGNS.iter().any(|sign| code.contains(sign)) && !code.starts_with("for");
-            let quote = match code.char_indices().nth(LONGEST_QUOTE) {
-                Some((end, _)) => format!("`{}…`", &code[..end]),
-                None => format!("`{code}`"),
-            };
-            if is_test
-                && !quotes.contains(&quote)
-                && !original.sources.files.values().any(|it| is_old(it))
-            {
-                quotes.push(quote);
-            }
-        }
-        if quotes.len() > MOST_QUOTED {
-            let more = quotes.split_off(MOST_QUOTED).len();
-            quotes.push(format!("{more} more"));
-        }
-        (!quotes.is_empty()).then(|| {
-            format!(
-                "the candidate's new tests of the data are right for rare data too: {}",
-                super::listed(&quotes)
-            )
-        })
+        let is_new_test = |code: &String| {
+            let is_in = |text: &[u8]| String::from_utf8_lossy(text).contains(code);
+            SIGNS.iter().any(|sign| code.contains(sign))
+                && !code.starts_with("for")
+                && !original.sources.files.values().any(|it| is_in(it))
+        };
+        let tests = self.candidate.iter().filter(|(_, kind)| !self.original.contains(kind));
+        let quotes = quoted(tests.map(|(at, _)| code_at(candidate, at)).filter(is_new_test))?;
+        Some(format!("the candidate's new tests of the data are right for rare data too: {quotes}"))
     }
 }
 

@@ -67,6 +67,12 @@ pub trait CandidateBuild: Sync {
     fn must_fit_default_shared(&self) -> bool {
         true
     }
+
+    /// Whether the user gets its code with other line numbers than the build's.
+    #[doc(hidden)]
+    fn is_tidied_later(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -268,6 +268,10 @@ impl CandidateBuild for CompiledCandidate {
         &self.build
     }
 
+    fn is_tidied_later(&self) -> bool {
+        true
+    }
+
     fn call(&self, origin: Origin, original: &Call) -> Result<Option<Call>, Reason> {
         let plan = self.plan(origin, std::slice::from_ref(original), &Variation::default())?;
         let only = plan.filter(|it| it.steps.len() == 1 && self.candidate.plan.scratch.is_empty());
