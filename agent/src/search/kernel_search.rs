@@ -40,6 +40,8 @@ pub(super) struct KernelSearch<'a, 'l> {
     earlier: usize,
     /// The first candidate that compiled to each PTX.
     seen: HashMap<u64, usize>,
+    /// The titles of the built-in rewrites that no recipe improved. Their follow-ups are spared the same try.
+    dead_ends: Vec<String>,
 }
 
 /// What the search for one kernel found.
@@ -65,7 +67,8 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
         log: &'l mut Log<'a>,
     ) -> Self {
         let earlier = log.attempts.len();
-        Self { judge, recipes, beam: Beam::default(), limits, log, earlier, seen: HashMap::new() }
+        let (seen, dead_ends) = Default::default();
+        Self { judge, recipes, beam: Beam::default(), limits, log, earlier, seen, dead_ends }
     }
 
     /// The beam outlasts a run, so the next proposer builds on this one's results.
@@ -218,12 +221,17 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
     /// The built-in rewrites of a right candidate are variants of it too, and the one that takes its place is
     /// tuned in turn. It leaves out the recipes of the original's rewrites with the titles `tried`. Gives how many were compiled.
     fn apply_recipes(
-        &self,
+        &mut self,
         trial: &mut Trial,
         tried: &[String],
         budget: usize,
     ) -> Result<usize, Error> {
-        if budget == 0 || !self.recipes.are_tried_unasked || self.limits.halt().is_some() {
+        let is_dead_end = self.dead_ends.iter().any(|it| trial.proposal.title.starts_with(it));
+        if budget == 0
+            || is_dead_end
+            || !self.recipes.are_tried_unasked
+            || self.limits.halt().is_some()
+        {
             return Ok(0);
         }
         let before = trial.proposal.clone();
@@ -238,6 +246,8 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
         self.judge.adopt(trial, variants)?;
         if trial.proposal.code != before.code {
             spent += self.tune(trial, budget - spent)?;
+        } else if before.author == Author::Builtin {
+            self.dead_ends.push(before.title);
         }
         Ok(spent)
     }

@@ -3,7 +3,7 @@
 use super::assumptions::Limit;
 use super::standing::NEAR_MISS;
 use super::{Explorer, Visit};
-use crate::judge::{Cause, Stop};
+use crate::judge::{Cause, Difference, Stop};
 use crate::oracle::{Change, MadeUp, Number};
 
 /// Exponents of two. Ordinary data lies within the first, and is tested before.
@@ -12,6 +12,8 @@ const FARTHEST_EXPONENT: i32 = 31;
 /// For a candidate that takes what is below some tiny threshold for zero.
 const SMALLEST_EXPONENT: i32 = 61;
 const EXPONENT_STEP: usize = 6;
+/// If the budget holds fewer cases than this, agreeing at the farthest size stands for those between.
+const COSTLY_SHARE: u64 = 25;
 
 /// Beyond this size, the kernels differ.
 pub(super) struct Magnitude {
@@ -61,22 +63,27 @@ impl Explorer<'_> {
         let has_tiny_threshold =
             base.tests().any(|it| !it.is_originals && tiny.contains(&it.against));
         let farthest = if has_tiny_threshold { SMALLEST_EXPONENT } else { FARTHEST_EXPONENT };
-        let mut differs = |exponent: i32| -> Result<bool, Stop> {
+        let is_costly = base.cost > self.budget / COSTLY_SHARE;
+        // `None` if the original does not run there.
+        let mut differs = |exponent: i32| -> Result<Option<bool>, Stop> {
             let ends = [-size(exponent), size(exponent)].map(Number::new);
             let recipe = base
                 .made
                 .recipe
                 .with(Change::RecordedScalars)
                 .with(Change::Between { buffer, ends });
-            let difference =
-                self.run(&recipe, self.allowance(base))?.and_then(|(.., run)| run.difference);
-            Ok(difference
-                .is_some_and(|it| matches!(it.cause, Cause::Fault | Cause::Results(NEAR_MISS..))))
+            let run = self.run(&recipe, self.allowance(base))?;
+            let is_clear =
+                |it: Difference| matches!(it.cause, Cause::Fault | Cause::Results(NEAR_MISS..));
+            Ok(run.map(|(.., run)| run.difference.is_some_and(is_clear)))
         };
+        if is_costly && differs(farthest)? == Some(false) {
+            return Ok(None);
+        }
         for far in (ORDINARY_EXPONENT..=farthest).step_by(EXPONENT_STEP).skip(1) {
-            if differs(far)? {
+            if differs(far)? == Some(true) {
                 let mut last = far - EXPONENT_STEP as i32;
-                while !differs(last + 1)? {
+                while differs(last + 1)? != Some(true) {
                     last += 1;
                 }
                 return Ok(Some(size(last)));

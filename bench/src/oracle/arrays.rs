@@ -52,10 +52,11 @@ pub(crate) struct Array {
     pub(super) special_values: OnceLock<Vec<f64>>,
 }
 
-/// Sizes by position, and what is added to their product.
+/// Sizes by position, the one that divides their product, and what is added.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Formula {
     pub(super) factors: Vec<usize>,
+    divisor: Option<usize>,
     pub(super) extra: i64,
 }
 
@@ -363,9 +364,25 @@ impl Array {
             let choices: Vec<usize> = (0..sizes.len()).filter(is_factor).collect();
             self.add_products(sizes, &choices, elements, &mut Vec::new());
             let one_less = choices.iter().filter(|&&at| sizes[at].recorded == elements - 1);
-            self.formulas.extend(one_less.map(|&at| Formula { factors: vec![at], extra: 1 }));
+            self.formulas.extend(one_less.map(|&at| Formula {
+                factors: vec![at],
+                divisor: None,
+                extra: 1,
+            }));
             if !self.formulas.is_empty() {
-                return;
+                return self.add_quotients(sizes, &choices, elements);
+            }
+        }
+    }
+
+    /// Among round sizes, a product can be chance where the buffer has an element for each group of rows.
+    fn add_quotients(&mut self, sizes: &[Size], choices: &[usize], elements: i64) {
+        if self.formulas.iter().any(|it| it.factors.len() == 1) {
+            return;
+        }
+        for (&whole, &part) in choices.iter().flat_map(|a| choices.iter().map(move |b| (a, b))) {
+            if sizes[part].recorded.checked_mul(elements) == Some(sizes[whole].recorded) {
+                self.formulas.push(Formula { factors: vec![whole], divisor: Some(part), extra: 0 });
             }
         }
     }
@@ -378,7 +395,7 @@ impl Array {
         factors: &mut Vec<usize>,
     ) {
         if rest == 1 && self.formulas.len() < MOST_FORMULAS {
-            self.formulas.push(Formula { factors: factors.clone(), extra: 0 });
+            self.formulas.push(Formula { factors: factors.clone(), divisor: None, extra: 0 });
         }
         for (place, &at) in choices
             .iter()
@@ -399,11 +416,10 @@ impl Array {
     /// The bytes that each formula gives at other sizes, ascending. A size that was 1 may be a factor of any.
     pub(super) fn lengths(&self, sizes: &[Size], values: &[i64]) -> Vec<usize> {
         let product = |formula: &Formula| {
-            formula
-                .factors
-                .iter()
-                .fold(1_i64, |product, &at| product.saturating_mul(values[at]))
-                .saturating_add(formula.extra)
+            let factors = formula.factors.iter();
+            let whole = factors.fold(1_i64, |product, &at| product.saturating_mul(values[at]));
+            let divisor = formula.divisor.map_or(1, |at| values[at].max(1));
+            (whole.saturating_add(divisor - 1) / divisor).saturating_add(formula.extra)
         };
         let mut lengths: Vec<usize> = self
             .formulas

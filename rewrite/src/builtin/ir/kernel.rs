@@ -184,6 +184,11 @@ impl Kernel {
         self.declared_names().iter().filter(|it| **it == var.name).count() == 1
     }
 
+    /// Whether the author chose its name.
+    pub(crate) fn has_authors_name(&self, var: &Var) -> bool {
+        !self.names.contains(&var.name)
+    }
+
     /// A name within a helper, which sees nothing of the kernel.
     pub(crate) fn helper_local(&self, wish: &str) -> String {
         let is_macro = self.setting.taken.macros.contains(wish);

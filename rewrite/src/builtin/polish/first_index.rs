@@ -8,7 +8,7 @@
 use crate::builtin::ir::{Body, Builtin, Expr, INT, Kernel, Kind, Op, Space, Stmt, UNSIGNED, Var};
 use crate::builtin::study::Study;
 
-/// A thread's elements along `x`, as [`Threads::bind`](crate::builtin::primitives::axes::Threads::bind) spells them.
+/// A thread's elements along one axis, as [`Threads::bind`](crate::builtin::primitives::axes::Threads::bind) spells them.
 #[derive(PartialEq)]
 struct Layout {
     first: Expr,
@@ -18,9 +18,16 @@ struct Layout {
 }
 
 pub(super) fn name_it(kernel: &mut Kernel) {
-    let threads = kernel.block[0].clone();
+    name_along(kernel, 2, "first_plane");
+    name_along(kernel, 1, "first_row");
+    name_along(kernel, 0, "first");
+}
+
+fn name_along(kernel: &mut Kernel, axis: usize, wish: &str) {
+    let threads = kernel.block[axis].clone();
     let nodes = kernel.body.nodes();
-    let layouts = Vec::from_iter(nodes.iter().filter_map(|it| Some(Layout::of(it, &threads)?.0)));
+    let layouts =
+        Vec::from_iter(nodes.iter().filter_map(|it| Some(Layout::of(it, axis, &threads)?.0)));
     let is_own = |it: &Expr| it.as_var().is_some_and(|var| kernel.values_of(var).is_some());
     let uses = layouts.len();
     // The author's code cannot name these constants, so only our own indices match.
@@ -30,9 +37,12 @@ pub(super) fn name_it(kernel: &mut Kernel) {
     }
     let ty = &layout.first.ty;
     let specifiers = if *ty == *UNSIGNED { "const unsigned" } else { "const size_t" };
-    let mut first = kernel.local("first", specifiers, ty);
+    let mut first = kernel.local(wish, specifiers, ty);
     kernel.body.replace(&mut |node| {
-        let (_, item) = Layout::of(node, &threads).filter(|(own, _)| *own == layout)?;
+        if *node == layout.first {
+            return Some(Expr::from(&first));
+        }
+        let (_, item) = Layout::of(node, axis, &threads).filter(|(own, _)| *own == layout)?;
         Some(Expr::from(&first) + item * layout.apart.clone())
     });
     if let Some(signed) = make_signed(kernel, &first, &layout) {
@@ -43,7 +53,7 @@ pub(super) fn name_it(kernel: &mut Kernel) {
 
 impl Layout {
     /// Also gives which of the thread's elements `index` is.
-    fn of(index: &Expr, threads: &Expr) -> Option<(Self, Expr)> {
+    fn of(index: &Expr, axis: usize, threads: &Expr) -> Option<(Self, Expr)> {
         let operands = |node: &'_ Expr, operator| match node.parts() {
             (op, [a, b]) if *op == Op::Binary(operator) && !node.is_sealed() => {
                 Some((a.clone(), b.clone()))
@@ -52,11 +62,11 @@ impl Layout {
         };
         let is_block = |node: &Expr| match node.parts() {
             (Op::Cast(spelled), [inner]) if spelled == "size_t" => {
-                inner.op == Op::Builtin(Builtin::BlockIdx, 0)
+                inner.op == Op::Builtin(Builtin::BlockIdx, axis)
             }
-            (op, _) => *op == Op::Builtin(Builtin::BlockIdx, 0),
+            (op, _) => *op == Op::Builtin(Builtin::BlockIdx, axis),
         };
-        let thread = Expr::builtin(Builtin::ThreadIdx, 0);
+        let thread = Expr::builtin(Builtin::ThreadIdx, axis);
         // `(blockIdx.x * THREADS + threadIdx.x) * ITEMS`
         if let Some((position, items)) = operands(index, "*") {
             let (start, own) = operands(&position, "+")?;

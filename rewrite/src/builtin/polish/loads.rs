@@ -1,4 +1,4 @@
-//! Joins the loops that each load one array's elements ahead of their use.
+//! Joins the loops that each load one array's elements ahead of their use, and drops those that gain nothing.
 //!
 //! ```text
 //! float xs[ITEMS];                      float xs[ITEMS];
@@ -7,7 +7,7 @@
 //! for (item …) ys[item] = y[…];
 //! ```
 
-use crate::builtin::ir::{Body, Expr, Kernel, Kind, Op, Stmt};
+use crate::builtin::ir::{Body, Expr, Kernel, Kind, Op, Stmt, Var};
 use crate::builtin::study::{Counted, Study};
 
 pub(super) fn join(kernel: &mut Kernel) {
@@ -33,6 +33,61 @@ pub(super) fn join(kernel: &mut Kernel) {
             }
         }
     });
+}
+
+/// The compiler itself moves loads to the top of an unrolled loop that neither stores nor branches.
+pub(super) fn leave_to_compiler(kernel: &mut Kernel) {
+    let study = Study::of(kernel);
+    kernel.edit_lists(|list| {
+        for at in (1..list.len().saturating_sub(1)).rev() {
+            let Some((arrays, body)) = list.get(at..).and_then(|it| with_own_loads(&study, it))
+            else {
+                continue;
+            };
+            let is_gone = |it: &Stmt| it.declared().is_some_and(|var| arrays.contains(var));
+            if list[..at].iter().filter(|it| is_gone(it)).count() == arrays.len() {
+                *list[at + 1].bodies_mut()[0] = body;
+                list.remove(at);
+                list.retain(|it| !is_gone(it));
+            }
+        }
+    });
+}
+
+/// For a list that starts with a loop of loads: its arrays, and the next loop's body without them.
+fn with_own_loads(study: &Study, list: &[Stmt]) -> Option<(Vec<Var>, Vec<Stmt>)> {
+    let [first, second, rest @ ..] = list else { return None };
+    let (ahead, user) = (loads(study, first)?, study.counted(second)?);
+    let inside = study.footprint(&user.body);
+    let may_branch = |it: &&Expr| {
+        matches!(it.op, Op::Call(..) | Op::Opaque(_) | Op::Conditional | Op::Binary("&&" | "||"))
+            || matches!(it.op, Op::Binary("/") | Op::Assign(Some("/"))) && !it.ty.is_integer()
+            || it.is_sealed()
+    };
+    let is_straight =
+        user.body.iter().all(|it| matches!(it.kind, Kind::Eval(_) | Kind::Declare(..)))
+            && !user.body.nodes().iter().any(may_branch)
+            && inside.stores().next().is_none();
+    let is_alike = second.line == 0 && user.bound == ahead.bound && user.first.is_zero();
+    (is_straight && is_alike).then_some(())?;
+
+    let (mut arrays, mut body) = (Vec::new(), user.body.clone());
+    for load in &ahead.body {
+        let (Op::Assign(None), [element, place]) = load.exprs()[0].parts() else { return None };
+        let array = element.args.first()?.as_var()?;
+        let [element, place] =
+            [element, place].map(|it| it.clone().with(&ahead.counter, &(&user.counter).into()));
+        let uses = body.nodes().into_iter().filter(|it| **it == element).count();
+        let is_hidden = |var: &Var| {
+            inside.written.contains(var) || inside.declared.iter().any(|it| it.name == var.name)
+        };
+        body.replace(&mut |node| (*node == element).then(|| place.clone()));
+        let is_done = uses == 1 && !body.mentions(array) && !rest.mentions(array);
+        (is_done && !inside.written.contains(array) && !place.vars().any(is_hidden))
+            .then_some(())?;
+        arrays.push(array.clone());
+    }
+    (!arrays.iter().any(|it| body.mentions(it))).then_some((arrays, body))
 }
 
 /// The loop, if it is new and only copies from memory into the thread's own arrays.

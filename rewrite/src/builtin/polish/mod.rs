@@ -8,6 +8,7 @@ mod guards;
 mod leaders;
 mod loads;
 mod vector_types;
+mod zeros;
 
 pub(super) use vector_types::all_fit;
 
@@ -19,6 +20,8 @@ pub(super) fn polished(kernel: &Kernel) -> Kernel {
     guards::test_named_indices(&mut kernel);
     first_index::name_it(&mut kernel);
     loads::join(&mut kernel);
+    loads::leave_to_compiler(&mut kernel);
+    zeros::declare_with(&mut kernel);
     let lambdas = formula::write_once(&mut kernel);
     aliases::merge(&mut kernel);
     vector_types::use_cudas(&mut kernel);

@@ -2,7 +2,8 @@
 
 use warpsmith_extractor::syntax::Type;
 
-use super::tidy::remove_dead;
+use super::blocks::line_up_blocks;
+use super::tidy::{name_each_index_value, remove_dead};
 use super::unstride::unstride;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
@@ -72,7 +73,10 @@ impl Threads {
             "the kernel uses fences, volatile memory or the clock"
         );
         let mut threads = Self { kernel: kernel.clone(), axes: Vec::new() };
+        line_up_blocks(&mut threads.kernel);
+        let study = Study::of(&threads.kernel);
         let ends = unstride(&mut threads.kernel);
+        name_each_index_value(&mut threads.kernel);
         for (axis, end) in ends.into_iter().enumerate() {
             let count = study.grid()[axis].saturating_mul(study.block()[axis]);
             if let Some(end) = end {
@@ -352,7 +356,7 @@ fn remove_guard(kernel: &mut Kernel, guard: &Expr) {
 }
 
 /// The tests that a thread must pass before it does anything.
-fn guards<'a>(study: &Study, list: &'a [Stmt]) -> Vec<&'a Expr> {
+pub(super) fn guards<'a>(study: &Study, list: &'a [Stmt]) -> Vec<&'a Expr> {
     let is_idle = |stmt: &&Stmt| {
         let own = study.footprint(stmt.alone());
         own.stores().next().is_none() && !own.has(Effects::OUTPUT)

@@ -153,17 +153,35 @@ pub(crate) fn split_threads(
 
 /// Makes one line of a block whose rows the kernel only joins again, as in `threadIdx.y * blockDim.x + threadIdx.x`.
 pub(super) fn line_up_threads(kernel: &mut Kernel) -> Attempt<()> {
-    let study = Study::of(kernel);
-    let [thread_x, thread_y] = [0, 1].map(|axis| Expr::builtin(Builtin::ThreadIdx, axis));
-    let [width, height] = [0, 1].map(|axis| Expr::builtin(Builtin::BlockDim, axis));
-    let is_of_row = |node: &&Expr| [&thread_y, &height].contains(node);
-    if study.block()[1..] == [1, 1] && !kernel.body.nodes().iter().any(is_of_row) {
-        return Ok(());
+    let [_, height, depth] = Study::of(kernel).block();
+    if depth == 1 && join_rows(kernel, [Builtin::ThreadIdx, Builtin::BlockDim]) {
+        kernel.block = [kernel.block[0].clone() * kernel.block[1].clone(), 1.into(), 1.into()];
+    } else {
+        require!(height * depth == 1, "the block is not a line of threads");
     }
-    let joined = [
-        (thread_y.clone() * width.clone() + thread_x.clone(), &thread_x),
-        (width.clone() * height.clone(), &width),
-    ];
+    Ok(())
+}
+
+/// The same for a grid, which old cards needed for more than 65,535 blocks.
+pub(super) fn line_up_blocks(kernel: &mut Kernel) {
+    let reads_rows_of_threads = |it: &&Expr| it.op == Op::Builtin(Builtin::ThreadIdx, 1);
+    if Study::of(kernel).grid()[2] == 1
+        && !kernel.body.nodes().iter().any(reads_rows_of_threads)
+        && join_rows(kernel, [Builtin::BlockIdx, Builtin::GridDim])
+    {
+        kernel.grid = [kernel.grid[0].clone() * kernel.grid[1].clone(), 1.into(), 1.into()];
+    }
+}
+
+/// Lets `x` stand for both axes, if the kernel reads `y` and never tells the two apart.
+fn join_rows(kernel: &mut Kernel, [index, size]: [Builtin; 2]) -> bool {
+    let study = Study::of(kernel);
+    let [x, y] = [0, 1].map(|axis| Expr::builtin(index, axis));
+    let [width, height] = [0, 1].map(|axis| Expr::builtin(size, axis));
+    if !kernel.body.nodes().iter().any(|node| [&y, &height].contains(node)) {
+        return false;
+    }
+    let joined = [(y * width.clone() + x.clone(), &x), (width.clone() * height, &width)];
     let joined = joined.map(|(whole, name)| (study.polynomial(&whole), name));
     let name_of = |node: &Expr| {
         let is_whole = |whole: &Polynomial| {
@@ -175,14 +193,12 @@ pub(super) fn line_up_threads(kernel: &mut Kernel) -> Attempt<()> {
     blind.body.replace(&mut |node| name_of(node).map(|_| Expr::int(0)));
     super::tidy::remove_dead(&mut blind);
     let tells_rows_apart =
-        |node: &&Expr| matches!(node.op, Op::Builtin(Builtin::ThreadIdx | Builtin::BlockDim, _));
-    let is_joined = study.block()[2] == 1 && !blind.body.nodes().iter().any(tells_rows_apart);
-    require!(is_joined || study.block()[1..] == [1, 1], "the block is not a line of threads");
+        |node: &&Expr| matches!(node.op, Op::Builtin(own, _) if own == index || own == size);
+    let is_joined = !blind.body.nodes().iter().any(tells_rows_apart);
     if is_joined {
         kernel.body.replace(&mut |node| name_of(node));
-        kernel.block = [kernel.block[0].clone() * kernel.block[1].clone(), 1.into(), 1.into()];
     }
-    Ok(())
+    is_joined
 }
 
 /// What was `threadIdx.y` is now `threadIdx.x`, and so runs along the lanes of a warp.

@@ -1,7 +1,7 @@
 //! Makes the turns of an unrolled loop overlap: they share control flow and what they have in common, and
 //! all load before any stores.
 
-use super::{guards, interleave, quotients, stage};
+use super::{guards, interior, interleave, quotients, stage};
 use crate::builtin::Attempt;
 use crate::builtin::ir::{BOOL, Body, Effects, Expr, Kernel, Kind, NodeId, Op, Space, Stmt, Var};
 use crate::builtin::study::{Counted, Source, Study};
@@ -72,6 +72,9 @@ impl Jam {
             let shared = quotients::share_divisions(kernel, id)?;
             jammed.shared_work += shared.len();
             fast.tests.extend(shared);
+            if levels == MAX_LEVELS && self.turns != Turns::Serial {
+                fast.tests.extend(interior::assume_inside(kernel, id)?);
+            }
             fast.tests.extend(stage::stage(kernel, id, self, jammed)?);
         }
         if self.turns != Turns::Serial {

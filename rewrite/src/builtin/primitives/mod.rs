@@ -16,6 +16,7 @@ pub(super) mod first_thread;
 pub(super) mod fuse;
 mod guards;
 pub(super) mod inline;
+mod interior;
 mod interleave;
 pub(super) mod jam;
 pub(super) mod memory;
@@ -34,9 +35,11 @@ pub(super) mod teams;
 pub(super) mod tidy;
 pub(super) mod two_passes;
 pub(super) mod unflatten;
+pub(super) mod unmask;
 pub(super) mod unstage;
 mod unstride;
 pub(super) mod untile;
+pub(super) mod windows;
 
 use super::ir::{Expr, Kernel, Op, element_of};
 

@@ -86,8 +86,20 @@ pub(crate) fn split_reused_variables(kernel: &mut Kernel) {
 /// x = i % w; i /= w; y = i % h;       x = i % w; int i2 = i / w; y = i2 % h;
 /// ```
 ///
-/// In the kernel's own statements, and those under its guards.
+/// For what starts from the thread's position, in the kernel's own statements and those under its guards.
 pub(super) fn name_each_index_value(kernel: &mut Kernel) {
+    let mut positions = BTreeSet::new();
+    for stmt in kernel.body.all() {
+        let is_position = |node: &&Expr| match &node.op {
+            Op::Var(var) => positions.contains(var),
+            op => matches!(op, Op::Builtin(..)),
+        };
+        if let Kind::Declare(var, Some(value)) = &stmt.kind
+            && value.nodes().iter().any(is_position)
+        {
+            positions.insert(var.clone());
+        }
+    }
     let mut body = std::mem::take(&mut kernel.body);
     let (whole, mut list) = (body.clone(), &mut body);
     loop {
@@ -95,7 +107,7 @@ pub(super) fn name_each_index_value(kernel: &mut Kernel) {
             let Kind::Eval(expr) = &list[at].kind else { continue };
             let (Op::Assign(operator), [target, value]) = expr.parts() else { continue };
             let Some(var) = target.as_var().filter(|it| {
-                it.space == Space::Register && it.ty.is_index() && !is_addressed(&whole, it)
+                positions.contains(it) && it.ty.is_index() && !is_addressed(&whole, it)
             }) else {
                 continue;
             };
@@ -106,6 +118,7 @@ pub(super) fn name_each_index_value(kernel: &mut Kernel) {
             let next = var.changed(|it| it.name = name);
             list[at].kind = Kind::Declare(next.clone(), Some(value));
             list[at + 1..].substitute(&var, &Expr::from(&next));
+            positions.insert(next);
         }
         match list.last_mut().map(|it| &mut it.kind) {
             Some(Kind::If { then, .. }) => list = then,

@@ -10,7 +10,7 @@
 //! ```
 
 use super::axes::{MAX_GRID_YZ, Threads, at_least_one};
-use super::tidy::{name_each_index_value, remove_dead};
+use super::tidy::remove_dead;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Builtin, Expr, INT, Kernel, Kind, Op, Space, Stmt, Var};
 use crate::builtin::study::Study;
@@ -124,7 +124,6 @@ fn spelled(digits: &[Digit], part: &Part) -> Option<Expr> {
 pub(crate) fn unflatten(threads: Threads) -> Attempt<Kernel> {
     let Threads { mut kernel, axes } = threads;
     let [axis] = &axes[..] else { decline!("the threads have several indices already") };
-    name_each_index_value(&mut kernel);
     let (study, old) = (Study::of(&kernel), kernel.clone());
     let part_of = |expr: &Expr| Part::of(&study, &axis.index, expr);
     let divisions: Vec<(&Expr, Part)> = (old.body.nodes().into_iter())
@@ -152,7 +151,7 @@ pub(crate) fn unflatten(threads: Threads) -> Attempt<Kernel> {
             })
         };
         // The author's own variable moves to the top, if no other has its name.
-        let is_unique = |var: &&Var| old.has_unique_name(var);
+        let is_unique = |var: &&Var| old.has_unique_name(var) && old.has_authors_name(var);
         let authors =
             old.body.all().into_iter().filter_map(Stmt::declared).filter(is_unique).find(is_digit);
         let var = authors.cloned().unwrap_or_else(|| {
@@ -184,6 +183,7 @@ pub(crate) fn unflatten(threads: Threads) -> Attempt<Kernel> {
         let keeps_type = value.ty.kind == node.ty.kind || node.as_var().is_some();
         Some(if keeps_type { value } else { value.cast(&node.ty.name, &node.ty) })
     });
+    drop_made_up_aliases(&mut kernel, &study);
     bind(&mut kernel, &digits, &extents, declarations)?;
     // An empty batch is the usual way for a grid-stride loop to have nothing to do.
     if let Some(top) = digits.last().filter(|_| axis.may_be_empty) {
@@ -208,6 +208,19 @@ fn units<'a>(parts: impl Iterator<Item = &'a Part>, total: &Product) -> Vec<Prod
         }
     }
     units
+}
+
+/// The name that a step gave to a quotient says less than the digit which it now equals.
+fn drop_made_up_aliases(kernel: &mut Kernel, study: &Study) {
+    for stmt in kernel.body.clone().all() {
+        if let Kind::Declare(alias, Some(digit)) = &stmt.kind
+            && digit.as_var().is_some_and(|it| it.ty.kind == alias.ty.kind && !study.is_changed(it))
+            && !kernel.has_authors_name(alias)
+            && !study.is_changed(alias)
+        {
+            kernel.body.substitute(alias, digit);
+        }
+    }
 }
 
 fn drop_tests(kernel: &mut Kernel, always_holds: &dyn Fn(&Expr) -> bool) {

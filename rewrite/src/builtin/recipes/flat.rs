@@ -1,6 +1,6 @@
 //! Recipes for a flat index that the kernel takes apart with divisions.
 
-use super::independent::{coarsen_columns, independent_threads, swap_axes};
+use super::independent::{self, coarsen_columns, independent_threads, swap_axes};
 use super::{Context, Recipe};
 use crate::Move;
 use crate::builtin::Attempt;
@@ -26,4 +26,8 @@ pub(super) fn unflatten(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel
 
 pub(super) fn coarsen_rows(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     then(unflattened(&kernel, context)?, context, coarsen_columns)
+}
+
+pub(super) fn coarsen_planes(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    then(unflattened(&kernel, context)?, context, independent::coarsen_planes)
 }

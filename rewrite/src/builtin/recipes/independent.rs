@@ -12,6 +12,7 @@ use crate::builtin::polish;
 use crate::builtin::primitives::axes::{Binding, Items, Threads};
 use crate::builtin::primitives::bins;
 use crate::builtin::primitives::jam::{Jam, Jammed, Turns};
+use crate::builtin::primitives::windows::unroll_windows;
 use crate::builtin::study::{Root, Source, Study, Variance, listed};
 
 pub(super) const BLOCK_THREADS: i64 = 256;
@@ -77,21 +78,20 @@ fn threads_of(kernel: &Kernel, context: &Context<'_>) -> Attempt<Threads> {
     Ok(threads)
 }
 
-/// Binds the axes to blocks of 256 threads, or fewer if that is needed to occupy the GPU.
+/// Binds the axes to blocks of 256 threads, or fewer if that is needed to occupy the GPU. `items` come with their axis.
 pub(super) fn launch(
     mut threads: Threads,
-    items: [Option<Items>; 2],
+    items: Option<(usize, Items)>,
 ) -> Attempt<(Kernel, Vec<NodeId>)> {
     let study = Study::of(&threads.kernel);
-    let per_thread = items
-        .each_ref()
-        .map(|it| it.as_ref().and_then(|it| study.recorded(&it.count)).unwrap_or(1));
-    let is_scarce = threads.count() / (per_thread[0] * per_thread[1]) < RESIDENT_THREADS / 2;
+    let items_along = |axis: usize| items.as_ref().filter(|it| it.0 == axis).map(|it| &it.1);
+    let per_thread = [0, 1, 2]
+        .map(|axis| items_along(axis).and_then(|it| study.recorded(&it.count)).unwrap_or(1));
+    let is_scarce = threads.count() / per_thread.iter().product::<i64>() < RESIDENT_THREADS / 2;
     let mut room = if is_scarce { BLOCK_THREADS / 4 } else { BLOCK_THREADS };
     let (mut bindings, last) = (Vec::new(), threads.axes.len() - 1);
     for (axis, own) in threads.axes.iter().enumerate() {
-        let needed = ((own.count / per_thread.get(axis).unwrap_or(&1)).max(1) as u64)
-            .next_power_of_two() as i64;
+        let needed = ((own.count / per_thread[axis]).max(1) as u64).next_power_of_two() as i64;
         let size = match axis {
             _ if axis == last => room.min(if axis == 2 { 64 } else { room }),
             0 => needed.min(32),
@@ -108,7 +108,7 @@ pub(super) fn launch(
         bindings.push(Binding {
             axis,
             threads: Some((axis, size)),
-            items: items.get(axis).cloned().flatten(),
+            items: items_along(axis).cloned(),
         });
     }
     threads.bind(&bindings)
@@ -117,7 +117,7 @@ pub(super) fn launch(
 pub(super) fn swap_axes(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let mut threads = independent_threads(&kernel, context)?;
     require!(order_axes(&mut threads, context), "no other axis walks memory more closely than x");
-    Ok(launch(threads, [None, None])?.0)
+    Ok(launch(threads, None)?.0)
 }
 
 pub(super) fn reshape_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
@@ -134,7 +134,7 @@ pub(super) fn reshape_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<K
         && (0..threads.axes.len()).all(|axis| {
             reads(&kernel, Builtin::BlockDim, axis) && !reads(&kernel, Builtin::GridDim, axis)
         });
-    let mut reshaped = launch(threads, [None, None])?.0;
+    let mut reshaped = launch(threads, None)?.0;
     if fits_any_block {
         reshaped.body = kernel.body;
     }
@@ -163,14 +163,17 @@ fn items(
     let mut choices: Vec<i64> = choices.into_iter().chain([count]).collect();
     choices.sort_unstable();
     choices.dedup();
-    let (name, meaning) =
-        [("ITEMS", "elements for each thread"), ("ROW_ITEMS", "rows for each thread")][axis];
+    let (name, meaning) = [
+        ("ITEMS", "elements for each thread"),
+        ("ROW_ITEMS", "rows for each thread"),
+        ("PLANE_ITEMS", "planes for each thread"),
+    ][axis];
     Ok(Items { count: threads.kernel.constant(name, count, &choices, meaning), are_neighbours })
 }
 
 fn jam(
     threads: Threads,
-    items: [Option<Items>; 2],
+    items: Option<(usize, Items)>,
     uses_vectors: bool,
 ) -> Attempt<(Kernel, Jammed)> {
     let (mut kernel, loops) = launch(threads, items)?;
@@ -198,7 +201,7 @@ pub(super) fn repeat(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     );
     let mut threads = threads_of(&kernel, context)?;
     let items = items(&mut threads, 0, 4, &[2, 4, 8], false, context)?;
-    let (mut kernel, _) = launch(threads, [Some(items), None])?;
+    let (mut kernel, _) = launch(threads, Some((0, items)))?;
     kernel.record(Move::Coarsen, "repeat the body for several elements in each thread");
     Ok(kernel)
 }
@@ -206,10 +209,10 @@ pub(super) fn repeat(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
 pub(super) fn coarsen(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let mut threads = threads_of(&kernel, context)?;
     let items = items(&mut threads, 0, 4, &[2, 4, 8], false, context)?;
-    let (mut kernel, jammed) = jam(threads.clone(), [Some(items.clone()), None], false)?;
+    let (mut kernel, jammed) = jam(threads.clone(), Some((0, items.clone())), false)?;
     if jammed.early_loads + jammed.shared_work == 0 {
         // The elements do not overlap, so a second copy of the body for the edge would gain nothing.
-        kernel = launch(threads, [Some(items), None])?.0;
+        kernel = launch(threads, Some((0, items)))?.0;
     }
     kernel.record(Move::Coarsen, "coarsen: several elements for each thread");
     Ok(kernel)
@@ -219,9 +222,42 @@ pub(super) fn coarsen_columns(kernel: Kernel, context: &Context<'_>) -> Attempt<
     let mut threads = threads_of(&kernel, context)?;
     require!(threads.axes.len() > 1, "the threads have one index, so they form no columns");
     let items = items(&mut threads, 1, 4, &[2, 4, 8], true, context)?;
-    let (mut kernel, _) = jam(threads, [None, Some(items)], false)?;
+    let (mut kernel, _) = jam(threads, Some((1, items)), false)?;
+    unroll_windows(&mut kernel);
     kernel.record(Move::Coarsen, "coarsen: several rows for each thread");
     Ok(kernel)
+}
+
+/// For the output channels of a convolution, which share their input, and for a stencil in three dimensions.
+pub(super) fn coarsen_planes(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    let mut threads = threads_of(&kernel, context)?;
+    require!(threads.axes.len() > 2, "the threads form no planes");
+    require!(planes_share_loads(&threads), "neighbouring planes load nothing in common");
+    let items = items(&mut threads, 2, 4, &[2, 4, 8], true, context)?;
+    let (mut kernel, _) = jam(threads, Some((2, items)), false)?;
+    unroll_windows(&mut kernel);
+    kernel.record(Move::Coarsen, "coarsen: several planes for each thread");
+    Ok(kernel)
+}
+
+/// Whether the next plane's thread loads an element that this one does, and its neighbour in the warp does not.
+fn planes_share_loads(threads: &Threads) -> bool {
+    let (study, here) = (Study::of(&threads.kernel), threads.typical());
+    let [beside, above] = [0, 2].map(|axis| {
+        let index = &threads.axes[axis].index;
+        here.clone().with(index, here.given[index] + 1)
+    });
+    let whole = study.footprint(&threads.kernel.body);
+    let loads = whole.accesses.iter().filter(|it| !study.is_stored(&it.root));
+    let loads = Vec::from_iter(loads.filter_map(|it| Some((&it.root, it.place?))));
+    let element = |place: &Expr, point| study.sum_value(study.subscripts(place)?.last()?, point);
+    loads.iter().any(|&(root, place)| {
+        let is_next_planes = |&(array, other): &(&Root, &Expr)| {
+            array == root
+                && element(other, &here).is_some_and(|it| Some(it) == element(place, &above))
+        };
+        study.distance(place, &here, &beside) != Some(0) && loads.iter().any(is_next_planes)
+    })
 }
 
 /// How many of the kernel's narrowest elements fill 16 bytes.
@@ -246,7 +282,7 @@ pub(super) fn vectorize(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel
     let is_elementwise =
         !whole.has(Effects::ATOMIC) && !threads.kernel.body.all().iter().any(|it| it.is_loop());
     let count = items.count.as_var().filter(|it| it.value == Some(width)).cloned();
-    let (mut kernel, jammed) = jam(threads, [Some(items), None], true)?;
+    let (mut kernel, jammed) = jam(threads, Some((0, items)), true)?;
     // A second vector for each thread gains such a kernel nothing, and would need a type of our own.
     if let Some(count) = count.filter(|_| is_elementwise && jammed.vectors > 0)
         && polish::all_fit(&kernel)
@@ -257,6 +293,7 @@ pub(super) fn vectorize(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel
         jammed.vectors + jammed.shared_work > 0,
         "neighbouring threads use no aligned run of elements"
     );
+    unroll_windows(&mut kernel);
     match jammed.vectors {
         0 => kernel.record(Move::Coarsen, "coarsen: neighbouring elements for each thread"),
         _ => kernel.record(Move::Vectorize, "vectorize: neighbouring elements for each thread"),
@@ -268,7 +305,7 @@ pub(super) fn private_bins(kernel: Kernel, context: &Context<'_>) -> Attempt<Ker
     bins::privatize(&mut kernel.clone())?;
     let coarser = threads_of(&kernel, context).and_then(|mut threads| {
         let items = items(&mut threads, 0, 16, &[4, 8], false, context)?;
-        Ok(jam(threads, [Some(items), None], false)?.0)
+        Ok(jam(threads, Some((0, items)), false)?.0)
     });
     let mut kernel = coarser.unwrap_or(kernel);
     let arrays = bins::privatize(&mut kernel)?;

@@ -27,7 +27,7 @@ pub(crate) fn fuse_launches(
 ) -> Attempt<Proposal> {
     let names: Vec<String> = parts.iter().map(|it| it.kernel.setting.name.clone()).collect();
     let sites = consecutive_launches(files, &names).map_err(|refusal| refusal.0)?;
-    let (kernel, _) = launch(fuse::fuse(parts, &sites.same_arguments)?, [None, None])?;
+    let (kernel, _) = launch(fuse::fuse(parts, &sites.same_arguments)?, None)?;
     let kernel = finish(kernel, context)?;
     require!(!kernel.needs_old_launch(), "the fused kernel would depend on an old launch");
     Ok(kernel.proposal())

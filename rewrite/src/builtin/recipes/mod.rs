@@ -23,7 +23,7 @@ use super::ir::{Body, Effects, Expr, Group, Kernel, Op, Reader, Stmt};
 use super::polish::polished;
 use super::primitives::{
     atomic_runs, atomics, counters, dissolve, memory, powers, promote, reciprocals, reduction,
-    specialize, tidy,
+    specialize, tidy, windows,
 };
 use super::study::{Study, listed};
 use super::{Attempt, Found, Named};
@@ -78,6 +78,13 @@ const RECIPES: &[(&str, &str, Move, Recipe)] = &[
         "coarsen down a flat index's columns",
         Move::Coarsen,
         flat::coarsen_rows,
+    ),
+    ("coarsen-planes", "coarsen across the planes", Move::Coarsen, independent::coarsen_planes),
+    (
+        "unflatten+coarsen-planes",
+        "coarsen across a flat index's planes",
+        Move::Coarsen,
+        flat::coarsen_planes,
     ),
     ("vectorize", "vectorize", Move::Vectorize, independent::vectorize),
     ("share-loop", "share a thread's loop among lanes", Move::Interchange, teams::among_lanes),
@@ -210,6 +217,9 @@ fn combine_runs(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
 
 fn specialize(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     let fixed = specialize::specialize(&mut kernel)?;
+    if kernel.moves.contains(&Move::Coarsen) {
+        windows::unroll_windows(&mut kernel);
+    }
     kernel.record(Move::Unroll, format!("specialize for {}", listed(&fixed)));
     Ok(kernel)
 }

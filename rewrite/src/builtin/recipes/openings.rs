@@ -7,7 +7,7 @@ use crate::Move;
 use crate::builtin::ir::{Kernel, Reader};
 use crate::builtin::primitives::dealt::{Among, Dealt};
 use crate::builtin::primitives::rows::serialize;
-use crate::builtin::primitives::{inline, tidy, unstage, untile};
+use crate::builtin::primitives::{inline, tidy, unmask, unstage, untile};
 use crate::builtin::study::{Study, listed};
 use crate::builtin::{Attempt, Named};
 
@@ -34,6 +34,7 @@ pub(crate) fn openings(
     let mut all = Vec::from_iter(inlined(kernel.clone(), reader).map(|it| in_place("inline", it)));
     if Move::Tile.is_allowed_by(context.only) {
         all.extend(unstaged(kernel.clone()).map(|it| in_place("unstage", it)));
+        all.extend(unmasked(kernel.clone()).map(|it| in_place("unmask", it)));
         all.extend(unflattened(kernel.clone(), context).map(|it| relaunched("unflatten", it)));
         all.extend(
             serialized(kernel, prepared, reader, context).map(|it| relaunched("serialize", it)),
@@ -66,6 +67,14 @@ fn unflattened(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     tidy::nest_jumps(&mut kernel);
     let kernel = flat::unflattened(&kernel, context)?;
     require!(!kernel.has_appended_parameters(), "the kernel uses the sizes of its launch");
+    Ok(unmasked(kernel.clone()).unwrap_or(kernel))
+}
+
+fn unmasked(mut kernel: Kernel) -> Attempt<Kernel> {
+    tidy::localize(&mut kernel);
+    tidy::nest_jumps(&mut kernel);
+    unmask::unmask(&mut kernel)?;
+    kernel.record(Move::Tile, "apply the mask after the loop");
     Ok(kernel)
 }
 

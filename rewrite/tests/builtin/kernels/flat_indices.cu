@@ -8,7 +8,7 @@
 // block: 256
 // args: index[m * n], float[8 * (last + 1)], float[n * (last + 1)], float[m * n * (last + 1)], m, n, k = last + 1
 // snapshot: vectorize
-// proposes: give, coarsen, coarsen, vectorize
+// proposes: give, coarsen, coarsen, coarsen, vectorize
 __global__ void embed(const int* ids, const float* table, const float* places, float* out, int m, int n, int k) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= m * n * k) return;
@@ -104,4 +104,62 @@ __global__ void scores(const float* q, const float* k, float* out, int count, in
     float sum = 0;
     for (int d = 0; d < depth; d++) sum += q[(head * n + row) * depth + d] * k[(head * n + col) * depth + d];
     out[i] = sum;
+}
+
+// sizes: n, heads, depth
+// recorded: 256, 8, 64
+// grid: ((heads % 3 + 1) * n * n + 255) / 256
+// block: 256
+// args: float[3 * n * depth], float[3 * n * depth], float[3 * n * n], count = heads % 3 + 1, n, depth
+// only: tile
+// proposes: tile, tile
+__global__ void causal_scores(const float* q, const float* k, float* out, int count, int n, int depth) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= count * n * n) return;
+    int col = i % n, row = i / n % n;
+    if (col > row) {
+        out[i] = -1;
+        return;
+    }
+    int head = i / (n * n);
+    float sum = 0;
+    for (int d = 0; d < depth; d++) sum += q[(head * n + row) * depth + d] * k[(head * n + col) * depth + d];
+    out[i] = sum;
+}
+
+// The masked threads must not make this load.
+// sizes: n, heads, depth
+// recorded: 256, 8, 64
+// grid: (n * n + 255) / 256
+// block: 256
+// args: float[n * depth], float[n * depth], float[n * n], n, depth
+// only: tile
+__global__ void scores_by_distance(const float* q, const float* k, float* out, int n, int depth) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n * n) return;
+    int col = i % n, row = i / n;
+    if (col > row) {
+        out[i] = -1;
+        return;
+    }
+    float sum = q[row - col];
+    for (int d = 0; d < depth; d++) sum += q[row * depth + d] * k[col * depth + d];
+    out[i] = sum;
+}
+
+// sizes: rows, columns, last
+// recorded: 64, 1024, 15
+// grid: ((last % 16 + 1) * rows * columns + 511) / 512, 2
+// block: 256
+// args: float[16 * rows * columns], float[16 * rows * columns], count = (last % 16 + 1) * rows * columns, rows, columns
+// only: tile
+// proposes: transpose
+__global__ void in_a_folded_grid(const float* in, float* out, int count, int rows, int columns) {
+    int i = (blockIdx.x + blockIdx.y * gridDim.x) * blockDim.x + threadIdx.x;
+    if (i >= count) return;
+    int column = i % columns;
+    i = i / columns;
+    int row = i % rows;
+    i = i / rows;
+    out[(i * columns + column) * rows + row] = in[(i * rows + row) * columns + column];
 }

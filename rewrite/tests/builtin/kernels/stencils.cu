@@ -25,7 +25,7 @@ __global__ void diffuse(const float* in, float* out, int rows, int cols) {
 // block: 32, 4, 2
 // args: float[nx * ny * nz], float[nx * ny * nz], nx, ny, nz
 // only: vectorize, coarsen
-// proposes: coarsen, coarsen, vectorize
+// proposes: coarsen, coarsen, coarsen, vectorize
 #define AT(x, y, z) (((z) * ny + (y)) * nx + (x))
 __global__ void laplace(const float* u, float* next, int nx, int ny, int nz)
 {

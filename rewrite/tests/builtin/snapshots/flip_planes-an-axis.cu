@@ -3,10 +3,10 @@
 __global__ void flip_planes(const float* in, float* out, int count, int height, int width) {
     const int x = blockIdx.x * blockDim.x + threadIdx.x;
     const int y = blockIdx.y * blockDim.y + threadIdx.y;
-    int rest3 = blockIdx.z;
+    const int plane = blockIdx.z;
     if (x >= width || y >= height) return;
-    int i = (rest3 * height + y) * width + x;
+    int i = (plane * height + y) * width + x;
     if (i < count) {
-        out[i] = in[(rest3 * height + y) * width + width - 1 - x] + y;
+        out[i] = in[(plane * height + y) * width + width - 1 - x] + y;
     }
 }

@@ -7,14 +7,9 @@ __global__ void shared_accumulator(float* out, const float* __restrict__ x, int 
     float part_value = 0;
     for (int first_i = 0; first_i < n; first_i += TURNS) {
         if (first_i + (TURNS - 1) < n) {
-            float x_items[TURNS];
             #pragma unroll
             for (int turn = 0; turn < TURNS; turn++) {
-                x_items[turn] = x[(first_i + turn) * 128 + t];
-            }
-            #pragma unroll
-            for (int turn = 0; turn < TURNS; turn++) {
-                part_value += x_items[turn];
+                part_value += x[(first_i + turn) * 128 + t];
             }
         } else {
             #pragma unroll 1
