@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use warpsmith_bench::{Depth, Speedup};
 use warpsmith_error::Error;
-use warpsmith_project::Selection;
+use warpsmith_project::{Rewrite, Selection};
 use warpsmith_session::{Author, Trade};
 
 use super::log::Log;
@@ -234,9 +234,11 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
         {
             return Ok(0);
         }
-        let before = trial.proposal.clone();
-        let (mut rewrites, mut earlier) =
-            (self.recipes.on(Some(&before.code)), self.recipes.on(None));
+        let (before, mut earlier) = (trial.proposal.clone(), self.recipes.on(None));
+        if earlier.iter().any(|it| before.title.starts_with(&it.title) && is_coarsening(it)) {
+            return Ok(0);
+        }
+        let mut rewrites = self.recipes.on(Some(&before.code));
         earlier.retain(|it| tried.contains(&it.title));
         rewrites.retain(|it| earlier.iter().all(|known| known.recipe != it.recipe));
         let proposals: Vec<_> = rewrites.iter().take(budget).map(|it| before.then(it)).collect();
@@ -286,6 +288,11 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             declined,
         })
     }
+}
+
+/// A second recipe would only multiply its unrolled copies of the body, which are slow to compile.
+fn is_coarsening(rewrite: &Rewrite) -> bool {
+    rewrite.recipe.rsplit('+').next().is_some_and(|last| last.starts_with("coarsen"))
 }
 
 /// What a recipe on `base` must gain. Two built-in rewrites can multiply each other's copies of the body.

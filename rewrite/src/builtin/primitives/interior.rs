@@ -30,9 +30,10 @@ pub(super) fn assume_inside(kernel: &mut Kernel, id: NodeId) -> Attempt<Vec<Expr
         let study = Study::of(&assumed);
         let inside = study.footprint(assumed.body.find(id).map_or(&[], Stmt::alone));
         let (mut list, ranges, tests) = (vec![original.clone()], Vec::new(), Vec::new());
-        let mut settler = Settler { study: &study, inside: &inside, ranges, tests };
+        let mut settler =
+            Settler { study: &study, inside: &inside, ranges, tests, parts_elements: false };
         settler.list(&mut list);
-        if !settler.tests.is_empty() && study.footprint(&list).written.is_subset(&inside.written) {
+        if settler.parts_elements && study.footprint(&list).written.is_subset(&inside.written) {
             kernel.splice(id, list)?;
             inline_scopes(kernel);
             return Ok(settler.tests);
@@ -62,6 +63,8 @@ struct Settler<'a> {
     /// Of the loops around the current statement, the one over the elements first.
     ranges: Vec<Range>,
     tests: Vec<Expr>,
+    /// Whether a settled test differs between a thread's elements. They make the others together, at little cost.
+    parts_elements: bool,
 }
 
 impl Settler<'_> {
@@ -145,14 +148,17 @@ impl Settler<'_> {
     fn outcome(&mut self, comparison: &Expr) -> Option<bool> {
         comparison.args.iter().all(|it| it.ty.is_index()).then_some(())?;
         let comparison = self.resolved(comparison, &self.ranges)?;
-        let mut in_window = self.ranges.iter().skip(1);
-        in_window.find(|(counter, _)| comparison.vars().any(|var| var == counter))?;
+        let is_used = |(counter, _): &Range| comparison.vars().any(|var| var == counter);
+        let (elements, window) = self.ranges.split_first()?;
+        window.iter().any(is_used).then_some(())?;
+        let parts_elements = is_used(elements);
         [(true, comparison.clone()), (false, comparison.negated())].into_iter().find_map(
             |(outcome, test)| {
                 let tests = self.at_corners(&test).filter(|it| self.usually_hold(it))?;
                 for test in tests {
                     self.tests.extend((!self.tests.contains(&test)).then_some(test));
                 }
+                self.parts_elements |= parts_elements;
                 Some(outcome)
             },
         )
