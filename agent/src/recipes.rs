@@ -64,3 +64,7 @@ impl<'a> Recipes<'a> {
         Ok(base)
     }
 }
+
+pub(crate) fn is_coarsening(rewrite: &Rewrite) -> bool {
+    rewrite.recipe.rsplit('+').next().is_some_and(|last| last.starts_with("coarsen"))
+}

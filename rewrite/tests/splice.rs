@@ -57,6 +57,23 @@ fn a_grid_stays_where_it_was_declared_only_if_its_sizes_are_the_same_there() {
 }
 
 #[test]
+fn launches_keep_sharing_their_sizes_if_they_need_the_same() {
+    let with = |size: &str| {
+        let body = format!(
+            "int n, m;\ndim3 b(32);\ndim3 g(4);\nk<<<g, b>>>(p, n);\nk<<<g, b>>>(q, {size});"
+        );
+        host("", &body, TILED).unwrap()
+    };
+    assert_eq!(
+        with("n"),
+        "int n, m;\ndim3 b(T);\ndim3 g((n + T - 1) / T);\nk<<<g, b>>>(p, n);\nk<<<g, b>>>(q, n);"
+    );
+    assert!(
+        with("m").ends_with("k<<<(n + T - 1) / T, T>>>(p, n);\nk<<<(m + T - 1) / T, T>>>(q, m);")
+    );
+}
+
+#[test]
 fn a_long_grid_gets_a_variable() {
     let edited = host("", "k<<<1, 1>>>(p, the_number_of_elements_in_all_of_the_batches);", TILED);
     assert!(edited.unwrap().contains("/ T);\nk<<<grid, T>>>"));

@@ -73,7 +73,7 @@ fn a_chain_of_elementwise_launches_is_fused() {
 }
 
 #[test]
-fn a_divisor_becomes_a_constant_and_the_original_serves_other_values() {
+fn a_divisor_becomes_a_constant_with_no_second_copy_of_the_kernel() {
     let folder = Folder::new();
     let source = "
         __global__ void digits(unsigned* out, unsigned base, int n) {
@@ -94,7 +94,8 @@ fn a_divisor_becomes_a_constant_and_the_original_serves_other_values() {
     folder.write("digits.cu", source);
     optimize(&folder, "digits.cu --only unroll", "specialize for base = 8");
     let patched = folder.read("digits.cu");
-    assert!(patched.contains("k) % base") && patched.contains("== DIGITS_FIXED_BASE"), "{patched}");
+    assert!(patched.contains("if (base == FIXED_BASE) run(FIXED_BASE);"), "{patched}");
+    assert_eq!(patched.matches("k) % base").count(), 1, "{patched}");
 }
 
 #[test]

@@ -8,7 +8,10 @@ use warpsmith_session::Author;
 
 use super::proposer::{Proposer, SoFar, Turn};
 use crate::limits::Stop;
+use crate::recipes::is_coarsening;
 use crate::trial::Proposal;
+
+const MOST_SPECIALIZED: usize = 4;
 
 pub(crate) struct Builtin {
     rewrites: Vec<Rewrite>,
@@ -60,6 +63,13 @@ impl Builtin {
             };
             if let Some(own) = own {
                 return own.follow_ups.iter().take(self.spare).map(retuned).collect();
+            }
+            if self.rewrites.iter().any(|it| it.title == *title && it.recipe == "specialize") {
+                // Several elements for each thread may pay only once the sizes are constants.
+                let coarser =
+                    self.rewrites.iter().filter(|it| is_coarsening(it) || it.recipe == "vectorize");
+                let follow_ups = coarser.flat_map(|it| &it.follow_ups);
+                return follow_ups.take(self.spare.min(MOST_SPECIALIZED)).map(proposal).collect();
             }
         }
         Vec::new()

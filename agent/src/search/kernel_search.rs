@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use warpsmith_bench::{Depth, Speedup};
 use warpsmith_error::Error;
-use warpsmith_project::{Rewrite, Selection};
+use warpsmith_project::Selection;
 use warpsmith_session::{Author, Trade};
 
 use super::log::Log;
@@ -13,7 +13,7 @@ use crate::beam::{Beam, is_hopeful};
 use crate::judge::{Judge, LEAST_GAIN};
 use crate::limits::{Limits, Stop};
 use crate::proposers::{Proposer, SoFar, Tuner, Turn};
-use crate::recipes::Recipes;
+use crate::recipes::{Recipes, is_coarsening};
 use crate::trial::{NEAR_ROOFLINE, Standard, Trial};
 
 /// Built-in rewrites are many and cheap to rank, so only the fastest few are checked and tuned.
@@ -235,6 +235,7 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             return Ok(0);
         }
         let (before, mut earlier) = (trial.proposal.clone(), self.recipes.on(None));
+        // A second recipe would only multiply the unrolled copies of the body, which are slow to compile.
         if earlier.iter().any(|it| before.title.starts_with(&it.title) && is_coarsening(it)) {
             return Ok(0);
         }
@@ -288,11 +289,6 @@ impl<'a, 'l> KernelSearch<'a, 'l> {
             declined,
         })
     }
-}
-
-/// A second recipe would only multiply its unrolled copies of the body, which are slow to compile.
-fn is_coarsening(rewrite: &Rewrite) -> bool {
-    rewrite.recipe.rsplit('+').next().is_some_and(|last| last.starts_with("coarsen"))
 }
 
 /// What a recipe on `base` must gain. Two built-in rewrites can multiply each other's copies of the body.

@@ -7,14 +7,18 @@ use warpsmith_syntax::tokens::{self, Token, one_line, span, split_list};
 use super::binding::Binder;
 use super::layout::{insert_before, removals};
 use super::shared_limit_call;
-use super::site::Local;
+use super::site::{Local, Site};
 use crate::source::edit::Edit;
 use crate::{Refusal, refuse};
 
 /// A longer grid or block gets a variable.
 const LONGEST_INLINE_SIZE: usize = 48;
 
-pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal> {
+/// `siblings` are other launches that get the same edit, so that a `dim3` which all of them use can change.
+pub(super) fn edit<'t, 'a>(
+    mut binder: Binder<'_, 't, 'a>,
+    siblings: &[&Site<'t, 'a>],
+) -> Result<Vec<Edit>, Refusal> {
     let (place, plan) = (binder.place, binder.plan);
     let (source, site, step) = (place.file.source, &place.sites[0], &plan.steps[0]);
     if site.args.len() > plan.inputs.len()
@@ -46,8 +50,10 @@ pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal>
         }
     }
 
-    let dropped: Vec<&[Token<'_>]> =
-        changed.keys().filter_map(|&position| site.configuration.get(position).copied()).collect();
+    let sites = siblings.iter().copied().chain([site]);
+    let parts =
+        sites.flat_map(|it| changed.keys().filter_map(|&at| it.configuration.get(at).copied()));
+    let dropped: Vec<&[Token<'_>]> = parts.collect();
     let new_code =
         binder.statements.iter().chain(changed.values()).cloned().collect::<Vec<_>>().join(" ");
     let dead = site.dead_locals(&dropped, &new_code, &binder.program.definitions);
@@ -79,6 +85,9 @@ pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal>
                 name
             }
         };
+    }
+    if !siblings.is_empty() && !binder.statements.is_empty() {
+        refuse!("the launches cannot share their sizes");
     }
     edits.extend(removals(source, removed.iter().map(|local| span(local.statement)).collect()));
     let (first, last) = (site.configuration[0], site.configuration[site.configuration.len() - 1]);

@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use warpsmith_syntax::tokens;
 
 use crate::source::edit::Edit;
-use crate::{Candidate, DeclaredLaunch, Files, Refusal};
+use crate::{Candidate, DeclaredLaunch, Files, Refusal, refuse};
 use binding::Binder;
 pub use consecutive::{ConsecutiveLaunches, consecutive_launches};
 pub(crate) use layout::removals;
@@ -41,6 +41,15 @@ pub(crate) fn edit_launch_sites(
     files: &Files,
     candidate: &Candidate,
 ) -> Result<SiteEdits, Refusal> {
+    edit_sites(files, candidate, true).or_else(|_| edit_sites(files, candidate, false))
+}
+
+/// With `shares_sizes`, the launches of one function that name the same grid and block keep doing so.
+fn edit_sites(
+    files: &Files,
+    candidate: &Candidate,
+    shares_sizes: bool,
+) -> Result<SiteEdits, Refusal> {
     let (mut result, plan) = (SiteEdits::default(), &candidate.plan);
     if plan.is_unchanged() {
         return Ok(result);
@@ -50,7 +59,8 @@ pub(crate) fn edit_launch_sites(
     let reserved: Vec<&str> =
         program.file_scope_names().chain(own_names().map(String::as_str)).collect();
     let mut taken_by_function: HashMap<_, HashSet<String>> = HashMap::new();
-    for place in &places::places(&program, &plan.replaced)? {
+    let places = places::places(&program, &plan.replaced)?;
+    for place in &places {
         let (first, function) =
             (&place.sites[0], (place.file.path.to_owned(), place.function_start()));
         let taken = taken_by_function.entry(function.clone()).or_insert_with(|| {
@@ -62,15 +72,36 @@ pub(crate) fn edit_launch_sites(
         binder.bound.extend(visible.map(|name| (name.clone(), format!("{namespaces}{name}"))));
         let ints = candidate.items.iter().filter(|item| item.text.starts_with("constexpr int "));
         binder.new_ints.extend(ints.flat_map(|item| &item.names).map(String::as_str));
-        let edits = if plan.is_in_place { in_place::edit(binder) } else { planned::edit(binder) };
+        let siblings = places.iter().filter(|it| shares_sizes && it.is_sibling_of(place));
+        let siblings = Vec::from_iter(siblings.map(|it| &it.sites[0]));
+        let edits = if plan.is_in_place {
+            in_place::edit(binder, &siblings)
+        } else {
+            planned::edit(binder)
+        };
         let edits = edits
             .map_err(|why| Refusal(format!("{}: {why}", place.file.line_of(&first.tokens()[0]))))?;
-        result.edits.entry(function.0.clone()).or_default().extend(edits);
+        add_once(result.edits.entry(function.0.clone()).or_default(), edits, shares_sizes)?;
         let sizes = place.sites.iter().flat_map(|site| &site.configuration[..2]);
         result.geometries.push(sizes.flat_map(|part| part.iter().map(|it| it.text)).collect());
         result.functions.push(function);
     }
     Ok(result)
+}
+
+/// Launches that share a variable must agree on what becomes of it.
+fn add_once(known: &mut Vec<Edit>, mut new: Vec<Edit>, shares_sizes: bool) -> Result<(), Refusal> {
+    if shares_sizes {
+        new.retain(|it| !known.iter().any(|own| own.range == it.range && own.text == it.text));
+        let overlaps = |it: &Edit| {
+            known.iter().any(|own| own.range.start < it.range.end && it.range.start < own.range.end)
+        };
+        if new.iter().any(overlaps) {
+            refuse!("the launches need different sizes");
+        }
+    }
+    known.extend(new);
+    Ok(())
 }
 
 /// A comment that tells whoever launches the kernel from another file how to.

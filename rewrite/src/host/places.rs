@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use warpsmith_syntax::tokens::{Token, depth_change, span};
+use warpsmith_syntax::tokens::{Token, depth_change, one_line, span};
 
 use super::consecutive;
 use super::program::{File, Program};
@@ -90,6 +90,16 @@ pub(super) fn places<'t, 'a>(
 
 impl Place<'_, '_> {
     /// The byte at which the function around it starts.
+    /// Whether it is another launch in the same function, with a grid and a block that are spelled the same.
+    pub(super) fn is_sibling_of(&self, other: &Self) -> bool {
+        let sizes = |place: &Self| {
+            Vec::from_iter(place.sites[0].configuration[..2].iter().map(|it| one_line(it)))
+        };
+        !std::ptr::eq(self, other)
+            && (self.file.path, self.function_start()) == (other.file.path, other.function_start())
+            && sizes(self) == sizes(other)
+    }
+
     pub(super) fn function_start(&self) -> usize {
         span(self.sites[0].function).start
     }

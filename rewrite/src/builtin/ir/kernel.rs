@@ -25,6 +25,10 @@ pub(crate) struct Kernel {
     /// The kernel runs only where all of these hold.
     pub conditions: Vec<String>,
     pub restricted: BTreeSet<Var>,
+    /// The pointers that lose the author's `__restrict__`.
+    pub unrestricted: BTreeSet<Var>,
+    /// Parameters, each with the constant for which the body is compiled a second time.
+    pub fixed: Vec<(Var, Expr)>,
     pub launch_bounds: Option<String>,
     /// What each step did, in a few words.
     pub steps: Vec<String>,
@@ -133,7 +137,8 @@ impl Kernel {
             drops_dynamic_shared: false,
             conditions: Vec::new(),
             restricted: BTreeSet::new(),
-
+            unrestricted: BTreeSet::new(),
+            fixed: Vec::new(),
             launch_bounds: None,
             steps: Vec::new(),
             moves: Vec::new(),

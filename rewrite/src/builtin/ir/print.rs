@@ -6,7 +6,7 @@ use warpsmith_syntax::tokens;
 
 use super::expr::Word;
 use super::kernel::Text;
-use super::{Body, Expr, Kernel, Kind, Op, Stmt};
+use super::{Body, Expr, Kernel, Kind, Op, Stmt, Var};
 use crate::builtin::Proposal;
 
 /// No statement of a file is this deep, so none keeps its old indentation.
@@ -63,7 +63,29 @@ impl Kernel {
             head += &format!("{separator}{}", parameter.declaration());
             launch.push(format!("arg: {} = {value}", parameter.declaration()));
         }
-        (launch, self.definition(head, &self.body))
+        (launch, self.definition(head, &self.body_with_fixed_version()))
+    }
+
+    /// The body as a lambda, which is called with the constants where the arguments equal them.
+    fn body_with_fixed_version(&self) -> Vec<Stmt> {
+        if self.fixed.is_empty() {
+            return self.body.clone();
+        }
+        let joined = |separator: &str, each: &dyn Fn(&Var, &Expr) -> String| {
+            Vec::from_iter(self.fixed.iter().map(|(var, value)| each(var, value))).join(separator)
+        };
+        let name = self.clone().local_name("run");
+        let parameters = joined(", ", &|var, _| format!("const {} {}", var.base_type(), var.name));
+        let lambda =
+            format!("const auto {name} = [&]({parameters}) {{\n{}}};", self.printed(&self.body));
+        let choice = format!(
+            "if ({}) {name}({});\nelse {name}({});",
+            joined(" && ", &|var, value| format!("{} == {value}", var.name)),
+            joined(", ", &|_, value| value.to_string()),
+            joined(", ", &|var, _| var.name.clone()),
+        );
+        let note = "// With constants, the compiler can unroll the short loops and simplify the divisions.";
+        vec![Stmt::verbatim(lambda, Vec::new()), Stmt::verbatim(choice, Vec::new()).under(note)]
     }
 
     /// `head` ends with the last parameter.
@@ -140,6 +162,13 @@ impl Kernel {
             if self.restricted.contains(parameter) {
                 let space = if list[..at].ends_with('*') { " " } else { "" };
                 list.insert_str(at, &format!("{space}__restrict__ "));
+            } else if self.unrestricted.contains(parameter)
+                && let Some(start) = list[..at].rfind("__restrict")
+                && !list[start..at].contains(',')
+            {
+                let word = list[start..at].split_whitespace().next().unwrap_or_default();
+                let rest = list[start + word.len()..at].trim_start().len();
+                list.replace_range(start..at - rest, "");
             }
         }
         if list.trim() == "void" && !self.appended.is_empty() { String::new() } else { list }

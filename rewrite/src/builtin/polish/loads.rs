@@ -39,14 +39,17 @@ pub(super) fn join(kernel: &mut Kernel) {
 pub(super) fn leave_to_compiler(kernel: &mut Kernel) {
     let study = Study::of(kernel);
     kernel.edit_lists(|list| {
-        for at in (1..list.len().saturating_sub(1)).rev() {
-            let Some((arrays, body)) = list.get(at..).and_then(|it| with_own_loads(&study, it))
+        for at in (1..list.len()).rev() {
+            let is_bare = |it: &&Stmt| matches!(it.kind, Kind::Declare(_, None));
+            let user = at + 1 + list.iter().skip(at + 1).take_while(is_bare).count();
+            let Some((arrays, body)) =
+                list.get(user..).and_then(|it| with_own_loads(&study, &list[at], it))
             else {
                 continue;
             };
             let is_gone = |it: &Stmt| it.declared().is_some_and(|var| arrays.contains(var));
             if list[..at].iter().filter(|it| is_gone(it)).count() == arrays.len() {
-                *list[at + 1].bodies_mut()[0] = body;
+                *list[user].bodies_mut()[0] = body;
                 list.remove(at);
                 list.retain(|it| !is_gone(it));
             }
@@ -54,9 +57,9 @@ pub(super) fn leave_to_compiler(kernel: &mut Kernel) {
     });
 }
 
-/// For a list that starts with a loop of loads: its arrays, and the next loop's body without them.
-fn with_own_loads(study: &Study, list: &[Stmt]) -> Option<(Vec<Var>, Vec<Stmt>)> {
-    let [first, second, rest @ ..] = list else { return None };
+/// The arrays that the loop `first` loads, and the body of the loop that starts `later` without them.
+fn with_own_loads(study: &Study, first: &Stmt, later: &[Stmt]) -> Option<(Vec<Var>, Vec<Stmt>)> {
+    let (second, rest) = later.split_first()?;
     let (ahead, user) = (loads(study, first)?, study.counted(second)?);
     let inside = study.footprint(&user.body);
     let may_branch = |it: &&Expr| {

@@ -1,10 +1,10 @@
-//! Makes constants of the arguments that the compiler would do most with: divisors, and the lengths of
-//! short loops. The original stays for other values.
+//! Has the body compiled a second time, with constants for the arguments that the compiler would do most
+//! with: divisors, and the lengths of short loops.
 
 use std::collections::BTreeSet;
 
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Expr, INT, Kernel, Op, Space, Var};
+use crate::builtin::ir::{Body, Expr, Kernel, Op, Space, Var};
 use crate::builtin::study::Study;
 
 /// The compiler unrolls no longer loop in full.
@@ -16,8 +16,9 @@ pub(crate) fn specialize(kernel: &mut Kernel) -> Attempt<Vec<String>> {
     super::tidy::localize(&mut tidied);
     require!(
         kernel.setting.takes_conditions,
-        "a kernel that a spec launches cannot keep a second version"
+        "the sizes in a spec need not be those of the program"
     );
+    require!(kernel.fixed.is_empty(), "the kernel is specialized already");
     require!(kernel.first_pass.is_none(), "the kernel has two passes");
     let study = Study::of(&tidied);
     let mut wanted: Vec<&Expr> = Vec::new();
@@ -43,7 +44,11 @@ pub(crate) fn specialize(kernel: &mut Kernel) -> Attempt<Vec<String>> {
         }
     }
     let is_known = |var: &&Var| {
-        kernel.setting.parameters.contains(var) && var.value.is_some() && !study.is_changed(var)
+        let is_spelled = !var.specifiers.is_empty() && !var.is_reference();
+        kernel.setting.parameters.contains(var)
+            && var.value.is_some()
+            && is_spelled
+            && !study.is_changed(var)
     };
     let sources = wanted.into_iter().flat_map(|it| study.sources(it));
     let chosen: BTreeSet<Var> =
@@ -55,13 +60,9 @@ pub(crate) fn specialize(kernel: &mut Kernel) -> Attempt<Vec<String>> {
         let (name, value) = (&parameter.name, parameter.value.unwrap_or_default());
         require!(i32::try_from(value).is_ok(), "{name} is too large for a constant");
         let wish = format!("FIXED_{}", name.to_uppercase());
-        let mut constant =
-            kernel.constant(&wish, value, &[], &format!("the {name} that this version is for"));
-        kernel.conditions.push(format!("{name} == {constant}"));
-        if parameter.ty.kind != INT.kind {
-            constant = constant.cast(&parameter.base_type(), &parameter.ty);
-        }
-        kernel.body.substitute(&parameter, &constant);
+        let constant =
+            kernel.constant(&wish, value, &[], &format!("the {name} that gets a faster path"));
+        kernel.fixed.push((parameter.clone(), constant));
         fixed.push(format!("{name} = {value}"));
     }
     Ok(fixed)

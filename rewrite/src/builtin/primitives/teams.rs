@@ -49,6 +49,10 @@ pub(super) fn shared_out(
         whole.accesses.iter().filter(|it| it.root.may_overlap(&store.root)).count() > 1
     };
     let must_wait = whole.stores().any(is_read);
+    // The compiler moves the loads of a `__restrict__` pointer across a wait, and so misses another lane's store.
+    let passed_through =
+        whole.stores().filter(|it| is_read(it)).filter_map(|it| it.root.parameter());
+    kernel.unrestricted.extend(passed_through.cloned());
     // A whole warp needs no mask.
     let mask = (group == Group::Warp && lanes.op != Op::Int(32))
         .then(|| kernel.local("team_mask", "const unsigned", &UNSIGNED));

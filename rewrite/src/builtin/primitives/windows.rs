@@ -2,7 +2,7 @@
 //! Unasked, it unrolls only the innermost.
 
 use super::jam::KEEP_ROLLED;
-use crate::builtin::ir::{Body, Effects, Kernel, Op, Space, Stmt};
+use crate::builtin::ir::{Body, Effects, Kernel, Op, Space, Stmt, Var};
 use crate::builtin::study::Study;
 
 /// Of the innermost body, for all of a thread's elements together.
@@ -10,10 +10,11 @@ const MOST_COPIES: i64 = 1200;
 
 pub(crate) fn unroll_windows(kernel: &mut Kernel) {
     let study = Study::of(kernel);
-    mark(&study, &mut kernel.body);
+    let fixed = Vec::from_iter(kernel.fixed.iter().map(|(parameter, _)| parameter.clone()));
+    mark(&study, &fixed, &mut kernel.body);
 }
 
-fn mark(study: &Study, list: &mut [Stmt]) {
+fn mark(study: &Study, fixed: &[Var], list: &mut [Stmt]) {
     for stmt in list.iter_mut().filter(|it| !it.above.iter().any(|line| line == KEEP_ROLLED)) {
         let inside = study.footprint(stmt.alone());
         let is_window = stmt.is_loop()
@@ -21,13 +22,13 @@ fn mark(study: &Study, list: &mut [Stmt]) {
             && stmt.alone().all()[1..].iter().any(|it| it.is_loop())
             && !inside.has(Effects::BARRIER)
             && !inside.accesses.is_empty()
-            && copies(study, stmt.alone()).is_some_and(|it| it <= MOST_COPIES);
+            && copies(study, fixed, stmt.alone()).is_some_and(|it| it <= MOST_COPIES);
         if is_window {
             unroll(stmt);
             stmt.bodies_mut()[0].edit_inner_lists(&mut |list| list.iter_mut().for_each(unroll));
             stmt.bodies_mut()[0].iter_mut().for_each(unroll);
         } else {
-            stmt.bodies_mut().into_iter().for_each(|body| mark(study, body));
+            stmt.bodies_mut().into_iter().for_each(|body| mark(study, fixed, body));
         }
     }
 }
@@ -39,10 +40,10 @@ fn unroll(stmt: &mut Stmt) {
 }
 
 /// `None` unless constants give every loop's length.
-fn copies(study: &Study, list: &[Stmt]) -> Option<i64> {
+fn copies(study: &Study, fixed: &[Var], list: &[Stmt]) -> Option<i64> {
     list.iter().try_fold(1, |most, stmt| {
         let mut inner = stmt.bodies().into_iter();
-        let inner = inner.try_fold(1, |most, body| Some(copies(study, body)?.max(most)))?;
+        let inner = inner.try_fold(1, |most, body| Some(copies(study, fixed, body)?.max(most)))?;
         if !stmt.is_loop() {
             return Some(inner.max(most));
         }
@@ -52,6 +53,7 @@ fn copies(study: &Study, list: &[Stmt]) -> Option<i64> {
             ends.into_iter().flat_map(|it| study.sources(it)).all(|it| match it.as_var() {
                 Some(var) => {
                     matches!(var.space, Space::Constant | Space::Tunable | Space::Register)
+                        || fixed.contains(var)
                 }
                 None => !matches!(it.op, Op::Builtin(..)),
             });

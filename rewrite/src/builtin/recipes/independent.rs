@@ -7,7 +7,7 @@ use super::cooperative::reads;
 use super::{Context, MULTIPROCESSORS, RESIDENT_THREADS, SECTOR_ELEMENTS};
 use crate::Move;
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, NodeId, Op, Space};
+use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, Kind, NodeId, Op, Space, Stmt};
 use crate::builtin::polish;
 use crate::builtin::primitives::axes::{Binding, Items, Threads};
 use crate::builtin::primitives::bins;
@@ -16,6 +16,11 @@ use crate::builtin::primitives::windows::unroll_windows;
 use crate::builtin::study::{Root, Source, Study, Variance, listed};
 
 pub(super) const BLOCK_THREADS: i64 = 256;
+const BLOCK_SIZES: [(&str, &str); 3] = [
+    ("BLOCK_X", "threads of a block along x"),
+    ("BLOCK_Y", "threads of a block along y"),
+    ("BLOCK_Z", "threads of a block along z"),
+];
 /// With fewer threads than this left, a GPU would stand partly idle.
 const LEAST_THREADS: i64 = RESIDENT_THREADS / 8;
 
@@ -98,16 +103,15 @@ pub(super) fn launch(
             _ => needed.min(room),
         };
         room /= size;
-        let name = format!("BLOCK_{}", ["X", "Y", "Z"][axis]);
-        let size = threads.kernel.constant(
-            if last == 0 { "BLOCK_THREADS" } else { &name },
-            size,
-            &[],
-            "threads of a block",
-        );
+        let (name, meaning) = match last {
+            0 => ("BLOCK_THREADS", "threads of a block"),
+            _ => BLOCK_SIZES[axis],
+        };
+        let size =
+            (axis == 0 || size > 1).then(|| threads.kernel.constant(name, size, &[], meaning));
         bindings.push(Binding {
             axis,
-            threads: Some((axis, size)),
+            threads: size.map(|it| (axis, it)),
             items: items_along(axis).cloned(),
         });
     }
@@ -181,6 +185,21 @@ fn jam(
     Ok((kernel, jammed))
 }
 
+/// For rows or planes, whose common loads the compiler finds if no branch parts them.
+fn jam_neighbours(threads: Threads, items: (usize, Items)) -> Attempt<Kernel> {
+    let (mut kernel, jammed) = jam(threads.clone(), Some(items.clone()), false)?;
+    let has_branches =
+        |it: &&Stmt| matches!(&it.kind, Kind::If { otherwise, .. } if !otherwise.is_empty());
+    if jammed.early_loads + jammed.shared_work == 0
+        && threads.kernel.body.all().iter().any(has_branches)
+    {
+        // A second copy of the body for the edge would gain nothing.
+        return Ok(launch(threads, Some(items))?.0);
+    }
+    unroll_windows(&mut kernel);
+    Ok(kernel)
+}
+
 /// The short form of [`coarsen`], for threads that all work out the same quotient or power from the
 /// arguments. The compiler does that once, before the loop.
 pub(super) fn repeat(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
@@ -222,8 +241,7 @@ pub(super) fn coarsen_columns(kernel: Kernel, context: &Context<'_>) -> Attempt<
     let mut threads = threads_of(&kernel, context)?;
     require!(threads.axes.len() > 1, "the threads have one index, so they form no columns");
     let items = items(&mut threads, 1, 4, &[2, 4, 8], true, context)?;
-    let (mut kernel, _) = jam(threads, Some((1, items)), false)?;
-    unroll_windows(&mut kernel);
+    let mut kernel = jam_neighbours(threads, (1, items))?;
     kernel.record(Move::Coarsen, "coarsen: several rows for each thread");
     Ok(kernel)
 }
@@ -234,8 +252,7 @@ pub(super) fn coarsen_planes(kernel: Kernel, context: &Context<'_>) -> Attempt<K
     require!(threads.axes.len() > 2, "the threads form no planes");
     require!(planes_share_loads(&threads), "neighbouring planes load nothing in common");
     let items = items(&mut threads, 2, 4, &[2, 4, 8], true, context)?;
-    let (mut kernel, _) = jam(threads, Some((2, items)), false)?;
-    unroll_windows(&mut kernel);
+    let mut kernel = jam_neighbours(threads, (2, items))?;
     kernel.record(Move::Coarsen, "coarsen: several planes for each thread");
     Ok(kernel)
 }

@@ -164,3 +164,34 @@ __global__ void not_quite_a_variance(const float* x, float* out, int rows, int c
     out[2 * r] = mean;
     out[2 * r + 1] = squares;
 }
+
+// With `__restrict__`, the other lanes would keep the `worst` that they loaded before the first lane sorted.
+// sizes: rows, more, last
+// recorded: 256, 4096, 7
+// grid: (rows + 63) / 64
+// block: 64
+// args: float[rows * (more + 9)], rows, n = more + 9, few = last % 8 + 1
+// only: interchange
+// proposes: share
+// lacks: __restrict__
+__global__ void smallest_first(float* __restrict__ all, int rows, int n, int few) {
+    int row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row >= rows) return;
+    float* own = all + row * n;
+    float worst = own[0];
+    for (int k = 1; k < few; k++) {
+        float value = own[k];
+        if (value < worst) {
+            int at = k;
+            for (; at > 0 && own[at - 1] > value; at--) own[at] = own[at - 1];
+            own[at] = value;
+        }
+        worst = own[k];
+    }
+    for (int k = few; k < n; k++) {
+        if (own[k] < worst) {
+            own[few - 1] = own[k];
+            worst = own[few - 1];
+        }
+    }
+}

@@ -1,7 +1,7 @@
 // grid: (n + BLOCK_X - 1) / BLOCK_X, (m + BLOCK_Y - 1) / BLOCK_Y
 // block: BLOCK_X, BLOCK_Y
-constexpr int BLOCK_X = 32;  // threads of a block
-constexpr int BLOCK_Y = 8;  // threads of a block
+constexpr int BLOCK_X = 32;  // threads of a block along x
+constexpr int BLOCK_Y = 8;  // threads of a block along y
 
 __global__ void index_by_helper(const float* __restrict__ in, float* __restrict__ out, int m, int n) {
     int row = blockIdx.y * BLOCK_Y + threadIdx.y;

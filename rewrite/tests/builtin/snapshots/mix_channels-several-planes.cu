@@ -2,9 +2,9 @@
 // block: BLOCK_X, BLOCK_Y, BLOCK_Z
 // tune: PLANE_ITEMS = 2, 4, 8
 constexpr int PLANE_ITEMS = 4;  // planes for each thread
-constexpr int BLOCK_X = 32;  // threads of a block
-constexpr int BLOCK_Y = 4;  // threads of a block
-constexpr int BLOCK_Z = 2;  // threads of a block
+constexpr int BLOCK_X = 32;  // threads of a block along x
+constexpr int BLOCK_Y = 4;  // threads of a block along y
+constexpr int BLOCK_Z = 2;  // threads of a block along z
 
 __global__ void mix_channels(const float* in, const float* weights, float* out, int pixels, int rows, int outputs, int inputs) {
     const int first_plane = (blockIdx.z * BLOCK_Z + threadIdx.z) * PLANE_ITEMS;

@@ -2,8 +2,8 @@
 // block: BLOCK_X, BLOCK_Y
 // tune: ROW_ITEMS = 2, 4, 8
 constexpr int ROW_ITEMS = 4;  // rows for each thread
-constexpr int BLOCK_X = 32;  // threads of a block
-constexpr int BLOCK_Y = 8;  // threads of a block
+constexpr int BLOCK_X = 32;  // threads of a block along x
+constexpr int BLOCK_Y = 8;  // threads of a block along y
 
 __global__ void padded_window(const float* in, const float* taps, float* out, int height, int width) {
     const int first_row = (blockIdx.y * BLOCK_Y + threadIdx.y) * ROW_ITEMS;
