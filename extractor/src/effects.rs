@@ -53,6 +53,12 @@ impl Callees {
         built_in(name).or_else(|| Some(self.0.get(name)?.effects))
     }
 
+    /// The mangled names of all that the kernel reaches under `name`.
+    #[doc(hidden)]
+    pub fn symbols(&self, name: &str) -> &[String] {
+        self.0.get(name).map_or(&[], |callee| &callee.symbols)
+    }
+
     /// The mangled name, if the kernel reaches only one function called `name`.
     pub fn only_symbol(&self, name: &str) -> Option<&str> {
         match &self.0.get(name)?.symbols[..] {

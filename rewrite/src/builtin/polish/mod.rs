@@ -1,6 +1,7 @@
 //! Makes a finished kernel read as if it were written by hand. No step changes what it computes, and
 //! no primitive may follow them.
 
+mod addresses;
 mod aliases;
 mod first_index;
 mod formula;
@@ -23,6 +24,7 @@ pub(super) fn polished(kernel: &Kernel) -> Kernel {
     loads::leave_to_compiler(&mut kernel);
     zeros::declare_with(&mut kernel);
     let lambdas = formula::write_once(&mut kernel);
+    addresses::name_long_ones(&mut kernel);
     aliases::merge(&mut kernel);
     vector_types::use_cudas(&mut kernel);
     formula::call_without_braces(&mut kernel, &lambdas);

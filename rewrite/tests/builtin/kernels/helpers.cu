@@ -122,3 +122,25 @@ __global__ void half_rows(const __half* in, float* out, int m, int n) {
     for (int k = 0; k < n; k++) largest = fmaxf(largest, __half2float(in[row * n + k]));
     out[row] = largest;
 }
+
+// sizes: rows, unused, also_unused
+// recorded: 4096, 1, 1
+// grid: rows
+// block: 64
+// args: int[rows * 64], int[rows]
+// only: interchange
+// proposes: reduce
+template <typename T> __device__ T plus(T a, T b) { return a + b; }
+template <typename T> __device__ T plus(T a, T b, T c) { return a + b + c; }
+__device__ int sum_of_two_warps(int value) {
+    __shared__ int parts[2];
+    for (int gap = 16; gap > 0; gap /= 2) value = plus(value, __shfl_xor_sync(0xffffffffu, value, gap));
+    if (threadIdx.x % 32 == 0) parts[threadIdx.x / 32] = value;
+    __syncthreads();
+    return plus(parts[0], parts[1]);
+}
+__global__ void by_overloads(const int* in, int* out) {
+    int own = plus(in[blockIdx.x * 64 + threadIdx.x], 1, 2);
+    int total = sum_of_two_warps(own);
+    if (threadIdx.x == 0) out[blockIdx.x] = total;
+}

@@ -16,11 +16,14 @@ use warpsmith_syntax::tokens::{self};
 
 use crate::builtin::Attempt;
 use crate::builtin::ir::words::Words;
-use crate::builtin::ir::{Body, Kernel, Kind, Setting, Space, Stmt, Var, unfold};
+use crate::builtin::ir::{Body, Expr, Kernel, Kind, Setting, Space, Stmt, Var, unfold};
 use crate::program::HostGrids;
 use layout::{conditionals, text_around};
 use variables::{dynamic_shared_pointers, variable};
 use warpsmith_extractor::syntax::{Storage, Variable};
+
+/// Reading each takes a run of clang.
+const MOST_OVERLOADS: usize = 6;
 
 /// A macro may use another that hides a name. Each round runs clang.
 const MAX_UNFOLDINGS: usize = 4;
@@ -108,8 +111,29 @@ impl<'a> Reader<'a> {
 
     /// `None` if several functions have that name, or it is a member or a library's.
     pub(crate) fn helper(&self, name: &str) -> Option<Rc<Helper>> {
+        self.definition(name, self.callees.only_symbol(name)?)
+    }
+
+    /// The same, or the one overload whose parameters have the types of `args`.
+    pub(crate) fn overload(&self, name: &str, args: &[Expr]) -> Option<Rc<Helper>> {
+        let symbols = self.callees.symbols(name);
+        if !(2..=MOST_OVERLOADS).contains(&symbols.len()) {
+            return self.helper(name);
+        }
+        let fits = |helper: &Rc<Helper>| {
+            let is_same = |(parameter, arg): (&Var, &Expr)| {
+                parameter.ty.is_number() && parameter.ty.kind == arg.ty.kind
+            };
+            helper.parameters.len() == args.len() && helper.parameters.iter().zip(args).all(is_same)
+        };
+        let all: Vec<Rc<Helper>> =
+            symbols.iter().map(|it| self.definition(name, it)).collect::<Option<_>>()?;
+        let [only] = <[_; 1]>::try_from(Vec::from_iter(all.into_iter().filter(fits))).ok()?;
+        Some(only)
+    }
+
+    fn definition(&self, name: &str, symbol: &str) -> Option<Rc<Helper>> {
         let read = || {
-            let symbol = self.callees.only_symbol(name)?;
             let definition = Definition::read(self.request, name, symbol, self.callees).ok()?;
             let mut lowering = Lowering::new(self, &definition, &[]).ok()?;
             let (parameters, body) = (lowering.scope.clone(), lowering.body());
@@ -126,13 +150,13 @@ impl<'a> Reader<'a> {
                 && !body.all().iter().any(is_opaque);
             Some(Rc::new(Helper { parameters, body, can_be_copied }))
         };
-        if !self.helpers.borrow().contains_key(name) {
+        if !self.helpers.borrow().contains_key(symbol) {
             // Reading one may ask for others, or for itself.
-            self.helpers.borrow_mut().insert(name.to_owned(), None);
+            self.helpers.borrow_mut().insert(symbol.to_owned(), None);
             let helper = read();
-            self.helpers.borrow_mut().insert(name.to_owned(), helper);
+            self.helpers.borrow_mut().insert(symbol.to_owned(), helper);
         }
-        self.helpers.borrow()[name].clone()
+        self.helpers.borrow()[symbol].clone()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use warpsmith_extractor::syntax::TypeKind;
 
-use crate::builtin::ir::{Builtin, Effects, Expr, Fold, Op, Space, Var};
+use crate::builtin::ir::{Builtin, Effects, Expr, Fold, Helper, Op, Space, Var};
 use crate::builtin::primitives::reduction::value::{Members, Value};
 use crate::builtin::study::{apply, chosen_extreme, fold_of_call, fold_of_operator};
 
@@ -226,7 +226,7 @@ impl Machine<'_> {
             }
         };
         if values.iter().flatten().any(carries) {
-            return self.enter(name, values, active);
+            return self.enter(&*self.reader.overload(name, args)?, values, active);
         }
         let values: Vec<Vec<Value>> =
             args.iter().zip(values).map(|(arg, values)| self.used(arg, values)).collect();
@@ -235,9 +235,14 @@ impl Machine<'_> {
             .then(|| vec![if is_junk { Value::Junk } else { Value::Other }; active.len()])
     }
 
-    fn enter(&mut self, name: &str, args: Vec<Vec<Value>>, active: &[usize]) -> Option<Vec<Value>> {
-        let helper = self.reader.helper(name).filter(|_| self.frames.len() < MAX_CALL_DEPTH)?;
-        (helper.parameters.len() == args.len()).then_some(())?;
+    fn enter(
+        &mut self,
+        helper: &Helper,
+        args: Vec<Vec<Value>>,
+        active: &[usize],
+    ) -> Option<Vec<Value>> {
+        (self.frames.len() < MAX_CALL_DEPTH && helper.parameters.len() == args.len())
+            .then_some(())?;
         for (parameter, values) in helper.parameters.iter().zip(args) {
             (!parameter.is_reference() || parameter.ty.name.starts_with("const ")).then_some(())?;
             let mut all = vec![Value::Other; self.threads];
