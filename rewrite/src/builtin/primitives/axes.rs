@@ -298,6 +298,10 @@ impl Threads {
             let exact =
                 added_guard.as_ref().filter(|_| divides_old_blocks(&kernel, extent, &per_block));
             kernel.grid[position] = match exact {
+                _ if let Some(guard) = added_guard.as_ref().filter(|_| digits.is_empty()) => {
+                    remove_guard(&mut kernel, guard);
+                    extent.clone()
+                }
                 Some(guard) => {
                     remove_guard(&mut kernel, guard);
                     kernel.assume_recorded_block();

@@ -12,7 +12,7 @@ use crate::builtin::polish;
 use crate::builtin::primitives::axes::{Binding, Items, Threads};
 use crate::builtin::primitives::bins;
 use crate::builtin::primitives::jam::{Jam, Jammed, Turns};
-use crate::builtin::primitives::windows::unroll_windows;
+use crate::builtin::primitives::windows::{count_from_centres, unroll_windows};
 use crate::builtin::study::{Root, Source, Study, Variance, listed};
 
 pub(super) const BLOCK_THREADS: i64 = 256;
@@ -176,10 +176,14 @@ fn items(
 }
 
 fn jam(
-    threads: Threads,
+    mut threads: Threads,
     items: Option<(usize, Items)>,
     uses_vectors: bool,
 ) -> Attempt<(Kernel, Jammed)> {
+    count_from_centres(
+        &mut threads.kernel,
+        &Vec::from_iter(threads.axes.iter().map(|it| &it.index)),
+    );
     let (mut kernel, loops) = launch(threads, items)?;
     let jammed = Jam { turns: Turns::Threads, uses_vectors }.apply(&mut kernel, loops[0])?;
     Ok((kernel, jammed))

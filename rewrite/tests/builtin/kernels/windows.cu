@@ -91,3 +91,23 @@ __global__ void mix_channels(const float* in, const float* weights, float* out, 
     for (int channel = 0; channel < inputs; channel++) sum += in[(channel * rows + y) * pixels + x] * weights[i * inputs + channel];
     out[(i * rows + y) * pixels + x] = sum;
 }
+
+// sizes: height, width, reach
+// recorded: 1024, 1024, 2
+// checked: 75, 140, 3
+// grid: (width + 15) / 16, (height + 15) / 16
+// block: 16, 16
+// args: int[height * width], int[height * width], height, width, radius = reach % 4
+// only: coarsen
+// proposes: coarsen, coarsen
+// contains: row_offset = -radius; row_offset <= radius
+// contains: first_row - radius >= 0
+__global__ void centred_window(const int* in, int* out, int height, int width, int radius) {
+    int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (x >= width || y >= height) return;
+    int sum = 0;
+    for (int row = y - radius; row <= y + radius; row++)
+        for (int column = x; column < x + 3; column++)
+            if (row >= 0 && row < height && column < width) sum += in[row * width + column] * (row - y);
+    out[y * width + x] = sum;
+}
