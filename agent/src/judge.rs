@@ -368,6 +368,8 @@ fn next_to_check<'t>(
         trial.checked == Some(Depth::Quick) && trial.displaces(best) && !is_withheld
     };
     let mut open: Vec<&mut Trial> = trials.iter_mut().filter(is_open).collect();
+    let standards = Vec::from_iter(open.iter().map(|it| it.standard()));
+    open.retain(|it| !standards.iter().any(|other| it.gains_too_little_by_sizes(other)));
     sort_fastest_first(&mut open);
     let fastest = open.first()?.standard();
     let equals = open.into_iter().filter(|it| it.matches(&fastest));

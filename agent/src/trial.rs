@@ -10,6 +10,9 @@ use warpsmith_session::{Author, Lineage, Trade};
 /// A candidate that needs finite data must be this many times as fast as one that does not.
 const WORTH_OF_ANY_DATA: f64 = 2.0;
 
+/// The same for one that is faster only at the recorded sizes.
+const WORTH_OF_ANY_SIZE: f64 = 1.15;
+
 /// The share of its roofline from which a kernel has nothing left to gain.
 pub(crate) const NEAR_ROOFLINE: f64 = 0.85;
 
@@ -30,6 +33,8 @@ pub(crate) struct Proposal {
     pub(crate) refusal: Option<Reason>,
     /// Whether a model wrote it as it is.
     pub(crate) is_reply: bool,
+    /// Whether a built-in rewrite has made constants of the recorded sizes.
+    pub(crate) is_specialized: bool,
     /// The names of a reply that the program had taken, and their new ones.
     pub(crate) renamed: Vec<(String, String)>,
 }
@@ -64,6 +69,7 @@ pub(crate) struct Standard {
     speedup: f64,
     saved_us: f64,
     needs_finite_data: bool,
+    is_specialized: bool,
 }
 
 impl Proposal {
@@ -77,6 +83,7 @@ impl Proposal {
             tuned: Vec::new(),
             refusal: None,
             is_reply: false,
+            is_specialized: false,
             renamed: Vec::new(),
         }
     }
@@ -94,9 +101,14 @@ impl Proposal {
         Self {
             assumptions,
             lineage: self.lineage.clone(),
+            is_specialized: self.is_specialized || is_specializing(rewrite),
             ..Self::new(self.author, title, rewrite.code.clone())
         }
     }
+}
+
+pub(crate) fn is_specializing(rewrite: &Rewrite) -> bool {
+    rewrite.recipe.ends_with("specialize")
 }
 
 impl Trial {
@@ -208,8 +220,16 @@ impl Trial {
         self.beats(match (best.map(|it| it.needs_finite_data), self.needs_finite_data) {
             (Some(true), false) => (speedup / WORTH_OF_ANY_DATA).max(1.0),
             (Some(false), true) => speedup * WORTH_OF_ANY_DATA,
+            _ if best.is_some_and(|best| self.gains_too_little_by_sizes(best)) => f64::INFINITY,
             _ => speedup,
         })
+    }
+
+    /// Whether it is specialized, and leads `other`, which is not, by less than that is worth.
+    pub(crate) fn gains_too_little_by_sizes(&self, other: &Standard) -> bool {
+        self.proposal.is_specialized
+            && !other.is_specialized
+            && self.speedup() < WORTH_OF_ANY_SIZE * self.speedup_to_match(Some(other))
     }
 
     /// What a reviewer has to read: the new lines count first, then the whole length.
@@ -223,6 +243,7 @@ impl Trial {
             speedup: self.speedup(),
             saved_us: self.saved_us(),
             needs_finite_data: self.needs_finite_data,
+            is_specialized: self.proposal.is_specialized,
         }
     }
 

@@ -231,7 +231,9 @@ impl StaticFacts {
                 assumptions,
                 follow_ups,
             };
-            let follow_ups = named.follow_ups.into_iter().map(|it| rewrite(it, Vec::new()));
+            let recipe = format!("{}+specialize", named.recipe);
+            let specialized = |it| Rewrite { recipe: recipe.clone(), ..rewrite(it, Vec::new()) };
+            let follow_ups = named.follow_ups.into_iter().map(specialized);
             rewrite(named.proposal, follow_ups.collect())
         });
         Rewrites { found: rewritten.collect(), declined: found.declined }

@@ -76,7 +76,6 @@ impl Builtin {
     }
 }
 
-fn proposal(Rewrite { title, code, assumptions, .. }: &Rewrite) -> Proposal {
-    let assumptions = assumptions.clone();
-    Proposal { assumptions, ..Proposal::new(Author::Builtin, title.clone(), code.clone()) }
+fn proposal(rewrite: &Rewrite) -> Proposal {
+    Proposal::new(Author::Builtin, String::new(), String::new()).then(rewrite)
 }

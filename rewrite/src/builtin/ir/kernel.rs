@@ -274,7 +274,11 @@ impl Kernel {
         if let Some((known, _)) = self.appended.iter().find(|(_, own)| own == value) {
             return known.into();
         }
-        let var = Var::new(&self.local_name(wish), "unsigned", &UNSIGNED, Space::Parameter);
+        let (spelled, ty) = match value.ty.bytes() {
+            Some(8) => ("size_t", &value.ty),
+            _ => ("unsigned", &*UNSIGNED),
+        };
+        let var = Var::new(&self.local_name(wish), spelled, ty, Space::Parameter);
         let var = var.changed(|it| it.value = recorded);
         self.appended.push((var.clone(), value.clone()));
         Expr::from(&var)

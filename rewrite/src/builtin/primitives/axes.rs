@@ -154,7 +154,12 @@ impl Threads {
                 _ => None,
             });
         }
-        let launched = self.kernel.grid[axis].clone() * self.kernel.block[axis].clone();
+        let mut blocks = self.kernel.grid[axis].clone();
+        if index.ty.bytes() == Some(8) {
+            // The author's index reaches past 2³², so its limit must too.
+            blocks = blocks.cast("size_t", &Type::from_name("unsigned long"));
+        }
+        let launched = blocks * self.kernel.block[axis].clone();
         if let Some((extent, count)) = self.guarded_extent(&index, axis, count, grids) {
             let may_be_empty =
                 extent.nodes().iter().any(|it| matches!(it.op, Op::Binary("-" | "/")));

@@ -12,3 +12,16 @@ __global__ void unguarded(const signed char* a, const signed char* b, int* c, in
         dot += a[row * k + i] * b[i * n + col];
     c[row * n + col] = dot;
 }
+
+// sizes: rows, columns, unused
+// recorded: 1024, 1024, 1
+// grid: (rows * columns + 255) / 256
+// block: 256
+// args: float[rows * columns + 256], float[rows * columns + 256]
+// only: coarsen
+// proposes: coarsen
+// contains: // arg: size_t i_count = (size_t)old_grid.x * old_block.x
+__global__ void wide_index(const float* in, float* out) {
+    const long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+    out[i] = 2 * in[i];
+}
