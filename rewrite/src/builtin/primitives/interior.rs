@@ -24,7 +24,9 @@ pub(super) fn assume_inside(kernel: &mut Kernel, id: NodeId) -> Attempt<Vec<Expr
     let original = kernel.statement(id)?;
     // If no clamp ever acts, the indices keep their first values, and those decide whether one acts.
     let (mut unclamped, mut hopeful) = (vec![original.clone()], kernel.clone());
-    unclamped.edit_inner_lists(&mut |list| list.retain(|it| !is_clamp(it)));
+    let heads = original.alone().all().into_iter().flat_map(Stmt::fixed_parts);
+    let counters = Vec::from_iter(heads.filter_map(Stmt::declared));
+    unclamped.edit_inner_lists(&mut |list| list.retain(|it| !is_clamp(it, &counters)));
     hopeful.splice(id, unclamped)?;
     for assumed in [hopeful, kernel.clone()] {
         let study = Study::of(&assumed);
@@ -42,12 +44,13 @@ pub(super) fn assume_inside(kernel: &mut Kernel, id: NodeId) -> Attempt<Vec<Expr
     Ok(Vec::new())
 }
 
-/// An `if` that only changes indices.
-fn is_clamp(stmt: &Stmt) -> bool {
+/// An `if` that only changes indices. One that moves a loop's counter could take it past its ends.
+fn is_clamp(stmt: &Stmt, counters: &[&Var]) -> bool {
+    let is_index = |var: &Var| var.ty.is_index() && !counters.contains(&var);
     let is_part = |part: &&Stmt| match &part.kind {
         Kind::If { .. } | Kind::Block(_) => true,
         Kind::Eval(it) => {
-            matches!(it.op, Op::Assign(_)) && it.args[0].as_var().is_some_and(|it| it.ty.is_index())
+            matches!(it.op, Op::Assign(_)) && it.args[0].as_var().is_some_and(is_index)
         }
         _ => false,
     };

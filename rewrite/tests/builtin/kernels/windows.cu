@@ -111,3 +111,23 @@ __global__ void centred_window(const int* in, int* out, int height, int width, i
             if (row >= 0 && row < height && column < width) sum += in[row * width + column] * (row - y);
     out[y * width + x] = sum;
 }
+
+// The counter can jump past its last value, so its ends prove nothing.
+// sizes: height, width, unused
+// recorded: 1024, 1024, 1
+// grid: (width + 15) / 16, (height + 15) / 16
+// block: 16, 16
+// args: int[height * width], int[height * width], height, width
+// only: coarsen
+// proposes: coarsen, coarsen
+// lacks: (3 - 1) < height
+__global__ void skipping_window(const int* in, int* out, int height, int width) {
+    int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (x >= width || y >= height) return;
+    int sum = 0;
+    for (int down = 0; down < 3; down++) {
+        if (in[y * width + x] % 2 == 0) down += 4;
+        if (y + down < height) sum += in[(y + down) * width + x];
+    }
+    out[y * width + x] = sum;
+}
