@@ -107,7 +107,7 @@ impl Proposal {
     }
 }
 
-pub(crate) fn is_specializing(rewrite: &Rewrite) -> bool {
+fn is_specializing(rewrite: &Rewrite) -> bool {
     rewrite.recipe.ends_with("specialize")
 }
 

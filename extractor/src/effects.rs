@@ -61,7 +61,7 @@ impl Callees {
 
     /// The mangled name, if the kernel reaches only one function called `name`.
     pub fn only_symbol(&self, name: &str) -> Option<&str> {
-        match &self.0.get(name)?.symbols[..] {
+        match self.symbols(name) {
             [only] => Some(only),
             _ => None,
         }

@@ -172,8 +172,8 @@ impl Settler<'_> {
         let (Op::Binary(operator), [left, right]) = test.parts() else { return None };
         let sides = [left, right].map(|it| self.study.polynomial(it));
         let is_unsigned =
-            |it: &&Expr| matches!(it.ty.kind, TypeKind::Integer { is_signed: false, .. });
-        let may_wrap = test.args.iter().any(|it| is_unsigned(&it));
+            |it: &Expr| matches!(it.ty.kind, TypeKind::Integer { is_signed: false, .. });
+        let may_wrap = test.args.iter().any(is_unsigned);
         let mut tests = vec![test.clone()];
         for (counter, [first, last]) in &self.ranges {
             if !test.vars().any(|var| var == counter) {

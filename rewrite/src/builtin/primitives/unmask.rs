@@ -17,20 +17,19 @@ use crate::builtin::study::Study;
 
 pub(crate) fn unmask(kernel: &mut Kernel) -> Attempt<()> {
     let study = Study::of(kernel);
-    let found = masks(&kernel.body)
-        .into_iter()
-        .find_map(|stmt| Some((stmt.id, unmasked(kernel, &study, stmt)?)));
+    let found = last_statement(&kernel.body)
+        .and_then(|stmt| Some((stmt.id, unmasked(kernel, &study, stmt)?)));
     let Some((id, statements)) = found else { decline!("no mask over a diagonal holds a loop") };
     kernel.splice(id, statements)
 }
 
-/// The branches that end the kernel, under its guards.
-fn masks(list: &[Stmt]) -> Vec<&Stmt> {
+/// The statement that ends the kernel, under its guards.
+fn last_statement(list: &[Stmt]) -> Option<&Stmt> {
     match list.iter().rfind(|it| !it.is_inert()) {
         Some(Stmt { kind: Kind::If { then, otherwise, .. }, .. }) if otherwise.is_empty() => {
-            masks(then)
+            last_statement(then)
         }
-        last => Vec::from_iter(last),
+        last => last,
     }
 }
 
