@@ -1,10 +1,11 @@
-//! Says how large the sizes can be before CUDA refuses the candidate's launch, and not the original's.
+//! Says how large the sizes can be before the candidate's launch goes wrong, and not the original's.
 
 use super::Explorer;
 use super::assumptions::grouped;
 use super::boundaries::LARGEST_SIZE;
 use crate::judge::{Stop, is_accepted};
 use crate::oracle::{Recipe, Values};
+use crate::plan::LaunchPlan;
 
 /// The largest value of one size that can be launched, and what the next outgrows.
 struct LaunchLimit {
@@ -46,29 +47,61 @@ impl Explorer<'_> {
 
     /// With the other sizes as in `from`.
     fn launch_limit(&self, from: &Recipe, size: usize) -> Result<Option<LaunchLimit>, Stop> {
-        let refusal = |value: i64| {
+        let launches = |value: i64| {
             let mut recipe = from.clone();
             recipe.sizes[size] = value;
-            match self
-                .launches(&recipe)
+            self.launches(&recipe)
                 .filter(|(original, _)| is_accepted(original.first(), &self.seed.call))
-            {
-                Some((original, plan)) => self.judge.refusal(self.candidate, &plan, &original),
-                None => Ok(None),
-            }
         };
-        let (mut accepted, mut refused) = (from.sizes[size].max(1), None);
-        while accepted < LARGEST_SIZE
-            && refused.as_ref().is_none_or(|(value, _)| value - accepted > 1)
-        {
-            let next =
-                refused.as_ref().map_or(2 * accepted, |(value, _)| accepted.midpoint(*value));
-            match refusal(next)? {
-                Some(why) => refused = Some((next, why)),
-                None => accepted = next,
-            }
-        }
-        let why = refused.map(|(_, why)| why.outgrown.unwrap_or("launch is one that CUDA refuses"));
-        Ok(why.map(|why| LaunchLimit { size, largest: accepted, why }))
+        let start = from.sizes[size].max(1);
+        let refused = last_good_value(start, LARGEST_SIZE, |_, value| {
+            let Some((original, plan)) = launches(value) else { return Ok(None) };
+            let refusal = self.judge.refusal(self.candidate, &plan, &original)?;
+            Ok(refusal.map(|why| why.outgrown.unwrap_or("launch is one that CUDA refuses")))
+        })?;
+        let Some(refused) = refused else { return Ok(None) };
+
+        // A stated limit is read as a promise, so it must not lie past an overflow.
+        let words = |value| launches(value).map_or(Vec::new(), |(_, plan)| self.new_words(&plan));
+        let is_growing: Vec<bool> =
+            words(start).iter().zip(words(2 * start)).map(|(&a, b)| 0 <= a && a < b).collect();
+        let overflowed = last_good_value(start, refused.0, |good, value| {
+            let mut steps = words(good).into_iter().zip(words(value)).zip(&is_growing);
+            let has_fallen = steps.any(|((before, now), &is_growing)| is_growing && now < before);
+            Ok(has_fallen.then_some("new 32-bit argument overflows"))
+        })?;
+        let (largest, why) = overflowed.unwrap_or(refused);
+        Ok(Some(LaunchLimit { size, largest, why }))
     }
+
+    /// The 32-bit integers that `plan` passes and the original does not.
+    fn new_words(&self, plan: &LaunchPlan) -> Vec<i32> {
+        let mut words = Vec::new();
+        for step in &plan.steps {
+            let Ok(kernel) = self.candidate.build().kernel(&step.call.symbol) else { continue };
+            let args = step.call.launch.args.iter().zip(&kernel.params).zip(&step.repeats);
+            let new = args.filter(|((_, param), repeat)| !param.is_float && repeat.is_none());
+            let sized = new.filter_map(|((bytes, _), _)| bytes[..].try_into().ok());
+            words.extend(sized.map(i32::from_le_bytes));
+        }
+        words
+    }
+}
+
+/// Doubles `start` up to `most`, and then bisects, for the last value before one that has a `fault`.
+/// That is given a good value and the one to try.
+fn last_good_value(
+    start: i64,
+    most: i64,
+    fault: impl Fn(i64, i64) -> Result<Option<&'static str>, Stop>,
+) -> Result<Option<(i64, &'static str)>, Stop> {
+    let (mut good, mut bad) = (start, None);
+    while good < most && bad.is_none_or(|(value, _)| value - good > 1) {
+        let next = bad.map_or(most.min(2 * good), |(value, _)| good.midpoint(value));
+        match fault(good, next)? {
+            Some(why) => bad = Some((next, why)),
+            None => good = next,
+        }
+    }
+    Ok(bad.map(|(_, why)| (good, why)))
 }
