@@ -20,6 +20,12 @@ __global__ void pause_for(long long cycles) {
     for (long long start = clock64(); clock64() - start < cycles;) {}
 }
 
+// Flushes L2 and leaves it clean. After a memset, the timed kernel would pay for writing L2 back.
+__global__ void read_zeros(uint4* zeros) {
+    uint4& own = zeros[blockIdx.x * blockDim.x + threadIdx.x];
+    if (own.x | own.y | own.z | own.w) own.x = 0;
+}
+
 template <typename Prepare, typename Work>
 float median_us(Prepare prepare, Work work) {
     static cudaEvent_t start, stop;
@@ -42,14 +48,18 @@ float median_us(Prepare prepare, Work work) {
 
 template <typename Work>
 void print_times(const std::string& name, Work work) {
-    static void* flush;
+    static uint4* flush;
     static int l2_bytes;
     if (!flush) {
         cudaDeviceGetAttribute(&l2_bytes, cudaDevAttrL2CacheSize, 0);
         cudaMalloc(&flush, 2 * (size_t)l2_bytes);
+        cudaMemset(flush, 0, 2 * (size_t)l2_bytes);
     }
     work();
-    float cold = median_us([] { cudaMemsetAsync(flush, 0, 2 * (size_t)l2_bytes); }, work);
+    float cold = median_us([] {
+        read_zeros<<<2 * l2_bytes / (256 * sizeof(uint4)), 256>>>(flush);
+        pause_for<<<1, 1>>>(60000);
+    }, work);
     float warm = median_us([] { pause_for<<<1, 1>>>(60000); }, work);
     int length = warm < 200 ? 16 : 1;
     float train = median_us([] { pause_for<<<1, 1>>>(300000); }, [&] {

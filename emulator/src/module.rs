@@ -94,6 +94,13 @@ impl Module {
         &self.variables
     }
 
+    /// Whether the variable's initializer takes the address of a function or of a variable.
+    #[doc(hidden)]
+    pub fn is_initialized_with_addresses(&self, symbol: &str) -> bool {
+        let mut variables = self.unit.variables.iter();
+        variables.any(|declared| declared.name == symbol && !declared.relocations.is_empty())
+    }
+
     /// What would end a launch of `kernel` as unsupported, were it reached.
     pub fn unsupported(&self, kernel: &Kernel) -> BTreeSet<&str> {
         let code = self.program(kernel).into_iter().flat_map(|program| &program.code);

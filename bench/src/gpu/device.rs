@@ -21,6 +21,7 @@ const STAND_IN_MARK: &str = "stand-in";
 const HOLD_CYCLES: u64 = 200_000;
 /// Long enough for the events' own few microseconds not to count.
 const CLOCK_CYCLES: u64 = 1_000_000;
+const FLUSH_THREADS: u32 = 256;
 const CHUNK_BYTES: usize = 32 << 20;
 
 pub(super) struct Device {
@@ -29,8 +30,11 @@ pub(super) struct Device {
     pub(super) card: Card,
     start: CudaEvent,
     stop: CudaEvent,
-    hold: (Module, Function),
-    /// Twice the size of L2.
+    /// Of `timing.ptx`, whose kernels follow.
+    _module: Module,
+    hold: Function,
+    read_zeros: Function,
+    /// Zeros, twice the size of L2.
     flush: Allocation,
 }
 
@@ -68,13 +72,16 @@ _ => describe(error) })
         let event = || context.new_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT));
         let card = Self::ask_card(&context)?;
         let module =
-            Module::of_ptx(include_str!("hold.ptx"), card.driver, None).map_err(|it| it.error)?;
-        let (hold, flush) =
-            (module.function("hold", 0)?, Allocation::new(2 * info.l2_bytes as usize)?);
+            Module::of_ptx(include_str!("timing.ptx"), card.driver, None).map_err(|it| it.error)?;
+        let flush = Allocation::new(2 * info.l2_bytes as usize)?;
+        // SAFETY: no host memory is involved.
+        unsafe { result::memset_d8_async(flush.address, 0, flush.bytes, null_mut()) }?;
         Ok(Self {
             start: event()?,
             stop: event()?,
-            hold: (module, hold),
+            hold: module.function("hold", 0)?,
+            read_zeros: module.function("read_zeros", 0)?,
+            _module: module,
             flush,
             info,
             card,
@@ -137,8 +144,16 @@ _ => describe(error) })
         unsafe { result::free_async(address, null_mut()) }
     }
 
+    /// By reading. A memset would leave L2 dirty, and the timed kernel would pay for writing it back.
     pub(super) fn flush_l2(&self) -> Result<(), DriverError> {
-        self.fill(self.flush.address, 0, self.flush.bytes)
+        let blocks = self.flush.bytes / (16 * FLUSH_THREADS as usize);
+        let launch = Launch {
+            grid: [blocks as u32, 1, 1],
+            block: [FLUSH_THREADS, 1, 1],
+            dynamic_shared_bytes: 0,
+            args: vec![self.flush.address.to_le_bytes().to_vec()],
+        };
+        self.launch(self.read_zeros, &launch)
     }
 
     /// Keeps the GPU busy while the next launch is queued, so that host time stays out of its timing.
@@ -158,7 +173,7 @@ _ => describe(error) })
         let cycles = if self.info.is_stand_in { 10 } else { cycles };
         let args = vec![cycles.to_le_bytes().to_vec()];
         self.launch(
-            self.hold.1,
+            self.hold,
             &Launch { grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0, args },
         )
     }

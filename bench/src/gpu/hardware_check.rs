@@ -41,6 +41,8 @@ impl GpuCheck {
         let Some(first) = judges.first() else {
             return Err(Error::Worker("there is nothing to pack".into()));
         };
+        // nvcc passes on inline assembly that the target lacks, and only ptxas refuses it.
+        first.compiler.cubin(&first.oracle.original.build.ptx)?;
         let mut job = Job::new([first.oracle.original.build, candidate.build()]);
         job.purpose = Purpose::Survey;
         for judge in judges {

@@ -226,7 +226,10 @@ impl<'a> Job<'a> {
         let describe = |(buffer, name): (&Buffer, &String)| JobBuffer {
             name: name.clone(),
             address: buffer.address,
-            symbols: self.builds.iter().map(|build| build.symbol_of(buffer)).collect(),
+            symbols: match holds_initial_addresses(self.builds[0], buffer) {
+                true => vec![None; self.builds.len()],
+                false => self.builds.iter().map(|build| build.symbol_of(buffer)).collect(),
+            },
             input_blob: self.blob(&buffer.bytes),
             expected_blob: None,
             is_written: true,
@@ -330,6 +333,15 @@ impl JobCase {
             rule.is_ignored |= names.contains(&rule.name);
         }
     }
+}
+
+/// Whether `buffer` is a module variable that still holds the addresses that it was initialized with.
+/// Ours are the emulator's, and must not replace those that the driver has put in.
+fn holds_initial_addresses(build: &Build, buffer: &Buffer) -> bool {
+    let Some(symbol) = build.symbol_of(buffer) else { return false };
+    let mut variables = build.module.variables().iter();
+    build.module.is_initialized_with_addresses(&symbol)
+        && variables.any(|it| it.symbol == symbol && buffer.bytes.starts_with(&it.initializer))
 }
 
 fn position_of(bytes: &Arc<Vec<u8>>, among: &Memory) -> Option<usize> {

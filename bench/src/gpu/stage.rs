@@ -330,6 +330,7 @@ pub(super) fn blame(version: Version, error: DriverError) -> Failure {
         | CUresult::CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
         | CUresult::CUDA_ERROR_INVALID_VALUE
         | CUresult::CUDA_ERROR_ILLEGAL_INSTRUCTION
+        | CUresult::CUDA_ERROR_INVALID_PC
         | CUresult::CUDA_ERROR_HARDWARE_STACK_ERROR
         | CUresult::CUDA_ERROR_ASSERT => ReasonKind::Launch,
         _ => return Failure::Driver(error),

@@ -15,7 +15,8 @@ pub use export::Export;
 /// One figure: our name for it, Nsight's names, and our prediction.
 struct Metric {
     name: &'static str,
-    /// The first is the one to ask for. The others are what a details page calls it.
+    /// The first is the one to ask for. The others are what a details page calls it. Names that are
+    /// joined by `+` are added up.
     nsight_names: &'static [&'static str],
     predict: fn(&Estimate) -> f64,
 }
@@ -58,7 +59,10 @@ const METRICS: [Metric; 9] = [
     },
     Metric {
         name: "shared_wavefronts",
-        nsight_names: &["l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"],
+        // Nsight's total for shared memory also counts shuffles, and some for each warp that starts.
+        nsight_names: &["l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum\
+            +l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum\
+            +l1tex__data_pipe_lsu_wavefronts_mem_shared_op_atom.sum"],
         predict: |e| e.counters.shared_wavefronts_merged as f64,
     },
     Metric {
@@ -86,7 +90,7 @@ impl Export {
     ) -> Result<Self, Error> {
         let log =
             tempfile::NamedTempFile::new().map_err(|error| Error::Worker(error.to_string()))?;
-        let metrics: Vec<&str> = METRICS.iter().map(|metric| metric.nsight_names[0]).collect();
+        let metrics = Vec::from_iter(METRICS.iter().flat_map(|it| it.nsight_names[0].split('+')));
         let mut args = [
             "--csv",
             "--clock-control",
@@ -130,7 +134,8 @@ impl Export {
             return Vec::new();
         };
         let counter = |metric: &Metric| {
-            let measured = *metric.nsight_names.iter().find_map(|name| launch.values.get(*name))?;
+            let sum = |names: &&str| names.split('+').map(|name| launch.values.get(name)).sum();
+            let measured = metric.nsight_names.iter().find_map(sum)?;
             Some(Counter {
                 name: metric.name,
                 measured,

@@ -81,7 +81,7 @@ pub(crate) fn refusal(ptx: &str) -> Option<(Status, String)> {
         return Some((Status::UnsupportedPtxVersion, "Unsupported .version".into()));
     }
     let lacks_it = target > role::number("arch", 90)
-        || role::number("lacks_loads", 0) == 1 && ptx.contains("ld.global");
+        || role::number("lacks_loads", 0) == 1 && ptx.contains("ld.global.f32");
     lacks_it
         .then(|| (Status::InvalidPtx, "ptxas application ptx input; fatal: not supported".into()))
 }
