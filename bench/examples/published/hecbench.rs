@@ -175,8 +175,7 @@ pub(crate) fn compared(data: &Path, is_aside: bool) -> Result<Vec<Compared>> {
                 else {
                     continue;
                 };
-                let mut gpu = GpuModel::named(card)?;
-                gpu.clock_mhz = clock_mhz;
+                let gpu = GpuModel::named(card)?.at_clock(clock_mhz);
                 all.push(Compared {
                     card,
                     program: program.to_owned(),

@@ -8,13 +8,13 @@ use crate::{GpuModel, L2};
 
 const LINE_BYTES: f64 = 128.0;
 /// L2 is in two halves, and keeps a copy in each of what both read.
-const L2_USABLE_SHARE: f64 = 0.75;
+const L2_USABLE_SHARE: f64 = 0.9;
 
 /// A warp's neighbouring loads are under way together, so it finds this many lines again however many warps compete.
-const LEAST_L1_REACH: f64 = 64.0;
+const LEAST_L1_REACH: f64 = 96.0;
 const LEAST_L2_REACH: f64 = 256.0;
 /// How much longer DRAM takes where only one sector of each line is wanted.
-const SCATTER_PENALTY: f64 = 1.0;
+const SCATTER_PENALTY: f64 = 0.7;
 const CONSTANT_CACHE_BYTES: f64 = 2048.0;
 
 pub(super) struct Caches {
@@ -44,7 +44,7 @@ pub(super) struct RegionTraffic {
     pub(super) rewritten_share: f64,
     /// The time of its DRAM traffic, over that of as many bytes in whole lines.
     pub(super) dram_slowness: f64,
-    /// Over the whole launch.
+    /// By the blocks that run together.
     pub(super) written_sectors: f64,
 }
 
@@ -111,7 +111,7 @@ impl Caches {
                         / stored_sectors.max(1e-9),
                 dram_slowness: 1.0
                     + SCATTER_PENALTY * ((4.0 - sectors_per_line) / 3.0).clamp(0.0, 1.0).powi(2),
-                written_sectors: written.sectors.bytes(blocks) / 32.0,
+                written_sectors: written.sectors.bytes(wave) / 32.0,
             }
         };
 

@@ -3,7 +3,7 @@
 use std::ops::{AddAssign, Index, IndexMut, Mul};
 
 /// Units overlap imperfectly: two equal demands take 2^(1/this) of one.
-const UNIT_OVERLAP: f64 = 4.0;
+const UNIT_OVERLAP: f64 = 4.8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Unit {

@@ -206,6 +206,14 @@ impl GpuModel {
         })
     }
 
+    /// The card held to another clock. DRAM takes as long to answer, and so another number of cycles.
+    #[doc(hidden)]
+    pub fn at_clock(self, clock_mhz: u32) -> Self {
+        let wait = self.dram_latency_cycles - self.l2_latency_cycles;
+        let wait = wait * f64::from(clock_mhz) / f64::from(self.clock_mhz);
+        Self { clock_mhz, dram_latency_cycles: self.l2_latency_cycles + wait, ..self }
+    }
+
     /// What a captured program hears about its GPU.
     pub fn device(&self) -> warpsmith_workload::Device {
         warpsmith_workload::Device {

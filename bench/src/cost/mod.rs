@@ -28,12 +28,12 @@ use outline::Outline;
 use price::{Price, Pricer};
 
 /// How well the blocks of one SM hide each other's waits.
-const BLOCK_OVERLAP: f64 = 3.0;
+const BLOCK_OVERLAP: f64 = 2.5;
 /// From the end of a block to the first instruction of the one that takes its place.
 const BLOCK_TURNOVER_CYCLES: f64 = 200.0;
 const WARP_TURNOVER_CYCLES: f64 = 5.0;
 /// For each instruction that an SM runs for the first time, and finds in no cache.
-const FETCH_CYCLES: f64 = 4.5;
+const FETCH_CYCLES: f64 = 6.5;
 /// What a thread needs for addresses and counters, and so cannot load into.
 const RESERVED_REGISTERS: u32 = 14;
 const HOT_SPILL_SHARE: f64 = 0.3;

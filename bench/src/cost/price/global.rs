@@ -6,28 +6,35 @@ use super::{Price, Pricer, WAVEFRONT_LATENCY};
 use crate::cost::caches::RegionTraffic;
 use crate::cost::demand::{Demand, Unit};
 
-const L1_CYCLES_PER_LINE: f64 = 1.0;
+/// L1 looks up at best four lines a cycle, and fewer where they miss.
+const L1_CYCLES_PER_LINE: f64 = 0.5;
+const L1_CYCLES_PER_WRITTEN_LINE: f64 = 1.8;
 const L1_CYCLES_PER_FILLED_SECTOR: f64 = 0.25;
 const STORE_TO_LOAD_CYCLES: f64 = 10.0;
 /// An SM's link to L2.
-const LINK_CYCLES_PER_READ_SECTOR: f64 = 0.5;
+const LINK_CYCLES_PER_READ_SECTOR: f64 = 0.7;
 const LINK_CYCLES_PER_WRITTEN_SECTOR: f64 = 1.9;
 const LINK_CYCLES_PER_WRITTEN_LINE: f64 = 1.0;
 /// What a request costs L2 beside its data, in sectors.
 const L2_READ_REQUEST_SECTORS: f64 = 0.3;
-const L2_WRITE_REQUEST_SECTORS: f64 = 3.0;
+const L2_WRITE_REQUEST_SECTORS: f64 = 3.6;
 /// What a stored sector costs it, and how much more if it is filled only in part.
-const L2_WRITE_SECTORS: f64 = 0.7;
-const L2_PARTIAL_WRITE_SECTORS: f64 = 3.6;
+const L2_WRITE_SECTORS: f64 = 0.5;
+const L2_PARTIAL_WRITE_SECTORS: f64 = 2.4;
 const L2_ATOMIC_SECTORS: f64 = 1.25;
 /// The share of a store's cost for a sector that its block has written before, as when a struct is copied field by field.
 const REWRITE_SHARE: f64 = 0.2;
 /// L2 takes the atomics on one line in turn: each sector of a request, and each further lane on one address.
 const ATOMIC_SECTOR_CYCLES: f64 = 1.5;
-const ATOMIC_LANE_CYCLES: f64 = 2.0;
+const INTEGER_ATOMIC_LANE_CYCLES: f64 = 1.5;
+const FLOAT_ATOMIC_LANE_CYCLES: f64 = 3.5;
 /// About a line's sectors wait for one unit, and so many units work at once.
 const SECTORS_SERVED_TOGETHER: f64 = 3.0;
-const ATOMIC_UNITS: f64 = 64.0;
+const ATOMIC_UNITS: f64 = 20.0;
+/// How much longer DRAM takes to answer a busy kernel than one chain of loads, and how much longer
+/// again each time that the lines of a request double, since it waits for the slowest.
+const DRAM_QUEUEING: f64 = 1.3;
+const DRAM_WAIT_PER_DOUBLING: f64 = 0.05;
 
 impl Pricer<'_> {
     pub(super) fn global(
@@ -37,7 +44,9 @@ impl Pricer<'_> {
         region: &RegionTraffic,
         passes: f64,
     ) -> Price {
-        let passes = passes.max(L1_CYCLES_PER_LINE * traffic.lines);
+        let per_line =
+            if traffic.is_write { L1_CYCLES_PER_WRITTEN_LINE } else { L1_CYCLES_PER_LINE };
+        let passes = passes.max(per_line * traffic.lines);
         let mut price = Price {
             demand: Demand::on(Unit::L1, passes),
             latency: self.gpu.l1_latency_cycles + WAVEFRONT_LATENCY * passes / traffic.requests,
@@ -73,7 +82,7 @@ impl Pricer<'_> {
             price.demand[Unit::L2Reads] = self.l2_cycles(past_l1 * traffic.sectors);
             price.misses = [
                 (past_l1, gpu.l2_latency_cycles - gpu.l1_latency_cycles),
-                (past_l2, gpu.dram_latency_cycles - gpu.l2_latency_cycles),
+                (past_l2, self.dram_wait(traffic)),
             ];
         }
         price
@@ -99,7 +108,7 @@ impl Pricer<'_> {
             ),
             (
                 traffic.first_pair_loads / traffic.requests + left_l2 / traffic.sectors,
-                region.dram_wait_share * (gpu.dram_latency_cycles - gpu.l2_latency_cycles),
+                region.dram_wait_share * self.dram_wait(traffic),
             ),
         ];
     }
@@ -129,17 +138,26 @@ impl Pricer<'_> {
         let is_summed = !is_float && traffic.collisions >= traffic.lanes;
         let further_lanes =
             if is_summed { 0.0 } else { traffic.collisions / traffic.requests - 1.0 };
-        let cycles = traffic.sectors * (ATOMIC_SECTOR_CYCLES + ATOMIC_LANE_CYCLES * further_lanes);
+        let lane_cycles =
+            if is_float { FLOAT_ATOMIC_LANE_CYCLES } else { INTEGER_ATOMIC_LANE_CYCLES };
+        let cycles = traffic.sectors * (ATOMIC_SECTOR_CYCLES + lane_cycles * further_lanes);
         let lines = (region.written_sectors / SECTORS_SERVED_TOGETHER).clamp(1.0, ATOMIC_UNITS);
         price.demand[Unit::Atomics] = cycles * self.placement.sms / lines;
         price.demand[Unit::L2Writes] += self.l2_cycles(L2_ATOMIC_SECTORS * traffic.sectors);
         price.misses[0] = (1.0, self.gpu.l2_latency_cycles);
         price.misses[1] = (
             (price.dram_bytes / 32.0 / traffic.requests).min(1.0),
-            self.gpu.dram_latency_cycles - self.gpu.l2_latency_cycles,
+            self.dram_wait(traffic),
         );
         // An atomic reads what it changes.
         price.dram_bytes *= 2.0;
+    }
+
+    /// What a miss in L2 adds to the latency of one of these requests.
+    fn dram_wait(&self, traffic: &Traffic) -> f64 {
+        let doublings = (traffic.lines / traffic.requests).max(1.0).log2();
+        (self.gpu.dram_latency_cycles - self.gpu.l2_latency_cycles)
+            * (DRAM_QUEUEING + DRAM_WAIT_PER_DOUBLING * doublings)
     }
 
     fn dram_cycles(&self, bytes: f64) -> f64 {

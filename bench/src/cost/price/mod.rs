@@ -14,11 +14,11 @@ use crate::GpuModel;
 use crate::profile::Work;
 
 const SCHEDULERS: f64 = 4.0;
-const INTEGER_LATENCY: f64 = 6.0;
+const INTEGER_LATENCY: f64 = 5.0;
 const SHARED_LATENCY: f64 = 24.0;
-const WAVEFRONT_LATENCY: f64 = 2.0;
+const WAVEFRONT_LATENCY: f64 = 3.0;
 /// Between two memory instructions of one warp.
-const MEMORY_ISSUE_CYCLES: f64 = 4.0;
+const MEMORY_ISSUE_CYCLES: f64 = 6.0;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Price {
