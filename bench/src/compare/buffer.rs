@@ -101,7 +101,8 @@ impl Comparison<'_> {
         } else {
             Reason::new(ReasonKind::Mismatch, message + &self.advice([expected, found], needed))
         };
-        Some(Mismatch { reason, needed_tolerance: needed })
+        let is_not_finite = !(expected.is_finite() && found.is_finite());
+        Some(Mismatch { reason, needed_tolerance: needed, is_not_finite })
     }
 
     fn accepts(&self, at: usize, expected: f64, found: f64) -> bool {

@@ -68,6 +68,8 @@ pub(crate) struct Mismatch {
     pub(crate) reason: Reason,
     /// The least `--tolerance` that would accept it; infinite if none would.
     pub(crate) needed_tolerance: f64,
+    /// Whether either kernel gives NaN or an infinity at the first element that differs.
+    pub(crate) is_not_finite: bool,
 }
 
 impl Yardstick {

@@ -410,9 +410,10 @@ fn kind_of(change: &Change, seed: &Seed) -> Option<&'static str> {
     Some(match *change {
         Change::Float { .. } | Change::RecordedScalars => "float arguments",
         Change::Floats { .. } | Change::Between { .. } => "unusual values",
-        Change::Layout { .. } | Change::SharedLayout(_) | Change::Echo { .. } => {
-            "patterns in the data"
-        }
+        Change::Layout { .. }
+        | Change::SharedLayout(_)
+        | Change::Echo { .. }
+        | Change::Complement { .. } => "patterns in the data",
         Change::Pointer(_) => "null pointers",
         Change::Integers { .. }
         | Change::Keys { .. }

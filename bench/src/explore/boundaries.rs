@@ -247,6 +247,9 @@ impl<'a> Explorer<'a> {
                         self.vary_long_data(&visit, share / 2)?;
                         self.notable_sizes.push(visit.clone());
                     }
+                    if self.depth == Depth::Full {
+                        self.try_corners(at, last.as_ref().map(|(_, it)| it), &visit)?;
+                    }
                     if Some(value) == saturation && self.depth == Depth::Full {
                         // What one turn of the loop leaves behind may matter only if the next has far other values.
                         let far_apart =
@@ -285,6 +288,7 @@ impl<'a> Explorer<'a> {
                 .chain(strided.into_iter().take(2))
                 .chain(self.long_runs(largest).into_iter().take(2))
                 .chain(self.at_own_thresholds(largest).into_iter().take(4))
+                .chain(self.uniform_data(largest).into_iter().take(1))
                 .try_for_each(|recipe| self.visit(&recipe, 2 * largest.made.cost).map(drop))?;
         }
         // The original has a limit of its own, and the candidate's may be lower.

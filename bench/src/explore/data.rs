@@ -216,7 +216,7 @@ impl Explorer<'_> {
         buffers.iter().enumerate().filter_map(with_earlier).collect()
     }
 
-    /// Copies of a buffer, also of one that repeats itself, so that matches overlap.
+    /// Copies of a buffer, also of one that repeats itself, so that matches overlap; and its complement.
     fn echoes(&self, parent: &Visit) -> Vec<Recipe> {
         let mut recipes = Vec::new();
         for [buffer, source] in self.alike_integers(parent) {
@@ -226,6 +226,7 @@ impl Explorer<'_> {
                 [2, 3].map(|it| Change::Layout { buffer: source, layout: Layout::Periodic(it) });
             recipes.extend(repeats.map(|repeat| copies[0].with(repeat)));
             recipes.extend(copies);
+            recipes.extend(parent.with([Change::Complement { buffer, source }]));
         }
         recipes
     }

@@ -14,6 +14,8 @@ const RANDOM_CASES: usize = 60;
 const LARGEST_FACTORED_CONSTANT: i64 = 100;
 /// The product of the sizes that grow together, as powers of two. Each case is larger than the one before.
 const JOINT_GROWTH: [f64; 2] = [10.0, 20.0];
+/// No powers of two, which the recorded one usually is.
+const QUOTIENTS: [i64; 3] = [6, 3, 5];
 const LEAST_GROWN: f64 = 4.0;
 /// A few such steps leave any block, and still lie within an enlarged extent.
 const LONG_STEP: i64 = 601;
@@ -58,6 +60,28 @@ impl Explorer<'_> {
             recipes.extend(enlarged.iter().map(|from| with(from, LONG_STEP)));
         }
         recipes
+    }
+
+    /// A small size that was a multiple of another, as other multiples of it: heads in groups of 5 or 6.
+    pub(super) fn other_quotients(&self, base: &Visit) -> Vec<Recipe> {
+        let recorded = |at: usize| self.seed.sizes[at].recorded;
+        let mut small = self.growable();
+        small.retain(|&at| (2..=LARGEST_FACTORED_CONSTANT).contains(&recorded(at)));
+        let mut recipes = Vec::new();
+        for &whole in &small {
+            let divides = |&&part: &&usize| {
+                recorded(part) < recorded(whole) && recorded(whole) % recorded(part) == 0
+            };
+            for &part in small.iter().filter(divides) {
+                recipes.extend(QUOTIENTS.map(|quotient| {
+                    let mut recipe = base.with_size(part, recorded(part));
+                    recipe.sizes[whole] = quotient * recorded(part);
+                    (quotient, recipe)
+                }));
+            }
+        }
+        recipes.sort_by_key(|(quotient, _)| QUOTIENTS.iter().position(|it| it == quotient));
+        recipes.into_iter().map(|(_, recipe)| recipe).collect()
     }
 
     /// Two small sizes whose product is a constant that the candidate asks for, as in `kh * kw == 9`.

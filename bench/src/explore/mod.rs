@@ -4,6 +4,7 @@
 mod assumptions;
 mod boundaries;
 mod condition;
+mod corners;
 mod costly_data;
 mod data;
 mod draws;
@@ -209,7 +210,7 @@ impl Explorer<'_> {
             self.try_further(base, self.size_ladder(base), 10)?;
         }
         self.try_further(base, [self.limits(base), self.all_at_their_limits(base)].concat(), 10)?;
-        self.try_further(base, self.factored(base), 5)?;
+        self.try_further(base, [self.factored(base), self.other_quotients(base)].concat(), 5)?;
         self.try_further(base, self.far_small_sizes(base), 5)?;
         self.try_further(base, self.grown_together(base), 25)?;
         self.try_further(base, self.saturated_sums(base), 10)?;

@@ -133,6 +133,7 @@ fn subject_of(change: Change) -> Option<Subject> {
         | Change::Field { buffer, .. }
         | Change::Keys { buffer, .. }
         | Change::Echo { buffer, .. }
+        | Change::Complement { buffer, .. }
         | Change::Beyond { buffer, .. } => Some(Subject::Buffer(buffer)),
         Change::Plant { buffer, .. } | Change::Peak { buffer, .. } | Change::Unsorted(buffer) => {
             Some(Subject::Planted(buffer))

@@ -17,6 +17,8 @@ pub(crate) struct Emulated {
     pub(crate) difference: Option<Difference>,
     /// Whether it keeps a race of the original's.
     pub(crate) races: bool,
+    /// Whether the results differ in that one kernel gives NaN or an infinity.
+    pub(crate) is_not_finite: bool,
     pub(crate) warp_instructions: u64,
     pub(crate) coverage: Coverage,
     /// The buffers that the original passes between its launches, and the candidate leaves alone.
@@ -133,6 +135,7 @@ fn run(
         if let Some(mismatch) =
             is_comparable.then(|| case.compare(original, &run.outputs)).flatten()
         {
+            emulated.is_not_finite = mismatch.is_not_finite;
             let cause = match mismatch.reason.kind {
                 ReasonKind::Unsupported => Cause::Rounding,
                 _ if reference.is_racy() => Cause::Unknown,

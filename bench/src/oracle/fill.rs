@@ -18,6 +18,8 @@ use crate::case::{Call, Inputs};
 
 /// One element in this many is planted, and the first few.
 const PLANTING_GAP: u32 = 8;
+/// Arithmetic on a GPU sets every bit of a NaN but its sign.
+const GPU_NAN: f64 = f64::from_bits(u64::MAX >> 1);
 
 impl Seed {
     /// The bytes before the buffer's pointer.
@@ -78,14 +80,28 @@ impl Seed {
     }
 
     fn echo(&self, recipe: &Recipe, inputs: &mut Inputs) {
-        for change in &recipe.changes {
-            let Change::Echo { buffer, source, shift } = *change else { continue };
+        for (place, change) in recipe.changes.iter().enumerate() {
+            let (buffer, source, shift, flipped_bits) = match *change {
+                Change::Echo { buffer, source, shift } => (buffer, source, shift, 0),
+                Change::Complement { buffer, source } => (buffer, source, 0, u8::MAX),
+                _ => continue,
+            };
             let from = inputs.buffers[source].bytes.clone();
             let from = from[self.lead(source, recipe)..].iter().cycle();
             let bytes = Arc::make_mut(&mut inputs.buffers[buffer].bytes);
-            let own = bytes[self.lead(buffer, recipe)..].iter_mut();
-            own.zip(from.skip(shift * self.arrays[source].unit()))
-                .for_each(|(to, from)| *to = *from);
+            let own = &mut bytes[self.lead(buffer, recipe)..];
+            own.iter_mut()
+                .zip(from.skip(shift * self.arrays[source].unit()))
+                .for_each(|(to, from)| *to = from ^ flipped_bits);
+            // A near miss of the copy has to be made after it.
+            for later in &recipe.changes[place..] {
+                if let Change::Layout { buffer: changed, layout } = *later
+                    && changed == buffer
+                    && let Some(element) = self.arrays[buffer].contents.element
+                {
+                    layout.apply(element, own, recipe.draw.into());
+                }
+            }
         }
     }
 
@@ -265,10 +281,12 @@ fn plant(element: Element, bytes: &mut [u8], value: Number, seed: u64) {
     for (position, bytes) in bytes.chunks_exact_mut(element.bytes()).enumerate() {
         let is_among_first = position == 0 || position == 3 || position == 1 && value.is_special();
         if is_among_first || random.random_ratio(1, PLANTING_GAP) {
-            element.write(
-                if step > 0.0 { near[random.random_range(0..near.len())] } else { exact },
-                bytes,
-            );
+            let planted = match position % 2 {
+                _ if step > 0.0 => near[random.random_range(0..near.len())],
+                1 if exact.is_nan() => GPU_NAN,
+                _ => exact,
+            };
+            element.write(planted, bytes);
         }
     }
 }

@@ -147,7 +147,7 @@ impl Integers {
             Some(Shape::UpTo(most) | Shape::Strided { most, .. }) => (0, most),
             Some(Shape::Near(top)) => (top - top / 32, top),
             Some(Shape::Signs) => (-1, 1),
-            Some(Shape::AnyValue | Shape::Extremes) => {
+            Some(Shape::AnyValue | Shape::Extremes | Shape::Greatest) => {
                 let half_range = 1 << (8 * size - 1).min(61);
                 if self.is_signed() {
                     (-half_range, half_range - 1)
@@ -164,7 +164,7 @@ impl Integers {
         let mut any = |low: i64| random.random_range(low.min(high)..=high);
         let mut values: Vec<i64> = match (self.order, shape) {
             (Order::Offsets, _) => self.offsets(count, shape).collect(),
-            (_, Some(Shape::AllEqual)) => vec![high; count],
+            (_, Some(Shape::AllEqual | Shape::Greatest)) => vec![high; count],
             (_, Some(Shape::Extremes)) => {
                 let values = [low, high, self.low, self.high];
                 (0..count).map(|_| values[any(low).rem_euclid(4) as usize]).collect()

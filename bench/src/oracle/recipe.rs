@@ -65,6 +65,11 @@ pub(crate) enum Change {
         source: usize,
         shift: usize,
     },
+    /// It holds the integers of `source` with every bit flipped, so that a carry runs through their sum.
+    Complement {
+        buffer: usize,
+        source: usize,
+    },
     /// A buffer that ascends in the recording does not.
     Unsorted(usize),
     /// Some elements get this value. A finite float comes with its neighbours.
@@ -118,6 +123,8 @@ pub(crate) enum Shape {
     AnyValue,
     /// The least and the greatest that the type holds, among ordinary values.
     Extremes,
+    /// Only the greatest that the type holds, which also fills every field packed into it.
+    Greatest,
     /// Only this value and the few below it, so that sums grow as fast as they can.
     Near(i64),
     /// -1, 0 and 1, so that sums cancel.
@@ -226,6 +233,7 @@ impl Recipe {
                 Change::Plant { .. }
                     | Change::Peak { .. }
                     | Change::Echo { .. }
+                    | Change::Complement { .. }
                     | Change::Integers {
                         shape: Shape::UpTo(_)
                             | Shape::Strided { .. }
@@ -233,6 +241,7 @@ impl Recipe {
                             | Shape::Near(_)
                             | Shape::AnyValue
                             | Shape::Extremes
+                            | Shape::Greatest
                             | Shape::Signs,
                         ..
                     }
@@ -312,6 +321,7 @@ impl Change {
                 Shape::Few => format!("only three values in {}", name(buffer)),
                 Shape::Signs => format!("-1, 0 and 1 in {}", name(buffer)),
                 Shape::Extremes => format!("the least and greatest integers in {}", name(buffer)),
+                Shape::Greatest => format!("only the greatest integer in {}", name(buffer)),
                 Shape::Near(top) => format!("only values near {top} in {}", name(buffer)),
                 Shape::AnyValue => format!("integers of any size in {}", name(buffer)),
             },
@@ -326,6 +336,9 @@ impl Change {
             }
             Self::Echo { buffer, source, shift } => {
                 format!("a copy of {} shifted by {shift} in {}", name(source), name(buffer))
+            }
+            Self::Complement { buffer, source } => {
+                format!("the complement of {} in {}", name(source), name(buffer))
             }
             Self::Unsorted(buffer) => format!("{} in no order", name(buffer)),
             Self::Plant { buffer, value } => format!("{value} in {}", name(buffer)),

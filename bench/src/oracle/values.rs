@@ -50,6 +50,8 @@ pub(crate) enum Values {
     Huge,
     /// Their squares are zero.
     Tiny,
+    /// Their exponent's bits are zero, as those of 0 are.
+    Subnormal,
 }
 
 impl Values {
@@ -71,7 +73,7 @@ impl Values {
     ];
 
     /// Programs seldom meet these, so a difference is an assumption.
-    pub(crate) const RARE: [Self; 8] = [
+    pub(crate) const RARE: [Self; 9] = [
         Self::FarOffset,
         Self::Improbable,
         Self::Millions,
@@ -80,6 +82,7 @@ impl Values {
         Self::Extreme,
         Self::Huge,
         Self::Tiny,
+        Self::Subnormal,
     ];
 
     /// Whether they were chosen to make another formula lose a little precision.
@@ -121,6 +124,7 @@ impl Values {
             Self::Extreme => "values whose sums overflow",
             Self::Huge => "values whose squares overflow",
             Self::Tiny => "values whose squares underflow",
+            Self::Subnormal => "subnormal values",
         }
     }
 
@@ -156,6 +160,12 @@ impl Values {
             Self::Extreme => (0.5 * largest, 0.95 * largest),
             Self::Huge => (-huge, huge),
             Self::Tiny => (-0.1 / huge, 0.1 / huge),
+            Self::Subnormal => match element {
+                Element::F32 => (-1.1e-38, 1.1e-38),
+                Element::F64 => (-2.2e-308, 2.2e-308),
+                // These have so few digits left there that any other order of a sum shows.
+                _ => return Self::Tiny.fill(element, bytes, seed),
+            },
         };
         element.fill_uniform(bytes, low, high, seed);
         let count = bytes.len() / element.bytes();
@@ -189,6 +199,7 @@ impl Values {
                 Self::Recorded
                 | Self::Small
                 | Self::Tiny
+                | Self::Subnormal
                 | Self::NearOne
                 | Self::Improbable
                 | Self::Millions

@@ -7,6 +7,7 @@ mod counters;
 mod findings;
 mod handoffs;
 mod ordering;
+mod page_cells;
 mod race_report;
 mod races;
 mod record;

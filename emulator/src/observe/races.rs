@@ -6,9 +6,10 @@ use super::conflicts::{
 };
 use super::handoffs::{Flag, Handoffs};
 use super::ordering::Ordering;
+use super::page_cells::PAGE_WORDS;
 use super::race_report::{Circumstances, Race};
 use super::repeats::Repeats;
-use super::shadow::{GlobalShadow, PAGE_WORDS};
+use super::shadow::GlobalShadow;
 use super::{Access, Findings, Observer, Pattern, describe_shared_byte};
 use crate::lanes::{Lanes, Mask, WARP_SIZE};
 use crate::machine::Grid;
@@ -115,15 +116,18 @@ impl<'g> Races<'g> {
             // One lock at a time, or two workers could deadlock.
             held.take_if(|(held, _)| *held != page);
             let (_, cells) = held.get_or_insert_with(|| (page, shadow.cells(buffer, page)));
-            let (cell, current) =
-                (&mut cells[offset / 4 % PAGE_WORDS], current.with(BYTES, bytes << (offset % 4)));
+            if access.op.action != Action::Load {
+                cells.fit(access.op.bytes);
+            }
+            let current = current.with(BYTES, bytes << (offset % 4));
             let flag = Some(Flag::Global { buffer, offset });
             let judge = Judge { ordering: &self.ordering, handoffs: self.handoffs.as_ref(), flag };
-            let conflict = match access.op.action {
+            let judged = |cell: &mut Cell, current| match access.op.action {
                 Action::Load if reads_handed_data => judge.read_handed_data(cell, current),
                 Action::Load => judge.read(cell, current),
                 _ => judge.write(cell, current),
             };
+            let conflict = cells.visit(offset / 4 % PAGE_WORDS, current, judged);
             conflict.inspect(|conflict| {
                 if conflict.earlier.is_from_other_block(current) {
                     shadow.note_race_between_blocks()

@@ -8,12 +8,10 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use rustc_hash::FxHashMap;
 
 use super::clock::Clock;
-use super::conflicts::Cell;
 use super::handoffs::Flag;
+use super::page_cells::{PAGE_WORDS, PageCells};
 use crate::machine::GlobalMemory;
 use crate::program::Program;
-
-pub(super) const PAGE_WORDS: usize = 512;
 
 pub(crate) struct GlobalShadow<'a> {
     memory: &'a GlobalMemory<'a>,
@@ -31,7 +29,7 @@ pub(crate) struct GlobalShadow<'a> {
 type PageTable = [OnceLock<Box<Page>>];
 
 struct Page {
-    cells: Mutex<[Cell; PAGE_WORDS]>,
+    cells: Mutex<PageCells>,
     /// The words as they were before the first write of an undoable run, and then their marks.
     original: OnceLock<Box<[u32]>>,
 }
@@ -70,8 +68,7 @@ impl<'a> GlobalShadow<'a> {
     }
 
     fn page(&self, buffer: usize, page: usize) -> &Page {
-        let blank =
-            || Page { cells: Mutex::new([Cell::default(); PAGE_WORDS]), original: OnceLock::new() };
+        let blank = || Page { cells: Mutex::new(PageCells::new()), original: OnceLock::new() };
         self.table(buffer)[page].get_or_init(|| Box::new(blank()))
     }
 
@@ -80,7 +77,7 @@ impl<'a> GlobalShadow<'a> {
         self.tables[buffer].get().is_some()
     }
 
-    pub(super) fn cells(&self, buffer: usize, page: usize) -> MutexGuard<'_, [Cell; PAGE_WORDS]> {
+    pub(super) fn cells(&self, buffer: usize, page: usize) -> MutexGuard<'_, PageCells> {
         self.page(buffer, page).cells.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

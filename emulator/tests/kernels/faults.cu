@@ -185,6 +185,24 @@ KERNEL(neighbouring_bytes) {
     reinterpret_cast<char*>(b)[T * 4 + blockIdx.x] = bytes[63 - T];
 }
 
+KERNEL(blocks_write_one_row_of_halves) {
+    reinterpret_cast<short*>(b)[T] = I + 1;  // Race
+}
+
+KERNEL(bytes_shifted_in_place) {
+    char* bytes = reinterpret_cast<char*>(b) + 128 * blockIdx.x;
+    char next = bytes[T + 1];  // Race
+    bytes[T] = next + T + 1;  // Race
+}
+
+KERNEL(words_and_then_their_own_bytes) {
+    b[I] = a[I];
+    reinterpret_cast<volatile short*>(b + I)[1] = 7;
+    reinterpret_cast<volatile char*>(b + I)[T % 4] = 9;
+    __syncthreads();
+    a[I] = b[I ^ 32];
+}
+
 KERNEL(blocks_write_one_cell) {
     if (T == 0) b[0] = blockIdx.x + 1;  // Race
 }

@@ -145,10 +145,8 @@ impl Pricer<'_> {
         price.demand[Unit::Atomics] = cycles * self.placement.sms / lines;
         price.demand[Unit::L2Writes] += self.l2_cycles(L2_ATOMIC_SECTORS * traffic.sectors);
         price.misses[0] = (1.0, self.gpu.l2_latency_cycles);
-        price.misses[1] = (
-            (price.dram_bytes / 32.0 / traffic.requests).min(1.0),
-            self.dram_wait(traffic),
-        );
+        price.misses[1] =
+            ((price.dram_bytes / 32.0 / traffic.requests).min(1.0), self.dram_wait(traffic));
         // An atomic reads what it changes.
         price.dram_bytes *= 2.0;
     }
