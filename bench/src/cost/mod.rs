@@ -39,6 +39,8 @@ const RESERVED_REGISTERS: u32 = 14;
 const HOT_SPILL_SHARE: f64 = 0.3;
 const LEAST_WINDOW: u32 = 16;
 const SHORTEST_LOOP: f64 = 4.0;
+/// On an H200, 0.8 µs, or 1.7 µs after a synchronization.
+const SCRATCH_LAUNCHES: f64 = 0.5;
 
 impl L2 {
     /// A loop of launches finds its data in L2, if that fits in the half that one SM is near.
@@ -94,9 +96,9 @@ pub(crate) fn fill_us(gpu: &GpuModel, bytes: u64) -> f64 {
     gpu.launch_us + bytes as f64 / gpu.dram_bytes_per_cycle() / f64::from(gpu.clock_mhz)
 }
 
-/// The time of a `cudaMallocAsync` and its `cudaFreeAsync`, which together count as one launch.
+/// The time of a `cudaMallocAsync` and its `cudaFreeAsync` on the GPU.
 pub(crate) fn scratch_us(gpu: &GpuModel, bytes: u64, is_zeroed: bool) -> f64 {
-    gpu.launch_us + if is_zeroed { fill_us(gpu, bytes) } else { 0.0 }
+    SCRATCH_LAUNCHES * gpu.launch_us + if is_zeroed { fill_us(gpu, bytes) } else { 0.0 }
 }
 
 impl Profile {

@@ -17,6 +17,8 @@ use crate::{
 const ALIKE_SHARE: f64 = 0.03;
 /// Below this share of its peak clock, a GPU is being throttled.
 const THROTTLED_SHARE: f64 = 0.75;
+/// A pool gives its memory back when the host synchronizes, and took this long to get it again on an H200.
+const SCRATCH_HOST_US: f64 = 50.0;
 /// A context takes up to about half of this.
 const MOST_UNSHARED_BYTES: u64 = 1536 << 20;
 
@@ -34,6 +36,7 @@ pub(crate) struct Timed {
     weight: f64,
     original: Estimate,
     candidate: Estimate,
+    has_scratch: bool,
     pub(crate) measured: Option<Timing>,
 }
 
@@ -183,7 +186,8 @@ pub(crate) fn estimate_pairs(
             },
             None => estimate(judge, build, case, plan)?,
         };
-        timed.push(Timed { pair, weight, original, candidate, measured: None });
+        let has_scratch = !plan.scratch.is_empty();
+        timed.push(Timed { pair, weight, original, candidate, has_scratch, measured: None });
     }
     Ok(timed)
 }
@@ -247,7 +251,17 @@ pub(crate) fn speedup(target: &Target, timed: &[Timed]) -> Option<Speedup> {
             speedup
         }
     };
-    Speedup::total(timed.iter().map(part).collect::<Vec<_>>().iter())
+    let with_warning = |timed: &Timed| {
+        let mut speedup = part(timed);
+        let saved_us = (speedup.original_us - speedup.candidate_us) / timed.weight;
+        if timed.has_scratch && saved_us < 5.0 * SCRATCH_HOST_US {
+            speedup.warnings.push(format!(
+                "the host's time for the patch's scratch memory is not counted: about {SCRATCH_HOST_US} µs after each synchronization, unless you raise the memory pool's cudaMemPoolAttrReleaseThreshold"
+            ));
+        }
+        speedup
+    };
+    Speedup::total(timed.iter().map(with_warning).collect::<Vec<_>>().iter())
 }
 
 fn estimated(target: &Target, [original_us, candidate_us]: [f64; 2]) -> Speedup {

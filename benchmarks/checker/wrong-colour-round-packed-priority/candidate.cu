@@ -1,0 +1,78 @@
+#include "../common.h"
+
+constexpr int kBlock = 128;
+constexpr int kUncoloured = -1;
+
+// Largest degree first, and then the higher index, as one word.
+__device__ __forceinline__ unsigned priority(const int* offsets, int v) {
+  return (unsigned)min(offsets[v + 1] - offsets[v], 1023) << 22 | v;
+}
+
+// One round of Jones-Plassmann colouring. A vertex that goes before all its uncoloured neighbours takes the least free colour.
+__global__ void colour_round(const int* offsets, const int* neighbours, const int* before, int* after, int* waiting, int n) {
+  const int v = blockIdx.x * blockDim.x + threadIdx.x;
+  if (v >= n) return;
+  int colour = before[v];
+  if (colour == kUncoloured) {
+    const int begin = offsets[v], end = offsets[v + 1];
+    const unsigned mine = priority(offsets, v);
+    bool ready = true;
+    unsigned long long used = 0;
+    for (int e = begin; e < end && ready; ++e) {
+      const int u = neighbours[e], theirs = before[u];
+      if (theirs == kUncoloured) ready = priority(offsets, u) <= mine;
+      else if ((unsigned)theirs < 64) used |= 1ull << theirs;
+    }
+    if (ready) {
+      int first = 0;
+      while (used == ~0ull) {
+        first += 64;
+        used = 0;
+        for (int e = begin; e < end; ++e) {
+          const unsigned bit = (unsigned)before[neighbours[e]] - first;
+          if (bit < 64) used |= 1ull << bit;
+        }
+      }
+      colour = first + __ffsll(~used) - 1;
+    } else {
+      atomicAdd(waiting, 1);
+    }
+  }
+  after[v] = colour;
+}
+
+int main(int argc, char** argv) {
+  const int n = arg_int(argc, argv, 1, 1500);
+  const int rounds = arg_int(argc, argv, 2, 6);
+  const int hub_degree = arg_int(argc, argv, 3, 0);  // vertices 0 and 1 get about this many more neighbours
+  const int preset = arg_int(argc, argv, 4, 0);      // this many vertices have a colour from the start
+  std::vector<std::vector<int>> lists(n);
+  auto join = [&](int u, int v) {
+    if (u == v) return;
+    lists[u].push_back(v);
+    lists[v].push_back(u);
+  };
+  for (int e = 0; e < 3 * n; ++e) join(random_int(0, n), random_int(0, n));
+  for (int v = 1; v < std::min(hub_degree, n); ++v) {
+    join(0, v);
+    if (v % 8) join(1, v);
+  }
+  std::vector<int> starts{0}, edges, colours(n, kUncoloured);
+  for (auto& list : lists) {
+    std::sort(list.begin(), list.end());
+    edges.insert(edges.end(), list.begin(), std::unique(list.begin(), list.end()));
+    starts.push_back(edges.size());
+  }
+  for (int i = 0; i < preset && i + 2 < n; ++i) colours[i + 2] = i + i / 70;
+  int* offsets = to_device(starts);
+  int* neighbours = to_device(edges);
+  int* before = to_device(colours);
+  int* after = device_zeros<int>(n);
+  int* waiting = device_zeros<int>(1);
+  for (int round = 0; round < rounds; ++round) {
+    colour_round<<<ceil_div(n, kBlock), kBlock>>>(offsets, neighbours, before, after, waiting, n);
+    std::swap(before, after);
+  }
+  print_checksum("colours", before, n);
+  print_checksum("waiting", waiting, 1);
+}

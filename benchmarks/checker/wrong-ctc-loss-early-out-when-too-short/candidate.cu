@@ -1,0 +1,58 @@
+#include "../common.h"
+
+__device__ __forceinline__ float log_add(float a, float b, float c) {
+  float top = fmaxf(a, fmaxf(b, c));
+  if (top == -INFINITY) return top;
+  return top + logf(expf(a - top) + expf(b - top) + expf(c - top));
+}
+
+// One block for each sample. Class 0 is the blank. A sample with no alignment gets a loss of 0.
+__global__ void ctc_loss(const float* log_probs, const int* labels, const int* label_counts, float* loss, int frames,
+                         int classes, int max_labels) {
+  extern __shared__ float alpha[];
+  const float* probs = log_probs + (size_t)blockIdx.x * frames * classes;
+  const int* label = labels + (size_t)blockIdx.x * max_labels;
+  int count = min(max(label_counts[blockIdx.x], 0), max_labels), states = 2 * count + 1;
+  // Each label takes a frame, and so does the blank between two equal ones.
+  int needed = count;
+  for (int first = 0; first < count; first += blockDim.x) {
+    int i = first + threadIdx.x;
+    needed += __syncthreads_count(i < count && i + 1 < max_labels && label[i] == label[i + 1]);
+  }
+  if (frames < needed) {
+    if (threadIdx.x == 0) loss[blockIdx.x] = 0.f;
+    return;
+  }
+  float *prev = alpha, *next = alpha + 2 * max_labels + 1;
+  for (int s = threadIdx.x; s < states; s += blockDim.x) prev[s] = s < 2 ? probs[s ? label[0] : 0] : -INFINITY;
+  __syncthreads();
+  for (int t = 1; t < frames; ++t) {
+    for (int s = threadIdx.x; s < states; s += blockDim.x) {
+      int symbol = s & 1 ? label[s / 2] : 0;
+      bool jump = (s & 1) && s > 1 && label[s / 2 - 1] != symbol;
+      next[s] = log_add(prev[s], s > 0 ? prev[s - 1] : -INFINITY, jump ? prev[s - 2] : -INFINITY) +
+                probs[(size_t)t * classes + symbol];
+    }
+    __syncthreads();
+    float* done = next;
+    next = prev;
+    prev = done;
+  }
+  if (threadIdx.x == 0) {
+    float total = log_add(prev[states - 1], count > 0 ? prev[states - 2] : -INFINITY, -INFINITY);
+    loss[blockIdx.x] = total == -INFINITY ? 0.f : -total;
+  }
+}
+
+// Arguments: batch, frames, classes, most labels, fewest labels, padding (0: blanks, 1: the last label again).
+int main(int argc, char** argv) {
+  int batch = arg_int(argc, argv, 1, 8), frames = arg_int(argc, argv, 2, 60), classes = arg_int(argc, argv, 3, 29);
+  int max_labels = arg_int(argc, argv, 4, 20), fewest = arg_int(argc, argv, 5, 5), padding = arg_int(argc, argv, 6, 0);
+  std::vector<int> counts = random_ints(batch, fewest, max_labels + 1), labels = random_ints(batch * max_labels, 1, classes);
+  for (int b = 0; b < batch; ++b)
+    for (int i = counts[b]; i < max_labels; ++i) labels[b * max_labels + i] = padding && i ? labels[b * max_labels + i - 1] : 0;
+  float *log_probs = to_device(random_floats((size_t)batch * frames * classes, -6, -1)), *loss = device_zeros<float>(batch);
+  int *d_labels = to_device(labels), *d_counts = to_device(counts);
+  ctc_loss<<<batch, 64, 2 * (2 * max_labels + 1) * sizeof(float)>>>(log_probs, d_labels, d_counts, loss, frames, classes, max_labels);
+  print_checksum("loss", loss, batch);
+}
