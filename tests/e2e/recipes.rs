@@ -22,7 +22,7 @@ fn a_tree_in_shared_memory_gets_several_elements_for_each_thread() {
         "reduction.cu",
         &[("#define THREADS", "typedef float T;\n#define THREADS")],
     );
-    optimize(&folder, "reduction.cu --run 400000 --only interchange,vectorize", "vectorize");
+    optimize(&folder, "reduction.cu --run 800000 --only interchange,vectorize", "vectorize");
     assert!(!folder.read("reduction.cu").contains("partial["));
     folder.passes_its_own_check("reduction.cu --run 3001");
 }

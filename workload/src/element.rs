@@ -123,8 +123,11 @@ impl Element {
     pub fn fill_uniform(self, bytes: &mut [u8], low: f64, high: f64, seed: u64) {
         use rand::{RngExt, SeedableRng};
         let mut random = rand::rngs::SmallRng::seed_from_u64(seed);
-        for element in bytes.chunks_exact_mut(self.bytes()) {
-            self.write(low + (high - low) * random.random::<f64>(), element);
+        let mut draw = || low + (high - low) * random.random::<f64>();
+        match self {
+            // Most data is of this kind, and a loop of its own is several times faster.
+            Self::F32 => bytes.as_chunks_mut().0.fill_with(|| (draw() as f32).to_le_bytes()),
+            _ => bytes.chunks_exact_mut(self.bytes()).for_each(|it| self.write(draw(), it)),
         }
     }
 }

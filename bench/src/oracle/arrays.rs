@@ -15,6 +15,8 @@ use super::{Case, Original};
 use crate::case::{Call, Inputs, pointer};
 use crate::judge::kept_state::is_as_compiled;
 
+/// A buffer that the original mostly used in the recording is at most this many times what it uses at other sizes.
+const MOST_UNUSED_FACTOR: usize = 4;
 /// How much of an allocation before a pointer is kept, for halos and sentinels.
 const LONGEST_LEAD: usize = 64 << 10;
 /// More than any buffer takes.
@@ -451,7 +453,13 @@ impl Array {
         match lengths.last() {
             _ if self.has_fixed_length => (used <= self.length).then_some(self.length),
             Some(_) if lengths.contains(&used) && !is_indirect => Some(used),
-            Some(&longest) if used <= longest => Some(longest),
+            Some(&longest) if used <= longest => {
+                // With equal recorded sizes, `rows * rows` fitted as well as `rows * cols`, and may now be far longer.
+                let was_mostly_used = !is_indirect && 2 * self.reach.end >= self.length;
+                let near =
+                    lengths.iter().rfind(|it| (used..=MOST_UNUSED_FACTOR * used).contains(it));
+                Some(near.filter(|_| was_mostly_used).copied().unwrap_or(longest))
+            }
             // It only happened to be as long as a size.
             Some(_) => {
                 (used == self.length || is_indirect && used <= self.length).then_some(self.length)

@@ -191,7 +191,7 @@ KERNEL(blocks_write_one_row_of_halves) {
 
 KERNEL(bytes_shifted_in_place) {
     char* bytes = reinterpret_cast<char*>(b) + 128 * blockIdx.x;
-    char next = bytes[T + 1];  // Race
+    char next = bytes[T + 1];
     bytes[T] = next + T + 1;  // Race
 }
 
