@@ -80,7 +80,14 @@ impl Folder {
     /// same results on a machine that has one.
     pub(crate) fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warpsmith"));
-        command.args(shlex::split(line).unwrap()).current_dir(&self.folder);
+        let mut words = shlex::split(line).unwrap();
+        // Most of a search's time goes to its check, whose default budget the tests of `check` cover.
+        if let Some(at) = words.iter().position(|it| it == "optimize")
+            && !line.contains("--budget")
+        {
+            words.insert(at + 1, "--budget=150".to_owned());
+        }
+        command.args(words).current_dir(&self.folder);
         command
             .env_remove("OPENAI_BASE_URL")
             .env_remove("WARPSMITH_MODEL")
