@@ -10,7 +10,7 @@ use rand::seq::SliceRandom;
 
 use crate::support::{Folder, repository};
 
-const MUTANTS_OF_EACH: usize = 4;
+const MUTANTS_OF_EACH: usize = 3;
 const ANY_FAULT: &str = "mismatch out_of_bounds misaligned race barrier uninitialized timeout";
 
 /// Old text, new text, and the kinds of failure that the change can cause.

@@ -209,7 +209,9 @@ impl Explorer<'_> {
             )?;
             self.try_further(base, self.size_ladder(base), 10)?;
         }
-        self.try_further(base, [self.limits(base), self.all_at_their_limits(base)].concat(), 10)?;
+        self.try_further(base, self.limits(base), 10)?;
+        let sizes = [self.fixed_sizes(base), self.all_at_their_limits(base)].concat();
+        self.try_further(base, sizes, 5)?;
         self.try_further(base, [self.factored(base), self.other_quotients(base)].concat(), 5)?;
         self.try_further(base, self.far_small_sizes(base), 5)?;
         self.try_further(base, self.grown_together(base), 25)?;

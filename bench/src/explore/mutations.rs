@@ -328,6 +328,12 @@ impl Explorer<'_> {
                 recipes.extend([base.made.recipe.with(zero), tied.with(zero)]);
             }
         }
+        recipes
+    }
+
+    /// Other values for the sizes that the program as it stands never changes.
+    pub(super) fn fixed_sizes(&self, base: &Visit) -> Vec<Recipe> {
+        let mut recipes = Vec::new();
         for (at, size) in self
             .seed
             .sizes
