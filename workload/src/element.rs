@@ -125,7 +125,7 @@ impl Element {
         let mut random = rand::rngs::SmallRng::seed_from_u64(seed);
         let mut draw = || low + (high - low) * random.random::<f64>();
         match self {
-            // Most data is of this kind, and a loop of its own is several times faster.
+            // Most data is of this kind, and a loop of its own spares a match for each element.
             Self::F32 => bytes.as_chunks_mut().0.fill_with(|| (draw() as f32).to_le_bytes()),
             _ => bytes.chunks_exact_mut(self.bytes()).for_each(|it| self.write(draw(), it)),
         }

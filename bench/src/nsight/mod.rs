@@ -60,9 +60,13 @@ const METRICS: [Metric; 9] = [
     Metric {
         name: "shared_wavefronts",
         // Nsight's total for shared memory also counts shuffles, and some for each warp that starts.
-        nsight_names: &["l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum\
+        // It serves for an export that lacks the parts.
+        nsight_names: &[
+            "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum\
             +l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum\
-            +l1tex__data_pipe_lsu_wavefronts_mem_shared_op_atom.sum"],
+            +l1tex__data_pipe_lsu_wavefronts_mem_shared_op_atom.sum",
+            "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum",
+        ],
         predict: |e| e.counters.shared_wavefronts_merged as f64,
     },
     Metric {
