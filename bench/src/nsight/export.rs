@@ -37,11 +37,7 @@ impl Export {
         let kernels = BTreeSet::from_iter(self.launches.iter().map(|launch| &launch.kernel));
         let mean = |kernel: &String, metric: &Metric| {
             let own = self.launches.iter().filter(|launch| launch.kernel == *kernel);
-            let values: Vec<f64> = own
-                .filter_map(|it| {
-                    metric.nsight_names.iter().find_map(|name| it.values.get(*name).copied())
-                })
-                .collect();
+            let values: Vec<f64> = own.filter_map(|launch| metric.value_in(launch)).collect();
             (!values.is_empty())
                 .then(|| (metric.name, values.iter().sum::<f64>() / values.len() as f64))
         };
@@ -104,10 +100,10 @@ impl Export {
             for (name, unit, value) in
                 in_columns.chain([(cell("Metric Name"), cell("Metric Unit"), cell("Metric Value"))])
             {
-                if METRICS.iter().any(|metric| metric.nsight_names.contains(&name))
+                if METRICS.iter().any(|metric| metric.is_made_of(name))
                     && !["", "n/a"].contains(&value)
                 {
-                    let is_time = METRICS[0].nsight_names.contains(&name);
+                    let is_time = METRICS[0].is_made_of(name);
                     let scaled = number_of(value)
                         .zip(scale_of(unit, is_time))
                         .map(|(value, scale)| value * scale);
@@ -205,6 +201,26 @@ mod tests {
         for (value, unit) in [("12,5", "us"), ("1.234,5", "us"), ("12", "cycle"), ("12", "")] {
             assert!(duration(value, unit).unwrap_err().contains("Duration of k(int)"));
         }
+    }
+
+    #[test]
+    fn shared_wavefronts_are_the_sum_of_their_parts_or_else_nsights_total() {
+        let wavefronts = |rows: &[(&str, u32)]| {
+            let mut text = "ID,Kernel Name,Metric Name,Metric Unit,Metric Value\n".to_owned();
+            for (part, count) in rows {
+                text += &format!(
+                    "0,k(),l1tex__data_pipe_lsu_wavefronts_mem_shared{part}.sum,,{count}\n"
+                );
+            }
+            let export = Export::parse(&text).unwrap();
+            let counter = &export.counters("k", None)[0];
+            assert_eq!(export.by_kernel()[0].1, [(counter.name, counter.measured)]);
+            counter.measured
+        };
+        let rows = [("", 900), ("_op_ld", 500), ("_op_st", 60), ("_op_atom", 7)];
+        assert_eq!(wavefronts(&rows[1..]), 567.0);
+        assert_eq!(wavefronts(&rows), 567.0);
+        assert_eq!(wavefronts(&rows[..2]), 900.0);
     }
 
     #[test]

@@ -21,6 +21,17 @@ struct Metric {
     predict: fn(&Estimate) -> f64,
 }
 
+impl Metric {
+    fn is_made_of(&self, nsight_name: &str) -> bool {
+        self.nsight_names.iter().flat_map(|names| names.split('+')).any(|it| it == nsight_name)
+    }
+
+    fn value_in(&self, launch: &export::ProfiledLaunch) -> Option<f64> {
+        let sum = |names: &&str| names.split('+').map(|name| launch.values.get(name)).sum();
+        self.nsight_names.iter().find_map(sum)
+    }
+}
+
 const METRICS: [Metric; 9] = [
     Metric {
         name: "duration_us",
@@ -138,11 +149,9 @@ impl Export {
             return Vec::new();
         };
         let counter = |metric: &Metric| {
-            let sum = |names: &&str| names.split('+').map(|name| launch.values.get(name)).sum();
-            let measured = metric.nsight_names.iter().find_map(sum)?;
             Some(Counter {
                 name: metric.name,
-                measured,
+                measured: metric.value_in(launch)?,
                 predicted: estimate.filter(|_| is_alike(&launch)).map(metric.predict),
             })
         };
