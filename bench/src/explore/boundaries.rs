@@ -230,7 +230,7 @@ impl<'a> Explorer<'a> {
     fn grow(&mut self, from: &Recipe, at: usize, share: u64) -> Result<(), Stop> {
         let set = self.setter(from.clone(), at);
         let (steps, saturation) = self.growth_steps(at, &set);
-        let usual = share.max(self.budget / 40);
+        let usual = share.max(self.usual_allowance());
         let (mut last, mut refused): (Option<(i64, Visit)>, _) = (None, None);
         for value in steps {
             // A grid that stops growing leaves the rest to a loop, which is worth more than the usual share.

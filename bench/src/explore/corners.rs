@@ -3,13 +3,12 @@
 
 use warpsmith_emulator::{Comparison, Coverage, Source};
 
+use super::bisection::last_same;
 use super::{Explorer, Visit};
 use crate::judge::Stop;
 use crate::oracle::{Change, Recipe, Shape, Values};
 
 const ORDER: u8 = Coverage::LESS | Coverage::EQUAL | Coverage::GREATER;
-/// One case here may take the budget over this.
-const MOST_SHARE: u64 = 40;
 const MOST_GUARDS: usize = 2;
 const MOST_COUNTS: usize = 4;
 
@@ -26,7 +25,7 @@ impl Explorer<'_> {
                 self.try_last_guarded_sizes((at, before.made.recipe.sizes[at]), grown, step)?;
             }
         }
-        let most = self.budget / MOST_SHARE;
+        let most = self.usual_allowance();
         let mut recipes = self.at_compared_counts(grown, at);
         recipes.retain(|_| grown.made.cost <= most);
         recipes.iter().try_for_each(|recipe| self.visit(recipe, most).map(drop))
@@ -52,18 +51,12 @@ impl Explorer<'_> {
         step: usize,
     ) -> Result<(), Stop> {
         let Some(base) = self.base.clone() else { return Ok(()) };
-        let (set, most) = (self.setter(self.lean(&base), at), self.budget / MOST_SHARE);
+        let (set, most) = (self.setter(self.lean(&base), at), self.usual_allowance());
         let far_side = order(&grown.coverage, step);
-        let (mut within, mut beyond) = (from, grown.made.recipe.sizes[at]);
-        while beyond - within > 1 {
-            let middle = within.midpoint(beyond);
-            let run = self.run(&set(middle), most)?;
-            if run.is_some_and(|(.., run)| order(&run.coverage, step) != far_side) {
-                within = middle;
-            } else {
-                beyond = middle;
-            }
-        }
+        let within = last_same((from, grown.made.recipe.sizes[at]), |_, size| {
+            let run = self.run(&set(size), most)?;
+            Ok::<_, Stop>(run.is_some_and(|(.., run)| order(&run.coverage, step) != far_side))
+        })?;
         // Where the operands are equal, the guard may already have turned.
         for size in [within, within - 1] {
             for recipe in self.uniform_data(grown) {

@@ -1,6 +1,9 @@
 //! The sizes at which the candidate's launch changes. Just before it gains a block, its threads have
 //! none to spare, and a tail that needs one more is lost.
 
+use std::convert::Infallible;
+
+use super::bisection::last_same_below;
 use super::{Explorer, Visit};
 use crate::oracle::Recipe;
 
@@ -17,40 +20,14 @@ impl Explorer<'_> {
             let launch = |size| self.launches(&set(size)).map(|(_, own)| own.geometries());
             let mut from = 1;
             for step in 0..STEPS {
-                let Some(next) = next_change(from, launch) else { break };
-                by_step.extend([next - 1, next].map(|size| (step, set(size))));
-                from = next;
+                let old = launch(from);
+                let is_same = |_, size| Ok::<_, Infallible>(launch(size) == old);
+                let Ok(Some(last)) = last_same_below((from, LARGEST_SIZE), is_same) else { break };
+                from = last + 1;
+                by_step.extend([last, from].map(|size| (step, set(size))));
             }
         }
         by_step.sort_by_key(|(step, _)| *step);
         by_step.into_iter().map(|(_, recipe)| recipe).collect()
-    }
-}
-
-/// The least size past `from` with another `launch`.
-fn next_change<T: PartialEq>(from: i64, launch: impl Fn(i64) -> T) -> Option<i64> {
-    let old = launch(from);
-    let mut doubling = (0..).map(|power| from + (1 << power)).take_while(|&it| it <= LARGEST_SIZE);
-    let (mut same, mut other) = (from, doubling.find(|&size| launch(size) != old)?);
-    while other - same > 1 {
-        let middle = same.midpoint(other);
-        if launch(middle) == old {
-            same = middle;
-        } else {
-            other = middle;
-        }
-    }
-    Some(other)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_step_of_a_grid_of_vectors_is_found_exactly() {
-        let blocks = |n: i64| (n / 4 + 383) / 384;
-        assert_eq!([1, 4].map(|from| next_change(from, blocks)), [Some(4), Some(1540)]);
-        assert_eq!(next_change(1, |_| 132), None);
     }
 }

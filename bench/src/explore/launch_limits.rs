@@ -2,6 +2,7 @@
 
 use super::Explorer;
 use super::assumptions::grouped;
+use super::bisection::last_same_below;
 use super::boundaries::LARGEST_SIZE;
 use crate::judge::{Stop, is_accepted};
 use crate::oracle::{Recipe, Values};
@@ -54,23 +55,28 @@ impl Explorer<'_> {
                 .filter(|(original, _)| is_accepted(original.first(), &self.seed.call))
         };
         let start = from.sizes[size].max(1);
-        let refused = last_good_value(start, LARGEST_SIZE, |_, value| {
+        let refusal = |value| {
             let Some((original, plan)) = launches(value) else { return Ok(None) };
-            let refusal = self.judge.refusal(self.candidate, &plan, &original)?;
-            Ok(refusal.map(|why| why.outgrown.unwrap_or("launch is one that CUDA refuses")))
-        })?;
-        let Some(refused) = refused else { return Ok(None) };
+            self.judge.refusal(self.candidate, &plan, &original)
+        };
+        let is_launched = |_, value| refusal(value).map(|it| it.is_none());
+        let Some(largest) = last_same_below((start, LARGEST_SIZE), is_launched)? else {
+            return Ok(None);
+        };
 
         // A stated limit is read as a promise, so it must not lie past an overflow.
         let words = |value| launches(value).map_or(Vec::new(), |(_, plan)| self.new_words(&plan));
         let is_growing: Vec<bool> =
             words(start).iter().zip(words(2 * start)).map(|(&a, b)| 0 <= a && a < b).collect();
-        let overflowed = last_good_value(start, refused.0, |good, value| {
+        let has_not_fallen = |good, value| {
             let mut steps = words(good).into_iter().zip(words(value)).zip(&is_growing);
-            let has_fallen = steps.any(|((before, now), &is_growing)| is_growing && now < before);
-            Ok(has_fallen.then_some("new 32-bit argument overflows"))
-        })?;
-        let (largest, why) = overflowed.unwrap_or(refused);
+            Ok::<_, Stop>(steps.all(|((before, now), &is_growing)| !is_growing || now >= before))
+        };
+        if let Some(largest) = last_same_below((start, largest), has_not_fallen)? {
+            return Ok(Some(LaunchLimit { size, largest, why: "new 32-bit argument overflows" }));
+        }
+        let outgrown = refusal(largest + 1)?.and_then(|it| it.outgrown);
+        let why = outgrown.unwrap_or("launch is one that CUDA refuses");
         Ok(Some(LaunchLimit { size, largest, why }))
     }
 
@@ -86,22 +92,4 @@ impl Explorer<'_> {
         }
         words
     }
-}
-
-/// Doubles `start` up to `most`, and then bisects, for the last value before one that has a `fault`.
-/// That is given a good value and the one to try.
-fn last_good_value(
-    start: i64,
-    most: i64,
-    fault: impl Fn(i64, i64) -> Result<Option<&'static str>, Stop>,
-) -> Result<Option<(i64, &'static str)>, Stop> {
-    let (mut good, mut bad) = (start, None);
-    while good < most && bad.is_none_or(|(value, _)| value - good > 1) {
-        let next = bad.map_or(most.min(2 * good), |(value, _)| good.midpoint(value));
-        match fault(good, next)? {
-            Some(why) => bad = Some((next, why)),
-            None => good = next,
-        }
-    }
-    Ok(bad.map(|(_, why)| (good, why)))
 }

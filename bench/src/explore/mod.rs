@@ -2,6 +2,7 @@
 //! does. Both kernels' code chooses the cases. It is seeded, and its budget counts instructions.
 
 mod assumptions;
+mod bisection;
 mod boundaries;
 mod condition;
 mod corners;
@@ -372,7 +373,12 @@ impl Explorer<'_> {
 
     /// The most that a change to `parent` may cost.
     fn allowance(&self, parent: &Visit) -> u64 {
-        (2 * parent.made.cost).max(self.budget / 40)
+        (2 * parent.made.cost).max(self.usual_allowance())
+    }
+
+    /// The most that a case may cost, whatever it was made from.
+    fn usual_allowance(&self) -> u64 {
+        self.budget / 40
     }
 
     /// What the candidate launches for a recipe, with no case made. The original's launch comes first.

@@ -68,7 +68,7 @@ impl Explorer<'_> {
         }
         let mut standing = self.standing(&made, &plan, &difference, &emulated.coverage);
         if matches!(standing, Standing::Wrong(_))
-            && emulated.is_not_finite
+            && difference.is_not_finite
             && let Some(limit) = self.blame_decay_factors(&made, most)?
         {
             standing = Standing::Assumed(limit);

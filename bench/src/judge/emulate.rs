@@ -17,8 +17,6 @@ pub(crate) struct Emulated {
     pub(crate) difference: Option<Difference>,
     /// Whether it keeps a race of the original's.
     pub(crate) races: bool,
-    /// Whether the results differ in that one kernel gives NaN or an infinity.
-    pub(crate) is_not_finite: bool,
     pub(crate) warp_instructions: u64,
     pub(crate) coverage: Coverage,
     /// The buffers that the original passes between its launches, and the candidate leaves alone.
@@ -28,6 +26,8 @@ pub(crate) struct Emulated {
 pub(crate) struct Difference {
     pub(crate) reason: Reason,
     pub(crate) cause: Cause,
+    /// Whether one kernel gives NaN or an infinity where the other does not.
+    pub(crate) is_not_finite: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -57,7 +57,7 @@ impl From<Reason> for Difference {
     fn from(reason: Reason) -> Self {
         let cause =
             if reason.kind == ReasonKind::Unsupported { Cause::Unknown } else { Cause::Fault };
-        Self { reason, cause }
+        Self { reason, cause, is_not_finite: false }
     }
 }
 
@@ -113,7 +113,7 @@ fn run(
                 let reason = Reason::unsupported(
                     "the candidate takes more than the emulator's budget; `--budget` raises it",
                 );
-                return Err(Difference { reason, cause: Cause::OverBudget });
+                return Err(Difference { cause: Cause::OverBudget, ..reason.into() });
             }
             Some(reason) => return Err(reason.into()),
             None => {}
@@ -135,13 +135,13 @@ fn run(
         if let Some(mismatch) =
             is_comparable.then(|| case.compare(original, &run.outputs)).flatten()
         {
-            emulated.is_not_finite = mismatch.is_not_finite;
             let cause = match mismatch.reason.kind {
                 ReasonKind::Unsupported => Cause::Rounding,
                 _ if reference.is_racy() => Cause::Unknown,
                 _ => Cause::Results(mismatch.needed_tolerance),
             };
-            return Err(Difference { reason: excuse_if_racy(case, mismatch.reason), cause });
+            let reason = excuse_if_racy(case, mismatch.reason);
+            return Err(Difference { reason, cause, is_not_finite: mismatch.is_not_finite });
         }
         // With no race and no atomics, the order of threads cannot matter.
         if run.outcome.faults.is_empty() && !has_atomics {

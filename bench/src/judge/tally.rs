@@ -45,7 +45,7 @@ impl<'a> Tally<'a> {
         match emulated.difference {
             None if case.reference.is_whole => self.whole.push(case),
             None => self.sampled.push(case),
-            Some(Difference { cause: Cause::Fault | Cause::Results(_), reason }) => {
+            Some(Difference { cause: Cause::Fault | Cause::Results(_), reason, .. }) => {
                 return Err(reason.in_case(&case.label));
             }
             Some(Difference { cause: Cause::Rounding, .. }) if !case.is_recorded => {
