@@ -1,5 +1,8 @@
 //! Compares one buffer after the original and after a candidate.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::num::Wrapping;
+
 use super::{Excerpt, Mismatch, Precise, STRETCH_BYTES, Tolerance, pattern};
 use crate::{Reason, ReasonKind};
 
@@ -140,14 +143,16 @@ impl Comparison<'_> {
         }
     }
 
+    /// A sum of hashes does not depend on the order, and takes one pass.
     fn is_reordered(&self) -> bool {
-        let sorted = |bytes: &'_ [u8]| {
-            let mut values: Vec<Vec<u8>> =
-                bytes.chunks(self.tolerance.element.bytes()).map(<[u8]>::to_vec).collect();
-            values.sort_unstable();
-            values
-        };
-        self.expected.len() <= MOST_LISTED / 4 && sorted(self.expected) == sorted(self.found)
+        let (size, hasher) =
+            (self.tolerance.element.bytes(), BuildHasherDefault::<DefaultHasher>::new());
+        let pairs = self.expected.chunks(size).zip(self.found.chunks(size));
+        let changes = pairs.filter(|(expected, found)| expected != found);
+        let sums = changes.map(|(expected, found)| {
+            Wrapping(hasher.hash_one(expected)) - Wrapping(hasher.hash_one(found))
+        });
+        self.expected.len() <= MOST_LISTED / 4 && sums.sum::<Wrapping<u64>>().0 == 0
     }
 }
 

@@ -100,9 +100,11 @@ impl Oracle<'_> {
         let needs_proof = seed.arrays.iter().any(|array| array.has_fixed_length)
             || recipe.changes.contains(&Change::RecordedGrid);
         let mut axes = (0..3).filter(|&axis| needs_proof && seed.call.launch.grid[axis] > 1);
-        let is_sound = made.case.has_results()
-            && !made.is_short
-            && axes.all(|axis| made.case.ignores_spare_blocks(&self.original, axis));
+        let is_sound = *made.is_sound.get_or_init(|| {
+            made.case.has_results()
+                && !made.is_short
+                && axes.all(|axis| made.case.ignores_spare_blocks(&self.original, axis))
+        });
         is_sound.then_some(made)
     }
 

@@ -34,6 +34,8 @@ pub(crate) struct MadeUp {
     pub(crate) is_short: bool,
     /// In warp instructions.
     pub(crate) cost: u64,
+    /// Whether the original does all of its work there, once that was asked.
+    pub(super) is_sound: std::sync::OnceLock<bool>,
 }
 
 impl MadeUp {
@@ -301,6 +303,7 @@ impl Seed {
             })
             .collect();
         Ok(MadeUp {
+            is_sound: Default::default(),
             cost: LEAST_COST + ran + (inputs.bytes() / BYTES_PER_INSTRUCTION) as u64,
             case: Case {
                 label: recipe.label(self),
