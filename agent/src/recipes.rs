@@ -53,7 +53,7 @@ impl<'a> Recipes<'a> {
     pub(crate) fn apply(&self, mut base: Proposal, names: &[String]) -> Result<Proposal, String> {
         for name in names {
             let legal = self.on(Some(&*base.code).filter(|code| !code.is_empty()));
-            let Some(rewrite) = legal.iter().find(|it| it.recipe == *name) else {
+            let Some(rewrite) = named(&legal, name) else {
                 let others = Vec::from_iter(legal.iter().map(|it| &*it.recipe)).join(", ");
                 let others =
                     if others.is_empty() { "none is" } else { &format!("these are: {others}") };
@@ -63,6 +63,13 @@ impl<'a> Recipes<'a> {
         }
         Ok(base)
     }
+}
+
+/// `spread-reduction` also stands for the recipes that share a loop along a row.
+fn named<'r>(legal: &'r [Rewrite], name: &str) -> Option<&'r Rewrite> {
+    let meanings = ["spread-reduction", "share-loop-in-block", "share-loop"];
+    let mut names = meanings.into_iter().map(|it| name.replace(meanings[0], it));
+    names.find_map(|name| legal.iter().find(|it| it.recipe == name))
 }
 
 pub(crate) fn is_coarsening(rewrite: &Rewrite) -> bool {

@@ -49,7 +49,6 @@ fn compiled_code_is_used_again_until_a_system_header_changes() {
     folder.write("answer.cu", program);
     let trace = || {
         let mut command = folder.command("trace answer.cu --json");
-        command.env_remove("WARPSMITH_NO_CACHE").env("XDG_CACHE_HOME", folder.path("cache"));
         command.env("CPLUS_INCLUDE_PATH", folder.path("system"));
         let output = command.env("RUST_LOG", "warpsmith_workload=debug").output().unwrap();
         let answer: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();

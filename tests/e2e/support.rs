@@ -93,7 +93,7 @@ impl Folder {
             .env_remove("WARPSMITH_MODEL")
             .env("XDG_CONFIG_HOME", self.folder.path())
             .env("XDG_STATE_HOME", self.path("state"))
-            .env("WARPSMITH_NO_CACHE", "1")
+            .env("XDG_CACHE_HOME", self.path("cache"))
             .env("OPENAI_API_KEY", KEY)
             .env("CUDA_VISIBLE_DEVICES", "")
             // Nothing listens there, so a request that takes the proxy fails.

@@ -1,7 +1,7 @@
 //! The built-in rewrites.
 //!
 //! `ir` holds a kernel, `study` answers questions about it, `primitives` change it, and `recipes` chain
-//! those. `polish` tidies their result. The `patterns` each print a whole new kernel for one shape of loop nest.
+//! those. `polish` tidies their result.
 
 /// Ends an [`Attempt`] with a reason.
 macro_rules! decline {
@@ -17,23 +17,12 @@ macro_rules! require {
     };
 }
 
-mod analysis;
-mod chain;
-mod emit;
-mod exchange;
-mod fuse;
-mod grid;
 mod ir;
 mod neighbours;
-mod patterns;
 mod polish;
 mod primitives;
 mod recipes;
-mod serial;
 mod study;
-mod tile;
-mod transpose;
-mod warp;
 
 use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::syntax::{Definition, Preprocessed};
@@ -155,19 +144,7 @@ fn try_all(subject: &Subject<'_>, program: &Program, host: Option<Host<'_>>) -> 
         grids: &host.map(|host| HostGrids::of(host.files, host.kernel)).unwrap_or_default(),
         takes_plans: host.is_some_and(|host| host.takes_plans),
     };
-    let Rewritten { mut found, rearranged, opened } =
-        surroundings.rewrite(subject, program, true)?;
-    let after_opening: Vec<Named> = opened
-        .into_iter()
-        .flat_map(|it| chain::propose_after_opening(subject, &surroundings, it, &found))
-        .collect();
-    for chained in
-        chain::propose(subject, &surroundings, rearranged).into_iter().chain(after_opening)
-    {
-        if found.proposals.iter().all(|known| known.proposal.code != chained.proposal.code) {
-            found.proposals.push(chained);
-        }
-    }
+    let mut found = surroundings.rewrite(subject, program)?;
     if let Some(host) = host.filter(|_| Move::Fuse.is_allowed_by(subject.only)) {
         match neighbours::fuse(subject, program, host, &surroundings) {
             Ok(fused) => found.proposals.push(Named::new("fuse-launches", fused)),
@@ -177,49 +154,21 @@ fn try_all(subject: &Subject<'_>, program: &Program, host: Option<Host<'_>>) -> 
     Ok(found)
 }
 
-/// What stays the same when the kernel's body is rewritten.
+/// What is around the kernel in its program.
 struct Surroundings<'a> {
     preprocessed: &'a Preprocessed,
     grids: &'a HostGrids,
     takes_plans: bool,
 }
 
-/// All rewrites of one version of the kernel.
-struct Rewritten {
-    found: Found,
-    /// The first that only rearranges its loops.
-    rearranged: Option<chain::Rearranged>,
-    /// Other forms of that version. Each gains nothing, but lets other rewrites apply.
-    opened: Vec<chain::Opened>,
-}
-
 impl Surroundings<'_> {
-    fn rewrite(
-        &self,
-        subject: &Subject<'_>,
-        program: &Program,
-        may_open: bool,
-    ) -> Attempt<Rewritten> {
+    fn rewrite(&self, subject: &Subject<'_>, program: &Program) -> Attempt<Found> {
         let (&Subject { request, facts, launch, only }, grids) = (subject, self.grids);
         let callees = program.callees(&facts.symbol).map_err(|error| error.to_string())?;
         let definition = Definition::read(request, &facts.name, &facts.symbol, &callees)
             .map_err(|error| error.to_string())?;
         let reader = ir::Reader::new(request, facts, &callees, self.preprocessed);
         let kernel = reader.kernel(&definition, launch, grids, self.takes_plans)?;
-        let context = recipes::Context { facts, grids, only };
-        let prepared = recipes::prepare(kernel.clone(), &reader, &context);
-        let openings = if may_open {
-            recipes::openings(&kernel, &prepared, &reader, &context)
-        } else {
-            Vec::new()
-        };
-        let in_file = |recipes::Opening { named, launch }| chain::Opened {
-            version: chain::Rearranged::of(request, &definition.function, &named),
-            launch,
-        };
-        let opened = openings.into_iter().map(in_file).collect();
-        let mut found = recipes::apply_all(kernel, prepared, &reader, &context);
-        let rearranged = patterns::apply_all(subject, definition.function, self, &mut found);
-        Ok(Rewritten { found, rearranged, opened })
+        Ok(recipes::propose_all(kernel, &reader, &recipes::Context { facts, grids, only }))
     }
 }

@@ -5,10 +5,13 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
+use warpsmith_rewrite::builtin::Proposals;
+
 use crate::case::Case;
 use crate::check_cases;
 
 const KERNELS: usize = 14;
+const PRODUCTS: usize = 8;
 
 /// Each changes `v`, and may run in any thread with `i < n`.
 const STEPS: [&str; 15] = [
@@ -59,27 +62,100 @@ fn body() -> impl Strategy<Value = String> {
     ]
 }
 
-#[test]
-fn every_proposal_gives_the_originals_results() {
+/// Each gives the launch, and the code that leads to a row `i` and a column `j` in range.
+const LAYOUTS: [(&str, &str); 4] = [
+    (
+        "(n + 15) / 16, (m + 7) / 8\n// block: 16, 8",
+        "int j = blockIdx.x * blockDim.x + threadIdx.x, i = blockIdx.y * blockDim.y + threadIdx.y;\nif (i < m && j < n)",
+    ),
+    ("m\n// block: n", "int i = blockIdx.x, j = threadIdx.x;"),
+    (
+        "(m * n + 63) / 64\n// block: 64",
+        "int at = blockIdx.x * 64 + threadIdx.x, i = at / n, j = at % n;\nif (at < m * n)",
+    ),
+    (
+        "(m + 31) / 32\n// block: 32",
+        "int i = blockIdx.x * 32 + threadIdx.x;\nif (i < m) for (int j = 0; j < n; j++)",
+    ),
+];
+const MASKS: [&str; 4] = ["", "if (j <= i)", "if (j > i + 1)", "if (i + 1 < m)"];
+const HEADS: [&str; 3] =
+    ["int p = 0; p < k; p++", "int p = 1; p <= k - 1; p++", "int p = 0; p < k / 2; ++p"];
+const TURNS: [&str; 4] = [
+    "v += a[i * k + p] * b[p * n + j];",
+    "v = max(v, a[p * m + i] - b[j * k + p]);",
+    "{ int left = a[i * k + p]; v ^= left * b[j * k + p] + (i == j) + a[p]; }",
+    "v += (a[i * k + p] - a[i * k]) * b[p * n + j] + c[i * n + j];",
+];
+const ENDINGS: [&str; 3] =
+    ["c[i * n + j] += v;", "if (v > 0) c[i * n + j] = v + j;", "atomicAdd(total, v);"];
+
+/// The launch and the body of a kernel with a loop in each element of a matrix.
+fn product() -> impl Strategy<Value = (&'static str, String)> {
+    let pick = |list: &'static [&'static str]| prop::sample::select(list);
+    let parts = (
+        prop::sample::select(&LAYOUTS[..]),
+        pick(&MASKS),
+        pick(&HEADS),
+        pick(&TURNS),
+        pick(&ENDINGS),
+    );
+    parts.prop_map(|((launch, indices), mask, head, turn, ending)| {
+        (launch, format!("{indices}\n{mask} {{\nint v = i;\nfor ({head}) {turn}\n{ending}\n}}"))
+    })
+}
+
+/// `kernel` writes the case with a number. Gives how many proposals were run.
+fn check_drawn<T>(
+    count: usize,
+    strategy: impl Strategy<Value = T>,
+    kernel: impl Fn(usize, T) -> String,
+    versions_of: fn(&Case, Proposals) -> Vec<String>,
+) -> usize {
     let mut runner = TestRunner::new_with_rng(
         Config::default(),
         TestRng::deterministic_rng(RngAlgorithm::ChaCha),
     );
-    let kernel = |number| {
-        let body = body().new_tree(&mut runner).unwrap().current();
+    let drawn = |number| kernel(number, strategy.new_tree(&mut runner).unwrap().current());
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("generated.cu");
+    std::fs::write(&path, (0..count).map(drawn).collect::<String>()).unwrap();
+    check_cases(&Case::read_all(&path), versions_of)
+}
+
+fn all_codes(case: &Case, found: Proposals) -> Vec<String> {
+    let codes: Vec<String> = found.proposals.into_iter().map(|it| it.code).collect();
+    println!("{}\n{}", case.source, codes.join("\n"));
+    codes
+}
+
+#[test]
+fn every_proposal_gives_the_originals_results() {
+    let kernel = |number, body| {
         format!(
             "// sizes: n, m\n// recorded: 1000000, 40\n// checked: 1030, 9\n// grid: (n + 63) / 64\n// block: 64\n\
              // args: int[n], int[n], int[2], n, m\n\
              __global__ void kernel{number}x(const int* x, int* y, int* totals, int n, int m) {{\n{body}\n}}\n"
         )
     };
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("generated.cu");
-    std::fs::write(&path, (0..KERNELS).map(kernel).collect::<String>()).unwrap();
-    let versions = check_cases(&Case::read_all(&path), |case, found| {
-        let codes: Vec<String> = found.proposals.into_iter().map(|it| it.code).collect();
-        println!("{}\n{}", case.source, codes.join("\n"));
-        codes
-    });
+    let versions = check_drawn(KERNELS, body(), kernel, all_codes);
     assert!(versions >= 2 * KERNELS, "{versions}");
+}
+
+#[test]
+fn every_tiling_gives_the_originals_results() {
+    let kernel = |number, (launch, body)| {
+        format!(
+            "// sizes: m, n, k\n// recorded: 96, 80, 40\n// grid: {launch}\n\
+             // args: int[m * k], int[n * k], int[m * n], int[1], m, n, k\n\
+             __global__ void kernel{number}x(const int* a, const int* b, int* c, int* total, int m, int n, int k) {{\n{body}\n}}\n"
+        )
+    };
+    let versions = check_drawn(PRODUCTS, product(), kernel, |case, mut found| {
+        found
+            .proposals
+            .retain(|it| ["tile", "grid", "column"].iter().any(|word| it.title.contains(word)));
+        all_codes(case, found)
+    });
+    assert!(versions >= PRODUCTS, "{versions}");
 }

@@ -178,6 +178,12 @@ impl Expr {
         Self::new(Op::Unary("!"), vec![self], &BOOL)
     }
 
+    /// All of `tests`, or `true` if there are none.
+    pub(crate) fn all_of(tests: impl IntoIterator<Item = Self>) -> Self {
+        let all = tests.into_iter().reduce(|all, next| all.binary("&&", next));
+        all.unwrap_or_else(|| Self::literal("true", &BOOL))
+    }
+
     /// The operands of `a + b + c`, or of a chain of another operator.
     pub(crate) fn chain(&self, operator: &'static str) -> Vec<&Self> {
         match self.op == Op::Binary(operator) {
@@ -206,6 +212,19 @@ impl Expr {
 
     pub(crate) fn is_sealed(&self) -> bool {
         matches!(self.spelling, Spelling::Sealed { .. })
+    }
+
+    /// A macro's use as what it stands for, if the macro adds nothing but operators.
+    pub(crate) fn written_out(&self) -> Option<Self> {
+        fn is_spelled(node: &Expr) -> bool {
+            !matches!(node.spelling, Spelling::Generated) || has_only_operators(node)
+        }
+        fn has_only_operators(node: &Expr) -> bool {
+            matches!(node.op, Op::Var(_) | Op::Unary(_) | Op::Binary(_) | Op::Conditional)
+                && node.args.iter().all(is_spelled)
+        }
+        let plain = || Self { spelling: Spelling::Generated, ..self.clone() };
+        (self.is_sealed() && has_only_operators(self)).then(plain)
     }
 
     /// This expression and all within it, parents first.
@@ -264,6 +283,7 @@ impl Expr {
         match self.parts() {
             (Op::Binary("*"), [a, b]) if self.ty.is_integer() && (is(a, 0) || is(b, 0)) => 0.into(),
             (Op::Binary("+" | "-"), [kept, b]) if is(b, 0) => kept.clone(),
+            (Op::Binary("-"), [a, b]) if is(a, 1) && is(b, 1) => 0.into(),
             (Op::Binary("-"), [inner, last]) if let Some(sum) = inner.minus_more(last) => sum,
             (Op::Binary("*" | "/"), [kept, b]) if is(b, 1) => kept.clone(),
             (Op::Binary("+"), [a, kept]) if is(a, 0) => kept.clone(),

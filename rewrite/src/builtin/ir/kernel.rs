@@ -97,6 +97,8 @@ pub(super) struct Constant {
     pub(super) var: Var,
     pub(super) meaning: String,
     pub(super) choices: Vec<i64>,
+    /// If it follows from other constants.
+    pub(super) formula: Option<Expr>,
 }
 
 impl Setting {
@@ -179,6 +181,10 @@ impl Kernel {
         self.fresh(wish, |setting, name| setting.taken.macros.contains(name))
     }
 
+    pub(crate) fn assume_all(&mut self, assumptions: impl IntoIterator<Item = String>) {
+        assumptions.into_iter().for_each(|it| self.assume(it));
+    }
+
     pub(crate) fn declared_names(&self) -> Vec<String> {
         let locals = self.body.all().into_iter().filter_map(Stmt::declared);
         locals.chain(&self.setting.parameters).map(|var| var.name.clone()).collect()
@@ -238,13 +244,23 @@ impl Kernel {
             var,
             meaning: meaning.to_owned(),
             choices: choices.to_vec(),
+            formula: None,
         });
+        expr
+    }
+
+    /// A new constant that follows from others, and now has `value`.
+    pub(crate) fn derived(&mut self, wish: &str, formula: Expr, value: i64, meaning: &str) -> Expr {
+        let var = Var::new(&self.global_name(wish), "constexpr int", &INT, Space::Tunable);
+        let (var, meaning) = (var.changed(|it| it.value = Some(value)), meaning.to_owned());
+        let expr = Expr::from(&var);
+        self.constants.push(Constant { var, meaning, choices: Vec::new(), formula: Some(formula) });
         expr
     }
 
     /// The values that `var` may get, if it is one of the new constants.
     pub(crate) fn values_of(&self, var: &Var) -> Option<Vec<i64>> {
-        let constant = self.constants.iter().find(|it| it.var == *var)?;
+        let constant = self.constants.iter().find(|it| it.var == *var && it.formula.is_none())?;
         let others = constant.choices.iter().copied().filter(|&it| Some(it) != var.value);
         Some(var.value.into_iter().chain(others).collect())
     }
@@ -348,6 +364,10 @@ impl Kernel {
     /// The axis of the old block that `size` is the host's size of.
     pub(crate) fn old_block_axis(&self, size: &Expr) -> Option<usize> {
         self.setting.old_block.iter().position(|own| own == size)
+    }
+
+    pub(crate) fn reads(&self, builtin: Builtin, axis: usize) -> bool {
+        self.body.nodes().iter().any(|node| node.op == Op::Builtin(builtin, axis))
     }
 
     /// `threadIdx` as one number, which counts the lanes of a warp in turn.

@@ -13,6 +13,7 @@ mod read;
 mod stmt;
 mod unfold;
 mod variable;
+mod vectors;
 mod words;
 
 pub(super) use expr::{Expr, Op};
@@ -22,5 +23,6 @@ pub(super) use passes::FirstPass;
 pub(super) use read::{Helper, Reader};
 pub(super) use stmt::{Body, Fold, Group, Kind, NodeId, Stmt};
 pub(super) use variable::{BOOL, INT, Space, UNSIGNED, Var, element_of};
+pub(super) use vectors::cudas_vector;
 pub(super) use warpsmith_extractor::Effects;
 pub(super) use warpsmith_extractor::syntax::Builtin;

@@ -31,11 +31,17 @@ impl Kernel {
             None => self.only_launch(),
         };
         let helpers = self.helpers_for(&definition).replace("    ", &text.unit);
-        let all = format!("{} {helpers}{definition}", launch.join(" "));
+        let mut all = format!("{} {helpers}{definition}", launch.join(" "));
+        let mut used = Vec::new();
+        for it in self.constants.iter().rev() {
+            if tokens::mentions(all.as_bytes(), &it.var.name) {
+                all.extend(it.formula.iter().map(|formula| format!(" {formula}")));
+                used.insert(0, it);
+            }
+        }
         let mut constants = String::new();
-        for it in self.constants.iter().filter(|it| tokens::mentions(all.as_bytes(), &it.var.name))
-        {
-            let value = it.var.value.unwrap_or_default();
+        for it in used {
+            let value = it.formula.clone().unwrap_or(it.var.value.unwrap_or_default().into());
             constants += &format!("{} = {value};  // {}\n", it.var.declaration(), it.meaning);
             if it.choices.len() > 1 {
                 let choices: Vec<String> = it.choices.iter().map(i64::to_string).collect();

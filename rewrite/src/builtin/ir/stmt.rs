@@ -139,6 +139,19 @@ impl Stmt {
         self
     }
 
+    /// After an empty line.
+    pub(crate) fn apart(mut self) -> Self {
+        if self.above.first().is_none_or(|line| !line.is_empty()) {
+            self.above.insert(0, String::new());
+        }
+        self
+    }
+
+    /// The lines above it but for pragmas, for a statement that takes its place.
+    pub(crate) fn comments(&self) -> Vec<String> {
+        self.above.iter().filter(|line| !line.trim_start().starts_with('#')).cloned().collect()
+    }
+
     pub(crate) fn is_loop(&self) -> bool {
         matches!(self.kind, Kind::For { .. } | Kind::While { .. })
     }

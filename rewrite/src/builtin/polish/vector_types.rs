@@ -7,16 +7,8 @@
 
 use warpsmith_extractor::syntax::Type;
 
-use crate::builtin::ir::{Body, Expr, Kernel, Kind, Op, RunType, Stmt, Var};
+use crate::builtin::ir::{Body, Expr, Kernel, Kind, Op, RunType, Stmt, Var, cudas_vector};
 use crate::builtin::study::Study;
-
-/// An alias is left out, since another build may give it another size.
-const ELEMENTS: [(&[&str], i64); 4] = [
-    (&["char", "signed char", "unsigned char", "int8_t", "uint8_t"], 1),
-    (&["short", "unsigned short", "int16_t", "uint16_t", "half", "__half", "__nv_bfloat16"], 2),
-    (&["float", "int", "unsigned", "unsigned int", "int32_t", "uint32_t"], 4),
-    (&["double", "long long", "unsigned long long", "int64_t", "uint64_t"], 8),
-];
 
 struct Vector {
     run: RunType,
@@ -57,19 +49,7 @@ pub(super) fn use_cudas(kernel: &mut Kernel) {
 
 impl Vector {
     fn of(kernel: &Kernel, run: &RunType) -> Option<Self> {
-        let (_, size) = ELEMENTS.iter().find(|(names, _)| names.contains(&&*run.element))?;
-        let bytes = size * Study::of(kernel).recorded(&run.length)?;
-        let name = match (&*run.element, bytes) {
-            ("float", 16) => "float4",
-            ("float", 8) => "float2",
-            ("double", 16) => "double2",
-            ("int", 16) => "int4",
-            ("int", 8) => "int2",
-            (_, 16) => "uint4",
-            (_, 8) => "uint2",
-            ("char" | "signed char" | "unsigned char" | "int8_t" | "uint8_t", 4) => "uchar4",
-            _ => return None,
-        };
+        let (name, bytes) = cudas_vector(&run.element, Study::of(kernel).recorded(&run.length)?)?;
         Some(Self { run: run.clone(), name, bytes })
     }
 

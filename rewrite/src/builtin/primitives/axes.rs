@@ -2,7 +2,7 @@
 
 use warpsmith_extractor::syntax::Type;
 
-use super::blocks::line_up_blocks;
+use super::blocks::{line_up_blocks, replace_builtin};
 use super::tidy::{name_each_index_value, remove_dead};
 use super::unstride::unstride;
 use crate::builtin::Attempt;
@@ -18,7 +18,7 @@ pub(super) const MAX_GRID_YZ: i64 = 65_535;
 #[derive(Clone)]
 pub(crate) struct Threads {
     pub kernel: Kernel,
-    /// The one that was `x` first.
+    /// The one that was `x` first. A kernel for one thread has none.
     pub axes: Vec<Axis>,
 }
 
@@ -30,7 +30,7 @@ pub(crate) struct Axis {
     /// The extent in the recorded launch.
     pub count: i64,
     /// The test that holds the index within the old launch, if the kernel has no guard that does.
-    added_guard: Option<Expr>,
+    pub(super) added_guard: Option<Expr>,
     /// Whether the old launch was valid with an extent of 0 or less, as a grid of no blocks is not.
     pub(super) may_be_empty: bool,
 }
@@ -39,6 +39,23 @@ impl Axis {
     /// Whether the kernel's own guard gives the extent.
     pub(super) fn is_guarded(&self) -> bool {
         self.added_guard.is_none()
+    }
+
+    /// The grid's size at `position`, if each block takes `per_block` indices.
+    fn blocks(&self, kernel: &Kernel, position: usize, per_block: Expr) -> Attempt<Expr> {
+        let recorded = Study::of(kernel).recorded(&per_block).unwrap_or(1);
+        require!(
+            position == 0 || self.count / recorded < MAX_GRID_YZ,
+            "the grid would be too tall"
+        );
+        let extent =
+            if self.may_be_empty { at_least_one(&self.extent) } else { self.extent.clone() };
+        Ok(extent.divide_up(per_block))
+    }
+
+    fn block_index(&self, position: usize) -> Expr {
+        let value = Expr::builtin(Builtin::BlockIdx, position);
+        if self.index.ty.bytes() == Some(8) { value.cast("size_t", &self.index.ty) } else { value }
     }
 }
 
@@ -92,7 +109,6 @@ impl Threads {
             }
             threads.pass_old_sizes(&study, axis);
         }
-        require!(!threads.axes.is_empty(), "the kernel reads no thread index");
         Ok(threads)
     }
 
@@ -108,8 +124,7 @@ impl Threads {
     }
 
     fn reads(&self, axis: usize) -> bool {
-        let positions = [Builtin::ThreadIdx, Builtin::BlockIdx].map(|it| Op::Builtin(it, axis));
-        self.kernel.body.nodes().iter().any(|node| positions.contains(&node.op))
+        [Builtin::ThreadIdx, Builtin::BlockIdx].iter().any(|&it| self.kernel.reads(it, axis))
     }
 
     /// For an axis whose grid-stride loop ran up to `end`, and has become a guard.
@@ -128,12 +143,23 @@ impl Threads {
     }
 
     fn add_axis(&mut self, axis: usize, count: i64, grids: &HostGrids) {
+        let study = Study::of(&self.kernel);
+        let repeats_matter =
+            study.footprint(&self.kernel.body).has(Effects::ATOMIC | Effects::OUTPUT);
+        // More of what the kernel never tells apart would only repeat the work.
+        let [has_one_block, has_one_thread] =
+            [(Builtin::BlockIdx, study.grid()), (Builtin::ThreadIdx, study.block())].map(
+                |(it, sizes)| sizes[axis] == 1 && !repeats_matter && !self.kernel.reads(it, axis),
+            );
         let is_wide = count > i64::from(u32::MAX);
         let ty = if is_wide { Type::from_name("unsigned long") } else { UNSIGNED.clone() };
         let index = Var::new("index", "", &ty, Space::Register);
         let index = self.replace_global_index(axis, index);
         remove_dead(&mut self.kernel);
-        if self.reads(axis) {
+        if has_one_block || has_one_thread {
+            let position = if has_one_block { Builtin::ThreadIdx } else { Builtin::BlockIdx };
+            replace_builtin(&mut self.kernel, (position, axis), &Expr::from(&index));
+        } else if self.reads(axis) {
             if self.kernel.setting.has_fixed_block {
                 self.kernel.fix_block();
             }
@@ -154,12 +180,13 @@ impl Threads {
                 _ => None,
             });
         }
-        let mut blocks = self.kernel.grid[axis].clone();
+        let mut blocks = if has_one_block { 1.into() } else { self.kernel.grid[axis].clone() };
         if index.ty.bytes() == Some(8) {
             // The author's index reaches past 2³², so its limit must too.
             blocks = blocks.cast("size_t", &Type::from_name("unsigned long"));
         }
-        let launched = blocks * self.kernel.block[axis].clone();
+        let launched =
+            if has_one_thread { blocks } else { blocks * self.kernel.block[axis].clone() };
         if let Some((extent, count)) = self.guarded_extent(&index, axis, count, grids) {
             let may_be_empty =
                 extent.nodes().iter().any(|it| matches!(it.op, Op::Binary("-" | "/")));
@@ -187,16 +214,7 @@ impl Threads {
     /// Replaces each `blockIdx.x * blockDim.x + threadIdx.x`, and gives the variable that stands for it.
     fn replace_global_index(&mut self, axis: usize, mut index: Var) -> Var {
         let study = Study::of(&self.kernel);
-        let [thread, block, width] = [Builtin::ThreadIdx, Builtin::BlockIdx, Builtin::BlockDim]
-            .map(|it| Expr::builtin(it, axis));
-        let starts = [width, Expr::int(study.block()[axis])]
-            .map(|it| study.polynomial(&(block.clone() * it)));
-        let parts = |node: &Expr| {
-            let terms = node.chain("+");
-            let own = terms.iter().position(|it| *study.unwrapped(it) == thread)?;
-            let start = terms.iter().position(|it| starts.contains(&study.polynomial(it)))?;
-            Some((own, start, study.polynomial(terms[start]) != starts[0], terms[start].ty.clone()))
-        };
+        let parts = |node: &Expr| global_index_in(&study, axis, node);
         let found: Vec<_> = self.kernel.body.nodes().into_iter().filter_map(parts).collect();
         if let Some((.., ty)) = found.iter().find(|(.., ty)| ty.bytes() == Some(8)) {
             index = index.changed(|it| it.ty = ty.clone());
@@ -277,11 +295,7 @@ impl Threads {
         (kernel.grid, kernel.block) = ([1, 1, 1].map(Expr::int), [1, 1, 1].map(Expr::int));
         let mut loops = Vec::new();
         for (position, Binding { axis, threads, items }) in bindings.iter().enumerate() {
-            let Axis { index, extent, count, added_guard, may_be_empty } = &axes[*axis];
-            let mut value = Expr::builtin(Builtin::BlockIdx, position);
-            if index.ty.bytes() == Some(8) {
-                value = value.cast("size_t", &index.ty);
-            }
+            let own @ Axis { index, extent, added_guard, .. } = &axes[*axis];
             let mut digits = Vec::new();
             if let Some((along, size)) = threads {
                 kernel.block[*along] = size.clone();
@@ -298,8 +312,7 @@ impl Threads {
             }
             let per_block =
                 digits.iter().fold(Expr::int(1), |product, (size, _)| product * size.clone());
-            let recorded = Study::of(&kernel).recorded(&per_block).unwrap_or(1);
-            require!(position == 0 || count / recorded < MAX_GRID_YZ, "the grid would be too tall");
+            let blocks = own.blocks(&kernel, position, per_block.clone())?;
             let exact =
                 added_guard.as_ref().filter(|_| divides_old_blocks(&kernel, extent, &per_block));
             kernel.grid[position] = match exact {
@@ -315,10 +328,11 @@ impl Threads {
                     blocks
                         * (axis.map_or(width, |axis| kernel.recorded_block_size(axis)) / per_block)
                 }
-                None if *may_be_empty => at_least_one(extent).divide_up(per_block),
-                None => extent.clone().divide_up(per_block),
+                None => blocks,
             };
-            let value = digits.into_iter().fold(value, |value, (size, digit)| value * size + digit);
+            let value = digits
+                .into_iter()
+                .fold(own.block_index(position), |value, (size, digit)| value * size + digit);
             kernel.body.substitute(index, &value);
         }
         if kernel.setting.has_launch_bounds() {
@@ -326,6 +340,44 @@ impl Threads {
         }
         Ok((kernel, loops))
     }
+
+    /// Moves these axes to the front, for [`Self::bind_tile`]. Each of the others gets an axis of the grid, with
+    /// one index for each block.
+    pub(super) fn keep_for_tiles(&mut self, kept: &[usize]) -> Attempt<()> {
+        let others = (0..self.axes.len()).filter(|axis| !kept.contains(axis));
+        self.kernel.grid = [1, 1, 1].map(Expr::int);
+        for (position, axis) in (kept.len()..).zip(others) {
+            let axis = &self.axes[axis];
+            self.kernel.grid[position] = axis.blocks(&self.kernel, position, 1.into())?;
+            axis.added_guard.iter().for_each(|guard| remove_guard(&mut self.kernel, guard));
+            self.kernel.body.substitute(&axis.index, &axis.block_index(position));
+        }
+        self.axes = kept.iter().map(|&axis| self.axes[axis].clone()).collect();
+        Ok(())
+    }
+
+    /// Gives each block `span` indices of an axis, and returns the first of them.
+    pub(super) fn bind_tile(&mut self, axis: usize, span: &Expr) -> Attempt<Expr> {
+        self.kernel.grid[axis] = self.axes[axis].blocks(&self.kernel, axis, span.clone())?;
+        Ok(self.axes[axis].block_index(axis) * span.clone())
+    }
+}
+
+/// For a sum with the terms `blockIdx.x * blockDim.x` and `threadIdx.x`: the second's place among the terms, the
+/// first's, whether a constant stands for `blockDim.x`, and the first's type.
+pub(super) fn global_index_in(
+    study: &Study,
+    axis: usize,
+    node: &Expr,
+) -> Option<(usize, usize, bool, Type)> {
+    let [thread, block, width] = [Builtin::ThreadIdx, Builtin::BlockIdx, Builtin::BlockDim]
+        .map(|it| Expr::builtin(it, axis));
+    let terms = node.chain("+");
+    let own = terms.iter().position(|it| *study.unwrapped(it) == thread)?;
+    let starts =
+        [width, Expr::int(study.block()[axis])].map(|it| study.polynomial(&(block.clone() * it)));
+    let start = terms.iter().position(|it| starts.contains(&study.polynomial(it)))?;
+    Some((own, start, study.polynomial(terms[start]) != starts[0], terms[start].ty.clone()))
 }
 
 pub(super) fn at_least_one(size: &Expr) -> Expr {

@@ -7,7 +7,11 @@ use crate::builtin::ir::{
 };
 use crate::builtin::study::{Polynomial, Source, Study, Variance};
 
-fn replace_builtin(kernel: &mut Kernel, (builtin, axis): (Builtin, usize), value: &Expr) {
+pub(super) fn replace_builtin(
+    kernel: &mut Kernel,
+    (builtin, axis): (Builtin, usize),
+    value: &Expr,
+) {
     kernel.body.replace(&mut |node| (node.op == Op::Builtin(builtin, axis)).then(|| value.clone()));
 }
 

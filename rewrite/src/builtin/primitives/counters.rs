@@ -24,32 +24,76 @@ pub(crate) fn count_upwards(kernel: &mut Kernel) {
     }
 }
 
+/// ```text
+/// for (i = last; i >= 0; i -= s) …        for (back = 0; back <= last; back += s) { i = last - back; … }
+/// ```
+///
+/// The turns keep their order.
+pub(crate) fn count_turns_taken(kernel: &mut Kernel) {
+    for id in loops(kernel) {
+        if let Some(next) = counting_turns(kernel, id) {
+            *kernel = next;
+        }
+    }
+}
+
+fn counting_turns(kernel: &Kernel, id: NodeId) -> Option<Kernel> {
+    let (study, mut stmt) = (Study::of(kernel), kernel.statement(id).ok()?);
+    let Descent { counter, last, least, step } = Descent::of(&stmt)?;
+    let (whole, inside) = (study.footprint(stmt.alone()), study.footprint(stmt.bodies()[0]));
+    let is_plain = [&last, &least, &step].iter().all(|it| study.is_invariant(it, &whole));
+    (is_plain && !inside.written.contains(&counter)).then_some(())?;
+    let mut next = kernel.clone();
+    let name = next.local_name("back");
+    let back = counter.changed(|it| it.name = name);
+    let body = [&[Stmt::declare(&counter, last.clone() - &back)], &stmt.bodies()[0][..]].concat();
+    stmt.kind = Stmt::counted(&back, [0.into(), (last - least) + 1, step], body).kind;
+    next.splice(id, vec![stmt]).ok().map(|()| next)
+}
+
+/// `for (counter = last; counter >= least; counter -= step)`
+struct Descent {
+    counter: Var,
+    last: Expr,
+    least: Expr,
+    step: Expr,
+}
+
+impl Descent {
+    fn of(stmt: &Stmt) -> Option<Self> {
+        let Kind::For { start, test: Some(test), step: Some(step), .. } = &stmt.kind else {
+            return None;
+        };
+        let [Stmt { kind: Kind::Declare(counter, Some(last)), .. }] = &start[..] else {
+            return None;
+        };
+        let is_counter = |it: &Expr| it.as_var() == Some(counter);
+        let step = match step.parts() {
+            (Op::Increment { by: -1, .. }, [own]) if is_counter(own) => Expr::int(1),
+            (Op::Assign(Some("-")), [own, by]) if is_counter(own) => by.clone(),
+            _ => return None,
+        };
+        let least = match test.parts() {
+            (Op::Binary(">="), [own, least]) if is_counter(own) => least.clone(),
+            (Op::Binary(">"), [own, below]) if is_counter(own) => below.clone() + 1,
+            _ => return None,
+        };
+        // With an unsigned end, an empty range would turn into a very long one, or the other way round.
+        let is_signed = |it: &Expr| it.ty.is_integer() && !it.ty.name.contains("unsigned");
+        let is_plain = [last, &least, &step, &counter.into()].into_iter().all(is_signed);
+        is_plain.then(|| Self { counter: counter.clone(), last: last.clone(), least, step })
+    }
+}
+
 fn reversed(kernel: &Kernel, id: NodeId) -> Option<Kernel> {
     let mut stmt = kernel.statement(id).ok()?;
-    let Kind::For { start, test: Some(test), step: Some(step), body } = &stmt.kind else {
-        return None;
-    };
-    let [Stmt { kind: Kind::Declare(counter, Some(last)), .. }] = &start[..] else { return None };
-    let is_counter = |it: &Expr| it.as_var() == Some(counter);
-    let counts_down = match step.parts() {
-        (Op::Increment { by: -1, .. }, [own]) => is_counter(own),
-        (Op::Assign(Some("-")), [own, by]) => is_counter(own) && by.op == Op::Int(1),
-        _ => false,
-    };
-    let first = match test.parts() {
-        (Op::Binary(">="), [own, least]) if is_counter(own) => least.clone(),
-        (Op::Binary(">"), [own, below]) if is_counter(own) => below.clone() + 1,
-        _ => return None,
-    };
+    let Descent { counter, last, least, .. } =
+        Descent::of(&stmt).filter(|it| it.step.op == Op::Int(1))?;
     let bound = match last.parts() {
         (Op::Binary("-"), [length, one]) if one.op == Op::Int(1) => length.clone(),
         _ => last.clone() + 1,
     };
-    // With an unsigned end, an empty range would turn into a very long one, or the other way round.
-    let is_signed = |it: &Expr| it.ty.is_integer() && !it.ty.name.contains("unsigned");
-    (counts_down && [&first, &bound, &counter.into()].into_iter().all(is_signed)).then_some(())?;
-    stmt.kind = Stmt::counted(counter, [first, bound, 1.into()], body.clone()).kind;
-
+    stmt.kind = Stmt::counted(&counter, [least, bound, 1.into()], stmt.bodies()[0].clone()).kind;
     let mut next = kernel.clone();
     next.splice(id, vec![stmt.clone()]).ok()?;
     let study = Study::of(&next);

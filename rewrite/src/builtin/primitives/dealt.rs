@@ -352,8 +352,7 @@ fn split(
         [first, counted.bound.clone(), counted.step.clone() * count.clone()],
         vec![inner],
     );
-    stmt.above = kernel.statement(id)?.above;
-    stmt.above.retain(|line| !line.trim_start().starts_with('#'));
+    stmt.above = kernel.statement(id)?.comments();
     kernel.splice(id, vec![stmt])?;
     Ok(inner_id)
 }

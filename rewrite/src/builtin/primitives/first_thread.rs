@@ -2,10 +2,10 @@
 
 use super::atomics::picks_first_thread;
 use super::reduction::common_lists;
-use super::teams::{is_wait, join_leaders, lane, shared_out};
+use super::teams::{Sharers, is_wait, join_leaders, lane, shared_out};
 use super::tidy::inline_scopes;
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Builtin, Effects, Expr, Group, Kernel, Kind, Op, Stmt};
+use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, Kind, Op, Stmt};
 use crate::builtin::study::{Counted, Mode, Source, Study, Variance};
 
 /// The first warp, or for a long loop the whole block, does what the first thread did alone. Gives the loops
@@ -41,13 +41,14 @@ pub(crate) fn share_first_threads_loops(kernel: &mut Kernel) -> Attempt<Vec<Coun
         }
         let typical = study.typical();
         let is_long = loops.iter().any(|it| study.trips(it, &typical) >= Some(2 * width));
-        let team = if is_long { (&old.block[0], Group::Block) } else { (&32.into(), Group::Warp) };
+        let team =
+            if is_long { (&old.block[0], Sharers::Block) } else { (&32.into(), Sharers::Warp) };
         match shared_out(kernel, then, team, &typical) {
             Ok((body, shared)) => {
                 let mut new = stmt.clone();
                 new.kind = match team.1 {
-                    Group::Block => Kind::Block(body),
-                    Group::Warp => Stmt::when(lane().binary("<", 32), body).kind,
+                    Sharers::Warp => Stmt::when(lane().binary("<", 32), body).kind,
+                    _ => Kind::Block(body),
                 };
                 // Others now make accesses that were in order with the first thread's own.
                 let in_loops = shared.iter().flat_map(|it| study.footprint(&it.body).accesses);

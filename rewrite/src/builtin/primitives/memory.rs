@@ -2,14 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::SHARED_BYTES;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, Kind, Op, Space, Var, element_of};
 use crate::builtin::study::Mode;
 use crate::builtin::study::{Point, Root, Study};
 use warpsmith_extractor::syntax::TypeKind;
-
-/// Static shared memory is limited to this on every GPU.
-const SHARED_BYTES: i64 = 48 << 10;
 
 /// Marks the pointer parameters `__restrict__`, and gives their names.
 pub(crate) fn restrict(kernel: &mut Kernel) -> Attempt<Vec<String>> {

@@ -9,30 +9,41 @@ pub(super) mod atomics;
 pub(super) mod axes;
 pub(super) mod bins;
 pub(super) mod blocks;
+pub(super) mod columns;
 pub(super) mod counters;
 pub(super) mod dealt;
 pub(super) mod dissolve;
+mod domain;
+mod element;
 pub(super) mod first_thread;
 pub(super) mod fuse;
+pub(super) mod fuse_loops;
 mod guards;
 pub(super) mod inline;
 mod interior;
 mod interleave;
 pub(super) mod jam;
+mod lift;
+mod loop_axis;
 pub(super) mod memory;
+pub(super) mod positions;
 pub(super) mod powers;
 pub(super) mod promote;
 mod quotients;
 pub(super) mod reciprocals;
 pub(super) mod reduction;
+pub(super) mod reorder;
 pub(super) mod rows;
 mod scan;
 pub(super) mod second_pass;
+pub(super) mod serial;
 mod skip_ahead;
 pub(super) mod specialize;
 pub(super) mod stage;
 pub(super) mod teams;
 pub(super) mod tidy;
+pub(super) mod tiles;
+pub(super) mod transpose;
 pub(super) mod two_passes;
 pub(super) mod unflatten;
 pub(super) mod unmask;
@@ -42,6 +53,9 @@ pub(super) mod untile;
 pub(super) mod windows;
 
 use super::ir::{Expr, Kernel, Op, element_of};
+
+/// Static shared memory is limited to this on every GPU.
+pub(super) const SHARED_BYTES: i64 = 48 << 10;
 
 /// The type of `value` in words that hold for every instantiation. `value` must be valid where they go.
 pub(super) fn spelled_type(kernel: &Kernel, value: &Expr) -> String {

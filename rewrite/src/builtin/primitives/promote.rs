@@ -161,7 +161,7 @@ fn store_before(
     place: &Expr,
 ) -> Option<(Stmt, Vec<Stmt>)> {
     let (before, _) = kernel.around(id)?;
-    let sets = |stmt: &Stmt| matches!(&stmt.kind, Kind::Eval(it) if it.op == Op::Assign(None) && holds(place, &it.args[0]));
+    let sets = |stmt: &Stmt| matches!(&stmt.kind, Kind::Eval(it) if matches!(it.op, Op::Assign(_)) && holds(place, &it.args[0]));
     let at = before.iter().rposition(sets)?;
     let since = study.footprint(&before[at..]);
     let is_own = !since.has(Effects::BARRIER | Effects::WARP | Effects::ORDERED)
@@ -176,7 +176,11 @@ fn first_value(study: &Study, store: &Stmt, since: &[Stmt], place: &Expr) -> Opt
     let is_seen =
         between.accesses.iter().any(|it| roots.iter().any(|own| own.may_overlap(&it.root)));
     let is_plain = assignment.args[0] == *place && place.ty.is_number() && !assignment.is_sealed();
-    (is_plain && !is_seen && !between.jumps()).then(|| assignment.args[1].clone())
+    let value = match assignment.op {
+        Op::Assign(Some(operator)) => place.clone().binary(operator, assignment.args[1].clone()),
+        _ => assignment.args[1].clone(),
+    };
+    (is_plain && !is_seen && !between.jumps()).then_some(value)
 }
 
 fn is_always_stored(study: &Study, list: &[Stmt], place: &Expr) -> bool {

@@ -111,19 +111,5 @@ pub(crate) fn serialize(kernel: &mut Kernel, dealt: &Dealt) -> Attempt<()> {
     remove_dead(kernel);
     require!(!kernel.body.nodes().contains(&&thread), "a thread needs its place in the block");
     kernel.block = [1, 1, 1].map(Expr::int);
-    (0..2).rev().for_each(|axis| name_block_index(kernel, axis));
     Ok(())
-}
-
-/// The patterns follow a thread's position only through a variable.
-fn name_block_index(kernel: &mut Kernel, axis: usize) {
-    let position = Expr::builtin(Builtin::BlockIdx, axis);
-    let uses = kernel.body.nodes().into_iter().filter(|it| **it == position).count();
-    let names_it =
-        |stmt: &Stmt| matches!(&stmt.kind, Kind::Declare(_, Some(value)) if *value == position);
-    if uses > usize::from(kernel.body.iter().any(names_it)) {
-        let index = kernel.local(["block_x", "block_y"][axis], "const unsigned", &UNSIGNED);
-        kernel.body.replace(&mut |node| (*node == position).then(|| (&index).into()));
-        kernel.body.insert(0, Stmt::declare(&index, position));
-    }
 }

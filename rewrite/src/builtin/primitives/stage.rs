@@ -81,10 +81,8 @@ fn apply(
     let (mut before, mut after, mut test) = (Vec::new(), Vec::new(), None);
     let width = staged.places.len() as i64;
     let (var, items) = if staged.is_vector {
-        let words = ["T", "N", "items"].map(|it| kernel.helper_local(it));
         let length = count.clone() * width;
-        let run =
-            format!("{}<{ty}, {length}>", kernel.helper("Run", |name| run_type(name, &words)));
+        let (run, field) = kernel.run_type(&ty, &length);
         if !kernel.runs.iter().any(|it| it.spelled == run) {
             kernel.runs.push(RunType { spelled: run.clone(), element: ty, length });
         }
@@ -103,7 +101,7 @@ fn apply(
             % Expr::literal(&format!("alignof({run})"), &size);
         test = Some(misses.binary("==", 0));
         let items = Type::from_name(&format!("{}[]", first.ty.name));
-        (var.clone(), Expr::new(Op::Member(words[2].clone()), vec![(&var).into()], &items))
+        (var.clone(), Expr::new(Op::Member(field), vec![(&var).into()], &items))
     } else {
         let var = kernel.local(&wish, &ty, &first.ty).array_of(count);
         let (element, place) = (Expr::from(&var).at(counter), staged.resolved.clone());
@@ -125,15 +123,6 @@ fn apply(
         .replace(&mut |node| staged.places.iter().position(|it| it == node).map(element));
     kernel.splice(id, [before, vec![stmt], after].concat())?;
     Ok((var, test))
-}
-
-fn run_type(name: &str, [ty, count, items]: &[String; 3]) -> String {
-    let size = format!("(sizeof({ty}) * {count} | 16)");
-    format!(
-        "// Neighbouring elements that move as one, aligned to the largest power of two in their size.\n\
-         template <typename {ty}, int {count}>\n\
-         struct alignas({size} & -{size}) {name} {{\n    {ty} {items}[{count}];\n}};"
-    )
 }
 
 struct Finder<'a> {

@@ -2,22 +2,35 @@
 
 use std::collections::BTreeMap;
 
-use super::reduction::{over_block, over_lanes};
+use super::reduction::{over_block, over_column, over_lanes};
 use super::scan::scanned_by_warp;
 use super::skip_ahead::skip_idle_turns;
 use super::stage::always_evaluated;
 use super::tidy::join_branches;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
-    BOOL, Body, Builtin, Effects, Expr, Fold, Group, INT, Kernel, Kind, Op, Stmt, UNSIGNED, Var,
+    BOOL, Body, Builtin, Effects, Expr, Fold, INT, Kernel, Kind, NodeId, Op, Stmt, UNSIGNED, Var,
 };
 use crate::builtin::study::{Access, Choice, Counted, Folded, Point, Study};
 
 /// A shorter loop does not pay for the shuffles after it.
 const LEAST_TRIPS: i64 = 16;
 
+/// Taken for a loop whose length depends on data.
+pub(crate) const UNKNOWN_TRIPS: i64 = 256;
+
+/// The threads that stand for one old thread.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Sharers<'a> {
+    /// All or part of one.
+    Warp,
+    Block,
+    /// Those above each other in a block of this width. See [`super::columns`].
+    Column(&'a Expr),
+}
+
 /// The kernel must go on to be launched with `lanes` threads along `x`, which all stand for one old
-/// thread. They are part of a warp, or as `group` says a whole block. Gives the loops that are shared.
+/// thread. Gives the loops that are shared.
 ///
 /// ```text
 /// for (k = 0; k < n; k++) sum += …;       for (k = threadIdx.x; k < n; k += lanes) sum += …;
@@ -26,7 +39,7 @@ const LEAST_TRIPS: i64 = 16;
 /// ```
 pub(crate) fn share_loops(
     kernel: &mut Kernel,
-    team: (&Expr, Group),
+    team: (&Expr, Sharers<'_>),
     typical: &Point,
 ) -> Attempt<Vec<Counted>> {
     let (body, shared) = shared_out(kernel, &kernel.body.clone(), team, typical)?;
@@ -40,7 +53,7 @@ pub(crate) fn share_loops(
 pub(super) fn shared_out(
     kernel: &mut Kernel,
     body: &[Stmt],
-    (lanes, group): (&Expr, Group),
+    (lanes, sharers): (&Expr, Sharers<'_>),
     typical: &Point,
 ) -> Attempt<(Vec<Stmt>, Vec<Counted>)> {
     let study = Study::of(kernel);
@@ -54,17 +67,17 @@ pub(super) fn shared_out(
         whole.stores().filter(|it| is_read(it)).filter_map(|it| it.root.parameter());
     kernel.unrestricted.extend(passed_through.cloned());
     // A whole warp needs no mask.
-    let mask = (group == Group::Warp && lanes.op != Op::Int(32))
+    let mask = (sharers == Sharers::Warp && lanes.op != Op::Int(32))
         .then(|| kernel.local("team_mask", "const unsigned", &UNSIGNED));
-    let wait = match group {
-        Group::Warp => {
+    let wait = match sharers {
+        Sharers::Warp => {
             let mask = mask.iter().map(Expr::from).collect();
             Stmt::eval(Expr::call("__syncwarp", Effects::WARP, mask, &BOOL))
         }
-        Group::Block => Stmt::new(Kind::Barrier),
+        Sharers::Block | Sharers::Column(_) => Stmt::new(Kind::Barrier),
     };
     let mut team = Team {
-        group,
+        sharers,
         wait: must_wait.then_some(&wait),
         study: &study,
         kernel,
@@ -95,7 +108,9 @@ pub(super) fn shared_out(
 pub(super) fn join_leaders(kernel: &mut Kernel) {
     let is_leaders = |stmt: &Stmt| matches!(&stmt.kind, Kind::If { test, .. } if stmt.line == 0 && *test == lane().binary("==", 0));
     kernel.edit_lists(|list| {
-        list.dedup_by(|next, last| is_wait(next) && next.head() == last.head());
+        list.dedup_by(|next, last| {
+            is_wait(next) && (next.head() == last.head() || is_blocks_fold(last))
+        });
         while let Some(at) = list.windows(3).position(|it| {
             is_leaders(&it[0]) && it[1].line == 0 && is_wait(&it[1]) && is_leaders(&it[2])
         }) {
@@ -103,6 +118,12 @@ pub(super) fn join_leaders(kernel: &mut Kernel) {
         }
     });
     join_branches(kernel);
+}
+
+/// The helpers that fold over a block or a column wait for all its threads.
+fn is_blocks_fold(stmt: &Stmt) -> bool {
+    let waits = |node: &&Expr| matches!(node.op, Op::Call(_, it) if it.contains(Effects::BARRIER));
+    stmt.line == 0 && matches!(&stmt.kind, Kind::Eval(fold) if fold.nodes().iter().any(waits))
 }
 
 /// Nothing comes after the end of the kernel.
@@ -126,7 +147,7 @@ struct Team<'a> {
     lanes: &'a Expr,
     mask: Option<&'a Var>,
     typical: &'a Point,
-    group: Group,
+    sharers: Sharers<'a>,
     /// If one lane may use what another stores.
     wait: Option<&'a Stmt>,
     shared: Vec<Counted>,
@@ -182,7 +203,9 @@ impl Team<'_> {
                     // One test and one wait then serve all the stores inside.
                     let only_stores = has_effects && own.carried().next().is_none() && !own.jumps();
                     let has_loop = stmt.alone().all().iter().any(|it| it.is_loop());
-                    if !(only_stores && has_loop && self.shared.len() == shared_before) {
+                    // A column's threads cannot wait in a branch that other columns pass by.
+                    let is_joined = has_loop || matches!(self.sharers, Sharers::Column(_));
+                    if !(only_stores && is_joined && self.shared.len() == shared_before) {
                         new.push(by_all);
                         continue;
                     }
@@ -202,7 +225,7 @@ impl Team<'_> {
     }
 
     fn is_one_warp(&self) -> bool {
-        self.group == Group::Warp && self.lanes.op == Op::Int(32)
+        self.sharers == Sharers::Warp && self.lanes.op == Op::Int(32)
     }
 
     /// For a loop that cannot be shared, what lets the lanes pass over its idle turns.
@@ -216,10 +239,11 @@ impl Team<'_> {
 
     fn share(&mut self, stmt: &Stmt, earlier: &[Stmt]) -> Option<Vec<Stmt>> {
         let counted = self.study.counted(stmt)?;
-        self.is_long(&counted).then_some(())?;
-        let choices = match self.group {
-            Group::Warp => self.study.choices(&counted),
-            Group::Block => Vec::new(),
+        let (id, dealt) = self.best_in_nest(stmt.id, &counted);
+        self.is_long(&dealt).then_some(())?;
+        let choices = match self.sharers {
+            Sharers::Warp => self.study.choices(&counted),
+            Sharers::Block | Sharers::Column(_) => Vec::new(),
         };
         let chosen = Vec::from_iter(choices.iter().flat_map(|it| it.kept.clone()));
         let is_independent = self.study.require_independent_turns(&counted);
@@ -245,26 +269,58 @@ impl Team<'_> {
                 before.push(Stmt::when(lane().binary("!=", 0), clear));
             }
             after.extend(self.for_each_place(folded, |team, place, fold| {
-                let total = match team.group {
-                    Group::Warp => over_lanes(team.kernel, fold, [team.lanes, &place], team.mask),
-                    Group::Block => over_block(team.kernel, fold, [team.lanes, &place]),
+                let total = match team.sharers {
+                    Sharers::Warp => over_lanes(team.kernel, fold, [team.lanes, &place], team.mask),
+                    Sharers::Block => over_block(team.kernel, fold, [team.lanes, &place]),
+                    Sharers::Column(width) => {
+                        over_column(team.kernel, fold, [team.lanes, width, &place])
+                    }
                 };
                 Some(place.assign(None, total))
             }));
         }
         after.extend(choices.iter().map(|choice| self.choose_among_lanes(choice)));
         // The loop may start below zero.
-        let own = if counted.first.is_zero() { lane() } else { lane().cast("int", &INT) };
-        let own = own * counted.step.clone();
+        let own = if dealt.first.is_zero() { lane() } else { lane().cast("int", &INT) };
         let range = [
-            counted.first.clone() + own,
-            counted.bound.clone(),
-            counted.step.clone() * self.lanes.clone(),
+            dealt.first.clone() + own * dealt.step.clone(),
+            dealt.bound.clone(),
+            dealt.step.clone() * self.lanes.clone(),
         ];
-        let mut shared = stmt.clone();
-        shared.kind = Stmt::counted(&counted.counter, range, counted.body.clone()).kind;
-        self.shared.push(counted);
-        Some([before, vec![shared], after].concat())
+        let mut nest = self.kernel.clone().with_body(vec![stmt.clone()]);
+        let mut shared = nest.statement(id).ok()?;
+        shared.kind = Stmt::counted(&dealt.counter, range, dealt.body.clone()).kind;
+        nest.splice(id, vec![shared]).ok()?;
+        self.shared.push(dealt);
+        Some([before, nest.body, after].concat())
+    }
+
+    /// Of a nest that only folds terms and stores elements of its own, the loop to deal out: a long one that
+    /// walks memory in order, or else the longest.
+    fn best_in_nest(&self, id: NodeId, outer: &Counted) -> (NodeId, Counted) {
+        let study = self.study;
+        let is_free = |it: &Counted| {
+            study.require_independent_turns(it).is_ok() && study.folded(it, &[]).is_ok()
+        };
+        let inner = || {
+            let (last, before) = outer.body.split_last()?;
+            let (own, inner) = (study.footprint(before), study.counted(last)?);
+            let only_declares = before.iter().all(|it| it.declared().is_some())
+                && own.written.is_empty()
+                && own.stores().next().is_none()
+                && own.effects.is_empty()
+                && study.footprint(last.alone()).written.is_disjoint(&own.declared);
+            (only_declares && is_free(outer) && is_free(&inner))
+                .then(|| self.best_in_nest(last.id, &inner))
+        };
+        let rank = |it: &Counted| {
+            let mut places =
+                study.footprint(&it.body).accesses.into_iter().filter_map(|it| it.place);
+            let walks = !matches!(self.sharers, Sharers::Column(_))
+                && places.any(|place| study.is_contiguous(place, self.typical, &it.counter));
+            (walks && self.is_long(it), study.trips(it, self.typical).unwrap_or(UNKNOWN_TRIPS))
+        };
+        inner().filter(|(_, it)| rank(it) > rank(outer)).unwrap_or((id, outer.clone()))
     }
 
     /// A statement for each number in `folded`, or for an array's a loop.
@@ -349,7 +405,7 @@ pub(super) fn is_zero_after(list: &[Stmt], var: &Var) -> bool {
 }
 
 /// Also for `{}`, `{0, 0}` and `make_float2(0, 0)`.
-fn is_all_zero(value: &Expr) -> bool {
+pub(super) fn is_all_zero(value: &Expr) -> bool {
     let text = value.to_string();
     let is_list = text.starts_with('{') && text.chars().all(|it| "{}0., f".contains(it));
     match value.parts() {

@@ -46,9 +46,35 @@ pub(crate) fn copy_changed_parameters(kernel: &mut Kernel) {
                 (it.specifiers, it.prefix, it.suffix) = ("auto".into(), " ".into(), String::new());
             }
         });
+        let only_move = only_move(&study, kernel, parameter);
         kernel.body.substitute(parameter, &Expr::from(&copy));
-        kernel.body.insert(0, Stmt::declare(&copy, Expr::from(parameter)));
+        match only_move {
+            Some((mut stmt, value)) => {
+                stmt.kind = Kind::Declare(copy, Some(value));
+                let _ = kernel.splice(stmt.id, vec![stmt]);
+            }
+            None => kernel.body.insert(0, Stmt::declare(&copy, Expr::from(parameter))),
+        }
     }
+}
+
+/// The statement `pointer += offset;` and the new value, if it runs once and before every other use.
+fn only_move(study: &Study, kernel: &Kernel, pointer: &Var) -> Option<(Stmt, Expr)> {
+    let all = kernel.body.all();
+    let stmt =
+        all.iter().find(|it| it.exprs().iter().any(|it| it.vars().any(|it| it == pointer)))?;
+    let Kind::Eval(expr) = &stmt.kind else { return None };
+    let (Op::Assign(Some("+")), [target, offset]) = expr.parts() else { return None };
+    let (_, after) = kernel.around(stmt.id)?;
+    let mentions =
+        |list: &[Stmt]| list.nodes().iter().filter(|it| it.as_var() == Some(pointer)).count();
+    let is_only = target.as_var() == Some(pointer)
+        && pointer.is_pointer()
+        && !expr.is_sealed()
+        && mentions(after) + 1 == mentions(&kernel.body)
+        && !all.iter().any(|it| it.is_loop() && it.alone().find(stmt.id).is_some())
+        && !study.footprint(after).written.contains(pointer);
+    is_only.then(|| (Stmt::clone(stmt), target.clone() + offset.clone()))
 }
 
 /// ```text
@@ -281,6 +307,33 @@ pub(crate) fn join_branches(kernel: &mut Kernel) {
             }
             is_joined
         });
+    });
+}
+
+/// Takes the tests that `always_holds` out of the guards.
+pub(super) fn drop_tests(kernel: &mut Kernel, always_holds: &dyn Fn(&Expr) -> bool) {
+    kernel.edit_lists(|list| {
+        let Some(Stmt { kind: Kind::If { test, then, otherwise }, .. }) = list.last_mut() else {
+            return;
+        };
+        let parts = test.chain("&&");
+        if !otherwise.is_empty() || !parts.iter().any(|it| always_holds(it)) {
+            return;
+        }
+        let kept = parts.into_iter().filter(|it| !always_holds(it)).cloned();
+        match kept.reduce(|all, next| all.binary("&&", next)) {
+            Some(rest) => *test = rest,
+            None => {
+                let inner = std::mem::take(then);
+                let names =
+                    Vec::from_iter(inner.iter().filter_map(Stmt::declared).map(|it| &it.name));
+                list.pop();
+                match list.iter().filter_map(Stmt::declared).any(|it| names.contains(&&it.name)) {
+                    true => list.push(Stmt::new(Kind::Block(inner))),
+                    false => list.extend(inner),
+                }
+            }
+        }
     });
 }
 

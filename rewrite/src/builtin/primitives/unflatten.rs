@@ -10,7 +10,7 @@
 //! ```
 
 use super::axes::{MAX_GRID_YZ, Threads, at_least_one};
-use super::tidy::remove_dead;
+use super::tidy::{drop_tests, remove_dead};
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Builtin, Expr, INT, Kernel, Kind, Op, Space, Stmt, Var};
 use crate::builtin::study::Study;
@@ -221,32 +221,6 @@ fn drop_made_up_aliases(kernel: &mut Kernel, study: &Study) {
             kernel.body.substitute(alias, digit);
         }
     }
-}
-
-fn drop_tests(kernel: &mut Kernel, always_holds: &dyn Fn(&Expr) -> bool) {
-    kernel.edit_lists(|list| {
-        let Some(Stmt { kind: Kind::If { test, then, otherwise }, .. }) = list.last_mut() else {
-            return;
-        };
-        let parts = test.chain("&&");
-        if !otherwise.is_empty() || !parts.iter().any(|it| always_holds(it)) {
-            return;
-        }
-        let kept = parts.into_iter().filter(|it| !always_holds(it)).cloned();
-        match kept.reduce(|all, next| all.binary("&&", next)) {
-            Some(rest) => *test = rest,
-            None => {
-                let inner = std::mem::take(then);
-                let names =
-                    Vec::from_iter(inner.iter().filter_map(Stmt::declared).map(|it| &it.name));
-                list.pop();
-                match list.iter().filter_map(Stmt::declared).any(|it| names.contains(&&it.name)) {
-                    true => list.push(Stmt::new(Kind::Block(inner))),
-                    false => list.extend(inner),
-                }
-            }
-        }
-    });
 }
 
 /// `declarations` are the author's, of some of the digits.

@@ -10,10 +10,8 @@ use crate::builtin::primitives::blocks::{
     exchange_thread_axes, pack_warps, split_blocks, split_threads,
 };
 use crate::builtin::primitives::jam::Jam;
-use crate::builtin::primitives::memory;
+use crate::builtin::primitives::{SHARED_BYTES, memory};
 use crate::builtin::study::{Mode, Study, listed};
-
-const SHARED_BYTES: i64 = 48 << 10;
 
 fn require_cooperation(kernel: &Kernel) -> Attempt<()> {
     let study = Study::of(kernel);
@@ -148,10 +146,6 @@ pub(super) fn warp_for_each_block(mut kernel: Kernel, context: &Context<'_>) -> 
     Ok(kernel)
 }
 
-pub(super) fn reads(kernel: &Kernel, builtin: Builtin, axis: usize) -> bool {
-    kernel.body.nodes().iter().any(|node| node.op == Op::Builtin(builtin, axis))
-}
-
 /// The axis of the grid along which neighbouring blocks make the most loads, in loops, that differ from
 /// thread to thread but not from block to block.
 fn axis_of_most_sharing(kernel: &Kernel) -> Option<usize> {
@@ -179,7 +173,7 @@ fn axis_of_most_sharing(kernel: &Kernel) -> Option<usize> {
 pub(super) fn join_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let sharing = axis_of_most_sharing(&kernel);
     // Where the threads along an axis differ too, coarsening them does the same more simply.
-    let is_by_block_alone = sharing.is_some_and(|axis| !reads(&kernel, Builtin::BlockDim, axis));
+    let is_by_block_alone = sharing.is_some_and(|axis| !kernel.reads(Builtin::BlockDim, axis));
     if !is_by_block_alone {
         require_cooperation(&kernel)?;
     }

@@ -3,16 +3,15 @@
 use warpsmith_extractor::facts::ThreadSafety;
 use warpsmith_extractor::syntax::TypeKind;
 
-use super::cooperative::reads;
 use super::{Context, MULTIPROCESSORS, RESIDENT_THREADS, SECTOR_ELEMENTS};
 use crate::Move;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, Kind, NodeId, Op, Space, Stmt};
 use crate::builtin::polish;
 use crate::builtin::primitives::axes::{Binding, Items, Threads};
-use crate::builtin::primitives::bins;
 use crate::builtin::primitives::jam::{Jam, Jammed, Turns};
 use crate::builtin::primitives::windows::{count_from_centres, unroll_windows};
+use crate::builtin::primitives::{bins, positions, promote};
 use crate::builtin::study::{Root, Source, Study, Variance, listed};
 
 pub(super) const BLOCK_THREADS: i64 = 256;
@@ -52,7 +51,7 @@ pub(super) fn traffic(threads: &Threads, axis: usize) -> i64 {
 }
 
 /// Puts first the axis along which lanes move the fewest sectors. True if that was not `x`.
-fn order_axes(threads: &mut Threads, context: &Context<'_>) -> bool {
+pub(super) fn order_axes(threads: &mut Threads, context: &Context<'_>) -> bool {
     let wide = (1..threads.axes.len()).filter(|&axis| threads.axes[axis].count >= 16);
     let best = wide.min_by_key(|&axis| traffic(threads, axis));
     let is_better = |best: &usize| {
@@ -69,6 +68,20 @@ fn order_axes(threads: &mut Threads, context: &Context<'_>) -> bool {
 }
 
 pub(super) fn independent_threads(kernel: &Kernel, context: &Context<'_>) -> Attempt<Threads> {
+    let threads = race_free_threads(kernel, context)?;
+    require!(!threads.axes.is_empty(), "the kernel reads no thread index");
+    Ok(threads)
+}
+
+/// The same, but with as many axes as the kernel's indices can be taken apart into, and with none if one
+/// thread does all. Running results are in registers.
+pub(super) fn untangled_threads(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Threads> {
+    promote::promote(&mut kernel);
+    positions::untangle(&mut kernel);
+    race_free_threads(&kernel, context)
+}
+
+pub(super) fn race_free_threads(kernel: &Kernel, context: &Context<'_>) -> Attempt<Threads> {
     let threads = Threads::of(kernel, context.grids)?;
     // Threads that only repeat each other's work are dropped, and their race with them.
     let has_repeats = context.facts.axes.iter().any(|axis| !axis.used && axis.extent > Some(1));
@@ -136,7 +149,7 @@ pub(super) fn reshape_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<K
     let fits_any_block = threads.kernel.block == kernel.block
         && !threads.kernel.has_appended_parameters()
         && (0..threads.axes.len()).all(|axis| {
-            reads(&kernel, Builtin::BlockDim, axis) && !reads(&kernel, Builtin::GridDim, axis)
+            kernel.reads(Builtin::BlockDim, axis) && !kernel.reads(Builtin::GridDim, axis)
         });
     let mut reshaped = launch(threads, None)?.0;
     if fits_any_block {

@@ -78,7 +78,7 @@ pub(super) fn unroll(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
 }
 
 /// More loads at once take more registers, and the host may ask for the largest block.
-fn fit_any_block(kernel: &mut Kernel) {
+pub(super) fn fit_any_block(kernel: &mut Kernel) {
     let setting = &kernel.setting;
     if setting.takes_conditions && !setting.has_fixed_block && !setting.has_launch_bounds() {
         kernel.launch_bounds = Some(LARGEST_BLOCK.to_string());

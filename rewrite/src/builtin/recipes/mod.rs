@@ -4,17 +4,24 @@
 //! All start from the kernel as [`prepare`] leaves it, and end with [`finish`], so an accumulator in
 //! memory or a contended atomic is mended in whatever else is done.
 
+mod chains;
 mod cooperative;
 mod flat;
 mod independent;
 mod launches;
 mod loops;
+mod nests;
 mod openings;
+mod parallel_loops;
 mod rows;
+mod serial;
+mod spread;
 mod teams;
+mod tile_shapes;
+mod tiles;
 
+pub(super) use chains::propose_all;
 pub(super) use launches::{elementwise, fuse_launches};
-pub(super) use openings::{Opening, openings};
 
 use warpsmith_extractor::facts::KernelFacts;
 use warpsmith_extractor::syntax::TypeKind;
@@ -39,6 +46,16 @@ pub(super) struct Context<'a> {
     pub facts: &'a KernelFacts,
     pub grids: &'a HostGrids,
     pub only: &'a [Move],
+}
+
+impl Context<'_> {
+    /// Declares the new block's size if that is allowed, or if the old one's is declared.
+    fn bound_launch(&self, kernel: &mut Kernel, resident_blocks: Option<i64>) {
+        if Move::Block.is_allowed_by(self.only) || kernel.setting.has_launch_bounds() {
+            let blocks = resident_blocks.map(|it| format!(", {it}")).unwrap_or_default();
+            kernel.launch_bounds = Some(format!("{}{blocks}", kernel.threads()));
+        }
+    }
 }
 
 type Recipe = fn(Kernel, &Context<'_>) -> Attempt<Kernel>;
@@ -92,7 +109,7 @@ const RECIPES: &[(&str, &str, Move, Recipe)] = &[
         "share-loop-in-block",
         "share a thread's loop among a block",
         Move::Interchange,
-        teams::among_a_block,
+        spread::among_a_block,
     ),
     (
         "share-first-thread",
@@ -121,20 +138,42 @@ const RECIPES: &[(&str, &str, Move, Recipe)] = &[
         cooperative::warp_for_each_block,
     ),
     ("join-blocks", "join neighbouring blocks", Move::Coarsen, cooperative::join_blocks),
+    ("read-ahead", "read ahead of a serial loop", Move::Scalar, serial::read_ahead),
+    ("stage-rows", "stage the rows of a serial loop", Move::Tile, serial::staged_rows),
+    ("transpose", "transpose through shared memory", Move::Tile, tiles::transpose),
+    (
+        "spread-reduction",
+        "spread a loop down a column over several threads",
+        Move::Interchange,
+        spread::among_columns,
+    ),
+    ("loop-to-grid", "move a loop onto the grid", Move::Interchange, parallel_loops::onto_grid),
+    (
+        "loop-to-tiles",
+        "move a loop onto the grid and tile",
+        Move::Interchange,
+        parallel_loops::onto_tiles,
+    ),
+    ("shared-tiles", "tile through shared memory", Move::Tile, tiles::shared_tiles),
+    ("register-tiles", "tile in registers", Move::Tile, tiles::register_tiles),
 ];
 
-/// The kernels that the recipes make, and why each of the others does not apply.
-pub(super) fn apply_all(
+/// The kernels that the wanted recipes make, and why each of the others does not apply.
+fn apply_all(
     kernel: Kernel,
     prepared: Kernel,
     reader: &Reader<'_>,
     context: &Context<'_>,
+    is_wanted: &dyn Fn(&str) -> bool,
 ) -> Found {
     let mended = finish(prepared.clone(), context);
-    let mut outcomes =
-        vec![(&"mend", &"keep values in registers, or combine atomics", mended.clone())];
-    let is_allowed =
-        |(_, _, main, _): &&(&str, &str, Move, Recipe)| main.is_allowed_by(context.only);
+    let mut outcomes = Vec::new();
+    if is_wanted("mend") {
+        outcomes.push((&"mend", &"keep values in registers, or combine atomics", mended.clone()));
+    }
+    let is_allowed = |(name, _, main, _): &&(&str, &str, Move, Recipe)| {
+        main.is_allowed_by(context.only) && is_wanted(name)
+    };
     for (name, action, _, recipe) in TOUCH_UPS.iter().filter(is_allowed) {
         outcomes.push((
             name,
@@ -154,7 +193,7 @@ pub(super) fn apply_all(
     for (name, action, _, recipe) in RECIPES.iter().filter(is_allowed) {
         outcomes.push((name, action, recipe(prepared.clone(), context).and_then(completed)));
     }
-    if Move::Block.is_allowed_by(context.only) {
+    if Move::Block.is_allowed_by(context.only) && is_wanted("reshape-warps") {
         let outcome =
             rows::rechoose(kernel.clone(), reader, context).and_then(|it| finish(it, context));
         outcomes.push((&"reshape-warps", &"reshape a warp's loops", outcome));
@@ -236,11 +275,16 @@ fn multiply_out_powers(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     Ok(kernel)
 }
 
-pub(super) fn prepare(mut kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Kernel {
+fn tidied(mut kernel: Kernel) -> Kernel {
     tidy::copy_changed_parameters(&mut kernel);
     tidy::localize(&mut kernel);
     tidy::count_while_loops(&mut kernel);
     tidy::nest_jumps(&mut kernel);
+    kernel
+}
+
+fn prepare(kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Kernel {
+    let mut kernel = tidied(kernel);
     let whole = Study::of(&kernel).footprint(&kernel.body);
     let works_together = whole.has(Effects::BARRIER | Effects::WARP);
     let has_lone_warps =

@@ -1,36 +1,28 @@
-//! Steps that gain nothing, and are no proposals. Each lets other rewrites apply, once its result is read anew.
+//! Steps that gain nothing, and are no proposals. Each lets other recipes apply.
 
-use warpsmith_extractor::LaunchValues;
-
-use super::{Context, flat, rows};
+use super::{Context, flat, rows, tidied};
 use crate::Move;
+use crate::builtin::Attempt;
 use crate::builtin::ir::{Kernel, Reader};
 use crate::builtin::primitives::dealt::{Among, Dealt};
 use crate::builtin::primitives::rows::serialize;
 use crate::builtin::primitives::{inline, tidy, unmask, unstage, untile};
 use crate::builtin::study::{Study, listed};
-use crate::builtin::{Attempt, Named};
 
-pub(crate) struct Opening {
-    pub named: Named,
-    /// The recorded launch as it would now be, if the step changes it.
-    pub launch: Option<LaunchValues>,
+pub(super) struct Opening {
+    pub name: &'static str,
+    pub kernel: Kernel,
+    pub has_new_launch: bool,
 }
 
-pub(crate) fn openings(
+pub(super) fn openings(
     kernel: &Kernel,
     prepared: &Kernel,
     reader: &Reader<'_>,
     context: &Context<'_>,
 ) -> Vec<Opening> {
-    let in_place =
-        |name, kernel: Kernel| Opening { named: Named::new(name, kernel.proposal()), launch: None };
-    let relaunched = |name, kernel: Kernel| {
-        let study = Study::of(&kernel);
-        let [grid, block] = [study.grid(), study.block()].map(|sizes| sizes.map(|it| it as u32));
-        let launch = LaunchValues { grid, block, ..kernel.setting.recorded.clone() };
-        Opening { launch: Some(launch), ..in_place(name, kernel) }
-    };
+    let in_place = |name, kernel| Opening { name, kernel, has_new_launch: false };
+    let relaunched = |name, kernel| Opening { name, kernel, has_new_launch: true };
     let mut all = Vec::from_iter(inlined(kernel.clone(), reader).map(|it| in_place("inline", it)));
     if Move::Tile.is_allowed_by(context.only) {
         all.extend(unstaged(kernel.clone()).map(|it| in_place("unstage", it)));
@@ -61,11 +53,8 @@ fn unstaged(mut kernel: Kernel) -> Attempt<Kernel> {
     Ok(kernel)
 }
 
-fn unflattened(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
-    tidy::copy_changed_parameters(&mut kernel);
-    tidy::localize(&mut kernel);
-    tidy::nest_jumps(&mut kernel);
-    let kernel = flat::unflattened(&kernel, context)?;
+fn unflattened(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    let kernel = flat::unflattened(&tidied(kernel), context)?;
     require!(!kernel.has_appended_parameters(), "the kernel uses the sizes of its launch");
     Ok(unmasked(kernel.clone()).unwrap_or(kernel))
 }

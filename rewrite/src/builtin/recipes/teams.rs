@@ -1,25 +1,31 @@
 //! Recipes that give the loops of one thread to several.
 
-use super::independent::{BLOCK_THREADS, independent_threads, traffic};
+use super::independent::{BLOCK_THREADS, race_free_threads, traffic};
 use super::{Context, RESIDENT_THREADS, SECTOR_ELEMENTS, plain_loops};
 use crate::Move;
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Expr, Group, Kernel};
+use crate::builtin::ir::{Body, Expr, Kernel};
 use crate::builtin::primitives::axes::{Binding, Threads};
 use crate::builtin::primitives::first_thread::share_first_threads_loops;
-use crate::builtin::primitives::teams::share_loops;
+use crate::builtin::primitives::positions::drop_idle_threads;
+use crate::builtin::primitives::teams::{Sharers, share_loops};
 use crate::builtin::primitives::two_passes::split_running_statistics;
 use crate::builtin::study::Study;
 
 /// A loop this long keeps a whole warp busy, and then needs no masks.
 const TRIPS_FOR_A_WARP: i64 = 512;
-const TRIPS_FOR_A_BLOCK: i64 = 2048;
 
 pub(super) fn among_lanes(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
-    let mut threads = with_plain_loops(kernel, context)?;
+    let mut kernel = with_shareable_loops(kernel);
+    drop_idle_threads(&mut kernel);
+    let threads = race_free_threads(&kernel, context)?;
     let is_worth_it =
         threads.count() < RESIDENT_THREADS || traffic(&threads, 0) > 16 * SECTOR_ELEMENTS;
     require!(is_worth_it, "the threads occupy the GPU, and their loops are coalesced");
+    with_lanes(threads)
+}
+
+pub(super) fn with_lanes(mut threads: Threads) -> Attempt<Kernel> {
     let is_scarce = 32 * threads.count() <= 2 * RESIDENT_THREADS;
     let takes_a_warp = most_trips(&threads).map_or(is_scarce, |trips| trips >= TRIPS_FOR_A_WARP);
     let kernel = &mut threads.kernel;
@@ -33,31 +39,17 @@ pub(super) fn among_lanes(kernel: Kernel, context: &Context<'_>) -> Attempt<Kern
     shared_by(threads, lanes, Some(teams))
 }
 
-pub(super) fn among_a_block(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
-    let mut threads = with_plain_loops(kernel, context)?;
-    require!(
-        2 * 32 * threads.count() <= RESIDENT_THREADS
-            && most_trips(&threads) >= Some(TRIPS_FOR_A_BLOCK),
-        "a warp for each loop would occupy the GPU, or no loop is long"
-    );
-    let meaning = "threads of a block, which share each long loop";
-    let size =
-        threads.kernel.constant("BLOCK_THREADS", BLOCK_THREADS, &[128, 256, 512, 1024], meaning);
-    shared_by(threads, size, None)
-}
-
 pub(super) fn of_first_thread(kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
-    let mut kernel = plain_loops(kernel);
-    split_running_statistics(&mut kernel);
+    let mut kernel = with_shareable_loops(kernel);
     let line = share_first_threads_loops(&mut kernel)?[0].line;
     kernel.record(Move::Interchange, format!("share the first thread's loop on line {line}"));
     Ok(kernel)
 }
 
-fn with_plain_loops(kernel: Kernel, context: &Context<'_>) -> Attempt<Threads> {
+pub(super) fn with_shareable_loops(kernel: Kernel) -> Kernel {
     let mut kernel = plain_loops(kernel);
     split_running_statistics(&mut kernel);
-    independent_threads(&kernel, context)
+    kernel
 }
 
 /// `None` if some loop's are unknown.
@@ -68,11 +60,11 @@ fn most_trips(threads: &Threads) -> Option<i64> {
 }
 
 /// A block holds this many `teams` of `lanes` each, or with none is one team.
-fn shared_by(mut threads: Threads, lanes: Expr, teams: Option<Expr>) -> Attempt<Kernel> {
+pub(super) fn shared_by(mut threads: Threads, lanes: Expr, teams: Option<Expr>) -> Attempt<Kernel> {
     let (study, typical) = (Study::of(&threads.kernel), threads.typical());
-    let (group, sharers) =
-        if teams.is_some() { (Group::Warp, "lanes") } else { (Group::Block, "a block") };
-    let shared = share_loops(&mut threads.kernel, (&lanes, group), &typical)?;
+    let (sharers, words) =
+        if teams.is_some() { (Sharers::Warp, "lanes") } else { (Sharers::Block, "a block") };
+    let shared = share_loops(&mut threads.kernel, (&lanes, sharers), &typical)?;
     let longest = shared.iter().max_by_key(|it| study.trips(it, &typical)).map_or(0, |it| it.line);
     let binding = |axis: usize| Binding {
         axis,
@@ -83,6 +75,6 @@ fn shared_by(mut threads: Threads, lanes: Expr, teams: Option<Expr>) -> Attempt<
     let (mut kernel, _) = threads.bind(&bindings)?;
     kernel.block[0] = lanes;
     kernel.launch_bounds = kernel.launch_bounds.as_ref().map(|_| kernel.threads().to_string());
-    kernel.record(Move::Interchange, format!("share the loop on line {longest} among {sharers}"));
+    kernel.record(Move::Interchange, format!("share the loop on line {longest} among {words}"));
     Ok(kernel)
 }

@@ -3,43 +3,121 @@
 use std::collections::BTreeMap;
 
 use warpsmith_extractor::has_integer_point;
+use warpsmith_extractor::syntax::TypeKind;
 
 use super::polynomial::Atom;
 use super::{Access, Counted, Footprint, Mode, Polynomial, Study};
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Effects, Var};
+use crate::builtin::ir::{Body, Effects, Expr, Kind, Op, Stmt, Var};
 
 type Product = Vec<Atom>;
+
+/// The turns in which two accesses are made.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum TurnPair {
+    Any,
+    Same,
+    Different,
+    FirstIsEarlier,
+    /// The first is earlier in the loop, and later in the nest of this many loops within it.
+    Crossed(usize),
+}
+
+impl TurnPair {
+    fn constraint(self) -> String {
+        match self {
+            Self::Any => "0 = 0".to_owned(),
+            Self::Same => "a0 = b0".to_owned(),
+            Self::Different => "(a0 < b0 or a0 > b0)".to_owned(),
+            Self::FirstIsEarlier => "a0 < b0".to_owned(),
+            Self::Crossed(depth) => {
+                let is_later = |inner: String, level| {
+                    format!("(a{level} > b{level} or (a{level} = b{level} and {inner}))")
+                };
+                format!("a0 < b0 and {}", (1..=depth).rev().fold("0 = 1".to_owned(), is_later))
+            }
+        }
+    }
+}
 
 impl Study {
     /// Declines unless the turns can run in any order, or at once, as far as memory goes. Any two values
     /// of the counter count as turns, whatever the step.
     pub(crate) fn require_independent_turns(&self, counted: &Counted) -> Attempt<()> {
+        let (assumptions, line) = (self.independent_turns(counted)?, counted.line);
+        require!(assumptions.is_empty(), "the rows that the loop on line {line} uses may overlap");
+        Ok(())
+    }
+
+    /// The same, but it may rest on assumptions, which it gives.
+    pub(crate) fn independent_turns(&self, counted: &Counted) -> Attempt<Vec<String>> {
         let (inside, line) = (self.footprint(&counted.body), counted.line);
         let binding = Effects::BARRIER | Effects::WARP | Effects::ORDERED;
         require!(!inside.has(binding), "threads wait for each other in the loop on line {line}");
         require!(!inside.returns && !inside.breaks, "the loop on line {line} can end early");
-        let inner: Vec<Counted> =
-            counted.body.all().into_iter().filter_map(|it| self.counted(it)).collect();
-        for store in inside.stores() {
-            for other in inside.accesses.iter().filter(|it| it.root.may_overlap(&store.root)) {
-                let mut question = Question {
-                    study: self,
-                    counted,
-                    inner: &inner,
-                    inside: &inside,
-                    sizes: Vec::new(),
+        let stores = Vec::from_iter(inside.stores().cloned());
+        self.keeps_apart(counted, [&stores, &inside.accesses], TurnPair::Different).map_err(
+            |array| format!("turns of the loop on line {line} may use one element of {array}"),
+        )
+    }
+
+    /// Shows that in such `turns` none of the first accesses meets one of the second, where either stores.
+    /// Gives the assumptions if that holds only at the recorded sizes. The error names the array.
+    pub(crate) fn keeps_apart(
+        &self,
+        counted: &Counted,
+        [firsts, seconds]: [&[Access<'_>]; 2],
+        turns: TurnPair,
+    ) -> Result<Vec<String>, String> {
+        let inside = &self.footprint(&counted.body);
+        let inner =
+            &Vec::from_iter(counted.body.all().into_iter().filter_map(|it| self.counted(it)));
+        let mut assumptions = Vec::new();
+        for first in firsts {
+            for second in seconds.iter().filter(|it| conflicts(first, it)) {
+                let never_meet = |uses_recorded_sizes| {
+                    let (sizes, offsets) = (Vec::new(), Vec::new());
+                    let mut question = Question {
+                        study: self,
+                        counted,
+                        inner,
+                        inside,
+                        sizes,
+                        offsets,
+                        uses_recorded_sizes,
+                    };
+                    question.may_meet(first, second, turns) == Some(false)
                 };
-                let are_atomic = store.mode == Mode::Atomic && other.mode == Mode::Atomic;
-                require!(
-                    are_atomic || question.may_meet(store, other) == Some(false),
-                    "turns of the loop on line {line} may use one element of {}",
-                    store.root.name()
-                );
+                let array = first.root.name();
+                if !never_meet(false) {
+                    require!(never_meet(true), "{array}");
+                    assumptions.push(format!("no index into {array} runs past the end of its row"));
+                }
             }
         }
-        Ok(())
+        Ok(assumptions)
     }
+}
+
+fn conflicts(first: &Access<'_>, second: &Access<'_>) -> bool {
+    let commute = first.mode == second.mode && matches!(first.mode, Mode::Read | Mode::Atomic);
+    first.root.may_overlap(&second.root) && !commute
+}
+
+/// The tests that hold wherever the loop with this counter runs.
+fn tests_around<'k>(list: &'k [Stmt], counter: &Var) -> Option<Vec<&'k Expr>> {
+    list.iter().find_map(|stmt| {
+        if stmt.fixed_parts().iter().any(|it| it.declared() == Some(counter)) {
+            return Some(Vec::new());
+        }
+        let mut bodies = stmt.bodies().into_iter().enumerate();
+        let (branch, mut tests) =
+            bodies.find_map(|(at, it)| Some((at, tests_around(it, counter)?)))?;
+        if let (Kind::If { test, .. }, 0) = (&stmt.kind, branch) {
+            tests.extend(test.chain("&&"));
+        }
+        Some(tests)
+    })
 }
 
 struct Question<'a> {
@@ -49,6 +127,10 @@ struct Question<'a> {
     inside: &'a Footprint<'a>,
     /// The products that stay fixed in the loop. Each is one of isl's parameters.
     sizes: Vec<Product>,
+    /// Those of them by which two subscripts differ.
+    offsets: Vec<Product>,
+    /// Whether lengths and strides have their recorded values. Offsets never do.
+    uses_recorded_sizes: bool,
 }
 
 /// A term of a subscript: a factor, what stays fixed in it, and isl's name for its counter if it has one.
@@ -59,9 +141,14 @@ struct Term {
 }
 
 impl Question<'_> {
-    fn may_meet(&mut self, first: &Access<'_>, second: &Access<'_>) -> Option<bool> {
-        let mut known = [self.bounds(first, 'a'), self.bounds(second, 'b')].concat();
-        known.push("(a0 < b0 or a0 > b0)".to_owned());
+    fn may_meet(
+        &mut self,
+        first: &Access<'_>,
+        second: &Access<'_>,
+        turns: TurnPair,
+    ) -> Option<bool> {
+        let mut known = [self.bounds(first, 'a'), self.bounds(second, 'b'), self.guards()].concat();
+        known.push(turns.constraint());
         let (first, second) =
             (self.study.subscripts(first.place?)?, self.study.subscripts(second.place?)?);
         if first.len() != second.len() {
@@ -102,6 +189,7 @@ impl Question<'_> {
             let dimension =
                 strides.iter().rposition(|stride| quotient(&term.size, stride).is_some())?;
             let size = quotient(&term.size, &strides[dimension])?;
+            self.offsets.extend(term.counter.is_none().then(|| size.clone()));
             differences.entry(dimension).or_default().push(Term { size, ..term });
         }
         let mut equal = Vec::new();
@@ -137,6 +225,44 @@ impl Question<'_> {
             }
         }
         bounds
+    }
+
+    /// The affine tests around the loop.
+    fn guards(&mut self) -> Vec<String> {
+        let study = self.study;
+        let tests = tests_around(&study.kernel.body, &self.counted.counter).unwrap_or_default();
+        let constraint = |test: &Expr| {
+            let (Op::Binary(relation @ ("<" | "<=" | ">" | ">=")), [left, right]) = test.parts()
+            else {
+                return None;
+            };
+            let sources = study.sources(test);
+            let is_stable = study.is_repeatable(test)
+                && !sources.iter().filter_map(|it| it.as_var()).any(|it| study.is_changed(it));
+            let may_wrap = sources.iter().any(|it| it.op == Op::Binary("-") && is_unsigned(it));
+            (is_stable && !may_wrap && left.ty.is_integer() && right.ty.is_integer())
+                .then_some(())?;
+            let difference = study.polynomial(left).plus(&study.polynomial(right), -1);
+            let terms = self.terms(&difference, 'a')?;
+            Some(format!("{} {relation} 0", self.sum(&terms)?))
+        };
+        tests.into_iter().filter_map(constraint).collect()
+    }
+
+    /// What is known of each of isl's parameters.
+    fn size_ranges(&self) -> Vec<String> {
+        let recorded = |size: &Product| {
+            let is_pinned = self.uses_recorded_sizes
+                && !self.offsets.contains(size)
+                && size.iter().all(|it| self.study.is_known_to_host(&it.expr));
+            is_pinned.then_some(())?;
+            size.iter().try_fold(1i64, |all, it| all.checked_mul(self.study.recorded(&it.expr)?))
+        };
+        let range = |(number, size): (usize, &Product)| match recorded(size) {
+            Some(value) => Some(format!("n{number} = {value}")),
+            None => size.iter().all(|it| is_unsigned(&it.expr)).then(|| format!("n{number} >= 0")),
+        };
+        self.sizes.iter().enumerate().filter_map(range).collect()
     }
 
     fn counter_number(&self, var: &Var) -> Option<usize> {
@@ -194,9 +320,13 @@ impl Question<'_> {
         let (own, other) = (names('a', depth), names('b', depth));
         has_integer_point(&format!(
             "[{sizes}] -> {{ [{own}] -> [{other}] : {} }}",
-            constraints.join(" and ")
+            [constraints, &self.size_ranges()].concat().join(" and ")
         ))
     }
+}
+
+fn is_unsigned(value: &Expr) -> bool {
+    matches!(value.ty.kind, TypeKind::Integer { is_signed: false, .. })
 }
 
 fn quotient(product: &Product, divisor: &Product) -> Option<Product> {

@@ -25,11 +25,15 @@ impl Study {
             return None;
         };
         let is_counter = |it: &Expr| it.as_var() == Some(counter);
+        let is_by_one = matches!(step.op, Op::Increment { by: 1, .. });
         let bound_of = |test: &Expr| match test.parts() {
             (Op::Binary("<"), [own, bound]) | (Op::Binary(">"), [bound, own])
                 if is_counter(own) =>
             {
                 Some(bound.clone())
+            }
+            (Op::Binary("!="), [own, end]) if is_counter(own) && is_by_one && first.is_zero() => {
+                Some(end.clone())
             }
             (Op::Binary("<="), [own, last]) if is_counter(own) => Some(last.clone() + 1),
             _ => None,
@@ -55,6 +59,10 @@ impl Study {
         let is_fixed = self.is_invariant(&bound, &inside) && self.is_invariant(&step, &inside);
         let is_plain =
             counter.ty.is_index() && self.counters.contains(counter) && bound.ty.is_integer();
+        // A step that skips values of the counter could skip the end too.
+        let is_unequal = test.chain("&&").iter().any(|it| it.op == Op::Binary("!="));
+        let test =
+            &if is_unequal { Expr::from(counter).binary("<", bound.clone()) } else { test.clone() };
         let (counter, first, test, body) =
             (counter.clone(), first.clone(), test.clone(), body.clone());
         (is_fixed && is_plain).then_some(Counted {

@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use warpsmith_extractor::ArgValue;
 
 pub(super) use choice::Choice;
+pub(super) use dependence::TurnPair;
 pub(super) use folds::{Folded, chosen_extreme, fold_of_call, fold_of_operator};
 pub(super) use footprint::{Access, Footprint, Mode, Root};
 pub(super) use loops::Counted;
@@ -159,6 +160,10 @@ impl Study {
             done += 1;
         }
         nodes
+    }
+
+    pub(super) fn depends_on(&self, expr: &Expr, var: &Var) -> bool {
+        self.sources(expr).iter().any(|it| it.as_var() == Some(var))
     }
 
     /// `expr` without the conversions between index types, and the other names, around it.

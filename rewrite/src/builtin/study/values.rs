@@ -126,6 +126,25 @@ impl Study {
         1 << sum.0.iter().map(term).fold(MOST, |all, term| all | term).trailing_zeros()
     }
 
+    /// How many elements `place` moves on as `var` grows by one. `None` if it moves by way of other data.
+    pub(crate) fn stride(&self, place: &Expr, point: &Point, var: &Var) -> Option<i64> {
+        let value = self.value(&var.into(), point).unwrap_or(0);
+        let [from, to] = [value, value + 1].map(|it| point.clone().with(var, it));
+        let is_indirect = || {
+            let mut parts = place.args.iter().flat_map(|it| self.sources(it));
+            parts.any(|it| {
+                matches!(it.op, Op::Index | Op::Call(..))
+                    && it.ty.is_integer()
+                    && self.depends_on(it, var)
+            })
+        };
+        self.distance(place, &from, &to).filter(|&it| it != 0 || !is_indirect())
+    }
+
+    pub(crate) fn is_contiguous(&self, place: &Expr, point: &Point, var: &Var) -> bool {
+        self.stride(place, point, var).is_some_and(|it| it.abs() == 1)
+    }
+
     /// How many elements lie between a place at one point and at another. Rows count as far apart.
     pub(crate) fn distance(&self, place: &Expr, from: &Point, to: &Point) -> Option<i64> {
         const ROW: i64 = 1024;

@@ -98,7 +98,7 @@ __global__ void parts(const float* own, const float* others, float* out, int n, 
 // block: 128
 // args: float[rows * cols], float[rows * cols], float[rows * cols + 1], rows, cols
 // only: interchange
-// proposes: share
+// proposes: share, share
 // snapshot: among lanes
 __global__ void walks(const float* in, float* out, float* back, int rows, int cols) {
     int r = blockIdx.x * blockDim.x + threadIdx.x;
@@ -118,7 +118,7 @@ __global__ void walks(const float* in, float* out, float* back, int rows, int co
 // args: float[rows * cols], float[4 * rows], rows, cols
 // only: interchange
 // tolerance: 1e-4
-// proposes: share
+// proposes: share, share
 // snapshot: among lanes
 __global__ void running_statistics(const float* x, float* out, int rows, int cols) {
     int r = blockIdx.x * blockDim.x + threadIdx.x;

@@ -3,7 +3,7 @@
 // block: 16 * 16
 // args: float[m * k], float[k * n], float[m * n], m, n, k
 // instance: <16>
-// proposes: reshape, tile, tile
+// proposes: reshape, unroll, load, share, tile, tile
 // contains: a_tile[threadIdx.y][ii]
 __device__ __forceinline__ int at(int row, int col, int width) { return row * width + col; }
 

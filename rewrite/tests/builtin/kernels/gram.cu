@@ -2,8 +2,8 @@
 // grid: (m + 63) / 64
 // block: 64
 // args: float[n * m], float[m * m], m, n
-// proposes: keep, unroll, load, share, move, move
-// contains: float sum = 0;
+// proposes: keep, unroll, load, share, move, tile
+// contains: float out_value = 0;
 __global__ void gram(const float* data, float* out, int m, int n) {
     int a = blockIdx.x * blockDim.x + threadIdx.x;
     if (a >= m) return;

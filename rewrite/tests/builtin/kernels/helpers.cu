@@ -114,7 +114,7 @@ __global__ void returns_from_a_loop(const int* in, int* out, int m, int n) {
 // grid: (m + 255) / 256
 // block: 256
 // args: index[m * n], float[m], m, n
-// proposes: reshape, unroll, load, share, share, spread
+// proposes: reshape, unroll, load, share, share
 __global__ void half_rows(const __half* in, float* out, int m, int n) {
     int row = blockIdx.x * blockDim.x + threadIdx.x;
     if (row >= m) return;

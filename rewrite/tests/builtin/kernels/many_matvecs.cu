@@ -2,7 +2,7 @@
 // grid: (rows + 31) / 32, (count + 1) / 2
 // block: 32, 2
 // args: double[count * rows * cols], double[count * cols], double[count * rows], rows, count, cols
-// proposes: keep, unroll, load, share, spread
+// proposes: keep, unroll, load, share
 __global__ void many_matvecs(const double* a, const double* x, double* y, int rows, int count, int cols) {
     const int row = blockIdx.x * blockDim.x + threadIdx.x;
     const int b = blockIdx.y * blockDim.y + threadIdx.y;

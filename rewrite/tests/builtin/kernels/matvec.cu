@@ -2,7 +2,7 @@
 // grid: (rows + 127) / 128
 // block: 128
 // args: float[rows * cols], float[cols], float[rows], float[rows], float[rows], float[rows], rows, cols
-// proposes: keep, reshape, load, spread
+// proposes: keep, reshape, load, share
 // contains: __shfl_xor_sync
 constexpr int THREADS = 2 * 64;
 

@@ -2,7 +2,7 @@
 // grid: (n + 15) / 16, (m + 15) / 16
 // block: 16, 16
 // args: int[inner * m], int[n * inner], int[m * n], m, n, inner
-// proposes: swap, reshape, unroll, load, share, read, stage, tile, tile
+// proposes: swap, reshape, unroll, load, share, tile, tile
 // tuned: yes
 #include <climits>
 #define IDX(i, j, width) ((i) * (width) + (j))

@@ -7,9 +7,11 @@
 // args: float[m * depth], float[depth * n], float[m * n], m, n, depth
 // instance: <float>
 // only: interchange, fuse, tile
-// proposes: share, exchange, spread, fuse, share, move, move
+// proposes: share, exchange, fuse, share, swap, tile
 // contains: // Scale the row first.
 // contains: __shared__
+// snapshot: exchange
+// snapshot: fuse
 template <typename T>
 __global__ void row_by_row(const T* a, const T* b, T* c, int m, int n, int depth) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -64,7 +66,7 @@ __global__ void volume_sum(const float* in, float* out, int images, int rows, in
 // block: 64
 // args: float[rows * cols], float[rows], rows, cols
 // only: interchange, fuse
-// proposes: share, fuse, spread, share, spread
+// proposes: share, fuse, share
 __global__ void moments(const float* x, float* out, int rows, int cols) {
     const int row = blockIdx.x * blockDim.x + threadIdx.x;
     if (row >= rows) return;
@@ -84,7 +86,7 @@ __global__ void moments(const float* x, float* out, int rows, int cols) {
 // block: 32
 // args: float[images * rows * cols], images, rows, cols
 // only: interchange
-// proposes: share, spread
+// proposes: share
 __global__ void sweep_down(float* a, int images, int rows, int cols) {
     const int image = blockIdx.x * blockDim.x + threadIdx.x;
     if (image >= images) return;

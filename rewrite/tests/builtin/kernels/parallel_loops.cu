@@ -6,8 +6,8 @@
 // block: 256
 // args: float[m * m], float[n * m], m, n
 // only: interchange, tile, scalar
-// proposes: keep, share, move, move
-// contains: Done once, and not for each j2.
+// proposes: keep, share, swap, tile
+// snapshot: onto the grid
 // contains: far side of the diagonal
 __global__ void correlation(float* symmat, float* data, int m, int n) {
     int j1 = blockIdx.x * blockDim.x + threadIdx.x;
@@ -28,7 +28,7 @@ __global__ void correlation(float* symmat, float* data, int m, int n) {
 // block: 64
 // args: float[m * m], float[m * n], m, n
 // only: interchange, tile
-// proposes: share, move, move
+// proposes: share, move, tile
 __global__ void lower_gram(float* c, const float* a, int m, int n) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= m) return;
@@ -46,7 +46,7 @@ __global__ void lower_gram(float* c, const float* a, int m, int n) {
 // args: float[m * k], float[k * n], float[m * n], m, n, k
 // instance: <float>
 // only: interchange, tile
-// proposes: spread, move, move
+// proposes: share, share, swap, tile
 template <typename T>
 __global__ void serial_product(const T* a, const T* b, T* c, int m, int n, int depth) {
     for (int i = 0; i < m; i++) {
@@ -65,7 +65,7 @@ template __global__ void serial_product<float>(const float*, const float*, float
 // block: 64
 // args: float[rows * cols], float[rows], float[rows * cols], rows, cols
 // only: interchange
-// proposes: share, move
+// proposes: share, swap
 __global__ void scaled_differences(const float* in, const float* scale, float* out, int rows, int cols) {
     const int row = blockIdx.x * blockDim.x + threadIdx.x;
     if (row < rows) {
@@ -83,8 +83,8 @@ __global__ void scaled_differences(const float* in, const float* scale, float* o
 // block: 64
 // args: float[batches * rows * cols], float[batches * rows], batches, rows, cols
 // only: interchange
-// proposes: share, move
-// contains: warp_sum(
+// proposes: share, share
+// contains: int r = blockIdx.y;
 __global__ void batched_row_sums(const float* a, float* sums, int batches, int rows, int cols) {
     const int b = blockIdx.x * blockDim.x + threadIdx.x;
     if (b >= batches) return;

@@ -3,8 +3,8 @@
 // block: 32, 8
 // args: n, depth, 1.5, 0.5, float[n * depth], float[n * depth], float[n * n]
 // proposes: keep, reshape, unroll, load, share, tile, tile
-// contains: REAL c_value = c[i * n + j];
-// contains: __shared__ REAL b_j_tile[TILE_SIDE][TILE_SIDE + 1];
+// contains: REAL c_value = c[i * n + j] * beta;
+// contains: __shared__ REAL b_j_tile[TILE2][TILE2 + 1];
 #define REAL float
 #define PICK(fixed, passed) passed
 #define ROWS PICK(512, n)

@@ -45,7 +45,7 @@ __global__ void few_warps(const float* x, float* y, int rows, int cols) {
 // block: 64
 // args: float[rows * cols], float[cols], rows, cols
 // only: interchange, tile
-// proposes: reduce, spread
+// proposes: reduce, share, spread
 // contains: column_sum(
 __global__ void block_for_each_column(const float* x, float* sums, int rows, int cols) {
     __shared__ float cells[64];

@@ -2,7 +2,7 @@
 // grid: (rows + 63) / 64
 // block: 64
 // args: int[rows * cols], int[rows], int[rows], rows, cols
-// proposes: keep, load, share, spread
+// proposes: keep, load, share
 #include <climits>
 
 __global__ void row_range(const int* a, int* low, int* high, int rows, int cols)

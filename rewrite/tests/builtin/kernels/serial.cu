@@ -26,7 +26,9 @@ __global__ void running_sum(const float* in, const float* weight, float* out, fl
 // args: int[rows * (cols + 1)], int[rows * (cols + 1)], int[rows * (cols + 1)], rows, cols + 1
 // instance: <int>
 // proposes: mark, unroll, load, read, stage
-// contains: x_last = x[i * n + (j - 1)];
+// contains: x_last = 1 < n ? x[i * n] : T();
+// snapshot: read ahead
+// snapshot: stage the rows
 template <typename T>
 __global__ void forward_sweep(T* a, T* b, T* x, int rows, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -70,4 +72,22 @@ __global__ void down_columns(int* a, int rows, int cols) {
         if (i % 3 == 0) a[i * cols + j] += a[(i - 1) * cols + j];
         else a[i * cols + j] = max(a[i * cols + j], a[(i - 2) * cols + j]);
     }
+}
+
+// Both sweeps of many tridiagonal systems, whose rows are interleaved.
+// sizes: systems, unused, rows
+// recorded: 256, 1, 256
+// grid: (systems + 63) / 64
+// block: 64
+// args: int[systems * (rows + 1)], int[systems * (rows + 1)], systems, rows
+// only: scalar
+// proposes: read
+// contains: x_last = x_ahead[turn];
+// contains: x[last - systems - back] = 
+__global__ void two_sweeps(const int* lower, int* x, int systems, int rows) {
+    const int own = blockIdx.x * blockDim.x + threadIdx.x;
+    if (own >= systems) return;
+    const int last = rows * systems + own;
+    for (int at = own + systems; at <= last; at += systems) x[at] -= lower[at] * x[at - systems];
+    for (int at = last - systems; at >= own; at -= systems) x[at] ^= x[at + systems];
 }

@@ -4,7 +4,8 @@
 // args: M, N, K, 1.5, float[M * K], float[K * N], -2, float[M * N]
 // proposes: swap, reshape, unroll, load, share, tile, tile
 // contains: // C = α*(A@B)+β*C
-// contains: load_float2(
+// snapshot: through shared memory
+// snapshot: tile of outputs
 // contains: const unsigned y = blockIdx.x * TILE + threadIdx.x;
 // tuned: yes
 __global__ void sgemm(int M, int N, int K, float alpha, const float *A,

@@ -36,7 +36,7 @@ __global__ void counts_tiles(const float* a, const float* b, float* c, int m, in
 // args: float[rows * cols], float[cols], float[rows], rows, cols
 // only: tile, interchange
 // snapshot: among lanes
-// proposes: share, spread
+// proposes: share
 __global__ void keeps_a_table(const float* a, const float* x, float* y, int rows, int cols) {
     __shared__ float table[1024];
     for (int i = threadIdx.x; i < cols; i += blockDim.x) table[i] = x[i];

@@ -7,7 +7,7 @@
 // block: 256
 // args: float[rows * cols], float[rows * cols], float[cols], float[rows], float[rows], rows, cols
 // only: interchange
-// proposes: spread
+// proposes: share
 // contains: block_sum(
 // tuned: yes
 __global__ void two_products(float* a, float* b, float* x, float* t, float* y, int rows, int cols) {
@@ -30,7 +30,7 @@ __global__ void two_products(float* a, float* b, float* x, float* t, float* y, i
 // args: float[rows * cols], float[cols], float[cols], rows, cols
 // only: interchange
 // proposes: spread
-// contains: column_sum(
+// snapshot: each column
 // tuned: yes
 __global__ void deviation(const float* data, const float* mean, float* spread, int rows, int cols) {
     int j = blockIdx.x * blockDim.x + threadIdx.x;
@@ -49,7 +49,7 @@ __global__ void deviation(const float* data, const float* mean, float* spread, i
 // block: 64
 // args: float[rows * cols], float[cols], rows, cols, cols / 2
 // only: interchange
-// proposes: share, spread
+// proposes: share, share
 // contains: // grid: 1
 __global__ void lone_norm(const float* a, float* norm, int rows, int cols, int k) {
     int tid = blockIdx.x * blockDim.x + threadIdx.x;
@@ -86,8 +86,8 @@ __global__ void project_out(float* a, float* q, float* r, int rows, int cols, in
 // args: double[rows * cols], double[rows * cols], rows, cols
 // instance: <double>
 // only: interchange
-// proposes: share, spread
-// contains: warp_max(
+// proposes: share
+// contains: lanes_max<LANES>(
 template <typename T>
 __global__ void normalize(const T* in, T* out, int rows, int cols) {
     const int row = blockIdx.x * blockDim.x + threadIdx.x;
@@ -113,8 +113,8 @@ template __global__ void normalize<double>(const double*, double*, int, int);
 // block: 64
 // args: float[rows * cols], float[rows * cols], rows, cols
 // only: interchange
-// proposes: share, spread
-// contains: __syncwarp();
+// proposes: share
+// contains: __syncwarp(team_mask);
 __global__ void reverse_through_memory(float* a, float* b, int rows, int cols) {
     const int row = blockIdx.x * blockDim.x + threadIdx.x;
     if (row < rows) {
@@ -130,7 +130,7 @@ __global__ void reverse_through_memory(float* a, float* b, int rows, int cols) {
 // block: 32
 // args: int[images * channels * pixels], int[channels], channels, images, pixels
 // only: interchange
-// proposes: share, spread
+// proposes: share, share
 // contains: for (int p = threadIdx.x;
 __global__ void channel_sums(const int* x, int* sums, int channels, int images, int pixels) {
     const int c = blockIdx.x * blockDim.x + threadIdx.x;
@@ -147,8 +147,8 @@ __global__ void channel_sums(const int* x, int* sums, int channels, int images, 
 // block: 64
 // args: float[rows * cols], float[rows * cols], rows, cols
 // only: interchange
-// proposes: share, spread
-// contains: __syncwarp(row_mask());
+// proposes: share
+// contains: __syncwarp(team_mask);
 // tuned: yes
 __global__ void short_rows(float* a, float* b, int rows, int cols) {
     const int row = blockIdx.x * blockDim.x + threadIdx.x;
@@ -167,7 +167,7 @@ __global__ void short_rows(float* a, float* b, int rows, int cols) {
 // block: 32
 // args: float[rows * cols], float[cols], float[rows], rows, cols
 // only: interchange
-// proposes: share, spread
+// proposes: share
 __global__ void strided_rows(const float* a, const float* x, float* y, int rows, int cols) {
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < rows; i += gridDim.x * blockDim.x) {
         float dot = 0;
@@ -246,4 +246,43 @@ __global__ void last_largest(const float* x, float* where, int rows, int cols) {
         }
     }
     where[row] = at;
+}
+
+// The lanes take the inner loop, which walks the row, though the outer one could be shared too.
+// sizes: channels, images, pixels
+// recorded: 4096, 32, 256
+// grid: (channels + 63) / 64
+// block: 64
+// args: int[images * channels * pixels], int[channels], channels, images, pixels
+// only: interchange
+// proposes: share
+// contains: for (int p = threadIdx.x; p < pixels; p += LANES)
+__global__ void plane_sums(const int* x, int* sums, int channels, int images, int pixels) {
+    const int c = blockIdx.x * blockDim.x + threadIdx.x;
+    if (c >= channels) return;
+    int sum = 0;
+    for (int image = 0; image < images; image++) {
+        const int* plane = x + (image * channels + c) * pixels;
+        for (int p = 0; p < pixels; p++) sum += plane[p];
+    }
+    sums[c] = sum;
+}
+
+// Some columns would wait at a barrier that others never reach.
+// sizes: cols, unused, rows
+// recorded: 256, 1, 256
+// grid: (cols + 63) / 64
+// block: 64
+// args: int[rows * cols], int[cols], rows, cols
+// only: interchange
+// proposes: share
+// declines: not every thread would reach a barrier
+__global__ void chosen_columns(const int* a, int* y, int rows, int cols) {
+    const int j = blockIdx.x * blockDim.x + threadIdx.x;
+    if (j >= cols) return;
+    if (y[j] > 0) {
+        int sum = 0;
+        for (int i = 0; i < rows; i++) sum += a[i * cols + j];
+        y[j] = sum;
+    }
 }

@@ -3,7 +3,7 @@
 // block: 32, 8
 // args: float[2 * rows * cols], float[2 * rows * cols], float[rows], rows, cols
 // proposes: reshape, transpose
-// contains: tile[TILE][TILE + 1]
+// snapshot: padded
 // tuned: yes
 __global__ void transpose(float* out, const float* in, const float* scale, int rows, int cols) {
     int x = blockIdx.x * blockDim.x + threadIdx.x;

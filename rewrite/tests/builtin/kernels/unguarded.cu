@@ -3,7 +3,7 @@
 // block: n
 // args: char[m * k], char[k * n], int[m * n], n, k
 // proposes: reshape, unroll, load, share, tile, tile
-// contains: // arg: int row_count = old_grid.x
+// contains: // arg: unsigned row_count = old_grid.x
 __global__ void unguarded(const signed char* a, const signed char* b, int* c, int n, int k) {
     int row = blockIdx.x;
     int col = threadIdx.x;

@@ -6,10 +6,8 @@ constexpr int BLOCK_THREADS = 64;  // threads of a block
 constexpr int MORE_BLOCKS = 16;  // times as many blocks
 
 __global__ void block_for_each_batch(const int* __restrict__ in, int* __restrict__ out, int n, int k) {
-    int* own_out = out;
-    const int* own_in = in;
-    own_in += blockIdx.x * n;
-    own_out += blockIdx.x * n * k;
+    const int* own_in = in + blockIdx.x * n;
+    int* own_out = out + blockIdx.x * n * k;
     const int first = threadIdx.x;
     const int stride = blockDim.x;
     for (int i = first + blockIdx.y * blockDim.x; i < n; i += stride * gridDim.y) {

@@ -1,7 +1,9 @@
 // grid: m
 // block: BLOCK_THREADS
-// tune: BLOCK_THREADS = 128, 256, 512, 1024
-constexpr int BLOCK_THREADS = 256;  // threads of a block, which share each long loop
+// tune: BLOCK_THREADS = 64, 128, 256
+// tune: UNROLL = 8, 16
+constexpr int BLOCK_THREADS = 128;  // threads of a block, which share each long loop
+constexpr int UNROLL = 8;  // turns of a loop that load together
 
 // The sum over a warp, in each of its lanes.
 template <typename T>
@@ -28,7 +30,7 @@ __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     return value;
 }
 
-__global__ void rows_by_helper(const int* __restrict__ a, const int* __restrict__ x, int* y, int m, int n) {
+__global__ void __launch_bounds__(BLOCK_THREADS) rows_by_helper(const int* __restrict__ a, const int* __restrict__ x, int* y, int m, int n) {
     int i = blockIdx.x;
     if (i < m) {
         const int* row = a + i * n;
@@ -37,6 +39,7 @@ __global__ void rows_by_helper(const int* __restrict__ a, const int* __restrict_
             result = -1;
         } else {
             int sum = 0;
+            #pragma unroll UNROLL
             for (int i2 = threadIdx.x; i2 < n; i2 += BLOCK_THREADS) {
                 sum += row[i2] * x[i2];
             }

@@ -27,7 +27,10 @@ pub(super) fn variable(
         while code.get(next).is_some_and(|token| token.is("[")) {
             next = closing(&code, next).map_or(code.len(), |close| close + 1);
         }
-        let ends_plainly = code.get(next).is_some_and(|it| it.is_any(&["=", ",", ";"]));
+        // `int i{0}` says the same as `int i = 0`.
+        let ends_plainly = code.get(next).is_some_and(|it| {
+            it.is_any(&["=", ",", ";"]) || own.ty.is_number() && it.is_any(&["{", "("])
+        });
         if ends_plainly || own.storage == Storage::Parameter {
             specifiers = tree.text(declarator.specifiers).to_owned();
             prefix = tree.text(declarator.prefix).to_owned();

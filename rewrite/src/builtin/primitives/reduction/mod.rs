@@ -6,7 +6,9 @@ mod value;
 
 use std::collections::BTreeSet;
 
-pub(crate) use shuffles::{combined, folded_into, identity, lower, over_block, over_lanes, word};
+pub(crate) use shuffles::{
+    combined, folded_into, identity, lower, over_block, over_column, over_lanes, word,
+};
 
 use super::spelled_type;
 use super::tidy::{localize, remove_dead};

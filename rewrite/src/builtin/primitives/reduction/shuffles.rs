@@ -141,6 +141,16 @@ pub(crate) fn over_block(kernel: &mut Kernel, fold: Fold, [threads, value]: [&Ex
     Expr::call(&name, Effects::WARP | Effects::BARRIER, operands, &value.ty)
 }
 
+/// The same over a column of a block that is `height` by `width` threads.
+pub(crate) fn over_column(
+    kernel: &mut Kernel,
+    fold: Fold,
+    [height, width, value]: [&Expr; 3],
+) -> Expr {
+    let name = format!("{}<{height}, {width}>", column_helper(kernel, fold));
+    Expr::call(&name, Effects::BARRIER | Effects::THREAD_IDX, vec![value.clone()], &value.ty)
+}
+
 fn step(fold: Fold, left: &str, right: &str) -> String {
     let ty = &*UNSIGNED;
     folded_into(fold, Expr::literal(left, ty), Expr::literal(right, ty)).to_string()
@@ -205,6 +215,31 @@ fn block_helper(kernel: &mut Kernel, fold: Fold) -> String {
              \x20       {step};\n\
              \x20   }}\n\
              \x20   return {value};\n\
+             }}",
+            word(fold)
+        )
+    })
+}
+
+fn column_helper(kernel: &mut Kernel, fold: Fold) -> String {
+    let names = ["HEIGHT", "WIDTH", "T", "value", "parts", "gap"];
+    let [height, width, ty, value, parts, gap] = names.map(|it| kernel.helper_local(it));
+    let own = format!("{parts}[threadIdx.y][threadIdx.x]");
+    let step = step(fold, &own, &format!("{parts}[threadIdx.y + {gap}][threadIdx.x]"));
+    kernel.helper(&format!("column_{}", word(fold)), |name| {
+        format!(
+            "// The {} over a column of the block, in each of its threads.\n\
+             template <int {height}, int {width}, typename {ty}>\n\
+             __device__ __forceinline__ {ty} {name}({ty} {value}) {{\n\
+             \x20   __shared__ {ty} {parts}[{height}][{width}];\n\
+             \x20   __syncthreads();  // An earlier call may still be reading.\n\
+             \x20   {own} = {value};\n\
+             \x20   __syncthreads();\n\
+             \x20   for (int {gap} = {height} / 2; {gap} > 0; {gap} /= 2) {{\n\
+             \x20       if (threadIdx.y < {gap}) {step};\n\
+             \x20       __syncthreads();\n\
+             \x20   }}\n\
+             \x20   return {parts}[0][threadIdx.x];\n\
              }}",
             word(fold)
         )
