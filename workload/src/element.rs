@@ -3,6 +3,10 @@
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
+/// Random values repeat after this many, since copying is much faster than drawing. It is a prime, so that
+/// no row or tile of a usual size lines up with it.
+const MOST_DRAWN: usize = 1_000_003;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Element {
@@ -124,10 +128,15 @@ impl Element {
         use rand::{RngExt, SeedableRng};
         let mut random = rand::rngs::SmallRng::seed_from_u64(seed);
         let mut draw = || low + (high - low) * random.random::<f64>();
+        let period = bytes.len().min(MOST_DRAWN * self.bytes());
+        let (drawn, rest) = bytes.split_at_mut(period);
         match self {
             // Most data is of this kind, and a loop of its own spares a match for each element.
-            Self::F32 => bytes.as_chunks_mut().0.fill_with(|| (draw() as f32).to_le_bytes()),
-            _ => bytes.chunks_exact_mut(self.bytes()).for_each(|it| self.write(draw(), it)),
+            Self::F32 => drawn.as_chunks_mut().0.fill_with(|| (draw() as f32).to_le_bytes()),
+            _ => drawn.chunks_exact_mut(self.bytes()).for_each(|it| self.write(draw(), it)),
+        }
+        for copy in rest.chunks_mut(period.max(1)) {
+            copy.copy_from_slice(&drawn[..copy.len()]);
         }
     }
 }
@@ -135,6 +144,16 @@ impl Element {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_fill_reaches_the_end_and_repeats_at_no_round_distance() {
+        let mut bytes = vec![0; 2 * MOST_DRAWN + 5];
+        Element::U8.fill_uniform(&mut bytes, 1.0, 127.0, 1);
+        assert!(!bytes.contains(&0));
+        for distance in (0..=20).map(|power| 1 << power).chain([1_000_000]) {
+            assert_ne!(bytes[..64], bytes[distance..][..64]);
+        }
+    }
 
     #[test]
     fn reads_types_as_written_and_as_demangled() {

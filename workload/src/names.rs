@@ -1,5 +1,8 @@
 //! Kernel names as the user writes them, from mangled symbols.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
 use cpp_demangle::{DemangleOptions, Symbol};
 use warpsmith_syntax::tokens::{self, Kind};
 
@@ -19,7 +22,7 @@ pub struct KernelName {
 impl KernelName {
     pub fn of(symbol: &str) -> Self {
         let (symbol, _) = split_unit(symbol);
-        let qualified = demangle(symbol, DemangleOptions::new().no_return_type().no_params());
+        let qualified = demangle(symbol, Parameters::Hidden);
         let whole = stable_name(symbol);
         let parameters = whole.strip_prefix(&qualified).and_then(|rest| {
             rest.strip_prefix('(')?.strip_suffix(')').filter(|list| !list.is_empty())
@@ -76,7 +79,7 @@ pub fn is_from_a_library(symbol: &str) -> bool {
 /// A name that is the same in every build. Symbols in an anonymous namespace hold a hash of the path.
 pub fn stable_name(symbol: &str) -> String {
     let (symbol, unit) = split_unit(symbol);
-    let name = demangle(symbol, DemangleOptions::new().no_return_type());
+    let name = demangle(symbol, Parameters::Shown);
     match unit {
         Some(unit) => format!("{name} [file {}]", unit.saturating_add(1)),
         None => name,
@@ -96,7 +99,22 @@ pub(crate) fn in_unit(symbol: &str, unit: usize) -> String {
     format!("{symbol}{UNIT_MARK}{unit}")
 }
 
-fn demangle(symbol: &str, options: DemangleOptions) -> String {
+#[derive(Clone, Copy)]
+enum Parameters {
+    Hidden,
+    Shown,
+}
+
+/// A check asks for the same few names in every case, and demangling is slow.
+fn demangle(symbol: &str, parameters: Parameters) -> String {
+    static KNOWN: Mutex<BTreeMap<String, [String; 2]>> = Mutex::new(BTreeMap::new());
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let options = DemangleOptions::new().no_return_type();
+    let both = || [options.no_params(), options].map(|it| demangle_with(symbol, it));
+    known.entry(symbol.to_owned()).or_insert_with(both)[parameters as usize].clone()
+}
+
+fn demangle_with(symbol: &str, options: DemangleOptions) -> String {
     let mangled = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
     let name = mangled.and_then(|mangled| mangled.demangle_with_options(&options).ok());
     let name = name.unwrap_or_else(|| symbol.to_owned()).replace("(anonymous namespace)::", "");
