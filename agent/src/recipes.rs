@@ -75,3 +75,25 @@ fn named<'r>(legal: &'r [Rewrite], name: &str) -> Option<&'r Rewrite> {
 pub(crate) fn is_coarsening(rewrite: &Rewrite) -> bool {
     rewrite.recipe.rsplit('+').next().is_some_and(|last| last.starts_with("coarsen"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spread_reduction_names_the_widest_team_that_is_legal() {
+        let rewrite = |recipe: &str| Rewrite {
+            recipe: recipe.to_owned(),
+            title: String::new(),
+            code: String::new(),
+            assumptions: Vec::new(),
+            follow_ups: Vec::new(),
+        };
+        let legal = ["share-loop", "share-loop-in-block", "inline+share-loop"].map(rewrite);
+        let found = |name| named(&legal, name).map(|it| &*it.recipe);
+        assert_eq!(found("spread-reduction"), Some("share-loop-in-block"));
+        assert_eq!(found("inline+spread-reduction"), Some("inline+share-loop"));
+        assert_eq!(found("share-loop"), Some("share-loop"));
+        assert_eq!(found("transpose"), None);
+    }
+}

@@ -40,6 +40,7 @@ fn a_reduction_gets_two_passes_once_its_scratch_is_whole_and_written() {
     let optimized = optimize(&folder, &mock, "norm.cu --run 200000");
     assert_eq!(verdicts(&optimized), ["uninitialized", "out_of_bounds", "pass"], "{optimized:#}");
     assert!(folder.read("out/journal.jsonl").contains(r#""constants":[["BLOCKS",64]]"#));
+    assert_says(&optimized["speedup"]["warnings"], "scratch memory is not counted");
     let browser = open_report(&folder, "out");
     browser
         .shows("//table[contains(@class, 'plan')]", &["partial[BLOCKS]", "squares<<<", "root<<<"]);

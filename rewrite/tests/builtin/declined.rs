@@ -11,7 +11,7 @@ const SIZE: i32 = 256;
 const IN_RANGE: &str = "i < n && j < n";
 const PRODUCT: &str = "for (int k = 0; k < n; k++) c[i * n + j] += a[i * n + k] * b[k * n + j];";
 
-/// `buffers` says which allocation `a`, `b` and `c` point into.
+/// `buffers` says which allocation `a`, `b` and `c` point into, each at another offset.
 fn propose(guard: &str, body: &str, buffers: [usize; 3]) -> Proposals {
     let source = format!(
         "__device__ int calls;
@@ -28,8 +28,12 @@ fn propose(guard: &str, body: &str, buffers: [usize; 3]) -> Proposals {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("kernel.cu");
     fs::write(&file, source).unwrap();
-    let pointer = |buffer| ArgValue::Pointer { buffer, offset_bytes: 0, buffer_bytes: 1 << 20 };
-    let mut args = buffers.map(pointer).to_vec();
+    let pointer = |(position, buffer): (u64, usize)| ArgValue::Pointer {
+        buffer,
+        offset_bytes: 1024 * position,
+        buffer_bytes: 1 << 20,
+    };
+    let mut args = Vec::from_iter((0..).zip(buffers).map(pointer));
     args.push(ArgValue::Bytes(SIZE.to_le_bytes().to_vec()));
     proposals_for(&file, "kernel", &LaunchValues { grid: [16, 16, 1], block: [16, 16, 1], args })
 }
@@ -186,6 +190,15 @@ fn a_double_literal_in_float_code_is_pointed_out() {
 #[test]
 fn arguments_that_alias_the_output() {
     assert_declines(&propose(IN_RANGE, PRODUCT, [0, 1, 0]), &ALL, "use each other's results");
+}
+
+#[test]
+fn two_views_of_one_buffer_are_two_streams() {
+    let body = "float s = 0; int at = (i * n + j) * n;
+        for (int k = 0; k < n; k++) { s = s * a[at + k] + b[at + k]; c[at + k] = s; }";
+    let proposals = propose(IN_RANGE, body, [0, 0, 2]).proposals;
+    let code = &proposals.iter().find(|it| it.title.starts_with("read ahead")).unwrap().code;
+    assert!(code.contains("? a[at + k] : 0") && code.contains("? b[at + k] : 0"), "{code}");
 }
 
 #[test]

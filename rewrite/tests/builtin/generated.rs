@@ -123,7 +123,7 @@ fn check_drawn<T>(
     check_cases(&Case::read_all(&path), versions_of)
 }
 
-fn all_codes(case: &Case, found: Proposals) -> Vec<String> {
+pub(crate) fn all_codes(case: &Case, found: Proposals) -> Vec<String> {
     let codes: Vec<String> = found.proposals.into_iter().map(|it| it.code).collect();
     println!("{}\n{}", case.source, codes.join("\n"));
     codes

@@ -36,6 +36,13 @@ kernels! {
     helpers, flat_indices, staged, quotients, carried, regrouped, windows,
 }
 
+#[test]
+fn catches() {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/builtin/kernels/catches.cu");
+    let versions = check_cases(&Case::read_all(&file), generated::all_codes);
+    assert!(versions >= 20, "{versions}");
+}
+
 fn check(file: &str) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/builtin/kernels");
     check_cases(&Case::read_all(&folder.join(file).with_extension("cu")), expected_codes);

@@ -14,7 +14,7 @@ use super::domain::Domain;
 use super::lift::Lift;
 use super::teams::{Sharers, share_loops};
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Builtin, Expr, Op, Stmt};
+use crate::builtin::ir::{Body, Builtin, Expr, Space, Stmt, Var};
 use crate::builtin::study::{Counted, Study};
 
 /// The block must go on to be `width` indices of the first axis by `height`. Gives the loops that are shared.
@@ -32,19 +32,19 @@ pub(crate) fn share_among_columns(
     let loops = domain.steps.all().into_iter().filter_map(|it| study.counted(it));
     let counters = Vec::from_iter(loops.map(|it| it.counter));
     let is_common = |head: &Expr| {
-        study.sources(head).iter().all(|node| match &node.op {
-            Op::Var(var) => {
-                *var != threads.axes[0].index && (!study.is_changed(var) || counters.contains(var))
-            }
-            op => !matches!(
-                op,
-                Op::Builtin(Builtin::ThreadIdx, _)
-                    | Op::Index
-                    | Op::Deref
-                    | Op::Call(..)
-                    | Op::Opaque(_)
-            ),
-        })
+        let is_same = |var: &Var| {
+            let value = Expr::from(var);
+            // Lifting declares the steps' variables anew, so the study does not know them.
+            let is_name = var.space != Space::Register
+                || domain.names.iter().any(|it| it.declared() == Some(var));
+            counters.contains(var)
+                || is_name
+                    && domain.knows(&study, &value)
+                    && !study.depends_on(&value, &threads.axes[0].index)
+        };
+        head.vars().all(is_same)
+            && !head.nodes().contains(&&lane)
+            && study.footprint_of(head).accesses.is_empty()
     };
     let mut kernel = threads.kernel.clone();
     let (in_range, declaration) = domain.in_range(&mut kernel, &domain.tests);

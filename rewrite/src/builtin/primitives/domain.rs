@@ -58,20 +58,20 @@ impl Domain {
             {
                 self.tests.extend(tests);
                 self.notes.extend(stmt.comments().into_iter().filter(|it| !it.trim().is_empty()));
-                self.read(study, kernel, inner);
+                self.read(study, kernel, &inner);
             } else {
                 self.steps.push(stmt.clone());
             }
         }
     }
 
-    /// The tests and the body of a guard that may go before all steps so far.
-    fn opened<'a>(
+    /// The tests of a guard that may go before all steps so far, and the code under those.
+    fn opened(
         &self,
         study: &Study,
         kernel: &Kernel,
-        stmt: &'a Stmt,
-    ) -> Option<(Vec<Expr>, &'a [Stmt])> {
+        stmt: &Stmt,
+    ) -> Option<(Vec<Expr>, Vec<Stmt>)> {
         let (tests, inner) = match &stmt.kind {
             Kind::Block(inner) => (Vec::new(), inner),
             Kind::If { test, then, otherwise } if otherwise.is_empty() => {
@@ -88,8 +88,14 @@ impl Domain {
         let outer = self.names.iter().chain(&self.steps).filter_map(Stmt::declared);
         let outer = Vec::from_iter(outer.chain(&kernel.setting.parameters).map(|it| &it.name));
         let hides = inner.iter().filter_map(Stmt::declared).any(|it| outer.contains(&&it.name));
-        let is_guard = tests.is_empty() || is_idle && tests.iter().all(|it| self.knows(study, it));
-        (is_guard && !hides).then_some((tests, &inner[..]))
+        let (known, rest): (Vec<_>, Vec<_>) =
+            tests.into_iter().partition(|it| is_idle && self.knows(study, it));
+        if rest.is_empty() {
+            return (!hides).then(|| (known, inner.clone()));
+        }
+        let is_split = !known.is_empty()
+            && rest.iter().all(|it| study.footprint_of(it).stores().next().is_none());
+        is_split.then(|| (known, vec![Stmt::when(Expr::all_of(rest), inner.clone())]))
     }
 
     /// Whether `expr` follows from the names alone, with no load.

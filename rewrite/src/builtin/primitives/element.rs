@@ -17,7 +17,7 @@ pub(crate) struct Element {
     pub(super) ty: Type,
     pub bytes: i64,
     /// In any instantiation.
-    pub(super) most_bytes: i64,
+    pub most_bytes: i64,
     zero: Expr,
 }
 
@@ -33,7 +33,8 @@ impl Element {
             false => (!is_generic).then(|| place.ty.name.clone())?,
         };
         let bytes = i64::from(place.ty.bytes().filter(|_| !place.ty.is_volatile)?);
-        let is_plain = place.ty.is_number() && (!is_generic || spelled == place.ty.name);
+        let is_plain = place.ty.is_number()
+            && (!is_generic || spelled == place.ty.name || spelled.contains(' '));
         Some(Self {
             array: array.name.clone(),
             zero: if is_plain {

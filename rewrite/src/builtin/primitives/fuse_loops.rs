@@ -11,7 +11,7 @@
 
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Effects, Kernel, Kind, Stmt};
-use crate::builtin::study::{Counted, Study, TurnPair};
+use crate::builtin::study::{Counted, Root, Study, TurnPair};
 
 /// Two loops with nothing but declarations between them.
 pub(crate) struct Neighbours {
@@ -90,7 +90,13 @@ impl Neighbours {
                 !inside.has(binding),
                 "the order of the loops on line {line} shows outside the thread"
             );
-            if let Some(var) = inside.carried().find(|var| other.body.mentions(var)) {
+            let names =
+                Vec::from_iter(other.body.nodes().into_iter().filter(|it| it.as_var().is_some()));
+            let reached =
+                Vec::from_iter(names.iter().flat_map(|it| &study.object(it) | &study.pointee(it)));
+            if let Some(var) =
+                inside.carried().find(|&var| reached.contains(&Root::Object(var.clone())))
+            {
                 decline!("the loop on line {line} and the one before both use {}", var.name);
             }
         }

@@ -9,6 +9,7 @@
 //! ```
 
 use super::spelled_type;
+use super::teams::is_all_zero;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Effects, Expr, Kernel, Kind, Op, Space, Stmt, Var};
 use crate::builtin::study::Study;
@@ -62,7 +63,9 @@ impl Lift<'_> {
         for left in (0..length).rev() {
             let mut stmt = rest.remove(0);
             match stmt.kind.clone() {
-                Kind::Declare(_, Some(value)) if is_constant(&value) => declarations.push(stmt),
+                Kind::Declare(_, Some(value)) if is_constant(&value) || is_all_zero(&value) => {
+                    declarations.push(stmt)
+                }
                 Kind::Declare(var, value) if rest[left..].mentions(&var) => {
                     let own = assignable(self.kernel, &var, value.as_ref())?;
                     let zero =
@@ -86,7 +89,7 @@ impl Lift<'_> {
 fn is_constant(value: &Expr) -> bool {
     value.nodes().iter().all(|node| match &node.op {
         Op::Var(var) => var.space == Space::Constant,
-        op => !matches!(op, Op::Builtin(..) | Op::Index | Op::Deref | Op::Call(..)),
+        op => !matches!(op, Op::Builtin(..) | Op::Index | Op::Deref | Op::Call(..) | Op::Opaque(_)),
     })
 }
 

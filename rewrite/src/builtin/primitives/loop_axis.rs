@@ -5,7 +5,7 @@
 //!     for (j = 0; j < n; j++) …           if (i < m && j < n) …
 //! ```
 
-use warpsmith_extractor::syntax::Type;
+use warpsmith_extractor::syntax::{Type, TypeKind};
 
 use super::axes::{Axis, Threads};
 use super::domain::Domain;
@@ -66,13 +66,13 @@ impl Threads {
         counter.above = stmt.comments();
 
         let mut turn = counted.body.clone();
+        if !turn.iter().filter_map(Stmt::declared).all(|it| self.kernel.has_unique_name(it)) {
+            turn = vec![Stmt::new(Kind::Block(turn))];
+        }
         if !once.is_empty() {
             let is_first = Expr::from(&counted.counter).binary("==", counted.first.clone());
             let note = format!("// Done once, and not for each {}.", counted.counter.name);
             turn.push(Stmt::when(is_first, once).under(&note));
-        }
-        if !turn.iter().filter_map(Stmt::declared).all(|it| self.kernel.has_unique_name(it)) {
-            turn = vec![Stmt::new(Kind::Block(turn))];
         }
         let guarded = domain
             .guarded(&[domain.tests.clone(), range.tests].concat(), [repeated, turn].concat());
@@ -99,9 +99,13 @@ impl Threads {
             "the ends of the loop on line {line} are read from memory"
         );
         let on_host = |end: &Expr| {
-            study
-                .resolve(end, &|var| var.space == Space::Register)
-                .filter(|it| study.is_known_to_host(it))
+            // The guard that keeps a divisor from being zero does not go along.
+            let may_trap = |node: &&Expr| {
+                node.op == Op::Binary("/")
+                    && study.polynomial(&node.args[1]).as_constant().is_none()
+            };
+            let value = study.resolve(end, &|var| var.space == Space::Register)?;
+            (study.is_known_to_host(&value) && !value.nodes().iter().any(may_trap)).then_some(value)
         };
         let beyond_index = |end: &Expr, axis: &Axis| {
             study.polynomial(end).plus(&study.polynomial(&(&axis.index).into()), -1).as_constant()
@@ -109,7 +113,14 @@ impl Threads {
         let tests = vec![test.clone()];
         match (on_host(first), on_host(bound)) {
             (Some(least), Some(end)) => {
-                Ok(Range { start: first.clone(), extent: end - least, tests })
+                // An unsigned difference would wrap around where the loop has no turn.
+                let length = end.clone() - least;
+                let is_signed = matches!(length.ty.kind, TypeKind::Integer { is_signed: true, .. });
+                Ok(Range {
+                    start: first.clone(),
+                    extent: if is_signed { length } else { end },
+                    tests,
+                })
             }
             (None, Some(extent))
                 if self.axes.iter().any(|it| beyond_index(first, it) >= Some(0)) =>
@@ -160,6 +171,7 @@ fn other_steps(
 
     let is_set_apart = single.written.is_empty()
         && single.declared.is_empty()
+        && !single.has(Effects::ATOMIC)
         && once
             .nodes()
             .iter()

@@ -52,7 +52,7 @@ mod unstride;
 pub(super) mod untile;
 pub(super) mod windows;
 
-use super::ir::{Expr, Kernel, Op, element_of};
+use super::ir::{Expr, Kernel, Op, Var, element_of};
 
 /// Static shared memory is limited to this on every GPU.
 pub(super) const SHARED_BYTES: i64 = 48 << 10;
@@ -74,4 +74,11 @@ pub(super) fn spelled_type(kernel: &Kernel, value: &Expr) -> String {
         _ if kernel.setting.has_type_parameters() => format!("std::decay_t<decltype({value})>"),
         _ => value.ty.name.clone(),
     }
+}
+
+/// A new variable of a loop counter's type.
+fn like_counter(kernel: &mut Kernel, counter: &Var, wish: &str) -> Var {
+    let is_spelled = !counter.specifiers.is_empty() && !counter.has_specifier("auto");
+    let spelled = if is_spelled { counter.base_type() } else { counter.ty.name.clone() };
+    kernel.local(wish, &spelled, &counter.ty)
 }

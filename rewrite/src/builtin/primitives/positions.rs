@@ -102,7 +102,10 @@ fn with_rows_of_threads(kernel: &Kernel) -> Option<Kernel> {
 
     let mut next = kernel.clone();
     next.fix_block();
-    next.body.replace(&mut |node| Some(Expr::builtin(Builtin::ThreadIdx, axis_of_part(node)?)));
+    next.body.replace(&mut |node| {
+        let part = Expr::builtin(Builtin::ThreadIdx, axis_of_part(node)?);
+        Some(if node.ty == part.ty { part } else { part.cast(&node.ty.name, &node.ty) })
+    });
     remove_dead(&mut next);
     next.block = [1, 1, 1].map(Expr::int);
     (next.block[rows], next.block[columns]) = ((threads / width).into(), width.into());

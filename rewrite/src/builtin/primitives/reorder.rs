@@ -74,11 +74,13 @@ impl Nest {
         require!(!inside.returns && !inside.breaks, "the loops on line {line} can end early");
         for (_, counted) in &self.loops {
             let is_fixed = [&counted.first, &counted.bound, &counted.step].into_iter().all(|it| {
-                study.is_invariant(it, &whole) && !it.vars().any(|var| whole.declared.contains(var))
+                study.is_invariant(it, &whole)
+                    && study.footprint_of(it).accesses.is_empty()
+                    && !it.vars().any(|var| whole.declared.contains(var))
             });
             require!(
                 is_fixed,
-                "the ends of the loop on line {} change within the nest",
+                "the ends of the loop on line {} are loaded, or change within the nest",
                 counted.line
             );
         }

@@ -188,7 +188,7 @@ impl Needs {
         Self {
             output_words: kept.map(|it| words(it.ty.bytes().map_or(16, i64::from))).sum(),
             operand_words: [0, 1].map(|axis| along(axis).map(|it| words(it.element.bytes)).sum()),
-            operand_bytes: [0, 1].map(|axis| along(axis).map(|it| it.most_bytes()).sum()),
+            operand_bytes: [0, 1].map(|axis| along(axis).map(|it| it.element.most_bytes).sum()),
         }
     }
 

@@ -49,7 +49,7 @@ pub(super) fn suits(threads: &Threads) -> bool {
 
 pub(super) fn in_shared_memory(threads: &Threads, context: &Context<'_>) -> Attempt<Kernel> {
     let mut tiling = Tiling::of(threads)?;
-    let bytes: i64 = tiling.operands.iter().map(|it| it.most_bytes()).sum();
+    let bytes: i64 = tiling.operands.iter().map(|it| it.element.most_bytes).sum();
     let sides = Vec::from_iter(
         [16, 32].into_iter().filter(|side| bytes * side * (side + 1) <= SHARED_BYTES),
     );

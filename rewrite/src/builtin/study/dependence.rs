@@ -184,6 +184,11 @@ impl Question<'_> {
         strides.extend(terms.iter().filter(|it| it.counter.is_some()).map(|it| it.size.clone()));
         strides.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
         strides.dedup();
+        if strides.iter().flatten().any(|it| {
+            self.study.is_known_to_host(&it.expr) && self.study.recorded(&it.expr) == Some(0)
+        }) {
+            return None;
+        }
         let mut differences: BTreeMap<usize, Vec<Term>> = BTreeMap::new();
         for term in terms {
             let dimension =

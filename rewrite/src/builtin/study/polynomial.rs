@@ -154,6 +154,14 @@ impl Study {
         }
     }
 
+    /// Whether a parameter led into the buffer of an earlier one, but to another place.
+    fn is_offset_in_root(&self, pointer: &Var) -> bool {
+        let Some((buffer, offset, _)) = self.recorded_pointer(pointer) else { return false };
+        let mut all =
+            self.kernel.setting.parameters.iter().filter_map(|it| self.recorded_pointer(it));
+        all.find(|it| it.0 == buffer).is_some_and(|first| first.1 != offset)
+    }
+
     /// Those of the element that a pointer points to, or that an array starts with.
     fn subscripts_through(&self, pointer: &Expr) -> Option<Vec<Polynomial>> {
         match pointer.parts() {
@@ -166,6 +174,7 @@ impl Study {
                 None if self.is_changed(var) || var.space == Space::Register => {
                     Some(vec![Polynomial::atom(pointer)])
                 }
+                None if self.is_offset_in_root(var) => Some(vec![Polynomial::atom(pointer)]),
                 None => Some(vec![Polynomial::default()]),
             },
             (Op::AddressOf, [place]) if place.op == Op::Index => self.subscripts(place),

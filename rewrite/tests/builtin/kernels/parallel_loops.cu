@@ -94,3 +94,18 @@ __global__ void batched_row_sums(const float* a, float* sums, int batches, int r
         sums[b * rows + r] = sum;
     }
 }
+
+// With no columns, `cols - 1` would be a very large extent.
+// sizes: rows, unused, cols
+// recorded: 256, 1, 256
+// grid: (rows + 63) / 64
+// block: 64
+// args: int[rows * cols], int[rows * cols], rows, cols
+// only: interchange
+// proposes: share, swap
+// lacks: cols - 1
+__global__ void unsigned_range(const int* in, int* out, int rows, size_t cols) {
+    const int row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row >= rows) return;
+    for (size_t col = 1; col < cols; col++) out[row * cols + col] = in[row * cols + col] - in[row * cols];
+}

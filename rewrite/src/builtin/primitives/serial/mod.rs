@@ -8,7 +8,7 @@ mod streams;
 
 pub(crate) use rows::stage_rows;
 
-use super::spelled_type;
+use super::like_counter;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Expr, INT, Kernel, NodeId, Stmt, Var};
 use crate::builtin::study::{Counted, Study};
@@ -91,13 +91,7 @@ impl Serial {
 
     fn groups(&self, kernel: &mut Kernel) -> Groups {
         let counter = &self.counted.counter;
-        let spelled =
-            Some(spelled_type(kernel, &counter.into())).filter(|it| !it.contains("decltype"));
-        let start = kernel.local(
-            &format!("first_{}", counter.name),
-            spelled.as_ref().unwrap_or(&counter.ty.name),
-            &counter.ty,
-        );
+        let start = like_counter(kernel, counter, &format!("first_{}", counter.name));
         let last = |stream: &Stream| {
             let element = &stream.element;
             (!stream.previous.is_empty())

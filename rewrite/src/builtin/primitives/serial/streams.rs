@@ -137,6 +137,8 @@ impl<'a> Finder<'a> {
         let place = study.resolve(place, &|var| inside.declared.contains(var))?;
         let is_plain = !access.is_sealed
             && access.mode != Mode::Atomic
+            // Subscripts do not tell the elements of an array in a struct apart.
+            && !place.nodes().iter().any(|it| matches!(it.op, Op::Member(_)) && it.ty.is_array())
             && place.vars().any(|var| *var == counted.counter)
             && study.footprint_of(&place).accesses.len() == 1
             && study.has_fixed_address(&place.clone().with(&counted.counter, &0.into()), inside);

@@ -14,6 +14,7 @@ pub(crate) use registers::Sizes;
 
 use super::axes::Threads;
 use super::domain::Domain;
+use super::like_counter;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Effects, Expr, INT, Kernel, Op, Stmt, Var};
 use crate::builtin::study::{Counted, Study};
@@ -142,16 +143,23 @@ impl Tiling {
     pub(crate) fn is_harmless(&self) -> bool {
         let body = self.body_with(|_| 0.into());
         let certain = operands::always_evaluated_in(&body);
+        let before = self.steps_around()[0].iter().filter_map(Stmt::declared);
+        let own = Vec::from_iter(before.chain([self.index(0), self.index(1)]));
         let is_blocks_own = |place: &Expr| {
             certain.iter().any(|it| std::ptr::eq(*it, place))
                 && self.domain.resolved(&self.study, place, Some(&self.counted.counter)).is_some()
-                && !place
-                    .vars()
-                    .any(|var| self.steps_around()[0].iter().any(|it| it.declared() == Some(var)))
-                && (0..2).all(|axis| !self.study.depends_on(place, self.index(axis)))
+                && !own.iter().any(|var| self.study.depends_on(place, var))
         };
         let rest = self.study.footprint(&body);
+        // Such an output's variables are zero, and could lead outside an array of its own.
+        let is_local_element = |node: &&Expr| {
+            node.op == Op::Index
+                && node.args[0].ty.is_array()
+                && self.study.polynomial(&node.args[1]).as_constant().is_none()
+                && self.study.footprint_of(node).accesses.is_empty()
+        };
         rest.accesses.iter().all(|it| it.place.is_some_and(is_blocks_own))
+            && !body.nodes().iter().any(is_local_element)
     }
 
     /// The steps before the loop, and those after it.
@@ -177,12 +185,10 @@ impl Tiling {
     /// The variables for the counter's value at the start of a tile, and for the place within it.
     fn tile_counters(&self, kernel: &mut Kernel) -> [Var; 2] {
         let counter = &self.counted.counter;
-        let spelled = super::spelled_type(kernel, &counter.into());
-        let spelled = if spelled.contains("decltype") { counter.ty.name.clone() } else { spelled };
         let within =
             if counter.name.len() == 1 { counter.name.repeat(2) } else { "step".to_owned() };
         [
-            kernel.local(&format!("{}0", counter.name), &spelled, &counter.ty),
+            like_counter(kernel, counter, &format!("{}0", counter.name)),
             kernel.local(&within, "int", &INT),
         ]
     }

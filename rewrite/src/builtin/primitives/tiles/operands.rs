@@ -22,13 +22,6 @@ pub(crate) struct Operand {
     pub element: Element,
 }
 
-impl Operand {
-    /// Of one value in a tile, in any instantiation.
-    pub(crate) fn most_bytes(&self) -> i64 {
-        self.element.most_bytes
-    }
-}
-
 /// Loads among a macro's arguments, as in `MIN(best, a[k] + b[k])`, can then be replaced.
 pub(super) fn with_macros_written_out(study: &Study, body: &[Stmt]) -> Vec<Stmt> {
     let mut body = body.to_vec();

@@ -70,7 +70,8 @@ impl Ranges {
                         .added_guard
                         .as_ref()
                         .is_some_and(|it| study.polynomial(&it.args[1]) == bound);
-                is_extent && least == 0 && !own.may_be_empty
+                let is_of_index = study.unwrapped(&test.args[0]).as_var() == Some(&own.index);
+                is_extent && is_of_index && least == 0 && !own.may_be_empty
             };
             let at_least = limits[axis].iter().zip(limits_at(axis, &least.into()));
             of_block.extend(at_least.filter(|(test, _)| !is_sure(test)).map(|(_, first)| first));
