@@ -1,6 +1,6 @@
 //! Adds a new kernel beside one that files outside the build still use.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use warpsmith_syntax::tokens::{self, Token, span};
@@ -32,14 +32,20 @@ pub struct Beside {
     pub name: String,
     /// What its constants and helpers must not be called.
     taken: HashSet<String>,
+    /// What nothing in it may be called, not even a local variable.
+    macros: HashSet<String>,
 }
 
 impl Beside {
     /// `others` are the files outside the build that will see the new code.
     pub fn new<'a>(name: String, others: impl Iterator<Item = &'a [u8]>) -> Self {
-        let words =
-            |source| Vec::from_iter(tokens::words(&tokens::code(source)).map(str::to_owned));
-        Self { name, taken: others.flat_map(words).collect() }
+        let tokens = Vec::from_iter(others.flat_map(tokens::code));
+        let defined = |token: &Token<'_>| match &token.directive_parts()[..] {
+            [define, name, ..] if define.is("define") => Some(name.text.to_owned()),
+            _ => None,
+        };
+        let taken = tokens::words(&tokens).map(str::to_owned).collect();
+        Self { name, taken, macros: tokens.iter().filter_map(defined).collect() }
     }
 
     /// `code`, a candidate for the kernel `old_name` of `files`, with names that are free.
@@ -48,7 +54,14 @@ impl Beside {
         let own = words(files);
         let tokens = tokens::code(code.as_bytes());
         let declared = items(&tokens).into_iter().flat_map(declared_names);
-        let clashing = declared.filter(|name| {
+        // A word that follows a type is being declared.
+        let inner = tokens.windows(2).filter(|pair| {
+            pair[0].is_word()
+                && !pair[0].is_any(&["return", "else", "case", "const"])
+                && self.macros.contains(pair[1].text)
+        });
+        let declared = BTreeSet::from_iter(declared.chain(inner.map(|pair| pair[1].text)));
+        let clashing = declared.into_iter().filter(|name| {
             self.taken.contains(*name)
                 && !own.contains(name)
                 && !["operator", "static_assert"].contains(name)
