@@ -7,6 +7,7 @@ use std::sync::Arc;
 use warpsmith_emulator::{Coverage, Location};
 use warpsmith_workload::KernelName;
 
+use super::capacities::{Capacities, loads};
 use super::new_tests::DataTests;
 use super::quotes::{code_at, quoted};
 use super::ranges::Ranges;
@@ -82,6 +83,7 @@ pub(crate) struct Exploration {
     /// By buffer, how far the data that makes most work was checked.
     costly_data: BTreeMap<String, String>,
     unreached: Vec<String>,
+    pub(super) capacities: Capacities,
     data_tests: DataTests,
     new_tests: Option<String>,
 }
@@ -106,6 +108,7 @@ impl Exploration {
         instance.note_symbols(plans);
         instance.has_other_geometry |= plans[0].geometries() != plans[1].geometries();
         instance.reached.add([&seed.coverage, coverage]);
+        self.capacities.add(loads([&seed.coverage, coverage]));
         let recorded: Vec<i64> = seed.sizes.iter().map(|size| size.recorded).collect();
         self.ranges.note_sizes(seed, &recorded);
         self.ranges.note_data(seed, &seed.call, &seed.inputs);
@@ -129,6 +132,7 @@ impl Exploration {
     ) {
         (self.cases, self.races) = (self.cases + 1, self.races || emulated.races);
         self.dropped.extend(emulated.dropped.iter().cloned());
+        self.capacities.add(loads([&made.coverage, &emulated.coverage]));
         self.has_fallbacks |= plan.is_fallback;
         self.has_own_results |=
             !plan.is_fallback && made.case.reference.is_whole && made.case.has_results();
@@ -307,6 +311,7 @@ impl Exploration {
     }
 
     pub(super) fn name_new_tests(&mut self, builds: [&Build; 2]) {
+        self.unreached.extend(self.capacities.assumptions(builds));
         self.new_tests = self.data_tests.assumption(builds);
     }
 

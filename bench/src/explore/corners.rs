@@ -35,6 +35,11 @@ impl Explorer<'_> {
     pub(super) fn uniform_data(&self, parent: &Visit) -> Vec<Recipe> {
         let mut recipes = self.values(parent);
         recipes.retain(|it| [Values::Small, Values::Level].contains(&it.values));
+        let greatest = self
+            .plain_numbers(parent)
+            .map(|(buffer, _)| Change::Integers { buffer, shape: Shape::Greatest });
+        let all_greatest = greatest.fold(parent.made.recipe.clone(), |all, it| all.with(it));
+        recipes.extend((all_greatest != parent.made.recipe).then_some(all_greatest));
         for (buffer, _) in self.plain_numbers(parent) {
             let shapes = [Shape::Greatest, Shape::AllEqual];
             recipes.extend(parent.with(shapes.map(|shape| Change::Integers { buffer, shape })));

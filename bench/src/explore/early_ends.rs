@@ -19,13 +19,28 @@ impl Explorer<'_> {
         let far = (0..seed.floats.len()).flat_map(|scalar| {
             [FAR, -FAR].map(|it| recipe.with(Change::Float { scalar, value: Number::new(it) }))
         });
-        let kinds = [Values::Signed, Values::Positive, Values::Negative];
-        let others = far.chain(kinds.map(|values| Recipe { values, ..recipe.clone() }));
+        let kinds =
+            [Values::Signed, Values::Positive, Values::Negative, Values::Rising, Values::Falling];
+        let mut plain = recipe.clone();
+        plain.changes.retain(|change| match *change {
+            Change::Floats { .. } | Change::Between { .. } | Change::SharedLayout(_) => false,
+            Change::Beyond { buffer, .. } | Change::Layout { buffer, .. } => {
+                seed.arrays[buffer].integers.is_some()
+            }
+            _ => true,
+        });
+        let others = far.chain(kinds.map(|values| Recipe { values, ..plain.clone() }));
         let mut ends = vec![0; made.case.inputs.buffers.len()];
         for other in others.filter_map(|it| self.judge.oracle.made(seed, &it, most).ok()) {
             self.spent += other.cost / 2;
-            for (end, reach) in ends.iter_mut().zip(&other.coverage.regions) {
-                *end = if reach.is_indexed_by_data { *end } else { reach.end.max(*end) };
+            for (buffer, (end, reach)) in ends.iter_mut().zip(&other.coverage.regions).enumerate() {
+                if reach.is_indexed_by_data || reach.end == made.coverage.regions[buffer].end {
+                    continue;
+                }
+                // The floats decide where it stops, and none of these may have got it to the end.
+                let whole =
+                    seed.arrays[buffer].end_of_whole_items(&seed.sizes, &made.sizes, reach.end);
+                *end = whole.unwrap_or(reach.end).max(*end);
             }
         }
         let mut longer = recipe.clone();

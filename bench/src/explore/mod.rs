@@ -4,6 +4,7 @@
 mod assumptions;
 mod bisection;
 mod boundaries;
+mod capacities;
 mod condition;
 mod corners;
 mod costly_data;
@@ -70,6 +71,7 @@ struct Agreed {
     cost: u64,
     /// What each of the candidate's steps did.
     steps: Vec<u8>,
+    loads: capacities::Loads,
 }
 
 /// The search from one recorded launch.
@@ -230,6 +232,7 @@ impl Explorer<'_> {
         self.try_pairs(base, &usual, 40)?;
         self.try_draws(base, &usual, if self.depth == Depth::Full { 45 } else { 10 })?;
         if self.depth == Depth::Full {
+            self.fill_capacities(base, 40)?;
             self.follow_rare_paths(base, 25)?;
         }
         self.name_costly_data();

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use warpsmith_emulator::{Comparison, Coverage, Location, Source};
 
-use super::quotes::{code_at, quoted};
+use super::quotes::{code_at, is_originals, quoted};
 use crate::case::Build;
 
 /// A line with none of these only calls a function that compares, as `expf` does.
@@ -36,10 +36,9 @@ impl DataTests {
 
     pub(super) fn assumption(&self, [original, candidate]: [&Build; 2]) -> Option<String> {
         let is_new_test = |code: &String| {
-            let is_in = |text: &[u8]| String::from_utf8_lossy(text).contains(code);
             SIGNS.iter().any(|sign| code.contains(sign))
                 && !code.starts_with("for")
-                && !original.sources.files.values().any(|it| is_in(it))
+                && !is_originals(original, code)
         };
         let tests = self.candidate.iter().filter(|(_, kind)| !self.original.contains(kind));
         let quotes = quoted(tests.map(|(at, _)| code_at(candidate, at)).filter(is_new_test))?;

@@ -14,6 +14,11 @@ pub(super) fn code_at(build: &Build, at: &Location) -> String {
     line.split("//").next().unwrap_or_default().trim().trim_end_matches([' ', '{']).to_owned()
 }
 
+/// Whether the original's files hold this code too.
+pub(super) fn is_originals(original: &Build, code: &str) -> bool {
+    original.sources.files.values().any(|text| String::from_utf8_lossy(text).contains(code))
+}
+
 /// The first few distinct lines, and how many more there are.
 pub(super) fn quoted(lines: impl IntoIterator<Item = String>) -> Option<String> {
     let mut quotes: Vec<String> = Vec::new();

@@ -43,7 +43,7 @@ impl Explorer<'_> {
     }
 
     /// `parent` with other random data, and one more difference.
-    fn nearby(&self, base: &Visit, parent: &Recipe, dice: &mut Dice) -> Recipe {
+    pub(super) fn nearby(&self, base: &Visit, parent: &Recipe, dice: &mut Dice) -> Recipe {
         let mut recipe = Recipe { draw: dice.0.random(), ..parent.clone() };
         let buffer = self.stray_buffers(base).choose(&mut dice.0).copied();
         match dice.0.random_range(0..5) {

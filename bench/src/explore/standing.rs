@@ -64,6 +64,9 @@ impl Explorer<'_> {
             (_, Some(_))
                 if recipe.changes.iter().any(is_misaligned)
                     && difference.reason.kind != ReasonKind::Misaligned => {}
+            // A shift or a flag that is out of range gives a wrong number, and no such fault.
+            _ if is_unsafe(difference.reason.kind)
+                && self.condition_but_for_counts(made).is_none() => {}
             (_, Some(_)) if recipe.special_value().is_none() && self.is_beyond_magnitudes(made) => {
                 return Standing::Void;
             }
@@ -102,6 +105,17 @@ impl Explorer<'_> {
 
     /// If the case is one that the program is not known to make, the assumption that rules it out.
     pub(super) fn condition(&self, made: &MadeUp) -> Option<Limit> {
+        self.condition_but_for_counts(made).or_else(|| {
+            let at = (0..self.seed.sizes.len()).find(|&at| self.may_mean_nothing(made, at))?;
+            let (name, label) = (&self.seed.sizes[at].name, &made.case.label);
+            let value = made.recipe.sizes[at];
+            let text = format!("{name} stays below {value}: with {label}, the two kernels differ");
+            Some(Limit::other(name, text))
+        })
+    }
+
+    /// The same, if every size may count something, however large it has grown.
+    fn condition_but_for_counts(&self, made: &MadeUp) -> Option<Limit> {
         let (seed, recipe) = (self.seed, &made.recipe);
         let name = |buffer: usize| &seed.inputs.names[buffer];
         let differs = |what: String| {
@@ -218,13 +232,9 @@ impl Explorer<'_> {
                 _ => {}
             }
         }
-        let mut changed = seed
-            .sizes
-            .iter()
-            .zip(&recipe.sizes)
-            .enumerate()
-            .filter(|(_, (size, value))| size.recorded != **value);
-        changed.find_map(|(at, (size, &value))| match size.role {
+        let mut changed =
+            seed.sizes.iter().zip(&recipe.sizes).filter(|(size, value)| size.recorded != **value);
+        changed.find_map(|(size, &value)| match size.role {
             Role::Follows => None,
             _ if !size.is_binding => {
                 differs(format!("{} stays {}", size.name, grouped(size.recorded)))
@@ -236,10 +246,6 @@ impl Explorer<'_> {
             }
             Role::Small if value == 0 && !self.has_path_for_zero(size) => {
                 differs(format!("{} is not 0", size.name))
-            }
-            _ if self.may_mean_nothing(made, at) => {
-                differs(format!("{} stays below {value}", size.name))
-                    .map(|limit| limit.keyed(&size.name))
             }
             _ => None,
         })
@@ -371,7 +377,8 @@ impl Explorer<'_> {
         let is_explained = match difference.reason.kind {
             ReasonKind::Mismatch => ends
                 .any(|(old, new)| new.end > old.end || is_grown && !is_same && new.end < old.end),
-            ReasonKind::Misaligned | ReasonKind::Race | ReasonKind::Barrier => false,
+            ReasonKind::Misaligned => false,
+            kind if is_unsafe(kind) => false,
             _ => is_grown,
         };
         let is_undone = is_grid_short || made.is_short && is_explained;
@@ -450,6 +457,11 @@ impl Explorer<'_> {
             String::new()
         }
     }
+}
+
+/// A fault in how the candidate's threads work together, which no size excuses.
+fn is_unsafe(kind: ReasonKind) -> bool {
+    matches!(kind, ReasonKind::Race | ReasonKind::Barrier | ReasonKind::Uninitialized)
 }
 
 /// Whether any program might have such data: of a moderate size, spread out, and with an `exp` that counts.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::assumptions::{Limit, listed};
+use super::capacities::loads;
 use super::data::DECAY_FACTORS;
 use super::draws::LARGEST_DENSE_SIZE;
 use super::standing::{NEAR_MISS, Standing, tested_for_zero};
@@ -273,7 +274,8 @@ impl Explorer<'_> {
         }
         if is_plain {
             let (recipe, steps) = (visit.made.recipe.clone(), visit.coverage.steps.clone());
-            self.agreed.push(Agreed { recipe, cost, steps });
+            let loads = loads([&visit.made.coverage, &visit.coverage]);
+            self.agreed.push(Agreed { recipe, cost, steps, loads });
         }
         if is_plain && (self.corpus.is_empty() || is_new && cost <= self.budget / CORPUS_SHARE) {
             self.corpus.push(visit.clone());

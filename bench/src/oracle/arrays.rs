@@ -8,9 +8,10 @@ use warpsmith_workload::{Buffer, Element};
 
 use super::columns::Column;
 use super::contents::{Contents, Passed};
+use super::formulas::{Formula, formulas_for, lengths_by};
 use super::integers::{Integers, Order};
 use super::seed::{Parameters, Pointer};
-use super::sizes::{Role, Size};
+use super::sizes::Size;
 use super::{Case, Original};
 use crate::case::{Call, Inputs, pointer};
 use crate::judge::kept_state::is_as_compiled;
@@ -22,8 +23,7 @@ const LONGEST_LEAD: usize = 64 << 10;
 /// More than any buffer takes.
 const MOVED_SPACING: u64 = 1 << 34;
 const PLACEHOLDER_BYTES: usize = 256;
-const MOST_FACTORS: usize = 5;
-const MOST_FORMULAS: usize = 64;
+const MOST_IN_AN_ITEM: usize = 9;
 
 pub(crate) struct Array {
     pub(crate) contents: Contents,
@@ -52,14 +52,6 @@ pub(crate) struct Array {
     pub(super) is_placeholder: bool,
     /// The infinities and NaN that it held, once somebody has asked.
     pub(super) special_values: OnceLock<Vec<f64>>,
-}
-
-/// Sizes by position, the one that divides their product, and what is added.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Formula {
-    pub(super) factors: Vec<usize>,
-    divisor: Option<usize>,
-    pub(super) extra: i64,
 }
 
 /// A launch in which pointers into one allocation have a buffer each, so that each can grow.
@@ -345,99 +337,38 @@ impl Array {
         self.formulas.iter().any(|formula| formula.factors.contains(&size))
     }
 
-    /// A grid's size is a factor only of what has no other formula, as the blocks' partial sums have not.
     pub(super) fn find_formulas(&mut self, sizes: &[Size]) {
-        self.formulas.clear();
-        let elements = (self.length / self.unit()) as i64;
-        if self.lead.is_none()
-            || self.is_placeholder
-            || self.unit() == 1 && self.contents.declared_bytes.is_none()
-            || elements < 2
-        {
-            return;
-        }
-        for with_geometry in [false, true] {
-            let is_factor = |&at: &usize| {
-                let size = &sizes[at];
-                size.recorded > 1
-                    && !size.role.is_flag()
-                    && (with_geometry || size.role != Role::Follows || !size.is_geometry())
-            };
-            let choices: Vec<usize> = (0..sizes.len()).filter(is_factor).collect();
-            self.add_products(sizes, &choices, elements, &mut Vec::new());
-            let one_less = choices.iter().filter(|&&at| sizes[at].recorded == elements - 1);
-            self.formulas.extend(one_less.map(|&at| Formula {
-                factors: vec![at],
-                divisor: None,
-                extra: 1,
-            }));
-            if !self.formulas.is_empty() {
-                return self.add_quotients(sizes, &choices, elements);
-            }
-        }
-    }
-
-    /// Among round sizes, a product can be chance where the buffer has an element for each group of rows.
-    fn add_quotients(&mut self, sizes: &[Size], choices: &[usize], elements: i64) {
-        if self.formulas.iter().any(|it| it.factors.len() == 1) {
-            return;
-        }
-        for (&whole, &part) in choices.iter().flat_map(|a| choices.iter().map(move |b| (a, b))) {
-            if sizes[part].recorded.checked_mul(elements) == Some(sizes[whole].recorded) {
-                self.formulas.push(Formula { factors: vec![whole], divisor: Some(part), extra: 0 });
-            }
-        }
-    }
-
-    fn add_products(
-        &mut self,
-        sizes: &[Size],
-        choices: &[usize],
-        rest: i64,
-        factors: &mut Vec<usize>,
-    ) {
-        if rest == 1 && self.formulas.len() < MOST_FORMULAS {
-            self.formulas.push(Formula { factors: factors.clone(), divisor: None, extra: 0 });
-        }
-        for (place, &at) in choices
-            .iter()
-            .enumerate()
-            .take_while(|_| factors.len() < MOST_FACTORS)
-            .collect::<Vec<_>>()
-        {
-            // A size is seldom more than a cube's side.
-            if rest % sizes[at].recorded == 0 && factors.iter().filter(|&&it| it == at).count() < 3
-            {
-                factors.push(at);
-                self.add_products(sizes, &choices[place..], rest / sizes[at].recorded, factors);
-                factors.pop();
-            }
-        }
-    }
-
-    /// The bytes that each formula gives at other sizes, ascending. A size that was 1 may be a factor of any.
-    pub(super) fn lengths(&self, sizes: &[Size], values: &[i64]) -> Vec<usize> {
-        let product = |formula: &Formula| {
-            let factors = formula.factors.iter();
-            let whole = factors.fold(1_i64, |product, &at| product.saturating_mul(values[at]));
-            let divisor = formula.divisor.map_or(1, |at| values[at].max(1));
-            (whole.saturating_add(divisor - 1) / divisor).saturating_add(formula.extra)
+        let is_of_elements = self.unit() > 1 || self.contents.declared_bytes.is_some();
+        self.formulas = match self.lead.is_some() && !self.is_placeholder && is_of_elements {
+            true => formulas_for(sizes, (self.length / self.unit()) as i64),
+            false => Vec::new(),
         };
-        let mut lengths: Vec<usize> = self
-            .formulas
-            .iter()
-            .map(|it| (product(it).max(1) as usize).saturating_mul(self.unit()))
-            .collect();
-        for (_, &value) in
-            sizes.iter().zip(values).filter(|(size, value)| size.recorded == 1 && **value > 1)
-        {
-            lengths.extend(
-                lengths.clone().into_iter().map(|length| length.saturating_mul(value as usize)),
-            );
-        }
-        lengths.sort_unstable();
-        lengths.dedup();
-        lengths
+    }
+
+    /// The bytes that each formula gives at other sizes, ascending.
+    pub(super) fn lengths(&self, sizes: &[Size], values: &[i64]) -> Vec<usize> {
+        lengths_by(&self.formulas, self.unit(), sizes, values)
+    }
+
+    /// For a buffer with no formula, what it would end at with a few elements for each item, such as a
+    /// triangle's corners. The least that is not before `end`.
+    pub(crate) fn end_of_whole_items(
+        &self,
+        sizes: &[Size],
+        values: &[i64],
+        end: usize,
+    ) -> Option<usize> {
+        let is_plain =
+            self.formulas.is_empty() && self.is_used_to_its_end() && !self.reach.is_indexed_by_data;
+        let lead = self.lead.filter(|_| is_plain)?;
+        let counts =
+            (2..=MOST_IN_AN_ITEM).filter(|count| self.length.is_multiple_of(count * self.unit()));
+        let ends = counts.flat_map(|count| {
+            let formulas = formulas_for(sizes, (self.length / self.unit() / count) as i64);
+            let lengths = lengths_by(&formulas, count * self.unit(), sizes, values);
+            lengths.into_iter().map(move |it| it.saturating_add(lead))
+        });
+        ends.filter(|it| *it >= end).min()
     }
 
     /// How many bytes it has from its pointer on, given that the original touched `used` of the `tried`.

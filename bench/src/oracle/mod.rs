@@ -5,6 +5,7 @@ mod base;
 mod columns;
 mod contents;
 mod fill;
+mod formulas;
 mod grid_guess;
 pub(crate) mod host;
 mod integers;
