@@ -2,6 +2,7 @@
 
 mod calls;
 mod debug;
+mod inlining;
 mod lower;
 mod node;
 mod summaries;
@@ -15,7 +16,7 @@ use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
 use inkwell::llvm_sys::LLVMOpcode;
 use inkwell::memory_buffer::MemoryBuffer;
-use inkwell::module::{Linkage, Module};
+use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{
     CodeModel, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple,
@@ -25,6 +26,7 @@ use inkwell::values::{BasicValue, CallSiteValue, FunctionValue, InstructionValue
 use crate::Error;
 use crate::effects::Callees;
 use crate::ir::Kernel;
+use inlining::inline_into_kernels;
 use node::Node;
 
 const PTX_KERNEL_CONVENTION: u32 = 71;
@@ -98,27 +100,6 @@ fn bad_ir(message: inkwell::support::LLVMString) -> Error {
 
 fn is_kernel(function: &FunctionValue) -> bool {
     function.get_call_conventions() == PTX_KERNEL_CONVENTION && function.count_basic_blocks() > 0
-}
-
-/// Drops every function but the kernels that `wanted` picks, and what they cannot inline.
-fn inline_into_kernels<'c>(
-    module: &Module<'c>,
-    machine: &TargetMachine,
-    wanted: impl Fn(FunctionValue<'c>) -> bool,
-) -> Result<(), Error> {
-    let kind = Attribute::get_named_enum_kind_id;
-    let always_inline = module.get_context().create_enum_attribute(kind("alwaysinline"), 0);
-    for function in module.get_functions().filter(|function| function.count_basic_blocks() > 0) {
-        function.remove_enum_attribute(AttributeLoc::Function, kind("optnone"));
-        if is_kernel(&function) && wanted(function) {
-            function.set_linkage(Linkage::External);
-        } else {
-            function.remove_enum_attribute(AttributeLoc::Function, kind("noinline"));
-            function.add_attribute(AttributeLoc::Function, always_inline);
-            function.set_linkage(Linkage::Internal);
-        }
-    }
-    run(module, machine, "globaldce,always-inline,globaldce,function(mem2reg)")
 }
 
 /// SROA would cut `float4 v = p[i]` into a load for each field. A volatile load stays in one piece.

@@ -141,3 +141,17 @@ fn what_cannot_be_followed_is_uncertain() {
         assert!(facts.dependences.iter().all(|it| !it.certain && it.cause.is_some()), "{kernel}");
     }
 }
+
+#[test]
+fn a_helper_that_is_too_large_to_inline_may_do_anything() {
+    let layer =
+        |n| format!("inline __device__ void f{n}(int* x) {{ f{0}(x), f{0}(x + 1); }}\n", n - 1);
+    let source = crate::Source::new(&format!(
+        "__device__ void f0(int* x) {{ *x += 1; }}\n{}
+        __global__ void deep(int* x) {{ f40(x + threadIdx.x); }}
+        __global__ void shallow(int* x) {{ f1(x + 2 * threadIdx.x); }}",
+        String::from_iter((1..=40).map(layer))
+    ));
+    let safety = |kernel| source.launched(kernel, &launch([1, 1], [32, 1], 1, &[])).thread_safety;
+    assert_eq!((safety("deep"), safety("shallow")), (ThreadSafety::Unknown, ThreadSafety::Safe));
+}

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use warpsmith_syntax::tokens::{self, Kind, Token, closing, span};
 
-use crate::source::kernel::ATTRIBUTES;
+use crate::source::kernel::is_attribute;
 use crate::{Files, KernelSource};
 
 /// Splits tokens into directives, declarations and function definitions. What is inside a namespace
@@ -44,7 +44,7 @@ pub(crate) fn function_name<'a>(item: &[Token<'a>]) -> Option<&'a str> {
             "<" => angles += 1,
             ">" => angles -= 1,
             "=" | "{" | ";" if angles == 0 => return None,
-            "(" if angles == 0 && at > 0 && !item[at - 1].is_any(&ATTRIBUTES) => {
+            "(" if angles == 0 && at > 0 && !is_attribute(item, at) => {
                 return Some(item[at - 1].text);
             }
             _ => {}

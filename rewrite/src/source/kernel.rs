@@ -9,7 +9,7 @@ use warpsmith_syntax::tokens::{
 
 use crate::{Files, Refusal, refuse};
 
-pub(crate) const ATTRIBUTES: [&str; 6] = [
+const ATTRIBUTES: [&str; 6] = [
     "__launch_bounds__",
     "__attribute__",
     "__cluster_dims__",
@@ -17,6 +17,20 @@ pub(crate) const ATTRIBUTES: [&str; 6] = [
     "__align__",
     "alignas",
 ];
+
+/// Whether the parentheses at `open` are an attribute's, or those of a macro that stands for one, as
+/// in `void LAUNCH_BOUNDS(256) scale(…)`.
+pub(crate) fn is_attribute(tokens: &[Token<'_>], open: usize) -> bool {
+    let after = closing(tokens, open).and_then(|close| tokens.get(close + 1));
+    let goes_on = after.is_some_and(|it| {
+        it.is_word() && !it.is_any(&["noexcept", "requires", "const", "__attribute__"])
+    });
+    tokens[open - 1].is_any(&ATTRIBUTES) || goes_on && is_macro_name(&tokens[open - 1])
+}
+
+fn is_macro_name(token: &Token<'_>) -> bool {
+    token.is_word() && !token.text.contains(char::is_lowercase)
+}
 
 /// A `__global__` function's definition or prototype.
 #[derive(Debug, Clone)]
@@ -202,7 +216,7 @@ impl KernelSource {
 
     fn read(path: &Path, source: &[u8], tokens: &[Token<'_>], keyword: usize) -> Option<Self> {
         let mut open = keyword + 1;
-        while !tokens.get(open)?.is("(") || tokens[open - 1].is_any(&ATTRIBUTES) {
+        while !tokens.get(open)?.is("(") || is_attribute(tokens, open) {
             if tokens[open].is_any(&[";", "{", "<"]) {
                 return None;
             }
@@ -238,19 +252,24 @@ fn declaration_start<'t, 'a>(tokens: &'t [Token<'a>], keyword: usize) -> (usize,
     let is_boundary =
         |token: &Token<'_>| token.is_any(&[";", "{", "}"]) || token.kind == Kind::Directive;
     let earliest = tokens[..keyword].iter().rposition(is_boundary).map_or(0, |at| at + 1);
-    let mut first = keyword;
-    while first > earliest {
-        let before = &tokens[earliest..first];
-        let opener =
-            |texts: &[&str]| before.iter().rposition(|t| t.is_any(texts)).map(|at| earliest + at);
-        match (tokens[first - 1].text, opener(&["template"]), opener(&ATTRIBUTES)) {
-            (">", Some(template), _) => return (template, &tokens[template..first]),
-            (")", _, Some(attribute)) => first = attribute,
-            (text, ..) if specifiers.contains(&text) => first -= 1,
-            _ => break,
+    let head = &tokens[earliest..keyword];
+    // Only a template's header shows that a macro belongs to what follows it.
+    let (mut at, mut first_before_macros) = (head.len(), None);
+    while let Some(last) = head[..at].last() {
+        let template = head[..at].iter().rposition(|it| it.is("template"));
+        if let Some(template) = template.filter(|_| last.is(">")) {
+            return (earliest + template, &head[template..at]);
         }
+        let open = (1..at).find(|&open| head[open].is("(") && closing(head, open) == Some(at - 1));
+        let word = open.unwrap_or(at) - 1;
+        if is_macro_name(&head[word]) {
+            first_before_macros.get_or_insert(at);
+        } else if !head[word].is_any(&specifiers) && !head[word].is_any(&ATTRIBUTES) {
+            break;
+        }
+        at = word;
     }
-    (first, &[])
+    (earliest + first_before_macros.unwrap_or(at), &[])
 }
 
 fn parameters(list: &[Token<'_>]) -> Vec<Parameter> {
@@ -298,6 +317,24 @@ mod tests {
         assert_eq!(
             parameters,
             [("p", "const Pair<T, T>* __restrict__"), ("a", "float*"), ("", "int")]
+        );
+    }
+
+    #[test]
+    fn a_macro_may_stand_for_an_attribute() {
+        let read = |source| KernelSource::find(&files(source), "k", None).unwrap();
+        for source in [
+            "template <class T> __global__ void BOUNDS (64, f(2))\nk(T* x) {}",
+            "template <class T>\nC10_LAUNCH_BOUNDS_1(64) __global__ void k(T* x) {}",
+            "template <class T> static EXPORT __global__ void k(T* x) {}",
+        ] {
+            let kernel = read(source);
+            assert_eq!((&*kernel.text, &*kernel.template_header), (source, "template <class T>"));
+            assert_eq!(kernel.parameters[0].name, "x");
+        }
+        assert_eq!(read("REGISTER(a)\n__global__ void k() {}").text, "__global__ void k() {}");
+        assert!(
+            KernelSource::find(&files("__global__ void K(int a) noexcept {}"), "K", None).is_ok()
         );
     }
 
