@@ -419,10 +419,14 @@ fn kind_of(change: &Change, seed: &Seed) -> Option<&'static str> {
         | Change::SharedLayout(_)
         | Change::Echo { .. }
         | Change::Complement { .. } => "patterns in the data",
+        Change::Keys { buffer, .. } if seed.arrays[buffer].integers.is_none() => {
+            "patterns in the data"
+        }
         Change::Pointer(_) => "null pointers",
         Change::Integers { .. }
         | Change::Keys { .. }
         | Change::Field { .. }
+        | Change::Repeats(_)
         | Change::Unsorted(_) => "index data",
         Change::Plant { buffer, .. } if seed.arrays[buffer].integers.is_some() => "sentinels",
         Change::Plant { value, .. } | Change::Peak { value, .. } if value.is_special() => {

@@ -13,6 +13,7 @@ use crate::oracle::{
 
 /// A float argument that was recorded in this range may be a decay factor.
 pub(super) const DECAY_FACTORS: Range<f64> = 0.5..1.0;
+const NEGLIGIBLE: Range<f64> = 1e-11..1e-3;
 const SPECIAL_VALUES: [f64; 4] = [f64::NEG_INFINITY, f64::NAN, f64::INFINITY, -0.0];
 /// The math library compares with many constants of its own.
 const MOST_THRESHOLDS: usize = 10;
@@ -27,6 +28,8 @@ const HUB_ROW: usize = 1100;
 const LONG_CHAIN: usize = 300;
 /// A few keys that lie far apart, and more than a hash table's usual probes.
 const STRIDED_KEYS: [i64; 2] = [3, 100];
+/// So few that the entries of all rows lie close together.
+const CLOSE_KEYS: u64 = 8;
 /// None, the least, and more than a usual window of a search.
 const ECHO_SHIFTS: [usize; 3] = [0, 1, 19];
 /// A point at the origin, with one, three or four floats in each buffer, and points that coincide.
@@ -58,7 +61,7 @@ impl Explorer<'_> {
 
     /// Duplicates, runs, empty and long rows, and indices up to each size.
     pub(super) fn integer_shapes(&self, parent: &Visit) -> Vec<Recipe> {
-        let (mut changes, mut unsorted) = (Vec::new(), Vec::new());
+        let (mut changes, mut disordered) = (Vec::new(), Vec::new());
         for (buffer, array) in self.read_arrays(parent) {
             for (column, _) in
                 array.columns.iter().enumerate().filter(|(_, it)| !it.element.is_float())
@@ -68,6 +71,11 @@ impl Explorer<'_> {
             }
             let has_order = array.keeps_order() || array.sorted_within.is_some();
             changes.extend(has_order.then_some(Change::Unsorted(buffer)));
+            if array.sorted_within.is_some() {
+                let repeated = parent.made.recipe.with(Change::Repeats(buffer));
+                disordered.push(repeated.with(Change::Keys { buffer, count: CLOSE_KEYS }));
+                disordered.push(repeated);
+            }
             let Some(integers) = &array.integers else { continue };
             let mut shapes = vec![Shape::AllEqual];
             if integers.order == Order::Offsets {
@@ -82,6 +90,8 @@ impl Explorer<'_> {
                     Shape::UpTo(USUAL_LONG_ROW),
                     Shape::Hubs(HUB_ROW),
                 ]);
+                let limits = computed_limits(parent).take(MOST_ROW_LENGTHS);
+                shapes.extend(limits.map(|limit| Shape::Hubs(limit + 1)));
                 // The rows of a warp or a block then just fill an array, or just do not.
                 let shares = self.boundaries.values().flat_map(|all| {
                     self.boundaries.thread_gaps().map(move |threads| all / threads)
@@ -143,7 +153,7 @@ impl Explorer<'_> {
                 changes.extend((integers.is_signed() && integers.high > 1).then_some(minus_one));
                 if array.keeps_order() {
                     let any_order = parent.made.recipe.with(Change::Unsorted(buffer));
-                    unsorted.extend(
+                    disordered.extend(
                         [Shape::Few, Shape::Runs(5), Shape::Swapped]
                             .map(|shape| any_order.with(Change::Integers { buffer, shape })),
                     );
@@ -152,7 +162,7 @@ impl Explorer<'_> {
         }
         let joint =
             [self.echoes(parent), self.matching_keys(parent), self.extreme_integers(parent)];
-        [parent.with(changes), unsorted, joint.concat()].concat()
+        [parent.with(changes), disordered, joint.concat()].concat()
     }
 
     /// In each buffer of plain numbers, and in all at once, since a product overflows only where two meet.
@@ -266,6 +276,22 @@ impl Explorer<'_> {
             recipes.extend(alone.iter().map(|it| it.with(zero)));
         }
         recipes
+    }
+
+    /// Rows of very different sizes, if the candidate takes what is below a threshold for zero.
+    pub(super) fn faint_rows(&self, parent: &Visit) -> Vec<Recipe> {
+        let is_threshold = |test: Test<'_>| {
+            !test.is_originals && test.is_literal && NEGLIGIBLE.contains(&test.against)
+        };
+        let mut changes = Vec::new();
+        for buffer in self.float_inputs(parent) {
+            let sizes = self.growable().into_iter();
+            for at in sizes.filter(|&at| self.seed.arrays[buffer].has_factor(at)) {
+                let layout = Layout::Faint(parent.made.sizes[at].max(1) as usize);
+                changes.push(Change::Layout { buffer, layout });
+            }
+        }
+        if parent.tests().any(is_threshold) { parent.with(changes) } else { Vec::new() }
     }
 
     pub(super) fn has_sentinel(&self, visit: &Visit) -> bool {
@@ -443,4 +469,16 @@ impl Explorer<'_> {
         };
         self.seed.arrays.iter().enumerate().filter(is_read)
     }
+}
+
+/// What the candidate holds data against that is no literal, such as a multiple of the block's size.
+fn computed_limits(visit: &Visit) -> impl Iterator<Item = usize> {
+    let is_limit = |test: &Test<'_>| {
+        !test.is_originals
+            && test.comparison.is_of_data
+            && !test.comparison.is_float
+            && test.comparison.sources == [Source::Computed; 2]
+    };
+    let limits = visit.tests().filter(is_limit).map(|test| test.against as usize);
+    BTreeSet::from_iter(limits.filter(|limit| (2..LONG_ROW).contains(limit))).into_iter()
 }

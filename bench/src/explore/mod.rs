@@ -11,6 +11,7 @@ mod costly_data;
 mod data;
 mod draws;
 mod early_ends;
+mod few_values;
 mod grid_steps;
 mod joint_sizes;
 mod launch_limits;
@@ -212,7 +213,7 @@ impl Explorer<'_> {
             )?;
             self.try_further(base, self.size_ladder(base), 10)?;
         }
-        self.try_further(base, self.limits(base), 10)?;
+        self.try_further(base, [self.limits(base), self.faint_rows(base)].concat(), 10)?;
         let sizes = [self.fixed_sizes(base), self.all_at_their_limits(base)].concat();
         self.try_further(base, sizes, 5)?;
         self.try_further(base, [self.factored(base), self.other_quotients(base)].concat(), 5)?;
@@ -232,6 +233,7 @@ impl Explorer<'_> {
         self.try_pairs(base, &usual, 40)?;
         self.try_draws(base, &usual, if self.depth == Depth::Full { 45 } else { 10 })?;
         if self.depth == Depth::Full {
+            self.try_few_values(&usual, 20)?;
             self.fill_capacities(base, 40)?;
             self.follow_rare_paths(base, 25)?;
         }

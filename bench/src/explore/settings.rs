@@ -139,6 +139,7 @@ fn subject_of(change: Change) -> Option<Subject> {
             Some(Subject::Planted(buffer))
         }
         Change::Layout { .. }
+        | Change::Repeats(_)
         | Change::Misalign(_)
         | Change::Table(_)
         | Change::Room { .. }

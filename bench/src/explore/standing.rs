@@ -8,7 +8,7 @@ use super::{Explorer, Visit};
 use crate::ReasonKind;
 use crate::case::Geometry;
 use crate::judge::{Cause, Difference, PATIENCE};
-use crate::oracle::{Case, Change, FloatScalar, MadeUp, Order, Role, Shape, Size, Values};
+use crate::oracle::{Case, Change, FloatScalar, Layout, MadeUp, Order, Role, Shape, Size, Values};
 use crate::plan::LaunchPlan;
 
 /// How source lines read that test for a special value.
@@ -16,6 +16,8 @@ const TESTS: [&str; 8] =
     ["isnan", "isinf", "isfinite", "INFINITY", "CUDART_INF", "infinity()", "HUGE_VAL", "FLT_MAX"];
 /// Data that is planted beyond this size, or below its reciprocal, is not taken to occur.
 const LARGEST_USUAL_VALUE: f64 = 1e9;
+/// Any program may have data up to this size.
+pub(super) const LARGEST_ORDINARY_VALUE: f64 = 128.0;
 /// Another formula may lose this much on values that were chosen to be awkward.
 const AWKWARD_TOLERANCE: f64 = 1e-3;
 /// A difference below this share of the results may be one unlucky rounding.
@@ -41,10 +43,10 @@ impl Explorer<'_> {
         let (case, recipe) = (&made.case, &made.recipe);
         let is_misaligned = |change: &Change| matches!(change, Change::Misalign(_));
         let has_drawn_range = recipe.changes.iter().any(|it| matches!(it, Change::Between { .. }));
-        let has_layout = recipe
-            .changes
-            .iter()
-            .any(|it| matches!(it, Change::Layout { .. } | Change::SharedLayout(_)));
+        let has_layout = recipe.changes.iter().any(|change| match *change {
+            Change::Keys { buffer, .. } => self.seed.arrays[buffer].integers.is_none(),
+            _ => matches!(change, Change::Layout { .. } | Change::SharedLayout(_)),
+        });
         match (difference.cause, self.condition(made)) {
             (Cause::OverBudget, _) => return Standing::Void,
             // Spare blocks of the candidate's may work on padding, where the original's return at once.
@@ -159,6 +161,15 @@ impl Explorer<'_> {
                 Change::Unsorted(buffer) if seed.arrays[buffer].is_compared_with_data => {
                     return differs(format!("{} is sorted", name(buffer)));
                 }
+                Change::Layout { buffer, layout: Layout::Faint(_) } => {
+                    return differs(format!(
+                        "no row of {} is far smaller than the rest",
+                        name(buffer)
+                    ));
+                }
+                Change::Repeats(buffer) => {
+                    return differs(format!("no row of {} holds a value twice", name(buffer)));
+                }
                 Change::Float { scalar, .. }
                     if let float = &seed.floats[scalar]
                         && float.may_be_identity
@@ -177,10 +188,9 @@ impl Explorer<'_> {
                 Change::Float { scalar, value }
                     if value.get() == 0.0
                         && (recipe.values == Values::Tied
-                            || recipe
-                                .changes
-                                .iter()
-                                .any(|it| matches!(it, Change::SharedLayout(_)))
+                            || recipe.changes.iter().any(|it| {
+                                matches!(it, Change::SharedLayout(_) | Change::Keys { .. })
+                            })
                             || !self.is_compared_with_zero(&seed.floats[scalar])) =>
                 {
                     return differs(format!("{} is not 0", seed.floats[scalar].name));
@@ -467,7 +477,7 @@ fn is_unsafe(kind: ReasonKind) -> bool {
 /// Whether any program might have such data: of a moderate size, spread out, and with an `exp` that counts.
 fn is_ordinary_range(low: f64, high: f64) -> bool {
     let size = low.abs().max(high.abs());
-    (1e-2..=128.0).contains(&size) && high - low >= size / 16.0 && high > -8.0
+    (1e-2..=LARGEST_ORDINARY_VALUE).contains(&size) && high - low >= size / 16.0 && high > -8.0
 }
 
 pub(super) fn tested_for_zero(coverage: &Coverage) -> impl Iterator<Item = Source> {

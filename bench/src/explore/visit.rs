@@ -6,7 +6,7 @@ use super::assumptions::{Limit, listed};
 use super::capacities::loads;
 use super::data::DECAY_FACTORS;
 use super::draws::LARGEST_DENSE_SIZE;
-use super::standing::{NEAR_MISS, Standing, tested_for_zero};
+use super::standing::{LARGEST_ORDINARY_VALUE, NEAR_MISS, Standing, tested_for_zero};
 use super::{Agreed, Explorer, Visit};
 use crate::case::Geometry;
 use crate::judge::{Cause, Difference, Emulated, Stop, emulate, is_accepted};
@@ -85,6 +85,9 @@ impl Explorer<'_> {
         }
         if is_news && matches!(standing, Standing::Assumed(_)) {
             self.visit_least_difference(&made, most)?;
+            if let Some(nearer) = with_range_nearer_zero(recipe) {
+                self.visit(&nearer, most)?;
+            }
         }
         match standing {
             Standing::Wrong(hint) => {
@@ -285,6 +288,19 @@ impl Explorer<'_> {
         }
         visit
     }
+}
+
+/// With a range of large floats halved, so that a pass names the least range that shows a difference.
+fn with_range_nearer_zero(recipe: &Recipe) -> Option<Recipe> {
+    let mut nearer = recipe.clone();
+    for change in &mut nearer.changes {
+        if let Change::Between { ends, .. } = change
+            && ends.iter().any(|end| end.get().abs() > 2.0 * LARGEST_ORDINARY_VALUE)
+        {
+            *ends = ends.map(|end| Number::rounded(end.get() / 2.0, 6));
+        }
+    }
+    (nearer != *recipe).then_some(nearer)
 }
 
 fn refused(reason: Reason) -> Emulated {

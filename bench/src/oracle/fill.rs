@@ -267,6 +267,12 @@ fn draw_keys(element: Element, bytes: &mut [u8], count: u64, seed: u64) {
     let mut random = SmallRng::seed_from_u64(seed);
     for bytes in bytes.chunks_exact_mut(element.bytes()) {
         let key = random.random_range(0..count);
+        if element.is_float() {
+            // -1 and 1, with 0 between them if the count is odd.
+            let value = key as f64 - (count / 2) as f64;
+            element.write(value + f64::from(count.is_multiple_of(2) && value >= 0.0), bytes);
+            continue;
+        }
         let key = if bytes.len() == 8 { key / 2 + ((key % 2) << 40) } else { key };
         bytes.copy_from_slice(&key.to_le_bytes()[..bytes.len()]);
     }

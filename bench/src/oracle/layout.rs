@@ -26,6 +26,8 @@ pub(crate) enum Layout {
     Counting(usize),
     /// A single stretch of zeros, of this length.
     Hole(usize),
+    /// Every other piece of this length is 10^12 times smaller, as rows in other units are.
+    Faint(usize),
     /// One value in this many leaves whatever pattern the others have.
     Strays(usize),
 }
@@ -44,6 +46,7 @@ impl Layout {
                 | Self::LowColumn(_)
                 | Self::Rising(_)
                 | Self::Falling(_)
+                | Self::Faint(_)
                 | Self::Strays(_)
         )
     }
@@ -61,6 +64,7 @@ impl Layout {
             Self::Counting(length) => format!("nearly consecutive pieces of {length}"),
             Self::Hole(1) => "a single zero".to_owned(),
             Self::Hole(length) => format!("one stretch of {length} zeros"),
+            Self::Faint(length) => format!("every other piece of {length} near 1e-12"),
             Self::Strays(gap) => format!("one value in {gap} changed"),
         }
     }
@@ -105,6 +109,12 @@ impl Layout {
             }
             Self::Hole(length) => {
                 return bytes.chunks_mut(length * size).skip(1).take(1).for_each(|it| it.fill(0));
+            }
+            Self::Faint(length) => {
+                for (at, bytes) in bytes.chunks_exact_mut(size).enumerate() {
+                    element.write(values[at] * [1.0, 1e-12][at / length % 2], bytes);
+                }
+                return;
             }
             Self::Strays(gap) => {
                 for (at, bytes) in bytes.chunks_exact_mut(size).enumerate() {

@@ -272,6 +272,7 @@ impl Seed {
             || recipe.changes.iter().any(|change| match *change {
                 Change::Plant { buffer, .. }
                 | Change::Peak { buffer, .. }
+                | Change::Keys { buffer, .. }
                 | Change::Layout { buffer, .. } => self.arrays[buffer].integers.is_none(),
                 Change::Between { .. }
                 | Change::SharedLayout(_)

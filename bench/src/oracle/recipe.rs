@@ -54,7 +54,7 @@ pub(crate) enum Change {
         column: usize,
         shape: FieldShape,
     },
-    /// Its integers are drawn from this many. Wide ones differ in one half or the other.
+    /// Its values are drawn from this many whole numbers. Wide integers differ in one half or the other.
     Keys {
         buffer: usize,
         count: u64,
@@ -72,6 +72,8 @@ pub(crate) enum Change {
     },
     /// A buffer that ascends in the recording does not.
     Unsorted(usize),
+    /// Its rows ascend in the recording, and now hold some values twice.
+    Repeats(usize),
     /// Some elements get this value. A finite float comes with its neighbours.
     Plant {
         buffer: usize,
@@ -330,7 +332,11 @@ impl Change {
                 seed.arrays[buffer].columns[column].name,
                 name(buffer)
             ),
+            Self::Keys { buffer, count } if seed.arrays[buffer].integers.is_none() => {
+                format!("{count} small whole numbers in {}", name(buffer))
+            }
             Self::Keys { buffer, count } => format!("{count} keys in {}", name(buffer)),
+            Self::Repeats(buffer) => format!("repeats within the rows of {}", name(buffer)),
             Self::Echo { buffer, source, shift: 0 } => {
                 format!("a copy of {} in {}", name(source), name(buffer))
             }

@@ -46,7 +46,11 @@ impl Seed {
                     [at, offsets].map(|it| self.integers_in(inputs, it, self.lead(it, recipe)));
                 for ends in starts.windows(2) {
                     let row = values.get_mut(ends[0] as usize..ends[1] as usize);
-                    make_ascend(row.unwrap_or_default(), integers.largest_storable());
+                    let row = row.unwrap_or_default();
+                    make_ascend(row, integers.largest_storable());
+                    if recipe.changes.contains(&Change::Repeats(at)) {
+                        row.chunks_exact_mut(3).for_each(|entries| entries[1] = entries[0]);
+                    }
                 }
                 let bytes =
                     &mut Arc::make_mut(&mut inputs.buffers[at].bytes)[self.lead(at, recipe)..];
