@@ -82,6 +82,11 @@ pub(crate) fn snapshot(length: usize, pieces: &[Piece<'_>]) -> io::Result<Arc<Ve
     Ok(bytes)
 }
 
+/// An image outlives its buffer until the next is asked for, or until this is called.
+pub(crate) fn free_unused_images() {
+    drop(images());
+}
+
 fn images() -> MutexGuard<'static, Vec<(Weak<Vec<u8>>, File)>> {
     let mut images = IMAGES.lock().unwrap_or_else(PoisonError::into_inner);
     images.retain(|(owner, _)| owner.strong_count() > 0);

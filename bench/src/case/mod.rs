@@ -3,7 +3,7 @@
 mod window;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use serde::{Deserialize, Serialize};
 use warpsmith_emulator::{
@@ -21,7 +21,8 @@ pub(crate) use window::Window;
 /// A buffer this small is one number, such as a total, at every size.
 pub(crate) const LARGEST_SCALAR_BYTES: usize = 8;
 
-type Profiled = (LaunchPlan, Inputs, Arc<[Profile]>);
+/// It does not keep the buffers alive, since a build outlasts its cases.
+type Profiled = (LaunchPlan, Vec<Weak<Vec<u8>>>, Arc<[Profile]>);
 
 /// One version of a file, compiled.
 #[derive(Debug)]
@@ -128,19 +129,16 @@ impl Build {
         limit: u64,
     ) -> Result<Arc<[Profile]>, Reason> {
         let known = || self.profiles.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_same = |own: &Inputs| {
-            own.buffers
-                .iter()
-                .map(|it| Arc::as_ptr(&it.bytes))
-                .eq(inputs.buffers.iter().map(|it| Arc::as_ptr(&it.bytes)))
-        };
+        let buffers = Vec::from_iter(inputs.buffers.iter().map(|it| Arc::downgrade(&it.bytes)));
+        let is_same =
+            |own: &[Weak<_>]| own.iter().map(Weak::as_ptr).eq(buffers.iter().map(Weak::as_ptr));
         if let Some((.., found)) =
             known().iter().find(|(own, data, _)| own == plan && is_same(data))
         {
             return Ok(found.clone());
         }
         let found: Arc<[Profile]> = profiles(self, plan, inputs, limit)?.into();
-        known().push((plan.clone(), inputs.clone(), found.clone()));
+        known().push((plan.clone(), buffers, found.clone()));
         Ok(found)
     }
 

@@ -19,7 +19,7 @@ pub use rules::{Rules, Unordered};
 pub(crate) use tolerance::{Evidence, Tolerance};
 
 /// Equal stretches are skipped this many bytes at a time.
-pub(crate) const STRETCH_BYTES: usize = 4096;
+pub(crate) const STRETCH_BYTES: usize = 512;
 
 pub(crate) type Memory = [Arc<Vec<u8>>];
 

@@ -9,7 +9,7 @@ use memmap2::{MmapMut, MmapOptions};
 use rustix::fs::{FallocateFlags, MemfdFlags, SeekFrom, fallocate, memfd_create, seek};
 use warpsmith_emulator::Region;
 
-use crate::working_copy::Piece;
+use crate::working_copy::{Piece, free_unused_images};
 
 /// Far from where Linux puts anything, and unlike any likely integer or float, so that a word in
 /// this range can be taken for a pointer.
@@ -42,6 +42,7 @@ pub(crate) fn slot_bytes(bytes: u64) -> u64 {
 
 impl Arena {
     pub(super) fn new(most_bytes: u64) -> io::Result<Self> {
+        free_unused_images();
         let file = File::from(memfd_create("warpsmith-device-memory", MemfdFlags::CLOEXEC)?);
         file.set_len(BYTES)?;
         // SAFETY: the only other user of the file is the program, which waits while we use it.
