@@ -35,7 +35,7 @@ pub use leave_out::{leave_out, with_nvcc_branches};
 pub use patch::{Beside, Mentions, lines_from, splice_beside};
 #[doc(hidden)]
 pub use patch::{
-    ChangedLines, keep_trailing_spaces, left_behind, with_scoped_names, without_dead_code,
+    ChangedLines, Twins, keep_trailing_spaces, left_behind, with_scoped_names, without_dead_code,
 };
 pub use patch::{Spliced, splice, splice_together, unified_diff};
 #[doc(hidden)]

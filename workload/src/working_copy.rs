@@ -42,10 +42,14 @@ impl WorkingCopy {
         let known = images.iter().position(|(owner, _)| owner.as_ptr() == Arc::as_ptr(bytes));
         if known.is_none() {
             let pieces = without_zeros(&[(0, bytes)]);
-            let image = image_of(bytes, &pieces)?;
-            if is_worth_sharing(bytes.len(), &pieces) {
-                // SAFETY: the image has the same contents.
-                unsafe { share_pages(bytes.as_ptr().cast_mut(), bytes.len(), &image)? };
+            let (image, is_shared) = (blank_image(bytes)?, is_worth_sharing(bytes.len(), &pieces));
+            // Part by part, so that the buffer never takes memory twice.
+            for part in pieces.chunks(SMALLEST_SHARED_BYTES / ZEROS.len()) {
+                let end = write_pieces(&image, lead(bytes), part)?;
+                if is_shared {
+                    // SAFETY: the image has the same contents up to there.
+                    unsafe { share_pages(bytes.as_ptr().cast_mut(), end, &image)? };
+                }
             }
             images.push((Arc::downgrade(bytes), image));
         }
@@ -71,7 +75,8 @@ pub(crate) fn snapshot(length: usize, pieces: &[Piece<'_>]) -> io::Result<Arc<Ve
         }
         return Ok(Arc::new(bytes));
     }
-    let (image, lead, page) = (image_of(&bytes, &pieces)?, lead(&bytes), page_size());
+    let (image, lead, page) = (blank_image(&bytes)?, lead(&bytes), page_size());
+    write_pieces(&image, lead, &pieces)?;
     // SAFETY: nothing else refers to `bytes`.
     unsafe { share_pages(bytes.as_mut_ptr(), length, &image)? };
     // The first page and the last may hold other things too, and were not replaced.
@@ -111,13 +116,20 @@ fn lead(bytes: &[u8]) -> u64 {
     (bytes.as_ptr().addr() % page_size()) as u64
 }
 
-fn image_of(bytes: &[u8], pieces: &[Piece<'_>]) -> io::Result<File> {
+fn blank_image(bytes: &[u8]) -> io::Result<File> {
     let file = File::from(memfd_create("warpsmith-input", MemfdFlags::CLOEXEC)?);
     file.set_len(lead(bytes) + bytes.len() as u64)?;
-    for &(offset, piece) in pieces {
-        file.write_all_at(piece, lead(bytes) + offset as u64)?;
-    }
     Ok(file)
+}
+
+/// Gives the offset at which the last piece ends.
+fn write_pieces(image: &File, lead: u64, pieces: &[Piece<'_>]) -> io::Result<usize> {
+    let mut end = 0;
+    for &(offset, piece) in pieces {
+        image.write_all_at(piece, lead + offset as u64)?;
+        end = offset + piece.len();
+    }
+    Ok(end)
 }
 
 /// Puts the pages of `image` in the place of the whole pages of a buffer, so that the two take memory only once.

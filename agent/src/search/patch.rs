@@ -3,10 +3,12 @@
 use warpsmith_bench::{Depth, Reason, ReasonKind, Speedup};
 use warpsmith_error::Error;
 use warpsmith_project::{
-    Judged, Original, Project, SharedKernel, format_changed_lines, rerun, updated_spec,
+    CompiledCandidate, Judged, Original, Project, SharedKernel, format_changed_lines, rerun,
+    updated_spec,
 };
 use warpsmith_rewrite::{
-    Files, Refusal, keep_trailing_spaces, splice_beside, with_scoped_names, without_dead_code,
+    Files, Refusal, Twins, keep_trailing_spaces, splice_beside, with_scoped_names,
+    without_dead_code,
 };
 use warpsmith_session::Event;
 use warpsmith_workload::{Recording, Spec};
@@ -18,6 +20,8 @@ use crate::trial::Trial;
 
 /// For each kernel. Each builds and runs the whole program.
 const MOST_CONFIRMATIONS: usize = 4;
+/// Each takes a compile.
+const MOST_TWINS: usize = 4;
 
 /// A position among the kernels, and one among that kernel's finalists.
 type Choice = (usize, usize);
@@ -191,6 +195,19 @@ impl Patcher<'_, '_> {
         splice_beside(&sources.files, &Vec::from_iter(codes), &kept)
     }
 
+    /// `code` with each helper left out that the author has too.
+    fn with_authors_helpers(&self, judged: &Judged<'_>, code: &str) -> String {
+        let (files, mut code) = (&self.original.project.build.sources.files, code.to_owned());
+        let is_same = |merged: &String| {
+            let compiled = CompiledCandidate::compile(self.original, judged.selection, merged);
+            matches!(compiled, Ok(Ok(it)) if it.has_same_instructions(judged.compiled))
+        };
+        for twins in Twins::find(&code, files, &judged.selection.source).iter().take(MOST_TWINS) {
+            code = twins.merged(&code).filter(is_same).unwrap_or(code);
+        }
+        code
+    }
+
     /// The patched files as a maintainer wants them: no generic names, no dead code, and the project's layout.
     fn polished(
         &self,
@@ -200,7 +217,11 @@ impl Patcher<'_, '_> {
     ) -> Option<Files> {
         let before = &self.original.project.build.sources.files;
         let scoped = |(judged, code): (&Judged<'_>, &&str)| {
-            with_scoped_names(code, before, &judged.selection.source)
+            with_scoped_names(
+                &self.with_authors_helpers(judged, code),
+                before,
+                &judged.selection.source,
+            )
         };
         let codes: Vec<String> = judged.iter().zip(codes).map(scoped).collect();
         let spliced = self.spliced(judged, &codes).ok()?;

@@ -172,6 +172,12 @@ impl CompiledCandidate {
         symbols.filter_map(|symbol| self.build.module.kernel(symbol))
     }
 
+    #[doc(hidden)]
+    pub fn has_same_instructions(&self, other: &Self) -> bool {
+        let code = |kernel: &Kernel| kernel.fingerprint;
+        self.own_kernels().map(code).eq(other.own_kernels().map(code))
+    }
+
     /// Equal for candidates with the same PTX, plan and constants to tune.
     pub fn fingerprint(&self) -> u64 {
         let (mut hasher, plan) = (DefaultHasher::new(), &self.candidate.plan);

@@ -8,6 +8,7 @@ mod reformat;
 mod scope;
 mod splice;
 mod together;
+mod twins;
 
 pub use beside::{Beside, Mentions, splice_beside};
 pub use diff::{lines_from, unified_diff};
@@ -17,3 +18,4 @@ pub use reformat::ChangedLines;
 pub use scope::with_scoped_names;
 pub use splice::{Spliced, splice};
 pub use together::splice_together;
+pub use twins::Twins;

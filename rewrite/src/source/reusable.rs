@@ -29,23 +29,35 @@ pub fn reusable_helpers(files: &Files, kernel: &KernelSource, known: &str) -> Ve
     let lexed: Vec<Vec<Token<'_>>> = files.values().map(|source| tokens::code(source)).collect();
     let every_item = Vec::from_iter(lexed.iter().flat_map(|tokens| items(tokens)));
     let (marks, mut helpers) = (with_their_macros(&["__device__"], &every_item), Vec::new());
-    for ((path, source), tokens) in files.iter().zip(&lexed) {
-        let is_another_unit = *path != kernel.file && path.extension().is_some_and(|it| it == "cu");
-        if is_another_unit {
-            continue;
-        }
-        for item in items(tokens) {
-            let is_below = *path == kernel.file && span(item).end > kernel.range.start;
-            let text = String::from_utf8_lossy(&source[span(item)]);
-            let is_known = text.lines().all(|line| known.contains(line.trim()));
-            if !is_below && !is_known && is_reusable(item, &marks) {
-                helpers.push(without_bodies(item));
-            }
+    for (source, item) in items_above(files, &lexed, kernel) {
+        let text = String::from_utf8_lossy(&source[span(item)]);
+        let is_known = text.lines().all(|line| known.contains(line.trim()));
+        if !is_known && is_reusable(item, &marks) {
+            helpers.push(without_bodies(item));
         }
     }
     helpers.retain(|text| text.len() <= LONGEST_DEFINITION);
     helpers.truncate(MOST_HELPERS);
     helpers
+}
+
+/// The items that `kernel` may see, each with its file's text. `lexed` are the tokens of `files`.
+pub(crate) fn items_above<'t, 'a>(
+    files: &'a Files,
+    lexed: &'t [Vec<Token<'a>>],
+    kernel: &KernelSource,
+) -> Vec<(&'a [u8], &'t [Token<'a>])> {
+    let mut above = Vec::new();
+    for ((path, source), tokens) in files.iter().zip(lexed) {
+        let is_own = *path == kernel.file;
+        let is_another_unit = !is_own && path.extension().is_some_and(|it| it == "cu");
+        for item in items(tokens).into_iter().filter(|_| !is_another_unit) {
+            if !is_own || span(item).end <= kernel.range.start {
+                above.push((&source[..], item));
+            }
+        }
+    }
+    above
 }
 
 fn is_reusable(item: &[Token<'_>], device_marks: &[&str]) -> bool {
