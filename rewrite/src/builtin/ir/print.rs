@@ -247,6 +247,9 @@ impl Printer<'_> {
         {
             return self.moved(&format!("{head} {}", head_of(exit)), old, indentation);
         }
+        if let Some(text) = without_braces(stmt, &head, &self.text.unit, indentation) {
+            return self.moved(&text, old, indentation);
+        }
         let opening = match self.text.has_braces_on_own_line {
             true => format!("\n{old}{{"),
             false => " {".to_owned(),
@@ -284,6 +287,26 @@ impl Printer<'_> {
     fn line(&mut self, indentation: &str, text: &str) {
         *self.out += &if text.is_empty() { "\n".into() } else { format!("{indentation}{text}\n") };
     }
+}
+
+/// A loop or an `if` around one simple statement, if its author gave it no braces. It stays on one line if it was, and fits.
+fn without_braces(stmt: &Stmt, head: &str, unit: &str, indentation: &str) -> Option<String> {
+    let written = stmt.written.as_ref().filter(|it| !it.text.contains('{'))?;
+    let body = match &stmt.kind {
+        Kind::If { then, otherwise, .. } if otherwise.is_empty() => then,
+        Kind::For { body, .. } => body,
+        _ => return None,
+    };
+    let [only @ Stmt { kind: Kind::Eval(_), .. }] = &body[..] else { return None };
+    let inner = head_of(only);
+    if !only.above.is_empty() || !only.beside.is_empty() || [head, &inner].concat().contains('\n') {
+        return None;
+    }
+    let fits = indentation.len() + head.len() + inner.len() < LONGEST_LINE;
+    Some(match fits && !written.text.contains('\n') {
+        true => format!("{head} {inner}"),
+        false => format!("{head}\n{}{unit}{inner}", written.indentation),
+    })
 }
 
 /// `if (a && b)`, with a new line after each outermost `&&` beyond which it would not fit in `room`.

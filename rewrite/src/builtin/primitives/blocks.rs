@@ -140,7 +140,10 @@ pub(crate) fn split_threads(
     );
     let old = kernel.block[axis].clone();
     replace_size(kernel, (Builtin::BlockDim, axis), "block_size", &old, study.block()[axis]);
-    let count = old / threads.clone();
+    let mut count = old / threads.clone();
+    if let Some(items) = study.recorded(&count).filter(|_| !matches!(count.op, Op::Int(_))) {
+        count = kernel.derived("ITEMS", count, items, "elements for each thread");
+    }
     let (item, thread) =
         (kernel.local("item", "int", &INT), kernel.local("thread", "const unsigned", &UNSIGNED));
     replace_builtin(kernel, (Builtin::ThreadIdx, axis), &Expr::from(&thread));

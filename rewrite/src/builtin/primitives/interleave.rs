@@ -12,11 +12,11 @@ use std::collections::BTreeMap;
 use super::jam::{KEEP_ROLLED, Turns, items_loop};
 use super::reduction::combined;
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Effects, Expr, Kernel, Kind, NodeId, Op, Space, Stmt, Var};
+use crate::builtin::ir::{Body, Effects, Expr, Fold, Kernel, Kind, NodeId, Op, Space, Stmt, Var};
 use crate::builtin::study::{Counted, Study, Variance};
 
 #[derive(Default)]
-pub(super) struct Pieces {
+pub(crate) struct Pieces {
     pub(super) loops: Vec<Piece>,
     /// How many of the kernel's loops the turns now go through together.
     pub(super) shared_loops: usize,
@@ -29,7 +29,7 @@ pub(super) struct Piece {
     pub(super) has_barrier: bool,
 }
 
-pub(super) fn interleave(kernel: &mut Kernel, id: NodeId, turns: Turns) -> Attempt<Pieces> {
+pub(crate) fn interleave(kernel: &mut Kernel, id: NodeId, turns: Turns) -> Attempt<Pieces> {
     let study = Study::of(kernel);
     let counted = items_loop(&study, kernel, id)?;
     let variance = Variance::of(&study, &counted.body, turns.source(&counted.counter));
@@ -89,7 +89,9 @@ impl Splitter<'_> {
                 done.push(hoisted);
             } else if !self.runs_once(stmt) {
                 piece.push(stmt.clone());
-            } else if let Kind::Reduce { total, value, fold, group } = &stmt.kind {
+            } else if let Kind::Reduce { total, value, fold, group } = &stmt.kind
+                && !(*fold == Fold::Sum && value.is_zero())
+            {
                 let own = total.changed(|it| {
                     it.drop_const();
                     it.name = self.kernel.local_name("own_total");

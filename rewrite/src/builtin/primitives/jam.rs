@@ -98,7 +98,12 @@ impl Jam {
         if has_barrier {
             one_by_one[0].bodies_mut()[0].push(Stmt::new(Kind::Barrier));
         }
-        if Study::of(kernel).footprint(original.alone()).carried().any(|it| it.ty.is_array()) {
+        let (study, named) = (Study::of(kernel), original.alone().nodes());
+        let inside = study.footprint(original.alone());
+        let is_outer_array = |var: &Var| {
+            var.ty.is_array() && var.space == Space::Register && !inside.declared.contains(var)
+        };
+        if named.into_iter().filter_map(Expr::as_var).any(is_outer_array) {
             // An array that a counter indexes stays in registers only if the loop is unrolled.
             one_by_one[0].above.clone_from(&original.above);
         }

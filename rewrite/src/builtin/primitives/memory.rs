@@ -63,7 +63,11 @@ pub(crate) fn keep_own_cells_in_registers(kernel: &mut Kernel) {
         };
         let mentions = old.body.nodes().iter().filter(|it| it.as_var() == Some(array)).count();
         let is_same = |place: &Expr| {
-            place.args.first().and_then(Expr::as_var) == Some(array)
+            let whole = place.args.first().map(|it| match it.parts() {
+                (Op::Index, [rows, _]) => rows,
+                _ => it,
+            });
+            whole.and_then(Expr::as_var) == Some(array)
                 && study.subscripts(place) == study.subscripts(first)
         };
         let are_alike = own
@@ -83,13 +87,16 @@ pub(crate) fn keep_own_cells_in_registers(kernel: &mut Kernel) {
 }
 
 fn is_threads_own(study: &Study, place: &Expr) -> bool {
-    let Some([index]) = study.subscripts(place).and_then(|it| <[_; 1]>::try_from(it).ok()) else {
-        return false;
+    let subscripts = study.subscripts(place).unwrap_or_default();
+    let index = match &subscripts[..] {
+        [index] => index,
+        [row, index] if row.as_constant().is_some() => index,
+        _ => return false,
     };
     let [width, height, depth] = study.block();
     let cell = |number: i64| {
         let thread = [number % width, number / width % height, number / width / height];
-        study.sum_value(&index, &Point { thread, ..Point::default() })
+        study.sum_value(index, &Point { thread, ..Point::default() })
     };
     let cells: Option<BTreeSet<i64>> = (0..width * height * depth).map(cell).collect();
     index.atoms().all(|it| matches!(it.op, Op::Builtin(Builtin::ThreadIdx | Builtin::BlockDim, _)))

@@ -10,7 +10,7 @@ use crate::builtin::primitives::blocks::{
     exchange_thread_axes, pack_warps, split_blocks, split_threads,
 };
 use crate::builtin::primitives::jam::Jam;
-use crate::builtin::primitives::{SHARED_BYTES, memory};
+use crate::builtin::primitives::{SHARED_BYTES, memory, tables};
 use crate::builtin::study::{Mode, Study, listed};
 
 fn require_cooperation(kernel: &Kernel) -> Attempt<()> {
@@ -49,6 +49,14 @@ pub(super) fn pad(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> 
 pub(super) fn share_local_arrays(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     let arrays = memory::share_local_arrays(&mut kernel)?;
     kernel.record(Move::Tile, format!("move {} to shared memory", listed(&arrays)));
+    Ok(kernel)
+}
+
+pub(super) fn share_tables(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    let is_by_data =
+        |name: &str| context.facts.accesses.iter().any(|it| it.array == name && !it.static_address);
+    let tables = tables::share_tables(&mut kernel, is_by_data)?;
+    kernel.record(Move::Tile, format!("copy {} to shared memory", listed(&tables)));
     Ok(kernel)
 }
 

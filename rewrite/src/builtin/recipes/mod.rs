@@ -14,6 +14,7 @@ mod nests;
 mod openings;
 mod parallel_loops;
 mod rows;
+mod scans;
 mod serial;
 mod spread;
 mod teams;
@@ -59,6 +60,7 @@ impl Context<'_> {
 }
 
 type Recipe = fn(Kernel, &Context<'_>) -> Attempt<Kernel>;
+type ReadingRecipe = fn(Kernel, &Reader<'_>, &Context<'_>) -> Attempt<Kernel>;
 
 /// These change a few words, and so start from the author's text if [`prepare`] finds nothing to mend.
 const TOUCH_UPS: &[(&str, &str, Move, Recipe)] = &[
@@ -73,6 +75,7 @@ const TOUCH_UPS: &[(&str, &str, Move, Recipe)] = &[
         Move::Tile,
         cooperative::share_local_arrays,
     ),
+    ("share-tables", "copy tables to shared memory", Move::Tile, cooperative::share_tables),
 ];
 
 /// Simplest first, each with its name, what it would do, and the move that it cannot do without.
@@ -158,6 +161,12 @@ const RECIPES: &[(&str, &str, Move, Recipe)] = &[
     ("register-tiles", "tile in registers", Move::Tile, tiles::register_tiles),
 ];
 
+/// These follow the kernel into its helpers.
+const SCANS: &[(&str, &str, Move, ReadingRecipe)] = &[
+    ("scan", "scan with shuffles", Move::Interchange, scans::with_shuffles),
+    ("scan+vectorize", "scan several neighbours as a vector", Move::Vectorize, scans::with_vectors),
+];
+
 /// The kernels that the wanted recipes make, and why each of the others does not apply.
 fn apply_all(
     kernel: Kernel,
@@ -197,6 +206,12 @@ fn apply_all(
         let outcome =
             rows::rechoose(kernel.clone(), reader, context).and_then(|it| finish(it, context));
         outcomes.push((&"reshape-warps", &"reshape a warp's loops", outcome));
+    }
+    for (name, action, main, recipe) in SCANS {
+        if main.is_allowed_by(context.only) && is_wanted(name) {
+            let outcome = recipe(prepared.clone(), reader, context);
+            outcomes.push((name, action, outcome.and_then(|it| finish(it, context))));
+        }
     }
     let mut found = Found::default();
     for (name, action, outcome) in outcomes {

@@ -1,5 +1,6 @@
 //! What the primitives need to know about a kernel as it is now. Nothing here changes it.
 
+mod bounds;
 mod choice;
 mod dependence;
 mod folds;
@@ -13,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_extractor::ArgValue;
 
+pub(super) use bounds::index_bound;
 pub(super) use choice::Choice;
 pub(super) use dependence::TurnPair;
 pub(super) use folds::{Folded, chosen_extreme, fold_of_call, fold_of_operator};

@@ -13,9 +13,7 @@ __global__ void block_for_each_batch(const int* __restrict__ in, int* __restrict
     for (int i = first + blockIdx.y * blockDim.x; i < n; i += stride * gridDim.y) {
         int found = 0;
         for (int other = 0; other < n && found < k; other++) {
-            if (own_in[other] == own_in[i]) {
-                own_out[i * k + found++] = other;
-            }
+            if (own_in[other] == own_in[i]) own_out[i * k + found++] = other;
         }
     }
 }

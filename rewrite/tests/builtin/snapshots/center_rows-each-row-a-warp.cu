@@ -42,9 +42,7 @@ __global__ void center_rows(const float* __restrict__ x, float* y, int cols, uns
     }
     const float block_total = warp_sum<float>(own);
     __syncwarp();
-    if (threadIdx.x == 0) {
-        shift[threadIdx.y] = block_total * 2;
-    }
+    if (threadIdx.x == 0) shift[threadIdx.y] = block_total * 2;
     __syncwarp();
     for (int first_c2 = threadIdx.x * ITEMS; first_c2 < cols; first_c2 += blockDim.x * ITEMS) {
         if (first_c2 + (ITEMS - 1) < cols &&

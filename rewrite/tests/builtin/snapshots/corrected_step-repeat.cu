@@ -8,8 +8,6 @@ __global__ void corrected_step(const float* __restrict__ moment, float* __restri
     #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
         int i = (blockIdx.x * ITEMS + item) * BLOCK_THREADS + threadIdx.x;
-        if (i < count) {
-            weight[i] -= moment[i] / (1 - powf(0.9f, step));
-        }
+        if (i < count) weight[i] -= moment[i] / (1 - powf(0.9f, step));
     }
 }

@@ -8,9 +8,7 @@ __global__ void correlation(float* symmat, float* data, int m, int n) {
     int j2 = blockIdx.x * BLOCK_X + threadIdx.x;
     if (j1 >= m - 1 || j2 >= m || j2 < j1 + 1) return;
     float symmat_value = 0.0;
-    for (int i = 0; i < n; i++) {
-        symmat_value += data[i * m + j1] * data[i * m + j2];
-    }
+    for (int i = 0; i < n; i++) symmat_value += data[i * m + j1] * data[i * m + j2];
     symmat[j1 * m + j2] = symmat_value;
     symmat[j2 * m + j1] = symmat[j1 * m + j2];
     // Done once, and not for each j2.

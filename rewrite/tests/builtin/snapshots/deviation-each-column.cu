@@ -24,9 +24,8 @@ __global__ void deviation(const float* data, const float* mean, float* spread, i
     float spread_value = 0.0;
     if (in_range) {
         const float centre = mean[j];
-        for (int i = threadIdx.y; i < rows; i += SLICES) {
+        for (int i = threadIdx.y; i < rows; i += SLICES)
             spread_value += (data[i * cols + j] - centre) * (data[i * cols + j] - centre);
-        }
     }
     spread_value = column_sum<SLICES, COLUMNS>(spread_value);
     if (!in_range) return;

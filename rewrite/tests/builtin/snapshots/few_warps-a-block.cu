@@ -34,11 +34,7 @@ __global__ void few_warps(const float* x, float* y, int rows, int cols) {
     int lane = threadIdx.x;
     if (row >= rows) return;
     float sum = 0;
-    for (int c = lane; c < cols; c += blockDim.x) {
-        sum += x[row * cols + c];
-    }
+    for (int c = lane; c < cols; c += blockDim.x) sum += x[row * cols + c];
     const float block_total = whole_block_sum<BLOCK_THREADS, float>(sum, threadIdx.x);
-    if (lane == 0) {
-        y[row] = block_total;
-    }
+    if (lane == 0) y[row] = block_total;
 }

@@ -29,9 +29,7 @@ __global__ void first_thread_sums(const float* x, float* y, int cols) {
     __shared__ float total;
     const float* row = x + blockIdx.x * cols;
     float sum = 0;
-    for (int c = threadIdx.x; c < cols; c += BLOCK_WIDTH) {
-        sum += row[c];
-    }
+    for (int c = threadIdx.x; c < cols; c += BLOCK_WIDTH) sum += row[c];
     sum = whole_block_sum<BLOCK_WIDTH>(sum, threadIdx.x);
     if (threadIdx.x == 0) {
         total = sum;

@@ -3,7 +3,14 @@
 // arg: unsigned blocks_x = old_grid.x
 // tune: WARPS = 2, 4, 8
 constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assume
+constexpr int ITEMS = BLOCK_WIDTH / 32;  // elements for each thread
 constexpr int WARPS = 4;  // warps of a block, each with its own work
+
+// Neighbouring elements that move as one, aligned to the largest power of two in their size.
+template <typename T, int N>
+struct alignas((sizeof(T) * N | 16) & -(sizeof(T) * N | 16)) Run {
+    T items[N];
+};
 
 // The sum over a warp, in each of its lanes.
 template <typename T>
@@ -19,22 +26,20 @@ __global__ void interleaved_tree(const int* __restrict__ in, int* out, unsigned 
     const unsigned block_x = blockIdx.x * WARPS + threadIdx.y;
     if (block_x >= blocks_x) return;
     int own_total = 0;
-    if (block_x * (unsigned)BLOCK_WIDTH + (threadIdx.x + (BLOCK_WIDTH / 32 - 1) * 32) < n) {
-        int in_items[BLOCK_WIDTH / 32];
+    const auto in_at = block_x * (unsigned)BLOCK_WIDTH + threadIdx.x * ITEMS;
+    if (block_x * (unsigned)BLOCK_WIDTH + (threadIdx.x * ITEMS + (ITEMS - 1)) < n &&
+        (size_t)&in[in_at] % alignof(Run<int, ITEMS>) == 0) {
+        Run<int, ITEMS> in_items = *(const Run<int, ITEMS>*)&in[in_at];
         #pragma unroll
-        for (int item = 0; item < BLOCK_WIDTH / 32; item++) {
-            in_items[item] = in[block_x * (unsigned)BLOCK_WIDTH + (threadIdx.x + item * 32)];
-        }
-        #pragma unroll
-        for (int item = 0; item < BLOCK_WIDTH / 32; item++) {
+        for (int item = 0; item < ITEMS; item++) {
             int cells;
-            cells = in_items[item];
+            cells = in_items.items[item];
             own_total = item == 0 ? cells : own_total + cells;
         }
     } else {
         #pragma unroll 1
-        for (int item = 0; item < BLOCK_WIDTH / 32; item++) {
-            const unsigned thread = threadIdx.x + item * 32;
+        for (int item = 0; item < ITEMS; item++) {
+            const unsigned thread = threadIdx.x * ITEMS + item;
             int cells;
             unsigned i = block_x * (unsigned)BLOCK_WIDTH + thread;
             if (i < n) {
@@ -46,7 +51,5 @@ __global__ void interleaved_tree(const int* __restrict__ in, int* out, unsigned 
         }
     }
     const int block_total = warp_sum<int>(own_total);
-    if (threadIdx.x == 0) {
-        out[block_x] = block_total;
-    }
+    if (threadIdx.x == 0) out[block_x] = block_total;
 }

@@ -15,9 +15,7 @@ __global__ void keeps_a_table(const float* a, const float* x, float* y, int rows
     int row = blockIdx.x * WARPS + threadIdx.y;
     if (row >= rows) return;
     float sum = 0;
-    for (int col = threadIdx.x; col < cols; col += 32) {
-        sum += a[row * cols + col] * x[col];
-    }
+    for (int col = threadIdx.x; col < cols; col += 32) sum += a[row * cols + col] * x[col];
     sum = warp_sum(sum);
     if (threadIdx.x == 0) {
         y[row] = sum;

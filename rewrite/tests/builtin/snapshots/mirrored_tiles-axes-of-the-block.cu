@@ -6,7 +6,5 @@ __global__ void mirrored_tiles(const float* __restrict__ in, float* out, int m, 
     bool is_inside = row < m && column < n;
     tile[threadIdx.y][threadIdx.x] = is_inside ? in[row * n + column] : 0.0f;
     __syncthreads();
-    if (is_inside) {
-        out[row * n + column] = tile[threadIdx.y][31 - threadIdx.x];
-    }
+    if (is_inside) out[row * n + column] = tile[threadIdx.y][31 - threadIdx.x];
 }

@@ -29,9 +29,8 @@ __global__ void mix_channels(const float* in, const float* weights, float* out, 
             const int plane = first_plane + plane_item;
             if (x >= pixels || y >= rows || plane >= outputs) continue;
             float sum = 0;
-            for (int channel = 0; channel < inputs; channel++) {
+            for (int channel = 0; channel < inputs; channel++)
                 sum += in[(channel * rows + y) * pixels + x] * weights[plane * inputs + channel];
-            }
             out[(plane * rows + y) * pixels + x] = sum;
         }
     }

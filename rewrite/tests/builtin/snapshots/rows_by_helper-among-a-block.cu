@@ -40,9 +40,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS) rows_by_helper(const int* __res
         } else {
             int sum = 0;
             #pragma unroll UNROLL
-            for (int i2 = threadIdx.x; i2 < n; i2 += BLOCK_THREADS) {
-                sum += row[i2] * x[i2];
-            }
+            for (int i2 = threadIdx.x; i2 < n; i2 += BLOCK_THREADS) sum += row[i2] * x[i2];
             sum = whole_block_sum<BLOCK_THREADS>(sum, threadIdx.x);
             result = sum;
         }

@@ -20,9 +20,7 @@ __global__ void rows_by_helper(const int* __restrict__ a, const int* __restrict_
             result = -1;
         } else {
             int sum = 0;
-            for (int i2 = threadIdx.x; i2 < n; i2 += 32) {
-                sum += row[i2] * x[i2];
-            }
+            for (int i2 = threadIdx.x; i2 < n; i2 += 32) sum += row[i2] * x[i2];
             sum = warp_sum(sum);
             result = sum;
         }

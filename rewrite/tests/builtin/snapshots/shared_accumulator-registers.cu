@@ -2,9 +2,7 @@ __global__ void shared_accumulator(float* out, const float* __restrict__ x, int 
     __shared__ float part[128];
     int t = threadIdx.x;
     float part_value = 0;
-    for (int i = 0; i < n; i++) {
-        part_value += x[i * 128 + t];
-    }
+    for (int i = 0; i < n; i++) part_value += x[i * 128 + t];
     part[t] = part_value;
     __syncthreads();
     out[t] = part[127 - t];

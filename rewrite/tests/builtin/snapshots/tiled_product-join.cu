@@ -105,7 +105,7 @@ __global__ void tiled_product(const float* __restrict__ a, const float* __restri
                 }
             }
         } else {
-            #pragma unroll 1
+            #pragma unroll
             for (int item_x = 0; item_x < BLOCKS_X; item_x++) {
                 const unsigned block_x = min(blockIdx.x * BLOCKS_X + item_x, blocks_x - 1);
                 int col = block_x * TILE + tx;

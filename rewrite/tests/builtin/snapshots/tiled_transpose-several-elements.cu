@@ -3,27 +3,24 @@
 constexpr int BLOCK_WIDTH = 32;  // the block size that the indices below assume
 constexpr int BLOCK_HEIGHT = 32;  // the block size that the indices below assume
 constexpr int BLOCK_ROWS = 8;  // threads of a block along that axis
+constexpr int ITEMS = BLOCK_HEIGHT / BLOCK_ROWS;  // elements for each thread
 
 __global__ void tiled_transpose(const float* __restrict__ in, float* out, int m, int n) {
     __shared__ float tile[32][32 + 1];
     int x = blockIdx.x * 32 + threadIdx.x;
-    int y[BLOCK_HEIGHT / BLOCK_ROWS];
+    int y[ITEMS];
     #pragma unroll
-    for (int item = 0; item < BLOCK_HEIGHT / BLOCK_ROWS; item++) {
+    for (int item = 0; item < ITEMS; item++) {
         const unsigned thread = threadIdx.y + item * BLOCK_ROWS;
         y[item] = blockIdx.y * 32 + thread;
-        if (x < n && y[item] < m) {
-            tile[thread][threadIdx.x] = in[AT(y[item], x)];
-        }
+        if (x < n && y[item] < m) tile[thread][threadIdx.x] = in[AT(y[item], x)];
     }
     __syncthreads();
     x = blockIdx.y * 32 + threadIdx.x;
     #pragma unroll
-    for (int item = 0; item < BLOCK_HEIGHT / BLOCK_ROWS; item++) {
+    for (int item = 0; item < ITEMS; item++) {
         const unsigned thread = threadIdx.y + item * BLOCK_ROWS;
         y[item] = blockIdx.x * 32 + thread;
-        if (x < m && y[item] < n) {
-            out[y[item] * m + x] = tile[threadIdx.x][thread];
-        }
+        if (x < m && y[item] < n) out[y[item] * m + x] = tile[threadIdx.x][thread];
     }
 }

@@ -3,9 +3,7 @@ __global__ void two_bounds(const int* __restrict__ in, const int* __restrict__ w
     if (i >= n) return;
     int out_value = 0;
     for (int k = 0; k < taps && k <= i; k++) {
-        if (weights[k] != 0) {
-            out_value += weights[k] * in[i - k];
-        }
+        if (weights[k] != 0) out_value += weights[k] * in[i - k];
     }
     out[i] = out_value;
 }

@@ -17,17 +17,13 @@ __global__ void walks(const float* in, float* out, float* back, int rows, int co
     const float* from = in + r * cols;
     int at = r * cols;
     float sum = 0;
-    for (int c = threadIdx.x; c < cols; c += 32) {
-        sum += from[c] * in[at + c];
-    }
+    for (int c = threadIdx.x; c < cols; c += 32) sum += from[c] * in[at + c];
     sum = warp_sum(sum);
     if (0 < cols) {
         at = at + cols;
         from = from + cols;
     }
-    for (int c = threadIdx.x; c < cols; c += 32) {
-        out[r * cols + c] = sum - c;
-    }
+    for (int c = threadIdx.x; c < cols; c += 32) out[r * cols + c] = sum - c;
     if (cols > 0) {
         if (threadIdx.x == 0) {
             back[at - 1] = from[-1];

@@ -49,6 +49,23 @@ impl Value {
         matches!(self, Self::Part(_) | Self::Padding(_) | Self::Junk)
     }
 
+    pub(super) fn members(&self) -> Option<&Members> {
+        if let Self::Part(members) = self { Some(members) } else { None }
+    }
+
+    /// Whether it adds up the inputs of the first `count` threads.
+    pub(super) fn is_sum_of_first(&self, count: usize) -> bool {
+        match self {
+            Self::Part(own) => {
+                own.fold.is_none_or(|it| it == Fold::Sum)
+                    && own.threads == Members::of(0..count, None).threads
+            }
+            Self::Literal(literal) | Self::Padding(literal) => count == 0 && literal.is_zero(),
+            Self::Int(value) => count == 0 && *value == 0,
+            _ => false,
+        }
+    }
+
     pub(super) fn int(&self) -> Option<i64> {
         if let Self::Int(value) = self { Some(*value) } else { None }
     }

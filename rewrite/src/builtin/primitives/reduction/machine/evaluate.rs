@@ -97,7 +97,7 @@ impl Machine<'_> {
         let mut operands = Vec::new();
         for arg in args {
             let values = self.eval(arg, active)?;
-            operands.push(self.used(arg, values));
+            operands.push(self.used(arg, values, active));
         }
         Some(
             (0..active.len())
@@ -119,7 +119,7 @@ impl Machine<'_> {
         let mut sides = Vec::new();
         for side in [left, right] {
             let values = self.eval(side, active)?;
-            sides.push(self.used(side, values));
+            sides.push(self.used(side, values, active));
         }
         let one = |(a, b): (&Value, &Value)| match (a, b, operator) {
             (Value::Pointer(array, at), Value::Int(more), "+") => {
@@ -146,7 +146,7 @@ impl Machine<'_> {
             || is_data(&b)
             || left.ty.kind != right.ty.kind && !is_literal(right)
         {
-            (a, b) = (self.used(left, a), self.used(right, b));
+            (a, b) = (self.used(left, a, active), self.used(right, b, active));
             let of_ints = |ints: &[i64]| match fold {
                 Fold::Max => ints.iter().copied().max(),
                 Fold::Min => ints.iter().copied().min(),
@@ -171,7 +171,7 @@ impl Machine<'_> {
             return self.fold(fold, yes, no, active);
         }
         let tests = self.eval(test, active)?;
-        let tests = self.used(test, tests);
+        let tests = self.used(test, tests, active);
         if tests.iter().any(|it| it.int().is_none()) {
             return self.other(&[test.clone(), yes.clone(), no.clone()], active, |_| None);
         }
@@ -229,7 +229,7 @@ impl Machine<'_> {
             return self.enter(&*self.reader.overload(name, args)?, values, active);
         }
         let values: Vec<Vec<Value>> =
-            args.iter().zip(values).map(|(arg, values)| self.used(arg, values)).collect();
+            args.iter().zip(values).map(|(arg, values)| self.used(arg, values, active)).collect();
         let is_junk = values.iter().flatten().any(Value::is_derived);
         (!is_junk || effects.is_empty())
             .then(|| vec![if is_junk { Value::Junk } else { Value::Other }; active.len()])

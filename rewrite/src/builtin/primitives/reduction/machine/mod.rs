@@ -1,5 +1,6 @@
 //! Runs one block through the rest of a kernel with symbols for its data, to see where one value of each
-//! thread goes. It is a reduction if all that is ever made of those values is one fold of them all.
+//! thread goes. It is a reduction if all that is ever made of those values is one fold of them all, and a
+//! scan if each thread also gets the fold of those up to its own.
 
 mod evaluate;
 
@@ -17,19 +18,40 @@ const WARP: usize = 32;
 /// Keeps the rows of a shared array apart, whatever their length.
 const ROW: i64 = 1 << 12;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wanted {
+    Total(Group),
+    /// Of a block, and its total too.
+    Prefixes,
+}
+
+/// Whose values a thread has, folded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Portion {
+    All,
+    UpToOwn,
+    BeforeOwn,
+}
+
+/// A place where a result goes into other code.
+pub(super) struct Use {
+    pub(super) statement: NodeId,
+    pub(super) spelled: Expr,
+    pub(super) portion: Portion,
+}
+
 #[derive(Default)]
 struct Found {
     /// The statements that only build the total.
     steps: BTreeSet<NodeId>,
-    /// Where the total is used, and how it is spelled there.
-    uses: Vec<(NodeId, Expr)>,
+    uses: Vec<Use>,
     overwritten: BTreeSet<Var>,
     total: Option<Box<Members>>,
 }
 
 pub(super) struct Reduction {
     pub(super) steps: BTreeSet<NodeId>,
-    pub(super) uses: Vec<(NodeId, Expr)>,
+    pub(super) uses: Vec<Use>,
     pub(super) overwritten: BTreeSet<Var>,
     pub(super) fold: Fold,
     pub(super) limit: Option<Expr>,
@@ -42,11 +64,11 @@ impl Reduction {
 }
 
 /// `input` is a variable, or each thread's own element of a shared array. A fold of 32 counts as one over a warp,
-/// so for that `group` the kernel must have no shared memory.
+/// so for that group the kernel must have no shared memory.
 pub(super) fn run(
     study: &Study,
     reader: &Reader<'_>,
-    (block, group): ([i64; 3], Group),
+    (block, wanted): ([i64; 3], Wanted),
     rest: &[Stmt],
     input: &Expr,
 ) -> Option<Reduction> {
@@ -56,7 +78,7 @@ pub(super) fn run(
         reader,
         block,
         threads,
-        members: if group == Group::Warp { WARP } else { threads },
+        wanted,
         registers: BTreeMap::new(),
         shared: BTreeMap::new(),
         found: Found::default(),
@@ -80,7 +102,7 @@ pub(super) fn run(
     }
     machine.list(rest, &mut all.clone())?;
     let Found { steps, uses, overwritten, total } = machine.found;
-    let is_both = uses.iter().any(|(id, _)| steps.contains(id));
+    let is_both = uses.iter().any(|it| steps.contains(&it.statement));
     let total = total.filter(|_| !is_both)?;
     Some(Reduction { steps, uses, overwritten, fold: total.fold?, limit: total.limit })
 }
@@ -91,8 +113,7 @@ struct Machine<'a> {
     reader: &'a Reader<'a>,
     block: [i64; 3],
     threads: usize,
-    /// How many values make a total.
-    members: usize,
+    wanted: Wanted,
     registers: BTreeMap<Var, Vec<Value>>,
     shared: BTreeMap<(Var, i64), Value>,
     found: Found,
@@ -254,28 +275,46 @@ impl Machine<'_> {
     /// The values of an expression that goes into something other than a fold. It may be the total.
     fn plain(&mut self, expr: &Expr, active: &[usize]) -> Option<Vec<Value>> {
         let values = self.eval(expr, active)?;
-        let values = self.used(expr, values);
+        let values = self.used(expr, values, active);
         (!values.iter().any(Value::is_derived)).then_some(values)
     }
 
-    /// Notes a use if every thread has the total, which is then like any other data.
-    fn used(&mut self, expr: &Expr, values: Vec<Value>) -> Vec<Value> {
-        let total = |value: &Value| match value {
-            Value::Part(all) if all.count() == self.members => Some(all.clone()),
-            _ => None,
-        };
-        let totals: Option<Vec<_>> = values.iter().map(total).collect();
-        let Some(all) = totals.and_then(|mut it| it.pop()).filter(|_| self.frames.is_empty())
-        else {
+    /// Notes a use if every thread has a result, which is then like any other data.
+    fn used(&mut self, expr: &Expr, values: Vec<Value>, active: &[usize]) -> Vec<Value> {
+        let members =
+            values.iter().rev().find_map(Value::members).filter(|_| self.frames.is_empty());
+        let Some((members, portion)) = members.zip(self.portion(&values, active)) else {
             let own = |value| if let Value::Input(_) = value { Value::Other } else { value };
             return values.into_iter().map(own).collect();
         };
-        if self.found.total.as_ref().is_some_and(|known| known.fold != all.fold) {
+        let is_other_portion =
+            |it: &Use| it.statement == self.current && it.spelled == *expr && it.portion != portion;
+        if self.found.total.as_ref().is_some_and(|known| known.fold != members.fold)
+            || self.found.uses.iter().any(is_other_portion)
+        {
             return vec![Value::Junk; values.len()];
         }
-        self.found.total = Some(all);
-        self.found.uses.push((self.current, expr.clone()));
+        self.found.total = Some(Box::new(members.clone()));
+        self.found.uses.push(Use { statement: self.current, spelled: expr.clone(), portion });
         vec![Value::Other; values.len()]
+    }
+
+    fn portion(&self, values: &[Value], active: &[usize]) -> Option<Portion> {
+        let have = |count: usize| {
+            values.iter().all(|it| it.members().is_some_and(|it| it.count() == count))
+        };
+        let have_first = |more: usize| {
+            values.iter().zip(active).all(|(value, thread)| value.is_sum_of_first(thread + more))
+        };
+        match self.wanted {
+            Wanted::Total(Group::Warp) => have(WARP).then_some(Portion::All),
+            _ if have(self.threads) => Some(Portion::All),
+            // A step of the scan looks like a use too, as long as only a few threads take it.
+            Wanted::Prefixes if active.last() != Some(&(self.threads - 1)) => None,
+            Wanted::Prefixes if have_first(1) => Some(Portion::UpToOwn),
+            Wanted::Prefixes if have_first(0) => Some(Portion::BeforeOwn),
+            _ => None,
+        }
     }
 
     fn is_shared(&self, place: &Expr) -> bool {
@@ -329,7 +368,7 @@ impl Machine<'_> {
             && !self.found.steps.contains(&self.current);
         let is_fold_call = matches!(&source.op, Op::Call(name, _) if fold_of_call(name).is_some());
         if !is_shared && (register.is_none() || is_copy && !is_fold_call) {
-            values = self.used(source, values);
+            values = self.used(source, values, active);
         }
         let is_step =
             values.iter().any(|it| it.is_derived() || is_shared && matches!(it, Value::Input(_)));
