@@ -12,6 +12,8 @@ use super::STRETCH_BYTES;
 const LARGEST_ROUNDING_ERROR: f64 = 1e-3;
 /// A result that rounding changes by this share has crossed a threshold, and another may jump by any amount.
 const LEAST_JUMP: f64 = 0.05;
+/// Results may differ by this many times what random rounding changes.
+const MARGIN: f64 = 4.0;
 /// Results that only drift may differ by this many times the drift.
 const UNSTABLE_MARGIN: f64 = 16.0;
 
@@ -98,7 +100,7 @@ impl Tolerance {
             };
         }
         // A few samples of the noise can all be small by chance.
-        let margin = if results.len() < 32 { 16.0 } else { 4.0 };
+        let margin = if results.len() < 32 { 4.0 * MARGIN } else { MARGIN };
         let cap = largest_share(element);
 
         let mut tolerance =
@@ -106,7 +108,8 @@ impl Tolerance {
         let (mut relative_sum, mut relative_max) = (0.0, 0.0_f64);
         for [exact, jittered, inflated] in results {
             let limit = tolerance.cap(exact.abs());
-            let errors = [margin * (jittered - exact).abs(), (inflated - exact).abs()];
+            let jitter = (jittered - exact).abs();
+            let errors = [margin * jitter, MARGIN * jitter, (inflated - exact).abs()];
             let noise = errors.into_iter().filter(|&error| error <= limit).fold(0.0, f64::max);
             if !errors.iter().all(|&error| error <= limit) {
                 tolerance.unstable_share += 1.0 / count;
@@ -217,6 +220,12 @@ mod tests {
         let tolerance = derive(&exact, &exact.iter().map(|v| v * 1.000001).collect::<Vec<_>>());
         assert!(tolerance.accepts(1e-20, 1.000002e-20));
         assert!(!tolerance.accepts(1e-20, 0.0) && !tolerance.accepts(1.0, 1.001));
+    }
+
+    #[test]
+    fn a_lone_sum_keeps_the_usual_margin_where_the_wider_one_is_too_much() {
+        let tolerance = derive(&[2000.0], &[2000.25]);
+        assert!(tolerance.accepts(2000.0, 2000.9) && !tolerance.accepts(2000.0, 2001.1));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::aliases::resolve_elements;
 use super::text::{self, Source};
 use super::{Span, SyntaxError, Type};
 use crate::{Request, clang};
@@ -16,7 +17,10 @@ pub(super) fn declarations(
     let action = ["-fsyntax-only", "-Xclang", "-ast-dump=json", "-Xclang", &filter];
     let output = clang::run(request, &[&action, flags].concat())?;
     let output = String::from_utf8_lossy(&output);
-    Ok(serde_json::Deserializer::from_str(&output).into_iter().collect::<Result<_, _>>()?)
+    let parsed = serde_json::Deserializer::from_str(&output).into_iter();
+    let mut declarations: Vec<Value> = parsed.collect::<Result<_, _>>()?;
+    declarations.iter_mut().for_each(resolve_elements);
+    Ok(declarations)
 }
 
 /// The fields that nodes of every kind share. One that is missing reads as empty.

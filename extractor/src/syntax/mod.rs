@@ -3,6 +3,7 @@
 //! The tree comes from clang's AST, so macros are expanded and templates instantiated, while the
 //! ranges still point at the user's text.
 
+mod aliases;
 mod declarations;
 mod dump;
 mod expressions;

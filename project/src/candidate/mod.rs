@@ -235,7 +235,9 @@ impl CompiledCandidate {
         let refused = |why: String| Err(Reason::new(ReasonKind::Compile, why));
         let new = self.candidate.plan.steps.iter().filter(|step| step.is_new);
         let own_names: BTreeSet<&String> = new.map(|step| &step.kernel.name).collect();
-        let kernels = original.module.kernels().iter();
+        // nvcc may number a kernel's registers otherwise when only its neighbour changes.
+        let is_in_doubt = self.candidate.can_affect_other_code(&original.sources.files);
+        let kernels = original.module.kernels().iter().filter(|_| is_in_doubt);
         for kernel in kernels.filter(|it| !own_names.contains(&KernelName::of(&it.symbol).plain)) {
             let after = self.build.module.kernel(&kernel.symbol);
             if after.is_some_and(|after| after.fingerprint != kernel.fingerprint) {

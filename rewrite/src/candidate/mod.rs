@@ -114,6 +114,19 @@ impl Candidate {
         Ok(Self { launch, plan, tunables, items })
     }
 
+    /// Whether other code in `files` could come to mean something else, as through an overload.
+    #[doc(hidden)]
+    pub fn can_affect_other_code(&self, files: &Files) -> bool {
+        let is_named = |name: &String| files.values().any(|source| tokens::mentions(source, name));
+        // Headers call functions that the program never names.
+        let is_inert = |item: &Item| match item.role {
+            Role::Kernel => true,
+            Role::Constant => !item.names.iter().any(is_named),
+            Role::Include | Role::Macro | Role::Helper => false,
+        };
+        !self.items.iter().all(is_inert)
+    }
+
     /// The name and value of each constant of the form `constexpr int NAME = VALUE;`.
     pub fn constants(&self) -> Vec<(String, String)> {
         let constants = self.items.iter().filter(|item| item.role == Role::Constant);
