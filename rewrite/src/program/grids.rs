@@ -21,6 +21,8 @@ struct SiteGrid {
     /// For the grid's three sizes and the block's: whether it is a constant.
     is_fixed: Vec<bool>,
     is_constant_argument: Vec<bool>,
+    /// Whether the grid is 1 along `y` and `z`.
+    is_line: bool,
     block: Vec<Option<String>>,
     /// The constants behind the block that are defined before the kernel, with their values.
     block_constants: BTreeSet<(String, String)>,
@@ -55,12 +57,18 @@ impl HostGrids {
             SiteGrid {
                 block_constants: names.filter_map(valued).collect(),
                 follows,
+                is_line: spelled.geometry[1..3].iter().all(|it| it.as_deref() == Some("1")),
                 block: spelled.geometry[3..6].to_vec(),
                 is_fixed: spelled.geometry.iter().map(is_number).collect(),
                 is_constant_argument: spelled.args.iter().map(is_number).collect(),
             }
         });
         Self(sites.collect())
+    }
+
+    /// Whether every site's grid lies along `x`.
+    pub(crate) fn is_always_a_line(&self) -> bool {
+        !self.0.is_empty() && self.0.iter().all(|site| site.is_line)
     }
 
     /// Whether constants give every site this block.

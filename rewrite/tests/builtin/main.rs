@@ -33,7 +33,7 @@ kernels! {
     batched, convolve, covariance, distances, flat_bias, folded, gram, interior, many_matvecs,
     masked, matvec, min_plus, rank_2k, row_range, sgemm, sparse, transpose, unguarded, while_loop,
     nests, parallel_loops, serial, stencils, streams, teams, reductions, library, cooperative,
-    helpers, flat_indices, staged, quotients, carried, regrouped, windows, scans, tables,
+    helpers, flat_indices, staged, quotients, carried, regrouped, windows, scans, tables, groups,
 }
 
 #[test]

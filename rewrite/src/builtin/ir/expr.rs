@@ -97,6 +97,10 @@ impl Expr {
         Self { spelling: Spelling::Written([name.to_owned()].into()), ..Self::int(value) }
     }
 
+    pub(crate) fn unsigned(value: i64) -> Self {
+        Self { ty: UNSIGNED.clone(), ..Self::named_int(value, &format!("{value}u")) }
+    }
+
     pub(crate) fn literal(text: &str, ty: &Type) -> Self {
         Self::new(Op::Literal { text: text.to_owned(), is_zero: false }, Vec::new(), ty)
     }

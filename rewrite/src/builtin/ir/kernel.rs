@@ -116,6 +116,12 @@ impl Setting {
         tokens::code(self.text.parameters.as_bytes()).iter().any(|token| token.is("="))
     }
 
+    /// The namespace of cooperative groups, by its usual alias if the kernel has that.
+    pub(crate) fn name_of_groups(&self) -> &'static str {
+        let has_alias = ["cg", "tiled_partition"].iter().all(|word| self.words.contains(*word));
+        if has_alias { "cg" } else { "cooperative_groups" }
+    }
+
     pub(crate) fn has_macro(&self, name: &str) -> bool {
         self.taken.macros.contains(name)
     }

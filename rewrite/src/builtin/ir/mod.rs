@@ -22,7 +22,7 @@ pub(super) use kernel::{Kernel, RunType, Setting};
 pub(super) use passes::FirstPass;
 pub(super) use read::{Helper, Reader};
 pub(super) use stmt::{Body, Fold, Group, Kind, NodeId, Stmt};
-pub(super) use variable::{BOOL, INT, Space, UNSIGNED, Var, element_of};
+pub(super) use variable::{BOOL, INT, Space, UNSIGNED, Var, element_of, is_warp_tile};
 pub(super) use vectors::cudas_vector;
 pub(super) use warpsmith_extractor::Effects;
 pub(super) use warpsmith_extractor::syntax::Builtin;

@@ -103,7 +103,7 @@ impl Variable {
     }
 
     pub(crate) fn is_thread_block(&self) -> bool {
-        self.ty.name.ends_with("::thread_block")
+        self.ty.name.rsplit("::").next() == Some("thread_block")
     }
 
     pub(crate) fn is_reference(&self) -> bool {
@@ -128,6 +128,12 @@ impl Variable {
             }
         }
     }
+}
+
+/// Whether it is the cooperative group of a whole warp.
+pub(crate) fn is_warp_tile(ty: &Type) -> bool {
+    let size = ty.name.split_once("thread_block_tile<").map(|(_, arguments)| arguments);
+    size.is_some_and(|it| it.split(|c: char| !c.is_ascii_digit()).next() == Some("32"))
 }
 
 /// What an array holds, or a pointer points to.

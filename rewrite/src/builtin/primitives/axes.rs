@@ -187,7 +187,9 @@ impl Threads {
         }
         let launched =
             if has_one_thread { blocks } else { blocks * self.kernel.block[axis].clone() };
-        if let Some((extent, count)) = self.guarded_extent(&index, axis, count, grids) {
+        if let Some((extent, count)) =
+            guarded_extent(&self.kernel, &(&index).into(), axis, count, grids)
+        {
             let may_be_empty =
                 extent.nodes().iter().any(|it| matches!(it.op, Op::Binary("-" | "/")));
             self.axes.push(Axis { index, extent, count, added_guard: None, may_be_empty });
@@ -234,44 +236,6 @@ impl Threads {
             Some(others.fold(whole, |sum, (_, term)| sum + term.clone()))
         });
         index
-    }
-
-    /// The bound that the kernel's own guard holds an index below, if every launch reaches it.
-    fn guarded_extent(
-        &self,
-        index: &Var,
-        axis: usize,
-        launched: i64,
-        grids: &HostGrids,
-    ) -> Option<(Expr, i64)> {
-        let study = Study::of(&self.kernel);
-        let own = study.polynomial(&index.into());
-        let extent = |test: &Expr| {
-            let (Op::Binary("<"), [left, bound]) = test.parts() else { return None };
-            let bound = study.resolve(bound, &|var| var.space == Space::Register)?;
-            // A flat index is checked by its row: `index / columns < rows`.
-            let (left, bound) = match study.unwrapped(left).parts() {
-                (Op::Binary("/"), [flat, width]) if study.polynomial(flat) == own => {
-                    let all = bound * study.resolve(width, &|var| var.space == Space::Register)?;
-                    (all.ty.bytes() >= flat.ty.bytes()).then_some((flat, all))?
-                }
-                _ => (left, bound),
-            };
-            // A stencil starts past its border: `index + 1 < n - 1`.
-            let bound = match study.polynomial(left).plus(&own, -1).as_constant()? {
-                0 => bound,
-                offset @ 1.. if bound.ty == *INT => (bound - Expr::int(offset)).simplified(),
-                _ => return None,
-            };
-            let count = study.recorded(&bound).filter(|&count| 0 < count && count <= launched)?;
-            let sizes = self.kernel.setting.parameters.iter().enumerate();
-            let sizes: Vec<usize> =
-                sizes.filter(|(_, it)| bound.vars().any(|var| var == *it)).map(|it| it.0).collect();
-            let is_followed = sizes.is_empty()
-                || grids.grow_with(&[HostGrids::GRID, HostGrids::BLOCK], axis, &sizes);
-            (study.is_known_to_host(&bound) && is_followed).then_some((bound, count))
-        };
-        guards(&study, &self.kernel.body).into_iter().find_map(extent)
     }
 
     fn pass_old_sizes(&mut self, study: &Study, axis: usize) {
@@ -361,6 +325,44 @@ impl Threads {
         self.kernel.grid[axis] = self.axes[axis].blocks(&self.kernel, axis, span.clone())?;
         Ok(self.axes[axis].block_index(axis) * span.clone())
     }
+}
+
+/// The bound that the kernel's own guard holds an index below, if every launch reaches it.
+pub(super) fn guarded_extent(
+    kernel: &Kernel,
+    index: &Expr,
+    axis: usize,
+    launched: i64,
+    grids: &HostGrids,
+) -> Option<(Expr, i64)> {
+    let study = Study::of(kernel);
+    let own = study.polynomial(index);
+    let extent = |test: &Expr| {
+        let (Op::Binary("<"), [left, bound]) = test.parts() else { return None };
+        let bound = study.resolve(bound, &|var| var.space == Space::Register)?;
+        // A flat index is checked by its row: `index / columns < rows`.
+        let (left, bound) = match study.unwrapped(left).parts() {
+            (Op::Binary("/"), [flat, width]) if study.polynomial(flat) == own => {
+                let all = bound * study.resolve(width, &|var| var.space == Space::Register)?;
+                (all.ty.bytes() >= flat.ty.bytes()).then_some((flat, all))?
+            }
+            _ => (left, bound),
+        };
+        // A stencil starts past its border: `index + 1 < n - 1`.
+        let bound = match study.polynomial(left).plus(&own, -1).as_constant()? {
+            0 => bound,
+            offset @ 1.. if bound.ty == *INT => (bound - Expr::int(offset)).simplified(),
+            _ => return None,
+        };
+        let count = study.recorded(&bound).filter(|&count| 0 < count && count <= launched)?;
+        let sizes = kernel.setting.parameters.iter().enumerate();
+        let sizes: Vec<usize> =
+            sizes.filter(|(_, it)| bound.vars().any(|var| var == *it)).map(|it| it.0).collect();
+        let is_followed =
+            sizes.is_empty() || grids.grow_with(&[HostGrids::GRID, HostGrids::BLOCK], axis, &sizes);
+        (study.is_known_to_host(&bound) && is_followed).then_some((bound, count))
+    };
+    guards(&study, &kernel.body).into_iter().find_map(extent)
 }
 
 /// For a sum with the terms `blockIdx.x * blockDim.x` and `threadIdx.x`: the second's place among the terms, the

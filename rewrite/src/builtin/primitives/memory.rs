@@ -200,3 +200,28 @@ pub(crate) fn pad(kernel: &mut Kernel, is_wanted: impl Fn(&str) -> bool) -> Atte
     require!(!padded.is_empty(), "no shared array of rows has bank conflicts");
     Ok(padded)
 }
+
+/// `__ldcs(p)` becomes `*p`, and `__stcs(p, x)` becomes `*p = x`. Other hints say what other blocks see.
+pub(crate) fn drop_streaming_hints(kernel: &mut Kernel) -> Attempt<()> {
+    fn without_hints(node: &Expr) -> Option<Expr> {
+        let (Op::Call(name, _), [pointer, value @ ..]) = node.parts() else { return None };
+        let place = match pointer.parts() {
+            (Op::AddressOf, [place]) => place.clone(),
+            (Op::Binary("+"), [base, index]) if index.ty.is_integer() => {
+                base.clone().at(index.clone())
+            }
+            _ => Expr::new(Op::Deref, vec![pointer.clone()], &element_of(&pointer.ty)),
+        };
+        let mut plain = match (name.as_str(), value) {
+            ("__ldcs", []) => place,
+            ("__stcs", [value]) => place.assign(None, value.clone()),
+            _ => return None,
+        };
+        plain.replace(&mut without_hints);
+        Some(plain)
+    }
+    let old = kernel.printed(&kernel.body);
+    kernel.body.replace(&mut without_hints);
+    require!(kernel.printed(&kernel.body) != old, "no access is marked as streaming");
+    Ok(())
+}

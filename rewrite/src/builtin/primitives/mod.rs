@@ -18,6 +18,7 @@ mod element;
 pub(super) mod first_thread;
 pub(super) mod fuse;
 pub(super) mod fuse_loops;
+pub(super) mod groups;
 mod guards;
 pub(super) mod inline;
 mod interior;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::builtin::ir::{Body, Effects, Expr, Kernel, Kind, Op, Space, Stmt, Var};
+use crate::builtin::ir::{Body, Effects, Expr, Kernel, Kind, Op, Space, Stmt, Var, is_warp_tile};
 use crate::builtin::study::Study;
 
 /// ```text
@@ -396,7 +396,7 @@ fn is_dead(study: &Study, stmt: &Stmt, is_named: &dyn Fn(&Var) -> bool) -> bool 
             };
             let may_be_constant = (var.has_specifier("const") || var.has_specifier("constexpr"))
                 && value.as_ref().is_some_and(|it| !study.sources(it).iter().any(is_computed));
-            !is_named(var) && !may_be_constant && does_nothing()
+            !is_named(var) && !may_be_constant && (does_nothing() || is_warp_tile(&var.ty))
         }
         Kind::If { .. } | Kind::For { .. } | Kind::Block(_) => {
             stmt.bodies().into_iter().flatten().all(Stmt::is_inert) && does_nothing()

@@ -30,8 +30,8 @@ use warpsmith_extractor::syntax::TypeKind;
 use super::ir::{Body, Effects, Expr, Group, Kernel, Op, Reader, Stmt};
 use super::polish::polished;
 use super::primitives::{
-    atomic_runs, atomics, counters, dissolve, memory, powers, promote, reciprocals, reduction,
-    specialize, tidy, windows,
+    atomic_runs, atomics, counters, dissolve, groups, memory, powers, promote, reciprocals,
+    reduction, specialize, tidy, windows,
 };
 use super::study::{Study, listed};
 use super::{Attempt, Found, Named};
@@ -291,6 +291,7 @@ fn multiply_out_powers(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
 }
 
 fn tidied(mut kernel: Kernel) -> Kernel {
+    groups::spell_out(&mut kernel);
     tidy::copy_changed_parameters(&mut kernel);
     tidy::localize(&mut kernel);
     tidy::count_while_loops(&mut kernel);

@@ -6,7 +6,7 @@ use crate::builtin::Attempt;
 use crate::builtin::ir::{Kernel, Reader};
 use crate::builtin::primitives::dealt::{Among, Dealt};
 use crate::builtin::primitives::rows::serialize;
-use crate::builtin::primitives::{inline, tidy, unmask, unstage, untile};
+use crate::builtin::primitives::{inline, memory, tidy, unmask, unstage, untile};
 use crate::builtin::study::{Study, listed};
 
 pub(super) struct Opening {
@@ -24,6 +24,7 @@ pub(super) fn openings(
     let in_place = |name, kernel| Opening { name, kernel, has_new_launch: false };
     let relaunched = |name, kernel| Opening { name, kernel, has_new_launch: true };
     let mut all = Vec::from_iter(inlined(kernel.clone(), reader).map(|it| in_place("inline", it)));
+    all.extend(unhinted(kernel.clone()).map(|it| in_place("unhint", it)));
     if Move::Tile.is_allowed_by(context.only) {
         all.extend(unstaged(kernel.clone()).map(|it| in_place("unstage", it)));
         all.extend(unmasked(kernel.clone()).map(|it| in_place("unmask", it)));
@@ -38,6 +39,12 @@ pub(super) fn openings(
 fn inlined(mut kernel: Kernel, reader: &Reader<'_>) -> Attempt<Kernel> {
     let helpers = inline::inline(&mut kernel, reader)?;
     kernel.steps.push(format!("inline {}", listed(&helpers)));
+    Ok(kernel)
+}
+
+fn unhinted(mut kernel: Kernel) -> Attempt<Kernel> {
+    memory::drop_streaming_hints(&mut kernel)?;
+    kernel.steps.push("drop the streaming hints".to_owned());
     Ok(kernel)
 }
 

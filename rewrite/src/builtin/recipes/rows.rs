@@ -5,8 +5,8 @@ use crate::Move;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Kernel, Reader};
 use crate::builtin::primitives::dealt::{Among, Dealt};
-use crate::builtin::primitives::rows::unpack_warps;
-use crate::builtin::primitives::tidy;
+use crate::builtin::primitives::rows::{fit_grid_to_guard, unpack_warps};
+use crate::builtin::primitives::{groups, tidy};
 use crate::builtin::study::Study;
 
 /// The kernel, prepared, with a block in the place of each warp.
@@ -15,9 +15,11 @@ pub(super) fn with_warps_as_blocks(
     reader: &Reader<'_>,
     context: &Context<'_>,
 ) -> Attempt<Kernel> {
+    groups::spell_out(&mut kernel);
     tidy::localize(&mut kernel);
     unpack_warps(&mut kernel)?;
     let mut kernel = prepare(kernel, reader, context);
+    fit_grid_to_guard(&mut kernel, context.grids);
     Dealt::of(&mut kernel, Among::Block)?;
     Ok(kernel)
 }

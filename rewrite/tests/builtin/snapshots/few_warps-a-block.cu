@@ -1,7 +1,6 @@
-// grid: old_grid.x * (BLOCK_WIDTH / 32), old_grid.y, old_grid.z
+// grid: rows, old_grid.y, old_grid.z
 // block: BLOCK_THREADS
 // tune: BLOCK_THREADS = 32, 64, 128, 256, 512, 1024
-constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assume
 constexpr int BLOCK_THREADS = 512;  // threads of a block
 
 // The sum over a warp, in each of its lanes.

@@ -1,15 +1,15 @@
 __global__ void three_tables(const int* in, const int* by_byte, const int* by_nibble, int* out, int n) {
-    __shared__ int shared_PRIMES[8];
     __shared__ int shared_by_byte[256];
     __shared__ int shared_by_nibble[17];
+    __shared__ int shared_PRIMES[8];
     for (int entry = threadIdx.x; entry < 8; entry += blockDim.x) {
         shared_PRIMES[entry] = PRIMES[entry];
     }
-    for (int entry = threadIdx.x; entry < 256; entry += blockDim.x) {
-        shared_by_byte[entry] = by_byte[entry];
-    }
     for (int entry = threadIdx.x; entry < 17; entry += blockDim.x) {
         shared_by_nibble[entry] = by_nibble[entry];
+    }
+    for (int entry = threadIdx.x; entry < 256; entry += blockDim.x) {
+        shared_by_byte[entry] = by_byte[entry];
     }
     __syncthreads();
 

@@ -91,6 +91,10 @@ impl<'a> Reader<'a> {
         let is_own = |it: &&Variable| matches!(it.storage, Storage::Parameter | Storage::Local);
         let is_unhidden =
             |name: &String| tree.variables.iter().filter(is_own).all(|it| it.name != *name);
+        let mut old_grid = Setting::old_sizes("old_grid", recorded.grid);
+        if grids.is_always_a_line() && recorded.grid[1..] == [1, 1] {
+            old_grid[1..].fill(Expr::int(1));
+        }
         let setting = Setting {
             name: self.facts.name.clone(),
             is_template: tree.is_template,
@@ -98,7 +102,7 @@ impl<'a> Reader<'a> {
             has_fixed_block: grids.always_has_block(recorded.block),
             block_names: grids.block_names(recorded.block).map(|name| name.filter(is_unhidden)),
             takes_conditions,
-            old_grid: Setting::old_sizes("old_grid", recorded.grid),
+            old_grid,
             old_block: Setting::old_sizes("old_block", recorded.block),
             taken,
             words: named.map(str::to_owned).collect(),

@@ -48,12 +48,54 @@ fn in_whole_warps(kernel: &Kernel) -> Attempt<Kernel> {
 fn without_old_steps(old: &Kernel, mut new: Kernel) -> Kernel {
     remove_dead(&mut new);
     remove_idle_updates(&mut new);
+    rename_after_totals(&mut new);
     super::memory::keep_own_cells_in_registers(&mut new);
     remove_idle_barriers(&mut new);
     localize(&mut new);
     remove_dead(&mut new);
     new.drops_dynamic_shared = has_dynamic_shared(old) && !has_dynamic_shared(&new);
     new
+}
+
+/// A variable that is set anew after its reduction gets a second name from there on, so that the first
+/// only ever holds a thread's own part.
+fn rename_after_totals(kernel: &mut Kernel) {
+    let (study, old) = (Study::of(kernel), kernel.body.clone());
+    for stmt in old.all() {
+        let Kind::Reduce { total, value, .. } = &stmt.kind else { continue };
+        let (Some(own), Some((before, after))) = (value.as_var(), kernel.around(stmt.id)) else {
+            continue;
+        };
+        let Some(at) = after.iter().position(|it| it.alone().mentions(own)) else { continue };
+        let Kind::Eval(assignment) = after[at].kind.clone() else { continue };
+        let (Op::Assign(None), [target, next]) = assignment.parts() else { continue };
+        let is_addressed =
+            old.nodes().iter().any(|it| it.op == Op::AddressOf && it.args[0] == *value);
+        let is_own =
+            before.iter().any(|it| it.declared() == Some(own)) && !own.has_specifier("auto");
+        if target != value
+            || next.vars().any(|it| it == own)
+            || is_addressed
+            || !is_own
+            || own.specifiers.is_empty()
+        {
+            continue;
+        }
+        let is_copy = next.as_var() == Some(total)
+            && !study.footprint(&after[at + 1..]).written.contains(own);
+        let (id, mut new) = (after[at].id, total.clone());
+        if !is_copy {
+            let name = kernel.local_name(&own.name);
+            new = own.changed(|it| it.name = name);
+        }
+        kernel.edit_lists(|list| {
+            if let Some(at) = list.iter().position(|it| it.id == id) {
+                list[at].kind = Kind::Declare(new.clone(), Some(next.clone()));
+                list[at + 1..].substitute(own, &Expr::from(&new));
+                list.retain(|it| !is_copy || it.id != id);
+            }
+        });
+    }
 }
 
 /// Drops the updates of each variable that only those read, such as the side of a double buffer.

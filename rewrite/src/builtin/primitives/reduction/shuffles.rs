@@ -80,7 +80,7 @@ pub(crate) fn lower(kernel: &mut Kernel) {
             format!("{}<{}, {ty}>", block_helper(kernel, fold), kernel.threads())
         };
         let (name, args) = match is_warp && fold == Fold::Sum && has_toolkits_sum(kernel) {
-            true => toolkits_sum(&args[0], &total),
+            true => toolkits_sum(kernel, &args[0], &total),
             false => (name, args),
         };
         let call = Expr::new(Op::Call(name, Effects::WARP | Effects::BARRIER), args, &total.ty);
@@ -100,8 +100,8 @@ fn has_toolkits_sum(kernel: &Kernel) -> bool {
 }
 
 /// The function and arguments for a warp's sum by cooperative groups.
-fn toolkits_sum(value: &Expr, total: &Var) -> (String, Vec<Expr>) {
-    let (groups, ty) = ("cooperative_groups", total.base_type());
+fn toolkits_sum(kernel: &Kernel, value: &Expr, total: &Var) -> (String, Vec<Expr>) {
+    let (groups, ty) = (kernel.setting.name_of_groups(), total.base_type());
     let value = if value.ty.kind == total.ty.kind {
         value.clone()
     } else {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use warpsmith_extractor::syntax::TypeKind;
 
-use crate::builtin::ir::{Builtin, Effects, Expr, Fold, Helper, Op, Space, Var};
+use crate::builtin::ir::{Builtin, Effects, Expr, Fold, Helper, Op, Space, Var, is_warp_tile};
 use crate::builtin::primitives::reduction::value::{Members, Value};
 use crate::builtin::study::{apply, chosen_extreme, fold_of_call, fold_of_operator};
 
@@ -201,6 +201,12 @@ impl Machine<'_> {
         if let (Some(kind), [_, value, rest @ ..]) = (name.strip_prefix("__shfl_"), args) {
             return self.shuffle(kind, value, rest, active);
         }
+        if let ("reduce", [group, value, functor]) = (name, args)
+            && group.vars().any(|it| is_warp_tile(&it.ty))
+            && let Some(fold) = fold_of_functor(functor, value)
+        {
+            return self.reduce_warps(fold, value, active);
+        }
         let mut values = Vec::new();
         for arg in args {
             let is_object = arg.nodes().iter().any(|it| it.ty.name.contains("BlockReduce"));
@@ -233,6 +239,22 @@ impl Machine<'_> {
         let is_junk = values.iter().flatten().any(Value::is_derived);
         (!is_junk || effects.is_empty())
             .then(|| vec![if is_junk { Value::Junk } else { Value::Other }; active.len()])
+    }
+
+    /// `cooperative_groups::reduce`, which gives the result to every lane.
+    fn reduce_warps(&mut self, fold: Fold, value: &Expr, active: &[usize]) -> Option<Vec<Value>> {
+        let values = self.eval(value, active)?;
+        if !values.iter().any(|it| it.is_derived() || matches!(it, Value::Input(_))) {
+            return Some(vec![Value::Other; active.len()]);
+        }
+        let mut results = Vec::new();
+        for (threads, lanes) in active.chunks(WARP).zip(values.chunks(WARP)) {
+            let is_whole =
+                threads[0] % WARP == 0 && threads.get(WARP - 1) == Some(&(threads[0] + WARP - 1));
+            let total = lanes.iter().cloned().reduce(|all, next| all.folded(fold, next));
+            results.extend(std::iter::repeat_n(total.filter(|_| is_whole)?, WARP));
+        }
+        Some(results)
     }
 
     fn enter(
@@ -327,6 +349,21 @@ fn fold_of_library(name: &str, args: &[Expr]) -> Option<Fold> {
             ];
             known.into_iter().find(|(name, _)| functor.starts_with(name)).map(|(_, fold)| fold)
         }
+        _ => None,
+    }
+}
+
+/// The fold of a functor of cooperative groups, if it works in the type of `value`.
+fn fold_of_functor(functor: &Expr, value: &Expr) -> Option<Fold> {
+    let (path, argument) = functor.ty.name.strip_suffix('>')?.split_once('<')?;
+    (path.starts_with("cooperative_groups::") && argument == value.ty.name).then_some(())?;
+    match path.rsplit("::").next()? {
+        "plus" => Some(Fold::Sum),
+        "greater" => Some(Fold::Max),
+        "less" => Some(Fold::Min),
+        "bit_and" => Some(Fold::And),
+        "bit_or" => Some(Fold::Or),
+        "bit_xor" => Some(Fold::Xor),
         _ => None,
     }
 }
