@@ -251,3 +251,16 @@ fn what_other_files_may_use_is_only_named() {
     let (before, spec) = (files(OLD), "block = [\"BLOCK\"]");
     assert!(text(&without_dead_code(&before, &patched(&before, NEW), spec)).contains("WIDTH 16"));
 }
+
+#[test]
+fn only_a_candidate_with_a_helper_can_affect_other_kernels() {
+    let kernel = "__global__ void scale_rows(float* x, int n) { *x = 1; }";
+    let files = files(PROGRAM);
+    let source = KernelSource::find(&files, "scale_rows", None).unwrap();
+    let can_affect = |added: &str| {
+        let candidate = Candidate::read(&format!("{added}\n{kernel}"), &files, &source).unwrap();
+        candidate.can_affect_other_code(&files)
+    };
+    assert!(!can_affect("constexpr int ITEMS = 4;"));
+    assert!(can_affect("__device__ float4 abs(float4 v) { return v; }"));
+}

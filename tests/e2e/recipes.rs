@@ -16,14 +16,22 @@ fn optimize(folder: &Folder, arguments: &str, title: &str) -> Value {
 #[test]
 fn a_tree_in_shared_memory_gets_several_elements_for_each_thread() {
     let folder = Folder::new();
-    // The vector's template has a parameter of this name.
-    folder.edit(
-        "reduction.cu",
-        "reduction.cu",
-        &[("#define THREADS", "typedef float T;\n#define THREADS")],
-    );
+    // The vector's template has a parameter `T`. Of the two sums, only the second adds in our order.
+    let definitions = "typedef float T;
+__device__ float sum_upwards(float x) {
+    for (int gap = 1; gap < 32; gap *= 2) x += __shfl_xor_sync(~0u, x, gap);
+    return x;
+}
+__device__ float sum_downwards(float x) {
+    for (int gap = 16; gap > 0; gap >>= 1) x += __shfl_xor_sync(~0u, x, gap);
+    return x;
+}
+#define THREADS";
+    folder.edit("reduction.cu", "reduction.cu", &[("#define THREADS", definitions)]);
     optimize(&folder, "reduction.cu --run 800000 --only interchange,vectorize", "vectorize");
-    assert!(!folder.read("reduction.cu").contains("partial["));
+    let patched = folder.read("reduction.cu");
+    let counts = ["partial[", "__shfl", "sum_upwards(", "sum_downwards("];
+    assert_eq!(counts.map(|it| patched.matches(it).count()), [0, 2, 1, 2], "{patched}");
     folder.passes_its_own_check("reduction.cu --run 3001");
 }
 

@@ -1,0 +1,74 @@
+#include "../common.h"
+
+__device__ int visit(int v, int* next, int* dist, int level) {
+  if (atomicCAS(&dist[v], -1, level + 1) != -1) return 0;
+  next[v] = 1;
+  return 1;
+}
+
+__global__ void bfs_step(const int* row_ptr, const int* adj, const int* frontier, int* next, int* dist, int* found,
+                         int n, int level) {
+  __shared__ int hubs[128], hub_count;
+  if (threadIdx.x == 0) hub_count = 0;
+  __syncthreads();
+  int u = blockIdx.x * blockDim.x + threadIdx.x, lane = threadIdx.x & 31;
+  int begin = 0, degree = 0, mine = 0;
+  if (u < n && frontier[u]) {
+    begin = row_ptr[u];
+    degree = row_ptr[u + 1] - begin;
+  }
+  // The block expands hubs, a warp expands medium vertices, and a thread the rest.
+  int per_thread = degree / (int)blockDim.x;
+  if (per_thread > 6) hubs[atomicAdd(&hub_count, 1)] = u;
+  __syncthreads();
+  for (int h = 0; h < hub_count; ++h)
+    for (int e = row_ptr[hubs[h]] + threadIdx.x; e < row_ptr[hubs[h] + 1]; e += blockDim.x)
+      mine += visit(adj[e], next, dist, level);
+  unsigned medium = __ballot_sync(0xffffffffu, degree >= 32 && degree <= 6 * (int)blockDim.x);
+  for (; medium; medium &= medium - 1) {
+    int owner = __ffs(medium) - 1;
+    int b = __shfl_sync(0xffffffffu, begin, owner), d = __shfl_sync(0xffffffffu, degree, owner);
+    for (int e = lane; e < d; e += 32) mine += visit(adj[b + e], next, dist, level);
+  }
+  if (degree < 32)
+    for (int e = 0; e < degree; ++e) mine += visit(adj[begin + e], next, dist, level);
+  for (int d = 16; d > 0; d >>= 1) mine += __shfl_down_sync(0xffffffffu, mine, d);
+  if (lane == 0 && mine) atomicAdd(found, mine);
+}
+
+// Arguments: vertices, levels, graph (0 random, 1 grid, 2 complete tree), and the mean degree, width or fan-out.
+int main(int argc, char** argv) {
+  int n = arg_int(argc, argv, 1, 2000), levels = arg_int(argc, argv, 2, 6);
+  int graph = arg_int(argc, argv, 3, 0), k = arg_int(argc, argv, 4, 6);
+  std::vector<int> ptr(1, 0), adj;
+  for (int u = 0; u < n; ++u) {
+    if (graph == 0) {
+      for (int d = random_int(1, 2 * k); d > 0; --d) adj.push_back(random_int(0, n));
+    } else if (graph == 1) {
+      if (u >= k) adj.push_back(u - k);
+      if (u % k > 0) adj.push_back(u - 1);
+      if (u % k < k - 1 && u + 1 < n) adj.push_back(u + 1);
+      if (u + k < n) adj.push_back(u + k);
+    } else {
+      for (long long c = (long long)u * k + 1; c <= (long long)u * k + k && c < n; ++c) adj.push_back((int)c);
+    }
+    ptr.push_back((int)adj.size());
+  }
+  int source = graph == 1 ? n / k / 2 * k : 0;
+  std::vector<int> dist(n, -1), frontier(n, 0);
+  dist[source] = 0;
+  frontier[source] = 1;
+  int* d_ptr = to_device(ptr);
+  int* d_adj = to_device(adj);
+  int* d_frontier = to_device(frontier);
+  int* d_next = device_zeros<int>(n);
+  int* d_dist = to_device(dist);
+  int* d_found = device_zeros<int>(1);
+  for (int level = 0; level < levels; ++level) {
+    CUDA_CHECK(cudaMemset(d_next, 0, n * sizeof(int)));
+    bfs_step<<<ceil_div(n, 128), 128>>>(d_ptr, d_adj, d_frontier, d_next, d_dist, d_found, n, level);
+    std::swap(d_frontier, d_next);
+  }
+  print_checksum("dist", d_dist, n);
+  print_checksum("found", d_found, 1);
+}

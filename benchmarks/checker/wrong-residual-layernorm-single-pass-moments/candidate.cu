@@ -1,0 +1,54 @@
+#include "../common.h"
+
+constexpr int THREADS = 128;
+
+__device__ float warp_sum(float v) {
+  for (int o = 16; o > 0; o >>= 1) v += __shfl_xor_sync(0xffffffffu, v, o);
+  return v;
+}
+
+__device__ float block_sum(float v, float* red) {
+  v = warp_sum(v);
+  if (threadIdx.x % 32 == 0) red[threadIdx.x / 32] = v;
+  __syncthreads();
+  float total = 0.0f;
+  for (int w = 0; w < THREADS / 32; ++w) total += red[w];
+  __syncthreads();
+  return total;
+}
+
+// y = layernorm(x + residual), one block for each row. The residual may be null.
+__global__ void residual_layernorm(const float* x, const float* residual, const float* gamma, const float* beta,
+                                   float* y, int rows, int cols, float eps) {
+  __shared__ float red[THREADS / 32];
+  size_t base = (size_t)blockIdx.x * cols;
+  auto load = [&](int c) { return residual ? x[base + c] + residual[base + c] : x[base + c]; };
+
+  float sum = 0.0f, squares = 0.0f;
+  for (int c = threadIdx.x; c < cols; c += THREADS) {
+    float v = load(c);
+    sum += v;
+    squares += v * v;
+  }
+  float mean = block_sum(sum, red) / cols;
+  float variance = fmaxf(block_sum(squares, red) / cols - mean * mean, 0.0f);
+  float rstd = rsqrtf(variance + eps);
+
+  for (int c = threadIdx.x; c < cols; c += THREADS) y[base + c] = (load(c) - mean) * rstd * gamma[c] + beta[c];
+}
+
+int main(int argc, char** argv) {
+  int rows = arg_int(argc, argv, 1, 24), cols = arg_int(argc, argv, 2, 384);
+  int offset = arg_int(argc, argv, 3, 0), codes = arg_int(argc, argv, 4, 0);
+  size_t n = (size_t)rows * cols;
+  std::vector<float> x = random_floats(n, offset - 1.0f, offset + 1.0f), r = random_floats(n, -0.5f, 0.5f);
+  if (codes)  // binary codes of +1 and -1, as a first layer sees them
+    for (float& v : x) v = v < offset ? -1.0f : 1.0f;
+  float* d_x = to_device(x);
+  float* d_r = codes ? nullptr : to_device(r);
+  float* gamma = to_device(random_floats(cols, 0.5f, 1.5f));
+  float* beta = to_device(random_floats(cols, -0.1f, 0.1f));
+  float* y = device_zeros<float>(n);
+  residual_layernorm<<<rows, THREADS>>>(d_x, d_r, gamma, beta, y, rows, cols, 1e-5f);
+  print_checksum("y", y, n);
+}
