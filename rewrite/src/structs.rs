@@ -27,12 +27,7 @@ pub fn struct_fields(files: &Files, name: &str) -> Option<Vec<(String, String)>>
 #[doc(hidden)]
 pub fn declared_struct(files: &Files, name: &str) -> Option<DeclaredStruct> {
     let lexed: Vec<Vec<Token<'_>>> = files.values().map(|source| tokens::code(source)).collect();
-    let is_it = |item: &&[Token<'_>]| {
-        item[0].is_any(&["struct", "typedef"])
-            && declared_names(item).contains(&name)
-            && item.iter().any(|it| it.is("{"))
-    };
-    let item = lexed.iter().flat_map(|tokens| items(tokens)).find(is_it)?;
+    let item = definition(&lexed, name)?;
     let open = item.iter().position(|token| token.is("{"))?;
     let close = tokens::closing(item, open)?;
     if item[..open].iter().any(|it| it.is(":")) {
@@ -46,6 +41,19 @@ pub fn declared_struct(files: &Files, name: &str) -> Option<DeclaredStruct> {
         fields: fields(item.get(open + 1..close)?)?,
         alignment: alignment(&around_body).filter(|_| !lexed.iter().flatten().any(is_packing)),
     })
+}
+
+/// The item that gives the struct `name` its body.
+pub(crate) fn definition<'t, 'a>(
+    lexed: &'t [Vec<Token<'a>>],
+    name: &str,
+) -> Option<&'t [Token<'a>]> {
+    let is_it = |item: &&[Token<'_>]| {
+        item[0].is_any(&["struct", "typedef"])
+            && declared_names(item).contains(&name)
+            && item.iter().any(|it| it.is("{"))
+    };
+    lexed.iter().flat_map(|tokens| items(tokens)).find(is_it)
 }
 
 fn fields(body: &[Token<'_>]) -> Option<Vec<(String, String)>> {

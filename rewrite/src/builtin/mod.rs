@@ -144,7 +144,7 @@ fn try_all(subject: &Subject<'_>, program: &Program, host: Option<Host<'_>>) -> 
         grids: &host.map(|host| HostGrids::of(host.files, host.kernel)).unwrap_or_default(),
         takes_plans: host.is_some_and(|host| host.takes_plans),
     };
-    let mut found = surroundings.rewrite(subject, program)?;
+    let mut found = surroundings.rewrite(subject, program, host.map(|it| it.files))?;
     if let Some(host) = host.filter(|_| Move::Fuse.is_allowed_by(subject.only)) {
         match neighbours::fuse(subject, program, host, &surroundings) {
             Ok(fused) => found.proposals.push(Named::new("fuse-launches", fused)),
@@ -162,13 +162,22 @@ struct Surroundings<'a> {
 }
 
 impl Surroundings<'_> {
-    fn rewrite(&self, subject: &Subject<'_>, program: &Program) -> Attempt<Found> {
+    fn rewrite(
+        &self,
+        subject: &Subject<'_>,
+        program: &Program,
+        files: Option<&Files>,
+    ) -> Attempt<Found> {
         let (&Subject { request, facts, launch, only }, grids) = (subject, self.grids);
         let callees = program.callees(&facts.symbol).map_err(|error| error.to_string())?;
         let definition = Definition::read(request, &facts.name, &facts.symbol, &callees)
             .map_err(|error| error.to_string())?;
         let reader = ir::Reader::new(request, facts, &callees, self.preprocessed);
         let kernel = reader.kernel(&definition, launch, grids, self.takes_plans)?;
-        Ok(recipes::propose_all(kernel, &reader, &recipes::Context { facts, grids, only }))
+        let tree = &definition.function;
+        let own_file = Files::from([(tree.file.clone(), tree.source.clone().into_bytes())]);
+        let plain = reader.without_accessors(&definition, files.unwrap_or(&own_file));
+        let plain = plain.and_then(|it| reader.kernel(&it, launch, grids, self.takes_plans).ok());
+        Ok(recipes::propose_all(kernel, plain, &reader, &recipes::Context { facts, grids, only }))
     }
 }

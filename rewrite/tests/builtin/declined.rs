@@ -217,3 +217,35 @@ fn a_launch_that_stops_short_of_the_guard_keeps_its_extent() {
     assert!(tiled.contains("// arg: unsigned i_count = old_grid.y * old_block.y"), "{tiled}");
     assert!(tiled.contains("i < i_count && i < 2 * n"), "{tiled}");
 }
+
+#[test]
+fn an_accessor_is_written_out_unless_it_does_more_than_pick_an_element() {
+    let tiled = |accessor: &str| {
+        let source = format!(
+            "struct View {{ int cols; float* data; __device__ {accessor} }};
+             __global__ void kernel(View a, View b, float* c, int n) {{
+                 int j = blockIdx.x * blockDim.x + threadIdx.x;
+                 int i = blockIdx.y * blockDim.y + threadIdx.y;
+                 if (i >= n || j >= n) return;
+                 float sum = 0;
+                 for (int k = 0; k < n; k++) sum += a(i, k) * b(k + 1, j);
+                 c[i * n + j] = sum;
+             }}"
+        );
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("kernel.cu");
+        fs::write(&file, source).unwrap();
+        let view = ArgValue::Bytes([&SIZE.to_le_bytes()[..], &[0; 12]].concat());
+        let c = ArgValue::Pointer { buffer: 0, offset_bytes: 0, buffer_bytes: 1 << 20 };
+        let args = vec![view.clone(), view, c, ArgValue::Bytes(SIZE.to_le_bytes().to_vec())];
+        let launch = LaunchValues { grid: [16, 16, 1], block: [16, 16, 1], args };
+        let proposals = proposals_for(&file, "kernel", &launch).proposals;
+        proposals.into_iter().find(|it| it.title.contains("accessors, then tile"))
+    };
+    let code =
+        tiled("float& operator()(int r, int c) const { return data[r * cols + c]; }").unwrap().code;
+    assert!(code.contains("b.data[(k + 1) * b.cols + j]"), "{code}");
+    assert!(
+        tiled("float operator()(int r, int c) const { return data[r * cols + c] + 1; }").is_none()
+    );
+}

@@ -3,6 +3,7 @@
 //! `read` builds it from clang's tree, and `print` turns it back into a proposal. Each node remembers its
 //! text, so what no primitive touched is printed as its author wrote it.
 
+mod accessors;
 mod early_exits;
 mod expr;
 mod fused;

@@ -21,9 +21,19 @@ const REARRANGEMENTS: [Rearrangement; 2] = [
     ("fuse-loops", "fuse two loops", Move::Fuse, nests::fuse),
 ];
 
-pub(crate) fn propose_all(kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Found {
+/// `without_accessors` is the same kernel with those of its structs written out, if it calls any.
+pub(crate) fn propose_all(
+    kernel: Kernel,
+    without_accessors: Option<Kernel>,
+    reader: &Reader<'_>,
+    context: &Context<'_>,
+) -> Found {
     let prepared = prepare(kernel.clone(), reader, context);
-    let openings = openings(&kernel, &prepared, reader, context);
+    let mut openings = openings(&kernel, &prepared, reader, context);
+    if let Some(mut kernel) = without_accessors {
+        kernel.steps.push("write out the accessors".to_owned());
+        openings.push(Opening { name: "access", kernel, has_new_launch: false });
+    }
     let mut found = apply_all(kernel.clone(), prepared, reader, context, &|_| true);
     let plain = Vec::from_iter(found.proposals.iter().map(|it| it.recipe.clone()));
     let mut chained = after_rearranging(kernel, reader, context, &mut found.declined);

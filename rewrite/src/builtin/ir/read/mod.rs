@@ -14,9 +14,10 @@ use warpsmith_extractor::syntax::{self, Definition, Preprocessed, Span, Variable
 use warpsmith_extractor::{ArgValue, Callees, LaunchValues, Request};
 use warpsmith_syntax::tokens::{self};
 
+use crate::Files;
 use crate::builtin::Attempt;
 use crate::builtin::ir::words::Words;
-use crate::builtin::ir::{Body, Expr, Kernel, Kind, Setting, Space, Stmt, Var, unfold};
+use crate::builtin::ir::{Body, Expr, Kernel, Kind, Setting, Space, Stmt, Var, accessors, unfold};
 use crate::program::HostGrids;
 use layout::{conditionals, text_around};
 use variables::{dynamic_shared_pointers, variable};
@@ -111,6 +112,17 @@ impl<'a> Reader<'a> {
             parameters,
         };
         Ok(Kernel::new(setting, body))
+    }
+
+    /// The kernel `first` again, with its structs' accessors written out. `None` if it calls none.
+    pub(crate) fn without_accessors(
+        &self,
+        first: &Definition,
+        files: &Files,
+    ) -> Option<Definition> {
+        let (tree, mut request) = (&first.function, self.request.clone());
+        request.edited.insert(tree.file.clone(), accessors::written_out(tree, files)?.into_bytes());
+        Definition::read(&request, &self.facts.name, &self.facts.symbol, self.callees).ok()
     }
 
     /// `None` if several functions have that name, or it is a member or a library's.
