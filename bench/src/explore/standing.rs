@@ -44,7 +44,9 @@ impl Explorer<'_> {
         let is_misaligned = |change: &Change| matches!(change, Change::Misalign(_));
         let has_drawn_range = recipe.changes.iter().any(|it| matches!(it, Change::Between { .. }));
         let has_layout = recipe.changes.iter().any(|change| match *change {
-            Change::Keys { buffer, .. } => self.seed.arrays[buffer].integers.is_none(),
+            Change::Keys { buffer, .. } => {
+                self.seed.arrays[buffer].contents.plain_floats().is_some()
+            }
             _ => matches!(change, Change::Layout { .. } | Change::SharedLayout(_)),
         });
         match (difference.cause, self.condition(made)) {

@@ -332,7 +332,9 @@ impl Change {
                 seed.arrays[buffer].columns[column].name,
                 name(buffer)
             ),
-            Self::Keys { buffer, count } if seed.arrays[buffer].integers.is_none() => {
+            Self::Keys { buffer, count }
+                if seed.arrays[buffer].contents.plain_floats().is_some() =>
+            {
                 format!("{count} small whole numbers in {}", name(buffer))
             }
             Self::Keys { buffer, count } => format!("{count} keys in {}", name(buffer)),

@@ -244,7 +244,7 @@ fn an_accessor_is_written_out_unless_it_does_more_than_pick_an_element() {
     };
     let code =
         tiled("float& operator()(int r, int c) const { return data[r * cols + c]; }").unwrap().code;
-    assert!(code.contains("b.data[(k + 1) * b.cols + j]"), "{code}");
+    assert!(code.contains("b.data[(b_k + 1) * b.cols + j]"), "{code}");
     assert!(
         tiled("float operator()(int r, int c) const { return data[r * cols + c] + 1; }").is_none()
     );
