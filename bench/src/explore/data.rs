@@ -283,6 +283,9 @@ impl Explorer<'_> {
         let is_threshold = |test: Test<'_>| {
             !test.is_originals && test.is_literal && NEGLIGIBLE.contains(&test.against)
         };
+        if !parent.tests().any(is_threshold) {
+            return Vec::new();
+        }
         let mut changes = Vec::new();
         for buffer in self.float_inputs(parent) {
             let sizes = self.growable().into_iter();
@@ -291,7 +294,7 @@ impl Explorer<'_> {
                 changes.push(Change::Layout { buffer, layout });
             }
         }
-        if parent.tests().any(is_threshold) { parent.with(changes) } else { Vec::new() }
+        parent.with(changes)
     }
 
     pub(super) fn has_sentinel(&self, visit: &Visit) -> bool {

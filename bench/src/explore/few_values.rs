@@ -5,9 +5,10 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::draws::Dice;
+use super::near_misses::can_stray;
 use super::{Explorer, Visit};
 use crate::judge::Stop;
-use crate::oracle::{Change, Layout, Number, Order, Recipe};
+use crate::oracle::{Change, Layout, Number, Recipe};
 
 const MOST_CASES: usize = 300;
 const VALUE_COUNTS: [u64; 5] = [2, 2, 2, 3, 4];
@@ -54,13 +55,8 @@ impl Explorer<'_> {
         let count = VALUE_COUNTS[dice.0.random_range(0..VALUE_COUNTS.len())];
         let mut changes = Vec::new();
         for (buffer, array) in self.read_arrays(usual) {
-            let is_free = match &array.integers {
-                Some(integers) => {
-                    matches!(integers.order, Order::Any | Order::Sorted) && !integers.is_flags()
-                }
-                None => array.contents.plain_floats().is_some(),
-            };
-            if !is_free || dice.one_in(5) {
+            let is_flags = array.integers.as_ref().is_some_and(|it| it.is_flags());
+            if !can_stray(array) || is_flags || dice.one_in(5) {
                 continue;
             }
             changes.push(Change::Keys { buffer, count });

@@ -136,6 +136,13 @@ impl Setting {
 }
 
 impl Kernel {
+    /// Declares the block's present size, if the source declares the old one.
+    pub(crate) fn renew_launch_bounds(&mut self) {
+        if self.setting.has_launch_bounds() {
+            self.launch_bounds = Some(self.threads().to_string());
+        }
+    }
+
     pub(super) fn new(setting: Setting, body: Vec<Stmt>) -> Self {
         Self {
             grid: setting.old_grid.clone(),

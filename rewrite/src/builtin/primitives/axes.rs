@@ -190,8 +190,7 @@ impl Threads {
         if let Some((extent, count)) =
             guarded_extent(&self.kernel, &(&index).into(), axis, count, grids)
         {
-            let may_be_empty =
-                extent.nodes().iter().any(|it| matches!(it.op, Op::Binary("-" | "/")));
+            let may_be_empty = may_be_zero(&extent);
             self.axes.push(Axis { index, extent, count, added_guard: None, may_be_empty });
             return;
         }
@@ -299,9 +298,7 @@ impl Threads {
                 .fold(own.block_index(position), |value, (size, digit)| value * size + digit);
             kernel.body.substitute(index, &value);
         }
-        if kernel.setting.has_launch_bounds() {
-            kernel.launch_bounds = Some(kernel.threads().to_string());
-        }
+        kernel.renew_launch_bounds();
         Ok((kernel, loops))
     }
 
@@ -433,4 +430,9 @@ pub(super) fn guards<'a>(study: &Study, list: &'a [Stmt]) -> Vec<&'a Expr> {
         }
         _ => Vec::new(),
     }
+}
+
+/// A difference or a quotient may be 0, which is no valid grid.
+pub(super) fn may_be_zero(extent: &Expr) -> bool {
+    extent.nodes().iter().any(|it| matches!(it.op, Op::Binary("-" | "/")))
 }

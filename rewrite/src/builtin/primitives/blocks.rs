@@ -289,8 +289,6 @@ pub(crate) fn pack_warps(kernel: &mut Kernel, count: &Expr) -> Attempt<()> {
     let note = "// Each warp does the work of one block.";
     kernel.body.splice(..0, [Stmt::declare(&block, position).under(note), past_end]);
     (kernel.grid[0], kernel.block[1]) = (old.divide_up(count.clone()), count.clone());
-    if kernel.setting.has_launch_bounds() {
-        kernel.launch_bounds = Some(kernel.threads().to_string());
-    }
+    kernel.renew_launch_bounds();
     Ok(())
 }

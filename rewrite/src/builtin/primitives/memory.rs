@@ -220,8 +220,8 @@ pub(crate) fn drop_streaming_hints(kernel: &mut Kernel) -> Attempt<()> {
         plain.replace(&mut without_hints);
         Some(plain)
     }
-    let old = kernel.printed(&kernel.body);
-    kernel.body.replace(&mut without_hints);
-    require!(kernel.printed(&kernel.body) != old, "no access is marked as streaming");
+    let mut has_hints = false;
+    kernel.body.replace(&mut |node| without_hints(node).inspect(|_| has_hints = true));
+    require!(has_hints, "no access is marked as streaming");
     Ok(())
 }

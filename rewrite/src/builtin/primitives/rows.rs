@@ -1,7 +1,7 @@
 //! Takes back an author's choice of how many threads share a row, so that other steps can choose anew.
 
 use super::atomics::picks_first_thread;
-use super::axes::guarded_extent;
+use super::axes::{guarded_extent, may_be_zero};
 use super::dealt::Dealt;
 use super::tidy::{inline_scopes, localize, remove_dead};
 use crate::builtin::Attempt;
@@ -76,9 +76,8 @@ pub(crate) fn unpack_warps(kernel: &mut Kernel) -> Attempt<()> {
 /// Launches just the blocks that pass the kernel's guard, so that the host need not work from its old grid.
 pub(crate) fn fit_grid_to_guard(kernel: &mut Kernel, grids: &HostGrids) {
     let (block, launched) = (Expr::builtin(Builtin::BlockIdx, 0), Study::of(kernel).grid()[0]);
-    // A difference or a quotient may be 0, which is no valid grid.
     if let Some((extent, _)) = guarded_extent(kernel, &block, 0, launched, grids)
-        && extent.nodes().iter().all(|it| !matches!(it.op, Op::Binary("-" | "/")))
+        && !may_be_zero(&extent)
         && !kernel.reads(Builtin::GridDim, 0)
     {
         kernel.grid[0] = extent;

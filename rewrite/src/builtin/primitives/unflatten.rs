@@ -262,8 +262,6 @@ fn bind(
     let guard = guard.into_iter().reduce(|all, next| all.binary("&&", next));
     body.extend(guard.map(|guard| Stmt::when(guard, std::mem::take(&mut kernel.body))));
     kernel.body = body;
-    if kernel.setting.has_launch_bounds() {
-        kernel.launch_bounds = Some(kernel.threads().to_string());
-    }
+    kernel.renew_launch_bounds();
     Ok(())
 }

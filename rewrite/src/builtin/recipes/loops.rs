@@ -167,9 +167,7 @@ fn tune_block(kernel: &mut Kernel, dealt: &Dealt, turns: i64) {
         "threads of a block",
     );
     kernel.block = [size, 1.into(), 1.into()];
-    if kernel.setting.has_launch_bounds() {
-        kernel.launch_bounds = Some(kernel.threads().to_string());
-    }
+    kernel.renew_launch_bounds();
 }
 
 pub(super) fn resize_block(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {

@@ -283,7 +283,9 @@ impl Machine<'_> {
     fn used(&mut self, expr: &Expr, values: Vec<Value>, active: &[usize]) -> Vec<Value> {
         let members =
             values.iter().rev().find_map(Value::members).filter(|_| self.frames.is_empty());
-        let Some((members, portion)) = members.zip(self.portion(&values, active)) else {
+        let Some((members, portion)) =
+            members.and_then(|it| Some((it, self.portion(&values, active)?)))
+        else {
             let own = |value| if let Value::Input(_) = value { Value::Other } else { value };
             return values.into_iter().map(own).collect();
         };
