@@ -45,6 +45,8 @@ pub(crate) struct Evidence<'a> {
     pub(crate) exact: &'a [u8],
     pub(crate) jittered: &'a [u8],
     pub(crate) inflated: &'a [u8],
+    /// With its atomic sums in another order. The same as `exact` if it has none.
+    pub(crate) reordered: &'a [u8],
 }
 
 impl Tolerance {
@@ -74,7 +76,7 @@ impl Tolerance {
     /// `allowed` is the user's relative error, which overrides the evidence.
     pub(crate) fn derive(element: Element, evidence: &Evidence<'_>, allowed: Option<f64>) -> Self {
         let size = element.bytes();
-        let all = [evidence.exact, evidence.jittered, evidence.inflated];
+        let all = [evidence.exact, evidence.jittered, evidence.inflated, evidence.reordered];
         let is_written = |at: &usize| {
             all.iter().any(|after| after[*at..at + size] != evidence.input[*at..at + size])
         };
@@ -88,7 +90,7 @@ impl Tolerance {
             .flat_map(|range| range.step_by(size))
             .filter(is_written);
         let results = offsets.map(|at| all.map(|after| element.read(&after[at..])));
-        let results: Vec<[f64; 3]> = results.filter(|[exact, ..]| exact.is_finite()).collect();
+        let results: Vec<[f64; 4]> = results.filter(|[exact, ..]| exact.is_finite()).collect();
         let count = results.len().max(1) as f64;
         let typical = results.iter().map(|[exact, ..]| exact.abs()).sum::<f64>() / count;
         if let Some(error) = allowed.filter(|_| element.is_float()) {
@@ -106,11 +108,14 @@ impl Tolerance {
         let mut tolerance =
             Self { floor: 2.0 * element.epsilon(), typical, ..Self::exact(element) };
         let (mut relative_sum, mut relative_max) = (0.0, 0.0_f64);
-        for [exact, jittered, inflated] in results {
+        for [exact, jittered, inflated, reordered] in results {
             let limit = tolerance.cap(exact.abs());
             let jitter = (jittered - exact).abs();
             let errors = [margin * jitter, MARGIN * jitter, (inflated - exact).abs()];
-            let noise = errors.into_iter().filter(|&error| error <= limit).fold(0.0, f64::max);
+            // Past the limit, another order is no longer a matter of rounding, and excuses nothing.
+            let by_order = [margin, MARGIN].map(|times| times * (reordered - exact).abs());
+            let noises = errors.into_iter().chain(by_order).filter(|&error| error <= limit);
+            let noise = noises.fold(0.0, f64::max);
             if !errors.iter().all(|&error| error <= limit) {
                 tolerance.unstable_share += 1.0 / count;
                 let changes = [jittered, inflated].map(|it| tolerance.needed(exact, it).min(1.0));
@@ -203,15 +208,29 @@ mod tests {
     use super::*;
 
     fn derive(exact: &[f32], disturbed: &[f32]) -> Tolerance {
+        derive_with_order(exact, disturbed, exact)
+    }
+
+    fn derive_with_order(exact: &[f32], disturbed: &[f32], reordered: &[f32]) -> Tolerance {
         let bytes =
             |values: &[f32]| values.iter().flat_map(|v| v.to_le_bytes()).collect::<Vec<u8>>();
-        let (input, exact, disturbed) =
-            (vec![0xAB; exact.len() * 4], bytes(exact), bytes(disturbed));
-        Tolerance::derive(
-            Element::F32,
-            &Evidence { input: &input, exact: &exact, jittered: &disturbed, inflated: &disturbed },
-            None,
-        )
+        let [exact, disturbed, reordered] = &[exact, disturbed, reordered].map(bytes);
+        let input = &vec![0xAB; exact.len()];
+        let evidence =
+            Evidence { input, exact, jittered: disturbed, inflated: disturbed, reordered };
+        Tolerance::derive(Element::F32, &evidence, None)
+    }
+
+    #[test]
+    fn another_order_of_a_sum_is_noise_even_if_the_disturbed_runs_show_none() {
+        let tolerance = derive_with_order(&[353.367], &[353.367], &[353.374]);
+        assert!(tolerance.accepts(353.367, 353.39) && !tolerance.accepts(353.367, 353.5));
+    }
+
+    #[test]
+    fn another_order_that_gives_another_result_excuses_nothing() {
+        let tolerance = derive_with_order(&[1.0], &[1.0], &[1.5]);
+        assert!(!tolerance.accepts(1.0, 1.0001) && !tolerance.may_be_rounding([1, 1], 0.5));
     }
 
     #[test]

@@ -419,9 +419,7 @@ fn kind_of(change: &Change, seed: &Seed) -> Option<&'static str> {
         | Change::SharedLayout(_)
         | Change::Echo { .. }
         | Change::Complement { .. } => "patterns in the data",
-        Change::Keys { buffer, .. } if seed.arrays[buffer].contents.plain_floats().is_some() => {
-            "patterns in the data"
-        }
+        Change::Keys { .. } if change.is_few_floats(seed) => "patterns in the data",
         Change::Pointer(_) => "null pointers",
         Change::Integers { .. }
         | Change::Keys { .. }

@@ -43,11 +43,9 @@ impl Explorer<'_> {
         let (case, recipe) = (&made.case, &made.recipe);
         let is_misaligned = |change: &Change| matches!(change, Change::Misalign(_));
         let has_drawn_range = recipe.changes.iter().any(|it| matches!(it, Change::Between { .. }));
-        let has_layout = recipe.changes.iter().any(|change| match *change {
-            Change::Keys { buffer, .. } => {
-                self.seed.arrays[buffer].contents.plain_floats().is_some()
-            }
-            _ => matches!(change, Change::Layout { .. } | Change::SharedLayout(_)),
+        let has_layout = recipe.changes.iter().any(|change| {
+            change.is_few_floats(self.seed)
+                || matches!(change, Change::Layout { .. } | Change::SharedLayout(_))
         });
         match (difference.cause, self.condition(made)) {
             (Cause::OverBudget, _) => return Standing::Void,
@@ -191,7 +189,7 @@ impl Explorer<'_> {
                     if value.get() == 0.0
                         && (recipe.values == Values::Tied
                             || recipe.changes.iter().any(|it| {
-                                matches!(it, Change::SharedLayout(_) | Change::Keys { .. })
+                                matches!(it, Change::SharedLayout(_)) || it.is_few_floats(seed)
                             })
                             || !self.is_compared_with_zero(&seed.floats[scalar])) =>
                 {

@@ -278,6 +278,11 @@ impl Recipe {
 }
 
 impl Change {
+    /// Whether it fills a buffer of floats with a few whole numbers, 0 among them.
+    pub(crate) fn is_few_floats(&self, seed: &Seed) -> bool {
+        matches!(*self, Self::Keys { buffer, .. } if seed.arrays[buffer].contents.plain_floats().is_some())
+    }
+
     pub(crate) fn label(self, seed: &Seed) -> String {
         let name = |buffer: usize| &seed.inputs.names[buffer];
         match self {
@@ -332,9 +337,7 @@ impl Change {
                 seed.arrays[buffer].columns[column].name,
                 name(buffer)
             ),
-            Self::Keys { buffer, count }
-                if seed.arrays[buffer].contents.plain_floats().is_some() =>
-            {
+            Self::Keys { buffer, count } if self.is_few_floats(seed) => {
                 format!("{count} small whole numbers in {}", name(buffer))
             }
             Self::Keys { buffer, count } => format!("{count} keys in {}", name(buffer)),

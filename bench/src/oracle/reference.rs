@@ -201,8 +201,11 @@ impl Reference {
         };
         if has_atomics || reference.is_racy() {
             let backward = subject.run(&plan, &Options { schedule: Schedule::Backward, ..base })?;
+            // What a race changes is not noise, however little it is.
+            let reordered = (!reference.is_racy()).then_some(&backward.outputs[..]);
+            let difference =
+                reference.mismatch(original, (&plan, inputs), &backward.outputs, reordered);
             // The order of a float sum is a matter of rounding, however much that comes to.
-            let difference = reference.mismatch(original, (&plan, inputs), &backward.outputs);
             let is_rounding =
                 |reason: &Reason| reason.kind == ReasonKind::Unsupported && !reference.is_racy();
             if let Some(difference) = difference.filter(|reason| !is_rounding(reason)) {
@@ -239,11 +242,13 @@ impl Reference {
         dropped
     }
 
-    /// With the tolerance that rounding calls for. `plan` gave the outputs from `inputs`.
+    /// With the tolerance that rounding calls for. `plan` gave the outputs from `inputs`, and
+    /// `reordered` when run backwards. Only the first call derives it.
     fn yardstick(
         &self,
         original: &Original<'_>,
         (plan, inputs): (&LaunchPlan, &Inputs),
+        reordered: Option<&Memory>,
     ) -> &Yardstick {
         let Some(noise) = &self.noise else { return &self.exact };
         noise.yardstick.get_or_init(|| {
@@ -261,6 +266,7 @@ impl Reference {
                 self.exact.arranged(outputs(rounding).as_ref().unwrap_or(undisturbed))
             });
             let (before, undisturbed) = (inputs.memory(), self.exact.arranged(undisturbed));
+            let reordered = reordered.map_or(undisturbed.clone(), |it| self.exact.arranged(it));
             let mut yardstick = self.exact.clone();
             for (at, Rule { tolerance, .. }) in
                 yardstick.buffers.iter_mut().enumerate().filter(|(at, _)| noise.is_written[*at])
@@ -270,6 +276,7 @@ impl Reference {
                     exact: &undisturbed[at],
                     jittered: &jittered[at],
                     inflated: &inflated[at],
+                    reordered: &reordered[at],
                 };
                 *tolerance =
                     Tolerance::derive(tolerance.element, &evidence, original.rules.tolerance)
@@ -285,10 +292,11 @@ impl Reference {
         original: &Original<'_>,
         run: (&LaunchPlan, &Inputs),
         found: &Memory,
+        reordered: Option<&Memory>,
     ) -> Option<Reason> {
         let memories = [&run.1.memory()[..], &self.outputs, found];
         self.exact.mismatch(memories, false)?;
-        self.yardstick(original, run).mismatch(memories, false)
+        self.yardstick(original, run, reordered).mismatch(memories, false)
     }
 }
 
@@ -299,8 +307,11 @@ impl Case {
     }
 
     fn yardstick(&self, original: &Original<'_>) -> &Yardstick {
-        self.reference
-            .yardstick(original, (&self.reference.defined(&self.plan), &self.compared_inputs()))
+        self.reference.yardstick(
+            original,
+            (&self.reference.defined(&self.plan), &self.compared_inputs()),
+            None,
+        )
     }
 
     /// How `found` differs from the original's results, and from those in higher precision too.
@@ -349,7 +360,7 @@ impl Case {
         let inputs = self.compared_inputs();
         original.build.run(&wider, &inputs, &options).is_ok_and(|run| {
             stopped(&run.outcome).is_none()
-                && self.reference.mismatch(original, (&plan, &inputs), &run.outputs).is_none()
+                && self.reference.mismatch(original, (&plan, &inputs), &run.outputs, None).is_none()
         })
     }
 
