@@ -47,6 +47,20 @@ fn data_takes_the_shapes_that_the_kernels_ask_about() {
     finds_what_the_comments_say("data.pair");
 }
 
+#[test]
+fn an_original_that_computes_from_unwritten_memory_is_no_reference() {
+    let folder = with_pair(
+        "__global__ void twice(float* x) {
+    __shared__ float tile[64];
+    tile[threadIdx.x] = x[threadIdx.x];
+    x[threadIdx.x] = {{2 * tile[32 + threadIdx.x] => tile[32 + threadIdx.x] + tile[32 + threadIdx.x]}};
+}
+int main() { float* x; cudaMallocManaged(&x, 128); twice<<<1, 32>>>(x); }",
+    );
+    let checked = folder.json("check old.cu new.cu", 3);
+    assert_says(&checked["reason"], "cannot serve as the reference (uninitialized)");
+}
+
 #[track_caller]
 fn assert_says(value: &Value, words: &str) {
     assert!(value.to_string().contains(words), "{value:#}");

@@ -18,6 +18,8 @@ use crate::case::{Call, Inputs};
 
 /// One element in this many is planted, and the first few.
 const PLANTING_GAP: u32 = 8;
+/// More values than this are not sorted, which would take longer than the launch.
+const MOST_SORTED: usize = 1 << 20;
 /// Arithmetic on a GPU sets every bit of a NaN but its sign.
 const GPU_NAN: f64 = f64::from_bits(u64::MAX >> 1);
 
@@ -215,10 +217,7 @@ impl Seed {
                 }
             }
             if array.keeps_order() && !recipe.changes.contains(&Change::Unsorted(at)) {
-                let mut values: Vec<Vec<u8>> =
-                    bytes[lead..].chunks_exact(element.bytes()).map(<[u8]>::to_vec).collect();
-                values.sort_unstable_by(|a, b| element.read(a).total_cmp(&element.read(b)));
-                bytes[lead..][..values.len() * element.bytes()].copy_from_slice(&values.concat());
+                make_ascend(element, &mut bytes[lead..]);
             }
         }
         for (size, &value) in self.sizes.iter().zip(&sized.sizes) {
@@ -294,5 +293,37 @@ fn plant(element: Element, bytes: &mut [u8], value: Number, seed: u64) {
             };
             element.write(planted, bytes);
         }
+    }
+}
+
+/// Sorts the values. A long buffer gets an even sample of them, with the gaps between those filled evenly.
+fn make_ascend(element: Element, bytes: &mut [u8]) {
+    let gap = (bytes.len() / element.bytes()).div_ceil(MOST_SORTED).max(1);
+    let sample = bytes.chunks_exact(element.bytes()).step_by(gap);
+    let mut sample = Vec::from_iter(sample.map(|it| (element.read(it), it.to_vec())));
+    sample.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    for (at, bytes) in bytes.chunks_exact_mut(element.bytes()).enumerate() {
+        let (low, exact) = &sample[at / gap];
+        let rise = sample.get(at / gap + 1).map_or(0.0, |(high, _)| high - low);
+        if at % gap == 0 || rise == 0.0 || !rise.is_finite() {
+            bytes.copy_from_slice(exact);
+        } else {
+            element.write(low + rise * (at % gap) as f64 / gap as f64, bytes);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_buffer_ascends_through_its_range_without_long_runs() {
+        let mut bytes = vec![0; 4 * (2 * MOST_SORTED + 5)];
+        Element::F32.fill_uniform(&mut bytes, -1.0, 1.0, 1);
+        make_ascend(Element::F32, &mut bytes);
+        let values = Vec::from_iter(bytes.chunks_exact(4).map(|it| Element::F32.read(it)));
+        assert!(values.is_sorted() && values[0] < -0.99 && values[values.len() - 1] > 0.99);
+        assert!(values.chunk_by(|a, b| a == b).count() > values.len() / 2);
     }
 }

@@ -254,6 +254,7 @@ impl<'a> Oracle<'a> {
                     .map_err(blame_original)?;
             }
         }
+        recorder.require_defined_results().map_err(blame_original)?;
         let (cases, deferred, seeds) = recorder.finish();
         let mut unseen_special_values = request.host.stored_special_values();
         unseen_special_values.retain(|&value| {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use warpsmith_emulator::Counters;
+use warpsmith_emulator::{Counters, FaultKind};
 use warpsmith_workload::{LaunchRecord, Sample};
 
-use super::reference::{CHEAP_INSTRUCTIONS, Case, Extent, Reference};
+use super::reference::{CHEAP_INSTRUCTIONS, Case, Extent, Reference, Results};
 use super::{Original, Seed};
 use crate::case::{Call, Inputs, Origin};
 use crate::oracle::host::Variation;
@@ -158,6 +158,21 @@ impl<'a> Recorder<'a> {
             Some((at, (.., false))) if has_results => self.seeds[at] = (seed, site, true),
             None if own().count() < MOST_SEEDS => self.seeds.push((seed, site, has_results)),
             _ => {}
+        }
+    }
+
+    /// Fails if unwritten memory spoils every result, so that no search for other inputs could help.
+    pub(super) fn require_defined_results(&self) -> Result<(), Reason> {
+        let is_spoiled = |case: &Case| case.reference.results == Results::MostlyNotFinite;
+        let mut faults = self.cases.iter().flat_map(|case| &case.reference.faults);
+        match faults.find(|(fault, _)| fault.kind == FaultKind::Uninitialized) {
+            Some((fault, _))
+                if self.cases.iter().all(is_spoiled)
+                    && self.deferred.iter().all(|it| it.make(self.original).is_none()) =>
+            {
+                Err(fault.into())
+            }
+            _ => Ok(()),
         }
     }
 

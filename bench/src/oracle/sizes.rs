@@ -167,13 +167,15 @@ pub(super) fn find(
         if matches!(size.place, Place::Variable { .. } | Place::Grid(_))
             && size.role != Role::BlockSize
         {
-            // A number of blocks that sizes no data is a matter of tuning.
+            // A number of blocks that sizes no data is a matter of tuning, also with one element for each.
+            let counts_blocks =
+                seed.call.launch.grid.iter().any(|&it| i64::from(it) == size.recorded);
             size.is_binding = size.is_input
                 || seed.arrays.iter().any(|array| {
                     let elements = (array.length / array.unit()) as i64;
                     array.contents.is_read
                         && size.recorded > 0
-                        && elements > size.recorded
+                        && (elements > size.recorded || elements == size.recorded && !counts_blocks)
                         && elements % size.recorded == 0
                         && (array.has_factor(at) || array.formulas.is_empty())
                 });
