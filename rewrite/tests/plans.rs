@@ -306,3 +306,66 @@ proptest! {
         }
     }
 }
+
+fn mix_with(lines: &str) -> String {
+    format!("{lines}\n{NEW_MIX}")
+}
+
+#[test]
+fn a_launch_through_a_pointer_tests_for_the_old_kernel_which_stays() {
+    let body =
+        "auto kernel = n > 9 ? mix : other;\nkernel<<<g, 32>>>(a, b, n);\nsmall<<<1, 1>>>(a);";
+    let expected = "auto kernel = n > 9 ? mix : other;
+if (kernel == mix) {
+  mix_fast<<<n / 2, 32>>>(a, b, n);
+} else {
+  kernel<<<g, 32>>>(a, b, n);
+}
+small<<<1, 1>>>(a);";
+    assert_eq!(host(body, &mix_with("// grid: n / 2")), expected);
+    let whole = patched(&program(body), &mix_with("// grid: n / 2")).unwrap();
+    assert!(whole.contains("void mix(const float* x, float* y, int n) { y[0] = x[n]; }"));
+    let guarded = host(body, &mix_with("// when: n < 4 || n > 8"));
+    assert!(guarded.contains("if (kernel == mix && (n < 4 || n > 8)) {"), "{guarded}");
+    assert_eq!(host(body, NEW_MIX), body);
+}
+
+#[test]
+fn a_launch_in_a_macro_is_edited_there_and_evaluates_the_macros_arguments_once() {
+    let body =
+        "#define MIX(count) do { \\\n  mix<<<g, 32>>>(a, b, count); \\\n} while (0)\nMIX(n + 1);";
+    let expected = "#define MIX(count) do { \\
+  const auto mix_n = count; \\
+  mix<<<mix_n / 2, 32>>>(a, b, mix_n); \\
+} while (0)
+MIX(n + 1);";
+    assert_eq!(host(body, &mix_with("// grid: n / 2")), expected);
+}
+
+#[test]
+fn a_launch_in_an_expression_becomes_a_lambda_if_it_needs_statements() {
+    let body = "TIME((mix<<<g, 32>>>(a, b, n++)));";
+    let expected = "TIME(([&] { const auto mix_n = n++; mix<<<mix_n, 32>>>(a, b, mix_n); }()));";
+    assert_eq!(host(body, &mix_with("// grid: n")), expected);
+    let expected = "TIME(([&] { if (n > 8) { mix_fast<<<g, 32>>>(a, b, n); } else { mix<<<g, 32>>>(a, b, n); } }()));";
+    assert_eq!(host(&body.replace("++", ""), &mix_with("// when: n > 8")), expected);
+}
+
+#[test]
+fn a_host_function_or_namespace_with_the_kernels_name_is_no_use_of_it() {
+    let body = format!("mix(3);\nmix::check();\n{MIX}");
+    assert_eq!(host(&body, &mix_with("// grid: 7")), body.replace("<<<g", "<<<7"));
+}
+
+#[test]
+fn a_kernel_that_is_handed_on_to_no_visible_launch_keeps_its_launch() {
+    for body in [
+        "cudaLaunchKernel((void*)mix, g, 32, args);",
+        "#define KERNEL mix\nKERNEL<<<g, 32>>>(a, b, n);",
+        "#define MIX(...) mix<<<g, 32>>>(__VA_ARGS__)\nMIX(a, b, n);",
+        "#define RUN(k) k<<<g, 32>>>(a, b, n)\nRUN(mix);",
+    ] {
+        let why = patched(&program(body), &mix_with("// grid: 7")).unwrap_err();
+        assert!(why.contains("cannot be edited safely"), "{body}: {why}");
+    }
+}

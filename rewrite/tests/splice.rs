@@ -168,9 +168,10 @@ fn an_extent_that_is_passed_is_worked_out_once() {
 
 #[test]
 fn a_launch_that_cannot_be_edited_keeps_its_geometry() {
-    for (declarations, body) in
-        [("#define GO k<<<1, 1>>>(p, 1)", "GO;"), ("", "cudaLaunchKernel((void*)k, g, b, args);")]
-    {
+    for (declarations, body) in [
+        ("#define GO(kernel) kernel<<<1, 1>>>(p, 1)", "GO(k);"),
+        ("", "cudaLaunchKernel((void*)k, g, b, args);"),
+    ] {
         assert!(host(declarations, body, TILED).unwrap_err().contains("keep the old launch"));
         assert_eq!(host(declarations, body, "").unwrap(), body);
     }

@@ -69,7 +69,9 @@ impl Plan {
             when: (!conditions.is_empty()).then(|| conditions.join(" && ")),
             scratch: lines.scratch.clone(),
             steps: Vec::new(),
-            is_in_place: lines.launches.is_empty() && conditions.is_empty(),
+            is_in_place: lines.launches.is_empty()
+                && conditions.is_empty()
+                && !replaced.sites.some_are_indirect,
             raises_shared_limit: false,
             removed: replaced.removed.clone(),
             inputs: Vec::new(),

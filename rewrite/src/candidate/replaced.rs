@@ -29,9 +29,12 @@ impl Replaced {
         if lines.launches.is_empty() && lines.conditions.is_empty() {
             let kernels = vec![original.clone()];
             // Launches that cannot be edited matter only once the patch has to edit them.
-            let sites = launch.shared.as_ref().and_then(|_| LaunchSites::of(files, &kernels).ok());
-            let (removed, sites) = (kernels.clone(), sites.unwrap_or_default());
-            return Ok(Self { original: original.clone(), kernels, removed, sites });
+            let sites = (!launch.is_unchanged()).then(|| LaunchSites::of(files, &kernels).ok());
+            let (removed, sites) = (kernels.clone(), sites.flatten().unwrap_or_default());
+            // A pointer may be launched anywhere, so what it points to has to stay as it is.
+            if !sites.some_are_indirect {
+                return Ok(Self { original: original.clone(), kernels, removed, sites });
+            }
         }
         let kernels = named_kernels(files, original, &lines.replaces)?;
         let original = leading(files, &kernels)?;

@@ -274,9 +274,10 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
 
     /// A plan's first launch may change the memory that an argument was read from.
     fn can_repeat(&self, written: &[Token<'a>]) -> bool {
-        let function = self.place.sites[0].function;
+        let site = &self.place.sites[0];
         self.program.definitions.is_pure(written)
-            && (self.plan.is_in_place || !self.program.reads_memory(function, written))
+            && !site.has_macro_parameter(written)
+            && (self.plan.is_in_place || !self.program.reads_memory(site.function, written))
     }
 
     fn hoist_configuration(&mut self, position: usize) {

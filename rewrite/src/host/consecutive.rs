@@ -157,7 +157,7 @@ fn vetted<'t, 'a>(
         }
         checks.push(own);
     }
-    Ok(Place { file, sites, checks, waits })
+    Ok(Place { file, sites, checks, waits, is_indirect: false })
 }
 
 /// The last may be cut off.

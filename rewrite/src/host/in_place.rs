@@ -101,6 +101,6 @@ pub(super) fn edit<'t, 'a>(
     let appended =
         if site.args.is_empty() { appended.trim_start_matches(", ").to_owned() } else { appended };
     edits.push(Edit::insert(site.function[site.extent.end - 1].start, appended));
-    edits.extend(insert_before(source, site, &binder.statements)?);
+    edits.extend(insert_before(source, site, &binder.statements));
     Ok(edits)
 }

@@ -2,29 +2,29 @@
 
 use std::ops::Range;
 
-use warpsmith_syntax::tokens::line_start;
+use warpsmith_syntax::tokens::{line_start, span};
 
 use super::site::Site;
 use crate::source::edit::Edit;
-use crate::{Refusal, refuse};
 
 /// Starts a line that stands one level deeper than the launch.
 pub(super) const NESTED: char = '\t';
 
-pub(super) fn insert_before(
-    source: &[u8],
-    site: &Site<'_, '_>,
-    lines: &[String],
-) -> Result<Vec<Edit>, Refusal> {
+/// `lines` on one line, as an expression that can stand where a launch does.
+pub(super) fn as_expression(lines: &[String]) -> String {
+    let lines = Vec::from_iter(lines.iter().map(|it| it.trim_start_matches(NESTED)));
+    format!("[&] {{ {} }}()", lines.join(" "))
+}
+
+pub(super) fn insert_before(source: &[u8], site: &Site<'_, '_>, lines: &[String]) -> Vec<Edit> {
     if lines.is_empty() {
-        return Ok(Vec::new());
+        return Vec::new();
     }
+    let Range { start, end } = span(site.tokens());
     if !site.is_statement() {
-        refuse!(
-            "this launch is part of a larger expression, so only its grid and block can change, and only by its plain arguments"
-        );
+        let opening = format!("[&] {{ {} ", lines.join(" "));
+        return vec![Edit::insert(start, opening), Edit::insert(end, "; }()".into())];
     }
-    let start = site.function[site.extent.start].start;
     let line = String::from_utf8_lossy(&source[line_start(source, start)..start]);
     let gap = if line.trim().is_empty() { format!("\n{line}") } else { " ".to_owned() };
     let level = if line.trim().is_empty() { indentation(source, site) } else { String::new() };
@@ -32,23 +32,20 @@ pub(super) fn insert_before(
         |it: &String| it.strip_prefix(NESTED).map_or(it.clone(), |it| level.clone() + it);
     let statements: String = lines.iter().map(|it| indented(it) + &gap).collect();
     if site.is_in_block() {
-        return Ok(vec![Edit::insert(start, statements)]);
+        return vec![Edit::insert(start, statements)];
     }
     // Under an `if` or a loop, the launch is indented already, and the braces go where that is.
     let (head, end) = (&site.function[site.extent.start - 1], site.function[site.extent.end].end);
     let head_line = String::from_utf8_lossy(&source[line_start(source, head.start)..head.start]);
     let outer = &head_line[..head_line.len() - head_line.trim_start().len()];
     if line.trim().is_empty() && head.is_any(&[")", "else"]) && outer.len() < line.len() {
-        return Ok(vec![
+        return vec![
             Edit::insert(head.end, " {".into()),
             Edit::insert(start, statements),
             Edit::insert(end, format!("\n{outer}}}")),
-        ]);
+        ];
     }
-    Ok(vec![
-        Edit::insert(start, format!("{{{gap}{statements}")),
-        Edit::insert(end, format!("{gap}}}")),
-    ])
+    vec![Edit::insert(start, format!("{{{gap}{statements}")), Edit::insert(end, format!("{gap}}}"))]
 }
 
 /// One level, as the function around `site` writes it.

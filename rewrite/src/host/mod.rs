@@ -64,7 +64,10 @@ fn edit_sites(
         let (first, function) =
             (&place.sites[0], (place.file.path.to_owned(), place.function_start()));
         let taken = taken_by_function.entry(function.clone()).or_insert_with(|| {
-            tokens::words(first.function).chain(reserved.clone()).map(str::to_owned).collect()
+            // A macro's arguments can name anything.
+            let anywhere = program.words().filter(|_| first.is_in_macro());
+            let words = tokens::words(first.function).chain(anywhere).chain(reserved.clone());
+            words.map(str::to_owned).collect()
         });
         let mut binder = Binder::new(&program, place, plan, taken);
         // The new constants stand beside the kernel, in its namespace.
@@ -79,8 +82,11 @@ fn edit_sites(
         } else {
             planned::edit(binder)
         };
-        let edits = edits
+        let mut edits = edits
             .map_err(|why| Refusal(format!("{}: {why}", place.file.line_of(&first.tokens()[0]))))?;
+        if first.is_in_macro() {
+            edits.iter_mut().for_each(|edit| edit.text = edit.text.replace('\n', " \\\n"));
+        }
         add_once(result.edits.entry(function.0.clone()).or_default(), edits, shares_sizes)?;
         let sizes = place.sites.iter().flat_map(|site| &site.configuration[..2]);
         result.geometries.push(sizes.flat_map(|part| part.iter().map(|it| it.text)).collect());

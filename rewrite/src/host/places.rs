@@ -9,6 +9,9 @@ use super::program::{File, Program};
 use super::site::Site;
 use crate::{Files, KernelSource, Refusal, refuse};
 
+const NOT_EDITABLE: &str =
+    "hands the kernel on in a way that cannot be edited safely; keep the old launch";
+
 /// Launches that a plan replaces as one.
 pub(super) struct Place<'t, 'a> {
     pub(super) file: &'t File<'a>,
@@ -17,6 +20,8 @@ pub(super) struct Place<'t, 'a> {
     pub(super) checks: Vec<Vec<&'t [Token<'a>]>>,
     /// Whether one of them waits for the device.
     pub(super) waits: bool,
+    /// Whether it launches a pointer, which may be to the kernel or to another.
+    pub(super) is_indirect: bool,
 }
 
 /// What holds at all the places where some kernels are launched.
@@ -27,6 +32,7 @@ pub(crate) struct LaunchSites {
     /// The kernels that other code names too.
     pub(crate) used_elsewhere: Vec<String>,
     pub(crate) are_statements: bool,
+    pub(crate) some_are_indirect: bool,
     pub(crate) are_overloaded: bool,
     /// How many every launch of a template spells out.
     pub(crate) template_arguments: usize,
@@ -56,6 +62,7 @@ impl LaunchSites {
                 .filter(is_used_elsewhere)
                 .collect(),
             are_statements: sites().all(Site::is_statement),
+            some_are_indirect: places.iter().any(|place| place.is_indirect),
             are_overloaded: kernels
                 .iter()
                 .any(|it| KernelSource::find(files, &it.name, None).is_err()),
@@ -72,24 +79,77 @@ pub(super) fn places<'t, 'a>(
     kernels: &[KernelSource],
 ) -> Result<Vec<Place<'t, 'a>>, Refusal> {
     let [kernel] = kernels else { return consecutive::places(program, kernels) };
-    let mut places = Vec::new();
-    for file in program.files.iter().filter(|it| !kernel.is_hidden_in(it.path, it.source)) {
+    let files = || program.files.iter().filter(|it| !kernel.is_hidden_in(it.path, it.source));
+    let (mut places, mut passed_at) = (Vec::new(), None);
+    for file in files() {
         for at in uses(file, &kernel.name).filter(|&at| !launches_nothing(&file.tokens[..at])) {
             let token = &file.tokens[at];
-            let Some(site) = Site::at(&file.tokens, token.start).filter(|_| token.is_word()) else {
-                refuse!(
-                    "{} reaches the kernel through a macro or a pointer, which cannot be edited safely; keep the old launch",
-                    file.line_of(token)
-                );
-            };
-            places.push(Place { file, sites: vec![site], checks: Vec::new(), waits: false });
+            if !token.is_word() {
+                let Some(sites) = in_macro(file, token, &kernel.name) else {
+                    refuse!("{} {NOT_EDITABLE}", file.line_of(token));
+                };
+                places.extend(sites.into_iter().map(|site| Place::of(file, site, false)));
+            } else if let Some(site) = Site::at(&file.tokens, token.start) {
+                places.push(Place::of(file, site, false));
+            } else {
+                passed_at.get_or_insert(file.line_of(token));
+            }
+        }
+    }
+    if let Some(line) = passed_at {
+        let named = places.len();
+        for file in files() {
+            let sites = through_pointers(program, file, kernel);
+            places.extend(sites.into_iter().map(|site| Place::of(file, site, true)));
+        }
+        // Which instantiation a pointer is to, the launch does not say.
+        if places.len() == named || !kernel.template_parameters.is_empty() {
+            refuse!("{line} {NOT_EDITABLE}");
         }
     }
     Ok(places)
 }
 
-impl Place<'_, '_> {
-    /// The byte at which the function around it starts.
+/// The launches of `kernel` in a macro's definition. `None` if that does anything else with it.
+fn in_macro<'t, 'a>(
+    file: &'t File<'a>,
+    directive: &Token<'_>,
+    kernel: &str,
+) -> Option<Vec<Site<'t, 'a>>> {
+    let parts = file.macros.iter().find(|parts| parts[0].start > directive.start)?;
+    let is_spelled_out =
+        |site: &Site<'_, '_>| !site.tokens().iter().any(|it| it.is_any(&["__VA_ARGS__", "##"]));
+    let names =
+        (1..parts.len()).filter(|&at| parts[at].is(kernel) && !launches_nothing(&parts[..at]));
+    names.map(|at| Site::within(parts, at).filter(is_spelled_out)).collect()
+}
+
+/// The launches of a variable that have as many arguments as `kernel` has parameters.
+fn through_pointers<'t, 'a>(
+    program: &Program<'a>,
+    file: &'t File<'a>,
+    kernel: &KernelSource,
+) -> Vec<Site<'t, 'a>> {
+    let kernels = program.files.iter().flat_map(|it| KernelSource::declared_in(it.path, it.source));
+    let kernels = Vec::from_iter(kernels.map(|it| it.name));
+    let is_launch = |run: &&[Token<'_>]| {
+        !run[0].is_any(&[".", "->", "::"])
+            && run[1].is_word()
+            && run[2..].iter().all(|it| it.is("<"))
+    };
+    let sites = file.tokens.windows(5).filter(is_launch);
+    sites
+        .filter_map(|run| Site::at(&file.tokens, run[1].start))
+        .filter(|site| kernels.iter().all(|name| name != site.kernel))
+        .filter(|site| site.args.len() == kernel.parameters.len())
+        .collect()
+}
+
+impl<'t, 'a> Place<'t, 'a> {
+    fn of(file: &'t File<'a>, site: Site<'t, 'a>, is_indirect: bool) -> Self {
+        Self { file, sites: vec![site], checks: Vec::new(), waits: false, is_indirect }
+    }
+
     /// Whether it is another launch in the same function, with a grid and a block that are spelled the same.
     pub(super) fn is_sibling_of(&self, other: &Self) -> bool {
         let sizes = |place: &Self| {
@@ -100,6 +160,7 @@ impl Place<'_, '_> {
             && sizes(self) == sizes(other)
     }
 
+    /// The byte at which the function around it starts.
     pub(super) fn function_start(&self) -> usize {
         span(self.sites[0].function).start
     }
@@ -113,11 +174,18 @@ fn uses(file: &File<'_>, kernel: &str) -> impl Iterator<Item = usize> {
         let token = &file.tokens[at];
         let is_in_macro = matches!(&token.directive_parts()[..], [define, body @ ..] if define.is("define") && body.iter().any(|t| t.is(kernel)));
         let is_member = at > 0 && file.tokens[at - 1].is_any(&[".", "->"]);
-        (token.is(kernel) || is_in_macro)
+        (token.is(kernel) && !is_function_or_namespace(&file.tokens, at) || is_in_macro)
             && !is_member
             && !namesakes.iter().any(|scope| scope.contains(&token.start))
             && !declarations.iter().any(|it| it.range.contains(&token.start))
     })
+}
+
+/// Whether the name at `at` is used as only that of a host function or a namespace can be.
+fn is_function_or_namespace(tokens: &[Token<'_>], at: usize) -> bool {
+    let mut statement = tokens[..at].iter().rev().take_while(|it| !it.is_any(&[";", "{", "}"]));
+    tokens.get(at + 1).is_some_and(|next| next.is_any(&["(", "::"]))
+        && !statement.any(|it| it.is("__global__"))
 }
 
 /// The stretches in which a variable or a parameter hides the kernel's name.

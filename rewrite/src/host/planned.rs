@@ -4,7 +4,7 @@ use warpsmith_syntax::tokens::{self, Token, one_line, span};
 
 use super::binding::Binder;
 use super::consecutive::statements;
-use super::layout::{NESTED, insert_before, removals};
+use super::layout::{NESTED, as_expression, insert_before, removals};
 use super::places::Place;
 use super::shared_limit_call;
 use crate::candidate::Step;
@@ -18,7 +18,7 @@ const LONGEST_LAUNCH: usize = 88;
 pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal> {
     let (program, place, plan) = (binder.program, binder.place, binder.plan);
     let (source, last) = (place.file.source, &place.sites[place.sites.len() - 1]);
-    if !last.is_statement() {
+    if place.sites.len() > 1 && !last.is_statement() {
         refuse!("this launch is part of a larger expression, so no plan can take its place");
     }
     if place.sites.iter().map(|site| site.args.len()).sum::<usize>() != plan.inputs.len() {
@@ -37,7 +37,12 @@ pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal>
         }
     }
     binder.evaluate_once()?;
-    let condition = plan.when.as_ref().map(|it| binder.translate(it)).transpose()?;
+    let mut condition = plan.when.as_ref().map(|it| binder.translate(it)).transpose()?;
+    if place.is_indirect {
+        let is_ours =
+            format!("{} == {}{}", last.kernel, plan.generic.namespaces, plan.generic.name);
+        condition = Some(condition.map_or(is_ours.clone(), |it| format!("{is_ours} && ({it})")));
+    }
     let (mut lines, fallback) = (std::mem::take(&mut binder.statements), old_launches(&binder));
     write_plan(&mut binder)?;
     match condition {
@@ -50,6 +55,9 @@ pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal>
             lines.push("}".into());
         }
     }
+    if !last.is_statement() {
+        return Ok(vec![Edit { range: span(last.tokens()), text: as_expression(&lines) }]);
+    }
     lines.extend(moved_checks(place));
 
     let with_end =
@@ -61,7 +69,7 @@ pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal>
     gone.extend(dead.iter().map(|local| span(local.statement)));
     let mut edits = removals(source, gone);
     let text = lines.pop().unwrap_or_default();
-    edits.extend(insert_before(source, last, &lines)?);
+    edits.extend(insert_before(source, last, &lines));
     edits.push(Edit { range: with_end(last), text });
     Ok(edits)
 }

@@ -20,14 +20,13 @@ pub(super) struct File<'a> {
     pub(super) path: &'a Path,
     pub(super) source: &'a [u8],
     pub(super) tokens: Vec<Token<'a>>,
+    /// The tokens of each `#define`, at their places in the file.
+    pub(super) macros: Vec<Vec<Token<'a>>>,
 }
 
 impl<'a> Program<'a> {
     pub(super) fn of(files: &'a Files) -> Self {
-        let files: Vec<File<'a>> = files
-            .iter()
-            .map(|(path, source)| File { path, source, tokens: tokens::code(source) })
-            .collect();
+        let files = Vec::from_iter(files.iter().map(|(path, source)| File::of(path, source)));
         Self { definitions: Definitions::of(files.iter().map(|file| &file.tokens[..])), files }
     }
 
@@ -75,7 +74,20 @@ impl<'a> Program<'a> {
     }
 }
 
-impl File<'_> {
+impl<'a> File<'a> {
+    fn of(path: &'a Path, source: &'a [u8]) -> Self {
+        let tokens = tokens::code(source);
+        let definition = |directive: &Token<'a>| {
+            let mut parts = directive.directive_parts();
+            for part in &mut parts {
+                part.start += directive.start + 1;
+                part.end += directive.start + 1;
+            }
+            parts.first()?.is("define").then_some(parts)
+        };
+        Self { path, source, macros: tokens.iter().filter_map(definition).collect(), tokens }
+    }
+
     /// Such as `solver.cu:12`.
     pub(super) fn line_of(&self, token: &Token<'_>) -> String {
         let name = self.path.file_name().unwrap_or_default().display();

@@ -10,7 +10,7 @@ use super::purity::Definitions;
 use crate::source::items::items;
 
 pub(crate) struct Site<'t, 'a> {
-    /// The function around the launch.
+    /// The function around the launch, or a macro's definition from `define` on.
     pub(crate) function: &'t [Token<'a>],
     /// Where in `function` the launch is, from its namespace to its closing parenthesis.
     pub(crate) extent: Range<usize>,
@@ -41,7 +41,11 @@ impl<'t, 'a> Site<'t, 'a> {
     /// The launch whose kernel is named at byte `offset`, if a launch is there.
     pub(crate) fn at(tokens: &'t [Token<'a>], offset: usize) -> Option<Self> {
         let function = items(tokens).into_iter().find(|item| span(item).contains(&offset))?;
-        let name = function.iter().position(|token| token.start == offset)?;
+        Self::within(function, function.iter().position(|token| token.start == offset)?)
+    }
+
+    /// The launch whose kernel is named by `function[name]`.
+    pub(super) fn within(function: &'t [Token<'a>], name: usize) -> Option<Self> {
         let is_run = |at: usize, text: &str| {
             function.get(at..at + 3).is_some_and(|run| run.iter().all(|t| t.is(text)))
         };
@@ -103,10 +107,26 @@ impl<'t, 'a> Site<'t, 'a> {
         starts && self.function.get(self.extent.end).is_some_and(|token| token.is(";"))
     }
 
+    pub(super) fn is_in_macro(&self) -> bool {
+        self.function[0].is("define")
+    }
+
+    /// Whether `tokens` name a parameter of the macro around the launch, and so may be any expression.
+    pub(super) fn has_macro_parameter(&self, tokens: &[Token<'_>]) -> bool {
+        let parameters = match self.function {
+            [_, name, open, rest @ ..] if self.is_in_macro() && open.start == name.end => {
+                rest.split(|it| it.is(")")).next().unwrap_or_default()
+            }
+            _ => &[],
+        };
+        tokens.iter().any(|it| it.is_word() && parameters.iter().any(|own| own.is(it.text)))
+    }
+
     /// Whether declarations can go before the launch with no braces around them.
     pub(super) fn is_in_block(&self) -> bool {
         let has_jumps = self.function.iter().any(|token| token.is_any(&["goto", "case"]));
-        !has_jumps && self.is_unconditional()
+        let depth: i32 = self.function[..self.extent.start].iter().map(depth_change).sum();
+        !has_jumps && depth > 0 && self.is_unconditional()
     }
 
     /// Whether no `if`, loop or label stands directly before the launch.
