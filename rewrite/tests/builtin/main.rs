@@ -34,6 +34,7 @@ kernels! {
     masked, matvec, min_plus, rank_2k, row_range, sgemm, sparse, transpose, unguarded, while_loop,
     nests, parallel_loops, serial, stencils, streams, teams, reductions, library, cooperative,
     helpers, flat_indices, staged, quotients, carried, regrouped, windows, scans, tables, groups,
+    own_bins,
 }
 
 #[test]

@@ -27,6 +27,7 @@ pub(super) mod jam;
 mod lift;
 mod loop_axis;
 pub(super) mod memory;
+pub(super) mod own_bins;
 pub(super) mod positions;
 pub(super) mod powers;
 pub(super) mod promote;

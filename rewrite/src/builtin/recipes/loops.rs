@@ -184,14 +184,23 @@ fn deal_vectors(kernel: &mut Kernel, dealt: &Dealt, count: &Expr) -> Attempt<usi
     loops.into_iter().map(|id| Ok(jam.apply(kernel, id)?.vectors)).sum()
 }
 
+pub(super) fn neighbours(kernel: &mut Kernel) -> Expr {
+    let width = vector_width(kernel);
+    kernel.constant("ITEMS", width, &[width, 2 * width], "neighbouring elements for each thread")
+}
+
+pub(super) fn load_vectors(kernel: &mut Kernel, dealt: &Dealt, count: &Expr) -> Attempt<()> {
+    let vectors = deal_vectors(kernel, dealt, count)?;
+    require!(vectors > 0, "neighbouring turns use no aligned run of elements");
+    if let Some(count) = count.as_var().filter(|_| polish::all_fit(kernel)) {
+        kernel.pin(count, "elements in a 16-byte vector");
+    }
+    Ok(())
+}
+
 pub(super) fn vectorize(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
     let (dealt, width) = (dealt(&mut kernel)?, vector_width(&kernel));
-    let count = kernel.constant(
-        "ITEMS",
-        width,
-        &[width, 2 * width],
-        "neighbouring elements for each thread",
-    );
+    let count = neighbours(&mut kernel);
     let spare = RESIDENT_THREADS / launched_threads(&kernel);
     match (dealt.among, dealt.trips.unwrap_or(64)) {
         (Among::Block, _) => tune_block(&mut kernel, &dealt, 2 * width),
@@ -202,11 +211,7 @@ pub(super) fn vectorize(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> 
             kernel.grid[0] = kernel.grid[0].clone() * spare.min(trips / width).max(1)
         }
     }
-    let vectors = deal_vectors(&mut kernel, &dealt, &count)?;
-    require!(vectors > 0, "neighbouring turns use no aligned run of elements");
-    if let Some(count) = count.as_var().filter(|_| polish::all_fit(&kernel)) {
-        kernel.pin(count, "elements in a 16-byte vector");
-    }
+    load_vectors(&mut kernel, &dealt, &count)?;
     kernel.record(Move::Vectorize, "vectorize the strided loops");
     Ok(kernel)
 }

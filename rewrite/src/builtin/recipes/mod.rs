@@ -12,6 +12,7 @@ mod launches;
 mod loops;
 mod nests;
 mod openings;
+mod own_bins;
 mod parallel_loops;
 mod rows;
 mod scans;
@@ -122,6 +123,18 @@ const RECIPES: &[(&str, &str, Move, Recipe)] = &[
     ),
     ("atomic-runs", "combine the atomics of neighbouring lanes", Move::Interchange, combine_runs),
     ("private-bins", "keep private bins", Move::Tile, independent::private_bins),
+    (
+        "fewer-blocks",
+        "fill each block's bins with more elements",
+        Move::Block,
+        own_bins::fewer_blocks,
+    ),
+    (
+        "fewer-blocks+vectorize",
+        "fill each block's bins from vectors",
+        Move::Vectorize,
+        own_bins::with_vectors,
+    ),
     (
         "swap-block-axes",
         "swap the axes of a block",
