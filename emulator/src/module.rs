@@ -30,7 +30,7 @@ pub struct Kernel {
     pub location: Option<Location>,
     /// The module variables that the kernel or its callees name.
     pub variables: Vec<String>,
-    /// Equal for kernels with the same code, whatever their lines and label numbers.
+    /// Equal for kernels with the same code, whatever their lines, their label numbers and the order of independent arithmetic.
     pub fingerprint: u64,
     /// For x, y and z: whether it reads `threadIdx` or `blockDim`.
     pub reads_thread_axes: [bool; 3],

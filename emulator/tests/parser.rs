@@ -79,6 +79,22 @@ fn a_register_that_was_never_written_is_not_a_number() {
 }
 
 #[test]
+fn fingerprints_ignore_the_order_only_of_independent_arithmetic() {
+    let can_swap = |first: &str, second: &str| {
+        let [one, other] = [[first, second], [second, first]].map(|[a, b]| {
+            let body = format!("mov.u32 %r0, %tid.x; bar.sync 0; {a}; {b}; bar.sync %r1, %r2;");
+            Module::parse(&kernel_with(&body)).unwrap().kernels()[0].fingerprint
+        });
+        one == other
+    };
+    assert!(can_swap("add.u32 %r1, %r0, 1", "add.u32 %r2, %r0, 2"));
+    assert!(!can_swap("add.u32 %r1, %r0, 1", "shl.b32 %r2, %r1, 2"));
+    assert!(!can_swap("add.u32 %r1, %r0, 1", "shl.b32 %r1, %r0, 2"));
+    assert!(!can_swap("add.cc.u32 %r1, %r0, 1", "add.cc.u32 %r2, %r0, 2"));
+    assert!(!can_swap("ld.shared.u32 %r1, [%r0]", "st.shared.u32 [%r0], %r2"));
+}
+
+#[test]
 fn fingerprints_ignore_lines_and_names_but_not_code() {
     let fingerprint =
         |body: &str| Module::parse(&kernel_with(body)).unwrap().kernels()[0].fingerprint;

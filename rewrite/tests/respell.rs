@@ -69,7 +69,7 @@ fn a_name_that_is_taken_gets_the_kernels_before_it() {
             "#define TILE 16",
             "SCALE_THREADS = SCALE_TILE * 2;",
             "= scale_twice(s.n)",
-            "(SCALE_THREADS);",
+            "THREADS = SCALE_THREADS;",
         ],
     );
     let overload = "__device__ float2 max(float2 a) { return {max(a.x, 0.f), 0}; }";
@@ -105,7 +105,7 @@ fn launch_lines_may_use_macros_functions_and_the_kernels_constants() {
         ("// grid: UP(n)\n#define UP(v) (v + 9) / 8", "<<<(size + 9) / 8,"),
         ("// grid: std::min(static_cast<int>(n), 8)", "<<<min((int)(size), 8),"),
         ("// shared: max(n, sizeof(int))", "max((long long)size, (long long)sizeof(int))"),
-        ("// grid: n / blockDim.x\n// block: 64 threads", "(64); scale<<<size / 64,"),
+        ("// grid: n / blockDim.x\n// block: 64 threads", "THREADS = 64; scale<<<size / 64,"),
     ] {
         assert_has(&format!("{lines}\n{KERNEL}"), &[launch]);
     }

@@ -81,6 +81,36 @@ fn a_chain_of_elementwise_launches_is_fused() {
 }
 
 #[test]
+fn fused_launches_share_their_index_and_may_write_what_the_first_only_reads() {
+    let folder = Folder::new();
+    let source = "
+        __global__ void slope(const float* x, float* g, int n) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            if (i < n) g[i] = 2 * x[i];
+        }
+        __global__ void descend(float* x, const float* g, int n) {
+            int j = blockIdx.x * blockDim.x + threadIdx.x;
+            if (j < n) x[j] -= g[j] / 8;
+        }
+        const int N = 4096;
+        int main() {
+            float *x, *g;
+            cudaMallocManaged(&x, N * 4);
+            cudaMallocManaged(&g, N * 4);
+            slope<<<(N + 63) / 64, 64>>>(x, g, N);
+            descend<<<(N + 63) / 64, 64>>>(x, g, N);
+        }";
+    folder.write("descent.cu", source);
+    optimize(&folder, "descent.cu --kernel slope --only fuse", "fuse slope and descend");
+    let patched = folder.read("descent.cu");
+    assert_eq!(
+        ["threadIdx", "< n", "= N;"].map(|it| patched.matches(it).count()),
+        [1, 1, 0],
+        "{patched}"
+    );
+}
+
+#[test]
 fn a_divisor_becomes_a_constant_with_no_second_copy_of_the_kernel() {
     let folder = Folder::new();
     let source = "

@@ -6,6 +6,7 @@ mod builder;
 mod bypasses;
 mod control;
 mod doubles;
+mod fingerprint;
 mod flags;
 mod layout;
 mod memory;

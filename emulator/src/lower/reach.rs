@@ -1,11 +1,10 @@
 //! The functions and variables that a kernel can reach.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::pack;
 use crate::program::{SharedArray, SharedLayout};
-use crate::syntax::{Declaration, Operand, Statement, Unit};
+use crate::syntax::{Declaration, Operand, Unit};
 use crate::types::Space;
 
 /// The special register that points at the scratch memory of tiles wider than a warp, and that array's name.
@@ -166,57 +165,6 @@ impl Reach {
             .filter_map(|name| name.strip_prefix("%tid").or(name.strip_prefix("%ntid")))
             .collect();
         [".x", ".y", ".z"].map(|axis| axes.contains(axis) || axes.contains(""))
-    }
-
-    /// Hashes the code with names replaced by their order of appearance. Mutable module variables
-    /// keep their names, which say what data the kernel touches.
-    pub(crate) fn fingerprint(&self, unit: &Unit) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        let mut numbers = HashMap::new();
-        for &index in &self.variables {
-            let variable = &unit.variables[index];
-            let is_private = variable.space == Space::Shared || variable.name.starts_with('$');
-            (variable.space, variable.size, &variable.initializer).hash(&mut hasher);
-            (!is_private).then_some(&variable.name).hash(&mut hasher);
-        }
-        let mut number = |name: &mut String| {
-            let is_special =
-                name.starts_with('%') && super::builder::special_register(name).is_some();
-            if !is_special {
-                let next = numbers.len();
-                *name = numbers.entry(std::mem::take(name)).or_insert(next).to_string();
-            }
-        };
-        let mut hash = |mut operand: Operand, hasher: &mut DefaultHasher| {
-            operand.rename(&mut number);
-            operand.hash(hasher);
-        };
-        let name = |name: &String| Operand::Name(name.clone(), 0);
-        for function in self.functions.iter().map(|&index| &unit.functions[index]) {
-            (function.max_threads, function.required_block, function.min_blocks).hash(&mut hasher);
-            for declared in
-                function.params.iter().chain(&function.results).chain(&function.declarations)
-            {
-                if declared.space != Space::Register {
-                    (declared.space, declared.size, declared.align).hash(&mut hasher);
-                    hash(name(&declared.name), &mut hasher);
-                }
-            }
-            for statement in &function.statements {
-                let operands = match statement {
-                    Statement::Label(label) => vec![name(label)],
-                    Statement::BranchTargets(label, targets) => {
-                        targets.iter().chain([label]).map(name).collect()
-                    }
-                    Statement::Instruction(instruction) => {
-                        instruction.opcode.hash(&mut hasher);
-                        instruction.guard.iter().chain(&instruction.operands).cloned().collect()
-                    }
-                };
-                hash(Operand::List(operands), &mut hasher);
-            }
-        }
-        hasher.finish()
     }
 }
 

@@ -41,7 +41,7 @@ impl NextStep {
         let (file, program) = (quoted(&request.file), program(summary));
         match summary.kernels.iter().find(|it| has_room(it)) {
             None if summary.kernels.iter().all(is_too_short) => Self::new(
-                "These launches are too small to gain. If your real ones are larger, run at their size",
+                "These launches are too small to gain. If your real ones are larger, set their size in the source, or by the program's arguments",
                 format!("optimize {file} --run 'ARGS'"),
             ),
             None => Self::new(

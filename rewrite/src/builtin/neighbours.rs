@@ -45,6 +45,10 @@ pub(super) fn fuse(
     let mut names = vec![subject.facts.name.clone()];
     for (neighbours, is_after) in [(host.after, true), (host.before, false)] {
         for neighbour in neighbours {
+            // A plan can replace each kernel only once.
+            if names.contains(&neighbour.name) {
+                break;
+            }
             let (mut longer_names, at) = (names.clone(), if is_after { names.len() } else { 0 });
             longer_names.insert(at, neighbour.name.clone());
             // The host code is the quickest to rule a chain out.

@@ -6,7 +6,8 @@ use super::declared::Declared;
 use super::launch::DeclaredLaunch;
 use super::plan_lines::operand;
 use crate::source::edit::{Edit, edited};
-use crate::source::items::items;
+use crate::source::items::{function_name, function_with_comment, items};
+use crate::source::words::renamed;
 
 /// A candidate of one launch, with its constants as they now are.
 #[derive(Debug, Clone)]
@@ -66,7 +67,35 @@ impl Base {
         let kernel =
             items(&tokens).into_iter().rfind(|it| it.iter().any(|it| it.is("__global__")))?;
         let replacement = Edit { range: span(kernel), text: code.trim().to_owned() };
-        Some(text + &edited(&self.device_code, vec![replacement]))
+        Some(self.without_replaced_helpers(text + &edited(&self.device_code, vec![replacement])))
+    }
+
+    /// A rewrite may bring its own version of a helper, which then inherits the name, and may leave a constant unused.
+    fn without_replaced_helpers(&self, mut code: String) -> String {
+        let tokens = tokens::code(self.device_code.as_bytes());
+        let helpers =
+            items(&tokens).into_iter().filter(|it| !it.iter().any(|it| it.is("__global__")));
+        let mentions = |code: &str, name: &str| {
+            tokens::words(&tokens::code(code.as_bytes())).filter(|it| *it == name).count()
+        };
+        let mut removed = Vec::new();
+        // Later helpers call earlier ones.
+        for name in helpers.filter_map(function_name).rev().filter(|it| *it != "operator") {
+            if mentions(&code, name) == 1
+                && let Some(range) = function_with_comment(&code, name)
+            {
+                code.replace_range(range, "");
+                removed.push(name);
+            }
+        }
+        // A launch line, which is a comment, may be a constant's only use.
+        for line in self.device_code.lines() {
+            let name = line.strip_prefix("constexpr int ").and_then(|it| it.split(' ').next());
+            if name.is_some_and(|name| code.matches(name).count() == 1) {
+                code = code.replacen(&format!("{line}\n"), "", 1);
+            }
+        }
+        removed.into_iter().fold(code, |code, name| renamed(&code, &format!("{name}2"), name))
     }
 
     /// To the rewrite, this candidate's launch is the old one, and its appended arguments are parameters.
@@ -106,6 +135,20 @@ fn comment_lines(launch: &DeclaredLaunch, conditions: &[String]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_helper_that_the_rewrite_replaces_goes() {
+        let helpers = |n: &str| {
+            format!(
+                "\n// Of a warp.\n__device__ int warp{n}() {{}}\n\n__device__ int block{n}() {{ warp{n}(); }}\n\n__global__ void k() {{ block{n}(); }}"
+            )
+        };
+        let base =
+            Base::of(&format!("constexpr int T = 1;\nconstexpr int U = T;\n{}", helpers("")))
+                .unwrap();
+        let composed = base.then(&helpers("2")).unwrap();
+        assert_eq!(composed, format!("constexpr int T = 1;\n{}", helpers("")));
+    }
 
     #[test]
     fn the_rewrites_old_launch_is_the_candidates() {

@@ -142,7 +142,9 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
             let is_int = |name: &str| self.is_int(name);
             Ok(with_own_ceil_div(&size, self.program, self.place, is_int).unwrap_or(size))
         };
-        expressions.iter().map(size).collect()
+        let mut sizes: Vec<String> = expressions.iter().map(size).collect::<Result<_, _>>()?;
+        while sizes.len() > 1 && sizes.pop_if(|it| it == "1").is_some() {}
+        Ok(sizes)
     }
 
     /// An extent of the old grid that has a variable already is not multiplied out again.
@@ -192,7 +194,7 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
                 continue;
             }
             text += &expression[copied..token.start];
-            if let Some(size) = self.size_of_linear_grid(&tokens, at) {
+            if let Some(size) = self.linear_size(&tokens, at) {
                 (text, copied) = (text + &size, tokens[at + 2].end);
             } else {
                 let is_measured = at > 1 && tokens[at - 2].is("sizeof");
@@ -216,12 +218,30 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
         (is_number && self.configuration[position] == one_line(written)).then(|| one_line(written))
     }
 
-    /// What `old_grid.x` and the like at `at` are, if the old grid is one number that has a variable by now.
-    fn size_of_linear_grid(&self, tokens: &[Token<'_>], at: usize) -> Option<String> {
-        let blocks = self.plan.values.iter().find(|it| it.value == "old_grid.x")?;
-        let declared = self.bound.get(&blocks.name).filter(|_| tokens[at].is("old_grid"))?;
-        self.old_number(0)?;
-        Some(if tokens.get(at + 2)?.is("x") { declared.clone() } else { "1".to_owned() })
+    /// What `old_grid.x` and the like at `at` are, if the old size is one number that needs no new variable.
+    fn linear_size(&self, tokens: &[Token<'_>], at: usize) -> Option<String> {
+        let position = ["old_grid", "old_block"].iter().position(|old| tokens[at].is(old))?;
+        let (number, site) = (self.old_number(position)?, &self.place.sites[0]);
+        let written = site.configuration[position];
+        let blocks = self.plan.values.iter().find(|it| position == 0 && it.value == "old_grid.x");
+        let declared = blocks.and_then(|it| self.bound.get(&it.name));
+        // The plan counts on 32 unsigned bits, where a product or an overload could tell.
+        let is_factor = [at.wrapping_sub(1), at + 3]
+            .iter()
+            .any(|&it| tokens.get(it).is_some_and(|it| it.is("*")));
+        let is_narrow = |token: &Token<'_>| {
+            site.declared_types(token.text)
+                .iter()
+                .all(|it| ["int", "unsigned", "unsigned int", "uint32_t"].contains(&&**it))
+        };
+        let is_plain = !is_factor && self.can_repeat(written) && written.iter().all(is_narrow);
+        (declared.is_some() || is_plain).then_some(())?;
+        Some(match declared {
+            _ if !tokens.get(at + 2)?.is("x") => "1".to_owned(),
+            Some(name) => name.clone(),
+            None if self.program.definitions.is_operand(written) => number,
+            None => format!("({number})"),
+        })
     }
 
     /// Declares a constant before the launch, and returns its name.
@@ -353,7 +373,8 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
             [only] if only.text.parse::<i32>().is_ok() => kind == "int",
             [only] => {
                 let types = self.generic_site().declared_types(only.text);
-                !types.is_empty() && types.iter().all(|own| *own == kind)
+                let is_global = types.is_empty() && self.program.has_constant(&kind, only.text);
+                is_global || !types.is_empty() && types.iter().all(|own| *own == kind)
             }
             _ => false,
         };

@@ -74,7 +74,10 @@ pub(super) fn edit<'t, 'a>(
                     && site.means_the_same_at(local, sizes, &binder.program.definitions) =>
             {
                 removed.retain(|other| other.name != local.name);
-                edits.push(Edit { range: span(local.statement), text: local.redeclared(sizes) });
+                edits.push(Edit {
+                    range: span(local.statement),
+                    text: local.redeclared(sizes, is_one_size),
+                });
                 local.name.to_owned()
             }
             _ if inline.len() <= LONGEST_INLINE_SIZE || !site.is_statement() => inline,
@@ -88,6 +91,9 @@ pub(super) fn edit<'t, 'a>(
     }
     if !siblings.is_empty() && !binder.statements.is_empty() {
         refuse!("the launches cannot share their sizes");
+    }
+    if changed.contains_key(&2) && configuration.len() == 3 && configuration[2] == "0" {
+        configuration.pop();
     }
     edits.extend(removals(source, removed.iter().map(|local| span(local.statement)).collect()));
     let (first, last) = (site.configuration[0], site.configuration[site.configuration.len() - 1]);

@@ -38,10 +38,14 @@ pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal>
     }
     binder.evaluate_once()?;
     let mut condition = plan.when.as_ref().map(|it| binder.translate(it)).transpose()?;
+    // A block that is one number has nothing to test along `y` and `z`.
+    condition = condition.map(|it| it.replace(" && 1 == 1 && 1 == 1", ""));
     if place.is_indirect {
         let is_ours =
             format!("{} == {}{}", last.kernel, plan.generic.namespaces, plan.generic.name);
-        condition = Some(condition.map_or(is_ours.clone(), |it| format!("{is_ours} && ({it})")));
+        condition = Some(
+            condition.map_or(is_ours.clone(), |it| format!("{is_ours} && {}", in_conjunction(it))),
+        );
     }
     let (mut lines, fallback) = (std::mem::take(&mut binder.statements), old_launches(&binder));
     write_plan(&mut binder)?;
@@ -72,6 +76,10 @@ pub(super) fn edit(mut binder: Binder<'_, '_, '_>) -> Result<Vec<Edit>, Refusal>
     edits.extend(insert_before(source, last, &lines));
     edits.push(Edit { range: with_end(last), text });
     Ok(edits)
+}
+
+fn in_conjunction(test: String) -> String {
+    if test.contains(['|', '?']) { format!("({test})") } else { test }
 }
 
 fn write_plan(binder: &mut Binder<'_, '_, '_>) -> Result<(), Refusal> {

@@ -35,6 +35,14 @@ impl<'a> Program<'a> {
         self.files.iter().flat_map(|file| items(&file.tokens)).flat_map(declared_names)
     }
 
+    /// Whether all that the files declare as `name` outside any function are constants of this type.
+    pub(super) fn has_constant(&self, kind: &str, name: &str) -> bool {
+        let all = self.files.iter().flat_map(|file| items(&file.tokens));
+        let own = Vec::from_iter(all.filter(|item| declared_names(item).contains(&name)));
+        let is_constant = |item: &&[Token<'_>]| matches!(item, [first, ty, own, ..] if first.is_any(&["const", "constexpr"]) && ty.is(kind) && own.is(name));
+        !own.is_empty() && own.iter().all(is_constant)
+    }
+
     /// Whether the host may reach managed or mapped memory to evaluate `expression` in `function`.
     pub(super) fn reads_memory(&self, function: &[Token<'a>], expression: &[Token<'a>]) -> bool {
         let is_reference = |name: &str| {

@@ -29,8 +29,12 @@ pub(super) struct Local<'t, 'a> {
 }
 
 impl Local<'_, '_> {
-    /// Its statement, as a `dim3` of these sizes.
-    pub(super) fn redeclared(&self, sizes: &str) -> String {
+    /// Its statement with these sizes, as a `dim3` unless it is a number and can stay one.
+    pub(super) fn redeclared(&self, sizes: &str, is_one_size: bool) -> String {
+        let kind = self.statement.split(|it| it.is(self.name)).next().unwrap_or_default();
+        if is_one_size && !kind.iter().any(|it| it.is_any(&["dim3", "auto", "constexpr"])) {
+            return format!("{} {} = {sizes};", one_line(kind), self.name);
+        }
         let constness =
             if self.statement[0].is_any(&["const", "constexpr"]) { "const " } else { "" };
         format!("{constness}dim3 {}({sizes});", self.name)

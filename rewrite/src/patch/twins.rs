@@ -3,10 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use warpsmith_syntax::tokens::{self, Token, closing, span, split_list};
+use warpsmith_syntax::tokens::{self, Token, closing, split_list};
 
 use crate::source::edit::{Edit, edited};
-use crate::source::items::{function_name, items};
+use crate::source::items::{function_name, function_with_comment, items};
 use crate::source::reusable::items_above;
 use crate::{Files, KernelSource};
 
@@ -38,13 +38,8 @@ impl Twins {
     /// `code` without the new helper, calling the author's in its place. `None` if it has no such helper.
     pub fn merged(&self, code: &str) -> Option<String> {
         let all = tokens::code(code.as_bytes());
-        let is_new = |item: &&[Token<'_>]| function_name(item) == Some(&self.new);
-        let definition = span(items(&all).into_iter().find(is_new)?);
-        // Its comment goes too, but no launch line, which a blank line sets apart.
-        let previous = all.iter().rfind(|it| it.end <= definition.start).map_or(0, |it| it.end);
-        let gap = code[previous..definition.start].rfind("\n\n");
-        let start = gap.map_or(definition.start, |at| previous + at);
-        let mut edits = vec![Edit { range: start..definition.end, text: String::new() }];
+        let definition = function_with_comment(code, &self.new)?;
+        let mut edits = vec![Edit { range: definition.clone(), text: String::new() }];
         for (at, token) in all.iter().enumerate() {
             if token.is(&self.new) && !definition.contains(&token.start) {
                 // Template arguments are dropped.

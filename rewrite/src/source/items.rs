@@ -1,6 +1,7 @@
 //! The file-scope items of a source, and those that a kernel needs.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
 use warpsmith_syntax::tokens::{self, Kind, Token, closing, span};
 
@@ -52,6 +53,16 @@ pub(crate) fn function_name<'a>(item: &[Token<'a>]) -> Option<&'a str> {
         at = closing(item, at)? + 1;
     }
     None
+}
+
+/// Where a candidate's `code` defines the function `name`, with its comment but no launch line, which a blank
+/// line sets apart.
+pub(crate) fn function_with_comment(code: &str, name: &str) -> Option<Range<usize>> {
+    let all = tokens::code(code.as_bytes());
+    let definition = span(items(&all).into_iter().find(|it| function_name(it) == Some(name))?);
+    let previous = all.iter().rfind(|it| it.end <= definition.start).map_or(0, |it| it.end);
+    let gap = code[previous..definition.start].rfind("\n\n");
+    Some(gap.map_or(definition.start, |at| previous + at)..definition.end)
 }
 
 /// The names that an item introduces.

@@ -214,6 +214,10 @@ impl Expr {
         }
     }
 
+    pub(crate) fn is_generated(&self) -> bool {
+        matches!(self.spelling, Spelling::Generated)
+    }
+
     pub(crate) fn is_sealed(&self) -> bool {
         matches!(self.spelling, Spelling::Sealed { .. })
     }

@@ -35,6 +35,8 @@ pub(crate) struct Kernel {
     pub moves: Vec<Move>,
     pub assumptions: Vec<String>,
     pub runs: Vec<RunType>,
+    /// The names of the shared arrays that have become variables.
+    pub former_arrays: Vec<String>,
     pub first_pass: Option<FirstPass>,
     pub(super) constants: Vec<Constant>,
     pub(super) helpers: BTreeMap<String, (String, String)>,
@@ -159,6 +161,7 @@ impl Kernel {
             moves: Vec::new(),
             assumptions: Vec::new(),
             runs: Vec::new(),
+            former_arrays: Vec::new(),
             first_pass: None,
             constants: Vec::new(),
             helpers: BTreeMap::new(),
@@ -276,6 +279,17 @@ impl Kernel {
         let constant = self.constants.iter().find(|it| it.var == *var && it.formula.is_none())?;
         let others = constant.choices.iter().copied().filter(|&it| Some(it) != var.value);
         Some(var.value.into_iter().chain(others).collect())
+    }
+
+    pub(crate) fn formula_of(&self, var: &Var) -> Option<&Expr> {
+        self.constants.iter().find(|it| it.var == *var)?.formula.as_ref()
+    }
+
+    /// Leaves the tuner only the values of the constant `var` that `is_kept`.
+    pub(crate) fn narrow_choices(&mut self, var: &Var, is_kept: impl Fn(i64) -> bool) {
+        for constant in self.constants.iter_mut().filter(|it| it.var == *var) {
+            constant.choices.retain(|&it| is_kept(it) || Some(it) == var.value);
+        }
     }
 
     /// Keeps the tuner from changing the constant `var`, which now means this.

@@ -166,7 +166,8 @@ impl Kernel {
         let mut list = text.parameters.clone();
         for (parameter, &at) in text.name_offsets.iter().rev() {
             if self.restricted.contains(parameter) {
-                let space = if list[..at].ends_with('*') { " " } else { "" };
+                let is_apart = !list[..at].ends_with('*') || list[..at].ends_with(" *");
+                let space = if is_apart { "" } else { " " };
                 list.insert_str(at, &format!("{space}__restrict__ "));
             } else if self.unrestricted.contains(parameter)
                 && let Some(start) = list[..at].rfind("__restrict")
@@ -205,12 +206,14 @@ impl Printer<'_> {
             let is_deeper = old.starts_with(outer) && (depth == 1 || old != outer);
             let keeps_place = !has_moved && is_in_place(stmt) && is_deeper;
             let indentation = if keeps_place { old } else { &usual };
-            for line in &stmt.above {
+            // A blank line parts a statement from the one before it, if there still is one.
+            let is_first = self.out.is_empty() || self.out.ends_with("{\n");
+            let is_idle = |line: &&String| is_first && !keeps_place && line.trim().is_empty();
+            for line in stmt.above.iter().skip_while(is_idle) {
+                let unindented = line.strip_prefix(old).filter(|_| stmt.written.is_some());
                 match keeps_place && line.starts_with([' ', '\t', '#']) {
                     true => self.line("", line),
-                    false => {
-                        self.line(indentation, line.strip_prefix(old).unwrap_or(line.trim_start()))
-                    }
+                    false => self.line(indentation, unindented.unwrap_or(line.trim_start())),
                 }
             }
             let copied = unchanged_parts(list);

@@ -3,6 +3,8 @@
 
 mod addresses;
 mod aliases;
+mod casts;
+mod cells;
 mod first_index;
 mod formula;
 mod guards;
@@ -20,6 +22,8 @@ pub(super) fn polished(kernel: &Kernel) -> Kernel {
     leaders::unloop(&mut kernel);
     guards::test_named_indices(&mut kernel);
     first_index::name_it(&mut kernel);
+    casts::drop_implied(&mut kernel);
+    cells::add_terms_directly(&mut kernel);
     loads::join(&mut kernel);
     loads::leave_to_compiler(&mut kernel);
     zeros::declare_with(&mut kernel);

@@ -1,4 +1,4 @@
-//! Moves neighbouring elements as one of CUDA's own vectors, where one has their size.
+//! Moves neighbouring elements as CUDA's own vectors, where they fill one or several.
 //!
 //! ```text
 //! Run<float, ITEMS> xs = *(const Run<float, ITEMS>*)&x[i];      alignas(16) float xs[ITEMS];
@@ -7,36 +7,43 @@
 
 use warpsmith_extractor::syntax::Type;
 
-use crate::builtin::ir::{Body, Expr, Kernel, Kind, Op, RunType, Stmt, Var, cudas_vector};
+use crate::builtin::ir::{
+    Body, Expr, INT, Kernel, Kind, Op, RunType, Space, Stmt, Var, cudas_vector,
+};
 use crate::builtin::study::Study;
+
+const LONGEST_LINE: usize = 110;
 
 struct Vector {
     run: RunType,
     /// Such as `float4`.
     name: &'static str,
     bytes: i64,
+    /// How many elements it holds, if a run is several such vectors.
+    part_length: Option<i64>,
 }
 
 /// Whether CUDA has a type for each run of elements, at the constants' present values.
 pub(crate) fn all_fit(kernel: &Kernel) -> bool {
-    kernel.runs.iter().all(|run| Vector::of(kernel, run).is_some())
+    let study = Study::of(kernel);
+    let fits = |run: &RunType| cudas_vector(&run.element, study.recorded(&run.length)?);
+    kernel.runs.iter().all(|run| fits(run).is_some())
 }
 
 /// All runs or none, since one is enough to need the helper.
 pub(super) fn use_cudas(kernel: &mut Kernel) {
-    let is_fixed = |run: &RunType| {
-        run.length.vars().all(|var| kernel.values_of(var).is_some_and(|it| it.len() == 1))
-    };
-    let vectors = kernel.runs.iter().map(|run| Vector::of(kernel, run).filter(|_| is_fixed(run)));
+    let vectors = kernel.runs.iter().map(|run| Vector::of(kernel, run));
     let Some(vectors) = vectors.collect::<Option<Vec<Vector>>>() else { return };
     let mut declared = kernel.body.all().into_iter().filter_map(Stmt::declared);
     // An array of runs has no such plain form.
     if declared.any(|it| it.ty.name.starts_with("Run[")) {
         return;
     }
-    for vector in &vectors {
-        vector.replace_run(kernel);
+    let mut next = kernel.clone();
+    if !vectors.iter().all(|vector| vector.replace_run(&mut next)) {
+        return;
     }
+    *kernel = next;
     kernel.edit_lists(|list| {
         for stmt in list.iter_mut().filter(|it| it.line == 0) {
             if let Kind::If { test, .. } = &mut stmt.kind {
@@ -48,16 +55,27 @@ pub(super) fn use_cudas(kernel: &mut Kernel) {
 }
 
 impl Vector {
+    /// One that serves at every length that the tuner may choose.
     fn of(kernel: &Kernel, run: &RunType) -> Option<Self> {
-        let (name, bytes) = cudas_vector(&run.element, Study::of(kernel).recorded(&run.length)?)?;
-        Some(Self { run: run.clone(), name, bytes })
+        let lengths = Study::of(kernel).tuned_values(&run.length)?;
+        if let [only] = lengths[..]
+            && let Some((name, bytes)) = cudas_vector(&run.element, only)
+        {
+            return Some(Self { run: run.clone(), name, bytes, part_length: None });
+        }
+        let widest =
+            |length| Some((length, cudas_vector(&run.element, length).filter(|it| it.1 == 16)?));
+        let (part_length, (name, bytes)) = [2, 4, 8, 16].into_iter().find_map(widest)?;
+        let vector = Self { run: run.clone(), name, bytes, part_length: Some(part_length) };
+        lengths.iter().all(|it| it % part_length == 0).then_some(vector)
     }
 
     fn specifiers(&self) -> String {
         format!("alignas({}) {}", self.bytes, self.run.element)
     }
 
-    fn replace_run(&self, kernel: &mut Kernel) {
+    /// False if the run is used in a way that the vectors cannot be.
+    fn replace_run(&self, kernel: &mut Kernel) -> bool {
         let spelled = &self.run.spelled;
         let is_own = |node: &Expr| node.as_var().is_some_and(|it| it.specifiers == *spelled);
         let whole = |array: &Expr| {
@@ -89,7 +107,40 @@ impl Vector {
                 }
             }
         });
+        let Some(length) = self.part_length else { return true };
+        let is_whole = |it: &Expr| pointer_of(it).is_some_and(|it| is_own(&it.args[0]));
+        let part = kernel.helper_local("part");
+        let part = Var::new(&part, "int", &INT, Space::Register);
+        let mut hides = false;
+        kernel.edit_lists(|list| {
+            for stmt in list {
+                let Kind::Eval(copy) = &stmt.kind else { continue };
+                if let (Op::Assign(None), [to, from]) = copy.parts()
+                    && (is_whole(to) || is_whole(from))
+                    && let Some((to, from)) = pointer_of(to).zip(pointer_of(from))
+                {
+                    hides |= copy.vars().any(|it| it.name == part.name);
+                    let copy =
+                        Stmt::eval(to.clone().at(&part).assign(None, from.clone().at(&part)));
+                    let each =
+                        Stmt::unrolled(&part, &(self.run.length.clone() / length), vec![copy]);
+                    let line = format!("{} {}", each.head(), each.bodies()[0][0].head());
+                    stmt.above.extend(each.above.clone());
+                    stmt.kind = if line.len() <= LONGEST_LINE {
+                        Stmt::verbatim(line, vec![each]).kind
+                    } else {
+                        each.kind
+                    };
+                }
+            }
+        });
+        !hides && !kernel.body.nodes().into_iter().any(is_whole)
     }
+}
+
+/// `(float4*)p` for `*(float4*)p`.
+fn pointer_of(place: &Expr) -> Option<&Expr> {
+    place.args.first().filter(|it| place.op == Op::Deref && matches!(it.op, Op::Cast(_)))
 }
 
 /// `(size_t)a % 16 == 0 && (size_t)b % 16 == 0` becomes `((size_t)a | (size_t)b) % 16 == 0`.

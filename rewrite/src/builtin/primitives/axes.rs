@@ -394,15 +394,7 @@ fn divides_old_blocks(kernel: &Kernel, extent: &Expr, per_block: &Expr) -> bool 
     let Some(width) = study.recorded(old_block).filter(|_| kernel.setting.has_fixed_block) else {
         return false;
     };
-    let mut points = vec![Point::default()];
-    for var in per_block.vars() {
-        let Some(values) = kernel.values_of(var) else { return false };
-        let with_each =
-            |point: &Point| Vec::from_iter(values.iter().map(|&it| point.clone().with(var, it)));
-        points = points.iter().flat_map(with_each).collect();
-    }
-    let divides = |point| study.value(per_block, point).is_some_and(|it| it > 0 && width % it == 0);
-    points.iter().all(divides)
+    study.tuned_values(per_block).is_some_and(|all| all.iter().all(|&it| it > 0 && width % it == 0))
 }
 
 fn remove_guard(kernel: &mut Kernel, guard: &Expr) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::axes::Threads;
+use super::tidy::inline_scopes;
 use crate::Move;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Expr, Inherited, Kernel, Kind, Space, Stmt, Var};
@@ -47,8 +48,12 @@ pub(crate) fn fuse(parts: &[Threads], same_arguments: &[[usize; 2]]) -> Attempt<
         body.push(Stmt::new(Kind::Block(own)).under(&format!("// {name}")));
     }
     let kernels: Vec<&Kernel> = parts.iter().map(|it| &it.kernel).collect();
-    let kernel = Kernel::fused(&kernels, parameters, body);
+    let mut kernel = Kernel::fused(&kernels, parameters, body);
     require_own_elements(&kernel, &axis.index)?;
+    if let Some(body) = under_one_guard(&kernel) {
+        kernel.body = body;
+        inline_scopes(&mut kernel);
+    }
     let mut fused = Threads { kernel, axes: vec![axis] };
     let names: Vec<&str> = kernels.iter().map(|it| it.setting.name.as_str()).collect();
     fused.kernel.record(Move::Fuse, format!("fuse {}", listed(&names)));
@@ -56,6 +61,33 @@ pub(crate) fn fuse(parts: &[Threads], same_arguments: &[[usize; 2]]) -> Attempt<
         fused.kernel.assume(assumption);
     }
     Ok(fused)
+}
+
+/// The body with one index and one bounds check, if all its parts start with the same two.
+fn under_one_guard(kernel: &Kernel) -> Option<Vec<Stmt>> {
+    let study = Study::of(kernel);
+    let first = *kernel.body[0].bodies().first()?;
+    let (mut shared, mut guarded) = (first.clone(), Vec::new());
+    let [Stmt { kind: Kind::Declare(index, Some(value)), .. }, guard] = &first[..] else {
+        return None;
+    };
+    for part in &kernel.body {
+        let [own, own_guard] = &part.bodies().first()?[..] else { return None };
+        let mut own_guard = own_guard.clone();
+        let var = own.declared().filter(|it| it.ty.kind == index.ty.kind)?;
+        std::slice::from_mut(&mut own_guard).substitute(var, &index.into());
+        let is_same =
+            study.stable_definition(var) == Some(value) && own_guard.exprs() == guard.exprs();
+        let Kind::If { test, then, otherwise } = own_guard.kind else { return None };
+        let hides =
+            then.all().iter().filter_map(|it| it.declared()).any(|it| it.name == index.name);
+        (is_same && otherwise.is_empty() && study.is_repeatable(&test) && !hides).then_some(())?;
+        let mut part = part.clone();
+        part.kind = Kind::Block(then);
+        guarded.push(part);
+    }
+    *shared[1].bodies_mut()[0] = guarded;
+    Some(shared)
 }
 
 /// A macro may name a parameter that gets another name, and a new parameter may hide a global.
@@ -92,22 +124,24 @@ fn joined_parameters(
     };
     let all: Vec<Inherited> = parts.iter().enumerate().flat_map(own).collect();
     let (mut joined, mut heirs) = (Vec::<Inherited>::new(), BTreeMap::new());
-    for (at, Inherited { var, part, position }) in all.iter().enumerate() {
+    for (at, first @ Inherited { var, part, .. }) in all.iter().enumerate() {
         if heirs.contains_key(var) {
             continue;
         }
         let twins =
             same_arguments.iter().filter(|pair| pair[0] == at).filter_map(|pair| all.get(pair[1]));
-        let twins: Vec<&Var> = [var].into_iter().chain(twins.map(|it| &it.var)).collect();
+        let twins: Vec<&Inherited> = [first].into_iter().chain(twins).collect();
+        // Only a pointer that is not `const` can be passed to all of them.
+        let written = twins.iter().find(|it| !it.var.has_specifier("const")).unwrap_or(&first);
+        let twins = Vec::from_iter(twins.iter().map(|it| &it.var));
         let is_alike = |it: &&Var| {
             !it.specifiers.is_empty()
                 && it.base_type() == var.base_type()
                 && it.is_pointer() == var.is_pointer()
         };
         require!(twins.iter().all(is_alike), "the kernels take {} as different types", var.name);
-        let written = twins.iter().find(|it| !it.has_specifier("const")).unwrap_or(&var);
         let is_taken = joined.iter().any(|it| it.var.name == var.name);
-        let heir = written.changed(|it| {
+        let heir = written.var.changed(|it| {
             it.name = if is_taken {
                 format!("{}_{}", parts[*part].kernel.setting.name, var.name)
             } else {
@@ -117,7 +151,7 @@ fn joined_parameters(
             it.ty.name = it.ty.name.replace("__restrict", "");
         });
         heirs.extend(twins.into_iter().map(|it| (it.clone(), heir.clone())));
-        joined.push(Inherited { var: heir, part: *part, position: *position });
+        joined.push(Inherited { var: heir, part: written.part, position: written.position });
     }
     Ok((joined, heirs))
 }

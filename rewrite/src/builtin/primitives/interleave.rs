@@ -10,7 +10,7 @@
 use std::collections::BTreeMap;
 
 use super::jam::{KEEP_ROLLED, Turns, items_loop};
-use super::reduction::combined;
+use super::reduction::{combined, folded_into};
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Effects, Expr, Fold, Kernel, Kind, NodeId, Op, Space, Stmt, Var};
 use crate::builtin::study::{Counted, Study, Variance};
@@ -96,11 +96,15 @@ impl Splitter<'_> {
                     it.drop_const();
                     it.name = self.kernel.local_name("own_total");
                 });
-                let is_first = Expr::from(&self.counted.counter).binary("==", 0);
-                let next =
-                    is_first.choose(value.clone(), combined(*fold, (&own).into(), value.clone()));
+                let step = if matches!(fold, Fold::Sum | Fold::Or | Fold::Xor) {
+                    folded_into(*fold, (&own).into(), value.clone())
+                } else {
+                    let is_first = Expr::from(&self.counted.counter).binary("==", 0);
+                    let next = combined(*fold, (&own).into(), value.clone());
+                    Expr::from(&own).assign(None, is_first.choose(value.clone(), next))
+                };
                 done.push(Stmt::declare(&own, Expr::int(0)));
-                piece.push(Stmt::eval(Expr::from(&own).assign(None, next)));
+                piece.push(Stmt::eval(step));
                 done.extend(self.close(&mut piece, is_nested)?);
                 let (total, fold, group) = (total.clone(), *fold, *group);
                 done.push(Stmt::new(Kind::Reduce { total, value: (&own).into(), fold, group }));

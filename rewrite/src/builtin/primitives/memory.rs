@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::SHARED_BYTES;
-use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, Kind, Op, Space, Var, element_of};
-use crate::builtin::study::Mode;
-use crate::builtin::study::{Point, Root, Study};
 use warpsmith_extractor::syntax::TypeKind;
+
+use super::SHARED_BYTES;
+use super::jam::KEEP_ROLLED;
+use crate::builtin::Attempt;
+use crate::builtin::ir::{
+    Body, Builtin, Effects, Expr, Kernel, Kind, Op, Space, Stmt, Var, element_of,
+};
+use crate::builtin::study::{Footprint, Mode, Point, Root, Study};
 
 /// Marks the pointer parameters `__restrict__`, and gives their names.
 pub(crate) fn restrict(kernel: &mut Kernel) -> Attempt<Vec<String>> {
@@ -41,6 +44,40 @@ pub(crate) fn restrict(kernel: &mut Kernel) -> Attempt<Vec<String>> {
     let names = marked.iter().map(|it| it.name.clone()).collect();
     kernel.restricted.extend(marked);
     Ok(names)
+}
+
+/// Whether a load from global memory can follow a store to it or a barrier, other than at an edge. If not,
+/// `__restrict__` would gain nothing.
+pub(crate) fn holds_back_loads(kernel: &Kernel) -> bool {
+    loads_late(&Study::of(kernel), &kernel.body, false)
+}
+
+fn loads_late(study: &Study, list: &[Stmt], mut is_held: bool) -> bool {
+    for stmt in list.iter().filter(|it| it.line > 0 || it.above != [KEEP_ROLLED]) {
+        let whole = study.footprint(stmt.alone());
+        let holds = whole.has(Effects::BARRIER | Effects::WARP)
+            || whole.stores().any(|it| it.root.shared().is_none());
+        let is_late = match &stmt.kind {
+            Kind::If { test, then, otherwise } => {
+                is_held && loads(&study.footprint_of(test))
+                    || [then, otherwise].iter().any(|it| loads_late(study, it, is_held))
+            }
+            Kind::Block(inner) => loads_late(study, inner, is_held),
+            Kind::Eval(expr) if matches!(expr.op, Op::Assign(_)) => is_held && loads(&whole),
+            Kind::Reduce { .. } => is_held && loads(&whole),
+            _ => (is_held || holds) && loads(&whole),
+        };
+        if is_late {
+            return true;
+        }
+        is_held |= holds;
+    }
+    false
+}
+
+fn loads(code: &Footprint<'_>) -> bool {
+    let mut global = code.accesses.iter().filter(|it| it.root.shared().is_none());
+    global.any(|it| matches!(it.mode, Mode::Read | Mode::Update))
 }
 
 /// A shared array of which each thread only ever uses its own element becomes a variable.
@@ -78,6 +115,7 @@ pub(crate) fn keep_own_cells_in_registers(kernel: &mut Kernel) {
             let mut declaration = stmt.clone();
             declaration.kind = Kind::Declare(cell.clone(), None);
             if kernel.splice(stmt.id, vec![declaration]).is_ok() {
+                kernel.former_arrays.push(array.name.clone());
                 kernel.body.replace(&mut |node| {
                     (node.op == Op::Index && is_same(node)).then(|| Expr::from(&cell))
                 });

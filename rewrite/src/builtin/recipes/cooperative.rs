@@ -2,6 +2,7 @@
 
 use warpsmith_extractor::facts::Space;
 
+use super::independent::vector_width;
 use super::{Context, RESIDENT_THREADS, SECTOR_ELEMENTS};
 use crate::Move;
 use crate::builtin::Attempt;
@@ -9,9 +10,13 @@ use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, Kind, Op};
 use crate::builtin::primitives::blocks::{
     exchange_thread_axes, pack_warps, split_blocks, split_threads,
 };
+use crate::builtin::primitives::interleave::interleave;
 use crate::builtin::primitives::jam::Jam;
 use crate::builtin::primitives::{SHARED_BYTES, memory, tables};
 use crate::builtin::study::{Mode, Study, listed};
+
+/// Each lane then has up to eight loads in flight.
+const LONGEST_ROW_OF_A_WARP: i64 = 256;
 
 fn require_cooperation(kernel: &Kernel) -> Attempt<()> {
     let study = Study::of(kernel);
@@ -77,13 +82,30 @@ pub(super) fn swap_block_axes(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Ke
     Ok(kernel)
 }
 
+/// How a thread gets at its several elements.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Loads {
+    /// All at once where all are in range, and else one by one.
+    Together,
+    /// As they were written, for half the code. The compiler can make them early if they only feed a reduction.
+    AsWritten,
+}
+
 /// Threads take neighbouring elements if those can then move as vectors, or else a block's width apart.
 fn shrink_block(
     kernel: &Kernel,
     axis: usize,
     threads: &Expr,
+    loads: Loads,
     context: &Context<'_>,
 ) -> Attempt<Kernel> {
+    if loads == Loads::AsWritten {
+        require!(reduces(kernel), "the block reduces nothing");
+        let mut kernel = kernel.clone();
+        let (id, turns) = split_threads(&mut kernel, axis, threads, false)?;
+        interleave(&mut kernel, id, turns)?;
+        return Ok(kernel);
+    }
     let attempt = |uses_vectors: bool| {
         let mut kernel = kernel.clone();
         let (id, turns) = split_threads(&mut kernel, axis, threads, uses_vectors)?;
@@ -102,7 +124,34 @@ fn shrink_block(
     may_vectorize.then(|| attempt(true).ok()).flatten().map_or_else(|| attempt(false), Ok)
 }
 
+fn reduces(kernel: &Kernel) -> bool {
+    kernel.body.all().iter().any(|it| matches!(it.kind, Kind::Reduce { .. }))
+}
+
 pub(super) fn fewer_threads(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    with_fewer_threads(kernel, Loads::Together, context)
+}
+
+pub(super) fn warp_for_each_block(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    with_one_warp(kernel, Loads::Together, context)
+}
+
+/// The short form of those two, for a reduction.
+pub(super) fn longer_sums(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+    require!(!kernel.body.all().iter().any(|it| it.is_loop()), "the threads have loops already");
+    let is_short_row = (33..=LONGEST_ROW_OF_A_WARP).contains(&Study::of(&kernel).block()[0]);
+    let as_warps =
+        is_short_row.then(|| with_one_warp(kernel.clone(), Loads::AsWritten, context).ok());
+    let mut kernel = match as_warps.flatten() {
+        Some(kernel) => kernel,
+        None => with_fewer_threads(kernel, Loads::AsWritten, context)?,
+    };
+    kernel.steps.pop();
+    kernel.record(Move::Coarsen, "add up several elements in each thread first");
+    Ok(kernel)
+}
+
+fn with_fewer_threads(kernel: Kernel, loads: Loads, context: &Context<'_>) -> Attempt<Kernel> {
     require_cooperation(&kernel)?;
     let mut kernel = padded(kernel, context);
     let study = Study::of(&kernel);
@@ -127,26 +176,30 @@ pub(super) fn fewer_threads(kernel: Kernel, context: &Context<'_>) -> Attempt<Ke
         &choices,
         "threads of a block along that axis",
     );
-    let mut kernel = shrink_block(&kernel, axis, &threads, context)?;
+    let width = vector_width(&kernel);
+    let mut kernel = shrink_block(&kernel, axis, &threads, loads, context)?;
+    if let Some(threads) = threads.as_var().filter(|_| !kernel.runs.is_empty()) {
+        // Less than a whole vector for each thread gains little, and would need a type of our own.
+        kernel.narrow_choices(threads, |threads| block[axis] / threads >= width);
+    }
     kernel.launch_bounds =
         Some(kernel.threads().to_string()).filter(|_| kernel.setting.has_launch_bounds());
     kernel.record(Move::Coarsen, "give each thread of a block several elements");
     Ok(kernel)
 }
 
-pub(super) fn warp_for_each_block(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
+fn with_one_warp(mut kernel: Kernel, loads: Loads, context: &Context<'_>) -> Attempt<Kernel> {
     require_cooperation(&kernel)?;
     let study = Study::of(&kernel);
     let ([width, height, depth], blocks) = (study.block(), study.grid().iter().product::<i64>());
-    let reduces = kernel.body.all().iter().any(|it| matches!(it.kind, Kind::Reduce { .. }));
     require!(height * depth == 1 && width % 32 == 0, "the block is not a line of whole warps");
     require!(
-        width <= if reduces { 1024 } else { 128 } && blocks >= 2048,
+        width <= if reduces(&kernel) { 1024 } else { 128 } && blocks >= 2048,
         "the blocks are too large or too few"
     );
     kernel.fix_block();
     if width > 32 {
-        kernel = shrink_block(&kernel, 0, &32.into(), context)?;
+        kernel = shrink_block(&kernel, 0, &32.into(), loads, context)?;
     }
     let warps = kernel.constant("WARPS", 4, &[2, 4, 8], "warps of a block, each with its own work");
     pack_warps(&mut kernel, &warps)?;

@@ -11,8 +11,8 @@ use crate::builtin::polish;
 use crate::builtin::primitives::axes::{Binding, Items, Threads};
 use crate::builtin::primitives::jam::{Jam, Jammed, Turns};
 use crate::builtin::primitives::windows::{count_from_centres, unroll_windows};
-use crate::builtin::primitives::{bins, positions, promote};
-use crate::builtin::study::{Root, Source, Study, Variance, listed};
+use crate::builtin::primitives::{atomics, bins, positions, promote};
+use crate::builtin::study::{Mode, Root, Source, Study, Variance, listed};
 
 pub(super) const BLOCK_THREADS: i64 = 256;
 const BLOCK_SIZES: [(&str, &str); 3] = [
@@ -218,7 +218,7 @@ fn jam_neighbours(threads: Threads, items: (usize, Items)) -> Attempt<Kernel> {
 }
 
 /// The short form of [`coarsen`], for threads that all work out the same quotient or power from the
-/// arguments. The compiler does that once, before the loop.
+/// arguments, or that only add to a total. The compiler does the common work, or the loads, before the loop.
 pub(super) fn repeat(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let study = Study::of(&kernel);
     let variance = Variance::of(&study, &kernel.body, Source::Threads);
@@ -231,12 +231,15 @@ pub(super) fn repeat(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
             && sources.iter().any(|it| it.as_var().is_some_and(|var| var.space == Space::Parameter))
             && !sources.iter().any(|it| it.as_var().is_some_and(|var| study.is_changed(var)))
     };
+    let only_folds = study.footprint(&kernel.body).stores().all(|it| it.mode == Mode::Atomic)
+        && atomics::combine(&mut kernel.clone()) > 0;
     require!(
-        kernel.body.nodes().iter().any(is_common_work),
-        "the threads have no costly arithmetic in common"
+        only_folds || kernel.body.nodes().iter().any(is_common_work),
+        "the threads have no costly arithmetic or total in common"
     );
     let mut threads = threads_of(&kernel, context)?;
-    let items = items(&mut threads, 0, 4, &[2, 4, 8], false, context)?;
+    let items =
+        items(&mut threads, 0, if only_folds { 16 } else { 4 }, &[2, 4, 8], false, context)?;
     let (mut kernel, _) = launch(threads, Some((0, items)))?;
     kernel.record(Move::Coarsen, "repeat the body for several elements in each thread");
     Ok(kernel)

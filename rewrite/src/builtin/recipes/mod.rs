@@ -142,6 +142,12 @@ const RECIPES: &[(&str, &str, Move, Recipe)] = &[
         cooperative::swap_block_axes,
     ),
     (
+        "longer-sums",
+        "add up several elements in each thread first",
+        Move::Coarsen,
+        cooperative::longer_sums,
+    ),
+    (
         "fewer-threads",
         "give each thread of a block several elements",
         Move::Coarsen,
@@ -367,6 +373,7 @@ fn finish(mut kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let keeps_signature = kernel.first_pass.is_none();
     if keeps_signature
         && Move::Restrict.is_allowed_by(context.only)
+        && memory::holds_back_loads(&kernel)
         && memory::restrict(&mut kernel).is_ok()
     {
         kernel.makes(Move::Restrict);

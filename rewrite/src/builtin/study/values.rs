@@ -1,6 +1,6 @@
 //! Values in the recorded launch. They say what is worth doing, and prove nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_extractor::syntax::TypeKind;
 use warpsmith_syntax::Operation;
@@ -58,6 +58,22 @@ impl Study {
     /// The value in the first thread.
     pub(crate) fn recorded(&self, expr: &Expr) -> Option<i64> {
         self.value(expr, &Point::default())
+    }
+
+    /// Those that an expression of the new constants may get from the tuner, each once.
+    pub(crate) fn tuned_values(&self, expr: &Expr) -> Option<Vec<i64>> {
+        let mut expr = expr.clone();
+        expr.replace(&mut |node| self.kernel.formula_of(node.as_var()?).cloned());
+        let mut points = vec![Point::default()];
+        for var in expr.vars() {
+            let values = self.kernel.values_of(var)?;
+            let with_each = |point: &Point| {
+                Vec::from_iter(values.iter().map(|&it| point.clone().with(var, it)))
+            };
+            points = points.iter().flat_map(with_each).collect();
+        }
+        let values: Option<BTreeSet<i64>> = points.iter().map(|it| self.value(&expr, it)).collect();
+        Some(Vec::from_iter(values?))
     }
 
     pub(crate) fn value(&self, expr: &Expr, point: &Point) -> Option<i64> {

@@ -7,7 +7,7 @@
 // grid: (n + 127) / 128
 // block: 128
 // args: float[n], float[1], n
-// proposes: reduce, reshape, coarsen, vectorize
+// proposes: reduce, reshape, repeat, coarsen, vectorize
 // lacks: Block(storage)
 __global__ void with_cub(const float* x, float* total, int n) {
     using Block = cub::BlockReduce<float, 128>;
@@ -24,7 +24,7 @@ __global__ void with_cub(const float* x, float* total, int n) {
 // grid: (n + 63) / 64
 // block: 64
 // args: int[n], int[(n + 63) / 64], n
-// proposes: reduce, give, give, join
+// proposes: reduce, add, give, give, join
 // contains: warp_sum
 // contains: cooperative_groups::reduce(
 __global__ void with_groups(const int* x, int* out, int n) {

@@ -8,7 +8,7 @@
 // block: THREADS
 // args: float[n], float[1], n
 // snapshot: vectorize
-// proposes: reduce, reshape, coarsen, vectorize
+// proposes: reduce, reshape, repeat, coarsen, vectorize
 // lacks: partial[
 // tuned: yes
 __global__ void tree_into_atomic(const float* values, float* total, int n) {
@@ -30,7 +30,8 @@ __global__ void tree_into_atomic(const float* values, float* total, int n) {
 // block: THREADS
 // args: int[n], int[(n + THREADS - 1) / THREADS], n
 // snapshot: work to a warp
-// proposes: reduce, give, give, join
+// snapshot: add up
+// proposes: reduce, add, give, give, join
 // contains: warp_sum<int>
 // lacks: __shared__ int cells
 __global__ void interleaved_tree(const int* in, int* out, unsigned n) {

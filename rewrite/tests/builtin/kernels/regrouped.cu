@@ -67,7 +67,7 @@ __global__ void block_for_each_column(const float* x, float* sums, int rows, int
 // block: 128
 // args: float[m * n], float[1], m, n
 // only: interchange, coarsen
-// proposes: make, coarsen
+// proposes: make, repeat, coarsen
 // lacks: // arg:
 __global__ void atomic_for_each_warp(const float* x, float* half_total, int m, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -3,7 +3,7 @@
 constexpr int BLOCK_X = 32;  // threads of a block along x
 constexpr int BLOCK_Y = 8;  // threads of a block along y
 
-__global__ void diffuse(const float* __restrict__ in, float* __restrict__ out, int rows, int cols) {
+__global__ void diffuse(const float* in, float* out, int rows, int cols) {
     int row = blockIdx.y * BLOCK_Y + threadIdx.y;
     int col = blockIdx.x * BLOCK_X + threadIdx.x;
     if (row > 0 && row < rows - 1 && col > 0 && col < cols - 1) {

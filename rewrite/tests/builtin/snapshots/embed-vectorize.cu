@@ -3,7 +3,7 @@
 constexpr int ITEMS = 4;  // elements in a 16-byte vector
 constexpr int BLOCK_THREADS = 256;  // threads of a block
 
-__global__ void embed(const int* __restrict__ ids, const float* __restrict__ table, const float* __restrict__ places, float* __restrict__ out, int m, int n, int k) {
+__global__ void embed(const int* ids, const float* table, const float* places, float* out, int m, int n, int k) {
     const int first = (blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS;
     if (first + (ITEMS - 1) < m * n * k && first >= 0 && first % k + (ITEMS - 1) < k &&
         ((size_t)&table[ids[first / k] * k + first % k] | (size_t)&places[first / k % n * k + first % k] | (size_t)&out[first / k * k + first % k]) % 16 == 0) {

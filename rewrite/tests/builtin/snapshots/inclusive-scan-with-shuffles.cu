@@ -32,8 +32,7 @@ __global__ void inclusive(const float* in, float* out, float* sums, int n) {
     for (int item = 0; item < ITEMS; item++) {
         int t = threadIdx.x * ITEMS + item;
         int i = blockIdx.x * THREADS + t;
-        float cells = i < n ? in[i] : 0.0f;
-        thread_sum += cells;
+        thread_sum += i < n ? in[i] : 0.0f;
         sum_up_to[item] = thread_sum;
     }
     float block_total;

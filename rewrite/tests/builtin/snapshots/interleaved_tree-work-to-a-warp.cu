@@ -6,12 +6,6 @@ constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assum
 constexpr int ITEMS = BLOCK_WIDTH / 32;  // elements for each thread
 constexpr int WARPS = 4;  // warps of a block, each with its own work
 
-// Neighbouring elements that move as one, aligned to the largest power of two in their size.
-template <typename T, int N>
-struct alignas((sizeof(T) * N | 16) & -(sizeof(T) * N | 16)) Run {
-    T items[N];
-};
-
 // The sum over a warp, in each of its lanes.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {
@@ -21,33 +15,34 @@ __device__ __forceinline__ T warp_sum(T value) {
     return value;
 }
 
-__global__ void interleaved_tree(const int* __restrict__ in, int* out, unsigned n, unsigned blocks_x) {
+__global__ void interleaved_tree(const int* in, int* out, unsigned n, unsigned blocks_x) {
     // Each warp does the work of one block.
     const unsigned block_x = blockIdx.x * WARPS + threadIdx.y;
     if (block_x >= blocks_x) return;
     int own_total = 0;
-    const auto in_at = block_x * (unsigned)BLOCK_WIDTH + threadIdx.x * ITEMS;
-    if (block_x * (unsigned)BLOCK_WIDTH + (threadIdx.x * ITEMS + (ITEMS - 1)) < n &&
-        (size_t)&in[in_at] % alignof(Run<int, ITEMS>) == 0) {
-        Run<int, ITEMS> in_items = *(const Run<int, ITEMS>*)&in[in_at];
+    const auto in_at = block_x * BLOCK_WIDTH + threadIdx.x * ITEMS;
+    if (block_x * BLOCK_WIDTH + (threadIdx.x * ITEMS + (ITEMS - 1)) < n &&
+        (size_t)&in[in_at] % 16 == 0) {
+        alignas(16) int in_items[ITEMS];
+        *(int4*)in_items = *(const int4*)&in[in_at];
         #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
             int cells;
-            cells = in_items.items[item];
-            own_total = item == 0 ? cells : own_total + cells;
+            cells = in_items[item];
+            own_total += cells;
         }
     } else {
         #pragma unroll 1
         for (int item = 0; item < ITEMS; item++) {
             const unsigned thread = threadIdx.x * ITEMS + item;
             int cells;
-            unsigned i = block_x * (unsigned)BLOCK_WIDTH + thread;
+            unsigned i = block_x * BLOCK_WIDTH + thread;
             if (i < n) {
                 cells = in[i];
             } else {
                 cells = 0;
             }
-            own_total = item == 0 ? cells : own_total + cells;
+            own_total += cells;
         }
     }
     const int block_total = warp_sum<int>(own_total);

@@ -1,5 +1,5 @@
 // block: old_block.y, old_block.x, old_block.z
-__global__ void mirrored_tiles(const float* __restrict__ in, float* out, int m, int n) {
+__global__ void mirrored_tiles(const float* in, float* out, int m, int n) {
     __shared__ float tile[16][32];
     int row = blockIdx.x * blockDim.y + threadIdx.y;
     int column = blockIdx.y * blockDim.x + threadIdx.x;

@@ -30,7 +30,7 @@ __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     return value;
 }
 
-__global__ void __launch_bounds__(BLOCK_THREADS) rows_by_helper(const int* __restrict__ a, const int* __restrict__ x, int* y, int m, int n) {
+__global__ void __launch_bounds__(BLOCK_THREADS) rows_by_helper(const int* a, const int* x, int* y, int m, int n) {
     int i = blockIdx.x;
     if (i < m) {
         const int* row = a + i * n;

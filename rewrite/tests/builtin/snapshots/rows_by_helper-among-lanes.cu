@@ -11,7 +11,7 @@ __device__ __forceinline__ T warp_sum(T value) {
     return value;
 }
 
-__global__ void rows_by_helper(const int* __restrict__ a, const int* __restrict__ x, int* y, int m, int n) {
+__global__ void rows_by_helper(const int* a, const int* x, int* y, int m, int n) {
     int i = blockIdx.x * WARPS + threadIdx.y;
     if (i < m) {
         const int* row = a + i * n;

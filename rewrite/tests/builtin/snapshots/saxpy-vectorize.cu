@@ -3,7 +3,7 @@
 constexpr int ITEMS = 4;  // elements in a 16-byte vector
 constexpr int BLOCK_THREADS = 64;  // threads of a block
 
-__global__ void saxpy(float a, const float* __restrict__ x, float* __restrict__ y, int count) {
+__global__ void saxpy(float a, const float* x, float* y, int count) {
     const int first = (blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS;
     const auto compute = [&](float x_i, float& y_i) {
         y_i = a * x_i + y_i;  // in place

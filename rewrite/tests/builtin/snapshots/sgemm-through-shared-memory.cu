@@ -3,8 +3,8 @@
 // tune: TILE = 16, 32
 constexpr int TILE = 16;  // rows and columns of a block, and of its tiles
 
-__global__ void __launch_bounds__(TILE * TILE) sgemm(int M, int N, int K, float alpha, const float * __restrict__ A,
-                      const float * __restrict__ B, float beta, float *C) {
+__global__ void __launch_bounds__(TILE * TILE) sgemm(int M, int N, int K, float alpha, const float *__restrict__ A,
+                      const float *__restrict__ B, float beta, float *C) {
   // The position in C of this thread's element.
   const unsigned x = blockIdx.y * TILE + threadIdx.y;
   const unsigned y = blockIdx.x * TILE + threadIdx.x;

@@ -21,8 +21,8 @@ static __device__ __forceinline__ int tile_offset(int thread, int threads, int n
   return (nth / run * threads + thread) * run + nth % run;
 }
 
-__global__ void __launch_bounds__(THREADS, 2) sgemm(int M, int N, int K, float alpha, const float * __restrict__ A,
-                      const float * __restrict__ B, float beta, float *C) {
+__global__ void __launch_bounds__(THREADS, 2) sgemm(int M, int N, int K, float alpha, const float *__restrict__ A,
+                      const float *__restrict__ B, float beta, float *C) {
   const unsigned int first_x = blockIdx.y * BM;
   const unsigned int first_y = blockIdx.x * BN;
 

@@ -1,4 +1,4 @@
-__global__ void shared_accumulator(float* out, const float* __restrict__ x, int n) {
+__global__ void shared_accumulator(float* out, const float* x, int n) {
     __shared__ float part[128];
     int t = threadIdx.x;
     float part_value = 0;

@@ -1,7 +1,7 @@
 // tune: TURNS = 4, 8, 16
 constexpr int TURNS = 8;  // turns of a loop that load together
 
-__global__ void shared_accumulator(float* out, const float* __restrict__ x, int n) {
+__global__ void shared_accumulator(float* out, const float* x, int n) {
     __shared__ float part[128];
     int t = threadIdx.x;
     float part_value = 0;

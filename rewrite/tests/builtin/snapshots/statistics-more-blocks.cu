@@ -53,7 +53,7 @@ __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     return value;
 }
 
-__global__ void statistics(const int* __restrict__ x, int* result, int n) {
+__global__ void statistics(const int* x, int* result, int n) {
     int own_part = (-2147483647 - 1);
     int own_part2 = 0;
     int own_part3 = 0;

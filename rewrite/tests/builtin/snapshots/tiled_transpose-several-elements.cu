@@ -5,7 +5,7 @@ constexpr int BLOCK_HEIGHT = 32;  // the block size that the indices below assum
 constexpr int BLOCK_ROWS = 8;  // threads of a block along that axis
 constexpr int ITEMS = BLOCK_HEIGHT / BLOCK_ROWS;  // elements for each thread
 
-__global__ void tiled_transpose(const float* __restrict__ in, float* out, int m, int n) {
+__global__ void tiled_transpose(const float* in, float* out, int m, int n) {
     __shared__ float tile[32][32 + 1];
     int x = blockIdx.x * 32 + threadIdx.x;
     int y[ITEMS];

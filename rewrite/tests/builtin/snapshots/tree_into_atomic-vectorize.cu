@@ -4,12 +4,6 @@
 constexpr int ITEMS = 4;  // elements for each thread
 constexpr int BLOCK_THREADS = 256;  // threads of a block
 
-// Neighbouring elements that move as one, aligned to the largest power of two in their size.
-template <typename T, int N>
-struct alignas((sizeof(T) * N | 16) & -(sizeof(T) * N | 16)) Run {
-    T items[N];
-};
-
 // The sum over a warp, in each of its lanes.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {
@@ -35,23 +29,26 @@ __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     return value;
 }
 
-__global__ void tree_into_atomic(const float* __restrict__ values, float* total, int n) {
+__global__ void tree_into_atomic(const float* values, float* total, int n) {
     const int first = (blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS;
     float own_part = 0;
-    if (first + (ITEMS - 1) < n && (size_t)&values[first] % alignof(Run<float, ITEMS>) == 0) {
-        Run<float, ITEMS> values_items = *(const Run<float, ITEMS>*)&values[first];
+    if (first + (ITEMS - 1) < n && (size_t)&values[first] % 16 == 0) {
+        alignas(16) float values_items[ITEMS];
+        #pragma unroll
+        for (int part = 0; part < ITEMS / 4; part++) {
+            ((float4*)values_items)[part] = ((const float4*)&values[first])[part];
+        }
         #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
-            float partial = values_items.items[item];
-            own_part += partial;
+            own_part += values_items[item];
         }
     } else {
         #pragma unroll 1
         for (int item = 0; item < ITEMS; item++) {
             int i = first + item;
-            if (i >= n) continue;
-            float partial = values[i];
-            own_part += partial;
+            if (i < n) {
+                own_part += values[i];
+            }
         }
     }
     const float combined = whole_block_sum<BLOCK_THREADS, float>(own_part, threadIdx.x);

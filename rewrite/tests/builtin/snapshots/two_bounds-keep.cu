@@ -1,4 +1,4 @@
-__global__ void two_bounds(const int* __restrict__ in, const int* __restrict__ weights, int* __restrict__ out, int n, int taps) {
+__global__ void two_bounds(const int* in, const int* weights, int* out, int n, int taps) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= n) return;
     int out_value = 0;

@@ -1,0 +1,37 @@
+// grid: (old_grid.x + WARPS - 1) / WARPS, old_grid.y, old_grid.z
+// block: 32, WARPS
+// arg: unsigned blocks_x = old_grid.x
+// tune: WARPS = 2, 4, 8
+constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assume
+constexpr int ITEMS = BLOCK_WIDTH / 32;  // elements for each thread
+constexpr int WARPS = 4;  // warps of a block, each with its own work
+
+// The sum over a warp, in each of its lanes.
+template <typename T>
+__device__ __forceinline__ T warp_sum(T value) {
+    for (int offset = 16; offset > 0; offset /= 2) {
+        value += __shfl_xor_sync(0xffffffffu, value, offset);
+    }
+    return value;
+}
+
+__global__ void interleaved_tree(const int* in, int* out, unsigned n, unsigned blocks_x) {
+    // Each warp does the work of one block.
+    const unsigned block_x = blockIdx.x * WARPS + threadIdx.y;
+    if (block_x >= blocks_x) return;
+    int own_total = 0;
+    #pragma unroll
+    for (int item = 0; item < ITEMS; item++) {
+        const unsigned thread = threadIdx.x + item * 32;
+        int cells;
+        unsigned i = block_x * BLOCK_WIDTH + thread;
+        if (i < n) {
+            cells = in[i];
+        } else {
+            cells = 0;
+        }
+        own_total += cells;
+    }
+    const int block_total = warp_sum<int>(own_total);
+    if (threadIdx.x == 0) out[block_x] = block_total;
+}
