@@ -52,6 +52,7 @@ pub(crate) fn definition<'t, 'a>(
         item[0].is_any(&["struct", "typedef"])
             && declared_names(item).contains(&name)
             && item.iter().any(|it| it.is("{"))
+            && !item.get(1).is_some_and(|it| it.is("enum"))
     };
     lexed.iter().flat_map(|tokens| items(tokens)).find(is_it)
 }

@@ -23,6 +23,17 @@ fn a_draft_has_the_hosts_arithmetic_and_sizes_and_lists_its_guesses() {
     folder.write("k.cu", "__global__ void k(float* x, int n) { atomicAdd(x, n); }");
     let guesses = folder.json("init k.cu", 0)["guesses"].to_string();
     assert!(guesses.contains("only part of the data") && guesses.contains("one element"));
+
+    let source = "typedef enum { DOUBLE, NEGATE } Mode;
+        __global__ void apply(int period, int n, float* x, Mode mode) {
+            int i = (blockIdx.x + blockIdx.y * gridDim.x) * blockDim.x + threadIdx.x;
+            if (i >= n) return;
+            x[i] *= mode == DOUBLE ? 2 : i % period - 1;
+        }";
+    folder.write("apply.cu", source);
+    folder.json("init apply.cu", 0);
+    let spec = folder.read("apply.warpsmith.toml");
+    assert!(spec.contains("grid = [\"(n + 255) / 256\"]") && spec.contains("mode = 1"), "{spec}");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use warpsmith_emulator::{
 };
 use warpsmith_workload::Executor;
 
+use super::guesses::Guess;
 use crate::context::Context;
 use crate::project::Project;
 
@@ -22,6 +23,8 @@ pub(super) struct Extents {
     /// Whether only the corners of the grid ran.
     pub(super) is_sampled: bool,
     may_sample: bool,
+    /// Of the buffers, for a fault's message.
+    names: Vec<String>,
     stores: bool,
     problem: Option<String>,
 }
@@ -30,9 +33,11 @@ impl Extents {
     pub(super) fn measure(
         context: &Context<'_>,
         project: &Project,
-        may_sample: bool,
+        guess: &Guess,
     ) -> Result<Self, String> {
-        let mut extents = Self { may_sample, ..Self::default() };
+        let buffers = guess.args.iter().flat_map(|arg| &arg.slots).filter(|it| it.is_pointer);
+        let names = buffers.map(|it| it.name.clone()).collect();
+        let mut extents = Self { may_sample: guess.has_real_sizes(), names, ..Self::default() };
         project.execute(context, &[], &mut extents).map_err(|error| error.to_string())?;
         extents.problem.take().map_or(Ok(extents), Err)
     }
@@ -51,6 +56,9 @@ impl Executor for Extents {
         memory: &mut [Region<'_>],
         _: &Arc<Environment>,
     ) -> bool {
+        for (region, name) in memory.iter_mut().zip(&self.names) {
+            region.name.clone_from(name);
+        }
         let threads = launch
             .grid
             .iter()

@@ -8,11 +8,13 @@ const AMPLE_LENGTH: i64 = 1 << 22;
 const MOST_AMPLE_LENGTH: i64 = 1 << 25;
 const AMPLE_SHARED_BYTES: &str = "32768";
 /// An integer whose name holds one of these words is seldom a size.
-const SMALL_BY_NAME: [(&[&str], i64); 4] = [
+const SMALL_BY_NAME: [(&[&str], i64); 6] = [
     (&["pad", "offset", "start", "begin", "mode", "flag", "axis"], 0),
     (&["stride", "dilation", "group", "step", "incx", "incy"], 1),
     (&["ksize", "kernel_", "radius", "filter", "window"], 3),
-    (&["batch", "iter"], 4),
+    (&["batch", "iter", "displacement"], 4),
+    (&["ratio"], 2),
+    (&["pooled"], 7),
 ];
 
 #[derive(Clone, PartialEq)]
@@ -22,6 +24,8 @@ pub(super) struct Guess {
     /// Grid, block and shared bytes; `None` where the launch site does not say.
     pub(super) site: [Option<String>; 7],
     axes: usize,
+    /// For each axis, the parameter that the kernel's bounds check holds its index below.
+    bounds: [Option<String>; 3],
     pub(super) uses_dynamic_shared: bool,
     /// Of every free size. Random integers stay below it, as indices must.
     pub(super) size: i64,
@@ -93,6 +97,7 @@ impl Guess {
             args,
             site: Default::default(),
             axes: source.axes(),
+            bounds: source.index_bounds(),
             uses_dynamic_shared: source.text.contains("extern __shared__"),
             size: 0,
             constants: Vec::new(),
@@ -152,16 +157,21 @@ impl Guess {
         self.args.iter().enumerate().filter_map(size).collect()
     }
 
-    /// What the launch site does not say is guessed: a thread for each value of the first sizes.
+    /// What the launch site does not say is guessed: a thread for each index below its bound, or else for
+    /// each value of the first sizes.
     pub(super) fn geometry(&self) -> [String; 7] {
         let usual = [[256, 1, 1], [16, 16, 1], [8, 8, 4]][self.axes.clamp(1, 3) - 1];
         let block = |axis: usize| self.site[3 + axis].clone().unwrap_or(usual[axis].to_string());
         let sizes = self.free_sizes();
         let blocks = |axis: usize| {
-            let size =
-                sizes.get(axis).or(sizes.first()).map_or(self.size.to_string(), |it| it.1.clone());
+            let is_integer =
+                |name: &&String| self.args.iter().any(|it| it.name == **name && it.is_integer());
+            let bound = self.bounds[axis].as_ref().filter(is_integer);
+            let size = bound.or(sizes.get(axis).or(sizes.first()).map(|it| &it.1));
+            let size = size.cloned().unwrap_or(self.size.to_string());
             match block(axis).parse::<u32>() {
                 _ if axis >= self.axes => "1".to_owned(),
+                Ok(1) => size,
                 Ok(threads) => format!("({size} + {}) / {threads}", threads.saturating_sub(1)),
                 Err(_) => size,
             }

@@ -104,7 +104,7 @@ fn draft_launch(
     let mut measure = |guess: &Guess| {
         let text = spec_text(std::slice::from_ref(guess));
         project.spec = Some(Spec::parse(&path, text).map_err(|it| it.to_string())?);
-        Extents::measure(context, &project, guess.has_real_sizes())
+        Extents::measure(context, &project, guess)
     };
     let attempts = [Kept::All, Kept::Sizes, Kept::Formulas]
         .into_iter()

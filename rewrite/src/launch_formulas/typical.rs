@@ -76,8 +76,14 @@ impl TypicalLaunch {
             Value::Float(value) => Some(value),
             whole => Some(whole.integer() as f64),
         };
+        let mut spelled = formulas.spelled(names);
+        for equation in asserted_equations(&site.function[..site.extent.start]) {
+            let sides = equation
+                .map(|side| Formula::of(&resolver.term(side, location), &formulas.args, true));
+            solve(&mut spelled.args, &sides, names);
+        }
         Some(Self {
-            spelled: formulas.spelled(names),
+            spelled,
             template_args: site.template_args.iter().map(template_arg).collect(),
             numbers: formulas.args.iter().map(number).collect(),
             allocations: site.args.iter().map(allocation).collect(),
@@ -183,6 +189,38 @@ impl<'t, 'a> Resolver<'t, 'a> {
     }
 }
 
+/// The two sides of each `a == b` in an `assert`, `TORCH_CHECK` or the like.
+fn asserted_equations<'t, 'a>(code: &'t [Token<'a>]) -> Vec<[&'t [Token<'a>]; 2]> {
+    let is_assertion = |at: &usize| {
+        let name = code[*at].text.to_lowercase();
+        name.contains("assert") || name.ends_with("_check")
+    };
+    let tests = (0..code.len())
+        .filter(is_assertion)
+        .filter_map(|at| arguments_after(code, at)?.first().copied());
+    let parts = tests
+        .filter(|test| !test.iter().any(|it| it.is("||")))
+        .flat_map(|test| test.split(|it| it.is("&&")));
+    parts.filter_map(|part| Vec::from_iter(part.split(|it| it.is("=="))).try_into().ok()).collect()
+}
+
+/// If one side of an equation is an argument that nothing else gives, the other side does.
+fn solve(args: &mut [Option<String>], sides: &[Formula; 2], names: &[Option<&str>]) {
+    for (own, other) in [(&sides[0], &sides[1]), (&sides[1], &sides[0])] {
+        let is_free = |at: &usize| args[*at].as_ref().is_none_or(|it| it.parse::<i64>().is_ok());
+        if let Term::Argument(positions) = &own.term
+            && let [at] = positions[..]
+            && args[at].is_none()
+            && !other.follows.contains(&at)
+            && other.follows.iter().all(is_free)
+            && let Some((text, _)) = spell(&other.term, names)
+        {
+            args[at] = Some(text);
+            return;
+        }
+    }
+}
+
 fn constant(term: &Term) -> Option<Value> {
     Evaluator::new(&[]).value(term)
 }
@@ -285,6 +323,18 @@ mod tests {
         assert_eq!(launch.allocations[1], Some(Allocation::Elements("C".into())));
         assert_eq!(launch.template_args, ["4"]);
         assert_eq!(launch.guesses.len(), 2, "{:?}", launch.guesses);
+    }
+
+    #[test]
+    fn an_assertion_gives_one_size_from_the_others() {
+        let program = "void run(int B, int C, int H, int T) {
+            assert(B > 0 && H * 64 == C);
+            TORCH_CHECK(T == 2 || T == 4, \"two or four\");
+            k<<<B * H, 64>>>(B, C, H, T);
+        }";
+        let names = ["B", "C", "H", "T"].map(Some);
+        let launch = TypicalLaunch::of(&[program.as_bytes()], "k", &names).unwrap();
+        assert_eq!(launch.spelled.args, [None, Some("H * 64".into()), None, None]);
     }
 
     proptest! {

@@ -1,5 +1,6 @@
 //! Finds a kernel's declarations in source text.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -144,11 +145,39 @@ impl KernelSource {
             && Self::declared_in(file, source).iter().any(is_namesake)
     }
 
-    /// How many of x, y and z the kernel reads of its thread and block indices.
+    /// How many of x, y and z the kernel reads of its thread and block indices. Rows of blocks that it only
+    /// lines up, as in `blockIdx.y * gridDim.x`, do not count.
     pub fn axes(&self) -> usize {
         let tokens = tokens::code(self.text.as_bytes());
-        let reads = tokens.windows(3).filter(|w| w[0].is_any(&["threadIdx", "blockIdx"]));
-        reads.filter_map(|w| "xyz".find(w[2].text)).max().map_or(1, |axis| axis + 1)
+        (0..tokens.len())
+            .filter_map(|at| axis_read_at(&tokens, at))
+            .max()
+            .map_or(1, |axis| axis + 1)
+    }
+
+    /// For each axis, `n` if an index along it is a variable that the kernel tests by `< n` or `>= n`.
+    #[doc(hidden)]
+    pub fn index_bounds(&self) -> [Option<String>; 3] {
+        let tokens = tokens::code(self.text.as_bytes());
+        let mut bounds = [None, None, None];
+        for statement in tokens.split(|it| it.is(";")) {
+            let Some(equals) = statement.iter().rposition(|it| it.is("=")).filter(|&at| at > 0)
+            else {
+                continue;
+            };
+            let axes = (equals..statement.len()).filter_map(|at| axis_read_at(statement, at));
+            let is_test = |it: &&[Token<'_>]| {
+                it[0].is(statement[equals - 1].text)
+                    && it[1].is_any(&["<", ">="])
+                    && it[3].is_any(&[")", ";", "&&", "||"])
+            };
+            if let [axis] = Vec::from_iter(BTreeSet::from_iter(axes))[..]
+                && let Some(test) = tokens.windows(4).find(is_test)
+            {
+                bounds[axis].get_or_insert(test[2].text.to_owned());
+            }
+        }
+        bounds
     }
 
     /// For each template parameter, its name and a likely argument.
@@ -292,6 +321,19 @@ fn parameters(list: &[Token<'_>]) -> Vec<Parameter> {
         }
     };
     split_list(list, true).into_iter().map(read).collect()
+}
+
+/// The axis of the thread's or block's index that starts at `at`.
+fn axis_read_at(tokens: &[Token<'_>], at: usize) -> Option<usize> {
+    let spelled = |range: Range<usize>| {
+        tokens.get(range).map(|run| String::from_iter(run.iter().map(|it| it.text)))
+    };
+    let lines_up = spelled(at..at + 7).is_some_and(|it| it == "blockIdx.y*gridDim.x")
+        || spelled(at.saturating_sub(4)..at + 3).is_some_and(|it| it == "gridDim.x*blockIdx.y");
+    let axis = tokens
+        .get(at + 2)
+        .filter(|_| tokens[at].is_any(&["threadIdx", "blockIdx"]) && !lines_up)?;
+    "xyz".find(axis.text)
 }
 
 #[cfg(test)]

@@ -201,6 +201,9 @@ fn with_one_warp(mut kernel: Kernel, loads: Loads, context: &Context<'_>) -> Att
     if width > 32 {
         kernel = shrink_block(&kernel, 0, &32.into(), loads, context)?;
     }
+    let room = SHARED_BYTES / (context.facts.summary.static_shared_bytes as i64).max(1);
+    let has_arrays = Study::of(&kernel).footprint(&kernel.body).uses_shared();
+    require!(room >= 4 || !has_arrays, "a block's shared memory does not fit four times");
     let warps = kernel.constant("WARPS", 4, &[2, 4, 8], "warps of a block, each with its own work");
     pack_warps(&mut kernel, &warps)?;
     kernel.record(Move::Coarsen, "give each block's work to a warp");
