@@ -1,4 +1,4 @@
-//! Lays out a patch's own lines as the project's `.clang-format` asks.
+//! Lays out a patch's own lines as the project's `.clang-format` asks, or in the usual style that the file has.
 
 use std::io::{self, ErrorKind, Seek, Write};
 use std::ops::Range;
@@ -8,6 +8,10 @@ use std::process::{Command, Output};
 use warpsmith_rewrite::{ChangedLines, Files};
 
 const PROGRAMS: [&str; 2] = ["clang-format-22", "clang-format"];
+/// Editors apply one of these where there is no such file.
+const USUAL_STYLES: [&str; 3] = ["LLVM", "Google", "Microsoft"];
+/// A file has a style if that changes less than one place in this many lines.
+const LINES_PER_EXCEPTION: usize = 25;
 const STYLE_FILES: [&str; 2] = [".clang-format", "_clang-format"];
 
 /// Formats the lines of `patched` that `original` lacks. The error says why a file was left as it is.
@@ -15,11 +19,17 @@ pub fn format_changed_lines(original: &Files, patched: &mut Files) -> Result<(),
     let mut outcome = Ok(());
     for (path, source) in patched {
         let Some(old) = original.get(path).filter(|old| *old != source) else { continue };
-        let Some(style) = style_file(path) else { continue };
-        match formatted(path, old, source) {
+        let Some(file) = style_file(path) else {
+            let style = USUAL_STYLES.into_iter().find(|style| has_style(path, old, style));
+            if let Some(text) = style.and_then(|style| formatted(path, [old, source], style).ok()) {
+                *source = text;
+            }
+            continue;
+        };
+        match formatted(path, [old, source], "file") {
             Ok(text) => *source = text,
             Err(why) => {
-                outcome = Err(format!("the patch does not follow {}: {why}", style.display()))
+                outcome = Err(format!("the patch does not follow {}: {why}", file.display()))
             }
         }
     }
@@ -31,14 +41,29 @@ fn style_file(source: &Path) -> Option<PathBuf> {
     folders.flat_map(|folder| STYLE_FILES.map(|name| folder.join(name))).find(|it| it.is_file())
 }
 
-fn formatted(path: &Path, old: &[u8], new: &[u8]) -> Result<Vec<u8>, String> {
+fn has_style(path: &Path, source: &[u8], style: &str) -> bool {
+    let lines = source.split(|&byte| byte == b'\n').count();
+    replacements(path, source, style, &[]).is_ok_and(|it| it.len() < lines / LINES_PER_EXCEPTION)
+}
+
+fn formatted(path: &Path, [old, new]: [&[u8]; 2], style: &str) -> Result<Vec<u8>, String> {
     let changed = ChangedLines::of(old, new);
     let lines: Vec<String> =
         changed.runs().iter().map(|run| format!("--lines={}:{}", run.start(), run.end())).collect();
     if lines.is_empty() {
         return Ok(new.to_vec());
     }
-    let mut attempts = PROGRAMS.iter().map(|program| run(program, path, new, &lines));
+    Ok(changed.with_replacements(replacements(path, new, style, &lines)?))
+}
+
+fn replacements(
+    path: &Path,
+    source: &[u8],
+    style: &str,
+    lines: &[String],
+) -> Result<Vec<(Range<usize>, String)>, String> {
+    let options = [&[format!("--style={style}")], lines].concat();
+    let mut attempts = PROGRAMS.iter().map(|program| run(program, path, source, &options));
     let output = attempts
         .find(|it| !it.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound))
         .ok_or("clang-format was not found; install clang-format-22")?
@@ -48,19 +73,19 @@ fn formatted(path: &Path, old: &[u8], new: &[u8]) -> Result<Vec<u8>, String> {
         return Err(format!("clang-format says: {}", errors.lines().next().unwrap_or_default()));
     }
     let listing = String::from_utf8_lossy(&output.stdout);
-    Ok(changed.with_replacements(listing.lines().filter_map(replacement).collect()))
+    Ok(listing.lines().filter_map(replacement).collect())
 }
 
 /// Asks for replacements, since the formatted text would also change the old lines of a statement.
-fn run(program: &str, path: &Path, source: &[u8], lines: &[String]) -> io::Result<Output> {
+fn run(program: &str, path: &Path, source: &[u8], options: &[String]) -> io::Result<Output> {
     let mut input = tempfile::tempfile()?;
     input.write_all(source)?;
     input.rewind()?;
     Command::new(program)
-        .args(["--style=file", "--fallback-style=none", "--sort-includes=false"])
+        .args(["--fallback-style=none", "--sort-includes=false"])
         .args(["--output-replacements-xml", "--assume-filename"])
         .arg(path)
-        .args(lines)
+        .args(options)
         .stdin(input)
         .output()
 }
@@ -103,6 +128,17 @@ mod tests {
         let expected = b"// caf\xE9\r\nvoid f(int a) {\r\n  g( a ,\r\n    2 + a);\r\n  if (a < 1) {\r\n    a++;\r\n    a--;\r\n  }\r\n}\r\n";
         assert_eq!(text.escape_ascii().to_string(), expected.escape_ascii().to_string());
         assert_eq!(outcome, Ok(()));
+    }
+
+    #[test]
+    fn a_file_in_a_usual_style_keeps_it_with_no_style_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let function =
+            |body: &str| format!("void f(int a) {{\n{}{body}}}\n", "  g(a);\n".repeat(30));
+        let file = |body| Files::from([(folder.path().join("k.cu"), function(body).into_bytes())]);
+        let mut patched = file("    if(a<1){a++;}\n");
+        format_changed_lines(&file(""), &mut patched).unwrap();
+        assert_eq!(patched, file("  if (a < 1) {\n    a++;\n  }\n"));
     }
 
     #[test]

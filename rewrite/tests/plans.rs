@@ -369,3 +369,13 @@ fn a_kernel_that_is_handed_on_to_no_visible_launch_keeps_its_launch() {
         assert!(why.contains("cannot be edited safely"), "{body}: {why}");
     }
 }
+
+#[test]
+fn sizes_that_are_assigned_before_each_launch_change_there() {
+    let body = |grid: &str| {
+        format!(
+            "dim3 g, b;\ng = dim3(4);\nclip<<<g, 32>>>(b, 1, n);\ng = dim3({grid});\n{MIX}\ng = dim3(5);\n{CLIP}"
+        )
+    };
+    assert_eq!(host(&body("n / 32"), &mix_with("// grid: n / 8, 2")), body("n / 8, 2"));
+}

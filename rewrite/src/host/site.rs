@@ -21,7 +21,7 @@ pub(crate) struct Site<'t, 'a> {
     pub(crate) args: Vec<&'t [Token<'a>]>,
 }
 
-/// A statement that declares one local variable.
+/// A statement that declares one local variable, or gives a `dim3` new sizes.
 pub(super) struct Local<'t, 'a> {
     pub(super) name: &'a str,
     pub(super) statement: &'t [Token<'a>],
@@ -29,8 +29,15 @@ pub(super) struct Local<'t, 'a> {
 }
 
 impl Local<'_, '_> {
+    fn is_assignment(&self) -> bool {
+        self.statement[0].is(self.name)
+    }
+
     /// Its statement with these sizes, as a `dim3` unless it is a number and can stay one.
     pub(super) fn redeclared(&self, sizes: &str, is_one_size: bool) -> String {
+        if self.is_assignment() {
+            return format!("{} = dim3({sizes});", self.name);
+        }
         let kind = self.statement.split(|it| it.is(self.name)).next().unwrap_or_default();
         if is_one_size && !kind.iter().any(|it| it.is_any(&["dim3", "auto", "constexpr"])) {
             return format!("{} {} = {sizes};", one_line(kind), self.name);
@@ -153,9 +160,9 @@ impl<'t, 'a> Site<'t, 'a> {
                 let rest = &self.function[at + 1..self.extent.start];
                 let name = rest.iter().take_while(|token| token.is_any(&type_words)).count();
                 if let Some(end) = rest.iter().position(|token| token.is(";"))
-                    && name > 0
                     && name < end
                     && rest[name].is_word()
+                    && (name > 0 || self.sets_sizes_at(at + 1))
                     && split_list(&rest[..end], false).len() == 1
                 {
                     let value = name + 1 + usize::from(rest[name + 1].is("="));
@@ -172,6 +179,30 @@ impl<'t, 'a> Site<'t, 'a> {
         locals
     }
 
+    /// Whether a statement of the function's outermost block starts at `at`, and assigns to a whole `dim3`.
+    fn sets_sizes_at(&self, at: usize) -> bool {
+        self.function.get(at + 1).is_some_and(|it| it.is("="))
+            && self.function[at - 1].is_any(&[";", "{", "}"])
+            && self.function[..at].iter().map(depth_change).sum::<i32>() == 1
+            && self.declared_types(self.function[at].text) == ["dim3"]
+    }
+
+    /// The tokens that may see the value that `local` gets.
+    fn reach_of(&self, local: &Local<'t, 'a>) -> &'t [Token<'a>] {
+        if !local.is_assignment() {
+            return self.function;
+        }
+        let start = self.function.partition_point(|it| it.start < span(local.statement).end);
+        let sets_anew = |&at: &usize| {
+            let mut value = self.function[at + 1..].iter().take_while(|it| !it.is(";"));
+            self.function[at].is(local.name)
+                && self.sets_sizes_at(at)
+                && !value.any(|it| it.is(local.name))
+        };
+        &self.function
+            [start..(start..self.function.len()).find(sets_anew).unwrap_or(self.function.len())]
+    }
+
     /// The type in each declaration of `name` in the function, without `const`.
     pub(super) fn declared_types(&self, name: &str) -> Vec<String> {
         let mut types = Vec::new();
@@ -185,7 +216,10 @@ impl<'t, 'a> Site<'t, 'a> {
                     continue;
                 }
                 let words = statement.iter().take_while(|token| token.is_word()).count();
-                before = &statement[..words.saturating_sub(1)];
+                if words < 2 {
+                    continue;
+                }
+                before = &statement[..words - 1];
             } else if !before[at - 1].is_word() || before[at - 1].is_any(&["return", "else"]) {
                 continue;
             }
@@ -245,8 +279,12 @@ impl<'t, 'a> Site<'t, 'a> {
                     || token.directive_parts().iter().any(|t| t.is(local.name))
                     || definitions.words_behind(token.text).contains(local.name)
             };
-            let uses: Vec<&Token<'a>> =
-                self.function.iter().filter(mentions).filter(|t| !own.contains(&t.start)).collect();
+            let uses: Vec<&Token<'a>> = self
+                .reach_of(&local)
+                .iter()
+                .filter(mentions)
+                .filter(|t| !own.contains(&t.start))
+                .collect();
             let are_gone =
                 uses.iter().all(|token| gone.iter().any(|range| range.contains(&token.start)));
             if !uses.is_empty()

@@ -2,6 +2,7 @@
 //! sizes launch what the program would. It is read from tokens, and trusted only where it gives back
 //! the geometry that was recorded.
 
+mod assignments;
 mod fitted;
 mod precondition;
 mod resolver;

@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use warpsmith_syntax::tokens::{Kind, Token, closing, depth_change, split_list};
 use warpsmith_syntax::{Expression, Operation, Type};
 
+use super::assignments::last_assignment;
 use super::term::Term;
 use crate::host::Site;
 use crate::source::items::{declared_names, function_name, items};
@@ -193,16 +194,19 @@ impl<'t, 'a> Resolver<'t, 'a> {
         };
         let is_fixed = declared_type(function, declared)?.iter().any(|word| word.is("constexpr"));
         let kept_first = first.as_ref().filter(|_| self.is_guessing()).cloned();
-        let value = Box::new(match self.after_writes(first, declared, location) {
-            Term::Unknown => self.first_value(name, kept_first).unwrap_or(Term::Unknown),
-            known => known,
-        });
-        Some(Term::Named {
-            name: name.to_owned(),
-            place: (location.item, declared),
-            is_fixed,
-            value,
-        })
+        let (at, value) = match self.after_writes(first, declared, location) {
+            Term::Unknown
+                if let Some(at) = last_assignment(function, declared, location.before) =>
+            {
+                (at, self.term(assigned_value(function, at + 2), location.moved(location.item, at)))
+            }
+            Term::Unknown => {
+                (declared, self.first_value(name, kept_first).unwrap_or(Term::Unknown))
+            }
+            known => (declared, known),
+        };
+        let (name, place) = (name.to_owned(), (location.item, at));
+        Some(Term::Named { name, place, is_fixed, value: Box::new(value) })
     }
 
     fn initial_value(&self, declared: usize, location: Location<'_, 'a>) -> Option<Term> {
@@ -256,7 +260,7 @@ impl<'t, 'a> Resolver<'t, 'a> {
                 _ if is_addressed || is_stepped => return Term::Unknown,
                 _ => continue,
             }
-            let assigned = expression_at(function, after + 1);
+            let assigned = assigned_value(function, after + 1);
             let term = || self.term(assigned, location.moved(location.item, at));
             let axis = ["x", "y", "z"].iter().position(|axis| function[after - 1].is(axis));
             value = Some(match (value, axis.filter(|_| has_field)) {
@@ -467,4 +471,16 @@ fn declared_type<'t, 'a>(tokens: &'t [Token<'a>], at: usize) -> Option<&'t [Toke
     let end = at - usize::from(tokens[at - 1].is("&") && at >= 3 && tokens[at - 3].is("const"));
     let words = tokens[..end].iter().rev().take_while(is_type_word).count();
     (words > 0).then(|| &tokens[end - words..end])
+}
+
+/// The same, but only `value` of `other = value`.
+fn assigned_value<'t, 'a>(tokens: &'t [Token<'a>], start: usize) -> &'t [Token<'a>] {
+    let mut value = expression_at(tokens, start);
+    while let [name, equals, rest @ ..] = value
+        && name.is_word()
+        && equals.is("=")
+    {
+        value = rest;
+    }
+    value
 }

@@ -25,6 +25,8 @@ fn follows_the_usual_ways_to_round_up() {
         "dim3 block(T); dim3 grid((size_t)ceil((float)n / block.x), 1); k<<<grid, block>>>(n);",
         "dim3 grid; grid.x = n / T + (n % T ? 1 : 0); k<<<grid, T, 0, stream>>>(n);",
         "unsigned blocks; blocks = static_cast<int>(n - 1) / 256 + 1; k<<<blocks, 256>>>((int)n);",
+        "dim3 grid; grid = dim3(1); grid = dim3(DIV(n, T)); k<<<grid, T>>>(n); grid = dim3(2);",
+        "int a, b; a = b = n; k<<<DIV(a, T), T>>>(n);",
         "{ int n = 5; } if (n > 2000) puts(\"\"); k<<<std::min(up(n, T), 99), T>>>(n);",
     ] {
         let source = format!("{head}int main() {{ int n = 1024; {launch} }}");

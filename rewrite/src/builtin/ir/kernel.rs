@@ -124,6 +124,11 @@ impl Setting {
         if has_alias { "cg" } else { "cooperative_groups" }
     }
 
+    /// Whether the author's kernel has this word.
+    pub(crate) fn mentions(&self, word: &str) -> bool {
+        self.words.contains(word)
+    }
+
     pub(crate) fn has_macro(&self, name: &str) -> bool {
         self.taken.macros.contains(name)
     }

@@ -21,6 +21,7 @@ pub(super) use expr::{Expr, Op};
 pub(super) use fused::Inherited;
 pub(super) use kernel::{Kernel, RunType, Setting};
 pub(super) use passes::FirstPass;
+pub(super) use print::WAIT_FOR_EARLIER_CALL;
 pub(super) use read::{Helper, Reader};
 pub(super) use stmt::{Body, Fold, Group, Kind, NodeId, Stmt};
 pub(super) use variable::{BOOL, INT, Space, UNSIGNED, Var, element_of, is_warp_tile};

@@ -12,6 +12,9 @@ use crate::builtin::Proposal;
 /// No statement of a file is this deep, so none keeps its old indentation.
 const MOVED_DEPTH: usize = 1 << 16;
 const LONGEST_LINE: usize = 100;
+/// A line of the helpers that keep values in shared memory.
+pub(crate) const WAIT_FOR_EARLIER_CALL: &str =
+    "    __syncthreads();  // An earlier call may still be reading.\n";
 
 impl Kernel {
     pub(crate) fn proposal(&self) -> Proposal {
@@ -120,7 +123,21 @@ impl Kernel {
             others.chain([definition]).any(|text| tokens::mentions(text.as_bytes(), name))
         };
         let used = self.helpers.values().filter(|(name, _)| is_used(name));
-        used.map(|(_, text)| format!("{text}\n\n")).collect()
+        let trimmed = |(name, text): &(String, String)| match self.calls_once(name, definition) {
+            true => format!("{}\n\n", text.replace(WAIT_FOR_EARLIER_CALL, "")),
+            false => format!("{text}\n\n"),
+        };
+        used.map(trimmed).collect()
+    }
+
+    fn calls_once(&self, helper: &str, definition: &str) -> bool {
+        let is_repeated = |stmt: &&Stmt| {
+            (stmt.is_loop() || matches!(stmt.kind, Kind::Sealed { .. }))
+                && tokens::mentions(self.printed(stmt.alone()).as_bytes(), helper)
+        };
+        tokens::words(&tokens::code(definition.as_bytes())).filter(|it| *it == helper).count() == 1
+            && self.first_pass.is_none()
+            && !self.body.all().iter().any(is_repeated)
     }
 
     fn launch_lines(&self) -> Vec<String> {
@@ -183,6 +200,11 @@ impl Kernel {
 }
 
 impl Stmt {
+    /// Whether it is one of the author's, and no longer as it was written.
+    pub(crate) fn has_changed(&self) -> bool {
+        self.written.as_ref().is_some_and(|it| it.shape != shape(self))
+    }
+
     /// A simple statement whole, and any other up to its body.
     pub(crate) fn head(&self) -> String {
         head_of(self)

@@ -48,7 +48,41 @@ fn name_along(kernel: &mut Kernel, axis: usize, wish: &str) {
     if let Some(signed) = make_signed(kernel, &first, &layout) {
         first = signed;
     }
+    if first.ty == *UNSIGNED
+        && let Some(wide) = make_wide(kernel, &first)
+    {
+        first = wide;
+    }
     kernel.body.insert(0, Stmt::declare(&first, layout.first));
+}
+
+/// Makes `first` a `size_t` if the indices are converted to that.
+fn make_wide(kernel: &mut Kernel, first: &Var) -> Option<Var> {
+    let is_widened = |node: &Expr| {
+        node.op == Op::Cast("size_t".into())
+            && node.is_generated()
+            && node.args[0].chain("+")[0].as_var() == Some(first)
+    };
+    let ty = kernel.body.nodes().into_iter().find(|it| is_widened(it))?.ty.clone();
+    let wide = Var::new(&first.name, "const size_t", &ty, Space::Register);
+    let mut next = kernel.clone();
+    next.body.replace(&mut |node| {
+        is_widened(node).then(|| node.args[0].clone().with(first, &(&wide).into()))
+    });
+    next.edit_lists(|list| {
+        for stmt in list {
+            if let Kind::Declare(var, Some(value)) = &mut stmt.kind
+                && var.ty.kind == ty.kind
+                && value.chain("+")[0].as_var() == Some(first)
+            {
+                *value = value.clone().with(first, &(&wide).into());
+            }
+        }
+    });
+    (!next.body.mentions(first)).then(|| {
+        *kernel = next;
+        wide
+    })
 }
 
 impl Layout {

@@ -5,6 +5,7 @@ mod addresses;
 mod aliases;
 mod casts;
 mod cells;
+mod comments;
 mod first_index;
 mod formula;
 mod guards;
@@ -19,6 +20,7 @@ use super::ir::Kernel;
 
 pub(super) fn polished(kernel: &Kernel) -> Kernel {
     let mut kernel = kernel.clone();
+    comments::drop_false_ones(&mut kernel);
     leaders::unloop(&mut kernel);
     guards::test_named_indices(&mut kernel);
     first_index::name_it(&mut kernel);

@@ -286,7 +286,7 @@ pub(crate) fn pack_warps(kernel: &mut Kernel, count: &Expr) -> Attempt<()> {
     let position = Expr::builtin(Builtin::BlockIdx, 0) * count.clone() + warp;
     let past_end =
         Stmt::when(Expr::from(&block).binary(">=", blocks), vec![Stmt::new(Kind::Return(None))]);
-    let note = "// Each warp does the work of one block.";
+    let note = "// Each warp works on a piece of its own.";
     kernel.body.splice(..0, [Stmt::declare(&block, position).under(note), past_end]);
     (kernel.grid[0], kernel.block[1]) = (old.divide_up(count.clone()), count.clone());
     kernel.renew_launch_bounds();

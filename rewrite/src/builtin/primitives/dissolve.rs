@@ -90,7 +90,9 @@ fn skip_zero_terms(kernel: &mut Kernel, stmt: &Stmt, term: &Var) {
         }
         match (value.parts(), &mut list[declared + 1..at]) {
             ((Op::Conditional, [test, yes, no]), [])
-                if no.is_zero() && !value.is_sealed() && yes.ty == value.ty =>
+                if no.is_zero()
+                    && !value.is_sealed()
+                    && (yes.ty == value.ty || yes.ty.kind == term.ty.kind) =>
             {
                 list[declared].kind = Kind::Declare(term.clone(), Some(yes.clone()));
                 let guarded = list.drain(declared..=at).collect();

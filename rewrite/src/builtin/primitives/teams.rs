@@ -398,7 +398,13 @@ pub(super) fn is_zero_after(list: &[Stmt], var: &Var) -> bool {
     last.is_some_and(|stmt| match &stmt.kind {
         Kind::Declare(own, Some(value)) => own == var && is_all_zero(value),
         Kind::Eval(it) => {
-            it.op == Op::Assign(None) && it.args[0].as_var() == Some(var) && it.args[1].is_zero()
+            // As in `sum = 0, squares = 0` and `sum = squares = 0`.
+            let last = it.chain(",").into_iter().rfind(|part| part.vars().any(|own| own == var));
+            let (mut value, mut is_set) = (last.unwrap_or(it), false);
+            while let (Op::Assign(None), [target, next]) = value.parts() {
+                (value, is_set) = (next, is_set || target.as_var() == Some(var));
+            }
+            is_set && value.is_zero()
         }
         _ => false,
     })

@@ -66,8 +66,8 @@ pub(super) fn sizes(tiling: &mut Tiling, uses_vectors: bool) -> Attempt<Sizes> {
     });
     let [x, y] = threads(shape);
     let sides = [
-        ("THREADS_X", wide.clone() / across.clone(), x, &column),
-        ("THREADS_Y", high.clone() / down.clone(), y, &row),
+        ("THREADS_N", wide.clone() / across.clone(), x, &column),
+        ("THREADS_M", high.clone() / down.clone(), y, &row),
     ]
     .map(|(wish, formula, value, index)| {
         kernel.derived(wish, formula, value, &format!("threads of a block along {index}"))

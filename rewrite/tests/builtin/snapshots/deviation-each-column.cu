@@ -8,7 +8,6 @@ constexpr int SLICES = 1024 / COLUMNS;  // threads that share a column
 template <int HEIGHT, int WIDTH, typename T>
 __device__ __forceinline__ T column_sum(T value) {
     __shared__ T parts[HEIGHT][WIDTH];
-    __syncthreads();  // An earlier call may still be reading.
     parts[threadIdx.y][threadIdx.x] = value;
     __syncthreads();
     for (int gap = HEIGHT / 2; gap > 0; gap /= 2) {

@@ -17,7 +17,6 @@ template <int BLOCK, typename T>
 __device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
     __shared__ T parts[BLOCK / 32];
     value = warp_sum(value);
-    __syncthreads();  // An earlier call may still be reading.
     if (thread % 32 == 0) parts[thread / 32] = value;
     __syncthreads();
     value = parts[0];

@@ -12,7 +12,6 @@ __device__ __forceinline__ T block_sum_before(T value, unsigned thread, T* total
         const T before = __shfl_up_sync(0xffffffffu, value, offset);
         if (thread % 32 >= offset) value += before;
     }
-    __syncthreads();  // An earlier call may still be reading.
     if (thread % 32 == 31) parts[thread / 32] = value;
     __syncthreads();
     T before = __shfl_up_sync(0xffffffffu, value, 1);

@@ -16,7 +16,7 @@ __device__ __forceinline__ T warp_sum(T value) {
 }
 
 __global__ void interleaved_tree(const int* in, int* out, unsigned n, unsigned blocks_x) {
-    // Each warp does the work of one block.
+    // Each warp works on a piece of its own.
     const unsigned block_x = blockIdx.x * WARPS + threadIdx.y;
     if (block_x >= blocks_x) return;
     int own_total = 0;

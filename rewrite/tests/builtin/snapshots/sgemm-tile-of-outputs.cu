@@ -9,13 +9,16 @@ constexpr int BN = 32;  // values of y in a block
 constexpr int BK = 16;  // values of i in a tile
 constexpr int TM = 2;  // values of x in a thread
 constexpr int TN = 2;  // values of y in a thread
-constexpr int THREADS_X = BN / TN;  // threads of a block along y
-constexpr int THREADS_Y = BM / TM;  // threads of a block along x
+constexpr int THREADS_N = BN / TN;  // threads of a block along y
+constexpr int THREADS_M = BM / TM;  // threads of a block along x
 constexpr int SLAB = 16;  // turns of a tile that are fetched and unrolled together
-constexpr int THREADS = THREADS_X * THREADS_Y;  // threads of a block
+constexpr int THREADS = THREADS_N * THREADS_M;  // threads of a block
 constexpr int RUN = 4;  // neighbouring values that a thread reads from a tile at once
+constexpr int A_LOADS = BM * BK / THREADS / 2;  // loads by each thread for one tile
+constexpr int B_LOADS = BN * BK / THREADS / 2;  // loads by each thread for one tile
 
-// Threads take turns run by run, so that a warp's vector reads avoid bank conflicts.
+// Where a thread's nth row or column lies in a tile. Neighbouring threads get neighbouring
+// runs, so that a warp's vector reads avoid bank conflicts.
 static __device__ __forceinline__ int tile_offset(int thread, int threads, int nth, int count) {
   const int run = count < RUN ? count : RUN;
   return (nth / run * threads + thread) * run + nth % run;
@@ -29,8 +32,8 @@ __global__ void __launch_bounds__(THREADS, 2) sgemm(int M, int N, int K, float a
   // A warp is 8 threads wide and 4 high, with its lanes paired to read the same values.
   const int warp = threadIdx.x / 32;
   const int lane = threadIdx.x % 32;
-  const int tx = warp % (THREADS_X / 8) * 8 + lane / 2 % 8;
-  const int ty = warp / (THREADS_X / 8) * 4 + lane / 16 * 2 + lane % 2;
+  const int thread_x = warp % (THREADS_N / 8) * 8 + lane / 2 % 8;
+  const int thread_y = warp / (THREADS_N / 8) * 4 + lane / 16 * 2 + lane % 2;
 
   // Each tile has two buffers, so that one barrier a turn is enough.
   int buffer = 0;
@@ -38,11 +41,11 @@ __global__ void __launch_bounds__(THREADS, 2) sgemm(int M, int N, int K, float a
   __shared__ __align__(16) float B_tile[2][BK][BN];
 
   // The next tiles wait in registers, so that fetching them overlaps the arithmetic.
-  alignas(8) float A_next[BM * BK / THREADS / 2][2];
-  alignas(8) float B_next[BN * BK / THREADS / 2][2];
+  alignas(8) float A_next[A_LOADS][2];
+  alignas(8) float B_next[B_LOADS][2];
   const auto fetch = [&](int i0) {
     #pragma unroll
-    for (int pass = 0; pass < BM * BK / THREADS / 2; pass++) {
+    for (int pass = 0; pass < A_LOADS; pass++) {
       const unsigned at = (pass * THREADS + threadIdx.x) * 2;
       const unsigned x = first_x + at / SLAB % BM;
       int i = i0 + at / (BM * SLAB) * SLAB + at % SLAB;
@@ -57,7 +60,7 @@ __global__ void __launch_bounds__(THREADS, 2) sgemm(int M, int N, int K, float a
       }
     }
     #pragma unroll
-    for (int pass = 0; pass < BN * BK / THREADS / 2; pass++) {
+    for (int pass = 0; pass < B_LOADS; pass++) {
       const unsigned at = (pass * THREADS + threadIdx.x) * 2;
       const unsigned y = first_y + at % BN;
       int i = i0 + at / BN;
@@ -78,7 +81,7 @@ __global__ void __launch_bounds__(THREADS, 2) sgemm(int M, int N, int K, float a
 
   for (int i0 = 0; i0 < K; i0 += BK) {
     #pragma unroll
-    for (int pass = 0; pass < BM * BK / THREADS / 2; pass++) {
+    for (int pass = 0; pass < A_LOADS; pass++) {
       const unsigned at = (pass * THREADS + threadIdx.x) * 2;
       #pragma unroll
       for (int e = 0; e < 2; e++) {
@@ -86,7 +89,7 @@ __global__ void __launch_bounds__(THREADS, 2) sgemm(int M, int N, int K, float a
       }
     }
     #pragma unroll
-    for (int pass = 0; pass < BN * BK / THREADS / 2; pass++) {
+    for (int pass = 0; pass < B_LOADS; pass++) {
       const unsigned at = (pass * THREADS + threadIdx.x) * 2;
       #pragma unroll
       for (int e = 0; e < 2; e++) {
@@ -100,10 +103,10 @@ __global__ void __launch_bounds__(THREADS, 2) sgemm(int M, int N, int K, float a
     for (int ii = 0; ii < BK; ii++) {
       #pragma unroll
       for (int tm = 0; tm < TM; tm++) {
-        const int tile_x = tile_offset(ty, THREADS_Y, tm, TM);
+        const int tile_x = tile_offset(thread_y, THREADS_M, tm, TM);
         #pragma unroll
         for (int tn = 0; tn < TN; tn++) {
-          const int tile_y = tile_offset(tx, THREADS_X, tn, TN);
+          const int tile_y = tile_offset(thread_x, THREADS_N, tn, TN);
           tmp[tm][tn] += A_tile[buffer][ii][tile_x] * B_tile[buffer][ii][tile_y];
         }
       }
@@ -113,10 +116,10 @@ __global__ void __launch_bounds__(THREADS, 2) sgemm(int M, int N, int K, float a
 
   #pragma unroll
   for (int tm = 0; tm < TM; tm++) {
-    const int tile_x = tile_offset(ty, THREADS_Y, tm, TM);
+    const int tile_x = tile_offset(thread_y, THREADS_M, tm, TM);
     #pragma unroll
     for (int tn = 0; tn < TN; tn++) {
-      const int tile_y = tile_offset(tx, THREADS_X, tn, TN);
+      const int tile_y = tile_offset(thread_x, THREADS_N, tn, TN);
       const unsigned x = first_x + tile_x;
       const unsigned y = first_y + tile_y;
       if (x < M && y < N) {

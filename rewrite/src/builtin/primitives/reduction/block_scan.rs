@@ -12,6 +12,7 @@ use super::{in_whole_warps, without_old_steps};
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
     Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, Op, Reader, Stmt, Var,
+    WAIT_FOR_EARLIER_CALL,
 };
 
 /// A scan that is half written. Until [`finish`](Self::finish), two `Reduce`s stand for the block's
@@ -109,7 +110,7 @@ fn helper(kernel: &mut Kernel) -> String {
              \x20       const {ty} {before} = __shfl_up_sync(0xffffffffu, {value}, {offset});\n\
              \x20       if ({thread} % 32 >= {offset}) {value} += {before};\n\
              \x20   }}\n\
-             \x20   __syncthreads();  // An earlier call may still be reading.\n\
+             {WAIT_FOR_EARLIER_CALL}\
              \x20   if ({thread} % 32 == 31) {parts}[{thread} / 32] = {value};\n\
              \x20   __syncthreads();\n\
              \x20   {ty} {before} = __shfl_up_sync(0xffffffffu, {value}, 1);\n\

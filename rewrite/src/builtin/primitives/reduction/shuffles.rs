@@ -5,6 +5,7 @@ use warpsmith_extractor::syntax::{Type, TypeKind};
 use crate::Move;
 use crate::builtin::ir::{
     Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, Op, Stmt, UNSIGNED, Var,
+    WAIT_FOR_EARLIER_CALL,
 };
 use crate::builtin::study::Study;
 
@@ -206,7 +207,7 @@ fn block_helper(kernel: &mut Kernel, fold: Fold) -> String {
              __device__ __forceinline__ {ty} {name}({ty} {value}, unsigned {thread}) {{\n\
              \x20   __shared__ {ty} {parts}[{threads} / 32];\n\
              \x20   {value} = {over_warp}({value});\n\
-             \x20   __syncthreads();  // An earlier call may still be reading.\n\
+             {WAIT_FOR_EARLIER_CALL}\
              \x20   if ({thread} % 32 == 0) {parts}[{thread} / 32] = {value};\n\
              \x20   __syncthreads();\n\
              \x20   {value} = {parts}[0];\n\
@@ -232,7 +233,7 @@ fn column_helper(kernel: &mut Kernel, fold: Fold) -> String {
              template <int {height}, int {width}, typename {ty}>\n\
              __device__ __forceinline__ {ty} {name}({ty} {value}) {{\n\
              \x20   __shared__ {ty} {parts}[{height}][{width}];\n\
-             \x20   __syncthreads();  // An earlier call may still be reading.\n\
+             {WAIT_FOR_EARLIER_CALL}\
              \x20   {own} = {value};\n\
              \x20   __syncthreads();\n\
              \x20   for (int {gap} = {height} / 2; {gap} > 0; {gap} /= 2) {{\n\

@@ -9,6 +9,7 @@ use crate::builtin::ir::{
     BOOL, Body, Builtin, Effects, Expr, INT, Kernel, Kind, Op, Space, Stmt, UNSIGNED, Var,
     cudas_vector,
 };
+use crate::builtin::study::Study;
 
 pub(super) struct Fetch {
     /// Of the tiles, the registers, and the lambda that fills those.
@@ -123,6 +124,9 @@ impl Writer<'_> {
         let passes = sizes.span[operand.axis].clone() * sizes.depth.clone()
             / sizes.threads.clone()
             / width.clone();
+        let count = Study::of(kernel).recorded(&passes).unwrap_or(1);
+        let wish = tiling.name_for(operand, "loads").to_uppercase();
+        let passes = kernel.derived(&wish, passes, count, "loads by each thread for one tile");
         let name = tiling.name_for(operand, "next");
         let (next, held, load) = match &vector {
             Some((ty, alignment)) => {

@@ -139,8 +139,8 @@ impl Tiling {
         sizes: &'a Sizes,
         body: &mut Vec<Stmt>,
     ) -> Outputs<'a> {
-        let [warp, lane, x, y] =
-            ["warp", "lane", "tx", "ty"].map(|wish| kernel.local(wish, "const int", &INT));
+        let [warp, lane, x, y] = ["warp", "lane", "thread_x", "thread_y"]
+            .map(|wish| kernel.local(wish, "const int", &INT));
         let (thread, across) = (Expr::builtin(Builtin::ThreadIdx, 0), sizes.sides[0].clone() / 8);
         let (of_warp, of_lane) = (|| Expr::from(&warp), || Expr::from(&lane));
         let note = "// A warp is 8 threads wide and 4 high, with its lanes paired to read the same values.";
@@ -204,7 +204,8 @@ fn offset_helper(kernel: &mut Kernel, longest: &Expr) -> String {
         ["thread", "threads", "nth", "count", "run"].map(|it| kernel.helper_local(it));
     kernel.helper("tile_offset", |name| {
         format!(
-            "// Threads take turns run by run, so that a warp's vector reads avoid bank conflicts.\n\
+            "// Where a thread's nth row or column lies in a tile. Neighbouring threads get neighbouring\n\
+             // runs, so that a warp's vector reads avoid bank conflicts.\n\
              static __device__ __forceinline__ int {name}(int {thread}, int {threads}, int {nth}, int {count}) {{\n\
              \x20   const int {run} = {count} < {longest} ? {count} : {longest};\n\
              \x20   return ({nth} / {run} * {threads} + {thread}) * {run} + {nth} % {run};\n\
