@@ -235,6 +235,26 @@ fn dead_definitions_go_and_the_rest_is_named() {
 }
 
 #[test]
+fn an_old_size_that_is_still_printed_is_named() {
+    let sentences = |launch: &str| {
+        let before = files(&PROGRAM.replace("scale_rows<<<n, 1>>>(x, n);", launch));
+        left_behind(&before, &patched(&before, NEW))
+    };
+    let printing =
+        "int blocks = n / 2;\nprintf(\"%d blocks\", blocks);\nscale_rows<<<blocks, 2>>>(x, n);";
+    assert_eq!(
+        sentences(printing),
+        ["k.cu:7: `run` prints `blocks`, which is no longer a size of its launch"]
+    );
+    for still_true in [
+        format!("{printing}\nother<<<blocks, 2>>>(x);"),
+        "printf(\"%d rows\", n);\nscale_rows<<<1, n>>>(x, n);".to_owned(),
+    ] {
+        assert_eq!(sentences(&still_true), [""; 0], "{still_true}");
+    }
+}
+
+#[test]
 fn what_other_files_may_use_is_only_named() {
     let library = OLD.replace("int main()", "int other()").replace("n / block_size", "n");
     let before = files(&library);

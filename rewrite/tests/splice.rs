@@ -42,6 +42,17 @@ fn geometry_that_only_this_launch_used_is_replaced() {
 }
 
 #[test]
+fn sizes_of_any_integer_type_are_edited_where_they_are_declared() {
+    for kind in ["int", "uint", "int32_t", "const uint32_t", "int64_t", "uint64_t"] {
+        let body = format!("{kind} b = 32;\n{kind} g = size / b;\nk<<<g, b>>>(p, size);");
+        assert_eq!(
+            host("", &body, TILED).unwrap(),
+            format!("{kind} b = T;\n{kind} g = (size + T - 1) / T;\nk<<<g, b>>>(p, size);")
+        );
+    }
+}
+
+#[test]
 fn a_grid_stays_where_it_was_declared_only_if_its_sizes_are_the_same_there() {
     let is_in_place = |between: &str, size: &str| {
         let body = format!("int m = 4;\ndim3 g(1);\n{between}\nk<<<g, 32>>>(p, {size});");

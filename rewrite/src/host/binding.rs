@@ -11,7 +11,8 @@ use super::site::Site;
 use crate::candidate::{OWN_PREFIX, Plan};
 use crate::{Parameter, Refusal, refuse};
 
-const INTEGER_WORDS: [&str; 6] = ["int", "unsigned", "long", "size_t", "uint32_t", "int64_t"];
+const INTEGER_WORDS: [&str; 9] =
+    ["int", "unsigned", "long", "size_t", "uint", "int32_t", "uint32_t", "int64_t", "uint64_t"];
 
 pub(super) struct Binder<'s, 't, 'a> {
     pub(super) program: &'s Program<'a>,

@@ -4,7 +4,8 @@ use warpsmith_syntax::tokens::{Kind, Token, closing, one_line, split_list};
 
 use super::checks::Checks;
 use super::places::Place;
-use super::program::{File, Program, SIZE_TYPES};
+use super::program::{File, Program};
+use super::site::SIZE_TYPES;
 use super::site::Site;
 use crate::{Files, KernelSource, Refusal, refuse};
 

@@ -5,11 +5,9 @@ use std::path::Path;
 use warpsmith_syntax::tokens::{self, Kind, Token, line_number};
 
 use super::purity::Definitions;
+use super::site::SIZE_TYPES;
 use crate::Files;
 use crate::source::items::{declared_names, items};
-
-pub(super) const SIZE_TYPES: [&str; 8] =
-    ["const", "constexpr", "dim3", "int", "unsigned", "long", "size_t", "auto"];
 
 pub(super) struct Program<'a> {
     pub(super) files: Vec<File<'a>>,

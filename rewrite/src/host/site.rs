@@ -9,6 +9,23 @@ use warpsmith_syntax::tokens::{
 use super::purity::Definitions;
 use crate::source::items::items;
 
+/// The words that declare a launch's size. `static` is not one: such a variable keeps its first value.
+pub(crate) const SIZE_TYPES: [&str; 13] = [
+    "const",
+    "constexpr",
+    "dim3",
+    "int",
+    "unsigned",
+    "long",
+    "size_t",
+    "auto",
+    "uint",
+    "int32_t",
+    "uint32_t",
+    "int64_t",
+    "uint64_t",
+];
+
 pub(crate) struct Site<'t, 'a> {
     /// The function around the launch, or a macro's definition from `define` on.
     pub(crate) function: &'t [Token<'a>],
@@ -56,7 +73,7 @@ impl<'t, 'a> Site<'t, 'a> {
     }
 
     /// The launch whose kernel is named by `function[name]`.
-    pub(super) fn within(function: &'t [Token<'a>], name: usize) -> Option<Self> {
+    pub(crate) fn within(function: &'t [Token<'a>], name: usize) -> Option<Self> {
         let is_run = |at: usize, text: &str| {
             function.get(at..at + 3).is_some_and(|run| run.iter().all(|t| t.is(text)))
         };
@@ -149,8 +166,6 @@ impl<'t, 'a> Site<'t, 'a> {
 
     /// The simple local declarations that are in scope at the launch, nearest first.
     pub(super) fn locals(&self) -> Vec<Local<'t, 'a>> {
-        let type_words =
-            ["const", "constexpr", "dim3", "int", "unsigned", "long", "size_t", "auto"];
         let (mut locals, mut depth, mut outermost) = (Vec::new(), 0, 0);
         for at in (0..self.extent.start).rev() {
             let token = &self.function[at];
@@ -158,7 +173,7 @@ impl<'t, 'a> Site<'t, 'a> {
                 && (token.is_any(&[";", "{", "}"]) || token.kind == Kind::Directive)
             {
                 let rest = &self.function[at + 1..self.extent.start];
-                let name = rest.iter().take_while(|token| token.is_any(&type_words)).count();
+                let name = rest.iter().take_while(|token| token.is_any(&SIZE_TYPES)).count();
                 if let Some(end) = rest.iter().position(|token| token.is(";"))
                     && name < end
                     && rest[name].is_word()

@@ -10,24 +10,10 @@ use super::formulas::{LONGEST_EXPRESSION, operand, replaced};
 use super::launch_lines::launch_comments;
 use super::names::is_in;
 use crate::KernelSource;
-use crate::host::Site;
+use crate::host::{SIZE_TYPES, Site};
 use crate::source::edit::{Edit, edited};
 use crate::source::items::{function_name, items};
 
-const SIZE_TYPES: [&str; 12] = [
-    "static",
-    "const",
-    "constexpr",
-    "dim3",
-    "int",
-    "unsigned",
-    "long",
-    "size_t",
-    "auto",
-    "int64_t",
-    "uint32_t",
-    "uint64_t",
-];
 const DEEPEST_DEFINITION: usize = 8;
 
 pub(super) fn as_launch_lines(code: &str, program: &Program<'_>) -> String {
@@ -220,7 +206,8 @@ fn locals<'t, 'a>(function: &'t [Token<'a>]) -> HashMap<&'a str, Option<Vec<&'t 
     let mut locals = HashMap::new();
     for start in (1..function.len()).filter(|&at| function[at - 1].is_any(&[";", "{", "}"])) {
         let statement = function[start..].split(|token| token.is(";")).next().unwrap_or_default();
-        let type_words = statement.iter().take_while(|token| token.is_any(&SIZE_TYPES)).count();
+        let is_type = |token: &&Token<'_>| token.is("static") || token.is_any(&SIZE_TYPES);
+        let type_words = statement.iter().take_while(is_type).count();
         for declarator in split_list(&statement[type_words..], false) {
             let Some((name, rest)) = declarator.split_first().filter(|_| type_words > 0) else {
                 continue;

@@ -1,6 +1,7 @@
 //! What a patch made dead or false: it is removed where that is plainly safe, and named otherwise.
 
 mod comments;
+mod printed;
 mod unused;
 
 use std::path::Path;
@@ -13,12 +14,14 @@ use crate::{Files, host};
 /// Each round frees what only the last one's removals used.
 const MOST_ROUNDS: usize = 8;
 
-/// A sentence, with its file and its line in `after`, for each name that only `before` uses, and for each
-/// comment that likely tells of the old kernel.
+/// A sentence, with its file and its line in `after`, for each name that only `before` uses, each
+/// comment that likely tells of the old kernel, and each old size of a launch that is still printed.
 pub fn left_behind(before: &Files, after: &Files) -> Vec<String> {
     let unused = unused::find(before, after).into_iter().map(|it| (it.file, it.at, it.sentence));
-    let mut found: Vec<(&Path, usize, String)> =
-        unused.chain(comments::outdated(before, after)).collect();
+    let mut found: Vec<(&Path, usize, String)> = unused
+        .chain(comments::outdated(before, after))
+        .chain(printed::old_sizes(before, after))
+        .collect();
     found.sort();
     found.dedup();
     let located = |(file, at, sentence): (&Path, usize, String)| {

@@ -12,7 +12,7 @@ use crate::source::branches::keyword;
 use crate::source::items::{declared_names, function_name, items};
 
 /// A variable of these types does nothing by being made.
-const PLAIN_TYPES: [&str; 12] = [
+const PLAIN_TYPES: [&str; 14] = [
     "const",
     "constexpr",
     "static",
@@ -22,8 +22,10 @@ const PLAIN_TYPES: [&str; 12] = [
     "long",
     "size_t",
     "uint",
+    "int32_t",
     "uint32_t",
     "int64_t",
+    "uint64_t",
     "float",
 ];
 const NO_TYPES: [&str; 7] = ["return", "else", "goto", "case", "delete", "throw", "do"];
