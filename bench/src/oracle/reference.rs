@@ -266,7 +266,8 @@ impl Reference {
                 self.exact.arranged(outputs(rounding).as_ref().unwrap_or(undisturbed))
             });
             let (before, undisturbed) = (inputs.memory(), self.exact.arranged(undisturbed));
-            let reordered = reordered.map_or(undisturbed.clone(), |it| self.exact.arranged(it));
+            let reordered = reordered.map(|it| self.exact.arranged(it));
+            let reordered = reordered.as_ref().unwrap_or(&undisturbed);
             let mut yardstick = self.exact.clone();
             for (at, Rule { tolerance, .. }) in
                 yardstick.buffers.iter_mut().enumerate().filter(|(at, _)| noise.is_written[*at])

@@ -7,12 +7,9 @@ use warpsmith_syntax::tokens::{self, Token, one_line};
 use super::ceil_div::with_own_ceil_div;
 use super::places::Place;
 use super::program::Program;
-use super::site::Site;
+use super::site::{INTEGER_WORDS, Site};
 use crate::candidate::{OWN_PREFIX, Plan};
 use crate::{Parameter, Refusal, refuse};
-
-const INTEGER_WORDS: [&str; 9] =
-    ["int", "unsigned", "long", "size_t", "uint", "int32_t", "uint32_t", "int64_t", "uint64_t"];
 
 pub(super) struct Binder<'s, 't, 'a> {
     pub(super) program: &'s Program<'a>,

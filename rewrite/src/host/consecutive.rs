@@ -5,8 +5,7 @@ use warpsmith_syntax::tokens::{Kind, Token, closing, one_line, split_list};
 use super::checks::Checks;
 use super::places::Place;
 use super::program::{File, Program};
-use super::site::SIZE_TYPES;
-use super::site::Site;
+use super::site::{Site, is_size_type};
 use crate::{Files, KernelSource, Refusal, refuse};
 
 const MOST_CHARACTERS_QUOTED: usize = 60;
@@ -168,7 +167,7 @@ pub(super) fn statements<'t, 'a>(mut tokens: &'t [Token<'a>]) -> Vec<&'t [Token<
         let mut end = 0;
         while let Some(token) = tokens.get(end) {
             end = closing(tokens, end).map_or(tokens.len(), |close| close + 1);
-            let is_block = token.is("{") && !tokens[0].is_any(&SIZE_TYPES) && !tokens[0].is("do");
+            let is_block = token.is("{") && !is_size_type(tokens[0].text) && !tokens[0].is("do");
             let ends = is_block || token.is_any(&[";", "}"]) || token.kind == Kind::Directive;
             if ends && !tokens.get(end).is_some_and(|next| next.is("else")) {
                 break;
@@ -186,7 +185,7 @@ pub(super) fn statements<'t, 'a>(mut tokens: &'t [Token<'a>]) -> Vec<&'t [Token<
 /// The names and values in a declaration of integers or `dim3`s.
 fn declared_sizes<'t, 'a>(statement: &'t [Token<'a>]) -> Option<Vec<(&'a str, &'t [Token<'a>])>> {
     let (end, statement) = statement.split_last()?;
-    let types = statement.iter().take_while(|token| token.is_any(&SIZE_TYPES)).count();
+    let types = statement.iter().take_while(|token| is_size_type(token.text)).count();
     if types == 0 || !end.is(";") || statement.iter().any(|it| it.kind == Kind::Directive) {
         return None;
     }

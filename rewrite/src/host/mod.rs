@@ -24,7 +24,7 @@ pub use consecutive::{ConsecutiveLaunches, consecutive_launches};
 pub(crate) use layout::removals;
 pub(crate) use places::LaunchSites;
 use program::Program;
-pub(crate) use site::{SIZE_TYPES, Site};
+pub(crate) use site::{INTEGER_WORDS, Site, is_size_type};
 
 const SHARED_LIMIT_ATTRIBUTE: &str = "cudaFuncAttributeMaxDynamicSharedMemorySize";
 

@@ -98,8 +98,11 @@ pub(super) fn places<'t, 'a>(
     }
     if let Some(line) = passed_at {
         let named = places.len();
+        let declared =
+            program.files.iter().flat_map(|it| KernelSource::declared_in(it.path, it.source));
+        let kernel_names = Vec::from_iter(declared.map(|it| it.name));
         for file in files() {
-            let sites = through_pointers(program, file, kernel);
+            let sites = through_pointers(file, kernel, &kernel_names);
             places.extend(sites.into_iter().map(|site| Place::of(file, site, true)));
         }
         // Which instantiation a pointer is to, the launch does not say.
@@ -126,12 +129,10 @@ fn in_macro<'t, 'a>(
 
 /// The launches of a variable that have as many arguments as `kernel` has parameters.
 fn through_pointers<'t, 'a>(
-    program: &Program<'a>,
     file: &'t File<'a>,
     kernel: &KernelSource,
+    kernel_names: &[String],
 ) -> Vec<Site<'t, 'a>> {
-    let kernels = program.files.iter().flat_map(|it| KernelSource::declared_in(it.path, it.source));
-    let kernels = Vec::from_iter(kernels.map(|it| it.name));
     let is_launch = |run: &&[Token<'_>]| {
         !run[0].is_any(&[".", "->", "::"])
             && run[1].is_word()
@@ -140,7 +141,7 @@ fn through_pointers<'t, 'a>(
     let sites = file.tokens.windows(5).filter(is_launch);
     sites
         .filter_map(|run| Site::at(&file.tokens, run[1].start))
-        .filter(|site| kernels.iter().all(|name| name != site.kernel))
+        .filter(|site| kernel_names.iter().all(|name| name != site.kernel))
         .filter(|site| site.args.len() == kernel.parameters.len())
         .collect()
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use warpsmith_syntax::tokens::{self, Kind, Token, line_number};
 
 use super::purity::Definitions;
-use super::site::SIZE_TYPES;
+use super::site::is_size_type;
 use crate::Files;
 use crate::source::items::{declared_names, items};
 
@@ -52,7 +52,7 @@ impl<'a> Program<'a> {
             let declarations = self.files.iter().flat_map(|it| it.tokens.split(|t| t.is(";")));
             declarations.into_iter().any(|tokens| {
                 let mut after = tokens.iter().skip_while(|token| !token.is("__managed__"));
-                after.any(|token| token.is(name)) && !SIZE_TYPES.contains(&name)
+                after.any(|token| token.is(name)) && !is_size_type(name)
             })
         };
         self.definitions.reached(expression).into_iter().any(|tokens| {
@@ -62,7 +62,7 @@ impl<'a> Program<'a> {
                     let before = tokens[..at].last();
                     // A closing parenthesis may end a cast.
                     let is_cast =
-                        at > 1 && tokens[at - 1].is(")") && tokens[at - 2].is_any(&SIZE_TYPES);
+                        at > 1 && tokens[at - 1].is(")") && is_size_type(tokens[at - 2].text);
                     is_cast
                         || !before.is_some_and(|it| {
                             it.is(")")

@@ -9,22 +9,13 @@ use warpsmith_syntax::tokens::{
 use super::purity::Definitions;
 use crate::source::items::items;
 
-/// The words that declare a launch's size. `static` is not one: such a variable keeps its first value.
-pub(crate) const SIZE_TYPES: [&str; 13] = [
-    "const",
-    "constexpr",
-    "dim3",
-    "int",
-    "unsigned",
-    "long",
-    "size_t",
-    "auto",
-    "uint",
-    "int32_t",
-    "uint32_t",
-    "int64_t",
-    "uint64_t",
-];
+pub(crate) const INTEGER_WORDS: [&str; 9] =
+    ["int", "unsigned", "long", "size_t", "uint", "int32_t", "uint32_t", "int64_t", "uint64_t"];
+
+/// Whether `word` is one of those that declare a launch's size. `static` is not: such a variable keeps its first value.
+pub(crate) fn is_size_type(word: &str) -> bool {
+    INTEGER_WORDS.contains(&word) || ["const", "constexpr", "dim3", "auto"].contains(&word)
+}
 
 pub(crate) struct Site<'t, 'a> {
     /// The function around the launch, or a macro's definition from `define` on.
@@ -173,7 +164,7 @@ impl<'t, 'a> Site<'t, 'a> {
                 && (token.is_any(&[";", "{", "}"]) || token.kind == Kind::Directive)
             {
                 let rest = &self.function[at + 1..self.extent.start];
-                let name = rest.iter().take_while(|token| token.is_any(&SIZE_TYPES)).count();
+                let name = rest.iter().take_while(|token| is_size_type(token.text)).count();
                 if let Some(end) = rest.iter().position(|token| token.is(";"))
                     && name < end
                     && rest[name].is_word()

@@ -10,7 +10,7 @@ use super::formulas::{LONGEST_EXPRESSION, operand, replaced};
 use super::launch_lines::launch_comments;
 use super::names::is_in;
 use crate::KernelSource;
-use crate::host::{SIZE_TYPES, Site};
+use crate::host::{Site, is_size_type};
 use crate::source::edit::{Edit, edited};
 use crate::source::items::{function_name, items};
 
@@ -206,7 +206,7 @@ fn locals<'t, 'a>(function: &'t [Token<'a>]) -> HashMap<&'a str, Option<Vec<&'t 
     let mut locals = HashMap::new();
     for start in (1..function.len()).filter(|&at| function[at - 1].is_any(&[";", "{", "}"])) {
         let statement = function[start..].split(|token| token.is(";")).next().unwrap_or_default();
-        let is_type = |token: &&Token<'_>| token.is("static") || token.is_any(&SIZE_TYPES);
+        let is_type = |token: &&Token<'_>| token.is("static") || is_size_type(token.text);
         let type_words = statement.iter().take_while(is_type).count();
         for declarator in split_list(&statement[type_words..], false) {
             let Some((name, rest)) = declarator.split_first().filter(|_| type_words > 0) else {

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use warpsmith_syntax::tokens::{self, Kind, Token, closing, one_line, span};
 
-use super::unused::counterpart;
+use super::functions::each_changed;
 use crate::Files;
 use crate::host::Site;
 use crate::patch::splice::start_with_comment;
-use crate::source::items::{function_name, items};
+use crate::source::items::function_name;
 
 /// These say how much a thread or a block does.
 const LAYOUT_PHRASES: [&str; 9] = [
@@ -35,33 +35,25 @@ struct Change<'t, 'a> {
 /// Each with its file, its offset in `after`, and a sentence.
 pub(super) fn outdated<'a>(before: &Files, after: &'a Files) -> Vec<(&'a Path, usize, String)> {
     let mut found = Vec::new();
-    for (file, source) in after {
-        let Some(old_source) = before.get(file).filter(|old| *old != source) else { continue };
-        let (old_tokens, tokens) = (tokens::code(old_source), tokens::code(source));
-        let (old_items, new_items) = (items(&old_tokens), items(&tokens));
-        for (position, &new) in new_items.iter().enumerate() {
-            let is_kernel = new.iter().any(|it| it.is("__global__"));
-            let old = counterpart(&old_items, &new_items, position).filter(|_| is_kernel);
-            let (Some(old), Some(name)) = (old, function_name(new)) else { continue };
-            let (old_launches, new_launches) = (launches(before, name), launches(after, name));
-            let has_new_launch = !old_launches
-                .iter()
-                .map(|it| &it.sizes)
-                .eq(new_launches.iter().map(|it| &it.sizes));
-            let change = Change { old, new, has_new_launch };
+    each_changed(before, after, |file, old, new| {
+        let is_kernel = new.iter().any(|it| it.is("__global__"));
+        let Some(name) = function_name(new).filter(|_| is_kernel) else { return };
+        let (old_launches, new_launches) = (launches(before, name), launches(after, name));
+        let has_new_launch =
+            !old_launches.iter().map(|it| &it.sizes).eq(new_launches.iter().map(|it| &it.sizes));
+        let change = Change { old, new, has_new_launch };
 
-            let own = start_with_comment(source, new[0].start)..span(new).end;
-            let at_launches = new_launches.into_iter().map(|it| (it.file, it.paragraph));
-            for (place, range) in [(file.as_path(), own)].into_iter().chain(at_launches) {
-                for comment in kept_comments(before, after, place, range) {
-                    let is_inside = place == file && span(new).contains(&comment.start);
-                    let Some(why) = change.contradicts(comment.text, is_inside) else { continue };
-                    let quote = quoted(comment.text);
-                    found.push((place, comment.start, format!("the comment \"{quote}\" {why}")));
-                }
+        let own = start_with_comment(&after[file], new[0].start)..span(new).end;
+        let at_launches = new_launches.into_iter().map(|it| (it.file, it.paragraph));
+        for (place, range) in [(file, own)].into_iter().chain(at_launches) {
+            for comment in kept_comments(before, after, place, range) {
+                let is_inside = place == file && span(new).contains(&comment.start);
+                let Some(why) = change.contradicts(comment.text, is_inside) else { continue };
+                let quote = quoted(comment.text);
+                found.push((place, comment.start, format!("the comment \"{quote}\" {why}")));
             }
         }
-    }
+    });
     found
 }
 

@@ -1,6 +1,7 @@
 //! What a patch made dead or false: it is removed where that is plainly safe, and named otherwise.
 
 mod comments;
+mod functions;
 mod printed;
 mod unused;
 

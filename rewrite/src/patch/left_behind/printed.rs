@@ -2,39 +2,31 @@
 
 use std::path::Path;
 
-use warpsmith_syntax::tokens::{self, Kind, Token};
+use warpsmith_syntax::tokens::{Kind, Token};
 
-use super::unused::counterpart;
+use super::functions::each_changed;
 use crate::Files;
 use crate::host::Site;
-use crate::source::items::{function_name, items};
+use crate::source::items::function_name;
 
 /// Each with its file, its offset in `after`, and a sentence.
 pub(super) fn old_sizes<'a>(before: &Files, after: &'a Files) -> Vec<(&'a Path, usize, String)> {
     let mut found = Vec::new();
-    for (file, source) in after {
-        let Some(old_source) = before.get(file).filter(|old| *old != source) else { continue };
-        let (old_tokens, tokens) = (tokens::code(old_source), tokens::code(source));
-        let (old_items, new_items) = (items(&old_tokens), items(&tokens));
-        for (position, &new) in new_items.iter().enumerate() {
-            let Some(old) = counterpart(&old_items, &new_items, position) else { continue };
-            let (mut dropped, kept) = (size_names(old), size_names(new));
-            dropped.retain(|name| !kept.contains(name));
-            for statement in new.split(|it| it.is_any(&[";", "{", "}"])) {
-                let has_text =
-                    |it: &Token<'_>| it.kind == Kind::Literal && it.text.starts_with('"');
-                let printed = statement.iter().find(|it| dropped.contains(&it.text));
-                let Some(size) = printed.filter(|_| statement.iter().any(has_text)) else {
-                    continue;
-                };
-                let (function, name) = (function_name(new).unwrap_or_default(), size.text);
-                let sentence = format!(
-                    "`{function}` prints `{name}`, which is no longer a size of its launch"
-                );
-                found.push((file.as_path(), size.start, sentence));
-            }
+    each_changed(before, after, |file, old, new| {
+        let (mut dropped, kept) = (size_names(old), size_names(new));
+        dropped.retain(|name| !kept.contains(name));
+        for statement in new.split(|it| it.is_any(&[";", "{", "}"])) {
+            let has_text = |it: &Token<'_>| it.kind == Kind::Literal && it.text.starts_with('"');
+            let printed = statement.iter().find(|it| dropped.contains(&it.text));
+            let Some(size) = printed.filter(|_| statement.iter().any(has_text)) else {
+                continue;
+            };
+            let (function, name) = (function_name(new).unwrap_or_default(), size.text);
+            let sentence =
+                format!("`{function}` prints `{name}`, which is no longer a size of its launch");
+            found.push((file, size.start, sentence));
         }
-    }
+    });
     found
 }
 

@@ -6,28 +6,13 @@ use std::path::Path;
 
 use warpsmith_syntax::tokens::{self, Kind, Token, span, split_list};
 
+use super::functions::counterpart;
 use crate::Files;
+use crate::host::INTEGER_WORDS;
 use crate::patch::splice::start_with_comment;
 use crate::source::branches::keyword;
 use crate::source::items::{declared_names, function_name, items};
 
-/// A variable of these types does nothing by being made.
-const PLAIN_TYPES: [&str; 14] = [
-    "const",
-    "constexpr",
-    "static",
-    "dim3",
-    "int",
-    "unsigned",
-    "long",
-    "size_t",
-    "uint",
-    "int32_t",
-    "uint32_t",
-    "int64_t",
-    "uint64_t",
-    "float",
-];
 const NO_TYPES: [&str; 7] = ["return", "else", "goto", "case", "delete", "throw", "do"];
 
 pub(super) struct Unused<'a> {
@@ -121,9 +106,14 @@ fn is_inert(item: &[Token<'_>]) -> bool {
     }
 }
 
+/// A variable of such a type does nothing by being made.
+fn is_plain_type(word: &Token<'_>) -> bool {
+    word.is_any(&INTEGER_WORDS) || word.is_any(&["const", "constexpr", "static", "dim3", "float"])
+}
+
 /// One variable of a plain type, whose value is arithmetic with no call in it.
 fn is_plain_declaration(statement: &[Token<'_>]) -> bool {
-    let name = statement.iter().take_while(|token| token.is_any(&PLAIN_TYPES)).count();
+    let name = statement.iter().take_while(|token| is_plain_type(token)).count();
     let value = statement.get(name + 2..).unwrap_or_default();
     let is_call = |pair: &[Token<'_>]| {
         pair[1].is("(")
@@ -145,21 +135,6 @@ fn with_own_comment(source: &[u8], item: Range<usize>) -> Range<usize> {
     if is_own { start..item.end } else { item }
 }
 
-/// The function of `old` that became the one at `position` in `new`, if the patch changed it.
-pub(super) fn counterpart<'t, 'a>(
-    old: &[&'t [Token<'a>]],
-    new: &[&[Token<'_>]],
-    position: usize,
-) -> Option<&'t [Token<'a>]> {
-    let name = function_name(new[position])?;
-    let is_namesake =
-        |item: &[Token<'_>]| function_name(item) == Some(name) && item[item.len() - 1].is("}");
-    let nth = new[..position].iter().filter(|it| is_namesake(it)).count();
-    let found = *old.iter().filter(|it| is_namesake(it)).nth(nth)?;
-    let is_same = found.iter().map(|it| it.text).eq(new[position].iter().map(|it| it.text));
-    (is_namesake(new[position]) && !is_same).then_some(found)
-}
-
 fn in_function<'a>(file: &'a Path, old: &[Token<'_>], new: &[Token<'a>]) -> Vec<Unused<'a>> {
     let function = function_name(new).unwrap_or_default();
     let body = new.iter().position(|token| token.is("{")).unwrap_or(0);
@@ -176,7 +151,7 @@ fn in_function<'a>(file: &'a Path, old: &[Token<'_>], new: &[Token<'a>]) -> Vec<
         let statement = &new[first..=end];
         let can_go = at > body
             && new.iter().filter(|token| token.is(name)).count() == 1
-            && new[first..at].iter().all(|token| token.is_any(&PLAIN_TYPES))
+            && new[first..at].iter().all(is_plain_type)
             && is_plain_declaration(statement);
         let kind = if at < body { "parameter" } else { "variable" };
         found.push(Unused {
@@ -204,10 +179,10 @@ fn is_declared_at(function: &[Token<'_>], at: usize) -> bool {
         [kind @ .., last] if last.is_any(&["*", "&"]) => {
             is_in_head || !kind.is_empty() && kind.iter().all(is_type)
         }
-        [first, .., last] if last.is(",") => depth == 0 && first.is_any(&PLAIN_TYPES),
+        [first, .., last] if last.is(",") => depth == 0 && is_plain_type(first),
         _ => false,
     };
-    function[at].is_word() && !function[at].is_any(&PLAIN_TYPES) && ends && follows_type
+    function[at].is_word() && !is_plain_type(&function[at]) && ends && follows_type
 }
 
 /// Whether `name` does more than get declared and assigned to.
