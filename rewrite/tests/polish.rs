@@ -55,9 +55,8 @@ __global__ void scale_rows(float* x, int n) {
     let expected = "// block: SCALE_ROWS_THREADS
 constexpr int SCALE_ROWS_THREADS = 64;
 
-// The sum over THREADS lanes.
-template <int THREADS>
-__device__ float scale_rows_sum(float x) { return x * THREADS; }
+// The sum over SCALE_ROWS_THREADS lanes.
+__device__ float scale_rows_sum(float x) { return x * SCALE_ROWS_THREADS; }
 __device__ float2 max(float2 a, float2 b) { return a; }
 __device__ float2 operator+(float2 a, float2 b) { return b; }
 
@@ -67,10 +66,51 @@ __global__ void scale_rows(float* x, int n) {
   constexpr auto TWICE = (2 * RUN);
   using Real = float;
 
-  x[threadIdx.x] = scale_rows_sum<SCALE_ROWS_THREADS>(Real(TWICE));  // the sum
+  x[threadIdx.x] = scale_rows_sum(Real(TWICE));  // the sum
 }
 ";
     assert_eq!(scoped(code), expected);
+}
+
+#[test]
+fn a_template_loses_each_parameter_that_has_one_argument_at_file_scope() {
+    let with_body = |body: &str| {
+        scoped(&format!(
+            "template <typename T>\n__device__ T twice(T x) {{ return x + x; }}\n\
+             template <int N, typename T>\n__device__ T times(T x) {{ return N * twice<T>(x); }}\n\
+             __global__ void scale_rows(float* x, int n) {{\n{body}\n}}"
+        ))
+    };
+    let plain = with_body("x[0] = times<1 + 2, float>(x[1]);");
+    assert!(!plain.contains("template"), "{plain}");
+    assert!(
+        plain.contains("float scale_rows_times(float x) { return (1 + 2) * scale_rows_twice(x); }")
+    );
+    for (body, head) in [
+        ("x[0] = times<2, float>(x[1]) + times<3, float>(x[2]);", "<int N>"),
+        ("x[0] = times<2>(x[1]);", "<int N, typename T>"),
+        ("using Real = float; x[0] = times<2, Real>(x[1]);", "<typename T>"),
+        ("constexpr int K = 2; x[0] = times<K, float>(x[1]);", "<int N>"),
+    ] {
+        let code = with_body(body);
+        let before_name = code.split("scale_rows_times").next().unwrap();
+        assert!(before_name.rsplit("template ").next().unwrap().starts_with(head), "{code}");
+    }
+}
+
+#[test]
+fn a_constant_that_only_unrolls_is_spelled_out() {
+    let with_step = |step: &str| {
+        scoped(&format!(
+            "constexpr int UNROLL = 8;\n\n__global__ void scale_rows(float* x, int n) {{\n\
+             #pragma unroll UNROLL\nfor (int i = 0; i < n; i += {step}) x[i] = 0;\n}}"
+        ))
+    };
+    assert!(
+        with_step("1")
+            .starts_with("__global__ void scale_rows(float* x, int n) {\n#pragma unroll 8\n")
+    );
+    assert!(with_step("UNROLL").contains("#pragma unroll UNROLL"));
 }
 
 #[test]

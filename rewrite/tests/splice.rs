@@ -84,6 +84,45 @@ fn launches_keep_sharing_their_sizes_if_they_need_the_same() {
     );
 }
 
+const COARSE: &str =
+    "// grid: (n + old_block.x * T - 1) / (old_block.x * T)\nconstexpr int T = 8;\n";
+
+#[test]
+fn a_new_grid_names_the_block_as_the_launch_does() {
+    let grid = |block: &str| format!("(n + {block} * T - 1) / ({block} * T)");
+    for (declaration, written, width) in [
+        ("int b = 64;", "b", "b"),
+        ("dim3 b(64);", "b", "b.x"),
+        ("", "dim3(64, 1)", "64"),
+        ("", "WIDTH", "WIDTH"),
+        ("", "SUM", "(SUM)"),
+    ] {
+        let body =
+            |grid: &str| format!("{declaration}\nint g = {grid};\nk<<<g, {written}>>>(p, n);");
+        let macros = "#define WIDTH 64\n#define SUM 32 + 32";
+        assert_eq!(host(macros, &body("n"), COARSE).unwrap(), body(&grid(width)));
+    }
+    let changed_later = "dim3 b(64);\nint g = n;\nb.x = 32;\nk<<<g, b>>>(p, n);";
+    assert!(host("", changed_later, COARSE).unwrap().starts_with("dim3 b(64);\nb.x = 32;"));
+    let may_be_a_dim3 = host("#define SHAPE dim3(8, 8)", "k<<<n, SHAPE>>>(p, n);", COARSE).unwrap();
+    assert!(may_be_a_dim3.starts_with("const dim3 old_block = SHAPE;"), "{may_be_a_dim3}");
+}
+
+#[test]
+fn a_grid_that_other_code_needs_gets_one_beside_it() {
+    let launches = |grid: &str| {
+        format!(
+            "for (;;) k<<<{grid}, threads>>>(p, length);\nk<<<{grid}, threads>>>(q, length);\nuse(blocks);"
+        )
+    };
+    let old = "int length = 9;\nint threads = 64;\n  const int blocks = 4;  // all\n";
+    let new = "  const int kernel_blocks = (length + threads * T - 1) / (threads * T);\n";
+    assert_eq!(
+        host("", &format!("{old}{}", launches("blocks")), COARSE).unwrap(),
+        format!("{old}{new}{}", launches("kernel_blocks"))
+    );
+}
+
 #[test]
 fn a_long_grid_gets_a_variable() {
     let edited = host("", "k<<<1, 1>>>(p, the_number_of_elements_in_all_of_the_batches);", TILED);
@@ -134,6 +173,24 @@ fn side_effects_happen_exactly_once() {
         edited,
         "if (x) { const auto n = NEXT; (void)(count++); k<<<(n + T - 1) / T, T>>>(p, n); } else y();"
     );
+}
+
+#[test]
+fn a_function_that_only_works_out_the_old_grid_is_not_called() {
+    let is_called = |declaration: &str| {
+        host(declaration, "k<<<shape(n), 32>>>(p, n);", TILED).unwrap().contains("shape(n)")
+    };
+    let with_body = |statement: &str| {
+        format!(
+            "int calls; dim3 shape(int n) {{ int x = n; dim3 d; if (x > 9) x /= 2; d.x = x; {statement} return d; }}"
+        )
+    };
+    assert!(!is_called("dim3 shape(size_t n);"));
+    assert!(!is_called(&with_body("")));
+    for statement in ["calls++;", "calls = x;", "static int count = 0; count++;", "log(x);"] {
+        assert!(is_called(&with_body(statement)), "{statement}");
+    }
+    assert!(is_called("dim3 shape(int& n);") && is_called("int shape(int n);"));
 }
 
 #[test]

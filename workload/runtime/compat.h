@@ -35,4 +35,22 @@ struct warpsmith_properties : cudaDeviceProp {
     int deviceOverlap = 1, kernelExecTimeoutEnabled = 0, computeMode = 0;
 };
 #define cudaDeviceProp warpsmith_properties
+
+// In a namespace of their own, so that a program's or an older CUB's definitions hide them.
+#if __cplusplus >= 201402L
+namespace cub {
+namespace dropped {
+struct Sum {
+    template <class T, class U> __host__ __device__ auto operator()(const T &a, const U &b) const { return a + b; }
+};
+struct Max {
+    template <class T, class U> __host__ __device__ auto operator()(const T &a, const U &b) const { return b > a ? b : a; }
+};
+struct Min {
+    template <class T, class U> __host__ __device__ auto operator()(const T &a, const U &b) const { return b < a ? b : a; }
+};
+}
+using namespace dropped;
+}
+#endif
 #endif

@@ -174,7 +174,12 @@ impl Patcher<'_, '_> {
         // Polishing must never lose a patch.
         let patched = match confirmed {
             Some(Ok(Ok(patched))) => Ok(patched),
-            _ => rerun(self.original, (&plain, spec), &judged)?,
+            failed => {
+                if let Some(Ok(Err(why))) = failed {
+                    tracing::info!(why, "the patch is left untidied");
+                }
+                rerun(self.original, (&plain, spec), &judged)?
+            }
         };
         let shared = judged.into_iter().filter_map(|it| it.shared).collect();
         Ok(patched.map(|(project, recordings)| Patched { choices, project, recordings, shared }))

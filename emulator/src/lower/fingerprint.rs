@@ -37,11 +37,20 @@ impl Reach {
                 .hash(&mut print.hasher);
             let declared =
                 function.params.iter().chain(&function.results).chain(&function.declarations);
-            for declared in declared.filter(|it| it.space != Space::Register) {
+            let (shared, own): (Vec<_>, Vec<_>) = declared
+                .filter(|it| it.space != Space::Register)
+                .partition(|it| it.space == Space::Shared);
+            for declared in own {
                 (declared.space, declared.size, declared.align).hash(&mut print.hasher);
                 print.add_names([&declared.name]);
             }
             print.add_statements(&function.statements);
+            // These are declared in another order once a helper is no template.
+            let mut shared = Vec::from_iter(
+                shared.iter().map(|it| (print.numbers.get(&it.name).copied(), it.size, it.align)),
+            );
+            shared.sort_unstable();
+            shared.hash(&mut print.hasher);
         }
         print.hasher.finish()
     }

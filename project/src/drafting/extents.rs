@@ -14,7 +14,7 @@ use crate::project::Project;
 
 /// A draft should be quick to check, too.
 const INSTRUCTION_LIMIT: u64 = 20_000_000;
-const MOST_THREADS_TRIED: u64 = 1 << 20;
+pub(super) const MOST_THREADS_TRIED: u64 = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Extents {
@@ -22,6 +22,7 @@ pub(super) struct Extents {
     pub(super) bytes: Vec<u64>,
     /// Whether only the corners of the grid ran.
     pub(super) is_sampled: bool,
+    pub(super) threads: u64,
     may_sample: bool,
     /// Of the buffers, for a fault's message.
     names: Vec<String>,
@@ -42,6 +43,11 @@ impl Extents {
         extents.problem.take().map_or(Ok(extents), Err)
     }
 
+    /// How many buffers the launch reaches, and its threads. More of each make it more like a real one.
+    pub(super) fn realism(&self) -> (usize, u64) {
+        (self.bytes.iter().filter(|&&bytes| bytes > 0).count(), self.threads)
+    }
+
     pub(super) fn with_stores(self) -> Result<Self, String> {
         if self.stores { Ok(self) } else { Err("the kernel stores nothing".to_owned()) }
     }
@@ -59,12 +65,12 @@ impl Executor for Extents {
         for (region, name) in memory.iter_mut().zip(&self.names) {
             region.name.clone_from(name);
         }
-        let threads = launch
+        self.threads = launch
             .grid
             .iter()
             .chain(&launch.block)
             .fold(1, |all: u64, &it| all.saturating_mul(it.into()));
-        self.is_sampled = self.may_sample && threads > MOST_THREADS_TRIED;
+        self.is_sampled = self.may_sample && self.threads > MOST_THREADS_TRIED;
         if self.run(module, kernel, launch, memory) == End::OutOfTime
             && self.may_sample
             && !self.is_sampled

@@ -1,6 +1,7 @@
 //! What a kernel's text and its launch site suggest for each argument.
 
 use warpsmith_rewrite::{Files, KernelSource, struct_fields};
+use warpsmith_syntax::tokens;
 use warpsmith_workload::Element;
 
 /// Room for a trial run, in elements.
@@ -155,6 +156,12 @@ impl Guess {
             _ => None,
         };
         self.args.iter().enumerate().filter_map(size).collect()
+    }
+
+    /// Whether the grid's formula names the parameter at `position`.
+    pub(super) fn bounds_threads(&self, position: usize) -> bool {
+        let name = &self.args[position].name;
+        self.geometry()[..3].iter().any(|size| tokens::mentions(size.as_bytes(), name))
     }
 
     /// What the launch site does not say is guessed: a thread for each index below its bound, or else for

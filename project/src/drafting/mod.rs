@@ -6,6 +6,7 @@ mod guesses;
 mod host_values;
 mod text;
 
+use std::collections::VecDeque;
 use std::path::Path;
 
 use warpsmith_error::Error;
@@ -14,13 +15,16 @@ use warpsmith_workload::{KernelName, Sources, Spec, stable_name};
 
 use crate::context::Context;
 use crate::project::Project;
-use extents::Extents;
+use extents::{Extents, MOST_THREADS_TRIED};
 use guesses::{Guess, Kept, Slot, Value};
 use host_values::{adopt, launched_name};
 use text::{GUESS_MARK, spec_text};
 
 /// For every free size, until the kernel runs and stores something.
 const SIZES: [i64; 6] = [1 << 20, 512, 128, 32, 8, 2];
+const GROWTH: i64 = 4;
+const ENOUGH_THREADS: u64 = 1 << 14;
+const LARGEST_BLOCK: u64 = 1024;
 
 pub struct Draft {
     pub kernel: String,
@@ -106,26 +110,37 @@ fn draft_launch(
         project.spec = Some(Spec::parse(&path, text).map_err(|it| it.to_string())?);
         Extents::measure(context, &project, guess)
     };
-    let attempts = [Kept::All, Kept::Sizes, Kept::Formulas]
-        .into_iter()
-        .flat_map(|kept| SIZES.map(|size| guess.sized(size, kept)));
     let (mut tried, mut problem) = (Vec::new(), None);
-    for mut attempt in attempts {
-        let text = spec_text(std::slice::from_ref(&attempt));
-        if tried.contains(&text) {
-            continue;
-        }
-        tried.push(text);
-        let extents = match measure(&attempt).and_then(Extents::with_stores) {
-            Ok(extents) => extents,
-            Err(why) => {
-                problem = Some(why);
+    for kept in [Kept::All, Kept::Sizes, Kept::Formulas] {
+        let mut widest: Option<(Guess, Extents)> = None;
+        for mut attempt in SIZES.map(|size| guess.sized(size, kept)) {
+            let text = spec_text(std::slice::from_ref(&attempt));
+            if tried.contains(&text) {
                 continue;
             }
-        };
-        let unfitted = attempt.clone();
-        fit_lengths(&mut attempt, &extents, &mut measure);
-        if attempt == unfitted || measure(&attempt).is_ok() {
+            tried.push(text);
+            let extents = match measure(&attempt).and_then(Extents::with_stores) {
+                Ok(extents) => fill_the_gpu(&mut attempt, extents, &mut measure),
+                Err(why) => {
+                    problem = Some(why);
+                    continue;
+                }
+            };
+            // Shorter loops leave room for more threads, and a product of large sizes may overflow to 0.
+            if widest.as_ref().is_some_and(|(_, known)| known.realism() >= extents.realism()) {
+                break;
+            }
+            let unfitted = attempt.clone();
+            fit_lengths(&mut attempt, &extents, &mut measure);
+            if attempt == unfitted || measure(&attempt).is_ok() {
+                let is_wide = extents.realism() >= (extents.bytes.len(), ENOUGH_THREADS);
+                widest = Some((attempt, extents));
+                if is_wide {
+                    break;
+                }
+            }
+        }
+        if let Some((attempt, extents)) = widest {
             if extents.is_sampled {
                 let name = &source.name;
                 context
@@ -184,6 +199,35 @@ fn name_of(context: &Context<'_>, sources: &Sources, source: &KernelSource) -> O
         .filter(|it| it.contains('<'))
         .or_else(|| launched_name(context, sources, source))
         .or_else(compiled)
+}
+
+/// Raises the guessed sizes that add threads, each in turn, for as long as the kernel runs. A launch too small
+/// to fill a GPU would call for other rewrites than a real one does.
+fn fill_the_gpu(
+    guess: &mut Guess,
+    mut extents: Extents,
+    measure: &mut dyn FnMut(&Guess) -> Result<Extents, String>,
+) -> Extents {
+    let mut waiting = VecDeque::from_iter(guess.free_sizes().into_iter().map(|it| it.0));
+    while let Some(position) =
+        waiting.pop_front().filter(|_| extents.threads < MOST_THREADS_TRIED / 2)
+    {
+        let mut larger = guess.clone();
+        let Value::Size(size) = &mut larger.args[position].slots[0].value else { continue };
+        *size *= GROWTH;
+        let is_worth_a_try = *size <= SIZES[0];
+        // A size within the first block adds no thread until it has outgrown that.
+        let is_in_one_block = extents.threads <= LARGEST_BLOCK && *size <= LARGEST_BLOCK as i64;
+        if is_worth_a_try
+            && let Ok(next) = measure(&larger)
+            && (next.threads > extents.threads
+                || is_in_one_block && larger.bounds_threads(position))
+        {
+            (*guess, extents) = (larger, next);
+            waiting.push_back(position);
+        }
+    }
+    extents
 }
 
 /// Gives each buffer the length that the kernel reaches, as a product of the sizes that move it.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use warpsmith_syntax::tokens::{self, Token, one_line};
+use warpsmith_syntax::tokens::{self, Kind, Token, closing, one_line, split_list};
 
 use super::ceil_div::with_own_ceil_div;
 use super::places::Place;
@@ -10,6 +10,10 @@ use super::program::Program;
 use super::site::{INTEGER_WORDS, Site};
 use crate::candidate::{OWN_PREFIX, Plan};
 use crate::{Parameter, Refusal, refuse};
+
+const OLD_SIZES: [&str; 2] = ["old_grid", "old_block"];
+/// A plan counts on 32 bits, where an overload could tell.
+const NARROW_WORDS: [&str; 4] = ["int", "unsigned", "int32_t", "uint32_t"];
 
 pub(super) struct Binder<'s, 't, 'a> {
     pub(super) program: &'s Program<'a>,
@@ -192,7 +196,7 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
                 continue;
             }
             text += &expression[copied..token.start];
-            if let Some(size) = self.linear_size(&tokens, at) {
+            if let Some(size) = self.written_size(&tokens, at) {
                 (text, copied) = (text + &size, tokens[at + 2].end);
             } else {
                 let is_measured = at > 1 && tokens[at - 2].is("sizeof");
@@ -204,42 +208,83 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
 
     /// The old grid or block as it is written, if that is plainly one number and no `dim3`.
     fn old_number(&self, position: usize) -> Option<String> {
-        let (site, written) = (&self.place.sites[0], self.place.sites[0].configuration[position]);
-        let is_integer = |token: &Token<'_>| {
-            let types = site.declared_types(token.text);
-            let is_known =
-                |kind: &String| kind.split(' ').all(|word| INTEGER_WORDS.contains(&word));
-            !types.is_empty() && types.iter().all(is_known)
-        };
-        let is_number =
-            written.iter().all(|it| if it.is_word() { is_integer(it) } else { !it.is("{") });
+        let written = self.place.sites[0].configuration[position];
+        let is_number = self.is_made_of(written, &INTEGER_WORDS);
         (is_number && self.configuration[position] == one_line(written)).then(|| one_line(written))
     }
 
-    /// What `old_grid.x` and the like at `at` are, if the old size is one number that needs no new variable.
-    fn linear_size(&self, tokens: &[Token<'_>], at: usize) -> Option<String> {
-        let position = ["old_grid", "old_block"].iter().position(|old| tokens[at].is(old))?;
-        let (number, site) = (self.old_number(position)?, &self.place.sites[0]);
-        let written = site.configuration[position];
-        let blocks = self.plan.values.iter().find(|it| position == 0 && it.value == "old_grid.x");
-        let declared = blocks.and_then(|it| self.bound.get(&it.name));
-        // The plan counts on 32 unsigned bits, where a product or an overload could tell.
-        let is_factor = [at.wrapping_sub(1), at + 3]
-            .iter()
-            .any(|&it| tokens.get(it).is_some_and(|it| it.is("*")));
-        let is_narrow = |token: &Token<'_>| {
-            site.declared_types(token.text)
-                .iter()
-                .all(|it| ["int", "unsigned", "unsigned int", "uint32_t"].contains(&&**it))
+    /// Whether `expression` is arithmetic on whole numbers, whose types have only the words in `types`.
+    fn is_made_of(&self, expression: &[Token<'a>], types: &[&str]) -> bool {
+        let (site, definitions) = (&self.place.sites[0], &self.program.definitions);
+        let is_known = |token: &Token<'_>| {
+            let declared = site.declared_types(token.text);
+            match definitions.macros(token.text) {
+                _ if !token.is_word() => {
+                    !token.is_any(&["{", "."])
+                        && (token.kind != Kind::Number || !token.text.contains('.'))
+                }
+                [] if declared.is_empty() => {
+                    types.iter().any(|it| self.program.has_constant(it, token.text))
+                }
+                [] => {
+                    declared.iter().flat_map(|it| it.split(' ')).all(|word| types.contains(&word))
+                }
+                macros => macros.iter().all(|it| it.head == 0),
+            }
         };
-        let is_plain = !is_factor && self.can_repeat(written) && written.iter().all(is_narrow);
-        (declared.is_some() || is_plain).then_some(())?;
-        Some(match declared {
-            _ if !tokens.get(at + 2)?.is("x") => "1".to_owned(),
-            Some(name) => name.clone(),
-            None if self.program.definitions.is_operand(written) => number,
-            None => format!("({number})"),
+        definitions.reached(expression).into_iter().flatten().all(is_known)
+    }
+
+    /// What `old_grid.x` and the like at `at` are, if the launch spells that size so that it needs no new variable.
+    fn written_size(&self, tokens: &[Token<'_>], at: usize) -> Option<String> {
+        let position = OLD_SIZES.iter().position(|old| tokens[at].is(old))?;
+        let axis = ["x", "y", "z"]
+            .iter()
+            .position(|axis| tokens.get(at + 2).is_some_and(|it| it.is(axis)))?;
+        let written = self.place.sites[0].configuration[position];
+        (self.configuration[position] == one_line(written)).then_some(())?;
+        let sizes = match written {
+            [ty, open, list @ .., _]
+                if ty.is("dim3")
+                    && closing(written, 1) == Some(written.len() - 1)
+                    && !open.is("[") =>
+            {
+                split_list(list, false)
+            }
+            _ => vec![written],
+        };
+        let blocks = self.plan.values.iter().find(|it| position == 0 && it.value == "old_grid.x");
+        if let Some(name) =
+            blocks.and_then(|it| self.bound.get(&it.name)).filter(|_| self.old_number(0).is_some())
+        {
+            return Some(if axis == 0 { name.clone() } else { "1".to_owned() });
+        }
+        let is_plain = !self.needs_unsigned(tokens, at)
+            && self.can_repeat(written)
+            && sizes.iter().all(|it| self.is_made_of(it, &NARROW_WORDS));
+        is_plain.then(|| match sizes.get(axis) {
+            None => "1".to_owned(),
+            Some(size) if self.program.definitions.is_operand(size) => one_line(size),
+            Some(size) => format!("({})", one_line(size)),
         })
+    }
+
+    /// Whether the old size at `at` is a factor of a product that could overflow an `int`. A block's size
+    /// times a constant cannot, nor can a product that is itself a grid's size.
+    fn needs_unsigned(&self, tokens: &[Token<'_>], at: usize) -> bool {
+        let sides = [(at.wrapping_sub(1), at.wrapping_sub(2)), (at + 3, at + 4)];
+        let factors =
+            sides.into_iter().filter(|(sign, _)| tokens.get(*sign).is_some_and(|it| it.is("*")));
+        let factors = Vec::from_iter(factors.filter_map(|(_, other)| tokens.get(other)));
+        let is_constant = |it: &&Token<'_>| self.new_ints.contains(&it.text);
+        let is_whole_size = at == 0
+            && tokens.get(4..).is_some_and(|rest| {
+                rest.len() == 1 || closing(rest, 0) == Some(rest.len().saturating_sub(1))
+            });
+        match tokens[at].is("old_block") {
+            true => !factors.iter().all(is_constant),
+            false => !factors.is_empty() && !is_whole_size,
+        }
     }
 
     /// Declares a constant before the launch, and returns its name.
@@ -266,8 +311,7 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
             self.argument(position)?
         } else if let Some(position) = self.template_position(name) {
             return self.template_argument(name, position, is_measured);
-        } else if let Some(position) = ["old_grid", "old_block"].iter().position(|old| *old == name)
-        {
+        } else if let Some(position) = OLD_SIZES.iter().position(|old| *old == name) {
             self.old_size(name, position)
         } else if name == "sm_count" {
             let (device, count) = (self.fresh("device"), self.fresh("sm_count"));
@@ -419,11 +463,8 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
         if text != one_line(site.configuration[position]) {
             return text;
         }
-        let locals = site.locals();
-        let declaration = locals.iter().find(|local| local.name == text);
-        if declaration
-            .is_some_and(|local| local.statement.iter().take(2).any(|token| token.is("dim3")))
-        {
+        let types = site.declared_types(&text);
+        if !types.is_empty() && types.iter().all(|it| it == "dim3") {
             return text;
         }
         self.declare("dim3", name, &text)

@@ -4,6 +4,7 @@ use warpsmith_syntax::tokens::{self, Kind, Token, closing, depth_change, one_lin
 
 use super::places::Place;
 use super::program::{File, Program};
+use super::site::INTEGER_WORDS;
 use crate::source::branches::keyword;
 use crate::source::items::{declared_names, function_name, items};
 
@@ -12,10 +13,11 @@ const SPECIFIERS: [&str; 7] =
     ["static", "inline", "constexpr", "const", "__host__", "__device__", "__forceinline__"];
 
 /// What a definition computes without converting to a narrower type.
-#[derive(PartialEq)]
 enum Takes {
     AnyIntegers,
     OnlyInts,
+    /// Only what the author passes it already.
+    OwnSizes,
 }
 
 /// `size` as a call, if it is `(a + b - 1) / b` and the launch at `place` sees a name for that.
@@ -32,9 +34,19 @@ pub(super) fn with_own_ceil_div(
         Kind::Number => token.text.parse::<i32>().is_ok(),
         _ => token.is_any(&["+", "-", "*", "/", "(", ")"]),
     });
-    let fits =
-        |item: &&[Token<'_>]| takes(item).is_some_and(|it| are_ints || it == Takes::AnyIntegers);
     let function = place.sites[0].function;
+    let is_given_count = |name: &str| {
+        let call = [name, "("].into_iter().chain(count.iter().map(|it| it.text)).chain([","]);
+        function
+            .windows(count.len() + 3)
+            .any(|it| it.iter().map(|token| token.text).eq(call.clone()))
+    };
+    let fits = |item: &&[Token<'_>]| match takes(item) {
+        None => false,
+        Some(Takes::AnyIntegers) => true,
+        Some(Takes::OnlyInts) if are_ints => true,
+        Some(_) => !is_template(item) && declared_names(item).into_iter().any(is_given_count),
+    };
     let is_unambiguous = |name: &&str| {
         let is_call = |pair: &[Token<'_>]| !pair[0].is(name) || pair[1].is("(");
         let is_undefined = |it: &Token<'_>| keyword(it) == "undef" && it.text.contains(name);
@@ -107,9 +119,14 @@ fn takes(item: &[Token<'_>]) -> Option<Takes> {
     };
     let [_, keyword, body @ .., _, _] = &item[close + 1..] else { return None };
     let has = |word: &str| item.iter().any(|it| it.is(word));
-    if !keyword.is("return") || !computes(body, a, b) || has("__device__") && !has("__host__") {
+    if !keyword.is("return") || has("__device__") && !has("__host__") {
         return None;
     }
+    // This form differs at 0, as the old grid did.
+    if body.iter().map(|it| it.text).eq(["(", a.text, "-", "1", ")", "/", b.text, "+", "1"]) {
+        return Some(Takes::OwnSizes);
+    }
+    computes(body, a, b).then_some(())?;
     let header = item[..open].iter().rposition(|it| it.is(">")).map_or(0, |at| at + 1);
     let is_deduced = |word: &Token<'_>| {
         let is_named_in = |kind: &[Token<'_>]| kind.iter().any(|it| it.is(word.text));
@@ -121,7 +138,15 @@ fn takes(item: &[Token<'_>]) -> Option<Takes> {
         return Some(Takes::AnyIntegers);
     }
     let keeps_ints = |it: &&Token<'_>| it.is_any(&["int", "unsigned", "auto"]) || is_deduced(it);
-    types.iter().all(keeps_ints).then_some(Takes::OnlyInts)
+    if types.iter().all(keeps_ints) {
+        return Some(Takes::OnlyInts);
+    }
+    types.iter().all(|it| it.is_any(&INTEGER_WORDS)).then_some(Takes::OwnSizes)
+}
+
+/// Such a function may need two arguments of one type.
+fn is_template(item: &[Token<'_>]) -> bool {
+    item[0].is("template")
 }
 
 /// The items above `end` in `file` and in what it includes there, outside namespaces and `#if`.

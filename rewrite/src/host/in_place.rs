@@ -5,21 +5,24 @@ use std::collections::BTreeMap;
 use warpsmith_syntax::tokens::{self, Token, one_line, span, split_list};
 
 use super::binding::Binder;
-use super::layout::{insert_before, removals};
+use super::layout::{insert_before, removals, whole_lines};
 use super::shared_limit_call;
 use super::site::{Local, Site};
 use crate::source::edit::Edit;
+use crate::source::scoped::Stem;
 use crate::{Refusal, refuse};
 
 /// A longer grid or block gets a variable.
 const LONGEST_INLINE_SIZE: usize = 48;
 
 /// `siblings` are other launches that get the same edit, so that a `dim3` which all of them use can change.
+/// With `None`, no new variable is shared either.
 pub(super) fn edit<'t, 'a>(
     mut binder: Binder<'_, 't, 'a>,
-    siblings: &[&Site<'t, 'a>],
+    siblings: Option<&[&Site<'t, 'a>]>,
 ) -> Result<Vec<Edit>, Refusal> {
     let (place, plan) = (binder.place, binder.plan);
+    let (may_share, siblings) = (siblings.is_some(), siblings.unwrap_or_default());
     let (source, site, step) = (place.file.source, &place.sites[0], &plan.steps[0]);
     if site.args.len() > plan.inputs.len()
         || (site.args.len() < plan.inputs.len() && !plan.values.is_empty())
@@ -76,9 +79,18 @@ pub(super) fn edit<'t, 'a>(
                 removed.retain(|other| other.name != local.name);
                 edits.push(Edit {
                     range: span(local.statement),
-                    text: local.redeclared(sizes, is_one_size),
+                    text: local.redeclared(local.name, sizes, is_one_size),
                 });
                 local.name.to_owned()
+            }
+            None if !needs_statements
+                && may_share
+                && sizes.contains('/')
+                && let Some((name, edit)) =
+                    beside_old_size(&binder, position, sizes, is_one_size) =>
+            {
+                edits.push(edit);
+                name
             }
             _ if inline.len() <= LONGEST_INLINE_SIZE || !site.is_statement() => inline,
             _ => {
@@ -96,8 +108,7 @@ pub(super) fn edit<'t, 'a>(
         configuration.pop();
     }
     edits.extend(removals(source, removed.iter().map(|local| span(local.statement)).collect()));
-    let (first, last) = (site.configuration[0], site.configuration[site.configuration.len() - 1]);
-    edits.push(Edit { range: span(first).start..span(last).end, text: configuration.join(", ") });
+    edits.extend(configuration_edits(site, configuration));
     edits.extend(
         binder
             .hoisted_args
@@ -109,4 +120,35 @@ pub(super) fn edit<'t, 'a>(
     edits.push(Edit::insert(site.function[site.extent.end - 1].start, appended));
     edits.extend(insert_before(source, site, &binder.statements));
     Ok(edits)
+}
+
+/// A variable for the new `sizes`, on the line after the one that holds the old ones for other code.
+/// Every launch that used that one gets the same edit.
+fn beside_old_size(
+    binder: &Binder<'_, '_, '_>,
+    position: usize,
+    sizes: &str,
+    is_one_size: bool,
+) -> Option<(String, Edit)> {
+    let (source, site) = (binder.place.file.source, &binder.place.sites[0]);
+    let old = site.locals().into_iter().find(|it| it.name == binder.configuration[position])?;
+    let lines = whole_lines(source, span(old.statement));
+    let has_room = lines != span(old.statement) && !old.is_assignment() && !site.is_in_macro();
+    (has_room && site.means_the_same_at(&old, sizes, &binder.program.definitions)).then_some(())?;
+    let is_taken = |name: &str| binder.program.words().any(|word| word == name);
+    let name = Stem::of(&binder.plan.generic.name).free_name(old.name, is_taken);
+    let indentation = String::from_utf8_lossy(&source[lines.start..old.statement[0].start]);
+    let line = format!("{indentation}{}\n", old.redeclared(&name, sizes, is_one_size));
+    Some((name, Edit::insert(lines.end, line)))
+}
+
+/// The parts between `<<<` and `>>>` that stay keep their text.
+fn configuration_edits(site: &Site<'_, '_>, new: Vec<String>) -> Vec<Edit> {
+    let old = &site.configuration;
+    if old.len() != new.len() {
+        let range = span(old[0]).start..span(old[old.len() - 1]).end;
+        return vec![Edit { range, text: new.join(", ") }];
+    }
+    let changed = old.iter().zip(new).filter(|(old, new)| one_line(old) != *new);
+    changed.map(|(old, text)| Edit { range: span(old), text }).collect()
 }

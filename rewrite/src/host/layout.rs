@@ -10,10 +10,14 @@ use crate::source::edit::Edit;
 /// Starts a line that stands one level deeper than the launch.
 pub(super) const NESTED: char = '\t';
 
+/// Statements between these are one expression.
+const LAMBDA_START: &str = "[&] {";
+const LAMBDA_END: &str = "}()";
+
 /// `lines` on one line, as an expression that can stand where a launch does.
 pub(super) fn as_expression(lines: &[String]) -> String {
     let lines = Vec::from_iter(lines.iter().map(|it| it.trim_start_matches(NESTED)));
-    format!("[&] {{ {} }}()", lines.join(" "))
+    format!("{LAMBDA_START} {} {LAMBDA_END}", lines.join(" "))
 }
 
 pub(super) fn insert_before(source: &[u8], site: &Site<'_, '_>, lines: &[String]) -> Vec<Edit> {
@@ -22,8 +26,8 @@ pub(super) fn insert_before(source: &[u8], site: &Site<'_, '_>, lines: &[String]
     }
     let Range { start, end } = span(site.tokens());
     if !site.is_statement() {
-        let opening = format!("[&] {{ {} ", lines.join(" "));
-        return vec![Edit::insert(start, opening), Edit::insert(end, "; }()".into())];
+        let opening = format!("{LAMBDA_START} {} ", lines.join(" "));
+        return vec![Edit::insert(start, opening), Edit::insert(end, format!("; {LAMBDA_END}"))];
     }
     let line = String::from_utf8_lossy(&source[line_start(source, start)..start]);
     let gap = if line.trim().is_empty() { format!("\n{line}") } else { " ".to_owned() };
@@ -78,7 +82,7 @@ pub(crate) fn removals(source: &[u8], mut statements: Vec<Range<usize>>) -> Vec<
 }
 
 /// `range`, widened to its lines if nothing but a comment shares them.
-fn whole_lines(source: &[u8], range: Range<usize>) -> Range<usize> {
+pub(super) fn whole_lines(source: &[u8], range: Range<usize>) -> Range<usize> {
     let start = line_start(source, range.start);
     let end = source[range.end..]
         .iter()

@@ -75,10 +75,10 @@ fn edit_sites(
         binder.bound.extend(visible.map(|name| (name.clone(), format!("{namespaces}{name}"))));
         let ints = candidate.items.iter().filter(|item| item.text.starts_with("constexpr int "));
         binder.new_ints.extend(ints.flat_map(|item| &item.names).map(String::as_str));
-        let siblings = places.iter().filter(|it| shares_sizes && it.is_sibling_of(place));
+        let siblings = places.iter().filter(|it| it.is_sibling_of(place));
         let siblings = Vec::from_iter(siblings.map(|it| &it.sites[0]));
         let edits = if plan.is_in_place {
-            in_place::edit(binder, &siblings)
+            in_place::edit(binder, shares_sizes.then_some(&siblings))
         } else {
             planned::edit(binder)
         };
@@ -100,7 +100,10 @@ fn add_once(known: &mut Vec<Edit>, mut new: Vec<Edit>, shares_sizes: bool) -> Re
     if shares_sizes {
         new.retain(|it| !known.iter().any(|own| own.range == it.range && own.text == it.text));
         let overlaps = |it: &Edit| {
-            known.iter().any(|own| own.range.start < it.range.end && it.range.start < own.range.end)
+            known.iter().any(|own| {
+                own.range == it.range
+                    || own.range.start < it.range.end && it.range.start < own.range.end
+            })
         };
         if new.iter().any(overlaps) {
             refuse!("the launches need different sizes");

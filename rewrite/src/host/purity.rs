@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use warpsmith_syntax::tokens::{Kind, Token, closing};
 
+use super::site::is_size_type;
 use crate::source::items::{function_name, items};
 
-const PURE_CALLS: [&str; 19] = [
+const PURE_CALLS: [&str; 22] = [
     "ceil",
     "ceilf",
     "floor",
@@ -26,12 +27,17 @@ const PURE_CALLS: [&str; 19] = [
     "uint",
     "static_cast",
     "return",
+    "if",
+    "for",
+    "while",
 ];
 
 /// Macros and functions, by name. A name has several under `#if` or by overloading.
 pub(super) struct Definitions<'a> {
     macros: HashMap<&'a str, Vec<Macro<'a>>>,
     functions: HashMap<&'a str, Vec<Vec<Token<'a>>>>,
+    /// Declared to make a `dim3` from numbers, as nothing with a side effect is.
+    grid_makers: HashSet<&'a str>,
 }
 
 pub(super) struct Macro<'a> {
@@ -46,7 +52,8 @@ impl<'a> Definitions<'a> {
     where
         'a: 't,
     {
-        let mut definitions = Self { macros: HashMap::new(), functions: HashMap::new() };
+        let mut definitions =
+            Self { macros: HashMap::new(), functions: HashMap::new(), grid_makers: HashSet::new() };
         for tokens in files {
             for parts in tokens.iter().map(Token::directive_parts) {
                 if let [define, name, body @ ..] = &parts[..]
@@ -59,6 +66,14 @@ impl<'a> Definitions<'a> {
                 }
             }
             for item in items(tokens) {
+                if let [result, name, open, first, rest @ ..] = item
+                    && result.is("dim3")
+                    && open.is("(")
+                    && is_size_type(first.text)
+                    && !rest.iter().any(|it| it.is_any(&["&", "*", "{"]))
+                {
+                    definitions.grid_makers.insert(name.text);
+                }
                 if let Some(name) = function_name(item).filter(|_| !body(item).is_empty()) {
                     definitions.functions.entry(name).or_default().push(item.to_vec());
                 }
@@ -85,8 +100,11 @@ impl<'a> Definitions<'a> {
                 .and_then(|next| if next.is("<") { after_template() } else { Some(next) });
             let is_called = token.is_word() && next.is_some_and(|next| next.is("("));
             match &self.bodies(token.text, is_called)[..] {
-                [] if is_called => token.is_any(&PURE_CALLS),
-                [] => !token.is_any(&["=", "++", "--", "<<=", ">>=", "new", "throw"]),
+                [] if is_called => {
+                    token.is_any(&PURE_CALLS) || self.grid_makers.contains(token.text)
+                }
+                [] if token.is_any(&["=", "++", "--", "<<=", ">>="]) => changes_a_local(tokens, at),
+                [] => !token.is_any(&["new", "throw", "static"]),
                 bodies => {
                     !seen.insert(token.text)
                         || bodies.iter().all(|body| self.is_pure_within(body, seen))
@@ -152,6 +170,25 @@ impl<'a> Definitions<'a> {
         }
         found
     }
+}
+
+/// Whether the operator at `at` changes a number or a `dim3` that the `body` of a function declares.
+fn changes_a_local(body: &[Token<'_>], at: usize) -> bool {
+    let mut target = &body[..at];
+    if let [rest @ .., sign] = target
+        && sign.is_any(&["+", "-", "*", "/", "%"])
+    {
+        target = rest;
+    }
+    if let [rest @ .., dot, _] = target
+        && dot.is(".")
+    {
+        target = rest;
+    }
+    let [.., before, name] = target else { return false };
+    body[0].is("{")
+        && !before.is_any(&[".", "->", "::", "*"])
+        && target.windows(2).any(|it| is_size_type(it[0].text) && it[1].is(name.text))
 }
 
 /// From a function's opening brace on.

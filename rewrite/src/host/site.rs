@@ -37,22 +37,22 @@ pub(super) struct Local<'t, 'a> {
 }
 
 impl Local<'_, '_> {
-    fn is_assignment(&self) -> bool {
+    pub(super) fn is_assignment(&self) -> bool {
         self.statement[0].is(self.name)
     }
 
-    /// Its statement with these sizes, as a `dim3` unless it is a number and can stay one.
-    pub(super) fn redeclared(&self, sizes: &str, is_one_size: bool) -> String {
+    /// Its statement for `name` and these sizes, as a `dim3` unless it is a number and can stay one.
+    pub(super) fn redeclared(&self, name: &str, sizes: &str, is_one_size: bool) -> String {
         if self.is_assignment() {
-            return format!("{} = dim3({sizes});", self.name);
+            return format!("{name} = dim3({sizes});");
         }
         let kind = self.statement.split(|it| it.is(self.name)).next().unwrap_or_default();
         if is_one_size && !kind.iter().any(|it| it.is_any(&["dim3", "auto", "constexpr"])) {
-            return format!("{} {} = {sizes};", one_line(kind), self.name);
+            return format!("{} {name} = {sizes};", one_line(kind));
         }
         let constness =
             if self.statement[0].is_any(&["const", "constexpr"]) { "const " } else { "" };
-        format!("{constness}dim3 {}({sizes});", self.name)
+        format!("{constness}dim3 {name}({sizes});")
     }
 }
 
@@ -248,19 +248,29 @@ impl<'t, 'a> Site<'t, 'a> {
         let (before, after) =
             self.function.split_at(self.function.partition_point(|it| it.start < semicolon));
         let may_change = |word: &str| {
-            after.windows(4).filter(|it| it[1].is(word)).any(|it| {
-                let is_assigned = it[2].is_any(&["=", "<<=", ">>=", "++", "--"])
-                    || it[2].is_any(&["+", "-", "*", "/", "%", "&", "|", "^"]) && it[3].is("=");
-                let is_declared = it[0].is_word() && !it[0].is_any(&["return", "else"]);
+            (1..after.len()).filter(|&at| after[at].is(word)).any(|at| {
+                let end =
+                    if after.get(at + 1).is_some_and(|it| it.is(".")) { at + 3 } else { at + 1 };
+                let is_assigned = matches!(after.get(end..), Some([sign, next, ..])
+                    if sign.is_any(&["=", "<<=", ">>=", "++", "--"])
+                        || sign.is_any(&["+", "-", "*", "/", "%", "&", "|", "^"]) && next.is("="));
+                let before = &after[at - 1];
+                let is_declared = before.is_word() && !before.is_any(&["return", "else"]);
                 // `>` ends the `>>` that reads from a stream.
-                is_assigned || is_declared || it[0].is_any(&["++", "--", "&", ">"])
+                is_assigned || is_declared || before.is_any(&["++", "--", "&", ">"])
             })
         };
-        let is_local = |word: &str| self.function.iter().any(|it| it.is(word));
+        let is_local = |word: &str| {
+            definitions.macros(word).is_empty() && self.function.iter().any(|it| it.is(word))
+        };
         let code = tokens::code(expression.as_bytes());
-        let reads_memory = code.iter().any(|it| it.is_any(&["[", "->", "."]));
+        let is_own_size = |at: usize| at > 0 && self.declared_types(code[at - 1].text) == ["dim3"];
+        let reads_memory = (0..code.len())
+            .any(|at| code[at].is_any(&["[", "->"]) || code[at].is(".") && !is_own_size(at));
+        let names =
+            (0..code.len()).filter(|&at| code[at].is_word() && (at == 0 || !code[at - 1].is(".")));
         !reads_memory
-            && tokens::words(&code).all(|word| {
+            && names.map(|at| code[at].text).all(|word| {
                 let is_in_scope = !is_local(word) || before.iter().any(|it| it.is(word));
                 let hides_variables = definitions.words_behind(word).into_iter().any(may_change);
                 is_in_scope && !may_change(word) && !hides_variables

@@ -4,6 +4,7 @@ mod beside;
 mod diff;
 mod left_behind;
 mod line_ends;
+mod plain_helpers;
 mod reformat;
 mod scope;
 mod splice;

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use warpsmith_syntax::tokens::{self, Kind, Token, span, split_list};
 
+use super::plain_helpers::instantiate_helpers;
 use crate::candidate::Role;
 use crate::source::edit::{Edit, edited};
 use crate::source::items::{declared_names, function_name, items};
@@ -19,14 +20,14 @@ const OVERLOADED: [&str; 12] =
     ["min", "max", "abs", "fabs", "fabsf", "fma", "fmaf", "fmin", "fminf", "fmax", "fmaxf", "sqrt"];
 
 /// One file-scope item of the code.
-struct Part {
+pub(super) struct Part {
     /// The comments and blank lines above it.
-    lead: String,
+    pub(super) lead: String,
     /// With any comment on its last line.
-    text: String,
+    pub(super) text: String,
     /// `None` if the program has it already.
-    role: Option<Role>,
-    names: Vec<String>,
+    pub(super) role: Option<Role>,
+    pub(super) names: Vec<String>,
 }
 
 /// `code`, a candidate for `kernel`, with no generic name left at file scope. It compiles to the same
@@ -35,6 +36,8 @@ pub fn with_scoped_names(code: &str, files: &Files, kernel: &KernelSource) -> St
     let Ok(candidate) = Candidate::read(code, files, kernel) else { return code.to_owned() };
     let (mut launch_lines, rest) = split_launch_lines(&code.replace("\r\n", "\n"), kernel);
     let mut parts = parts(&rest, &candidate);
+    instantiate_helpers(&mut parts, files, kernel);
+    spell_out_unroll_counts(&mut parts, &launch_lines);
     move_into_kernels(&mut parts, &launch_lines);
 
     let (stem, taken) = (Stem::of(&kernel.name), words(files));
@@ -53,7 +56,10 @@ pub fn with_scoped_names(code: &str, files: &Files, kernel: &KernelSource) -> St
     for name in generic.into_iter().filter(|name| done.insert(name.clone())) {
         let is_in_code =
             |new: &str| parts.iter().any(|it| tokens::mentions(it.text.as_bytes(), new));
-        let new = stem.free_name(&name, |new| taken.contains(new) || is_in_code(new));
+        // The stem makes a number needless that only kept the name apart from one of the author's.
+        let plain = name.strip_suffix('2').filter(|it| taken.contains(*it)).unwrap_or(&name);
+        let new =
+            stem.free_name(&stem.in_own_style(plain), |new| taken.contains(new) || is_in_code(new));
         for (_, value) in &mut launch_lines {
             *value = renamed(value, &name, &new);
         }
@@ -127,6 +133,33 @@ fn enumerators(item: &[Token<'_>]) -> Vec<String> {
     entries.iter().filter_map(|entry| Some(entry.first()?.text.to_owned())).collect()
 }
 
+/// A number that only `#pragma unroll` uses needs no name, once it is tuned.
+fn spell_out_unroll_counts(parts: &mut Vec<Part>, launch_lines: &[(String, String)]) {
+    for at in (0..parts.len()).rev() {
+        let code = tokens::code(parts[at].text.as_bytes());
+        let [.., name, equals, number, _] = &code[..] else { continue };
+        let is_number = equals.is("=") && number.kind == Kind::Number;
+        let [old, new] = [name, number].map(|it| format!("#pragma unroll {}\n", it.text));
+        let others = parts.iter().skip(at + 1).map(|it| it.text.replace(&old, ""));
+        let mut texts = others.chain(launch_lines.iter().map(|(_, value)| value.clone()));
+        let is_needed = texts.any(|it| tokens::mentions(it.as_bytes(), name.text));
+        let is_used = parts.iter().any(|it| it.text.contains(&old));
+        if parts[at].role == Some(Role::Constant) && is_number && is_used && !is_needed {
+            parts.iter_mut().for_each(|it| it.text = it.text.replace(&old, &new));
+            let lead = parts.remove(at).lead;
+            close_gap(parts, at, split_lead(&lead).0);
+        }
+    }
+}
+
+/// Where the part at `at` was taken out, the larger of its gap and the next one's stays.
+fn close_gap(parts: &mut [Part], at: usize, gap: &str) {
+    let next = &mut parts[at];
+    if gap.len() > next.lead.len() - next.lead.trim_start().len() || at == 0 {
+        next.lead = format!("{gap}{}", next.lead.trim_start());
+    }
+}
+
 /// Last first, so that what only a moved constant uses can follow it.
 fn move_into_kernels(parts: &mut Vec<Part>, launch_lines: &[(String, String)]) {
     let mut have_moved = HashSet::new();
@@ -153,11 +186,7 @@ fn move_into_kernels(parts: &mut Vec<Part>, launch_lines: &[(String, String)]) {
         let (kept, comment) = split_lead(&moved.lead);
         let kernel = &mut parts[user - 1];
         kernel.text = with_declaration(&kernel.text, body.start, comment, &moved.text, is_first);
-        // The larger of the two gaps stays.
-        let next = &mut parts[at];
-        if kept.len() > next.lead.len() - next.lead.trim_start().len() || at == 0 {
-            next.lead = format!("{kept}{}", next.lead.trim_start());
-        }
+        close_gap(parts, at, kept);
     }
 }
 
@@ -182,7 +211,7 @@ fn body_of(part: &Part) -> Option<Range<usize>> {
     Some(open.end..tokens.last()?.start)
 }
 
-fn declares(code: &str, name: &str) -> bool {
+pub(super) fn declares(code: &str, name: &str) -> bool {
     let tokens = tokens::code(code.as_bytes());
     tokens.windows(3).any(|it| it[0].is_word() && it[1].is(name) && it[2].is("="))
 }
@@ -235,14 +264,14 @@ fn is_overload(part: &Part, name: &str) -> bool {
 }
 
 /// Whether `name` means one of the part's own template parameters there.
-fn hides(part: &Part, name: &str) -> bool {
+pub(super) fn hides(part: &Part, name: &str) -> bool {
     let tokens = tokens::code(part.text.as_bytes());
     let header = tokens.split(|it| it.is(">")).next().filter(|_| tokens[0].is("template"));
     header.is_some_and(|header| header.windows(2).any(|it| it[0].is_word() && it[1].is(name)))
 }
 
 /// Strings stay, and so does a comment's word that could be prose.
-fn with_name(text: &str, old: &str, new: &str) -> String {
+pub(super) fn with_name(text: &str, old: &str, new: &str) -> String {
     let could_be_prose = old.len() == 1 || old.chars().skip(1).all(char::is_lowercase);
     let all = tokens::with_comments(text.as_bytes());
     let mut edits = Vec::new();

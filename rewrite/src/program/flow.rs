@@ -207,6 +207,10 @@ fn assignments<'t, 'a>(tokens: &'t [Token<'a>], name: &str) -> List<'t, 'a> {
             _ if statement.last().is_some_and(|token| token.is_any(&[".", "->"])) => return None,
             [equals, ..] if equals.is("=") => at + 2,
             [dot, _, equals, ..] if dot.is(".") && equals.is("=") => at + 4,
+            // The head of a function that returns a `dim3`.
+            [open, kind, next, ..] if open.is("(") && kind.is_word() && next.is_word() => {
+                return None;
+            }
             [open, ..] if open.is("{") || open.is("(") && is_dim3 => {
                 statement.last().filter(|before| before.is("dim3") || before.is(","))?;
                 at + 1

@@ -61,7 +61,8 @@ pub(crate) fn function_with_comment(code: &str, name: &str) -> Option<Range<usiz
     let all = tokens::code(code.as_bytes());
     let definition = span(items(&all).into_iter().find(|it| function_name(it) == Some(name))?);
     let previous = all.iter().rfind(|it| it.end <= definition.start).map_or(0, |it| it.end);
-    let gap = code[previous..definition.start].rfind("\n\n");
+    let above = &code[previous..definition.start];
+    let gap = above.rfind("\n\n").or((previous == 0 && above.starts_with('\n')).then_some(0));
     Some(gap.map_or(definition.start, |at| previous + at)..definition.end)
 }
 

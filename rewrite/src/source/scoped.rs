@@ -6,27 +6,56 @@ const GENERIC_WORDS: [&str; 12] = [
 const MOST_WORDS: usize = 2;
 
 /// The telling part of a kernel's name, as words in lower case.
-pub(crate) struct Stem(Vec<String>);
+pub(crate) struct Stem {
+    words: Vec<String>,
+    /// Whether the kernel is named like `layerNorm` or `LayerNorm`.
+    is_camel_case: bool,
+    is_capitalized: bool,
+}
 
 impl Stem {
     pub(crate) fn of(kernel: &str) -> Self {
-        let all = words_of(kernel);
-        let is_telling = |word: &&String| {
+        let is_telling = |word: &String| {
             !GENERIC_WORDS.contains(&word.trim_end_matches(|c: char| c.is_ascii_digit()))
         };
-        let mut words: Vec<String> =
-            all.iter().filter(is_telling).take(MOST_WORDS).cloned().collect();
+        let mut words: Vec<String> = Vec::new();
+        for word in words_of(kernel).into_iter().filter(is_telling) {
+            let word = word.strip_suffix("kernel").unwrap_or(&word);
+            match words.last_mut() {
+                // One letter says nothing alone, as in `cmpFHd`.
+                Some(last) if last.len() == 1 => *last += word,
+                _ => words.push(word.to_owned()),
+            }
+        }
+        words.truncate(MOST_WORDS);
         if words.first().is_none_or(|first| first.starts_with(|c: char| c.is_ascii_digit())) {
             words.insert(0, "kernel".to_owned());
         }
-        Self(words)
+        Self {
+            words,
+            is_camel_case: are_camel_case([kernel].into_iter()),
+            is_capitalized: kernel.starts_with(char::is_uppercase),
+        }
+    }
+
+    pub(crate) fn snake_case(&self) -> String {
+        self.words.join("_")
     }
 
     pub(crate) fn is_in(&self, name: &str) -> bool {
-        let words = words_of(name);
+        let (words, own) = (words_of(name), &self.words);
         // `lanes_sum` is generic even beside a kernel called `sum`.
-        words.iter().find(|word| *word != "k") == Some(&self.0[0])
-            || self.0.len() > 1 && words.windows(self.0.len()).any(|run| run == self.0)
+        words.iter().find(|word| *word != "k") == Some(&own[0])
+            || own.len() > 1 && words.windows(own.len()).any(|run| run == own)
+    }
+
+    /// A helper's `name`, written as the kernel's own is.
+    pub(crate) fn in_own_style(&self, name: &str) -> String {
+        match (self.is_camel_case && name.starts_with(char::is_lowercase), self.is_capitalized) {
+            (true, true) => capitalized(&camel_case(name)),
+            (true, false) => camel_case(name),
+            (false, _) => name.to_owned(),
+        }
     }
 
     /// `name` with the stem before it, and a number after it if that is needed to make it free.
@@ -38,24 +67,42 @@ impl Stem {
     }
 
     fn before(&self, name: &str) -> String {
-        if let [first, last] = &self.0[..]
-            && words_of(name).first() == Some(last)
-        {
-            return Self(vec![first.clone()]).before(name);
-        }
-        let camel: String = self.0.iter().map(|word| capitalized(word)).collect();
+        let is_repeated = self.words.len() > 1 && words_of(name).first() == self.words.last();
+        let words = &self.words[..self.words.len() - usize::from(is_repeated)];
+        let camel: String = words.iter().map(|word| capitalized(word)).collect();
         let starts_upper = |text: &str| text.starts_with(char::is_uppercase);
         match name.strip_prefix('k') {
             Some(rest) if starts_upper(rest) => format!("k{camel}{rest}"),
             _ if !name.contains(char::is_lowercase) => {
-                format!("{}_{name}", self.0.join("_").to_uppercase())
+                format!("{}_{name}", words.join("_").to_uppercase())
             }
             _ if starts_upper(name) => format!("{camel}{name}"),
-            _ if name.contains(char::is_uppercase) => {
-                format!("{}{}{}", self.0[0], &camel[self.0[0].len()..], capitalized(name))
+            _ if name.contains(char::is_uppercase) || self.is_camel_case && !name.contains('_') => {
+                format!("{}{}{}", words[0], &camel[words[0].len()..], capitalized(name))
             }
-            _ => format!("{}_{name}", self.0.join("_")),
+            _ => format!("{}_{name}", words.join("_")),
         }
+    }
+}
+
+/// Whether more of the `names` are like `rowCount` than like `row_count`. A prefix such as `d_` is neither.
+pub(crate) fn are_camel_case<'a>(names: impl Iterator<Item = &'a str>) -> bool {
+    let vote = |name: &str| match name.trim_matches('_').rsplit_once('_') {
+        Some((first, _)) if first.len() > 1 => -1,
+        _ => i32::from(
+            name.contains(char::is_lowercase) && words_of(name).len() > 1 && !name.contains('_'),
+        ),
+    };
+    names.map(vote).sum::<i32>() > 0
+}
+
+/// `rowCount` for `row_count`. A name such as `d_out_vec` or `x_i` reads better as it is.
+pub(crate) fn camel_case(name: &str) -> String {
+    match name.split_once('_') {
+        Some((first, rest)) if first.len() > 1 || rest.len() > 1 && !rest.contains('_') => {
+            first.to_owned() + &String::from_iter(rest.split('_').map(capitalized))
+        }
+        _ => name.to_owned(),
     }
 }
 
@@ -104,6 +151,10 @@ mod tests {
         );
         assert_eq!(stem.free_name("NORM_ROWS", |_| false), "LAYER_NORM_ROWS");
         assert_eq!(Stem::of("sumArray").free_name("lanes_sum", |_| false), "sum_array_lanes_sum");
+        assert_eq!(Stem::of("cmpFHd").free_name("LANES", |_| false), "CMP_FHD_LANES");
+        assert_eq!(Stem::of("matveckernel").free_name("LANES", |_| false), "MATVEC_LANES");
+        assert_eq!(Stem::of("sumArray").in_own_style("warp_sum"), "warpSum");
+        assert_eq!(Stem::of("SumArray").in_own_style("warp_sum"), "WarpSum");
         assert_eq!(Stem::of("AoSKernel").free_name("WARPS", |_| false), "AOS_WARPS");
         assert_eq!(Stem::of("kernel_2").free_name("N", |_| false), "KERNEL_2_N");
     }

@@ -12,6 +12,7 @@ use super::fused::Fusion;
 use super::{Body, Builtin, Expr, FirstPass, INT, NodeId, Op, Space, Stmt, UNSIGNED, Var};
 use crate::Move;
 use crate::builtin::Attempt;
+use crate::source::scoped::camel_case;
 
 #[derive(Clone)]
 pub(crate) struct Kernel {
@@ -55,6 +56,12 @@ pub(crate) struct RunType {
     pub length: Expr,
 }
 
+impl RunType {
+    pub(crate) fn alignment(&self) -> Expr {
+        Expr::literal(&format!("alignof({})", self.spelled), &Type::from_name("unsigned long"))
+    }
+}
+
 /// What no step changes.
 #[derive(Clone)]
 pub(crate) struct Setting {
@@ -72,6 +79,8 @@ pub(crate) struct Setting {
     pub(super) old_block: [Expr; 3],
     pub(super) taken: TakenNames,
     pub(super) words: HashSet<String>,
+    /// Whether the author's variables are named like `rowCount`.
+    pub(super) has_camel_case: bool,
     pub(super) text: Text,
     /// If it takes the place of several launches.
     pub(super) fusion: Option<Fusion>,
@@ -92,6 +101,8 @@ pub(super) struct Text {
     /// One level of indentation.
     pub(super) unit: String,
     pub(super) has_braces_on_own_line: bool,
+    /// Whether the author starts a `#pragma` in the first column.
+    pub(super) has_flush_pragmas: bool,
 }
 
 #[derive(Clone)]
@@ -127,6 +138,16 @@ impl Setting {
     /// Whether the author's kernel has this word.
     pub(crate) fn mentions(&self, word: &str) -> bool {
         self.words.contains(word)
+    }
+
+    pub(crate) fn recorded_block(&self) -> [i64; 3] {
+        self.recorded.block.map(i64::from)
+    }
+
+    /// Whether the author has a constant for each size of the block.
+    pub(crate) fn names_its_block(&self) -> bool {
+        let mut sizes = self.recorded.block.iter().zip(&self.block_names);
+        self.has_fixed_block && sizes.all(|(&size, name)| size == 1 || name.is_some())
     }
 
     pub(crate) fn has_macro(&self, name: &str) -> bool {
@@ -199,7 +220,8 @@ impl Kernel {
 
     /// A name that hides nothing in the kernel, and that no macro replaces.
     pub(crate) fn local_name(&mut self, wish: &str) -> String {
-        self.fresh(wish, |setting, name| setting.taken.macros.contains(name))
+        let wish = if self.setting.has_camel_case { camel_case(wish) } else { wish.to_owned() };
+        self.fresh(&wish, |setting, name| setting.taken.macros.contains(name))
     }
 
     pub(crate) fn assume_all(&mut self, assumptions: impl IntoIterator<Item = String>) {
@@ -218,7 +240,11 @@ impl Kernel {
 
     /// Whether the author chose its name.
     pub(crate) fn has_authors_name(&self, var: &Var) -> bool {
-        !self.names.contains(&var.name)
+        !self.is_new_name(&var.name)
+    }
+
+    pub(crate) fn is_new_name(&self, name: &str) -> bool {
+        self.names.contains(name)
     }
 
     /// A name within a helper, which sees nothing of the kernel.
@@ -354,7 +380,7 @@ impl Kernel {
 
     /// Makes the kernel one for the recorded block alone, unless a step has chosen the block already.
     pub(crate) fn fix_block(&mut self) {
-        if self.block != self.setting.old_block {
+        if !self.has_old_block() {
             return;
         }
         let sizes = [0, 1, 2].map(|axis| self.recorded_block_size(axis));
@@ -396,6 +422,15 @@ impl Kernel {
     /// The axis of the old block that `size` is the host's size of.
     pub(crate) fn old_block_axis(&self, size: &Expr) -> Option<usize> {
         self.setting.old_block.iter().position(|own| own == size)
+    }
+
+    pub(crate) fn has_old_block(&self) -> bool {
+        self.block == self.setting.old_block
+    }
+
+    /// A size of the block, as `blockDim` if the host chooses it.
+    pub(crate) fn seen_by_threads(&self, size: Expr) -> Expr {
+        self.old_block_axis(&size).map_or(size, |axis| Expr::builtin(Builtin::BlockDim, axis))
     }
 
     pub(crate) fn reads(&self, builtin: Builtin, axis: usize) -> bool {

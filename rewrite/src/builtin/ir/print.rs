@@ -233,7 +233,9 @@ impl Printer<'_> {
             let is_idle = |line: &&String| is_first && !keeps_place && line.trim().is_empty();
             for line in stmt.above.iter().skip_while(is_idle) {
                 let unindented = line.strip_prefix(old).filter(|_| stmt.written.is_some());
-                match keeps_place && line.starts_with([' ', '\t', '#']) {
+                let is_flush = line.starts_with('#')
+                    && (self.text.has_flush_pragmas || !line.starts_with("#pragma"));
+                match keeps_place && (is_flush || line.starts_with([' ', '\t'])) {
                     true => self.line("", line),
                     false => self.line(indentation, unindented.unwrap_or(line.trim_start())),
                 }
@@ -277,6 +279,9 @@ impl Printer<'_> {
         }
         let opening = match self.text.has_braces_on_own_line {
             true => format!("\n{old}{{"),
+            false if written.is_some_and(|it| it.text.starts_with(&format!("{head}{{"))) => {
+                "{".to_owned()
+            }
             false => " {".to_owned(),
         };
         let first = match &stmt.kind {
@@ -287,8 +292,11 @@ impl Printer<'_> {
         self.moved(&first, old, indentation);
         self.list(body, depth + 1, indentation);
         if let Some(otherwise) = bodies.get(1).filter(|it| !it.is_empty()) {
-            let before =
-                if self.text.has_braces_on_own_line { format!("\n{old}") } else { " ".into() };
+            let before = match self.text.has_braces_on_own_line {
+                true => format!("\n{old}"),
+                false if written.is_some_and(|it| it.text.contains("}else")) => String::new(),
+                false => " ".to_owned(),
+            };
             self.moved(&format!("}}{before}else{opening}"), old, indentation);
             self.list(otherwise, depth + 1, indentation);
         }

@@ -161,6 +161,11 @@ impl Stmt {
         matches!(&self.kind, Kind::Sealed { inner, .. } if inner.is_empty())
     }
 
+    /// Whether it is text that a step has printed already, in which no name can be replaced.
+    pub(crate) fn is_fixed_text(&self) -> bool {
+        self.line == 0 && matches!(self.kind, Kind::Sealed { .. }) && !self.is_inert()
+    }
+
     /// The lists directly inside it that can be edited.
     pub(crate) fn bodies_mut(&mut self) -> Vec<&mut Vec<Self>> {
         match &mut self.kind {

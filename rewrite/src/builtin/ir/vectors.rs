@@ -32,9 +32,9 @@ impl Kernel {
     pub(crate) fn run_type(&mut self, element: &str, length: &Expr) -> (String, String) {
         let [ty, count, items] = ["T", "N", "items"].map(|it| self.helper_local(it));
         let size = format!("(sizeof({ty}) * {count} | 16)");
-        let name = self.helper("Run", |name| {
+        let name = self.helper("Packed", |name| {
             format!(
-                "// Neighbouring elements that move as one, aligned to the largest power of two in their size.\n\
+                "// Loaded and stored as vectors. The alignment is the largest power of two, up to 16, that divides the size.\n\
                  template <typename {ty}, int {count}>\n\
                  struct alignas({size} & -{size}) {name} {{\n    {ty} {items}[{count}];\n}};"
             )

@@ -8,6 +8,12 @@
 use crate::builtin::ir::{Body, Builtin, Kernel, Kind, Op, Space, Stmt};
 use crate::builtin::study::Study;
 
+const LEAST_WRAPPED_LINE: usize = 56;
+
+fn is_comment(line: &str) -> bool {
+    line.trim_start().starts_with("//")
+}
+
 pub(super) fn drop_false_ones(kernel: &mut Kernel) {
     let study = Study::of(kernel);
     let is_shared = |stmt: &&Stmt| stmt.declared().is_some_and(|it| it.space == Space::Shared);
@@ -29,11 +35,14 @@ pub(super) fn drop_false_ones(kernel: &mut Kernel) {
                 has_lost_shared && prose.contains("shared")
                     || has_lost_thread && prose.contains("thread")
             };
-            // A sentence may run over several lines, so they go together.
-            let is_comment = |line: &String| line.trim_start().starts_with("//");
-            if stmt.above.iter().any(|line| is_comment(line) && is_false(line)) {
-                stmt.above.retain(|line| !is_comment(line));
-            }
+            // A long line may go on in the next, so they go together.
+            let goes_on = |line: &String, next: &String| {
+                is_comment(line) && is_comment(next) && line.trim().len() >= LEAST_WRAPPED_LINE
+            };
+            let sentences = stmt.above.chunk_by(goes_on);
+            let is_kept =
+                |lines: &&[String]| !lines.iter().any(|it| is_comment(it) && is_false(it));
+            stmt.above = sentences.filter(is_kept).flatten().cloned().collect();
             if is_false(&stmt.beside) {
                 stmt.beside.clear();
             }

@@ -24,7 +24,7 @@ pub(super) fn name_it(kernel: &mut Kernel) {
 }
 
 fn name_along(kernel: &mut Kernel, axis: usize, wish: &str) {
-    let threads = kernel.block[axis].clone();
+    let threads = kernel.seen_by_threads(kernel.block[axis].clone());
     let nodes = kernel.body.nodes();
     let layouts =
         Vec::from_iter(nodes.iter().filter_map(|it| Some(Layout::of(it, axis, &threads)?.0)));
@@ -32,7 +32,7 @@ fn name_along(kernel: &mut Kernel, axis: usize, wish: &str) {
     let uses = layouts.len();
     // The author's code cannot name these constants, so only our own indices match.
     let Some(layout) = layouts.into_iter().find(|it| is_own(&it.items)) else { return };
-    if uses < 3 || !is_own(&threads) {
+    if uses < 3 {
         return;
     }
     let ty = &layout.first.ty;
@@ -125,7 +125,9 @@ fn make_signed(kernel: &mut Kernel, first: &Var, layout: &Layout) -> Option<Var>
     let Layout { items, apart, .. } = layout;
     let sizes = items.vars().chain(apart.vars()).map(|it| kernel.values_of(it));
     let sizes = sizes.collect::<Option<Vec<_>>>()?.concat();
-    (first.ty == *UNSIGNED && sizes.iter().all(|it| it.count_ones() == 1)).then_some(())?;
+    let is_known = !matches!(apart.op, Op::Builtin(..));
+    (first.ty == *UNSIGNED && is_known && sizes.iter().all(|it| it.count_ones() == 1))
+        .then_some(())?;
     let study = Study::of(kernel);
     let loops = kernel.body.all().into_iter().filter_map(|it| study.counted(it));
     let over_items = loops.filter(|it| it.first.is_zero() && it.bound == *items);

@@ -1,9 +1,9 @@
 //! Writes once what a fast path and its edge both compute.
 //!
 //! ```text
-//! if (…) for (item …) ys[item] = a * xs[item] + b;      const auto compute = [&](float x_i, float& y_i) { y_i = a * x_i + b; };
-//! else   for (item …) y[i] = a * x[i] + b;              if (…) for (item …) compute(xs[item], ys[item]);
-//!                                                       else   for (item …) compute(x[i], y[i]);
+//! if (…) for (item …) ys[item] = a * xs[item] + b;      const auto scale_element = [&](float x_i) { return a * x_i + b; };
+//! else   for (item …) y[i] = a * x[i] + b;              if (…) for (item …) ys[item] = scale_element(xs[item]);
+//!                                                       else   for (item …) y[i] = scale_element(x[i]);
 //! ```
 //!
 //! It applies only if both copies are the same text once their elements are parameters.
@@ -13,6 +13,7 @@ use crate::builtin::primitives::jam::KEEP_ROLLED;
 use crate::builtin::primitives::spelled_type;
 use crate::builtin::primitives::stage::{always_evaluated, holds};
 use crate::builtin::study::{Mode, Study};
+use crate::source::scoped::Stem;
 
 /// A shorter formula reads better twice.
 const LEAST_OPERATIONS: usize = 2;
@@ -51,7 +52,9 @@ pub(super) fn write_once(kernel: &mut Kernel) -> Vec<String> {
 
 /// Puts a loop or an `if` that only calls one of the `lambdas` on one line, which then stays as it is.
 pub(super) fn call_without_braces(kernel: &mut Kernel, lambdas: &[String]) {
-    let is_call = |stmt: &Stmt| matches!(&stmt.kind, Kind::Eval(Expr { op: Op::Call(name, _), .. }) if lambdas.contains(name));
+    let is_lambda = |node: &&Expr| matches!(&node.op, Op::Call(name, _) if lambdas.contains(name));
+    let is_call =
+        |stmt: &Stmt| matches!(&stmt.kind, Kind::Eval(expr) if expr.nodes().iter().any(is_lambda));
     kernel.edit_lists(|list| {
         for stmt in list {
             let inner = Vec::from_iter(stmt.bodies().into_iter().flatten());
@@ -120,7 +123,13 @@ fn shared(kernel: &Kernel, id: NodeId, copies: [Formula<'_>; 2]) -> Option<(Kern
     parameters.sort_by_key(|it| it.var.prefix.contains('&'));
     parameters.splice(..0, variables(&study, copies, &bodies)?);
 
-    let name = next.local_name("compute");
+    let [_, mut body] = bodies;
+    let result = returned(&study, &mut parameters, &mut body);
+    let text = kernel.printed(&body);
+
+    let stem = Stem::of(&kernel.setting.name).snake_case();
+    let name = next
+        .local_name(&format!("{stem}_{}", if stem.contains("element") { "op" } else { "element" }));
     let list = Vec::from_iter(parameters.iter().map(|it| it.var.declaration())).join(", ");
     let head = format!("const auto {name} = [&]({list}) {{");
     let lambda = match text.lines().count() == 1 && !text.contains("//") {
@@ -129,14 +138,43 @@ fn shared(kernel: &Kernel, id: NodeId, copies: [Formula<'_>; 2]) -> Option<(Kern
     };
     for (side, copy) in copies.iter().enumerate() {
         let args = parameters.iter().map(|it| it.args[side].clone()).collect();
-        let call = Stmt::eval(Expr::call(&name, Effects::empty(), args, &BOOL));
-        next.splice(copy.code[0].id, vec![call]).ok()?;
+        let mut call = Expr::call(&name, Effects::empty(), args, &BOOL);
+        if let Some(places) = &result {
+            call = places[side].clone().assign(None, call);
+        }
+        next.splice(copy.code[0].id, vec![Stmt::eval(call)]).ok()?;
         copy.code[1..].iter().try_for_each(|stmt| next.splice(stmt.id, Vec::new())).ok()?;
     }
-    let [_, body] = bodies;
     let branches = next.statement(id).ok()?;
     next.splice(id, vec![Stmt::verbatim(lambda, body), branches]).ok()?;
     Some((next, name))
+}
+
+/// Makes `body` return its one result, if it ends by storing that. Gives where each path puts it.
+fn returned(
+    study: &Study,
+    parameters: &mut Vec<Parameter>,
+    body: &mut [Stmt],
+) -> Option<[Expr; 2]> {
+    let stored = (0..parameters.len()).filter(|&at| parameters[at].var.prefix.contains('&'));
+    let [at] = Vec::from_iter(stored)[..] else { return None };
+    let (var, (last, earlier)) = (parameters[at].var.clone(), body.split_last_mut()?);
+    let Kind::Eval(store) = &last.kind else { return None };
+    let (Op::Assign(None), [place, value]) = store.parts() else { return None };
+    let is_only_store = place.as_var() == Some(&var)
+        && value.ty.is_number()
+        && !store.is_sealed()
+        && !study.footprint(earlier).written.contains(&var)
+        && study.footprint_of(value).written.is_empty();
+    is_only_store.then_some(())?;
+    last.kind = Kind::Return(Some(value.clone()));
+    let places = parameters[at].args.clone();
+    if body.mentions(&var) {
+        parameters[at].var = var.changed(|it| it.prefix = " ".to_owned());
+    } else {
+        parameters.remove(at);
+    }
+    Some(places)
 }
 
 /// A parameter for each element that the fast path holds in registers, and the edge in memory.

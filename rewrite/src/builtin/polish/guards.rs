@@ -1,4 +1,4 @@
-//! Lets a guard that a step added test the author's own index variable.
+//! Spells the guards that steps have added as their author would, such as with the author's own index variable.
 //!
 //! ```text
 //! if (blockIdx.x * THREADS + threadIdx.x < i_count) {     int i = blockIdx.x * THREADS + threadIdx.x;
@@ -7,6 +7,23 @@
 
 use crate::builtin::ir::{Body, Expr, Kernel, Kind, Op, Stmt};
 use crate::builtin::study::Study;
+
+/// `0 < n` becomes `n > 0`.
+pub(super) fn put_numbers_last(kernel: &mut Kernel) {
+    let written = kernel.body.all().into_iter().filter(|it| it.line > 0).flat_map(Stmt::exprs);
+    let authors = Vec::from_iter(written.flat_map(Expr::nodes).cloned());
+    kernel.body.replace(&mut |node| {
+        let (Op::Binary(operator @ ("<" | ">=")), [number @ Expr { op: Op::Int(_), .. }, bound]) =
+            node.parts()
+        else {
+            return None;
+        };
+        let is_literal = number.to_string().parse::<i64>().is_ok();
+        (is_literal && !authors.contains(node)).then(|| {
+            bound.clone().binary(if *operator == "<" { ">" } else { "<=" }, number.clone())
+        })
+    });
+}
 
 pub(super) fn test_named_indices(kernel: &mut Kernel) {
     let (study, old) = (Study::of(kernel), kernel.clone());

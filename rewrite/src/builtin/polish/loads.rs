@@ -8,6 +8,7 @@
 //! ```
 
 use crate::builtin::ir::{Body, Expr, Kernel, Kind, Op, Stmt, Var};
+use crate::builtin::primitives::stage::loads_early_unaided;
 use crate::builtin::study::{Counted, Study};
 
 pub(super) fn join(kernel: &mut Kernel) {
@@ -35,7 +36,6 @@ pub(super) fn join(kernel: &mut Kernel) {
     });
 }
 
-/// The compiler itself moves loads to the top of an unrolled loop that neither stores nor branches.
 pub(super) fn leave_to_compiler(kernel: &mut Kernel) {
     let study = Study::of(kernel);
     kernel.edit_lists(|list| {
@@ -62,17 +62,8 @@ fn with_own_loads(study: &Study, first: &Stmt, later: &[Stmt]) -> Option<(Vec<Va
     let (second, rest) = later.split_first()?;
     let (ahead, user) = (loads(study, first)?, study.counted(second)?);
     let inside = study.footprint(&user.body);
-    let may_branch = |it: &&Expr| {
-        matches!(it.op, Op::Call(..) | Op::Opaque(_) | Op::Conditional | Op::Binary("&&" | "||"))
-            || matches!(it.op, Op::Binary("/") | Op::Assign(Some("/"))) && !it.ty.is_integer()
-            || it.is_sealed()
-    };
-    let is_straight =
-        user.body.iter().all(|it| matches!(it.kind, Kind::Eval(_) | Kind::Declare(..)))
-            && !user.body.nodes().iter().any(may_branch)
-            && inside.stores().next().is_none();
     let is_alike = second.line == 0 && user.bound == ahead.bound && user.first.is_zero();
-    (is_straight && is_alike).then_some(())?;
+    (loads_early_unaided(study, &user.body) && is_alike).then_some(())?;
 
     let (mut arrays, mut body) = (Vec::new(), user.body.clone());
     for load in &ahead.body {

@@ -44,14 +44,7 @@ pub(super) fn use_cudas(kernel: &mut Kernel) {
         return;
     }
     *kernel = next;
-    kernel.edit_lists(|list| {
-        for stmt in list.iter_mut().filter(|it| it.line == 0) {
-            if let Kind::If { test, .. } = &mut stmt.kind {
-                join_alignment_tests(test);
-            }
-        }
-        join_declarations(list, &vectors);
-    });
+    kernel.edit_lists(|list| join_declarations(list, &vectors));
 }
 
 impl Vector {
@@ -85,9 +78,7 @@ impl Vector {
         kernel.body.replace(&mut |node| match node.parts() {
             (Op::Member(_), [run]) if is_own(run) => Some(run.clone()),
             (Op::Var(_), _) if is_own(node) => Some(whole(node)),
-            (Op::Literal { text, .. }, _) if *text == format!("alignof({spelled})") => {
-                Some(self.bytes.into())
-            }
+            _ if *node == self.run.alignment() => Some(self.bytes.into()),
             _ => None,
         });
         kernel.body.replace(&mut |node| match node.parts() {
@@ -141,34 +132,6 @@ impl Vector {
 /// `(float4*)p` for `*(float4*)p`.
 fn pointer_of(place: &Expr) -> Option<&Expr> {
     place.args.first().filter(|it| place.op == Op::Deref && matches!(it.op, Op::Cast(_)))
-}
-
-/// `(size_t)a % 16 == 0 && (size_t)b % 16 == 0` becomes `((size_t)a | (size_t)b) % 16 == 0`.
-fn join_alignment_tests(test: &mut Expr) {
-    let aligned = |part: &Expr| {
-        let (Op::Binary("=="), [misses, zero]) = part.parts() else { return None };
-        let (Op::Binary("%"), [address, bytes]) = misses.parts() else { return None };
-        let is_address = address.op == Op::Cast("size_t".into())
-            && address.args[0].ty.name.ends_with('*')
-            && !part.is_sealed();
-        let is_test = zero.is_zero() && matches!(bytes.op, Op::Int(4 | 8 | 16));
-        (is_address && is_test).then(|| (address.clone(), bytes.clone()))
-    };
-    let parts = test.chain("&&");
-    let is_alike =
-        |a: &&Expr, b: &&Expr| aligned(a).zip(aligned(b)).is_some_and(|(a, b)| a.1 == b.1);
-    let join = |run: &[&Expr]| {
-        let tests = run.iter().filter_map(|it| aligned(it));
-        match tests.reduce(|(all, bytes), (next, _)| (all.binary("|", next), bytes)) {
-            Some((addresses, bytes)) => (addresses % bytes).binary("==", 0),
-            None => run[0].clone(),
-        }
-    };
-    let joined: Vec<Expr> = parts.chunk_by(is_alike).map(join).collect();
-    if joined.len() < parts.len() {
-        *test =
-            joined.into_iter().reduce(|all, next| all.binary("&&", next)).unwrap_or(test.clone());
-    }
 }
 
 /// Declares a list's arrays of one type in one statement, where the first was.

@@ -61,12 +61,24 @@ pub(super) struct OwnFold {
     start: Expr,
 }
 
+/// Such as `thread_loss`, for a part of what `address` leads to.
+fn named_after(kernel: &Kernel, address: &Expr, prefix: &str) -> String {
+    let field = address.nodes().into_iter().find_map(|node| match &node.op {
+        Op::Member(field) => Some(field.clone()),
+        _ => None,
+    });
+    let array = || Some(Study::of(kernel).pointee(address).first()?.name().to_owned());
+    let name = field.or_else(array).unwrap_or_else(|| "part".to_owned());
+    format!("{prefix}_{}", name.trim_start_matches("d_"))
+}
+
 impl OwnFold {
     pub(super) fn new(kernel: &mut Kernel, atomic: &Atomic<'_>, address: &Expr) -> Option<Self> {
         let ty = &atomic.call.ty;
         let (spelled, start) =
             (spelled_type(kernel, &place_at(address, ty)), identity(kernel, atomic.fold, ty)?);
-        Some(Self { var: kernel.local("own_part", &spelled, ty), start })
+        let name = named_after(kernel, address, "thread");
+        Some(Self { var: kernel.local(&name, &spelled, ty), start })
     }
 
     pub(super) fn declaration(&self) -> Stmt {
@@ -219,7 +231,8 @@ fn fold_in_threads(
     kernel.fix_block();
     (study.block().iter().product::<i64>() % 32 == 0).then_some(())?;
     let own = OwnFold::new(kernel, atomic, &address)?;
-    let total = kernel.local("combined", &format!("const {}", own.var.specifiers), ty);
+    let name = named_after(kernel, &address, "combined");
+    let total = kernel.local(&name, &format!("const {}", own.var.specifiers), ty);
     let is_in_block = study.pointee(&address).iter().all(|root| root.shared().is_some());
     let (group, leader) = match is_in_block {
         true => (Group::Warp, kernel.thread_number() % 32),

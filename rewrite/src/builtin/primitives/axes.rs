@@ -37,7 +37,7 @@ pub(crate) struct Axis {
 
 impl Axis {
     /// Whether the kernel's own guard gives the extent.
-    pub(super) fn is_guarded(&self) -> bool {
+    pub(crate) fn is_guarded(&self) -> bool {
         self.added_guard.is_none()
     }
 
@@ -293,9 +293,10 @@ impl Threads {
                 }
                 None => blocks,
             };
-            let value = digits
-                .into_iter()
-                .fold(own.block_index(position), |value, (size, digit)| value * size + digit);
+            let value =
+                digits.into_iter().fold(own.block_index(position), |value, (size, digit)| {
+                    value * kernel.seen_by_threads(size) + digit
+                });
             kernel.body.substitute(index, &value);
         }
         kernel.renew_launch_bounds();

@@ -142,7 +142,7 @@ pub(crate) fn split_threads(
     replace_size(kernel, (Builtin::BlockDim, axis), "block_size", &old, study.block()[axis]);
     let mut count = old / threads.clone();
     if let Some(items) = study.recorded(&count).filter(|_| !matches!(count.op, Op::Int(_))) {
-        count = kernel.derived("ITEMS", count, items, "elements for each thread");
+        count = kernel.derived("ITEMS", count, items, "elements per thread");
     }
     let (item, thread) =
         (kernel.local("item", "int", &INT), kernel.local("thread", "const unsigned", &UNSIGNED));

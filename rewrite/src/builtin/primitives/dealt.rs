@@ -7,6 +7,7 @@ use warpsmith_extractor::syntax::TypeKind;
 
 use super::atomics::{Atomic, picks_first_thread};
 use super::blocks::line_up_threads;
+use super::restride::count_own_elements;
 use super::tidy::{remove_dead, split_reused_variables};
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
@@ -59,6 +60,9 @@ impl Dealt {
     pub(crate) fn of(kernel: &mut Kernel, among: Among) -> Attempt<Self> {
         line_up_threads(kernel)?;
         split_reused_variables(kernel);
+        if among == Among::Block {
+            count_own_elements(kernel);
+        }
         let study = Study::of(kernel);
         let mut loops: Vec<(NodeId, Counted)> = Vec::new();
         let mut has_constant_step = false;
@@ -341,7 +345,7 @@ fn split(
     let name = kernel.local_name(&format!("first_{}", counted.counter.name));
     let (outer, own) =
         (counted.counter.changed(|it| it.name = name), counted.counter.changed(|_| {}));
-    let turn = kernel.local("turn", "int", &INT);
+    let turn = kernel.local("item", "int", &INT);
     let mut body = vec![Stmt::when(counted.test.clone(), counted.body.clone())];
     body.substitute(&counted.counter, &Expr::from(&own));
     body.insert(0, Stmt::declare(&own, Expr::from(&outer) + Expr::from(&turn) * apart));

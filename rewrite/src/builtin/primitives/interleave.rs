@@ -94,7 +94,7 @@ impl Splitter<'_> {
             {
                 let own = total.changed(|it| {
                     it.drop_const();
-                    it.name = self.kernel.local_name("own_total");
+                    it.name = self.kernel.local_name("thread_total");
                 });
                 let step = if matches!(fold, Fold::Sum | Fold::Or | Fold::Xor) {
                     folded_into(*fold, (&own).into(), value.clone())

@@ -35,6 +35,7 @@ mod quotients;
 pub(super) mod reciprocals;
 pub(super) mod reduction;
 pub(super) mod reorder;
+mod restride;
 pub(super) mod rows;
 mod scan;
 pub(super) mod second_pass;

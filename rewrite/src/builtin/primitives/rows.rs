@@ -5,7 +5,9 @@ use super::axes::{guarded_extent, may_be_zero};
 use super::dealt::Dealt;
 use super::tidy::{inline_scopes, localize, remove_dead};
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, Kind, Op, Space, Stmt, UNSIGNED};
+use crate::builtin::ir::{
+    Body, Builtin, Effects, Expr, Kernel, Kind, Op, Space, Stmt, UNSIGNED, Var,
+};
 use crate::builtin::study::{Point, Study};
 use crate::program::HostGrids;
 
@@ -18,30 +20,41 @@ const WARP: i64 = 32;
 /// lane = threadIdx.x % 32;                                lane = threadIdx.x;
 /// ```
 pub(crate) fn unpack_warps(kernel: &mut Kernel) -> Attempt<()> {
+    take_first_storage(kernel);
     let study = Study::of(kernel);
     let (whole, [width, height, depth]) = (study.footprint(&kernel.body), study.block());
-    let is_alone = whole.has(Effects::WARP) && !whole.has(Effects::BARRIER) && !whole.uses_shared();
+    let shares_data =
+        whole.accesses.iter().filter_map(|it| it.root.shared()).any(|it| !is_cubs_storage(it));
+    let is_alone =
+        whole.has(Effects::WARP) && !whole.has(Effects::BARRIER | Effects::SHARED) && !shares_data;
     require!(is_alone, "the warps do not each work on their own");
-    require!(width % WARP == 0 && height * depth == 1, "the block is not a line of whole warps");
-    let warps = width / WARP;
+    require!(width % WARP == 0 && depth == 1, "the block's rows are not whole warps");
+    let (threads, warps) = (width * height, width * height / WARP);
     let x = |builtin| Expr::builtin(builtin, 0);
     // These have many spellings, so they are told by their values in the first blocks.
     let always_is = |node: &Expr, expected: &dyn Fn(i64, i64) -> i64| {
-        (0..3 * width).all(|at| {
-            let (block, thread) = (at / width, at % width);
-            let point = Point { block: [block, 0, 0], thread: [thread, 0, 0], ..Point::default() };
-            study.value(node, &point) == Some(expected(block, thread))
+        (0..3 * threads).all(|at| {
+            let (block, number) = (at / threads, at % threads);
+            let thread = [number % width, number / width, 0];
+            let point = Point { block: [block, 0, 0], thread, ..Point::default() };
+            study.value(node, &point) == Some(expected(block, number))
         })
+    };
+    let is_replaced = |op: &Op| match op {
+        Op::Builtin(Builtin::ThreadIdx | Builtin::BlockDim, 1) => height > 1,
+        op => matches!(op, Op::Builtin(_, 0)),
     };
     let meaning = |node: &Expr| {
         let sources = study.sources(node);
         let is_fixed = |it: &&Expr| match &it.op {
             Op::Var(var) => var.space != Space::Parameter && !study.is_changed(var),
-            op => !matches!(op, Op::Builtin(_, 1..)),
+            op => is_replaced(op) || !matches!(op, Op::Builtin(..)),
         };
         let reads = |builtin| sources.iter().any(|it| **it == x(builtin));
         match node.op {
             Op::Var(ref var) if var.name == "warpSize" => Some(Expr::int(WARP)),
+            Op::Builtin(Builtin::ThreadIdx, 0) if width == WARP => Some(x(Builtin::ThreadIdx)),
+            Op::Builtin(Builtin::BlockDim, 0) if width == WARP => Some(Expr::unsigned(WARP)),
             Op::Binary(_) if !sources.iter().all(is_fixed) => None,
             Op::Binary(_) if reads(Builtin::GridDim) => {
                 always_is(node, &|_, _| study.grid()[0] * warps).then(|| x(Builtin::GridDim))
@@ -58,7 +71,7 @@ pub(crate) fn unpack_warps(kernel: &mut Kernel) -> Attempt<()> {
     let mut blind = kernel.clone();
     blind.body.replace(&mut |node| meaning(node).map(|_| Expr::int(0)));
     remove_dead(&mut blind);
-    let is_left = |node: &&Expr| matches!(node.op, Op::Builtin(_, 0));
+    let is_left = |node: &&Expr| is_replaced(&node.op);
     require!(!blind.body.nodes().iter().any(is_left), "a warp needs its place in the block");
 
     kernel.fix_block();
@@ -68,9 +81,21 @@ pub(crate) fn unpack_warps(kernel: &mut Kernel) -> Attempt<()> {
         Some(if keeps_type { new } else { new.cast(&node.ty.name, &node.ty) })
     });
     remove_dead(kernel);
-    kernel.grid[0] = kernel.grid[0].clone() * (kernel.block[0].clone() / WARP);
-    kernel.block[0] = WARP.into();
+    kernel.grid[0] = kernel.grid[0].clone() * (kernel.threads() / WARP);
+    kernel.block = [WARP, 1, 1].map(Expr::int);
     Ok(())
+}
+
+fn is_cubs_storage(var: &Var) -> bool {
+    var.ty.name.contains("::TempStorage") && var.space == Space::Shared
+}
+
+/// A warp that is a block needs no storage of its own among others'.
+fn take_first_storage(kernel: &mut Kernel) {
+    kernel.body.replace(&mut |node| {
+        let (Op::Index, [storage, _]) = node.parts() else { return None };
+        is_cubs_storage(storage.as_var()?).then(|| storage.clone().at(0))
+    });
 }
 
 /// Launches just the blocks that pass the kernel's guard, so that the host need not work from its old grid.

@@ -9,7 +9,7 @@
 
 use warpsmith_extractor::syntax::{Type, TypeKind};
 
-use super::jam::{Jam, Jammed, items_loop};
+use super::jam::{Jam, Jammed, Turns, items_loop};
 use super::spelled_type;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
@@ -59,6 +59,12 @@ pub(super) fn stage(
             break;
         }
         *(if staged.is_vector { &mut jammed.vectors } else { &mut jammed.early_loads }) += 1;
+        if jam.turns == Turns::Serial
+            && !staged.is_vector
+            && loads_early_unaided(&study, &counted.body)
+        {
+            break;
+        }
         let (var, test) = apply(kernel, id, &counted, &staged)?;
         loaded.push(var);
         tests.extend(test);
@@ -69,6 +75,18 @@ pub(super) fn stage(
     Ok(tests)
 }
 
+/// The compiler itself moves loads to the top of an unrolled loop that neither stores nor branches.
+pub(crate) fn loads_early_unaided(study: &Study, body: &[Stmt]) -> bool {
+    let may_branch = |it: &&Expr| {
+        matches!(it.op, Op::Call(..) | Op::Opaque(_) | Op::Conditional | Op::Binary("&&" | "||"))
+            || matches!(it.op, Op::Binary("/") | Op::Assign(Some("/"))) && !it.ty.is_integer()
+            || it.is_sealed()
+    };
+    body.iter().all(|it| matches!(it.kind, Kind::Eval(_) | Kind::Declare(..)))
+        && !body.nodes().iter().any(may_branch)
+        && study.footprint(body).stores().next().is_none()
+}
+
 fn apply(
     kernel: &mut Kernel,
     id: NodeId,
@@ -77,14 +95,17 @@ fn apply(
 ) -> Attempt<(Var, Option<Expr>)> {
     let Counted { counter, bound: count, .. } = counted;
     let first = staged.resolved.clone().with(counter, &0.into()).simplified();
-    let (ty, wish) = (spelled_type(kernel, &first), format!("{}_items", staged.name));
+    let wish = format!("{}_{}", staged.name, if staged.is_vector { "vec" } else { "items" });
+    let ty = spelled_type(kernel, &first);
     let (mut before, mut after, mut test) = (Vec::new(), Vec::new(), None);
     let width = staged.places.len() as i64;
     let (var, items) = if staged.is_vector {
         let length = count.clone() * width;
         let (run, field) = kernel.run_type(&ty, &length);
+        let run_type = RunType { spelled: run.clone(), element: ty, length };
+        let alignment = run_type.alignment();
         if !kernel.runs.iter().any(|it| it.spelled == run) {
-            kernel.runs.push(RunType { spelled: run.clone(), element: ty, length });
+            kernel.runs.push(run_type);
         }
         let var = kernel.local(&wish, &run, &Type::from_name("Run"));
         let whole = |qualifier: &str| {
@@ -96,9 +117,7 @@ fn apply(
         };
         before.push(Stmt::declare(&var, staged.is_loaded.then(|| whole("const "))));
         after.extend(staged.is_stored.then(|| Stmt::eval(whole("").assign(None, (&var).into()))));
-        let size = Type::from_name("unsigned long");
-        let misses = first.clone().address().cast("size_t", &size)
-            % Expr::literal(&format!("alignof({run})"), &size);
+        let misses = first.clone().address().cast("size_t", &alignment.ty) % alignment;
         test = Some(misses.binary("==", 0));
         let items = Type::from_name(&format!("{}[]", first.ty.name));
         (var.clone(), Expr::new(Op::Member(field), vec![(&var).into()], &items))

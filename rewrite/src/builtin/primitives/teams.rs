@@ -95,7 +95,7 @@ pub(super) fn shared_out(
         obstacle.unwrap_or_else(|| "no thread has a long loop".into())
     );
     if let Some(mask) = mask.filter(|it| body.mentions(it)) {
-        let note = "// The lanes of this warp that share a loop with this thread.";
+        let note = "// The lanes of this warp that split the loop with this thread.";
         body.insert(0, Stmt::declare(&mask, row_mask(lanes)).under(note));
     }
     if let Some(assumption) = study.no_overlap() {

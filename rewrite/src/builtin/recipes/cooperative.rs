@@ -174,7 +174,7 @@ fn with_fewer_threads(kernel: Kernel, loads: Loads, context: &Context<'_>) -> At
         ["BLOCK_THREADS", "BLOCK_ROWS"][axis],
         first,
         &choices,
-        "threads of a block along that axis",
+        ["threads per block", "rows of threads per block"][axis],
     );
     let width = vector_width(&kernel);
     let mut kernel = shrink_block(&kernel, axis, &threads, loads, context)?;
@@ -204,7 +204,7 @@ fn with_one_warp(mut kernel: Kernel, loads: Loads, context: &Context<'_>) -> Att
     let room = SHARED_BYTES / (context.facts.summary.static_shared_bytes as i64).max(1);
     let has_arrays = Study::of(&kernel).footprint(&kernel.body).uses_shared();
     require!(room >= 4 || !has_arrays, "a block's shared memory does not fit four times");
-    let warps = kernel.constant("WARPS", 4, &[2, 4, 8], "warps of a block, each with its own work");
+    let warps = kernel.constant("WARPS", 4, &[2, 4, 8], "warps per block, each with its own work");
     pack_warps(&mut kernel, &warps)?;
     kernel.record(Move::Coarsen, "give each block's work to a warp");
     Ok(kernel)
@@ -268,12 +268,8 @@ pub(super) fn join_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<Kern
         let name = ["BLOCKS_X", "BLOCKS_Y", "BLOCKS_Z"][axis];
         let choices: Vec<i64> =
             [1, 2, 4, 8].into_iter().filter(|&it| it <= room && (it > 1 || is_tiled)).collect();
-        let count = kernel.constant(
-            name,
-            1 << count.min(room).ilog2(),
-            &choices,
-            "tiles of work for each block",
-        );
+        let count =
+            kernel.constant(name, 1 << count.min(room).ilog2(), &choices, "tiles per block");
         let (id, turns) = split_blocks(&mut kernel, axis, &count)?;
         let uses_vectors = !is_tiled && Move::Vectorize.is_allowed_by(context.only);
         Jam { turns, uses_vectors }.apply(&mut kernel, id)?;

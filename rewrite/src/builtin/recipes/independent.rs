@@ -3,23 +3,18 @@
 use warpsmith_extractor::facts::ThreadSafety;
 use warpsmith_extractor::syntax::TypeKind;
 
+use super::block_shapes::{Coarsening, launch, launch_as_before};
 use super::{Context, MULTIPROCESSORS, RESIDENT_THREADS, SECTOR_ELEMENTS};
 use crate::Move;
 use crate::builtin::Attempt;
-use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, Kind, NodeId, Op, Space, Stmt};
+use crate::builtin::ir::{Body, Builtin, Effects, Expr, Kernel, Kind, Op, Space, Stmt};
 use crate::builtin::polish;
-use crate::builtin::primitives::axes::{Binding, Items, Threads};
+use crate::builtin::primitives::axes::{Items, Threads};
 use crate::builtin::primitives::jam::{Jam, Jammed, Turns};
 use crate::builtin::primitives::windows::{count_from_centres, unroll_windows};
 use crate::builtin::primitives::{atomics, bins, positions, promote};
 use crate::builtin::study::{Mode, Root, Source, Study, Variance, listed};
 
-pub(super) const BLOCK_THREADS: i64 = 256;
-const BLOCK_SIZES: [(&str, &str); 3] = [
-    ("BLOCK_X", "threads of a block along x"),
-    ("BLOCK_Y", "threads of a block along y"),
-    ("BLOCK_Z", "threads of a block along z"),
-];
 /// With fewer threads than this left, a GPU would stand partly idle.
 const LEAST_THREADS: i64 = RESIDENT_THREADS / 8;
 
@@ -96,45 +91,10 @@ fn threads_of(kernel: &Kernel, context: &Context<'_>) -> Attempt<Threads> {
     Ok(threads)
 }
 
-/// Binds the axes to blocks of 256 threads, or fewer if that is needed to occupy the GPU. `items` come with their axis.
-pub(super) fn launch(
-    mut threads: Threads,
-    items: Option<(usize, Items)>,
-) -> Attempt<(Kernel, Vec<NodeId>)> {
-    let study = Study::of(&threads.kernel);
-    let items_along = |axis: usize| items.as_ref().filter(|it| it.0 == axis).map(|it| &it.1);
-    let per_thread = [0, 1, 2]
-        .map(|axis| items_along(axis).and_then(|it| study.recorded(&it.count)).unwrap_or(1));
-    let is_scarce = threads.count() / per_thread.iter().product::<i64>() < RESIDENT_THREADS / 2;
-    let mut room = if is_scarce { BLOCK_THREADS / 4 } else { BLOCK_THREADS };
-    let (mut bindings, last) = (Vec::new(), threads.axes.len() - 1);
-    for (axis, own) in threads.axes.iter().enumerate() {
-        let needed = ((own.count / per_thread[axis]).max(1) as u64).next_power_of_two() as i64;
-        let size = match axis {
-            _ if axis == last => room.min(if axis == 2 { 64 } else { room }),
-            0 => needed.min(32),
-            _ => needed.min(room),
-        };
-        room /= size;
-        let (name, meaning) = match last {
-            0 => ("BLOCK_THREADS", "threads of a block"),
-            _ => BLOCK_SIZES[axis],
-        };
-        let size =
-            (axis == 0 || size > 1).then(|| threads.kernel.constant(name, size, &[], meaning));
-        bindings.push(Binding {
-            axis,
-            threads: size.map(|it| (axis, it)),
-            items: items_along(axis).cloned(),
-        });
-    }
-    threads.bind(&bindings)
-}
-
 pub(super) fn swap_axes(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let mut threads = independent_threads(&kernel, context)?;
     require!(order_axes(&mut threads, context), "no other axis walks memory more closely than x");
-    Ok(launch(threads, None)?.0)
+    Ok(launch_as_before(threads, None, false)?.0)
 }
 
 pub(super) fn reshape_blocks(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
@@ -181,23 +141,21 @@ fn items(
     choices.sort_unstable();
     choices.dedup();
     let (name, meaning) = [
-        ("ITEMS", "elements for each thread"),
-        ("ROW_ITEMS", "rows for each thread"),
-        ("PLANE_ITEMS", "planes for each thread"),
+        ("ITEMS", "elements per thread"),
+        ("ROW_ITEMS", "rows per thread"),
+        ("PLANE_ITEMS", "planes per thread"),
     ][axis];
     Ok(Items { count: threads.kernel.constant(name, count, &choices, meaning), are_neighbours })
 }
 
-fn jam(
-    mut threads: Threads,
-    items: Option<(usize, Items)>,
-    uses_vectors: bool,
-) -> Attempt<(Kernel, Jammed)> {
+fn jam(mut threads: Threads, items: Coarsening, uses_vectors: bool) -> Attempt<(Kernel, Jammed)> {
     count_from_centres(
         &mut threads.kernel,
         &Vec::from_iter(threads.axes.iter().map(|it| &it.index)),
     );
-    let (mut kernel, loops) = launch(threads, items)?;
+    // Elements that lie a constant apart share one address.
+    let are_apart = items.as_ref().is_some_and(|it| !it.1.are_neighbours);
+    let (mut kernel, loops) = launch_as_before(threads, items, are_apart)?;
     let jammed = Jam { turns: Turns::Threads, uses_vectors }.apply(&mut kernel, loops[0])?;
     Ok((kernel, jammed))
 }
@@ -211,7 +169,7 @@ fn jam_neighbours(threads: Threads, items: (usize, Items)) -> Attempt<Kernel> {
         && threads.kernel.body.all().iter().any(has_branches)
     {
         // A second copy of the body for the edge would gain nothing.
-        return Ok(launch(threads, Some(items))?.0);
+        return Ok(launch_as_before(threads, Some(items), false)?.0);
     }
     unroll_windows(&mut kernel);
     Ok(kernel)
@@ -240,7 +198,7 @@ pub(super) fn repeat(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let mut threads = threads_of(&kernel, context)?;
     let items =
         items(&mut threads, 0, if only_folds { 16 } else { 4 }, &[2, 4, 8], false, context)?;
-    let (mut kernel, _) = launch(threads, Some((0, items)))?;
+    let (mut kernel, _) = launch_as_before(threads, Some((0, items)), false)?;
     kernel.record(Move::Coarsen, "repeat the body for several elements in each thread");
     Ok(kernel)
 }
@@ -251,7 +209,7 @@ pub(super) fn coarsen(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> 
     let (mut kernel, jammed) = jam(threads.clone(), Some((0, items.clone())), false)?;
     if jammed.early_loads + jammed.shared_work == 0 {
         // The elements do not overlap, so a second copy of the body for the edge would gain nothing.
-        kernel = launch(threads, Some((0, items)))?.0;
+        kernel = launch_as_before(threads, Some((0, items)), false)?.0;
     }
     kernel.record(Move::Coarsen, "coarsen: several elements for each thread");
     Ok(kernel)
@@ -324,7 +282,7 @@ pub(super) fn vectorize(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel
     if let Some(count) = count.filter(|_| is_elementwise && jammed.vectors > 0)
         && polish::all_fit(&kernel)
     {
-        kernel.pin(&count, "elements in a 16-byte vector");
+        kernel.pin(&count, "elements per 16-byte vector");
     }
     require!(
         jammed.vectors + jammed.shared_work > 0,

@@ -1,6 +1,7 @@
 //! The recipe for a chain of elementwise launches.
 
-use super::independent::{independent_threads, launch};
+use super::block_shapes::launch;
+use super::independent::independent_threads;
 use super::{Context, finish};
 use crate::builtin::ir::Kernel;
 use crate::builtin::primitives::axes::Threads;

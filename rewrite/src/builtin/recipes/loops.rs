@@ -67,7 +67,8 @@ pub(super) fn unroll(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel> {
         "no long innermost loop without branches has loads whose addresses are known ahead"
     );
     // The compiler unrolls by 4 unasked.
-    let count = kernel.constant("UNROLL", 16, &[8, 16], "turns of a loop that load together");
+    let count =
+        kernel.constant("UNROLL", 16, &[8, 16], "loop iterations whose loads are issued together");
     for mut stmt in loops {
         stmt.above.push(format!("#pragma unroll {count}"));
         kernel.splice(stmt.id, vec![stmt])?;
@@ -90,10 +91,10 @@ pub(super) fn load_ahead(kernel: Kernel, context: &Context<'_>) -> Attempt<Kerne
     let mut kernel = plain_loops(kernel);
     let loops = long_innermost_loops(&kernel);
     let count = kernel.constant(
-        "TURNS",
+        "BATCH",
         vector_width(&kernel).max(8),
         &[4, 8, 16],
-        "turns of a loop that load together",
+        "loop iterations whose loads are issued together",
     );
     let jam =
         Jam { turns: Turns::Serial, uses_vectors: Move::Vectorize.is_allowed_by(context.only) };
@@ -126,14 +127,14 @@ pub(super) fn more_blocks(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel
     );
     let mut factor = 1 << spare.min(trips.max(1)).ilog2();
     if is_cut {
-        kernel.block[0] = kernel.constant("BLOCK_THREADS", 64, &[64, 128], "threads of a block");
+        kernel.block[0] = kernel.constant("BLOCK_THREADS", 64, &[64, 128], "threads per block");
         factor *= width / 64;
     }
     let factor = kernel.constant(
         "MORE_BLOCKS",
         factor,
         &[factor / 2, factor, 2 * factor],
-        "times as many blocks",
+        "factor by which the grid is enlarged",
     );
     match dealt.among {
         Among::Grid => kernel.grid[0] = kernel.grid[0].clone() * factor,
@@ -150,7 +151,7 @@ pub(super) fn second_pass(mut kernel: Kernel, _: &Context<'_>) -> Attempt<Kernel
     let most = spare.min(dealt.trips.unwrap_or(64) / LEAST_TRIPS_OF_A_PART);
     require!(most >= LEAST_PARTS, "the blocks occupy the GPU, or their rows are short");
     let count = 1 << most.ilog2();
-    let parts = kernel.constant("PARTS", count, &[count / 2, count], "blocks that share a row");
+    let parts = kernel.constant("PARTS", count, &[count / 2, count], "blocks per row");
     split_in_two(&mut kernel, &dealt, &parts)?;
     kernel.record(Move::Block, "reduce in two passes");
     Ok(kernel)
@@ -164,7 +165,7 @@ fn tune_block(kernel: &mut Kernel, dealt: &Dealt, turns: i64) {
         "BLOCK_THREADS",
         1 << size.ilog2(),
         &[32, 64, 128, 256, 512, 1024],
-        "threads of a block",
+        "threads per block",
     );
     kernel.block = [size, 1.into(), 1.into()];
     kernel.renew_launch_bounds();
@@ -186,14 +187,14 @@ fn deal_vectors(kernel: &mut Kernel, dealt: &Dealt, count: &Expr) -> Attempt<usi
 
 pub(super) fn neighbours(kernel: &mut Kernel) -> Expr {
     let width = vector_width(kernel);
-    kernel.constant("ITEMS", width, &[width, 2 * width], "neighbouring elements for each thread")
+    kernel.constant("ITEMS", width, &[width, 2 * width], "consecutive elements per thread")
 }
 
 pub(super) fn load_vectors(kernel: &mut Kernel, dealt: &Dealt, count: &Expr) -> Attempt<()> {
     let vectors = deal_vectors(kernel, dealt, count)?;
     require!(vectors > 0, "neighbouring turns use no aligned run of elements");
     if let Some(count) = count.as_var().filter(|_| polish::all_fit(kernel)) {
-        kernel.pin(count, "elements in a 16-byte vector");
+        kernel.pin(count, "elements per 16-byte vector");
     }
     Ok(())
 }
@@ -224,14 +225,14 @@ pub(super) fn warp_for_each_row(mut kernel: Kernel, context: &Context<'_>) -> At
     require!(rows >= 1024 && length <= 4096, "the rows are too few or too long for a warp each");
     kernel.block = [32, 1, 1].map(Expr::int);
     let (mut with_vectors, width) = (kernel.clone(), vector_width(&kernel));
-    let count = with_vectors.constant("ITEMS", width, &[], "neighbouring elements for each thread");
+    let count = with_vectors.constant("ITEMS", width, &[], "consecutive elements per thread");
     let has_room = length >= 32 * width && Move::Vectorize.is_allowed_by(context.only);
     if has_room && deal_vectors(&mut with_vectors, &dealt, &count).is_ok_and(|vectors| vectors > 0)
     {
         kernel = with_vectors;
         kernel.makes(Move::Vectorize);
     }
-    let warps = kernel.constant("WARPS", 4, &[2, 4, 8], "rows for each block");
+    let warps = kernel.constant("WARPS", 4, &[2, 4, 8], "rows per block, one for each warp");
     pack_warps(&mut kernel, &warps)?;
     kernel.record(Move::Block, "give each row a warp");
     Ok(kernel)

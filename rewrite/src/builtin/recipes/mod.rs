@@ -4,6 +4,7 @@
 //! All start from the kernel as [`prepare`] leaves it, and end with [`finish`], so an accumulator in
 //! memory or a contended atomic is mended in whatever else is done.
 
+mod block_shapes;
 mod chains;
 mod cooperative;
 mod flat;
@@ -202,12 +203,16 @@ fn apply_all(
     let is_allowed = |(name, _, main, _): &&(&str, &str, Move, Recipe)| {
         main.is_allowed_by(context.only) && is_wanted(name)
     };
+    // In the author's own block, ours would be no better than the author's shuffles or library.
+    let has_good_reduction =
+        prepared.moves.contains(&Move::Interchange) && reduces_within_warps(&kernel);
+    let in_same_block = match has_good_reduction {
+        true => prepare_with(kernel.clone(), None, context),
+        false => prepared.clone(),
+    };
+    let touched_up = finish(in_same_block.clone(), context).unwrap_or_else(|_| kernel.clone());
     for (name, action, _, recipe) in TOUCH_UPS.iter().filter(is_allowed) {
-        outcomes.push((
-            name,
-            action,
-            recipe(mended.clone().unwrap_or_else(|_| kernel.clone()), context),
-        ));
+        outcomes.push((name, action, recipe(touched_up.clone(), context)));
     }
     // One that changes only the launch leaves the kernel as its author wrote it.
     let completed = |result: Kernel| {
@@ -218,8 +223,9 @@ fn apply_all(
             false => finish(result, context),
         }
     };
-    for (name, action, _, recipe) in RECIPES.iter().filter(is_allowed) {
-        outcomes.push((name, action, recipe(prepared.clone(), context).and_then(completed)));
+    for (name, action, main, recipe) in RECIPES.iter().filter(is_allowed) {
+        let start = if *main == Move::Unroll { &in_same_block } else { &prepared };
+        outcomes.push((name, action, recipe(start.clone(), context).and_then(completed)));
     }
     if Move::Block.is_allowed_by(context.only) && is_wanted("reshape-warps") {
         let outcome =
@@ -248,6 +254,13 @@ fn apply_all(
     }
     found.declined.extend(double_literals(&kernel));
     found
+}
+
+fn reduces_within_warps(kernel: &Kernel) -> bool {
+    let whole = Study::of(kernel).footprint(&kernel.body);
+    let is_cubs = |node: &&Expr| node.ty.name.starts_with("cub::");
+    whole.has(Effects::WARP) && !whole.has(Effects::ATOMIC)
+        || kernel.body.nodes().iter().any(is_cubs)
 }
 
 /// A gain that would change the results, and so is only pointed out.
@@ -319,23 +332,17 @@ fn tidied(mut kernel: Kernel) -> Kernel {
 }
 
 fn prepare(kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Kernel {
+    prepare_with(kernel, Some(reader), context)
+}
+
+/// With no `reader`, reductions stay as they are.
+fn prepare_with(kernel: Kernel, reader: Option<&Reader<'_>>, context: &Context<'_>) -> Kernel {
     let mut kernel = tidied(kernel);
-    let whole = Study::of(&kernel).footprint(&kernel.body);
-    let works_together = whole.has(Effects::BARRIER | Effects::WARP);
-    let has_lone_warps =
-        whole.has(Effects::ATOMIC) && !whole.has(Effects::BARRIER) && !whole.uses_shared();
-    if works_together && Move::Interchange.is_allowed_by(context.only) {
-        let mut reduced = kernel.clone();
-        if reduction::recognize(&mut reduced, reader, Group::Block).is_ok() {
-            reduced.record(Move::Interchange, "reduce with shuffles");
-            kernel = dissolved(reduced.clone()).unwrap_or(reduced);
-        } else if has_lone_warps && reduction::recognize(&mut reduced, reader, Group::Warp).is_ok()
-        {
-            // The author's own shuffles stay, unless they only feed an atomic.
-            reduced.record(Move::Interchange, "make one atomic for each block");
-            kernel = dissolved(reduced).unwrap_or(kernel);
-        }
-    }
+    let works_together =
+        Study::of(&kernel).footprint(&kernel.body).has(Effects::BARRIER | Effects::WARP);
+    let reader = reader.filter(|_| works_together && Move::Interchange.is_allowed_by(context.only));
+    let reduces = |kernel: &mut Kernel| reader.is_some_and(|it| reduce_with_shuffles(kernel, it));
+    let is_reduced = reduces(&mut kernel);
     if works_together {
         reduction::remove_idle_barriers(&mut kernel);
     }
@@ -346,9 +353,37 @@ fn prepare(kernel: Kernel, reader: &Reader<'_>, context: &Context<'_>) -> Kernel
                 Move::Scalar,
                 format!("keep the elements of {} in registers", listed(&arrays)),
             );
+            // A total that was built in global memory can be followed now.
+            let mut reduced = kernel.clone();
+            reduction::add_first_values_last(&mut reduced);
+            if !is_reduced && reduces(&mut reduced) {
+                kernel = reduced;
+            }
         }
     }
     kernel
+}
+
+/// False if the block folds nothing.
+fn reduce_with_shuffles(kernel: &mut Kernel, reader: &Reader<'_>) -> bool {
+    let study = Study::of(kernel);
+    let whole = study.footprint(&kernel.body);
+    let has_lone_warps =
+        whole.has(Effects::ATOMIC) && !whole.has(Effects::BARRIER) && !whole.uses_shared();
+    let mut reduced = kernel.clone();
+    if reduction::recognize(&mut reduced, reader, Group::Block).is_ok() {
+        reduced.record(Move::Interchange, "reduce with shuffles");
+        *kernel = dissolved(reduced.clone()).unwrap_or(reduced);
+        return true;
+    }
+    if has_lone_warps && reduction::recognize(&mut reduced, reader, Group::Warp).is_ok() {
+        // The author's own shuffles stay, unless they only feed an atomic.
+        reduced.record(Move::Interchange, "make one atomic for each block");
+        if let Ok(dissolved) = dissolved(reduced) {
+            *kernel = dissolved;
+        }
+    }
+    false
 }
 
 fn dissolved(mut kernel: Kernel) -> Attempt<Kernel> {

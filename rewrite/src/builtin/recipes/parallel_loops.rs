@@ -1,6 +1,7 @@
 //! Recipes that give each turn of a thread's parallel loops a thread.
 
-use super::independent::{launch, order_axes, untangled_threads};
+use super::block_shapes::launch;
+use super::independent::{order_axes, untangled_threads};
 use super::{Context, RESIDENT_THREADS, plain_loops, spread, tiles};
 use crate::Move;
 use crate::builtin::Attempt;

@@ -46,7 +46,7 @@ fn with_neighbours(kernel: &Kernel, context: &Context<'_>, uses_vectors: bool) -
         !choices.is_empty() && Move::Coarsen.is_allowed_by(context.only),
         "each thread must keep one element"
     );
-    let threads = kernel.constant("BLOCK_THREADS", choices[0], &choices, "threads of a block");
+    let threads = kernel.constant("BLOCK_THREADS", choices[0], &choices, "threads per block");
     let (id, turns) = split_threads(&mut kernel, 0, &threads, true)?;
     if uses_vectors {
         let jammed = Jam { turns, uses_vectors }.apply(&mut kernel, id)?;

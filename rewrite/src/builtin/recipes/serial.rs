@@ -1,6 +1,7 @@
 //! Recipes for loops whose turns have to stay in order.
 
-use super::independent::{independent_threads, launch};
+use super::block_shapes::launch;
+use super::independent::independent_threads;
 use super::loops::fit_any_block;
 use super::{Context, MULTIPROCESSORS, plain_loops};
 use crate::Move;
@@ -60,7 +61,7 @@ pub(super) fn read_ahead(kernel: Kernel, context: &Context<'_>) -> Attempt<Kerne
     let is_scarce = few.is_some();
     let mut kernel = match few {
         Some(mut threads) if threads.axes.len() == 1 => {
-            let size = threads.kernel.constant("BLOCK_THREADS", 32, &[], "threads of a block");
+            let size = threads.kernel.constant("BLOCK_THREADS", 32, &[], "threads per block");
             threads.bind(&[Binding { axis: 0, threads: Some((0, size)), items: None }])?.0
         }
         Some(threads) => launch(threads, None)?.0,
@@ -73,7 +74,7 @@ pub(super) fn read_ahead(kernel: Kernel, context: &Context<'_>) -> Attempt<Kerne
         "AHEAD",
         length,
         &[length / 2, length, 2 * length],
-        "turns of a loop that load together",
+        "loop iterations whose loads are issued together",
     );
     let (mut lines, mut obstacle) = (Vec::new(), String::new());
     for serial in loops {
@@ -94,7 +95,8 @@ pub(super) fn read_ahead(kernel: Kernel, context: &Context<'_>) -> Attempt<Kerne
 
 pub(super) fn staged_rows(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel> {
     let mut threads = independent_threads(&with_counted_loops(kernel), context)?;
-    let side = threads.kernel.constant("TILE", 32, &[], "threads of a block, and turns in a tile");
+    let side =
+        threads.kernel.constant("TILE", 32, &[], "threads per block, and loop iterations per tile");
     let mut outcome = Err(String::new());
     for Serial { counted, .. } in serial_loops(&threads.kernel)? {
         outcome = outcome.or_else(|_| {

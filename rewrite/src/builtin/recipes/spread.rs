@@ -89,7 +89,7 @@ impl Work {
         let Self { mut threads, loops, .. } = self;
         let wanted = (RESIDENT_THREADS / count).max((trips / 32).min(256));
         let members = power_of_two(wanted.min(trips / 2)).clamp(128, LARGEST_BLOCK);
-        let meaning = "threads of a block, which share each long loop";
+        let meaning = "threads per block, which split each long loop";
         let size = threads.kernel.constant(
             "BLOCK_THREADS",
             members,
@@ -117,17 +117,13 @@ impl Work {
         let block = (columns * power_of_two((RESIDENT_THREADS / count).min(trips / 4)))
             .clamp(128, LARGEST_BLOCK);
         let kernel = &mut threads.kernel;
-        let width = kernel.constant(
-            "COLUMNS",
-            columns,
-            &near(columns, WIDTHS[2], 64),
-            "neighbouring columns of a block",
-        );
+        let width =
+            kernel.constant("COLUMNS", columns, &near(columns, WIDTHS[2], 64), "columns per block");
         let height = kernel.derived(
             "SLICES",
             Expr::int(block) / width.clone(),
             block / columns,
-            "threads that share a column",
+            "threads per column",
         );
         let line = share_among_columns(&mut threads, [&width, &height])?[0].line;
         let binding = |axis: usize| Binding {
@@ -203,8 +199,12 @@ fn finished(mut kernel: Kernel, loops: &[Counted], trips: i64, context: &Context
 fn unroll(kernel: &mut Kernel, loops: &[Counted], trips: i64) {
     let most = power_of_two(trips).clamp(2, 16);
     let choices = Vec::from_iter([8, 16].into_iter().filter(|&it| it <= most));
-    let count =
-        kernel.constant("UNROLL", most.min(8), &choices, "turns of a loop that load together");
+    let count = kernel.constant(
+        "UNROLL",
+        most.min(8),
+        &choices,
+        "loop iterations whose loads are issued together",
+    );
     kernel.edit_lists(|list| {
         for stmt in list {
             let counter = stmt.fixed_parts().first().and_then(|it| it.declared());

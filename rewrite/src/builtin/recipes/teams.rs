@@ -1,6 +1,7 @@
 //! Recipes that give the loops of one thread to several.
 
-use super::independent::{BLOCK_THREADS, race_free_threads, traffic};
+use super::block_shapes::BLOCK_THREADS;
+use super::independent::{race_free_threads, traffic};
 use super::{Context, RESIDENT_THREADS, SECTOR_ELEMENTS, plain_loops};
 use crate::Move;
 use crate::builtin::Attempt;
@@ -30,11 +31,15 @@ pub(super) fn with_lanes(mut threads: Threads) -> Attempt<Kernel> {
     let takes_a_warp = most_trips(&threads).map_or(is_scarce, |trips| trips >= TRIPS_FOR_A_WARP);
     let kernel = &mut threads.kernel;
     let (lanes, teams) = if takes_a_warp {
-        (Expr::int(32), kernel.constant("WARPS", 4, &[], "warps of a block, each sharing one loop"))
+        (
+            Expr::int(32),
+            kernel.constant("WARPS", 4, &[], "warps per block; the lanes of a warp split one loop"),
+        )
     } else {
-        let lanes = kernel.constant("LANES", 32, &[4, 8, 16, 32], "threads that share a loop");
-        let block = kernel.constant("BLOCK_THREADS", BLOCK_THREADS / 2, &[], "threads of a block");
-        (lanes.clone(), block / lanes)
+        let lanes = kernel.constant("LANES", 32, &[4, 8, 16, 32], "threads that split one loop");
+        let (threads, meaning) = (BLOCK_THREADS / 2, "such groups of threads per block");
+        let groups = Expr::int(threads) / lanes.clone();
+        (lanes, kernel.derived("GROUPS", groups, threads / 32, meaning))
     };
     shared_by(threads, lanes, Some(teams))
 }

@@ -70,14 +70,14 @@ pub(super) fn sizes(tiling: &mut Tiling, uses_vectors: bool) -> Attempt<Sizes> {
         ("THREADS_M", high.clone() / down.clone(), y, &row),
     ]
     .map(|(wish, formula, value, index)| {
-        kernel.derived(wish, formula, value, &format!("threads of a block along {index}"))
+        kernel.derived(wish, formula, value, &format!("threads per block along {index}"))
     });
     let slab = match choices[DEPTH].iter().any(|&it| it > SLAB) {
         true => kernel.constant(
             "SLAB",
             SLAB,
             &[],
-            "turns of a tile that are fetched and unrolled together",
+            "loop iterations that are fetched and unrolled together",
         ),
         false => depth.clone(),
     };
@@ -86,7 +86,7 @@ pub(super) fn sizes(tiling: &mut Tiling, uses_vectors: bool) -> Attempt<Sizes> {
             "THREADS",
             sides[0].clone() * sides[1].clone(),
             x * y,
-            "threads of a block",
+            "threads per block",
         ),
         run: kernel.constant(
             "RUN",

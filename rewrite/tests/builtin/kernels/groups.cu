@@ -75,3 +75,23 @@ __global__ void counts_of_a_typedef(const count_t* x, count_t* y, int n) {
     seen[x[i] & 3] += 5;
     y[i] = seen[0] * seen[1] + seen[2] * seen[3];
 }
+
+// sizes: m, n
+// recorded: 8192, 256
+// grid: (m + 3) / 4
+// block: 32, 4
+// args: m, n, (n + 31) / 32, float[m * n], float[n], float[m]
+// tolerance: 1e-5
+// proposes: load, give, join, give
+// contains: for (int first_j = threadIdx.x * ITEMS; first_j < min(n, pieces * 
+__global__ void warps_as_rows(int m, int n, int pieces, const float* a, const float* x, float* y) {
+    int row = blockIdx.x * blockDim.y + threadIdx.y;
+    if (row >= m) return;
+    float sum = 0;
+    for (int piece = 0; piece < pieces; piece++) {
+        int j = piece * 32 + threadIdx.x;
+        if (j < n) sum += a[row * n + j] * x[j];
+    }
+    for (int gap = 16; gap > 0; gap /= 2) sum += __shfl_down_sync(0xffffffff, sum, gap);
+    if (threadIdx.x == 0) y[row] = sum;
+}

@@ -1,6 +1,7 @@
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 #include <cub/block/block_reduce.cuh>
+#include <cub/warp/warp_reduce.cuh>
 
 // sizes: n
 // recorded: 1000000
@@ -38,4 +39,22 @@ __global__ void with_groups(const int* x, int* out, int n) {
         cooperative_groups::sync(block);
     }
     if (t == 0) out[blockIdx.x] = cells[0];
+}
+
+// sizes: m, n
+// recorded: 8192, 256
+// grid: (m + 3) / 4
+// block: 128
+// args: m, n, float[m * n], float[m]
+// proposes: unroll, load, give, give, join, give
+// contains: warp_max<float>(
+__global__ void warps_with_cub(int m, int n, const float* x, float* tops) {
+    using Warp = cub::WarpReduce<float>;
+    __shared__ typename Warp::TempStorage storage[4];
+    int warp = threadIdx.x / 32, lane = threadIdx.x % 32, row = blockIdx.x * 4 + warp;
+    if (row >= m) return;
+    float top = -1000.0f;
+    for (int c = lane; c < n; c += 32) top = fmaxf(top, x[row * n + c]);
+    top = Warp(storage[warp]).Reduce(top, cuda::maximum<>());
+    if (lane == 0) tops[row] = top;
 }

@@ -69,9 +69,8 @@ __device__ float across_block(float v) {
 // block: 256
 // args: float[rows * cols], float[rows * cols], cols
 // snapshot: each row a warp
-// proposes: reduce, choose, vectorize, give, give, give, join
+// proposes: reduce, mark, choose, vectorize, give, give, give, join
 // contains: float4
-// lacks: across_block
 // tuned: yes
 __global__ void center_rows(const float* x, float* y, int cols) {
     __shared__ float shift;
@@ -238,5 +237,55 @@ __global__ void sums_in_shared_memory_and_in_a_double(const float* x, float* owe
         }
         owed[blockIdx.x] = a;
         squares[blockIdx.x] = b;
+    }
+}
+
+// sizes: m, n
+// recorded: 256, 4096
+// grid: m
+// block: 128
+// args: n, float[m * n], float[m]
+// tolerance: 1e-5
+// proposes: reduce, unroll, load, choose, vectorize
+// contains: for (int element = threadIdx.x; element < n; element += blockDim.x)
+// lacks: part[
+__global__ void adds_pieces_to_a_total(int n, const float* x, float* totals) {
+    __shared__ float part[128];
+    int own = threadIdx.x;
+    float sum = 0;
+    for (int start = 0; start < n; start += 128) {
+        int at = blockIdx.x * n + start + own;
+        sum += start + own < n ? x[at] : 0;
+    }
+    part[own] = sum;
+    __syncthreads();
+    if (own == 0) {
+        for (int i = 0; i < 128; i++) totals[blockIdx.x] += part[i];
+    }
+}
+
+// sizes: m, n
+// recorded: 256, 4096
+// grid: m
+// block: 128
+// args: n, float[m * n], float[128], float[m]
+// tolerance: 1e-5
+// proposes: reduce, load
+// declines: no loop deals its turns out to the threads
+__global__ void weighs_by_thread(int n, const float* x, const float* weights, float* means) {
+    __shared__ float part[128];
+    float sum = 0;
+    for (int start = 0; start < n; start += 128) {
+        if (start + threadIdx.x < n) sum += x[blockIdx.x * n + start + threadIdx.x] * weights[threadIdx.x];
+    }
+    part[threadIdx.x] = sum;
+    __syncthreads();
+    if (threadIdx.x < 32) {
+        sum = part[threadIdx.x] + part[threadIdx.x + 32] + part[threadIdx.x + 64] + part[threadIdx.x + 96];
+        for (int gap = 16; gap > 0; gap /= 2) sum += __shfl_down_sync(0xffffffff, sum, gap);
+        if (threadIdx.x == 0) {
+            sum /= n;
+            means[blockIdx.x] = sum;
+        }
     }
 }

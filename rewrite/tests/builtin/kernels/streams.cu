@@ -11,7 +11,7 @@
 // proposes: coarsen, vectorize
 // snapshot: coarsen
 // snapshot: vectorize
-// contains: y_i = a * x_i + y_i;  // in place
+// contains: return a * x_i + y_i;  // in place
 __global__ void saxpy(float a, const float* x, float* y, int count) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < count) {
@@ -26,7 +26,7 @@ __global__ void saxpy(float a, const float* x, float* y, int count) {
 // block: 256
 // args: char[m * n], char[m * n] + k % 16, total = m * n
 // proposes: coarsen, vectorize
-// contains: *(uint4*)in_items = *(const uint4*)&in[first];
+// contains: *(uint4*)in_vec = *(const uint4*)&in[first];
 // lacks: Run<
 __global__ void brighten(const unsigned char* in, unsigned char* out, size_t total) {
     size_t at = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
@@ -73,7 +73,7 @@ template __global__ void rectify(double*, int, int);
 // block: 256
 // args: char[3 * m * n], float[m * n], pixels = m * n
 // proposes: coarsen, vectorize
-// contains: rgb_items.items[item * 3 + 2]
+// contains: rgb_vec.items[item * 3 + 2]
 __global__ void gray(const unsigned char* rgb, float* out, int pixels) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < pixels) {
@@ -115,6 +115,7 @@ __global__ void chained(float* a, float* b, const float* c) {
 // args: float[m * n], float[m * n], count = m * n
 // proposes: coarsen, vectorize
 // lacks: out_items
+// lacks: out_vec
 __global__ void sparse_store(const float* in, float* out, int count) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < count) {

@@ -87,7 +87,7 @@ __global__ void project_out(float* a, float* q, float* r, int rows, int cols, in
 // instance: <double>
 // only: interchange
 // proposes: share
-// contains: lanes_max<LANES>(
+// contains: lanes_max<LANES, T>(
 template <typename T>
 __global__ void normalize(const T* in, T* out, int rows, int cols) {
     const int row = blockIdx.x * blockDim.x + threadIdx.x;

@@ -4,9 +4,9 @@
 // arg: unsigned x_extent = old_grid.x * old_block.x
 // arg: unsigned y_extent = old_block.y
 // tune: ITEMS = 2, 4, 8
-constexpr int ITEMS = 4;  // elements for each thread
-constexpr int BLOCK_X = 32;  // threads of a block along x
-constexpr int BLOCK_Y = 2;  // threads of a block along y
+constexpr int ITEMS = 4;  // elements per thread
+constexpr int BLOCK_X = 32;  // threads per block along x
+constexpr int BLOCK_Y = 2;  // threads per block along y
 
 __global__ void all_pairs(const Body* __restrict__ bodies, const Body* __restrict__ others, float* __restrict__ force, int n, int m, unsigned block_size, unsigned x_extent, unsigned y_extent) {
     const unsigned first = blockIdx.x * ITEMS * BLOCK_X + threadIdx.x;

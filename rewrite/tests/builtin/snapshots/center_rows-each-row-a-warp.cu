@@ -3,10 +3,10 @@
 // shared: 0
 // arg: unsigned blocks_x = old_grid.x
 // tune: WARPS = 2, 4, 8
-constexpr int ITEMS = 4;  // neighbouring elements for each thread
-constexpr int WARPS = 4;  // rows for each block
+constexpr int ITEMS = 4;  // consecutive elements per thread
+constexpr int WARPS = 4;  // rows per block, one for each warp
 
-// The sum over a warp, in each of its lanes.
+// Returns the sum over the warp to every lane.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {
     for (int offset = 16; offset > 0; offset /= 2) {
@@ -24,19 +24,16 @@ __global__ void center_rows(const float* __restrict__ x, float* y, int cols, uns
     float own = 0;
     for (int first_c = threadIdx.x * ITEMS; first_c < cols; first_c += blockDim.x * ITEMS) {
         if (first_c + (ITEMS - 1) < cols && (size_t)&row[first_c] % 16 == 0) {
-            alignas(16) float x_items[ITEMS];
-            *(float4*)x_items = *(const float4*)&row[first_c];
-            #pragma unroll
-            for (int turn = 0; turn < ITEMS; turn++) {
-                own += x_items[turn];
-            }
+            // In range and aligned: use vector accesses.
+            const float4 x_vec = *reinterpret_cast<const float4*>(&row[first_c]);
+            own += x_vec.x;
+            own += x_vec.y;
+            own += x_vec.z;
+            own += x_vec.w;
         } else {
-            #pragma unroll 1
-            for (int turn = 0; turn < ITEMS; turn++) {
-                int c = first_c + turn;
-                if (c < cols) {
-                    own += row[c];
-                }
+            // Tail or unaligned: one element at a time.
+            for (int c = first_c; c < cols && c - first_c < ITEMS; c++) {
+                own += row[c];
             }
         }
     }
@@ -44,23 +41,21 @@ __global__ void center_rows(const float* __restrict__ x, float* y, int cols, uns
     __syncwarp();
     if (threadIdx.x == 0) shift[threadIdx.y] = block_total * 2;
     __syncwarp();
-    for (int first_c2 = threadIdx.x * ITEMS; first_c2 < cols; first_c2 += blockDim.x * ITEMS) {
-        if (first_c2 + (ITEMS - 1) < cols &&
-            ((size_t)&row[first_c2] | (size_t)&y[block_x * cols + first_c2]) % 16 == 0) {
-            alignas(16) float x_items2[ITEMS], y_items[ITEMS];
-            *(float4*)x_items2 = *(const float4*)&row[first_c2];
-            #pragma unroll
-            for (int turn2 = 0; turn2 < ITEMS; turn2++) {
-                y_items[turn2] = x_items2[turn2] - shift[threadIdx.y];
-            }
-            *(float4*)&y[block_x * cols + first_c2] = *(float4*)y_items;
+    for (int first_c = threadIdx.x * ITEMS; first_c < cols; first_c += blockDim.x * ITEMS) {
+        if (first_c + (ITEMS - 1) < cols &&
+            ((size_t)&row[first_c] | (size_t)&y[block_x * cols + first_c]) % 16 == 0) {
+            // In range and aligned: use vector accesses.
+            const float4 x_vec = *reinterpret_cast<const float4*>(&row[first_c]);
+            float4 y_vec;
+            y_vec.x = x_vec.x - shift[threadIdx.y];
+            y_vec.y = x_vec.y - shift[threadIdx.y];
+            y_vec.z = x_vec.z - shift[threadIdx.y];
+            y_vec.w = x_vec.w - shift[threadIdx.y];
+            *reinterpret_cast<float4*>(&y[block_x * cols + first_c]) = y_vec;
         } else {
-            #pragma unroll 1
-            for (int turn2 = 0; turn2 < ITEMS; turn2++) {
-                int c = first_c2 + turn2;
-                if (c < cols) {
-                    y[block_x * cols + c] = row[c] - shift[threadIdx.y];
-                }
+            // Tail or unaligned: one element at a time.
+            for (int c = first_c; c < cols && c - first_c < ITEMS; c++) {
+                y[block_x * cols + c] = row[c] - shift[threadIdx.y];
             }
         }
     }

@@ -1,7 +1,7 @@
 // grid: (max(m, 1) + BLOCK_X - 1) / BLOCK_X, (max(m - 1, 1) + BLOCK_Y - 1) / BLOCK_Y
 // block: BLOCK_X, BLOCK_Y
-constexpr int BLOCK_X = 32;  // threads of a block along x
-constexpr int BLOCK_Y = 8;  // threads of a block along y
+constexpr int BLOCK_X = 32;  // threads per block along x
+constexpr int BLOCK_Y = 8;  // threads per block along y
 
 __global__ void correlation(float* symmat, float* data, int m, int n) {
     int j1 = blockIdx.y * BLOCK_Y + threadIdx.y;

@@ -1,20 +1,20 @@
 // grid: (cols + COLUMNS - 1) / COLUMNS
 // block: COLUMNS, SLICES
 // tune: COLUMNS = 8, 16
-constexpr int COLUMNS = 8;  // neighbouring columns of a block
-constexpr int SLICES = 1024 / COLUMNS;  // threads that share a column
+constexpr int COLUMNS = 8;  // columns per block
+constexpr int SLICES = 1024 / COLUMNS;  // threads per column
 
-// The sum over a column of the block, in each of its threads.
+// Returns the sum over the threads with this threadIdx.x. All threads must call it.
 template <int HEIGHT, int WIDTH, typename T>
 __device__ __forceinline__ T column_sum(T value) {
-    __shared__ T parts[HEIGHT][WIDTH];
-    parts[threadIdx.y][threadIdx.x] = value;
+    __shared__ T partials[HEIGHT][WIDTH];
+    partials[threadIdx.y][threadIdx.x] = value;
     __syncthreads();
-    for (int gap = HEIGHT / 2; gap > 0; gap /= 2) {
-        if (threadIdx.y < gap) parts[threadIdx.y][threadIdx.x] += parts[threadIdx.y + gap][threadIdx.x];
+    for (int stride = HEIGHT / 2; stride > 0; stride /= 2) {
+        if (threadIdx.y < stride) partials[threadIdx.y][threadIdx.x] += partials[threadIdx.y + stride][threadIdx.x];
         __syncthreads();
     }
-    return parts[0][threadIdx.x];
+    return partials[0][threadIdx.x];
 }
 
 __global__ void deviation(const float* data, const float* mean, float* spread, int rows, int cols) {
@@ -26,7 +26,7 @@ __global__ void deviation(const float* data, const float* mean, float* spread, i
         for (int i = threadIdx.y; i < rows; i += SLICES)
             spread_value += (data[i * cols + j] - centre) * (data[i * cols + j] - centre);
     }
-    spread_value = column_sum<SLICES, COLUMNS>(spread_value);
+    spread_value = column_sum<SLICES, COLUMNS, float>(spread_value);
     if (!in_range) return;
     if (threadIdx.y != 0) return;
     spread[j] = spread_value;

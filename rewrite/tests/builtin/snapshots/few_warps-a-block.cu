@@ -1,9 +1,9 @@
 // grid: rows, old_grid.y, old_grid.z
 // block: BLOCK_THREADS
 // tune: BLOCK_THREADS = 32, 64, 128, 256, 512, 1024
-constexpr int BLOCK_THREADS = 512;  // threads of a block
+constexpr int BLOCK_THREADS = 512;  // threads per block
 
-// The sum over a warp, in each of its lanes.
+// Returns the sum over the warp to every lane.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {
     for (int offset = 16; offset > 0; offset /= 2) {
@@ -12,17 +12,17 @@ __device__ __forceinline__ T warp_sum(T value) {
     return value;
 }
 
-// The sum over a block, in each of its threads.
+// Returns the sum over the block to every thread. All threads must call it.
 template <int BLOCK, typename T>
-__device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
-    __shared__ T parts[BLOCK / 32];
-    value = warp_sum(value);
-    if (thread % 32 == 0) parts[thread / 32] = value;
+__device__ __forceinline__ T whole_block_sum(T value) {
+    __shared__ T partials[BLOCK / 32];
+    value = warp_sum<T>(value);
+    if (threadIdx.x % 32 == 0) partials[threadIdx.x / 32] = value;
     __syncthreads();
-    value = parts[0];
+    value = partials[0];
     #pragma unroll
     for (int warp = 1; warp < BLOCK / 32; warp++) {
-        value += parts[warp];
+        value += partials[warp];
     }
     return value;
 }
@@ -33,6 +33,6 @@ __global__ void few_warps(const float* x, float* y, int rows, int cols) {
     if (row >= rows) return;
     float sum = 0;
     for (int c = lane; c < cols; c += blockDim.x) sum += x[row * cols + c];
-    const float block_total = whole_block_sum<BLOCK_THREADS, float>(sum, threadIdx.x);
+    const float block_total = whole_block_sum<BLOCK_THREADS, float>(sum);
     if (lane == 0) y[row] = block_total;
 }

@@ -1,6 +1,6 @@
 // grid: (rows + WARPS - 1) / WARPS
 // block: 32, WARPS
-constexpr int WARPS = 4;  // warps of a block, each sharing one loop
+constexpr int WARPS = 4;  // warps per block; the lanes of a warp split one loop
 
 __global__ void first_largest(const float* x, float* largest, float* where, int rows, int cols) {
     int row = blockIdx.x * WARPS + threadIdx.y;

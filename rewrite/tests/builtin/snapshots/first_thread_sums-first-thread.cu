@@ -1,6 +1,6 @@
 constexpr int BLOCK_WIDTH = 64;  // the block size that the indices below assume
 
-// The sum over a warp, in each of its lanes.
+// Returns the sum over the warp to every lane.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {
     for (int offset = 16; offset > 0; offset /= 2) {
@@ -9,17 +9,17 @@ __device__ __forceinline__ T warp_sum(T value) {
     return value;
 }
 
-// The sum over a block, in each of its threads.
+// Returns the sum over the block to every thread. All threads must call it.
 template <int BLOCK, typename T>
-__device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
-    __shared__ T parts[BLOCK / 32];
-    value = warp_sum(value);
-    if (thread % 32 == 0) parts[thread / 32] = value;
+__device__ __forceinline__ T whole_block_sum(T value) {
+    __shared__ T partials[BLOCK / 32];
+    value = warp_sum<T>(value);
+    if (threadIdx.x % 32 == 0) partials[threadIdx.x / 32] = value;
     __syncthreads();
-    value = parts[0];
+    value = partials[0];
     #pragma unroll
     for (int warp = 1; warp < BLOCK / 32; warp++) {
-        value += parts[warp];
+        value += partials[warp];
     }
     return value;
 }
@@ -29,7 +29,7 @@ __global__ void first_thread_sums(const float* x, float* y, int cols) {
     const float* row = x + blockIdx.x * cols;
     float sum = 0;
     for (int c = threadIdx.x; c < cols; c += BLOCK_WIDTH) sum += row[c];
-    sum = whole_block_sum<BLOCK_WIDTH>(sum, threadIdx.x);
+    sum = whole_block_sum<BLOCK_WIDTH, float>(sum);
     if (threadIdx.x == 0) {
         total = sum;
     }

@@ -1,6 +1,6 @@
 // grid: (rows + TILE - 1) / TILE
 // block: TILE
-constexpr int TILE = 32;  // threads of a block, and turns in a tile
+constexpr int TILE = 32;  // threads per block, and loop iterations per tile
 
 template <typename T>
 __global__ void __launch_bounds__(TILE) forward_sweep(T* __restrict__ a, T* b, T* x, int rows, int n) {
@@ -15,8 +15,8 @@ __global__ void __launch_bounds__(TILE) forward_sweep(T* __restrict__ a, T* b, T
     T b_last = 0;
     if (in_range) {
         x[i * n] = 1;
-        x_last = 1 < n ? x[i * n] : T();
-        b_last = 1 < n ? b[i * n] : T();
+        x_last = n > 1 ? x[i * n] : T();
+        b_last = n > 1 ? b[i * n] : T();
     }
     __syncthreads();
     for (int first_j = 1; first_j < n; first_j += TILE) {
@@ -31,13 +31,13 @@ __global__ void __launch_bounds__(TILE) forward_sweep(T* __restrict__ a, T* b, T
         __syncthreads();
         if (in_range) {
             #pragma unroll
-            for (int turn = 0; turn < TILE; turn++) {
-                int j = first_j + turn;
+            for (int step = 0; step < TILE; step++) {
+                int j = first_j + step;
                 if (j >= n) continue;
-                x_tile[threadIdx.x][turn] = x_tile[threadIdx.x][turn] - x_last + a_tile[threadIdx.x][turn] * b_last;
-                b_tile[threadIdx.x][turn] += a_tile[threadIdx.x][turn] - b_last;
-                x_last = x_tile[threadIdx.x][turn];
-                b_last = b_tile[threadIdx.x][turn];
+                x_tile[threadIdx.x][step] = x_tile[threadIdx.x][step] - x_last + a_tile[threadIdx.x][step] * b_last;
+                b_tile[threadIdx.x][step] += a_tile[threadIdx.x][step] - b_last;
+                x_last = x_tile[threadIdx.x][step];
+                b_last = b_tile[threadIdx.x][step];
             }
         }
         __syncthreads();

@@ -1,8 +1,8 @@
 // block: BLOCK_THREADS
 // tune: BLOCK_THREADS = 32, 64
 constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assume
-constexpr int BLOCK_THREADS = 32;  // threads of a block
-constexpr int ITEMS = BLOCK_WIDTH / BLOCK_THREADS;  // elements for each thread
+constexpr int BLOCK_THREADS = 32;  // threads per block
+constexpr int ITEMS = BLOCK_WIDTH / BLOCK_THREADS;  // elements per thread
 
 // The sum over the threads of a block before this one, and in `total` over all.
 template <int BLOCK, typename T>

@@ -3,10 +3,10 @@
 // arg: unsigned blocks_x = old_grid.x
 // tune: WARPS = 2, 4, 8
 constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assume
-constexpr int ITEMS = BLOCK_WIDTH / 32;  // elements for each thread
-constexpr int WARPS = 4;  // warps of a block, each with its own work
+constexpr int ITEMS = BLOCK_WIDTH / 32;  // elements per thread
+constexpr int WARPS = 4;  // warps per block, each with its own work
 
-// The sum over a warp, in each of its lanes.
+// Returns the sum over the warp to every lane.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {
     for (int offset = 16; offset > 0; offset /= 2) {
@@ -19,7 +19,7 @@ __global__ void interleaved_tree(const int* in, int* out, unsigned n, unsigned b
     // Each warp works on a piece of its own.
     const unsigned block_x = blockIdx.x * WARPS + threadIdx.y;
     if (block_x >= blocks_x) return;
-    int own_total = 0;
+    int thread_total = 0;
     #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
         const unsigned thread = threadIdx.x + item * 32;
@@ -30,8 +30,8 @@ __global__ void interleaved_tree(const int* in, int* out, unsigned n, unsigned b
         } else {
             cells = 0;
         }
-        own_total += cells;
+        thread_total += cells;
     }
-    const int block_total = warp_sum<int>(own_total);
+    const int block_total = warp_sum<int>(thread_total);
     if (threadIdx.x == 0) out[block_x] = block_total;
 }

@@ -3,10 +3,10 @@
 // arg: unsigned blocks_x = old_grid.x
 // tune: WARPS = 2, 4, 8
 constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assume
-constexpr int ITEMS = BLOCK_WIDTH / 32;  // elements for each thread
-constexpr int WARPS = 4;  // warps of a block, each with its own work
+constexpr int ITEMS = BLOCK_WIDTH / 32;  // elements per thread
+constexpr int WARPS = 4;  // warps per block, each with its own work
 
-// The sum over a warp, in each of its lanes.
+// Returns the sum over the warp to every lane.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {
     for (int offset = 16; offset > 0; offset /= 2) {
@@ -19,19 +19,20 @@ __global__ void interleaved_tree(const int* in, int* out, unsigned n, unsigned b
     // Each warp works on a piece of its own.
     const unsigned block_x = blockIdx.x * WARPS + threadIdx.y;
     if (block_x >= blocks_x) return;
-    int own_total = 0;
-    const auto in_at = block_x * BLOCK_WIDTH + threadIdx.x * ITEMS;
+    int thread_total = 0;
+    const auto in_offset = block_x * BLOCK_WIDTH + threadIdx.x * ITEMS;
     if (block_x * BLOCK_WIDTH + (threadIdx.x * ITEMS + (ITEMS - 1)) < n &&
-        (size_t)&in[in_at] % 16 == 0) {
-        alignas(16) int in_items[ITEMS];
-        *(int4*)in_items = *(const int4*)&in[in_at];
+        (size_t)&in[in_offset] % 16 == 0) {
+        alignas(16) int in_vec[ITEMS];
+        *(int4*)in_vec = *(const int4*)&in[in_offset];
         #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
             int cells;
-            cells = in_items[item];
-            own_total += cells;
+            cells = in_vec[item];
+            thread_total += cells;
         }
     } else {
+        // Tail or unaligned: one element at a time.
         #pragma unroll 1
         for (int item = 0; item < ITEMS; item++) {
             const unsigned thread = threadIdx.x * ITEMS + item;
@@ -42,9 +43,9 @@ __global__ void interleaved_tree(const int* in, int* out, unsigned n, unsigned b
             } else {
                 cells = 0;
             }
-            own_total += cells;
+            thread_total += cells;
         }
     }
-    const int block_total = warp_sum<int>(own_total);
+    const int block_total = warp_sum<int>(thread_total);
     if (threadIdx.x == 0) out[block_x] = block_total;
 }

@@ -1,6 +1,6 @@
 // grid: (n + WARPS - 1) / WARPS
 // block: 32, WARPS
-constexpr int WARPS = 4;  // warps of a block, each sharing one loop
+constexpr int WARPS = 4;  // warps per block; the lanes of a warp split one loop
 
 __global__ void neighbours(const float* own, const float* others, int* found, int* counts, int n, int m, int most) {
     int i = blockIdx.x * WARPS + threadIdx.y;

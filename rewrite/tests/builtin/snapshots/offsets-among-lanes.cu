@@ -1,6 +1,6 @@
 // grid: (rows + WARPS - 1) / WARPS
 // block: 32, WARPS
-constexpr int WARPS = 4;  // warps of a block, each sharing one loop
+constexpr int WARPS = 4;  // warps per block; the lanes of a warp split one loop
 
 // The sum over the lanes of a warp up to this one, whose number is threadIdx.x.
 template <typename T>

@@ -1,8 +1,8 @@
 // grid: (n + WARPS - 1) / WARPS
 // block: 32, WARPS
-constexpr int WARPS = 4;  // warps of a block, each sharing one loop
+constexpr int WARPS = 4;  // warps per block; the lanes of a warp split one loop
 
-// The min over a warp, in each of its lanes.
+// Returns the min over the warp to every lane.
 template <typename T>
 __device__ __forceinline__ T warp_min(T value) {
     for (int offset = 16; offset > 0; offset /= 2) {
@@ -11,7 +11,7 @@ __device__ __forceinline__ T warp_min(T value) {
     return value;
 }
 
-// The or over a warp, in each of its lanes.
+// Returns the or over the warp to every lane.
 template <typename T>
 __device__ __forceinline__ T warp_or(T value) {
     for (int offset = 16; offset > 0; offset /= 2) {
@@ -20,7 +20,7 @@ __device__ __forceinline__ T warp_or(T value) {
     return value;
 }
 
-// The sum over a warp, in each of its lanes.
+// Returns the sum over the warp to every lane.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {
     for (int offset = 16; offset > 0; offset /= 2) {
@@ -48,10 +48,10 @@ __global__ void parts(const float* own, const float* others, float* out, int n, 
     pull.x = warp_sum(pull.x);
     pull.y = warp_min(pull.y);
     #pragma unroll
-    for (int at2 = 0; at2 < 2; at2++) {
-        signs[at2] = warp_sum(signs[at2]);
+    for (int at = 0; at < 2; at++) {
+        signs[at] = warp_sum(signs[at]);
     }
-    has_twin = warp_or(has_twin);
+    has_twin = warp_or<bool>(has_twin);
     __syncwarp();
     if (threadIdx.x != 0) return;
     out[5 * i] = pull.x;

@@ -2,10 +2,10 @@
 // block: BLOCK_THREADS
 // tune: BLOCK_THREADS = 64, 128, 256
 // tune: UNROLL = 8, 16
-constexpr int BLOCK_THREADS = 128;  // threads of a block, which share each long loop
-constexpr int UNROLL = 8;  // turns of a loop that load together
+constexpr int BLOCK_THREADS = 128;  // threads per block, which split each long loop
+constexpr int UNROLL = 8;  // loop iterations whose loads are issued together
 
-// The sum over a warp, in each of its lanes.
+// Returns the sum over the warp to every lane.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {
     for (int offset = 16; offset > 0; offset /= 2) {
@@ -14,17 +14,17 @@ __device__ __forceinline__ T warp_sum(T value) {
     return value;
 }
 
-// The sum over a block, in each of its threads.
+// Returns the sum over the block to every thread. All threads must call it.
 template <int BLOCK, typename T>
-__device__ __forceinline__ T whole_block_sum(T value, unsigned thread) {
-    __shared__ T parts[BLOCK / 32];
-    value = warp_sum(value);
-    if (thread % 32 == 0) parts[thread / 32] = value;
+__device__ __forceinline__ T whole_block_sum(T value) {
+    __shared__ T partials[BLOCK / 32];
+    value = warp_sum<T>(value);
+    if (threadIdx.x % 32 == 0) partials[threadIdx.x / 32] = value;
     __syncthreads();
-    value = parts[0];
+    value = partials[0];
     #pragma unroll
     for (int warp = 1; warp < BLOCK / 32; warp++) {
-        value += parts[warp];
+        value += partials[warp];
     }
     return value;
 }
@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS) rows_by_helper(const int* a, co
             int sum = 0;
             #pragma unroll UNROLL
             for (int i2 = threadIdx.x; i2 < n; i2 += BLOCK_THREADS) sum += row[i2] * x[i2];
-            sum = whole_block_sum<BLOCK_THREADS>(sum, threadIdx.x);
+            sum = whole_block_sum<BLOCK_THREADS, int>(sum);
             result = sum;
         }
         if (threadIdx.x == 0) {

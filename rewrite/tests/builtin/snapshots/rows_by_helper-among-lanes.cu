@@ -1,8 +1,8 @@
 // grid: (m + WARPS - 1) / WARPS
 // block: 32, WARPS
-constexpr int WARPS = 4;  // warps of a block, each sharing one loop
+constexpr int WARPS = 4;  // warps per block; the lanes of a warp split one loop
 
-// The sum over a warp, in each of its lanes.
+// Returns the sum over the warp to every lane.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {
     for (int offset = 16; offset > 0; offset /= 2) {
@@ -21,7 +21,7 @@ __global__ void rows_by_helper(const int* a, const int* x, int* y, int m, int n)
         } else {
             int sum = 0;
             for (int i2 = threadIdx.x; i2 < n; i2 += 32) sum += row[i2] * x[i2];
-            sum = warp_sum(sum);
+            sum = warp_sum<int>(sum);
             result = sum;
         }
         if (threadIdx.x == 0) {

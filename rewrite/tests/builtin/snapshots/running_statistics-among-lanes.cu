@@ -1,8 +1,8 @@
 // grid: (rows + WARPS - 1) / WARPS
 // block: 32, WARPS
-constexpr int WARPS = 4;  // warps of a block, each sharing one loop
+constexpr int WARPS = 4;  // warps per block; the lanes of a warp split one loop
 
-// The max over a warp, in each of its lanes.
+// Returns the max over the warp to every lane.
 template <typename T>
 __device__ __forceinline__ T warp_max(T value) {
     for (int offset = 16; offset > 0; offset /= 2) {
@@ -11,7 +11,7 @@ __device__ __forceinline__ T warp_max(T value) {
     return value;
 }
 
-// The sum over a warp, in each of its lanes.
+// Returns the sum over the warp to every lane.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {
     for (int offset = 16; offset > 0; offset /= 2) {
@@ -27,16 +27,16 @@ __global__ void running_statistics(const float* x, float* out, int rows, int col
     for (int c = threadIdx.x; c < cols; c += 32) {
         top = fmax(top, x[r * cols + c]);
     }
-    top = warp_max(top);
+    top = warp_max<float>(top);
     for (int c = threadIdx.x; c < cols; c += 32) {
         sum += expf(x[r * cols + c] - top);
     }
-    sum = warp_sum(sum);
+    sum = warp_sum<float>(sum);
     float mean = 0, squares = 0;
     for (int c = threadIdx.x; c < cols; c += 32) {
         mean += x[r * cols + c];
     }
-    mean = warp_sum(mean);
+    mean = warp_sum<float>(mean);
     if (cols > 0) {
         mean /= cols;
     }
@@ -44,7 +44,7 @@ __global__ void running_statistics(const float* x, float* out, int rows, int col
         const float deviation = x[r * cols + c] - mean;
         squares += deviation * deviation;
     }
-    squares = warp_sum(squares);
+    squares = warp_sum<float>(squares);
     __syncwarp();
     if (threadIdx.x != 0) return;
     out[4 * r] = top;

@@ -41,9 +41,9 @@ __global__ void runs_of_keys(const int* keys, const int* x, int* sums, int* tops
     if (i >= m * n) return;
     add_by_runs<int>(&sums[i / n], x[i]);
     max_by_runs<int>(&tops[keys[i] > 3], x[i] + i);
-    int own_part = 0;
-    for (int turn = 0; turn < k % 4; turn++) own_part += turn;
-    if (own_part != 0) {
-        atomicSub(&own[i], own_part);
+    int thread_own = 0;
+    for (int turn = 0; turn < k % 4; turn++) thread_own += turn;
+    if (thread_own != 0) {
+        atomicSub(&own[i], thread_own);
     }
 }

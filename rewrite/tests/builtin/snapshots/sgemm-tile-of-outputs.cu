@@ -9,13 +9,13 @@ constexpr int BN = 32;  // values of y in a block
 constexpr int BK = 16;  // values of i in a tile
 constexpr int TM = 2;  // values of x in a thread
 constexpr int TN = 2;  // values of y in a thread
-constexpr int THREADS_N = BN / TN;  // threads of a block along y
-constexpr int THREADS_M = BM / TM;  // threads of a block along x
-constexpr int SLAB = 16;  // turns of a tile that are fetched and unrolled together
-constexpr int THREADS = THREADS_N * THREADS_M;  // threads of a block
+constexpr int THREADS_N = BN / TN;  // threads per block along y
+constexpr int THREADS_M = BM / TM;  // threads per block along x
+constexpr int SLAB = 16;  // loop iterations that are fetched and unrolled together
+constexpr int THREADS = THREADS_N * THREADS_M;  // threads per block
 constexpr int RUN = 4;  // neighbouring values that a thread reads from a tile at once
-constexpr int A_LOADS = BM * BK / THREADS / 2;  // loads by each thread for one tile
-constexpr int B_LOADS = BN * BK / THREADS / 2;  // loads by each thread for one tile
+constexpr int A_LOADS = BM * BK / THREADS / 2;  // loads per thread and tile
+constexpr int B_LOADS = BN * BK / THREADS / 2;  // loads per thread and tile
 
 // Where a thread's nth row or column lies in a tile. Neighbouring threads get neighbouring
 // runs, so that a warp's vector reads avoid bank conflicts.
@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(THREADS, 2) sgemm(int M, int N, int K, float a
   const int thread_x = warp % (THREADS_N / 8) * 8 + lane / 2 % 8;
   const int thread_y = warp / (THREADS_N / 8) * 4 + lane / 16 * 2 + lane % 2;
 
-  // Each tile has two buffers, so that one barrier a turn is enough.
+  // Each tile has two buffers, so that one barrier per iteration is enough.
   int buffer = 0;
   __shared__ __align__(16) float A_tile[2][BK][BM + RUN];
   __shared__ __align__(16) float B_tile[2][BK][BN];

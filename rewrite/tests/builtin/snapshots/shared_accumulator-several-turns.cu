@@ -1,23 +1,22 @@
-// tune: TURNS = 4, 8, 16
-constexpr int TURNS = 8;  // turns of a loop that load together
+// tune: BATCH = 4, 8, 16
+constexpr int BATCH = 8;  // loop iterations whose loads are issued together
 
 __global__ void shared_accumulator(float* out, const float* x, int n) {
     __shared__ float part[128];
     int t = threadIdx.x;
     float part_value = 0;
-    for (int first_i = 0; first_i < n; first_i += TURNS) {
-        if (first_i + (TURNS - 1) < n) {
+    for (int first_i = 0; first_i < n; first_i += BATCH) {
+        if (first_i + (BATCH - 1) < n) {
+            // Interior: the whole group is in range, with no further tests.
             #pragma unroll
-            for (int turn = 0; turn < TURNS; turn++) {
-                part_value += x[(first_i + turn) * 128 + t];
+            for (int item = 0; item < BATCH; item++) {
+                int i = first_i + item;
+                part_value += x[i * 128 + t];
             }
         } else {
-            #pragma unroll 1
-            for (int turn = 0; turn < TURNS; turn++) {
-                int i = first_i + turn;
-                if (i < n) {
-                    part_value += x[i * 128 + t];
-                }
+            // Boundary: one at a time.
+            for (int i = first_i; i < n && i - first_i < BATCH; i++) {
+                part_value += x[i * 128 + t];
             }
         }
     }

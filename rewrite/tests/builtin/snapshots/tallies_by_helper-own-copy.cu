@@ -1,8 +1,8 @@
 // grid: (n + ITEMS * BLOCK_THREADS - 1) / (ITEMS * BLOCK_THREADS)
 // block: BLOCK_THREADS
 // tune: ITEMS = 4, 8, 16, 32
-constexpr int ITEMS = 16;  // elements for each thread
-constexpr int BLOCK_THREADS = 256;  // threads of a block
+constexpr int ITEMS = 16;  // elements per thread
+constexpr int BLOCK_THREADS = 256;  // threads per block
 constexpr int PRIVATE_BYTES = 64;  // shared memory for a block's own bins
 
 __global__ void tallies_by_helper(const int* __restrict__ keys, const unsigned* __restrict__ values, Tally* tallies, int n) {
@@ -13,7 +13,7 @@ __global__ void tallies_by_helper(const int* __restrict__ keys, const unsigned* 
         tallies_in_block[own_bin].largest = 0;
     }
     __syncthreads();
-    const auto compute = [&](unsigned values_i, int keys_i) {
+    const auto tallies_by_element = [&](unsigned values_i, int keys_i) {
         unsigned value = values_i;
         Tally* tally = &tallies[keys_i];
         if ((size_t)(tally - tallies) < PRIVATE_BYTES / sizeof(Tally)) {
@@ -25,6 +25,7 @@ __global__ void tallies_by_helper(const int* __restrict__ keys, const unsigned* 
         }
     };
     if (first + (ITEMS - 1) * BLOCK_THREADS < n) {
+        // Interior: the whole group is in range, with no further tests.
         unsigned values_items[ITEMS];
         int keys_items[ITEMS];
         #pragma unroll
@@ -33,12 +34,15 @@ __global__ void tallies_by_helper(const int* __restrict__ keys, const unsigned* 
             keys_items[item] = keys[first + item * BLOCK_THREADS];
         }
         #pragma unroll
-        for (int item = 0; item < ITEMS; item++) compute(values_items[item], keys_items[item]);
+        for (int item = 0; item < ITEMS; item++) {
+            tallies_by_element(values_items[item], keys_items[item]);
+        }
     } else {
+        // Boundary: one at a time.
         #pragma unroll 1
         for (int item = 0; item < ITEMS; item++) {
             int i = first + item * BLOCK_THREADS;
-            if (i < n) compute(values[i], keys[i]);
+            if (i < n) tallies_by_element(values[i], keys[i]);
         }
     }
     __syncthreads();

@@ -3,8 +3,8 @@
 // arg: unsigned blocks_y = old_grid.y
 // tune: BLOCKS_X = 1, 2, 4, 8
 // tune: BLOCKS_Y = 1, 2, 4, 8
-constexpr int BLOCKS_X = 8;  // tiles of work for each block
-constexpr int BLOCKS_Y = 8;  // tiles of work for each block
+constexpr int BLOCKS_X = 8;  // tiles per block
+constexpr int BLOCKS_Y = 8;  // tiles per block
 
 __global__ void tiled_product(const float* __restrict__ a, const float* __restrict__ b, float* c, int m, int n, int k, unsigned blocks_x, unsigned blocks_y) {
     int tx = threadIdx.x, ty = threadIdx.y;
@@ -26,6 +26,7 @@ __global__ void tiled_product(const float* __restrict__ a, const float* __restri
             all_pass3 = all_pass3 && (int)(min(blockIdx.y * BLOCKS_Y + item_y, blocks_y - 1) * TILE + ty) < m && first + tx < k;
         }
         if (all_pass3) {
+            // Interior: the whole group is in range, with no further tests.
             float a_items[BLOCKS_Y];
             #pragma unroll
             for (int item_y = 0; item_y < BLOCKS_Y; item_y++) {
@@ -36,6 +37,7 @@ __global__ void tiled_product(const float* __restrict__ a, const float* __restri
                 left[item_y][ty][tx] = a_items[item_y];
             }
         } else {
+            // Boundary: one at a time.
             #pragma unroll 1
             for (int item_y = 0; item_y < BLOCKS_Y; item_y++) {
                 const unsigned block_y = min(blockIdx.y * BLOCKS_Y + item_y, blocks_y - 1);
@@ -48,6 +50,7 @@ __global__ void tiled_product(const float* __restrict__ a, const float* __restri
             all_pass = all_pass && first + ty < k && (int)(min(blockIdx.x * BLOCKS_X + item_x, blocks_x - 1) * TILE + tx) < n;
         }
         if (all_pass) {
+            // Interior: the whole group is in range, with no further tests.
             float b_items[BLOCKS_X];
             #pragma unroll
             for (int item_x = 0; item_x < BLOCKS_X; item_x++) {
@@ -58,6 +61,7 @@ __global__ void tiled_product(const float* __restrict__ a, const float* __restri
                 right[item_x][ty][tx] = b_items[item_x];
             }
         } else {
+            // Boundary: one at a time.
             #pragma unroll 1
             for (int item_x = 0; item_x < BLOCKS_X; item_x++) {
                 const unsigned block_x = min(blockIdx.x * BLOCKS_X + item_x, blocks_x - 1);
@@ -77,10 +81,10 @@ __global__ void tiled_product(const float* __restrict__ a, const float* __restri
         }
         __syncthreads();
     }
-    bool all_pass2[BLOCKS_Y];
+    bool all_pass[BLOCKS_Y];
     #pragma unroll
     for (int item_y = 0; item_y < BLOCKS_Y; item_y++) {
-        all_pass2[item_y] = true;
+        all_pass[item_y] = true;
     }
     #pragma unroll
     for (int item_x = 0; item_x < BLOCKS_X; item_x++) {
@@ -88,14 +92,14 @@ __global__ void tiled_product(const float* __restrict__ a, const float* __restri
         for (int item_y = 0; item_y < BLOCKS_Y; item_y++) {
             const unsigned block_y = min(blockIdx.y * BLOCKS_Y + item_y, blocks_y - 1);
             int row = block_y * TILE + ty;
-            all_pass2[item_y] = all_pass2[item_y] && row < m && (int)(min(blockIdx.x * BLOCKS_X + item_x, blocks_x - 1) * TILE + tx) < n && blockIdx.x * BLOCKS_X + item_x < blocks_x;
+            all_pass[item_y] = all_pass[item_y] && row < m && (int)(min(blockIdx.x * BLOCKS_X + item_x, blocks_x - 1) * TILE + tx) < n && blockIdx.x * BLOCKS_X + item_x < blocks_x;
         }
     }
     #pragma unroll
     for (int item_y = 0; item_y < BLOCKS_Y; item_y++) {
         const unsigned block_y = min(blockIdx.y * BLOCKS_Y + item_y, blocks_y - 1);
         int row = block_y * TILE + ty;
-        if (all_pass2[item_y]) {
+        if (all_pass[item_y]) {
             #pragma unroll
             for (int item_x = 0; item_x < BLOCKS_X; item_x++) {
                 const unsigned block_x = min(blockIdx.x * BLOCKS_X + item_x, blocks_x - 1);

@@ -2,8 +2,8 @@
 // tune: BLOCK_ROWS = 4, 8, 16
 constexpr int BLOCK_WIDTH = 32;  // the block size that the indices below assume
 constexpr int BLOCK_HEIGHT = 32;  // the block size that the indices below assume
-constexpr int BLOCK_ROWS = 8;  // threads of a block along that axis
-constexpr int ITEMS = BLOCK_HEIGHT / BLOCK_ROWS;  // elements for each thread
+constexpr int BLOCK_ROWS = 8;  // rows of threads per block
+constexpr int ITEMS = BLOCK_HEIGHT / BLOCK_ROWS;  // elements per thread
 
 __global__ void tiled_transpose(const float* in, float* out, int m, int n) {
     __shared__ float tile[32][32 + 1];

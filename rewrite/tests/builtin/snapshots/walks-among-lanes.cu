@@ -1,8 +1,8 @@
 // grid: (rows + WARPS - 1) / WARPS
 // block: 32, WARPS
-constexpr int WARPS = 4;  // warps of a block, each sharing one loop
+constexpr int WARPS = 4;  // warps per block; the lanes of a warp split one loop
 
-// The sum over a warp, in each of its lanes.
+// Returns the sum over the warp to every lane.
 template <typename T>
 __device__ __forceinline__ T warp_sum(T value) {
     for (int offset = 16; offset > 0; offset /= 2) {
@@ -18,8 +18,8 @@ __global__ void walks(const float* in, float* out, float* back, int rows, int co
     int at = r * cols;
     float sum = 0;
     for (int c = threadIdx.x; c < cols; c += 32) sum += from[c] * in[at + c];
-    sum = warp_sum(sum);
-    if (0 < cols) {
+    sum = warp_sum<float>(sum);
+    if (cols > 0) {
         at = at + cols;
         from = from + cols;
     }

@@ -68,6 +68,7 @@ pub(super) fn text_around(tree: &syntax::Kernel, parameters: &[Var]) -> Text {
         opening: tree.text(Span { start: list.end, end: tree.body.span.start + 1 }).to_owned(),
         indentation: outer.to_owned(),
         unit: unit.unwrap_or("    ").to_owned(),
+        has_flush_pragmas: tree.text(tree.body.span).contains("\n#pragma"),
         has_braces_on_own_line: tree.source[..brace].trim_end_matches([' ', '\t']).ends_with('\n'),
     }
 }

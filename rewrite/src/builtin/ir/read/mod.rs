@@ -19,6 +19,7 @@ use crate::builtin::Attempt;
 use crate::builtin::ir::words::Words;
 use crate::builtin::ir::{Body, Expr, Kernel, Kind, Setting, Space, Stmt, Var, accessors, unfold};
 use crate::program::HostGrids;
+use crate::source::scoped::are_camel_case;
 use layout::{conditionals, text_around};
 use variables::{dynamic_shared_pointers, variable};
 use warpsmith_extractor::syntax::{Storage, Variable};
@@ -107,6 +108,9 @@ impl<'a> Reader<'a> {
             old_block: Setting::old_sizes("old_block", recorded.block),
             taken,
             words: named.map(str::to_owned).collect(),
+            has_camel_case: are_camel_case(
+                tree.variables.iter().filter(is_own).map(|it| it.name.as_str()),
+            ),
             fusion: None,
             text: text_around(tree, &parameters),
             parameters,

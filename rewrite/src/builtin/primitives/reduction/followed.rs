@@ -98,9 +98,7 @@ impl Followed {
                 for read in found.uses.iter().filter(|it| it.statement == id) {
                     let result = result(read.portion);
                     for expr in stmt.exprs_mut() {
-                        expr.replace(&mut |node| {
-                            (*node == read.spelled).then(|| Expr::from(result))
-                        });
+                        replace_reads(expr, &read.spelled, result);
                         edited.extend(expr.vars().any(|it| it == result).then_some(id));
                     }
                 }
@@ -130,6 +128,19 @@ impl Followed {
         let mut touched = found.steps.iter().chain(found.uses.iter().map(|it| &it.statement));
         touched.all(|id| edited.contains(id) || is_unused(id)).then_some(kernel)
     }
+}
+
+/// A place that is also assigned to keeps its name there: `sum /= n` becomes `sum = total / n`.
+fn replace_reads(expr: &mut Expr, read: &Expr, result: &Var) {
+    expr.replace(&mut |node| match node.parts() {
+        (Op::Assign(operator), [target, value]) if target == read => {
+            let mut value = value.clone();
+            replace_reads(&mut value, read, result);
+            let value = operator.map_or(value.clone(), |it| Expr::from(result).binary(it, value));
+            Some(target.clone().assign(None, value))
+        }
+        _ => (node == read).then(|| Expr::from(result)),
+    });
 }
 
 /// The values that `stmt` may be the first to pass between threads.

@@ -14,7 +14,7 @@ pub(crate) use shuffles::{
 use super::tidy::{localize, remove_dead};
 use crate::builtin::Attempt;
 use crate::builtin::ir::{
-    Body, Builtin, Effects, Expr, Group, Kernel, Kind, Op, Reader, Space, Stmt,
+    Body, Builtin, Effects, Expr, Fold, Group, Kernel, Kind, Op, Reader, Space, Stmt,
 };
 use crate::builtin::study::{Access, Mode, Study, Variance};
 use followed::Followed;
@@ -194,4 +194,30 @@ pub(crate) fn remove_idle_barriers(kernel: &mut Kernel) {
         });
     });
     remove_dead(kernel);
+}
+
+/// ```text
+/// sum = y[i];                      sum = 0;
+/// for (…) sum += part[k];          for (…) sum += part[k];
+///                                  sum += y[i];
+/// ```
+pub(crate) fn add_first_values_last(kernel: &mut Kernel) {
+    let study = Study::of(kernel);
+    kernel.edit_lists(|list| {
+        for at in (1..list.len()).rev() {
+            let Kind::Declare(sum, Some(first)) = list[at - 1].kind.clone() else { continue };
+            let Some(counted) = study.counted(&list[at]) else { continue };
+            let inside = study.footprint(&counted.body);
+            let is_summed = study.folds(&counted).is_ok_and(|it| it.get(&sum) == Some(&Fold::Sum));
+            if is_summed
+                && inside.uses_shared()
+                && first.op == Op::Index
+                && first.ty.kind == sum.ty.kind
+                && study.is_invariant(&first, &inside)
+            {
+                list[at - 1].kind = Kind::Declare(sum.clone(), Some(0.into()));
+                list.insert(at + 1, Stmt::eval(Expr::from(&sum).assign(Some("+"), first)));
+            }
+        }
+    });
 }

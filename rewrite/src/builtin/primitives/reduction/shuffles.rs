@@ -73,12 +73,12 @@ pub(crate) fn lower(kernel: &mut Kernel) {
         let is_one_warp =
             kernel.fixed_block().is_some_and(|sizes| sizes.iter().product::<i64>() == 32);
         let is_warp = group == Group::Warp || is_one_warp;
-        let (mut args, ty) = (vec![value], total.base_type());
+        let (args, ty) = (vec![value], total.base_type());
         let name = if is_warp {
             format!("{}<{ty}>", warp_helper(kernel, fold))
         } else {
-            args.push(kernel.thread_number());
-            format!("{}<{}, {ty}>", block_helper(kernel, fold), kernel.threads())
+            let thread = kernel.thread_number();
+            format!("{}<{}, {ty}>", block_helper(kernel, fold, &thread), kernel.threads())
         };
         let (name, args) = match is_warp && fold == Fold::Sum && has_toolkits_sum(kernel) {
             true => toolkits_sum(kernel, &args[0], &total),
@@ -128,8 +128,8 @@ pub(crate) fn over_lanes(
     mask: Option<&Var>,
 ) -> Expr {
     let name = match mask {
-        Some(_) => format!("{}<{lanes}>", lanes_helper(kernel, fold)),
-        None => warp_helper(kernel, fold),
+        Some(_) => instance(&lanes_helper(kernel, fold), &[lanes], value),
+        None => instance(&warp_helper(kernel, fold), &[], value),
     };
     let operands = [value.clone()].into_iter().chain(mask.map(Expr::from)).collect();
     Expr::call(&name, Effects::WARP, operands, &value.ty)
@@ -137,9 +137,9 @@ pub(crate) fn over_lanes(
 
 /// The same over a block, which is a line of `threads`.
 pub(crate) fn over_block(kernel: &mut Kernel, fold: Fold, [threads, value]: [&Expr; 2]) -> Expr {
-    let name = format!("{}<{threads}>", block_helper(kernel, fold));
-    let operands = vec![value.clone(), Expr::builtin(Builtin::ThreadIdx, 0)];
-    Expr::call(&name, Effects::WARP | Effects::BARRIER, operands, &value.ty)
+    let helper = block_helper(kernel, fold, &Expr::builtin(Builtin::ThreadIdx, 0));
+    let effects = Effects::WARP | Effects::BARRIER | Effects::THREAD_IDX;
+    Expr::call(&instance(&helper, &[threads], value), effects, vec![value.clone()], &value.ty)
 }
 
 /// The same over a column of a block that is `height` by `width` threads.
@@ -148,8 +148,17 @@ pub(crate) fn over_column(
     fold: Fold,
     [height, width, value]: [&Expr; 3],
 ) -> Expr {
-    let name = format!("{}<{height}, {width}>", column_helper(kernel, fold));
+    let name = instance(&column_helper(kernel, fold), &[height, width], value);
     Expr::call(&name, Effects::BARRIER | Effects::THREAD_IDX, vec![value.clone()], &value.ty)
+}
+
+/// The helper with its template arguments. The type is among them if the author has spelled it.
+fn instance(helper: &str, sizes: &[&Expr], value: &Expr) -> String {
+    let is_spelled =
+        |var: &&Var| var.ty.is_number() && !var.specifiers.is_empty() && !var.has_specifier("auto");
+    let ty = value.as_var().filter(is_spelled).map(|var| var.base_type());
+    let args = Vec::from_iter(sizes.iter().map(|it| it.to_string()).chain(ty));
+    if args.is_empty() { helper.to_owned() } else { format!("{helper}<{}>", args.join(", ")) }
 }
 
 fn step(fold: Fold, left: &str, right: &str) -> String {
@@ -163,7 +172,7 @@ fn lanes_helper(kernel: &mut Kernel, fold: Fold) -> String {
     let step = step(fold, &value, &format!("__shfl_xor_sync({mask}, {value}, {offset})"));
     kernel.helper(&format!("lanes_{}", word(fold)), |name| {
         format!(
-            "// The {} over {lanes} neighbouring lanes, in each of them.\n\
+            "// Returns the {} over a group of {lanes} adjacent lanes to each of them.\n\
              template <int {lanes}, typename {ty}>\n\
              __device__ __forceinline__ {ty} {name}({ty} {value}, unsigned {mask}) {{\n\
              \x20   #pragma unroll\n\
@@ -182,7 +191,7 @@ fn warp_helper(kernel: &mut Kernel, fold: Fold) -> String {
     let step = step(fold, &value, &format!("__shfl_xor_sync(0xffffffffu, {value}, {offset})"));
     kernel.helper(&format!("warp_{}", word(fold)), |name| {
         format!(
-            "// The {} over a warp, in each of its lanes.\n\
+            "// Returns the {} over the warp to every lane.\n\
              template <typename {ty}>\n\
              __device__ __forceinline__ {ty} {name}({ty} {value}) {{\n\
              \x20   for (int {offset} = 16; {offset} > 0; {offset} /= 2) {{\n\
@@ -195,18 +204,27 @@ fn warp_helper(kernel: &mut Kernel, fold: Fold) -> String {
     })
 }
 
-fn block_helper(kernel: &mut Kernel, fold: Fold) -> String {
+/// `thread` is a thread's number in the block.
+fn block_helper(kernel: &mut Kernel, fold: Fold, thread: &Expr) -> String {
     let over_warp = warp_helper(kernel, fold);
-    let names = ["BLOCK", "T", "value", "thread", "parts", "warp"];
-    let [threads, ty, value, thread, parts, warp] = names.map(|it| kernel.helper_local(it));
+    let names = ["BLOCK", "T", "value", "thread", "partials", "warp"];
+    let [threads, ty, value, number, parts, warp] = names.map(|it| kernel.helper_local(it));
+    let (thread, numbering) = match thread.op {
+        Op::Builtin(Builtin::ThreadIdx, 0) => (thread.to_string(), String::new()),
+        _ => {
+            let formula = "(threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x";
+            (number.clone(), format!("    const unsigned {number} = {formula};\n"))
+        }
+    };
     let step = step(fold, &value, &format!("{parts}[{warp}]"));
     kernel.helper(&format!("whole_block_{}", word(fold)), |name| {
         format!(
-            "// The {} over a block, in each of its threads.\n\
+            "// Returns the {} over the block to every thread. All threads must call it.\n\
              template <int {threads}, typename {ty}>\n\
-             __device__ __forceinline__ {ty} {name}({ty} {value}, unsigned {thread}) {{\n\
+             __device__ __forceinline__ {ty} {name}({ty} {value}) {{\n\
              \x20   __shared__ {ty} {parts}[{threads} / 32];\n\
-             \x20   {value} = {over_warp}({value});\n\
+             {numbering}\
+             \x20   {value} = {over_warp}<{ty}>({value});\n\
              {WAIT_FOR_EARLIER_CALL}\
              \x20   if ({thread} % 32 == 0) {parts}[{thread} / 32] = {value};\n\
              \x20   __syncthreads();\n\
@@ -223,13 +241,13 @@ fn block_helper(kernel: &mut Kernel, fold: Fold) -> String {
 }
 
 fn column_helper(kernel: &mut Kernel, fold: Fold) -> String {
-    let names = ["HEIGHT", "WIDTH", "T", "value", "parts", "gap"];
+    let names = ["HEIGHT", "WIDTH", "T", "value", "partials", "stride"];
     let [height, width, ty, value, parts, gap] = names.map(|it| kernel.helper_local(it));
     let own = format!("{parts}[threadIdx.y][threadIdx.x]");
     let step = step(fold, &own, &format!("{parts}[threadIdx.y + {gap}][threadIdx.x]"));
     kernel.helper(&format!("column_{}", word(fold)), |name| {
         format!(
-            "// The {} over a column of the block, in each of its threads.\n\
+            "// Returns the {} over the threads with this threadIdx.x. All threads must call it.\n\
              template <int {height}, int {width}, typename {ty}>\n\
              __device__ __forceinline__ {ty} {name}({ty} {value}) {{\n\
              \x20   __shared__ {ty} {parts}[{height}][{width}];\n\

@@ -99,7 +99,7 @@ impl Serial {
         };
         Groups {
             last: self.streams.iter().map(last).collect(),
-            turn: kernel.local("turn", "int", &INT),
+            turn: kernel.local("step", "int", &INT),
             start,
         }
     }

@@ -75,7 +75,7 @@ impl Fetch {
             fetch.stores.push(store);
         }
 
-        let note = "// Each tile has two buffers, so that one barrier a turn is enough.";
+        let note = "// Each tile has two buffers, so that one barrier per iteration is enough.";
         fetch
             .declarations
             .extend(fetch.buffer.iter().map(|it| Stmt::declare(it, Expr::int(0)).under(note)));
@@ -126,7 +126,7 @@ impl Writer<'_> {
             / width.clone();
         let count = Study::of(kernel).recorded(&passes).unwrap_or(1);
         let wish = tiling.name_for(operand, "loads").to_uppercase();
-        let passes = kernel.derived(&wish, passes, count, "loads by each thread for one tile");
+        let passes = kernel.derived(&wish, passes, count, "loads per thread and tile");
         let name = tiling.name_for(operand, "next");
         let (next, held, load) = match &vector {
             Some((ty, alignment)) => {

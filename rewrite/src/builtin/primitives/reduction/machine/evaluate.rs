@@ -209,14 +209,18 @@ impl Machine<'_> {
         }
         let mut values = Vec::new();
         for arg in args {
-            let is_object = arg.nodes().iter().any(|it| it.ty.name.contains("BlockReduce"));
+            let is_object = arg
+                .nodes()
+                .iter()
+                .any(|it| it.ty.name.contains("BlockReduce") || it.ty.name.contains("WarpReduce"));
             values.push(if is_object {
                 vec![Value::Other; active.len()]
             } else {
                 self.eval(arg, active)?
             });
         }
-        if let Some(fold) = fold_of_library(name, args).filter(|_| active.len() == self.threads)
+        if let Some(fold) =
+            fold_of_library(name, args, self.threads).filter(|_| active.len() == self.threads)
             && values[1].iter().all(|it| matches!(it, Value::Input(_)))
         {
             let total = Value::Part(Members::of(0..self.threads, Some(fold)));
@@ -334,20 +338,32 @@ fn is_literal(expr: &Expr) -> bool {
         && expr.nodes().iter().all(is_fixed)
 }
 
-/// The fold that a call of `cub::BlockReduce` leaves in the first thread.
-fn fold_of_library(name: &str, args: &[Expr]) -> Option<Fold> {
-    let is_cub = args.first()?.nodes().iter().any(|it| it.ty.name.starts_with("cub::BlockReduce"));
+/// The fold that a call of CUB's leaves in the first of a block's `threads`.
+fn fold_of_library(name: &str, args: &[Expr], threads: usize) -> Option<Fold> {
+    let is_for_block = |class: &str| match class.strip_prefix("cub::WarpReduce<") {
+        Some(rest) => {
+            threads == WARP
+                && rest
+                    .split('>')
+                    .next()
+                    .is_some_and(|it| !it.contains(',') || it.ends_with(", 32"))
+        }
+        None => class.starts_with("cub::BlockReduce"),
+    };
+    let is_cub = args.first()?.nodes().iter().any(|it| is_for_block(&it.ty.name));
     match (name, args) {
         ("Sum", [_, _]) if is_cub => Some(Fold::Sum),
         ("Reduce", [_, _, operator]) if is_cub => {
             let functor =
                 operator.nodes().into_iter().map(|it| &it.ty.name).find(|it| !it.is_empty())?;
-            let known = [
-                ("cuda::maximum", Fold::Max),
-                ("cuda::minimum", Fold::Min),
-                ("cuda::std::plus", Fold::Sum),
-            ];
-            known.into_iter().find(|(name, _)| functor.starts_with(name)).map(|(_, fold)| fold)
+            let (path, name) = functor.split('<').next()?.rsplit_once("::")?;
+            match name {
+                _ if !path.starts_with("cub") && !path.starts_with("cuda") => None,
+                "maximum" | "Max" => Some(Fold::Max),
+                "minimum" | "Min" => Some(Fold::Min),
+                "plus" | "Sum" => Some(Fold::Sum),
+                _ => None,
+            }
         }
         _ => None,
     }
