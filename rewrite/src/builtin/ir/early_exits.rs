@@ -6,7 +6,9 @@ impl Kernel {
     pub(super) fn with_early_exits(&self) -> Self {
         let mut kernel = self.clone();
         kernel.edit_lists(|list| {
-            for stmt in list.iter_mut().filter(|it| it.is_loop()) {
+            for stmt in
+                list.iter_mut().filter(|it| it.is_loop() && (it.line == 0 || it.has_changed()))
+            {
                 let counters = Vec::from_iter(stmt.fixed_parts().iter().filter_map(declared_name));
                 for body in stmt.bodies_mut() {
                     exit_early(body, (Kind::Continue, "continue"), &counters);

@@ -1,6 +1,7 @@
 //! Prints a kernel as a proposal. A statement that has not changed is copied from the file.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
 
 use warpsmith_syntax::tokens;
 
@@ -203,6 +204,14 @@ impl Stmt {
     /// Whether it is one of the author's, and no longer as it was written.
     pub(crate) fn has_changed(&self) -> bool {
         self.written.as_ref().is_some_and(|it| it.shape != shape(self))
+    }
+
+    /// Takes its present form to mean what its text does.
+    pub(crate) fn keep_text(&mut self) {
+        let present = shape(self);
+        if let Some(written) = self.written.as_mut().filter(|it| it.shape != present) {
+            Rc::make_mut(written).shape = present;
+        }
     }
 
     /// A simple statement whole, and any other up to its body.

@@ -80,7 +80,7 @@ pub(crate) enum Group {
 }
 
 /// How a statement stood in the file. The shapes tell whether it has changed since.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Written {
     pub(super) text: String,
     pub(super) shape: u64,

@@ -8,6 +8,26 @@
 use crate::builtin::ir::{Body, Expr, Kernel, Kind, Op, Stmt};
 use crate::builtin::study::Study;
 
+/// ```text
+/// if (found) { if (threadIdx.x == 0) … }        if (found && threadIdx.x == 0) …
+/// ```
+pub(super) fn join_with_authors(kernel: &mut Kernel) {
+    kernel.edit_lists(|list| {
+        for stmt in list.iter_mut().filter(|it| it.line > 0) {
+            if let Kind::If { test, then, otherwise } = &mut stmt.kind
+                && let [Stmt { kind: Kind::If { test: own, then: work, otherwise: none }, line: 0, above, .. }] = &then.clone()[..]
+                && otherwise.is_empty()
+                && none.is_empty()
+                && above.is_empty()
+                && !test.is_sealed()
+                && matches!(own.parts(), (Op::Binary("=="), [thread, _]) if matches!(thread.op, Op::Builtin(..)))
+            {
+                (*test, *then) = (test.clone().binary("&&", own.clone()), work.clone());
+            }
+        }
+    });
+}
+
 /// `0 < n` becomes `n > 0`.
 pub(super) fn put_numbers_last(kernel: &mut Kernel) {
     let written = kernel.body.all().into_iter().filter(|it| it.line > 0).flat_map(Stmt::exprs);

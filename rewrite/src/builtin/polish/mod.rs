@@ -32,6 +32,7 @@ pub(super) fn polished(kernel: &Kernel) -> Kernel {
     copies::merge_into_originals(&mut kernel);
     leaders::unloop(&mut kernel);
     guards::put_numbers_last(&mut kernel);
+    guards::join_with_authors(&mut kernel);
     guards::test_named_indices(&mut kernel);
     first_index::name_it(&mut kernel);
     casts::drop_implied(&mut kernel);

@@ -194,7 +194,7 @@ impl Threads {
             self.axes.push(Axis { index, extent, count, added_guard: None, may_be_empty });
             return;
         }
-        let names_it = |stmt: &&Stmt| matches!(&stmt.kind, Kind::Declare(_, Some(it)) if it.as_var() == Some(&index));
+        let names_it = |stmt: &&Stmt| matches!(&stmt.kind, Kind::Declare(_, Some(it)) if it.chain("+")[0].as_var() == Some(&index));
         let wish = match self.kernel.body.all().into_iter().find(names_it).and_then(Stmt::declared)
         {
             Some(var) => format!("{}_count", var.name),

@@ -243,13 +243,24 @@ pub(crate) fn count_while_loops(kernel: &mut Kernel) {
 /// …
 /// ```
 ///
-/// The same for `continue`.
+/// The same for `continue`. A loop that no later step changes is still printed as its author wrote it.
 pub(crate) fn nest_jumps(kernel: &mut Kernel) {
-    nest_returns(&mut kernel.body);
+    let study = Study::of(kernel);
+    let is_whole = |stmt: &&Stmt| !stmt.has_changed() && !study.footprint(stmt.alone()).continues;
+    let whole = BTreeSet::from_iter(kernel.body.all().into_iter().filter(is_whole).map(|it| it.id));
     kernel.edit_lists(|list| {
-        let bodies = list.iter_mut().filter(|it| it.is_loop()).flat_map(Stmt::bodies_mut);
-        bodies.for_each(|body| nest(body, |kind| matches!(kind, Kind::Continue)));
+        for stmt in list {
+            if stmt.is_loop() {
+                stmt.bodies_mut()
+                    .into_iter()
+                    .for_each(|body| nest(body, |kind| matches!(kind, Kind::Continue)));
+            }
+            if whole.contains(&stmt.id) {
+                stmt.keep_text();
+            }
+        }
     });
+    nest_returns(&mut kernel.body);
 }
 
 pub(super) fn nest_returns(body: &mut Vec<Stmt>) {

@@ -71,3 +71,24 @@ __global__ void in_place(float* u, int rows, int cols) {
     int i = blockIdx.y * blockDim.y + threadIdx.y;
     if (i < rows && j < cols - 1) u[i * cols + j] += u[i * cols + j + 1];
 }
+
+// sizes: m, n
+// grid: (m + 15) / 16, (n + 15) / 16
+// block: 16, 16
+// args: m, n, float[m * n], float[m * n]
+// only: interchange
+// proposes: swap
+// contains: if (col + d >= n) { sum -= 1; continue; }
+// contains: if (d == 1) continue;
+__global__ void keeps_its_jumps(int m, int n, const float* in, float* out) {
+    int row = blockIdx.x * blockDim.x + threadIdx.x;
+    int col = blockIdx.y * blockDim.y + threadIdx.y;
+    if (row >= m || col >= n) return;
+    float sum = 0;
+    for (int d = 0; d < 3; d++) {
+        if (d == 1) continue;
+        if (col + d >= n) { sum -= 1; continue; }
+        sum += in[row * n + col + d];
+    }
+    out[row * n + col] = sum;
+}
