@@ -124,6 +124,24 @@ fn a_grid_that_other_code_needs_gets_one_beside_it() {
 }
 
 #[test]
+fn a_second_launch_uses_the_variables_of_the_first_if_they_still_hold() {
+    let code = "// arg: unsigned count = old_grid.x * old_block.x\n__global__ void k(float* out, int n, unsigned count) {}";
+    let declarations = |[before, between]: [&str; 2]| {
+        let source = format!(
+            "{KERNEL}\nvoid run(dim3 g, dim3 b) {{\n{before}\nk<<<g, b>>>(p, n);\n{between}\nk<<<g, b>>>(q, n);\n}}"
+        );
+        let text = String::from_utf8(patched(source.as_bytes(), code).unwrap()).unwrap();
+        text.matches("= g.x * b.x;").count()
+    };
+    assert_eq!(declarations(["", "#ifdef A\nfill();\n#endif"]), 1);
+    for around in
+        [["", "g.x /= 2;"], ["", "g = b;"], ["{", "}"], ["#ifdef A", "#endif"], ["if (x)", ""]]
+    {
+        assert_eq!(declarations(around), 2, "{around:?}");
+    }
+}
+
+#[test]
 fn a_long_grid_gets_a_variable() {
     let edited = host("", "k<<<1, 1>>>(p, the_number_of_elements_in_all_of_the_batches);", TILED);
     assert!(edited.unwrap().contains("/ T);\nk<<<grid, T>>>"));

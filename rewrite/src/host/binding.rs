@@ -84,20 +84,9 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
     pub(super) fn declare_values(&mut self) -> Result<Vec<String>, Refusal> {
         let mut names = Vec::new();
         for arg in &self.plan.values {
-            let value = match (arg.value.as_str(), self.old_number(0), self.old_number(1)) {
-                ("old_grid.x", Some(blocks), _) => blocks,
-                ("old_grid.x * old_block.x", Some(blocks), Some(threads)) => {
-                    let [blocks, threads] = [(0, blocks), (1, threads)].map(|(position, text)| {
-                        let written = self.place.sites[0].configuration[position];
-                        if self.program.definitions.is_operand(written) {
-                            text
-                        } else {
-                            format!("({text})")
-                        }
-                    });
-                    format!("(unsigned){blocks} * {threads}")
-                }
-                _ => self.translate(&arg.value)?,
+            let value = match self.old_number(0).filter(|_| arg.value == "old_grid.x") {
+                Some(blocks) => blocks,
+                None => self.translate(&arg.value)?,
             };
             let name = self.declare(&arg.type_text, &arg.name, &value);
             self.bound.insert(arg.name.clone(), name.clone());
@@ -152,9 +141,7 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
     /// An extent of the old grid that has a variable already is not multiplied out again.
     fn with_named_extents(&self, expression: &str) -> String {
         let is_extent = |value: &str| {
-            ["x", "y", "z"]
-                .iter()
-                .any(|axis| value == format!("old_grid.{axis} * old_block.{axis}"))
+            value.contains("old_grid.") && value.contains(" * ") && !value.contains(['+', '-', '/'])
         };
         let named = self.plan.values.iter().filter(|it| is_extent(&it.value));
         named.fold(expression.to_owned(), |text, it| {
@@ -259,19 +246,29 @@ impl<'s, 't, 'a> Binder<'s, 't, 'a> {
         {
             return Some(if axis == 0 { name.clone() } else { "1".to_owned() });
         }
-        let is_plain = !self.needs_unsigned(tokens, at)
-            && self.can_repeat(written)
-            && sizes.iter().all(|it| self.is_made_of(it, &NARROW_WORDS));
+        let is_plain =
+            self.can_repeat(written) && sizes.iter().all(|it| self.is_made_of(it, &NARROW_WORDS));
+        let cast = if self.needs_unsigned(tokens, at) { "(unsigned)" } else { "" };
         is_plain.then(|| match sizes.get(axis) {
             None => "1".to_owned(),
-            Some(size) if self.program.definitions.is_operand(size) => one_line(size),
-            Some(size) => format!("({})", one_line(size)),
+            Some(size) if self.program.definitions.is_operand(size) => {
+                format!("{cast}{}", one_line(size))
+            }
+            Some(size) => format!("{cast}({})", one_line(size)),
         })
     }
 
     /// Whether the old size at `at` is a factor of a product that could overflow an `int`. A block's size
     /// times a constant cannot, nor can a product that is itself a grid's size.
     fn needs_unsigned(&self, tokens: &[Token<'_>], at: usize) -> bool {
+        let before =
+            |distance: usize| tokens.get(at.wrapping_sub(distance)).map_or("", |it| it.text);
+        // A cast, or that of the old size before it, decides the product's type.
+        if before(2) == "size_t"
+            || before(1) == "*" && OLD_SIZES.contains(&before(4)) && before(2) == "x"
+        {
+            return false;
+        }
         let sides = [(at.wrapping_sub(1), at.wrapping_sub(2)), (at + 3, at + 4)];
         let factors =
             sides.into_iter().filter(|(sign, _)| tokens.get(*sign).is_some_and(|it| it.is("*")));

@@ -4,6 +4,7 @@ mod binding;
 mod ceil_div;
 mod checks;
 mod consecutive;
+mod declared;
 mod in_place;
 mod layout;
 mod places;
@@ -21,6 +22,7 @@ use crate::source::edit::Edit;
 use crate::{Candidate, DeclaredLaunch, Files, Refusal, refuse};
 use binding::Binder;
 pub use consecutive::{ConsecutiveLaunches, consecutive_launches};
+use declared::Declared;
 pub(crate) use layout::removals;
 pub(crate) use places::LaunchSites;
 use program::Program;
@@ -60,6 +62,7 @@ fn edit_sites(
         program.file_scope_names().chain(own_names().map(String::as_str)).collect();
     let mut taken_by_function: HashMap<_, HashSet<String>> = HashMap::new();
     let places = places::places(&program, &plan.replaced)?;
+    let mut declared: Vec<Declared<'_, '_, '_>> = Vec::new();
     for place in &places {
         let (first, function) =
             (&place.sites[0], (place.file.path.to_owned(), place.function_start()));
@@ -69,21 +72,33 @@ fn edit_sites(
             let words = tokens::words(first.function).chain(anywhere).chain(reserved.clone());
             words.map(str::to_owned).collect()
         });
-        let mut binder = Binder::new(&program, place, plan, taken);
-        // The new constants stand beside the kernel, in its namespace.
-        let visible = own_names().filter(|name| plan.input_named(name).is_none());
-        binder.bound.extend(visible.map(|name| (name.clone(), format!("{namespaces}{name}"))));
-        let ints = candidate.items.iter().filter(|item| item.text.starts_with("constexpr int "));
-        binder.new_ints.extend(ints.flat_map(|item| &item.names).map(String::as_str));
-        let siblings = places.iter().filter(|it| it.is_sibling_of(place));
-        let siblings = Vec::from_iter(siblings.map(|it| &it.sites[0]));
-        let edits = if plan.is_in_place {
+        let edit = |taken: &mut HashSet<String>| {
+            let mut binder = Binder::new(&program, place, plan, taken);
+            // The new constants stand beside the kernel, in its namespace.
+            let visible = own_names().filter(|name| plan.input_named(name).is_none());
+            binder.bound.extend(visible.map(|name| (name.clone(), format!("{namespaces}{name}"))));
+            let ints =
+                candidate.items.iter().filter(|item| item.text.starts_with("constexpr int "));
+            binder.new_ints.extend(ints.flat_map(|item| &item.names).map(String::as_str));
+            if !plan.is_in_place {
+                return planned::edit(binder);
+            }
+            let siblings = places.iter().filter(|it| it.is_sibling_of(place));
+            let siblings = Vec::from_iter(siblings.map(|it| &it.sites[0]));
             in_place::edit(binder, shares_sizes.then_some(&siblings))
-        } else {
-            planned::edit(binder)
         };
-        let mut edits = edits
-            .map_err(|why| Refusal(format!("{}: {why}", place.file.line_of(&first.tokens()[0]))))?;
+        let mut earlier = declared.iter().filter(|it| it.place.is_sibling_of(place));
+        let mut edits = match earlier.find_map(|it| it.reused_at(place, &program, edit)) {
+            Some(edits) => edits,
+            None => {
+                let names = taken.clone();
+                let edits = edit(taken).map_err(|why| {
+                    Refusal(format!("{}: {why}", place.file.line_of(&first.tokens()[0])))
+                })?;
+                declared.extend(Declared::among(&edits, place, names));
+                edits
+            }
+        };
         if first.is_in_macro() {
             edits.iter_mut().for_each(|edit| edit.text = edit.text.replace('\n', " \\\n"));
         }

@@ -244,9 +244,22 @@ impl<'t, 'a> Site<'t, 'a> {
         expression: &str,
         definitions: &Definitions<'a>,
     ) -> bool {
-        let semicolon = local.statement[local.statement.len() - 1].start;
+        self.means_the_same_from(
+            local.statement[local.statement.len() - 1].start,
+            expression,
+            definitions,
+        )
+    }
+
+    /// The same from the token at byte `start` on.
+    pub(super) fn means_the_same_from(
+        &self,
+        start: usize,
+        expression: &str,
+        definitions: &Definitions<'a>,
+    ) -> bool {
         let (before, after) =
-            self.function.split_at(self.function.partition_point(|it| it.start < semicolon));
+            self.function.split_at(self.function.partition_point(|it| it.start < start));
         let may_change = |word: &str| {
             (1..after.len()).filter(|&at| after[at].is(word)).any(|at| {
                 let end =
@@ -270,7 +283,7 @@ impl<'t, 'a> Site<'t, 'a> {
         let names =
             (0..code.len()).filter(|&at| code[at].is_word() && (at == 0 || !code[at - 1].is(".")));
         !reads_memory
-            && names.map(|at| code[at].text).all(|word| {
+            && names.map(|at| code[at].text).filter(|it| !is_size_type(it)).all(|word| {
                 let is_in_scope = !is_local(word) || before.iter().any(|it| it.is(word));
                 let hides_variables = definitions.words_behind(word).into_iter().any(may_change);
                 is_in_scope && !may_change(word) && !hides_variables

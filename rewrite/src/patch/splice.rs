@@ -64,10 +64,19 @@ pub fn splice(
     if plan.is_in_place {
         let kernel = &plan.steps[0].kernel;
         let list: Vec<&str> = kernel.parameters.iter().map(|p| &*p.declaration).collect();
+        // The definition's own line breaks serve, unless it has a default, which only one declaration may.
+        let range = &kernel.parameters_range;
+        let written =
+            &kernel.text[range.start - kernel.range.start..range.end - kernel.range.start];
+        let list = if written.contains('\n') && !written.contains(['=', '/']) {
+            written.to_owned()
+        } else {
+            list.join(", ")
+        };
         for prototype in prototypes.iter().filter(|_| signature(kernel) != signature(original)) {
             edits.add(
                 &prototype.file,
-                Edit { range: prototype.parameters_range.clone(), text: list.join(", ") },
+                Edit { range: prototype.parameters_range.clone(), text: list.clone() },
             );
         }
         let note =

@@ -106,6 +106,19 @@ pub(crate) fn camel_case(name: &str) -> String {
     }
 }
 
+/// For a kernel that does the work of all: `AddSubKernel` for `AddKernel` and `SubKernel`.
+pub(crate) fn joined_name(kernels: &[String]) -> String {
+    let all = Vec::from_iter(kernels.iter().map(|it| words_of(it)));
+    let shortest = all.iter().map(Vec::len).min().unwrap_or(0);
+    let is_common =
+        |word: &dyn Fn(&[String]) -> &String| all.iter().all(|it| word(it) == word(&all[0]));
+    let head = (0..shortest.saturating_sub(1)).take_while(|&at| is_common(&|it| &it[at])).count();
+    let tail = (1..shortest - head).take_while(|&at| is_common(&|it| &it[it.len() - at])).count();
+    let own = all.iter().flat_map(|it| &it[head..it.len() - tail]);
+    let words = all[0][..head].iter().chain(own).chain(&all[0][all[0].len() - tail..]);
+    Stem::of(&kernels[0]).in_own_style(&Vec::from_iter(words.map(String::as_str)).join("_"))
+}
+
 fn words_of(name: &str) -> Vec<String> {
     let (mut spaced, mut follows_lower) = (String::new(), false);
     for (at, letter) in name.char_indices() {
@@ -132,6 +145,16 @@ fn capitalized(word: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_fused_kernel_has_what_its_parts_have_in_common_once() {
+        let joined =
+            |names: &[&str]| joined_name(&Vec::from_iter(names.iter().map(|it| it.to_string())));
+        assert_eq!(joined(&["AddKernel", "SubKernel"]), "AddSubKernel");
+        assert_eq!(joined(&["vecAdd", "vecScale", "vecSquare"]), "vecAddScaleSquare");
+        assert_eq!(joined(&["mix", "clip_rows"]), "mix_clip_rows");
+        assert_eq!(joined(&["step", "step"]), "step_step");
+    }
 
     #[test]
     fn each_style_of_name_is_kept() {

@@ -292,6 +292,18 @@ impl Expr {
             (Op::Binary("*"), [a, b]) if self.ty.is_integer() && (is(a, 0) || is(b, 0)) => 0.into(),
             (Op::Binary("+" | "-"), [kept, b]) if is(b, 0) => kept.clone(),
             (Op::Binary("-"), [a, b]) if is(a, 1) && is(b, 1) => 0.into(),
+            (
+                Op::Binary(outer @ ("+" | "-")),
+                [Self { op: Op::Binary(inner @ ("+" | "-")), args, .. }, last],
+            ) if inner != outer
+                && args[1] == *last
+                && last.as_var().is_some()
+                && args[0].ty.kind == self.ty.kind
+                && self.ty.is_integer()
+                && !self.args[0].is_sealed() =>
+            {
+                args[0].clone()
+            }
             (Op::Binary("-"), [inner, last]) if let Some(sum) = inner.minus_more(last) => sum,
             (Op::Binary("*" | "/"), [kept, b]) if is(b, 1) => kept.clone(),
             (Op::Binary("+"), [a, kept]) if is(a, 0) => kept.clone(),

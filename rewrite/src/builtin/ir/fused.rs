@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::kernel::Text;
 use super::{Expr, Kernel, Setting, Stmt, Var};
+use crate::source::scoped::joined_name;
 
 /// A parameter of the fused kernel, with the kernel and the position that it comes from.
 pub(crate) struct Inherited {
@@ -22,7 +23,7 @@ pub(super) struct Fusion {
 impl Kernel {
     pub(crate) fn fused(parts: &[&Self], parameters: Vec<Inherited>, body: Vec<Stmt>) -> Self {
         let replaced: Vec<String> = parts.iter().map(|it| it.setting.name.clone()).collect();
-        let name = parts[0].clone().global_name(&replaced.join("_"));
+        let name = parts[0].clone().global_name(&joined_name(&replaced));
         let mut setting = Setting::clone(&parts[0].setting);
         let (mut list, mut name_offsets, mut arguments) =
             (String::new(), BTreeMap::new(), Vec::new());
@@ -61,11 +62,14 @@ impl Fusion {
                 kernel.setting.parameters.iter().position(|it| Some(it) == node.as_var())?;
             Some(Expr::literal(&self.arguments[position], &node.ty))
         });
-        let (name, block, arguments) =
-            (&kernel.setting.name, &kernel.block[0], self.arguments.join(", "));
+        let sizes = match kernel.has_old_block() {
+            true => "old_grid, old_block".to_owned(),
+            false => format!("{grid}, {}", kernel.block[0]),
+        };
+        let (name, arguments) = (&kernel.setting.name, self.arguments.join(", "));
         vec![
             format!("replaces: {}", self.replaced.join(", ")),
-            format!("launch: {name}<<<{grid}, {block}>>>({arguments})"),
+            format!("launch: {name}<<<{sizes}>>>({arguments})"),
         ]
     }
 }

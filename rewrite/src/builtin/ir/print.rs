@@ -231,6 +231,11 @@ impl Printer<'_> {
         let usual = format!("{outer}{}", self.text.unit);
         let is_in_place = |stmt: &Stmt| stmt.written.as_ref().is_some_and(|it| it.depth == depth);
         let has_moved = !list.iter().filter(|it| it.written.is_some()).all(is_in_place);
+        // A new statement lines up with the author's.
+        let authors = list.iter().filter_map(|it| Some(&it.written.as_ref()?.indentation)).next();
+        let usual = authors
+            .filter(|it| !has_moved && it.starts_with(outer) && *it != outer)
+            .map_or(usual, String::clone);
         while let Some(stmt) = list.first() {
             let old = stmt.written.as_ref().map_or("", |it| &it.indentation);
             // A body that shared its head's line has no indentation of its own.
@@ -306,6 +311,18 @@ impl Printer<'_> {
                 false if written.is_some_and(|it| it.text.contains("}else")) => String::new(),
                 false => " ".to_owned(),
             };
+            if let [next @ Stmt { kind: Kind::If { .. }, .. }] = &otherwise[..]
+                && next.above.is_empty()
+                && next.line > 0
+            {
+                let start = self.out.len();
+                self.statement(next, depth, indentation);
+                let head = self.out.split_off(start);
+                let before = before.replace(&format!("\n{old}"), &format!("\n{indentation}"));
+                return self
+                    .out
+                    .push_str(&format!("{indentation}}}{before}else {}", head.trim_start()));
+            }
             self.moved(&format!("}}{before}else{opening}"), old, indentation);
             self.list(otherwise, depth + 1, indentation);
         }

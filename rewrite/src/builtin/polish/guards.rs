@@ -5,6 +5,8 @@
 //!     int i = blockIdx.x * THREADS + threadIdx.x;         if (i < i_count) {
 //! ```
 
+use warpsmith_extractor::syntax::TypeKind;
+
 use crate::builtin::ir::{Body, Expr, Kernel, Kind, Op, Stmt};
 use crate::builtin::study::Study;
 
@@ -23,6 +25,25 @@ pub(super) fn join_with_authors(kernel: &mut Kernel) {
                 && matches!(own.parts(), (Op::Binary("=="), [thread, _]) if matches!(thread.op, Op::Builtin(..)))
             {
                 (*test, *then) = (test.clone().binary("&&", own.clone()), work.clone());
+            }
+        }
+    });
+}
+
+/// `first >= 0` always holds once `first` is unsigned, and nvcc warns of it.
+pub(super) fn drop_tests_of_sign(kernel: &mut Kernel) {
+    let always_holds = |part: &Expr| {
+        matches!(part.parts(), (Op::Binary(">="), [own, zero]) if zero.is_zero()
+            && own.as_var().is_some_and(|it| matches!(it.ty.kind, TypeKind::Integer { is_signed: false, .. })))
+    };
+    kernel.edit_lists(|list| {
+        for stmt in list.iter_mut().filter(|it| it.line == 0) {
+            if let Kind::If { test, .. } = &mut stmt.kind
+                && test.chain("&&").into_iter().any(always_holds)
+            {
+                *test = Expr::all_of(
+                    test.chain("&&").into_iter().filter(|it| !always_holds(it)).cloned(),
+                );
             }
         }
     });

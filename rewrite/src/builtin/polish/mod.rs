@@ -36,6 +36,7 @@ pub(super) fn polished(kernel: &Kernel) -> Kernel {
     guards::test_named_indices(&mut kernel);
     first_index::name_it(&mut kernel);
     casts::drop_implied(&mut kernel);
+    guards::drop_tests_of_sign(&mut kernel);
     cells::add_terms_directly(&mut kernel);
     loads::join(&mut kernel);
     loads::leave_to_compiler(&mut kernel);

@@ -41,6 +41,11 @@ impl Axis {
         self.added_guard.is_none()
     }
 
+    /// Whether the old launch had, unlike one with a grid-stride loop.
+    pub(crate) fn has_thread_for_each_index(&self) -> bool {
+        !self.may_be_empty
+    }
+
     /// The grid's size at `position`, if each block takes `per_block` indices.
     fn blocks(&self, kernel: &Kernel, position: usize, per_block: Expr) -> Attempt<Expr> {
         let recorded = Study::of(kernel).recorded(&per_block).unwrap_or(1);

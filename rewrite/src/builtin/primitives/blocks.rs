@@ -279,14 +279,14 @@ pub(crate) fn pack_warps(kernel: &mut Kernel, count: &Expr) -> Attempt<()> {
     );
 
     let old = kernel.grid[0].clone();
-    let blocks = kernel.passed("blocks_x", &old, Some(study.grid()[0]));
+    let blocks = kernel.passed("segment_count", &old, Some(study.grid()[0]));
     replace_builtin(kernel, (Builtin::GridDim, 0), &blocks);
-    let block = kernel.local("block_x", "const unsigned", &UNSIGNED);
+    let block = kernel.local("segment", "const unsigned", &UNSIGNED);
     replace_builtin(kernel, (Builtin::BlockIdx, 0), &Expr::from(&block));
     let position = Expr::builtin(Builtin::BlockIdx, 0) * count.clone() + warp;
     let past_end =
         Stmt::when(Expr::from(&block).binary(">=", blocks), vec![Stmt::new(Kind::Return(None))]);
-    let note = "// Each warp works on a piece of its own.";
+    let note = "// Each warp handles one segment of the data, with no help from the others.";
     kernel.body.splice(..0, [Stmt::declare(&block, position).under(note), past_end]);
     (kernel.grid[0], kernel.block[1]) = (old.divide_up(count.clone()), count.clone());
     kernel.renew_launch_bounds();

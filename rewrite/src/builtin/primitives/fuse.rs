@@ -8,6 +8,7 @@ use crate::Move;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Body, Expr, Inherited, Kernel, Kind, Space, Stmt, Var};
 use crate::builtin::study::{Study, listed};
+use crate::source::scoped::Stem;
 
 /// `same_arguments` are the pairs of parameters, counted through all the kernels, that get one argument.
 pub(crate) fn fuse(parts: &[Threads], same_arguments: &[[usize; 2]]) -> Attempt<Threads> {
@@ -143,13 +144,18 @@ fn joined_parameters(
         let is_taken = joined.iter().any(|it| it.var.name == var.name);
         let heir = written.var.changed(|it| {
             it.name = if is_taken {
-                format!("{}_{}", parts[*part].kernel.setting.name, var.name)
+                format!("{}_{}", var.name, Stem::of(&parts[*part].kernel.setting.name).snake_case())
             } else {
                 var.name.clone()
             };
             it.prefix = format!("{} ", "*".repeat(it.prefix.matches('*').count()));
             it.ty.name = it.ty.name.replace("__restrict", "");
         });
+        require!(
+            joined.iter().all(|it| it.var.name != heir.name),
+            "too many parameters are called {}",
+            var.name
+        );
         heirs.extend(twins.into_iter().map(|it| (it.clone(), heir.clone())));
         joined.push(Inherited { var: heir, part: written.part, position: written.position });
     }

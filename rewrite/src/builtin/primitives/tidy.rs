@@ -28,6 +28,9 @@ pub(crate) fn localize(kernel: &mut Kernel) {
                 if let Some(next) = rest.first_mut() {
                     next.above.splice(..0, std::mem::take(&mut list[at].above));
                     next.above.dedup_by(|one, other| one.is_empty() && other.is_empty());
+                    if at == 0 && next.above.first().is_some_and(String::is_empty) {
+                        next.above.remove(0);
+                    }
                 }
                 list.splice(at.., rest);
             }
@@ -255,7 +258,7 @@ pub(crate) fn nest_jumps(kernel: &mut Kernel) {
                     .into_iter()
                     .for_each(|body| nest(body, |kind| matches!(kind, Kind::Continue)));
             }
-            if whole.contains(&stmt.id) {
+            if whole.contains(&stmt.id) && !stmt.bodies().is_empty() {
                 stmt.keep_text();
             }
         }
@@ -286,6 +289,12 @@ fn nest(list: &mut Vec<Stmt>, is_exit: fn(&Kind) -> bool) {
     }
     if let Some(last) = list.iter_mut().rfind(|it| !it.is_inert()).filter(|it| !it.is_loop()) {
         last.bodies_mut().into_iter().for_each(|body| nest(body, is_exit));
+        if let Kind::If { test, then, otherwise } = &mut last.kind
+            && then.is_empty()
+            && !otherwise.is_empty()
+        {
+            (*test, *then) = (test.clone().negated(), std::mem::take(otherwise));
+        }
     }
 }
 

@@ -204,7 +204,7 @@ fn with_one_warp(mut kernel: Kernel, loads: Loads, context: &Context<'_>) -> Att
     let room = SHARED_BYTES / (context.facts.summary.static_shared_bytes as i64).max(1);
     let has_arrays = Study::of(&kernel).footprint(&kernel.body).uses_shared();
     require!(room >= 4 || !has_arrays, "a block's shared memory does not fit four times");
-    let warps = kernel.constant("WARPS", 4, &[2, 4, 8], "warps per block, each with its own work");
+    let warps = kernel.constant("WARPS", 4, &[2, 4, 8], "warps per block, one for each segment");
     pack_warps(&mut kernel, &warps)?;
     kernel.record(Move::Coarsen, "give each block's work to a warp");
     Ok(kernel)

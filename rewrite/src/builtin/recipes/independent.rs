@@ -278,11 +278,17 @@ pub(super) fn vectorize(kernel: Kernel, context: &Context<'_>) -> Attempt<Kernel
         !whole.has(Effects::ATOMIC) && !threads.kernel.body.all().iter().any(|it| it.is_loop());
     let count = items.count.as_var().filter(|it| it.value == Some(width)).cloned();
     let (mut kernel, jammed) = jam(threads, Some((0, items)), true)?;
-    // A second vector for each thread gains such a kernel nothing, and would need a type of our own.
-    if let Some(count) = count.filter(|_| is_elementwise && jammed.vectors > 0)
-        && polish::all_fit(&kernel)
-    {
-        kernel.pin(&count, "elements per 16-byte vector");
+    // A second vector for each thread gains such a kernel nothing.
+    if let Some(count) = count.filter(|_| is_elementwise && jammed.vectors > 0) {
+        let fills_one = polish::all_fit(&kernel);
+        kernel.pin(
+            &count,
+            if fills_one {
+                "elements per 16-byte vector"
+            } else {
+                "consecutive elements per thread"
+            },
+        );
     }
     require!(
         jammed.vectors + jammed.shared_work > 0,

@@ -1,6 +1,6 @@
 //! The recipe for a chain of elementwise launches.
 
-use super::block_shapes::launch;
+use super::block_shapes::{launch, launch_as_before};
 use super::independent::independent_threads;
 use super::{Context, finish};
 use crate::builtin::ir::Kernel;
@@ -28,7 +28,15 @@ pub(crate) fn fuse_launches(
 ) -> Attempt<Proposal> {
     let names: Vec<String> = parts.iter().map(|it| it.kernel.setting.name.clone()).collect();
     let sites = consecutive_launches(files, &names).map_err(|refusal| refusal.0)?;
-    let (kernel, _) = launch(fuse::fuse(parts, &sites.same_arguments)?, None)?;
+    let fused = fuse::fuse(parts, &sites.same_arguments)?;
+    let is_covered = fused.axes[0].has_thread_for_each_index();
+    let (mut kernel, _) = match is_covered && parts.iter().all(|it| it.kernel.has_old_block()) {
+        true => launch_as_before(fused, None, false)?,
+        false => launch(fused, None)?,
+    };
+    if kernel.has_old_block() {
+        kernel.grid.clone_from(&parts[0].kernel.grid);
+    }
     let kernel = finish(kernel, context)?;
     require!(!kernel.needs_old_launch(), "the fused kernel would depend on an old launch");
     Ok(kernel.proposal())

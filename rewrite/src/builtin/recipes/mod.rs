@@ -214,14 +214,12 @@ fn apply_all(
     for (name, action, _, recipe) in TOUCH_UPS.iter().filter(is_allowed) {
         outcomes.push((name, action, recipe(touched_up.clone(), context)));
     }
-    // One that changes only the launch leaves the kernel as its author wrote it.
-    let completed = |result: Kernel| {
-        let is_untouched =
-            mended.is_err() && result.printed(&result.body) == prepared.printed(&prepared.body);
-        match is_untouched {
-            true => Ok(result.with_body(kernel.body.clone())),
-            false => finish(result, context),
-        }
+    // One that changes only the launch, or pragmas, leaves the kernel as its author wrote it.
+    let completed = |result: Kernel| match with_new_pragmas(&kernel, &prepared, &result)
+        .filter(|_| mended.is_err())
+    {
+        Some(body) => Ok(result.with_body(body)),
+        None => finish(result, context),
     };
     for (name, action, main, recipe) in RECIPES.iter().filter(is_allowed) {
         let start = if *main == Move::Unroll { &in_same_block } else { &prepared };
@@ -254,6 +252,22 @@ fn apply_all(
     }
     found.declined.extend(double_literals(&kernel));
     found
+}
+
+/// The body of `original` with the pragmas that `result` has added to `prepared`, if it differs in nothing else.
+fn with_new_pragmas(original: &Kernel, prepared: &Kernel, result: &Kernel) -> Option<Vec<Stmt>> {
+    let (mut bare, mut marked) = (result.clone(), original.clone());
+    for stmt in result.body.all().into_iter().filter(|it| it.is_loop()) {
+        let old = &prepared.body.find(stmt.id)?.above;
+        let added = stmt.above.strip_prefix(&old[..]).filter(|it| !it.is_empty());
+        let Some(added) = added else { continue };
+        let (mut without, mut with) =
+            (bare.statement(stmt.id).ok()?, marked.statement(stmt.id).ok()?);
+        without.above.clone_from(old);
+        with.above.extend_from_slice(added);
+        bare.splice(stmt.id, vec![without]).and(marked.splice(stmt.id, vec![with])).ok()?;
+    }
+    (bare.printed(&bare.body) == prepared.printed(&prepared.body)).then_some(marked.body)
 }
 
 fn reduces_within_warps(kernel: &Kernel) -> bool {

@@ -5,6 +5,7 @@ use crate::Move;
 use crate::builtin::Attempt;
 use crate::builtin::ir::{Kernel, Reader};
 use crate::builtin::primitives::dealt::{Among, Dealt};
+use crate::builtin::primitives::reduction::has_dynamic_shared;
 use crate::builtin::primitives::rows::serialize;
 use crate::builtin::primitives::{inline, memory, tidy, unmask, unstage, untile};
 use crate::builtin::study::{Study, listed};
@@ -51,7 +52,9 @@ fn unhinted(mut kernel: Kernel) -> Attempt<Kernel> {
 /// What was copied to shared memory is read where it came from.
 fn unstaged(mut kernel: Kernel) -> Attempt<Kernel> {
     tidy::localize(&mut kernel);
+    let had_dynamic_shared = has_dynamic_shared(&kernel);
     let arrays = unstage::unstage(&mut kernel)?;
+    kernel.drops_dynamic_shared = had_dynamic_shared && !has_dynamic_shared(&kernel);
     untile::widen_last_guard(&mut kernel);
     untile::drop_known_tests(&mut kernel);
     untile::collapse_tile_loops(&mut kernel);

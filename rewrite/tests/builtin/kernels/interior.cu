@@ -3,7 +3,7 @@
 // block: 32, 8, 2
 // args: float[3 * m * k * (n > 1)], float[k * n], float[3 * m * n], m, n, k, layers = 3
 // proposes: reshape, unroll, load, share, tile, tile
-// contains: if (layer >= layers - 1 || 0 >= n - 1)
+// contains: if (layer >= layers - 1 || n - 1 <= 0)
 __global__ void interior(const float* a, const float* b, float* c, int m, int n, int k, int layers) {
     int j = blockIdx.x * blockDim.x + threadIdx.x;
     int i = blockIdx.y * blockDim.y + threadIdx.y;

@@ -26,7 +26,7 @@ __global__ void running_sum(const float* in, const float* weight, float* out, fl
 // args: int[rows * (cols + 1)], int[rows * (cols + 1)], int[rows * (cols + 1)], rows, cols + 1
 // instance: <int>
 // proposes: mark, unroll, load, read, stage
-// contains: x_last = n > 1 ? x[i * n] : T();
+// contains: x_prev = n > 1 ? x[i * n] : T();
 // snapshot: read ahead
 // snapshot: stage the rows
 template <typename T>
@@ -82,7 +82,7 @@ __global__ void down_columns(int* a, int rows, int cols) {
 // args: int[systems * (rows + 1)], int[systems * (rows + 1)], systems, rows
 // only: scalar
 // proposes: read
-// contains: x_last = x_ahead[step];
+// contains: x_prev = x_ahead[step];
 // contains: x[last - systems - back] = 
 __global__ void two_sweeps(const int* lower, int* x, int systems, int rows) {
     const int own = blockIdx.x * blockDim.x + threadIdx.x;

@@ -1,7 +1,7 @@
 // grid: (old_grid.x + WARPS - 1) / WARPS, old_grid.y, old_grid.z
 // block: 32, WARPS
 // shared: 0
-// arg: unsigned blocks_x = old_grid.x
+// arg: unsigned segment_count = old_grid.x
 // tune: WARPS = 2, 4, 8
 constexpr int ITEMS = 4;  // consecutive elements per thread
 constexpr int WARPS = 4;  // rows per block, one for each warp
@@ -15,12 +15,12 @@ __device__ __forceinline__ T warp_sum(T value) {
     return value;
 }
 
-__global__ void center_rows(const float* __restrict__ x, float* y, int cols, unsigned blocks_x) {
-    // Each warp works on a piece of its own.
-    const unsigned block_x = blockIdx.x * WARPS + threadIdx.y;
-    if (block_x >= blocks_x) return;
+__global__ void center_rows(const float* __restrict__ x, float* y, int cols, unsigned segment_count) {
+    // Each warp handles one segment of the data, with no help from the others.
+    const unsigned segment = blockIdx.x * WARPS + threadIdx.y;
+    if (segment >= segment_count) return;
     __shared__ float shift[WARPS];
-    const float* row = x + block_x * cols;
+    const float* row = x + segment * cols;
     float own = 0;
     for (int first_c = threadIdx.x * ITEMS; first_c < cols; first_c += blockDim.x * ITEMS) {
         if (first_c + (ITEMS - 1) < cols && (size_t)&row[first_c] % 16 == 0) {
@@ -43,7 +43,7 @@ __global__ void center_rows(const float* __restrict__ x, float* y, int cols, uns
     __syncwarp();
     for (int first_c = threadIdx.x * ITEMS; first_c < cols; first_c += blockDim.x * ITEMS) {
         if (first_c + (ITEMS - 1) < cols &&
-            ((size_t)&row[first_c] | (size_t)&y[block_x * cols + first_c]) % 16 == 0) {
+            ((size_t)&row[first_c] | (size_t)&y[segment * cols + first_c]) % 16 == 0) {
             // In range and aligned: use vector accesses.
             const float4 x_vec = *reinterpret_cast<const float4*>(&row[first_c]);
             float4 y_vec;
@@ -51,11 +51,11 @@ __global__ void center_rows(const float* __restrict__ x, float* y, int cols, uns
             y_vec.y = x_vec.y - shift[threadIdx.y];
             y_vec.z = x_vec.z - shift[threadIdx.y];
             y_vec.w = x_vec.w - shift[threadIdx.y];
-            *reinterpret_cast<float4*>(&y[block_x * cols + first_c]) = y_vec;
+            *reinterpret_cast<float4*>(&y[segment * cols + first_c]) = y_vec;
         } else {
             // Tail or unaligned: one element at a time.
             for (int c = first_c; c < cols && c - first_c < ITEMS; c++) {
-                y[block_x * cols + c] = row[c] - shift[threadIdx.y];
+                y[segment * cols + c] = row[c] - shift[threadIdx.y];
             }
         }
     }

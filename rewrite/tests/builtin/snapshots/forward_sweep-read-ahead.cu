@@ -9,8 +9,8 @@ __global__ void forward_sweep(T* __restrict__ a, T* __restrict__ b, T* __restric
     int i = blockIdx.x * BLOCK_THREADS + threadIdx.x;
     if (i > 0 && i < rows) {
         x[i * n] = 1;
-        T x_last = n > 1 ? x[i * n] : T();
-        T b_last = n > 1 ? b[i * n] : T();
+        T x_prev = n > 1 ? x[i * n] : T();
+        T b_prev = n > 1 ? b[i * n] : T();
         for (int first_j = 1; first_j < n; first_j += AHEAD) {
             T x_ahead[AHEAD];
             T a_ahead[AHEAD];
@@ -26,12 +26,12 @@ __global__ void forward_sweep(T* __restrict__ a, T* __restrict__ b, T* __restric
             for (int step = 0; step < AHEAD; step++) {
                 int j = first_j + step;
                 if (j >= n) continue;
-                x_ahead[step] = x_ahead[step] - x_last + a_ahead[step] * b_last;
-                b_ahead[step] += a_ahead[step] - b_last;
+                x_ahead[step] = x_ahead[step] - x_prev + a_ahead[step] * b_prev;
+                b_ahead[step] += a_ahead[step] - b_prev;
                 x[i * n + j] = x_ahead[step];
                 b[i * n + j] = b_ahead[step];
-                x_last = x_ahead[step];
-                b_last = b_ahead[step];
+                x_prev = x_ahead[step];
+                b_prev = b_ahead[step];
             }
         }
         x[i * n] = x[i * n + n - 1];

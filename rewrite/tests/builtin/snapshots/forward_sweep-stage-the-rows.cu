@@ -11,12 +11,12 @@ __global__ void __launch_bounds__(TILE) forward_sweep(T* __restrict__ a, T* b, T
     __shared__ T x_tile[TILE][TILE + 1];
     __shared__ T a_tile[TILE][TILE + 1];
     __shared__ T b_tile[TILE][TILE + 1];
-    T x_last = 0;
-    T b_last = 0;
+    T x_prev = 0;
+    T b_prev = 0;
     if (in_range) {
         x[i * n] = 1;
-        x_last = n > 1 ? x[i * n] : T();
-        b_last = n > 1 ? b[i * n] : T();
+        x_prev = n > 1 ? x[i * n] : T();
+        b_prev = n > 1 ? b[i * n] : T();
     }
     __syncthreads();
     for (int first_j = 1; first_j < n; first_j += TILE) {
@@ -34,10 +34,10 @@ __global__ void __launch_bounds__(TILE) forward_sweep(T* __restrict__ a, T* b, T
             for (int step = 0; step < TILE; step++) {
                 int j = first_j + step;
                 if (j >= n) continue;
-                x_tile[threadIdx.x][step] = x_tile[threadIdx.x][step] - x_last + a_tile[threadIdx.x][step] * b_last;
-                b_tile[threadIdx.x][step] += a_tile[threadIdx.x][step] - b_last;
-                x_last = x_tile[threadIdx.x][step];
-                b_last = b_tile[threadIdx.x][step];
+                x_tile[threadIdx.x][step] = x_tile[threadIdx.x][step] - x_prev + a_tile[threadIdx.x][step] * b_prev;
+                b_tile[threadIdx.x][step] += a_tile[threadIdx.x][step] - b_prev;
+                x_prev = x_tile[threadIdx.x][step];
+                b_prev = b_tile[threadIdx.x][step];
             }
         }
         __syncthreads();

@@ -1,10 +1,10 @@
 // grid: (old_grid.x + WARPS - 1) / WARPS, old_grid.y, old_grid.z
 // block: 32, WARPS
-// arg: unsigned blocks_x = old_grid.x
+// arg: unsigned segment_count = old_grid.x
 // tune: WARPS = 2, 4, 8
 constexpr int BLOCK_WIDTH = 128;  // the block size that the indices below assume
 constexpr int ITEMS = BLOCK_WIDTH / 32;  // elements per thread
-constexpr int WARPS = 4;  // warps per block, each with its own work
+constexpr int WARPS = 4;  // warps per block, one for each segment
 
 // Returns the sum over the warp to every lane.
 template <typename T>
@@ -15,13 +15,13 @@ __device__ __forceinline__ T warp_sum(T value) {
     return value;
 }
 
-__global__ void interleaved_tree(const int* in, int* out, unsigned n, unsigned blocks_x) {
-    // Each warp works on a piece of its own.
-    const unsigned block_x = blockIdx.x * WARPS + threadIdx.y;
-    if (block_x >= blocks_x) return;
+__global__ void interleaved_tree(const int* in, int* out, unsigned n, unsigned segment_count) {
+    // Each warp handles one segment of the data, with no help from the others.
+    const unsigned segment = blockIdx.x * WARPS + threadIdx.y;
+    if (segment >= segment_count) return;
     int thread_total = 0;
-    const auto in_offset = block_x * BLOCK_WIDTH + threadIdx.x * ITEMS;
-    if (block_x * BLOCK_WIDTH + (threadIdx.x * ITEMS + (ITEMS - 1)) < n &&
+    const auto in_offset = segment * BLOCK_WIDTH + threadIdx.x * ITEMS;
+    if (segment * BLOCK_WIDTH + (threadIdx.x * ITEMS + (ITEMS - 1)) < n &&
         (size_t)&in[in_offset] % 16 == 0) {
         alignas(16) int in_vec[ITEMS];
         *(int4*)in_vec = *(const int4*)&in[in_offset];
@@ -37,7 +37,7 @@ __global__ void interleaved_tree(const int* in, int* out, unsigned n, unsigned b
         for (int item = 0; item < ITEMS; item++) {
             const unsigned thread = threadIdx.x * ITEMS + item;
             int cells;
-            unsigned i = block_x * BLOCK_WIDTH + thread;
+            unsigned i = segment * BLOCK_WIDTH + thread;
             if (i < n) {
                 cells = in[i];
             } else {
@@ -47,5 +47,5 @@ __global__ void interleaved_tree(const int* in, int* out, unsigned n, unsigned b
         }
     }
     const int block_total = warp_sum<int>(thread_total);
-    if (threadIdx.x == 0) out[block_x] = block_total;
+    if (threadIdx.x == 0) out[segment] = block_total;
 }

@@ -31,13 +31,12 @@ __global__ void padded_window(const float* in, const float* taps, float* out, in
         for (int y = first_row; y < height && y - first_row < ROW_ITEMS; y++) {
             if (x >= width) continue;
             float sum = 0;
-            for (int down = -2; down <= 2; down++) {
+            for (int down = -2; down <= 2; down++)
                 for (int across = -2; across <= 2; across++) {
                     int row = y + down, column = x + across;
-                    if (row >= 0 && row < height && column >= 0 && column < width)
-                        sum += taps[(down + 2) * 5 + across + 2] * in[row * width + column];
+                    if (row < 0 || row >= height || column < 0 || column >= width) continue;
+                    sum += taps[(down + 2) * 5 + across + 2] * in[row * width + column];
                 }
-            }
             out[y * width + x] = sum;
         }
     }

@@ -24,9 +24,5 @@ __global__ void walks(const float* in, float* out, float* back, int rows, int co
         from = from + cols;
     }
     for (int c = threadIdx.x; c < cols; c += 32) out[r * cols + c] = sum - c;
-    if (cols > 0) {
-        if (threadIdx.x == 0) {
-            back[at - 1] = from[-1];
-        }
-    }
+    if (cols > 0 && threadIdx.x == 0) back[at - 1] = from[-1];
 }

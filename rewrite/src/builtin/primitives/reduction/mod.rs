@@ -53,7 +53,7 @@ fn without_old_steps(old: &Kernel, mut new: Kernel) -> Kernel {
     remove_idle_barriers(&mut new);
     localize(&mut new);
     remove_dead(&mut new);
-    new.drops_dynamic_shared = has_dynamic_shared(old) && !has_dynamic_shared(&new);
+    new.drops_dynamic_shared |= has_dynamic_shared(old) && !has_dynamic_shared(&new);
     new
 }
 
@@ -117,7 +117,7 @@ fn remove_idle_updates(kernel: &mut Kernel) {
     remove_dead(kernel);
 }
 
-fn has_dynamic_shared(kernel: &Kernel) -> bool {
+pub(crate) fn has_dynamic_shared(kernel: &Kernel) -> bool {
     let is_hidden =
         |node: &&Expr| matches!(node.op, Op::Call(_, it) if it.contains(Effects::SHARED));
     let nodes = kernel.body.nodes();

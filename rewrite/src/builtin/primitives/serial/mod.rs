@@ -95,7 +95,7 @@ impl Serial {
         let last = |stream: &Stream| {
             let element = &stream.element;
             (!stream.previous.is_empty())
-                .then(|| element.array(kernel, &format!("{}_last", element.array), "", &[]))
+                .then(|| element.array(kernel, &format!("{}_prev", element.array), "", &[]))
         };
         Groups {
             last: self.streams.iter().map(last).collect(),
