@@ -93,6 +93,9 @@ impl<'a> Judge<'a> {
         number: usize,
         proposals: Vec<Proposal>,
     ) -> Result<(Vec<Trial>, Vec<Trial>), Error> {
+        if proposals.is_empty() {
+            return Ok(Default::default());
+        }
         let noun = if proposals.len() == 1 { "variant" } else { "variants" };
         self.stage(&format!("tuning candidate {number}, with {} {noun}", proposals.len()));
         let mut variants = self.forecast(proposals, |_| number)?;

@@ -126,7 +126,11 @@ pub(crate) fn attempt_line(attempt: &Attempt, is_for_stderr: bool) -> String {
             format!("{speedup}, the best so far")
         }
         (None, Some(speedup)) => {
-            let standing = if speedup.beats(1.0) { "not the best" } else { "no gain" };
+            let standing = match (speedup.beats(1.0), speedup.is_sure()) {
+                (false, _) => "no gain",
+                (true, false) => "too unsure a gain",
+                (true, true) => "not the best",
+            };
             let depth = if attempt.fully_checked { "" } else { ", so checked only in brief" };
             format!("{speedup}, {standing}{depth}")
         }

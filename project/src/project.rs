@@ -44,6 +44,12 @@ impl Project {
         if let Some(spec) =
             if spec_path.exists() { Some(Spec::read(&spec_path)?) } else { default_spec.cloned() }
         {
+            if let Some(kernel) = &spec.unlaunched_kernel {
+                context.progress.note(&format!(
+                    "{kernel} is not launched, since each [[launch]] in {} names another kernel; give it a [[launch]] too",
+                    spec.path.display()
+                ));
+            }
             return Self::with_spec(context, file, spec);
         }
         context.progress.stage(&format!("compiling {}", file.display()));

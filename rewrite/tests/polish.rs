@@ -275,6 +275,20 @@ fn dead_definitions_go_and_the_rest_is_named() {
 }
 
 #[test]
+fn a_comment_on_the_layout_is_named_when_only_a_sizes_value_changes() {
+    let program = |comment: &str, step: &str, blocks: &str| {
+        files(&format!(
+            "// {comment}\n__global__ void k(float* x, int n) {{ for (int j = 0; j < n; j += {step}) x[j] = 0; }}
+void run(float* x, int n) {{\n    int blocks = {blocks};\n    prepare();\n    k<<<blocks, 32>>>(x, n);\n}}"
+        ))
+    };
+    let sentences =
+        |comment| left_behind(&program(comment, "1", "1"), &program(comment, "32", "n"));
+    assert_eq!(sentences("One thread per row.").len(), 1);
+    assert_eq!(sentences("Each block performs a fill."), [""; 0]);
+}
+
+#[test]
 fn an_old_size_that_is_still_printed_is_named() {
     let sentences = |launch: &str| {
         let before = files(&PROGRAM.replace("scale_rows<<<n, 1>>>(x, n);", launch));

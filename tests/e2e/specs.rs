@@ -93,3 +93,70 @@ fn a_kernel_with_no_launch_to_edit_says_what_must_be_cleared_first() {
     folder.apply(&folder.json(&line, 0));
     assert!(folder.read("total.cu").contains("the first 1 elements of sum set to zero"));
 }
+
+#[test]
+fn a_draft_has_enough_threads_to_fill_a_gpu() {
+    let folder = Folder::new();
+    let source = "__global__ void row_sums(const float* x, float* sums, int rows, int columns) {
+        int row = blockIdx.x * blockDim.x + threadIdx.x;
+        if (row >= rows) return;
+        for (int j = 0; j < columns; j++) sums[row] += x[row * columns + j];
+    }";
+    folder.write("k.cu", source);
+    folder.json("init k.cu", 0);
+    let spec = folder.read("k.warpsmith.toml");
+    let rows = spec.lines().find_map(|line| line.strip_prefix("rows = ")?.split(' ').next());
+    assert!(rows.unwrap().replace('_', "").parse::<u64>().unwrap() >= 4096, "{spec}");
+}
+
+#[test]
+fn a_kernel_on_pytorchs_half_type_is_rewritten_as_one_on_floats_is() {
+    let folder = Folder::new();
+    let source = "#include <torch/extension.h>
+template <typename T> __global__ void squares(const T* x, T* sums, int rows, int columns) {
+    const int row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row >= rows) return;
+    float sum = 0;
+    for (int j = 0; j < columns; j++) {
+        const float value = static_cast<float>(x[row * columns + j]);
+        sum += value * value;
+    }
+    sums[row] = static_cast<T>(sum);
+}\n";
+    folder.write("k.cu", source);
+    let spec = "kernel = 'squares<float>'\ngrid = ['(rows + 255) / 256']\nblock = [256]
+args = { rows = 512, columns = 1024, x.len = 'rows * columns', sums.len = 'rows' }
+[[launch]]\nkernel = 'squares<at::Half>'\n";
+    folder.write("k.warpsmith.toml", spec);
+    folder.apply(&folder.json("optimize k.cu --max-variants 0 --out out", 0));
+    assert!(folder.read("k.cu").contains("__shfl_"), "{}", folder.read("k.cu"));
+}
+
+#[test]
+fn the_functors_that_cub_dropped_still_compile() {
+    let folder = Folder::new();
+    let source = "#include <cub/cub.cuh>
+__global__ void k(int* x) { x[cub::Sum()(cub::Max()(1, 2), cub::Min()(1, 2))] = 0; }\n";
+    folder.write("k.cu", source);
+    for (length, status) in [(4, 0), (3, 1)] {
+        let spec = format!("kernel = 'k'\ngrid = [1]\nblock = [1]\nargs.x.len = {length}\n");
+        folder.write("k.warpsmith.toml", spec);
+        folder.json("trace k.cu", status);
+    }
+}
+
+#[test]
+fn pytorchs_half_type_is_shuffled_only_in_the_ways_that_pytorch_allows() {
+    let folder = Folder::new();
+    let overload = "__device__ at::Half __shfl_xor_sync(const unsigned mask, const at::Half value, const int lanes) {
+    return __shfl_xor_sync(mask, value.operator __half(), lanes) + (__half)value;
+}";
+    let kernel = "__global__ void k(at::Half* x) { x[threadIdx.x] = __shfl_xor_sync(~0u, x[threadIdx.x], 1); }";
+    folder.write("k.warpsmith.toml", "kernel = 'k'\ngrid = [1]\nblock = [32]\nargs.x.len = 32\n");
+    folder.write("k.cu", format!("#include <torch/extension.h>\n{overload}\n{kernel}\n"));
+    folder.json("analyze k.cu", 0);
+    folder.json("trace k.cu", 0);
+    folder.write("k.cu", format!("#include <torch/extension.h>\n{kernel}\n"));
+    let error = folder.json("trace k.cu", 2)["error"].to_string();
+    assert!(error.contains("__shfl_xor_sync"), "{error}");
+}

@@ -21,13 +21,22 @@ template <typename Bits> struct Narrow {
     Bits bits;
     Narrow() = default;
     __host__ __device__ Narrow(float value) : bits(value) {}
+    __host__ __device__ Narrow(const Bits &value) : bits(value) {}
     __host__ __device__ operator float() const { return float(bits); }
+    __host__ __device__ explicit operator Bits() const { return bits; }
     __host__ __device__ Narrow &operator+=(Narrow other) { return *this = float(*this) + float(other); }
     __host__ __device__ Narrow &operator*=(Narrow other) { return *this = float(*this) * float(other); }
 };
 struct Half : Narrow<__half> { using Narrow::Narrow; };
 struct BFloat16 : Narrow<__nv_bfloat16> { using Narrow::Narrow; };
 } // namespace c10
+
+// In PyTorch these calls are ambiguous, so code that makes them must not compile here either.
+#define WARPSMITH_NO_SHUFFLE(name) template <typename Bits, typename... Rest> __device__ void name(unsigned, const c10::Narrow<Bits> &, Rest...) = delete;
+WARPSMITH_NO_SHUFFLE(__shfl_sync)
+WARPSMITH_NO_SHUFFLE(__shfl_up_sync)
+WARPSMITH_NO_SHUFFLE(__shfl_down_sync)
+WARPSMITH_NO_SHUFFLE(__shfl_xor_sync)
 
 namespace at {
 using c10::BFloat16;

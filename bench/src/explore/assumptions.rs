@@ -12,7 +12,7 @@ use super::new_tests::DataTests;
 use super::quotes::{code_at, quoted};
 use super::ranges::Ranges;
 use super::reach::{Reached, unreached_lines};
-use crate::case::Build;
+use crate::case::{Build, Call};
 
 use crate::judge::{Emulated, Judge};
 use crate::oracle::{Change, MadeUp, Role, Seed, Shape, Size, Values};
@@ -121,6 +121,11 @@ impl Exploration {
                 self.pointers.push(pointer.name.clone());
             }
         }
+    }
+
+    /// Another launch of the seed's kernel, which was checked with its recorded inputs.
+    pub(super) fn note_recorded(&mut self, seed: &Seed, call: &Call) {
+        self.ranges.note_arguments(seed, call);
     }
 
     pub(super) fn note_agreement(
@@ -362,7 +367,7 @@ impl Exploration {
             )
         }));
         all.extend((!self.narrowed.is_empty()).then(|| {
-            format!("every index into {} is below 2^31: the candidate works it out in 32 bits, and the original in 64", names(&self.narrowed))
+            format!("every index into {} is below 2^31: as compiled, the candidate works it out in 32 bits, and the original in 64", names(&self.narrowed))
         }));
         for bytes in BTreeSet::from_iter(self.aligned.values()) {
             let own: Vec<String> = self

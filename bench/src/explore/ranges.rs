@@ -76,6 +76,13 @@ impl Ranges {
         }
     }
 
+    /// The integer arguments of another recorded launch of the seed's kernel.
+    pub(super) fn note_arguments(&mut self, seed: &Seed, call: &Call) {
+        for size in seed.sizes.iter().filter(|it| it.role != Role::Follows && it.is_binding) {
+            self.values_of(size.name.clone(), size.role).extend(size.argument_in(call));
+        }
+    }
+
     pub(super) fn values_of(&mut self, name: String, role: Role) -> &mut BTreeSet<i64> {
         let at = self.sizes.iter().position(|range| range.name == name).unwrap_or_else(|| {
             self.sizes.push(Range { name, role, values: BTreeSet::new() });

@@ -37,6 +37,12 @@ impl Explorer<'_> {
         self.boundaries.learn_shapes(oracle.original.build, &case.plan);
         self.boundaries.learn_shapes(self.candidate.build(), &plan);
         self.found.begin(seed, [&case.plan, &plan], &coverage);
+        let is_sibling = |case: &&Case| case.is_recorded && case.call.symbol == seed.call.symbol;
+        for sibling in oracle.cases.iter().filter(is_sibling) {
+            if sibling.plan_of(self.candidate)?.is_some_and(|plan| !plan.is_fallback) {
+                self.found.note_recorded(seed, &sibling.call);
+            }
+        }
         self.condition =
             (plan.is_fallback || !plan.boundaries.is_empty()).then(|| plan.boundaries.clone());
         Ok(())

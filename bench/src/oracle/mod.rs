@@ -326,13 +326,8 @@ impl<'a> Oracle<'a> {
 
     /// Whether the run gives this size of `seed` several values, and all of them are powers of two.
     pub(crate) fn is_always_power_of_two(&self, seed: &Seed, size: &Size) -> bool {
-        let Place::Argument { position, offset, bytes, .. } = size.place else {
-            return false;
-        };
         let own = self.launches.iter().filter(|(_, call)| call.symbol == seed.call.symbol);
-        let values: BTreeSet<i64> = own
-            .map(|(_, call)| sizes::read(&call.launch.args[position][offset..][..bytes]))
-            .collect();
+        let values: BTreeSet<i64> = own.filter_map(|(_, call)| size.argument_in(call)).collect();
         values.len() >= FEWEST_VALUES_OF_A_RULE
             && values.iter().all(|value| value.count_ones() == 1)
     }

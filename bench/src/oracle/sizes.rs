@@ -112,6 +112,12 @@ impl Size {
         matches!(self.place, Place::Argument { is_field: true, .. } | Place::Memory { .. })
     }
 
+    /// Its value in another launch of the same kernel, if it is an argument.
+    pub(crate) fn argument_in(&self, call: &Call) -> Option<i64> {
+        let Place::Argument { position, offset, bytes, .. } = self.place else { return None };
+        Some(read(&call.launch.args[position][offset..][..bytes]))
+    }
+
     /// Whether it is what a comparison's operand was copied from.
     pub(crate) fn is_at(&self, source: Source) -> bool {
         match (&self.place, source) {

@@ -26,7 +26,7 @@ impl Guess {
         name_all("the length of", &|slot| {
             slot.is_pointer && !slot.is_from_host && !has_one_element(slot)
         });
-        name_all("one element, since the trial run reached no more, for", &has_one_element);
+        name_all("a length of one element (all that the trial run touched) for", &has_one_element);
         name_all("the range of the integers in", &Slot::holds_indices);
         name_all("the type of the elements of", &|slot| slot.is_pointer && slot.element.is_none());
         for (name, element) in &self.constants {

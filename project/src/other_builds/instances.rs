@@ -83,7 +83,7 @@ fn check_left_out(
         let Some(own) = (position < MOST_INSTANCES).then(|| rebuilt(project)).flatten() else {
             let known = Vec::from_iter(compiled.iter().map(|it| KernelName::of(it).qualified));
             findings.assumptions.push(format!(
-                "{name} is always {}: no other could be checked; another `[[launch]]` in the spec adds one",
+                "{name} is always {}: no other could be checked; to check more, give each its own `[[launch]]` in the spec",
                 known.join(" or ")
             ));
             continue;

@@ -28,7 +28,9 @@ impl Spec {
             launch.inherit(self);
         }
         if let Some(first) = launches.first() {
-            self.kernel = first.kernel.clone();
+            let top = std::mem::replace(&mut self.kernel, first.kernel.clone());
+            let is_unlaunched = !top.is_empty() && launches.iter().all(|it| it.kernel != top);
+            self.unlaunched_kernel = is_unlaunched.then_some(top);
         }
         self.launches = launches;
         Ok(())
@@ -73,6 +75,10 @@ mod tests {
         let sizes: Vec<_> = spec.at_each_size().map(read).collect();
         assert_eq!(sizes[0], [("a".into(), Some(2)), ("b".into(), Some(3))]);
         assert_eq!(sizes[1], [("a".into(), Some(6)), ("b".into(), Some(6))]);
+
+        assert_eq!(spec.unlaunched_kernel, None);
+        let overridden = parse("kernel = 'a'\n[[launch]]\nkernel = 'b'").unwrap();
+        assert_eq!(overridden.unlaunched_kernel.as_deref(), Some("a"));
 
         assert!(parse("[[launch]]\ngrid = [1]").unwrap_err().contains("needs a `kernel`"));
         assert!(

@@ -46,6 +46,10 @@ pub struct Spec {
     /// For one of several launches, the `args` at the top. Its kernel need not take them all.
     #[serde(skip)]
     shared_args: BTreeMap<String, toml::Value>,
+    /// The `kernel` at the top, if every launch names another.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub unlaunched_kernel: Option<String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]

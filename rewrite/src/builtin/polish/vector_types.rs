@@ -142,6 +142,9 @@ fn join_declarations(list: &mut Vec<Stmt>, vectors: &[Vector]) {
         let own: Vec<Stmt> = list.extract_if(.., |it| is_own(it)).collect();
         let declarator = |it: &Var| format!("{}{}", it.name, it.suffix);
         let names = Vec::from_iter(own.iter().filter_map(Stmt::declared).map(declarator));
-        list.insert(first, Stmt::verbatim(format!("{specifiers} {};", names.join(", ")), own));
+        let above = own.iter().flat_map(|it| it.above.clone()).collect();
+        let mut joined = Stmt::verbatim(format!("{specifiers} {};", names.join(", ")), own);
+        joined.above = above;
+        list.insert(first, joined);
     }
 }

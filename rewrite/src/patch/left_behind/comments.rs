@@ -39,8 +39,10 @@ pub(super) fn outdated<'a>(before: &Files, after: &'a Files) -> Vec<(&'a Path, u
         let is_kernel = new.iter().any(|it| it.is("__global__"));
         let Some(name) = function_name(new).filter(|_| is_kernel) else { return };
         let (old_launches, new_launches) = (launches(before, name), launches(after, name));
-        let has_new_launch =
-            !old_launches.iter().map(|it| &it.sizes).eq(new_launches.iter().map(|it| &it.sizes));
+        let has_new_launch = !old_launches
+            .iter()
+            .map(|it| &it.launcher)
+            .eq(new_launches.iter().map(|it| &it.launcher));
         let change = Change { old, new, has_new_launch };
 
         let own = start_with_comment(&after[file], new[0].start)..span(new).end;
@@ -59,7 +61,8 @@ pub(super) fn outdated<'a>(before: &Files, after: &'a Files) -> Vec<(&'a Path, u
 
 struct Launch<'a> {
     file: &'a Path,
-    sizes: Vec<String>,
+    /// The code of the function that makes it, since a size may keep its variable's name and get another value.
+    launcher: String,
     /// From the blank line or brace above the launch to the end of its line.
     paragraph: Range<usize>,
 }
@@ -82,10 +85,7 @@ fn launches<'a>(files: &'a Files, kernel: &str) -> Vec<Launch<'a>> {
             };
             let length: usize = above.rev().take_while(is_about_launch).map(<[u8]>::len).sum();
             let paragraph = tokens::line_start(source, own.start) - length..own.end + rest;
-            // A size may keep its variable's name and get another value.
-            let lines = tokens::code(&source[paragraph.clone()]);
-            let sizes = site.configuration.iter().map(|it| one_line(it)).chain([one_line(&lines)]);
-            found.push(Launch { file, sizes: sizes.collect(), paragraph });
+            found.push(Launch { file, launcher: one_line(site.function), paragraph });
         }
     }
     found
@@ -122,7 +122,8 @@ impl Change<'_, '_> {
             return Some("tells of shared memory that the kernel no longer declares".to_owned());
         }
         let (old_loops, new_loops) = (loop_heads(self.old), loop_heads(self.new));
-        let tells_of_layout = LAYOUT_PHRASES.iter().any(|phrase| prose.contains(phrase));
+        let spaced = format!(" {} ", words.join(" ").to_lowercase());
+        let tells_of_layout = LAYOUT_PHRASES.iter().any(|it| spaced.contains(&format!(" {it} ")));
         let tells_of_old_loop = words.windows(3).any(|it| {
             let is_over = |head: &&String| tokens::mentions(head.as_bytes(), it[2]);
             let mut own = old_loops.iter().filter(is_over).peekable();
