@@ -46,8 +46,8 @@ fn a_patch_has_no_generic_names_and_follows_the_projects_format() {
     let optimized = optimize(&folder, "brighten.cu --only vectorize", "vectorize");
     assert!(!optimized["assumptions"].to_string().contains("32 bits"), "{optimized:#}");
     let patched = folder.read("brighten.cu");
-    assert!(patched.contains("UP(n, BRIGHTEN_BLOCK_THREADS * BRIGHTEN_ITEMS)"), "{patched}");
-    assert!(!patched.contains("#define THREADS") && !patched.contains("struct"), "{patched}");
+    assert!(patched.contains("UP(n, THREADS * BRIGHTEN_ITEMS), THREADS>>>"), "{patched}");
+    assert!(!patched.contains("BLOCK_THREADS") && !patched.contains("struct"), "{patched}");
     assert_eq!(patched.matches("+ amount").count(), 1, "{patched}");
     let long_lines = Vec::from_iter(patched.lines().filter(|line| line.len() > 70));
     assert_eq!(long_lines, Vec::from_iter(original.lines().filter(|line| line.len() > 70)));

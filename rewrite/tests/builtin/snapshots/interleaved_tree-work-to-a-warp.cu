@@ -23,6 +23,7 @@ __global__ void interleaved_tree(const int* in, int* out, unsigned n, unsigned s
     const auto in_offset = segment * BLOCK_WIDTH + threadIdx.x * ITEMS;
     if (segment * BLOCK_WIDTH + (threadIdx.x * ITEMS + (ITEMS - 1)) < n &&
         (size_t)&in[in_offset] % 16 == 0) {
+        // In range and aligned: use vector accesses.
         alignas(16) int in_vec[ITEMS];
         *(int4*)in_vec = *(const int4*)&in[in_offset];
         #pragma unroll

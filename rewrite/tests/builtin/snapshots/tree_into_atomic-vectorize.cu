@@ -32,6 +32,7 @@ __global__ void tree_into_atomic(const float* values, float* total, int n) {
     const int first = (blockIdx.x * BLOCK_THREADS + threadIdx.x) * ITEMS;
     float thread_total = 0;
     if (first + (ITEMS - 1) < n && (size_t)values % 16 == 0) {
+        // In range and aligned: use vector accesses.
         alignas(16) float values_vec[ITEMS];
         #pragma unroll
         for (int part = 0; part < ITEMS / 4; part++) {
