@@ -93,10 +93,12 @@ fn value_kind(name: &str) -> TypeKind {
         "double" => TypeKind::Float { bytes: 8 },
         "__half" | "__nv_bfloat16" => TypeKind::Toolkit { bytes: 2 },
         // PyTorch's, and the base that they have in our stand-in for its headers.
-        "c10::Half" | "c10::BFloat16" | "at::Half" | "at::BFloat16" => {
-            TypeKind::Toolkit { bytes: 2 }
-        }
-        "c10::Narrow<__half>" | "c10::Narrow<__nv_bfloat16>" => TypeKind::Toolkit { bytes: 2 },
+        "c10::Half"
+        | "c10::BFloat16"
+        | "at::Half"
+        | "at::BFloat16"
+        | "c10::Narrow<__half>"
+        | "c10::Narrow<__nv_bfloat16>" => TypeKind::Toolkit { bytes: 2 },
         "__half2" | "__nv_bfloat162" => TypeKind::Toolkit { bytes: 4 },
         _ => vector_bytes(name).map_or(TypeKind::Other, |bytes| TypeKind::Toolkit { bytes }),
     }

@@ -53,7 +53,6 @@ fn join_within(test: &mut Expr) {
     };
     let joined: Vec<Expr> = parts.chunk_by(is_alike).map(join).collect();
     if joined.len() < parts.len() {
-        *test =
-            joined.into_iter().reduce(|all, next| all.binary("&&", next)).unwrap_or(test.clone());
+        *test = Expr::all_of(joined);
     }
 }

@@ -27,10 +27,9 @@ fn merged(kernel: &Kernel, declaration: NodeId) -> Option<Kernel> {
             Some((at, value, value.vars().find(|it| is_copy_of(copy, it))?))
         })?;
     let repeats = |stmt: &&Stmt| {
-        let inner = stmt.alone().all();
         stmt.is_loop()
-            && inner.iter().any(|it| it.id == all[at].id)
-            && !inner.iter().any(|it| it.declared() == Some(original))
+            && stmt.alone().find(all[at].id).is_some()
+            && !stmt.alone().all().iter().any(|it| it.declared() == Some(original))
     };
     let is_addressed =
         |node: &&Expr| node.op == Op::AddressOf && node.args[0].as_var() == Some(original);

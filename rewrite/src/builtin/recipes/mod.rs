@@ -206,11 +206,14 @@ fn apply_all(
     // In the author's own block, ours would be no better than the author's shuffles or library.
     let has_good_reduction =
         prepared.moves.contains(&Move::Interchange) && reduces_within_warps(&kernel);
-    let in_same_block = match has_good_reduction {
-        true => prepare_with(kernel.clone(), None, context),
-        false => prepared.clone(),
+    let with_own_reduction =
+        has_good_reduction.then(|| prepare_with(kernel.clone(), None, context));
+    let in_same_block = with_own_reduction.as_ref().unwrap_or(&prepared);
+    let touched_up = match &with_own_reduction {
+        Some(own) => finish(own.clone(), context),
+        None => mended.clone(),
     };
-    let touched_up = finish(in_same_block.clone(), context).unwrap_or_else(|_| kernel.clone());
+    let touched_up = touched_up.unwrap_or_else(|_| kernel.clone());
     for (name, action, _, recipe) in TOUCH_UPS.iter().filter(is_allowed) {
         outcomes.push((name, action, recipe(touched_up.clone(), context)));
     }
@@ -222,7 +225,7 @@ fn apply_all(
         None => finish(result, context),
     };
     for (name, action, main, recipe) in RECIPES.iter().filter(is_allowed) {
-        let start = if *main == Move::Unroll { &in_same_block } else { &prepared };
+        let start = if *main == Move::Unroll { in_same_block } else { &prepared };
         outcomes.push((name, action, recipe(start.clone(), context).and_then(completed)));
     }
     if Move::Block.is_allowed_by(context.only) && is_wanted("reshape-warps") {
@@ -355,8 +358,7 @@ fn prepare_with(kernel: Kernel, reader: Option<&Reader<'_>>, context: &Context<'
     let works_together =
         Study::of(&kernel).footprint(&kernel.body).has(Effects::BARRIER | Effects::WARP);
     let reader = reader.filter(|_| works_together && Move::Interchange.is_allowed_by(context.only));
-    let reduces = |kernel: &mut Kernel| reader.is_some_and(|it| reduce_with_shuffles(kernel, it));
-    let is_reduced = reduces(&mut kernel);
+    let is_reduced = reader.is_some_and(|it| reduce_with_shuffles(&mut kernel, it));
     if works_together {
         reduction::remove_idle_barriers(&mut kernel);
     }
@@ -368,10 +370,12 @@ fn prepare_with(kernel: Kernel, reader: Option<&Reader<'_>>, context: &Context<'
                 format!("keep the elements of {} in registers", listed(&arrays)),
             );
             // A total that was built in global memory can be followed now.
-            let mut reduced = kernel.clone();
-            reduction::add_first_values_last(&mut reduced);
-            if !is_reduced && reduces(&mut reduced) {
-                kernel = reduced;
+            if let Some(reader) = reader.filter(|_| !is_reduced) {
+                let mut reduced = kernel.clone();
+                reduction::add_first_values_last(&mut reduced);
+                if reduce_with_shuffles(&mut reduced, reader) {
+                    kernel = reduced;
+                }
             }
         }
     }
